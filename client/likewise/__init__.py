@@ -1,0 +1,59 @@
+"""The Python SDK of Likewise, a retrieval server that learns what "similar" means."""
+
+from likewise import testing
+from likewise._async_client import AsyncCaseBase, AsyncClient, connect_async
+from likewise._case_bases import CaseBaseInfo
+from likewise._client import CaseBase, Client, connect
+from likewise._errors import (
+    AlreadyExists,
+    DeadlineExceeded,
+    Error,
+    FailedPrecondition,
+    Internal,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    PinnedWarning,
+    ResourceExhausted,
+    Unauthenticated,
+    Unavailable,
+)
+from likewise._feedback import FeedbackIds, Pair, Pick, Question, Ranking, Triplet
+from likewise._models import Model, Profile
+from likewise._retrieval import Contribution, Hit, Result
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AlreadyExists",
+    "AsyncCaseBase",
+    "AsyncClient",
+    "CaseBase",
+    "CaseBaseInfo",
+    "Client",
+    "Contribution",
+    "DeadlineExceeded",
+    "Error",
+    "FailedPrecondition",
+    "FeedbackIds",
+    "Hit",
+    "Internal",
+    "InvalidArgument",
+    "Model",
+    "NotFound",
+    "Pair",
+    "PermissionDenied",
+    "Pick",
+    "PinnedWarning",
+    "Profile",
+    "Question",
+    "Ranking",
+    "ResourceExhausted",
+    "Result",
+    "Triplet",
+    "Unauthenticated",
+    "Unavailable",
+    "connect",
+    "connect_async",
+    "testing",
+]

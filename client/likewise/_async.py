@@ -1,0 +1,124 @@
+"""Runs plans on an asyncio channel."""
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from contextlib import aclosing
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import grpc
+
+from likewise._connection import Attempts, Connection
+from likewise._plans import Listing, Plan, Rpc, Stream
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class AsyncConnection(Connection):
+    transport = grpc.aio
+
+    async def run(self, plan: Plan[T]) -> T:
+        reply = None
+        while True:
+            try:
+                rpc = plan.send(reply)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            reply = await self._call(rpc)
+
+    async def iterate(self, listing: Listing[T]) -> AsyncGenerator[T, None]:
+        rpc = listing.rpc
+        replies = self._pages(rpc) if hasattr(rpc.request, "page_token") else self._stream(rpc)
+        async with aclosing(replies):
+            async for reply in replies:
+                for item in listing.items(reply):
+                    yield item
+
+    async def close(self) -> None:
+        self.closed = True
+        if self.channel is not None:
+            await self.channel.close()
+
+    async def _call(self, rpc: Rpc) -> Any:
+        attempts = Attempts(self, rpc)
+        while True:
+            try:
+                if rpc.method == "ImportCases":
+                    reply = await self._upload(attempts, rpc.request)
+                else:
+                    reply = await self.start(attempts, rpc.request)
+            except grpc.RpcError as failure:
+                await asyncio.sleep(attempts.pause_after(failure))
+            else:
+                attempts.succeeded()
+                return reply
+
+    async def _upload(self, attempts: Attempts, stream: Stream) -> Any:
+        # gRPC would log an error in the rows and cancel the call, rather than raise it.
+        faults: list[Exception] = []
+
+        async def messages() -> AsyncIterator[Any]:
+            try:
+                for message in stream:
+                    yield message
+            except Exception as fault:
+                faults.append(fault)
+                call.cancel()
+
+        call = self.start(attempts, messages())
+        try:
+            return await call
+        except (asyncio.CancelledError, grpc.RpcError):
+            if faults:
+                raise faults[0] from None
+            raise
+
+    async def _pages(self, rpc: Rpc) -> AsyncGenerator[Any, None]:
+        while True:
+            reply = await self._call(rpc)
+            yield reply
+            if not reply.next_page_token:
+                return
+            rpc.request.page_token = reply.next_page_token
+
+    async def _stream(self, rpc: Rpc) -> AsyncGenerator[Any, None]:
+        attempts = Attempts(self, rpc)
+        while True:
+            call = self.start(attempts, rpc.request)
+            try:
+                async for reply in call:
+                    attempts.succeeded()
+                    yield reply
+                return
+            except grpc.RpcError as failure:
+                await asyncio.sleep(attempts.pause_after(failure))
+            finally:
+                call.cancel()
+
+
+def method(
+    plan: Callable[Concatenate[Any, P], Plan[T]],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    """The coroutine method that runs a plan on its object's connection."""
+
+    @functools.wraps(plan)
+    async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        connection: AsyncConnection = self._connection
+        return await connection.run(plan(self, *args, **kwargs))
+
+    return call
+
+
+def iterator(
+    listing: Callable[Concatenate[Any, P], Listing[T]],
+) -> Callable[Concatenate[Any, P], AsyncGenerator[T, None]]:
+    """The method that iterates over a listing, with `async for`, on its object's connection."""
+
+    @functools.wraps(listing)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[T, None]:
+        connection: AsyncConnection = self._connection
+        return connection.iterate(listing(self, *args, **kwargs))
+
+    return call

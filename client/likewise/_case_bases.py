@@ -1,0 +1,74 @@
+"""Plans that create, describe, list and drop case bases."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from likewise._import import Import, Progress
+from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
+from likewise._rows import Rows
+from likewise._values import Values, json_text
+from likewise.v1 import cases_pb2 as pb
+
+
+@dataclass(frozen=True, slots=True)
+class CaseBaseInfo:
+    """A case base as it was at the time of the call."""
+
+    name: str
+    schema: dict[str, Any]
+    id_column: str
+    case_count: int
+    model_version: int
+    feedback_count: int
+
+
+def _info(described: pb.CaseBase) -> CaseBaseInfo:
+    return CaseBaseInfo(
+        name=described.name,
+        schema=json.loads(described.schema or "{}"),
+        id_column=described.id_column,
+        case_count=described.case_count,
+        model_version=described.model_version,
+        feedback_count=described.feedback_count,
+    )
+
+
+def create(
+    name: str, rows: Rows, schema: Values | None, progress: Progress | None, timeout: float | None
+) -> Plan[None]:
+    fields = {"case_base": name, "schema": json_text(schema, "schema")}
+    if rows is None:
+        yield Rpc("CreateCaseBase", write(pb.CreateCaseBaseRequest, **fields), timeout)
+    else:
+        header = write(pb.ImportCasesRequest, mode=pb.IMPORT_MODE_CREATE, **fields)
+        yield Rpc("ImportCases", Import(header, rows, progress), timeout)
+
+
+def names(self: object, *, timeout: float | None = None) -> Plan[list[str]]:
+    """The names of the case bases, in order."""
+    rpc = Rpc("ListCaseBases", pb.ListCaseBasesRequest(), timeout)
+    return all_pages(rpc, lambda reply: [described.name for described in reply.case_bases])
+
+
+def drop(self: object, name: str, *, timeout: float | None = None) -> Plan[None]:
+    """Deletes a case base with its cases, feedback and models."""
+    yield Rpc("DeleteCaseBase", write(pb.DeleteCaseBaseRequest, case_base=name), timeout)
+
+
+def info(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
+    """The case base's schema, counts and live model version."""
+    reply = yield Rpc("GetCaseBase", message(pb.GetCaseBaseRequest, case_base=self.name), timeout)
+    return _info(reply.case_base)
+
+
+def schema(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Any]]:
+    """The schema, with everything that was inferred filled in."""
+    return (yield from info(self, timeout=timeout)).schema
+
+
+def refit(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
+    """Fits the measures' scales to today's cases again, as a new model version."""
+    request = write(pb.UpdateCaseBaseRequest, case_base=self.name, refit=True)
+    reply = yield Rpc("UpdateCaseBase", request, timeout)
+    return _info(reply.case_base)

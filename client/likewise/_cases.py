@@ -1,0 +1,109 @@
+"""Plans that write and read cases."""
+
+from typing import Any
+
+from likewise import _case_bases
+from likewise._columns import decode, decode_cases
+from likewise._errors import InvalidArgument
+from likewise._import import Import, Progress
+from likewise._plans import Listing, Plan, Rpc, Scope, message, write
+from likewise._rows import Rows
+from likewise._values import Ids, Values, id_texts, json_text
+from likewise.v1 import cases_pb2 as pb
+
+_SMALL_WRITES = {
+    pb.IMPORT_MODE_UPSERT: ("UpsertCases", pb.UpsertCasesRequest),
+    pb.IMPORT_MODE_UPDATE: ("UpdateCases", pb.UpdateCasesRequest),
+}
+
+
+def upsert(
+    self: Scope, rows: Rows, *, progress: Progress | None = None, timeout: float | None = None
+) -> Plan[list[str]]:
+    """Adds cases or replaces whole cases by id, all or none, and returns their ids.
+
+    `progress` is called with the number of cases sent so far.
+    """
+    return _write(self, pb.IMPORT_MODE_UPSERT, rows, progress, timeout)
+
+
+def update(
+    self: Scope, rows: Rows, *, progress: Progress | None = None, timeout: float | None = None
+) -> Plan[list[str]]:
+    """Merges values into cases that exist, all or none, and returns their ids.
+
+    None clears an attribute; an attribute that a row leaves out stays as it is.
+    """
+    return _write(self, pb.IMPORT_MODE_UPDATE, rows, progress, timeout)
+
+
+def _write(
+    scope: Scope,
+    mode: "pb.ImportMode.ValueType",
+    rows: Rows,
+    progress: Progress | None,
+    timeout: float | None,
+) -> Plan[list[str]]:
+    stream = Import(write(pb.ImportCasesRequest, case_base=scope.name, mode=mode), rows, progress)
+    if len(stream.head) > 1:
+        stream.remember_ids((yield from _case_bases.info(scope, timeout=timeout)).id_column)
+        return stream.ids((yield Rpc("ImportCases", stream, timeout)))
+
+    method, kind = _SMALL_WRITES[mode]
+    request: Any = write(kind, case_base=scope.name)
+    for run in stream.head:
+        request.columns.extend(run.columns)
+        if not run.columns:  # Columns cannot say how many empty cases there are.
+            request.cases.extend([pb.Case()] * run.count)
+    reply = yield Rpc(method, request, timeout)
+    if progress:
+        progress(len(reply.ids))
+    return list(reply.ids)
+
+
+def delete(
+    self: Scope,
+    ids: Ids | None = None,
+    where: Values | None = None,
+    *,
+    timeout: float | None = None,
+) -> Plan[int]:
+    """Deletes the cases that match `ids` and `where`, and returns how many there were."""
+    if ids is None and where is None:
+        raise InvalidArgument("Say which cases to delete: give ids, where, or both.")
+    texts = None if ids is None else id_texts(ids)
+    if texts == []:  # On the wire, no ids would leave the filter to act alone.
+        return 0
+    request = write(
+        pb.DeleteCasesRequest, case_base=self.name, ids=texts, where=json_text(where, "where")
+    )
+    reply: pb.DeleteCasesResponse = yield Rpc("DeleteCases", request, timeout)
+    return reply.case_count
+
+
+def get(
+    self: Scope, ids: Ids, *, timeout: float | None = None
+) -> Plan[list[dict[str, Any] | None]]:
+    """The cases with these ids, in the same order, with None for an id that is absent."""
+    texts = id_texts(ids)
+    request = message(pb.GetCasesRequest, case_base=self.name, ids=texts)
+    columns = (yield Rpc("GetCases", request, timeout)).columns
+    found = dict(zip(decode(columns[0]), decode_cases(columns), strict=True)) if columns else {}
+    return [found.get(text) for text in texts]
+
+
+def scan(
+    self: Scope, where: Values | None = None, *, timeout: float | None = None
+) -> Listing[dict[str, Any]]:
+    """Iterates over the cases in the order of their creation, a page at a time."""
+    request = message(pb.ListCasesRequest, case_base=self.name, where=json_text(where, "where"))
+    return Listing(Rpc("ListCases", request, timeout), lambda reply: decode_cases(reply.columns))
+
+
+def count(self: Scope, where: Values | None = None, *, timeout: float | None = None) -> Plan[int]:
+    """The number of cases, or of those that pass `where`."""
+    request = message(
+        pb.ListCasesRequest, case_base=self.name, where=json_text(where, "where"), count_only=True
+    )
+    reply: pb.ListCasesResponse = yield Rpc("ListCases", request, timeout)
+    return reply.total_size

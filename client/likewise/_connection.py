@@ -1,0 +1,161 @@
+"""What the blocking and the async connection share: the channel, deadlines and retries."""
+
+import math
+import random
+import time
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar
+
+import grpc
+
+from likewise._errors import Error, FailedPrecondition, InvalidArgument, Unavailable, from_status
+from likewise._plans import Rpc
+from likewise.v1.likewise_pb2_grpc import LikewiseStub
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+DEFAULT_TIMEOUT = 60.0
+
+File = str | PathLike[str]
+
+# These take as long as their data demands, so only a call's own timeout limits them.
+_OPEN_ENDED = frozenset({"ImportCases", "Train", "UpdateCaseBase", "WatchModels"})
+
+# A wrong address should fail soon, while a server that has answered may be restarting.
+_RETRY_SECONDS_AT_FIRST = 1.0
+_RETRY_SECONDS = 15.0
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 0.5
+
+# gRPC takes a deadline that overflows its clock for one that has passed.
+_LONGEST_TIMEOUT = 1e9
+
+_CHANNEL_OPTIONS = (
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.use_local_subchannel_pool", 1),
+    # Retries are ours, as gRPC's own cannot replay a large stream.
+    ("grpc.enable_retries", 0),
+)
+
+
+def credentials(
+    tls: bool, ca: File | None, cert: File | None, key: File | None
+) -> grpc.ChannelCredentials | None:
+    if (cert is None) != (key is None):
+        raise InvalidArgument("Mutual TLS needs both cert and key.")
+    if not tls and ca is None and cert is None:
+        return None
+    try:
+        pems = [None if file is None else Path(file).read_bytes() for file in (ca, key, cert)]
+    except OSError as error:
+        raise InvalidArgument(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return grpc.ssl_channel_credentials(*pems)
+
+
+def _seconds(value: Any, argument: str) -> float:
+    if not isinstance(value, int | float) or not value >= 0:
+        raise InvalidArgument(f"{argument} is a number of seconds, 0 or more, not {value!r}.")
+    return value
+
+
+class Connection:
+    """A channel to a server, opened by the first call."""
+
+    transport: ClassVar[Any]
+
+    def __init__(
+        self,
+        address: str,
+        token: str | None,
+        credentials: grpc.ChannelCredentials | None,
+        timeout: float | None,
+        retry_for: float | None,
+    ):
+        if not isinstance(address, str) or not address or address.startswith(("http:", "https:")):
+            raise InvalidArgument(
+                f'An address is HOST:PORT, as "{DEFAULT_ADDRESS}", not {address!r}.'
+            )
+        if token is not None and not (token.isascii() and token.isprintable()):
+            raise InvalidArgument("The token must be printable ASCII, without a line end.")
+        self.address = address
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self.timeout = math.inf if timeout is None else _seconds(timeout, "timeout")
+        self.retry_for = None if retry_for is None else _seconds(retry_for, "retry_for")
+        self.has_answered = False
+        self.closed = False
+        self.channel: Any = None
+        self._credentials = credentials
+        self._stub: LikewiseStub | None = None
+
+    def open(self) -> LikewiseStub:
+        if self._credentials is None:
+            channel = self.transport.insecure_channel(self.address, _CHANNEL_OPTIONS)
+        else:
+            channel = self.transport.secure_channel(
+                self.address, self._credentials, _CHANNEL_OPTIONS
+            )
+        self.channel, self._stub = channel, LikewiseStub(channel)
+        return self._stub
+
+    def start(self, attempts: "Attempts", *request: Any, form: str | None = None) -> Any:
+        """Makes one attempt at a call, in gRPC's plain form or another, such as "future"."""
+        if self.closed:
+            raise FailedPrecondition("The client is closed. Connect again.")
+        method = getattr(self._stub or self.open(), attempts.rpc.method)
+        call = getattr(method, form) if form else method
+        return call(*request, timeout=attempts.time_left(), metadata=self.metadata)
+
+
+class Attempts:
+    """The attempts at one call: they share its deadline, and only UNAVAILABLE earns another."""
+
+    __slots__ = ("_connection", "_deadline", "_failing_since", "rpc")
+
+    def __init__(self, connection: Connection, rpc: Rpc):
+        if rpc.timeout is not None:
+            timeout = _seconds(rpc.timeout, "timeout")
+        else:
+            timeout = math.inf if rpc.method in _OPEN_ENDED else connection.timeout
+        self.rpc = rpc
+        self._connection = connection
+        self._deadline = time.monotonic() + timeout
+        self._failing_since: float | None = None
+
+    def time_left(self) -> float | None:
+        left = self._deadline - time.monotonic()
+        return left if left < _LONGEST_TIMEOUT else None
+
+    def succeeded(self) -> None:
+        self._connection.has_answered = True
+        self._failing_since = None
+
+    def pause_after(self, failure: grpc.RpcError) -> float:
+        """The seconds to wait before the next attempt. Raises the error if there is to be none."""
+        error = self._error(failure)
+        if not isinstance(error, Unavailable):
+            raise error from None
+        if not getattr(self.rpc.request, "repeatable", True):
+            advice = "The rows came from an iterator, which cannot be sent again; a list can."
+            raise Unavailable(f"{error} {advice}") from None
+        now = time.monotonic()
+        if self._failing_since is None:
+            self._failing_since = now
+        waited = now - self._failing_since
+        pause = min(_FIRST_PAUSE + waited / 2, _LONGEST_PAUSE) * random.uniform(0.5, 1)
+        if waited + pause > self._patience() or now + pause + _FIRST_PAUSE > self._deadline:
+            raise error from None
+        return pause
+
+    def _error(self, failure: grpc.RpcError) -> Error:
+        if self._connection.closed:
+            return FailedPrecondition("The client was closed during the call.")
+        return from_status(failure, self._connection.address)
+
+    def _patience(self) -> float:
+        if self._connection.retry_for is not None:
+            return self._connection.retry_for
+        return _RETRY_SECONDS if self._connection.has_answered else _RETRY_SECONDS_AT_FIRST

@@ -1,0 +1,89 @@
+"""The SDK's errors, and the one table that maps gRPC statuses to them."""
+
+import grpc
+
+
+class Error(Exception):
+    """Any failure of a call to Likewise."""
+
+
+class InvalidArgument(Error):
+    """The request is wrong in itself. Nothing was stored."""
+
+
+class NotFound(Error):
+    """The case base, case, profile or model does not exist."""
+
+
+class AlreadyExists(Error):
+    """The name is taken."""
+
+
+class FailedPrecondition(Error):
+    """The case base is not in a state that allows the call."""
+
+
+class ResourceExhausted(Error):
+    """The call went past one of the server's limits."""
+
+
+class Unauthenticated(Error):
+    """The token is missing or unknown."""
+
+
+class PermissionDenied(Error):
+    """The token does not allow the call."""
+
+
+class Unavailable(Error):
+    """The server could not be reached, even after retries. A write may have taken effect."""
+
+
+class DeadlineExceeded(Error):
+    """The call ran past its timeout. A write may have taken effect."""
+
+
+class Internal(Error):
+    """The server failed. Its log has the cause."""
+
+
+class PinnedWarning(UserWarning):
+    """The live model is pinned, so a change to the feedback does nothing until `train()`."""
+
+
+_ERRORS: dict[grpc.StatusCode, type[Error]] = {
+    grpc.StatusCode.INVALID_ARGUMENT: InvalidArgument,
+    grpc.StatusCode.OUT_OF_RANGE: InvalidArgument,
+    grpc.StatusCode.NOT_FOUND: NotFound,
+    grpc.StatusCode.ALREADY_EXISTS: AlreadyExists,
+    grpc.StatusCode.FAILED_PRECONDITION: FailedPrecondition,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: ResourceExhausted,
+    grpc.StatusCode.UNAUTHENTICATED: Unauthenticated,
+    grpc.StatusCode.PERMISSION_DENIED: PermissionDenied,
+    grpc.StatusCode.UNAVAILABLE: Unavailable,
+    grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineExceeded,
+    grpc.StatusCode.INTERNAL: Internal,
+    grpc.StatusCode.UNKNOWN: Internal,
+    grpc.StatusCode.DATA_LOSS: Internal,
+}
+
+# gRPC words these statuses itself, without saying which server it means or what to do.
+_WORDING = {
+    grpc.StatusCode.UNAVAILABLE: (
+        "The Likewise server at {address} is unavailable. "
+        "Check the address, and that `likewise serve` is running. ({details})"
+    ),
+    grpc.StatusCode.DEADLINE_EXCEEDED: (
+        "The Likewise server at {address} did not answer in time. Allow a longer timeout."
+    ),
+    grpc.StatusCode.UNIMPLEMENTED: (
+        "The server at {address} does not know this call. "
+        "Check that it is Likewise, and no older than this SDK. ({details})"
+    ),
+}
+
+
+def from_status(failure: grpc.RpcError, address: str) -> Error:
+    code = failure.code()
+    message = _WORDING.get(code, "{details}").format(address=address, details=failure.details())
+    return _ERRORS.get(code, Error)(message)

@@ -1,0 +1,266 @@
+"""What users say about cases, and the plans that store, list and ask for it."""
+
+import reprlib
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from likewise._columns import decode_cases
+from likewise._errors import InvalidArgument, PinnedWarning
+from likewise._models import intervals_of, weights_of
+from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
+from likewise._values import (
+    Id,
+    Values,
+    decode_map,
+    encode_map,
+    id_text,
+    id_texts,
+    json_text,
+    listed,
+)
+from likewise.v1 import feedback_pb2 as pb
+
+_Answer = Literal["closer", "same", "skip"]
+
+_ANSWERS: dict[_Answer, "pb.Answer.ValueType"] = {
+    "closer": pb.ANSWER_CLOSER,
+    "same": pb.ANSWER_SAME,
+    "skip": pb.ANSWER_SKIP,
+}
+_ANSWER_NAMES = {number: name for name, number in _ANSWERS.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Item:
+    source: str | None = None
+    # The server fills these in, so an item that comes back equals the one that was sent.
+    time: datetime | str | None = field(default=None, compare=False, repr=False)
+    seen: Mapping[str, Values] | None = field(default=None, compare=False, repr=False)
+    id: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Triplet(_Item):
+    """The anchor (an id or a query) is more like `closer` than like `farther`."""
+
+    anchor: Id | Values
+    closer: Id
+    farther: Id
+    answer: _Answer = "closer"
+
+
+@dataclass(frozen=True)
+class Pick(_Item):
+    """`chosen` was chosen among the hits `shown`, from the top, for the anchor."""
+
+    anchor: Id | Values
+    chosen: Id
+    shown: Sequence[Id]
+
+
+@dataclass(frozen=True)
+class Ranking(_Item):
+    """The cases in `order` are ever less like the anchor."""
+
+    anchor: Id | Values
+    order: Sequence[Id]
+
+
+@dataclass(frozen=True)
+class Pair(_Item):
+    """Two cases are similar, or are not."""
+
+    a: Id
+    b: Id
+    similar: bool = True
+
+
+Item = Triplet | Pick | Ranking | Pair
+
+
+class FeedbackIds(list[int]):
+    """The ids of stored feedback. `pinned` says that it changes nothing until `train()`."""
+
+    def __init__(self, ids: Iterable[int], pinned: bool):
+        super().__init__(ids)
+        self.pinned = pinned
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Is the anchor more like the left case or the right one?
+
+    `cases` holds the three cases by id. `weights` and `intervals` are those that all feedback so
+    far suggests, and `settled` says how settled they are, from 0 to 1.
+    """
+
+    anchor: str
+    left: str
+    right: str
+    cases: dict[str, dict[str, Any]]
+    settled: float
+    weights: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    feedback_count: int
+
+    def answer(self, choice: Literal["left", "right", "same", "skip"]) -> Triplet:
+        """The triplet that gives this answer, to be passed to `feedback`."""
+        if choice == "left":
+            return Triplet(self.anchor, self.left, self.right)
+        if choice == "right":
+            return Triplet(self.anchor, self.right, self.left)
+        if choice in ("same", "skip"):
+            return Triplet(self.anchor, self.left, self.right, choice)
+        raise InvalidArgument(f'An answer is "left", "right", "same" or "skip", not {choice!r}.')
+
+
+def feedback(
+    self: Scope,
+    items: Item | Iterable[Item],
+    source: str | None = None,
+    *,
+    timeout: float | None = None,
+) -> Plan[FeedbackIds]:
+    """Stores feedback, all or none, and returns its ids. Training follows in the background.
+
+    `source` applies to the items that have none of their own.
+    """
+    request = write(pb.FeedbackRequest, case_base=self.name, profile=self._profile)
+    for number, item in enumerate(listed(items), 1):
+        try:
+            request.items.append(_encode(item, source))
+        except InvalidArgument as error:
+            raise InvalidArgument(f"Feedback item {number}: {error}") from None
+    reply = yield Rpc("Feedback", request, timeout)
+    if reply.pinned:
+        _warn_pinned(self)
+    return FeedbackIds(reply.ids, reply.pinned)
+
+
+def list_feedback(
+    self: Scope, source: str | None = None, *, timeout: float | None = None
+) -> Plan[list[Item]]:
+    """The stored feedback, or that of one source, oldest first."""
+    request = message(
+        pb.ListFeedbackRequest, case_base=self.name, profile=self._profile, source=source
+    )
+    return all_pages(Rpc("ListFeedback", request, timeout), lambda reply: map(_decode, reply.items))
+
+
+def delete_feedback(
+    self: Scope,
+    ids: int | Iterable[int] | None = None,
+    source: str | None = None,
+    *,
+    timeout: float | None = None,
+) -> Plan[int]:
+    """Deletes the items that match `ids` and `source`, and returns how many there were."""
+    if ids is None and source is None:
+        raise InvalidArgument("Say which feedback to delete: give ids, source, or both.")
+    numbers = None if ids is None else listed(ids)
+    if numbers == []:  # On the wire, no ids would leave the source to act alone.
+        return 0
+    request = write(
+        pb.DeleteFeedbackRequest,
+        case_base=self.name,
+        profile=self._profile,
+        ids=numbers,
+        source=source,
+    )
+    reply: pb.DeleteFeedbackResponse = yield Rpc("DeleteFeedback", request, timeout)
+    if reply.pinned and reply.item_count:
+        _warn_pinned(self)
+    return reply.item_count
+
+
+def ask(
+    self: Scope, where: Values | None = None, *, timeout: float | None = None
+) -> Plan[Question]:
+    """The question whose answer would teach the most, among the cases that pass `where`."""
+    request = message(
+        pb.NextQuestionRequest,
+        case_base=self.name,
+        profile=self._profile,
+        where=json_text(where, "where"),
+    )
+    reply = yield Rpc("NextQuestion", request, timeout)
+    ids = (reply.anchor, reply.left, reply.right)
+    return Question(
+        *ids,
+        cases=dict(zip(ids, decode_cases(reply.cases), strict=True)),
+        settled=reply.settled,
+        weights=weights_of(reply.weights),
+        intervals=intervals_of(reply.weights),
+        feedback_count=reply.feedback_count,
+    )
+
+
+def _warn_pinned(scope: Scope) -> None:
+    text = f'The live model of "{scope.name}" is pinned, so it stays as it is until train().'
+    # Above this function are the plan, the connection that runs it and the method.
+    warnings.warn(text, PinnedWarning, stacklevel=5)
+
+
+def _encode(item: Item, source: str | None) -> pb.FeedbackItem:
+    said: dict[str, Any]
+    match item:
+        case Triplet(anchor, closer, farther, answer):
+            if not isinstance(answer, str) or answer not in _ANSWERS:
+                raise InvalidArgument(f'answer is "closer", "same" or "skip", not {answer!r}.')
+            ids = {"closer": id_text(closer), "farther": id_text(farther)}
+            said = {"triplet": _anchored(pb.Triplet, anchor, answer=_ANSWERS[answer], **ids)}
+        case Pick(anchor, chosen, shown):
+            pick = _anchored(pb.Pick, anchor, chosen=id_text(chosen), shown=id_texts(shown))
+            said = {"pick": pick}
+        case Ranking(anchor, order):
+            said = {"ranking": _anchored(pb.Ranking, anchor, order=id_texts(order))}
+        case Pair(a, b, similar):
+            if similar not in (True, False):
+                raise InvalidArgument(f"similar is True or False, not {similar!r}.")
+            said = {"pair": message(pb.Pair, a=id_text(a), b=id_text(b), similar=bool(similar))}
+        case _:
+            raise InvalidArgument(f"{reprlib.repr(item)} is no Triplet, Pick, Ranking or Pair.")
+    sent = message(pb.FeedbackItem, source=source if item.source is None else item.source, **said)
+    if item.time is not None:
+        sent.time.FromDatetime(_moment(item.time))
+    for case_id, values in (item.seen or {}).items():
+        encode_map(values, sent.seen[id_text(case_id)].values, f"The case {case_id!r} in seen")
+    return sent
+
+
+def _anchored(kind: Any, anchor: Any, **fields: Any) -> Any:
+    if not hasattr(anchor, "items"):
+        return message(kind, anchor=id_text(anchor), **fields)
+    said = message(kind, **fields)
+    encode_map(anchor, said.query, "The anchor")
+    return said
+
+
+def _moment(time: datetime | str) -> datetime:
+    try:
+        return datetime.fromisoformat(str(time))
+    except ValueError:
+        raise InvalidArgument(f"time is a datetime or ISO 8601 text, not {time!r}.") from None
+
+
+def _decode(sent: pb.FeedbackItem) -> Item:
+    about: dict[str, Any] = {
+        "source": sent.source or None,
+        "time": sent.time.ToDatetime(UTC),
+        "seen": {case_id: decode_map(case.values) for case_id, case in sent.seen.items()},
+        "id": sent.id,
+    }
+    kind = sent.WhichOneof("kind") or "triplet"
+    said = getattr(sent, kind)
+    if kind == "pair":
+        return Pair(said.a, said.b, said.similar, **about)
+    anchor = decode_map(said.query) or said.anchor
+    if kind == "pick":
+        return Pick(anchor, said.chosen, said.shown[:], **about)
+    if kind == "ranking":
+        return Ranking(anchor, said.order[:], **about)
+    answer = _ANSWER_NAMES.get(said.answer, "closer")
+    return Triplet(anchor, said.closer, said.farther, answer, **about)

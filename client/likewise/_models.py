@@ -1,0 +1,159 @@
+"""Plans that train, list and choose models and profiles."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from likewise._plans import Listing, Plan, Rpc, Scope, all_pages, message, write
+from likewise.v1 import models_pb2 as pb
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """One numbered way to turn local distances into a distance.
+
+    `weights` sum to 1. `intervals` (90%) and `scales` hold only the measures that have one.
+    `score` is the share of held-out answers that the learner got right, and `starting_score` that
+    of the starting weights; both are None with too little feedback. `accepted` and `reason` say
+    whether it went live when it was made, and why. A `stale` model learned from feedback that
+    has since been deleted.
+    """
+
+    version: int
+    weights: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    scales: dict[str, float]
+    active: bool
+    pinned: bool
+    kept: bool
+    score: float | None
+    starting_score: float | None
+    learner: str
+    feedback_count: int
+    accepted: bool
+    reason: str
+    stale: bool
+    profile: str
+    created: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """One audience's learner, live model and amount of feedback."""
+
+    name: str
+    learner: str
+    model_version: int
+    feedback_count: int
+    pinned: bool
+
+
+def weights_of(weights: Iterable[pb.MeasureWeight]) -> dict[str, float]:
+    return {one.measure: one.weight for one in weights}
+
+
+def intervals_of(weights: Iterable[pb.MeasureWeight]) -> dict[str, tuple[float, float]]:
+    return {one.measure: (one.low, one.high) for one in weights if one.HasField("low")}
+
+
+def _model(sent: pb.Model) -> Model:
+    return Model(
+        version=sent.version,
+        weights=weights_of(sent.weights),
+        intervals=intervals_of(sent.weights),
+        scales={one.measure: one.scale for one in sent.weights if one.HasField("scale")},
+        active=sent.active,
+        pinned=sent.pinned,
+        kept=sent.kept,
+        score=sent.score if sent.HasField("score") else None,
+        starting_score=sent.starting_score if sent.HasField("starting_score") else None,
+        learner=sent.learner,
+        feedback_count=sent.feedback_count,
+        accepted=sent.accepted,
+        reason=sent.reason,
+        stale=sent.stale,
+        profile=sent.profile,
+        created=sent.create_time.ToDatetime(UTC),
+    )
+
+
+def _profile(sent: pb.Profile) -> Profile:
+    return Profile(sent.name, sent.learner, sent.model_version, sent.feedback_count, sent.pinned)
+
+
+def train(self: Scope, learner: str | None = None, *, timeout: float | None = None) -> Plan[Model]:
+    """Trains now, makes the result live and lifts any pin. `learner` becomes the profile's own."""
+    request = write(pb.TrainRequest, case_base=self.name, profile=self._profile, learner=learner)
+    return _model((yield Rpc("Train", request, timeout)).model)
+
+
+def model(self: Scope, version: int | None = None, *, timeout: float | None = None) -> Plan[Model]:
+    """The live model, or the one with this version."""
+    request = message(
+        pb.GetModelRequest, case_base=self.name, profile=self._profile, version=version
+    )
+    return _model((yield Rpc("GetModel", request, timeout)).model)
+
+
+def models(self: Scope, *, timeout: float | None = None) -> Plan[list[Model]]:
+    """The stored models, oldest first."""
+    request = message(pb.ListModelsRequest, case_base=self.name, profile=self._profile)
+    return all_pages(Rpc("ListModels", request, timeout), lambda reply: map(_model, reply.models))
+
+
+def activate(self: Scope, version: int, *, timeout: float | None = None) -> Plan[Model]:
+    """Makes a stored model live, and pins it until the next `train()`."""
+    request = write(
+        pb.ActivateModelRequest, case_base=self.name, profile=self._profile, version=version
+    )
+    return _model((yield Rpc("ActivateModel", request, timeout)).model)
+
+
+def keep(
+    self: Scope, version: int, keep: bool = True, *, timeout: float | None = None
+) -> Plan[Model]:
+    """Protects a model from pruning, or with `keep=False` stops protecting it."""
+    request = write(
+        pb.KeepModelRequest,
+        case_base=self.name,
+        profile=self._profile,
+        version=version,
+        release=not keep,
+    )
+    return _model((yield Rpc("KeepModel", request, timeout)).model)
+
+
+def set_weights(
+    self: Scope, weights: Mapping[str, float], *, timeout: float | None = None
+) -> Plan[Model]:
+    """Makes a weighted mean live and pins it. A measure that is left out weighs 0."""
+    request = write(
+        pb.SetWeightsRequest, case_base=self.name, profile=self._profile, weights=weights
+    )
+    return _model((yield Rpc("SetWeights", request, timeout)).model)
+
+
+def watch_models(self: Scope, *, timeout: float | None = None) -> Listing[Model]:
+    """Yields the live model now and whenever it changes, also across a restart of the server."""
+    request = message(pb.WatchModelsRequest, case_base=self.name, profile=self._profile)
+    previous = None
+
+    def changed(reply: pb.WatchModelsResponse) -> list[Model]:
+        # After a lost connection, the server starts again with the live model.
+        nonlocal previous
+        before, previous = previous, _model(reply.model)
+        return [] if previous == before else [previous]
+
+    return Listing(Rpc("WatchModels", request, timeout), changed)
+
+
+def profiles(self: Scope, *, timeout: float | None = None) -> Plan[list[Profile]]:
+    """The case base's profiles, by name."""
+    rpc = Rpc("ListProfiles", message(pb.ListProfilesRequest, case_base=self.name), timeout)
+    return all_pages(rpc, lambda reply: map(_profile, reply.profiles))
+
+
+def drop_profile(self: Scope, name: str, *, timeout: float | None = None) -> Plan[None]:
+    """Deletes a profile with its feedback and models."""
+    request = write(pb.DeleteProfileRequest, case_base=self.name, profile=name)
+    yield Rpc("DeleteProfile", request, timeout)

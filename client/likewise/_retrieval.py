@@ -1,0 +1,203 @@
+"""Plans that retrieve cases, and their results."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import islice, repeat
+from typing import Any
+
+from likewise import _columns, _rows
+from likewise._errors import InvalidArgument
+from likewise._plans import Plan, Rpc, Scope, message
+from likewise._values import (
+    Id,
+    Ids,
+    Values,
+    decode,
+    encode_map,
+    id_text,
+    id_texts,
+    json_text,
+    listed,
+)
+from likewise.v1 import retrieval_pb2 as pb
+
+
+@dataclass(frozen=True, slots=True)
+class Contribution:
+    """What one measure adds to a hit's distance. The shares of a hit sum to its distance."""
+
+    measure: str
+    query_value: Any
+    case_value: Any
+    distance: float
+    weight: float
+    share: float
+
+
+@dataclass(slots=True)  # Not frozen, which would triple the cost of making one.
+class Hit:
+    """A case near the query. `explanation` is None unless it was asked for."""
+
+    id: str
+    distance: float
+    case: dict[str, Any]
+    explanation: list[Contribution] | None
+
+    @property
+    def similarity(self) -> float:
+        return max(0.0, 1.0 - self.distance)
+
+
+class Result(list[Hit]):
+    """The hits by ascending distance, with the model and the store's revision that gave them.
+
+    `truncated` says that more cases lie within the radius than the server returns at once.
+    """
+
+    __slots__ = ("model_version", "revision", "truncated")
+
+    def __init__(self, hits: Iterable[Hit], model_version: int, revision: int, truncated: bool):
+        super().__init__(hits)
+        self.model_version = model_version
+        self.revision = revision
+        self.truncated = truncated
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of id, distance, similarity and the cases' attributes.
+
+        An attribute that has one of the first three names is prefixed with "case.".
+        """
+        try:
+            pandas = import_module("pandas")
+        except ImportError:
+            raise ImportError("to_pandas() needs pandas: pip install pandas") from None
+        own = ("id", "distance", "similarity")
+        table = {name: [getattr(hit, name) for hit in self] for name in own}
+        for name in self[0].case if self else ():
+            values = [hit.case[name] for hit in self]
+            if name == "id" and values == table["id"]:
+                continue
+            while name in table:
+                name = f"case.{name}"
+            table[name] = values
+        return pandas.DataFrame(table)
+
+
+def retrieve(
+    self: Scope,
+    query: Values | None = None,
+    k: int | None = None,
+    *,
+    like: Id | None = None,
+    radius: float | None = None,
+    where: Values | None = None,
+    boost: Mapping[str, float] | None = None,
+    weights: Mapping[str, float] | None = None,
+    model: int | None = None,
+    fields: Iterable[str] | None = None,
+    explain: bool = False,
+    timeout: float | None = None,
+) -> Plan[Result]:
+    """The cases nearest to `query`, or to the case whose id is `like`.
+
+    `k` is 10 by default; with `radius` alone, every match comes. `where` filters before the top k
+    is cut. `boost` multiplies some of the live weights, `weights` replaces them, and `model` names
+    a version to use. `fields` are the attributes to return: `[]` gives ids and distances only.
+    """
+    request = message(
+        pb.RetrieveRequest,
+        case_base=self.name,
+        profile=self._profile,
+        like=None if like is None else id_text(like),
+        k=k,
+        radius=radius,
+        model=model,
+        explain=explain,
+        columnar=True,
+        **_options(where, boost, weights, fields),
+    )
+    if query is not None:
+        encode_map(query, request.query, "The query")
+    reply = yield Rpc("Retrieve", request, timeout)
+    return Result(_hits(reply.columns), reply.model_version, reply.revision, reply.truncated)
+
+
+def retrieve_many(
+    self: Scope,
+    queries: _rows.Rows = None,
+    k: int | None = None,
+    *,
+    like: Ids | None = None,
+    radius: float | None = None,
+    where: Values | None = None,
+    boost: Mapping[str, float] | None = None,
+    weights: Mapping[str, float] | None = None,
+    model: int | None = None,
+    fields: Iterable[str] | None = None,
+    explain: bool = False,
+    timeout: float | None = None,
+) -> Plan[list[Result]]:
+    """One result for each query, or for each id in `like`, all from one snapshot and one model.
+
+    The queries take any form that rows do. The options are those of `retrieve`.
+    """
+    if (queries is None) == (like is None):
+        raise InvalidArgument("Give either queries or like.")
+    request = message(
+        pb.BatchRetrieveRequest,
+        case_base=self.name,
+        profile=self._profile,
+        queries=None if like is None else [message(pb.Query, like=one) for one in id_texts(like)],
+        columns=None if queries is None else _rows.all_columns(queries),
+        k=k,
+        radius=radius,
+        model=model,
+        explain=explain,
+        **_options(where, boost, weights, fields),
+    )
+    reply = yield Rpc("BatchRetrieve", request, timeout)
+    hits, version, revision = iter(_hits(reply.columns)), reply.model_version, reply.revision
+    return [
+        Result(islice(hits, count), version, revision, truncated)
+        for count, truncated in zip(reply.hit_counts, reply.truncated, strict=True)
+    ]
+
+
+def _options(
+    where: Values | None,
+    boost: Mapping[str, float] | None,
+    weights: Mapping[str, float] | None,
+    fields: Iterable[str] | None,
+) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if where is not None:
+        options["where"] = json_text(where, "where")
+    if boost is not None:
+        options["boost"] = boost
+    if weights is not None:
+        options["weights"] = {"values": weights}
+    if fields is not None:
+        options["fields"] = {"names": listed(fields)}
+    return options
+
+
+def _hits(columns: pb.HitColumns) -> Iterable[Hit]:
+    ids = columns.ids[:]
+    cases = _columns.decode_cases(columns.cases) or [{} for _ in ids]
+    explanations = [_explanation(one) for one in columns.explanations] or repeat(None)
+    return map(Hit, ids, columns.distances[:], cases, explanations)
+
+
+def _explanation(explanation: pb.Explanation) -> list[Contribution]:
+    return [
+        Contribution(
+            measure=part.measure,
+            query_value=decode(part.query_value),
+            case_value=decode(part.case_value),
+            distance=part.distance,
+            weight=part.weight,
+            share=part.share,
+        )
+        for part in explanation.contributions
+    ]

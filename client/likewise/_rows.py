@@ -1,0 +1,144 @@
+"""Reads rows in any form that the SDK takes, and cuts them into runs that fit a message."""
+
+import reprlib
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from likewise import _columns, _values
+from likewise._errors import InvalidArgument
+from likewise.v1.cases_pb2 import Column
+
+# Dicts, a dict of columns, a pandas or polars DataFrame, or an Arrow table.
+Rows = Any
+
+_RUN_BYTES = 1_500_000
+_MAX_RUN_BYTES = 2_500_000
+_FIRST_RUN_ROWS = 1_000
+_MAX_RUN_ROWS = 50_000
+
+# Given the rows read so far and the most to read, gives the number read and their entries.
+_Reader = Callable[[int, int], tuple[int, dict[str, list[Any]]]]
+
+
+@dataclass(slots=True)
+class Run:
+    """Consecutive rows, in columns."""
+
+    count: int
+    columns: list[Column]
+    size: int
+
+
+def runs(rows: Rows) -> Iterator[Run]:
+    read = _reader(rows)
+    start, wanted = 0, _FIRST_RUN_ROWS
+    while True:
+        count, entries = read(start, wanted)
+        if not count:
+            return
+        size = 1
+        for run in _encode(entries, start, count):
+            size += run.size
+            yield run
+        start += count
+        wanted = max(1, min(_MAX_RUN_ROWS, count * _RUN_BYTES // size))
+
+
+def all_columns(rows: Rows) -> list[Column]:
+    """All the rows at once, for a request that cannot be streamed."""
+    count, entries = _reader(rows)(0, sys.maxsize)
+    if count and not entries:
+        raise InvalidArgument("Row 1 is empty. Give it at least one value.")
+    return [_columns.encode(name, column, 0) for name, column in entries.items()]
+
+
+def can_be_read_again(rows: Rows) -> bool:
+    # Only what has a length: an object may well hand out the same cursor to every loop.
+    return hasattr(rows, "__len__") and not isinstance(rows, Iterator)
+
+
+def _encode(entries: dict[str, list[Any]], start: int, count: int) -> Iterator[Run]:
+    columns = [_columns.encode(name, column, start) for name, column in entries.items()]
+    size = sum(column.ByteSize() for column in columns)
+    if size <= _MAX_RUN_BYTES or count == 1:
+        yield Run(count, columns, size)
+        return
+    del columns
+    step = max(1, count * _RUN_BYTES // size)
+    for at in range(0, count, step):
+        part = {name: column[at : at + step] for name, column in entries.items()}
+        yield from _encode(part, start + at, min(step, count - at))
+
+
+def _reader(rows: Rows) -> _Reader:
+    if isinstance(rows, Mapping):
+        return _column_reader(rows)
+    if hasattr(rows, "column_names"):  # Arrow
+        return _column_reader({name: rows[name] for name in _distinct(rows.column_names)})
+    if hasattr(rows, "iloc") and hasattr(rows, "columns"):  # pandas
+        named = [name for name in rows.index.names if name is not None]
+        columns = {name: rows[name].array for name in _distinct(rows.columns)}
+        index = {name: rows.index.get_level_values(name) for name in named if name not in columns}
+        return _column_reader(index | columns)
+    if hasattr(rows, "get_columns"):  # polars
+        return _column_reader({column.name: column for column in rows.get_columns()})
+    if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
+        raise InvalidArgument(
+            f"Rows are dicts, a dict of columns, a DataFrame or an Arrow table, "
+            f"not {reprlib.repr(rows)}."
+        )
+    return _dict_reader(iter(rows))
+
+
+def _distinct(names: Iterable[str]) -> Iterable[str]:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InvalidArgument(f"The table has {count} columns named {name!r}. Rename them.")
+    return names
+
+
+def _column_reader(columns: Mapping[str, Any]) -> _Reader:
+    for name, column in columns.items():
+        is_list = isinstance(column, list | tuple | range) or _values.is_array(column)
+        if not is_list or getattr(column, "ndim", 1) == 0:
+            raise InvalidArgument(
+                f"A dict is read as columns, but {name!r} is {reprlib.repr(column)}, not a list. "
+                f"To give one row, put its dict in a list."
+            )
+    lengths = {len(column): name for name, column in columns.items()}
+    if len(lengths) > 1:
+        found = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
+        raise InvalidArgument(f"Columns must have the same number of entries, but {found}.")
+    total = max(lengths, default=0)
+
+    def read(start: int, wanted: int) -> tuple[int, dict[str, list[Any]]]:
+        stop = min(total, start + wanted)
+        return stop - start, {name: _slice(column, start, stop) for name, column in columns.items()}
+
+    return read
+
+
+def _slice(column: Any, start: int, stop: int) -> list[Any]:
+    part = getattr(column, "iloc", column)[start:stop]
+    return list(_values.from_array(part) if _values.is_array(part) else part)
+
+
+def _dict_reader(rows: Iterator[Any]) -> _Reader:
+    def read(start: int, wanted: int) -> tuple[int, dict[str, list[Any]]]:
+        dicts = [_copy(row, number) for number, row in enumerate(islice(rows, wanted), start + 1)]
+        names = dict.fromkeys(chain.from_iterable(dicts))
+        omitted = _columns.OMITTED
+        return len(dicts), {name: [row.get(name, omitted) for row in dicts] for name in names}
+
+    return read
+
+
+def _copy(row: Any, number: int) -> dict[str, Any]:
+    # A generator may fill the same dict anew for each row.
+    if not hasattr(row, "keys"):
+        raise InvalidArgument(f"Row {number} must be a dict of values, not {reprlib.repr(row)}.")
+    return dict(row)

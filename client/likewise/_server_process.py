@@ -1,0 +1,80 @@
+"""A server run as a child process, on free loopback ports."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Timer
+
+from likewise._errors import FailedPrecondition, Unavailable
+
+# The first start on a machine compiles the search kernels.
+_START_SECONDS = 300
+_STOP_SECONDS = 30
+_LOG_TAIL_CHARACTERS = 4_000
+
+
+class ServerProcess:
+    """Starts `likewise serve` and waits until it is ready."""
+
+    def __init__(self, data: Path, log: Path, arguments: Sequence[str] = ()):
+        if find_spec("likewise_server") is None:
+            raise FailedPrecondition(
+                "A temporary server needs the whole of Likewise, but only its SDK is installed. "
+                "Install the likewise distribution in place of likewise-client."
+            )
+        command = [sys.executable, "-m", "likewise_server", "serve", "--data", str(data)]
+        command += ["--port", "0", "--http-port", "0", "--json", *arguments]
+        settings = {
+            name: value for name, value in os.environ.items() if not name.startswith("LIKEWISE_")
+        }
+        self.data = data
+        self.log = log
+        with log.open("ab") as errors:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=settings,
+            )
+        try:
+            addresses = self._wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+        self.address = addresses["address"]
+        self.http_address = addresses["http_address"]
+
+    def _wait_until_ready(self) -> dict[str, str]:
+        watchdog = Timer(_START_SECONDS, self.process.kill)
+        watchdog.start()
+        try:
+            for line in self.process.stdout or ():
+                if line.startswith(b"{"):
+                    addresses: dict[str, str] = json.loads(line)
+                    return addresses
+            status = self.process.wait()
+        finally:
+            watchdog.cancel()
+        tail = self.log.read_text("utf-8", "replace")[-_LOG_TAIL_CHARACTERS:]
+        raise Unavailable(f"The server ended with status {status} before it was ready:\n{tail}")
+
+    def stop(self) -> int:
+        """Asks the server to stop (SIGTERM), and returns its exit status."""
+        self.process.terminate()
+        try:
+            self.process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            pass
+        return self.kill()
+
+    def kill(self) -> int:
+        """Ends the server at once (SIGKILL), and returns its exit status."""
+        self.process.kill()
+        if self.process.stdout:
+            self.process.stdout.close()
+        return self.process.wait()

@@ -1,0 +1,47 @@
+"""Real servers for the tests: one that all share, and others for a test to start and kill."""
+
+import itertools
+
+import pytest
+
+import likewise
+from likewise._server_process import ServerProcess
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A client for the server that all tests share."""
+    with likewise.testing.server() as client:
+        yield client
+
+
+@pytest.fixture
+def name():
+    """A case base name that no other test uses."""
+    return f"cases-{next(_numbers)}"
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts a server of the test's own: `start_server(data=None, *arguments)`.
+
+    `data` is its folder; by default it is the same for the whole test, so that starting again is
+    a restart. Later arguments win, as in `start_server(None, "--port", port)`. The server has
+    `client`, `address`, `http_address`, `process`, `data`, `log` (a path), `kill()` for SIGKILL
+    and `stop()` for SIGTERM. One that fails to start raises `likewise.Unavailable` with its log.
+    """
+    servers = []
+
+    def start(data=None, *arguments):
+        log = tmp_path / f"server-{next(_numbers)}.log"
+        server = ServerProcess(data or tmp_path / "data", log, [str(one) for one in arguments])
+        server.client = likewise.connect(server.address)
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.client.close()
+        server.stop()
