@@ -5,7 +5,8 @@ import random
 import time
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import Any
 
 import grpc
 
@@ -65,7 +66,7 @@ def _seconds(value: Any, argument: str) -> float:
 class Connection:
     """A channel to a server, opened by the first call."""
 
-    transport: ClassVar[Any]
+    transport: ModuleType
 
     def __init__(
         self,
@@ -91,7 +92,7 @@ class Connection:
         self._credentials = credentials
         self._stub: LikewiseStub | None = None
 
-    def open(self) -> LikewiseStub:
+    def open(self) -> Any:
         if self._credentials is None:
             channel = self.transport.insecure_channel(self.address, _CHANNEL_OPTIONS)
         else:

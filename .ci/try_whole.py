@@ -1,0 +1,32 @@
+"""Serves a small CSV file with the installed `likewise` command, and queries it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import likewise
+
+assert Path(likewise.__file__).is_relative_to(sys.prefix), likewise.__file__
+command = Path(sys.executable).with_name("likewise")
+
+with TemporaryDirectory() as folder:
+    Path(folder, "pens.csv").write_text("id,price,ink\na,1,blue\nb,5,red\nc,9,blue\n")
+    serve = [command, "serve", "pens.csv", "--port", "0", "--http-port", "0", "--json"]
+    with subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            address = json.loads(server.stdout.readline())["address"]
+            query = [command, "query", "pens", "price=8", "--server", address, "--json"]
+            hits = json.loads(subprocess.check_output(query, cwd=folder, timeout=60))["hits"]
+            assert [hit["id"] for hit in hits] == ["c", "b", "a"], hits
+
+            # Training starts another process, which has to find the installed package too.
+            with likewise.connect(address) as client:
+                client["pens"].feedback([likewise.Triplet("a", closer="c", farther="b")])
+                weights = client["pens"].train(timeout=120).weights
+            assert weights["ink"] > weights["price"], weights
+        finally:
+            server.terminate()
+    assert server.returncode == 0, server.returncode
+print("The installed command serves, answers and learns.")

@@ -1,0 +1,65 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later has to be installed.
+
+PYTHON ?= python3
+STUBS ?= client
+BIN := .venv/bin
+PROTOS := $(wildcard proto/likewise/v1/*.proto)
+
+.PHONY: help demo test lint format stubs check-stubs bench
+
+help:
+	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
+	@echo "make test     run the tests (ARGS='-k retry' passes options to pytest)"
+	@echo "make lint     check style, types, imports, the protos and the generated stubs"
+	@echo "make format   format the code and sort its imports"
+	@echo "make stubs    generate the gRPC stubs from proto/"
+	@echo "make bench    measure speed beside other libraries"
+
+demo: .venv/.demo
+	$(BIN)/python examples/demo.py $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.dev check-stubs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/buf lint proto
+
+format: .venv/.dev
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+stubs: .venv/.dev
+	rm -f $(STUBS)/likewise/v1/*_pb2*.py $(STUBS)/likewise/v1/*_pb2*.pyi
+	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=$(STUBS) \
+		--plugin=$(BIN)/protoc-gen-mypy --mypy_out=quiet:$(STUBS) $(PROTOS)
+	$(BIN)/python -m grpc_tools.protoc -I proto --grpc_python_out=$(STUBS) \
+		--plugin=$(BIN)/protoc-gen-mypy_grpc --mypy_grpc_out=quiet:$(STUBS) \
+		proto/likewise/v1/likewise.proto
+
+check-stubs: .venv/.dev
+	@rm -rf build/stubs && mkdir -p build/stubs
+	@$(MAKE) --silent stubs STUBS=build/stubs
+	@diff -rq -x __init__.py -x __pycache__ build/stubs/likewise/v1 client/likewise/v1 \
+		|| { echo "The stubs do not match proto/. Run: make stubs"; exit 1; }
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(sys.argv[1])' \
+		"Likewise needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12"
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml | $(BIN)/pip
+	@echo "Installing Likewise and its dependencies into .venv"
+	@$(BIN)/python -m pip install --quiet --editable '.[demo]'
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing Likewise and its development tools into .venv"
+	@$(BIN)/python -m pip install --quiet --editable '.[demo,dev]'
+	@touch $@ .venv/.demo
