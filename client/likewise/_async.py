@@ -2,14 +2,16 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from contextlib import aclosing, suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import grpc
 
+from likewise._blocking import BlockingConnection
 from likewise._connection import Attempts, Connection
 from likewise._plans import Listing, Plan, Rpc, Stream
+from likewise._upload import Upload
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,6 +19,12 @@ T = TypeVar("T")
 
 class AsyncConnection(Connection):
     transport = grpc.aio
+
+    def __init__(self, *settings: Any):
+        super().__init__(*settings)
+        # When a server ends a stream early, grpc.aio at times replaces its status with INTERNAL.
+        # So streams go by a blocking channel, though nothing here blocks on it.
+        self._uploads = BlockingConnection(*settings)
 
     async def run(self, plan: Plan[T]) -> T:
         reply = None
@@ -38,6 +46,7 @@ class AsyncConnection(Connection):
 
     async def close(self) -> None:
         self.closed = True
+        self._uploads.close()
         if self.channel is not None:
             await self.channel.close()
 
@@ -56,24 +65,22 @@ class AsyncConnection(Connection):
                 return reply
 
     async def _upload(self, attempts: Attempts, stream: Stream) -> Any:
-        # gRPC would log an error in the rows and cancel the call, rather than raise it.
-        faults: list[Exception] = []
+        loop, woken = asyncio.get_running_loop(), asyncio.Semaphore(0)
 
-        async def messages() -> AsyncIterator[Any]:
-            try:
-                for message in stream:
-                    yield message
-            except Exception as fault:
-                faults.append(fault)
-                call.cancel()
+        def wake() -> None:
+            with suppress(RuntimeError):  # A cancelled call may end after its loop has closed.
+                loop.call_soon_threadsafe(woken.release)
 
-        call = self.start(attempts, messages())
-        try:
-            return await call
-        except (asyncio.CancelledError, grpc.RpcError):
-            if faults:
-                raise faults[0] from None
-            raise
+        with Upload(self._uploads, attempts, wake) as upload:
+            for message in stream:
+                upload.send(message)
+                await woken.acquire()
+                if upload.call.done():
+                    break
+            upload.finish()
+            while not upload.call.done():
+                await woken.acquire()
+            return upload.call.result()
 
     async def _pages(self, rpc: Rpc) -> AsyncGenerator[Any, None]:
         while True:

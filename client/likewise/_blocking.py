@@ -3,7 +3,6 @@
 import functools
 import time
 from collections.abc import Callable, Generator, Iterator
-from queue import SimpleQueue
 from threading import Semaphore
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -11,6 +10,7 @@ import grpc
 
 from likewise._connection import Attempts, Connection
 from likewise._plans import Listing, Plan, Rpc, Stream
+from likewise._upload import Upload
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,7 +36,8 @@ class BlockingConnection(Connection):
 
     def close(self) -> None:
         self.closed = True
-        self.channel.close()
+        if self.channel is not None:
+            self.channel.close()
 
     def _call(self, rpc: Rpc) -> Any:
         attempts = Attempts(self, rpc)
@@ -53,29 +54,15 @@ class BlockingConnection(Connection):
                 return reply
 
     def _upload(self, attempts: Attempts, stream: Stream) -> Any:
-        # gRPC would read the rows on a thread of its own, where a database cursor refuses to
-        # work and an error is lost. So they are read here, and handed over one message ahead.
-        handed: SimpleQueue[Any] = SimpleQueue()
-        room = Semaphore(0)
-
-        def messages() -> Iterator[Any]:
-            while (message := handed.get()) is not None:
-                room.release()
-                yield message
-
-        call = self.start(attempts, messages(), form="future")
-        call.add_done_callback(lambda _: room.release())
-        try:
+        woken = Semaphore(0)
+        with Upload(self, attempts, woken.release) as upload:
             for message in stream:
-                handed.put(message)
-                room.acquire()
-                if call.done():
+                upload.send(message)
+                woken.acquire()
+                if upload.call.done():
                     break
-            handed.put(None)
-            return call.result()
-        finally:
-            call.cancel()
-            handed.put(None)
+            upload.finish()
+            return upload.call.result()
 
     def _pages(self, rpc: Rpc) -> Iterator[Any]:
         while True:
