@@ -1,0 +1,68 @@
+"""The `likewise` command.
+
+Commands import numpy, gRPC and the server only when they run, so that `--help` is instant.
+"""
+
+import io
+import sys
+from collections.abc import Callable
+
+import typer
+
+from likewise_server.cli import (
+    case_bases,
+    export,
+    feedback,
+    importing,
+    inspect,
+    models,
+    query,
+    serve,
+)
+from likewise_server.cli.output import note
+from likewise_server.errors import Error
+
+app = typer.Typer(
+    help="Likewise finds the cases nearest to a query, and learns what near means from feedback."
+    "\n\nStart with: likewise serve my.csv",
+    epilog="The environment can set any option: --http-port is LIKEWISE_HTTP_PORT.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "serve": serve.serve,
+    "inspect": inspect.inspect,
+    "import": importing.import_file,
+    "query": query.query,
+    "feedback": feedback.feedback,
+    "train": models.train,
+    "models": models.models,
+    "activate": models.activate,
+    "list": case_bases.list_case_bases,
+    "drop": case_bases.drop,
+    "export": export.export,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def main() -> None:
+    """Runs a command. A failure is one message on stderr and the exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="likewise")
+    except Error as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except UnicodeEncodeError as error:
+        _fail(f"{error.object[:60]!a} is not valid Unicode text.")
+
+
+def _fail(message: str) -> None:
+    note(f"Error: {message}")
+    sys.exit(1)

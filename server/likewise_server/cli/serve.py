@@ -1,0 +1,159 @@
+"""`likewise serve`."""
+
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from likewise_server.cli import case_files, options
+from likewise_server.cli.options import option
+from likewise_server.cli.output import command_line, counted, note, progress, say, say_json
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.files.decoding import fingerprint
+
+if TYPE_CHECKING:
+    from likewise_server.api.server import Server
+
+
+class LogLevel(StrEnum):
+    """How much the server logs."""
+
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def serve(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE",
+            help="CSV or JSON Lines files. Each becomes a case base named after it, "
+            "unless that exists.",
+        ),
+    ] = None,
+    data: Annotated[
+        Path, option("--data", metavar="DIR", help="The folder of the cases, feedback and models.")
+    ] = Path("likewise-data"),
+    host: Annotated[
+        str, option("--host", metavar="HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int,
+        option("--port", metavar="N", min=0, max=65535, help="The gRPC port; 0 picks a free one."),
+    ] = 50051,
+    http_port: Annotated[
+        int,
+        option(
+            "--http-port",
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The port of metrics and health checks.",
+        ),
+    ] = 8080,
+    name: options.Name = None,
+    schema: options.Schema = None,
+    id_column: options.Id = None,
+    solution: options.Solution = None,
+    log_level: Annotated[
+        LogLevel, option("--log-level", case_sensitive=False, help="How much to log on stderr.")
+    ] = LogLevel.INFO,
+    as_json: options.Json = False,
+) -> None:
+    """Run the server, with files as its case bases."""
+    with suppress(KeyboardInterrupt):
+        stop = _StopSignal()
+        given = case_files.given_schema(schema, id_column, solution)
+        paths = _by_name(files or [], name, described=bool(given))
+
+        from likewise_server.api.logs import configure_logging
+        from likewise_server.api.server import Server
+
+        configure_logging(log_level.value)
+        with Server(data, host, port, http_port) as server:
+            for case_base, path in paths.items():
+                _load(server, case_base, path, given)
+            server.start()
+            if as_json:
+                say_json({"address": server.address, "http_address": server.http_address})
+            else:
+                _welcome(server, [*paths, *server.service.origins()])
+            stop.wait()
+
+
+class _StopSignal:
+    """The first SIGINT or SIGTERM interrupts whatever runs; later ones let the server drain."""
+
+    def __init__(self) -> None:
+        self._received = False
+        signal.signal(signal.SIGINT, self._receive)
+        signal.signal(signal.SIGTERM, self._receive)
+
+    def wait(self) -> None:
+        while not self._received:  # the flag outlives an interrupt that compiled code swallowed
+            time.sleep(0.2)
+
+    def _receive(self, *_: object) -> None:
+        if not self._received:
+            self._received = True
+            raise KeyboardInterrupt
+
+
+def _by_name(files: list[Path], name: str | None, *, described: bool) -> dict[str, Path]:
+    if (name or described) and len(files) != 1:
+        raise InvalidArgument(
+            "--name, --schema, --id and --solution describe one file. "
+            "Serve one, and add any others with `likewise import`."
+        )
+    names = [name or case_files.name_for(path) for path in files]
+    for repeated, count in Counter(names).items():
+        if count > 1:
+            raise InvalidArgument(f"{count} files would be named {show(repeated)}. Rename one.")
+    for path in files:
+        path.stat()  # a misspelt path fails now, not after the start
+    return dict(zip(names, files, strict=True))
+
+
+def _load(server: "Server", name: str, path: Path, schema: dict[str, Any]) -> None:
+    origin = fingerprint(path) if path.is_file() else ""  # a pipe can be read only once
+    known = server.service.origins().get(name)
+    if known is None:
+        table = case_files.read(path, schema)
+        with progress(f"Indexing {name}"):
+            server.service.create(name, schema or None, table.batches(), origin)
+        note(f"Imported {counted(len(table), 'case')} from {path} as {show(name)}.")
+    elif not origin or known != origin:
+        command = command_line("import", path, "--name", name, server=server.address)
+        note(
+            f"{path} has changed since case base {show(name)} was created; the stored cases are "
+            f"served. To bring in the file's cases, run: {command}"
+        )
+    elif schema:
+        note(f"Case base {show(name)} exists, and keeps the schema that it was created with.")
+
+
+def _welcome(server: "Server", names: list[str]) -> None:
+    say(f"Likewise is ready on {server.address} (gRPC). Stop it with Ctrl+C.")
+    say(f"Metrics are at http://{server.http_address}/metrics")
+    say()
+    say("In another terminal, try:")
+    say(f"  {command_line(*_first_command(server, names), server=server.address)}")
+
+
+def _first_command(server: "Server", names: list[str]) -> list[str]:
+    import likewise
+
+    if not names:
+        return ["import", "my.csv"]
+    with likewise.connect(server.address) as client:
+        cases = client[names[0]]
+        for case in cases.scan():
+            return ["query", names[0], "--like", str(case[cases.info().id_column])]
+    return ["list"]

@@ -1,0 +1,106 @@
+"""Queries, filters and weights as people type them: price=9000, year>=2015."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.files import cells
+
+OPERATORS = {
+    ">=": "$gte",
+    "<=": "$lte",
+    "!=": "$ne",
+    "==": "$eq",
+    "=": "$eq",
+    ">": "$gt",
+    "<": "$lt",
+}
+
+_TEST = re.compile(rf"(.+?)({'|'.join(OPERATORS)})(.*)", re.DOTALL)
+
+Types = Mapping[str, str]
+"""The schema's type for each attribute."""
+
+
+def parse_query(terms: list[str], types: Types) -> dict[str, Any]:
+    """The values of ATTRIBUTE=VALUE terms. The server refuses names that it does not know."""
+    query = {}
+    for term in terms:
+        known = [name for name in types if term.startswith(name + "=")]
+        name = max(known, key=len, default=term.partition("=")[0])
+        if not known and ("=" not in term or name.endswith(("<", ">", "!"))):
+            raise InvalidArgument(
+                f"{show(term)} is not ATTRIBUTE=VALUE. Put quotes around a value with spaces, "
+                "and give a test with --where."
+            )
+        if name in query:
+            raise InvalidArgument(f"The query gives {show(name)} twice. Remove one.")
+        query[name] = _value(name, term[len(name) + 1 :], types)
+    return query
+
+
+def parse_filter(tests: list[str] | None, types: Types) -> dict[str, Any] | None:
+    """The filter that passes the cases that pass every test."""
+    filters = [_test(test.strip(), types) for test in tests or []]
+    return {"$and": filters} if len(filters) > 1 else next(iter(filters), None)
+
+
+def parse_weights(terms: list[str] | None) -> dict[str, float] | None:
+    """The numbers of MEASURE=NUMBER terms, which commas may separate."""
+    if not terms:
+        return None
+    weights = {}
+    for term in re.split(r"(?<=\d),(?=.*=)", ",".join(terms)):
+        name, _, text = (part.strip() for part in term.rpartition("="))
+        if name in weights:
+            raise InvalidArgument(f"The weight of {show(name)} is given twice. Remove one.")
+        if not name or not text:
+            raise InvalidArgument(f"{show(term)} is not MEASURE=NUMBER, such as price=2.5.")
+        try:
+            weights[name] = float(cells.FORMS["number"].parse(text))
+        except ValueError:
+            raise InvalidArgument(
+                f"The weight of {show(name)} is {show(text)}, but must be a number such as 2.5."
+            ) from None
+    return weights
+
+
+def parse_fields(terms: list[str] | None, types: Types) -> list[str] | None:
+    """Attribute names, which commas may separate."""
+    if not terms:
+        return None
+    names = (name for term in terms for name in ([term] if term in types else term.split(",")))
+    return list(dict.fromkeys(name.strip() for name in names if name))
+
+
+def _test(test: str, types: Types) -> dict[str, Any]:
+    if test.startswith("{"):
+        try:
+            return dict(json.loads(test))
+        except (ValueError, RecursionError) as error:
+            raise InvalidArgument(f"The filter {show(test)} is not valid JSON: {error}.") from None
+    match = _TEST.fullmatch(test)
+    if not match or match[3].startswith(("<", ">")):
+        raise InvalidArgument(
+            f"{show(test)} is not a test. Write ATTRIBUTE, one of = != < <= > >=, and a value, "
+            "in quotes for the shell: --where 'year>=2015'."
+        )
+    name, operator = match[1].strip(), OPERATORS[match[2]]
+    value = _value(name, match[3].strip(), types)
+    if value is None and operator in ("$eq", "$ne"):
+        return {name: {"$exists": operator == "$ne"}}
+    return {name: {operator: value}}
+
+
+def _value(name: str, text: str, types: Types) -> Any:
+    form = cells.form_of(types.get(name, "text"))
+    if form == "text":
+        return text or None
+    try:
+        return cells.parse(text, form)
+    except ValueError:
+        raise InvalidArgument(
+            f"{name} is {show(text)}, but the attribute holds {cells.FORMS[form].plural}."
+        ) from None

@@ -1,0 +1,72 @@
+"""Writes cases as CSV or JSON Lines, in forms that `reading` reads back."""
+
+import csv
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.files.cells import form_of, spell, to_json
+
+Rows = Iterable[Mapping[str, Any]]
+Types = Mapping[str, str]
+"""The type of each column to write, the id first."""
+
+
+def write_csv(file: TextIO, types: Types, rows: Rows) -> int:
+    """Writes the rows, with no cell that a spreadsheet would run, and returns their number."""
+    forms = {name: form_of(kind) for name, kind in types.items()}
+    _write_row(file, [spell(name) for name in forms])
+    count = 0
+    for row in rows:
+        cells = [spell(row.get(name), form) for name, form in forms.items()]
+        if "\0" in "".join(cells):
+            raise InvalidArgument(
+                f"Case {show(cells[0])} holds a NUL character, which CSV cannot carry. "
+                "Export JSON Lines instead."
+            )
+        _write_row(file, cells)
+        count += 1
+    return count
+
+
+def write_json_lines(file: TextIO, types: Types, rows: Rows) -> int:
+    """Writes one object for each row, with null for a missing value, and returns their number."""
+    count = 0
+    for row in rows:
+        file.write(to_json({name: row.get(name) for name in types}) + "\n")
+        count += 1
+    return count
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """A file that takes the place of `path` once it is complete, and otherwise leaves no trace."""
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        return
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise InvalidArgument(f"Cannot write {path}: there is no folder {path.parent}.")
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_row(file: TextIO, cells: list[str]) -> None:
+    # In many countries a spreadsheet splits at semicolons: unquoted, "a;=1+1" would be a formula.
+    text = "".join(cells)
+    risky = ";" in text or "\t" in text or "|" in text
+    csv.writer(file, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL).writerow(cells)
