@@ -1,0 +1,40 @@
+"""Paged lists. A token is the key of the last entry of the previous page."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Protocol, TypeVar
+
+from likewise_server.errors import InvalidArgument
+
+_DEFAULT_SIZE = 1000
+_LARGEST_SIZE = 10_000
+
+_Entry = TypeVar("_Entry")
+
+
+class Paged(Protocol):
+    page_size: int
+    page_token: str
+
+
+def page_size(request: Paged) -> int:
+    if request.page_size < 0:
+        raise InvalidArgument("page_size cannot be negative.", "page_size")
+    return min(request.page_size or _DEFAULT_SIZE, _LARGEST_SIZE)
+
+
+def number_after(request: Paged) -> int:
+    """The token of a list whose keys are numbers; -1 on the first page."""
+    token = request.page_token
+    if token and not (token.isascii() and token.isdigit() and len(token) < 19):
+        raise InvalidArgument("page_token is not one that this list gave out.", "page_token")
+    return int(token or -1)
+
+
+def first_page(
+    request: Paged, remaining: Iterable[_Entry], key: Callable[[_Entry], object]
+) -> tuple[list[_Entry], str]:
+    """A page of the entries that come after the token, and the next token."""
+    size = page_size(request)
+    entries = list(islice(remaining, size + 1))
+    return entries[:size], str(key(entries[size - 1])) if len(entries) > size else ""

@@ -1,0 +1,140 @@
+"""The calls on case bases and their cases."""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+
+import grpc
+
+from likewise.v1 import cases_pb2 as pb
+from likewise_server.api import paging
+from likewise_server.api.values import read_batch, read_json, write_columns
+from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
+from likewise_server.cases.types import date_text
+from likewise_server.errors import InvalidArgument
+from likewise_server.service import reads, writes
+from likewise_server.service.journal import Reply
+from likewise_server.service.service import Service
+from likewise_server.service.state import CaseBase
+
+Context = grpc.ServicerContext
+
+
+class CaseCalls:
+    def __init__(self, service: Service) -> None:
+        self._journal = service.journal
+
+    def CreateCaseBase(
+        self, request: pb.CreateCaseBaseRequest, _: Context
+    ) -> pb.CreateCaseBaseResponse:
+        schema = read_json(request.schema, "schema")
+        reply = writes.create(self._journal, request.case_base, schema, (), request.request_id)
+        described = _described(self._journal.state.case_base(request.case_base))
+        return pb.CreateCaseBaseResponse(case_base=described, revision=reply["revision"])
+
+    def GetCaseBase(self, request: pb.GetCaseBaseRequest, _: Context) -> pb.GetCaseBaseResponse:
+        state = self._journal.state
+        described = _described(state.case_base(request.case_base))
+        return pb.GetCaseBaseResponse(case_base=described, revision=state.revision)
+
+    def ListCaseBases(
+        self, request: pb.ListCaseBasesRequest, _: Context
+    ) -> pb.ListCaseBasesResponse:
+        state = self._journal.state
+        remaining = sorted(name for name in state.by_name if name > request.page_token)
+        names, token = paging.first_page(request, remaining, str)
+        described = [_described(state.by_name[name]) for name in names]
+        return pb.ListCaseBasesResponse(
+            case_bases=described, next_page_token=token, revision=state.revision
+        )
+
+    def UpdateCaseBase(
+        self, request: pb.UpdateCaseBaseRequest, _: Context
+    ) -> pb.UpdateCaseBaseResponse:
+        if request.refit:
+            writes.refit(self._journal, request.case_base, request.request_id)
+        state = self._journal.state
+        described = _described(state.case_base(request.case_base))
+        return pb.UpdateCaseBaseResponse(case_base=described, revision=state.revision)
+
+    def DeleteCaseBase(
+        self, request: pb.DeleteCaseBaseRequest, _: Context
+    ) -> pb.DeleteCaseBaseResponse:
+        reply = writes.drop(self._journal, request.case_base, request.request_id)
+        return pb.DeleteCaseBaseResponse(**reply)
+
+    def UpsertCases(self, request: pb.UpsertCasesRequest, _: Context) -> pb.UpsertCasesResponse:
+        batch = read_batch(request.columns, request.cases)
+        reply = writes.write(self._journal, request.case_base, [batch], request.request_id)
+        return pb.UpsertCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
+
+    def UpdateCases(self, request: pb.UpdateCasesRequest, _: Context) -> pb.UpdateCasesResponse:
+        batch = read_batch(request.columns, request.cases)
+        reply = writes.write(self._journal, request.case_base, [batch], request.request_id, True)
+        return pb.UpdateCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
+
+    def ImportCases(
+        self, requests: Iterator[pb.ImportCasesRequest], _: Context
+    ) -> pb.ImportCasesResponse:
+        first, batches, complete = None, [], False
+        for request in requests:
+            if complete:
+                raise InvalidArgument("The import goes on after its last message.", "last")
+            first, complete = first or request, request.last
+            batches.append(read_batch(request.columns))
+        if first is None or not complete:
+            raise InvalidArgument("The import ended with no `last`, so nothing was stored.", "last")
+        name, request_id = first.case_base, first.request_id
+        if first.mode == pb.IMPORT_MODE_CREATE:
+            schema = read_json(first.schema, "schema")
+            reply = writes.create(self._journal, name, schema, batches, request_id)
+        elif first.schema or first.mode not in pb.ImportMode.values():
+            raise InvalidArgument("The mode is unknown, or takes no schema.", "mode")
+        else:
+            merge = first.mode == pb.IMPORT_MODE_UPDATE
+            reply = writes.write(self._journal, name, batches, request_id, merge)
+        return pb.ImportCasesResponse(**reply)
+
+    def DeleteCases(self, request: pb.DeleteCasesRequest, _: Context) -> pb.DeleteCasesResponse:
+        where = read_json(request.where, "where")
+        name, ids = request.case_base, request.ids[:]
+        reply = writes.delete(self._journal, name, ids, where, request.request_id)
+        return pb.DeleteCasesResponse(**reply)
+
+    def GetCases(self, request: pb.GetCasesRequest, _: Context) -> pb.GetCasesResponse:
+        state = self._journal.state
+        response = pb.GetCasesResponse(revision=state.revision)
+        write_columns(response.columns, reads.get(state.case_base(request.case_base), request.ids))
+        return response
+
+    def ListCases(self, request: pb.ListCasesRequest, _: Context) -> pb.ListCasesResponse:
+        state = self._journal.state
+        base, where = state.case_base(request.case_base), read_json(request.where, "where")
+        if request.count_only:
+            return pb.ListCasesResponse(
+                total_size=reads.count(base, where), revision=state.revision
+            )
+        page = reads.page(base, where, paging.number_after(request), paging.page_size(request))
+        token = "" if page.resume_after is None else str(page.resume_after)
+        response = pb.ListCasesResponse(
+            next_page_token=token, total_size=page.total, revision=state.revision
+        )
+        write_columns(response.columns, page.columns)
+        return response
+
+
+def _described(base: CaseBase) -> pb.CaseBase:
+    return pb.CaseBase(
+        name=base.name,
+        schema=json.dumps(reads.schema_of(base), ensure_ascii=False, default=date_text),
+        id_column=base.schema.id_column,
+        case_count=base.cases.count,
+        model_version=base.profile().live or 0,
+        feedback_count=sum(len(profile.feedback) for profile in base.profiles.values()),
+    )
+
+
+def _ids(batch: Batch, reply: Reply) -> list[str]:
+    given = as_list(batch.get(reply["id_column"], [None] * length(batch)))
+    generated = count(reply["first_generated_id"])
+    return [str(next(generated)) if is_blank(id_) else id_text(id_, "An id") for id_ in given]

@@ -1,0 +1,101 @@
+"""The calls on feedback."""
+
+import json
+
+import grpc
+
+from likewise.v1 import feedback_pb2 as pb
+from likewise_server.api import paging
+from likewise_server.api.values import read_values, write_values
+from likewise_server.errors import InvalidArgument
+from likewise_server.service import feedback
+from likewise_server.service.feedback import Statement
+from likewise_server.service.items import Item, Kind
+from likewise_server.service.service import Service
+
+Context = grpc.ServicerContext
+
+_ANSWERS = {"closer": pb.ANSWER_CLOSER, "same": pb.ANSWER_SAME, "skip": pb.ANSWER_SKIP}
+_ANSWER_NAMES = {pb.ANSWER_UNSPECIFIED: "closer"} | {n: name for name, n in _ANSWERS.items()}
+
+
+class FeedbackCalls:
+    def __init__(self, service: Service) -> None:
+        self._journal = service.journal
+
+    def Feedback(self, request: pb.FeedbackRequest, _: Context) -> pb.FeedbackResponse:
+        statements = [_statement(item, number) for number, item in enumerate(request.items, 1)]
+        reply = feedback.add(
+            self._journal, request.case_base, request.profile, statements, request.request_id
+        )
+        ids = range(reply["first_id"], reply["first_id"] + len(statements))
+        return pb.FeedbackResponse(ids=ids, pinned=reply["pinned"], revision=reply["revision"])
+
+    def ListFeedback(self, request: pb.ListFeedbackRequest, _: Context) -> pb.ListFeedbackResponse:
+        state, after = self._journal.state, paging.number_after(request)
+        source = request.source if request.HasField("source") else None
+        items = state.case_base(request.case_base).profile(request.profile).feedback
+        remaining = (item for item in items if item.id > after and source in (None, item.source))
+        page, token = paging.first_page(request, remaining, lambda item: item.id)
+        response = pb.ListFeedbackResponse(next_page_token=token, revision=state.revision)
+        for item in page:
+            _write_item(response.items.add(), item)
+        return response
+
+    def DeleteFeedback(
+        self, request: pb.DeleteFeedbackRequest, _: Context
+    ) -> pb.DeleteFeedbackResponse:
+        source = request.source if request.HasField("source") else None
+        name, profile, ids = request.case_base, request.profile, request.ids[:]
+        reply = feedback.delete(self._journal, name, profile, ids, source, request.request_id)
+        return pb.DeleteFeedbackResponse(**reply)
+
+
+def _statement(item: pb.FeedbackItem, number: int) -> Statement:
+    def invalid(reason: str) -> InvalidArgument:
+        return InvalidArgument(f"Feedback item {number}: {reason}", "items")
+
+    kind: Kind | None = item.WhichOneof("kind")
+    if kind is None:
+        raise invalid("it has no triplet, pick, ranking or pair.")
+    said = getattr(item, kind)
+    if kind == "pair":
+        if not said.HasField("similar"):
+            raise invalid("the pair does not say whether it is similar.")
+        anchor, query, cases = said.a, {}, [said.b]
+        answer = "similar" if said.similar else "dissimilar"
+    else:
+        anchor, query = said.anchor or None, read_values(said.query)
+        if kind == "triplet":
+            if said.answer not in _ANSWER_NAMES:
+                raise invalid(f"there is no answer {said.answer}.")
+            cases, answer = [said.closer, said.farther], _ANSWER_NAMES[said.answer]
+        else:
+            cases, answer = (said.shown[:], said.chosen) if kind == "pick" else (said.order[:], "")
+    try:
+        time = item.time.ToMicroseconds() if item.HasField("time") else None
+    except ValueError:
+        raise invalid("its time is not in the years 1 to 9999.") from None
+    seen = {case_id: read_values(case.values) for case_id, case in item.seen.items()}
+    return Statement(kind, anchor, query, cases, answer, item.source, time, seen)
+
+
+def _write_item(message: pb.FeedbackItem, item: Item) -> None:
+    message.id, message.source = item.id, item.source
+    message.time.FromMicroseconds(item.time)
+    said = getattr(message, item.kind)
+    for case_id, seen in zip((item.anchor, *item.cases), item.seen, strict=True):
+        write_values(
+            said.query if case_id is None else message.seen[case_id].values, json.loads(seen)
+        )
+    if item.kind == "pair":
+        said.a, said.b, said.similar = item.anchor, item.cases[0], item.answer == "similar"
+        return
+    said.anchor = item.anchor or ""
+    if item.kind == "triplet":
+        (said.closer, said.farther), said.answer = item.cases, _ANSWERS[item.answer]
+    elif item.kind == "pick":
+        said.chosen = item.answer
+        said.shown.extend(item.cases)
+    else:
+        said.order.extend(item.cases)

@@ -1,0 +1,130 @@
+"""Values and columns between protobuf and Python."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from likewise.v1 import cases_pb2 as pb
+from likewise_server.cases.batches import OMITTED, Batch, Values, as_list, batch_of, length
+from likewise_server.cases.types import date_text, parse_time
+from likewise_server.errors import InvalidArgument, show
+
+_PLAIN = {"number", "integer", "text", "boolean"}
+
+
+def read_json(text: str, field: str) -> Any:
+    """What the JSON text says; None if there is no text."""
+    try:
+        return json.loads(text) if text else None
+    except ValueError as error:
+        raise InvalidArgument(f"{field} is not valid JSON: {error}.", field) from None
+    except RecursionError:
+        raise InvalidArgument(f"{field} is nested too deeply.", field) from None
+
+
+def read_value(value: pb.Value) -> Any:
+    kind = value.WhichOneof("kind")
+    if kind is None:
+        return None
+    if kind in _PLAIN:
+        return getattr(value, kind)
+    if kind == "numbers":
+        return value.numbers.values[:]
+    if kind == "json":
+        return read_json(value.json, "A value")
+    moment = parse_time(value.datetime)
+    if moment is None:
+        raise InvalidArgument(f"The datetime {show(value.datetime)} is not ISO 8601.")
+    return moment
+
+
+def read_values(values: Mapping[str, pb.Value]) -> dict[str, Any]:
+    return {name: read_value(values[name]) for name in values}
+
+
+def write_value(message: pb.Value, value: Any) -> None:
+    kind = type(value)
+    if kind is float:
+        message.number = value
+    elif kind is str:
+        message.text = value
+    elif kind is bool:
+        message.boolean = value
+    elif kind is int and -(2**63) <= value < 2**63:
+        message.integer = value
+    elif isinstance(value, date):
+        message.datetime = value.isoformat()
+    elif kind is list and set(map(type, value)) == {float}:
+        message.numbers.values.extend(value)
+    elif value is not None:
+        message.json = json.dumps(value, default=date_text)
+
+
+def write_values(messages: Any, values: Mapping[str, Any]) -> None:
+    """Fills a map of Values in place, which is much faster than through constructors."""
+    for name, value in values.items():
+        write_value(messages[name], value)
+
+
+def read_batch(columns: Sequence[pb.Column], cases: Sequence[pb.Case] = ()) -> Batch:
+    if cases:
+        if columns:
+            raise InvalidArgument("Give either cases or columns, not both.", "columns")
+        # A map has no order, so sort the names to make the order of attributes repeatable.
+        return batch_of([dict(sorted(read_values(case.values).items())) for case in cases])
+    batch: dict[str, Values] = {}
+    for column in columns:
+        if column.name in batch:
+            raise InvalidArgument(f"The column {show(column.name)} is repeated.", "columns")
+        batch[column.name] = _read_column(column)
+    length(batch)
+    return batch
+
+
+def _read_column(column: pb.Column) -> Values:
+    if sum(map(bool, (column.numbers, column.integers, column.texts, column.values))) > 1:
+        raise InvalidArgument(f"The column {show(column.name)} has several lists.", "columns")
+    values: Values
+    if column.numbers:
+        values = np.array(column.numbers, np.float64)
+    elif column.integers:
+        values = np.array(column.integers, np.int64)
+    else:
+        values = column.texts[:] or [read_value(value) for value in column.values]
+    missing, omitted = column.missing[:], column.omitted[:]
+    if max(missing + omitted, default=-1) >= len(values):
+        raise InvalidArgument(f"The column {show(column.name)} has a position past its end.")
+    if isinstance(values, np.ndarray) and column.numbers and not omitted:
+        values[missing] = np.nan
+    elif missing or omitted:
+        values = as_list(values)
+        for places, blank in ((missing, None), (omitted, OMITTED)):
+            for place in places:
+                values[place] = blank
+    return values
+
+
+def write_columns(messages: Any, columns: Mapping[str, list[Any]]) -> None:
+    for name, values in columns.items():
+        kinds = set(map(type, values))
+        missing: Iterable[int] = ()
+        if len(kinds) == 2 and type(None) in kinds and kinds & {float, int, str}:
+            kinds.remove(type(None))
+            placeholder = next(iter(kinds))()
+            missing = [place for place, value in enumerate(values) if value is None]
+            values = [placeholder if value is None else value for value in values]
+        if kinds == {float}:
+            column = messages.add(name=name, numbers=values)
+        elif kinds == {str}:
+            column = messages.add(name=name, texts=values)
+        elif kinds == {int} and min(values) >= -(2**63) and max(values) < 2**63:
+            column = messages.add(name=name, integers=values)
+        else:
+            column = messages.add(name=name)
+            for value in values:
+                write_value(column.values.add(), value)
+        if missing:
+            column.missing.extend(missing)

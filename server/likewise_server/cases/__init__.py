@@ -1,0 +1,1 @@
+"""Schemas, attribute types, columns and filters."""

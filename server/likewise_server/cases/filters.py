@@ -1,0 +1,190 @@
+"""Filters: checked once against the schema, then run on the stored values of any table."""
+
+import json
+import math
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Bools
+from likewise_server.cases import cells as tag
+from likewise_server.cases.schema import Schema, refusal
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.table import Column, Table
+from likewise_server.cases.types import TYPES, AttributeType, UnfitValue, is_missing
+from likewise_server.errors import InvalidArgument, show, suggest
+
+Filter = Callable[[Table], Bools]
+_Test = Callable[[Column], Bools]
+
+MAX_DEPTH = 32
+
+_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_OPERATORS = ["$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not"]
+
+
+def compile_filter(where: object, schema: Schema, depth: int = 0) -> Filter:
+    _check_depth(depth)
+    if not isinstance(where, Mapping):
+        raise _invalid(f"expected a mapping of attributes to tests, not {show(where)}.")
+    parts = [_clause(key, operand, schema, depth + 1) for key, operand in where.items()]
+    return _combined(operator.and_, parts or [lambda table: np.ones(len(table), np.bool_)])
+
+
+def _clause(key: str, operand: Any, schema: Schema, depth: int) -> Filter:
+    if key == "$not":
+        return _negated(compile_filter(operand, schema, depth))
+    if key in ("$and", "$or"):
+        if not isinstance(operand, list) or not operand:
+            raise _invalid(f"{key} takes a list of one or more filters, not {show(operand)}.")
+        parts = [compile_filter(part, schema, depth) for part in operand]
+        return _combined(operator.and_ if key == "$and" else operator.or_, parts)
+    if key.startswith("$"):
+        raise _invalid(f"{show(key)} cannot stand here. Use an attribute, $and, $or or $not.")
+    if key == schema.id_column:
+        id_test = _tests(key, TYPES["category"], operand, depth)
+        return lambda table: id_test(_id_column(table))
+    test = _tests(key, schema.type_of(key, "The filter", "where"), operand, depth)
+    return lambda table: test(table.column(key))
+
+
+def _id_column(table: Table) -> Column:
+    return Column(np.arange(len(table)), np.full(len(table), tag.TEXT, np.uint8), table.ids)
+
+
+def _tests(name: str, attribute_type: AttributeType, tests: Any, depth: int) -> _Test:
+    _check_depth(depth)
+    if not isinstance(tests, Mapping):
+        tests = {"$eq": tests}
+    if not tests:
+        raise _invalid(f"{show(name)} has no test.")
+    parts = [_test(name, attribute_type, key, operand, depth) for key, operand in tests.items()]
+    return _combined(operator.and_, parts)
+
+
+def _test(name: str, attribute_type: AttributeType, key: str, operand: Any, depth: int) -> _Test:
+    def payload(value: Any) -> Any:
+        if is_missing(value):
+            raise _invalid(f'to test {show(name)} for a missing value, use {{"$exists": false}}.')
+        try:
+            return attribute_type.encode(value)[1]
+        except UnfitValue as unfit:
+            raise refusal("The filter", name, value, attribute_type, unfit, "where") from None
+
+    if key == "$not":
+        return _negated(_tests(name, attribute_type, operand, depth + 1))
+    if key == "$exists":
+        if not isinstance(operand, bool):
+            raise _invalid(f"$exists takes true or false, not {show(operand)}.")
+        return lambda column: column.present if operand else ~column.present
+    if key in ("$eq", "$ne", "$in", "$nin"):
+        if key in ("$in", "$nin") and not isinstance(operand, list):
+            raise _invalid(f"{key} takes a list, not {show(operand)}.")
+        values = [payload(value) for value in (operand if key in ("$in", "$nin") else [operand])]
+        test = _among_pooled(values) if attribute_type.unpack else _among_numbers(values)
+        return test if key in ("$eq", "$in") else _negated(test)
+    if key not in _OPERATORS:
+        hint = suggest(key, _OPERATORS) or f" The operators are {' '.join(_OPERATORS)}."
+        raise _invalid(f"there is no operator {show(key)}.{hint}")
+    unpack = attribute_type.unpack
+    if key in _ORDERINGS and unpack is None:
+        return _ordered_numbers(key, payload(operand))
+    if key in _ORDERINGS and unpack is bytes.decode:
+        payload(operand)
+        return _each_distinct(lambda item: _ordered_labels(key, item.decode(), operand))
+    if key == "$contains" and unpack is bytes.decode:
+        part = payload(operand)
+        return _each_distinct(lambda item: part in item)
+    if key == "$contains" and unpack is not None:
+        return _each_distinct(lambda item: _contains(json.loads(item), operand))
+    raise _invalid(f"{key} does not apply to {show(name)}, a {attribute_type.name} attribute.")
+
+
+def _among_pooled(items: list[bytes]) -> _Test:
+    wanted = Strings.of(items)
+
+    def test(column: Column) -> Bools:
+        codes = column.pool.find_all(wanted)
+        if len(codes) == 1:
+            return (column.cells == codes[0]) & column.present  # type: ignore[no-any-return]
+        passing = np.zeros(len(column.pool) + 1, np.bool_)
+        passing[codes] = True  # an absent item marks the spare last place
+        return passing.take(column.cells, mode="clip") & column.present
+
+    return test
+
+
+def _each_distinct(passes: Callable[[bytes], bool]) -> _Test:
+    def test(column: Column) -> Bools:
+        passing = [*map(passes, column.pool.items(range(len(column.pool)))), False]
+        return np.logical_and(np.take(passing, column.cells, mode="clip"), column.present)
+
+    return test
+
+
+def _ordered_labels(key: str, label: str, bound: Any) -> bool:
+    """Against a number, labels that are numbers compare as numbers; against text, as text."""
+    if isinstance(bound, str):
+        return bool(_ORDERINGS[key](label, bound))
+    for parse in (int, float):
+        try:
+            return bool(_ORDERINGS[key](parse(label), bound))
+        except ValueError:
+            continue
+    return False
+
+
+def _contains(value: Any, part: Any) -> bool:
+    if isinstance(value, str):
+        return isinstance(part, str) and part in value
+    return isinstance(value, list) and part in value
+
+
+def _among_numbers(numbers: list[int | float]) -> _Test:
+    floats = [float(number) for number in numbers if float(number) == number]
+    wholes = [int(n) for n in numbers if int(n) == n and -(2**63) <= n < 2**63]
+    return _by_storage(lambda cells: np.isin(cells, floats), lambda cells: np.isin(cells, wholes))
+
+
+def _ordered_numbers(key: str, bound: int | float) -> _Test:
+    """Compares with the float, or whole number, next to the bound on the side that is exact."""
+    upwards = key in ("$gte", "$lt")
+    whole, near = (math.ceil if upwards else math.floor)(bound), float(bound)
+    if near != bound and (near < bound) == upwards:
+        near = math.nextafter(near, math.inf if upwards else -math.inf)
+    compare = _ORDERINGS[key]
+    return _by_storage(lambda cells: compare(cells, near), lambda cells: compare(cells, whole))
+
+
+def _by_storage(on_floats: Callable[[Any], Bools], on_wholes: Callable[[Any], Bools]) -> _Test:
+    def test(column: Column) -> Bools:
+        floats, wholes = column.tags == tag.FLOAT, column.tags > tag.FLOAT
+        if floats.any():
+            floats &= on_floats(column.cells.view(np.float64))
+        if wholes.any():
+            wholes &= on_wholes(column.cells)
+        return floats | wholes  # type: ignore[no-any-return]
+
+    return test
+
+
+def _combined(
+    join: Callable[[Bools, Bools], Bools], parts: list[Callable[[Any], Bools]]
+) -> Callable[[Any], Bools]:
+    return lambda subject: reduce(join, (part(subject) for part in parts))
+
+
+def _negated(part: Callable[[Any], Bools]) -> Callable[[Any], Bools]:
+    return lambda subject: ~part(subject)
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise _invalid(f"it is nested more than {MAX_DEPTH} deep.")
+
+
+def _invalid(reason: str) -> InvalidArgument:
+    return InvalidArgument(f"The filter: {reason}", "where")

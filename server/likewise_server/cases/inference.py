@@ -1,0 +1,93 @@
+"""Fills in what a schema leaves out, from all the values of a write."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+
+from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
+from likewise_server.cases.schema import Schema, check_attribute_name
+from likewise_server.cases.types import UNKNOWN, parse_time
+from likewise_server.errors import InvalidArgument, show, suggest
+
+_TYPE_OF: dict[type, str] = {
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "category",
+    date: "datetime",
+    datetime: "datetime",
+}
+
+
+def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
+    """The whole schema of a case base whose first write is `batches`."""
+    columns = list(dict.fromkeys(name for batch in batches for name in batch))
+    id_column = declared.id or _id_column(columns)
+    if columns and declared.id and declared.id not in columns:
+        raise InvalidArgument(
+            f"Schema: the id column is {show(declared.id)}, but the cases have no such column."
+            + suggest(declared.id, columns),
+            "schema",
+        )
+    attributes = {}
+    for name in dict.fromkeys([*columns, *declared.attributes]):
+        if name != id_column:
+            check_attribute_name(name)
+            attributes[name] = declared.attributes.get(name, UNKNOWN)
+    schema = settle(declared.replace(id=id_column, attributes=attributes), batches)
+    for name in [*schema.ignore, *filter(None, [schema.solution])]:
+        if name != id_column or name == schema.solution:
+            schema.type_of(name, "The schema", "schema")
+    return schema
+
+
+def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
+    """The schema with a type for each attribute that gets its first values from `batches`."""
+    settled = {
+        name: _infer_type(name, [batch[name] for batch in batches if name in batch])
+        for name, type_name in schema.attributes.items()
+        if type_name == UNKNOWN
+    }
+    if set(settled.values()) <= {UNKNOWN}:
+        return schema
+    return schema.replace(attributes=schema.attributes | settled)
+
+
+def _id_column(columns: list[str]) -> str:
+    return "id" if "id" in columns else next((c for c in columns if c.lower() == "id"), "id")
+
+
+def _infer_type(name: str, parts: list[Values]) -> str:
+    kinds = set().union(*map(_kinds, parts))
+    found = {_TYPE_OF.get(kind, "json") for kind in kinds}
+    if str in kinds and all(parse_time(value) for value in _present(parts) if type(value) is str):
+        found = found - {"category"} | {"datetime"}
+    if "json" in found:
+        return "json"
+    if len(found) > 1:
+        examples: dict[str, Any] = {}
+        for value in _present(parts):
+            if type(value) is not str or "category" not in found or not parse_time(value):
+                examples.setdefault(_TYPE_OF[type(value)], value)
+        raise InvalidArgument(
+            f"Attribute {show(name)} has values of different types, such as "
+            f"{' and '.join(map(show, examples.values()))}. Mend the values, or give its type in "
+            "the schema: a category takes both text and numbers.",
+            "cases",
+        )
+    return found.pop() if found else UNKNOWN
+
+
+def _kinds(values: Values) -> set[type]:
+    if isinstance(values, np.ndarray):
+        return set() if np.isnan(values).all() else {float}
+    kinds = set(map(type, values)) - {type(None), Omitted}
+    if float in kinds and all(value != value for value in values if type(value) is float):
+        kinds.remove(float)
+    return kinds
+
+
+def _present(parts: list[Values]) -> Iterator[Any]:
+    return (value for part in parts for value in as_list(part) if not is_blank(value))

@@ -1,0 +1,122 @@
+"""A case base's schema: its attributes, their types and their roles."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from likewise_server.cases.types import TYPES, AttributeType, UnfitValue, is_missing
+from likewise_server.errors import InvalidArgument, show, suggest
+
+
+class Schema(BaseModel):
+    """A schema as a user gives it, or with the rest inferred. `measures` is read a layer up."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str | None = None
+    attributes: dict[str, str] = {}
+    solution: str | None = None
+    ignore: list[str] = []
+    measures: dict[str, dict[str, Any] | str] = {}
+    constraints: list[str] = []
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        if not isinstance(given, Mapping | None):
+            raise InvalidArgument(f"A schema is a mapping, not {show(given)}.", "schema")
+        try:
+            json.dumps(given, ensure_ascii=False, default=str).encode()
+            schema = cls.model_validate({k: v for k, v in (given or {}).items() if v is not None})
+        except ValidationError as error:
+            raise InvalidArgument(
+                f"Schema: {describe(error, cls.model_fields)}", "schema"
+            ) from None
+        except (TypeError, ValueError, RecursionError):
+            raise InvalidArgument("The schema holds what JSON cannot.", "schema") from None
+        for name, type_name in schema.attributes.items():
+            check_attribute_name(name)
+            if type_name not in TYPES:
+                raise InvalidArgument(
+                    f"Schema: attribute {show(name)} has the unknown type {show(type_name)}."
+                    + (suggest(type_name, TYPES) or f" The types are {', '.join(TYPES)}."),
+                    "schema",
+                )
+        return schema
+
+    @cached_property
+    def id_column(self) -> str:
+        return self.id or "id"
+
+    @cached_property
+    def types(self) -> dict[str, AttributeType]:
+        return {name: TYPES[type_name] for name, type_name in self.attributes.items()}
+
+    def replace(self, **changes: Any) -> "Schema":
+        return Schema(**{**self.model_dump(), **changes})
+
+    def type_of(self, name: str, where: str, field: str = "") -> AttributeType:
+        """The attribute's type. `where` says who named it, as in 'The filter'."""
+        if name not in self.types:
+            raise InvalidArgument(
+                f"{where} names {show(name)}, but there is no such attribute."
+                + suggest(name, [*self.attributes, self.id_column]),
+                field,
+            )
+        return self.types[name]
+
+    def comparable(self, values: Mapping[str, Any], where: str = "The query") -> dict[str, Any]:
+        """Checks a query, and gives what measures see of the values that it has."""
+        seen, types = {}, self.types
+        for name, value in values.items():
+            if name == self.id_column:
+                continue
+            attribute_type = types.get(name) or self.type_of(name, where, "query")
+            if not is_missing(value):
+                try:
+                    seen[name] = attribute_type.comparable(value)
+                except UnfitValue as unfit:
+                    raise refusal(where, name, value, attribute_type, unfit, "query") from None
+        return seen
+
+
+def check_attribute_name(name: str) -> None:
+    if not name or name.startswith("$"):
+        raise InvalidArgument(
+            f"{show(name)} cannot be an attribute's name: a name is not empty and does not start "
+            "with $. Rename it."
+        )
+
+
+def refusal(
+    where: str, name: str, value: Any, attribute_type: AttributeType, unfit: UnfitValue, field: str
+) -> InvalidArgument:
+    return InvalidArgument(
+        f"{where}: {show(name)} is {show(value)}, but it is a {attribute_type.name} attribute and "
+        f"takes {str(unfit) or attribute_type.takes}.",
+        field,
+    )
+
+
+def describe(error: ValidationError, keys: Iterable[str]) -> str:
+    """A validation error as one sentence about the first key at fault."""
+    problems = error.errors()
+    first = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
+    if not first["loc"]:
+        return first["msg"].removeprefix("Value error, ") + "."
+    key = str(first["loc"][0])
+    if first["type"] == "extra_forbidden":
+        unknown = str(first["loc"][-1])
+        hint = suggest(unknown, keys) or f" The keys are {', '.join(keys)}."
+        return f"there is no key {show(unknown)}." + (hint if unknown == key else "")
+    if first["type"] == "missing":
+        return f"{show(key)} is required."
+    # A union fails once for each of its members.
+    reasons = dict.fromkeys(
+        problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        for problem in problems
+        if problem["loc"][:1] == first["loc"][:1] and problem["input"] is first["input"]
+    )
+    return f"{show(key)} has {show(first['input'])}, but {' or '.join(reasons)}."

@@ -1,0 +1,160 @@
+"""Cases in columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likewise_server.arrays import Bools, Bytes, Floats, Ints
+from likewise_server.cases import cells as tag
+from likewise_server.cases.strings import NO_STRINGS, Strings
+
+
+class Column(NamedTuple):
+    """One attribute's cells and tags, and the distinct strings that pooled cells point to."""
+
+    cells: Ints
+    tags: Bytes
+    pool: Strings = NO_STRINGS
+
+    @classmethod
+    def blank(cls, count: int, blank_tag: int = tag.MISSING) -> Self:
+        return cls(np.zeros(count, np.int64), np.full(count, blank_tag, np.uint8))
+
+    @property
+    def present(self) -> Bools:
+        return self.tags >= tag.FIRST_PRESENT
+
+    def at(self, rows: Ints | Bools | slice) -> "Column":
+        return Column(self.cells[rows], self.tags[rows], self.pool)
+
+    def numbers(self) -> Floats:
+        """The cells as search sees them: numbers, seconds or pool positions; NaN if missing."""
+        cells, tags, _ = self
+        numbers = np.where(tags == tag.FLOAT, cells.view(np.float64), cells)
+        numbers[(tags >= tag.FIRST_TIME) & (tags < tag.FIRST_POOLED)] /= 1e6
+        numbers[tags < tag.FIRST_PRESENT] = np.nan
+        return numbers
+
+    def values(self) -> list[Any]:
+        """The values as they were written, with None for a missing one."""
+        cells, tags, pool = self
+        kinds = tags.tobytes()
+        if kinds and kinds.count(kinds[0]) == len(kinds):
+            if kinds[0] == tag.FLOAT:
+                return cells.view(np.float64).tolist()  # type: ignore[no-any-return]
+            if kinds[0] == tag.INTEGER:
+                return cells.tolist()  # type: ignore[no-any-return]
+            if kinds[0] == tag.TEXT:
+                return pool.texts(cells.tolist())
+        return [
+            tag.DECODERS[kind](pool.items([cell])[0] if kind >= tag.FIRST_POOLED else cell)
+            for kind, cell in zip(kinds, cells.tolist(), strict=True)
+        ]
+
+    @staticmethod
+    def concat(parts: Sequence["Column"]) -> "Column":
+        """The parts end to end, with a pool of just the strings in use, each once."""
+        cells = np.concatenate([part.cells for part in parts])
+        tags = np.concatenate([part.tags for part in parts])
+        if not any(len(part.pool) for part in parts):
+            return Column(cells, tags)
+        used_pools, start, pool_size = [], 0, 0
+        for part in parts:
+            pooled = np.flatnonzero(part.tags >= tag.FIRST_POOLED)
+            used, codes = _renumber(part.cells[pooled], len(part.pool))
+            cells[start + pooled] = codes + pool_size
+            used_pools.append(part.pool if len(used) == len(part.pool) else part.pool.take(used))
+            start, pool_size = start + len(part.cells), pool_size + len(used)
+        if len(parts) == 1:
+            return Column(cells, tags, used_pools[0])
+        pool = Strings.concat(used_pools)
+        distinct, codes = _renumber(pool.find_all(pool), len(pool))
+        is_pooled = tags >= tag.FIRST_POOLED
+        cells[is_pooled] = codes[cells[is_pooled]]
+        return Column(cells, tags, pool if len(distinct) == len(pool) else pool.take(distinct))
+
+
+def _renumber(codes: Ints, limit: int) -> tuple[Ints, Ints]:
+    """The distinct codes in order, and each code's place among them."""
+    if len(codes) < limit // 16:
+        return np.unique(codes, return_inverse=True)
+    used = np.zeros(limit, np.bool_)
+    used[codes] = True
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Immutable cases: `cells[slot, row]` and `tags[slot, row]`, with a slot for each attribute.
+
+    An attribute that a table lacks is missing in all its rows, so a schema can grow without a
+    rewrite.
+    """
+
+    ids: Strings
+    names: tuple[str, ...]
+    cells: Ints
+    tags: Bytes
+    pools: tuple[Strings, ...]
+
+    @classmethod
+    def of(cls, ids: Strings, columns: Mapping[str, Column]) -> Self:
+        cells = np.empty((len(columns), len(ids)), np.int64)
+        tags = np.empty((len(columns), len(ids)), np.uint8)
+        for slot, column in enumerate(columns.values()):
+            cells[slot], tags[slot] = column.cells, column.tags
+        return cls(ids, tuple(columns), cells, tags, tuple(c.pool for c in columns.values()))
+
+    @staticmethod
+    def concat(parts: Sequence["Table"]) -> "Table":
+        names = dict.fromkeys(name for part in parts for name in part.names)
+        columns = {name: Column.concat([part.column(name) for part in parts]) for name in names}
+        return Table.of(Strings.concat([part.ids for part in parts]), columns)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def slots(self) -> dict[str, int]:
+        return {name: slot for slot, name in enumerate(self.names)}
+
+    @property
+    def size(self) -> int:
+        """Bytes held."""
+        strings = sum(len(pool.data) + pool.offsets.nbytes for pool in (self.ids, *self.pools))
+        return self.cells.nbytes + self.tags.nbytes + strings
+
+    def column(self, name: str) -> Column:
+        slot = self.slots.get(name)
+        if slot is None:
+            return Column.blank(len(self))
+        return Column(self.cells[slot], self.tags[slot], self.pools[slot])
+
+    def take(self, rows: Ints) -> "Table":
+        """Those rows, sharing this table's pools."""
+        cells, tags = self.cells.take(rows, axis=1), self.tags.take(rows, axis=1)
+        return Table(self.ids.take(rows), self.names, cells, tags, self.pools)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        arrays: dict[str, NDArray[Any]] = {"cells": self.cells, "tags": self.tags}
+        names = Strings.of([name.encode() for name in self.names])
+        pools = {f"pool{slot}": pool for slot, pool in enumerate(self.pools) if len(pool)}
+        for key, strings in {"ids": self.ids, "names": names, **pools}.items():
+            arrays[key], arrays[f"{key}.offsets"] = strings.array, strings.offsets
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        def strings(key: str) -> Strings:
+            if key not in arrays:
+                return NO_STRINGS
+            return Strings(arrays[key].tobytes(), arrays[f"{key}.offsets"].copy())
+
+        slots = range(len(arrays["cells"]))
+        names = tuple(strings("names").texts(slots))
+        pools = tuple(strings(f"pool{slot}") for slot in slots)
+        return cls(strings("ids"), names, arrays["cells"], arrays["tags"], pools)

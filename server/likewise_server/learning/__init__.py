@@ -1,0 +1,5 @@
+"""Learners, question choice and evaluation: arrays in, model out. Importing one registers it."""
+
+from likewise_server.learning import perceptron
+
+__all__ = ["perceptron"]

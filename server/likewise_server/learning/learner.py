@@ -1,0 +1,43 @@
+"""What a learner is, and the register of their names."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from likewise_server.arrays import Floats
+from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.learning.lesson import Lesson
+from likewise_server.models.model import Model
+
+DEFAULT_LEARNER = "perceptron"
+
+
+class Learned(NamedTuple):
+    model: Model
+    intervals: Floats | None = None  # [measure]: the ends of the weight's 90% interval
+
+
+class Learner:
+    """Turns feedback into a model. The same lesson always gives the same model."""
+
+    def fit(self, lesson: Lesson) -> Learned:
+        raise NotImplementedError
+
+
+LEARNERS: dict[str, Learner] = {}
+
+_L = TypeVar("_L", bound=type[Learner])
+
+
+def learner(name: str) -> Callable[[_L], _L]:
+    def register(cls: _L) -> _L:
+        LEARNERS[name] = cls()
+        return cls
+
+    return register
+
+
+def learner_named(name: str) -> Learner:
+    if name not in LEARNERS:
+        hint = suggest(name, LEARNERS) or f" The learners are {', '.join(LEARNERS)}."
+        raise InvalidArgument(f"There is no learner {show(name)}.{hint}", "learner")
+    return LEARNERS[name]

@@ -1,0 +1,98 @@
+"""From a schema to its measures, and between measures and their JSON form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from likewise_server.cases.schema import Schema, describe
+from likewise_server.cases.types import UNKNOWN
+from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.measures.measure import MEASURES, Measure
+
+Measures = Mapping[str, Measure]
+
+
+def measures_of(schema: Schema) -> dict[str, Measure]:
+    """The measures that a schema declares, and a default for each attribute that none names."""
+    measures = {name: _declared(name, given, schema) for name, given in schema.measures.items()}
+    named = {attribute for measure in measures.values() for attribute in measure.attributes}
+    for name, attribute_type in schema.types.items():
+        compared = name != schema.solution and name not in schema.ignore
+        if compared and name not in named and attribute_type.default_measure:
+            if name in measures:
+                raise _invalid(name, "an attribute that it does not read has that name. Rename it.")
+            measures[name] = _declared(name, {}, schema)
+    if measures and not any(measure.weight for measure in measures.values()):
+        raise InvalidArgument("Schema: every measure's weight is 0. One must be above 0.", "schema")
+    places = {name: place for place, name in enumerate(schema.attributes)}
+    return dict(sorted(measures.items(), key=lambda item: places[item[1].attributes[0]]))
+
+
+def attributes_read(name: str, given: Mapping[str, Any] | str) -> list[str]:
+    """The attributes that a measure's declaration names."""
+    if isinstance(given, str):
+        return [name]
+    if "attribute" in given and "attributes" in given:
+        raise _invalid(name, "give either attribute or attributes.")
+    names = given.get("attributes", [given.get("attribute", name)])
+    if not isinstance(names, list) or not names or not all(isinstance(n, str) for n in names):
+        raise _invalid(name, f"{show(names)} is not a list of attribute names.")
+    return names
+
+
+def _declared(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Measure:
+    attributes = attributes_read(name, given)
+    types = [schema.type_of(each, f"Measure {show(name)}", "schema") for each in attributes]
+    for attribute in attributes:
+        if attribute == schema.solution or attribute in schema.ignore:
+            role = "the solution" if attribute == schema.solution else "ignored"
+            raise _invalid(name, f"{show(attribute)} is {role}, so it is never compared.")
+    parameters = {"kind": given} if isinstance(given, str) else dict(given)
+    parameters.pop("attribute", None)
+    kind = parameters.pop("kind", types[0].default_measure)
+    if not isinstance(kind, str) or kind not in MEASURES:
+        hint = suggest(str(kind), MEASURES) or f" The kinds are {', '.join(MEASURES)}."
+        raise _invalid(name, f"there is no kind {show(kind)}.{hint}")
+    cls = MEASURES[kind]
+    if len(attributes) != 1:
+        raise _invalid(name, f"{kind} reads one attribute.")
+    for attribute, attribute_type in zip(attributes, types, strict=True):
+        if attribute_type.name == UNKNOWN and UNKNOWN not in cls.types:
+            raise _invalid(name, f"no case has a value for {show(attribute)}, so give its type.")
+        if attribute_type.name not in cls.types:
+            raise _invalid(
+                name,
+                f"{kind} compares {', '.join(t for t in cls.types if t != UNKNOWN)} attributes, "
+                f"but {show(attribute)} is a {attribute_type.name}.",
+            )
+    try:
+        return cls.model_validate({**parameters, "attributes": attributes})
+    except ValidationError as error:
+        raise _invalid(name, describe(error, cls.model_fields)) from None
+
+
+def spelled_out(schema: Schema) -> dict[str, Any]:
+    """The schema in the form that a user writes, with its default measures filled in."""
+    measures = {}
+    for name, measure in measures_of(schema).items():
+        given = schema.measures.get(name, {})
+        if schema.attributes[measure.attributes[0]] != UNKNOWN or given:
+            measures[name] = {"kind": measure.kind, **(given if isinstance(given, dict) else {})}
+    whole = {**schema.model_dump(), "measures": measures}
+    return {key: value for key, value in whole.items() if value or key == "attributes"}
+
+
+def to_json(measures: Measures) -> dict[str, Any]:
+    return {name: {"kind": m.kind, **m.model_dump(mode="json")} for name, m in measures.items()}
+
+
+def from_json(stored: Mapping[str, Any]) -> dict[str, Measure]:
+    return {
+        name: MEASURES[form["kind"]].model_validate({k: v for k, v in form.items() if k != "kind"})
+        for name, form in stored.items()
+    }
+
+
+def _invalid(name: str, reason: str) -> InvalidArgument:
+    return InvalidArgument(f"Measure {show(name)}: {reason}", "schema")

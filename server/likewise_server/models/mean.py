@@ -1,0 +1,20 @@
+"""The weighted mean."""
+
+from likewise_server.arrays import Floats
+from likewise_server.models.model import Model, model
+
+
+@model("mean")
+class Mean(Model):
+    """The sum of weight x local distance.
+
+    >>> import numpy as np
+    >>> Mean(weights=(0.75, 0.25)).distances(np.array([[1.0, 2.0]]), np.array([0.75, 0.25]))
+    array([1.25])
+    """
+
+    def distances(self, local: Floats, weights: Floats) -> Floats:
+        return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
+
+    def shares(self, local: Floats, weights: Floats) -> Floats:
+        return local * weights

@@ -1,0 +1,164 @@
+"""A snapshot of a case base's cases: a few indexed segments, the last of them a small tail."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Ints
+from likewise_server.cases.cells import OMITTED
+from likewise_server.cases.filters import Filter
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.table import Column, Table
+from likewise_server.search.segment import NEVER, Segment
+
+# A write copies the tail while both together have at most this many rows.
+TAIL_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """The cases at one revision. A position counts rows through all its segments."""
+
+    segments: tuple[Segment, ...] = ()
+    revision: int = 0
+    count: int = 0
+    ever_created: int = 0
+
+    @cached_property
+    def starts(self) -> list[int]:
+        return list(accumulate(map(len, self.segments), initial=0))
+
+    def find(self, ids: Strings) -> Ints:
+        """The position of each id, or -1."""
+        positions = np.full(len(ids), -1)
+        for segment, start in zip(self.segments, self.starts, strict=False):
+            rows = segment.table.ids.find_all(ids)
+            found = (rows >= 0) & (segment.deleted_at[rows] > self.revision)
+            positions[found] = rows[found] + start
+        return positions
+
+    def matching(self, where: Filter | None = None) -> Ints:
+        """The positions of the cases that pass the filter."""
+        masks = [
+            segment.live(self.revision) & (where(segment.table) if where else True)
+            for segment in self.segments
+        ]
+        return np.flatnonzero(np.concatenate(masks)) if masks else np.zeros(0, np.int64)
+
+    def select(self, positions: Ints) -> "Selection":
+        return Selection(list(self._by_segment(positions)), len(positions))
+
+    def completed(self, table: Table) -> Table:
+        """An update of existing cases, with the values that it omits taken from them."""
+        if not (table.tags == OMITTED).any():
+            return table
+        both = Table.concat([table, self.select(self.find(table.ids)).table()])
+        rows = np.arange(len(table))
+        columns = {}
+        for name in both.names:
+            column = both.column(name)
+            columns[name] = column.at(rows + len(table) * (column.tags[rows] == OMITTED))
+        return Table.of(table.ids, columns)
+
+    def written(self, table: Table, revision: int, compared: Collection[str]) -> "Cases":
+        """With those cases added or replaced. A replaced case keeps its place in ties."""
+        if not len(table):
+            return self
+        table = self.completed(table)
+        positions = self.find(table.ids)
+        is_new = positions < 0
+        created = self.ever_created + np.cumsum(is_new) - 1
+        created[~is_new] = self.select(positions[~is_new]).created()
+        self._stamp(positions[~is_new], revision)
+        segments = self.segments
+        if segments and len(segments[-1]) + len(table) <= TAIL_ROWS:
+            segments, tail = segments[:-1], segments[-1]
+            kept = np.flatnonzero(tail.live(revision))
+            table = Table.concat([tail.table.take(kept), table])
+            created = np.concatenate([tail.created[kept], created])
+        added = int(is_new.sum())
+        segments = (*segments, Segment.of(table, created, compared))
+        return Cases(segments, revision, self.count + added, self.ever_created + added)
+
+    def deleted(self, ids: Strings, revision: int) -> "Cases":
+        positions = self.find(ids)
+        positions = positions[positions >= 0]
+        self._stamp(positions, revision)
+        return replace(self, revision=revision, count=self.count - len(positions))
+
+    def with_merged(self, sources: Sequence[Segment], merged: Segment | None, at: int) -> "Cases":
+        """With `merged`, which holds what was live in `sources` at a revision, in their place."""
+        if not all(source in self.segments for source in sources):
+            return self
+        for source in sources:
+            since = np.flatnonzero((source.deleted_at > at) & (source.deleted_at < NEVER))
+            if merged is not None and len(since):
+                rows = merged.table.ids.find_all(source.table.ids.take(since))
+                merged.deleted_at[rows] = source.deleted_at[since]
+        first = self.segments.index(sources[0])
+        later = tuple(segment for segment in self.segments[first:] if segment not in sources)
+        middle = () if merged is None else (merged,)
+        return replace(self, segments=self.segments[:first] + middle + later)
+
+    def _stamp(self, positions: Ints, revision: int) -> None:
+        for segment, rows, _ in self._by_segment(positions):
+            segment.deleted_at[rows] = revision
+
+    def _by_segment(self, positions: Ints) -> Iterator[tuple[Segment, Ints, Bools | slice]]:
+        """Each segment that has some of the positions, their rows, and which positions they are."""
+        if len(self.segments) == 1 and len(positions):
+            yield self.segments[0], positions, slice(None)
+            return
+        for segment, start in zip(self.segments, self.starts, strict=False):
+            inside = (positions >= start) & (positions < start + len(segment))
+            if inside.any():
+                yield segment, positions[inside] - start, inside
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some cases of a snapshot, in a chosen order."""
+
+    parts: list[tuple[Segment, Ints, Bools | slice]]
+    count: int
+
+    def ids(self) -> list[str]:
+        return self._arranged([s.table.ids.texts(rows.tolist()) for s, rows, _ in self.parts])
+
+    def values(self, name: str) -> list[Any]:
+        return self._arranged([s.table.column(name).at(rows).values() for s, rows, _ in self.parts])
+
+    def created(self) -> Ints:
+        created = np.empty(self.count, np.int64)
+        for segment, rows, places in self.parts:
+            created[places] = segment.created[rows]
+        return created
+
+    def column(self, name: str) -> Column:
+        parts = [segment.table.column(name).at(rows) for segment, rows, _ in self.parts]
+        if len(parts) > 1:
+            return Column.concat(parts).at(self._order)
+        return parts[0] if parts else Column.blank(0)
+
+    def table(self) -> Table:
+        whole = Table.concat([segment.table.take(rows) for segment, rows, _ in self.parts])
+        return whole.take(self._order) if len(self.parts) > 1 else whole
+
+    @cached_property
+    def _order(self) -> Ints:
+        """Where each case is among the parts, when they are laid end to end."""
+        order, start = np.empty(self.count, np.int64), 0
+        for _, rows, places in self.parts:
+            order[places] = np.arange(start, start + len(rows))
+            start += len(rows)
+        return order
+
+    def _arranged(self, parts: list[list[Any]]) -> list[Any]:
+        if len(parts) == 1:
+            return parts[0]
+        joined = [value for part in parts for value in part]
+        return [joined[place] for place in self._order.tolist()]

@@ -1,0 +1,44 @@
+"""A run of cases with its own tree."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Ints
+from likewise_server.cases.table import Table
+from likewise_server.search import tree
+from likewise_server.search.kernel import Rows
+
+NEVER = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Immutable, but for `deleted_at`: the revision at which each row was replaced or deleted.
+
+    A stamp is always later than every published snapshot, so no reader sees a change.
+    """
+
+    table: Table
+    created: Ints  # each case's place in the order of creation, which settles ties
+    deleted_at: Ints
+    tree: tree.Tree
+    rows: Rows
+
+    @classmethod
+    def of(cls, table: Table, created: Ints, compared: Collection[str]) -> Self:
+        """Indexes one or more cases, ordered so that the compared attributes prune well."""
+        order = tree.split_order(table, compared)
+        table, created = table.take(order), created[order]
+        table.ids.prepare_search()
+        deleted_at = np.full(len(table), NEVER)
+        rows = Rows(table.cells, table.tags, created, deleted_at)
+        return cls(table, created, deleted_at, tree.build(table, created), rows)
+
+    def __len__(self) -> int:
+        return len(self.created)
+
+    def live(self, revision: int) -> Bools:
+        return self.deleted_at > revision

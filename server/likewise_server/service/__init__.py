@@ -1,0 +1,1 @@
+"""The use cases. Each reads one snapshot, or commits records to the journal."""

@@ -1,0 +1,147 @@
+"""When measures are fitted to the cases, and how live models follow."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Column, Table
+from likewise_server.learning.constraints import Constraints, parse_constraints
+from likewise_server.measures.declared import Measures, measures_of
+from likewise_server.measures.local import fitted
+from likewise_server.models.mean import Mean
+from likewise_server.models.model import Model, normalised
+from likewise_server.search.cases import Cases
+from likewise_server.service import records
+from likewise_server.service.pruning import with_version
+from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Fit, Version
+from likewise_server.store.log import Record
+
+
+def checked_measures(schema: Schema) -> Measures:
+    """The schema's measures, unfitted, once all that depends on them has been checked."""
+    measures = measures_of(schema)
+    parse_constraints(schema.constraints, list(measures))
+    return measures
+
+
+def fit_measures(schema: Schema, column: Callable[[str], Column]) -> Measures:
+    return {
+        name: fitted(m, schema, [column(a) for a in m.attributes]) if m.needs_fit else m
+        for name, m in checked_measures(schema).items()
+    }
+
+
+def starting_model(measures: Measures) -> Model:
+    return Mean(weights=normalised(np.array([measure.weight for measure in measures.values()])))
+
+
+def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record]:
+    """The refit that a write of `table` calls for, if it does."""
+    positions = base.cases.find(table.ids)
+    count = base.cases.count + int(np.count_nonzero(positions < 0))
+    if base.fits and schema == base.schema:
+        doubled = count > 0 and count >= 2 * base.fit.case_count
+        if not doubled and not _may_give_spread(base, table):
+            return []
+    untouched = base.cases.select(np.setdiff1d(base.cases.matching(), positions, True))
+    table = base.cases.completed(table)
+
+    def column(name: str) -> Column:
+        return Column.concat([untouched.column(name), table.column(name)])
+
+    return refit(base, schema, fit_measures(schema, column), count)
+
+
+def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
+    """The new fit, and a new version for each profile whose live model follows it."""
+    if base.fits and measures == base.fit.measures:
+        return [records.fitted(base, schema, replace(base.fit, case_count=case_count))]
+    fit = Fit(max(base.fits, default=0) + 1, measures, case_count)
+    changes = [records.fitted(base, schema, fit)]
+    if not base.fits:
+        reason = "The schema's weights."
+        model = starting_model(measures)
+        first = Version(1, DEFAULT_PROFILE, fit.number, model, "schema", time.time(), reason)
+        return [*changes, with_version(base, base.profile(), first)]
+    constraints = parse_constraints(schema.constraints, list(measures))
+    number = base.last_version
+    for profile in base.profiles.values():
+        if profile.live is None:
+            continue
+        live = base.version(profile.name)
+        old = base.fits[live.fit]
+        if profile.pinned and old.case_count > 0 and old.suits(schema):
+            continue
+        number += 1
+        version = replace(
+            carried(live, old, fit, constraints),
+            number=number,
+            profile=profile.name,
+            created=time.time(),
+            reason=f"Model {live.number}, with its measures fitted to {case_count:,} cases.",
+        )
+        changes.append(with_version(base, profile, version))
+    return changes
+
+
+def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> Version:
+    """The version on another fit. Learned weights are converted so that they rank as before."""
+    start = starting_model(new.measures)
+    if version.fit == new.number:
+        return version
+    if version.origin == "schema":
+        return replace(version, fit=new.number, model=start)
+    learned = version.origin == "learned"
+    growth = _growth(old.measures, new.measures) if learned else np.ones(len(old.measures))
+    model, intervals = version.model.converted(growth), None
+    if list(old.measures) != list(new.measures):
+        known = dict(zip(old.measures, model.weights, strict=True))
+        pairs = zip(new.measures, start.weights, strict=True)
+        model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
+    elif version.intervals:
+        factors = growth / (growth @ version.model.weights)
+        intervals = np.minimum(np.array(version.intervals) * factors[:, None], 1).tolist()
+    if learned and not constraints.allow(np.array(model.weights)):
+        model, intervals = model.with_weights(constraints.enforced(np.array(model.weights))), None
+    return replace(version, fit=new.number, model=model, intervals=intervals)
+
+
+def _growth(old: Measures, new: Measures) -> Floats:
+    growth = np.ones(len(old))
+    for place, (name, before) in enumerate(old.items()):
+        after = new.get(name)
+        # A measure without a spread has only a stand-in for its scale.
+        if not after or after.kind != before.kind or before.needs_fit or after.needs_fit:
+            continue
+        if after.unit and before.unit:
+            growth[place] = min(max(after.unit / before.unit, 1e-100), 1e100)
+    return growth
+
+
+def _may_give_spread(base: CaseBase, table: Table) -> bool:
+    """An unfitted measure's cases all have one value, so any one of them stands for them all."""
+    for measure in base.fit.measures.values():
+        if measure.needs_fit and all(table.column(a).present.any() for a in measure.attributes):
+            known = _first_with(base.cases, measure.attributes)
+            columns = [
+                Column.concat([t.column(a) for t in (*known, table)]) for a in measure.attributes
+            ]
+            if not fitted(measure, base.schema, columns).needs_fit:
+                return True
+    return False
+
+
+def _first_with(cases: Cases, attributes: Sequence[str]) -> list[Table]:
+    """One live case that has the attributes, if there is any."""
+    for segment in cases.segments:
+        for rows in (slice(256), slice(None)):  # nearly always among the first
+            has = segment.deleted_at[rows] > cases.revision
+            for attribute in attributes:
+                has &= segment.table.column(attribute).at(rows).present
+            if has.any():
+                return [segment.table.take(np.flatnonzero(has)[:1])]
+    return []

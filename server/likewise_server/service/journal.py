@@ -1,0 +1,89 @@
+"""The one way to change state: commit records to the store, then apply them to memory."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from likewise_server.search.cases import Cases
+from likewise_server.service.records import apply
+from likewise_server.service.state import State
+from likewise_server.store.log import Record, Staged, Store
+
+Reply = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a write decided. `staged` holds the arrays of its one record that has any."""
+
+    records: Sequence[Record] = ()
+    reply: Reply = field(default_factory=dict)
+    staged: Staged | None = None
+
+
+def request_key(request_id: str, *call: str) -> str:
+    """An id used again for another call must not be answered with the first call's reply."""
+    return request_id and "/".join([*call, request_id])
+
+
+class Journal:
+    """Holds the latest `state`, which a reader takes once and uses for its whole request."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.state = State()
+        self._writing = threading.Lock()
+        self._changed = threading.Condition()
+        self._catch_up()
+
+    def commit(self, request: str, decide: Callable[[State], Change]) -> Reply:
+        """Runs `decide` on the latest state under the write lock, unless the request was done.
+
+        The reply gains the `revision` after the write.
+        """
+        with self._writing:
+            with self.store.transaction() as transaction:
+                if transaction.revision > self.state.revision:
+                    self._catch_up()
+                if request and (earlier := transaction.reply(request)) is not None:
+                    return earlier
+                change = decide(self.state)
+                committed = []
+                for record in change.records:
+                    if record.kind == "drop":
+                        transaction.erase(record.stream)
+                    staged = change.staged if record.arrays else None
+                    committed.append(transaction.append(record, staged))
+                reply = {**change.reply, "revision": transaction.revision}
+                if request:
+                    transaction.remember(request, reply)
+            state = self.state
+            for record in committed:
+                state = apply(state, record)
+            self._publish(state)
+            return reply
+
+    def rearrange(self, uid: str, arrange: Callable[[Cases], Cases]) -> None:
+        """Changes how a case base's cases are laid out, which no reader can tell."""
+        with self._writing:
+            if base := self.state.by_uid.get(uid):
+                base = replace(base, cases=arrange(base.cases))
+                self.state = replace(self.state, by_uid={**self.state.by_uid, uid: base})
+
+    def wait(self, revision: int, timeout: float) -> State:
+        """The state once it is past that revision, or when the time is up."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.state.revision > revision, timeout)
+        return self.state
+
+    def _catch_up(self) -> None:
+        state = self.state
+        for record in self.store.records(state.revision):
+            state = apply(state, record)
+        self._publish(state)
+
+    def _publish(self, state: State) -> None:
+        with self._changed:
+            self.state = state
+            self._changed.notify_all()

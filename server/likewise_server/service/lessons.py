@@ -1,0 +1,142 @@
+"""From a profile's feedback to the arrays that a learner takes."""
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.schema import Schema
+from likewise_server.learning.lesson import Lesson
+from likewise_server.measures.declared import Measures
+from likewise_server.measures.local import Comparable, paired_distances
+from likewise_server.models.model import Model
+from likewise_server.service import fitting, reads
+from likewise_server.service.items import Item
+from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Profile
+
+MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
+_PROFILES_CACHED = 32
+_SAMPLED_PAIRS = 200
+
+# For each item's id, the local distances from its anchor to each of its cases.
+_Locals = dict[int, Floats]
+
+
+class Lessons:
+    """Remembers each item's local distances, so that new feedback costs only its own."""
+
+    def __init__(self) -> None:
+        self._cache: OrderedDict[tuple[str, str, int], _Locals] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, base: CaseBase, profile: Profile) -> Lesson:
+        items = _latest(profile.feedback)
+        local = self._locals(base, profile, items)
+        comparisons = [
+            (
+                local[item.id][near],
+                local[item.id][far],
+                item.kind == "triplet" and item.answer == "same",
+                item.id,
+            )
+            for item in items
+            for near, far in item.preferences()
+        ]
+        comparisons += _from_pairs(base, [item for item in items if item.kind == "pair"], local)
+        comparisons.sort(key=lambda comparison: comparison[3])
+        shape = (len(comparisons), len(base.fit.measures))
+        near, far, same, ids = zip(*comparisons, strict=True) if comparisons else [()] * 4
+        return Lesson(
+            np.array(near, float).reshape(shape),
+            np.array(far, float).reshape(shape),
+            np.array(same, np.bool_),
+            np.array(ids, np.int64),
+            starting_model(base, profile),
+            base.constraints,
+        )
+
+    def _locals(self, base: CaseBase, profile: Profile, items: Sequence[Item]) -> _Locals:
+        key = (base.uid, profile.name, base.fit.number)
+        known = self._cache.get(key, {})
+        local = {item.id: known[item.id] for item in items if item.id in known}
+        local |= _computed(base.schema, base.fit.measures, [i for i in items if i.id not in known])
+        with self._lock:
+            self._cache[key] = local
+            self._cache.move_to_end(key)
+            while len(self._cache) > _PROFILES_CACHED:
+                self._cache.popitem(last=False)
+        return local
+
+
+def starting_model(base: CaseBase, profile: Profile) -> Model:
+    """The schema's weights for the default profile; the default's live model for any other."""
+    if profile.name == DEFAULT_PROFILE:
+        return fitting.starting_model(base.fit.measures)
+    live = base.version()
+    return fitting.carried(live, base.fits[live.fit], base.fit, base.constraints).model
+
+
+def _latest(feedback: Sequence[Item]) -> list[Item]:
+    latest, room = [], MOST_COMPARISONS
+    for item in reversed(feedback):
+        if room <= 0:
+            break
+        if count := len(item.preferences()) + (item.kind == "pair"):
+            latest.append(item)
+            room -= count
+    return latest[::-1]
+
+
+def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> _Locals:
+    if not items:
+        return {}
+
+    @cache
+    def comparable(seen: str) -> Comparable:
+        return schema.comparable(json.loads(seen))
+
+    anchors = [comparable(item.seen[0]) for item in items for _ in item.cases]
+    cases = [comparable(seen) for item in items for seen in item.seen[1:]]
+    ends = np.cumsum([len(item.cases) for item in items])
+    parts = np.split(_local(schema, measures, anchors, cases), ends[:-1])
+    return {item.id: part for item, part in zip(items, parts, strict=True)}
+
+
+def _local(
+    schema: Schema, measures: Measures, anchors: Sequence[Comparable], cases: Sequence[Comparable]
+) -> Floats:
+    columns = [paired_distances(measure, schema, anchors, cases) for measure in measures.values()]
+    return np.array(columns).reshape(len(measures), len(cases)).T
+
+
+def _from_pairs(
+    base: CaseBase, pairs: Sequence[Item], local: _Locals
+) -> list[tuple[Floats, Floats, bool, int]]:
+    """A similar pair is closer than a dissimilar one; with one kind only, than a typical pair."""
+    similar = [local[pair.id][0] for pair in pairs if pair.answer == "similar"]
+    dissimilar = [local[pair.id][0] for pair in pairs if pair.answer != "similar"]
+    if pairs and not (similar and dissimilar):
+        typical = [_typical_pair(base)]
+        similar, dissimilar = similar or typical, dissimilar or typical
+    return [
+        (local[pair.id][0], dissimilar[turn % len(dissimilar)], False, pair.id)
+        if pair.answer == "similar"
+        else (similar[turn % len(similar)], local[pair.id][0], False, pair.id)
+        for turn, pair in enumerate(pairs)
+    ]
+
+
+def _typical_pair(base: CaseBase) -> Floats:
+    """Each measure's mean local distance between the cases of a seeded sample."""
+    positions = base.cases.matching()
+    if len(positions) < 2:
+        return np.ones(len(base.fit.measures))
+    sample = np.random.default_rng(0).choice(positions, _SAMPLED_PAIRS + 1)
+    rows = reads.as_rows(reads.whole_cases(base, base.cases.select(sample)))
+    cases = [base.schema.comparable(row) for row in rows]
+    local = _local(base.schema, base.fit.measures, cases[:-1], cases[1:])
+    return np.nansum(local, axis=0) / np.maximum((~np.isnan(local)).sum(axis=0), 1)  # type: ignore[no-any-return]

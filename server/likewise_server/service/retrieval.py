@@ -1,0 +1,172 @@
+"""Answering queries from one snapshot and one model."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.errors import InvalidArgument, ResourceExhausted, show
+from likewise_server.measures.local import local_distances
+from likewise_server.models.distance import Distance, Part
+from likewise_server.search.cases import Selection
+from likewise_server.search.nearest import Neighbours, Search
+from likewise_server.service import reads
+from likewise_server.service.state import CaseBase
+
+DEFAULT_K = 10
+MOST_IN_RANGE = 10_000  # hits of a query that has a radius and no k
+MOST_HITS = 2_000_000  # in one reply
+
+
+class Query(NamedTuple):
+    values: Mapping[str, Any]
+    like: str | None = None
+
+
+class Options(NamedTuple):
+    k: int | None = None
+    radius: float | None = None
+    where: Any = None
+    boost: Mapping[str, float] | None = None
+    weights: Mapping[str, float] | None = None
+    model: int | None = None
+    fields: Sequence[str] | None = None
+    explain: bool = False
+    profile: str = ""
+
+
+class Contribution(NamedTuple):
+    measure: str
+    query_value: Any
+    case_value: Any
+    distance: float
+    weight: float
+    share: float
+
+
+@dataclass
+class Hits:
+    """The hits of each query in turn: `counts` of them. Other lists have an entry for each hit."""
+
+    model_version: int
+    counts: list[int]
+    truncated: list[bool]
+    ids: list[str] = field(default_factory=list)
+    distances: list[float] = field(default_factory=list)
+    cases: reads.Columns = field(default_factory=dict)
+    explanations: list[list[Contribution]] = field(default_factory=list)
+
+
+def retrieve(
+    base: CaseBase,
+    queries: Sequence[Query],
+    options: Options,
+    check_deadline: Callable[[], None] = lambda: None,
+) -> Hits:
+    k, radius = _limits(options)
+    if not base.fits:
+        return Hits(0, [0] * len(queries), [False] * len(queries))
+    version = base.version(options.profile, options.model)
+    distance = _adjusted(base.distance(version), options)
+    fields = _fields(base, options.fields)
+    search = Search(base.cases, reads.filter_of(base, options.where))
+    hits = Hits(version.number, [], [])
+    found: list[Neighbours] = []
+    total = 0
+    for number, query in enumerate(queries, 1):
+        check_deadline()
+        try:
+            values, left_out = _resolved(base, query)
+            parts = distance.parts(base.schema.comparable(values))
+        except InvalidArgument as error:
+            place = f"Query number {number}: " if len(queries) > 1 else ""
+            raise InvalidArgument(f"{place}{error}", error.field) from None
+        # One hit more than a range returns tells whether it was cut short.
+        positions, distances = search.nearest(parts, k or MOST_IN_RANGE + 1, radius, left_out)
+        hits.truncated.append(k is None and len(positions) > MOST_IN_RANGE)
+        if hits.truncated[-1]:
+            positions, distances = positions[:-1], distances[:-1]
+        found.append(Neighbours(positions, distances))
+        hits.counts.append(len(positions))
+        if (total := total + len(positions)) > MOST_HITS:
+            raise ResourceExhausted(
+                f"One reply holds at most {MOST_HITS:,} hits. Lower k, or send fewer queries."
+            )
+        if options.explain:
+            hits.explanations += _explained(distance, parts, values, base.cases.select(positions))
+    if found:
+        joined = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        positions, distances = joined
+        selection = base.cases.select(positions)
+        hits.ids, hits.distances = selection.ids(), distances.tolist()
+        id_column = base.schema.id_column
+        hits.cases = {f: hits.ids if f == id_column else selection.values(f) for f in fields}
+    return hits
+
+
+def _limits(options: Options) -> tuple[int | None, float]:
+    k, radius = options.k, options.radius
+    if k is not None and k < 1:
+        raise InvalidArgument(f"k is {k}, but it must be at least 1.", "k")
+    if radius is None:
+        return k or DEFAULT_K, math.inf
+    if not 0 <= radius < math.inf:
+        raise InvalidArgument(f"radius is {radius}, but it must be finite and 0 or more.", "radius")
+    return k, radius
+
+
+def _adjusted(distance: Distance, options: Options) -> Distance:
+    if options.weights is not None:
+        distance = distance.with_weights(options.weights)
+    return distance.boosted(options.boost) if options.boost else distance
+
+
+def _fields(base: CaseBase, fields: Sequence[str] | None) -> Sequence[str]:
+    if fields is None:
+        return [base.schema.id_column, *base.schema.attributes]
+    for name in fields:
+        if name != base.schema.id_column:
+            base.schema.type_of(name, "The list of fields", "fields")
+    return fields
+
+
+def _resolved(base: CaseBase, query: Query) -> tuple[Mapping[str, Any], int]:
+    """The query's values, and the position of the case to leave out of its hits."""
+    if query.like is None:
+        return query.values, -1
+    if query.values:
+        raise InvalidArgument(f"Give either a query or like={show(query.like)}, not both.", "like")
+    positions = reads.positions_of(base, [query.like], "like")
+    (case,) = reads.as_rows(reads.whole_cases(base, base.cases.select(positions)))
+    return case, int(positions[0])
+
+
+def _explained(
+    distance: Distance, parts: Sequence[Part], query: Mapping[str, Any], hits: Selection
+) -> list[list[Contribution]]:
+    local, values = np.empty((hits.count, len(parts))), []
+    for place, part in enumerate(parts):
+        columns = [hits.column(attribute) for attribute in part.measure.attributes]
+        local[:, place] = local_distances(part.measure, distance.schema, part.query, columns)
+        values.append(list(zip(*(column.values() for column in columns), strict=True)))
+    shares = distance.model.shares(local, np.array([part.weight for part in parts]))
+    return [
+        [
+            Contribution(
+                part.name,
+                _one_or_list([query[attribute] for attribute in part.measure.attributes]),
+                _one_or_list(values[place][hit]),
+                float(local[hit, place]),
+                part.weight,
+                float(shares[hit, place]),
+            )
+            for place, part in enumerate(parts)
+        ]
+        for hit in range(hits.count)
+    ]
+
+
+def _one_or_list(values: Sequence[Any]) -> Any:
+    return values[0] if len(values) == 1 else list(values)

@@ -1,0 +1,164 @@
+"""Trains profiles, on request and in the background, and swaps their models in."""
+
+import time
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import structlog
+
+from likewise_server.errors import FailedPrecondition, show
+from likewise_server.learning.learner import learner_named
+from likewise_server.learning.training import Incumbent, Job, Outcome
+from likewise_server.service import fitting, records
+from likewise_server.service.background import Background
+from likewise_server.service.journal import Change, Journal, Reply, request_key
+from likewise_server.service.lessons import Lessons
+from likewise_server.service.pruning import with_version
+from likewise_server.service.state import CaseBase, Profile, State, Version
+from likewise_server.service.worker import Worker
+
+log = structlog.get_logger()
+
+_DEBOUNCE_SECONDS = 0.05
+_LONGEST_BACKOFF_SECONDS = 60
+
+
+class Trainer:
+    """`tally` counts rounds by result (accepted, rejected, dropped, failed), and their seconds."""
+
+    def __init__(self, journal: Journal, lessons: Lessons, worker: Worker) -> None:
+        self._journal, self._lessons, self._worker = journal, lessons, worker
+        self.tally: Counter[str] = Counter()
+        self.seconds = 0.0
+        self._retries: dict[tuple[str, str], tuple[int, float]] = {}  # failures, and when
+        self.background = Background("trainer", journal, _DEBOUNCE_SECONDS, self._train_all_due)
+
+    def train(self, name: str, profile_name: str, learner: str, request_id: str = "") -> Reply:
+        """Trains now, makes the result live whatever its score, and lifts the pin."""
+        began = self._journal.state.case_base(name)
+        profile = began.profile(profile_name)
+        learner = learner or profile.learner
+        learner_named(learner)
+        if not began.fit.measures:
+            raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
+        outcome = self._run(Job(learner, self._lessons.of(began, profile)))
+
+        def decide(state: State) -> Change:
+            base = state.case_base(name)
+            now = base.profile(profile_name)
+            if base.uid != began.uid:
+                raise FailedPrecondition(f"Case base {show(name)} was replaced during training.")
+            version = _version(began, profile, base, learner, outcome, "Trained on request.")
+            settings = {"learner": learner, "trained": profile.taught, "directed": now.directed + 1}
+            record = with_version(base, now, version, pinned=False, **settings)
+            return Change([record], {"version": version.number})
+
+        reply = self._journal.commit(request_key(request_id, "train", name, profile_name), decide)
+        self.tally["accepted"] += 1
+        return reply
+
+    def _train_all_due(self) -> bool:
+        """True if a failed round is still to be tried again."""
+        due = [
+            (uid, profile.name)
+            for uid, base in self._journal.state.by_uid.items()
+            for profile in base.profiles.values()
+            if profile.taught != profile.trained and not profile.pinned
+        ]
+        self._retries = {key: retry for key, retry in self._retries.items() if key in due}
+        for key in due:
+            failures, when = self._retries.get(key, (0, 0.0))
+            base = self._journal.state.by_uid.get(key[0])
+            if base is None or time.monotonic() < when or self.background.stopping.is_set():
+                continue
+            try:
+                self._train_guarded(base, base.profile(key[1]))
+                self._retries.pop(key, None)
+            except Exception:
+                if not self.background.stopping.is_set():
+                    log.exception("training failed", case_base=base.name, profile=key[1])
+                backoff = min(0.25 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
+                self._retries[key] = (failures + 1, time.monotonic() + backoff)
+        return bool(self._retries)
+
+    def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
+        lesson, live = self._lessons.of(began, profile), began.version(profile.name)
+        unfit = _why_unfit(began, live)
+        outcome = None
+        if began.fit.measures and (len(lesson) or unfit):
+            incumbent = None if unfit else _incumbent(began, profile, live)
+            outcome = self._run(Job(profile.learner, lesson, incumbent))
+
+        def decide(state: State) -> Change:
+            base = state.by_uid.get(began.uid)
+            now = base.profiles.get(profile.name) if base else None
+            if not base or not now or now.pinned or _overruled(profile, now):
+                return Change(reply={"result": "dropped"})
+            if outcome is None:
+                return Change([records.models_changed(base, now, trained=profile.taught)])
+            version = _version(began, profile, base, profile.learner, outcome, unfit)
+            reply = {"result": "accepted" if version.accepted else "rejected"}
+            record = with_version(base, now, version, trained=profile.taught)
+            return Change([record], {**reply, "version": version.number, "reason": version.reason})
+
+        reply = self._journal.commit("", decide)
+        if "result" in reply:
+            self.tally[reply["result"]] += 1
+            log.info("trained", case_base=began.name, profile=profile.name, **reply)
+
+    def _run(self, job: Job) -> Outcome:
+        started = time.monotonic()
+        try:
+            return self._worker.run(job)
+        except Exception:
+            self.tally["failed"] += 1
+            raise
+        finally:
+            self.seconds += time.monotonic() - started
+
+
+def _overruled(began: Profile, now: Profile) -> bool:
+    """Someone chose a model or deleted feedback meanwhile, or made the profile anew."""
+    return now.directed != began.directed or now.feedback[:1] != began.feedback[:1]
+
+
+def _why_unfit(base: CaseBase, live: Version) -> str:
+    """Why the live model must go whatever the guard would say, if it must."""
+    if live.stale:
+        return f"Went live: model {live.number} had learned from feedback that was deleted."
+    if live.fit == base.fit.number and not base.constraints.allow(np.array(live.model.weights)):
+        return f"Went live: model {live.number} does not meet the constraints."
+    return ""
+
+
+def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
+    model = fitting.carried(live, base.fits[live.fit], base.fit, base.constraints).model
+    # The default profile's model has seen none of another profile's feedback.
+    return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
+
+
+def _version(
+    began: CaseBase, profile: Profile, base: CaseBase, learner: str, outcome: Outcome, reason: str
+) -> Version:
+    """The outcome as the next version, carried over if the measures were refitted meanwhile."""
+    intervals = outcome.learned.intervals
+    version = Version(
+        number=base.last_version + 1,
+        profile=profile.name,
+        fit=began.fit.number,
+        model=outcome.learned.model,
+        origin="learned",
+        created=time.time(),
+        reason=reason or outcome.verdict,
+        accepted=outcome.accepted,
+        learner=learner,
+        feedback_count=len(profile.feedback),
+        last_item=profile.feedback[-1].id if profile.feedback else 0,
+        intervals=None if intervals is None else intervals.tolist(),
+        score=outcome.score,
+        starting_score=outcome.starting_score,
+    )
+    remaining = base.profile(profile.name).feedback[: len(profile.feedback)]
+    version = replace(version, stale=remaining[-1:] != profile.feedback[-1:])
+    return fitting.carried(version, began.fit, base.fit, base.constraints)

@@ -1,0 +1,60 @@
+"""Background chores: merging segments in memory, and cutting the log on disk."""
+
+from dataclasses import replace
+
+from likewise_server.search.merging import due_for_merge, merged
+from likewise_server.service import records
+from likewise_server.service.journal import Journal
+from likewise_server.service.state import CaseBase
+from likewise_server.store.log import Backlog
+
+# A restart replays at most about this many records for a profile or a small case base.
+_MOST_RECORDS = 500
+_SPARE_BYTES = 1 << 20
+
+
+def merge_segments(journal: Journal) -> bool:
+    """True if it merged any, since that may call for another merge."""
+    return sum(_merge(journal, base) for base in journal.state.by_uid.values()) > 0
+
+
+def _merge(journal: Journal, base: CaseBase) -> bool:
+    sources, revision = due_for_merge(base.cases), base.cases.revision
+    if sources:
+        segment = merged(sources, revision, base.compared)
+        journal.rearrange(base.uid, lambda cases: cases.with_merged(sources, segment, revision))
+    return bool(sources)
+
+
+def cut_log(journal: Journal) -> bool:
+    backlogs, state = journal.store.backlogs(), journal.state
+    for (uid, profile), backlog in backlogs.items():
+        base = state.by_uid.get(uid)
+        if base and not profile and _outgrown(base, backlog):
+            record = records.whole_case_base(base)
+        # Deleted feedback should leave the disk too, and soon.
+        elif base and profile in base.profiles and _outdated(base, profile, backlog):
+            record = records.whole_profile(base, base.profiles[profile])
+        else:
+            continue
+        journal.store.checkpoint(replace(record, revision=state.revision))
+    return False
+
+
+def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
+    """A checkpoint costs as much as the cases are many, so a large base waits longer for one."""
+    cases = base.cases
+    if backlog.records > max(_MOST_RECORDS, cases.count // 200):
+        return True
+    held = sum(segment.table.size for segment in cases.segments)
+    live = held * cases.count // max(cases.starts[-1], 1)
+    return (
+        backlog.records > 1
+        and backlog.size > 2 * live + _SPARE_BYTES
+        and bool(backlog.kinds & {"write", "delete"})
+    )
+
+
+def _outdated(base: CaseBase, profile: str, backlog: Backlog) -> bool:
+    most = max(_MOST_RECORDS, len(base.profiles[profile].feedback) // 20)
+    return backlog.records > most or "forget" in backlog.kinds

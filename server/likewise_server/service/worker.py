@@ -1,0 +1,80 @@
+"""The process in which models are trained, so that learning never holds the server's GIL."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from multiprocessing.connection import Connection
+
+from likewise_server.errors import Unavailable
+from likewise_server.learning.training import Job, Outcome, train, warm_up
+
+
+class Worker:
+    """Runs one job at a time. A process that dies or runs past its time is replaced."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._lock = threading.Lock()
+        self._closed = False
+        self._start()
+
+    def run(self, job: Job) -> Outcome:
+        with self._lock:
+            try:
+                self._pipe.send(job)
+                if not self._pipe.poll(self._timeout):
+                    raise TimeoutError
+                answer: Outcome | str = self._pipe.recv()
+            except (EOFError, OSError) as error:
+                self._stop()
+                if not self._closed:
+                    self._start()
+                late = isinstance(error, TimeoutError)
+                what = f"took more than {self._timeout:g} s" if late else "stopped unexpectedly"
+                raise Unavailable(f"The trainer {what}. The live model still serves.") from None
+        if isinstance(answer, str):
+            raise RuntimeError(f"The learner failed:\n{answer}")
+        return answer
+
+    def close(self) -> None:
+        self._closed = True
+        self._process.kill()
+        with self._lock:
+            self._stop()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self._process.start()
+        far_end.close()
+
+    def _stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    warm_up()
+    if hasattr(os, "nice"):
+        os.nice(10)
+    while True:
+        try:
+            job = pipe.recv()
+        except EOFError:
+            return
+        try:
+            pipe.send(train(job))
+        except Exception:
+            pipe.send(traceback.format_exc())
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)

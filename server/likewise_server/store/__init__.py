@@ -1,0 +1,1 @@
+"""The durable log, of which memory is a view."""

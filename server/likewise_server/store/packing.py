@@ -1,0 +1,49 @@
+"""Arrays as chunks of bytes: a JSON header, then each array's little-endian data, 8-aligned."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from likewise_server.store.log import Arrays
+
+CHUNK_SIZE = 4 << 20
+
+
+def pack(arrays: Arrays) -> Iterator[bytes]:
+    """One or more chunks; the last may be empty."""
+    pending = bytearray()
+    for piece in _pieces(arrays):
+        for start in range(0, len(piece), CHUNK_SIZE):
+            pending += piece[start : start + CHUNK_SIZE]
+            if len(pending) >= CHUNK_SIZE:
+                yield bytes(pending)
+                pending.clear()
+    yield bytes(pending)
+
+
+def _pieces(arrays: Arrays) -> Iterator[memoryview]:
+    stored = {k: np.ascontiguousarray(a, a.dtype.newbyteorder("<")) for k, a in arrays.items()}
+    header = json.dumps([(key, a.dtype.str, a.shape) for key, a in stored.items()]).encode()
+    header += b" " * (-len(header) % 8)
+    yield memoryview(len(header).to_bytes(8, "little") + header)
+    for array in stored.values():
+        yield array.reshape(-1).view(np.uint8).data
+        yield memoryview(bytes(-array.nbytes % 8))
+
+
+def unpack(chunks: Iterable[bytes], size: int) -> Arrays:
+    data, filled = np.empty(size, np.uint8), 0
+    for chunk in chunks:
+        data[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
+        filled += len(chunk)
+    if filled != size:
+        raise ValueError(f"a record has {filled} of its {size} bytes")
+    start = 8 + int.from_bytes(data[:8].tobytes(), "little")
+    arrays = {}
+    for key, dtype, shape in json.loads(data[8:start].tobytes()):
+        length = np.dtype(dtype).itemsize * math.prod(shape)
+        arrays[key] = data[start : start + length].view(dtype).reshape(shape)
+        start += length + -length % 8
+    return arrays

@@ -1,0 +1,239 @@
+"""The log in one SQLite file."""
+
+import json
+import sqlite3
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
+from likewise_server.store.log import FORMAT_VERSION, Arrays, Backlog, Record, Staged, Stream
+from likewise_server.store.packing import pack, unpack
+
+_REPLIES_KEPT_SECONDS = 24 * 3600
+
+_TABLES = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+BEGIN;
+CREATE TABLE head (revision INTEGER NOT NULL);
+INSERT INTO head VALUES (0);
+CREATE TABLE log (
+    revision INTEGER PRIMARY KEY, uid TEXT NOT NULL, profile TEXT NOT NULL, kind TEXT NOT NULL,
+    blob TEXT, blob_size INTEGER NOT NULL, size INTEGER NOT NULL, crc INTEGER NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX log_streams ON log (uid, profile, kind, size);
+CREATE INDEX log_blobs ON log (blob);
+CREATE TABLE chunks (
+    blob TEXT, number INTEGER, crc INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (blob, number)
+);
+CREATE TRIGGER chunks_go_with_their_record AFTER DELETE ON log
+    BEGIN DELETE FROM chunks WHERE blob = old.blob; END;
+CREATE TABLE replies (request TEXT PRIMARY KEY, time REAL NOT NULL, reply TEXT NOT NULL);
+CREATE INDEX replies_by_time ON replies (time);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class SqliteStore:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "likewise.db"
+        self._lock = threading.Lock()
+        with ExitStack() as opened, self._explained():
+            opened.enter_context(closing(_claim(folder)))
+            self._db = opened.enter_context(closing(self._connect()))
+            self._prepare()
+            self._opened = opened.pop_all()
+
+    def close(self) -> None:
+        with self._lock:
+            self._opened.close()
+
+    def records(self, after: int) -> Iterator[Record]:
+        with self._explained(), closing(self._connect()) as db:
+            db.execute("BEGIN")
+            for revision, uid, profile, kind, blob, blob_size, crc, body in db.execute(
+                "SELECT revision, uid, profile, kind, blob, blob_size, crc, body FROM log "
+                "WHERE revision > ? ORDER BY revision",
+                (after,),
+            ):
+                chunks = db.execute(
+                    "SELECT data, crc FROM chunks WHERE blob = ? ORDER BY number", (blob,)
+                )
+                try:
+                    arrays = unpack((_checked(*c) for c in chunks), blob_size) if blob else {}
+                    content = json.loads(_checked(body.encode(), crc))
+                except ValueError as error:
+                    raise self._damaged(f"revision {revision}: {error}") from None
+                yield Record(Stream(uid, profile), kind, content, arrays, revision)
+
+    @contextmanager
+    def transaction(self) -> Iterator["_Transaction"]:
+        with self._lock, self._explained():
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield _Transaction(self._db)
+                self._db.execute("COMMIT")
+            finally:
+                if self._db.in_transaction:
+                    self._db.execute("ROLLBACK")
+
+    @contextmanager
+    def staged(self, arrays: Arrays) -> Iterator[Staged]:
+        blob, chunks = uuid.uuid4().hex, pack(arrays)
+        count, last = 1, next(chunks)
+        size = len(last)
+        try:
+            for chunk in chunks:
+                with self.transaction() as transaction:
+                    transaction.put_chunk(blob, count, last)
+                count, last, size = count + 1, chunk, size + len(chunk)
+            yield Staged(blob, count, last, size)
+        finally:
+            if count > 1:
+                with suppress(Error), self.transaction():  # failing that, the next start does it
+                    self._db.execute(
+                        "DELETE FROM chunks WHERE blob = :blob "
+                        "AND NOT EXISTS (SELECT 1 FROM log WHERE blob = :blob)",
+                        {"blob": blob},
+                    )
+
+    def checkpoint(self, record: Record) -> None:
+        replaced = "FROM log WHERE uid = ? AND profile = ? AND revision <= ?"
+        scope = (*record.stream, record.revision)
+        with self.staged(record.arrays) as staged, self.transaction() as transaction:
+            (last,) = self._db.execute(f"SELECT max(revision) {replaced}", scope).fetchone()
+            if last is not None:  # else the stream was erased meanwhile
+                self._db.execute(f"DELETE {replaced}", scope)
+                transaction.insert(replace(record, revision=last), staged)
+        with self._lock, self._explained():
+            self._db.executescript("PRAGMA incremental_vacuum")
+
+    def backlogs(self) -> dict[Stream, Backlog]:
+        with self._lock, self._explained():
+            rows = self._db.execute(
+                "SELECT uid, profile, count(*), sum(size), group_concat(DISTINCT kind) FROM log "
+                "GROUP BY uid, profile"
+            ).fetchall()
+        return {
+            Stream(uid, profile): Backlog(records, size, frozenset(kinds.split(",")))
+            for uid, profile, records, size, kinds in rows
+        }
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+
+    def _prepare(self) -> None:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise FailedPrecondition(
+                f"{self._path} has format version {version}, from a newer Likewise. This one "
+                f"reads up to version {FORMAT_VERSION}. Upgrade Likewise."
+            )
+        if version == 0:
+            if self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise FailedPrecondition(f"{self._path} is not a Likewise store.")
+            self._db.executescript(_TABLES)
+        # In WAL mode, only FULL keeps a commit through a power cut.
+        self._db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "PRAGMA journal_size_limit = 16000000;"
+            "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob);"
+        )
+
+    def _damaged(self, reason: object) -> Error:
+        return FailedPrecondition(f"{self._path} is damaged ({reason}). Restore it from a copy.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self._damaged(error) from None
+            if code == sqlite3.SQLITE_FULL:
+                raise ResourceExhausted("The server's disk is full. Nothing was stored.") from None
+            if isinstance(error, sqlite3.OperationalError):
+                raise Unavailable(f"The store {self._path} failed: {error}.") from None
+            raise
+
+
+class _Transaction:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    @property
+    def revision(self) -> int:
+        return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
+
+    def append(self, record: Record, staged: Staged | None = None) -> Record:
+        self._db.execute("UPDATE head SET revision = revision + 1")
+        record = replace(record, revision=self.revision)
+        self.insert(record, staged)
+        return record
+
+    def insert(self, record: Record, staged: Staged | None) -> None:
+        if staged is None and record.arrays:
+            packed = b"".join(pack(record.arrays))
+            staged = Staged(uuid.uuid4().hex, 1, packed, len(packed))
+        if staged:
+            self.put_chunk(staged.blob, staged.chunk_count, staged.last_chunk)
+        blob, blob_size = (staged.blob, staged.size) if staged else (None, 0)
+        body = json.dumps(record.body, separators=(",", ":"), allow_nan=False)
+        sizes = (blob_size, blob_size + len(body), zlib.crc32(body.encode()))
+        self._db.execute(
+            "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (record.revision, *record.stream, record.kind, blob, *sizes, body),
+        )
+
+    def put_chunk(self, blob: str, number: int, data: bytes) -> None:
+        row = (blob, number, zlib.crc32(data), data)
+        self._db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
+
+    def erase(self, stream: Stream) -> None:
+        self._db.execute(
+            "DELETE FROM log WHERE uid = :uid AND :profile IN (profile, '')", stream._asdict()
+        )
+
+    def reply(self, request: str) -> dict[str, Any] | None:
+        row = self._db.execute("SELECT reply FROM replies WHERE request = ?", (request,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def remember(self, request: str, reply: Mapping[str, Any]) -> None:
+        now = time.time()
+        self._db.execute("DELETE FROM replies WHERE time < ?", (now - _REPLIES_KEPT_SECONDS,))
+        self._db.execute("INSERT INTO replies VALUES (?, ?, ?)", (request, now, json.dumps(reply)))
+
+
+def _claim(folder: Path) -> sqlite3.Connection:
+    """Locks the folder until the connection closes or the process dies, on every platform."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FailedPrecondition(f"Cannot use {folder} for data: {error.strerror}.") from None
+    lock = sqlite3.connect(folder / "lock", 0.5, isolation_level=None, check_same_thread=False)
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        lock.close()
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        raise FailedPrecondition(
+            f"The data folder {folder} is in use by another Likewise server. Stop that one, or "
+            "choose another folder with --data."
+        ) from None
+    return lock
+
+
+def _checked(data: bytes, crc: int) -> bytes:
+    if zlib.crc32(data) != crc:
+        raise ValueError("a checksum does not match")
+    return data
