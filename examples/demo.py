@@ -155,7 +155,7 @@ def show_next_steps(file: Path) -> None:
     print(f"   {command} serve {shlex.quote(str(file))} --name houses --solution price")
     print("\n   Then, in another terminal:\n")
     print(f"   {command} query houses {terms(QUERY)} -k 3 --explain")
-    print(f"   {command} feedback houses --anchor 1 --closer 4 --farther 2")
+    print(f"   {command} feedback houses --anchor 1 --closer 5 --farther 4")
     print(f"   {command} models houses")
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def name_for(path: Path) -> str:
     """The file's stem, made to fit the rule for names."""
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", path.stem))
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).lstrip("_-") or "cases"
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_").lstrip("_-") or "cases"
 
 
 def given_schema(path: Path | None, id_column: str | None, solution: str | None) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def say_hits(
     ids = [id_column, "query", *(hit.id for hit in result)]
     distances = ["distance", "", *(f"{hit.distance:.4f}" for hit in result)]
     columns = [
-        [name, brief(query[name]) if name in query else ""]
+        [name, _cut(brief(query[name])) if name in query else ""]
         + [_cut(brief(hit.case.get(name))) for hit in result]
         for name in names
     ]

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import case_files, options
 from likewise_server.cli.connection import connected
-from likewise_server.cli.output import command_line, counted, progress, say, say_json
+from likewise_server.cli.options import option
+from likewise_server.cli.output import counted, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, show, suggest
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ def import_file(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    append: Annotated[
+        bool, option("--append", help="Add rows without ids to a case base that has cases.")
+    ] = False,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
@@ -28,9 +32,10 @@ def import_file(
     file.stat()  # a misspelt path fails before the server is asked
     with connected(server) as client:
         created = name not in client
-        count = (
-            _create(client, name, file, given) if created else _upsert(client[name], file, given)
-        )
+        if created:
+            count = _create(client, name, file, given)
+        else:
+            count = _upsert(client[name], file, given, append=append)
         total = client[name].count()
     if as_json:
         say_json({"name": name, "created": created, "imported": count, "case_count": total})
@@ -47,7 +52,7 @@ def _create(client: "likewise.Client", name: str, file: Path, schema: dict[str, 
     return len(table)
 
 
-def _upsert(cases: "likewise.CaseBase", file: Path, given: dict[str, Any]) -> int:
+def _upsert(cases: "likewise.CaseBase", file: Path, given: dict[str, Any], *, append: bool) -> int:
     info = cases.info()
     if not _agrees(given, info.schema):
         raise FailedPrecondition(
@@ -55,12 +60,11 @@ def _upsert(cases: "likewise.CaseBase", file: Path, given: dict[str, Any]) -> in
             "and --solution to keep that one, or choose a new name with --name."
         )
     table = case_files.read(file, info.schema)
-    if info.case_count and info.id_column not in table.columns:
+    if info.case_count and not append and info.id_column not in table.columns:
         raise FailedPrecondition(
             f"{file} has no column {show(info.id_column)}, so its rows cannot be matched to the "
-            f"cases of {show(info.name)}.{suggest(info.id_column, table.columns)} Add that column "
-            "(an empty id adds a new case), choose a new name with --name, or start afresh with: "
-            f"{command_line('drop', info.name)}"
+            f"cases of {show(info.name)}.{suggest(info.id_column, table.columns)} Add them as "
+            "new cases with --append, choose a new name with --name, or drop the case base first."
         )
     with progress(f"Sending {file.name}", len(table)) as report:
         cases.upsert(table.whole_columns(), progress=report)

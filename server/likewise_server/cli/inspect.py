@@ -16,11 +16,17 @@ def inspect(
     from likewise_server.service import inspection
 
     given = case_files.given_schema(schema, id_column, solution)
-    found = inspection.inspect(given or None, case_files.read(file, given).batches())
+    table = case_files.read(file, given)
+    found = inspection.inspect(given or None, table.batches())
+    numbered = found.schema.get("id") not in table.columns
+    if numbered:  # a schema that names an id column asks the file to have it
+        found.schema.pop("id", None)
     if as_json:
         say_json(found.schema)
         return
     say(f"# {file.name}: {counted(found.case_count, 'case')}.")
     say("# Save this, edit it, and pass it to `serve` or `import` with --schema.")
+    if numbered:
+        say("# The cases are numbered from 1. If a column holds their ids, add `id: COLUMN`.")
     for line in schema_text(found.schema).splitlines():
         say(line)

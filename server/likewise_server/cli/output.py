@@ -90,7 +90,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: boo
     rows = list(rows)
     table = Table(box=None, padding=(0, GAP, 0, 0), pad_edge=False)
     for title, *column in zip(header, *rows, strict=True):
-        numeric = all(re.fullmatch(r"[-+\d.,e%]*", cell) for cell in column)
+        numeric = bool(re.fullmatch(r"-*\d[-+\d.,e%]*", "".join(column)))
         table.add_column(
             Text(printable(title)),
             justify="right" if numeric else "left",

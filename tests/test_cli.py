@@ -1,0 +1,272 @@
+"""The client commands, against a real server."""
+
+import json
+import os
+import pty
+import shlex
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+
+import pytest
+import yaml
+
+from likewise_server.cli import main
+
+CARS = """\
+vin,make,price,year,zip,sold,repair
+001,audi,9000,2015,01234,true,clutch
+002,bmw,12000,2018,10115,false,brakes
+003,audi,9500,2012,10115,true,none
+004,honda,,2020,20095,false,clutch
+"""
+LIKEWISE = [sys.executable, "-m", "likewise_server"]
+
+
+@pytest.fixture
+def run(client, monkeypatch, capsys, tmp_path):
+    """Runs a command line in a scratch folder. Gives stdout, or stderr if it is meant to fail."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIKEWISE_SERVER", client.address)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["likewise", *shlex.split(line)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        out, err = capsys.readouterr()
+        assert end.value.code == status, err
+        assert not (out if status else err)
+        return err if status else out
+
+    return run
+
+
+@pytest.fixture
+def cars(run, client, name, tmp_path):
+    (tmp_path / "cars.csv").write_text(CARS)
+    assert "4 cases" in run(f"import cars.csv --name {name} --id vin --solution repair")
+    return client[name]
+
+
+def ids(output):
+    return [hit["id"] for hit in json.loads(output)["hits"]]
+
+
+def test_help_loads_nothing_heavy():
+    heavy = "{'numpy', 'numba', 'faiss', 'grpc', 'pydantic'}"
+    code = f"import sys, likewise_server.cli; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_import_gives_each_column_its_type(cars):
+    assert cars.get(["001"]) == [
+        {
+            "vin": "001",
+            "make": "audi",
+            "price": 9000,
+            "year": 2015,
+            "zip": "01234",
+            "sold": True,
+            "repair": "clutch",
+        }
+    ]
+
+
+@pytest.mark.parametrize("options", ["", "--id vin --solution repair"])
+def test_inspect_prints_the_schema_that_import_reads_back(run, client, name, tmp_path, options):
+    (tmp_path / "cars.csv").write_text(CARS)
+    printed = run(f"inspect cars.csv {options}")
+    (tmp_path / "cars.yaml").write_text(printed)
+    run(f"import cars.csv --name {name} --schema cars.yaml")
+    as_json = json.loads(run(f"inspect cars.csv {options} --json"))
+    assert yaml.safe_load(printed) == as_json
+    assert client[name].schema()["attributes"] == as_json["attributes"]
+    assert client[name].model().weights.keys() == as_json["measures"].keys()
+
+
+def test_importing_again_replaces_by_id_with_the_stored_types(run, cars, tmp_path):
+    (tmp_path / "more.csv").write_text("vin,make,zip\n004,320,80331\n005,911,80331\n")
+    run(f"import more.csv --name {cars.name} --id vin")
+    assert [(case["make"], case["zip"]) for case in cars.scan()][3:] == [
+        ("320", "80331"),
+        ("911", "80331"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("vin,price\n005,1\n006,12.ooo\n", "", 'more.csv, line 3: price is "12.ooo"'),
+        ("make\naudi\n", "", 'no column "vin"'),
+        ("vin,prize\n005,1\n", "", 'Did you mean "price"?'),
+        ("vin,make\n005,audi\n", "--solution make", "another schema"),
+    ],
+)
+def test_a_refused_import_changes_nothing(run, cars, tmp_path, content, options, cause):
+    before = list(cars.scan())
+    (tmp_path / "more.csv").write_text(content)
+    assert cause in run(f"import more.csv --name {cars.name} {options}", status=1)
+    assert list(cars.scan()) == before
+
+
+def test_query_prints_the_hits_of_the_sdk(run, cars):
+    printed = json.loads(run(f"query {cars.name} price=9400 make=audi sold=true -k 2 --json"))
+    hits = cars.retrieve({"price": 9400, "make": "audi", "sold": True}, k=2)
+    assert [hit.id for hit in hits] == ["003", "001"]
+    assert printed == {
+        "model_version": hits.model_version,
+        "hits": [
+            {"id": hit.id, "distance": hit.distance, "similarity": hit.similarity, "case": hit.case}
+            for hit in hits
+        ],
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("price=9000 --where 'year>=2015' --where sold=false", ["004", "002"]),
+        ("price=9000 --where 'make != audi' --where 'year<2020'", ["002"]),
+        ("price=9000 --where zip=01234", ["001"]),
+        ("price=9000 --where vin=002", ["002"]),
+        ("price=9000 --where price=", ["004"]),
+        ("""price=9000 --where '{"make": {"$in": ["bmw"]}}'""", ["002"]),
+        ("zip=10115 --radius 0", ["002", "003"]),
+        ("--like 003 --weights zip=1 -k 1", ["002"]),
+        ("price=9000 year=2020 --boost year=100,price=0.5 -k 1", ["004"]),
+    ],
+)
+def test_query_options_mean_what_they_say(run, cars, options, expected):
+    assert ids(run(f"query {cars.name} {options} --json")) == expected
+
+
+def test_the_environment_sets_options(run, cars, monkeypatch):
+    monkeypatch.setenv("LIKEWISE_WHERE", "year >= 2015")
+    monkeypatch.setenv("LIKEWISE_K", "1")
+    monkeypatch.setenv("LIKEWISE_JSON", "1")
+    assert ids(run(f"query {cars.name} price=9500")) == ["001"]
+
+
+def test_an_explanation_adds_up_to_the_distance(run, cars):
+    options = "price=9400 make=bmw -k 1 --explain --fields year --json"
+    [hit] = json.loads(run(f"query {cars.name} {options}"))["hits"]
+    assert sum(part["share"] for part in hit["explanation"]) == pytest.approx(hit["distance"])
+    assert "year" in hit["case"]
+    assert "price" not in hit["case"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("query NAME prize=1", 'Did you mean "price"?'),
+        ("query NAME price=9,5", 'price is "9,5"'),
+        ("query NAME 'year>=2015'", "--where"),
+        ("query NAME price=1 price=2", "twice"),
+        ("query NAME", "--like"),
+        ("query NAME --like 999", "999"),
+        ("query NAME price=1 --where year", "is not a test"),
+        ("query NAME price=1 --where '{year'", "not valid JSON"),
+        ("query NAME price=1 --boost price=1,5", "must be a number"),
+        ("query nowhere price=1", "nowhere"),
+        ("feedback NAME --anchor 001", "--closer"),
+        ("feedback NAME cars.csv", 'no column "anchor"'),
+        ("activate NAME 99", "99"),
+        ("import absent.csv", "absent.csv: No such file"),
+        ("inspect .", "directory"),
+        ("export NAME cars.xlsx", "--format"),
+        ("export NAME absent/cars.csv", "no folder"),
+    ],
+)
+def test_a_mistake_gets_one_clear_message(run, cars, line, cause):
+    [message] = run(line.replace("NAME", cars.name), status=1).splitlines()
+    assert cause in message
+
+
+def test_tables_of_wide_cases_fit_80_columns(run, client, name):
+    rows = [{f"a_long_attribute_name_{n}": n * row * 1.2345 for n in range(80)} for row in range(5)]
+    client.create(name, rows)
+    for line in (f"query {name} --like 1 --explain", f"models {name}", "list"):
+        assert max(map(len, run(line).splitlines())) <= 80
+    assert "Not shown: 78 attributes" in run(f"query {name} --like 1")
+    every_one = run(f"query {name} --like 1 --fields {','.join(rows[0])}").split()
+    assert set(rows[0]) <= set(every_one)
+
+
+def test_users_text_is_neither_markup_nor_an_escape(run, client, name):
+    client.create(name, [{"[b]x": "[red]a\x1b[2J:cat:"}, {"[b]x": "[/b]"}])
+    printed = run(f"query {name} --like 2 --explain") + run(f"models {name}")
+    assert "[red]a\\x1b[2J:cat:" in printed
+    assert "[b]x" in printed
+    assert "\x1b" not in printed
+
+
+def test_feedback_trains_a_model_and_activate_brings_the_first_back(run, cars, tmp_path):
+    first = cars.model()
+    (tmp_path / "said.csv").write_text("anchor,closer,farther\n001,002,003\n002,004,003\n")
+    (tmp_path / "said.jsonl").write_text(
+        '{"anchor": {"year": 2019, "make": "audi"}, "closer": "004", "farther": "003"}\n'
+    )
+    assert "2 triplets" in run(f"feedback {cars.name} said.csv")
+    assert "1 triplet" in run(f"feedback {cars.name} said.jsonl")
+    trained = json.loads(run(f"train {cars.name} --learner perceptron --json"))
+    assert trained["feedback_count"] == 3
+    assert trained["weights"]["year"] > first.weights["year"]
+
+    run(f"activate {cars.name} {first.version}")
+    listed = json.loads(run(f"models {cars.name} --json"))
+    assert [model["version"] for model in listed if model["active"]] == [first.version]
+    assert "pinned" in run(f"feedback {cars.name} --anchor 001 --closer 003 --farther 004")
+
+
+def test_an_empty_cell_in_feedback_is_refused_with_its_line(run, cars, tmp_path):
+    (tmp_path / "said.csv").write_text("anchor,closer,farther\n001,002,003\n002,,003\n")
+    assert "said.csv, line 3: closer is empty" in run(f"feedback {cars.name} said.csv", status=1)
+    assert cars.info().feedback_count == 0
+
+
+@pytest.mark.parametrize("file", ["out.csv", "out.jsonl"])
+def test_import_reads_an_export_back_unchanged(run, client, name, file):
+    rows = [
+        {"key": "007", "note": "=1+1", "n": 2**53 + 1, "zip": "10115", "on": date(2020, 1, 2)},
+        {"key": "-1", "note": 'a,"b"\r\nü', "n": 0.1, "zip": "80331", "tags": ["a", 1]},
+        {"key": "x", "note": "", "ok": True, "on": datetime(2020, 1, 2, 3, 4, tzinfo=UTC)},
+    ]
+    original = client.create(name, rows, schema={"id": "key"})
+    assert "3 cases" in run(f"export {name} {file} --save-schema out.yaml")
+    run(f"import {file} --name {name}-copy --schema out.yaml")
+    assert repr(list(client[f"{name}-copy"].scan())) == repr(list(original.scan()))
+    assert client[f"{name}-copy"].schema() == original.schema()
+
+
+def test_export_without_a_file_writes_to_stdout(run, cars):
+    assert run(f"export {cars.name}").splitlines() == CARS.splitlines()
+    lines = run(f"export {cars.name} --format jsonl --where make=bmw").splitlines()
+    assert list(map(json.loads, lines)) == cars.get(["002"])
+
+
+def test_drop_removes_a_case_base_from_the_list(run, cars):
+    assert {info["name"]: info["case_count"] for info in json.loads(run("list --json"))}[
+        cars.name
+    ] == 4
+    run(f"drop {cars.name} --yes")
+    assert cars.name not in run("list").split()
+
+
+@pytest.mark.parametrize(("answer", "kept"), [(b"n\n", True), (b"y\n", False)])
+def test_drop_asks_first_on_a_terminal(client, cars, answer, kept):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answer)
+    done = subprocess.run([*LIKEWISE, "drop", cars.name], stdin=terminal, capture_output=True)
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"with 4 cases" in done.stderr
+    assert (cars.name in client) == kept
+
+
+def test_rows_without_ids_are_added_only_on_request(run, client, name, tmp_path):
+    (tmp_path / "pens.csv").write_text("width\n1\n2\n")
+    run(f"import pens.csv --name {name}")
+    assert "--append" in run(f"import pens.csv --name {name}", status=1)
+    run(f"import pens.csv --name {name} --append")
+    assert [case["id"] for case in client[name].scan()] == ["1", "2", "3", "4"]
