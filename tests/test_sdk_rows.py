@@ -64,7 +64,7 @@ def test_values_come_back_as_they_were_written(client, name):
         (Decimal("1.5"), 1.5),
         (date(2024, 5, 1), date(2024, 5, 1)),
         (np.datetime64("2024-05-01"), date(2024, 5, 1)),
-        (zoned, zoned),
+        (zoned, zoned.astimezone(UTC)),  # The server keeps the instant, not the offset.
         (pd.Timestamp(NOON, tz="UTC"), NOON.replace(tzinfo=UTC)),
         ((1, "a"), [1, "a"]),
         ({"b", "a"}, ["a", "b"]),
