@@ -1,6 +1,7 @@
 """Array types, and the one way in which functions over arrays are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -22,17 +23,21 @@ def compiled(function: _Function) -> _Function:
     The cache on disk misses edits to a callee in another file, so a kernel calls only kernels
     of its own file.
     """
-    return _compile(function, fastmath=False)
+    return _compile(function)
 
 
-def compiled_loosely(function: _Function) -> _Function:
-    """As `compiled`, but sums may be reordered so that they vectorise. NaN still works."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+def compiled_step(function: _Function) -> _Function:
+    """Compiles a step of a kernel that allocates nothing.
+
+    Numba counts references to every array that a call is given, with atomic instructions that
+    cost more than a short step does. Here that is switched off.
+    """
+    return _compile(function, _nrt=False)
 
 
-def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+def _compile(function: _Function, **options: bool) -> _Function:
+    compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
+        return cast(_Function, compiler(cache=True)(function))
     except RuntimeError:  # no folder is writable, so compile at every start
-        return cast(_Function, numba.njit(**options)(function))
+        return cast(_Function, compiler()(function))

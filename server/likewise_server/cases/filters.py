@@ -120,7 +120,8 @@ def _among_pooled(items: list[bytes]) -> _Test:
 def _each_distinct(passes: Callable[[bytes], bool]) -> _Test:
     def test(column: Column) -> Bools:
         passing = [*map(passes, column.pool.items(range(len(column.pool)))), False]
-        return np.logical_and(np.take(passing, column.cells, mode="clip"), column.present)
+        passed: Bools = np.take(passing, column.cells, mode="clip")
+        return passed & column.present
 
     return test
 

@@ -1,34 +1,36 @@
 """The block tree: cases in small column blocks, ordered by a k-d split, with bounds on each node.
 
-Nothing here knows a weight or a scale, so a new model needs no rebuild.
+Nothing here knows a weight or a scale, so a new model needs no rebuild. The tree is wide, with
+blocks in groups and the groups under the root, so that siblings are bounded in one vector loop.
 """
 
 from collections.abc import Collection
 from typing import Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from likewise_server.arrays import Bools, Floats, Ints, Singles, compiled
-from likewise_server.cases.table import Table
+from likewise_server.arrays import Bools, Floats, Ints, Singles, compiled, compiled_step
+from likewise_server.cases.table import Column, Table
 from likewise_server.measures.terms import SET_SIZE
 
-BLOCK: Final = 256
+BLOCK: Final = 64  # rows
+GROUP: Final = 64  # blocks
 # Blocks hold float32 values, shifted by their column's centre and clipped to this size.
 CLIP: Final = 1e30
-_SAMPLED_PAIRS: Final = 128
+_SAMPLE: Final = 256
+_GOLDEN: Final = 0.6180339887498949
 
 
 class Tree(NamedTuple):
-    """Nodes are in preorder: a left child follows its parent."""
+    """The nodes are the blocks in order, and then the groups."""
 
     blocks: Singles  # [block, slot, row in block]; NaN if missing
     centres: Floats  # [slot]
-    spans: Ints  # [node]: its first block, the block after its last, its right child
-    bounds: Floats  # [node, slot]: the least and greatest value; (inf, -inf) if it has none
-    gaps: Bools  # [node, slot]: a value is missing
-    has_sets: Bools  # [slot]: it has a pool, and that is small enough
-    sets: NDArray[np.uint64]  # [node, slot]: a bit for each pool position in use
+    lows: Floats  # [slot, node]: its least value; inf if it has none
+    highs: Floats  # [slot, node]: its greatest value; -inf if it has none
+    gaps: Bools  # [slot, node]: a value is missing
+    holds: Bools  # [set_starts[slot] + pool position, node]: a case has that value
+    set_starts: Ints  # [slot]: -1 if it has no pool, or too large a one
     earliest: Ints  # [node]: its first-created case, which wins a tie
 
 
@@ -37,49 +39,60 @@ def split_order(table: Table, attributes: Collection[str]) -> Ints:
     order = np.arange(len(table))
     # A split on a category with too many values for a node's set prunes next to nothing.
     names = [n for n in table.names if n in attributes and len(table.column(n).pool) <= SET_SIZE]
-    if len(table) > BLOCK and names:
+    if len(table) > GROUP * BLOCK // 4 and names:  # any fewer are quicker to scan than to split
         keys = np.empty((len(names), len(table)), np.float32)
         for key, name in zip(keys, names, strict=True):
-            numbers = table.column(name).numbers()
-            _shift(numbers, _centre(numbers), key)
-        pooled = np.array([len(table.column(name).pool) > 0 for name in names])
-        _split(keys, pooled, _spans(-(-len(table) // BLOCK)), order)
+            _shift(*_centred(table.column(name)), key)
+        _split(keys, np.array([len(table.column(name).pool) > 0 for name in names]), order)
     return order
 
 
 def build(table: Table, created: Ints) -> Tree:
     """The tree over a table whose rows are already in their order."""
     block_count, slot_count = -(-len(table) // BLOCK), len(table.names)
-    spans = _spans(block_count)
+    shape = (slot_count, block_count + -(-block_count // GROUP))
+    set_sizes = np.array([len(p) if len(p) <= SET_SIZE else 0 for p in table.pools], np.int64)
+    earliest = np.minimum.reduceat(created, np.arange(0, len(table), BLOCK))
     tree = Tree(
         blocks=np.zeros((block_count, slot_count, BLOCK), np.float32),
         centres=np.zeros(slot_count),
-        spans=spans,
-        bounds=np.empty((len(spans), slot_count, 2)),
-        gaps=np.zeros((len(spans), slot_count), np.bool_),
-        has_sets=np.array([0 < len(pool) <= SET_SIZE for pool in table.pools], np.bool_),
-        sets=np.zeros((len(spans), slot_count, SET_SIZE // 64), np.uint64),
-        earliest=_earliest(spans, created),
+        lows=np.full(shape, np.inf),
+        highs=np.full(shape, -np.inf),
+        gaps=np.zeros(shape, np.bool_),
+        holds=np.zeros((set_sizes.sum(), shape[1]), np.bool_),
+        set_starts=np.where(set_sizes > 0, np.cumsum(set_sizes) - set_sizes, -1),
+        earliest=np.append(earliest, np.minimum.reduceat(earliest, range(0, block_count, GROUP))),
     )
     for slot, name in enumerate(table.names):
-        numbers = table.column(name).numbers()
-        tree.centres[slot] = 0.0 if len(table.pools[slot]) else _centre(numbers)
+        numbers, tree.centres[slot] = _centred(table.column(name))
         _fill(tree, slot, numbers)
     return tree
 
 
+def _centred(column: Column) -> tuple[Floats, float]:
+    """The column's numbers and their centre. Pool positions stay as they are."""
+    numbers = column.numbers()
+    return numbers, 0.0 if len(column.pool) else _centre(numbers)
+
+
 @compiled
-def _spans(block_count: int) -> Ints:
-    spans = np.zeros((2 * block_count - 1, 3), np.int64)
-    spans[0, 1] = block_count
-    for node in range(len(spans)):
-        first, end = spans[node, 0], spans[node, 1]
-        if end - first > 1:
-            middle = (first + end) // 2
-            right = spans[node, 2] = node + 2 * (middle - first)
-            spans[node + 1, 0], spans[node + 1, 1] = first, middle
-            spans[right, 0], spans[right, 1] = middle, end
-    return spans
+def _fill(tree: Tree, slot: int, numbers: Floats) -> None:
+    lows, highs, gaps = tree.lows[slot], tree.highs[slot], tree.gaps[slot]
+    holds, set_start = tree.holds, tree.set_starts[slot]
+    for block in range(len(tree.blocks)):
+        values = numbers[block * BLOCK : (block + 1) * BLOCK]
+        _shift(values, tree.centres[slot], tree.blocks[block, slot])
+        group = len(tree.blocks) + block // GROUP
+        low, high = np.inf, -np.inf
+        for value in values:
+            if value != value:
+                gaps[block] = gaps[group] = True
+                continue
+            low, high = min(low, value), max(high, value)
+            if set_start >= 0:
+                holds[set_start + int(value), block] = holds[set_start + int(value), group] = True
+        lows[block], lows[group] = low, min(low, lows[group])
+        highs[block], highs[group] = high, max(high, highs[group])
 
 
 @compiled
@@ -106,45 +119,104 @@ def _shift(numbers: Floats, centre: float, shifted: Singles) -> None:
 
 
 @compiled
-def _split(keys: Singles, pooled: Bools, spans: Ints, order: Ints) -> None:
-    """Splits each node at the median of the key with the largest mean local distance in it."""
-    scales = np.ones(len(keys))
-    for slot in range(len(keys)):
-        gap, differing, _ = _sampled_gaps(keys[slot], order, 16 * _SAMPLED_PAIRS)
-        if differing:
-            scales[slot] = gap / differing
+def _split(keys: Singles, pooled: Bools, order: Ints) -> None:
+    """Halves each run of rows at the median of the key that parts it best."""
+    scales = _typical_gaps(_sample(keys, order, 8 * _SAMPLE))
     scratch = np.empty(len(order), np.float32)
-    for node in range(len(spans)):
-        if spans[node, 2] == 0:
+    runs = [(0, len(order))]
+    while runs:
+        start, end = runs.pop()
+        if end - start <= BLOCK:
             continue
-        rows = order[spans[node, 0] * BLOCK : spans[node, 1] * BLOCK]
-        best, best_score = 0, -1.0
-        for slot in range(len(keys)):
-            gap, differing, one_missing = _sampled_gaps(keys[slot], rows, _SAMPLED_PAIRS)
-            score = (differing if pooled[slot] else gap / scales[slot]) + one_missing
-            if score > best_score:
-                best, best_score = slot, score
+        rows = order[start:end]
+        best = _best_key(_sample(keys, rows, min(_SAMPLE, len(rows) // 4)), pooled, scales)
         for place in range(len(rows)):
             key = keys[best, rows[place]]
             scratch[place] = key if key == key else np.inf
-        _partition(scratch, rows, (spans[node + 1, 1] - spans[node, 0]) * BLOCK)
+        unit = GROUP * BLOCK if len(rows) > GROUP * BLOCK else BLOCK
+        middle = (len(rows) + unit - 1) // unit // 2 * unit
+        _partition(scratch, rows, middle)
+        runs.append((start, start + middle))
+        runs.append((start + middle, end))
 
 
 @compiled
-def _sampled_gaps(keys: Singles, rows: Ints, pairs: int) -> tuple[float, int, int]:
-    """Over sampled pairs: the sum of gaps, how many differ, and how many lack one value."""
-    gap, differing, one_missing = 0.0, 0, 0
-    previous = keys[rows[0]]
-    for step in range(1, pairs + 1):
-        # Squares of a stride by the golden ratio spread evenly, with no fixed step between them.
-        key = keys[rows[int(step * step * 0.6180339887498949 % 1.0 * len(rows))]]
-        difference = abs(np.float64(key) - previous)
-        if difference > 0:
-            gap += difference
-            differing += 1
-        one_missing += (key == key) != (previous == previous)
-        previous = key
-    return gap, differing, one_missing
+def _sample(keys: Singles, rows: Ints, size: int) -> Singles:
+    """Strides by the golden ratio spread evenly, and fall in with no pattern in the rows."""
+    sample = np.empty((len(keys), size), np.float32)
+    for place in range(size):
+        row = rows[int(place * _GOLDEN % 1.0 * len(rows))]
+        for slot in range(len(keys)):
+            sample[slot, place] = keys[slot, row]
+    return sample
+
+
+@compiled
+def _typical_gaps(sample: Singles) -> Floats:
+    gaps = np.ones(len(sample))
+    for slot, values in enumerate(sample):
+        total, differing = 0.0, 0
+        for place in range(len(values)):
+            gap = abs(np.float64(values[place]) - values[place * place % 251 % len(values)])
+            if gap > 0:
+                total, differing = total + gap, differing + 1
+        if differing:
+            gaps[slot] = total / differing
+    return gaps
+
+
+@compiled
+def _best_key(sample: Singles, pooled: Bools, scales: Floats) -> int:
+    """The key whose halves lie farthest from each other's bounds, summed over all keys.
+
+    So a key scores for the others that go with it, as an arrival time does for a departure time.
+    """
+    size = sample.shape[1]
+    values, places = np.empty(size, np.float32), np.empty(size, np.int64)
+    seen = np.empty((2, SET_SIZE), np.bool_)
+    best, best_score = 0, -1.0
+    for slot in range(len(sample)):
+        for place in range(size):
+            key = sample[slot, place]
+            values[place], places[place] = key if key == key else np.inf, place
+        _partition(values, places, size // 2)
+        score = 0.0
+        for other in range(len(sample)):
+            if pooled[other]:
+                score += _strangers(sample[other], places, seen)
+            else:
+                score += _overhang(sample[other], places) / scales[other]
+        if score > best_score:
+            best, best_score = slot, score
+    return best
+
+
+@compiled_step
+def _strangers(codes: Singles, places: Ints, seen: Bools) -> int:
+    """How many of the codes in each half of `places` the other half lacks."""
+    seen[:] = False
+    half, count = len(places) // 2, 0
+    for i, place in enumerate(places):
+        if codes[place] >= 0:
+            seen[int(i >= half), int(codes[place])] = True
+    for i, place in enumerate(places):
+        count += codes[place] >= 0 and not seen[int(i < half), int(codes[place])]
+    return count
+
+
+@compiled_step
+def _overhang(values: Singles, places: Ints) -> float:
+    """The sum of how far the values in each half of `places` lie outside the other's range."""
+    half, total = len(places) // 2, 0.0
+    for ours, theirs in ((places[:half], places[half:]), (places[half:], places[:half])):
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        for place in theirs:
+            low = values[place] if values[place] < low else low
+            high = values[place] if values[place] > high else high
+        for place in ours if low <= high else ours[:0]:
+            gap = max(low - values[place], values[place] - high)
+            total += gap if gap > 0 else 0.0
+    return total
 
 
 @compiled
@@ -153,7 +225,7 @@ def _partition(keys: Singles, rows: Ints, middle: int) -> None:
     low, high, step = 0, len(rows) - 1, 0
     while low < high:
         step += 1
-        pivot = keys[low + int(step * 0.6180339887498949 % 1.0 * (high - low))]
+        pivot = keys[low + int(step * _GOLDEN % 1.0 * (high - low))]
         i, j = low, high
         while i <= j:
             while keys[i] < pivot:
@@ -168,42 +240,3 @@ def _partition(keys: Singles, rows: Ints, middle: int) -> None:
             low = i
         if middle < i:
             high = j
-
-
-@compiled
-def _fill(tree: Tree, slot: int, numbers: Floats) -> None:
-    """Fills one slot's blocks and bounds, children before their parent."""
-    bounds, gaps, sets = tree.bounds[:, slot], tree.gaps[:, slot], tree.sets[:, slot]
-    with_sets = tree.has_sets[slot]
-    for node in range(len(tree.spans) - 1, -1, -1):
-        block, right = tree.spans[node, 0], tree.spans[node, 2]
-        if right:
-            bounds[node, 0] = min(bounds[node + 1, 0], bounds[right, 0])
-            bounds[node, 1] = max(bounds[node + 1, 1], bounds[right, 1])
-            gaps[node] = gaps[node + 1] or gaps[right]
-            for word in range(sets.shape[1] if with_sets else 0):
-                sets[node, word] = sets[node + 1, word] | sets[right, word]
-            continue
-        values = numbers[block * BLOCK : (block + 1) * BLOCK]
-        _shift(values, tree.centres[slot], tree.blocks[block, slot])
-        low, high = np.inf, -np.inf
-        for value in values:
-            if value != value:
-                gaps[node] = True
-                continue
-            low, high = min(low, value), max(high, value)
-            if with_sets:
-                sets[node, int(value) >> 6] |= np.uint64(1) << np.uint64(int(value) & 63)
-        bounds[node, 0], bounds[node, 1] = low, high
-
-
-@compiled
-def _earliest(spans: Ints, created: Ints) -> Ints:
-    earliest = np.empty(len(spans), np.int64)
-    for node in range(len(spans) - 1, -1, -1):
-        block, right = spans[node, 0], spans[node, 2]
-        if right:
-            earliest[node] = min(earliest[node + 1], earliest[right])
-        else:
-            earliest[node] = created[block * BLOCK : (block + 1) * BLOCK].min()
-    return earliest

@@ -8,15 +8,16 @@ from likewise_server.cases.schema import Schema
 from likewise_server.models.distance import Distance
 from likewise_server.search.cases import Cases
 from likewise_server.search.nearest import Search
-from likewise_server.search.tree import BLOCK
+from likewise_server.search.tree import BLOCK, GROUP
 from likewise_server.service.fitting import fit_measures, starting_model
 
 
 def warm_up() -> None:
+    half = GROUP * BLOCK
     batch: Batch = {
-        "id": np.arange(2 * BLOCK),
-        "x": np.arange(2.0 * BLOCK),
-        "y": ["a", "b"] * BLOCK,
+        "id": np.arange(2 * half),
+        "x": np.arange(2.0 * half),
+        "y": ["a", "b"] * half,
     }
     schema = infer(Schema(), [batch])
     table = encode(schema, [batch])
@@ -25,4 +26,4 @@ def warm_up() -> None:
     parts = Distance(schema, measures, starting_model(measures)).parts({"x": 1.0, "y": "a"})
     Search(cases).nearest(parts, k=1)
     table.ids.greatest_number()
-    table.ids.take(np.arange(5000) % len(table)).find(b"1")  # too many for the dict
+    table.ids.find(b"1")
