@@ -111,6 +111,7 @@ class Server:
             yield
         except (OSError, OverflowError, RuntimeError) as error:
             reason = getattr(error, "strerror", None) or "it is in use, or not a valid address"
+            reason = reason.partition(" (while")[0]
             raise FailedPrecondition(
                 f"Cannot listen on {self._address(port)}: {reason}. If another program has that "
                 f"port, stop it or choose another with {option}."

@@ -19,7 +19,7 @@ def inspect(
     table = case_files.read(file, given)
     found = inspection.inspect(given or None, table.batches())
     numbered = found.schema.get("id") not in table.columns
-    if numbered:  # a schema that names an id column asks the file to have it
+    if numbered:
         found.schema.pop("id", None)
     if as_json:
         say_json(found.schema)

@@ -1,0 +1,1 @@
+"""Speed and memory, as ratios beside a peer in the same run: `python -m benchmarks [NAME...]`."""

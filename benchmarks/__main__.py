@@ -1,0 +1,23 @@
+import argparse
+import importlib
+import os
+
+# Before numpy loads, so that "one thread" holds for every library.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from benchmarks.report import print_table
+
+BENCHMARKS = ["engine"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure Likewise beside its peers.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    for name in parser.parse_args().names or BENCHMARKS:
+        if name not in BENCHMARKS:
+            parser.error(f"there is no benchmark {name}")
+        print_table(name, importlib.import_module(f"benchmarks.{name}").run())
+
+
+if __name__ == "__main__":
+    main()
