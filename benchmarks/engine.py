@@ -60,6 +60,6 @@ def _scan(
         if measure.kind == "equal":
             local = (table[name] != value).to_numpy(float)
         else:
-            local = np.nan_to_num(np.abs(numbers[name].to_numpy() - value) / measure.scale, nan=1)
+            local = np.nan_to_num(np.abs(numbers[name].to_numpy() - value) / measure.unit, nan=1)
         total += weight * local
     return np.argsort(total.round(12), kind="stable")[:10].tolist()

@@ -25,7 +25,7 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
     """The whole schema of a case base whose first write is `batches`."""
     columns = list(dict.fromkeys(name for batch in batches for name in batch))
     id_column = declared.id or _id_column(columns)
-    if columns and declared.id not in (None, "id", *columns):
+    if columns and declared.id and declared.id not in ("id", *columns):
         raise InvalidArgument(
             f"Schema: the id column is {show(declared.id)}, but the cases have no such column."
             + suggest(declared.id, columns),
