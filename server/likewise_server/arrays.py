@@ -35,7 +35,12 @@ def compiled_step(function: _Function) -> _Function:
     return _compile(function, _nrt=False)
 
 
-def _compile(function: _Function, **options: bool) -> _Function:
+def compiled_sum(function: _Function) -> _Function:
+    """As `compiled_step`, but its sums and products may be reordered so that they vectorise."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def _compile(function: _Function, **options: object) -> _Function:
     compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(_Function, compiler(cache=True)(function))

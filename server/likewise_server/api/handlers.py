@@ -20,9 +20,7 @@ def handlers(adapters: Sequence[object], metrics: Metrics) -> dict[str, Any]:
     """A handler for each call, from the adapter that has a method of its name."""
     table: dict[str, Any] = {}
     for call in SERVICE.methods:
-        method = next((getattr(a, call.name) for a in adapters if hasattr(a, call.name)), None)
-        if method is None:
-            continue
+        (method,) = (getattr(a, call.name) for a in adapters if hasattr(a, call.name))
         guard = _Guard(call.name, method, metrics)
         codecs = (
             message_factory.GetMessageClass(call.input_type).FromString,

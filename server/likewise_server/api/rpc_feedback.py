@@ -1,4 +1,4 @@
-"""The calls on feedback."""
+"""The calls on feedback, and the one that asks for more."""
 
 import json
 
@@ -6,7 +6,8 @@ import grpc
 
 from likewise.v1 import feedback_pb2 as pb
 from likewise_server.api import paging
-from likewise_server.api.values import read_values, write_values
+from likewise_server.api.rpc_models import write_weights
+from likewise_server.api.values import read_json, read_values, write_columns, write_values
 from likewise_server.errors import InvalidArgument
 from likewise_server.service import feedback
 from likewise_server.service.feedback import Statement
@@ -21,7 +22,7 @@ _ANSWER_NAMES = {pb.ANSWER_UNSPECIFIED: "closer"} | {n: name for name, n in _ANS
 
 class FeedbackCalls:
     def __init__(self, service: Service) -> None:
-        self._journal = service.journal
+        self._journal, self._interviewer = service.journal, service.interviewer
 
     def Feedback(self, request: pb.FeedbackRequest, _: Context) -> pb.FeedbackResponse:
         statements = [_statement(item, number) for number, item in enumerate(request.items, 1)]
@@ -49,6 +50,18 @@ class FeedbackCalls:
         name, profile, ids = request.case_base, request.profile, request.ids[:]
         reply = feedback.delete(self._journal, name, profile, ids, source, request.request_id)
         return pb.DeleteFeedbackResponse(**reply)
+
+    def NextQuestion(self, request: pb.NextQuestionRequest, _: Context) -> pb.NextQuestionResponse:
+        state = self._journal.state
+        base, where = state.case_base(request.case_base), read_json(request.where, "where")
+        cases, asked, feedback_count = self._interviewer.ask(base, request.profile, where)
+        response = pb.NextQuestionResponse(
+            settled=asked.settled, feedback_count=feedback_count, revision=state.revision
+        )
+        response.anchor, response.left, response.right = cases[base.schema.id_column]
+        write_columns(response.cases, cases)
+        write_weights(response.weights, base.fit.measures, *asked.learned)
+        return response
 
 
 def _statement(item: pb.FeedbackItem, number: int) -> Statement:

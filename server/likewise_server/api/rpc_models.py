@@ -9,6 +9,8 @@ import grpc
 from likewise.v1 import models_pb2 as pb
 from likewise_server.api import paging
 from likewise_server.errors import ResourceExhausted, Unavailable
+from likewise_server.measures.declared import Measures
+from likewise_server.models.model import Model
 from likewise_server.service import versions
 from likewise_server.service.journal import Reply
 from likewise_server.service.service import Service
@@ -136,8 +138,12 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         stale=version.stale,
     )
     model.create_time.FromMicroseconds(int(version.created * 1e6))
-    for place, (name, measure) in enumerate(base.fits[version.fit].measures.items()):
-        low, high = version.intervals[place] if version.intervals else (None, None)
-        weight = version.model.weights[place]
-        model.weights.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)
+    write_weights(model.weights, base.fits[version.fit].measures, version.model, version.intervals)
     return model
+
+
+def write_weights(messages: Any, measures: Measures, model: Model, intervals: Any) -> None:
+    for place, (name, measure) in enumerate(measures.items()):
+        low, high = (None, None) if intervals is None else intervals[place]
+        weight = model.weights[place]
+        messages.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)

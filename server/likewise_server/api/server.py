@@ -38,7 +38,7 @@ class Server:
     """Entering it loads the store and takes the ports; `start` serves; leaving it drains."""
 
     def __init__(
-        self, data: Path, host: str, port: int, http_port: int, training_timeout: float = 120
+        self, data: Path, host: str, port: int, http_port: int, training_timeout: float
     ) -> None:
         self._data, self._training_timeout = data, training_timeout
         self._host, self._port, self._http_port = host, port, http_port

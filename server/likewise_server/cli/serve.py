@@ -62,6 +62,15 @@ def serve(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    training_timeout: Annotated[
+        float,
+        option(
+            "--training-timeout",
+            metavar="SECONDS",
+            min=0.1,
+            help="How long one round of training may take before the trainer is restarted.",
+        ),
+    ] = 120,
     log_level: Annotated[
         LogLevel, option("--log-level", case_sensitive=False, help="How much to log on stderr.")
     ] = LogLevel.INFO,
@@ -77,7 +86,7 @@ def serve(
         from likewise_server.api.server import Server
 
         configure_logging(log_level.value)
-        with Server(data, host, port, http_port) as server:
+        with Server(data, host, port, http_port, training_timeout) as server:
             for case_base, path in paths.items():
                 _load(server, case_base, path, given)
             server.start()

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from numpy.random import Generator
+
 from likewise_server.arrays import Floats
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.questions import Pool, Question
 from likewise_server.models.model import Model
 
-DEFAULT_LEARNER = "perceptron"
+DEFAULT_LEARNER = "bayes"
 
 
 class Learned(NamedTuple):
@@ -16,11 +19,26 @@ class Learned(NamedTuple):
     intervals: Floats | None = None  # [measure]: the ends of the weight's 90% interval
 
 
+class Asked(NamedTuple):
+    question: Question | None  # None if no new one is left
+    learned: Learned
+    settled: float
+    memo: object = None  # handed to the next `ask`, so that it need not start afresh
+
+
 class Learner:
     """Turns feedback into a model. The same lesson always gives the same model."""
 
     def fit(self, lesson: Lesson) -> Learned:
         raise NotImplementedError
+
+    def fit_for_fold(self, lesson: Lesson) -> Model:
+        """A model that is only to be scored. Cross-validation needs ten, so it may be rougher."""
+        return self.fit(lesson).model
+
+    def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
+        """The next question. A learner with no way of its own borrows the default learner's."""
+        return LEARNERS[DEFAULT_LEARNER].ask(lesson, pool, random, memo)
 
 
 LEARNERS: dict[str, Learner] = {}

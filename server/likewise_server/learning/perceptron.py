@@ -1,13 +1,16 @@
 """The non-negative perceptron ensemble of Cheng and Hüllermeier, "Learning Similarity Functions
-from Qualitative Feedback", sections 3.1 to 3.3."""
+from Qualitative Feedback", sections 3.1 to 3.4."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+from numpy.random import Generator
 
 from likewise_server.arrays import Floats, Ints, compiled
-from likewise_server.learning.learner import Learned, Learner, learner
+from likewise_server.learning.learner import Asked, Learned, Learner, learner
 from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.questions import Pool, Question, agreement, random_question
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import normalised
 
@@ -16,6 +19,9 @@ _EPOCHS = 100
 _MOST_UPDATES = 20
 # The starting weights count as much as this many answers for each measure.
 _ANSWERS_A_MEASURE = 2.0
+RANDOM_QUESTIONS = 10
+_ANCHORS = 10
+_RANKED = 100
 
 
 @learner("perceptron")
@@ -25,28 +31,52 @@ class Perceptrons(Learner):
     monotone: bool = True
 
     def members(self, lesson: Lesson) -> Floats:
-        """The weights of each perceptron, trained on its own permutation of the answers."""
+        """Each perceptron's weights, of length 1, from its own permutation of the answers."""
         examples = lesson.differences[~lesson.same]
         examples = examples[examples.any(axis=1)]
         random = np.random.default_rng(0)
         orders = [random.permutation(len(examples)) for _ in range(self.size)]
         walls = lesson.constraints.rows
-        return np.array([_perceptron(examples, order, self.monotone, walls) for order in orders])
-
-    def weights(self, lesson: Lesson) -> Floats:
-        """The paper's estimate: the mean of the members, each scaled to the same length."""
-        members = self.members(lesson)
+        members = np.array([_perceptron(examples, o, self.monotone, walls) for o in orders])
         lengths = np.linalg.norm(members, axis=1, keepdims=True)
-        return (members / np.where(lengths > 0, lengths, 1)).mean(axis=0)  # type: ignore[no-any-return]
+        return np.divide(members, lengths, out=members, where=lengths > 0)
 
     def fit(self, lesson: Lesson) -> Learned:
         """Alone, a few answers give worse weights than none do, so the start is blended in."""
-        start, learned = lesson.starting_weights, self.weights(lesson)
+        start, learned = lesson.starting_weights, self.members(lesson).mean(axis=0)
         if learned.any():
             answers = np.count_nonzero(~lesson.same)
             trust = answers**2 / (answers**2 + (_ANSWERS_A_MEASURE * len(start)) ** 2)
             start = (1 - trust) * start + trust * learned / learned.sum()
         return Learned(Mean(weights=normalised(lesson.constraints.enforced(start))))
+
+    def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
+        members, learned = self.members(lesson), self.fit(lesson)
+        if len(lesson) < RANDOM_QUESTIONS:
+            return Asked(random_question(pool, random), learned, 0.0)
+        weights = np.array(learned.model.weights)
+        agreements = [
+            agreement(pool.local(anchor, pool.nearest(anchor, weights, _RANKED)), members, weights)
+            for anchor in islice(pool.anchors(random), 3)
+        ]
+        return Asked(committee_question(members, pool, random), learned, float(np.mean(agreements)))
+
+
+def committee_question(members: Floats, pool: Pool, random: Generator) -> Question | None:
+    """The first place at which the two most different members rank a random anchor's cases apart.
+
+    The paper leaves open what to do if they agree. Here a few more anchors are tried, and then a
+    random question is asked, which may well split the committee again.
+    """
+    gaps = np.linalg.norm(members[:, None] - members[None], axis=2)
+    rivals = members[list(np.unravel_index(gaps.argmax(), gaps.shape))]
+    for anchor in islice(pool.anchors(random), _ANCHORS if gaps.any() else 0):
+        first, second = (pool.nearest(anchor, weights, _RANKED) for weights in rivals)
+        for place in np.flatnonzero(first != second):
+            question = Question(anchor, int(first[place]), int(second[place]))
+            if pool.is_new(question):
+                return question
+    return random_question(pool, random)
 
 
 @compiled

@@ -70,7 +70,7 @@ def held_out_margins(learner: str, lesson: Lesson, last_item: float = np.inf) ->
     margins = np.empty(len(lesson))
     for fold in range(FOLDS):
         training = lesson.only((folds != fold) & (lesson.items <= last_item))
-        model = LEARNERS[learner].fit(training).model
+        model = LEARNERS[learner].fit_for_fold(training)
         margins[folds == fold] = lesson.only(folds == fold).margins(model)
     return margins
 

@@ -4,12 +4,15 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.types import UnfitValue
 from likewise_server.learning.lesson import Lesson
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, paired_distances
@@ -81,14 +84,13 @@ def starting_model(base: CaseBase, profile: Profile) -> Model:
 
 
 def _latest(feedback: Sequence[Item]) -> list[Item]:
-    latest, room = [], MOST_COMPARISONS
-    for item in reversed(feedback):
-        if room <= 0:
-            break
-        if count := len(item.preferences()) + (item.kind == "pair"):
-            latest.append(item)
-            room -= count
-    return latest[::-1]
+    first, room = len(feedback), MOST_COMPARISONS
+    while first > 0 and room > 0:
+        first -= 1
+        room -= len(feedback[first].preferences()) + (feedback[first].kind == "pair")
+    # The window moves in strides, so that most lessons extend the one before.
+    stride = 1 << ((len(feedback) - first) // 16).bit_length()
+    return list(feedback[-(-first // stride) * stride :])
 
 
 def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> _Locals:
@@ -97,7 +99,13 @@ def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> _Loc
 
     @cache
     def comparable(seen: str) -> Comparable:
-        return schema.comparable(json.loads(seen))
+        """A value that the schema has since stopped taking counts as missing."""
+        values: dict[str, Any] = {}
+        for name, value in json.loads(seen).items():
+            if name in schema.types:
+                with suppress(UnfitValue):
+                    values[name] = schema.types[name].comparable(value)
+        return values
 
     anchors = [comparable(item.seen[0]) for item in items for _ in item.cases]
     cases = [comparable(seen) for item in items for seen in item.seen[1:]]

@@ -10,6 +10,7 @@ from likewise_server.service import upkeep, writes
 from likewise_server.service.background import Background
 from likewise_server.service.journal import Journal
 from likewise_server.service.lessons import Lessons
+from likewise_server.service.questions import Interviewer
 from likewise_server.service.trainer import Trainer
 from likewise_server.service.warmup import warm_up
 from likewise_server.service.worker import Worker
@@ -25,8 +26,9 @@ class Service:
             running.callback(worker.close)
             warm_up()
             self.journal = journal = Journal(store)
-            self.lessons = Lessons()
-            self.trainer = Trainer(journal, self.lessons, worker)
+            lessons = Lessons()
+            self.interviewer = Interviewer(lessons)
+            self.trainer = Trainer(journal, lessons, worker)
             chores = [
                 self.trainer.background,
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),

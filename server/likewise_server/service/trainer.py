@@ -2,6 +2,8 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -42,7 +44,8 @@ class Trainer:
         learner_named(learner)
         if not began.fit.measures:
             raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
-        outcome = self._run(Job(learner, self._lessons.of(began, profile)))
+        with self._counted():
+            outcome = self._worker.run(Job(learner, self._lessons.of(began, profile)))
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
@@ -73,7 +76,8 @@ class Trainer:
             if base is None or time.monotonic() < when or self.background.stopping.is_set():
                 continue
             try:
-                self._train_guarded(base, base.profile(key[1]))
+                with self._counted():
+                    self._train_guarded(base, base.profile(key[1]))
                 self._retries.pop(key, None)
             except Exception:
                 if not self.background.stopping.is_set():
@@ -88,7 +92,7 @@ class Trainer:
         outcome = None
         if began.fit.measures and (len(lesson) or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
-            outcome = self._run(Job(profile.learner, lesson, incumbent))
+            outcome = self._worker.run(Job(profile.learner, lesson, incumbent))
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
@@ -107,10 +111,11 @@ class Trainer:
             self.tally[reply["result"]] += 1
             log.info("trained", case_base=began.name, profile=profile.name, **reply)
 
-    def _run(self, job: Job) -> Outcome:
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
         started = time.monotonic()
         try:
-            return self._worker.run(job)
+            yield
         except Exception:
             self.tally["failed"] += 1
             raise

@@ -5,6 +5,7 @@ import numpy as np
 from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
+from likewise_server.learning import training
 from likewise_server.models.distance import Distance
 from likewise_server.search.cases import Cases
 from likewise_server.search.nearest import Search
@@ -27,3 +28,4 @@ def warm_up() -> None:
     Search(cases).nearest(parts, k=1)
     table.ids.greatest_number()
     table.ids.find(b"1")
+    training.warm_up()  # questions are chosen in this process

@@ -5,6 +5,9 @@ import os
 import signal
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 
 from likewise_server.errors import Unavailable
@@ -48,7 +51,8 @@ class Worker:
         context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        self._process.start()
+        with _interrupts_held():
+            self._process.start()
         far_end.close()
 
     def _stop(self) -> None:
@@ -57,8 +61,21 @@ class Worker:
         self._pipe.close()
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A child inherits the mask, so Ctrl-C, which is the server's to handle, never reaches it."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # whose first start would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     warm_up()
     if hasattr(os, "nice"):
