@@ -43,17 +43,20 @@ def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record
     """The refit that a write of `table` calls for, if it does."""
     positions = base.cases.find(table.ids)
     count = base.cases.count + int(np.count_nonzero(positions < 0))
-    if base.fits and schema == base.schema:
-        doubled = count > 0 and count >= 2 * base.fit.case_count
-        if not doubled and not _may_give_spread(base, table):
-            return []
+    due = not base.fits or schema != base.schema or count >= max(1, 2 * base.fit.case_count)
+    if not due and not _may_give_spread(base, table):
+        return []
     untouched = base.cases.select(np.setdiff1d(base.cases.matching(), positions, True))
     table = base.cases.completed(table)
 
     def column(name: str) -> Column:
         return Column.concat([untouched.column(name), table.column(name)])
 
-    return refit(base, schema, fit_measures(schema, column), count)
+    measures = fit_measures(schema, column)
+    # A write that replaces all the cases with a measure's one value gives it no spread after all.
+    if due or any(m.needs_fit and not measures[n].needs_fit for n, m in base.fit.measures.items()):
+        return refit(base, schema, measures, count)
+    return []
 
 
 def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
