@@ -1,14 +1,23 @@
 """A simulated user with hidden weights, on a table of numbers held in an array."""
 
-from collections.abc import Iterator
+import argparse
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
+from sklearn import datasets
 
 from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.perceptron import RANDOM_QUESTIONS, Perceptrons, committee_question
 from likewise_server.learning.questions import Question
+from likewise_server.learning.rankings import recall
 from likewise_server.models.mean import Mean
+
+Judge = Callable[[np.ndarray, np.ndarray], float]
+
+_PACKAGED = {"iris": datasets.load_iris, "wine": datasets.load_wine}
 
 
 class Simulation:
@@ -61,3 +70,46 @@ class Simulation:
     def is_new(self, question: Question) -> bool:
         anchor, left, right = question
         return not {(anchor, left, right), (anchor, right, left)}.intersection(self.answers)
+
+    def quality(self, weights: np.ndarray, queries: np.ndarray, judge: Judge = recall) -> float:
+        """The judge's mean verdict on the rankings of all other cases from each query."""
+        verdicts = []
+        for query in queries:
+            local = np.delete(np.abs(self.cases - self.cases[query]), query, axis=0)
+            verdicts.append(judge((local @ self.hidden).round(12), (local @ weights).round(12)))
+        return float(np.mean(verdicts))
+
+    def ask_at_random(self) -> None:
+        self.answer(Question(*self.sample(3, self._random).tolist()))
+
+    def ask_the_committee(self) -> None:
+        """The paper's active learning."""
+        if len(self.answers) < RANDOM_QUESTIONS:
+            return self.ask_at_random()
+        return self.answer(
+            committee_question(Perceptrons().members(self.lesson()), self, self._random)
+        )
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "tables",
+        nargs="*",
+        metavar="TABLE",
+        help=f"a CSV file, whose numeric columns are used, or one of: {', '.join(_PACKAGED)}",
+    )
+    parser.add_argument("--drop", nargs="+", default=[], metavar="COLUMN", help="columns to skip")
+
+
+def numeric_table(name: str, drop: Sequence[str] = ()) -> pd.DataFrame:
+    """The columns that hold numbers and vary, and the rows that have them all."""
+    if name in _PACKAGED:
+        return _PACKAGED[name](as_frame=True).data
+    text = pd.read_csv(name, dtype=str).drop(columns=drop, errors="ignore")
+    numbers = text.apply(lambda c: pd.to_numeric(c.str.replace("[,%]", "", regex=True), "coerce"))
+    numbers = numbers.loc[:, numbers.notna().mean() > 0.5].dropna().astype(float)
+    return numbers.loc[:, numbers.nunique() > 1].reset_index(drop=True)
+
+
+def range_scaled(table: pd.DataFrame) -> np.ndarray:
+    return ((table - table.min()) / (table.max() - table.min())).to_numpy()

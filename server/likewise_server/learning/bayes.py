@@ -47,7 +47,7 @@ class Bayes(Learner):
         for anchor, cases, local in neighbourhoods:
             left, right = random.integers(len(cases), size=(2, _CANDIDATES // len(neighbourhoods)))
             # A case that is the anchor's twin is the closer one under any weights.
-            apart = np.nan_to_num(local).any(axis=1)
+            apart = np.nansum(local, axis=1) > 0
             differ = np.nan_to_num(local[left] - local[right]).any(axis=1)
             left, right = (side[differ & apart[left] & apart[right]] for side in (left, right))
             triples.append(np.column_stack([np.full(len(left), anchor), cases[left], cases[right]]))
@@ -112,4 +112,4 @@ def _information_gains(posterior: Posterior, evidence: Singles) -> Singles:
 
 
 def _entropy(chances: Singles) -> Singles:
-    return -(chances * np.log(chances) + (1 - chances) * np.log(1 - chances))  # type: ignore[no-any-return]
+    return -(chances * np.log(chances) + (1 - chances) * np.log(1 - chances))

@@ -39,7 +39,8 @@ class Perceptrons(Learner):
         walls = lesson.constraints.rows
         members = np.array([_perceptron(examples, o, self.monotone, walls) for o in orders])
         lengths = np.linalg.norm(members, axis=1, keepdims=True)
-        return np.divide(members, lengths, out=members, where=lengths > 0)
+        members /= np.where(lengths > 0, lengths, 1)
+        return members
 
     def fit(self, lesson: Lesson) -> Learned:
         """Alone, a few answers give worse weights than none do, so the start is blended in."""

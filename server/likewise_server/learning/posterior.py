@@ -243,6 +243,6 @@ def _log_likelihood(margins: Singles, log_sharpness: float, log_lapse: float) ->
     for start in range(0, len(margins), 96):  # so many chances cannot underflow their product
         product, run = 1.0, margins[start : start + 96]
         for answer in range(len(run)):
-            product *= _chance(sharpness * run[answer], lapse)
+            product *= np.float64(_chance(sharpness * run[answer], lapse))
         total += np.log(product)
     return total
