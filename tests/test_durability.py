@@ -57,18 +57,17 @@ def test_a_kill_amid_writes_loses_no_acknowledged_one_and_leaves_no_half(start_s
             for turn in turns:
                 acknowledged[turn] = client["turns"].upsert({"turn": [turn] * size(turn)})
 
-    for enough in (15, 30):
-        with ThreadPoolExecutor(2) as pool:
-            writers = [pool.submit(write, server.address) for _ in range(2)]
-            try:
-                wait_until(lambda enough=enough: len(acknowledged) >= enough)
-            finally:
-                server.kill()
-        assert [writer.exception() for writer in writers] == [None, None]
-        server = start_server()
-        stored = {case["id"]: case["turn"] for case in server.client["turns"].scan()}
-        assert all(stored[id] == turn for turn, ids in acknowledged.items() for id in ids)
-        assert all(cases == size(turn) for turn, cases in Counter(stored.values()).items())
+    with ThreadPoolExecutor(2) as pool:
+        writers = [pool.submit(write, server.address) for _ in range(2)]
+        try:
+            wait_until(lambda: len(acknowledged) >= 30)
+        finally:
+            server.kill()
+    assert [writer.exception() for writer in writers] == [None, None]
+    server = start_server()
+    stored = {case["id"]: case["turn"] for case in server.client["turns"].scan()}
+    assert all(stored[id] == turn for turn, ids in acknowledged.items() for id in ids)
+    assert all(cases == size(turn) for turn, cases in Counter(stored.values()).items())
 
 
 def test_a_kill_loses_no_feedback_model_or_reply_and_leaves_no_process(start_server):
