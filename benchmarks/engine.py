@@ -56,7 +56,7 @@ def _scan(
     table: pd.DataFrame, numbers: pd.DataFrame, distance: Distance, query: dict[str, Any]
 ) -> list[int]:
     total = np.zeros(len(table))
-    for name, measure, value, weight in distance.parts(distance.schema.comparable(query)):
+    for _, name, measure, value, weight in distance.parts(distance.schema.comparable(query)):
         if measure.kind == "equal":
             local = (table[name] != value).to_numpy(float)
         else:

@@ -204,3 +204,26 @@ def test_a_malformed_message_is_an_invalid_argument(client, name, cars, method, 
 
 def test_a_very_long_bad_value_keeps_its_status(cars):
     assert_refused(InvalidArgument, "price", cars.upsert, [{"price": "青" * 100_000}])
+
+
+def test_a_boost_that_leaves_no_weight_is_refused(client, name):
+    cases = client.create(name, [{"x": 1, "y": 2}, {"x": 2, "y": 5}])
+    with pytest.raises(likewise.InvalidArgument, match="boost"):
+        cases.retrieve({"x": 1, "y": 1}, weights={"x": 1}, boost={"x": 0})
+
+
+def test_half_a_character_is_refused_inside_json(client, name):
+    with pytest.raises(likewise.InvalidArgument):
+        client.create(name, [{"x": 1, "note": {"text": "\ud83d"}}])
+    assert name not in client
+
+
+def test_a_misspelt_attribute_in_a_schema_is_refused(client, name):
+    with pytest.raises(likewise.InvalidArgument, match='Did you mean "price"'):
+        client.create(name, [{"price": 1}], {"attributes": {"prize": "number"}})
+
+
+def test_a_query_of_only_the_solution_says_that_it_is_not_compared(client, name):
+    cases = client.create(name, [{"x": 1, "price": 2}], {"solution": "price"})
+    with pytest.raises(likewise.InvalidArgument, match='"price" is the solution'):
+        cases.retrieve({"price": 2})

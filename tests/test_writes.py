@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 
+import grpc
 import pytest
 
 import likewise
@@ -191,3 +192,26 @@ def test_a_dropped_case_base_leaves_nothing_to_its_successor(client, name):
     base = client.create(name, {"ink": ["red"]})
     assert list(base.scan()) == [{"id": "1", "ink": "red"}]
     assert (base.list_feedback(), [model.version for model in base.models()]) == ([], [1])
+
+
+def test_a_request_id_never_acknowledges_a_write_that_it_did_not_make(client, name):
+    def upsert(x):
+        request = pb.UpsertCasesRequest(case_base=name, columns=[numbers("x", x)], request_id="a")
+        stub_for(client.address).UpsertCases(request)
+
+    base = client.create(name)
+    upsert(1)
+    with pytest.raises(grpc.RpcError, match="request_id was used for another write"):
+        upsert(2)
+    client.drop(name)
+    client.create(name)
+    upsert(1)
+    assert [case["x"] for case in base.scan()] == [1]
+
+
+def test_a_pinned_model_compares_a_column_by_its_type_once_it_has_one(client, name):
+    base = client.create(name, [{"x": x, "doors": None} for x in range(4)])
+    base.set_weights({"x": 1, "doors": 1})
+    base.update([{"id": 1, "doors": 5}, {"id": 2, "doors": 4}])
+    assert base.retrieve({"doors": 4.1})[0].distance == pytest.approx(0.1)
+    assert base.model().pinned

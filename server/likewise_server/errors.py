@@ -57,12 +57,21 @@ def show(value: object) -> str:
     return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."
 
 
-def suggest(name: str, names: Iterable[str]) -> str:
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """
+    >>> listing("abc", most=2)
+    '"a", "b" and 1 more'
+    """
+    shown = [show(name) for name in dict.fromkeys(names)]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+
+
+def suggest(name: str, names: Iterable[str], closeness: float = 0.6) -> str:
     """A sentence that offers the nearest valid name, or nothing if none is near.
 
     >>> suggest("prize", ["make", "Price"])
     ' Did you mean "Price"?'
     """
     by_folded = {candidate.casefold(): candidate for candidate in names}
-    nearest = difflib.get_close_matches(name[:_LONGEST_SHOWN].casefold(), by_folded, n=1)
+    nearest = difflib.get_close_matches(name[:_LONGEST_SHOWN].casefold(), by_folded, 1, closeness)
     return f" Did you mean {show(by_folded[nearest[0]])}?" if nearest else ""

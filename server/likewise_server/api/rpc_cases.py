@@ -8,6 +8,7 @@ import grpc
 
 from likewise.v1 import cases_pb2 as pb
 from likewise_server.api import paging
+from likewise_server.api.retries import digest_of, identity
 from likewise_server.api.values import read_batch, read_json, write_columns
 from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
 from likewise_server.cases.types import date_text
@@ -28,7 +29,7 @@ class CaseCalls:
         self, request: pb.CreateCaseBaseRequest, _: Context
     ) -> pb.CreateCaseBaseResponse:
         schema = read_json(request.schema, "schema")
-        reply = writes.create(self._journal, request.case_base, schema, (), request.request_id)
+        reply = writes.create(self._journal, request.case_base, schema, (), identity(request))
         described = _described(self._journal.state.case_base(request.case_base))
         return pb.CreateCaseBaseResponse(case_base=described, revision=reply["revision"])
 
@@ -52,7 +53,7 @@ class CaseCalls:
         self, request: pb.UpdateCaseBaseRequest, _: Context
     ) -> pb.UpdateCaseBaseResponse:
         if request.refit:
-            writes.refit(self._journal, request.case_base, request.request_id)
+            writes.refit(self._journal, request.case_base, identity(request))
         state = self._journal.state
         described = _described(state.case_base(request.case_base))
         return pb.UpdateCaseBaseResponse(case_base=described, revision=state.revision)
@@ -60,45 +61,46 @@ class CaseCalls:
     def DeleteCaseBase(
         self, request: pb.DeleteCaseBaseRequest, _: Context
     ) -> pb.DeleteCaseBaseResponse:
-        reply = writes.drop(self._journal, request.case_base, request.request_id)
+        reply = writes.drop(self._journal, request.case_base, identity(request))
         return pb.DeleteCaseBaseResponse(**reply)
 
     def UpsertCases(self, request: pb.UpsertCasesRequest, _: Context) -> pb.UpsertCasesResponse:
         batch = read_batch(request.columns, request.cases)
-        reply = writes.write(self._journal, request.case_base, [batch], request.request_id)
+        reply = writes.write(self._journal, request.case_base, [batch], identity(request))
         return pb.UpsertCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
 
     def UpdateCases(self, request: pb.UpdateCasesRequest, _: Context) -> pb.UpdateCasesResponse:
         batch = read_batch(request.columns, request.cases)
-        reply = writes.write(self._journal, request.case_base, [batch], request.request_id, True)
+        reply = writes.write(self._journal, request.case_base, [batch], identity(request), True)
         return pb.UpdateCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
 
     def ImportCases(
         self, requests: Iterator[pb.ImportCasesRequest], _: Context
     ) -> pb.ImportCasesResponse:
-        first, batches, complete = None, [], False
+        first, batches, complete, digest = None, [], False, 0
         for request in requests:
             if complete:
                 raise InvalidArgument("The import goes on after its last message.", "last")
             first, complete = first or request, request.last
             batches.append(read_batch(request.columns))
+            digest = digest_of(request, digest)
         if first is None or not complete:
             raise InvalidArgument("The import ended with no `last`, so nothing was stored.", "last")
-        name, request_id = first.case_base, first.request_id
+        name, once = first.case_base, identity(first, digest)
         if first.mode == pb.IMPORT_MODE_CREATE:
             schema = read_json(first.schema, "schema")
-            reply = writes.create(self._journal, name, schema, batches, request_id)
+            reply = writes.create(self._journal, name, schema, batches, once)
         elif first.schema or first.mode not in pb.ImportMode.values():
             raise InvalidArgument("The mode is unknown, or takes no schema.", "mode")
         else:
             merge = first.mode == pb.IMPORT_MODE_UPDATE
-            reply = writes.write(self._journal, name, batches, request_id, merge)
+            reply = writes.write(self._journal, name, batches, once, merge)
         return pb.ImportCasesResponse(**reply)
 
     def DeleteCases(self, request: pb.DeleteCasesRequest, _: Context) -> pb.DeleteCasesResponse:
         where = read_json(request.where, "where")
         name, ids = request.case_base, request.ids[:]
-        reply = writes.delete(self._journal, name, ids, where, request.request_id)
+        reply = writes.delete(self._journal, name, ids, where, identity(request))
         return pb.DeleteCasesResponse(**reply)
 
     def GetCases(self, request: pb.GetCasesRequest, _: Context) -> pb.GetCasesResponse:

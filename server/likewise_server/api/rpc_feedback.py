@@ -6,6 +6,7 @@ import grpc
 
 from likewise.v1 import feedback_pb2 as pb
 from likewise_server.api import paging
+from likewise_server.api.retries import identity
 from likewise_server.api.rpc_models import write_weights
 from likewise_server.api.values import read_json, read_values, write_columns, write_values
 from likewise_server.errors import InvalidArgument
@@ -27,7 +28,7 @@ class FeedbackCalls:
     def Feedback(self, request: pb.FeedbackRequest, _: Context) -> pb.FeedbackResponse:
         statements = [_statement(item, number) for number, item in enumerate(request.items, 1)]
         reply = feedback.add(
-            self._journal, request.case_base, request.profile, statements, request.request_id
+            self._journal, request.case_base, request.profile, statements, identity(request)
         )
         ids = range(reply["first_id"], reply["first_id"] + len(statements))
         return pb.FeedbackResponse(ids=ids, pinned=reply["pinned"], revision=reply["revision"])
@@ -48,7 +49,7 @@ class FeedbackCalls:
     ) -> pb.DeleteFeedbackResponse:
         source = request.source if request.HasField("source") else None
         name, profile, ids = request.case_base, request.profile, request.ids[:]
-        reply = feedback.delete(self._journal, name, profile, ids, source, request.request_id)
+        reply = feedback.delete(self._journal, name, profile, ids, source, identity(request))
         return pb.DeleteFeedbackResponse(**reply)
 
     def NextQuestion(self, request: pb.NextQuestionRequest, _: Context) -> pb.NextQuestionResponse:

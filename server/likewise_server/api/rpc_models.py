@@ -8,6 +8,7 @@ import grpc
 
 from likewise.v1 import models_pb2 as pb
 from likewise_server.api import paging
+from likewise_server.api.retries import identity
 from likewise_server.errors import ResourceExhausted, Unavailable
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
@@ -33,7 +34,7 @@ class ModelCalls:
 
     def Train(self, request: pb.TrainRequest, _: Context) -> pb.TrainResponse:
         name, profile = request.case_base, request.profile
-        reply = self._trainer.train(name, profile, request.learner, request.request_id)
+        reply = self._trainer.train(name, profile, request.learner, identity(request))
         return pb.TrainResponse(**self._with_model(request, reply))
 
     def GetModel(self, request: pb.GetModelRequest, _: Context) -> pb.GetModelResponse:
@@ -55,19 +56,19 @@ class ModelCalls:
         self, request: pb.ActivateModelRequest, _: Context
     ) -> pb.ActivateModelResponse:
         name, profile = request.case_base, request.profile
-        reply = versions.activate(self._journal, name, profile, request.version, request.request_id)
+        reply = versions.activate(self._journal, name, profile, request.version, identity(request))
         return pb.ActivateModelResponse(**self._with_model(request, reply))
 
     def KeepModel(self, request: pb.KeepModelRequest, _: Context) -> pb.KeepModelResponse:
         name, profile, kept = request.case_base, request.profile, not request.release
         reply = versions.keep(
-            self._journal, name, profile, request.version, kept, request.request_id
+            self._journal, name, profile, request.version, kept, identity(request)
         )
         return pb.KeepModelResponse(**self._with_model(request, reply))
 
     def SetWeights(self, request: pb.SetWeightsRequest, _: Context) -> pb.SetWeightsResponse:
         name, profile, weights = request.case_base, request.profile, dict(request.weights)
-        reply = versions.set_weights(self._journal, name, profile, weights, request.request_id)
+        reply = versions.set_weights(self._journal, name, profile, weights, identity(request))
         return pb.SetWeightsResponse(**self._with_model(request, reply))
 
     def WatchModels(
@@ -112,7 +113,7 @@ class ModelCalls:
         self, request: pb.DeleteProfileRequest, _: Context
     ) -> pb.DeleteProfileResponse:
         name, profile = request.case_base, request.profile
-        reply = versions.drop_profile(self._journal, name, profile, request.request_id)
+        reply = versions.drop_profile(self._journal, name, profile, identity(request))
         return pb.DeleteProfileResponse(**reply)
 
     def _with_model(self, request: _OnProfile, reply: Reply) -> dict[str, Any]:

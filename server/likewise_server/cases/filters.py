@@ -4,6 +4,7 @@ import json
 import math
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -93,13 +94,17 @@ def _test(name: str, attribute_type: AttributeType, key: str, operand: Any, dept
     if key in _ORDERINGS and unpack is None:
         return _ordered_numbers(key, payload(operand))
     if key in _ORDERINGS and unpack is bytes.decode:
-        payload(operand)
-        return _each_distinct(lambda item: _ordered_labels(key, item.decode(), operand))
+        label = payload(operand)
+        if type(operand) in (int, float):
+            return _by_pool(lambda pool: _ordered_labels(pool, key, operand))
+        return _by_pool(lambda pool: _ORDERINGS[key](pool.compared_with(label), 0))
     if key == "$contains" and unpack is bytes.decode:
         part = payload(operand)
-        return _each_distinct(lambda item: part in item)
+        return _by_pool(lambda pool: pool.containing(part))
     if key == "$contains" and unpack is not None:
-        return _each_distinct(lambda item: _contains(json.loads(item), operand))
+        return _by_pool(
+            lambda pool: [_contains(json.loads(v), operand) for v in pool.items(range(len(pool)))]
+        )
     raise _invalid(f"{key} does not apply to {show(name)}, a {attribute_type.name} attribute.")
 
 
@@ -117,25 +122,27 @@ def _among_pooled(items: list[bytes]) -> _Test:
     return test
 
 
-def _each_distinct(passes: Callable[[bytes], bool]) -> _Test:
+def _by_pool(passes: Callable[[Strings], Any]) -> _Test:
+    """Tests each distinct value once."""
+
     def test(column: Column) -> Bools:
-        passing = [*map(passes, column.pool.items(range(len(column.pool)))), False]
-        passed: Bools = np.take(passing, column.cells, mode="clip")
-        return passed & column.present
+        passing: Bools = np.append(np.asarray(passes(column.pool), np.bool_), False)
+        return passing.take(column.cells, mode="clip") & column.present
 
     return test
 
 
-def _ordered_labels(key: str, label: str, bound: Any) -> bool:
-    """Against a number, labels that are numbers compare as numbers; against text, as text."""
-    if isinstance(bound, str):
-        return bool(_ORDERINGS[key](label, bound))
-    for parse in (int, float):
-        try:
-            return bool(_ORDERINGS[key](parse(label), bound))
-        except ValueError:
-            continue
-    return False
+def _ordered_labels(pool: Strings, key: str, bound: int | float) -> Bools:
+    """Labels that are numbers compare as numbers, and the others fail."""
+    wholes = pool.whole_numbers()
+    as_column = Column(wholes, np.where(wholes < 0, tag.MISSING, tag.INTEGER).astype(np.uint8))
+    passing = _ordered_numbers(key, bound)(as_column)
+    others = np.flatnonzero((wholes < 0) & (pool.compared_with(b":") < 0))  # "-1", "2.5"
+    for place, label in zip(others, pool.texts(others.tolist()), strict=True):
+        with suppress(ValueError):
+            number = int(label) if label.lstrip("-").isdigit() else float(label)
+            passing[place] = _ORDERINGS[key](number, bound)
+    return passing
 
 
 def _contains(value: Any, part: Any) -> bool:

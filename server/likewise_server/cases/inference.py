@@ -31,6 +31,12 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
             + suggest(declared.id, columns),
             "schema",
         )
+    unlisted = [column for column in columns if column not in (id_column, *declared.attributes)]
+    for name in declared.attributes:
+        if name not in columns and (hint := suggest(name, unlisted, closeness=0.8)):
+            raise InvalidArgument(
+                f"Schema: no case has the attribute {show(name)}.{hint}", "schema"
+            )
     attributes = {}
     for name in dict.fromkeys([*columns, *declared.attributes]):
         if name != id_column:

@@ -59,6 +59,8 @@ class Schema(BaseModel):
 
     def type_of(self, name: str, where: str, field: str = "") -> AttributeType:
         """The attribute's type. `where` says who named it, as in 'The filter'."""
+        if name == self.id_column:
+            raise InvalidArgument(f"{where} names {show(name)}, but that is the id column.", field)
         if name not in self.types:
             raise InvalidArgument(
                 f"{where} names {show(name)}, but there is no such attribute."

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bytes, Ints, compiled
+from likewise_server.arrays import Bools, Bytes, Ints, compiled
 
 # Up to this many strings, a dict and a list answer single look-ups faster than the arrays do.
 _FEW = 4096
@@ -73,9 +73,16 @@ class Strings:
         """Builds the hash table now, so that the first look-up does not pay for it."""
         _ = self._slots
 
-    def greatest_number(self) -> int:
-        """The greatest of the strings that are whole numbers of up to 18 digits, or 0."""
-        return int(_greatest_number(self.array, self.offsets))
+    def whole_numbers(self) -> Ints:
+        """Each string's value if it is 1 to 18 digits, else -1."""
+        return _whole_numbers(self.array, self.offsets)
+
+    def compared_with(self, item: bytes) -> Ints:
+        """For each string, a number below, at or above 0 as it sorts before, with or after it."""
+        return _compared(self.array, self.offsets, np.frombuffer(item, np.uint8))
+
+    def containing(self, part: bytes) -> Bools:
+        return _containing(self.array, self.offsets, np.frombuffer(part, np.uint8))
 
     @cached_property
     def _positions(self) -> dict[bytes, int]:
@@ -140,19 +147,44 @@ def _take(data: Bytes, offsets: Ints, positions: Ints) -> tuple[Bytes, Ints]:
 
 
 @compiled
-def _greatest_number(data: Bytes, offsets: Ints) -> int:
-    greatest = 0
-    for position in range(len(offsets) - 1):
-        if offsets[position + 1] - offsets[position] > 18:
-            continue
-        number = 0
-        for byte in data[offsets[position] : offsets[position + 1]]:
-            if not 48 <= byte <= 57:
-                number = 0
+def _whole_numbers(data: Bytes, offsets: Ints) -> Ints:
+    numbers = np.zeros(len(offsets) - 1, np.int64)
+    for position in range(len(numbers)):
+        start, end = offsets[position], offsets[position + 1]
+        digits = 0
+        while digits < min(end - start, 18) and 48 <= data[start + digits] <= 57:
+            numbers[position] = 10 * numbers[position] + data[start + digits] - 48
+            digits += 1
+        if digits == 0 or start + digits < end:
+            numbers[position] = -1
+    return numbers
+
+
+@compiled
+def _compared(data: Bytes, offsets: Ints, key: Bytes) -> Ints:
+    signs = np.empty(len(offsets) - 1, np.int64)
+    for position in range(len(signs)):
+        start, size = offsets[position], offsets[position + 1] - offsets[position]
+        signs[position] = size - len(key)
+        for i in range(min(size, len(key))):
+            if data[start + i] != key[i]:
+                signs[position] = 1 if data[start + i] > key[i] else -1
                 break
-            number = 10 * number + byte - 48
-        greatest = max(greatest, number)
-    return greatest
+    return signs
+
+
+@compiled
+def _containing(data: Bytes, offsets: Ints, part: Bytes) -> Bools:
+    found = np.zeros(len(offsets) - 1, np.bool_)
+    for position in range(len(found)):
+        for start in range(offsets[position], offsets[position + 1] - len(part) + 1):
+            same = 0
+            while same < len(part) and data[start + same] == part[same]:
+                same += 1
+            if same == len(part):
+                found[position] = True
+                break
+    return found
 
 
 NO_STRINGS = Strings.of([])

@@ -108,10 +108,9 @@ def encode_time(value: Any) -> Encoded:
 
 def encode_json(value: Any) -> Encoded:
     try:
-        text = json.dumps(value, separators=(",", ":"), allow_nan=False, default=date_text)
+        return tag.JSON, _JSON.encode(value).encode()
     except (TypeError, ValueError, RecursionError):
-        raise UnfitValue("what JSON can hold, with finite numbers") from None
-    return tag.JSON, text.encode()
+        raise UnfitValue("what JSON can hold, with finite numbers and valid Unicode") from None
 
 
 def date_text(value: Any) -> str:
@@ -120,6 +119,10 @@ def date_text(value: Any) -> str:
         raise TypeError(type(value).__name__)
     return value.isoformat()
 
+
+_JSON = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=date_text
+)
 
 TYPES = {
     attribute_type.name: attribute_type

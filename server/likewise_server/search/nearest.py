@@ -69,7 +69,7 @@ def _terms(parts: Sequence[Part], table: Table) -> kernel.Terms:
         [
             (measure.term(query, table) if measure.attributes[0] in slots else _ALL_MISSING)
             + (weight, measure.missing)
-            for _, measure, query, weight in parts
+            for _, _, measure, query, weight in parts
             if weight
         ],
         kernel.TERM,

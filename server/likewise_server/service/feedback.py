@@ -10,7 +10,7 @@ from likewise_server.cases.types import date_text, is_missing
 from likewise_server.errors import Error, InvalidArgument, show
 from likewise_server.service import reads, records
 from likewise_server.service.items import Item, Kind
-from likewise_server.service.journal import Change, Journal, Reply, request_key
+from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.state import CaseBase, State
 
 MOST_CASES_IN_ITEM = 1000
@@ -39,7 +39,7 @@ def add(
     name: str,
     profile_name: str,
     statements: Sequence[Statement],
-    request_id: str = "",
+    request: Request | None = None,
 ) -> Reply:
     def decide(state: State) -> Change:
         base = state.case_base(name)
@@ -58,7 +58,7 @@ def add(
         reply = {"first_id": base.last_item + 1, "pinned": profile.pinned}
         return Change([records.taught(base, profile, items)] if items else [], reply)
 
-    return journal.commit(request_key(request_id, "feedback", name, profile_name), decide)
+    return journal.commit(name, request, decide)
 
 
 def _item(base: CaseBase, statement: Statement, item_id: int, today: Mapping[str, str]) -> Item:
@@ -115,7 +115,7 @@ def delete(
     profile_name: str,
     ids: Sequence[int],
     source: str | None,
-    request_id: str = "",
+    request: Request | None = None,
 ) -> Reply:
     wanted = set(ids)
 
@@ -131,4 +131,4 @@ def delete(
         reply = {"item_count": len(doomed), "pinned": profile.pinned}
         return Change([records.forgotten(base, profile, doomed)] if doomed else [], reply)
 
-    return journal.commit(request_key(request_id, "forget", name, profile_name), decide)
+    return journal.commit(name, request, decide)

@@ -9,6 +9,7 @@ import numpy as np
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
+from likewise_server.cases.types import UNKNOWN
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
@@ -77,7 +78,12 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
             continue
         live = base.version(profile.name)
         old = base.fits[live.fit]
-        if profile.pinned and old.case_count > 0 and old.suits(schema):
+        stand_ins = any(
+            base.schema.attributes[name] == UNKNOWN != schema.attributes[name]
+            for measure in old.measures.values()
+            for name in measure.attributes
+        )
+        if profile.pinned and old.case_count > 0 and old.suits(schema) and not stand_ins:
             continue
         number += 1
         version = replace(
@@ -92,14 +98,14 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
 
 
 def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> Version:
-    """The version on another fit. Learned weights are converted so that they rank as before."""
+    """The version on another fit. Weights are converted so that they rank as before."""
     start = starting_model(new.measures)
     if version.fit == new.number:
         return version
     if version.origin == "schema":
         return replace(version, fit=new.number, model=start)
     learned = version.origin == "learned"
-    growth = _growth(old.measures, new.measures) if learned else np.ones(len(old.measures))
+    growth = _growth(old.measures, new.measures)
     model, intervals = version.model.converted(growth), None
     if list(old.measures) != list(new.measures):
         known = dict(zip(old.measures, model.weights, strict=True))

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from likewise_server.errors import InvalidArgument
 from likewise_server.search.cases import Cases
 from likewise_server.service.records import apply
 from likewise_server.service.state import State
@@ -22,9 +23,11 @@ class Change:
     staged: Staged | None = None
 
 
-def request_key(request_id: str, *call: str) -> str:
-    """An id used again for another call must not be answered with the first call's reply."""
-    return request_id and "/".join([*call, request_id])
+class Request(NamedTuple):
+    """What tells a retry from a new write: the client's id, and a digest of what it sent."""
+
+    id: str
+    digest: int
 
 
 class Journal:
@@ -37,27 +40,35 @@ class Journal:
         self._changed = threading.Condition()
         self._catch_up()
 
-    def commit(self, request: str, decide: Callable[[State], Change]) -> Reply:
+    def commit(
+        self, name: str, request: Request | None, decide: Callable[[State], Change]
+    ) -> Reply:
         """Runs `decide` on the latest state under the write lock, unless the request was done.
 
-        The reply gains the `revision` after the write.
+        `name` is the case base's. The reply gains the `revision` after the write.
         """
         with self._writing:
             with self.store.transaction() as transaction:
                 if transaction.revision > self.state.revision:
                     self._catch_up()
-                if request and (earlier := transaction.reply(request)) is not None:
+                if request and (earlier := transaction.reply(name, request.id)) is not None:
+                    if earlier.pop("digest") != request.digest:
+                        raise InvalidArgument(
+                            "request_id was used for another write.", "request_id"
+                        )
                     return earlier
                 change = decide(self.state)
                 committed = []
                 for record in change.records:
                     if record.kind == "drop":
                         transaction.erase(record.stream)
+                        if not record.stream.profile:
+                            transaction.forget_replies(name)
                     staged = change.staged if record.arrays else None
                     committed.append(transaction.append(record, staged))
                 reply = {**change.reply, "revision": transaction.revision}
                 if request:
-                    transaction.remember(request, reply)
+                    transaction.remember(name, request.id, {**reply, "digest": request.digest})
             state = self.state
             for record in committed:
                 state = apply(state, record)

@@ -14,7 +14,7 @@ from likewise_server.learning.learner import learner_named
 from likewise_server.learning.training import Incumbent, Job, Outcome
 from likewise_server.service import fitting, records
 from likewise_server.service.background import Background
-from likewise_server.service.journal import Change, Journal, Reply, request_key
+from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.lessons import Lessons
 from likewise_server.service.pruning import with_version
 from likewise_server.service.state import CaseBase, Profile, State, Version
@@ -36,7 +36,9 @@ class Trainer:
         self._retries: dict[tuple[str, str], tuple[int, float]] = {}  # failures, and when
         self.background = Background("trainer", journal, _DEBOUNCE_SECONDS, self._train_all_due)
 
-    def train(self, name: str, profile_name: str, learner: str, request_id: str = "") -> Reply:
+    def train(
+        self, name: str, profile_name: str, learner: str, request: Request | None = None
+    ) -> Reply:
         """Trains now, makes the result live whatever its score, and lifts the pin."""
         began = self._journal.state.case_base(name)
         profile = began.profile(profile_name)
@@ -57,7 +59,7 @@ class Trainer:
             record = with_version(base, now, version, pinned=False, **settings)
             return Change([record], {"version": version.number})
 
-        reply = self._journal.commit(request_key(request_id, "train", name, profile_name), decide)
+        reply = self._journal.commit(name, request, decide)
         self.tally["accepted"] += 1
         return reply
 
@@ -106,7 +108,7 @@ class Trainer:
             record = with_version(base, now, version, trained=profile.taught)
             return Change([record], {**reply, "version": version.number, "reason": version.reason})
 
-        reply = self._journal.commit("", decide)
+        reply = self._journal.commit(began.name, None, decide)
         if "result" in reply:
             self.tally[reply["result"]] += 1
             log.info("trained", case_base=began.name, profile=profile.name, **reply)

@@ -38,6 +38,7 @@ def cut_log(journal: Journal) -> bool:
         else:
             continue
         journal.store.checkpoint(replace(record, revision=state.revision))
+    journal.store.shrink()
     return False
 
 

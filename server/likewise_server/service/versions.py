@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from likewise_server.errors import InvalidArgument, NotFound, show, suggest
 from likewise_server.models.distance import Distance
 from likewise_server.service import fitting, records
-from likewise_server.service.journal import Change, Journal, Reply, request_key
+from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.pruning import with_version
 from likewise_server.service.state import DEFAULT_PROFILE, State, Version
 
 
 def activate(
-    journal: Journal, name: str, profile_name: str, number: int, request_id: str = ""
+    journal: Journal, name: str, profile_name: str, number: int, request: Request | None = None
 ) -> Reply:
     def decide(state: State) -> Change:
         base = state.case_base(name)
@@ -23,7 +23,7 @@ def activate(
             [records.models_changed(base, profile, None, (), **settings)], {"version": number}
         )
 
-    return journal.commit(request_key(request_id, "activate", name, profile_name), decide)
+    return journal.commit(name, request, decide)
 
 
 def set_weights(
@@ -31,7 +31,7 @@ def set_weights(
     name: str,
     profile_name: str,
     weights: Mapping[str, float],
-    request_id: str = "",
+    request: Request | None = None,
 ) -> Reply:
     def decide(state: State) -> Change:
         base = state.case_base(name)
@@ -43,11 +43,16 @@ def set_weights(
         record = with_version(base, profile, version, pinned=True, directed=profile.directed + 1)
         return Change([record], {"version": number})
 
-    return journal.commit(request_key(request_id, "set_weights", name, profile_name), decide)
+    return journal.commit(name, request, decide)
 
 
 def keep(
-    journal: Journal, name: str, profile_name: str, number: int, kept: bool, request_id: str = ""
+    journal: Journal,
+    name: str,
+    profile_name: str,
+    number: int,
+    kept: bool,
+    request: Request | None = None,
 ) -> Reply:
     def decide(state: State) -> Change:
         base = state.case_base(name)
@@ -57,10 +62,12 @@ def keep(
             [records.models_changed(base, owner, kept=sorted(numbers))], {"version": number}
         )
 
-    return journal.commit(request_key(request_id, "keep", name, profile_name), decide)
+    return journal.commit(name, request, decide)
 
 
-def drop_profile(journal: Journal, name: str, profile_name: str, request_id: str = "") -> Reply:
+def drop_profile(
+    journal: Journal, name: str, profile_name: str, request: Request | None = None
+) -> Reply:
     def decide(state: State) -> Change:
         base = state.case_base(name)
         if profile_name in ("", DEFAULT_PROFILE):
@@ -73,4 +80,4 @@ def drop_profile(journal: Journal, name: str, profile_name: str, request_id: str
             )
         return Change([records.dropped(base, profile_name)])
 
-    return journal.commit(request_key(request_id, "drop_profile", name, profile_name), decide)
+    return journal.commit(name, request, decide)

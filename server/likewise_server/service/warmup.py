@@ -26,6 +26,8 @@ def warm_up() -> None:
     cases = Cases().written(table, 1, measures)
     parts = Distance(schema, measures, starting_model(measures)).parts({"x": 1.0, "y": "a"})
     Search(cases).nearest(parts, k=1)
-    table.ids.greatest_number()
+    table.ids.whole_numbers()
+    table.ids.compared_with(b"1")
+    table.ids.containing(b"1")
     table.ids.find(b"1")
     training.warm_up()  # questions are chosen in this process

@@ -14,7 +14,7 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
 from likewise_server.service import fitting, records
-from likewise_server.service.journal import Change, Journal, Reply, request_key
+from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.state import CaseBase, State, checked_name
 
 
@@ -27,7 +27,7 @@ def create(
     name: str,
     schema: object,
     batches: Sequence[Batch] = (),
-    request_id: str = "",
+    request: Request | None = None,
     origin: str = "",
 ) -> Reply:
     """Creates the case base with its first cases, or does nothing."""
@@ -38,14 +38,17 @@ def create(
             raise AlreadyExists(f"There is already a case base {show(name)}.", "case_base")
         return base
 
-    return _write(journal, request_key(request_id, "create", name), base, target, batches, False)
+    return _write(journal, request, base, target, batches, False)
 
 
 def write(
-    journal: Journal, name: str, batches: Sequence[Batch], request_id: str = "", merge: bool = False
+    journal: Journal,
+    name: str,
+    batches: Sequence[Batch],
+    request: Request | None = None,
+    merge: bool = False,
 ) -> Reply:
     """Upserts cases, or with `merge` updates them."""
-    request = request_key(request_id, "update" if merge else "upsert", name)
     while True:
         base = journal.state.case_base(name)
         try:
@@ -56,7 +59,7 @@ def write(
 
 def _write(
     journal: Journal,
-    request: str,
+    request: Request | None,
     before: CaseBase,
     target: Callable[[State], CaseBase],
     batches: Sequence[Batch],
@@ -80,7 +83,7 @@ def _write(
         if merge:
             _check_all_exist(base, table)
         changes = [] if base.uid in state.by_uid else [records.whole_case_base(base)]
-        first_id = max(base.next_id, table.ids.greatest_number() + 1)
+        first_id = max(base.next_id, int(table.ids.whole_numbers().max(initial=0)) + 1)
         if unnamed and first_id + unnamed >= 10**18:
             raise InvalidArgument("The ids in use leave no numbers to generate. Give each an id.")
         if schema is not None:
@@ -95,7 +98,7 @@ def _write(
         return Change(changes, reply, staged)
 
     with journal.store.staged(arrays) as staged:
-        return journal.commit(request, decide)
+        return journal.commit(before.name, request, decide)
 
 
 def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
@@ -119,7 +122,7 @@ def _check_all_exist(base: CaseBase, table: Table) -> None:
 
 
 def delete(
-    journal: Journal, name: str, ids: Sequence[str], where: Any, request_id: str = ""
+    journal: Journal, name: str, ids: Sequence[str], where: Any, request: Request | None = None
 ) -> Reply:
     if where == {}:
         raise InvalidArgument(
@@ -138,10 +141,10 @@ def delete(
         doomed_ids = Strings.concat([s.table.ids.take(rows) for s, rows, _ in doomed.parts])
         return Change([records.deleted(base, doomed_ids)], {"case_count": doomed.count})
 
-    return journal.commit(request_key(request_id, "delete", name), decide)
+    return journal.commit(name, request, decide)
 
 
-def refit(journal: Journal, name: str, request_id: str = "") -> Reply:
+def refit(journal: Journal, name: str, request: Request | None = None) -> Reply:
     def decide(state: State) -> Change:
         base = state.case_base(name)
         if not base.fits:
@@ -151,11 +154,11 @@ def refit(journal: Journal, name: str, request_id: str = "") -> Reply:
         )
         return Change(fitting.refit(base, base.schema, measures, base.cases.count))
 
-    return journal.commit(request_key(request_id, "refit", name), decide)
+    return journal.commit(name, request, decide)
 
 
-def drop(journal: Journal, name: str, request_id: str = "") -> Reply:
+def drop(journal: Journal, name: str, request: Request | None = None) -> Reply:
     def decide(state: State) -> Change:
         return Change([records.dropped(state.case_base(name))])
 
-    return journal.commit(request_key(request_id, "drop", name), decide)
+    return journal.commit(name, request, decide)

@@ -59,10 +59,12 @@ class Transaction(Protocol):
     def erase(self, stream: Stream) -> None:
         """Removes a profile's records, or with no profile, all those of the case base."""
 
-    def reply(self, request: str) -> dict[str, Any] | None:
+    def reply(self, case_base: str, request: str) -> dict[str, Any] | None:
         """What was answered to the request, if it was carried out before."""
 
-    def remember(self, request: str, reply: Mapping[str, Any]) -> None: ...
+    def remember(self, case_base: str, request: str, reply: Mapping[str, Any]) -> None: ...
+
+    def forget_replies(self, case_base: str) -> None: ...
 
 
 class Store(Protocol):
@@ -80,6 +82,9 @@ class Store(Protocol):
         It takes the revision of the last of them, so a reader that had not got that far meets
         it, and one that had does not.
         """
+
+    def shrink(self) -> None:
+        """Gives the space of removed records back to the disk."""
 
     def backlogs(self) -> dict[Stream, Backlog]: ...
 

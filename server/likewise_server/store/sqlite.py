@@ -17,6 +17,7 @@ from likewise_server.store.log import FORMAT_VERSION, Arrays, Backlog, Record, S
 from likewise_server.store.packing import pack, unpack
 
 _REPLIES_KEPT_SECONDS = 24 * 3600
+_SPARE_PAGES = 256
 
 _TABLES = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -35,7 +36,10 @@ CREATE TABLE chunks (
 );
 CREATE TRIGGER chunks_go_with_their_record AFTER DELETE ON log
     BEGIN DELETE FROM chunks WHERE blob = old.blob; END;
-CREATE TABLE replies (request TEXT PRIMARY KEY, time REAL NOT NULL, reply TEXT NOT NULL);
+CREATE TABLE replies (
+    case_base TEXT, request TEXT, time REAL NOT NULL, reply TEXT NOT NULL,
+    PRIMARY KEY (case_base, request)
+);
 CREATE INDEX replies_by_time ON replies (time);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -113,8 +117,11 @@ class SqliteStore:
             if last is not None:  # else the stream was erased meanwhile
                 self._db.execute(f"DELETE {replaced}", scope)
                 transaction.insert(replace(record, revision=last), staged)
+
+    def shrink(self) -> None:
         with self._lock, self._explained():
-            self._db.executescript("PRAGMA incremental_vacuum")
+            if self._db.execute("PRAGMA freelist_count").fetchone()[0] > _SPARE_PAGES:
+                self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint")
 
     def backlogs(self) -> dict[Stream, Backlog]:
         with self._lock, self._explained():
@@ -203,14 +210,20 @@ class _Transaction:
             "DELETE FROM log WHERE uid = :uid AND :profile IN (profile, '')", stream._asdict()
         )
 
-    def reply(self, request: str) -> dict[str, Any] | None:
-        row = self._db.execute("SELECT reply FROM replies WHERE request = ?", (request,)).fetchone()
+    def reply(self, case_base: str, request: str) -> dict[str, Any] | None:
+        row = self._db.execute(
+            "SELECT reply FROM replies WHERE case_base = ? AND request = ?", (case_base, request)
+        ).fetchone()
         return json.loads(row[0]) if row else None
 
-    def remember(self, request: str, reply: Mapping[str, Any]) -> None:
+    def remember(self, case_base: str, request: str, reply: Mapping[str, Any]) -> None:
         now = time.time()
         self._db.execute("DELETE FROM replies WHERE time < ?", (now - _REPLIES_KEPT_SECONDS,))
-        self._db.execute("INSERT INTO replies VALUES (?, ?, ?)", (request, now, json.dumps(reply)))
+        row = (case_base, request, now, json.dumps(reply))
+        self._db.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row)
+
+    def forget_replies(self, case_base: str) -> None:
+        self._db.execute("DELETE FROM replies WHERE case_base = ?", (case_base,))
 
 
 def _claim(folder: Path) -> sqlite3.Connection:
