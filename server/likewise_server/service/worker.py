@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,16 +26,16 @@ class Worker:
 
     def run(self, job: Job) -> Outcome:
         with self._lock:
+            began = time.monotonic()
             try:
-                self._pipe.send(job)
-                if not self._pipe.poll(self._timeout):
-                    raise TimeoutError
-                answer: Outcome | str = self._pipe.recv()
-            except (EOFError, OSError) as error:
+                with self._killed_if_late():
+                    self._pipe.send(job)
+                    answer: Outcome | str = self._pipe.recv()
+            except (EOFError, OSError):
+                late = time.monotonic() - began >= self._timeout
                 self._stop()
                 if not self._closed:
                     self._start()
-                late = isinstance(error, TimeoutError)
                 what = f"took more than {self._timeout:g} s" if late else "stopped unexpectedly"
                 raise Unavailable(f"The trainer {what}. The live model still serves.") from None
         if isinstance(answer, str):
@@ -46,6 +47,16 @@ class Worker:
         self._process.kill()
         with self._lock:
             self._stop()
+
+    @contextmanager
+    def _killed_if_late(self) -> Iterator[None]:
+        """Sending a large job to a hung process blocks too, and only its death ends that."""
+        watchdog = threading.Timer(min(self._timeout, threading.TIMEOUT_MAX), self._process.kill)
+        watchdog.start()
+        try:
+            yield
+        finally:
+            watchdog.cancel()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
