@@ -54,3 +54,15 @@ def test_a_broken_file_stops_the_server_with_its_line(start_server, tmp_path):
     with pytest.raises(likewise.Unavailable, match='line 4: width is "3 mm"') as failure:
         start_server(None, tmp_path / "pens.csv")
     assert "Traceback" not in str(failure.value)
+
+
+def test_the_command_for_a_changed_file_without_ids_works(start_server, tmp_path):
+    file = tmp_path / "pens.csv"
+    file.write_text("width,ink\n1,red\n")
+    start_server(None, file, "--solution", "ink").stop()
+    file.write_text("width,ink\n5,red\n")
+    server = start_server(None, file, "--solution", "ink")
+    [notice] = [line for line in server.log.read_text().splitlines() if "has changed" in line]
+    subprocess.run([*LIKEWISE, *shlex.split(notice.partition("run: likewise")[2])], check=True)
+    assert list(server.client["pens-2"].scan()) == [{"id": "1", "width": 5, "ink": "red"}]
+    assert server.client["pens-2"].schema()["solution"] == "ink"

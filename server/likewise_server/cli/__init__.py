@@ -11,13 +11,16 @@ import typer
 
 from likewise_server.cli import (
     case_bases,
+    evaluate,
     export,
     feedback,
     importing,
     inspect,
     models,
+    profiles,
     query,
     serve,
+    teach,
 )
 from likewise_server.cli.output import note
 from likewise_server.errors import Error
@@ -37,10 +40,15 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": inspect.inspect,
     "import": importing.import_file,
     "query": query.query,
+    "teach": teach.teach,
     "feedback": feedback.feedback,
     "train": models.train,
+    "evaluate": evaluate.evaluate,
     "models": models.models,
     "activate": models.activate,
+    "keep": models.keep,
+    "weights": models.weights,
+    "profiles": profiles.profiles,
     "list": case_bases.list_case_bases,
     "drop": case_bases.drop,
     "export": export.export,

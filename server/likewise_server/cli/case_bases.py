@@ -1,16 +1,11 @@
 """`likewise list` and `likewise drop`."""
 
-import sys
 from dataclasses import asdict
-from typing import Annotated
-
-import typer
 
 from likewise_server.cli import options
 from likewise_server.cli.connection import connected
-from likewise_server.cli.options import option
-from likewise_server.cli.output import command_line, counted, say, say_json, say_table
-from likewise_server.errors import Error, show
+from likewise_server.cli.output import command_line, confirm, counted, say, say_json, say_table
+from likewise_server.errors import show
 
 
 def list_case_bases(
@@ -41,18 +36,17 @@ def list_case_bases(
 
 def drop(
     name: options.CaseBaseName,
-    yes: Annotated[bool, option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: options.Yes = False,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
     """Delete a case base with its cases, feedback and models."""
     with connected(server) as client:
-        if not yes and sys.stdin.isatty():
+        if not yes:
             info = client[name].info()
             cases = counted(info.case_count, "case")
             feedback = counted(info.feedback_count, "feedback item")
-            if not typer.confirm(f"Delete {show(name)}, with {cases} and {feedback}?", err=True):
-                raise Error("Nothing was deleted.")
+            confirm(f"Delete {show(name)}, with {cases} and {feedback}?")
         client.drop(name)
     if as_json:
         say_json({"dropped": name})

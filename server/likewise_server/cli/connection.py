@@ -1,5 +1,6 @@
 """The way from a command to the server: the public SDK."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -16,7 +17,8 @@ def connected(server: str) -> Iterator["likewise.Client"]:
     import likewise
 
     try:
-        with likewise.connect(server) as client:
+        with likewise.connect(server) as client, warnings.catch_warnings():
+            warnings.simplefilter("ignore", likewise.PinnedWarning)  # commands say so themselves
             yield client
     except likewise.Error as error:
         raise Error(str(error)) from None

@@ -1,27 +1,32 @@
 """`likewise feedback`."""
 
-import warnings
+import re
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likewise_server.cli import case_files, options
+from likewise_server.cli import feedback_files, options
 from likewise_server.cli.connection import opened
+from likewise_server.cli.feedback_files import Item
 from likewise_server.cli.options import option
-from likewise_server.cli.output import command_line, counted, say, say_json
-from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.cli.output import brief, command_line, counted, say, say_json, say_table
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.files.decoding import fault
 
-TRIPLET = ("anchor", "closer", "farther")
+if TYPE_CHECKING:
+    import likewise
 
 
 def feedback(
     name: options.CaseBaseName,
-    file: Annotated[
-        Path | None,
+    arguments: Annotated[
+        list[str] | None,
         typer.Argument(
             metavar="FILE",
-            help="Triplets in CSV or JSON Lines, with the columns anchor, closer and farther.",
+            help="Triplets, picks, rankings and pairs, in CSV or JSON Lines; "
+            "or after --delete, items' ids.",
         ),
     ] = None,
     anchor: Annotated[
@@ -33,52 +38,127 @@ def feedback(
     farther: Annotated[
         str | None, option("--farther", metavar="ID", help="The case that is less like it.")
     ] = None,
+    source: Annotated[
+        str | None,
+        option("--source", metavar="NAME", help="Who says so; or whose items to list or export."),
+    ] = None,
+    listing: Annotated[bool, option("--list", help="List the stored items.")] = False,
+    export: Annotated[
+        Path | None,
+        option("--export", metavar="FILE", help="Write the items to a .csv or .jsonl file."),
+    ] = None,
+    delete: Annotated[
+        bool, option("--delete", help="Delete the items whose ids follow: --delete 3 4.")
+    ] = False,
+    delete_source: Annotated[
+        str | None, option("--delete-source", metavar="NAME", help="Delete all that it said.")
+    ] = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
-    """Say which cases are more alike. The server learns in the background.
+    """Say which cases are more alike; list, export or delete what was said.
 
-    For example: likewise feedback cars --anchor 17 --closer 4 --farther 9
+    The server learns in the background. For example:
+    likewise feedback cars --anchor 17 --closer 4 --farther 9
     """
-    given = (anchor, closer, farther)
-    if any(given) if file else not all(given):
-        raise InvalidArgument("Give either a FILE, or all of --anchor, --closer and --farther.")
-    triplets = _read_triplets(file) if file else [given]
-
     import likewise
 
-    with opened(server, name, profile) as cases, warnings.catch_warnings():
-        warnings.simplefilter("ignore", likewise.PinnedWarning)  # said below, in our own words
-        ids = cases.feedback([likewise.Triplet(*triplet) for triplet in triplets])
-    if as_json:
-        say_json({"ids": ids, "pinned": ids.pinned})
-        return
-    say(f"Stored {counted(len(ids), 'triplet')}.")
+    ids = _item_ids(arguments or []) if delete else None
+    files = [] if delete else list(map(Path, arguments or []))
+    triplet = (anchor, closer, farther)
+    tasks = [*files, any(triplet), listing, export, delete, delete_source is not None]
+    if sum(map(bool, tasks)) != 1 or any(triplet) != all(triplet):
+        raise InvalidArgument(
+            "Give one of: a FILE; all of --anchor, --closer and --farther; --list; --export; "
+            "--delete; --delete-source."
+        )
+    with opened(server, name, profile) as cases:
+        if listing:
+            _list(cases.list_feedback(source), as_json=as_json)
+            return
+        if export:
+            _export(cases.list_feedback(source), export, as_json=as_json)
+            return
+        result: dict[str, object]
+        if anchor and closer and farther:
+            item = likewise.Triplet(anchor, closer, farther)
+            result, done = {"ids": cases.feedback(item, source)}, "Stored 1 triplet."
+        elif files:
+            stored, kinds = _store_file(cases, files[0], source)
+            result, done = {"ids": stored}, f"Stored {kinds}."
+        else:
+            count = cases.delete_feedback(ids, source if delete else delete_source)
+            result, done = {"deleted": count}, f"Deleted {counted(count, 'feedback item')}."
+        pinned = cases.model().pinned
     target = [name, "--profile", profile] if profile else [name]
-    if ids.pinned:
+    if as_json:
+        say_json(result | {"pinned": pinned})
+        return
+    say(done)
+    if pinned:
         train = command_line("train", *target, server=server)
         say(f"The live model is pinned, so nothing changes until you run: {train}")
     else:
-        say(f"See what was learned with: {command_line('models', *target, server=server)}")
+        say(f"See what was learned with: {command_line('evaluate', *target, server=server)}")
 
 
-def _read_triplets(path: Path) -> list[tuple[Any, ...]]:
-    """Each row's three ids. In JSON Lines, the anchor may be a query."""
-    table = case_files.read(path, {"attributes": dict.fromkeys(TRIPLET, "category")})
-    expected = "Triplets have the columns anchor, closer and farther."
-    for column in TRIPLET:
-        if column not in table.columns:
-            raise InvalidArgument(f"{path} has no column {show(column)}. {expected}")
-    for column in table.columns:
-        if column not in TRIPLET:  # it might say "skip", or reverse the answer
-            hint = suggest(column, TRIPLET) or " Remove it."
-            raise InvalidArgument(f"{path} has the unknown column {show(column)}. {expected}{hint}")
-    triplets = []
-    for number, batch in enumerate(table.batches()):
-        for row, triplet in enumerate(zip(*(batch[column] for column in TRIPLET), strict=True)):
-            for column, value in zip(TRIPLET, triplet, strict=True):
-                if value is None or value != value:
-                    raise table.source.fault(number, row, f"{column} is empty. Give a case's id.")
-            triplets.append(triplet)
-    return triplets
+def _item_ids(arguments: list[str]) -> list[int]:
+    words = ",".join(arguments).split(",")
+    for word in words:
+        if not re.fullmatch("[0-9]{1,18}", word):
+            raise InvalidArgument(f"--delete takes ids as --list shows them, not {show(word)}.")
+    return list(map(int, words))
+
+
+def _store_file(
+    cases: "likewise.CaseBase", path: Path, source: str | None
+) -> tuple[list[int], str]:
+    """The stored items' ids, and how many there are of each kind."""
+    import likewise
+
+    rows = feedback_files.read(path)
+    try:
+        ids = cases.feedback([item for _, item in rows], source)
+    except likewise.Error as error:
+        if named := re.fullmatch(r"Feedback item (\d+): (.*)", str(error), re.DOTALL):
+            raise fault(path, rows[int(named[1]) - 1][0], named[2]) from None
+        raise
+    kinds = Counter(type(item).__name__.lower() for _, item in rows)
+    return ids, ", ".join(counted(count, kind) for kind, count in kinds.items()) or "nothing"
+
+
+def _export(items: list[Item], path: Path, *, as_json: bool) -> None:
+    feedback_files.write(path, items)
+    if as_json:
+        say_json({"file": str(path), "item_count": len(items)})
+    else:
+        say(f"Wrote {counted(len(items), 'feedback item')} to {path}.")
+
+
+def _list(items: list[Item], *, as_json: bool) -> None:
+    if as_json:
+        say_json([{"id": item.id} | feedback_files.as_row(item) for item in items])
+    elif not items:
+        say("There is no such feedback.")
+    else:
+        rows = ([str(i.id), str(i.time)[:16], i.source or "-", _in_words(i)] for i in items)
+        say_table(["id", "time (UTC)", "source", "feedback"], rows, wrap=True)
+
+
+def _in_words(item: Item) -> str:
+    import likewise
+
+    if isinstance(item, likewise.Pair):
+        return f"{item.a} and {item.b} are {'similar' if item.similar else 'not similar'}"
+    if isinstance(item, likewise.Pick):
+        said = f"picked {item.chosen} from {', '.join(map(str, item.shown))}"
+    elif isinstance(item, likewise.Ranking):
+        said = f"ranked {', '.join(map(str, item.order))}"
+    else:
+        said = {
+            "closer": "{} is closer than {}",
+            "same": "{} and {} are about the same",
+            "skip": "skipped {} or {}",
+        }[item.answer].format(item.closer, item.farther)
+    return f"for {brief(item.anchor)}: {said}"

@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from likewise_server.cli.output import GAP, brief, counted, say, say_table, screen_width, text_width
+from likewise_server.cli.output import (
+    GAP,
+    brief,
+    counted,
+    cut,
+    say,
+    say_table,
+    screen_width,
+    text_width,
+)
 
 if TYPE_CHECKING:
     import likewise
@@ -86,4 +95,4 @@ def _width(column: Column) -> int:
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= WIDEST_VALUE else text[: WIDEST_VALUE - 3] + "..."
+    return cut(text, WIDEST_VALUE)

@@ -1,19 +1,30 @@
-"""`likewise train`, `likewise models` and `likewise activate`."""
+"""`likewise train`, `models`, `activate`, `keep` and `weights`."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likewise_server.cli import options
+from likewise_server.cli import options, terms, verdicts
 from likewise_server.cli.connection import opened
 from likewise_server.cli.options import option
-from likewise_server.cli.output import bar, counted, progress, say, say_json, say_table
+from likewise_server.cli.output import (
+    bar,
+    counted,
+    progress,
+    say,
+    say_json,
+    say_paragraph,
+    say_table,
+)
+from likewise_server.cli.weights import say_weights
 
 if TYPE_CHECKING:
     import likewise
 
-SHOWN_WEIGHTS = 20
+SHOWN_MODELS = 8
+
+Version = Annotated[int, typer.Argument(metavar="VERSION", help="As `models` lists it.")]
 
 
 def train(
@@ -39,6 +50,9 @@ def train(
 
 def models(
     name: options.CaseBaseName,
+    every: Annotated[
+        bool, option("--all", help="List every stored model, and why it went live or not.")
+    ] = False,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
@@ -52,29 +66,38 @@ def models(
     if not stored:
         say("There is no model yet. The first cases bring one.")
         return
+    latest = stored[-SHOWN_MODELS:]
+    shown = [model for model in stored if every or model.active or model.kept or model in latest]
     say_table(
-        ["version", "state", "learner", "feedback", "score", "reason"],
+        ["version", "state", "learner", "feedback", "start", "score", ""],
         (
             [
                 str(model.version),
                 _state(model),
                 model.learner or "-",
                 f"{model.feedback_count:,}",
+                "-" if model.starting_score is None else f"{model.starting_score:.0%}",
                 "-" if model.score is None else f"{model.score:.0%}",
-                model.reason,
+                bar(model.score or 0, length=10, shaded_to=model.score is not None),
             ]
-            for model in stored
+            for model in shown
         ),
-        wrap=True,
     )
+    if len(shown) < len(stored):
+        say(f"Not shown: {counted(len(stored) - len(shown), 'older model')}; use --all.")
+    say()
+    for model in shown:
+        if every or model.active or not model.accepted:
+            say_paragraph(f"Model {model.version}: {model.reason}")
     for model in stored:
         if model.active:
+            verdicts.say_flags(model)
             _say_weights(model)
 
 
 def activate(
     name: options.CaseBaseName,
-    version: Annotated[int, typer.Argument(metavar="VERSION", help="As `models` lists it.")],
+    version: Version,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
@@ -89,25 +112,68 @@ def activate(
     _say_weights(model)
 
 
+def keep(
+    name: options.CaseBaseName,
+    version: Version,
+    release: Annotated[bool, option("--release", help="Stop protecting it.")] = False,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Protect a model from being pruned."""
+    with opened(server, name, profile) as cases:
+        model = cases.keep(version, keep=not release)
+    if as_json:
+        say_json(asdict(model))
+    else:
+        say(f"Model {model.version} is {'kept' if model.kept else 'no longer kept'}.")
+
+
+def weights(
+    name: options.CaseBaseName,
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="MEASURE=X",
+            help="A measure that is left out weighs 0. With none, the live weights are shown.",
+        ),
+    ] = None,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Set the weights by hand, and pin them until the next `train`.
+
+    For example: likewise weights cars price=3 make=1
+    """
+    given = terms.parse_weights(values)
+    with opened(server, name, profile) as cases:
+        model = cases.set_weights(given) if given else cases.model()
+    if as_json:
+        say_json(asdict(model))
+        return
+    if given:
+        say(f"Model {model.version} is live, and pinned until you run `likewise train`.")
+        say()
+    most_rows = len(model.weights)
+    say_weights(
+        f"measures of model {model.version}", model.weights, model.intervals, None, most_rows
+    )
+
+
 def _state(model: "likewise.Model") -> str:
-    if model.active:
-        return "pinned" if model.pinned else "live"
-    return "" if model.accepted else "rejected"
+    states = {
+        "pinned" if model.pinned else "live": model.active,
+        "rejected": not (model.accepted or model.active),
+        "stale": model.stale,
+        "kept": model.kept,
+    }
+    return ", ".join(state for state, holds in states.items() if holds)
 
 
 def _say_weights(model: "likewise.Model") -> None:
-    weights = sorted(model.weights.items(), key=lambda item: -item[1])
-    rows = [
-        [measure, f"{weight:.3f}", bar(weight / weights[0][1])]
-        for measure, weight in weights[:SHOWN_WEIGHTS]
-    ]
-    if others := weights[SHOWN_WEIGHTS:]:
-        rows.append([f"({len(others)} more)", f"{sum(weight for _, weight in others):.3f}", ""])
     say()
-    say_table([f"measures of model {model.version}", "weight", ""], rows)
-    if model.score is not None and model.starting_score is not None:
+    say_weights(f"measures of model {model.version}", model.weights, model.intervals)
+    if model.feedback_count:
         say()
-        say(
-            f"It gets {model.score:.0%} of held-out answers right; "
-            f"the starting weights get {model.starting_score:.0%}."
-        )
+        verdicts.say_score(model)

@@ -33,6 +33,7 @@ TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or JSON L
 
 Server = Annotated[str, option("--server", metavar="HOST:PORT", help="The server's address.")]
 Json = Annotated[bool, option("--json", help="Print JSON, for programs.")]
+Yes = Annotated[bool, option("--yes", "-y", help="Do not ask first.")]
 Profile = Annotated[
     str | None, option("--profile", metavar="NAME", help="Whose feedback and models to use.")
 ]

@@ -4,12 +4,16 @@ import json
 import re
 import shlex
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from typing import TYPE_CHECKING
 
+import typer
+
 from likewise_server.cli.options import DEFAULT_SERVER
+from likewise_server.errors import Error
 from likewise_server.files.cells import to_json
 from likewise_server.files.decoding import Progress
 
@@ -25,6 +29,23 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 def say(line: str = "") -> None:
     """Prints one line of a command's result."""
     print(printable(line), flush=True)
+
+
+def say_paragraph(text: str) -> None:
+    """Prints sentences, broken into lines that fit the terminal."""
+    for line in textwrap.wrap(printable(text), screen_width()):
+        say(line)
+
+
+def new_screen() -> None:
+    """Clears a terminal; elsewhere, leaves a gap."""
+    print("\x1b[H\x1b[2J" if sys.stdout.isatty() else "\n", end="")
+
+
+def confirm(deletion: str) -> None:
+    """On a terminal, asks before something is deleted, and ends the command on a no."""
+    if sys.stdin.isatty() and not typer.confirm(printable(deletion), err=True):
+        raise Error("Nothing was deleted.")
 
 
 def note(line: str) -> None:
@@ -64,10 +85,23 @@ def brief(value: object) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
-def bar(share: float, length: int = 20) -> str:
+def cut(text: str, width: int) -> str:
+    """The text, made printable and no wider than this."""
+    from rich.cells import set_cell_size
+
+    text = printable(text)
+    return text if text_width(text) <= width else set_cell_size(text, width - 3) + "..."
+
+
+def bar(share: float, length: int = 20, shaded_to: float = 0) -> str:
     """A bar whose full length stands for 1."""
-    block = "█" if _console().encoding.startswith("utf") else "#"
-    return block * round(share * length)
+    solid, shade = ("█", "░") if _console().encoding.startswith("utf") else ("#", ".")
+    return (solid * round(share * length)).ljust(round(shaded_to * length), shade)
+
+
+def screen_height() -> int:
+    """The terminal's height in lines."""
+    return _console().height
 
 
 def screen_width() -> int:

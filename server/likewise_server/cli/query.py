@@ -8,11 +8,14 @@ import typer
 from likewise_server.cli import hits, options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.options import option, repeatable
-from likewise_server.cli.output import say_json
-from likewise_server.errors import InvalidArgument
+from likewise_server.cli.output import note, say_json
+from likewise_server.errors import InvalidArgument, show, suggest
 
 if TYPE_CHECKING:
     import likewise
+
+_PROBES = 10
+_HITS_A_PROBE = 200
 
 
 def query(
@@ -79,6 +82,9 @@ def query(
             fields=chosen,
             explain=explain,
         )
+        for attribute, value in asked.items():
+            if types.get(attribute) == "category" and value is not None:
+                _note_if_unknown(cases, asked, attribute)
         if as_json:
             say_json(_as_json(result))
             return
@@ -87,6 +93,21 @@ def query(
     names = [*(name for name in first if name in types), *types] if chosen is None else chosen
     names = [name for name in dict.fromkeys(names) if name != info.id_column]
     hits.say_hits(result, anchor, info.id_column, names, show_all=chosen is not None)
+
+
+def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribute: str) -> None:
+    """A misspelt category is no error, but it is equally far from every case."""
+    if cases.count(where={attribute: asked[attribute]}):
+        return
+    known: set[Any] = set()
+    for _ in range(_PROBES):  # each finds only values that the earlier ones did not
+        unseen = {attribute: {"$exists": True, "$nin": list(known)}}
+        found = cases.retrieve(asked, k=_HITS_A_PROBE, where=unseen, fields=[attribute])
+        known.update(hit.case[attribute] for hit in found)
+        if len(found) < _HITS_A_PROBE:
+            break
+    hint = suggest(asked[attribute], sorted(map(str, known)))
+    note(f"Note: no case has the {attribute} {show(asked[attribute])}.{hint}")
 
 
 def _as_json(result: "likewise.Result") -> dict[str, Any]:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from enum import StrEnum
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -80,6 +81,8 @@ def serve(
     with suppress(KeyboardInterrupt):
         stop = _StopSignal()
         given = case_files.given_schema(schema, id_column, solution)
+        flags = {"--schema": schema, "--id": id_column, "--solution": solution}
+        described = [f"{flag}={value}" for flag, value in flags.items() if value]
         paths = _by_name(files or [], name, described=bool(given))
 
         from likewise_server.api.logs import configure_logging
@@ -88,12 +91,13 @@ def serve(
         configure_logging(log_level.value)
         with Server(data, host, port, http_port, training_timeout) as server:
             for case_base, path in paths.items():
-                _load(server, case_base, path, given)
+                _load(server, case_base, path, given, described)
             server.start()
             if as_json:
                 say_json({"address": server.address, "http_address": server.http_address})
             else:
-                _welcome(server, [*paths, *server.service.origins()])
+                with suppress(OSError):  # nobody may be reading
+                    _welcome(server, [*paths, *server.service.origins()])
             stop.wait()
 
 
@@ -122,15 +126,17 @@ def _by_name(files: list[Path], name: str | None, *, described: bool) -> dict[st
             "Serve one, and add any others with `likewise import`."
         )
     names = [name or case_files.name_for(path) for path in files]
-    for repeated, count in Counter(names).items():
-        if count > 1:
-            raise InvalidArgument(f"{count} files would be named {show(repeated)}. Rename one.")
+    for repeated, times in Counter(names).items():
+        if times > 1:
+            raise InvalidArgument(f"{times} files would be named {show(repeated)}. Rename one.")
     for path in files:
         path.stat()  # a misspelt path fails now, not after the start
     return dict(zip(names, files, strict=True))
 
 
-def _load(server: "Server", name: str, path: Path, schema: dict[str, Any]) -> None:
+def _load(
+    server: "Server", name: str, path: Path, schema: dict[str, Any], flags: list[str]
+) -> None:
     origin = fingerprint(path) if path.is_file() else ""  # a pipe can be read only once
     known = server.service.origins().get(name)
     if known is None:
@@ -139,13 +145,24 @@ def _load(server: "Server", name: str, path: Path, schema: dict[str, Any]) -> No
             server.service.create(name, schema or None, table.batches(), origin)
         note(f"Imported {counted(len(table), 'case')} from {path} as {show(name)}.")
     elif not origin or known != origin:
-        command = command_line("import", path, "--name", name, server=server.address)
+        remedy = _remedy(server, name, path, flags)
         note(
-            f"{path} has changed since case base {show(name)} was created; the stored cases are "
-            f"served. To bring in the file's cases, run: {command}"
+            f"{path} has changed since case base {show(name)} was created, and serve imports a "
+            f"file only once. Unless you have imported it since, {remedy}"
         )
     elif schema:
         note(f"Case base {show(name)} exists, and keeps the schema that it was created with.")
+
+
+def _remedy(server: "Server", name: str, path: Path, flags: list[str]) -> str:
+    from likewise_server.files.reading import first_names
+
+    bases = server.service.journal.state.by_name
+    if not path.is_file() or bases[name].schema.id_column in first_names(path):
+        return "run: " + command_line("import", path, "--name", name, server=server.address)
+    free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)
+    command = command_line("import", path, "--name", free, *flags, server=server.address)
+    return f"make a new case base of it, as its rows have no ids to match. For that, run: {command}"
 
 
 def _welcome(server: "Server", names: list[str]) -> None:
@@ -157,12 +174,9 @@ def _welcome(server: "Server", names: list[str]) -> None:
 
 
 def _first_command(server: "Server", names: list[str]) -> list[str]:
-    import likewise
-
-    if not names:
-        return ["import", "my.csv"]
-    with likewise.connect(server.address) as client:
-        cases = client[names[0]]
-        for case in cases.scan():
-            return ["query", names[0], "--like", str(case[cases.info().id_column])]
-    return ["list"]
+    bases = server.service.journal.state.by_name
+    for name in names:
+        if name in bases and (cases := bases[name].cases).count:
+            [first] = cases.select(cases.matching()[:1]).ids()
+            return ["query", name, "--like", first]
+    return ["list"] if names else ["import", "my.csv"]

@@ -22,12 +22,25 @@ def read_table(
     forms = {name: cells.form_of(kind) for name, kind in types.items() if kind != "unknown"}
     lines = decode(path, progress)
     first = next(lines, "")
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or first.startswith('{"')
-    read = _read_json_lines if is_json else _read_csv
+    read = _read_json_lines if _is_json(path, first) else _read_csv
     table = read(path, chain([first], lines), forms, schema.get("id"))
     if id_column := _id_column(table.columns, schema.get("id")):
         _refuse_repeated_ids(table.source, id_column, table.columns[id_column])
     return table
+
+
+def first_names(path: Path) -> list[str]:
+    """The column names on the file's first line; none if that cannot be read."""
+    try:
+        first = next((line for line in decode(path) if line.strip()), "")
+        split = json_lines.split if _is_json(path, first) else delimited.split
+        return list(split(path, iter([first]))[1])
+    except InvalidArgument:
+        return []
+
+
+def _is_json(path: Path, first_line: str) -> bool:
+    return path.suffix.lower() in (".jsonl", ".ndjson", ".json") or first_line.startswith('{"')
 
 
 def _read_csv(path: Path, lines: Iterator[str], forms: dict[str, str], id_: str | None) -> Table:

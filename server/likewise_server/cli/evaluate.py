@@ -1,0 +1,103 @@
+"""`likewise evaluate`."""
+
+import random
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import islice
+from statistics import mean
+from typing import TYPE_CHECKING, Any
+
+from likewise_server.cli import options, verdicts
+from likewise_server.cli.connection import connected
+from likewise_server.cli.output import counted, progress, say, say_json, say_paragraph
+from likewise_server.cli.weights import say_weights
+
+if TYPE_CHECKING:
+    import likewise
+
+_ANCHORS = 100
+_SCANNED = 10_000
+
+
+def evaluate(
+    name: options.CaseBaseName,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether learning helped, and whether more answers would."""
+    with connected(server) as client, progress(f"Evaluating {name}"):
+        default = client[name]
+        cases = default.profile(profile) if profile else default
+        live, stored = cases.model(), cases.models()
+        start: dict[str, Any]
+        if profile in (None, "default"):
+            starting_weights = _schema_weights(default)
+            start = {"weights": starting_weights}
+        else:
+            followed = default.model()
+            starting_weights, start = followed.weights, {"model": followed.version}
+        moved, question = _top_ten_moved(cases, live.version, start), _next_question(cases)
+    rejected = [model for model in stored if not model.accepted and model.version > live.version]
+    if as_json:
+        say_json(
+            {
+                "verdict": verdicts.verdict(live),
+                "top_ten_moved": moved,
+                "settled": question and question.settled,
+                "rejected": [model.version for model in rejected],
+                "starting_weights": starting_weights,
+                "model": asdict(live),
+            }
+        )
+        return
+    say_paragraph(f"Model {live.version} is live. {live.reason}")
+    verdicts.say_flags(live)
+    if rejected:
+        newer = counted(len(rejected), "newer model")
+        say_paragraph(
+            f"{newer} did not go live. Model {rejected[-1].version}: {rejected[-1].reason}"
+        )
+    say()
+    verdicts.say_score(live)
+    if moved is not None:
+        say()
+        say("How much of a case's top ten is new, beside that of the starting weights:")
+        say(f"  moved             {verdicts.meter(moved)}")
+    if question:
+        say("How much of a top ten all weights that fit the feedback agree on:")
+        say(f"  settled           {verdicts.meter(question.settled)}")
+        say(f"  {verdicts.advice(question.settled, question.feedback_count)}")
+    say()
+    say_weights("measure", live.weights, live.intervals, starting_weights)
+
+
+def _schema_weights(cases: "likewise.CaseBase") -> dict[str, float]:
+    measures = cases.schema().get("measures", {})
+    weights = {name: measure.get("weight", 1) for name, measure in measures.items()}
+    total = sum(weights.values()) or 1
+    return {name: weight / total for name, weight in weights.items()}
+
+
+def _top_ten_moved(cases: "likewise.CaseBase", version: int, start: dict[str, Any]) -> float | None:
+    """The mean share of the model's hits that the start lacks, for a seeded sample of cases."""
+    import likewise
+
+    id_column = cases.info().id_column
+    ids = [case[id_column] for case in islice(cases.scan(), _SCANNED)]
+    shares = []
+    for anchor in random.Random(0).sample(ids, min(_ANCHORS, len(ids))):
+        with suppress(likewise.InvalidArgument, likewise.NotFound):  # it is empty, or gone
+            now = {hit.id for hit in cases.retrieve(like=anchor, fields=[], model=version)}
+            before = {hit.id for hit in cases.retrieve(like=anchor, fields=[], **start)}
+            shares += [len(now - before) / len(now)] if now else []
+    return mean(shares) if shares else None
+
+
+def _next_question(cases: "likewise.CaseBase") -> "likewise.Question | None":
+    import likewise
+
+    try:
+        return cases.ask()
+    except likewise.FailedPrecondition:  # too few cases, or nothing left to ask
+        return None
