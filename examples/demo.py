@@ -11,7 +11,6 @@ import random
 import shlex
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +35,8 @@ COLUMNS = {
 }
 HIDDEN_WEIGHTS = {"area": 0.4, "built": 0.3, "lot": 0.2, "district": 0.1}
 QUERY = {"district": "Old_Town", "area": 1500, "built": 1925, "bedrooms": 3}
-ROUNDS = [10, 20, 40, 80, 150]
-"""The number of triplets that the buyer sends in each round."""
-
-SHOWN_HITS = 100
-"""The buyer compares two houses from among this many hits."""
+ROUNDS = [5, 10, 15, 20]
+"""The number of questions that the buyer answers between two reports."""
 
 
 def main() -> None:
@@ -86,13 +82,10 @@ def show_nearest(houses: likewise.CaseBase) -> None:
 
 
 def teach(houses: likewise.CaseBase) -> None:
-    print('\n2. A simulated buyer answers "which of these two is more like that house?"')
+    print("\n2. A simulated buyer answers the server's questions: which is more like that house?")
     print("   The server retrains in the background and swaps each model in while it serves.")
     print("   Recall@10 is the share of the buyer's own ten nearest that the server finds.\n")
-    chance = random.Random(0)
-    ids = [str(case["id"]) for case in houses.scan()]
-    chance.shuffle(ids)
-    test_ids, anchors = ids[:200], iter(ids[200:])
+    test_ids = random.Random(0).sample([str(case["id"]) for case in houses.scan()], 200)
     wanted = {id_: nearest_ten(houses, id_, HIDDEN_WEIGHTS) for id_ in test_ids}
 
     def report(answers: int, event: str) -> None:
@@ -104,7 +97,8 @@ def teach(houses: likewise.CaseBase) -> None:
     report(0, f"model {houses.model().version}, equal weights")
     answers = 0
     for count in ROUNDS:
-        houses.feedback([answer(houses, anchors, chance) for _ in range(count)])
+        for _ in range(count):
+            houses.feedback(answer(houses, houses.ask()))
         answers += count
         sent = time.monotonic()
         model = wait_for_training(houses, answers)
@@ -118,16 +112,11 @@ def nearest_ten(
     return {hit.id for hit in houses.retrieve(like=id_, k=10, weights=weights, fields=[])}
 
 
-def answer(
-    houses: likewise.CaseBase, anchors: Iterator[str], chance: random.Random
-) -> likewise.Triplet:
-    """The simulated buyer's verdict on two of the hits for the next anchor."""
-    anchor = next(anchors)
-    pair = [hit.id for hit in chance.sample(houses.retrieve(like=anchor, k=SHOWN_HITS), 2)]
-    closer, farther = houses.retrieve(
-        like=anchor, where={"id": {"$in": pair}}, weights=HIDDEN_WEIGHTS
-    )
-    return likewise.Triplet(anchor, closer.id, farther.id)
+def answer(houses: likewise.CaseBase, question: likewise.Question) -> likewise.Triplet:
+    """The simulated buyer's verdict on the two houses."""
+    pair = {"id": {"$in": [question.left, question.right]}}
+    [closer] = houses.retrieve(like=question.anchor, k=1, where=pair, weights=HIDDEN_WEIGHTS)
+    return question.answer("left" if closer.id == question.left else "right")
 
 
 def wait_for_training(houses: likewise.CaseBase, answers: int) -> likewise.Model:
@@ -155,8 +144,8 @@ def show_next_steps(file: Path) -> None:
     print(f"   {command} serve {shlex.quote(str(file))} --name houses --solution price")
     print("\n   Then, in another terminal:\n")
     print(f"   {command} query houses {terms(QUERY)} -k 3 --explain")
-    print(f"   {command} feedback houses --anchor 1 --closer 5 --farther 4")
-    print(f"   {command} models houses")
+    print(f"   {command} teach houses")
+    print(f"   {command} evaluate houses")
 
 
 def terms(query: dict[str, Any]) -> str:
