@@ -208,22 +208,22 @@ def test_a_very_long_bad_value_keeps_its_status(cars):
 
 def test_a_boost_that_leaves_no_weight_is_refused(client, name):
     cases = client.create(name, [{"x": 1, "y": 2}, {"x": 2, "y": 5}])
-    with pytest.raises(likewise.InvalidArgument, match="boost"):
+    with pytest.raises(InvalidArgument, match="boost"):
         cases.retrieve({"x": 1, "y": 1}, weights={"x": 1}, boost={"x": 0})
 
 
 def test_half_a_character_is_refused_inside_json(client, name):
-    with pytest.raises(likewise.InvalidArgument):
+    with pytest.raises(InvalidArgument):
         client.create(name, [{"x": 1, "note": {"text": "\ud83d"}}])
     assert name not in client
 
 
 def test_a_misspelt_attribute_in_a_schema_is_refused(client, name):
-    with pytest.raises(likewise.InvalidArgument, match='Did you mean "price"'):
+    with pytest.raises(InvalidArgument, match='Did you mean "price"'):
         client.create(name, [{"price": 1}], {"attributes": {"prize": "number"}})
 
 
 def test_a_query_of_only_the_solution_says_that_it_is_not_compared(client, name):
     cases = client.create(name, [{"x": 1, "price": 2}], {"solution": "price"})
-    with pytest.raises(likewise.InvalidArgument, match='"price" is the solution'):
+    with pytest.raises(InvalidArgument, match='"price" is the solution'):
         cases.retrieve({"price": 2})
