@@ -65,7 +65,7 @@ def test_a_piped_word_that_is_no_answer_is_not_read_as_keys(cars):
 
 def test_every_one_of_80_attributes_can_be_read_on_80_by_24(teach, client, name):
     names = [f"attribute_number_{n}" for n in range(80)]
-    rows = [{a: f"値\x1b{n * row % 7}" * 9 for n, a in enumerate(names)} for row in range(7)]
+    rows = [{a: f"値\x1b{n % (row + 2)}" * 9 for n, a in enumerate(names)} for row in range(7)]
     client.create(name, rows, {"attributes": dict.fromkeys(names, "category")})
     printed = teach(name, "l" + "m" * 7).partition("\n\nStored")[0]
     screens = printed.split("\n\nQuestion")[1:]

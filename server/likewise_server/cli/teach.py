@@ -89,7 +89,7 @@ def _converse(
             new_screen()
             before = session.answered[-1][1].weights if session.answered else None
             questions.say_question(question, attributes, before, page, remark)
-        action: keys.Action = next(actions, None) or "quit"
+        action: keys.Action = next(actions, "quit")
         match action:
             case "quit":
                 return
