@@ -146,14 +146,26 @@ def rounds(server, result):
         )
 
 
-def test_a_killed_trainer_is_logged_counted_and_restarted(start_server):
-    server = start_server()
+def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_server):
+    server = start_server(None, "--training-timeout", 2)
     base = server.client.create("corners", CORNERS)
+    base.train("perceptron")
+
     os.kill(trainer_of(server), signal.SIGKILL)
     base.feedback([X_MATTERS] * 5)
-    assert trained_on(base, 5).active
+    live = trained_on(base, 5)
+    assert live.active
     assert rounds(server, "failed") == 1
-    assert "training failed" in server.log.read_text()
+    assert "stopped unexpectedly" in server.log.read_text()
+
+    hung = trainer_of(server)
+    os.kill(hung, signal.SIGSTOP)
+    base.feedback([X_MATTERS] * 8000)  # a job too large for a pipe's buffer
+    assert base.retrieve(like="o").model_version == live.version
+    assert trained_on(base, 8005).active
+    assert rounds(server, "failed") > 1
+    assert trainer_of(server) != hung
+    assert "took more than 2 s" in server.log.read_text()
 
     # A round that is overruled while it runs is dropped.
     trainer = trainer_of(server)
@@ -164,17 +176,3 @@ def test_a_killed_trainer_is_logged_counted_and_restarted(start_server):
     os.kill(trainer, signal.SIGCONT)
     eventually(lambda: rounds(server, "dropped"))
     assert base.model() == base.models()[-1] == pinned
-
-
-def test_a_hung_trainer_is_replaced_while_the_live_model_serves(start_server):
-    server = start_server(None, "--training-timeout", 4)
-    rows = table(measures=100)
-    base = server.client.create("wide", rows)
-    live, hung = base.train("perceptron"), trainer_of(server)
-    os.kill(hung, signal.SIGSTOP)
-    base.feedback(list(simulated_triplets(rows, 300)))  # a job too large for a pipe's buffer
-    assert base.retrieve(like=1).model_version == live.version
-    eventually(lambda: rounds(server, "failed"), seconds=20)
-    assert trained_on(base, 300).active
-    assert trainer_of(server) != hung
-    assert "took more than 4 s" in server.log.read_text()

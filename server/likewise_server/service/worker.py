@@ -14,6 +14,8 @@ from multiprocessing.connection import Connection
 from likewise_server.errors import Unavailable
 from likewise_server.learning.training import Job, Outcome, train, warm_up
 
+_START_SECONDS = 30  # apart from a job's time, or a short timeout would kill every new process
+
 
 class Worker:
     """Runs one job at a time. A process that dies or runs past its time is replaced."""
@@ -21,22 +23,23 @@ class Worker:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._lock = threading.Lock()
-        self._closed = False
+        self._closed = self._ready = False
         self._start()
 
     def run(self, job: Job) -> Outcome:
         with self._lock:
-            began = time.monotonic()
             try:
-                with self._killed_if_late():
+                if not self._ready:
+                    with self._killed_after(max(self._timeout, _START_SECONDS)):
+                        self._ready = self._pipe.recv()
+                with self._killed_after(self._timeout):
                     self._pipe.send(job)
                     answer: Outcome | str = self._pipe.recv()
-            except (EOFError, OSError):
-                late = time.monotonic() - began >= self._timeout
+            except (EOFError, OSError) as error:
                 self._stop()
                 if not self._closed:
                     self._start()
-                what = f"took more than {self._timeout:g} s" if late else "stopped unexpectedly"
+                what = str(error) if isinstance(error, TimeoutError) else "stopped unexpectedly"
                 raise Unavailable(f"The trainer {what}. The live model still serves.") from None
         if isinstance(answer, str):
             raise RuntimeError(f"The learner failed:\n{answer}")
@@ -49,17 +52,23 @@ class Worker:
             self._stop()
 
     @contextmanager
-    def _killed_if_late(self) -> Iterator[None]:
+    def _killed_after(self, seconds: float) -> Iterator[None]:
         """Sending a large job to a hung process blocks too, and only its death ends that."""
-        watchdog = threading.Timer(min(self._timeout, threading.TIMEOUT_MAX), self._process.kill)
+        watchdog = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._process.kill)
+        began = time.monotonic()
         watchdog.start()
         try:
             yield
+        except (EOFError, OSError):
+            if time.monotonic() - began >= seconds:
+                raise TimeoutError(f"took more than {seconds:g} s") from None
+            raise
         finally:
             watchdog.cancel()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
+        self._ready = False
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
         with _interrupts_held():
@@ -89,6 +98,7 @@ def _interrupts_held() -> Iterator[None]:
 def _serve(pipe: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     warm_up()
+    pipe.send(True)
     if hasattr(os, "nice"):
         os.nice(10)
     while True:
