@@ -61,5 +61,5 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing Likewise and its development tools into .venv"
-	@$(BIN)/python -m pip install --quiet --editable '.[demo,dev]'
+	@$(BIN)/python -m pip install --quiet --editable '.[demo,dev,embeddings]'
 	@touch $@ .venv/.demo

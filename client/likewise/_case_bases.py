@@ -67,6 +67,20 @@ def schema(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Any]]
     return (yield from info(self, timeout=timeout)).schema
 
 
+def update_schema(
+    self: Scope, changes: Values, *, timeout: float | None = None
+) -> Plan[CaseBaseInfo]:
+    """Changes the schema while it serves. Cases and feedback stay, and models are retrained.
+
+    `attributes` and `measures` are merged by name, where None removes a measure. Any other key
+    replaces the old one.
+    """
+    schema = json_text(changes, "schema")
+    request = write(pb.UpdateCaseBaseRequest, case_base=self.name, schema=schema)
+    reply = yield Rpc("UpdateCaseBase", request, timeout)
+    return _info(reply.case_base)
+
+
 def refit(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
     """Fits the measures' scales to today's cases again, as a new model version."""
     request = write(pb.UpdateCaseBaseRequest, case_base=self.name, refit=True)

@@ -53,14 +53,16 @@ class Result(list[Hit]):
     """The hits by ascending distance, with the model and the store's revision that gave them.
 
     `truncated` says that more cases lie within the radius than the server returns at once.
+    `approximate` says that a nearer case may have been missed, which takes `exact=False`.
     """
 
-    __slots__ = ("model_version", "revision", "truncated")
+    __slots__ = ("approximate", "model_version", "revision", "truncated")
 
-    def __init__(self, hits: Iterable[Hit], model_version: int, revision: int, truncated: bool):
+    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool):
         super().__init__(hits)
-        self.model_version = model_version
-        self.revision = revision
+        self.model_version: int = reply.model_version
+        self.revision: int = reply.revision
+        self.approximate: bool = reply.approximate
         self.truncated = truncated
 
     def to_pandas(self) -> Any:
@@ -97,6 +99,7 @@ def retrieve(
     model: int | None = None,
     fields: Iterable[str] | None = None,
     explain: bool = False,
+    exact: bool = True,
     timeout: float | None = None,
 ) -> Plan[Result]:
     """The cases nearest to `query`, or to the case whose id is `like`.
@@ -104,6 +107,7 @@ def retrieve(
     `k` is 10 by default; with `radius` alone, every match comes. `where` filters before the top k
     is cut. `boost` multiplies some of the live weights, `weights` replaces them, and `model` names
     a version to use. `fields` are the attributes to return: `[]` gives ids and distances only.
+    `exact=False` lets vectors be searched by an HNSW graph.
     """
     request = message(
         pb.RetrieveRequest,
@@ -114,13 +118,14 @@ def retrieve(
         radius=radius,
         model=model,
         explain=explain,
+        approximate=not exact,
         columnar=True,
         **_options(where, boost, weights, fields),
     )
     if query is not None:
         encode_map(query, request.query, "The query")
     reply = yield Rpc("Retrieve", request, timeout)
-    return Result(_hits(reply.columns), reply.model_version, reply.revision, reply.truncated)
+    return Result(_hits(reply.columns), reply, reply.truncated)
 
 
 def retrieve_many(
@@ -136,6 +141,7 @@ def retrieve_many(
     model: int | None = None,
     fields: Iterable[str] | None = None,
     explain: bool = False,
+    exact: bool = True,
     timeout: float | None = None,
 ) -> Plan[list[Result]]:
     """One result for each query, or for each id in `like`, all from one snapshot and one model.
@@ -154,12 +160,13 @@ def retrieve_many(
         radius=radius,
         model=model,
         explain=explain,
+        approximate=not exact,
         **_options(where, boost, weights, fields),
     )
     reply = yield Rpc("BatchRetrieve", request, timeout)
-    hits, version, revision = iter(_hits(reply.columns)), reply.model_version, reply.revision
+    hits = iter(_hits(reply.columns))
     return [
-        Result(islice(hits, count), version, revision, truncated)
+        Result(islice(hits, count), reply, truncated)
         for count, truncated in zip(reply.hit_counts, reply.truncated, strict=True)
     ]
 

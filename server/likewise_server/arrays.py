@@ -1,11 +1,15 @@
 """Array types, and the one way in which functions over arrays are compiled."""
 
+import sys
+import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -18,11 +22,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def compiled(function: _Function) -> _Function:
-    """Compiles a serial kernel that releases the GIL and keeps IEEE arithmetic.
-
-    The cache on disk misses edits to a callee in another file, so a kernel calls only kernels
-    of its own file.
-    """
+    """Compiles a serial kernel that releases the GIL and keeps IEEE arithmetic."""
     return _compile(function)
 
 
@@ -41,8 +41,23 @@ def compiled_sum(function: _Function) -> _Function:
 
 
 def _compile(function: _Function, **options: object) -> _Function:
+    # Numba's cache misses an edit in another file, but it does go by the function's name.
+    function.__qualname__ += f"_{_digest(function.__module__)}"
     compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(_Function, compiler(cache=True)(function))
     except RuntimeError:  # no folder is writable, so compile at every start
         return cast(_Function, compiler()(function))
+
+
+@cache
+def _digest(module_name: str) -> str:
+    """Of a module's source, and of the kernels and constants that it has imported."""
+    module = sys.modules[module_name]
+    imported = [
+        value.__qualname__ if is_jitted(value) else value
+        for value in vars(module).values()
+        if is_jitted(value) or type(value) in (int, float)
+    ]
+    source = Path(module.__file__ or "").read_bytes()
+    return f"{zlib.crc32(source + repr(imported).encode()):08x}"

@@ -50,11 +50,15 @@ def show(value: object) -> str:
     ('"a\\\\nb"', '3.5', 'null')
     """
     try:
-        text = json.dumps(value, ensure_ascii=False, default=str)
+        text = json.dumps(value, ensure_ascii=False, default=_plain)
     except (TypeError, ValueError, RecursionError):
         text = f"a {type(value).__name__}"
     text = text.encode(errors="backslashreplace").decode()
     return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

@@ -446,22 +446,28 @@ class UpdateCaseBaseRequest(_message.Message):
     CASE_BASE_FIELD_NUMBER: _builtins.int
     REFIT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    SCHEMA_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     refit: _builtins.bool
     """Fit the measures' scales to today's cases again, as a new model version."""
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
+    schema: _builtins.str
+    """Changes to the schema as JSON text. `attributes` and `measures` are merged by name, where null
+    removes a measure; any other key replaces the old one. It refits, and retrains.
+    """
     def __init__(
         self,
         *,
         case_base: _builtins.str = ...,
         refit: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        schema: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "refit", b"refit", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "refit", b"refit", "request_id", b"request_id", "schema", b"schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -755,7 +761,7 @@ Global___ImportCasesResponse: _TypeAlias = ImportCasesResponse  # noqa: Y015
 
 @_typing.final
 class DeleteCasesRequest(_message.Message):
-    """A request to delete cases. With both `ids` and `where`, a case must match both."""
+    """A request to delete cases. Give `ids`, `where`, or both to delete the cases that match both."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -489,7 +489,7 @@ Global___ListFeedbackResponse: _TypeAlias = ListFeedbackResponse  # noqa: Y015
 
 @_typing.final
 class DeleteFeedbackRequest(_message.Message):
-    """A request to delete feedback. With both `ids` and `source`, an item must match both."""
+    """A request to delete feedback. Give `ids`, `source`, or both to delete those that match both."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

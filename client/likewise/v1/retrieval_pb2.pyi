@@ -147,6 +147,7 @@ class RetrieveRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     COLUMNAR_FIELD_NUMBER: _builtins.int
+    APPROXIMATE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -165,6 +166,8 @@ class RetrieveRequest(_message.Message):
     """Whose model to use; the default profile's if empty."""
     columnar: _builtins.bool
     """Reply in `columns` rather than `hits`, which is faster."""
+    approximate: _builtins.bool
+    """Let vectors be searched by an HNSW graph, which is faster and may miss a hit."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare. Attributes that are left out do not count."""
@@ -197,10 +200,11 @@ class RetrieveRequest(_message.Message):
         explain: _builtins.bool = ...,
         profile: _builtins.str = ...,
         columnar: _builtins.bool = ...,
+        approximate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "profile", b"profile", "query", b"query", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "profile", b"profile", "query", b"query", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
@@ -232,12 +236,15 @@ class RetrieveResponse(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    APPROXIMATE_FIELD_NUMBER: _builtins.int
     model_version: _builtins.int
     """The model that gave the distances."""
     truncated: _builtins.bool
     """More cases lie within the radius than the server returns at once."""
     revision: _builtins.int
     """The store's revision that was read."""
+    approximate: _builtins.bool
+    """A nearer case may have been missed. The hits' distances are exact all the same."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """The hits, unless the request was columnar."""
@@ -254,10 +261,11 @@ class RetrieveResponse(_message.Message):
         model_version: _builtins.int = ...,
         truncated: _builtins.bool = ...,
         revision: _builtins.int = ...,
+        approximate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "hits", b"hits", "model_version", b"model_version", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approximate", b"approximate", "columns", b"columns", "hits", b"hits", "model_version", b"model_version", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -352,6 +360,7 @@ class BatchRetrieveRequest(_message.Message):
     FIELDS_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    APPROXIMATE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -365,6 +374,8 @@ class BatchRetrieveRequest(_message.Message):
     explain: _builtins.bool
     """As in RetrieveRequest."""
     profile: _builtins.str
+    """As in RetrieveRequest."""
+    approximate: _builtins.bool
     """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Query]:
@@ -401,10 +412,11 @@ class BatchRetrieveRequest(_message.Message):
         fields: Global___Fields | None = ...,
         explain: _builtins.bool = ...,
         profile: _builtins.str = ...,
+        approximate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_model", b"_model", "_radius", b"_radius", "fields", b"fields", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
@@ -432,10 +444,13 @@ class BatchRetrieveResponse(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    APPROXIMATE_FIELD_NUMBER: _builtins.int
     model_version: _builtins.int
     """The model that gave the distances."""
     revision: _builtins.int
     """The store's revision that was read."""
+    approximate: _builtins.bool
+    """As in RetrieveResponse."""
     @_builtins.property
     def columns(self) -> Global___HitColumns:
         """The first query's hits, then the second's, and so on."""
@@ -456,10 +471,11 @@ class BatchRetrieveResponse(_message.Message):
         model_version: _builtins.int = ...,
         truncated: _abc.Iterable[_builtins.bool] | None = ...,
         revision: _builtins.int = ...,
+        approximate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "hit_counts", b"hit_counts", "model_version", b"model_version", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approximate", b"approximate", "columns", b"columns", "hit_counts", b"hit_counts", "model_version", b"model_version", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

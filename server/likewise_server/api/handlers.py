@@ -10,6 +10,7 @@ from google.protobuf import message_factory
 from likewise.v1 import likewise_pb2
 from likewise_server.api.metrics import Metrics
 from likewise_server.api.statuses import status_of
+from likewise_server.deadlines import caller_waits
 
 SERVICE = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"]
 
@@ -43,6 +44,7 @@ class _Guard:
 
     def call(self, request: Any, context: grpc.ServicerContext) -> Any:
         started = time.perf_counter()
+        caller_waits.set(context.is_active)
         try:
             response = self._method(request, context)
         except Exception as error:

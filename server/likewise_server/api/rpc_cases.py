@@ -11,9 +11,9 @@ from likewise_server.api import paging
 from likewise_server.api.retries import digest_of, identity
 from likewise_server.api.values import read_batch, read_json, write_columns
 from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
-from likewise_server.cases.types import date_text
+from likewise_server.cases.scalars import date_text
 from likewise_server.errors import InvalidArgument
-from likewise_server.service import reads, writes
+from likewise_server.service import reads, reshaping, writes
 from likewise_server.service.journal import Reply
 from likewise_server.service.service import Service
 from likewise_server.service.state import CaseBase
@@ -52,8 +52,9 @@ class CaseCalls:
     def UpdateCaseBase(
         self, request: pb.UpdateCaseBaseRequest, _: Context
     ) -> pb.UpdateCaseBaseResponse:
-        if request.refit:
-            writes.refit(self._journal, request.case_base, identity(request))
+        if request.refit or request.schema:
+            changes = read_json(request.schema, "schema")
+            reshaping.update(self._journal, request.case_base, changes, identity(request))
         state = self._journal.state
         described = _described(state.case_base(request.case_base))
         return pb.UpdateCaseBaseResponse(case_base=described, revision=state.revision)

@@ -1,6 +1,6 @@
 """The calls that answer queries."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import grpc
@@ -15,7 +15,7 @@ from likewise_server.api.values import (
     write_values,
 )
 from likewise_server.cases.batches import OMITTED, as_list
-from likewise_server.errors import DeadlineExceeded, InvalidArgument
+from likewise_server.errors import InvalidArgument
 from likewise_server.service.reads import as_rows
 from likewise_server.service.retrieval import Contribution, Hits, Options, Query, retrieve
 from likewise_server.service.service import Service
@@ -27,12 +27,15 @@ class RetrievalCalls:
     def __init__(self, service: Service) -> None:
         self._journal = service.journal
 
-    def Retrieve(self, request: pb.RetrieveRequest, context: Context) -> pb.RetrieveResponse:
+    def Retrieve(self, request: pb.RetrieveRequest, _: Context) -> pb.RetrieveResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
-        hits = retrieve(base, [_query(request)], _options(request), _deadline_check(context))
+        hits = retrieve(base, [_query(request)], _options(request))
         response = pb.RetrieveResponse(
-            model_version=hits.model_version, truncated=hits.truncated[0], revision=state.revision
+            model_version=hits.model_version,
+            approximate=hits.approximate,
+            truncated=hits.truncated[0],
+            revision=state.revision,
         )
         if request.columnar:
             _write_hit_columns(response.columns, hits)
@@ -45,7 +48,7 @@ class RetrievalCalls:
         return response
 
     def BatchRetrieve(
-        self, request: pb.BatchRetrieveRequest, context: Context
+        self, request: pb.BatchRetrieveRequest, _: Context
     ) -> pb.BatchRetrieveResponse:
         if request.queries and request.columns:
             raise InvalidArgument("Give either queries or columns, not both.", "columns")
@@ -56,10 +59,11 @@ class RetrievalCalls:
         queries = [*map(_query, request.queries), *map(Query, as_rows(columns))]
         state = self._journal.state
         base = state.case_base(request.case_base)
-        hits = retrieve(base, queries, _options(request), _deadline_check(context))
+        hits = retrieve(base, queries, _options(request))
         response = pb.BatchRetrieveResponse(
             hit_counts=hits.counts,
             model_version=hits.model_version,
+            approximate=hits.approximate,
             truncated=hits.truncated,
             revision=state.revision,
         )
@@ -83,17 +87,8 @@ def _options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Options:
         fields=request.fields.names[:] if has("fields") else None,
         explain=request.explain,
         profile=request.profile,
+        exact=not request.approximate,
     )
-
-
-def _deadline_check(context: Context) -> Callable[[], None]:
-    """gRPC lets a handler run on after its caller has gone."""
-
-    def check() -> None:
-        if not context.is_active():
-            raise DeadlineExceeded("The deadline passed, or the call was cancelled.")
-
-    return check
 
 
 def _write_hit_columns(message: pb.HitColumns, hits: Hits) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from likewise.v1 import cases_pb2 as pb
 from likewise_server.cases.batches import OMITTED, Batch, Values, as_list, batch_of, length
-from likewise_server.cases.types import date_text, parse_time
+from likewise_server.cases.scalars import date_text, parse_time
 from likewise_server.errors import InvalidArgument, show
 
 _PLAIN = {"number", "integer", "text", "boolean"}

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise_server.cases import cells as tag
+from likewise_server.cases.scalars import UnfitValue, encode_label, is_missing
 from likewise_server.cases.schema import Schema, refusal
 from likewise_server.cases.strings import Strings
+from likewise_server.cases.structures import unpack_location
 from likewise_server.cases.table import Column, Table
-from likewise_server.cases.types import AttributeType, UnfitValue, encode_label, is_missing
+from likewise_server.cases.types import AttributeType, coordinate_columns
 from likewise_server.errors import InvalidArgument, show
 
 # Python values with None for missing, or an int64 or float64 array with NaN for missing.
@@ -50,7 +52,7 @@ def is_blank(value: Any) -> bool:
 def id_text(value: Any, where: str) -> str:
     """An id in its one spelling."""
     try:
-        if type(value) is not bool and value != "":
+        if type(value) in (int, float) or (type(value) is str and value):
             return str(encode_label(value)[1].decode())
     except UnfitValue:
         pass
@@ -83,7 +85,9 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
         return describe
 
     unmentioned = tag.OMITTED if merge else tag.MISSING
-    cells = np.empty((len(schema.types), len(ids)), np.int64)
+    places = [name for name, type_name in schema.attributes.items() if type_name == "location"]
+    names = (*schema.types, *(hidden for name in places for hidden in coordinate_columns(name)))
+    cells = np.empty((len(names), len(ids)), np.int64)
     tags = np.empty(cells.shape, np.uint8)
     pools = []
     for slot, (name, attribute_type) in enumerate(schema.types.items()):
@@ -95,7 +99,17 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
         ] or [Column.blank(0)]
         cells[slot], tags[slot], pool = parts[0] if len(parts) == 1 else Column.concat(parts)
         pools.append(pool)
-    return Table(ids, tuple(schema.types), cells, tags, tuple(pools))
+    for slot in map(names.index, places):
+        for column in _coordinates(Column(cells[slot], tags[slot], pools[slot])):
+            cells[len(pools)], tags[len(pools)], pool = column
+            pools.append(pool)
+    return Table(ids, names, cells, tags, tuple(pools))
+
+
+def _coordinates(places: Column) -> list[Column]:
+    distinct = [*map(unpack_location, places.pool.items()), (0.0, 0.0)]
+    tags = np.where(places.present, np.uint8(tag.FLOAT), places.tags)
+    return [Column(axis[places.cells].view(np.int64), tags) for axis in np.array(distinct).T]
 
 
 def _encode_ids(values: Values | None, count: int, start: int) -> Strings:

@@ -6,17 +6,18 @@ import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Bools
 from likewise_server.cases import cells as tag
+from likewise_server.cases.scalars import UnfitValue, is_missing
 from likewise_server.cases.schema import Schema, refusal
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
-from likewise_server.cases.types import TYPES, AttributeType, UnfitValue, is_missing
-from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.cases.types import TYPES, AttributeType
+from likewise_server.errors import InvalidArgument, listing, show, suggest
 
 Filter = Callable[[Table], Bools]
 _Test = Callable[[Column], Bools]
@@ -25,6 +26,24 @@ MAX_DEPTH = 32
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ["$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not"]
+
+
+class _Subject(NamedTuple):
+    """What a test is about."""
+
+    name: str
+    type: AttributeType
+    order: list[str] | None = None
+
+    def payload(self, value: Any) -> Any:
+        if is_missing(value):
+            raise _invalid(
+                f'to test {show(self.name)} for a missing value, use {{"$exists": false}}.'
+            )
+        try:
+            return self.type.encode(value)[1]
+        except UnfitValue as unfit:
+            raise refusal("The filter", self.name, value, self.type, unfit, "where") from None
 
 
 def compile_filter(where: object, schema: Schema, depth: int = 0) -> Filter:
@@ -46,9 +65,10 @@ def _clause(key: str, operand: Any, schema: Schema, depth: int) -> Filter:
     if key.startswith("$"):
         raise _invalid(f"{show(key)} cannot stand here. Use an attribute, $and, $or or $not.")
     if key == schema.id_column:
-        id_test = _tests(key, TYPES["category"], operand, depth)
+        id_test = _tests(_Subject(key, TYPES["category"]), operand, depth)
         return lambda table: id_test(_id_column(table))
-    test = _tests(key, schema.type_of(key, "The filter", "where"), operand, depth)
+    subject = _Subject(key, schema.type_of(key, "The filter", "where"), schema.order_of(key))
+    test = _tests(subject, operand, depth)
     return lambda table: test(table.column(key))
 
 
@@ -56,27 +76,21 @@ def _id_column(table: Table) -> Column:
     return Column(np.arange(len(table)), np.full(len(table), tag.TEXT, np.uint8), table.ids)
 
 
-def _tests(name: str, attribute_type: AttributeType, tests: Any, depth: int) -> _Test:
+def _tests(subject: _Subject, tests: Any, depth: int) -> _Test:
     _check_depth(depth)
     if not isinstance(tests, Mapping):
         tests = {"$eq": tests}
     if not tests:
-        raise _invalid(f"{show(name)} has no test.")
-    parts = [_test(name, attribute_type, key, operand, depth) for key, operand in tests.items()]
+        raise _invalid(f"{show(subject.name)} has no test.")
+    parts = [_test(subject, key, operand, depth) for key, operand in tests.items()]
     return _combined(operator.and_, parts)
 
 
-def _test(name: str, attribute_type: AttributeType, key: str, operand: Any, depth: int) -> _Test:
-    def payload(value: Any) -> Any:
-        if is_missing(value):
-            raise _invalid(f'to test {show(name)} for a missing value, use {{"$exists": false}}.')
-        try:
-            return attribute_type.encode(value)[1]
-        except UnfitValue as unfit:
-            raise refusal("The filter", name, value, attribute_type, unfit, "where") from None
-
+def _test(subject: _Subject, key: str, operand: Any, depth: int) -> _Test:
+    name, attribute_type, order = subject
+    payload = subject.payload
     if key == "$not":
-        return _negated(_tests(name, attribute_type, operand, depth + 1))
+        return _negated(_tests(subject, operand, depth + 1))
     if key == "$exists":
         if not isinstance(operand, bool):
             raise _invalid(f"$exists takes true or false, not {show(operand)}.")
@@ -85,7 +99,7 @@ def _test(name: str, attribute_type: AttributeType, key: str, operand: Any, dept
         if key in ("$in", "$nin") and not isinstance(operand, list):
             raise _invalid(f"{key} takes a list, not {show(operand)}.")
         values = [payload(value) for value in (operand if key in ("$in", "$nin") else [operand])]
-        test = _among_pooled(values) if attribute_type.unpack else _among_numbers(values)
+        test = _among(attribute_type, values)
         return test if key in ("$eq", "$in") else _negated(test)
     if key not in _OPERATORS:
         hint = suggest(key, _OPERATORS) or f" The operators are {' '.join(_OPERATORS)}."
@@ -93,6 +107,13 @@ def _test(name: str, attribute_type: AttributeType, key: str, operand: Any, dept
     unpack = attribute_type.unpack
     if key in _ORDERINGS and unpack is None:
         return _ordered_numbers(key, payload(operand))
+    if key in _ORDERINGS and order is not None:
+        if (bound := payload(operand).decode()) not in order:
+            raise _invalid(
+                f"{show(operand)} is not in the order of {show(name)}: {listing(order)}."
+            )
+        passing = [v for place, v in enumerate(order) if _ORDERINGS[key](place, order.index(bound))]
+        return _among_pooled([value.encode() for value in passing])
     if key in _ORDERINGS and unpack is bytes.decode:
         label = payload(operand)
         if type(operand) in (int, float):
@@ -101,11 +122,23 @@ def _test(name: str, attribute_type: AttributeType, key: str, operand: Any, dept
     if key == "$contains" and unpack is bytes.decode:
         part = payload(operand)
         return _by_pool(lambda pool: pool.containing(part))
-    if key == "$contains" and unpack is not None:
-        return _by_pool(
-            lambda pool: [_contains(json.loads(v), operand) for v in pool.items(range(len(pool)))]
-        )
+    if key == "$contains" and attribute_type.name in ("set", "sequence"):
+        return _holding(attribute_type, _Subject(name, TYPES["category"]).payload(operand).decode())
+    if key == "$contains" and attribute_type.name in ("series", "vector"):
+        return _holding(attribute_type, _Subject(name, TYPES["number"]).payload(operand))
+    if key == "$contains" and attribute_type.name == "json":
+        return _by_pool(lambda pool: [_contains(json.loads(v), operand) for v in pool.items()])
     raise _invalid(f"{key} does not apply to {show(name)}, a {attribute_type.name} attribute.")
+
+
+def _among(attribute_type: AttributeType, payloads: list[Any]) -> _Test:
+    unpack = attribute_type.unpack
+    if unpack is None:
+        return _among_numbers(payloads)
+    if attribute_type.name not in ("set", "sequence", "location", "graph"):
+        return _among_pooled(payloads)
+    wanted = set(map(unpack, payloads))  # equal values of these types can be written differently
+    return _by_pool(lambda pool: [unpack(each) in wanted for each in pool.items()])
 
 
 def _among_pooled(items: list[bytes]) -> _Test:
@@ -143,6 +176,11 @@ def _ordered_labels(pool: Strings, key: str, bound: int | float) -> Bools:
             number = int(label) if label.lstrip("-").isdigit() else float(label)
             passing[place] = _ORDERINGS[key](number, bound)
     return passing
+
+
+def _holding(attribute_type: AttributeType, item: Any) -> _Test:
+    unpack: Any = attribute_type.unpack
+    return _by_pool(lambda pool: [item in unpack(each) for each in pool.items()])
 
 
 def _contains(value: Any, part: Any) -> bool:

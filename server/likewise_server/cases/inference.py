@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
+from likewise_server.cases.scalars import parse_time
 from likewise_server.cases.schema import Schema, check_attribute_name
-from likewise_server.cases.types import UNKNOWN, parse_time
+from likewise_server.cases.structures import is_graph, is_location
+from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, show, suggest
 
+_WORDS_IN_PROSE = 4
 _TYPE_OF: dict[type, str] = {
     bool: "boolean",
     int: "number",
@@ -50,15 +53,21 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
 
 
 def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
-    """The schema with a type for each attribute that gets its first values from `batches`."""
+    """Settles the type, or a vector's length, of whatever gets its first values from `batches`."""
     settled = {
         name: _infer_type(name, [batch[name] for batch in batches if name in batch])
         for name, type_name in schema.attributes.items()
         if type_name == UNKNOWN
     }
-    if set(settled.values()) <= {UNKNOWN}:
+    attributes, lengths = schema.attributes | settled, dict(schema.lengths)
+    for name, type_name in attributes.items():
+        if type_name == "vector" and name not in lengths:
+            first = next(_present([batch[name] for batch in batches if name in batch]), None)
+            if isinstance(first, list) and first:
+                lengths[name] = len(first)
+    if (attributes, lengths) == (schema.attributes, schema.lengths):
         return schema
-    return schema.replace(attributes=schema.attributes | settled)
+    return schema.replace(attributes=attributes, lengths=lengths)
 
 
 def _id_column(columns: list[str]) -> str:
@@ -71,7 +80,9 @@ def _infer_type(name: str, parts: list[Values]) -> str:
     if str in kinds and all(parse_time(value) for value in _present(parts) if type(value) is str):
         found = found - {"category"} | {"datetime"}
     if "json" in found:
-        return "json"
+        return _structure_type(list(_present(parts)))
+    if found == {"category"} and _is_prose(parts):
+        return "text"
     if len(found) > 1:
         examples: dict[str, Any] = {}
         for value in _present(parts):
@@ -84,6 +95,28 @@ def _infer_type(name: str, parts: list[Values]) -> str:
             "cases",
         )
     return found.pop() if found else UNKNOWN
+
+
+def _structure_type(values: list[Any]) -> str:
+    if all(map(is_location, values)):
+        return "location"
+    if all(map(is_graph, values)):
+        return "graph"
+    if all(isinstance(value, list) for value in values):
+        kinds = {kind for value in values for kind in set(map(type, value))}
+        if kinds <= {str}:
+            return "set"
+        if kinds <= {int, float} and all(values):
+            return "vector" if len(set(map(len, values))) == 1 else "series"
+    return "json"
+
+
+def _is_prose(parts: list[Values]) -> bool:
+    """Most values differ and have several words, so that equality would say nothing."""
+    step = sum(map(len, parts)) // 1000 + 1
+    sample = list(_present([part[::step] for part in parts]))
+    wordy = sum(len(value.split()) >= _WORDS_IN_PROSE for value in sample)
+    return 2 * wordy > len(sample) and 2 * len(set(sample)) > len(sample)
 
 
 def _kinds(values: Values) -> set[type]:

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
-from likewise_server.cases.types import TYPES, AttributeType, UnfitValue, is_missing
+from likewise_server.cases.scalars import UnfitValue, is_missing
+from likewise_server.cases.structures import label
+from likewise_server.cases.types import TYPES, AttributeType
 from likewise_server.errors import InvalidArgument, show, suggest
 
 
 class Schema(BaseModel):
-    """A schema as a user gives it, or with the rest inferred. `measures` is read a layer up."""
+    """A schema as a user gives it, or with the rest inferred. Higher layers read the rules."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -21,7 +23,9 @@ class Schema(BaseModel):
     solution: str | None = None
     ignore: list[str] = []
     measures: dict[str, dict[str, Any] | str] = {}
+    aggregation: dict[str, Any] | str | None = None
     constraints: list[str] = []
+    lengths: dict[str, PositiveInt] = {}  # of vectors
 
     @classmethod
     def parse(cls, given: object) -> Self:
@@ -44,6 +48,11 @@ class Schema(BaseModel):
                     + (suggest(type_name, TYPES) or f" The types are {', '.join(TYPES)}."),
                     "schema",
                 )
+        for name in schema.lengths:
+            if schema.attributes.get(name) != "vector":
+                raise InvalidArgument(
+                    f"Schema: {show(name)} has a length, but is no vector.", "schema"
+                )
         return schema
 
     @cached_property
@@ -52,7 +61,17 @@ class Schema(BaseModel):
 
     @cached_property
     def types(self) -> dict[str, AttributeType]:
-        return {name: TYPES[type_name] for name, type_name in self.attributes.items()}
+        types = {name: TYPES[type_name] for name, type_name in self.attributes.items()}
+        return types | {name: types[name].of_length(size) for name, size in self.lengths.items()}
+
+    def order_of(self, attribute: str) -> list[str] | None:
+        """An ordinal's values from first to last, as the first measure that has an order says."""
+        for name, given in self.measures.items():
+            if isinstance(given, dict) and "order" in given:
+                named = given.get("attributes", [given.get("attribute", name)])
+                if named == [attribute]:
+                    return [label(value) for value in given["order"]]
+        return None
 
     def replace(self, **changes: Any) -> "Schema":
         return Schema(**{**self.model_dump(), **changes})
@@ -96,7 +115,7 @@ def refusal(
     where: str, name: str, value: Any, attribute_type: AttributeType, unfit: UnfitValue, field: str
 ) -> InvalidArgument:
     return InvalidArgument(
-        f"{where}: {show(name)} is {show(value)}, but it is a {attribute_type.name} attribute and "
+        f"{where}: {show(name)} is {show(value)}, but its type is {attribute_type.name}, which "
         f"takes {str(unfit) or attribute_type.takes}.",
         field,
     )

@@ -1,8 +1,8 @@
 """Many byte strings in two arrays, so that ids and text cost no Python object each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ class Strings:
     def __init__(self, data: bytes, offsets: Ints) -> None:
         self.data = data
         self.offsets = offsets
+        self.derived: dict[Hashable, Any] = {}  # what measures work out from them, and keep
 
     @classmethod
     def of(cls, items: Sequence[bytes]) -> Self:
@@ -46,8 +47,9 @@ class Strings:
     def array(self) -> Bytes:
         return np.frombuffer(self.data, np.uint8)
 
-    def items(self, positions: Iterable[int]) -> list[bytes]:
+    def items(self, positions: Iterable[int] | None = None) -> list[bytes]:
         data, offsets = self.data, self.offsets.data
+        positions = range(len(self)) if positions is None else positions
         return [data[offsets[position] : offsets[position + 1]] for position in positions]
 
     def texts(self, positions: Iterable[int]) -> list[str]:

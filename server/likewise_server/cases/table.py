@@ -134,6 +134,26 @@ class Table:
             return Column.blank(len(self))
         return Column(self.cells[slot], self.tags[slot], self.pools[slot])
 
+    def rows_with(self, name: str, codes: Ints) -> Ints:
+        """The rows whose value is at one of those places in the attribute's pool."""
+        if name not in self._by_code:
+            column = self.column(name)
+            rows = np.flatnonzero(column.present)
+            rows = rows[np.argsort(column.cells[rows], kind="stable")]
+            self._by_code[name] = (
+                rows,
+                column.cells[rows].searchsorted(np.arange(len(column.pool) + 1)),
+            )
+        rows, starts = self._by_code[name]
+        counts = starts[codes + 1] - starts[codes]
+        return rows[  # type: ignore[no-any-return]
+            np.repeat(starts[codes] + counts - counts.cumsum(), counts) + np.arange(counts.sum())
+        ]
+
+    @cached_property
+    def _by_code(self) -> dict[str, tuple[Ints, Ints]]:
+        return {}
+
     def take(self, rows: Ints) -> "Table":
         """Those rows, sharing this table's pools."""
         cells, tags = self.cells.take(rows, axis=1), self.tags.take(rows, axis=1)

@@ -1,25 +1,19 @@
 """The attribute types: which values each takes, how they are stored, and what a measure sees."""
 
 import json
-import math
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from likewise_server.cases import cells as tag
-
-# A tag, with the number for the cell or the bytes for the pool.
-Encoded = tuple[int, Any]
+from likewise_server.cases import scalars, structures
 
 UNKNOWN = "unknown"
+LABELS = ("category", "ordinal", "text")
 
-_ISO_START = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)", re.ASCII)
-
-
-class UnfitValue(ValueError):
-    """The type does not take the value. The text, if any, says what it takes instead."""
+# Within one of these groups, a stored value is as good for one type as for another.
+INTERCHANGEABLE = [{*LABELS}, {"set", "sequence"}]
 
 
 @dataclass(frozen=True)
@@ -27,7 +21,7 @@ class AttributeType:
     name: str
     takes: str  # for messages: "but the attribute takes ..."
     default_measure: str | None
-    encode: Callable[[Any], Encoded]
+    encode: Callable[[Any], scalars.Encoded]
     # From pooled bytes to what a measure sees. None for a type that is stored as numbers.
     unpack: Callable[[bytes], Any] | None = None
 
@@ -38,101 +32,50 @@ class AttributeType:
             return self.unpack(payload)
         return payload / 1e6 if kind >= tag.FIRST_TIME else float(payload)
 
-
-def is_missing(value: Any) -> bool:
-    return value is None or (type(value) is float and value != value)
-
-
-def encode_number(value: Any) -> Encoded:
-    if type(value) is float:
-        if math.isinf(value):
-            raise UnfitValue("finite numbers")
-        return tag.FLOAT, value
-    if type(value) is int:
-        if not -(2**63) <= value < 2**63:
-            raise UnfitValue("whole numbers of up to 64 bits")
-        return tag.INTEGER, value
-    raise UnfitValue
+    def of_length(self, length: int) -> "AttributeType":
+        return replace(self, encode=partial(structures.encode_numbers, length=length))
 
 
-def encode_boolean(value: Any) -> Encoded:
-    if type(value) is not bool:
-        raise UnfitValue
-    return tag.BOOLEAN, int(value)
+def coordinate_columns(attribute: str) -> tuple[str, str]:
+    """A location is also kept as two hidden columns of numbers, on which the index has bounds."""
+    return f"$lat {attribute}", f"$lon {attribute}"
 
 
-def encode_label(value: Any) -> Encoded:
-    """Ids and categories compare as text, so that 17, 17.0 and "17" are one.
-
-    >>> [encode_label(value)[1] for value in (17, 17.0, "17", 2.5, True)]
-    [b'17', b'17', b'17', b'2.5', b'true']
-    """
-    if type(value) is str:
-        try:
-            return tag.TEXT, value.encode()
-        except UnicodeEncodeError:
-            raise UnfitValue("valid Unicode text") from None
-    if type(value) is bool:
-        return tag.BOOLEAN_LABEL, b"true" if value else b"false"
-    kind, number = encode_number(value)
-    text = str(int(number) if number == int(number) else number)
-    return tag.INTEGER_LABEL if kind == tag.INTEGER else tag.FLOAT_LABEL, text.encode()
-
-
-def parse_time(text: str) -> date | datetime | None:
-    """The date, or date and time, that ISO 8601 text spells; None if it spells none."""
-    if not _ISO_START.match(text):
-        return None
-    try:
-        return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
-    except ValueError:
-        return None
-
-
-def encode_time(value: Any) -> Encoded:
-    moment = parse_time(value) if type(value) is str else value
-    if isinstance(moment, datetime):
-        kind = tag.NAIVE_TIME if moment.tzinfo is None else tag.ZONED_TIME
-    elif isinstance(moment, date):
-        kind, moment = tag.DATE, datetime(moment.year, moment.month, moment.day)
-    else:
-        raise UnfitValue
-    try:
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise UnfitValue("times in the years 1 to 9999") from None
-    if type(value) is str:
-        kind += tag.ZONED_TIME_TEXT - tag.ZONED_TIME
-    return kind, (moment - tag.EPOCH) // tag.MICROSECOND
-
-
-def encode_json(value: Any) -> Encoded:
-    try:
-        return tag.JSON, _JSON.encode(value).encode()
-    except (TypeError, ValueError, RecursionError):
-        raise UnfitValue("what JSON can hold, with finite numbers and valid Unicode") from None
-
-
-def date_text(value: Any) -> str:
-    """The `default` with which json.dumps writes dates and times."""
-    if not isinstance(value, date):
-        raise TypeError(type(value).__name__)
-    return value.isoformat()
-
-
-_JSON = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=date_text
-)
+_LABEL = scalars.encode_label, bytes.decode
+_NUMBERS = structures.encode_numbers, structures.unpack_numbers
+_LISTS = "lists of text or numbers"
 
 TYPES = {
     attribute_type.name: attribute_type
     for attribute_type in [
-        AttributeType("number", "numbers", "linear", encode_number),
-        AttributeType("boolean", "true or false", "equal", encode_boolean),
-        AttributeType("category", "text or numbers", "equal", encode_label, bytes.decode),
-        AttributeType("datetime", "dates, times or ISO 8601 text", "linear", encode_time),
-        AttributeType("json", "any JSON value", None, encode_json, json.loads),
+        AttributeType("number", "numbers", "linear", scalars.encode_number),
+        AttributeType("boolean", "true or false", "equal", scalars.encode_boolean),
+        AttributeType("category", "text or numbers", "equal", *_LABEL),
+        AttributeType("ordinal", "text or numbers", "ordinal", *_LABEL),
+        AttributeType("datetime", "dates, times or ISO 8601 text", "linear", scalars.encode_time),
+        AttributeType("text", "text", "tfidf", *_LABEL),
+        AttributeType("set", _LISTS, "jaccard", structures.encode_labels, structures.unpack_set),
+        AttributeType(
+            "sequence", _LISTS, "edit", structures.encode_labels, structures.unpack_sequence
+        ),
+        AttributeType("series", "lists of numbers", "dtw", *_NUMBERS),
+        AttributeType("vector", "lists of numbers", "cosine", *_NUMBERS),
+        AttributeType(
+            "location",
+            'objects such as {"lat": 50.8, "lon": 8.8}',
+            "great_circle",
+            structures.encode_location,
+            structures.unpack_location,
+        ),
+        AttributeType(
+            "graph",
+            'objects such as {"nodes": {"1": "C", "2": "O"}, "edges": [["1", "2", "double"]]}',
+            "common_subgraph",
+            structures.encode_graph,
+            structures.unpack_graph,
+        ),
+        AttributeType("json", "any JSON value", None, scalars.encode_json, json.loads),
         # No case has a value yet. The first one settles the type.
-        AttributeType(UNKNOWN, "any value", "equal", encode_json, bytes.decode),
+        AttributeType(UNKNOWN, "any value", "equal", scalars.encode_json, bytes.decode),
     ]
 }

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.random import Generator
 
 from likewise_server.arrays import Floats, Singles
-from likewise_server.learning.learner import Asked, Learned, Learner, learner
+from likewise_server.learning.learner import Asked, Learned, learner
 from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.linear import LinearLearner
 from likewise_server.learning.posterior import LAPSE, SHARPNESS, Posterior
 from likewise_server.learning.questions import Pool, Question, agreement, random_question
 from likewise_server.models.mean import Mean
-from likewise_server.models.model import Model, normalised
+from likewise_server.models.model import normalised
 
 _PARTICLES = 256
 _ANCHORS = 12
@@ -22,14 +23,12 @@ _ROUNDS = 4
 
 
 @learner("bayes")
-class Bayes(Learner):
-    def fit(self, lesson: Lesson) -> Learned:
-        return _summary(lesson, _posterior(lesson, _PARTICLES).spread(_ROUNDS))
+class Bayes(LinearLearner):
+    def fit_mean(self, lesson: Lesson, rough: bool = False) -> Learned:
+        particles, rounds = (_PARTICLES // 4, 1) if rough else (_PARTICLES, _ROUNDS)
+        return _summary(lesson, _posterior(lesson, particles).spread(rounds))
 
-    def fit_for_fold(self, lesson: Lesson) -> Model:
-        return _summary(lesson, _posterior(lesson, _PARTICLES // 4).spread(1)).model
-
-    def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
+    def ask_mean(self, lesson: Lesson, pool: Pool, random: Generator, memo: object) -> Asked:
         posterior = _posterior(lesson, _PARTICLES, memo)
         plausible = posterior.spread(1)
         learned = _summary(lesson, plausible)
@@ -47,7 +46,7 @@ class Bayes(Learner):
         for anchor, cases, local in neighbourhoods:
             left, right = random.integers(len(cases), size=(2, _CANDIDATES // len(neighbourhoods)))
             # A case that is the anchor's twin is the closer one under any weights.
-            apart = np.nansum(local, axis=1) > 0
+            apart = np.nansum(np.abs(local), axis=1) > 0
             differ = np.nan_to_num(local[left] - local[right]).any(axis=1)
             left, right = (side[differ & apart[left] & apart[right]] for side in (left, right))
             triples.append(np.column_stack([np.full(len(left), anchor), cases[left], cases[right]]))
@@ -82,7 +81,7 @@ def _relative(near: Floats, far: Floats, centre: Floats) -> Singles:
 
     People notice relative differences, and this way neither units nor an outlier can dominate.
     """
-    level = np.nan_to_num(near + far) @ centre
+    level = np.abs(np.nan_to_num(near + far)) @ centre
     relative = np.nan_to_num(far - near).T / np.where(level > 0, level, 1)
     return np.ascontiguousarray(relative, np.float32)
 
@@ -92,10 +91,8 @@ def _summary(lesson: Lesson, posterior: Posterior) -> Learned:
     # The first few answers cannot tell one dominant weight from a slip, so move off gently.
     trust = 1 - np.exp(-((len(lesson) / min(0.6 * particles.shape[1], 8)) ** 2))
     weights = trust * particles.mean(axis=0) + (1 - trust) * lesson.starting_weights
-    model = Mean(weights=normalised(lesson.constraints.enforced(weights)))
-    low, high = np.quantile(particles, [0.05, 0.95], axis=0)
-    ends = np.minimum(low, model.weights), np.maximum(high, model.weights)
-    return Learned(model, np.column_stack(ends))
+    intervals = np.quantile(particles, [0.05, 0.95], axis=0).T
+    return Learned(Mean(weights=normalised(weights)), intervals)
 
 
 def _information_gains(posterior: Posterior, evidence: Singles) -> Singles:

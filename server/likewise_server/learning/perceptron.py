@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from likewise_server.arrays import Floats, Ints, compiled
-from likewise_server.learning.learner import Asked, Learned, Learner, learner
+from likewise_server.learning.learner import Asked, Learned, learner
 from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.linear import LinearLearner
 from likewise_server.learning.questions import Pool, Question, agreement, random_question
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import normalised
@@ -26,7 +27,7 @@ _RANKED = 100
 
 @learner("perceptron")
 @dataclass(frozen=True)
-class Perceptrons(Learner):
+class Perceptrons(LinearLearner):
     size: int = 10
     monotone: bool = True
 
@@ -42,17 +43,17 @@ class Perceptrons(Learner):
         members /= np.where(lengths > 0, lengths, 1)
         return members
 
-    def fit(self, lesson: Lesson) -> Learned:
+    def fit_mean(self, lesson: Lesson, rough: bool = False) -> Learned:
         """Alone, a few answers give worse weights than none do, so the start is blended in."""
         start, learned = lesson.starting_weights, self.members(lesson).mean(axis=0)
         if learned.any():
             answers = np.count_nonzero(~lesson.same)
             trust = answers**2 / (answers**2 + (_ANSWERS_A_MEASURE * len(start)) ** 2)
             start = (1 - trust) * start + trust * learned / learned.sum()
-        return Learned(Mean(weights=normalised(lesson.constraints.enforced(start))))
+        return Learned(Mean(weights=normalised(start)))
 
-    def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
-        members, learned = self.members(lesson), self.fit(lesson)
+    def ask_mean(self, lesson: Lesson, pool: Pool, random: Generator, memo: object) -> Asked:
+        members, learned = self.members(lesson), self.fit_mean(lesson)
         if len(lesson) < RANDOM_QUESTIONS:
             return Asked(random_question(pool, random), learned, 0.0)
         weights = np.array(learned.model.weights)

@@ -7,7 +7,8 @@ from pydantic import ValidationError
 
 from likewise_server.cases.schema import Schema, describe
 from likewise_server.cases.types import UNKNOWN
-from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.errors import InvalidArgument, listing, show, suggest
+from likewise_server.measures.installed import Absent
 from likewise_server.measures.measure import MEASURES, Measure
 
 Measures = Mapping[str, Measure]
@@ -55,43 +56,51 @@ def _declared(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Meas
         hint = suggest(str(kind), MEASURES) or f" The kinds are {', '.join(MEASURES)}."
         raise _invalid(name, f"there is no kind {show(kind)}.{hint}")
     cls = MEASURES[kind]
-    if len(attributes) != 1:
-        raise _invalid(name, f"{kind} reads one attribute.")
-    for attribute, attribute_type in zip(attributes, types, strict=True):
-        if attribute_type.name == UNKNOWN and UNKNOWN not in cls.types:
-            raise _invalid(name, f"no case has a value for {show(attribute)}, so give its type.")
-        if attribute_type.name not in cls.types:
-            raise _invalid(
-                name,
-                f"{kind} compares {', '.join(t for t in cls.types if t != UNKNOWN)} attributes, "
-                f"but {show(attribute)} is a {attribute_type.name}.",
-            )
+    names = [attribute_type.name for attribute_type in types]
+    if not cls.accepts(names):
+        if UNKNOWN in names:
+            blank = show(attributes[names.index(UNKNOWN)])
+            raise _invalid(name, f"no case has a value for {blank}, so give its type.")
+        suitable = ", ".join(other for other, m in MEASURES.items() if m.accepts(names))
+        raise _invalid(
+            name,
+            f"{kind} cannot compare {listing(attributes)}, of type {' and '.join(names)}. "
+            + (f"These can: {suitable}." if suitable else "No measure can."),
+        )
     try:
         return cls.model_validate({**parameters, "attributes": attributes})
     except ValidationError as error:
         raise _invalid(name, describe(error, cls.model_fields)) from None
 
 
-def spelled_out(schema: Schema) -> dict[str, Any]:
+def spelled_out(schema: Schema, measures: Measures) -> dict[str, Any]:
     """The schema in the form that a user writes, with its default measures filled in."""
-    measures = {}
-    for name, measure in measures_of(schema).items():
+    declared = {}
+    for name, measure in measures.items():
         given = schema.measures.get(name, {})
         if schema.attributes[measure.attributes[0]] != UNKNOWN or given:
-            measures[name] = {"kind": measure.kind, **(given if isinstance(given, dict) else {})}
-    whole = {**schema.model_dump(), "measures": measures}
+            kind = measure.stored["kind"] if isinstance(measure, Absent) else measure.kind
+            declared[name] = {"kind": kind, **(given if isinstance(given, dict) else {})}
+    whole = {**schema.model_dump(), "measures": declared}
     return {key: value for key, value in whole.items() if value or key == "attributes"}
 
 
 def to_json(measures: Measures) -> dict[str, Any]:
-    return {name: {"kind": m.kind, **m.model_dump(mode="json")} for name, m in measures.items()}
+    return {
+        name: m.stored if isinstance(m, Absent) else {"kind": m.kind, **m.model_dump(mode="json")}
+        for name, m in measures.items()
+    }
 
 
 def from_json(stored: Mapping[str, Any]) -> dict[str, Measure]:
-    return {
-        name: MEASURES[form["kind"]].model_validate({k: v for k, v in form.items() if k != "kind"})
-        for name, form in stored.items()
-    }
+    return {name: _restored(form) for name, form in stored.items()}
+
+
+def _restored(form: dict[str, Any]) -> Measure:
+    try:
+        return MEASURES[form["kind"]].model_validate({k: v for k, v in form.items() if k != "kind"})
+    except (KeyError, ValidationError):
+        return Absent(attributes=form["attributes"], weight=form["weight"], stored=form)
 
 
 def _invalid(name: str, reason: str) -> InvalidArgument:

@@ -4,30 +4,54 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from likewise_server.arrays import Floats
+from likewise_server.arrays import Floats, Ints
+from likewise_server.cases.scalars import UnfitValue
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.structures import label
 from likewise_server.cases.table import Table
-from likewise_server.measures.terms import FARTHEST, Term
+from likewise_server.measures.terms import FARTHEST, SET_SIZE, Term
+
+
+def _label(value: Any) -> str:
+    try:
+        return label(value)
+    except UnfitValue:
+        raise ValueError("it should be text or a number") from None
+
 
 NonNegative = Annotated[float, Field(ge=0, le=FARTHEST, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Label = Annotated[str, BeforeValidator(_label)]
 
 
-class Measure(BaseModel):
+class Parameters(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Measure(Parameters):
     """A local distance. Its fields are its parameters, and must be plain JSON data.
 
     `values` never holds a missing value. It is a float array for numbers, booleans and datetimes
     (in seconds), and a list for the other types.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
     kind: ClassVar[str]
     types: ClassVar[tuple[str, ...]]
+    # A query computes it for every distinct value at once if there are at most so many. Otherwise
+    # it is computed only for the cases that the other measures cannot rule out.
+    tabulated_up_to: ClassVar[float] = SET_SIZE
 
     attributes: tuple[str, ...] = ()
     weight: NonNegative = 1.0
     missing: NonNegative = 1.0
+
+    @classmethod
+    def accepts(cls, types: Sequence[str | None]) -> bool:
+        """Whether it can read attributes of these types. Several reach it as one tuple a case."""
+        return len(types) == 1 and types[0] in cls.types
 
     def distances(self, query: Any, values: Any) -> Floats:
         """The distance from the query to each value."""
@@ -36,6 +60,10 @@ class Measure(BaseModel):
     def paired(self, queries: Any, values: Any) -> Floats:
         """The distance from each query to the value in the same place."""
         return np.array([self.distances(q, values[i : i + 1])[0] for i, q in enumerate(queries)])
+
+    def pooled(self, query: Any, pool: Strings, unpack: Callable[[bytes], Any], at: Ints) -> Floats:
+        """The distance from the query to the stored values at those places in their pool."""
+        return self.distances(query, [unpack(item) for item in pool.items(at.tolist())])
 
     @property
     def needs_fit(self) -> bool:
@@ -46,14 +74,38 @@ class Measure(BaseModel):
         """A copy with that state taken from the values; itself if they do not settle it."""
         return self
 
+    def changed(self, **fields: Any) -> Self:
+        return self.model_validate({**self.model_dump(), **fields})
+
     @property
     def unit(self) -> float | None:
         """The gap that counts as a distance of 1, if distances are in proportion to one."""
         return None
 
-    def term(self, query: Any, table: Table) -> Term:
-        """The measure's form in the compiled kernel. The table has all its attributes."""
+    def term(self, query: Any, table: Table) -> Term | None:
+        """Its form in the compiled kernel, if it has one. The table has all its attributes."""
+        return None
+
+
+class Prepared(Measure):
+    """A measure that turns a pool's values into arrays once, and then answers from those."""
+
+    def prepare(self, values: Sequence[Any]) -> Any:
         raise NotImplementedError
+
+    def at(self, query: Any, prepared: Any, places: Ints) -> Floats:
+        raise NotImplementedError
+
+    def distances(self, query: Any, values: Any) -> Floats:
+        return self.at(query, self.prepare(values), np.arange(len(values)))
+
+    def prepared(self, pool: Strings, unpack: Callable[[bytes], Any]) -> Any:
+        if id(self) not in pool.derived:  # the entry holds the measure, so its id stays its own
+            pool.derived[id(self)] = self, self.prepare([unpack(item) for item in pool.items()])
+        return pool.derived[id(self)][1]
+
+    def pooled(self, query: Any, pool: Strings, unpack: Callable[[bytes], Any], at: Ints) -> Floats:
+        return self.at(query, self.prepared(pool, unpack), at)
 
 
 MEASURES: dict[str, type[Measure]] = {}
@@ -65,6 +117,8 @@ def measure(kind: str, types: Sequence[str]) -> Callable[[_M], _M]:
     """Registers a measure under the name that schemas use, for attributes of those types."""
 
     def register(cls: _M) -> _M:
+        if kind in MEASURES:
+            raise ValueError(f"there is already a measure of the kind {kind}")
         cls.kind, cls.types = kind, tuple(types)
         MEASURES[kind] = cls
         return cls

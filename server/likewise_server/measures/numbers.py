@@ -1,16 +1,33 @@
 """Measures on numbers and datetimes."""
 
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
 import numpy as np
+from pydantic import BeforeValidator, model_validator
 
 from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
-from likewise_server.measures import terms
-from likewise_server.measures.measure import measure
-from likewise_server.measures.scales import Scaled, typical_gap
+from likewise_server.measures import curves, terms
+from likewise_server.measures.measure import Measure, NonNegative, Parameters, Positive, measure
+from likewise_server.measures.scales import Scaled, seconds, typical_gap
+
+_TYPES = ["number", "datetime"]
 
 
-@measure("linear", types=["number", "datetime"])
-class Linear(Scaled):
+class _OnGaps(Scaled):
+    def paired(self, queries: Any, values: Any) -> Floats:
+        return self.distances(np.asarray(queries), np.asarray(values))
+
+    def spread(self, values: Floats) -> float:
+        if self.scale == "range":
+            return float(values.max()) - float(values.min())
+        return typical_gap(values)
+
+
+@measure("linear", types=_TYPES)
+class Linear(_OnGaps):
     """|query - case| / scale, not clipped.
 
     >>> Linear(scale=20).distances(-20, np.array([-20.0, -15.0, -45.0]))
@@ -19,15 +36,135 @@ class Linear(Scaled):
 
     def distances(self, query: float | Floats, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.abs(values - query) / self.unit
+            return np.abs(values - query) / self.divisor
+
+    def term(self, query: float, table: Table) -> terms.Term:
+        return terms.Term(terms.LINEAR, table.slots[self.attributes[0]], query, self.divisor)
+
+
+class Shape(Parameters):
+    """One side of a curve, as a function of t = gap / scale / width."""
+
+    kind: Literal[
+        "linear", "constant", "step", "exponential", "sigmoid", "polynomial", "smooth", "points"
+    ]
+    width: Positive = 1.0
+    value: NonNegative = 0.0  # constant
+    steepness: Positive = 5.0  # sigmoid
+    power: Positive = 1.0  # polynomial
+    points: list[tuple[NonNegative, NonNegative]] = []  # (t, distance)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        return {"kind": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        owners = {"value": "constant", "steepness": "sigmoid", "power": "polynomial"}
+        for field, owner in {**owners, "points": "points"}.items():
+            if self.kind != owner and getattr(self, field) != Shape.model_fields[field].default:
+                raise ValueError(f"only the {owner} shape takes {field}")
+        gaps = [gap for gap, _ in self.points]
+        if self.kind == "points" and not (gaps and all(a < b for a, b in pairwise(gaps))):
+            raise ValueError("points should be one or more [gap, distance], by rising gap")
+        return self
+
+    def packed(self) -> list[float]:
+        parameter = {"constant": self.value, "sigmoid": self.steepness, "polynomial": self.power}
+        head = [curves.SHAPES.index(self.kind), self.width, parameter.get(self.kind, 1.0)]
+        return [*head, len(self.points), *(p[0] for p in self.points), *(p[1] for p in self.points)]
+
+
+def _packed(below: list[float], above: list[float], period: float | None = None) -> Floats:
+    return np.array([period or 0.0, 2 + len(below), *below, *above], float)
+
+
+@measure("curve", types=_TYPES)
+class Curve(_OnGaps):
+    """A shape of the gap, which may differ for a case below the query and one above it.
+
+    >>> more_is_better = Curve(scale=10, below="linear", above="constant")
+    >>> more_is_better.distances(50, np.array([45.0, 50.0, 80.0]))
+    array([0.5, 0. , 0. ])
+    """
+
+    shape: Shape = Shape(kind="linear")
+    below: Shape | None = None
+    above: Shape | None = None
+    relative: bool = False  # the gap is |case / query - 1|
+    period: Annotated[Positive, BeforeValidator(seconds)] | None = None
+    ideal: float | Literal["min", "max"] | None = None  # takes the place of the query's value
+
+    @model_validator(mode="after")
+    def _one_kind_of_gap(self) -> Self:
+        if self.relative and self.period:
+            raise ValueError("a curve cannot be both relative and periodic")
+        return self
+
+    @cached_property
+    def _parameters(self) -> Floats:
+        below, above = self.below or self.shape, self.above or self.shape
+        return _packed(below.packed(), above.packed(), self.period)
+
+    def distances(self, query: float | Floats, values: Floats) -> Floats:
+        query = self.ideal if isinstance(self.ideal, float) else query
+        with np.errstate(over="ignore"):
+            scales = np.full(len(values), self._scale_at(query))
+            return curves.curve_distances(self._parameters, values - query, scales)
+
+    def term(self, query: float, table: Table) -> terms.Term:
+        query = self.ideal if isinstance(self.ideal, float) else query
+        slot, scale = table.slots[self.attributes[0]], float(self._scale_at(query))
+        return terms.Term(terms.CURVE, slot, query, scale, self._parameters)
+
+    def _scale_at(self, query: float | Floats) -> float | Floats:
+        if not self.relative:
+            return self.divisor
+        return np.clip(self.divisor * np.abs(query), 1e-300, 1e300)
+
+    def spread(self, values: Floats) -> float:
+        if self.period and values.min() < values.max():  # the gaps of evenly spread values
+            return self.period / (2 if self.scale == "range" else 4)
+        return 1.0 if self.relative else super().spread(values)
+
+    @property
+    def needs_fit(self) -> bool:
+        return isinstance(self.scale, str) or isinstance(self.ideal, str)
+
+    def fit(self, values: Floats) -> Self:
+        fitted = super().fit(values)
+        if isinstance(self.ideal, str) and len(values) and values.min() < values.max():
+            return fitted.changed(
+                ideal=float(values.min() if self.ideal == "min" else values.max())
+            )
+        return fitted
+
+    @property
+    def unit(self) -> float | None:
+        sides = (self.below or self.shape, self.above or self.shape)
+        straight = all(s.kind in ("linear", "constant") and not s.value for s in sides)
+        return self.divisor if straight else None
+
+
+@measure("threshold", types=_TYPES)
+class Threshold(Measure):
+    """0 within `tolerance` of the query, 1 beyond it.
+
+    >>> Threshold(tolerance=5).distances(100, np.array([97.0, 105.0, 106.0]))
+    array([0., 0., 1.])
+    """
+
+    tolerance: Annotated[NonNegative, BeforeValidator(seconds)]
+
+    def distances(self, query: float | Floats, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return (np.abs(values - query) > self.tolerance).astype(float)
 
     def paired(self, queries: Floats, values: Floats) -> Floats:
         return self.distances(queries, values)
 
-    def spread(self, values: Floats) -> float:
-        if self.scale == "range":
-            return float(values.max()) - float(values.min())
-        return typical_gap(values)
-
     def term(self, query: float, table: Table) -> terms.Term:
-        return terms.Term(terms.LINEAR, table.slots[self.attributes[0]], query, self.unit)
+        side = [curves.STEP, 1.0, self.tolerance, 0]
+        slot = table.slots[self.attributes[0]]
+        return terms.Term(terms.CURVE, slot, query, 1.0, _packed(side, side))

@@ -1,38 +1,63 @@
 """Scales: the gap that counts as a local distance of 1."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator
 
 from likewise_server.arrays import Floats
-from likewise_server.measures.measure import Measure
+from likewise_server.measures.measure import Measure, Positive
 
-Positive = Annotated[float, Field(gt=0, strict=True)]
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
+
+
+def seconds(given: Any) -> Any:
+    """A duration may be written with its unit.
+
+    >>> seconds("30d"), seconds("1.5 h"), seconds(20)
+    (2592000.0, 5400.0, 20)
+    """
+    match = isinstance(given, str) and re.fullmatch(r"(\d+(?:\.\d+)?) ?(s|min|h|d|w|y)", given)
+    return float(match[1]) * _SECONDS[match[2]] if match else given
 
 
 class Scaled(Measure):
     """A measure whose gaps have no bound. Fitting turns a named scale into a number."""
 
-    scale: Positive | Literal["typical", "range"] = "typical"
+    sampled_pairs: ClassVar[int] = 2000
+
+    scale: Annotated[Positive | Literal["typical", "range"], BeforeValidator(seconds)] = "typical"
 
     def spread(self, values: Any) -> float:
-        """The named scale of these values; 0 if they do not differ."""
-        raise NotImplementedError
+        """The named scale: the mean or greatest gap in all pairs, or in a seeded sample of them."""
+        count = len(values)
+        if count * (count - 1) <= 2 * self.sampled_pairs:
+            firsts, seconds = np.triu_indices(count, 1)
+        else:
+            firsts, seconds = np.random.default_rng(0).integers(count, size=(2, self.sampled_pairs))
+        unscaled = self.changed(scale=1.0)
+        gaps = unscaled.paired([values[i] for i in firsts], [values[i] for i in seconds])
+        gaps = gaps[gaps > 0]
+        if not len(gaps) and len(firsts) == self.sampled_pairs:  # the rare other value was missed
+            return 1.0
+        return float(gaps.max() if self.scale == "range" else gaps.mean()) if len(gaps) else 0.0
 
     @property
     def needs_fit(self) -> bool:
         return isinstance(self.scale, str)
 
     def fit(self, values: Any) -> Self:
-        spread = self.spread(values) if self.needs_fit and len(values) > 1 else 0.0
-        if spread == 0:
-            return self
-        return self.model_copy(update={"scale": min(spread, float(np.finfo(float).max))})
+        spread = self.spread(values) if isinstance(self.scale, str) and len(values) > 1 else 0.0
+        return self.changed(scale=min(spread, float(np.finfo(float).max))) if spread else self
 
     @property
-    def unit(self) -> float:
+    def divisor(self) -> float:
         return 1.0 if isinstance(self.scale, str) else self.scale
+
+    @property
+    def unit(self) -> float | None:
+        return self.divisor
 
 
 def typical_gap(values: Floats) -> float:

@@ -2,9 +2,15 @@
 
 from typing import Final, NamedTuple
 
+from likewise_server.arrays import Floats
+
 CONSTANT: Final = 0  # every case is at the `missing` distance
 LINEAR: Final = 1  # |query - value| / scale
 EQUAL: Final = 2  # 0 if the value, or its place in the pool, is `query`; else 1
+FLAT: Final = 3  # `query` for every value: a stand-in for a measure that runs outside the kernel
+LOOKUP: Final = 4  # parameters[place in the pool]; `query` is the least of them
+CURVE: Final = 5  # `curves.curve` of the value, with those parameters
+ARC: Final = 6  # `sphere.arc` / scale; slot and query are latitudes, parameters those of longitude
 
 # The kernel keeps a set of pool positions for each node, for pools up to this size.
 SET_SIZE: Final = 256
@@ -18,3 +24,4 @@ class Term(NamedTuple):
     slot: int = 0
     query: float = 0.0
     scale: float = 1.0
+    parameters: Floats | None = None

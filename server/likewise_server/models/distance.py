@@ -1,7 +1,7 @@
 """A whole distance, and what is left of it for one query."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -65,6 +65,14 @@ class Distance:
             names = listing(part[1] for part in used)
             raise InvalidArgument(f"{field}: all that the query has would weigh 0: {names}.", field)
         return [Part(*part, weight / total) for part, weight in zip(used, weights, strict=True)]
+
+    def shares(self, parts: Sequence[Part], local: Floats) -> Floats:
+        """Each part's share of each case's distance, from their local distances [case, part]."""
+        places, weights = [part.place for part in parts], np.zeros(len(self.measures))
+        weights[places] = [part.weight for part in parts]
+        every = np.zeros((len(local), len(weights)))
+        every[:, places] = local
+        return self.model.shares(every * (weights > 0), weights)[:, places]
 
     def _nothing_compared(self, query: Comparable) -> InvalidArgument:
         compared = listing(a for measure in self.measures.values() for a in measure.attributes)

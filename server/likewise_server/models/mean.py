@@ -1,7 +1,12 @@
 """The weighted mean."""
 
+from collections.abc import Sequence
+
 from likewise_server.arrays import Floats
+from likewise_server.models import forms
 from likewise_server.models.model import Model, model
+
+_SUM = forms.Form(forms.SUM)
 
 
 @model("mean")
@@ -18,3 +23,6 @@ class Mean(Model):
 
     def shares(self, local: Floats, weights: Floats) -> Floats:
         return local * weights
+
+    def form(self, places: Sequence[int]) -> forms.Form:
+        return _SUM

@@ -1,12 +1,15 @@
 """What a model is, and the register of their kinds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.schema import describe
+from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.models.forms import Form
 
 
 class Model(BaseModel):
@@ -19,6 +22,8 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: ClassVar[str]
+    # Distances rank as the sum of weight ^ weight_power x linearised(local) does, or nearly so.
+    weight_power: ClassVar[float] = 1
 
     weights: tuple[float, ...]
 
@@ -28,6 +33,13 @@ class Model(BaseModel):
     def shares(self, local: Floats, weights: Floats) -> Floats:
         """Each measure's part of each case's distance."""
         raise NotImplementedError
+
+    def form(self, places: Sequence[int]) -> Form:
+        """Its form in the compiled kernel, for a query that uses those measures."""
+        raise NotImplementedError
+
+    def linearised(self, local: Floats) -> Floats:
+        return local
 
     def with_weights(self, weights: Floats) -> Self:
         return self.model_copy(update={"weights": normalised(weights)})
@@ -73,3 +85,26 @@ def model(kind: str) -> Callable[[_M], _M]:
         return cls
 
     return register
+
+
+AGGREGATIONS = ("mean", "euclidean", "minkowski", "maximum", "minimum")
+
+
+def declared_model(aggregation: Mapping[str, Any] | str | None, weights: Floats) -> Model:
+    """The model that a schema's `aggregation` asks for."""
+    given = (
+        {"kind": aggregation or "mean"} if not isinstance(aggregation, Mapping) else {**aggregation}
+    )
+    kind = given.pop("kind", "mean")
+    if kind not in AGGREGATIONS or "weights" in given:
+        hint = suggest(str(kind), AGGREGATIONS) or f" The kinds are {', '.join(AGGREGATIONS)}."
+        fault = (
+            f"there is no kind {show(kind)}.{hint}"
+            if kind not in AGGREGATIONS
+            else "weights belong to measures."
+        )
+        raise InvalidArgument(f"Aggregation: {fault}", "schema")
+    try:
+        return MODELS[kind].model_validate({**given, "weights": normalised(weights)})
+    except ValidationError as error:
+        raise InvalidArgument(f"Aggregation: {describe(error, ['kind', 'p'])}", "schema") from None

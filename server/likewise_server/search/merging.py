@@ -13,7 +13,7 @@ _FAN_OUT = 16
 _MOST_DEAD = 0.15
 
 
-def due_for_merge(cases: Cases) -> Sequence[Segment]:
+def due_for_merge(cases: Cases, compared: Collection[str]) -> Sequence[Segment]:
     """The run of segments that should become one, if any."""
     segments = cases.segments
     if segments and len(segments[-1]) < TAIL_ROWS:
@@ -21,7 +21,8 @@ def due_for_merge(cases: Cases) -> Sequence[Segment]:
     live = [int(np.count_nonzero(segment.live(cases.revision))) for segment in segments]
     for first, segment in enumerate(segments):
         outgrown = sum(live[first + 1 :]) * _FAN_OUT >= max(live[first], 1)
-        if outgrown or live[first] < (1 - _MOST_DEAD) * len(segment):
+        worn = live[first] < (1 - _MOST_DEAD) * len(segment)
+        if outgrown or worn or segment.split_on != frozenset(compared):
             return segments[first:]
     return ()
 

@@ -1,21 +1,19 @@
-"""Exact k-NN and range search over all the segments of a snapshot."""
+"""k-NN and range search over all the segments of a snapshot."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.filters import Filter
-from likewise_server.cases.table import Table
-from likewise_server.measures import terms
-from likewise_server.models.distance import Part
-from likewise_server.search import kernel
+from likewise_server.models.distance import Distance, Part
 from likewise_server.search.cases import Cases
+from likewise_server.search.probe import Probe
+from likewise_server.search.refinement import Refinement
 
 _EVERY_ROW = np.zeros(0, np.bool_)
-_ALL_MISSING = terms.Term(terms.CONSTANT)
 
 
 class Neighbours(NamedTuple):
@@ -33,23 +31,29 @@ class Search:
         ]
 
     def nearest(
-        self, parts: Sequence[Part], k: int, radius: float = math.inf, left_out: int = -1
+        self,
+        distance: Distance,
+        parts: Sequence[Part],
+        k: int,
+        radius: float = math.inf,
+        left_out: int = -1,
+        exact: bool = True,
     ) -> Neighbours:
         """The k nearest cases within the radius, without the one at the position `left_out`."""
         cases, best = self._cases, None
+        parts = [part for part in parts if part.weight]
+        form = distance.model.form([part.place for part in parts])
         for segment, start, allowed in zip(
             cases.segments, cases.starts, self._allowed, strict=False
         ):
-            distances, rows = kernel.nearest(
-                segment.tree,
-                segment.rows,
-                cases.revision,
-                allowed,
-                left_out - start,
-                _terms(parts, segment.table),
-                k,
-                radius,
+            probe = Probe(
+                segment, cases.revision, allowed, left_out - start, distance.schema, form, parts
             )
+            terms: Any = probe.terms()
+            if all(terms):
+                distances, rows = probe.by_kernel(terms, k, radius)
+            else:
+                distances, rows = Refinement(probe, terms, k, radius).run(exact)
             if len(rows):
                 found = Neighbours(rows + start if start else rows, distances)
                 best = found if best is None else self._nearest_of(best, found, k)
@@ -61,16 +65,3 @@ class Search:
         positions, distances = (np.concatenate(pair) for pair in zip(first, second, strict=True))
         order = np.lexsort((self._cases.select(positions).created(), distances))[:k]
         return Neighbours(positions[order], distances[order])
-
-
-def _terms(parts: Sequence[Part], table: Table) -> kernel.Terms:
-    slots = table.slots
-    return np.array(
-        [
-            (measure.term(query, table) if measure.attributes[0] in slots else _ALL_MISSING)
-            + (weight, measure.missing)
-            for _, _, measure, query, weight in parts
-            if weight
-        ],
-        kernel.TERM,
-    )

@@ -9,7 +9,7 @@ import numpy as np
 from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.table import Table
 from likewise_server.search import tree
-from likewise_server.search.kernel import Rows
+from likewise_server.search.terms import Rows
 
 NEVER = np.iinfo(np.int64).max
 
@@ -26,6 +26,7 @@ class Segment:
     deleted_at: Ints
     tree: tree.Tree
     rows: Rows
+    split_on: frozenset[str]
 
     @classmethod
     def of(cls, table: Table, created: Ints, compared: Collection[str]) -> Self:
@@ -34,8 +35,10 @@ class Segment:
         table, created = table.take(order), created[order]
         table.ids.prepare_search()
         deleted_at = np.full(len(table), NEVER)
-        rows = Rows(table.cells, table.tags, created, deleted_at)
-        return cls(table, created, deleted_at, tree.build(table, created), rows)
+        rows = Rows(table.cells, table.cells.view(np.float64), table.tags, created, deleted_at)
+        return cls(
+            table, created, deleted_at, tree.build(table, created), rows, frozenset(compared)
+        )
 
     def __len__(self) -> int:
         return len(self.created)

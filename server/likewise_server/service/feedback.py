@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from likewise_server.cases.types import date_text, is_missing
+from likewise_server.cases.scalars import date_text, is_missing
 from likewise_server.errors import Error, InvalidArgument, show
 from likewise_server.service import reads, records
 from likewise_server.service.items import Item, Kind

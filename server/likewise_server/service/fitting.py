@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,7 @@ from likewise_server.cases.types import UNKNOWN
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
-from likewise_server.models.mean import Mean
-from likewise_server.models.model import Model, normalised
+from likewise_server.models.model import Model, declared_model
 from likewise_server.search.cases import Cases
 from likewise_server.service import records
 from likewise_server.service.pruning import with_version
@@ -26,6 +26,7 @@ def checked_measures(schema: Schema) -> Measures:
     """The schema's measures, unfitted, once all that depends on them has been checked."""
     measures = measures_of(schema)
     parse_constraints(schema.constraints, list(measures))
+    starting_model(schema, measures)
     return measures
 
 
@@ -36,8 +37,8 @@ def fit_measures(schema: Schema, column: Callable[[str], Column]) -> Measures:
     }
 
 
-def starting_model(measures: Measures) -> Model:
-    return Mean(weights=normalised(np.array([measure.weight for measure in measures.values()])))
+def starting_model(schema: Schema, measures: Measures) -> Model:
+    return declared_model(schema.aggregation, np.array([m.weight for m in measures.values()]))
 
 
 def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record]:
@@ -62,14 +63,15 @@ def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record
 
 def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
     """The new fit, and a new version for each profile whose live model follows it."""
-    if base.fits and measures == base.fit.measures:
+    rules = schema.aggregation, schema.constraints
+    same_rules = rules == (base.schema.aggregation, base.schema.constraints)
+    if base.fits and same_rules and list(measures.items()) == list(base.fit.measures.items()):
         return [records.fitted(base, schema, replace(base.fit, case_count=case_count))]
-    fit = Fit(max(base.fits, default=0) + 1, measures, case_count)
+    fit = Fit(max(base.fits, default=0) + 1, measures, starting_model(schema, measures), case_count)
     changes = [records.fitted(base, schema, fit)]
     if not base.fits:
         reason = "The schema's weights."
-        model = starting_model(measures)
-        first = Version(1, DEFAULT_PROFILE, fit.number, model, "schema", time.time(), reason)
+        first = Version(1, DEFAULT_PROFILE, fit.number, fit.start, "schema", time.time(), reason)
         return [*changes, with_version(base, base.profile(), first)]
     constraints = parse_constraints(schema.constraints, list(measures))
     number = base.last_version
@@ -79,7 +81,7 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
         live = base.version(profile.name)
         old = base.fits[live.fit]
         stand_ins = any(
-            base.schema.attributes[name] == UNKNOWN != schema.attributes[name]
+            base.schema.attributes.get(name) == UNKNOWN != schema.attributes[name]
             for measure in old.measures.values()
             for name in measure.attributes
         )
@@ -99,7 +101,7 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
 
 def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> Version:
     """The version on another fit. Weights are converted so that they rank as before."""
-    start = starting_model(new.measures)
+    start = new.start
     if version.fit == new.number:
         return version
     if version.origin == "schema":
@@ -107,7 +109,7 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     learned = version.origin == "learned"
     growth = _growth(old.measures, new.measures)
     model, intervals = version.model.converted(growth), None
-    if list(old.measures) != list(new.measures):
+    if list(old.measures) != list(new.measures) or _rule(old.start) != _rule(start):
         known = dict(zip(old.measures, model.weights, strict=True))
         pairs = zip(new.measures, start.weights, strict=True)
         model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
@@ -117,6 +119,10 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     if learned and not constraints.allow(np.array(model.weights)):
         model, intervals = model.with_weights(constraints.enforced(np.array(model.weights))), None
     return replace(version, fit=new.number, model=model, intervals=intervals)
+
+
+def _rule(model: Model) -> dict[str, Any]:
+    return {**model.to_json(), "weights": None}
 
 
 def _growth(old: Measures, new: Measures) -> Floats:

@@ -7,6 +7,7 @@ from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.measures.declared import spelled_out
+from likewise_server.measures.installed import load_plugins
 from likewise_server.service.fitting import checked_measures
 
 
@@ -17,6 +18,6 @@ class Inspection(NamedTuple):
 
 def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
     """Refuses whatever an import would."""
+    load_plugins()
     whole = infer(Schema.parse(schema), batches)
-    checked_measures(whole)
-    return Inspection(spelled_out(whole), len(encode(whole, batches)))
+    return Inspection(spelled_out(whole, checked_measures(whole)), len(encode(whole, batches)))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
-from likewise_server.cases.types import UnfitValue
 from likewise_server.learning.lesson import Lesson
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, paired_distances
@@ -37,6 +37,7 @@ class Lessons:
         self._lock = threading.Lock()
 
     def of(self, base: CaseBase, profile: Profile) -> Lesson:
+        base.check_usable()
         items = _latest(profile.feedback)
         local = self._locals(base, profile, items)
         comparisons = [
@@ -78,7 +79,7 @@ class Lessons:
 def starting_model(base: CaseBase, profile: Profile) -> Model:
     """The schema's weights for the default profile; the default's live model for any other."""
     if profile.name == DEFAULT_PROFILE:
-        return fitting.starting_model(base.fit.measures)
+        return base.fit.start
     live = base.version()
     return fitting.carried(live, base.fits[live.fit], base.fit, base.constraints).model
 

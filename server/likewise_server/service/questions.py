@@ -16,7 +16,6 @@ from likewise_server.learning.learner import LEARNERS, Asked
 from likewise_server.learning.questions import Question
 from likewise_server.measures.local import Comparable, local_distances, value_of
 from likewise_server.models.distance import Distance
-from likewise_server.models.mean import Mean
 from likewise_server.search.nearest import Search
 from likewise_server.service import reads
 from likewise_server.service.items import Item
@@ -120,12 +119,12 @@ class _CasePool:
 
     def nearest(self, anchor: int, weights: Floats, count: int) -> Ints:
         base = self._base
-        distance = Distance(base.schema, base.fit.measures, Mean(weights=tuple(weights.tolist())))
+        distance = Distance(base.schema, base.fit.measures, base.fit.start.with_weights(weights))
         try:
             parts = distance.parts(self._query(anchor))
         except InvalidArgument:  # a case with no compared value has no neighbours
             return np.zeros(0, np.int64)
-        return self._search.nearest(parts, count, left_out=anchor).positions
+        return self._search.nearest(distance, parts, count, left_out=anchor).positions
 
     def local(self, anchor: int, cases: Ints) -> Floats:
         base, selection = self._base, self._base.cases.select(cases)

@@ -23,7 +23,11 @@ class Page(NamedTuple):
 
 
 def schema_of(base: CaseBase) -> dict[str, Any]:
-    return spelled_out(base.schema) if base.fits else base.schema.model_dump(exclude_defaults=True)
+    return (
+        spelled_out(base.schema, base.fit.measures)
+        if base.fits
+        else base.schema.model_dump(exclude_defaults=True)
+    )
 
 
 def filter_of(base: CaseBase, where: Any) -> Filter | None:

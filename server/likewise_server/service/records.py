@@ -203,11 +203,17 @@ def _counters(base: CaseBase) -> dict[str, Any]:
 
 
 def _fit_json(fit: Fit) -> dict[str, Any]:
-    return {**vars(fit), "measures": declared.to_json(fit.measures)}
+    return {
+        "number": fit.number,
+        "case_count": fit.case_count,
+        "measures": declared.to_json(fit.measures),
+        "start": fit.start.to_json(),
+    }
 
 
 def _fit_from_json(stored: Mapping[str, Any]) -> Fit:
-    return Fit(**{**stored, "measures": declared.from_json(stored["measures"])})
+    measures, start = declared.from_json(stored["measures"]), Model.from_json(stored["start"])
+    return Fit(stored["number"], measures, start, stored["case_count"])
 
 
 def _version_json(version: Version) -> dict[str, Any]:

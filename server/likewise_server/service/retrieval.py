@@ -1,14 +1,16 @@
 """Answering queries from one snapshot and one model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server import deadlines
 from likewise_server.errors import InvalidArgument, ResourceExhausted, show
 from likewise_server.measures.local import local_distances
+from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
 from likewise_server.search.cases import Selection
 from likewise_server.search.nearest import Neighbours, Search
@@ -35,6 +37,7 @@ class Options(NamedTuple):
     fields: Sequence[str] | None = None
     explain: bool = False
     profile: str = ""
+    exact: bool = True
 
 
 class Contribution(NamedTuple):
@@ -53,6 +56,7 @@ class Hits:
     model_version: int
     counts: list[int]
     truncated: list[bool]
+    approximate: bool = False
     ids: list[str] = field(default_factory=list)
     distances: list[float] = field(default_factory=list)
     cases: reads.Columns = field(default_factory=dict)
@@ -63,7 +67,6 @@ def retrieve(
     base: CaseBase,
     queries: Sequence[Query],
     options: Options,
-    check_deadline: Callable[[], None] = lambda: None,
 ) -> Hits:
     k, radius = _limits(options)
     if not base.fits:
@@ -76,7 +79,7 @@ def retrieve(
     found: list[Neighbours] = []
     total = 0
     for number, query in enumerate(queries, 1):
-        check_deadline()
+        deadlines.check()
         try:
             values, left_out = _resolved(base, query)
             parts = distance.parts(base.schema.comparable(values))
@@ -84,7 +87,11 @@ def retrieve(
             place = f"Query number {number}: " if len(queries) > 1 else ""
             raise InvalidArgument(f"{place}{error}", error.field) from None
         # One hit more than a range returns tells whether it was cut short.
-        positions, distances = search.nearest(parts, k or MOST_IN_RANGE + 1, radius, left_out)
+        positions, distances = search.nearest(
+            distance, parts, k or MOST_IN_RANGE + 1, radius, left_out, options.exact
+        )
+        if not options.exact:
+            hits.approximate |= any(p.weight and isinstance(p.measure, OnVectors) for p in parts)
         hits.truncated.append(k is None and len(positions) > MOST_IN_RANGE)
         if hits.truncated[-1]:
             positions, distances = positions[:-1], distances[:-1]
@@ -151,7 +158,7 @@ def _explained(
         columns = [hits.column(attribute) for attribute in part.measure.attributes]
         local[:, place] = local_distances(part.measure, distance.schema, part.query, columns)
         values.append(list(zip(*(column.values() for column in columns), strict=True)))
-    shares = distance.model.shares(local, np.array([part.weight for part in parts]))
+    shares = distance.shares(parts, local)
     return [
         [
             Contribution(

@@ -5,7 +5,10 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import structlog
+
 from likewise_server.cases.batches import Batch
+from likewise_server.measures.installed import load_plugins
 from likewise_server.service import upkeep, writes
 from likewise_server.service.background import Background
 from likewise_server.service.journal import Journal
@@ -16,6 +19,8 @@ from likewise_server.service.warmup import warm_up
 from likewise_server.service.worker import Worker
 from likewise_server.store.sqlite import SqliteStore
 
+log = structlog.get_logger()
+
 
 class Service:
     def __init__(self, data: Path, training_timeout: float) -> None:
@@ -24,8 +29,15 @@ class Service:
             running.callback(store.close)
             worker = Worker(training_timeout)  # first, so that it starts while the cases load
             running.callback(worker.close)
+            for plugin, reason in load_plugins().items():
+                log.error("plug-in failed to load", plugin=plugin, reason=reason)
             warm_up()
             self.journal = journal = Journal(store)
+            for base in journal.state.by_uid.values():
+                if base.fits and base.fit.absent:
+                    log.error(
+                        "case base lacks a plug-in", case_base=base.name, kinds=base.fit.absent
+                    )
             lessons = Lessons()
             self.interviewer = Interviewer(lessons)
             self.trainer = Trainer(journal, lessons, worker)

@@ -7,10 +7,19 @@ from functools import cached_property
 from typing import Literal
 
 from likewise_server.cases.schema import Schema
-from likewise_server.errors import FailedPrecondition, InvalidArgument, NotFound, show, suggest
+from likewise_server.cases.types import coordinate_columns
+from likewise_server.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    listing,
+    show,
+    suggest,
+)
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.learning.learner import DEFAULT_LEARNER
 from likewise_server.measures.declared import Measures
+from likewise_server.measures.installed import Absent
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.search.cases import Cases
@@ -37,15 +46,19 @@ class Fit:
 
     number: int
     measures: Measures
+    start: Model  # the schema's aggregation and weights
     case_count: int
+
+    @cached_property
+    def absent(self) -> list[str]:
+        """The kinds of its measures whose plug-in is not installed."""
+        return [m.stored["kind"] for m in self.measures.values() if isinstance(m, Absent)]
 
     def suits(self, schema: Schema) -> bool:
         return all(
-            schema.attributes.get(attribute) in measure.types
-            and attribute != schema.solution
-            and attribute not in schema.ignore
+            measure.accepts([schema.attributes.get(name) for name in measure.attributes])
+            and not {schema.solution, *schema.ignore}.intersection(measure.attributes)
             for measure in self.measures.values()
-            for attribute in measure.attributes
         )
 
 
@@ -109,7 +122,15 @@ class CaseBase:
     @property
     def compared(self) -> set[str]:
         measures = self.fit.measures.values() if self.fits else ()
-        return {attribute for measure in measures for attribute in measure.attributes}
+        names = {attribute for measure in measures for attribute in measure.attributes}
+        return names.union(*map(coordinate_columns, names))
+
+    def check_usable(self, fit: Fit | None = None) -> None:
+        if self.fits and (absent := (fit or self.fit).absent):
+            raise FailedPrecondition(
+                f"Case base {show(self.name)} uses the measure {listing(absent)}, but no installed "
+                "plug-in provides it. Install it and restart the server; nothing is lost."
+            )
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -137,6 +158,7 @@ class CaseBase:
 
     def distance(self, version: Version) -> Distance:
         fit = self.fits[version.fit]
+        self.check_usable(fit)
         if fit is not self.fit and not fit.suits(self.schema):
             raise FailedPrecondition(
                 f"Model {version.number} compares attributes in a way that the schema no longer "

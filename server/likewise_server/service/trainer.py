@@ -69,7 +69,7 @@ class Trainer:
             (uid, profile.name)
             for uid, base in self._journal.state.by_uid.items()
             for profile in base.profiles.values()
-            if profile.taught != profile.trained and not profile.pinned
+            if profile.taught != profile.trained and not profile.pinned and not base.fit.absent
         ]
         self._retries = {key: retry for key, retry in self._retries.items() if key in due}
         for key in due:

@@ -19,7 +19,7 @@ def merge_segments(journal: Journal) -> bool:
 
 
 def _merge(journal: Journal, base: CaseBase) -> bool:
-    sources, revision = due_for_merge(base.cases), base.cases.revision
+    sources, revision = due_for_merge(base.cases, base.compared), base.cases.revision
     if sources:
         segment = merged(sources, revision, base.compared)
         journal.rearrange(base.uid, lambda cases: cases.with_merged(sources, segment, revision))

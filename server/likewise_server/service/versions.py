@@ -3,9 +3,11 @@
 import time
 from collections.abc import Mapping
 
+import numpy as np
+
 from likewise_server.errors import InvalidArgument, NotFound, show, suggest
 from likewise_server.models.distance import Distance
-from likewise_server.service import fitting, records
+from likewise_server.service import records
 from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.pruning import with_version
 from likewise_server.service.state import DEFAULT_PROFILE, State, Version
@@ -36,8 +38,8 @@ def set_weights(
     def decide(state: State) -> Change:
         base = state.case_base(name)
         profile, fit = base.profile(profile_name), base.fit
-        start = Distance(base.schema, fit.measures, fitting.starting_model(fit.measures))
-        model, number = start.with_weights(weights).model, base.last_version + 1
+        chosen = Distance(base.schema, fit.measures, fit.start).with_weights(weights).model
+        model, number = fit.start.with_weights(np.array(chosen.weights)), base.last_version + 1
         reason = "Weights set by hand."
         version = Version(number, profile.name, fit.number, model, "set", time.time(), reason)
         record = with_version(base, profile, version, pinned=True, directed=profile.directed + 1)

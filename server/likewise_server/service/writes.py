@@ -66,6 +66,7 @@ def _write(
     merge: bool,
 ) -> Reply:
     """Encodes and stages the cases outside the write lock, then commits them with one record."""
+    before.check_usable()
     batches = [batch for batch in batches if length(batch)]
     schema = _schema_for(before, batches)
     table = encode(schema or before.schema, batches, merge)
@@ -140,19 +141,6 @@ def delete(
             return Change(reply={"case_count": 0})
         doomed_ids = Strings.concat([s.table.ids.take(rows) for s, rows, _ in doomed.parts])
         return Change([records.deleted(base, doomed_ids)], {"case_count": doomed.count})
-
-    return journal.commit(name, request, decide)
-
-
-def refit(journal: Journal, name: str, request: Request | None = None) -> Reply:
-    def decide(state: State) -> Change:
-        base = state.case_base(name)
-        if not base.fits:
-            return Change()
-        measures = fitting.fit_measures(
-            base.schema, base.cases.select(base.cases.matching()).column
-        )
-        return Change(fitting.refit(base, base.schema, measures, base.cases.count))
 
     return journal.commit(name, request, decide)
 

@@ -1,0 +1,104 @@
+"""Checks and encodes single values: numbers, booleans, labels, times and plain JSON."""
+
+import json
+import math
+import re
+from datetime import UTC, date, datetime
+from typing import Any
+
+from likewise_server.cases import cells as tag
+
+# A tag, with the number for the cell or the bytes for the pool.
+Encoded = tuple[int, Any]
+
+_ISO_START = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)", re.ASCII)
+
+
+class UnfitValue(ValueError):
+    """The type does not take the value. The text, if any, says what it takes instead."""
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (type(value) is float and value != value)
+
+
+def encode_number(value: Any) -> Encoded:
+    if type(value) is float:
+        if math.isinf(value):
+            raise UnfitValue("finite numbers")
+        return tag.FLOAT, value
+    if type(value) is int:
+        if not -(2**63) <= value < 2**63:
+            raise UnfitValue("whole numbers of up to 64 bits")
+        return tag.INTEGER, value
+    raise UnfitValue
+
+
+def encode_boolean(value: Any) -> Encoded:
+    if type(value) is not bool:
+        raise UnfitValue
+    return tag.BOOLEAN, int(value)
+
+
+def encode_label(value: Any) -> Encoded:
+    """Ids and categories compare as text, so that 17, 17.0 and "17" are one.
+
+    >>> [encode_label(value)[1] for value in (17, 17.0, "17", 2.5, True)]
+    [b'17', b'17', b'17', b'2.5', b'true']
+    """
+    if type(value) is str:
+        try:
+            return tag.TEXT, value.encode()
+        except UnicodeEncodeError:
+            raise UnfitValue("valid Unicode text") from None
+    if type(value) is bool:
+        return tag.BOOLEAN_LABEL, b"true" if value else b"false"
+    kind, number = encode_number(value)
+    text = str(int(number) if number == int(number) else number)
+    return tag.INTEGER_LABEL if kind == tag.INTEGER else tag.FLOAT_LABEL, text.encode()
+
+
+def parse_time(text: str) -> date | datetime | None:
+    """The date, or date and time, that ISO 8601 text spells; None if it spells none."""
+    if not _ISO_START.match(text):
+        return None
+    try:
+        return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def encode_time(value: Any) -> Encoded:
+    moment = parse_time(value) if type(value) is str else value
+    if isinstance(moment, datetime):
+        kind = tag.NAIVE_TIME if moment.tzinfo is None else tag.ZONED_TIME
+    elif isinstance(moment, date):
+        kind, moment = tag.DATE, datetime(moment.year, moment.month, moment.day)
+    else:
+        raise UnfitValue
+    try:
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise UnfitValue("times in the years 1 to 9999") from None
+    if type(value) is str:
+        kind += tag.ZONED_TIME_TEXT - tag.ZONED_TIME
+    return kind, (moment - tag.EPOCH) // tag.MICROSECOND
+
+
+def encode_json(value: Any) -> Encoded:
+    try:
+        return tag.JSON, _JSON.encode(value).encode()
+    except (TypeError, ValueError, RecursionError):
+        raise UnfitValue("what JSON can hold, with finite numbers and valid Unicode") from None
+
+
+def date_text(value: Any) -> str:
+    """The `default` with which json.dumps writes dates and times."""
+    if not isinstance(value, date):
+        raise TypeError(type(value).__name__)
+    return value.isoformat()
+
+
+_JSON = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=date_text
+)

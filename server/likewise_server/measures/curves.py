@@ -1,0 +1,91 @@
+"""The shapes that turn a gap between two numbers into a distance, as the kernel runs them.
+
+A curve's parameters are: its period or 0, where its upper side starts, its lower side, and its
+upper side. A side is: its shape, width, parameter, number of points, their gaps, their distances.
+"""
+
+import numpy as np
+
+from likewise_server.arrays import Floats, compiled, compiled_step
+from likewise_server.measures.terms import FARTHEST
+
+SHAPES = ("linear", "constant", "step", "exponential", "sigmoid", "polynomial", "smooth", "points")
+LINEAR, CONSTANT, STEP, EXPONENTIAL, SIGMOID, POLYNOMIAL, SMOOTH, POINTS = range(len(SHAPES))
+
+
+@compiled
+def curve_distances(parameters: Floats, differences: Floats, scales: Floats) -> Floats:
+    distances = np.empty(len(differences))
+    for i in range(len(distances)):
+        distances[i] = curve(parameters, differences[i], scales[i])
+    return distances
+
+
+@compiled_step
+def curve(parameters: Floats, difference: float, scale: float) -> float:
+    """The distance of a case that lies `difference` above the query."""
+    period = parameters[0]
+    if period:
+        difference -= period * np.floor(difference / period + 0.5)
+    if difference == 0:
+        return 0.0
+    side = parameters[int(parameters[1]) :] if difference > 0 else parameters[2:]
+    return _shaped(side, abs(difference) / scale)
+
+
+@compiled_step
+def curve_floor(parameters: Floats, least: float, greatest: float, scale: float) -> float:
+    """No case whose difference lies from `least` to `greatest` is at a smaller distance."""
+    period, below, above = parameters[0], parameters[2:], parameters[int(parameters[1]) :]
+    if period:
+        slack = 1e-9 * (period + abs(least) + abs(greatest))
+        upwards = least % period
+        downwards = period - upwards - (greatest - least)
+        if not min(upwards, downwards) > slack:
+            return 0.0
+        return min(
+            _floor(above, (upwards - slack) / scale), _floor(below, (downwards - slack) / scale)
+        )
+    if least > 0:
+        return _floor(above, least / scale)
+    return _floor(below, -greatest / scale) if greatest < 0 else 0.0
+
+
+@compiled_step
+def _floor(side: Floats, gap: float) -> float:
+    """The least distance at this gap or a wider one. Only a list of points can fall again."""
+    least, count = _shaped(side, gap), int(side[3])
+    for point in range(count):
+        if side[4 + point] >= gap / side[1]:
+            least = min(least, side[4 + count + point])
+    # Library functions may be off in the last bit, so they need not be quite monotone.
+    return least if side[0] <= STEP else max(least * (1 - 1e-14) - 1e-14, 0.0)
+
+
+@compiled_step
+def _shaped(side: Floats, gap: float) -> float:
+    shape, t, parameter = side[0], float(min(gap / side[1], FARTHEST)), float(side[2])
+    if shape == LINEAR:
+        return t
+    if shape == CONSTANT:
+        return parameter
+    if shape == STEP:
+        return 1.0 if t > parameter else 0.0
+    if shape == EXPONENTIAL:
+        return float(-np.expm1(-t))
+    if shape == SIGMOID:
+        start = np.tanh(-parameter / 2)
+        return float((np.tanh(parameter * (t - 1) / 2) - start) / (1 - start))
+    if shape == POLYNOMIAL:
+        return float(1 - max(1 - t, 0.0) ** parameter)
+    if shape == SMOOTH:
+        return t * t * (3 - 2 * t) if t < 1 else 1.0
+    count, left, lower = int(side[3]), 0.0, 0.0
+    for point in range(count):
+        right, upper = side[4 + point], side[4 + count + point]
+        if t <= right:
+            return float(
+                lower + (upper - lower) * (t - left) / (right - left) if t < right else upper
+            )
+        left, lower = right, upper
+    return lower

@@ -1,0 +1,61 @@
+"""A measure inside another: on a set's items, or on a graph's labels."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from pydantic import RootModel, ValidationError, model_validator
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.schema import describe
+from likewise_server.errors import show, suggest
+from likewise_server.measures.measure import MEASURES, Measure
+
+
+class Inner(RootModel[dict[str, Any] | str]):
+    """Any measure on categories, or on numbers with a number as its scale."""
+
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        if self._measure.needs_fit:
+            raise ValueError("an inner measure is not fitted, so give it a number as its scale")
+        return self
+
+    @cached_property
+    def _measure(self) -> Measure:
+        parameters = {"kind": self.root} if isinstance(self.root, str) else dict(self.root)
+        kind = str(parameters.pop("kind", ""))
+        kinds = {
+            k: m for k, m in MEASURES.items() if m.accepts(["category"]) or m.accepts(["number"])
+        }
+        if kind not in kinds:
+            raise ValueError(f"{show(kind)} is no measure on single values.{suggest(kind, kinds)}")
+        try:
+            return kinds[kind].model_validate(parameters)
+        except ValidationError as error:
+            raise ValueError(describe(error, kinds[kind].model_fields).rstrip(".")) from None
+
+    def matrix(self, queries: Sequence[Any], cases: Sequence[Any]) -> Floats:
+        """Distances [query, case], cut off at 1. Under a number measure, other items are at 1."""
+        costs = np.array([[query != case for case in cases] for query in queries], float)
+        costs = costs.reshape(len(queries), len(cases))
+        if self._measure.accepts(["category"]):
+            known, values = np.arange(len(cases)), [str(case) for case in cases]
+            readable: list[Any] = [str(query) for query in queries]
+        else:
+            numbers = np.array([_number(case) for case in cases])
+            known = np.flatnonzero(~np.isnan(numbers))
+            values, readable = numbers[known], [_number(query) for query in queries]  # type: ignore[assignment]
+        for row, query in enumerate(readable):
+            if query == query and len(known):
+                costs[row, known] = np.minimum(self._measure.distances(query, values), 1)
+        return costs
+
+
+def _number(item: Any) -> float:
+    try:
+        return float(item) if math.isfinite(float(item)) else math.nan
+    except ValueError:
+        return math.nan

@@ -1,0 +1,104 @@
+"""Measures on sets. On text, they compare the sets of its words."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.measures.bags import Bags, words
+from likewise_server.measures.inner import Inner
+from likewise_server.measures.measure import Measure, Prepared, measure
+
+_TYPES = ["set", "sequence", "text"]
+
+
+class OnOverlap(Prepared):
+    """1 - a similarity of the sizes. Two empty sets are at 0, and one is at 1 from any other."""
+
+    def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
+        raise NotImplementedError
+
+    def items(self, value: Any) -> Iterable[str]:
+        return words(value) if isinstance(value, str) else value
+
+    def prepare(self, values: Sequence[Any]) -> tuple[Bags, Floats]:
+        bags = Bags.of(set(self.items(value)) for value in values)
+        return bags, np.diff(bags.matrix.indptr).astype(float)
+
+    def at(self, query: Any, prepared: tuple[Bags, Floats], places: Ints) -> Floats:
+        wanted, sizes = dict.fromkeys(self.items(query), 1.0), prepared[1][places]
+        if not wanted:
+            return np.sign(sizes)
+        shared = prepared[0].products(wanted, places)
+        return 1 - self.similarity(shared, len(wanted), np.maximum(sizes, 1))
+
+
+@measure("jaccard", types=_TYPES)
+class Jaccard(OnOverlap):
+    """1 - shared items / items in either.
+
+    >>> Jaccard().distances({"a", "b"}, [{"a", "b"}, {"a", "c", "d"}, set()])
+    array([0.  , 0.75, 1.  ])
+    """
+
+    def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
+        return shared / (query + case - shared)
+
+
+@measure("dice", types=_TYPES)
+class Dice(OnOverlap):
+    """1 - shared items / the mean of the two sizes."""
+
+    def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
+        return 2 * shared / (query + case)
+
+
+@measure("overlap", types=_TYPES)
+class Overlap(OnOverlap):
+    """1 - shared items / the smaller size."""
+
+    def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
+        return shared / np.minimum(query, case)
+
+
+@measure("containment", types=_TYPES)
+class Containment(OnOverlap):
+    """The share of the query's items that the case lacks."""
+
+    def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
+        return shared / query
+
+
+@measure("matching", types=["set", "sequence", "series"])
+class Matching(Measure):
+    """The mean distance from each query item to its match under an inner measure, at most 1 each.
+
+    >>> Matching(items={"kind": "linear", "scale": 10}).distances({"1", "5"}, [{"2"}])
+    array([0.2])
+    """
+
+    tabulated_up_to: ClassVar[float] = 0
+
+    items: Inner = Field(default_factory=lambda: Inner("equal"))
+    one_to_one: bool = False  # a case's item serves one query item, and those left over count 1
+
+    def distances(self, query: Any, values: Sequence[Any]) -> Floats:
+        from scipy.optimize import linear_sum_assignment  # slow to import
+
+        query = sorted(query)
+        distinct = list({item for value in values for item in value})
+        costs = self.items.matrix(query, distinct)
+        columns = {item: column for column, item in enumerate(distinct)}
+        distances = np.empty(len(values))
+        for place, value in enumerate(values):
+            own = costs[:, [columns[item] for item in sorted(value)]]
+            if not own.size:
+                distances[place] = bool(len(query) or len(value))
+            elif self.one_to_one:
+                matched = own[linear_sum_assignment(own)]
+                distances[place] = (matched.sum() + len(query) - len(matched)) / len(query)
+            else:
+                distances[place] = own.min(axis=1).mean()
+        return distances

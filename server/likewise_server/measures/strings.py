@@ -1,0 +1,92 @@
+"""Measures on the spelling of short text, such as names and codes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from rapidfuzz import process
+from rapidfuzz.distance import JaroWinkler as _JaroWinkler
+from rapidfuzz.distance import Levenshtein as _Levenshtein
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.types import LABELS
+from likewise_server.measures.measure import Measure, measure
+from likewise_server.measures.scales import Scaled
+from likewise_server.measures.sets import Jaccard
+
+
+class _Fuzzy(Measure):
+    scorer: ClassVar[Callable[..., Any]]
+
+    ignore_case: bool = False
+
+    def distances(self, query: Any, values: Sequence[Any]) -> Floats:
+        return self._scores(process.cdist, [query], values)[0]  # type: ignore[no-any-return]
+
+    def paired(self, queries: Sequence[Any], values: Sequence[Any]) -> Floats:
+        return self._scores(process.cpdist, queries, values)
+
+    def _scores(self, run: Any, queries: Sequence[Any], values: Sequence[Any]) -> Floats:
+        if not isinstance(queries[0], str):  # rapidfuzz would tell items apart by their hashes
+            queries, values = self._numbered(queries, values)
+        elif self.ignore_case:
+            queries, values = ([text.casefold() for text in side] for side in (queries, values))
+        scores: Floats = run(queries, values, scorer=type(self).scorer, dtype=np.float64)
+        return scores / (self.unit or 1)
+
+    def _numbered(self, *sides: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+        codes: dict[str, int] = {}
+        fold = str.casefold if self.ignore_case else str
+        return [
+            [[codes.setdefault(fold(i), len(codes)) for i in v] for v in side] for side in sides
+        ]
+
+
+@measure("edit", types=[*LABELS, "sequence"])
+class Edit(_Fuzzy, Scaled):
+    """The fewest insertions, deletions and substitutions, over the scale.
+
+    >>> Edit(scale=2).distances("kitten", ["sitting"])
+    array([1.5])
+    """
+
+    scorer = _Levenshtein.distance
+
+
+@measure("levenshtein", types=[*LABELS, "sequence"])
+class Levenshtein(_Fuzzy):
+    """The fewest insertions, deletions and substitutions, over the greater length.
+
+    >>> Levenshtein().distances("audi", ["aldi"])
+    array([0.25])
+    """
+
+    scorer = _Levenshtein.normalized_distance
+
+
+@measure("jaro_winkler", types=LABELS)
+class JaroWinkler(_Fuzzy):
+    """1 - the Jaro-Winkler similarity, which favours a common beginning.
+
+    >>> JaroWinkler().distances("martha", ["marhta"]).round(3)
+    array([0.039])
+    """
+
+    scorer = _JaroWinkler.normalized_distance
+
+
+@measure("ngram", types=LABELS)
+class Ngram(Jaccard):
+    """The Jaccard distance of the runs of n characters. Shorter text is its own one run.
+
+    >>> Ngram(n=2).distances("audi", ["aldi"])
+    array([0.8])
+    """
+
+    n: Annotated[int, Field(ge=1, le=20, strict=True)] = 3
+    ignore_case: bool = False
+
+    def items(self, value: str) -> Iterable[str]:
+        text = value.casefold() if self.ignore_case else value
+        return [text[i : i + self.n] for i in range(max(len(text) - self.n, 0) + 1)]

@@ -1,0 +1,156 @@
+"""Branch-and-bound searches for the best mapping between two graphs' nodes.
+
+An adjacency matrix holds 0 where there is no edge, and else a code for the edge's label. Each
+search stops after so many steps and gives the best that it has found, so none can hang.
+"""
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints, compiled
+
+
+@compiled
+def common_size(
+    labels: Ints, edges: Ints, other_labels: Ints, other_edges: Ints, steps: int
+) -> int:
+    """The number of nodes in the largest common induced subgraph, which need not be connected.
+
+    As in McSplit (McCreesh, Prosser and Trimble), the nodes not yet mapped fall into classes that
+    have the same label and the same edges to the mapped ones. A node can map only within its
+    class, so each class adds at most the smaller of its two sides.
+    """
+    count, other_count = len(labels), len(other_labels)
+    ours = np.empty((count + 1, count), np.int64)  # [depth, node]: its class, or -1 if it is out
+    theirs = np.empty((count + 1, other_count), np.int64)
+    kinds = int(max(max(edges.ravel()), max(other_edges.ravel()))) + 1
+    limit = count + other_count
+    sides, renamed = np.empty((2, limit), np.int64), np.full(limit * kinds, -1)
+    node, tried, mapped = (
+        np.empty(count + 1, np.int64),
+        np.empty(count + 1, np.int64),
+        np.zeros(count + 1, np.int64),
+    )
+    bounds = np.empty(count + 1, np.int64)
+    for i in range(count):
+        ours[0, i] = labels[i]
+    for i in range(other_count):
+        theirs[0, i] = other_labels[i]
+    best, depth, arrived = 0, 0, True
+    while depth >= 0 and steps > 0:
+        if arrived:
+            steps -= 1
+            best = max(best, mapped[depth])
+            room, node[depth] = _room_and_choice(ours[depth], theirs[depth], sides)
+            bounds[depth], tried[depth] = mapped[depth] + room, -1
+        if bounds[depth] <= best or tried[depth] == other_count:
+            depth, arrived = depth - 1, False
+            continue
+        chosen, partner = node[depth], tried[depth] + 1
+        while partner < other_count and theirs[depth, partner] != ours[depth, chosen]:
+            partner += 1
+        tried[depth] = partner
+        if partner < other_count:
+            _refine(
+                ours[depth],
+                edges[chosen],
+                ours[depth + 1],
+                theirs[depth],
+                other_edges[partner],
+                theirs[depth + 1],
+                renamed,
+                kinds,
+            )
+            theirs[depth + 1, partner] = -1
+        else:  # last, leave the node out
+            for i in range(count):
+                ours[depth + 1, i] = ours[depth, i]
+            for i in range(other_count):
+                theirs[depth + 1, i] = theirs[depth, i]
+        ours[depth + 1, chosen] = -1
+        mapped[depth + 1] = mapped[depth] + (partner < other_count)
+        depth, arrived = depth + 1, True
+    return best
+
+
+@compiled
+def _room_and_choice(ours: Ints, theirs: Ints, sides: Ints) -> tuple[int, int]:
+    """How many more nodes can map at most, and the node of ours with the fewest partners."""
+    sides[:] = 0
+    for side, classes in enumerate((ours, theirs)):
+        for each in classes:
+            if each >= 0:
+                sides[side, each] += 1
+    room, choice, fewest = 0, -1, len(theirs) + 1
+    for each in range(sides.shape[1]):
+        room += min(sides[0, each], sides[1, each])
+    for node, each in enumerate(ours):
+        if each >= 0 and 0 < sides[1, each] < fewest:
+            choice, fewest = node, sides[1, each]
+    return room, choice
+
+
+@compiled
+def _refine(
+    ours: Ints,
+    our_edges: Ints,
+    new_ours: Ints,
+    theirs: Ints,
+    their_edges: Ints,
+    new_theirs: Ints,
+    renamed: Ints,
+    kinds: int,
+) -> None:
+    """Splits each class by its nodes' edges to the pair just mapped. `renamed` is all -1."""
+    used = 0
+    for node, each in enumerate(ours):
+        key = each * kinds + our_edges[node]
+        if each >= 0 and renamed[key] < 0:
+            renamed[key], used = used, used + 1
+        new_ours[node] = renamed[key] if each >= 0 else -1
+    for node, each in enumerate(theirs):
+        new_theirs[node] = renamed[each * kinds + their_edges[node]] if each >= 0 else -1
+    for node, each in enumerate(ours):
+        if each >= 0:
+            renamed[each * kinds + our_edges[node]] = -1
+
+
+@compiled
+def cheapest_mapping(
+    node_costs: Floats, edges: Ints, other_edges: Ints, edge_costs: Floats, steps: int
+) -> float:
+    """The least cost of the first graph's nodes and edges; one that maps to nothing costs 1."""
+    count, other_count = node_costs.shape
+    rest = np.zeros(count + 1)  # the least that the nodes from here on will cost
+    for node in range(count - 1, -1, -1):
+        rest[node] = rest[node + 1] + min(node_costs[node])
+    # What each partner, and last none, would add at each depth; inf once it has been tried.
+    options, spent = np.empty((count, other_count + 1)), np.zeros(count + 1)
+    partners, taken = np.full(count, other_count), np.zeros(other_count + 1, np.bool_)
+    best, depth, arrived = np.inf, 0, True
+    while depth >= 0 and (steps > 0 or best == np.inf):
+        if depth == count:
+            best, depth, arrived = min(best, spent[depth]), depth - 1, False
+            continue
+        if arrived:
+            steps -= 1
+            for partner in range(other_count + 1):
+                unmapped = partner == other_count
+                cost = (
+                    1.0 if unmapped else (np.inf if taken[partner] else node_costs[depth, partner])
+                )
+                for earlier in range(depth):
+                    if edges[depth, earlier]:
+                        absent = unmapped or partners[earlier] == other_count
+                        other = 0 if absent else other_edges[partner, partners[earlier]]
+                        cost += edge_costs[edges[depth, earlier] - 1, other - 1] if other else 1.0
+                options[depth, partner] = cost
+        else:
+            taken[partners[depth]] = False
+        partner = options[depth].argmin()
+        spent[depth + 1] = spent[depth] + options[depth, partner]
+        if spent[depth + 1] + rest[depth + 1] >= best:
+            depth, arrived = depth - 1, False
+            continue
+        options[depth, partner], partners[depth], taken[partner] = np.inf, partner, True
+        depth, arrived = depth + 1, True
+    return best

@@ -1,0 +1,79 @@
+"""One query on one segment: its terms, and the kernel run on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.cases.schema import Schema
+from likewise_server.measures import terms as kinds
+from likewise_server.measures.local import pool_distances
+from likewise_server.measures.terms import Term
+from likewise_server.models.distance import Part
+from likewise_server.models.forms import Form
+from likewise_server.search import kernel
+from likewise_server.search.segment import Segment
+from likewise_server.search.terms import packed
+
+Found = tuple[Floats, Ints]  # distances and rows, nearest first
+
+_ALL_MISSING = Term(kinds.CONSTANT)
+
+
+@dataclass(slots=True)
+class Probe:
+    segment: Segment
+    revision: int
+    allowed: Bools  # empty if every row is
+    left_out: int
+    schema: Schema
+    form: Form
+    parts: Sequence[Part]
+
+    def terms(self) -> list[Term | None]:
+        """None stands for a measure that is too costly to compute for every case."""
+        return [self._term(part) for part in self.parts]
+
+    def by_kernel(self, terms: Sequence[Term], k: int, radius: float) -> Found:
+        segment, (records, parameters) = self.segment, packed(self.parts, terms)
+        return kernel.nearest(
+            segment.tree, segment.rows, self.revision, self.allowed, self.left_out,
+            self.form, records, parameters, k, radius,
+        )  # fmt: skip
+
+    def lookup(self, part: Part, distances: Floats | None = None) -> Term:
+        """The term that has the part's distance, or the given floor, for every pooled value."""
+        table = self.segment.table
+        slot = table.slots[part.measure.attributes[0]]
+        if distances is None:
+            pool = table.pools[slot]
+            distances = pool_distances(
+                part.measure, self.schema, part.query, pool, np.arange(len(pool))
+            )
+        return Term(kinds.LOOKUP, slot, distances.min(), 1.0, distances)
+
+    def _term(self, part: Part) -> Term | None:
+        table, measure = self.segment.table, part.measure
+        for attribute in measure.attributes:
+            if attribute not in table.slots:
+                return _ALL_MISSING
+        term = measure.term(part.query, table)
+        if term or measure.attributes[1:] or not self.schema.types[measure.attributes[0]].unpack:
+            return term
+        pool = table.column(measure.attributes[0]).pool
+        if not len(pool):
+            return _ALL_MISSING
+        if len(pool) > measure.tabulated_up_to:
+            return None
+        # Queries on categories mostly name a value that cases have, so there are few such rows.
+        if (
+            type(part.query) is not str
+            or len(pool) > kinds.SET_SIZE
+            or pool.find(part.query.encode()) < 0
+        ):
+            return self.lookup(part)
+        key = (id(measure), part.query)
+        if key not in pool.derived:  # the entry holds the measure, so its id stays its own
+            pool.derived[key] = measure, self.lookup(part).parameters
+        return self.lookup(part, pool.derived[key][1])

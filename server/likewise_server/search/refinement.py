@@ -1,0 +1,125 @@
+"""Search with costly measures: those that have no term in the kernel.
+
+The kernel takes each as 0, so what it gives are floors, and a costly measure runs only on the
+cases whose floor leaves them a chance.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.measures import terms as kinds
+from likewise_server.measures.local import local_distances
+from likewise_server.measures.terms import Term
+from likewise_server.measures.vectors import OnVectors
+from likewise_server.models.distance import Part
+from likewise_server.models.forms import combine
+from likewise_server.search import kernel
+from likewise_server.search.probe import Found, Probe
+from likewise_server.search.terms import packed
+
+_FIRST_TRIES = 32
+# If more than this share of the cases keep a chance, one pass over all values is quicker.
+_BULK_SHARE = 1 / 16
+_GRAPH_BREADTH = 64
+
+
+class Refinement:
+    def __init__(self, probe: Probe, terms: list[Term | None], k: int, radius: float) -> None:
+        self._probe, self._k, self._radius = probe, k, radius
+        self._table = probe.segment.table
+        self._costly = [place for place, term in enumerate(terms) if term is None]
+        self._terms = [
+            term or self._flat(p, 0.0) for term, p in zip(terms, probe.parts, strict=True)
+        ]
+        self._scored = np.zeros(len(self._table), np.bool_)
+        self._best: Found = np.zeros(0), np.zeros(0, np.int64)
+
+    def run(self, exact: bool) -> Found:
+        count, first_tries = len(self._table), max(_FIRST_TRIES, 2 * self._k)
+        seeded = not exact and self._seed_from_graphs()
+        if not seeded and self._k < count * _BULK_SHARE and self._settled_by(first_tries):
+            return self._best
+        limit = int(count * _BULK_SHARE) + first_tries
+        floors, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+        if len(rows) < limit:
+            self._score_while_promising(floors, rows)
+            return self._best
+        self._tabulate()
+        if not self._costly:
+            return self._probe.by_kernel(self._terms, self._k, self._radius)
+        if not self._settled_by(first_tries):
+            self._settled_by(count + 1)
+        return self._best
+
+    def _settled_by(self, limit: int) -> bool:
+        """Tries so many cases with the least floors. True if no other has a chance."""
+        floors, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+        self._score_while_promising(floors, rows)
+        return len(rows) < limit or floors[-1] > self._radius
+
+    def _score_while_promising(self, floors: Floats, rows: Ints) -> None:
+        fresh = ~self._scored[rows]
+        floors, rows = floors[fresh], rows[fresh]
+        slow = not all(self._probe.parts[place].measure.tabulated_up_to for place in self._costly)
+        start, size = 0, self._k if slow else max(256, self._k)
+        while start < (end := min(start + size, int(floors.searchsorted(self._radius, "right")))):
+            self._score(rows[start:end])
+            start, size = end, size + size // 2 + 1
+
+    def _score(self, rows: Ints) -> None:
+        probe = self._probe
+        records, parameters = packed(probe.parts, self._terms)
+        local = kernel.local_matrix(probe.segment.rows, rows, records, parameters)
+        for place in self._costly:
+            _, _, measure, query, _ = probe.parts[place]
+            columns = [self._table.column(name).at(rows) for name in measure.attributes]
+            local[place] = local_distances(measure, probe.schema, query, columns)
+        distances = np.empty(len(rows))
+        combine(probe.form, records, local, distances)
+        self._scored[rows] = True
+        within = distances <= self._radius
+        distances = np.concatenate([self._best[0], distances[within]])
+        rows = np.concatenate([self._best[1], rows[within]])
+        order = np.lexsort((probe.segment.created[rows], distances))[: self._k]
+        self._best = distances[order], rows[order]
+        if len(order) == self._k:
+            self._radius = float(self._best[0][-1])
+
+    def _tabulate(self) -> None:
+        """Computes each quick measure for all its values, or for vectors their floors."""
+        for place in self._costly[:]:
+            part = self._probe.parts[place]
+            measure, pool = part.measure, self._table.column(part.measure.attributes[0]).pool
+            if isinstance(measure, OnVectors):
+                floors = measure.floors(part.query, self._prepared(measure))
+                self._terms[place] = self._probe.lookup(part, floors)
+            elif measure.tabulated_up_to and len(pool) and not measure.attributes[1:]:
+                self._terms[place] = self._probe.lookup(part)
+                self._costly.remove(place)
+
+    def _seed_from_graphs(self) -> bool:
+        """Scores each graph's nearest vectors, and takes every other to be no nearer than they."""
+        probe, seeded = self._probe, False
+        for place in self._costly:
+            part = probe.parts[place]
+            measure, breadth = part.measure, max(_GRAPH_BREADTH, 2 * self._k)
+            if not isinstance(measure, OnVectors) or breadth > len(self._table) * _BULK_SHARE:
+                continue
+            if found := measure.candidates(part.query, self._prepared(measure), breadth):
+                rows = self._table.rows_with(measure.attributes[0], found[0])
+                keep = (probe.segment.deleted_at[rows] > probe.revision) & (rows != probe.left_out)
+                keep &= probe.allowed[rows] if len(probe.allowed) else True
+                self._score(rows[keep & ~self._scored[rows]])
+                self._terms[place], seeded = self._flat(part, found[1]), True
+        return seeded and self._radius < math.inf
+
+    def _prepared(self, measure: OnVectors) -> Any:
+        (attribute,) = measure.attributes
+        unpack: Any = self._probe.schema.types[attribute].unpack
+        return measure.prepared(self._table.column(attribute).pool, unpack)
+
+    def _flat(self, part: Part, floor: float) -> Term:
+        return Term(kinds.FLAT, self._table.slots[part.measure.attributes[0]], floor)

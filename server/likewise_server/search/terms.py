@@ -1,0 +1,133 @@
+"""What each kind of term does in the kernel: its value for a case, and its bound for a node."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likewise_server.arrays import Bytes, Floats, Ints, compiled_step
+from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
+from likewise_server.measures.curves import curve, curve_floor
+from likewise_server.measures.sphere import arc, arc_floor
+from likewise_server.measures.terms import (
+    ARC,
+    CONSTANT,
+    CURVE,
+    EQUAL,
+    FARTHEST,
+    FLAT,
+    LINEAR,
+    LOOKUP,
+    Term,
+)
+from likewise_server.models.distance import Part
+from likewise_server.search.tree import Tree
+
+_TERM = np.dtype(
+    {
+        "names": ["kind", "slot", "query", "scale", "weight", "missing", "start", "size"],
+        "formats": ["i8", "i8", "f8", "f8", "f8", "f8", "i8", "i8"],
+    }
+)
+Terms = NDArray[np.void]
+_NO_PARAMETERS = np.zeros(0)
+
+
+class Rows(NamedTuple):
+    """What the kernel reads of a segment, besides its tree."""
+
+    cells: Ints
+    floats: Floats  # the same cells
+    tags: Bytes
+    created: Ints
+    deleted_at: Ints
+
+
+def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]:
+    """The terms as records, and their parameters end to end."""
+    records, arrays, start = [], [], 0
+    for part, (kind, slot, query, scale, parameters) in zip(parts, terms, strict=True):
+        size = 0 if parameters is None else len(parameters)
+        records.append((kind, slot, query, scale, part.weight, part.measure.missing, start, size))
+        if parameters is not None:
+            arrays.append(parameters)
+            start += size
+    return np.array(records, _TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
+
+
+@compiled_step
+def local_distance(rows: Rows, row: int, term: Any, parameters: Floats) -> float:
+    if term.kind == CONSTANT or rows.tags[term.slot, row] < FIRST_PRESENT:
+        return float(term.missing)
+    value = _number(rows, term.slot, row)
+    if term.kind == LINEAR:
+        local = abs(value - term.query) / term.scale
+    elif term.kind == EQUAL:
+        local = 0.0 if value == term.query else 1.0
+    elif term.kind == FLAT:
+        local = term.query
+    elif term.kind == LOOKUP:
+        local = parameters[term.start + int(value)]
+    elif term.kind == CURVE:
+        local = curve(parameters[term.start :], value - term.query, term.scale)
+    else:
+        lon_slot, lon = int(parameters[term.start]), parameters[term.start + 1]
+        if rows.tags[lon_slot, row] < FIRST_PRESENT:
+            return float(term.missing)
+        local = arc(term.query, lon, value, _number(rows, lon_slot, row)) / term.scale
+    return float(min(local, FARTHEST))
+
+
+@compiled_step
+def _number(rows: Rows, slot: int, row: int) -> float:
+    tag = rows.tags[slot, row]
+    if tag == FLOAT:
+        return float(rows.floats[slot, row])
+    return float(rows.cells[slot, row] / (1e6 if FIRST_TIME <= tag < FIRST_POOLED else 1.0))
+
+
+@compiled_step
+def local_floors(tree: Tree, first: int, term: Any, parameters: Floats, floors: Floats) -> None:
+    """The term's least value for a case under each of the nodes from `first` on."""
+    count, query, scale, missing = len(floors), term.query, term.scale, term.missing
+    if term.kind == CONSTANT:
+        floors[:] = missing
+        return
+    lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
+    gaps, set_start = tree.gaps[term.slot, first:], tree.set_starts[term.slot]
+    own = parameters[term.start : term.start + term.size]
+    if term.kind == LINEAR:
+        for i in range(count):
+            floors[i] = max(lows[i] - query, query - highs[i], 0.0) / scale
+    elif term.kind == EQUAL and set_start >= 0 and query >= 0:
+        holds = tree.holds[set_start + int(query), first:]
+        for i in range(count):
+            floors[i] = 0.0 if holds[i] else 1.0
+    elif term.kind == EQUAL:
+        for i in range(count):
+            floors[i] = 0.0 if (lows[i] <= query) & (query <= highs[i]) else 1.0
+    elif term.kind == LOOKUP and set_start >= 0:
+        floors[:] = np.inf
+        for code, local in enumerate(own):
+            holds = tree.holds[set_start + code, first:]
+            for i in range(count):
+                floors[i] = min(floors[i], local if holds[i] else np.inf)
+    elif term.kind == CURVE:
+        for i in range(count):
+            has_values = lows[i] <= highs[i]
+            floors[i] = (
+                curve_floor(own, lows[i] - query, highs[i] - query, scale) if has_values else np.inf
+            )
+    elif term.kind == ARC:
+        wests, easts = tree.lows[int(own[0]), first:], tree.highs[int(own[0]), first:]
+        lon_gaps = tree.gaps[int(own[0]), first:]
+        for i in range(count):
+            floors[i] = missing if lon_gaps[i] else np.inf
+            if lows[i] <= highs[i] and wests[i] <= easts[i]:
+                least = arc_floor(query, own[1], lows[i], highs[i], wests[i], easts[i]) / scale
+                floors[i] = min(floors[i], least)
+    else:
+        floors[:] = query
+    for i in range(count):
+        floors[i] = min(floors[i], missing if gaps[i] else FARTHEST)
