@@ -44,16 +44,21 @@ class Engine:
         self.schema = infer(Schema.parse(schema), [batch])
         table = encode(self.schema, [batch])
         self.measures = fit_measures(self.schema, table.column)
-        self.distance = Distance(self.schema, self.measures, starting_model(self.measures))
+        self.distance = Distance(
+            self.schema, self.measures, starting_model(self.schema, self.measures)
+        )
         compared = {name for measure in self.measures.values() for name in measure.attributes}
         self.cases = Cases().written(table, 1, compared)
 
     def weighted(self, weights: np.ndarray) -> Distance:
         return self.distance.with_weights(dict(zip(self.measures, weights, strict=True)))
 
-    def nearest(self, distance: Distance, query: Mapping[str, Any], k: int = 10) -> Neighbours:
+    def nearest(
+        self, distance: Distance, query: Mapping[str, Any], k: int = 10, exact: bool = True
+    ) -> Neighbours:
         """All that a query costs, from checking its values to its hits."""
-        return Search(self.cases).nearest(distance.parts(self.schema.comparable(query)), k)
+        parts = distance.parts(self.schema.comparable(query))
+        return Search(self.cases).nearest(distance, parts, k, exact=exact)
 
     def rows(self, found: Neighbours) -> list[int]:
         return [int(case_id) for case_id in self.cases.select(found.positions).ids()]
