@@ -55,7 +55,7 @@ def _digest(module_name: str) -> str:
     """Of a module's source, and of the kernels and constants that it has imported."""
     module = sys.modules[module_name]
     imported = [
-        value.__qualname__ if is_jitted(value) else value
+        value.py_func.__qualname__ if is_jitted(value) else value
         for value in vars(module).values()
         if is_jitted(value) or type(value) in (int, float)
     ]
