@@ -35,6 +35,11 @@ def compiled_step(function: _Function) -> _Function:
     return _compile(function, _nrt=False)
 
 
+def compiled_inline(function: _Function) -> _Function:
+    """As `compiled_step`, for a step so short that passing its arrays would cost more than it."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def compiled_sum(function: _Function) -> _Function:
     """As `compiled_step`, but its sums and products may be reordered so that they vectorise."""
     return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Singles, compiled_step
+from likewise_server.arrays import Floats, Singles, compiled_inline, compiled_step
 from likewise_server.measures.terms import EQUAL, FLAT, LINEAR, LOOKUP
 from likewise_server.search.terms import Rows, Terms, local_distance
 from likewise_server.search.tree import BLOCK, CLIP, Tree
@@ -13,7 +13,7 @@ _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
 _EXACT_SINGLES = 2**24
 
 
-@compiled_step
+@compiled_inline
 def add_roughly(
     tree: Tree, rows: Rows, block: int, terms: Terms, parameters: Floats, limit: Any, sums: Singles
 ) -> None:
@@ -60,24 +60,24 @@ def margin_for(tree: Tree, terms: Terms) -> float:
     return margin
 
 
-@compiled_step
+@compiled_inline
 def loosened(distance: float, margin: float, term_count: int) -> np.float32:
     """The greatest rough sum of a case that may be within the distance."""
     return np.float32((distance + margin) * (1 + (term_count + 4) * _SINGLE_ERROR))
 
 
-@compiled_step
+@compiled_inline
 def _vectorises(term: Any) -> bool:
     return bool(
         LINEAR <= term.kind <= FLAT or (term.kind == LOOKUP and 0 < term.size <= _EXACT_SINGLES)
     )
 
 
-@compiled_step
+@compiled_inline
 def _shifted(tree: Tree, term: Any) -> float:
     return float(min(max(term.query - tree.centres[term.slot], -CLIP), CLIP))
 
 
-@compiled_step
+@compiled_inline
 def _slope(term: Any) -> float:
     return float(min(term.weight / term.scale, CLIP))

@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints, Singles, compiled, compiled_step
+from likewise_server.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Singles,
+    compiled,
+    compiled_inline,
+    compiled_step,
+)
 from likewise_server.models.forms import SUM, Form, combine
 from likewise_server.search.blocks import add_roughly, loosened, margin_for
 from likewise_server.search.terms import Rows, Terms, local_distance, local_floors
@@ -128,7 +136,7 @@ def _score(
     combine(form, terms, local, scores)
 
 
-@compiled_step
+@compiled_inline
 def _take_best(bounds: Floats, earliest: Ints, worst: tuple[float, int]) -> int:
     """Strikes out and gives the node with the least bound that may hold a hit; -1 if none may."""
     best, least = -1, np.inf
@@ -140,7 +148,7 @@ def _take_best(bounds: Floats, earliest: Ints, worst: tuple[float, int]) -> int:
     return best
 
 
-@compiled_step
+@compiled_inline
 def _open(sums: Singles, count: int, allowed: Bools) -> bool:
     """Starts a block's sums: 0 for a row to look at, else NaN. False if there is none."""
     sums[:] = 0
@@ -152,7 +160,7 @@ def _open(sums: Singles, count: int, allowed: Bools) -> bool:
     return anything
 
 
-@compiled_step
+@compiled_inline
 def _take_least(sums: Singles, limit: Any) -> int:
     """Strikes out and gives the row with the least rough sum within the limit; -1 if none is."""
     within = False

@@ -4,7 +4,6 @@ The kernel takes each as 0, so what it gives are floors, and a costly measure ru
 cases whose floor leaves them a chance.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -40,13 +39,15 @@ class Refinement:
     def run(self, exact: bool) -> Found:
         count, first_tries = len(self._table), max(_FIRST_TRIES, 2 * self._k)
         seeded = not exact and self._seed_from_graphs()
-        if not seeded and self._k < count * _BULK_SHARE and self._settled_by(first_tries):
-            return self._best
-        limit = int(count * _BULK_SHARE) + first_tries
-        floors, rows = self._probe.by_kernel(self._terms, limit, self._radius)
-        if len(rows) < limit:
-            self._score_while_promising(floors, rows)
-            return self._best
+        # With no other measure and no filter, nothing could rule a case out.
+        if seeded or len(self._costly) < len(self._terms) or len(self._probe.allowed):
+            if self._settled_by(first_tries):
+                return self._best
+            limit = int(count * _BULK_SHARE) + first_tries
+            floors, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+            if len(rows) < limit:
+                self._score_while_promising(floors, rows)
+                return self._best
         self._tabulate()
         if not self._costly:
             return self._probe.by_kernel(self._terms, self._k, self._radius)
@@ -114,7 +115,7 @@ class Refinement:
                 keep &= probe.allowed[rows] if len(probe.allowed) else True
                 self._score(rows[keep & ~self._scored[rows]])
                 self._terms[place], seeded = self._flat(part, found[1]), True
-        return seeded and self._radius < math.inf
+        return seeded
 
     def _prepared(self, measure: OnVectors) -> Any:
         (attribute,) = measure.attributes

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bytes, Floats, Ints, compiled_step
+from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
 from likewise_server.measures.curves import curve, curve_floor
 from likewise_server.measures.sphere import arc, arc_floor
@@ -56,7 +56,7 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
     return np.array(records, _TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
 
 
-@compiled_step
+@compiled_inline
 def local_distance(rows: Rows, row: int, term: Any, parameters: Floats) -> float:
     if term.kind == CONSTANT or rows.tags[term.slot, row] < FIRST_PRESENT:
         return float(term.missing)
@@ -79,7 +79,7 @@ def local_distance(rows: Rows, row: int, term: Any, parameters: Floats) -> float
     return float(min(local, FARTHEST))
 
 
-@compiled_step
+@compiled_inline
 def _number(rows: Rows, slot: int, row: int) -> float:
     tag = rows.tags[slot, row]
     if tag == FLOAT:
@@ -87,7 +87,7 @@ def _number(rows: Rows, slot: int, row: int) -> float:
     return float(rows.cells[slot, row] / (1e6 if FIRST_TIME <= tag < FIRST_POOLED else 1.0))
 
 
-@compiled_step
+@compiled_inline
 def local_floors(tree: Tree, first: int, term: Any, parameters: Floats, floors: Floats) -> None:
     """The term's least value for a case under each of the nodes from `first` on."""
     count, query, scale, missing = len(floors), term.query, term.scale, term.missing
