@@ -88,3 +88,34 @@ def test_dropping_the_default_or_an_unknown_profile_is_refused(base, profile, ca
     base.profile("dealers").set_weights({"x": 1})
     with pytest.raises(likewise.Error, match=cause):
         base.drop_profile(profile)
+
+
+def test_feedback_deleted_from_the_default_profile_leaves_the_others_too(client, name):
+    cases = client.create(name, [{"a": n % 7, "b": n % 11} for n in range(77)])
+    wrong = [likewise.Triplet({"a": 0, "b": 0}, 7 * n + 1, 11 * (n % 6 + 1) + 1) for n in range(11)]
+    cases.feedback(wrong * 3, source="slip")
+    cases.train()
+    team = cases.profile("team")
+    team.feedback([likewise.Triplet({"a": 0, "b": 0}, 2, 77)])  # true under any weights
+    assert team.train().weights["a"] > 0.7
+    cases.delete_feedback(source="slip")
+    model = next(model for model in team.watch_models() if not model.stale)
+    assert model.weights["a"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_profile_whose_feedback_is_undone_follows_the_default_one_again(client, name):
+    cases = client.create(name, [{"a": n % 7, "b": n % 11} for n in range(77)])
+    team = cases.profile("team")
+    ids = team.feedback([likewise.Triplet(1, 2, 3)])
+    team.train()
+    team.delete_feedback(ids)
+    assert next(model for model in team.watch_models() if not model.stale).profile == "default"
+
+
+def test_one_long_ranking_does_not_outvote_many_answers(client, name):
+    cases = client.create(name, [{"a": (37 * n) % 200, "b": n} for n in range(200)])
+    by_a = [str(n + 1) for n in sorted(range(200), key=lambda n: (37 * n) % 200)]
+    anchor = {"a": 0, "b": 0}
+    cases.feedback([likewise.Triplet(anchor, *by_a[n : n + 31 : 30]) for n in range(100)])
+    cases.feedback([likewise.Ranking(anchor, [str(n + 1) for n in range(200)])])
+    assert cases.train().weights["a"] > 0.25  # what the triplets need; the ranking alone says 0

@@ -54,7 +54,7 @@ class Perceptrons(LinearLearner):
 
     def ask_mean(self, lesson: Lesson, pool: Pool, random: Generator, memo: object) -> Asked:
         members, learned = self.members(lesson), self.fit_mean(lesson)
-        if len(lesson) < RANDOM_QUESTIONS:
+        if len(lesson) < RANDOM_QUESTIONS or not members.any():
             return Asked(random_question(pool, random), learned, 0.0)
         weights = np.array(learned.model.weights)
         agreements = [

@@ -57,8 +57,10 @@ def train(job: Job) -> Outcome:
     gains = _by_item(log_likelihoods(margins) - log_likelihoods(rival), lesson.items[judged])
     gain, error = gains.mean(), gains.std(ddof=1) / np.sqrt(len(gains))
     accepted = bool(gain >= -_CLEARLY * error - 1e-9)
+    judgement = "Went live: not clearly worse" if accepted else "Turned down: clearly worse"
+    judgement = "Went live: better" if gain > _CLEARLY * error + 1e-9 else judgement
     verdict = (
-        f"{'Went live: not' if accepted else 'Turned down:'} clearly worse than the live model on "
+        f"{judgement} than the live model on "
         f"{len(gains)} held-out answers (log-likelihood {gain:+.3f} ± {error:.3f} an answer)."
     )
     return Outcome(learned, *scores, accepted, verdict)

@@ -129,6 +129,6 @@ def delete(
             and source in (None, item.source)
         ]
         reply = {"item_count": len(doomed), "pinned": profile.pinned}
-        return Change([records.forgotten(base, profile, doomed)] if doomed else [], reply)
+        return Change(records.forgotten(base, profile, doomed) if doomed else [], reply)
 
     return journal.commit(name, request, decide)

@@ -1,11 +1,14 @@
 """Feedback as it is stored: what was said, with the values that the user saw."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 Kind = Literal["triplet", "pick", "ranking", "pair"]
+
+_MOST_PREFERENCES = 10  # so that one long list cannot outvote all other feedback
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +36,18 @@ class Item:
         if self.kind == "pick":
             # Hits further down may never have been read, and would only confirm the ranking.
             chosen = self.cases.index(self.answer)
-            rivals = range(min(chosen + 2, len(self.cases)))
-            return [(chosen, rival) for rival in rivals if rival != chosen]
+            rivals = [place for place in range(min(chosen + 2, len(self.cases))) if place != chosen]
+            return [(chosen, rival) for rival in _spread(rivals, _MOST_PREFERENCES)]
         if self.kind == "triplet" and self.answer == "skip":
             return []
-        return [(place, place + 1) for place in range(len(self.cases) - 1)]
+        return list(pairwise(_spread(range(len(self.cases)), _MOST_PREFERENCES + 1)))
+
+
+def _spread(places: Sequence[int], most: int) -> Sequence[int]:
+    """At most so many of the places, evenly from the first to the last."""
+    if len(places) <= most:
+        return places
+    return [places[step * (len(places) - 1) // (most - 1)] for step in range(most)]
 
 
 def items_to_json(items: Iterable[Item]) -> dict[str, Any]:

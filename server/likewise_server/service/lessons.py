@@ -19,7 +19,7 @@ from likewise_server.measures.local import Comparable, paired_distances
 from likewise_server.models.model import Model
 from likewise_server.service import fitting, reads
 from likewise_server.service.items import Item
-from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Profile
+from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 
 MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
 _PROFILES_CACHED = 32
@@ -59,7 +59,7 @@ class Lessons:
             np.array(far, float).reshape(shape),
             np.array(same, np.bool_),
             np.array(ids, np.int64),
-            starting_model(base, profile),
+            _starting_model(base, profile),
             base.constraints,
         )
 
@@ -76,19 +76,23 @@ class Lessons:
         return local
 
 
-def starting_model(base: CaseBase, profile: Profile) -> Model:
-    """The schema's weights for the default profile; the default's live model for any other."""
-    if profile.name == DEFAULT_PROFILE:
-        return base.fit.start
+def inherited(base: CaseBase, profile: Profile) -> Version | None:
+    """The default profile's live model, from which any other profile starts unless it is stale."""
     live = base.version()
-    return fitting.carried(live, base.fits[live.fit], base.fit, base.constraints).model
+    return None if profile.name == DEFAULT_PROFILE or live.stale else live
+
+
+def _starting_model(base: CaseBase, profile: Profile) -> Model:
+    if start := inherited(base, profile):
+        return fitting.carried(start, base.fits[start.fit], base.fit, base.constraints).model
+    return base.fit.start
 
 
 def _latest(feedback: Sequence[Item]) -> list[Item]:
     first, room = len(feedback), MOST_COMPARISONS
     while first > 0 and room > 0:
         first -= 1
-        room -= len(feedback[first].preferences()) + (feedback[first].kind == "pair")
+        room -= len(feedback[first].preferences()) or 1
     # The window moves in strides, so that most lessons extend the one before.
     stride = 1 << ((len(feedback) - first) // 16).bit_length()
     return list(feedback[-(-first // stride) * stride :])

@@ -17,7 +17,7 @@ from likewise_server.models.model import Model
 from likewise_server.search.cases import Cases
 from likewise_server.search.segment import Segment
 from likewise_server.service.items import Item, items_from_json, items_to_json
-from likewise_server.service.state import CaseBase, Fit, Profile, State, Version
+from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.store.log import Record, Stream
 
 # Records about the cases.
@@ -129,22 +129,26 @@ def _teach(profile: Profile, body: Mapping[str, Any]) -> Profile:
     return replace(profile, feedback=feedback, taught=profile.taught + 1)
 
 
-def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> Record:
-    return Record(Stream(base.uid, profile.name), "forget", {"ids": ids})
+def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> list[Record]:
+    """Other profiles' models start from the default profile's, so they go stale with it."""
+    changes = [Record(Stream(base.uid, profile.name), "forget", {"ids": ids})]
+    for heir in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
+        if stale := [n for n, v in heir.versions.items() if v.inherited_item >= min(ids)]:
+            changes.append(Record(Stream(base.uid, heir.name), "stale", {"versions": stale}))
+    return changes
+
+
+def _mark_stale(profile: Profile, body: Mapping[str, Any]) -> Profile:
+    stale = {number: replace(profile.versions[number], stale=True) for number in body["versions"]}
+    return replace(profile, versions={**profile.versions, **stale})
 
 
 def _forget(profile: Profile, body: Mapping[str, Any]) -> Profile:
     ids, first = set(body["ids"]), min(body["ids"])
-    return replace(
-        profile,
-        feedback=tuple(item for item in profile.feedback if item.id not in ids),
-        versions={
-            number: replace(version, stale=True) if version.last_item >= first else version
-            for number, version in profile.versions.items()
-        },
-        taught=profile.taught + 1,
-        directed=profile.directed + 1,
-    )
+    stale = [number for number, version in profile.versions.items() if version.last_item >= first]
+    feedback = tuple(item for item in profile.feedback if item.id not in ids)
+    profile = replace(profile, feedback=feedback, taught=profile.taught + 1)
+    return _mark_stale(profile, {"versions": stale})
 
 
 def models_changed(
@@ -177,6 +181,7 @@ _ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
     "profile": _restore_profile,
     "feedback": _teach,
     "forget": _forget,
+    "stale": _mark_stale,
     "models": _change_models,
 }
 

@@ -77,6 +77,7 @@ class Version:
     learner: str = ""
     feedback_count: int = 0
     last_item: int = 0
+    inherited_item: int = 0  # the `last_item` of the default profile's model that it started from
     intervals: list[list[float]] | None = None
     score: float | None = None
     starting_score: float | None = None

@@ -15,9 +15,9 @@ from likewise_server.learning.training import Incumbent, Job, Outcome
 from likewise_server.service import fitting, records
 from likewise_server.service.background import Background
 from likewise_server.service.journal import Change, Journal, Reply, Request
-from likewise_server.service.lessons import Lessons
+from likewise_server.service.lessons import Lessons, inherited
 from likewise_server.service.pruning import with_version
-from likewise_server.service.state import CaseBase, Profile, State, Version
+from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.service.worker import Worker
 
 log = structlog.get_logger()
@@ -68,8 +68,9 @@ class Trainer:
         due = [
             (uid, profile.name)
             for uid, base in self._journal.state.by_uid.items()
-            for profile in base.profiles.values()
-            if profile.taught != profile.trained and not profile.pinned and not base.fit.absent
+            # The default profile first, since the others start from it.
+            for profile in sorted(base.profiles.values(), key=lambda p: p.name != DEFAULT_PROFILE)
+            if _is_due(profile) and not base.fit.absent
         ]
         self._retries = {key: retry for key, retry in self._retries.items() if key in due}
         for key in due:
@@ -92,17 +93,22 @@ class Trainer:
         lesson, live = self._lessons.of(began, profile), began.version(profile.name)
         unfit = _why_unfit(began, live)
         outcome = None
-        if began.fit.measures and (len(lesson) or unfit):
+        # With nothing of its own left to go by, a profile follows the default one again.
+        follows = profile.name != DEFAULT_PROFILE and not len(lesson)
+        if began.fit.measures and not follows and (len(lesson) or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
             outcome = self._worker.run(Job(profile.learner, lesson, incumbent))
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
             now = base.profiles.get(profile.name) if base else None
-            if not base or not now or now.pinned or _overruled(profile, now):
+            if not base or not now or now.pinned or now.directed != profile.directed:
                 return Change(reply={"result": "dropped"})
             if outcome is None:
-                return Change([records.models_changed(base, now, trained=profile.taught)])
+                kept = None if follows else now.live
+                return Change(
+                    [records.models_changed(base, now, trained=profile.taught, live=kept)]
+                )
             version = _version(began, profile, base, profile.learner, outcome, unfit)
             reply = {"result": "accepted" if version.accepted else "rejected"}
             record = with_version(base, now, version, trained=profile.taught)
@@ -125,9 +131,9 @@ class Trainer:
             self.seconds += time.monotonic() - started
 
 
-def _overruled(began: Profile, now: Profile) -> bool:
-    """Someone chose a model or deleted feedback meanwhile, or made the profile anew."""
-    return now.directed != began.directed or now.feedback[:1] != began.feedback[:1]
+def _is_due(profile: Profile) -> bool:
+    live = profile.versions.get(profile.live or 0)
+    return not profile.pinned and (profile.taught != profile.trained or bool(live and live.stale))
 
 
 def _why_unfit(base: CaseBase, live: Version) -> str:
@@ -149,7 +155,7 @@ def _version(
     began: CaseBase, profile: Profile, base: CaseBase, learner: str, outcome: Outcome, reason: str
 ) -> Version:
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
-    intervals = outcome.learned.intervals
+    intervals, start = outcome.learned.intervals, inherited(began, profile)
     version = Version(
         number=base.last_version + 1,
         profile=profile.name,
@@ -162,10 +168,17 @@ def _version(
         learner=learner,
         feedback_count=len(profile.feedback),
         last_item=profile.feedback[-1].id if profile.feedback else 0,
+        inherited_item=start.last_item if start else 0,
         intervals=None if intervals is None else intervals.tolist(),
         score=outcome.score,
         starting_score=outcome.starting_score,
     )
-    remaining = base.profile(profile.name).feedback[: len(profile.feedback)]
-    version = replace(version, stale=remaining[-1:] != profile.feedback[-1:])
+    if _lost_feedback(profile, base) or (start and _lost_feedback(began.profile(), base)):
+        version = replace(version, stale=True)
     return fitting.carried(version, began.fit, base.fit, base.constraints)
+
+
+def _lost_feedback(before: Profile, base: CaseBase) -> bool:
+    """Items are only ever appended, so a deletion moves the last of the earlier ones."""
+    count = len(before.feedback)
+    return base.profile(before.name).feedback[count - 1 : count] != before.feedback[count - 1 :]
