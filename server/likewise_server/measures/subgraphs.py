@@ -18,6 +18,9 @@ def common_size(
     As in McSplit (McCreesh, Prosser and Trimble), the nodes not yet mapped fall into classes that
     have the same label and the same edges to the mapped ones. A node can map only within its
     class, so each class adds at most the smaller of its two sides.
+
+    Twins can swap places, so only one of their orders is tried. Else a nearly empty or nearly
+    complete graph would take a step for each permutation of its nodes.
     """
     count, other_count = len(labels), len(other_labels)
     ours = np.empty((count + 1, count), np.int64)  # [depth, node]: its class, or -1 if it is out
@@ -35,6 +38,7 @@ def common_size(
         ours[0, i] = labels[i]
     for i in range(other_count):
         theirs[0, i] = other_labels[i]
+    twins, other_twins = _twins(labels, edges), _twins(other_labels, other_edges)
     best, depth, arrived = 0, 0, True
     while depth >= 0 and steps > 0:
         if arrived:
@@ -42,12 +46,14 @@ def common_size(
             best = max(best, mapped[depth])
             room, node[depth] = _room_and_choice(ours[depth], theirs[depth], sides)
             bounds[depth], tried[depth] = mapped[depth] + room, -1
+            for earlier in range(depth):  # our twins take their partners in rising order
+                if twins[node[earlier]] == twins[node[depth]]:
+                    tried[depth] = tried[earlier]
         if bounds[depth] <= best or tried[depth] == other_count:
             depth, arrived = depth - 1, False
             continue
-        chosen, partner = node[depth], tried[depth] + 1
-        while partner < other_count and theirs[depth, partner] != ours[depth, chosen]:
-            partner += 1
+        chosen = node[depth]
+        partner = _next_partner(theirs[depth], other_twins, ours[depth, chosen], tried[depth])
         tried[depth] = partner
         if partner < other_count:
             _refine(
@@ -61,15 +67,44 @@ def common_size(
                 kinds,
             )
             theirs[depth + 1, partner] = -1
-        else:  # last, leave the node out
+        else:  # last, leave the node out, and its twins with it
             for i in range(count):
-                ours[depth + 1, i] = ours[depth, i]
+                ours[depth + 1, i] = -1 if twins[i] == twins[chosen] else ours[depth, i]
             for i in range(other_count):
                 theirs[depth + 1, i] = theirs[depth, i]
         ours[depth + 1, chosen] = -1
         mapped[depth + 1] = mapped[depth] + (partner < other_count)
         depth, arrived = depth + 1, True
     return best
+
+
+@compiled
+def _twins(labels: Ints, edges: Ints) -> Ints:
+    """For each node, the first one with the same label and the same edges to all others."""
+    twins = np.arange(len(labels))
+    for node in range(len(labels)):
+        for first in range(node):
+            alike, other = twins[first] == first and labels[first] == labels[node], 0
+            while alike and other < len(labels):
+                alike = other in (first, node) or edges[first, other] == edges[node, other]
+                other += 1
+            if alike:
+                twins[node] = first
+                break
+    return twins
+
+
+@compiled
+def _next_partner(classes: Ints, twins: Ints, wanted: int, after: int) -> int:
+    """The next node of that class with no twin in it before it; past the last if there is none."""
+    for partner in range(after + 1, len(classes)):
+        if classes[partner] == wanted:
+            first = twins[partner]
+            while twins[first] != twins[partner] or classes[first] != wanted:
+                first += 1
+            if first == partner:
+                return partner
+    return len(classes)
 
 
 @compiled
