@@ -46,4 +46,5 @@ def _on_earth(lat: float) -> float:
 
 @compiled_step
 def _cos(degrees: float) -> float:
-    return float(np.cos(np.radians(degrees)))
+    """Exactly 0 at a pole, where all longitudes are one place."""
+    return float(np.sin(np.radians(90 - abs(degrees))))
