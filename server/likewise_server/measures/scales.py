@@ -37,7 +37,8 @@ class Scaled(Measure):
         else:
             firsts, seconds = np.random.default_rng(0).integers(count, size=(2, self.sampled_pairs))
         unscaled = self.changed(scale=1.0)
-        gaps = unscaled.paired([values[i] for i in firsts], [values[i] for i in seconds])
+        form: Any = np.array if isinstance(values, np.ndarray) else list
+        gaps = unscaled.paired(*(form([values[i] for i in side]) for side in (firsts, seconds)))
         gaps = gaps[gaps > 0]
         if not len(gaps) and len(firsts) == self.sampled_pairs:  # the rare other value was missed
             return 1.0
