@@ -16,6 +16,7 @@ from likewise_server.cli import (
     feedback,
     importing,
     inspect,
+    measures,
     models,
     profiles,
     query,
@@ -38,6 +39,7 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve.serve,
     "inspect": inspect.inspect,
+    "measures": measures.measures,
     "import": importing.import_file,
     "query": query.query,
     "teach": teach.teach,
