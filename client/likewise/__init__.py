@@ -19,8 +19,9 @@ from likewise._errors import (
     Unavailable,
 )
 from likewise._feedback import FeedbackIds, Pair, Pick, Question, Ranking, Triplet
-from likewise._models import Model, Profile
+from likewise._models import Comparison, Model, Profile, Standing
 from likewise._retrieval import Contribution, Hit, Result
+from likewise._reuse import Clustering, Prediction
 
 __version__ = "0.1.0"
 
@@ -31,6 +32,8 @@ __all__ = [
     "CaseBase",
     "CaseBaseInfo",
     "Client",
+    "Clustering",
+    "Comparison",
     "Contribution",
     "DeadlineExceeded",
     "Error",
@@ -45,11 +48,13 @@ __all__ = [
     "PermissionDenied",
     "Pick",
     "PinnedWarning",
+    "Prediction",
     "Profile",
     "Question",
     "Ranking",
     "ResourceExhausted",
     "Result",
+    "Standing",
     "Triplet",
     "Unauthenticated",
     "Unavailable",

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import Any, Self
 
-from likewise import _case_bases, _cases, _feedback, _models, _retrieval
+from likewise import _case_bases, _cases, _feedback, _models, _retrieval, _reuse
 from likewise._async import AsyncConnection, iterator, method
 from likewise._connection import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, File, credentials
 from likewise._handles import CaseBaseHandle, ClientHandle
@@ -29,6 +29,8 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
 
     retrieve = method(_retrieval.retrieve)
     retrieve_many = method(_retrieval.retrieve_many)
+    predict = method(_reuse.predict)
+    cluster = method(_reuse.cluster)
 
     feedback = method(_feedback.feedback)
     list_feedback = method(_feedback.list_feedback)
@@ -36,6 +38,7 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
     ask = method(_feedback.ask)
 
     train = method(_models.train)
+    compare_learners = method(_models.compare_learners)
     model = method(_models.model)
     models = method(_models.models)
     activate = method(_models.activate)

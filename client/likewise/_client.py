@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from likewise import _case_bases, _cases, _feedback, _models, _retrieval
+from likewise import _case_bases, _cases, _feedback, _models, _retrieval, _reuse
 from likewise._blocking import BlockingConnection, iterator, method
 from likewise._connection import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, File, credentials
 from likewise._handles import CaseBaseHandle, ClientHandle
@@ -28,6 +28,8 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
 
     retrieve = method(_retrieval.retrieve)
     retrieve_many = method(_retrieval.retrieve_many)
+    predict = method(_reuse.predict)
+    cluster = method(_reuse.cluster)
 
     feedback = method(_feedback.feedback)
     list_feedback = method(_feedback.list_feedback)
@@ -35,6 +37,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     ask = method(_feedback.ask)
 
     train = method(_models.train)
+    compare_learners = method(_models.compare_learners)
     model = method(_models.model)
     models = method(_models.models)
     activate = method(_models.activate)

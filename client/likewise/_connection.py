@@ -20,7 +20,9 @@ DEFAULT_TIMEOUT = 60.0
 File = str | PathLike[str]
 
 # These take as long as their data demands, so only a call's own timeout limits them.
-_OPEN_ENDED = frozenset({"ImportCases", "Train", "UpdateCaseBase", "WatchModels"})
+_OPEN_ENDED = frozenset(
+    {"Cluster", "CompareLearners", "ImportCases", "Train", "UpdateCaseBase", "WatchModels"}
+)
 
 # A wrong address should fail soon, while a server that has answered may be restarting.
 _RETRY_SECONDS_AT_FIRST = 1.0

@@ -16,7 +16,8 @@ class Model:
     `score` is the share of held-out answers that the learner got right, and `starting_score` that
     of the starting weights; both are None with too little feedback. `accepted` and `reason` say
     whether it went live when it was made, and why. A `stale` model learned from feedback that
-    has since been deleted.
+    has since been deleted. `kind` is how it combines local distances; unless it is `indexed`, every
+    query scans all cases.
     """
 
     version: int
@@ -35,6 +36,33 @@ class Model:
     stale: bool
     profile: str
     created: datetime
+    kind: str
+    indexed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A learner's share of held-out comparisons right, and its log-likelihood `gain` an answer
+    over the default learner. There is no gain when the data are solutions."""
+
+    learner: str
+    score: float
+    gain: float | None
+    gain_error: float | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """How the learners did on `data`, which is "feedback" or "solutions".
+
+    `recommended` is None if no learner beats the starting weights.
+    """
+
+    data: str
+    standings: list[Standing]
+    starting_score: float
+    recommended: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +102,8 @@ def _model(sent: pb.Model) -> Model:
         stale=sent.stale,
         profile=sent.profile,
         created=sent.create_time.ToDatetime(UTC),
+        kind=sent.kind,
+        indexed=sent.indexed,
     )
 
 
@@ -85,6 +115,23 @@ def train(self: Scope, learner: str | None = None, *, timeout: float | None = No
     """Trains now, makes the result live and lifts any pin. `learner` becomes the profile's own."""
     request = write(pb.TrainRequest, case_base=self.name, profile=self._profile, learner=learner)
     return _model((yield Rpc("Train", request, timeout)).model)
+
+
+def compare_learners(self: Scope, *, timeout: float | None = None) -> Plan[Comparison]:
+    """Cross-validates the learners on the feedback, or with too little of it on the solutions."""
+    request = message(pb.CompareLearnersRequest, case_base=self.name, profile=self._profile)
+    reply = yield Rpc("CompareLearners", request, timeout)
+    standings = [
+        Standing(
+            learner=one.learner,
+            score=one.score,
+            gain=one.gain if one.HasField("gain") else None,
+            gain_error=one.gain_error if one.HasField("gain") else None,
+            seconds=one.seconds,
+        )
+        for one in reply.standings
+    ]
+    return Comparison(reply.data, standings, reply.starting_score, reply.recommended or None)
 
 
 def model(self: Scope, version: int | None = None, *, timeout: float | None = None) -> Plan[Model]:

@@ -120,12 +120,12 @@ def retrieve(
         explain=explain,
         approximate=not exact,
         columnar=True,
-        **_options(where, boost, weights, fields),
+        **options_of(where, boost, weights, fields),
     )
     if query is not None:
         encode_map(query, request.query, "The query")
     reply = yield Rpc("Retrieve", request, timeout)
-    return Result(_hits(reply.columns), reply, reply.truncated)
+    return Result(hits_of(reply.columns), reply, reply.truncated)
 
 
 def retrieve_many(
@@ -161,17 +161,17 @@ def retrieve_many(
         model=model,
         explain=explain,
         approximate=not exact,
-        **_options(where, boost, weights, fields),
+        **options_of(where, boost, weights, fields),
     )
     reply = yield Rpc("BatchRetrieve", request, timeout)
-    hits = iter(_hits(reply.columns))
+    hits = iter(hits_of(reply.columns))
     return [
         Result(islice(hits, count), reply, truncated)
         for count, truncated in zip(reply.hit_counts, reply.truncated, strict=True)
     ]
 
 
-def _options(
+def options_of(
     where: Values | None,
     boost: Mapping[str, float] | None,
     weights: Mapping[str, float] | None,
@@ -189,7 +189,7 @@ def _options(
     return options
 
 
-def _hits(columns: pb.HitColumns) -> Iterable[Hit]:
+def hits_of(columns: pb.HitColumns) -> Iterable[Hit]:
     ids = columns.ids[:]
     cases = _columns.decode_cases(columns.cases) or [{} for _ in ids]
     explanations = [_explanation(one) for one in columns.explanations] or repeat(None)

@@ -7,6 +7,7 @@ from likewise.v1 import cases_pb2 as likewise_dot_v1_dot_cases__pb2
 from likewise.v1 import feedback_pb2 as likewise_dot_v1_dot_feedback__pb2
 from likewise.v1 import models_pb2 as likewise_dot_v1_dot_models__pb2
 from likewise.v1 import retrieval_pb2 as likewise_dot_v1_dot_retrieval__pb2
+from likewise.v1 import reuse_pb2 as likewise_dot_v1_dot_reuse__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -106,6 +107,16 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveResponse.FromString,
                 _registered_method=True)
+        self.Predict = channel.unary_unary(
+                '/likewise.v1.Likewise/Predict',
+                request_serializer=likewise_dot_v1_dot_reuse__pb2.PredictRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_reuse__pb2.PredictResponse.FromString,
+                _registered_method=True)
+        self.Cluster = channel.unary_unary(
+                '/likewise.v1.Likewise/Cluster',
+                request_serializer=likewise_dot_v1_dot_reuse__pb2.ClusterRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_reuse__pb2.ClusterResponse.FromString,
+                _registered_method=True)
         self.Feedback = channel.unary_unary(
                 '/likewise.v1.Likewise/Feedback',
                 request_serializer=likewise_dot_v1_dot_feedback__pb2.FeedbackRequest.SerializeToString,
@@ -130,6 +141,11 @@ class LikewiseStub:
                 '/likewise.v1.Likewise/Train',
                 request_serializer=likewise_dot_v1_dot_models__pb2.TrainRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_models__pb2.TrainResponse.FromString,
+                _registered_method=True)
+        self.CompareLearners = channel.unary_unary(
+                '/likewise.v1.Likewise/CompareLearners',
+                request_serializer=likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_models__pb2.CompareLearnersResponse.FromString,
                 _registered_method=True)
         self.GetModel = channel.unary_unary(
                 '/likewise.v1.Likewise/GetModel',
@@ -271,6 +287,20 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Predict(self, request, context):
+        """Suggests a solution from the nearest solved cases.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Cluster(self, request, context):
+        """Groups cases under a model, and gives each group's most typical case.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Feedback(self, request, context):
         """Stores what users said about cases, and retrains in the background.
         """
@@ -301,6 +331,13 @@ class LikewiseServicer:
 
     def Train(self, request, context):
         """Trains now, and makes the result live.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareLearners(self, request, context):
+        """Cross-validates the learners on a profile's own data, and says which to use.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -430,6 +467,16 @@ def add_LikewiseServicer_to_server(servicer, server):
                     request_deserializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveResponse.SerializeToString,
             ),
+            'Predict': grpc.unary_unary_rpc_method_handler(
+                    servicer.Predict,
+                    request_deserializer=likewise_dot_v1_dot_reuse__pb2.PredictRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_reuse__pb2.PredictResponse.SerializeToString,
+            ),
+            'Cluster': grpc.unary_unary_rpc_method_handler(
+                    servicer.Cluster,
+                    request_deserializer=likewise_dot_v1_dot_reuse__pb2.ClusterRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_reuse__pb2.ClusterResponse.SerializeToString,
+            ),
             'Feedback': grpc.unary_unary_rpc_method_handler(
                     servicer.Feedback,
                     request_deserializer=likewise_dot_v1_dot_feedback__pb2.FeedbackRequest.FromString,
@@ -454,6 +501,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.Train,
                     request_deserializer=likewise_dot_v1_dot_models__pb2.TrainRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_models__pb2.TrainResponse.SerializeToString,
+            ),
+            'CompareLearners': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareLearners,
+                    request_deserializer=likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_models__pb2.CompareLearnersResponse.SerializeToString,
             ),
             'GetModel': grpc.unary_unary_rpc_method_handler(
                     servicer.GetModel,
@@ -862,6 +914,60 @@ class Likewise:
             _registered_method=True)
 
     @staticmethod
+    def Predict(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/Predict',
+            likewise_dot_v1_dot_reuse__pb2.PredictRequest.SerializeToString,
+            likewise_dot_v1_dot_reuse__pb2.PredictResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Cluster(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/Cluster',
+            likewise_dot_v1_dot_reuse__pb2.ClusterRequest.SerializeToString,
+            likewise_dot_v1_dot_reuse__pb2.ClusterResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Feedback(request,
             target,
             options=(),
@@ -986,6 +1092,33 @@ class Likewise:
             '/likewise.v1.Likewise/Train',
             likewise_dot_v1_dot_models__pb2.TrainRequest.SerializeToString,
             likewise_dot_v1_dot_models__pb2.TrainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareLearners(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/CompareLearners',
+            likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.SerializeToString,
+            likewise_dot_v1_dot_models__pb2.CompareLearnersResponse.FromString,
             options,
             channel_credentials,
             insecure,

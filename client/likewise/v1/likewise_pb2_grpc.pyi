@@ -9,6 +9,7 @@ from likewise.v1 import cases_pb2 as _cases_pb2
 from likewise.v1 import feedback_pb2 as _feedback_pb2
 from likewise.v1 import models_pb2 as _models_pb2
 from likewise.v1 import retrieval_pb2 as _retrieval_pb2
+from likewise.v1 import reuse_pb2 as _reuse_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -66,6 +67,10 @@ class LikewiseStub:
     """Finds the cases nearest to a query."""
     BatchRetrieve: _grpc.UnaryUnaryMultiCallable[_retrieval_pb2.BatchRetrieveRequest, _retrieval_pb2.BatchRetrieveResponse]
     """Answers many queries from one snapshot and one model."""
+    Predict: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.PredictRequest, _reuse_pb2.PredictResponse]
+    """Suggests a solution from the nearest solved cases."""
+    Cluster: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]
+    """Groups cases under a model, and gives each group's most typical case."""
     Feedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]
     """Stores what users said about cases, and retrains in the background."""
     ListFeedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.ListFeedbackRequest, _feedback_pb2.ListFeedbackResponse]
@@ -76,6 +81,8 @@ class LikewiseStub:
     """Chooses the question whose answer would teach the most."""
     Train: _grpc.UnaryUnaryMultiCallable[_models_pb2.TrainRequest, _models_pb2.TrainResponse]
     """Trains now, and makes the result live."""
+    CompareLearners: _grpc.UnaryUnaryMultiCallable[_models_pb2.CompareLearnersRequest, _models_pb2.CompareLearnersResponse]
+    """Cross-validates the learners on a profile's own data, and says which to use."""
     GetModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetModelRequest, _models_pb2.GetModelResponse]
     """Returns the live model, or another version."""
     ListModels: _grpc.UnaryUnaryMultiCallable[_models_pb2.ListModelsRequest, _models_pb2.ListModelsResponse]
@@ -128,6 +135,10 @@ class LikewiseAsyncStub(LikewiseStub):
     """Finds the cases nearest to a query."""
     BatchRetrieve: _aio.UnaryUnaryMultiCallable[_retrieval_pb2.BatchRetrieveRequest, _retrieval_pb2.BatchRetrieveResponse]  # type: ignore[assignment]
     """Answers many queries from one snapshot and one model."""
+    Predict: _aio.UnaryUnaryMultiCallable[_reuse_pb2.PredictRequest, _reuse_pb2.PredictResponse]  # type: ignore[assignment]
+    """Suggests a solution from the nearest solved cases."""
+    Cluster: _aio.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]  # type: ignore[assignment]
+    """Groups cases under a model, and gives each group's most typical case."""
     Feedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]  # type: ignore[assignment]
     """Stores what users said about cases, and retrains in the background."""
     ListFeedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.ListFeedbackRequest, _feedback_pb2.ListFeedbackResponse]  # type: ignore[assignment]
@@ -138,6 +149,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Chooses the question whose answer would teach the most."""
     Train: _aio.UnaryUnaryMultiCallable[_models_pb2.TrainRequest, _models_pb2.TrainResponse]  # type: ignore[assignment]
     """Trains now, and makes the result live."""
+    CompareLearners: _aio.UnaryUnaryMultiCallable[_models_pb2.CompareLearnersRequest, _models_pb2.CompareLearnersResponse]  # type: ignore[assignment]
+    """Cross-validates the learners on a profile's own data, and says which to use."""
     GetModel: _aio.UnaryUnaryMultiCallable[_models_pb2.GetModelRequest, _models_pb2.GetModelResponse]  # type: ignore[assignment]
     """Returns the live model, or another version."""
     ListModels: _aio.UnaryUnaryMultiCallable[_models_pb2.ListModelsRequest, _models_pb2.ListModelsResponse]  # type: ignore[assignment]
@@ -267,6 +280,22 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         """Answers many queries from one snapshot and one model."""
 
     @_abc_1.abstractmethod
+    def Predict(
+        self,
+        request: _reuse_pb2.PredictRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reuse_pb2.PredictResponse, _abc.Awaitable[_reuse_pb2.PredictResponse]]:
+        """Suggests a solution from the nearest solved cases."""
+
+    @_abc_1.abstractmethod
+    def Cluster(
+        self,
+        request: _reuse_pb2.ClusterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reuse_pb2.ClusterResponse, _abc.Awaitable[_reuse_pb2.ClusterResponse]]:
+        """Groups cases under a model, and gives each group's most typical case."""
+
+    @_abc_1.abstractmethod
     def Feedback(
         self,
         request: _feedback_pb2.FeedbackRequest,
@@ -305,6 +334,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.TrainResponse, _abc.Awaitable[_models_pb2.TrainResponse]]:
         """Trains now, and makes the result live."""
+
+    @_abc_1.abstractmethod
+    def CompareLearners(
+        self,
+        request: _models_pb2.CompareLearnersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.CompareLearnersResponse, _abc.Awaitable[_models_pb2.CompareLearnersResponse]]:
+        """Cross-validates the learners on a profile's own data, and says which to use."""
 
     @_abc_1.abstractmethod
     def GetModel(

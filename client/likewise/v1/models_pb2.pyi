@@ -88,6 +88,8 @@ class Model(_message.Message):
     ACCEPTED_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    INDEXED_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """Unique within the case base, over all its profiles."""
     profile: _builtins.str
@@ -114,6 +116,10 @@ class Model(_message.Message):
     """Where it came from, and why it went live or did not."""
     stale: _builtins.bool
     """It learned from feedback that has since been deleted."""
+    kind: _builtins.str
+    """How it combines local distances, such as "mean", "shapes" or "kernel"."""
+    indexed: _builtins.bool
+    """Search uses the index. False for a model under which every query scans all cases."""
     @_builtins.property
     def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeasureWeight]:
         """The weights, in measure order."""
@@ -139,10 +145,12 @@ class Model(_message.Message):
         accepted: _builtins.bool = ...,
         reason: _builtins.str = ...,
         stale: _builtins.bool = ...,
+        kind: _builtins.str = ...,
+        indexed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "feedback_count", b"feedback_count", "kept", b"kept", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "stale", b"stale", "starting_score", b"starting_score", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "feedback_count", b"feedback_count", "indexed", b"indexed", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "stale", b"stale", "starting_score", b"starting_score", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -760,3 +768,114 @@ class DeleteProfileResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteProfileResponse: _TypeAlias = DeleteProfileResponse  # noqa: Y015
+
+@_typing.final
+class CompareLearnersRequest(_message.Message):
+    """A request to cross-validate the learners on a profile's own data. It changes nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    profile: _builtins.str
+    """The profile; the default one if empty."""
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        profile: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "profile", b"profile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareLearnersRequest: _TypeAlias = CompareLearnersRequest  # noqa: Y015
+
+@_typing.final
+class Standing(_message.Message):
+    """How one learner did."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNER_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    GAIN_FIELD_NUMBER: _builtins.int
+    GAIN_ERROR_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    learner: _builtins.str
+    """The learner's name."""
+    score: _builtins.float
+    """The share of held-out comparisons that it got right."""
+    gain: _builtins.float
+    """Its gain over the default learner, in log-likelihood for each answer. Unset on solutions."""
+    gain_error: _builtins.float
+    """The standard error of that gain."""
+    seconds: _builtins.float
+    """The time that its cross-validation took."""
+    def __init__(
+        self,
+        *,
+        learner: _builtins.str = ...,
+        score: _builtins.float = ...,
+        gain: _builtins.float | None = ...,
+        gain_error: _builtins.float | None = ...,
+        seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "_gain_error", b"_gain_error", "gain", b"gain", "gain_error", b"gain_error"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "_gain_error", b"_gain_error", "gain", b"gain", "gain_error", b"gain_error", "learner", b"learner", "score", b"score", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
+    _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
+    _WhichOneofReturnType__gain_error: _TypeAlias = _typing.Literal["gain_error"]  # noqa: Y015
+    _WhichOneofArgType__gain_error: _TypeAlias = _typing.Literal["_gain_error", b"_gain_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain_error) -> _WhichOneofReturnType__gain_error | None: ...
+
+Global___Standing: _TypeAlias = Standing  # noqa: Y015
+
+@_typing.final
+class CompareLearnersResponse(_message.Message):
+    """How the learners did, and which to use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    STANDINGS_FIELD_NUMBER: _builtins.int
+    STARTING_SCORE_FIELD_NUMBER: _builtins.int
+    RECOMMENDED_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    data: _builtins.str
+    """"feedback"; or with too little of that, "solutions"."""
+    starting_score: _builtins.float
+    """The score of the starting weights."""
+    recommended: _builtins.str
+    """The learner to use; empty if none beats the starting weights."""
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def standings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Standing]:
+        """One for each learner that can learn from those data."""
+
+    def __init__(
+        self,
+        *,
+        data: _builtins.str = ...,
+        standings: _abc.Iterable[Global___Standing] | None = ...,
+        starting_score: _builtins.float = ...,
+        recommended: _builtins.str = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "recommended", b"recommended", "revision", b"revision", "standings", b"standings", "starting_score", b"starting_score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareLearnersResponse: _TypeAlias = CompareLearnersResponse  # noqa: Y015

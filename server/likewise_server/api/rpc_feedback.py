@@ -61,7 +61,9 @@ class FeedbackCalls:
         )
         response.anchor, response.left, response.right = cases[base.schema.id_column]
         write_columns(response.cases, cases)
-        write_weights(response.weights, base.fit.measures, *asked.learned)
+        write_weights(
+            response.weights, base.fit.measures, asked.learned.model, asked.learned.intervals
+        )
         return response
 
 

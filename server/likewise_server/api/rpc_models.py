@@ -37,6 +37,23 @@ class ModelCalls:
         reply = self._trainer.train(name, profile, request.learner, identity(request))
         return pb.TrainResponse(**self._with_model(request, reply))
 
+    def CompareLearners(
+        self, request: pb.CompareLearnersRequest, _: Context
+    ) -> pb.CompareLearnersResponse:
+        state = self._journal.state
+        found = self._trainer.compare(state.case_base(request.case_base), request.profile)
+        response = pb.CompareLearnersResponse(
+            data=found.data,
+            starting_score=found.starting_score,
+            recommended=found.recommended,
+            revision=state.revision,
+        )
+        for learner, score, seconds, gain in found.standings:
+            standing = response.standings.add(learner=learner, score=score, seconds=seconds)
+            if gain:
+                standing.gain, standing.gain_error = gain.mean, gain.error
+        return response
+
     def GetModel(self, request: pb.GetModelRequest, _: Context) -> pb.GetModelResponse:
         number = request.version if request.HasField("version") else None
         reply = {"version": number, "revision": self._journal.state.revision}
@@ -137,6 +154,8 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         accepted=version.accepted,
         reason=version.reason,
         stale=version.stale,
+        kind=version.model.kind,
+        indexed=version.model.indexed,
     )
     model.create_time.FromMicroseconds(int(version.created * 1e6))
     write_weights(model.weights, base.fits[version.fit].measures, version.model, version.intervals)

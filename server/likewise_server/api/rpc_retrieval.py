@@ -6,6 +6,7 @@ from typing import Any
 import grpc
 
 from likewise.v1 import retrieval_pb2 as pb
+from likewise.v1.reuse_pb2 import PredictRequest
 from likewise_server.api.values import (
     read_batch,
     read_json,
@@ -30,7 +31,7 @@ class RetrievalCalls:
     def Retrieve(self, request: pb.RetrieveRequest, _: Context) -> pb.RetrieveResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
-        hits = retrieve(base, [_query(request)], _options(request))
+        hits = retrieve(base, [read_query(request)], _options(request))
         response = pb.RetrieveResponse(
             model_version=hits.model_version,
             approximate=hits.approximate,
@@ -38,7 +39,7 @@ class RetrievalCalls:
             revision=state.revision,
         )
         if request.columnar:
-            _write_hit_columns(response.columns, hits)
+            write_hit_columns(response.columns, hits)
             return response
         for place, (case_id, distance) in enumerate(zip(hits.ids, hits.distances, strict=True)):
             hit = response.hits.add(id=case_id, distance=distance, similarity=max(0, 1 - distance))
@@ -56,7 +57,7 @@ class RetrievalCalls:
             name: [None if value is OMITTED else value for value in as_list(values)]
             for name, values in read_batch(request.columns).items()
         }
-        queries = [*map(_query, request.queries), *map(Query, as_rows(columns))]
+        queries = [*map(read_query, request.queries), *map(Query, as_rows(columns))]
         state = self._journal.state
         base = state.case_base(request.case_base)
         hits = retrieve(base, queries, _options(request))
@@ -67,15 +68,15 @@ class RetrievalCalls:
             truncated=hits.truncated,
             revision=state.revision,
         )
-        _write_hit_columns(response.columns, hits)
+        write_hit_columns(response.columns, hits)
         return response
 
 
-def _query(message: pb.Query | pb.RetrieveRequest) -> Query:
+def read_query(message: pb.Query | pb.RetrieveRequest | PredictRequest) -> Query:
     return Query(read_values(message.query), message.like if message.HasField("like") else None)
 
 
-def _options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Options:
+def read_options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest) -> Options:
     has = request.HasField
     return Options(
         k=request.k if has("k") else None,
@@ -84,14 +85,17 @@ def _options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Options:
         boost=dict(request.boost) if request.boost else None,
         weights=dict(request.weights.values) if has("weights") else None,
         model=request.model if has("model") else None,
-        fields=request.fields.names[:] if has("fields") else None,
         explain=request.explain,
         profile=request.profile,
-        exact=not request.approximate,
     )
 
 
-def _write_hit_columns(message: pb.HitColumns, hits: Hits) -> None:
+def _options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Options:
+    fields = request.fields.names[:] if request.HasField("fields") else None
+    return read_options(request)._replace(fields=fields, exact=not request.approximate)
+
+
+def write_hit_columns(message: pb.HitColumns, hits: Hits) -> None:
     message.ids.extend(hits.ids)
     message.distances.extend(hits.distances)
     write_columns(message.cases, hits.cases)

@@ -20,6 +20,7 @@ from likewise_server.api.rpc_cases import CaseCalls
 from likewise_server.api.rpc_feedback import FeedbackCalls
 from likewise_server.api.rpc_models import MOST_WATCHERS, ModelCalls
 from likewise_server.api.rpc_retrieval import RetrievalCalls
+from likewise_server.api.rpc_reuse import ReuseCalls
 from likewise_server.errors import FailedPrecondition
 from likewise_server.service.service import Service
 
@@ -81,6 +82,7 @@ class Server:
         adapters = [
             CaseCalls(self.service),
             RetrievalCalls(self.service),
+            ReuseCalls(self.service),
             FeedbackCalls(self.service),
             ModelCalls(self.service, self._draining),
         ]

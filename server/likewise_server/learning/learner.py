@@ -17,6 +17,7 @@ DEFAULT_LEARNER = "bayes"
 class Learned(NamedTuple):
     model: Model
     intervals: Floats | None = None  # [measure]: the ends of the weight's 90% interval
+    note: str = ""  # what the learner chose, for the model's reason
 
 
 class Asked(NamedTuple):
@@ -29,12 +30,18 @@ class Asked(NamedTuple):
 class Learner:
     """Turns feedback into a model. The same lesson always gives the same model."""
 
+    learns_from_solutions = False
+
     def fit(self, lesson: Lesson) -> Learned:
         raise NotImplementedError
 
     def fit_for_fold(self, lesson: Lesson) -> Model:
         """A model that is only to be scored. Cross-validation needs ten, so it may be rougher."""
         return self.fit(lesson).model
+
+    def for_folds(self, model: Model) -> "Learner":
+        """The learner that stands for this one when a model that it made is cross-validated."""
+        return self
 
     def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
         """The next question. A learner with no way of its own borrows the default learner's."""

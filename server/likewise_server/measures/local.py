@@ -75,6 +75,32 @@ def paired_distances(
     return local
 
 
+def distances_between(
+    measure: Measure, schema: Schema, columns: Sequence[Column], firsts: Ints, seconds: Ints
+) -> Floats:
+    """Between pairs of rows. If either lacks a value, they are at the `missing` distance."""
+    present = _present(columns)
+    values, places = _values(measure, schema, columns, present), np.cumsum(present) - 1
+    both = present[firsts] & present[seconds]
+    queries, cases = (
+        values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows.tolist()]
+        for rows in (places[firsts[both]], places[seconds[both]])
+    )
+    local = np.full(len(both), measure.missing)
+    local[both] = _in_runs(
+        measure, len(cases), lambda run: measure.paired(queries[run], cases[run])
+    )
+    return local
+
+
+def signs_of(measure: Measure, queries: Any, cases: Any) -> Floats | float:
+    """Whether each case's number is above or below the query's; 0 if that is not known."""
+    if not measure.signed:
+        return 0.0
+    queries, cases = np.asarray(queries, float), np.asarray(cases, float)  # None becomes NaN
+    return 1.0 * (cases > queries) - (cases < queries)  # type: ignore[no-any-return]
+
+
 def _present(columns: Sequence[Column]) -> Bools:
     present = columns[0].present
     for column in columns[1:]:

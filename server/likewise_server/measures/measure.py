@@ -39,6 +39,7 @@ class Measure(Parameters):
     """
 
     kind: ClassVar[str]
+    signed: ClassVar[bool] = False  # it is the size of a difference, which also has a direction
     types: ClassVar[tuple[str, ...]]
     # A query computes it for every distinct value at once if there are at most so many. Otherwise
     # it is computed only for the cases that the other measures cannot rule out.

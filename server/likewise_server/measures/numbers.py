@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, model_validator
@@ -33,6 +33,8 @@ class Linear(_OnGaps):
     >>> Linear(scale=20).distances(-20, np.array([-20.0, -15.0, -45.0]))
     array([0.  , 0.25, 1.25])
     """
+
+    signed: ClassVar[bool] = True
 
     def distances(self, query: float | Floats, values: Floats) -> Floats:
         with np.errstate(over="ignore"):

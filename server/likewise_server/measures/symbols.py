@@ -30,6 +30,8 @@ class Equal(Measure):
         return self.paired([query] * len(values), values)
 
     def paired(self, queries: Any, values: Any) -> Floats:
+        if isinstance(values, np.ndarray):
+            return np.not_equal(queries, values).astype(float)  # type: ignore[no-any-return]
         if self.ignore_case:
             queries, values = map(_folded, queries), map(_folded, values)
         return np.array([a != b for a, b in zip(queries, values, strict=True)], float)

@@ -1,5 +1,13 @@
 """Aggregations: from local distances to one distance. Importing one registers it."""
 
-from likewise_server.models import extremes, mean, minkowski
+from likewise_server.models import (
+    ensemble,
+    extremes,
+    interaction,
+    machines,
+    mean,
+    minkowski,
+    shapes,
+)
 
-__all__ = ["extremes", "mean", "minkowski"]
+__all__ = ["ensemble", "extremes", "interaction", "machines", "mean", "minkowski", "shapes"]

@@ -9,12 +9,14 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
-from likewise_server.errors import InvalidArgument, listing, show, suggest
+from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
+from likewise_server.models.machines import Pairwise
 from likewise_server.models.mean import Mean
-from likewise_server.models.model import Model, normalised
+from likewise_server.models.model import Gaps, Model, normalised
+from likewise_server.models.scanned import Scanned
 
 
 class Part(NamedTuple):
@@ -43,6 +45,10 @@ class Distance:
         return Distance(self.schema, self.measures, Mean(weights=normalised(vector)), chosen=True)
 
     def boosted(self, boost: Mapping[str, float]) -> "Distance":
+        if not self.model.indexed or isinstance(self.model, Pairwise):
+            raise FailedPrecondition(
+                f"A {self.model.kind} model has no weights to boost. Use weights, or another model."
+            )
         return replace(self, factors=normalised(self._by_measure(boost, "boost", default=1.0)))
 
     def parts(self, query: Comparable) -> list[Part]:
@@ -66,13 +72,28 @@ class Distance:
             raise InvalidArgument(f"{field}: all that the query has would weigh 0: {names}.", field)
         return [Part(*part, weight / total) for part, weight in zip(used, weights, strict=True)]
 
-    def shares(self, parts: Sequence[Part], local: Floats) -> Floats:
-        """Each part's share of each case's distance, from their local distances [case, part]."""
-        places, weights = [part.place for part in parts], np.zeros(len(self.measures))
-        weights[places] = [part.weight for part in parts]
-        every = np.zeros((len(local), len(weights)))
-        every[:, places] = local
-        return self.model.shares(every * (weights > 0), weights)[:, places]
+    def every_part(self) -> list[Part]:
+        """For pairs of cases, which use all the measures and have no query."""
+        pairs = zip(self.measures.items(), self.model.weights, strict=True)
+        return [Part(place, *named, None, weight) for place, (named, weight) in enumerate(pairs)]
+
+    def totals(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
+        if isinstance(self.model, Scanned):
+            return self.model.scan(gaps)
+        weights = self._weights(parts)
+        return self.model.distances(gaps.local * (weights > 0), weights)
+
+    def shares(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
+        """Each measure's share of each case's distance."""
+        if isinstance(self.model, Scanned):
+            return self.model.parts(gaps)
+        weights = self._weights(parts)
+        return self.model.shares(gaps.local * (weights > 0), weights)
+
+    def _weights(self, parts: Sequence[Part]) -> Floats:
+        weights = np.zeros(len(self.measures))
+        weights[[part.place for part in parts]] = [part.weight for part in parts]
+        return weights
 
     def _nothing_compared(self, query: Comparable) -> InvalidArgument:
         compared = listing(a for measure in self.measures.values() for a in measure.attributes)

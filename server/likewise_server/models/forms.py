@@ -12,6 +12,8 @@ SUM: Final = 0
 POWER: Final = 1  # parameters: the exponent
 GREATEST: Final = 2
 LEAST: Final = 3
+CURVES: Final = 4  # parameters: for each term, its points' gaps and then their heights
+PRODUCTS: Final = 5  # parameters: for each term, its share with each term and then alone
 
 
 class Form(NamedTuple):
@@ -38,11 +40,32 @@ def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
         elif form.kind == GREATEST:
             for i in range(count):
                 distances[i] = max(distances[i], row[i] * (weight / heaviest))
-        else:
+        elif form.kind == LEAST:
             for i in range(count):
                 distances[i] = min(distances[i], row[i] / (weight / heaviest))
+        else:
+            size = len(form.parameters) // len(terms)
+            own = form.parameters[t * size : (t + 1) * size]
+            for i in range(count):
+                if form.kind == CURVES:
+                    distances[i] += weight * _along(own, row[i])
+                else:
+                    factor = own[size - 1]
+                    for other in range(size - 1):
+                        factor += own[other] * local[other, i]
+                    distances[i] += weight * row[i] * factor
     if form.kind == POWER:
         for i in range(count):
             distances[i] = min(distances[i] ** (1 / form.parameters[0]), FARTHEST)
     for i in range(count):
         distances[i] = np.rint(distances[i] * 1e12) / 1e12
+
+
+@compiled_step
+def _along(points: Floats, gap: float) -> float:
+    count, right = len(points) // 2, 1
+    while right < count - 1 and gap > points[right]:
+        right += 1
+    low, high = points[count + right - 1], points[count + right]
+    height = low + (high - low) / (points[right] - points[right - 1]) * (gap - points[right - 1])
+    return float(height if right == count - 1 else min(height, high))  # monotone in the last bit

@@ -1,7 +1,7 @@
 """What a model is, and the register of their kinds."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,6 +10,13 @@ from likewise_server.arrays import Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.models.forms import Form
+
+
+class Gaps(NamedTuple):
+    """Local distances [case, measure], with 0 for a measure that the query does not use."""
+
+    local: Floats
+    signs: Floats  # 1 if the case's number is above the query's, -1 if below, and else 0
 
 
 class Model(BaseModel):
@@ -22,6 +29,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: ClassVar[str]
+    indexed: ClassVar[bool] = True  # it is monotone, and has a `form`
     # Distances rank as the sum of weight ^ weight_power x linearised(local) does, or nearly so.
     weight_power: ClassVar[float] = 1
 
@@ -33,6 +41,10 @@ class Model(BaseModel):
     def shares(self, local: Floats, weights: Floats) -> Floats:
         """Each measure's part of each case's distance."""
         raise NotImplementedError
+
+    def margins(self, near: Gaps, far: Gaps, weights: Floats) -> Floats:
+        """Above 0 where it takes the near pair to be the closer one."""
+        return self.distances(far.local, weights) - self.distances(near.local, weights)
 
     def form(self, places: Sequence[int]) -> Form:
         """Its form in the compiled kernel, for a query that uses those measures."""

@@ -116,7 +116,7 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     elif version.intervals:
         factors = growth / (growth @ version.model.weights)
         intervals = np.minimum(np.array(version.intervals) * factors[:, None], 1).tolist()
-    if learned and not constraints.allow(np.array(model.weights)):
+    if learned and model.kind == start.kind and not constraints.allow(np.array(model.weights)):
         model, intervals = model.with_weights(constraints.enforced(np.array(model.weights))), None
     return replace(version, fit=new.number, model=model, intervals=intervals)
 

@@ -14,18 +14,20 @@ from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
 from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.validation import FEWEST_TO_JUDGE
 from likewise_server.measures.declared import Measures
-from likewise_server.measures.local import Comparable, paired_distances
+from likewise_server.measures.local import Comparable, paired_distances, signs_of, value_of
 from likewise_server.models.model import Model
 from likewise_server.service import fitting, reads
 from likewise_server.service.items import Item
+from likewise_server.service.solutions import solved_pairs
 from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 
 MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
 _PROFILES_CACHED = 32
 _SAMPLED_PAIRS = 200
 
-# For each item's id, the local distances from its anchor to each of its cases.
+# For each item's id, a row for each of its cases: local distances from the anchor, then signs.
 _Locals = dict[int, Floats]
 
 
@@ -36,7 +38,7 @@ class Lessons:
         self._cache: OrderedDict[tuple[str, str, int], _Locals] = OrderedDict()
         self._lock = threading.Lock()
 
-    def of(self, base: CaseBase, profile: Profile) -> Lesson:
+    def of(self, base: CaseBase, profile: Profile, with_solutions: bool = False) -> Lesson:
         base.check_usable()
         items = _latest(profile.feedback)
         local = self._locals(base, profile, items)
@@ -52,15 +54,22 @@ class Lessons:
         ]
         comparisons += _from_pairs(base, [item for item in items if item.kind == "pair"], local)
         comparisons.sort(key=lambda comparison: comparison[3])
-        shape = (len(comparisons), len(base.fit.measures))
         near, far, same, ids = zip(*comparisons, strict=True) if comparisons else [()] * 4
+        shape = (len(comparisons), 2, len(base.fit.measures))
+        nears, fars = np.array(near, float).reshape(shape), np.array(far, float).reshape(shape)
+        # What people said of pairs comes before what the solutions suggest.
+        from_solutions = (
+            with_solutions and sum(item.kind == "pair" for item in items) < FEWEST_TO_JUDGE
+        )
         return Lesson(
-            np.array(near, float).reshape(shape),
-            np.array(far, float).reshape(shape),
+            nears[:, 0],
+            fars[:, 0],
             np.array(same, np.bool_),
             np.array(ids, np.int64),
             _starting_model(base, profile),
             base.constraints,
+            np.stack([nears[:, 1], fars[:, 1]], axis=1),
+            solved_pairs(base) if from_solutions else None,
         )
 
     def _locals(self, base: CaseBase, profile: Profile, items: Sequence[Item]) -> _Locals:
@@ -84,7 +93,8 @@ def inherited(base: CaseBase, profile: Profile) -> Version | None:
 
 def _starting_model(base: CaseBase, profile: Profile) -> Model:
     if start := inherited(base, profile):
-        return fitting.carried(start, base.fits[start.fit], base.fit, base.constraints).model
+        model = fitting.carried(start, base.fits[start.fit], base.fit, base.constraints).model
+        return base.fit.start.with_weights(np.array(model.weights))
     return base.fit.start
 
 
@@ -123,7 +133,12 @@ def _local(
     schema: Schema, measures: Measures, anchors: Sequence[Comparable], cases: Sequence[Comparable]
 ) -> Floats:
     columns = [paired_distances(measure, schema, anchors, cases) for measure in measures.values()]
-    return np.array(columns).reshape(len(measures), len(cases)).T
+    for m in measures.values():
+        sides = (
+            [value_of(m, case) for case in side] if m.signed else None for side in (anchors, cases)
+        )
+        columns.append(np.full(len(cases), signs_of(m, *sides)))
+    return np.array(columns).reshape(2 * len(measures), len(cases)).T
 
 
 def _from_pairs(
@@ -147,9 +162,10 @@ def _typical_pair(base: CaseBase) -> Floats:
     """Each measure's mean local distance between the cases of a seeded sample."""
     positions = base.cases.matching()
     if len(positions) < 2:
-        return np.ones(len(base.fit.measures))
+        return np.repeat([1.0, 0.0], len(base.fit.measures))
     sample = np.random.default_rng(0).choice(positions, _SAMPLED_PAIRS + 1)
     rows = reads.as_rows(reads.whole_cases(base, base.cases.select(sample)))
     cases = [base.schema.comparable(row) for row in rows]
     local = _local(base.schema, base.fit.measures, cases[:-1], cases[1:])
+    local[:, len(base.fit.measures) :] = 0  # a typical pair has no direction
     return np.nansum(local, axis=0) / np.maximum((~np.isnan(local)).sum(axis=0), 1)  # type: ignore[no-any-return]

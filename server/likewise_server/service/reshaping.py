@@ -7,6 +7,7 @@ from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
+from likewise_server.learning.learner import LEARNERS
 from likewise_server.service import fitting, records
 from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.state import CaseBase, State
@@ -32,7 +33,8 @@ def update(journal: Journal, name: str, changes: object, request: Request | None
                 base, profile, taught=profile.taught + 1, directed=profile.directed + 1
             )
             for profile in base.profiles.values()
-            if profile.feedback and schema != base.schema
+            if schema != base.schema
+            and (profile.feedback or LEARNERS[profile.learner].learns_from_solutions)
         ]
         return Change([*fitting.refit(base, schema, measures, base.cases.count), *retraining])
 

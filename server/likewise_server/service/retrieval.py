@@ -9,11 +9,12 @@ import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.errors import InvalidArgument, ResourceExhausted, show
-from likewise_server.measures.local import local_distances
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
-from likewise_server.search.cases import Selection
+from likewise_server.models.machines import Pairwise
+from likewise_server.search.cases import Cases
 from likewise_server.search.nearest import Neighbours, Search
+from likewise_server.search.scan import gaps_to
 from likewise_server.service import reads
 from likewise_server.service.state import CaseBase
 
@@ -102,7 +103,7 @@ def retrieve(
                 f"One reply holds at most {MOST_HITS:,} hits. Lower k, or send fewer queries."
             )
         if options.explain:
-            hits.explanations += _explained(distance, parts, values, base.cases.select(positions))
+            hits.explanations += _explained(distance, parts, values, base.cases, found[-1])
     if found:
         joined = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         positions, distances = joined
@@ -151,28 +152,27 @@ def _resolved(base: CaseBase, query: Query) -> tuple[Mapping[str, Any], int]:
 
 
 def _explained(
-    distance: Distance, parts: Sequence[Part], query: Mapping[str, Any], hits: Selection
+    distance: Distance,
+    parts: Sequence[Part],
+    query: Mapping[str, Any],
+    cases: Cases,
+    hits: Neighbours,
 ) -> list[list[Contribution]]:
-    local, values = np.empty((hits.count, len(parts))), []
-    for place, part in enumerate(parts):
-        columns = [hits.column(attribute) for attribute in part.measure.attributes]
-        local[:, place] = local_distances(part.measure, distance.schema, part.query, columns)
-        values.append(list(zip(*(column.values() for column in columns), strict=True)))
-    shares = distance.shares(parts, local)
-    return [
-        [
-            Contribution(
-                part.name,
-                _one_or_list([query[attribute] for attribute in part.measure.attributes]),
-                _one_or_list(values[place][hit]),
-                float(local[hit, place]),
-                part.weight,
-                float(shares[hit, place]),
+    gaps, selection = gaps_to(distance, parts, cases, hits.positions), cases.select(hits.positions)
+    shares = distance.shares(parts, gaps)
+    if isinstance(distance.model, Pairwise):  # its hits report their place, not that mean
+        shares[:, [part.place for part in parts]] += 1e-12
+        shares *= (hits.distances / shares.sum(axis=1))[:, None]
+    explanations: list[list[Contribution]] = [[] for _ in hits.positions]
+    for place, name, measure, _, weight in parts:
+        asked = _one_or_list([query[attribute] for attribute in measure.attributes])
+        rows = zip(*map(selection.values, measure.attributes), strict=True)
+        for hit, values in enumerate(rows):
+            local, share = float(gaps.local[hit, place]), float(shares[hit, place])
+            explanations[hit].append(
+                Contribution(name, asked, _one_or_list(values), local, weight, share)
             )
-            for place, part in enumerate(parts)
-        ]
-        for hit in range(hits.count)
-    ]
+    return explanations
 
 
 def _one_or_list(values: Sequence[Any]) -> Any:

@@ -10,8 +10,14 @@ import numpy as np
 import structlog
 
 from likewise_server.errors import FailedPrecondition, show
-from likewise_server.learning.learner import learner_named
-from likewise_server.learning.training import Incumbent, Job, Outcome
+from likewise_server.learning.comparison import (
+    Comparison,
+    compare_on_feedback,
+    compare_on_solutions,
+)
+from likewise_server.learning.learner import LEARNERS, Learned, learner_named
+from likewise_server.learning.training import Incumbent, Job, Outcome, train
+from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.service import fitting, records
 from likewise_server.service.background import Background
 from likewise_server.service.journal import Change, Journal, Reply, Request
@@ -43,11 +49,17 @@ class Trainer:
         began = self._journal.state.case_base(name)
         profile = began.profile(profile_name)
         learner = learner or profile.learner
-        learner_named(learner)
+        from_solutions = learner_named(learner).learns_from_solutions
         if not began.fit.measures:
             raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
+        lesson = self._lessons.of(began, profile, from_solutions)
+        if from_solutions and not len(lesson) and lesson.solved is None:
+            raise FailedPrecondition(
+                f"The learner {learner} needs feedback, or cases with different solutions, and "
+                f"case base {show(name)} has neither."
+            )
         with self._counted():
-            outcome = self._worker.run(Job(learner, self._lessons.of(began, profile)))
+            outcome = self._worker.run(train, Job(learner, lesson))
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
@@ -62,6 +74,18 @@ class Trainer:
         reply = self._journal.commit(name, request, decide)
         self.tally["accepted"] += 1
         return reply
+
+    def compare(self, base: CaseBase, profile_name: str) -> Comparison:
+        profile = base.profile(profile_name)
+        if judged := judged_part(self._lessons.of(base, profile)):
+            return self._worker.run(compare_on_feedback, judged)
+        lesson = self._lessons.of(base, profile, with_solutions=True)
+        if lesson.solved is None or not base.fit.measures:
+            raise FailedPrecondition(
+                f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
+                f"solutions, and case base {show(base.name)} has neither."
+            )
+        return self._worker.run(compare_on_solutions, lesson)
 
     def _train_all_due(self) -> bool:
         """True if a failed round is still to be tried again."""
@@ -90,14 +114,15 @@ class Trainer:
         return bool(self._retries)
 
     def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
-        lesson, live = self._lessons.of(began, profile), began.version(profile.name)
+        lesson = self._lessons.of(began, profile, LEARNERS[profile.learner].learns_from_solutions)
+        live, has_data = began.version(profile.name), len(lesson) or lesson.solved is not None
         unfit = _why_unfit(began, live)
         outcome = None
         # With nothing of its own left to go by, a profile follows the default one again.
-        follows = profile.name != DEFAULT_PROFILE and not len(lesson)
-        if began.fit.measures and not follows and (len(lesson) or unfit):
+        follows = profile.name != DEFAULT_PROFILE and not has_data
+        if began.fit.measures and not follows and (has_data or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
-            outcome = self._worker.run(Job(profile.learner, lesson, incumbent))
+            outcome = self._worker.run(train, Job(profile.learner, lesson, incumbent))
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
@@ -140,7 +165,11 @@ def _why_unfit(base: CaseBase, live: Version) -> str:
     """Why the live model must go whatever the guard would say, if it must."""
     if live.stale:
         return f"Went live: model {live.number} had learned from feedback that was deleted."
-    if live.fit == base.fit.number and not base.constraints.allow(np.array(live.model.weights)):
+    if (
+        live.model.kind == base.fit.start.kind
+        and live.fit == base.fit.number
+        and not base.constraints.allow(np.array(live.model.weights))
+    ):
         return f"Went live: model {live.number} does not meet the constraints."
     return ""
 
@@ -163,7 +192,7 @@ def _version(
         model=outcome.learned.model,
         origin="learned",
         created=time.time(),
-        reason=reason or outcome.verdict,
+        reason=" ".join(filter(None, [reason or outcome.verdict, *_remarks(outcome.learned)])),
         accepted=outcome.accepted,
         learner=learner,
         feedback_count=len(profile.feedback),
@@ -176,6 +205,10 @@ def _version(
     if _lost_feedback(profile, base) or (start and _lost_feedback(began.profile(), base)):
         version = replace(version, stale=True)
     return fitting.carried(version, began.fit, base.fit, base.constraints)
+
+
+def _remarks(learned: Learned) -> list[str]:
+    return [learned.note, "" if learned.model.indexed else "Every query under it scans all cases."]
 
 
 def _lost_feedback(before: Profile, base: CaseBase) -> bool:

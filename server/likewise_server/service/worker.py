@@ -6,13 +6,17 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
+from typing import TypeVar
 
 from likewise_server.errors import Unavailable
-from likewise_server.learning.training import Job, Outcome, train, warm_up
+from likewise_server.learning.training import warm_up
+
+_Given = TypeVar("_Given")
+_Result = TypeVar("_Result")
 
 _START_SECONDS = 30  # apart from a job's time, or a short timeout would kill every new process
 
@@ -26,15 +30,15 @@ class Worker:
         self._closed = self._ready = False
         self._start()
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, task: Callable[[_Given], _Result], given: _Given) -> _Result:
         with self._lock:
             try:
                 if not self._ready:
                     with self._killed_after(max(self._timeout, _START_SECONDS)):
                         self._ready = self._pipe.recv()
                 with self._killed_after(self._timeout):
-                    self._pipe.send(job)
-                    answer: Outcome | str = self._pipe.recv()
+                    self._pipe.send((task, given))
+                    answer: _Result | str = self._pipe.recv()
             except (EOFError, OSError) as error:
                 self._stop()
                 if not self._closed:
@@ -103,11 +107,11 @@ def _serve(pipe: Connection) -> None:
         os.nice(10)
     while True:
         try:
-            job = pipe.recv()
+            task, given = pipe.recv()
         except EOFError:
             return
         try:
-            pipe.send(train(job))
+            pipe.send(task(given))
         except Exception:
             pipe.send(traceback.format_exc())
 

@@ -1,0 +1,30 @@
+"""Picks among the monotone families by cross-validation."""
+
+from likewise_server.learning.learner import DEFAULT_LEARNER, LEARNERS, Learned, Learner, learner
+from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.validation import gain_over, held_out_margins, judged_part
+from likewise_server.models.model import Model
+
+# The kind of model that each family makes.
+_FAMILIES = {"interaction": "interaction", "shapes": "shapes", "minkowski": "power"}
+
+
+@learner("auto")
+class Auto(Learner):
+    """Stays with the default learner until another is clearly better."""
+
+    def fit(self, lesson: Lesson) -> Learned:
+        chosen = DEFAULT_LEARNER
+        if judged := judged_part(lesson):
+            linear = held_out_margins(LEARNERS[chosen], judged)
+            gains = {
+                name: gain_over(linear, held_out_margins(LEARNERS[name], judged), judged)
+                for name in _FAMILIES.values()
+            }
+            better = [name for name, gain in gains.items() if gain.clearly_better]
+            chosen = max(better, key=lambda name: gains[name].mean, default=chosen)
+        return LEARNERS[chosen].fit(lesson)._replace(note=f"It chose {chosen}.")
+
+    def for_folds(self, model: Model) -> Learner:
+        """Choosing anew in each fold would take 20 times as long, and change a score little."""
+        return LEARNERS[_FAMILIES.get(model.kind, DEFAULT_LEARNER)]

@@ -1,0 +1,148 @@
+"""The Bayes Ensemble Distance: the mean, over dimensions, of the chance that a pair is dissimilar.
+
+It departs from the poster where that would fail. Differences are standardised first, since a
+dimension's quality depends on its unit. The two matrices hold means, not sums, so the numbers of
+pairs do not matter. A dimension whose estimate would fall as the difference grows is dropped, and
+a case's distance to itself is subtracted.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.learning.learner import LEARNERS, Learned, Learner, learner
+from likewise_server.learning.lesson import Lesson, Pairs
+from likewise_server.models.ensemble import Ensemble, bayes_estimates, projected_squares
+from likewise_server.models.model import Gaps, Model, normalised
+from likewise_server.models.shapes import Shapes
+
+_RIDGE = 0.1  # of the mean variance, added to the similar pairs' in the generalised transform
+_LEAST_VARIANCE = 1e-3  # of the similar pairs, as a share of the dissimilar pairs'
+_POINTS = 24
+# A transform gives up the index, so it must rank so many more held-out pairs right to be chosen.
+_WORTH_A_SCAN = 0.003
+
+
+@dataclass(frozen=True)
+class Variant(Learner):
+    transform: Literal["none", "poster", "generalised"] = "none"
+    combination: Literal["plain", "weighted", "product"] = "weighted"
+    most_axes: int | None = None  # the poster's d*; by default, all that tell the kinds apart
+    learns_from_solutions = True
+
+    def fit(self, lesson: Lesson) -> Learned:
+        return Learned(self.of_pairs(lesson.as_pairs(), lesson.start))
+
+    def of_pairs(self, pairs: Pairs, start: Model) -> Model:
+        """With nothing that tells the two kinds of pair apart, it is the starting model."""
+        if pairs.similar.all() or not pairs.similar.any():
+            return start
+        local = np.minimum(pairs.gaps.local, 1e50)
+        units = np.sqrt((local[~pairs.similar] ** 2).mean(axis=0))
+        units = np.where(units > 0, units, np.inf)  # a measure that never differs says nothing
+        kinds = [
+            Gaps(local[k] / units, pairs.gaps.signs[k]) for k in (pairs.similar, ~pairs.similar)
+        ]
+        axes = self._axes(*map(_covariance, kinds))
+        similar, dissimilar = (projected_squares(gaps, axes).mean(axis=0) for gaps in kinds)
+        similar = np.maximum(similar, _LEAST_VARIANCE * dissimilar)
+        qualities = np.maximum(dissimilar - similar, 0)
+        useful = qualities > 1e-9
+        if not useful.any():
+            return start
+        if self.transform == "none":
+            return self._curves(
+                units, np.where(useful, similar, 1), np.where(useful, dissimilar, 1)
+            )
+        axes = axes[:, useful]
+        reliance = (axes / np.linalg.norm(axes, axis=0)) ** 2 @ qualities[useful]
+        return Ensemble(
+            weights=normalised(reliance + 1e-9),
+            axes=(axes / units[:, None]).tolist(),
+            similar=similar[useful].tolist(),
+            dissimilar=dissimilar[useful].tolist(),
+            qualities=qualities[useful].tolist(),
+        )
+
+    def _axes(self, similar: Floats, dissimilar: Floats) -> Floats:
+        from scipy.linalg import eigh  # slow to import
+
+        identity = np.eye(len(similar))
+        if self.transform == "none":
+            return identity
+        ridge = _RIDGE * np.trace(similar) / len(similar) + 1e-9
+        metric = identity if self.transform == "poster" else similar + ridge * identity
+        return eigh(dissimilar - similar, metric)[1][:, ::-1][:, : self.most_axes]  # type: ignore[no-any-return]
+
+    def _curves(self, units: Floats, similar: Floats, dissimilar: Floats) -> Shapes:
+        """Untransformed, each estimate is a rising curve of one local distance."""
+        steepness = np.maximum(1 / similar - 1 / dissimilar, 1e-6) / 2
+        # Up to where the estimate is within 0.1% of 1, with the points closest where it bends.
+        reach = np.sqrt((7 + np.log(dissimilar / similar) / 2) / steepness)
+        steps = np.linspace(0, 1, _POINTS)[:, None] ** 1.5 * reach
+        estimates = bayes_estimates(steps**2, similar, dissimilar)
+        if self.combination == "product":
+            estimates = np.log(estimates)
+        heights = estimates - estimates[0]
+        if self.combination == "weighted":
+            heights *= dissimilar - similar
+        # A last slope that is all but flat still ranks the cases beyond the curve.
+        gaps, heights = np.vstack([steps, 2 * reach]), np.vstack([heights, 1.001 * heights[-1]])
+        return Shapes.of((gaps * np.where(np.isinf(units), 1, units)).T, heights.T)
+
+
+def _covariance(gaps: Gaps) -> Floats:
+    signed = gaps.local * gaps.signs
+    covariance = signed.T @ signed / len(signed)
+    np.fill_diagonal(covariance, (gaps.local**2).mean(axis=0))
+    return covariance
+
+
+VARIANTS = {
+    "bed_plain": Variant(combination="plain"),
+    "bed_weighted": Variant(),
+    "bed_transformed": Variant("poster"),
+    "bed_generalised": Variant("generalised"),
+    "naive_bayes": Variant(combination="product"),
+}
+LEARNERS.update(VARIANTS)
+
+
+@learner("bed")
+class Bed(Learner):
+    """Chooses the transform, and how many of its axes to keep, by validation."""
+
+    learns_from_solutions = True
+
+    def fit(self, lesson: Lesson) -> Learned:
+        pairs, count = lesson.as_pairs(), len(lesson.start.weights)
+        sizes = [None, *(size for size in (16, 4) if size < count)]
+        variants = [
+            Variant(),
+            *(Variant(t, most_axes=n) for t in ("generalised", "poster") for n in sizes),
+        ]
+        scores = np.array([held_out_score(variant, pairs, lesson.start) for variant in variants])
+        scores[0] += _WORTH_A_SCAN
+        best = variants[int(scores.argmax())]
+        model = best.of_pairs(pairs, lesson.start)
+        if not isinstance(model, Ensemble):
+            return Learned(model, note="It chose no transform.")
+        return Learned(
+            model, note=f"It chose the {best.transform} transform, to {len(model.qualities)} axes."
+        )
+
+
+def held_out_score(variant: Variant | None, pairs: Pairs, start: Model) -> float:
+    """How often a held-out similar pair is nearer than a dissimilar one; None scores `start`."""
+    scores = []
+    for training, held_out in pairs.folds():
+        model = variant.of_pairs(training, start) if variant else start
+        zero = Gaps(0 * held_out.gaps.local, held_out.gaps.signs)
+        distances = model.margins(zero, held_out.gaps, np.array(model.weights))
+        near, far = distances[held_out.similar], np.sort(distances[~held_out.similar])
+        if len(near) and len(far):
+            beaten = (far.searchsorted(near, "left") + far.searchsorted(near, "right")) / 2
+            scores.append(1 - beaten.mean() / len(far))
+    return float(np.mean(scores)) if scores else 0.5

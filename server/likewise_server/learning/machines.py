@@ -1,0 +1,79 @@
+"""The soft-margin kernel machines of Cheng and Hüllermeier's sections 5.1 and 5.2."""
+
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.learning.learner import Learned, Learner, learner
+from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.logistic import Answers
+from likewise_server.models.machines import KernelDistance, Pairwise, gaussian
+from likewise_server.models.model import Gaps, normalised
+
+_MOST_EXAMPLES = 1000  # the latest; a query's time grows with them
+_COST = 30.0  # of a unit of slack
+_LINEAR_PART = 0.3
+_WIDTH = 2.0
+
+
+@learner("kernel")
+class KernelMachine(Learner):
+    def fit(self, lesson: Lesson) -> Learned:
+        near, far, fields = _stretched(lesson)
+        model = KernelDistance(
+            **fields, **_expansion(near, far, fields["stretch"], fields["weights"])
+        )
+        if not len(near):
+            return Learned(model)
+        # Only the order is learned, so size it as the linear model is sized on these pairs.
+        local = far / fields["stretch"]
+        size = (local @ model.weights).mean() / max(model.scan(Gaps(local, 0 * local)).mean(), 1e-9)
+        sized = {key: [size * n for n in getattr(model, key)] for key in ("slopes", "heights")}
+        return Learned(model.model_copy(update=sized))
+
+
+@learner("pairwise")
+class PairwiseClassifier(Learner):
+    def fit(self, lesson: Lesson) -> Learned:
+        near, far, fields = _stretched(lesson)
+        # The examples x and -x are as a far and a near pair, so swapping two cases flips the sign.
+        expansion = _expansion(near - far, far - near, fields["stretch"], fields["weights"])
+        return Learned(Pairwise(**fields, **expansion))
+
+
+def _stretched(lesson: Lesson) -> tuple[Floats, Floats, dict[str, Any]]:
+    """Local distances in a space where each measure counts as it does in the linear model."""
+    answers = Answers.of(lesson.only(slice(-_MOST_EXAMPLES, None)))
+    linear = answers.linear().weights
+    stretch = np.sqrt(linear) / _WIDTH
+    fields = {
+        "weights": normalised(linear / answers.units),
+        "stretch": (stretch / answers.units).tolist(),
+    }
+    return answers.near * stretch, answers.far * stretch, fields
+
+
+def _expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) -> dict[str, Any]:
+    """Solves the dual of: the least |v|^2 / 2 + cost x slack with v . (far - near) >= 1 - slack."""
+    from scipy.optimize import minimize  # slow to import
+
+    differences = far - near
+    if not differences.any():
+        return {"slopes": (np.array(weights) / stretch).tolist(), "centres": [], "heights": []}
+    across = gaussian(far, near)
+    gram = gaussian(far, far) + gaussian(near, near) - across - across.T
+    gram += _LINEAR_PART * differences @ differences.T
+
+    def dual(multipliers: Floats) -> tuple[float, Floats]:
+        margins = gram @ multipliers
+        return multipliers @ margins / 2 - multipliers.sum(), margins - 1
+
+    bounds, options = [(0, _COST)] * len(near), {"maxiter": 300, "ftol": 1e-7}
+    found = minimize(dual, np.zeros(len(near)), jac=True, bounds=bounds, options=options).x
+    support = found > 1e-6
+    return {
+        "slopes": (_LINEAR_PART * found @ differences).tolist(),
+        "centres": np.vstack([far[support], near[support]]).tolist(),
+        "heights": np.append(found[support], -found[support]).tolist(),
+    }

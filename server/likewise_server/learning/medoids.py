@@ -1,0 +1,37 @@
+"""k-medoids on a matrix of distances: a greedy start, then the best swap until none helps."""
+
+import numpy as np
+
+from likewise_server import deadlines
+from likewise_server.arrays import Floats, Ints
+
+_MOST_SWAPS = 200
+
+
+def medoids(distances: Floats, count: int) -> Ints:
+    """The rows of `distances[medoid, case]` that leave the cases nearest to one of them.
+
+    >>> points = np.array([0.0, 1, 2, 10, 11, 12])
+    >>> sorted(medoids(np.abs(points - points[:, None]), 2).tolist())
+    [1, 4]
+    """
+    chosen, nearest = np.empty(count, np.int64), np.full(len(distances), np.inf)
+    for place in range(count):
+        totals = np.minimum(distances, nearest).sum(axis=1)
+        totals[chosen[:place]] = np.inf
+        chosen[place] = totals.argmin()
+        nearest = np.minimum(nearest, distances[chosen[place]])
+    for _ in range(_MOST_SWAPS if count > 1 else 0):
+        deadlines.check()
+        owners = distances[chosen].argmin(axis=0)
+        first, second = np.partition(distances[chosen], 1, axis=0)[:2]
+        # Every case may move to the newcomer; those of the medoid that leaves lose their first.
+        kept = np.minimum(distances, first)
+        orphaned = (np.minimum(distances, second) - kept) @ (owners[:, None] == np.arange(count))
+        totals = kept.sum(axis=1)[:, None] + orphaned
+        totals[chosen] = np.inf
+        newcomer, leaver = np.unravel_index(totals.argmin(), totals.shape)
+        if totals[newcomer, leaver] >= first.sum() * (1 - 1e-9):
+            break
+        chosen[leaver] = newcomer
+    return chosen

@@ -1,0 +1,75 @@
+"""Cross-validation: how a learner does on answers that it has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.learning.learner import Learner
+from likewise_server.learning.lesson import Lesson
+
+FOLDS = 5
+FEWEST_TO_JUDGE = 20  # feedback items
+_MOST_JUDGED = 1000  # comparisons; the latest
+_CLEARLY = 2.0  # standard errors
+
+
+class Gain(NamedTuple):
+    """In log-likelihood, for each answer."""
+
+    mean: float
+    error: float
+    answers: int
+
+    @property
+    def clearly_better(self) -> bool:
+        return self.mean > _CLEARLY * self.error + 1e-9
+
+    @property
+    def clearly_worse(self) -> bool:
+        return self.mean < -_CLEARLY * self.error - 1e-9
+
+
+def judged_part(lesson: Lesson) -> Lesson | None:
+    """The latest answers, or None if they are too few to judge by."""
+    lesson = lesson.only(slice(-_MOST_JUDGED, None))
+    return lesson if len(np.unique(lesson.items[~lesson.same])) >= FEWEST_TO_JUDGE else None
+
+
+def held_out_margins(learner: Learner, lesson: Lesson, last_item: float = np.inf) -> Floats:
+    """Each comparison's margin under a model that learned from the other folds' items."""
+    folds = np.unique(lesson.items, return_inverse=True)[1] % FOLDS
+    margins = np.empty(len(lesson))
+    for fold in range(FOLDS):
+        model = learner.fit_for_fold(lesson.only((folds != fold) & (lesson.items <= last_item)))
+        margins[folds == fold] = lesson.only(folds == fold).margins(model)
+    return margins
+
+
+def accuracy(margins: Floats, lesson: Lesson) -> float:
+    """The share of comparisons that come out right; a tie counts half."""
+    return float((np.sign(margins[~lesson.same]).mean() + 1) / 2)
+
+
+def gain_over(rival: Floats, margins: Floats, lesson: Lesson) -> Gain:
+    """Comparisons from one item are not independent, so they count as one answer."""
+    judged = ~lesson.same
+    gains = _log_likelihoods(margins[judged]) - _log_likelihoods(rival[judged])
+    gains = np.bincount(np.unique(lesson.items[judged], return_inverse=True)[1], gains).astype(
+        float
+    )
+    return Gain(float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains))), len(gains))
+
+
+def _log_likelihoods(margins: Floats) -> Floats:
+    """Of each answer, under the logistic curve and lapse rate that fit the margins best.
+
+    A well-chosen question is a near-tie that any model gets right half the time, so counting
+    hits would block good models. This weighs each answer by how sure the model was.
+    """
+    size = float(np.median(np.abs(margins))) or float(np.abs(margins).mean()) or 1.0
+    sharpness = np.append(np.geomspace(0.03, 100, 25), 0.0)[:, None, None] / size
+    lapse = np.array([0.01, 0.03, 0.1, 0.2, 0.4])[None, :, None]
+    chances = 0.5 + 0.5 * (1 - lapse) * np.tanh(sharpness * margins / 2)
+    curves = np.log(chances).reshape(-1, len(margins))
+    return curves[curves.sum(axis=1).argmax()]  # type: ignore[no-any-return]
