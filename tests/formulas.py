@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 from networkx.algorithms import isomorphism
 from scipy.spatial import distance as spatial
-from scipy.special import expit
+from scipy.special import cosdg, expit, sindg
 
 
 def local_distance(declared, query, case):
@@ -94,8 +94,7 @@ def taxonomy(query, case, tree):
 
 def great_circle(query, case, scale):
     def in_space(lat, lon):
-        lat, lon = math.radians(lat), math.radians(lon)
-        return math.cos(lat) * math.cos(lon), math.cos(lat) * math.sin(lon), math.sin(lat)
+        return cosdg(lat) * cosdg(lon), cosdg(lat) * sindg(lon), sindg(lat)
 
     a, b = in_space(**query), in_space(**case)
     angle = 2 * math.atan2(math.dist(a, b), math.dist(a, [-x for x in b]))

@@ -68,3 +68,15 @@ def test_no_vector_is_nearer_than_its_floor(metric, length, size, offset):
         assert (
             offset or (floors >= 0.99 * exact - 0.01 * max(exact.max(), metric == "cosine")).all()
         )
+
+
+@pytest.mark.parametrize("metric", [vectors.COSINE, vectors.EUCLIDEAN, vectors.MANHATTAN])
+def test_a_graph_proposes_the_nearest_vectors_and_a_floor_for_the_rest(metric):
+    rng = np.random.default_rng(0)
+    pool = vectors.Vectors(rng.normal(size=(2000, 8)), metric)
+    pool.build_graph()
+    query = rng.normal(size=8)
+    places, floor = pool.candidates(query, 64)
+    exact = pool.exact(query, np.arange(2000))
+    assert set(exact.argsort()[:10]) <= set(places)
+    assert floor == pytest.approx(exact[places].max(), rel=1e-5)
