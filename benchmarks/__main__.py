@@ -7,14 +7,14 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from benchmarks.report import print_table
 
-BENCHMARKS = ["engine", "measures", "questions"]
+BENCHMARKS = ["engine", "sizes", "serving", "scaling", "measures", "questions"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure Likewise beside its peers.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*BENCHMARKS, "huge"]))
     for name in parser.parse_args().names or BENCHMARKS:
-        if name not in BENCHMARKS:
+        if name not in [*BENCHMARKS, "huge"]:
             parser.error(f"there is no benchmark {name}")
         print_table(name, importlib.import_module(f"benchmarks.{name}").run())
 

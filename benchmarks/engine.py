@@ -1,65 +1,126 @@
-"""The exact top 10 in the engine, beside faiss's flat L1 index, on one thread each."""
+"""The exact top 10 in the engine, with no server around it, on one thread."""
 
+import time
 from collections.abc import Iterator
-from typing import Any
 
 import faiss
 import numpy as np
 import pandas as pd
+from sklearn.neighbors import KDTree
 
-from benchmarks.report import Row, faster, medians
-from benchmarks.tables import Engine, batch_of, flights, queries_near
-from likewise_server.models.distance import Distance
+from benchmarks import peers
+from benchmarks.report import Row, faster, medians, within
+from benchmarks.tables import Engine, as_numbers, batch_of, diamonds, flights, noise, queries_near
 
 _QUERIES = 500
-_CHECKED = 20
+_CHECKED = 10
 
 
 def run() -> Iterator[Row]:
     faiss.omp_set_num_threads(1)
     table = flights()
-    yield from _beside_faiss("flights, 14 numbers", table.select_dtypes("number"))
-    yield from _beside_faiss("flights, all 19 columns", table)
+    yield from _Contest("flights, 14 numbers", table.select_dtypes("number")).beside_faiss(25)
+    contest = _Contest("flights, all 19 columns", table)
+    yield from contest.beside_faiss(25)
+    yield from contest.beside_the_rest()
+    yield from _filtered(table)
+    yield from _noise()
+    yield from _Contest("diamonds, first 1,000", diamonds()[:1000]).beside_faiss(None)
 
 
-def _beside_faiss(name: str, table: pd.DataFrame) -> Iterator[Row]:
-    engine, random = Engine(batch_of(table)), np.random.default_rng(0)
-    numbers = _numbers(table, engine)
-    # faiss has no categories or missing values, so it scans a numeric table of the same shape.
-    index = faiss.IndexFlat(table.shape[1], faiss.METRIC_L1)
-    index.add(numbers.fillna(0).to_numpy(np.float32))
-    vectors = numbers.dropna().sample(_QUERIES // 5).to_numpy(np.float32)[:, None, :]
-    queries = queries_near(table, _QUERIES)
-    work = [(engine.weighted(random.random(table.shape[1])), query) for query in queries]
-    for distance, query in work[:_CHECKED]:
-        if engine.rows(engine.nearest(distance, query)) != _scan(table, numbers, distance, query):
-            raise SystemExit(f"{name}: the engine and a float64 scan differ on {query}")
-    ours, theirs = medians(
-        (lambda job: engine.nearest(*job), work), (lambda v: index.search(v, 10), vectors)
+class _Contest:
+    def __init__(self, name: str, table: pd.DataFrame, schema: dict | None = None) -> None:
+        self.name, self.table, self.random = name, table, np.random.default_rng(0)
+        self.engine = Engine(batch_of(table), schema)
+        self.columns = peers.columns_for_scans(table, self.engine.schema.attributes)
+        self.scan, self.numbers = peers.numpy_scan(self.columns), as_numbers(table)
+        near = self.numbers[self.random.integers(len(table), size=_QUERIES // 10), None]
+        self.vectors = near + self.random.normal(0, 0.05, near.shape).astype(np.float32)
+        self.queries = queries_near(table, _QUERIES)
+
+    def jobs(self, skewed: bool = False, attributes: int | None = None) -> list[peers.Job]:
+        """Each has its own weights, which are in place before it runs, as a live model's are."""
+        jobs, count = [], len(self.engine.measures)
+        for query in self.queries:
+            weights = self.random.dirichlet([0.3] * count) if skewed else self.random.random(count)
+            names = self.random.permutation(list(query))[:attributes]
+            jobs.append((self.engine.weighted(weights), {name: query[name] for name in names}))
+        for job in jobs[:_CHECKED]:
+            if self.engine.rows(self.engine.nearest(*job)) != self.scan(job):
+                raise SystemExit(f"{self.name}: the engine and a float64 scan differ on {job[1]}")
+        return jobs
+
+    def beside_faiss(self, target: float | None) -> Iterator[Row]:
+        index, work = peers.flat_index(self.numbers), [("dense weights", self.jobs(), target)]
+        if target:
+            work += [
+                ("skewed weights", self.jobs(skewed=True), 10),
+                ("3 attributes", self.jobs(attributes=3), 10),
+            ]
+        for label, jobs, goal in work:
+            ours, theirs = medians(
+                (self._ours, jobs), (lambda v: index.search(v, 10), self.vectors)
+            )
+            yield faster(f"{self.name}, {label}", ours, "faiss", theirs, goal)
+
+    def beside_the_rest(self) -> Iterator[Row]:
+        jobs, duck = self.jobs(), peers.duckdb_scan(self.columns)
+        if duck(jobs[0]) != self.scan(jobs[0]):
+            raise SystemExit("DuckDB and the float64 scan differ")
+        began = time.perf_counter()
+        tree = KDTree(self.numbers, leaf_size=40, metric="manhattan")
+        rebuild = time.perf_counter() - began
+        ours, *others = medians(
+            (self._ours, jobs),
+            (lambda v: tree.query(v, 10), self.vectors),
+            (self.scan, jobs[:15]),
+            (duck, jobs[:15]),
+        )
+        names = ["KDTree, fixed weights", "numpy scan", "DuckDB", "KDTree, rebuilt for new weights"]
+        for peer, theirs in zip(names, [*others, rebuild + others[0]], strict=True):
+            yield faster(f"{self.name}, dense weights", ours, peer, theirs)
+
+    def _ours(self, job: peers.Job) -> None:
+        self.engine.nearest(*job)
+
+
+def _filtered(table: pd.DataFrame) -> Iterator[Row]:
+    """The full scan is the same kernel on a tree whose bounds rule nothing out."""
+    table = table.assign(lot=np.random.default_rng(1).random(len(table)))
+    contest = _Contest("flights", table, {"ignore": ["lot"]})
+    engine, jobs = contest.engine, contest.jobs()[:100]
+    unbounded = Engine(batch_of(table), {"ignore": ["lot"]})
+    (segment,) = unbounded.cases.segments
+    segment.tree.lows[:], segment.tree.highs[:], segment.tree.holds[:] = -np.inf, np.inf, True
+    for name, role in (("arr_delay", "a compared"), ("lot", "an ignored")):
+        for share in (0.001, 0.1, 0.9):
+            edge = float(table[name].quantile(1 - share))
+            where = {name: {"$gte": edge}}
+            if engine.rows(engine.nearest(*jobs[0], where=where)) != contest.scan(
+                jobs[0], table[name] >= edge
+            ):
+                raise SystemExit(f"the engine and a float64 scan differ under {where}")
+            ours, whole = medians(
+                (lambda job, where=where: engine.nearest(*job, where=where), jobs),
+                (lambda job: unbounded.nearest(*job), jobs),
+            )
+            yield within(
+                f"flights, a filter on {role} attribute passing {share:.1%}",
+                ours,
+                "our full scan",
+                whole,
+                1,
+            )
+
+
+def _noise() -> Iterator[Row]:
+    contest = _Contest("uniform noise, 1M x 16", noise(1_000_000))
+    contest.queries = noise(100, seed=1).to_dict("records")
+    index, table = peers.flat_index(contest.numbers), contest.numbers.ravel()
+    ours, theirs, reading = medians(
+        (lambda job: contest.engine.nearest(*job), contest.jobs()),
+        (lambda v: index.search(v, 10), contest.vectors),
+        (lambda _: table.max(), range(25)),
     )
-    yield faster(f"{name}, new weights for each query", ours, "faiss", theirs, target=10)
-
-
-def _numbers(table: pd.DataFrame, engine: Engine) -> pd.DataFrame:
-    """Numbers as they are, times in seconds, and categories as codes."""
-    columns = {}
-    for name, column in table.items():
-        if engine.schema.attributes[name] == "datetime":
-            column = pd.to_datetime(column).dt.as_unit("s").astype("int64")
-        elif engine.schema.attributes[name] == "category":
-            column = column.astype("category").cat.codes.where(column.notna())
-        columns[name] = column.astype(float)
-    return pd.DataFrame(columns)
-
-
-def _scan(
-    table: pd.DataFrame, numbers: pd.DataFrame, distance: Distance, query: dict[str, Any]
-) -> list[int]:
-    total = np.zeros(len(table))
-    for _, name, measure, value, weight in distance.parts(distance.schema.comparable(query)):
-        if measure.kind == "equal":
-            local = (table[name] != value).to_numpy(float)
-        else:
-            local = np.nan_to_num(np.abs(numbers[name].to_numpy() - value) / measure.unit, nan=1)
-        total += weight * local
-    return np.argsort(total.round(12), kind="stable")[:10].tolist()
+    yield faster(contest.name, ours, "faiss", theirs, 2.5)
+    yield within(contest.name, ours, "reading the float32 table once", reading, 1.5)

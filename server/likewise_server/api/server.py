@@ -1,6 +1,8 @@
 """One server process: the service behind a gRPC port and an HTTP port."""
 
+import gc
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -70,6 +72,9 @@ class Server:
 
     def start(self) -> None:
         self._health.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        # A query waits this long for the GIL behind a write or a chore; the default is 5 ms.
+        sys.setswitchinterval(0.0005)
+        gc.freeze()  # so that no collection walks all that the imports made
         self._grpc.start()
         self._started.set()
         log.info("ready", address=self.address, http_address=self.http_address)

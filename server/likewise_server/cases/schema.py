@@ -90,8 +90,16 @@ class Schema(BaseModel):
 
     def comparable(self, values: Mapping[str, Any], where: str = "The query") -> dict[str, Any]:
         """Checks a query, and gives what measures see of the values that it has."""
-        seen, types = {}, self.types
+        seen: dict[str, Any] = {}
+        types, kinds = self.types, self.attributes
         for name, value in values.items():
+            # The usual values first, since this is on every query's path.
+            if type(value) is float and value - value == 0 and kinds.get(name) == "number":
+                seen[name] = value
+                continue
+            if type(value) is str and value.isascii() and kinds.get(name) == "category":
+                seen[name] = value
+                continue
             if name == self.id_column:
                 continue
             attribute_type = types.get(name) or self.type_of(name, where, "query")

@@ -11,6 +11,7 @@ from likewise_server.arrays import Bools, Bytes, Ints, compiled
 
 # Up to this many strings, a dict and a list answer single look-ups faster than the arrays do.
 _FEW = 4096
+_FEWEST = 257
 
 
 class Strings:
@@ -53,6 +54,8 @@ class Strings:
         return [data[offsets[position] : offsets[position + 1]] for position in positions]
 
     def texts(self, positions: Iterable[int]) -> list[str]:
+        if len(self.offsets) <= _FEWEST:
+            return list(map(self._texts.__getitem__, positions))
         data, offsets = self.data, self.offsets.data
         return [data[offsets[position] : offsets[position + 1]].decode() for position in positions]
 
@@ -85,6 +88,10 @@ class Strings:
 
     def containing(self, part: bytes) -> Bools:
         return _containing(self.array, self.offsets, np.frombuffer(part, np.uint8))
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [item.decode() for item in self.items()]
 
     @cached_property
     def _positions(self) -> dict[bytes, int]:

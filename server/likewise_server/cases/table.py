@@ -41,19 +41,9 @@ class Column(NamedTuple):
 
     def values(self) -> list[Any]:
         """The values as they were written, with None for a missing one."""
-        cells, tags, pool = self
-        kinds = tags.tobytes()
-        if kinds and kinds.count(kinds[0]) == len(kinds):
-            if kinds[0] == tag.FLOAT:
-                return cells.view(np.float64).tolist()  # type: ignore[no-any-return]
-            if kinds[0] == tag.INTEGER:
-                return cells.tolist()  # type: ignore[no-any-return]
-            if kinds[0] == tag.TEXT:
-                return pool.texts(cells.tolist())
-        return [
-            tag.DECODERS[kind](pool.items([cell])[0] if kind >= tag.FIRST_POOLED else cell)
-            for kind, cell in zip(kinds, cells.tolist(), strict=True)
-        ]
+        kinds = self.tags.tobytes()
+        cells = self.cells.view(np.float64) if _all_are(kinds, tag.FLOAT) else self.cells
+        return _decoded(kinds, cells.tolist(), self.pool)
 
     @staticmethod
     def concat(parts: Sequence["Column"]) -> "Column":
@@ -76,6 +66,22 @@ class Column(NamedTuple):
         is_pooled = tags >= tag.FIRST_POOLED
         cells[is_pooled] = codes[cells[is_pooled]]
         return Column(cells, tags, pool if len(distinct) == len(pool) else pool.take(distinct))
+
+
+def _all_are(kinds: bytes, kind: int) -> bool:
+    return kinds.count(kind) == len(kinds)
+
+
+def _decoded(kinds: bytes, cells: list[Any], pool: Strings) -> list[Any]:
+    """`cells` are floats if all the tags say so, and else whole numbers."""
+    if not kinds or (kinds[0] in (tag.FLOAT, tag.INTEGER) and _all_are(kinds, kinds[0])):
+        return cells
+    if _all_are(kinds, tag.TEXT):
+        return pool.texts(cells)
+    return [
+        tag.DECODERS[kind](pool.items([cell])[0] if kind >= tag.FIRST_POOLED else cell)
+        for kind, cell in zip(kinds, cells, strict=True)
+    ]
 
 
 def _renumber(codes: Ints, limit: int) -> tuple[Ints, Ints]:
@@ -133,6 +139,20 @@ class Table:
         if slot is None:
             return Column.blank(len(self))
         return Column(self.cells[slot], self.tags[slot], self.pools[slot])
+
+    def few_values(self, rows: Ints, names: Sequence[str]) -> dict[str, list[Any]]:
+        """For a few rows, one gather of all the columns is quicker than one for each."""
+        cells, count = self.cells.take(rows, axis=1), len(rows)
+        wholes, floats = cells.tolist(), cells.view(np.float64).tolist()
+        tags, values = self.tags.take(rows, axis=1).tobytes(), {}
+        for name in names:
+            if (slot := self.slots.get(name)) is None:
+                values[name] = [None] * count
+            elif _all_are(kinds := tags[slot * count : (slot + 1) * count], tag.FLOAT):
+                values[name] = floats[slot]
+            else:
+                values[name] = _decoded(kinds, wholes[slot], self.pools[slot])
+        return values
 
     def rows_with(self, name: str, codes: Ints) -> Ints:
         """The rows whose value is at one of those places in the attribute's pool."""

@@ -83,6 +83,11 @@ class Measure(Parameters):
         """The gap that counts as a distance of 1, if distances are in proportion to one."""
         return None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its term is the same for all queries, but for having the query's own value."""
+        return False
+
     def term(self, query: Any, table: Table) -> Term | None:
         """Its form in the compiled kernel, if it has one. The table has all its attributes."""
         return None

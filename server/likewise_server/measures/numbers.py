@@ -40,6 +40,10 @@ class Linear(_OnGaps):
         with np.errstate(over="ignore"):
             return np.abs(values - query) / self.divisor
 
+    @property
+    def is_plain(self) -> bool:
+        return True
+
     def term(self, query: float, table: Table) -> terms.Term:
         return terms.Term(terms.LINEAR, table.slots[self.attributes[0]], query, self.divisor)
 
@@ -114,6 +118,10 @@ class Curve(_OnGaps):
         with np.errstate(over="ignore"):
             scales = np.full(len(values), self._scale_at(query))
             return curves.curve_distances(self._parameters, values - query, scales)
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.relative and self.ideal is None
 
     def term(self, query: float, table: Table) -> terms.Term:
         query = self.ideal if isinstance(self.ideal, float) else query

@@ -36,6 +36,10 @@ class Equal(Measure):
             queries, values = map(_folded, queries), map(_folded, values)
         return np.array([a != b for a, b in zip(queries, values, strict=True)], float)
 
+    @property
+    def is_plain(self) -> bool:
+        return not self.ignore_case
+
     def term(self, query: Any, table: Table) -> terms.Term | None:
         slot = table.slots[self.attributes[0]]
         if type(query) is str and not self.ignore_case:

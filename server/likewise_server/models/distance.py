@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from likewise_server.errors import FailedPrecondition, InvalidArgument, listing,
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
+from likewise_server.models.forms import Form
 from likewise_server.models.machines import Pairwise
 from likewise_server.models.mean import Mean
-from likewise_server.models.model import Gaps, Model, normalised
+from likewise_server.models.model import AGGREGATIONS, Gaps, Model, normalised
 from likewise_server.models.scanned import Scanned
 
 
@@ -29,6 +31,12 @@ class Part(NamedTuple):
     weight: float
 
 
+class Plain(NamedTuple):
+    form: Form
+    weights: Floats
+    pooled: list[bool]
+
+
 @dataclass(frozen=True)
 class Distance:
     """Fitted measures and the model over them. `chosen` marks a request's own weights."""
@@ -38,6 +46,18 @@ class Distance:
     model: Model
     chosen: bool = False
     factors: tuple[float, ...] = ()  # a request's boost
+
+    @cached_property
+    def plain(self) -> "Plain | None":
+        """What the short way to the kernel needs, if this distance can take it."""
+        model, measures = self.model, self.measures.values()
+        if not measures or model.kind not in AGGREGATIONS or not all(m.is_plain for m in measures):
+            return None
+        types = [self.schema.types[measure.attributes[0]] for measure in measures]
+        if any(each.unpack not in (None, bytes.decode) for each in types):
+            return None
+        weights = np.array(model.weights) * (self.factors or 1)
+        return Plain(model.form([]), weights, [each.unpack is not None for each in types])
 
     def with_weights(self, weights: Mapping[str, float]) -> "Distance":
         """The weighted mean with those weights, and 0 for the measures left out."""

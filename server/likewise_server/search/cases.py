@@ -17,6 +17,7 @@ from likewise_server.search.segment import NEVER, Segment
 
 # A write copies the tail while both together have at most this many rows.
 TAIL_ROWS = 1024
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +132,11 @@ class Selection:
 
     def values(self, name: str) -> list[Any]:
         return self._arranged([s.table.column(name).at(rows).values() for s, rows, _ in self.parts])
+
+    def all_values(self, names: Sequence[str]) -> dict[str, list[Any]]:
+        if len(self.parts) == 1 and self.count <= _FEW_ROWS and len(names) > 2:
+            return self.parts[0][0].table.few_values(self.parts[0][1], names)
+        return {name: self.values(name) for name in names}
 
     def created(self) -> Ints:
         created = np.empty(self.count, np.int64)

@@ -20,7 +20,12 @@ from likewise_server.arrays import (
     compiled_step,
 )
 from likewise_server.models.forms import SUM, Form, combine
-from likewise_server.search.blocks import add_roughly, loosened, margin_for
+from likewise_server.search.blocks import (
+    add_other_terms,
+    add_quick_terms,
+    loosened,
+    prepare_roughly,
+)
 from likewise_server.search.terms import Rows, Terms, local_distance, local_floors
 from likewise_server.search.tree import BLOCK, CLIP, GROUP, Tree
 
@@ -42,7 +47,8 @@ def nearest(
 
     An empty `allowed` allows every row. `left_out` is a row, or -1.
     """
-    block_count, margin = len(tree.blocks), margin_for(tree, terms)
+    block_count, rough = len(tree.blocks), np.empty((len(terms), 3), np.float32)
+    margin = prepare_roughly(tree, terms, rough)
     groups, leaves = np.empty(len(tree.earliest) - block_count), np.empty(GROUP)
     local, scores = np.empty((len(terms), max(BLOCK, GROUP))), np.empty(BLOCK)
     sums = np.empty(BLOCK, np.float32)
@@ -69,7 +75,8 @@ def nearest(
                 continue
             limit = loosened(worst[0], margin, len(terms))
             if form.kind == SUM:
-                add_roughly(tree, rows, first + leaf, terms, parameters, limit, sums)
+                if add_quick_terms(tree.blocks[first + leaf], terms, rough, sums):
+                    add_other_terms(rows, start, terms, parameters, limit, sums)
             else:
                 _score(rows, start, form, terms, parameters, local, scores[:count])
                 for place in range(count):

@@ -9,13 +9,16 @@ import numpy as np
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.filters import Filter
 from likewise_server.errors import FailedPrecondition
+from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance, Part
 from likewise_server.models.machines import CANDIDATES, Pairwise
 from likewise_server.search.cases import Cases
+from likewise_server.search.direct import nearest_to_each, template
 from likewise_server.search.probe import Probe
 from likewise_server.search.refinement import Refinement
 from likewise_server.search.scan import distances_to, gaps_to
 
+_MOST_DIRECT_HITS = 2000  # room is made for k hits of each query
 _EVERY_ROW = np.zeros(0, np.bool_)
 
 
@@ -32,6 +35,39 @@ class Search:
         self._allowed: list[Bools] = [
             where(segment.table) if where else _EVERY_ROW for segment in cases.segments
         ]
+
+    def directly(
+        self, distance: Distance, queries: Sequence[Comparable], k: int, radius: float = math.inf
+    ) -> tuple[list[int], Neighbours] | None:
+        """Each query's number of hits, and all their hits; None if it takes `nearest` instead."""
+        cases, plain = self._cases, distance.plain
+        if plain is None or not cases.segments or k > _MOST_DIRECT_HITS:
+            return None
+        radii = np.full(len(queries), radius)
+        found: list[tuple[Ints, Floats, Ints]] = []
+        for segment, allowed in zip(cases.segments, self._allowed, strict=True):
+            known = template(segment, distance.measures, plain.pooled)
+            numbers = np.array([known.row(query) for query in queries], float)
+            counts, distances, rows = nearest_to_each(
+                segment.tree, segment.rows, cases.revision, allowed, -1,
+                plain.form, known.terms, known.parameters, plain.weights, numbers, radii, k,
+            )  # fmt: skip
+            if not found and -1 in counts.tolist():
+                return None
+            if not found and len(cases.segments) > 1:
+                radii[counts == k] = distances[counts.cumsum()[counts == k] - 1]
+            found.append((counts, distances, rows))
+        if len(found) == 1 or not any(len(rows) for _, _, rows in found[1:]):
+            return found[0][0].tolist(), Neighbours(found[0][2], found[0][1])
+        owners = np.concatenate([np.arange(len(queries)).repeat(counts) for counts, _, _ in found])
+        distances = np.concatenate([own[1] for own in found])
+        positions = np.concatenate(
+            [own[2] + start for own, start in zip(found, cases.starts, strict=False)]
+        )
+        order = np.lexsort((cases.select(positions).created(), distances, owners))
+        totals = np.bincount(owners, minlength=len(queries))
+        order = order[np.arange(len(order)) - (totals.cumsum() - totals).repeat(totals) < k]
+        return np.minimum(totals, k).tolist(), Neighbours(positions[order], distances[order])
 
     def nearest(
         self,

@@ -1,8 +1,8 @@
 """A run of cases with its own tree."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,12 +27,15 @@ class Segment:
     tree: tree.Tree
     rows: Rows
     split_on: frozenset[str]
+    derived: dict[int, Any] = field(default_factory=dict)  # what search works out once, and keeps
 
     @classmethod
-    def of(cls, table: Table, created: Ints, compared: Collection[str]) -> Self:
+    def of(
+        cls, table: Table, created: Ints, compared: Collection[str], ordered: bool = False
+    ) -> Self:
         """Indexes one or more cases, ordered so that the compared attributes prune well."""
-        order = tree.split_order(table, compared)
-        table, created = table.take(order), created[order]
+        if not ordered and (order := tree.split_order(table, compared)) is not None:
+            table, created = table.take(order), created[order]
         table.ids.prepare_search()
         deleted_at = np.full(len(table), NEVER)
         rows = Rows(table.cells, table.cells.view(np.float64), table.tags, created, deleted_at)

@@ -8,14 +8,23 @@ from collections.abc import Collection
 from typing import Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from likewise_server.arrays import Bools, Floats, Ints, Singles, compiled, compiled_step
+from likewise_server.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Singles,
+    compiled,
+    compiled_inline,
+    compiled_step,
+)
 from likewise_server.cases.table import Column, Table
 from likewise_server.measures.terms import SET_SIZE
 
 BLOCK: Final = 64  # rows
 GROUP: Final = 64  # blocks
-# Blocks hold float32 values, shifted by their column's centre and clipped to this size.
+# Blocks hold values shifted by their column's centre and clipped to this size.
 CLIP: Final = 1e30
 _SAMPLE: Final = 256
 _GOLDEN: Final = 0.6180339887498949
@@ -24,7 +33,7 @@ _GOLDEN: Final = 0.6180339887498949
 class Tree(NamedTuple):
     """The nodes are the blocks in order, and then the groups."""
 
-    blocks: Singles  # [block, slot, row in block]; NaN if missing
+    blocks: NDArray[np.uint16]  # [block, slot, row in block]: see `narrowed`; NaN if missing
     centres: Floats  # [slot]
     lows: Floats  # [slot, node]: its least value; inf if it has none
     highs: Floats  # [slot, node]: its greatest value; -inf if it has none
@@ -34,16 +43,16 @@ class Tree(NamedTuple):
     earliest: Ints  # [node]: its first-created case, which wins a tie
 
 
-def split_order(table: Table, attributes: Collection[str]) -> Ints:
+def split_order(table: Table, attributes: Collection[str]) -> Ints | None:
     """An order of the rows in which each node's cases are alike in those attributes."""
-    order = np.arange(len(table))
     # A split on a category with too many values for a node's set prunes next to nothing.
     names = [n for n in table.names if n in attributes and len(table.column(n).pool) <= SET_SIZE]
-    if len(table) > GROUP * BLOCK // 4 and names:  # any fewer are quicker to scan than to split
-        keys = np.empty((len(names), len(table)), np.float32)
-        for key, name in zip(keys, names, strict=True):
-            _shift(*_centred(table.column(name)), key)
-        _split(keys, np.array([len(table.column(name).pool) > 0 for name in names]), order)
+    if len(table) <= GROUP * BLOCK // 4 or not names:  # so few are quicker to scan than to split
+        return None
+    order, keys = np.arange(len(table)), np.empty((len(names), len(table)), np.float32)
+    for key, name in zip(keys, names, strict=True):
+        _shift(*_centred(table.column(name)), key)
+    _split(keys, np.array([len(table.column(name).pool) > 0 for name in names]), order)
     return order
 
 
@@ -54,7 +63,7 @@ def build(table: Table, created: Ints) -> Tree:
     set_sizes = np.array([len(p) if len(p) <= SET_SIZE else 0 for p in table.pools], np.int64)
     earliest = np.minimum.reduceat(created, np.arange(0, len(table), BLOCK))
     tree = Tree(
-        blocks=np.zeros((block_count, slot_count, BLOCK), np.float32),
+        blocks=np.zeros((block_count, slot_count, BLOCK), np.uint16),
         centres=np.zeros(slot_count),
         lows=np.full(shape, np.inf),
         highs=np.full(shape, -np.inf),
@@ -81,7 +90,8 @@ def _fill(tree: Tree, slot: int, numbers: Floats) -> None:
     holds, set_start = tree.holds, tree.set_starts[slot]
     for block in range(len(tree.blocks)):
         values = numbers[block * BLOCK : (block + 1) * BLOCK]
-        _shift(values, tree.centres[slot], tree.blocks[block, slot])
+        for place, value in enumerate(values):
+            tree.blocks[block, slot, place] = narrowed(_shifted(value, tree.centres[slot]))
         group = len(tree.blocks) + block // GROUP
         low, high = np.inf, -np.inf
         for value in values:
@@ -114,8 +124,26 @@ def _centre(numbers: Floats) -> float:
 @compiled
 def _shift(numbers: Floats, centre: float, shifted: Singles) -> None:
     for row in range(len(numbers)):
-        value = numbers[row] - centre
-        shifted[row] = CLIP if value > CLIP else (-CLIP if value < -CLIP else value)
+        shifted[row] = _shifted(numbers[row], centre)
+
+
+@compiled_inline
+def _shifted(number: float, centre: float) -> float:
+    value = number - centre
+    return CLIP if value > CLIP else (-CLIP if value < -CLIP else value)
+
+
+@compiled_inline
+def narrowed(number: float) -> np.uint16:
+    """The upper half of a float32 (a bfloat16), rounded. Search waits on memory, not on sums."""
+    return np.uint16(
+        (np.float32(number).view(np.uint32) + 0x8000) >> 16 if number == number else 0x7FC0
+    )
+
+
+@compiled_inline
+def widened(bits: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(bits) << np.uint32(16)).view(np.float32)
 
 
 @compiled

@@ -35,8 +35,10 @@ def filter_of(base: CaseBase, where: Any) -> Filter | None:
 
 
 def whole_cases(base: CaseBase, selection: Selection) -> Columns:
-    values = {name: selection.values(name) for name in base.schema.attributes}
-    return {base.schema.id_column: selection.ids(), **values}
+    return {
+        base.schema.id_column: selection.ids(),
+        **selection.all_values(list(base.schema.attributes)),
+    }
 
 
 def as_rows(columns: Columns) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from likewise_server.cases.table import Table
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
 from likewise_server.search.cases import Cases
+from likewise_server.search.merging import merged
 from likewise_server.search.segment import Segment
 from likewise_server.service.items import Item, items_from_json, items_to_json
 from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
@@ -24,7 +25,7 @@ from likewise_server.store.log import Record, Stream
 
 
 def whole_case_base(base: CaseBase) -> Record:
-    """A case base but for its profiles: its creation, or a checkpoint."""
+    """A case base but for its profiles: its creation, or a checkpoint in the index's order."""
     in_use = {v.fit for profile in base.profiles.values() for v in profile.versions.values()}
     body = {
         "name": base.name,
@@ -34,8 +35,12 @@ def whole_case_base(base: CaseBase) -> Record:
         "next_id": base.next_id,
         "ever_created": base.cases.ever_created,
     }
-    live = base.cases.select(base.cases.matching())
-    arrays = {**live.table().to_arrays(), "created": live.created()} if live.count else {}
+    cases, arrays = base.cases, {}
+    if cases.count:
+        whole = cases.segments[0]
+        if len(whole) != cases.count or cases.segments[1:] or whole.split_on != base.compared:
+            whole = merged(cases.segments, cases.revision, base.compared) or whole
+        arrays = {**whole.table.to_arrays(), "created": whole.created}
     return Record(Stream(base.uid), "case_base", body, arrays)
 
 
@@ -47,7 +52,7 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     segments = []
     if record.arrays:
         table = Table.from_arrays(record.arrays)
-        segments.append(Segment.of(table, record.arrays["created"], base.compared))
+        segments.append(Segment.of(table, record.arrays["created"], base.compared, ordered=True))
     cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
     return replace(base, cases=cases, next_id=body["next_id"])
 

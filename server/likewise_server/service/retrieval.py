@@ -1,7 +1,9 @@
 """Answering queries from one snapshot and one model."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,6 +23,9 @@ from likewise_server.service.state import CaseBase
 DEFAULT_K = 10
 MOST_IN_RANGE = 10_000  # hits of a query that has a radius and no k
 MOST_HITS = 2_000_000  # in one reply
+
+_RUN = 50  # queries of a batch that go to the kernel, and to one thread, together
+_threads = ThreadPoolExecutor(os.cpu_count(), "batch")
 
 
 class Query(NamedTuple):
@@ -77,6 +82,64 @@ def retrieve(
     fields = _fields(base, options.fields)
     search = Search(base.cases, reads.filter_of(base, options.where))
     hits = Hits(version.number, [], [])
+    found = (
+        None
+        if options.explain or k is None
+        else _directly(search, distance, queries, k, radius, hits)
+    )
+    if found is None:
+        found = _one_by_one(base, search, distance, queries, k, radius, options, hits)
+    if found:
+        joined = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        positions, distances = joined
+        selection = base.cases.select(positions)
+        hits.ids, hits.distances = selection.ids(), distances.tolist()
+        known = {**selection.all_values(fields), base.schema.id_column: hits.ids}
+        hits.cases = {name: known[name] for name in fields}
+    return hits
+
+
+def _directly(
+    search: Search, distance: Distance, queries: Sequence[Query], k: int, radius: float, hits: Hits
+) -> list[Neighbours] | None:
+    """None if the queries need more than the short way does, or one of them is at fault."""
+    if (
+        distance.plain is None
+        or k * len(queries) > MOST_HITS
+        or any(q.like is not None for q in queries)
+    ):
+        return None
+
+    def run(start: int) -> tuple[list[int], Neighbours] | None:
+        values = [distance.schema.comparable(q.values) for q in queries[start : start + _RUN]]
+        return search.directly(distance, values, k, radius)
+
+    starts, answers = range(0, len(queries), _RUN), []
+    try:
+        # Leaving the loop early drops the map, which cancels the runs that have not begun.
+        for answer in (_threads.map if starts[1:] else map)(run, starts):
+            if answer is None:
+                return None
+            answers.append(answer)
+            if starts[1:]:
+                deadlines.check()
+    except InvalidArgument:
+        return None
+    hits.counts = [count for counts, _ in answers for count in counts]
+    hits.truncated = [False] * len(queries)
+    return [neighbours for _, neighbours in answers]
+
+
+def _one_by_one(
+    base: CaseBase,
+    search: Search,
+    distance: Distance,
+    queries: Sequence[Query],
+    k: int | None,
+    radius: float,
+    options: Options,
+    hits: Hits,
+) -> list[Neighbours]:
     found: list[Neighbours] = []
     total = 0
     for number, query in enumerate(queries, 1):
@@ -104,14 +167,7 @@ def retrieve(
             )
         if options.explain:
             hits.explanations += _explained(distance, parts, values, base.cases, found[-1])
-    if found:
-        joined = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        positions, distances = joined
-        selection = base.cases.select(positions)
-        hits.ids, hits.distances = selection.ids(), distances.tolist()
-        id_column = base.schema.id_column
-        hits.cases = {f: hits.ids if f == id_column else selection.values(f) for f in fields}
-    return hits
+    return found
 
 
 def _limits(options: Options) -> tuple[int | None, float]:

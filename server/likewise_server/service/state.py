@@ -158,6 +158,16 @@ class CaseBase:
         return version
 
     def distance(self, version: Version) -> Distance:
+        known = self._distances.get(version.number)
+        if known is None:
+            known = self._distances[version.number] = self._distance(version)
+        return known
+
+    @cached_property
+    def _distances(self) -> dict[int, Distance]:
+        return {}
+
+    def _distance(self, version: Version) -> Distance:
         fit = self.fits[version.fit]
         self.check_usable(fit)
         if fit is not self.fit and not fit.suits(self.schema):

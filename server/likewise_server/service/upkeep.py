@@ -49,13 +49,13 @@ def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
         return True
     held = sum(segment.table.size for segment in cases.segments)
     live = held * cases.count // max(cases.starts[-1], 1)
-    return (
-        backlog.records > 1
-        and backlog.size > 2 * live + _SPARE_BYTES
-        and bool(backlog.kinds & {"write", "delete"})
+    written, deleted = backlog.sizes.get("write", 0), "delete" in backlog.sizes
+    # A restart must index what was written, but finds a checkpoint's cases already in order.
+    return written > live // 4 + _SPARE_BYTES or (
+        deleted and sum(backlog.sizes.values()) > 2 * live + _SPARE_BYTES
     )
 
 
 def _outdated(base: CaseBase, profile: str, backlog: Backlog) -> bool:
     most = max(_MOST_RECORDS, len(base.profiles[profile].feedback) // 20)
-    return backlog.records > most or "forget" in backlog.kinds
+    return backlog.records > most or "forget" in backlog.sizes

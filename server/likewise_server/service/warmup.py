@@ -42,7 +42,10 @@ def _search() -> None:
     measures = fit_measures(schema, table.column)
     distance = Distance(schema, measures, starting_model(schema, measures))
     parts = distance.parts({"x": 1.0, "y": "a", "z": "1"})
-    Search(Cases().written(table, 1, measures)).nearest(distance, parts, k=1)
+    search = Search(Cases().written(table, 1, measures))
+    search.nearest(distance, parts, k=1)
+    plain = {"x": measures["x"]}
+    search.directly(Distance(schema, plain, starting_model(schema, plain)), [{"x": 1.0}], k=1)
     table.ids.whole_numbers()
     table.ids.compared_with(b"1")
     table.ids.containing(b"1")

@@ -42,8 +42,7 @@ class Backlog(NamedTuple):
     """What a stream takes up in the log."""
 
     records: int
-    size: int
-    kinds: frozenset[str]
+    sizes: dict[str, int]  # in bytes, by the kind of record
 
 
 class Transaction(Protocol):

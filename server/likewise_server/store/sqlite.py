@@ -126,13 +126,13 @@ class SqliteStore:
     def backlogs(self) -> dict[Stream, Backlog]:
         with self._lock, self._explained():
             rows = self._db.execute(
-                "SELECT uid, profile, count(*), sum(size), group_concat(DISTINCT kind) FROM log "
-                "GROUP BY uid, profile"
+                "SELECT uid, profile, kind, count(*), sum(size) FROM log GROUP BY 1, 2, 3"
             ).fetchall()
-        return {
-            Stream(uid, profile): Backlog(records, size, frozenset(kinds.split(",")))
-            for uid, profile, records, size, kinds in rows
-        }
+        backlogs: dict[Stream, Backlog] = {}
+        for uid, profile, kind, count, size in rows:
+            records, sizes = backlogs.get(Stream(uid, profile), (0, {}))
+            backlogs[Stream(uid, profile)] = Backlog(records + count, {**sizes, kind: size})
+        return backlogs
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)

@@ -1,0 +1,182 @@
+"""From the SDK to a server and back. The client reads every value that it gets."""
+
+import multiprocessing
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from typing import Any
+
+import faiss
+import grpc
+import numpy as np
+import pandas as pd
+
+import likewise
+from benchmarks import peers
+from benchmarks.report import Row, duration, faster, medians, within
+from benchmarks.tables import as_numbers, diamonds, flights, queries_near
+
+_CALLS_A_SECOND = 200
+_SECONDS = 10
+_PROCESSES = multiprocessing.get_context("spawn")
+
+
+def run() -> Iterator[Row]:
+    faiss.omp_set_num_threads(1)
+    with likewise.testing.server() as client:
+        yield from _diamonds(client)
+        table = flights()
+        cases, queries = client.create("flights", table), queries_near(table, 1000)
+        time.sleep(3)  # for the checkpoint that follows an import
+        yield from _flights(cases, table, queries)
+        yield _under_load(client.address, cases, queries)
+        for clients in (1, 8, 64):
+            yield _throughput(client.address, queries, clients)
+
+
+def read(hits: Any) -> None:
+    for hit in hits:
+        _ = hit.id, hit.distance, list(hit.case.values())
+
+
+def _diamonds(client: likewise.Client) -> Iterator[Row]:
+    table = diamonds()
+    cases, queries = (
+        client.create("diamonds", table.assign(id=range(len(table)))),
+        queries_near(table, 3000),
+    )
+    time.sleep(2)
+    with _bare_server() as empty_call:
+        ours, empty = medians(
+            (lambda q: read(cases.retrieve(q)), queries), (empty_call, [b""] * 3000)
+        )
+    yield within("diamonds, 10 whole cases", ours, "an empty gRPC call", empty, 2)
+    if not (found := peers.cbrkit_run(table, queries[:3])):
+        yield Row(
+            "diamonds, 10 whole cases",
+            duration(ours),
+            "cbrkit: set CBRKIT_PYTHON to a Python 3.13",
+            "not run",
+        )
+        return
+    cases.update_schema(
+        {"measures": {name: {"scale": "range"} for name in table.select_dtypes("number")}}
+    )
+    for query, ranking in zip(queries, found[1], strict=False):
+        if {int(hit.id) for hit in cases.retrieve(query)} != set(ranking):
+            raise SystemExit(f"cbrkit finds other neighbours for {query}")
+    yield faster("diamonds, 10 whole cases", ours, "cbrkit", found[0], 1000)
+
+
+def _flights(cases: likewise.CaseBase, table: pd.DataFrame, queries: list[dict]) -> Iterator[Row]:
+    numbers = as_numbers(table)
+    index, vectors = (
+        peers.flat_index(numbers),
+        numbers[:: len(numbers) // 1000][:1000] + np.float32(0.01),
+    )
+    ours, theirs = medians(
+        (lambda q: read(cases.retrieve(q)), queries),
+        (lambda v: index.search(v[None], 10), vectors[:100]),
+    )
+    yield faster("flights, 10 whole cases", ours, "faiss in-process", theirs, 2)
+    faiss.omp_set_num_threads(2)
+    ours, theirs = medians(
+        (lambda _: [read(hits) for hits in cases.retrieve_many(queries, fields=[])], range(10)),
+        (lambda _: index.search(vectors, 10), range(5)),
+    )
+    faiss.omp_set_num_threads(1)
+    yield faster(
+        "flights, 1,000 queries at once, ids only, two threads",
+        ours,
+        "faiss in-process",
+        theirs,
+        10,
+    )
+    radius = cases.retrieve(queries[0], k=10_000, fields=[])[-1].distance
+    many, ranged = medians(
+        (lambda q: read(cases.retrieve(q, k=1000)), queries[:25]),
+        (lambda _: read(cases.retrieve(queries[0], radius=radius)), range(5)),
+    )
+    yield Row("flights, k = 1,000 whole cases", duration(many), "", "")
+    yield Row("flights, a range query with 10,000 whole cases", duration(ranged), "", "")
+
+
+def _under_load(address: str, cases: likewise.CaseBase, queries: list[dict]) -> Row:
+    def p99() -> float:
+        """Counted from when each call was due, so that a stall delays the calls behind it too."""
+        start, waits = time.perf_counter(), []
+        for call in range(_CALLS_A_SECOND * _SECONDS):
+            due = start + call / _CALLS_A_SECOND
+            time.sleep(max(due - time.perf_counter(), 0))
+            read(cases.retrieve(queries[call % len(queries)]))
+            waits.append(time.perf_counter() - due)
+        return float(np.quantile(waits, 0.99))
+
+    quiet, (ours, theirs) = p99(), _PROCESSES.Pipe()
+    writer = _PROCESSES.Process(target=_write_steadily, args=(address, queries, theirs))
+    writer.start()
+    ours.recv()
+    loaded = p99()
+    writer.join()
+    work = (
+        f"flights, p99 at {_CALLS_A_SECOND} calls a second, with 50 upserts and 5 answers a second"
+    )
+    return within(work, loaded, "the quiet p99", quiet, 5)
+
+
+def _write_steadily(address: str, rows: list[dict], started: Connection) -> None:
+    cases, start = likewise.connect(address)["flights"], time.perf_counter()
+    started.send(True)
+    for write in range(50 * (_SECONDS + 1)):
+        time.sleep(max(start + write / 50 - time.perf_counter(), 0))
+        cases.upsert([{**rows[write % len(rows)], "id": write + 1}])
+        if write % 10 == 0:
+            cases.feedback([likewise.Triplet(write + 1, write + 2, write + 5000)])
+
+
+def _throughput(address: str, queries: list[dict], clients: int) -> Row:
+    def call_for_a_while(_: int) -> int:
+        with likewise.connect(address) as client:
+            cases, calls = client["flights"], 0
+            while time.perf_counter() < end:
+                read(cases.retrieve(queries[calls % len(queries)]))
+                calls += 1
+        return calls
+
+    with ThreadPoolExecutor(clients) as threads:
+        end = time.perf_counter() + 3
+        calls = sum(threads.map(call_for_a_while, range(clients)))
+    return Row(
+        f"flights, {clients} client thread{'s' * (clients > 1)} in one process",
+        f"{calls / 3:,.0f} calls a second",
+        "",
+        "",
+    )
+
+
+@contextmanager
+def _bare_server() -> Iterator[Any]:
+    ours, theirs = _PROCESSES.Pipe()
+    process = _PROCESSES.Process(target=_serve_nothing, args=(theirs,))
+    process.start()
+    with grpc.insecure_channel(
+        f"127.0.0.1:{ours.recv()}", [("grpc.enable_http_proxy", 0)]
+    ) as channel:
+        yield channel.unary_unary("/bare.Bare/Empty")
+    ours.send("stop")
+    process.join()
+
+
+def _serve_nothing(pipe: Connection) -> None:
+    server = grpc.server(ThreadPoolExecutor(4))
+    handler = grpc.unary_unary_rpc_method_handler(lambda request, context: b"")
+    server.add_generic_rpc_handlers(
+        [grpc.method_handlers_generic_handler("bare.Bare", {"Empty": handler})]
+    )
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    pipe.send(port)
+    pipe.recv()
+    server.stop(0)
