@@ -7,7 +7,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from benchmarks.report import print_table
 
-BENCHMARKS = ["engine", "measures", "questions"]
+BENCHMARKS = ["engine", "files", "measures", "questions"]
 
 
 def main() -> None:

@@ -86,8 +86,11 @@ def test_inspect_prints_the_schema_that_import_reads_back(run, client, name, tmp
 
 
 def test_importing_again_replaces_by_id_with_the_stored_types(run, cars, tmp_path):
-    (tmp_path / "more.csv").write_text("vin,make,zip\n004,320,80331\n005,911,80331\n")
-    run(f"import more.csv --name {cars.name} --id vin")
+    (tmp_path / "more.csv").write_text(
+        "VIN;Make ;zip;price;year;sold;repair\n004;320;80331;;;;\n005;911;80331;;;;\n"
+    )
+    printed = run(f"import more.csv --name {cars.name} --id Vin")
+    assert "New: 1. Replaced: 1. Not in the file, and kept: 3." in printed
     assert [(case["make"], case["zip"]) for case in cars.scan()][3:] == [
         ("320", "80331"),
         ("911", "80331"),
@@ -98,6 +101,7 @@ def test_importing_again_replaces_by_id_with_the_stored_types(run, cars, tmp_pat
     ("content", "options", "cause"),
     [
         ("vin,price\n005,1\n006,12.ooo\n", "", 'more.csv, line 3: price is "12.ooo"'),
+        ("vin,make\n005,audi\n,bmw\n", "", "line 3: vin is empty"),
         ("make\naudi\n", "", 'no column "vin"'),
         ("vin,prize\n005,1\n", "", 'Did you mean "price"?'),
         ("vin,make\n005,audi\n", "--solution make", "another schema"),
@@ -132,6 +136,8 @@ def test_query_prints_the_hits_of_the_sdk(run, cars):
         ("price=9000 --where vin=002", ["002"]),
         ("price=9000 --where price=", ["004"]),
         ("""price=9000 --where '{"make": {"$in": ["bmw"]}}'""", ["002"]),
+        ("' PRICE=9000' --where 'Year>=2018' --where VIN=002 --boost Price=2", ["002"]),
+        ("""price=9000 --where '{"$or": [{"Make": "bmw"}]}'""", ["002"]),
         ("zip=10115 --radius 0", ["002", "003"]),
         ("--like 003 --weights zip=1 -k 1", ["002"]),
         ("price=9000 year=2020 --boost year=100,price=0.5 -k 1", ["004"]),
@@ -171,6 +177,10 @@ def test_an_explanation_adds_up_to_the_distance(run, cars):
         ("query nowhere price=1", "nowhere"),
         ("feedback NAME --anchor 001", "--closer"),
         ("feedback NAME cars.csv", 'no column "anchor"'),
+        ("feedback NAME --delete 99", "no feedback has the id 99"),
+        ("query NAME price=9,500", 'price is "9,500"'),
+        ("export NAME --format parquet", "Give a FILE"),
+        ("import cars.csv --name other --encoding klingon", 'no encoding "klingon"'),
         ("activate NAME 99", "99"),
         ("import absent.csv", "absent.csv: No such file"),
         ("inspect .", "directory"),
@@ -225,7 +235,7 @@ def test_an_empty_cell_in_feedback_is_refused_with_its_line(run, cars, tmp_path)
     assert cars.info().feedback_count == 0
 
 
-@pytest.mark.parametrize("file", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("file", ["out.csv", "out.jsonl", "out.csv.gz", "out.parquet"])
 def test_import_reads_an_export_back_unchanged(run, client, name, file):
     rows = [
         {"key": "007", "note": "=1+1", "n": 2**53 + 1, "zip": "10115", "on": date(2020, 1, 2)},
@@ -267,6 +277,57 @@ def test_drop_asks_first_on_a_terminal(client, cars, answer, kept):
 def test_rows_without_ids_are_added_only_on_request(run, client, name, tmp_path):
     (tmp_path / "pens.csv").write_text("width\n1\n2\n")
     run(f"import pens.csv --name {name}")
-    assert "--append" in run(f"import pens.csv --name {name}", status=1)
+    assert "Nothing to import" in run(f"import pens.csv --name {name}")
+    (tmp_path / "pens.csv").write_text("width\n2\n1\n")
+    assert "--append would add 2 new cases" in run(f"import pens.csv --name {name}", status=1)
     run(f"import pens.csv --name {name} --append")
     assert [case["id"] for case in client[name].scan()] == ["1", "2", "3", "4"]
+
+
+def test_options_settle_what_a_file_leaves_open(run, client, name, tmp_path):
+    (tmp_path / "a.csv").write_bytes("x:on:city\n1.500:03/04/2020:Омск\n".encode("cp1251"))
+    how = "--delimiter : --decimal comma --date-order mdy --encoding cp1251"
+    run(f"import a.csv --name {name} {how}")
+    assert client[name].get("1") == [{"id": "1", "x": 1500, "on": date(2020, 3, 4), "city": "Омск"}]
+
+
+def test_a_schema_and_options_may_spell_names_otherwise(run, client, name, tmp_path):
+    (tmp_path / "cars.csv").write_text(CARS.replace("price", "List Price"))
+    (tmp_path / "s.yaml").write_text("attributes: {list_price: Number}\nignore: [' ZIP']")
+    run(f"import cars.csv --name {name} --schema s.yaml --id VIN --solution Repair")
+    schema = client[name].schema()
+    assert (schema["id"], schema["solution"], schema["ignore"]) == ("vin", "repair", ["zip"])
+    assert client[name].get("001")[0]["list_price"] == 9000
+
+
+def test_a_dash_reads_standard_input(client, name):
+    command = [*LIKEWISE, "import", "-", "--name", name, "--server", client.address]
+    done = subprocess.run(command, input=b"My pens\n\nx;y\n1,5;a\n", capture_output=True)
+    assert b"standard input: the names are on line 3" in done.stderr
+    assert list(client[name].scan()) == [{"id": "1", "x": 1.5, "y": "a"}]
+
+
+def test_a_file_of_queries_gets_the_hits_of_each(run, cars, tmp_path):
+    (tmp_path / "q.csv").write_text("Price;zip\n9400,5;10115\n\n;01234\n")
+    printed = run(f"query {cars.name} --file q.csv -k 2 --json").splitlines()
+    queries = [{"price": 9400.5, "zip": "10115"}, {"zip": "01234"}]
+    assert [json.loads(line)["query"] for line in printed] == queries
+    assert list(map(ids, printed)) == [[hit.id for hit in cars.retrieve(q, k=2)] for q in queries]
+    assert "The query of line 4:" in run(f"query {cars.name} --file q.csv")
+    (tmp_path / "q.csv").write_text("price,repair\n1,\n,clutch\n")
+    assert "q.csv, line 3: " in run(f"query {cars.name} --file q.csv", status=1)
+
+
+def test_feedback_is_exported_over_feedback_but_over_no_other_file(run, cars, tmp_path):
+    (tmp_path / "said.csv").write_text("Anchor;Closer;Farther\n001;002;003\n")
+    run(f"feedback {cars.name} said.csv")
+    run(f"feedback {cars.name} --export said.csv")
+    assert (tmp_path / "said.csv").read_text().startswith("kind,")
+    assert "not a file of feedback" in run(f"feedback {cars.name} --export cars.csv", status=1)
+    assert (tmp_path / "cars.csv").read_text() == CARS
+
+
+def test_deleting_an_unknown_source_names_the_nearest(run, cars):
+    run(f"feedback {cars.name} --anchor 001 --closer 003 --farther 004 --source ann")
+    assert 'Did you mean "ann"?' in run(f"feedback {cars.name} --delete-source Ann", status=1)
+    assert cars.info().feedback_count == 1

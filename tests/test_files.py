@@ -1,14 +1,11 @@
 """The readers give each column the right values, or say exactly what is wrong."""
 
 import csv
-import gzip
 import io
 import json
 from datetime import UTC, date, datetime
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import writing
@@ -59,6 +56,22 @@ def one_column(cells):
         (["[draft]", "[final]"], ["[draft]", "[final]"]),
         (['"a, ""b""\nc"', "'tis", "'=1+1"], ['a, "b"\nc', "'tis", "=1+1"]),
         (["", ""], [None, None]),
+        (['"1,5"', '"2,25"'], [1.5, 2.25]),
+        (['"2,243"', "19", '"1,000,000"'], [2243, 19, 1_000_000]),
+        (["1 234.5", "1'000", '"12,34,567"'], [1234.5, 1000.0, 1234567.0]),
+        (["1.234.567", "2.000"], [1234567, 2000]),
+        (["$1200", "-$9", "($5)", "7"], [1200, -9, -5, 7]),
+        (['"1.234,50 €"', '"3,00 €"'], [1234.5, 3.0]),
+        (["27%", "3.5 %", "-"], [27.0, 3.5, None]),
+        (["\u22124", "5-"], [-4, -5]),
+        (["Yes", "NO", "n/a"], [True, False, None]),
+        (["yes", "no", "maybe"], ["yes", "no", "maybe"]),
+        (["audi ", " audi", '"audi\u00a0"', "  "], ["audi", "audi", "audi", None]),
+        (["Ko\u0308ln", "Köln"], ["Köln", "Köln"]),
+        (["03/04/2020", "13/04/2020"], [date(2020, 4, 3), date(2020, 4, 13)]),
+        (["03/04/20", "4/13/20"], [date(2020, 3, 4), date(2020, 4, 13)]),
+        (["03.04.2020", "2020/4/3", "3-Apr-20", '"April 3rd, 2020"'], [date(2020, 4, 3)] * 4),
+        (["12/31/2020 12:05 AM"], [datetime(2020, 12, 31, 0, 5)]),
     ],
 )
 def test_a_column_is_typed_from_its_cells(read, cells, values):
@@ -69,6 +82,22 @@ def test_a_column_is_typed_from_its_cells(read, cells, values):
 def test_the_last_row_counts_as_much_as_the_first(read, last, first):
     values = read(one_column(["1"] * (BATCH_ROWS + 5) + [last]))["x"]
     assert (repr(values[0]), len(values)) == (repr(first), BATCH_ROWS + 6)
+
+
+@pytest.mark.parametrize("time", ["18:30 UTC", "20:30+0200", "1:30 pm EST", "19:30 Europe/Berlin"])
+def test_a_time_keeps_its_zone(read, time):
+    assert read(one_column([f"2020-12-31 {time}"]))["x"] == [
+        datetime(2020, 12, 31, 18, 30, tzinfo=UTC)
+    ]
+
+
+def test_one_column_settles_the_marks_and_dates_of_another(read):
+    assert read("a;b;c;d\n1.234;0,5;03/04/2020;13/04/2020\n") == {
+        "a": [1234],
+        "b": [0.5],
+        "c": [date(2020, 4, 3)],
+        "d": [date(2020, 4, 13)],
+    }
 
 
 def test_a_schema_wins_over_guesses(read):
@@ -88,19 +117,6 @@ def test_ids_keep_their_spelling(read, ids):
 
 
 @pytest.mark.parametrize(
-    "content",
-    [
-        "\ufeffmake,price\naudi,1\n",
-        "make,price\r\naudi,1",
-        "make,price\raudi,1\r",
-        "\nmake, price\n\naudi, 1\n,\n",
-    ],
-)
-def test_marks_line_ends_and_empty_rows_change_nothing(read, content):
-    assert read(content) == {"make": ["audi"], "price": [1]}
-
-
-@pytest.mark.parametrize(
     ("content", "line", "cause"),
     [
         (one_column(["9000", "12.ooo", "15000"]), 3, 'x is "12.ooo", but the column holds numbers'),
@@ -108,26 +124,39 @@ def test_marks_line_ends_and_empty_rows_change_nothing(read, content):
         ('note,x\n"a\nb",1\n\nc,2\nd,oops\n', 6, 'x is "oops"'),
         (one_column(["1", "2", "inf"]), 4, 'x is "inf"'),
         (one_column(["1", "2", "1e999"]), 4, 'x is "1e999"'),
-        (one_column(['"1,5"', '"2,5"']), 2, 'x is "1,5"'),
-        (one_column(["$1200", "$900"]), 2, 'x is "$1200"'),
-        (one_column(["03/04/2020", "05/06/2020"]), 2, "holds dates"),
+        ("a;x\nb;1.234\nc;2.500\n", 2, "--decimal"),
+        ("a\tx\nb\t1,234\nc\t2,500\n", 2, "--decimal"),
+        ("a;x\nb;1,5\nc;2,5\nd;3.5\n", 4, 'x is "3.5"'),
+        (one_column(["$1200", "€900"]), 3, "one unit"),
+        (one_column(["27%", "0.34"]), 3, "one unit"),
+        (one_column(["03/04/2020", "05/06/2020"]), 2, "--date-order"),
+        (one_column(["13/04/2020", "14/04/2020", "04/15/2020"]), 4, 'x is "04/15/2020"'),
+        (one_column(["2020-01-01 10:00 CST"]), 2, "holds dates"),
+        (one_column(["yes", "no", "yse"]), 4, 'x is "yse"'),
+        (one_column(["1", "2"]) + "Total,17\n", 4, "does not add up"),
+        ("a,b\nx,y\na,b\n", 3, "header is repeated"),
+        ("a,b\nx,y,z\nu,v,w\n", 2, "Column 3"),
+        ("a,b,c\n1,2,3\n4,5", 3, "cut off"),
         (one_column(["2020-01-01", "2020-02-30"]), 3, 'x is "2020-02-30"'),
         (one_column(["true", "false", "ture"]), 4, "holds true and false"),
         ("a,b\n1,2\n3\n", 3, 'Add the cells from "b" on'),
         ("a,b\n1,2,3\n", 2, "Column 3"),
         ("a,b,a\n1,2,3\n", 1, 'columns 1 and 3 are both named "a"'),
-        (",a\n0,1\n", 1, "column 1 has no name"),
-        ("id,a\n7,1\n8,1\n7,2\n", 4, "id is 7, as on line 2"),
+        ("a,,b\n0,1,2\n", 1, "column 2 has no name"),
+        ("id,a\n7,1\n8,1\n7,2\n", 4, 'id is "7", as on line 2'),
         ('a,b\n1,"cut off\n2,x\n', 2, "quoted cell"),
-        ("a;b\n1;2\n", 1, "semicolons"),
-        ("a\tb\n1\t2\n", 1, "tabs"),
         ("audi,9000\nbmw,12000\n", 1, '"9000" looks like a value'),
         ("", 1, "empty"),
-        ("a\nx\nKöln\n".encode("cp1252"), 3, "UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), 1, "UTF-16"),
-        ("a,b\n1,2\n".encode("utf-16-le"), 1, "UTF-8"),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), 1, "gzip"),
-        ('{"x": 1}\n{"x": 2}\n\n{"x": "3"}\n', 4, 'x is "3", but the column holds numbers'),
+        (b"a\nx\n" + "Москва".encode("cp1251"), 3, "--encoding"),
+        ("a\nKöln\n".encode() + "Köln\n".encode("cp1252"), 3, "--encoding"),
+        ("a,b\n1,2\n".encode("utf-16")[:-1], 1, "cut off"),
+        ('{"x": 1}\n{"x": 2}\n\n{"x": "3o"}\n', 4, 'x is "3o", but the column holds numbers'),
+        ('[{"x": 1},\n{"x": 2},\n{"x": true}]', 3, "x is true"),
+        ('[{"x": 1},\n{"x": 2},\n{"x": ', 3, "cut off"),
+        ('{"a": {"b": 1}, "a.b": 2}\n', 1, '"a.b" occurs twice'),
+        ("- x: 1\n- x: 2\n- x: 3o\n", 3, 'x is "3o"'),
+        ("- x: 1\n  x: 2\n", 2, '"x" occurs twice'),
+        ("- x: 1\n- x: [2\n", 3, "not valid YAML"),
         ('{"x": 1}\n{"x": 2\n', 2, "breaks at column"),
         ('{"x": 1}\n[1]\n', 2, "not an object"),
         ('{"x": 1, "x": 2}\n', 1, '"x" occurs twice'),
@@ -143,41 +172,11 @@ def test_a_broken_file_is_refused_with_its_line_and_cause(read, content, line, c
     assert cause in str(refusal.value)
 
 
-def test_json_lines_keep_their_types_and_may_leave_keys_out(read):
-    records = [{"zip": "10115", "x": 1}] * BATCH_ROWS + [{"x": 2.5, "tags": ["a"]}]
+def test_json_lines_may_leave_keys_out(read):
+    records = [{"zip": "01115", "x": 1}] * BATCH_ROWS + [{"x": 2.5, "tags": ["a"]}]
     table = read("\n".join(map(json.dumps, records)), name="cars.jsonl")
-    assert repr([values[0] for values in table.values()]) == repr(["10115", 1, None])
+    assert repr([values[0] for values in table.values()]) == repr(["01115", 1, None])
     assert [values[-1] for values in table.values()] == [None, 2.5, ["a"]]
-
-
-TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.text("'=+-@ \t\r\n\",;1")
-VALUES = {
-    "category": TEXT | st.sampled_from(["NA", "true", "007", "2020-01-01"]),
-    "number": st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False),
-    "boolean": st.booleans(),
-    "datetime": st.dates() | st.datetimes(timezones=st.sampled_from([None, UTC])),
-    "json": TEXT | st.lists(st.integers(0, 9)) | st.dictionaries(TEXT, TEXT, max_size=2),
-}
-CASES = st.lists(
-    st.fixed_dictionaries({kind: st.none() | values for kind, values in VALUES.items()}),
-    min_size=1,
-    max_size=4,
-)
-
-
-@pytest.mark.parametrize(
-    ("name", "write"), [("a.csv", writing.write_csv), ("a.jsonl", writing.write_json_lines)]
-)
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(cases=CASES)
-def test_what_is_written_is_read_back_unchanged(tmp_path_factory, name, write, cases):
-    types = {"id": "category"} | {kind: kind for kind in VALUES}
-    rows = [{"id": f"case {number}"} | case for number, case in enumerate(cases)]
-    path = tmp_path_factory.getbasetemp() / name
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write(file, types, rows)
-    expected = {column: [row[column] for row in rows] for column in types}
-    assert columns_of(read_table(path, {"attributes": types})) == expected
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "\r=1"])

@@ -4,6 +4,8 @@ import asyncio
 import sqlite3
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from enum import Enum
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,10 @@ PANDAS = COLUMNS | {
     "ink": pd.Categorical(COLUMNS["ink"]),
     "new": pd.array(COLUMNS["new"], dtype="boolean"),
 }
+ARROW = COLUMNS | {
+    "ink": pa.array(COLUMNS["ink"]).dictionary_encode(),
+    "at": pa.array(COLUMNS["at"], pa.timestamp("ns")),
+}
 FORMS = {
     "dicts": lambda: ROWS,
     "generator": lambda: (row for row in ROWS),
@@ -40,6 +46,13 @@ FORMS = {
     "pandas series": lambda: dict(pd.DataFrame(PANDAS, index=[7, 3]).items()),
     "polars": lambda: pl.DataFrame(COLUMNS),
     "arrow": lambda: pa.table(COLUMNS),
+    "arrow with a dictionary and nanoseconds": lambda: pa.table(ARROW),
+    "arrow batch": lambda: pa.record_batch(ARROW),
+    "arrow stream": lambda: pa.table(ARROW).to_reader(1),
+    "pandas on arrow": lambda: pa.table(ARROW).to_pandas(types_mapper=pd.ArrowDtype),
+    "named tuples": lambda: pd.DataFrame(PANDAS).itertuples(index=False),
+    "polars with categories and nanoseconds": lambda: pl.from_arrow(pa.table(ARROW)),
+    "lazy polars": lambda: pl.LazyFrame(COLUMNS),
 }
 MANY = 30_000
 
@@ -66,6 +79,10 @@ def test_values_come_back_as_they_were_written(client, name):
         (np.datetime64("2024-05-01"), date(2024, 5, 1)),
         (zoned, zoned.astimezone(UTC)),  # The server keeps the instant, not the offset.
         (pd.Timestamp(NOON, tz="UTC"), NOON.replace(tzinfo=UTC)),
+        (pd.Interval(0, 5), "(0, 5]"),
+        (pd.Period("2024-05"), "2024-05"),
+        (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
+        (Enum("Ink", {"RED": "red"}).RED, "red"),
         ((1, "a"), [1, "a"]),
         ({"b", "a"}, ["a", "b"]),
         (np.array([0.5, 1.5]), [0.5, 1.5]),
@@ -74,6 +91,11 @@ def test_values_come_back_as_they_were_written(client, name):
     row = {f"v{number}": value for number, (value, _) in enumerate(given)}
     [case] = client.create(name, [row]).scan()
     assert [repr(case[name]) for name in row] == [repr(expected) for _, expected in given]
+
+
+def test_a_numpy_array_of_records_is_a_table(client, name):
+    records = np.array([("a", 2)], dtype=[("id", "U1"), ("x", "i4")])
+    assert list(client.create(name, records).scan()) == [{"id": "a", "x": 2}]
 
 
 def nested(depth):

@@ -77,6 +77,12 @@ def _encode(entries: dict[str, list[Any]], start: int, count: int) -> Iterator[R
 def _reader(rows: Rows) -> _Reader:
     if isinstance(rows, Mapping):
         return _column_reader(rows)
+    if hasattr(rows, "read_next_batch"):  # a stream of Arrow batches
+        return _dict_reader(row for batch in rows for row in _values.from_array(batch))
+    if hasattr(rows, "collect_schema") and hasattr(rows, "collect"):  # a lazy polars frame
+        return _reader(rows.collect())
+    if getattr(getattr(rows, "dtype", None), "names", None):  # a numpy array of records
+        return _column_reader({name: rows[name] for name in rows.dtype.names})
     if hasattr(rows, "column_names"):  # Arrow
         return _column_reader({name: rows[name] for name in _distinct(rows.column_names)})
     if hasattr(rows, "iloc") and hasattr(rows, "columns"):  # pandas
@@ -139,6 +145,8 @@ def _dict_reader(rows: Iterator[Any]) -> _Reader:
 
 def _copy(row: Any, number: int) -> dict[str, Any]:
     # A generator may fill the same dict anew for each row.
+    if hasattr(row, "_asdict"):  # a named tuple, as from itertuples()
+        return dict(row._asdict())
     if not hasattr(row, "keys"):
         raise InvalidArgument(f"Row {number} must be a dict of values, not {reprlib.repr(row)}.")
     return dict(row)

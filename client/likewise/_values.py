@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from datetime import date, datetime
 from decimal import Decimal
+from enum import Enum
 from typing import Any, SupportsIndex
+from uuid import UUID
 
 from likewise._errors import InvalidArgument
 from likewise.v1.cases_pb2 import Value
@@ -51,8 +53,13 @@ def plain(value: Any, depth: int = 0) -> Any:
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, AbstractSet):
         return sorted((plain(item, depth + 1) for item in value), key=repr)
-    if type(value).__name__ == "NAType":
+    if type(value).__name__ in ("NAType", "MaskedConstant"):
         return None
+    if isinstance(value, Enum):
+        return plain(value.value, depth + 1)
+    # pandas' cut() gives intervals as categories, and to_period() months and quarters.
+    if isinstance(value, UUID) or type(value).__name__ in ("Interval", "Period"):
+        return str(value)
     if hasattr(value, "as_py"):
         return plain(value.as_py(), depth + 1)
     if is_array(value):

@@ -1,4 +1,4 @@
-"""What `serve`, `inspect` and `import` share: a file of cases, its schema and its name."""
+"""What the commands that read files share: a file's table, its schema and its name."""
 
 import re
 import unicodedata
@@ -6,16 +6,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from likewise_server.cli.output import progress
+from likewise_server.cli.output import note, progress
+from likewise_server.files.opening import STDIN, label, plain_name
+from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
+    import likewise
     from likewise_server.files.table import Table
 
 
 def name_for(path: Path) -> str:
     """The file's stem, made to fit the rule for names."""
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", path.stem))
+    stem = plain_name(path).stem
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", stem))
     return re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_").lstrip("_-") or "cases"
+
+
+def check_exists(path: Path) -> None:
+    """Lets a misspelt path fail before anything slow starts."""
+    if path != STDIN:
+        path.stat()
 
 
 def given_schema(path: Path | None, id_column: str | None, solution: str | None) -> dict[str, Any]:
@@ -28,9 +38,24 @@ def given_schema(path: Path | None, id_column: str | None, solution: str | None)
     }
 
 
-def read(path: Path, schema: Mapping[str, Any]) -> "Table":
-    """The file's table, read under a progress bar."""
+def types_of(info: "likewise.CaseBaseInfo") -> dict[str, str]:
+    """The type of each column of a case base, the id first."""
+    return {info.id_column: "category", **info.schema.get("attributes", {})}
+
+
+def read(path: Path, schema: Mapping[str, Any], settings: Settings = AUTOMATIC) -> "Table":
+    """The file's table, read under a progress bar. Says what the reader decided on its own."""
     from likewise_server.files.reading import read_table
 
-    with progress(f"Reading {path.name}", path.stat().st_size or None) as report:
-        return read_table(path, schema, report)
+    with progress(f"Reading {label(path)}", 100) as report:
+        table = read_table(path, schema, report, settings)
+    for remark in table.source.notes:
+        note(f"Note: {remark}")
+    return table
+
+
+def read_for(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "Table":
+    """The file's table, with the names and types of a case base that exists."""
+    if not info.schema.get("attributes"):  # it still waits for its first cases
+        return read(path, info.schema, settings)
+    return read(path, {"id": info.id_column, "attributes": types_of(info)}, settings)

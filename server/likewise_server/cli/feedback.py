@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likewise_server.cli import feedback_files, options
+from likewise_server.cli import case_files, feedback_files, options
 from likewise_server.cli.connection import opened
 from likewise_server.cli.feedback_files import Item
 from likewise_server.cli.options import option
-from likewise_server.cli.output import brief, command_line, counted, say, say_json, say_table
-from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.decoding import fault
+from likewise_server.cli.output import brief, command_line, counted, note, say, say_json, say_table
+from likewise_server.errors import InvalidArgument, listing, show, suggest
+from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
 
 
+@options.reads_files
 def feedback(
     name: options.CaseBaseName,
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="FILE",
-            help="Triplets, picks, rankings and pairs, in CSV or JSON Lines; "
+            help="Triplets, picks, rankings and pairs, in any format that `import` reads; "
             "or after --delete, items' ids.",
         ),
     ] = None,
@@ -42,7 +43,7 @@ def feedback(
         str | None,
         option("--source", metavar="NAME", help="Who says so; or whose items to list or export."),
     ] = None,
-    listing: Annotated[bool, option("--list", help="List the stored items.")] = False,
+    list_items: Annotated[bool, option("--list", help="List the stored items.")] = False,
     export: Annotated[
         Path | None,
         option("--export", metavar="FILE", help="Write the items to a .csv or .jsonl file."),
@@ -53,6 +54,7 @@ def feedback(
     delete_source: Annotated[
         str | None, option("--delete-source", metavar="NAME", help="Delete all that it said.")
     ] = None,
+    settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
@@ -67,14 +69,14 @@ def feedback(
     ids = _item_ids(arguments or []) if delete else None
     files = [] if delete else list(map(Path, arguments or []))
     triplet = (anchor, closer, farther)
-    tasks = [*files, any(triplet), listing, export, delete, delete_source is not None]
+    tasks = [*files, any(triplet), list_items, export, delete, delete_source is not None]
     if sum(map(bool, tasks)) != 1 or any(triplet) != all(triplet):
         raise InvalidArgument(
             "Give one of: a FILE; all of --anchor, --closer and --farther; --list; --export; "
             "--delete; --delete-source."
         )
     with opened(server, name, profile) as cases:
-        if listing:
+        if list_items:
             _list(cases.list_feedback(source), as_json=as_json)
             return
         if export:
@@ -85,10 +87,15 @@ def feedback(
             item = likewise.Triplet(anchor, closer, farther)
             result, done = {"ids": cases.feedback(item, source)}, "Stored 1 triplet."
         elif files:
-            stored, kinds = _store_file(cases, files[0], source)
+            stored, kinds = _store_file(cases, files[0], source, settings)
             result, done = {"ids": stored}, f"Stored {kinds}."
         else:
-            count = cases.delete_feedback(ids, source if delete else delete_source)
+            whose = source if delete else delete_source
+            count = cases.delete_feedback(ids, whose)
+            if not count:
+                raise _nothing_matches(cases, ids, whose)
+            if ids and count < len(set(ids)):
+                note(f"Note: {counted(len(set(ids)) - count, 'id')} matched nothing.")
             result, done = {"deleted": count}, f"Deleted {counted(count, 'feedback item')}."
         pinned = cases.model().pinned
     target = [name, "--profile", profile] if profile else [name]
@@ -103,6 +110,19 @@ def feedback(
         say(f"See what was learned with: {command_line('evaluate', *target, server=server)}")
 
 
+def _nothing_matches(
+    cases: "likewise.CaseBase", ids: list[int] | None, source: str | None
+) -> InvalidArgument:
+    sources = sorted({item.source for item in cases.list_feedback() if item.source})
+    if source is not None and source not in sources:
+        known = f" The sources are {listing(sources)}." if sources else " No item has a source."
+        problem = f"no feedback has the source {show(source)}.{suggest(source, sources) or known}"
+    else:
+        of = f" of {show(source)}" if source else ""
+        problem = f"no feedback{of} has the id {' or '.join(map(str, ids or []))}. See --list."
+    return InvalidArgument(f"Nothing was deleted: {problem}")
+
+
 def _item_ids(arguments: list[str]) -> list[int]:
     words = ",".join(arguments).split(",")
     for word in words:
@@ -112,17 +132,18 @@ def _item_ids(arguments: list[str]) -> list[int]:
 
 
 def _store_file(
-    cases: "likewise.CaseBase", path: Path, source: str | None
+    cases: "likewise.CaseBase", path: Path, source: str | None, settings: Settings
 ) -> tuple[list[int], str]:
     """The stored items' ids, and how many there are of each kind."""
     import likewise
 
-    rows = feedback_files.read(path)
+    table = case_files.read(path, feedback_files.SCHEMA, settings)
+    rows = feedback_files.items_of(table)
     try:
         ids = cases.feedback([item for _, item in rows], source)
     except likewise.Error as error:
         if named := re.fullmatch(r"Feedback item (\d+): (.*)", str(error), re.DOTALL):
-            raise fault(path, rows[int(named[1]) - 1][0], named[2]) from None
+            raise table.source.fault(rows[int(named[1]) - 1][0], named[2]) from None
         raise
     kinds = Counter(type(item).__name__.lower() for _, item in rows)
     return ids, ", ".join(counted(count, kind) for kind, count in kinds.items()) or "nothing"

@@ -5,14 +5,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from likewise_server.cli import case_files
-from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.errors import Error, InvalidArgument, show, suggest
 from likewise_server.files import writing
 from likewise_server.files.cells import to_json
-from likewise_server.files.decoding import fault
+from likewise_server.files.opening import label, plain_name
 
 if TYPE_CHECKING:
     import likewise
+    from likewise_server.files.table import Table
 
 Item: TypeAlias = "likewise.Triplet | likewise.Pick | likewise.Ranking | likewise.Pair"
 
@@ -33,6 +33,7 @@ COLUMNS = {
     "time": "datetime",
     "seen": "json",
 }
+SCHEMA = {"attributes": COLUMNS}
 NEEDED = {
     "triplet": ["anchor", "closer", "farther"],
     "pick": ["anchor", "chosen", "shown"],
@@ -42,11 +43,9 @@ NEEDED = {
 _EXPECTED = "Feedback has the columns " + "; or ".join(map(", ".join, NEEDED.values())) + "."
 
 
-def read(path: Path) -> list[tuple[int, Item]]:
-    """Each row's line and item."""
-    from likewise_server.files.table import as_list
-
-    table = case_files.read(path, {"attributes": COLUMNS})
+def items_of(table: "Table") -> list[tuple[int, Item]]:
+    """Each row's line and item, from a table that was read with SCHEMA."""
+    path = label(table.source.path)
     if not {"anchor", "query", "a"} & set(table.columns):
         raise InvalidArgument(f'{path} has no column "anchor". {_EXPECTED}')
     for column in table.columns:
@@ -54,13 +53,11 @@ def read(path: Path) -> list[tuple[int, Item]]:
             hint = suggest(column, COLUMNS) or f" Remove it. {_EXPECTED}"
             raise InvalidArgument(f"{path} has the unknown column {show(column)}.{hint}")
     items = []
-    for lines, batch in zip(table.source.lines, table.batches(), strict=False):
-        for line, *cells in zip(lines, *map(as_list, batch.values()), strict=True):
-            row = {name: cell for name, cell in zip(batch, cells, strict=True) if cell is not None}
-            try:
-                items.append((line, _item(row)))
-            except InvalidArgument as error:
-                raise fault(path, line, str(error)) from None
+    for line, row in table.rows():
+        try:
+            items.append((line, _item(row)))
+        except InvalidArgument as error:
+            raise table.source.fault(line, str(error)) from None
     return items
 
 
@@ -95,7 +92,7 @@ def _kind_of(row: dict[str, Any]) -> str:
 
 
 def as_row(item: Item) -> dict[str, Any]:
-    """The cells that `read` makes this item from."""
+    """The cells that `items_of` makes this item from."""
     row = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(row.get("anchor"), dict):
         row["query"] = row.pop("anchor")
@@ -104,9 +101,23 @@ def as_row(item: Item) -> dict[str, Any]:
 
 def write(path: Path, items: Iterable[Item]) -> None:
     """Writes CSV if the name ends in .csv, and else JSON Lines."""
+    _refuse_to_replace_other_files(path)
     rows: Iterator[dict[str, Any]] = map(as_row, items)
     with writing.replacing(path) as file:
-        if path.suffix.lower() == ".csv":
+        if plain_name(path).suffix.lower() == ".csv":
             writing.write_csv(file, COLUMNS, rows)
         else:
             file.writelines(to_json(row) + "\n" for row in rows)
+
+
+def _refuse_to_replace_other_files(path: Path) -> None:
+    from likewise_server.files.reading import read_table
+
+    if path.is_file() and path.stat().st_size:
+        try:
+            items_of(read_table(path, SCHEMA))
+        except Error:
+            raise InvalidArgument(
+                f"{path} exists and is not a file of feedback, so it is left as it is. "
+                "Export to another name."
+            ) from None

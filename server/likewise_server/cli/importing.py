@@ -1,19 +1,25 @@
 """`likewise import`."""
 
 from collections.abc import Mapping
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import case_files, options
 from likewise_server.cli.connection import connected
 from likewise_server.cli.options import option
-from likewise_server.cli.output import counted, progress, say, say_json
-from likewise_server.errors import FailedPrecondition, show, suggest
+from likewise_server.cli.output import counted, note, progress, say, say_json
+from likewise_server.errors import FailedPrecondition, listing, show, suggest
+from likewise_server.files import names
+from likewise_server.files.opening import label
+from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
+    from likewise_server.files.table import Table
 
 
+@options.reads_files
 def import_file(
     file: options.TableFile,
     name: options.Name = None,
@@ -23,52 +29,111 @@ def import_file(
     append: Annotated[
         bool, option("--append", help="Add rows without ids to a case base that has cases.")
     ] = False,
+    settings: Settings = AUTOMATIC,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
     """Create a case base from a file, or add and replace cases by id."""
     name = name or case_files.name_for(file)
     given = case_files.given_schema(schema, id_column, solution)
-    file.stat()  # a misspelt path fails before the server is asked
+    case_files.check_exists(file)
     with connected(server) as client:
         created = name not in client
+        before = 0 if created else client[name].count()
         if created:
-            count = _create(client, name, file, given)
+            count = _create(client, name, case_files.read(file, given, settings))
         else:
-            count = _upsert(client[name], file, given, append=append)
+            count = _upsert(client[name], file, given, settings, append=append)
         total = client[name].count()
     if as_json:
         say_json({"name": name, "created": created, "imported": count, "case_count": total})
     elif created:
         say(f"Created {show(name)} with {counted(count, 'case')}.")
+    elif not count:
+        say(f"Nothing to import: {show(name)} has all of {label(file)} already.")
     else:
         say(f"Imported {counted(count, 'case')} into {show(name)}, which now has {total:,}.")
+        new, kept = total - before, total - count
+        say(f"New: {new:,}. Replaced: {count - new:,}. Not in the file, and kept: {kept:,}.")
 
 
-def _create(client: "likewise.Client", name: str, file: Path, schema: dict[str, Any]) -> int:
-    table = case_files.read(file, schema)
-    with progress(f"Sending {file.name}", len(table)) as report:
-        client.create(name, table.whole_columns(), schema or None, progress=report)
+def _create(client: "likewise.Client", name: str, table: "Table") -> int:
+    with progress(f"Sending {label(table.source.path)}", len(table)) as report:
+        client.create(name, table.whole_columns(), table.schema or None, progress=report)
     return len(table)
 
 
-def _upsert(cases: "likewise.CaseBase", file: Path, given: dict[str, Any], *, append: bool) -> int:
+def _upsert(
+    cases: "likewise.CaseBase",
+    file: Path,
+    given: dict[str, Any],
+    settings: Settings,
+    *,
+    append: bool,
+) -> int:
     info = cases.info()
-    if not _agrees(given, info.schema):
+    types = case_files.types_of(info)
+    listed = {
+        names.match(name, types): kind for name, kind in (given.get("attributes") or {}).items()
+    }
+    listed.pop(info.id_column, None)
+    if not _agrees(names.fit(given | {"attributes": listed}, types), info.schema):
         raise FailedPrecondition(
             f"Case base {show(info.name)} exists with another schema. Leave out --schema, --id "
             "and --solution to keep that one, or choose a new name with --name."
         )
-    table = case_files.read(file, info.schema)
-    if info.case_count and not append and info.id_column not in table.columns:
-        raise FailedPrecondition(
-            f"{file} has no column {show(info.id_column)}, so its rows cannot be matched to the "
-            f"cases of {show(info.name)}.{suggest(info.id_column, table.columns)} Add them as "
-            "new cases with --append, choose a new name with --name, or drop the case base first."
-        )
-    with progress(f"Sending {file.name}", len(table)) as report:
+    table = case_files.read_for(info, file, settings)
+    if info.case_count and not append:
+        if info.id_column not in table.columns:
+            _refuse_unless_unchanged(cases, info, table)
+            return 0
+        _refuse_empty_ids(table, info.id_column)
+    with progress(f"Sending {label(file)}", len(table)) as report:
         cases.upsert(table.whole_columns(), progress=report)
+    if absent := [name for name in types if name not in (info.id_column, *table.columns)]:
+        note(f"Note: the file has no {listing(absent)}, so its cases now have no value there.")
     return len(table)
+
+
+def _refuse_unless_unchanged(
+    cases: "likewise.CaseBase", info: "likewise.CaseBaseInfo", table: "Table"
+) -> None:
+    """Without ids, a row's place is no proof of which case it is, or of whose feedback."""
+    if len(table) == info.case_count and all(
+        _comparable(row) == _comparable(case | {info.id_column: None})
+        for (_, row), case in zip(table.rows(), cases.scan(), strict=False)
+    ):
+        return
+    raise FailedPrecondition(
+        f"{label(table.source.path)} differs from {show(info.name)} and has no column "
+        f"{show(info.id_column)}, so its rows cannot be matched to the cases or their feedback."
+        f"{suggest(info.id_column, table.columns)} Nothing was imported. --append would add "
+        f"{counted(len(table), 'new case')} to the {info.case_count:,}; a new --name would start "
+        "without feedback. To change cases and keep it, export them, edit that file and import it."
+    )
+
+
+def _comparable(case: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _as_stored(value) for name, value in case.items() if value is not None}
+
+
+def _as_stored(value: Any) -> Any:
+    """Times are stored in UTC, and may have been written as text."""
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _refuse_empty_ids(table: "Table", id_column: str) -> None:
+    from likewise_server.files.table import as_list
+
+    for lines, batch in zip(table.source.lines, table.columns[id_column], strict=True):
+        if None in (ids := as_list(batch)):
+            raise table.source.fault(
+                lines[ids.index(None)],
+                f"{id_column} is empty, so this row would be added anew by every import. "
+                "Give it an id, or add --append if it is new.",
+            )
 
 
 def _agrees(given: object, stored: object) -> bool:

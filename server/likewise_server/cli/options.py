@@ -1,10 +1,15 @@
 """The options and arguments that several commands share."""
 
+import functools
+import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from likewise_server.files.settings import Settings
 
 DEFAULT_SERVER = "127.0.0.1:50051"
 
@@ -29,7 +34,12 @@ def _variable(flag: str) -> str:
 
 
 CaseBaseName = Annotated[str, typer.Argument(metavar="NAME", help="The case base.")]
-TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or JSON Lines file.")]
+TableFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="A CSV, Excel, ODS, JSON, YAML or Parquet file, or - for stdin."
+    ),
+]
 
 Server = Annotated[str, option("--server", metavar="HOST:PORT", help="The server's address.")]
 Json = Annotated[bool, option("--json", help="Print JSON, for programs.")]
@@ -59,3 +69,55 @@ Solution = Annotated[
     str | None,
     option("--solution", metavar="COLUMN", help="The column to reuse, which is never compared."),
 ]
+
+
+def _one_of(choices: dict[str, str]) -> Callable[[str | None], str | None]:
+    def choose(word: str | None) -> str | None:
+        if word is None or word in choices.values():
+            return word
+        if word.lower() not in choices:
+            raise typer.BadParameter(f"it must be one of: {', '.join(choices)}.")
+        return choices[word.lower()]
+
+    return choose
+
+
+def _delimiter(word: str | None) -> str | None:
+    named = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
+    return word if word and len(word) == 1 and word not in '"\r\n' else _one_of(named)(word)
+
+
+_SETTINGS = {
+    "sheet": ("NAME", "The workbook's sheet, by name or number.", None),
+    "delimiter": ("CHARACTER", "What separates the cells, such as ';' or tab.", _delimiter),
+    "encoding": ("NAME", "The text's encoding, such as cp1251.", None),
+    "decimal": ("point|comma", "The decimal mark.", _one_of({"point": ".", "comma": ","})),
+    "date_order": (
+        "dmy|mdy|ymd",
+        "How to read 03/04/20.",
+        _one_of({order: order for order in ("dmy", "mdy", "ymd")}),
+    ),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command --sheet, --delimiter and the like in place of its parameter `settings`."""
+
+    @functools.wraps(command)
+    def with_settings(**given: Any) -> None:
+        settings = Settings(**{name: given.pop(name) for name in _SETTINGS})
+        command(**given, settings=settings)
+
+    signature = inspect.signature(command)
+    parameters = []
+    for parameter in signature.parameters.values():
+        if parameter.name != "settings":
+            parameters.append(parameter)
+            continue
+        for name, (metavar, text, check) in _SETTINGS.items():
+            flag = option("--" + name.replace("_", "-"), metavar=metavar, help=text, callback=check)
+            annotation = Annotated[str | None, flag]
+            parameters.append(parameter.replace(name=name, default=None, annotation=annotation))
+    vars(with_settings)["__signature__"] = signature.replace(parameters=parameters)
+    with_settings.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_settings

@@ -14,8 +14,9 @@ import typer
 from likewise_server.cli import case_files, options
 from likewise_server.cli.options import option
 from likewise_server.cli.output import command_line, counted, note, progress, say, say_json
-from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.decoding import fingerprint
+from likewise_server.errors import Error, InvalidArgument, show
+from likewise_server.files.opening import STDIN, fingerprint, label
+from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     from likewise_server.api.server import Server
@@ -30,13 +31,14 @@ class LogLevel(StrEnum):
     ERROR = "error"
 
 
+@options.reads_files
 def serve(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
             metavar="FILE",
-            help="CSV or JSON Lines files. Each becomes a case base named after it, "
-            "unless that exists.",
+            help="CSV, Excel, ODS, JSON, YAML or Parquet files, or - for stdin. "
+            "Each becomes a case base named after it, unless that exists.",
         ),
     ] = None,
     data: Annotated[
@@ -63,6 +65,7 @@ def serve(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    settings: Settings = AUTOMATIC,
     training_timeout: Annotated[
         float,
         option(
@@ -91,7 +94,7 @@ def serve(
         configure_logging(log_level.value)
         with Server(data, host, port, http_port, training_timeout) as server:
             for case_base, path in paths.items():
-                _load(server, case_base, path, given, described)
+                _load(server, case_base, path, given, settings, described)
             server.start()
             if as_json:
                 say_json({"address": server.address, "http_address": server.http_address})
@@ -130,39 +133,55 @@ def _by_name(files: list[Path], name: str | None, *, described: bool) -> dict[st
         if times > 1:
             raise InvalidArgument(f"{times} files would be named {show(repeated)}. Rename one.")
     for path in files:
-        path.stat()  # a misspelt path fails now, not after the start
+        case_files.check_exists(path)
     return dict(zip(names, files, strict=True))
 
 
 def _load(
-    server: "Server", name: str, path: Path, schema: dict[str, Any], flags: list[str]
+    server: "Server",
+    name: str,
+    path: Path,
+    schema: dict[str, Any],
+    settings: Settings,
+    flags: list[str],
 ) -> None:
-    origin = fingerprint(path) if path.is_file() else ""  # a pipe can be read only once
+    origin = fingerprint(path) if path != STDIN and path.is_file() else ""  # a pipe is read once
     known = server.service.origins().get(name)
     if known is None:
-        table = case_files.read(path, schema)
+        table = case_files.read(path, schema, settings)
         with progress(f"Indexing {name}"):
-            server.service.create(name, schema or None, table.batches(), origin)
-        note(f"Imported {counted(len(table), 'case')} from {path} as {show(name)}.")
-    elif not origin or known != origin:
-        remedy = _remedy(server, name, path, flags)
+            server.service.create(name, table.schema or None, table.batches(), origin)
+        note(f"Imported {counted(len(table), 'case')} from {label(path)} as {show(name)}.")
+    elif not origin:
+        note(f"Case base {show(name)} exists, so {label(path)} is not read. Use `likewise import`.")
+    elif known != origin:
+        remedy = _remedy(server, name, path, settings, flags)
         note(
             f"{path} has changed since case base {show(name)} was created, and serve imports a "
             f"file only once. Unless you have imported it since, {remedy}"
         )
-    elif schema:
-        note(f"Case base {show(name)} exists, and keeps the schema that it was created with.")
+    elif schema or settings != AUTOMATIC:
+        note(f"Case base {show(name)} exists, and keeps its cases and its schema as they are.")
 
 
-def _remedy(server: "Server", name: str, path: Path, flags: list[str]) -> str:
-    from likewise_server.files.reading import first_names
-
+def _remedy(server: "Server", name: str, path: Path, settings: Settings, flags: list[str]) -> str:
     bases = server.service.journal.state.by_name
-    if not path.is_file() or bases[name].schema.id_column in first_names(path):
-        return "run: " + command_line("import", path, "--name", name, server=server.address)
+    how = [f"--{key.replace('_', '-')}={value}" for key, value in vars(settings).items() if value]
+    if not _lacks(path, bases[name].schema.id_column, settings):
+        return "run: " + command_line("import", path, "--name", name, *how, server=server.address)
     free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)
-    command = command_line("import", path, "--name", free, *flags, server=server.address)
+    command = command_line("import", path, "--name", free, *flags, *how, server=server.address)
     return f"make a new case base of it, as its rows have no ids to match. For that, run: {command}"
+
+
+def _lacks(path: Path, id_column: str, settings: Settings) -> bool:
+    from likewise_server.files.reading import read_table
+
+    try:
+        table = read_table(path, {"attributes": {id_column: "category"}}, settings=settings)
+    except Error:  # the stored cases are served all the same, and `import` will give the cause
+        return False
+    return id_column not in table.columns
 
 
 def _welcome(server: "Server", names: list[str]) -> None:

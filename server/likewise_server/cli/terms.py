@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files import cells
+from likewise_server.files import cells, dates, names, numbers
 
 OPERATORS = {
     ">=": "$gte",
@@ -35,9 +37,10 @@ def parse_query(terms: list[str], types: Types) -> dict[str, Any]:
                 f"{show(term)} is not ATTRIBUTE=VALUE. Put quotes around a value with spaces, "
                 "and give a test with --where."
             )
+        name, text = names.match(name, types), term[len(name) + 1 :]
         if name in query:
             raise InvalidArgument(f"The query gives {show(name)} twice. Remove one.")
-        query[name] = _value(name, term[len(name) + 1 :], types)
+        query[name] = _value(name, text, types)
     return query
 
 
@@ -47,23 +50,25 @@ def parse_filter(tests: list[str] | None, types: Types) -> dict[str, Any] | None
     return {"$and": filters} if len(filters) > 1 else next(iter(filters), None)
 
 
-def parse_weights(terms: list[str] | None) -> dict[str, float] | None:
+def parse_weights(
+    terms: list[str] | None, measures: Collection[str] = ()
+) -> dict[str, float] | None:
     """The numbers of MEASURE=NUMBER terms, which commas may separate."""
     if not terms:
         return None
     weights = {}
     for term in re.split(r"(?<=\d),(?=.*=)", ",".join(terms)):
         name, _, text = (part.strip() for part in term.rpartition("="))
+        name = names.match(name, measures)
         if name in weights:
             raise InvalidArgument(f"The weight of {show(name)} is given twice. Remove one.")
         if not name or not text:
             raise InvalidArgument(f"{show(term)} is not MEASURE=NUMBER, such as price=2.5.")
-        try:
-            weights[name] = float(cells.FORMS["number"].parse(text))
-        except ValueError:
+        if not (number := numbers.read(text, ".")) or number.unit or "," in text:
             raise InvalidArgument(
                 f"The weight of {show(name)} is {show(text)}, but must be a number such as 2.5."
-            ) from None
+            )
+        weights[name] = float(number.value)
     return weights
 
 
@@ -71,14 +76,14 @@ def parse_fields(terms: list[str] | None, types: Types) -> list[str] | None:
     """Attribute names, which commas may separate."""
     if not terms:
         return None
-    names = (name for term in terms for name in ([term] if term in types else term.split(",")))
-    return list(dict.fromkeys(name.strip() for name in names if name))
+    given = (name for term in terms for name in ([term] if term in types else term.split(",")))
+    return list(dict.fromkeys(names.match(name.strip(), types) for name in given if name))
 
 
 def _test(test: str, types: Types) -> dict[str, Any]:
     if test.startswith("{"):
         try:
-            return dict(json.loads(test))
+            return dict(_respelt(json.loads(test), types))
         except (ValueError, RecursionError) as error:
             raise InvalidArgument(f"The filter {show(test)} is not valid JSON: {error}.") from None
     match = _TEST.fullmatch(test)
@@ -87,20 +92,31 @@ def _test(test: str, types: Types) -> dict[str, Any]:
             f"{show(test)} is not a test. Write ATTRIBUTE, one of = != < <= > >=, and a value, "
             "in quotes for the shell: --where 'year>=2015'."
         )
-    name, operator = match[1].strip(), OPERATORS[match[2]]
+    name, operator = names.match(match[1].strip(), types), OPERATORS[match[2]]
     value = _value(name, match[3].strip(), types)
     if value is None and operator in ("$eq", "$ne"):
         return {name: {"$exists": operator == "$ne"}}
     return {name: {operator: value}}
 
 
+def _respelt(test: Any, types: Types) -> Any:
+    if isinstance(test, list):
+        return [_respelt(part, types) for part in test]
+    if not isinstance(test, dict):
+        return test
+    respelt = {
+        names.match(key, types): _respelt(part, types) if key.startswith("$") else part
+        for key, part in test.items()
+    }
+    return respelt if len(respelt) == len(test) else test
+
+
 def _value(name: str, text: str, types: Types) -> Any:
     form = cells.form_of(types.get(name, "text"))
     if form == "text":
-        return text or None
-    try:
-        return cells.parse(text, form)
-    except ValueError:
-        raise InvalidArgument(
-            f"{name} is {show(text)}, but the attribute holds {cells.FORMS[form].plural}."
-        ) from None
+        return normalize("NFC", text.strip()) or None
+    # 1,500 would mean two things, to two readers.
+    if not (form == "number" and "," in text):
+        with suppress(ValueError):
+            return cells.parse(text, form, date_order=dates.only_order(text.strip()))
+    raise InvalidArgument(f"{name} is {show(text)}, but the attribute holds {cells.FORMS[form]}.")

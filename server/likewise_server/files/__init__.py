@@ -1,6 +1,7 @@
 """Readers and writers of users' files.
 
-A table is read in three steps: `decoding` turns bytes into lines, `delimited` or `json_lines`
-splits them into cells, and `columns` types each column from all of its cells. `reading` joins the
-steps; `writing` goes the other way.
+`reading` joins the steps. `opening` gives a file's bytes, and `decoding` its text. `delimited` and
+`workbooks` give a `grid` of cells; `json_files`, `yaml_files` and `parquet` give `records`.
+`columns` types each column from all of its values, with `cells`, `numbers` and `dates`; `kernels`
+speeds up large files. `writing` goes the other way.
 """

@@ -1,53 +1,45 @@
 """What the text of one cell looks like, and the value that it stands for."""
 
 import json
-import math
 import re
-from collections.abc import Callable
-from datetime import date, datetime
-from typing import Any, NamedTuple
+from datetime import date
+from typing import Any
+from unicodedata import is_normalized, normalize
 
+from likewise_server.files import dates, numbers
+
+_MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)", "\\N"]
+_MARKERS += ["None", "nil", "missing", "-", "--", "\u2013", "\u2014", "?", "."]
 MISSING = frozenset(
     spelling
-    for marker in ["", "NA", "N/A", "#N/A", "NaN", "null", "None", "-", "?"]
+    for marker in _MARKERS
     for spelling in (marker, marker.lower(), marker.upper(), marker.title())
 )
 """Cells that are missing values in any column but one of text."""
 
-INT64 = range(-(2**63), 2**63)
+BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
+_DECLARED_BOOLEANS = BOOLEANS | dict.fromkeys("1ty", True) | dict.fromkeys("0fn", False)
 
-_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
-_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+FORMS = {
+    "number": "numbers (such as 1234.5)",
+    "boolean": "true and false, or yes and no",
+    "datetime": "dates (such as 2020-12-31 or 2020-12-31T18:30)",
+    "labels": 'lists (such as ["a", "b"] or a;b)',
+    "json": "JSON (such as [1, 2])",
+    "text": "text",
+}
+"""The ways to read cells, each with the end of the sentence "the column holds ..."."""
+
+_FORM_OF_TYPE = dict.fromkeys(["series", "vector", "location", "graph"], "json")
+_FORM_OF_TYPE |= dict.fromkeys(["set", "sequence"], "labels")
+
+TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 # A spreadsheet runs a cell that starts with one of these signs, also after white space. An
-# apostrophe in front keeps it text; it also tells empty text from a missing value.
-_NEEDS_APOSTROPHE = re.compile(r"'*([=+\-@\s]|\Z)")
-
-# These forms are wider than what can be parsed, so that a column of "$1,200" or "03/04/2020" is
-# refused and not taken for categories.
-_CURRENCY = r"(?:[$€£¥₹]|EUR|USD|GBP|CHF)"
-_DIGITS = r"(?:\d{1,3}(?:[.,'\u2019\s]\d{2,3})*[.,'\u2019\s]\d{3}|\d+)(?:[.,]\d*)?|[.,]\d+"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_LOOKS = re.compile(
-    rf"""
-      (?P<code>[-+]?0\d+(?:\.\d+)?|\d{{20,}})
-    | (?P<number>[-+\u2212(]?(?:{_CURRENCY}\s?-?)?(?:{_DIGITS}|inf|infinity)(?:e[-+]?\d+)?
-                 (?:\s?(?:%|{_CURRENCY}))?[-)]?)
-    | (?P<boolean>true|false)
-    | (?P<datetime>(?:\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{4}}
-                    | \d\d?/\d\d?/\d\d | \d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}
-                    | {_MONTH}\ \d\d?,?\ \d{{4}})(?:(?:T|,?\ )\d.*)?)
-    | (?P<json>\[.*\]|\{{.*\}})
-    """,
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
-)
-
-
-class Form(NamedTuple):
-    """One way to read cells."""
-
-    parse: Callable[[str], Any]
-    plural: str  # ends the sentence "the column holds ..."
+# apostrophe in front keeps it text; it also tells empty text from a missing value, and a case
+# named Total from a row of sums.
+_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z|{TOTAL.pattern}\Z)", re.IGNORECASE)
+_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|([12]\d\d\.){3}[12]\d\d")
+_NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
 
 
 def looks_like(cell: str) -> str:
@@ -55,29 +47,63 @@ def looks_like(cell: str) -> str:
     cell = cell.strip()
     if cell in MISSING:
         return "missing"
-    if _INTEGER.fullmatch(cell) and int(cell) not in INT64:
-        return "code"
-    match = _LOOKS.fullmatch(cell)
-    look = match.lastgroup if match else None
-    if look == "json":
+    if cell.lower() in BOOLEANS:
+        return "boolean"
+    if cell[0] + cell[-1] in ("[]", "{}"):
         try:
             _json(cell)
         except ValueError:
             return "text"
-    return look or "text"
+        return "json"
+    if dates.ISO.fullmatch(cell) or dates.DATE.fullmatch(cell):
+        is_code = len(cell) == len("12-34-56") and not any(
+            dates.read(cell, o) for o in dates.ORDERS
+        )
+        return "text" if is_code else "datetime"
+    if _CODE.fullmatch(cell) or (cell.isdecimal() and int(cell) not in numbers.INT64):
+        return "code"
+    is_number = numbers.read(cell, ".") or numbers.read(cell, ",") or _NOT_FINITE.fullmatch(cell)
+    return "number" if is_number else "text"
 
 
 def form_of(attribute_type: str) -> str:
     """The form in which values of a schema's type are written."""
-    return attribute_type if attribute_type in FORMS else "text"
+    return _FORM_OF_TYPE.get(attribute_type, attribute_type if attribute_type in FORMS else "text")
 
 
-def parse(cell: str, form: str) -> Any:
+def parse(cell: str, form: str, decimal: str = ".", date_order: str | None = None) -> Any:
     """The cell's value, or None if it is missing. Raises ValueError if it has another form."""
     if form == "text":
-        return unguard(cell) if cell else None
+        return text(cell)
     cell = cell.strip()
-    return None if cell in MISSING else FORMS[form].parse(cell)
+    if cell in MISSING:
+        return None
+    value: Any
+    if form == "number":
+        value = (number := numbers.read(cell, decimal)) and number.value
+    elif form == "datetime":
+        value = dates.read(cell, date_order)
+    elif form == "boolean":
+        value = _DECLARED_BOOLEANS.get(cell.lower())
+    elif form == "labels" and not cell.startswith(("[", "{")):
+        mark = next((mark for mark in ";|" if mark in cell), ",")
+        value = list(filter(None, map(text, cell.split(mark))))
+    else:
+        value = _json(cell)
+    if value is None:
+        raise ValueError(cell)
+    return value
+
+
+def text(cell: str) -> str | None:
+    """A cell without spaces around it and with composed accents; or the text that `spell` kept."""
+    cell = cell.strip()
+    if cell.startswith("'"):
+        if len(cell) > 2 and cell.endswith("'") and _is_fragile(cell[1:-1]):
+            return cell[1:-1]
+        if _NEEDS_APOSTROPHE.match(cell, 1):
+            return normalize("NFC", cell[1:])
+    return normalize("NFC", cell) or None
 
 
 def spell(value: object, form: str = "text") -> str:
@@ -85,51 +111,28 @@ def spell(value: object, form: str = "text") -> str:
     if value is None:
         return ""
     if isinstance(value, str) and form != "json":
+        if _is_fragile(value):
+            return f"'{value}'"
         return "'" + value if _NEEDS_APOSTROPHE.match(value) else value
-    return value.isoformat() if isinstance(value, date) else to_json(value)
-
-
-def unguard(cell: str) -> str:
-    """Text without the apostrophe that `spell` put in front of it."""
-    return cell[1:] if cell.startswith("'") and _NEEDS_APOSTROPHE.match(cell, 1) else cell
+    return value.isoformat() if isinstance(value, date) and form != "json" else to_json(value)
 
 
 def to_json(value: object) -> str:
-    """JSON on one line, with dates and times as ISO 8601 text."""
-    return json.dumps(value, ensure_ascii=False, default=lambda moment: moment.isoformat())
+    """JSON on one line, with times as ISO 8601. Escapes keep loose accents from being composed."""
+    plain = json.dumps(value, ensure_ascii=False, default=_iso)
+    return plain if is_normalized("NFC", plain) else json.dumps(value, default=_iso)
 
 
-def _number(cell: str) -> int | float:
-    if _INTEGER.fullmatch(cell) and int(cell) in INT64:
-        return int(cell)
-    if _NUMBER.fullmatch(cell) and math.isfinite(float(cell)):
-        return float(cell)
-    raise ValueError(cell)
+def _is_fragile(value: str) -> bool:
+    return value.rstrip("'")[-1:].isspace() or not is_normalized("NFC", value)
 
 
-def _boolean(cell: str) -> bool:
-    if cell.lower() not in ("true", "false", "1", "0"):
-        raise ValueError(cell)
-    return cell.lower() in ("true", "1")
-
-
-def _moment(cell: str) -> date:
-    if not _ISO_DATE.match(cell):
-        raise ValueError(cell)
-    return date.fromisoformat(cell) if _ISO_DATE.fullmatch(cell) else datetime.fromisoformat(cell)
+def _iso(moment: date) -> str:
+    return moment.isoformat()
 
 
 def _json(cell: str) -> object:
     try:
-        return json.loads(cell)
+        return json.loads(normalize("NFC", cell))
     except RecursionError:
         raise ValueError(cell) from None
-
-
-FORMS = {
-    "number": Form(_number, "numbers (such as 1234.5)"),
-    "boolean": Form(_boolean, "true and false"),
-    "datetime": Form(_moment, "dates (such as 2020-12-31 or 2020-12-31T18:30)"),
-    "json": Form(_json, "JSON (such as [1, 2])"),
-    "text": Form(unguard, "text"),
-}

@@ -1,131 +1,167 @@
-"""From a whole column of cells to typed values."""
+"""From a whole column of cells to typed values. Every format's text is typed here."""
 
+import difflib
 import re
 from collections import Counter
-from collections.abc import Mapping
-from itertools import compress
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from likewise_server.files import cells
-from likewise_server.files.delimited import SEPARATOR
-from likewise_server.files.table import Source, Values, misfit
+from likewise_server.errors import show
+from likewise_server.files import cells, dates, numbers
+from likewise_server.files.settings import Settings
 
 STRAY_SHARE = 0.2
 """Up to this share of odd cells are typos in a column of another form; more make it text."""
 
-_LEADING_ZERO = re.compile(rf"{SEPARATOR}[-+]?0[0-9]")
-_EXACT_FLOATS = 2**53
+_MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
 
 
-def type_column(source: Source, name: str, batches: list[str], form: str | None) -> list[Values]:
-    """The column's values in the given form, or else in the form that its cells suggest."""
-    if form in (None, "number") and (numbers := _plain_numbers(batches)):
-        return numbers
-    counts: Counter[str] = Counter()
-    for batch in batches:
-        counts.update(batch.split(SEPARATOR))
-    chosen = form or guess_form(counts)
-    values = {}
-    for cell in counts:  # in order of first appearance, so the first fault is the one reported
-        try:
-            values[cell] = cells.parse(cell, chosen)
-        except ValueError:
-            message = misfit(name, cell, chosen, declared=form is not None)
-            raise source.fault(*_find(batches, cell), message) from None
-    return [list(map(values.__getitem__, batch.split(SEPARATOR))) for batch in batches]
+@dataclass(frozen=True)
+class Habits:
+    """How a file writes numbers and dates: as the user says, or else as the file suggests."""
+
+    settings: Settings
+    decimal: str | None = "."
+    date_order: str | None = None
+    plain_points: bool = False  # even with no `decimal`, 1.234 is a little over one
 
 
-def type_ids(batches: list[str]) -> list[Values]:
-    """An id column. Ids are text; whole numbers stand in for it where they spell the same."""
-    typed: list[Values] = []
-    for batch in batches:
-        texts = batch.split(SEPARATOR)
-        numbers = _numbers(batch)
-        if numbers and numbers[0].dtype == np.int64 and _spells(numbers[0], texts):
-            typed.append(numbers[0])
-        else:
-            typed.append([cells.parse(text, "text") for text in texts])
-    return typed
+class Misfit(Exception):
+    """A cell that cannot be read for certain. The text goes on from "price is CELL"."""
+
+    def __init__(self, cell: object, problem: str) -> None:
+        super().__init__(problem)
+        self.cell = cell
+
+    def about(self, name: str) -> str:
+        return f"{name} is {show(self.cell)}, {self}"
 
 
-def guess_form(counts: Mapping[str, int]) -> str:
-    """The form of a column, from how often each of its cells occurs."""
-    looks: Counter[str] = Counter()
+def proven(only: Callable[[str], str | None], texts: Iterable[str]) -> Counter[str]:
+    """How many cells prove each decimal mark, or each order of dates."""
+    return Counter(filter(None, (only(text.strip()) for text in texts)))
+
+
+def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None) -> str:
+    """A column's form, from how often each cell occurs and how many values have a form already."""
+    looks = Counter(typed or {})
+    most = looks.total() + sum(counts.values())
     for cell, count in counts.items():
         looks[cells.looks_like(cell)] += count
+        if looks["code"] or 2 * looks["text"] > most:
+            return "text"
     del looks["missing"]
-    if not looks or "code" in looks:
+    if not looks.total():
         return "text"
     [(form, count)] = looks.most_common(1)
     strays = looks.total() - count
+    if form == "boolean" and strays and not typed and not any(map(_is_misspelt_boolean, counts)):
+        return "text"  # yes, no and maybe
     allowed = 0 if form == "json" else max(1, STRAY_SHARE * looks.total())
     return form if strays <= allowed and strays < count else "text"
 
 
-def _plain_numbers(batches: list[str]) -> list[Values] | None:
-    """The fast path for a column of nothing but numbers and gaps; None if in any doubt."""
-    parsed = []
-    for batch in batches:
-        if (numbers := _numbers(batch)) is None:
-            return None
-        parsed.append(numbers)
-    if not any(len(values) for values, _ in parsed):
+def doubt_about_text(name: str, counts: Mapping[str, int]) -> str | None:
+    """A note for a column that was taken for text, but may have been meant as numbers."""
+    sample = [cell.strip() for cell, _ in zip(counts, range(200), strict=False)]
+    looks = Counter(map(cells.looks_like, sample))
+    odd = [cell for cell in sample if cells.looks_like(cell) == "text"]
+    numeric = looks["number"] + sum(bool(_MEASURED.fullmatch(cell)) for cell in odd)
+    if not odd or looks["code"] or 2 * numeric <= looks.total() - looks["missing"]:
         return None
-    if all(values.dtype == np.int64 for values, _ in parsed):
-        return [_integers_with_gaps(values, present) for values, present in parsed]
-    if any((np.abs(values.astype(float)) >= _EXACT_FLOATS).any() for values, _ in parsed):
-        return None
-    return [_floats_with_gaps(values, present) for values, present in parsed]
+    return f"{name} is read as categories, not numbers, because of cells such as {show(odd[0])}."
 
 
-def _numbers(batch: str) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
-    """The numbers of one batch, and which of its cells have one."""
-    if (numbers := _gapless_numbers(batch)) is not None:
-        return numbers, np.ones(len(numbers), dtype=bool)
-    texts = batch.split(SEPARATOR)
-    present = ~np.fromiter(map(cells.MISSING.__contains__, texts), dtype=bool)
-    if not present.any():
-        return np.empty(0, dtype=np.int64), present
-    numbers = _gapless_numbers(SEPARATOR.join(compress(texts, present.tolist())))
-    return None if numbers is None else (numbers, present)
-
-
-def _gapless_numbers(batch: str) -> NDArray[Any] | None:
-    marks = batch.encode().translate(None, b"0123456789+-" + SEPARATOR.encode())
-    if not batch or marks.translate(None, b".eE") or _LEADING_ZERO.search(SEPARATOR + batch):
-        return None
-    try:
-        return np.loadtxt([batch], np.float64 if marks else np.int64, delimiter=SEPARATOR, ndmin=1)
-    except ValueError:
-        return None
-
-
-def _floats_with_gaps(values: NDArray[Any], present: NDArray[np.bool_]) -> Values:
-    filled = np.full(len(present), np.nan)
-    filled[present] = values
-    return filled
-
-
-def _integers_with_gaps(values: NDArray[Any], present: NDArray[np.bool_]) -> Values:
-    if present.all():
+def read_cells(
+    name: str, texts: Iterable[str], form: str, habits: Habits, *, declared: bool
+) -> dict[str, Any]:
+    """The value of each distinct cell. The first that cannot be read raises Misfit."""
+    if form == "text":
+        return {cell: cells.text(cell) for cell in texts}
+    texts = list(texts)
+    decimal = _decimal_mark(texts, habits) if form == "number" else "."
+    order = _date_order(texts, habits) if form == "datetime" else None
+    values = {}
+    for cell in texts:
+        try:
+            values[cell] = cells.parse(cell, form, decimal, order)
+        except ValueError:
+            raise misfit(name, cell, form, declared=declared, decimal=decimal) from None
+    if form != "number":
         return values
-    # An int64 array cannot mark a gap. In the list, equal numbers share one object.
-    distinct, codes = np.unique(values, return_inverse=True)
-    filled = np.full(len(present), None)
-    filled[present] = distinct.astype(object)[codes]
-    return list(filled)
+    _refuse_mixed_units(values, decimal)
+    wholes = [cell for cell, value in values.items() if type(value) is int]
+    if float in map(type, values.values()) and all(abs(values[cell]) < 2**53 for cell in wholes):
+        values |= {cell: float(values[cell]) for cell in wholes}
+    return values
 
 
-def _spells(numbers: NDArray[Any], texts: list[str]) -> bool:
-    return list(map(str, numbers.tolist())) == texts
+def misfit(name: str, value: object, form: str, *, declared: bool, decimal: str = ".") -> Misfit:
+    """The complaint about a value that is not of its column's form."""
+    holds = cells.FORMS[form].replace("1234.5", f"1234{decimal}5")
+    remedy = f"set {name}: category under attributes in a --schema file"
+    remedy = "change the attribute's type" if declared else remedy
+    return Misfit(value, f"but the column holds {holds}. Fix the cell, or {remedy}.")
 
 
-def _find(batches: list[str], cell: str) -> tuple[int, int]:
-    return next(
-        (number, texts.index(cell))
-        for number, batch in enumerate(batches)
-        if cell in (texts := batch.split(SEPARATOR))
-    )
+def _is_misspelt_boolean(cell: str) -> bool:
+    word = cell.strip().lower()
+    is_stray = cells.looks_like(cell) not in ("boolean", "missing")
+    return is_stray and bool(difflib.get_close_matches(word, cells.BOOLEANS, 1, 0.65))
+
+
+def _decimal_mark(texts: list[str], habits: Habits) -> str:
+    if habits.settings.decimal:
+        return habits.settings.decimal
+    marked = [cell for cell in texts if "." in cell or "," in cell]
+    if habits.decimal == "." and not any("," in cell or cell.count(".") > 1 for cell in marked):
+        return "."
+    if votes := proven(numbers.only_mark, marked):
+        return votes.most_common(1)[0][0]
+    if habits.decimal:
+        return habits.decimal
+    for cell in marked:
+        point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
+        if point and comma and ("," in cell or not habits.plain_points):
+            raise Misfit(
+                cell,
+                f"which is {point.value} with a decimal point and {comma.value} with a decimal "
+                "comma. Say which with --decimal point or --decimal comma.",
+            )
+    return "."
+
+
+def _date_order(texts: list[str], habits: Habits) -> str | None:
+    if habits.settings.date_order:
+        return habits.settings.date_order
+    unsure = [c for c in texts if not dates.ISO.fullmatch(c) and dates.is_open(c.strip())]
+    if votes := proven(dates.only_order, unsure):
+        return votes.most_common(1)[0][0]
+    unsure = [cell for cell in unsure if not dates.read(cell.strip(), None)]
+    if not unsure or habits.date_order:
+        return habits.date_order if unsure else None
+    for cell in unsure:
+        if dates.read(cell.strip(), "dmy") != dates.read(cell.strip(), "mdy"):
+            raise Misfit(
+                cell,
+                "and nothing in the file tells whether the day or the month comes first. "
+                "Say which with --date-order dmy or --date-order mdy.",
+            )
+    return "dmy"  # both orders give the same
+
+
+def _refuse_mixed_units(values: Mapping[str, Any], decimal: str) -> None:
+    """A bare amount may stand among dollars; euros may not, nor 0.27 among percentages."""
+    if all(cell[-1].isdigit() and cell[0].isdigit() for cell, value in values.items() if value):
+        return
+    first: dict[str, str] = {}
+    for cell, value in values.items():
+        if value and (number := numbers.read(cell.strip(), decimal)):
+            first.setdefault(number.unit, cell)
+    units = [unit for unit in first if unit or "%" in first]
+    if len(units) > 1:
+        raise Misfit(
+            first[units[1]],
+            f"but an earlier cell is {show(first[units[0]])}. Write the column in one unit.",
+        )

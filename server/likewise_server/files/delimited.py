@@ -1,110 +1,103 @@
-"""From the lines of a CSV file to columns of cells."""
+"""From the text of a CSV file to a grid of cells."""
 
 import csv
 import re
-from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from pathlib import Path
+from contextlib import suppress
+from itertools import chain, islice
 
-from likewise_server.errors import show
-from likewise_server.files.cells import unguard
-from likewise_server.files.decoding import fault
-from likewise_server.files.table import BATCH_ROWS, Source
+from likewise_server.errors import InvalidArgument
+from likewise_server.files import margins
+from likewise_server.files.decoding import count_lines, lines_of
+from likewise_server.files.grid import Grid
+from likewise_server.files.margins import HEAD_ROWS, Row
+from likewise_server.files.table import Source
 
-SEPARATOR = "\0"
-"""Joins one batch of a column's cells into one string: far smaller than an object for each."""
+DELIMITERS = "\t;,|"
+"""Where two fit equally well, the earlier wins: cells hold commas more often than tabs."""
 
-OTHER_DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 MAX_CELL_CHARACTERS = 2**30
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
-def split(path: Path, lines: Iterator[str]) -> tuple[Source, dict[str, list[str]]]:
-    """Each column's cells, as one joined string for each batch. Empty rows are left out."""
-    start = []
-    for text in lines:
-        start.append(text)
-        if text.strip():
-            _refuse_other_delimiters(path, len(start), text)
-            break
-    records = _records(path, chain(start, lines))
-    header_line, header = next(records, (1, []))
-    names = _names(path, header_line, header)
-    source = Source(path, [])
-    columns: dict[str, list[str]] = {name: [] for name in names}
-    width = len(names)
-    while True:
-        cells: list[str] = []
-        row_lines = array("q")
-        for line, row in records:
-            if len(row) != width:
-                raise fault(path, line, _ragged(row, names, header_line))
-            cells += row
-            row_lines.append(line)
-            if len(row_lines) == BATCH_ROWS:
-                break
-        if not cells:
-            return source, columns
-        source.lines.append(row_lines)
-        for position, batches in enumerate(columns.values()):
-            batches.append(SEPARATOR.join(cells[position::width]))
-
-
-def _records(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold anything, each with the line on which it starts."""
+def split(source: Source, blocks: Iterator[str], delimiter: str | None) -> Grid:
+    """The cells under the header. Empty rows are left out."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    reader = csv.reader(lines, strict=True, skipinitialspace=True)
-    line = 1
+    start = list(islice(blocks, 2))
+    text = "".join(start)
+    if declared := _SEP_LINE.match(text):
+        delimiter, text = delimiter or declared[1], text[declared.end() :]
+    delimiter = delimiter or max(DELIMITERS, key=lambda one: _fit(source, text, one))
+    head = _head(source, text, delimiter)
+    if not head:
+        any(_rows(source, [text], delimiter, 1))  # says so if a quote is the cause
+    header = head[margins.header_position(source, head)]
+    grid = Grid(source, header, delimiter)
+    lines_done = header[0] + sum(map(count_lines, header[1]))
+    body = text[sum(map(len, islice(lines_of([text]), lines_done))) :]
+    blocks = chain([body], blocks)
+    if len(start) > 1 and delimiter.isascii() and delimiter != " ":
+        blocks, lines_done = _add_regular_blocks(grid, blocks, delimiter, lines_done)
+    grid.add_rows(_rows(source, blocks, delimiter, lines_done + 1))
+    return grid
+
+
+def _add_regular_blocks(
+    grid: Grid, blocks: Iterator[str], delimiter: str, lines_done: int
+) -> tuple[Iterator[str], int]:
+    """Gives the blocks that are left for the csv module, from the first irregular one on."""
+    from likewise_server.files import kernels
+
+    for block in blocks:
+        if not (found := kernels.split(block, delimiter, len(grid.names), lines_done + 1)):
+            return chain([block], blocks), lines_done
+        grid.add_batch(*found)
+        lines_done += count_lines(block)
+    return blocks, lines_done
+
+
+def _fit(source: Source, text: str, delimiter: str) -> tuple[int, bool]:
+    """How many of the first rows the delimiter cuts into the same number of cells."""
+    widths = Counter(len(row) for _, row in _head(source, text, delimiter))
+    single = widths.pop(1, 0)
+    most = max(widths.values(), default=0)
+    return (most, True) if most > single / 4 else (0, delimiter == ",")
+
+
+def _head(source: Source, text: str, delimiter: str) -> list[Row]:
+    head: list[Row] = []
+    with suppress(InvalidArgument):  # a wrong delimiter, or the end of the text, breaks quotes
+        for row in islice(_rows(source, [text], delimiter, 1), HEAD_ROWS):
+            head.append(row)
+    return head
+
+
+def _rows(source: Source, blocks: Iterable[str], delimiter: str, first_line: int) -> Iterator[Row]:
+    """The rows that hold anything, each with the line on which it starts."""
+    lines = lines_of(blocks)
+    reader = csv.reader(
+        _without_padding(lines, delimiter), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
+    line = first_line
     try:
         for row in reader:
-            if any(row):
+            if any(map(str.strip, row)):
                 yield line, row
-            line = reader.line_num + 1
+            line = first_line + reader.line_num
     except csv.Error as error:
-        raise fault(
-            path,
+        raise source.fault(
             line,
-            f"a quoted cell does not end properly ({error}). "
-            'Close its quotes, and write a quote inside it as "".',
+            f"a quoted cell does not end properly ({error}). Close its quotes, and write a quote "
+            'inside it as "". If this is the end of the file, it may be cut off.',
         ) from None
 
 
-def _refuse_other_delimiters(path: Path, line: int, header: str) -> None:
-    unquoted = re.sub(r'"[^"]*"', "", header)
-    for delimiter, name in OTHER_DELIMITERS.items():
-        if unquoted.count(delimiter) > unquoted.count(","):
-            raise fault(path, line, f"the cells are separated by {name}. Save it with commas.")
-
-
-def _names(path: Path, line: int, header: list[str]) -> list[str]:
-    if not header:
-        raise fault(path, line, "the file is empty. It needs a row of column names, then cases.")
-    positions: dict[str, int] = {}
-    for position, cell in enumerate(header, 1):
-        name = unguard(cell.strip())
-        if not name:
-            raise fault(
-                path,
-                line,
-                f"column {position} has no name. The first row must name every column: "
-                "name this one or remove it, and remove any title above the names.",
-            )
-        if name in positions:
-            raise fault(
-                path,
-                line,
-                f"columns {positions[name]} and {position} are both named {show(name)}. "
-                "Rename one of them.",
-            )
-        positions[name] = position
-    return list(positions)
-
-
-def _ragged(row: list[str], names: list[str], header_line: int) -> str:
-    counts = f"the number of cells is {len(row)}, but on line {header_line} it is {len(names)}."
-    if len(row) < len(names):
-        return f"{counts} Add the cells from {show(names[len(row)])} on; they may be empty."
-    return (
-        f"{counts} Column {len(names) + 1} would be {show(row[len(names)])}. Put quotes around "
-        "a cell that holds a comma, and remove any title above the column names."
-    )
+def _without_padding(lines: Iterable[str], delimiter: str) -> Iterator[str]:
+    """Drops spaces after a closing quote, which the strict reader would refuse."""
+    padded = re.compile(rf'("[^"]*(?:""[^"]*)*")(?: +(?=[{re.escape(delimiter)}\r\n]|\Z))?')
+    inside = False
+    for line in lines:
+        is_odd = line.count('"') % 2 == 1
+        yield padded.sub(r"\1", line) if '" ' in line and not inside and not is_odd else line
+        inside ^= is_odd

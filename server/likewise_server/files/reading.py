@@ -1,90 +1,149 @@
-"""Reads a table: decode, split into cells, type whole columns."""
+"""Reads a table in any format: open, split into columns, name them, type them."""
 
-from collections.abc import Container, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files import cells, columns, delimited, json_lines
-from likewise_server.files.decoding import Progress, decode, fault
+from likewise_server.files import (
+    cells,
+    decoding,
+    delimited,
+    grid,
+    json_files,
+    names,
+    parquet,
+    records,
+    yaml_files,
+)
+from likewise_server.files.columns import Habits
+from likewise_server.files.decoding import Progress
+from likewise_server.files.opening import label, opened, plain_name, start_of
+from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.files.table import Source, Table, Values, as_list
+
+Schema = Mapping[str, Any]
+_Column = TypeVar("_Column")
+
+_SUFFIXES = {
+    ".json": "json",
+    ".jsonl": "lines",
+    ".ndjson": "lines",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+}
+_STARTS = {
+    "lines": re.compile(r'\s*\{\s*"'),
+    "json": re.compile(r"\s*\[\s*\{"),
+    "yaml": re.compile(r"---\s|%YAML|- [^\n,;\t]+:\s"),
+    "markup": re.compile(r"\s*<(\?xml|!doctype|html|table)|%PDF", re.IGNORECASE),
+}
 
 
 def read_table(
-    path: Path, schema: Mapping[str, Any] | None = None, progress: Progress | None = None
+    path: Path,
+    schema: Schema | None = None,
+    progress: Progress | None = None,
+    settings: Settings = AUTOMATIC,
 ) -> Table:
-    """Reads a CSV or JSON Lines file. The schema's id and types win over guesses."""
-    schema = schema or {}
+    """Reads a file, or stdin for "-". The schema wins over guesses. Progress is in percent."""
+    source, schema = Source(path), schema or {}
+    with opened(path) as file:
+        start = start_of(file, 5)
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            from likewise_server.files import workbooks
+
+            return _from_grid(workbooks.split(source, file, settings), schema, settings)
+        if start == b"PAR1\x15":
+            reader = parquet.Reader(source, file)
+            whole = [*_forms(schema), *reader.json_columns]
+            found = records.collect(source, reader.records(progress), whole)
+            return _from_records(source, found, schema, settings, guess=reader.json_columns)
+        return _from_text(source, file, schema, settings, progress)
+
+
+def _from_text(
+    source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
+) -> Table:
+    encoding = settings.encoding or decoding.encoding_of(source.path, file)
+    if encoding == decoding.WESTERN and not settings.encoding:
+        source.note("read as Windows-1252. If letters look wrong, give --encoding.")
+    blocks: Iterator[str] = decoding.decode(source.path, file, encoding, progress)
+    start = next(blocks, "")
+    blocks = chain([start], blocks)
+    suffix = plain_name(source.path).suffix.lower()
+    kind = _SUFFIXES.get(suffix) or next((k for k, s in _STARTS.items() if s.match(start)), None)
+    if kind is None:
+        return _from_grid(delimited.split(source, blocks, settings.delimiter), schema, settings)
+    if kind == "markup":
+        raise InvalidArgument(f"{label(source.path)} is HTML, XML or PDF. Save the table as CSV.")
+    if kind == "yaml":
+        cases = yaml_files.read(source, blocks)
+    else:
+        cases = json_files.read(source, blocks, by_line=kind == "lines")
+    found = records.collect(source, cases, _forms(schema))
+    return _from_records(source, found, schema, settings)
+
+
+def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> Table:
+    source, forms = cut.source, _forms(schema)
+    texts, schema, id_column = _named(cut.named_columns(forms), schema)
+    telling = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
+    habits = cut.habits(settings, telling)
+    typed = {}
+    for name, batches in texts.items():
+        if name == id_column:
+            typed[name] = grid.type_ids(source, batches)
+        else:
+            typed[name] = grid.type_column(source, name, batches, forms.get(name), habits)
+        batches.clear()  # so that the text and the values are never both in memory
+    return _table(source, typed, schema, id_column)
+
+
+def _from_records(
+    source: Source,
+    found: dict[str, list[Values]],
+    schema: Schema,
+    settings: Settings,
+    guess: Collection[str] | None = None,
+) -> Table:
+    """`guess` names the columns whose text may stand for something else; by default, all."""
+    forms = _forms(schema)
+    trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
+    typed, schema, id_column = _named(trimmed if len(trimmed) == len(found) else found, schema)
+    habits = Habits(settings, settings.decimal or ".")
+    for name, batches in typed.items():
+        if name != id_column and (name in forms or guess is None or name in guess):
+            typed[name] = records.type_column(source, name, batches, forms.get(name), habits)
+    return _table(source, typed, schema, id_column)
+
+
+def _forms(schema: Schema) -> dict[str, str]:
     types = schema.get("attributes") or {}
-    forms = {name: cells.form_of(kind) for name, kind in types.items() if kind != "unknown"}
-    lines = decode(path, progress)
-    first = next(lines, "")
-    read = _read_json_lines if _is_json(path, first) else _read_csv
-    table = read(path, chain([first], lines), forms, schema.get("id"))
-    if id_column := _id_column(table.columns, schema.get("id")):
-        _refuse_repeated_ids(table.source, id_column, table.columns[id_column])
-    return table
+    return {name: cells.form_of(kind) for name, kind in types.items() if kind != "unknown"}
 
 
-def first_names(path: Path) -> list[str]:
-    """The column names on the file's first line; none if that cannot be read."""
-    try:
-        first = next((line for line in decode(path) if line.strip()), "")
-        split = json_lines.split if _is_json(path, first) else delimited.split
-        return list(split(path, iter([first]))[1])
-    except InvalidArgument:
-        return []
+def _named(
+    columns: dict[str, _Column], schema: Schema
+) -> tuple[dict[str, _Column], dict[str, Any], str | None]:
+    """The columns and the schema in one spelling, and the id column if there is one."""
+    spelled = names.respell(columns, schema)
+    columns = {spelled[name]: column for name, column in columns.items()}
+    fitted = names.fit(schema, columns)
+    candidates = [str(fitted["id"])] if fitted.get("id") else ["id", "ID", "Id", "iD"]
+    return columns, fitted, next((name for name in candidates if name in columns), None)
 
 
-def _is_json(path: Path, first_line: str) -> bool:
-    return path.suffix.lower() in (".jsonl", ".ndjson", ".json") or first_line.startswith('{"')
-
-
-def _read_csv(path: Path, lines: Iterator[str], forms: dict[str, str], id_: str | None) -> Table:
-    source, texts = delimited.split(path, lines)
-    id_column = _id_column(texts, id_)
-    _refuse_cases_as_names(path, [name for name in texts if name not in forms], texts)
-    typed = {
-        name: columns.type_ids(texts.pop(name))
-        if name == id_column
-        else columns.type_column(source, name, texts.pop(name), forms.get(name))
-        for name in list(texts)
-    }
-    return Table(source, typed)
-
-
-def _read_json_lines(
-    path: Path, lines: Iterator[str], forms: dict[str, str], id_: str | None
+def _table(
+    source: Source, columns: dict[str, list[Values]], schema: Schema, id_column: str | None
 ) -> Table:
-    source, values = json_lines.split(path, lines)
-    id_column = _id_column(values, id_)
-    for name, batches in values.items():
-        if name != id_column:
-            values[name] = json_lines.type_column(source, name, batches, forms.get(name))
-    return Table(source, values)
-
-
-def _id_column(names: Container[str], given: str | None) -> str | None:
-    candidates = [given] if given else ["id", "ID", "Id", "iD"]
-    return next((name for name in candidates if name in names), None)
-
-
-def _refuse_cases_as_names(path: Path, undeclared: list[str], texts: dict[str, list[str]]) -> None:
-    """With no header, the "names" are numbers or dates wherever the next row's cells are."""
-    first_row = {name: "".join(texts[name][:1]).partition(delimited.SEPARATOR)[0] for name in texts}
-    measured = [
-        name for name in undeclared if cells.looks_like(first_row[name]) in ("number", "datetime")
-    ]
-    if measured and all(cells.looks_like(name) != "text" for name in measured):
-        raise fault(
-            path,
-            1,
-            f"{show(measured[0])} looks like a value, not a column's name. Add a first row of "
-            "names; if these are the names, list them under attributes in a --schema file.",
-        )
+    if id_column:
+        _refuse_repeated_ids(source, id_column, columns[id_column])
+    return Table(source, columns, dict(schema))
 
 
 def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> None:
@@ -95,14 +154,13 @@ def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> No
     first_lines: dict[str, int] = {}
     for lines, batch in zip(source.lines, batches, strict=True):
         for line, value in zip(lines, as_list(batch), strict=True):
-            if value is not None and first_lines.setdefault(str(value), line) != line:
-                raise _repeated_id(source.path, line, name, value, first_lines[str(value)])
-
-
-def _repeated_id(path: Path, line: int, name: str, value: object, first: int) -> InvalidArgument:
-    return fault(
-        path,
-        line,
-        f"{name} is {show(value)}, as on line {first}, but every case needs an id of its own. "
-        "Change one of them, or choose another column with --id.",
-    )
+            if value is None:
+                continue
+            if (text := str(value)) in first_lines:
+                raise source.fault(
+                    line,
+                    f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
+                    "case needs an id of its own. Change one of them, or choose another column "
+                    "with --id.",
+                )
+            first_lines[text] = line

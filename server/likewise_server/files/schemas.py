@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.decoding import decode, fault
+from likewise_server.files.decoding import fault, read_text
 from likewise_server.files.writing import replacing
 
 MAX_NODES = 200_000
@@ -17,15 +17,18 @@ MAX_NODES = 200_000
 
 def read_schema(path: Path) -> dict[str, Any]:
     """The schema in a file. The server checks all that the readers do not depend on."""
-    schema = _parse(path, "".join(decode(path)))
+    schema = _parse(path, read_text(path))
     if schema is None:
         return {}
     example = "such as {id: vin, attributes: {price: number}}"
     if not isinstance(schema, dict):
         raise InvalidArgument(f"{path} must hold a mapping, {example}.")
+    schema = {str(key).strip().lower(): value for key, value in schema.items()}
     types = schema.get("attributes") or {}
     if not isinstance(types, dict) or not all(isinstance(kind, str) for kind in types.values()):
         raise InvalidArgument(f"{path}: attributes must map names to types, {example}.")
+    if types:
+        schema["attributes"] = {name: kind.strip().lower() for name, kind in types.items()}
     return schema
 
 

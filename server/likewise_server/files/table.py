@@ -1,33 +1,41 @@
 """A file's cases, in the columns that the readers produce."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.cells import FORMS
+from likewise_server.errors import InvalidArgument
 from likewise_server.files.decoding import fault
+from likewise_server.files.opening import label
 
 BATCH_ROWS = 8_192
+
+SEPARATOR = "\0"
+"""Joins one batch of a column's cells into one string: far smaller than an object for each."""
 
 Values = list[Any] | NDArray[Any]
 """One column of one batch: Python values with None for missing, or numbers with NaN."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     """Where the rows came from: the file, and each row's line, batch by batch."""
 
     path: Path
-    lines: list[Sequence[int]]
+    unit: str = "line"  # or "row" or "record", where a format has no lines
+    lines: list[Sequence[int]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what the user should know of the reading
 
-    def fault(self, batch: int, row: int, message: str) -> InvalidArgument:
-        """The error for something wrong in one row."""
-        return fault(self.path, self.lines[batch][row], message)
+    def fault(self, line: int, message: str) -> InvalidArgument:
+        """The error for something wrong on one line."""
+        return fault(self.path, line, message, self.unit)
+
+    def note(self, message: str) -> None:
+        self.notes.append(f"{label(self.path)}: {message}")
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Table:
 
     source: Source
     columns: dict[str, list[Values]]
+    schema: dict[str, Any] = field(default_factory=dict)  # as given, but spelt as the columns are
 
     def __len__(self) -> int:
         return sum(map(len, self.source.lines))
@@ -51,6 +60,12 @@ class Table:
         """Each column in one piece."""
         return {name: _joined(batches) for name, batches in self.columns.items()}
 
+    def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each row's line, and the values that it has."""
+        for lines, batch in zip(self.source.lines, self.batches(), strict=False):
+            for line, *row in zip(lines, *map(as_list, batch.values()), strict=True):
+                yield line, {n: v for n, v in zip(batch, row, strict=True) if v is not None}
+
 
 def as_list(values: Values) -> list[Any]:
     """Python values, with None for a missing one."""
@@ -65,11 +80,3 @@ def _joined(batches: list[Values]) -> Values:
     if len(arrays) == len(batches) and len({array.dtype for array in arrays}) == 1:
         return np.concatenate(arrays)
     return [value for batch in batches for value in as_list(batch)]
-
-
-def misfit(name: str, value: object, form: str, *, declared: bool) -> str:
-    """The message for a value that is not of its column's form."""
-    problem = f"{name} is {show(value)}, but the column holds {FORMS[form].plural}."
-    if declared:
-        return f"{problem} Fix the cell, or change the attribute's type."
-    return f"{problem} Fix the cell, or set {name}: category under attributes in a --schema file."

@@ -1,12 +1,14 @@
 """Writes cases as CSV or JSON Lines, in forms that `reading` reads back."""
 
 import csv
+import gzip
+import io
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files.cells import form_of, spell, to_json
@@ -44,9 +46,21 @@ def write_json_lines(file: TextIO, types: Types, rows: Rows) -> int:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
+    """As `replacing_bytes`, for UTF-8 text; packed if the name ends in .gz."""
+    with replacing_bytes(path) as file, ExitStack() as stack:
+        stream: Any = file
+        if path.suffix.lower() == ".gz":
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+        stack.callback(text.detach)
+        yield text
+
+
+@contextmanager
+def replacing_bytes(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete, and otherwise leaves no trace."""
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with path.open("wb") as file:
             yield file
         return
     target = path.resolve()
@@ -54,7 +68,7 @@ def replacing(path: Path) -> Iterator[TextIO]:
         raise InvalidArgument(f"Cannot write {path}: there is no folder {path.parent}.")
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
+        with draft.open("xb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             yield file

@@ -1,0 +1,58 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, $12, 27%, (3)."""
+
+import math
+import re
+from typing import NamedTuple
+
+INT64 = range(-(2**63), 2**63)
+
+_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|EUR|USD|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł"
+_PARTS = re.compile(
+    rf"""(?P<open>\()? (?P<sign>[-+\u2212\u2013])? (?:(?P<before>{_CURRENCY})\s?)?
+         (?P<inner>[-\u2212(])? (?P<digits>[.,]?\d(?:[\d.,'\u2019\s]*[\d.])?)
+         (?P<exponent>[eE][-+]?\d+)? (?:\s?(?P<after>%|{_CURRENCY}))? (?P<close>[-)])?""",
+    re.VERBOSE,
+)
+_PLAIN = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_DIGITS = {
+    mark: re.compile(
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{other}'\u2019\s])\d{{3}}(?:(?P=gap)\d{{3}})*"
+        rf"|[1-9]\d?(?:,\d\d)+,\d{{3}})(?P<fraction>[{mark}]\d*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class Number(NamedTuple):
+    value: int | float
+    unit: str  # a currency, "%" or nothing
+
+
+def read(cell: str, decimal: str) -> Number | None:
+    """The number that a cell spells with this decimal mark, if any.
+
+    >>> read("(1.234,5 €)", ","), read("27%", "."), read("1,5", ".")
+    (Number(value=-1234.5, unit='€'), Number(value=27, unit='%'), None)
+    """
+    if (plain := _PLAIN.fullmatch(cell)) and (decimal == "." or not plain[1]):
+        return Number(float(cell) if plain[1] else int(cell), "")
+    parts = _PARTS.fullmatch(cell)
+    digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])
+    if not parts or not digits or (parts["before"] and parts["after"]):
+        return None
+    signs = "".join(filter(None, parts.group("open", "sign", "inner", "close")))
+    if signs not in ("", "+", "-", "\u2212", "\u2013", "()"):
+        return None
+    text = ("" if signs in ("", "+") else "-") + re.sub(r"\D", "", digits["whole"])
+    unit = parts["before"] or parts["after"] or ""
+    is_whole = not digits["fraction"] and not parts["exponent"]
+    if is_whole and len(text) <= 20 and int(text) in INT64:
+        return Number(int(text), unit)
+    value = float(f"{text}.{(digits['fraction'] or '')[1:]}{parts['exponent'] or ''}")
+    return Number(value, unit) if math.isfinite(value) else None
+
+
+def only_mark(cell: str) -> str | None:
+    """The decimal mark that a cell proves, as it is a number with that mark and not the other."""
+    marks = [mark for mark in ".," if read(cell, mark)]
+    return marks[0] if len(marks) == 1 else None

@@ -1,0 +1,89 @@
+"""From a path to bytes that can be read more than once, and the limit on archives."""
+
+import gzip
+import hashlib
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from likewise_server.errors import InvalidArgument
+
+STDIN = Path("-")
+BLOCK_BYTES = 1 << 20
+FREE_BYTES = 100_000_000
+MOST_EXPANSION = 100
+"""An archive may expand to FREE_BYTES, or else to this many times its size."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """The content, unpacked if it is gzip. That, or a pipe's, waits in a temporary file."""
+    with ExitStack() as stack:
+        file: IO[bytes] = (
+            sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+        )
+        if path == STDIN or not file.seekable():
+            pipe, file = file, stack.enter_context(TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+        if start_of(file, 2) == b"\x1f\x8b":
+            packed, file = file, stack.enter_context(TemporaryFile())
+            _unpack(path, packed, file)
+        file.seek(0)
+        yield file
+
+
+def start_of(file: IO[bytes], count: int) -> bytes:
+    """The first bytes. Leaves the file at its start."""
+    file.seek(0)
+    start = file.read(count)
+    file.seek(0)
+    return start
+
+
+def size_of(file: IO[bytes]) -> int:
+    """The number of bytes. Leaves the file at its start."""
+    size = file.seek(0, 2)
+    file.seek(0)
+    return size
+
+
+def plain_name(path: Path) -> Path:
+    """The path without its .gz."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def check_expansion(path: Path, packed: int, unpacked: int, remedy: str) -> None:
+    """Refuses an archive that would fill the memory or the disk."""
+    if unpacked > max(FREE_BYTES, MOST_EXPANSION * packed):
+        raise InvalidArgument(
+            f"{label(path)} expands past the limit of {FREE_BYTES // 10**6} MB and "
+            f"{MOST_EXPANSION} times its size. If you trust it, {remedy}."
+        )
+
+
+def label(path: Path) -> str:
+    """The file as a message names it."""
+    return "standard input" if path == STDIN else str(path)
+
+
+def fingerprint(path: Path) -> str:
+    """A text that changes whenever the file's content does."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _unpack(path: Path, packed: IO[bytes], into: IO[bytes]) -> None:
+    try:
+        with gzip.GzipFile(fileobj=packed, mode="rb") as archive:
+            while block := archive.read(BLOCK_BYTES):
+                into.write(block)
+                check_expansion(path, packed.tell(), into.tell(), "unpack it first")
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InvalidArgument(
+            f"{label(path)} is cut off or damaged ({error}). Copy or pack it again."
+        ) from None
