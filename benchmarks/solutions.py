@@ -85,7 +85,7 @@ def _price_errors(client: likewise.Client) -> Iterator[list[float]]:
     for known, new in KFold(shuffle=True, random_state=0).split(houses):
         cases = client.create("houses", houses.iloc[known], {"solution": "Sale_Price"})
         versions = cases.model().version, cases.train("bed").version
-        queries = houses.iloc[new].to_dict("records")
+        queries = houses.iloc[new].sample(2 * _MOST_QUERIES, random_state=0).to_dict("records")
         yield [
             np.mean(
                 [abs(cases.predict(q, k=5, model=version).value - q["Sale_Price"]) for q in queries]

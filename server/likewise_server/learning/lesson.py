@@ -10,20 +10,19 @@ from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.learning.constraints import Constraints
 from likewise_server.models.model import Gaps, Model
 
-GROUPS = 3
+GROUPS = 5
 
 
 class Pairs(NamedTuple):
     gaps: Gaps
     similar: Bools
-    groups: (
-        Ints  # [pair, end]: cases fall into groups, so that validation shares none with training
-    )
+    groups: Ints  # [pair, end]: cases fall into groups, which are held out in turn
 
     def folds(self) -> Iterator[tuple["Pairs", "Pairs"]]:
         for group in range(GROUPS):
-            inside = (self.groups == group).sum(axis=1)
-            yield self._only(inside == 0), self._only(inside == 2)
+            # As in retrieval, a held-out pair has a new case at one end, or both.
+            held_out = (self.groups[:, 0] == group) | (self.groups[:, 1] == group)
+            yield self._only(~held_out), self._only(held_out)
 
     def _only(self, chosen: Bools) -> "Pairs":
         gaps = Gaps(self.gaps.local[chosen], self.gaps.signs[chosen])

@@ -87,7 +87,7 @@ def nearest_to_each(
                 rows,
                 revision,
                 allowed,
-                none,
+                left_out,
                 form,
                 terms[:used],
                 parameters,
