@@ -36,3 +36,8 @@ def test_a_misspelt_country_is_found_with_those_of_a_like_history(printed_by):
     assert "is read as Portugal" in portugal
     assert "Africa)" not in portugal
     assert botswana.count("Africa)") == 3  # its neighbours, through the same epidemic
+
+
+def test_scikit_learn_classifies_from_a_graph_of_learned_neighbours(printed_by):
+    equal, learned = map(int, re.findall(r"(\d+)% of", printed_by("neighbour_graph.py")))
+    assert learned >= max(equal, 90)

@@ -20,6 +20,7 @@ from likewise_server.cli import (
     models,
     profiles,
     query,
+    reuse,
     serve,
     teach,
 )
@@ -42,6 +43,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "measures": measures.measures,
     "import": importing.import_file,
     "query": query.query,
+    "predict": reuse.predict,
+    "cluster": reuse.cluster,
     "teach": teach.teach,
     "feedback": feedback.feedback,
     "train": models.train,

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from likewise_server.cli import options, verdicts
 from likewise_server.cli.connection import connected
-from likewise_server.cli.output import counted, progress, say, say_json, say_paragraph
+from likewise_server.cli.output import (
+    command_line,
+    counted,
+    progress,
+    say,
+    say_json,
+    say_paragraph,
+    say_table,
+)
 from likewise_server.cli.weights import say_weights
 
 if TYPE_CHECKING:
@@ -25,7 +33,7 @@ def evaluate(
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
-    """Say whether learning helped, and whether more answers would."""
+    """Say whether learning helped, whether more answers would, and which learner to use."""
     with connected(server) as client, progress(f"Evaluating {name}"):
         default = client[name]
         cases = default.profile(profile) if profile else default
@@ -38,6 +46,7 @@ def evaluate(
             followed = default.model()
             starting_weights, start = followed.weights, {"model": followed.version}
         moved, question = _top_ten_moved(cases, live.version, start), _next_question(cases)
+        comparison = _comparison(cases)
     rejected = [model for model in stored if not model.accepted and model.version > live.version]
     if as_json:
         say_json(
@@ -48,6 +57,7 @@ def evaluate(
                 "rejected": [model.version for model in rejected],
                 "starting_weights": starting_weights,
                 "model": asdict(live),
+                "learners": comparison and asdict(comparison),
             }
         )
         return
@@ -70,6 +80,35 @@ def evaluate(
         say(f"  {verdicts.advice(question.settled, question.feedback_count)}")
     say()
     say_weights("measure", live.weights, live.intervals, starting_weights)
+    if comparison:
+        target = [name, "--profile", profile] if profile else [name]
+        _say_comparison(comparison, live, command_line("train", *target, server=server))
+
+
+def _comparison(cases: "likewise.CaseBase") -> "likewise.Comparison | None":
+    import likewise
+
+    try:
+        return cases.compare_learners()
+    except likewise.FailedPrecondition:  # neither enough feedback nor solutions
+        return None
+
+
+def _say_comparison(found: "likewise.Comparison", live: "likewise.Model", train: str) -> None:
+    rows = [["(starting weights)", verdicts.meter(found.starting_score), ""]]
+    for one in found.standings:
+        gain = f"{one.gain:+.3f} ± {one.gain_error:.3f}" if one.gain else ""
+        rows.append([one.learner, verdicts.meter(one.score), gain])
+    say()
+    gains = "gain over bayes" if found.data == "feedback" else ""
+    say_table(["learner", f"held-out {found.data} right", gains], rows)
+    say()
+    if found.recommended is None:
+        say("No learner beats the starting weights.")
+    elif found.recommended == live.learner:
+        say(f"Keep {live.learner}: no other learner is clearly better.")
+    else:
+        say(f"Use {found.recommended}: {train} --learner {found.recommended}")
 
 
 def _schema_weights(cases: "likewise.CaseBase") -> dict[str, float]:

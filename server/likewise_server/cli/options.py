@@ -47,6 +47,17 @@ Yes = Annotated[bool, option("--yes", "-y", help="Do not ask first.")]
 Profile = Annotated[
     str | None, option("--profile", metavar="NAME", help="Whose feedback and models to use.")
 ]
+QueryValues = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="ATTRIBUTE=VALUE",
+        help="What to look for. Attributes that are left out do not count.",
+    ),
+]
+Like = Annotated[str | None, option("--like", metavar="ID", help="Use this case as the query.")]
+ModelVersion = Annotated[
+    int | None, option("--model", metavar="VERSION", help="Use this model, not the live one.")
+]
 Where = Annotated[
     list[str] | None,
     repeatable(

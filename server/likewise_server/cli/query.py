@@ -6,8 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from likewise_server.cli import case_files, hits, options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.options import option, repeatable
@@ -28,16 +26,8 @@ _HITS_A_PROBE = 200
 @options.reads_files
 def query(
     name: options.CaseBaseName,
-    values: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="ATTRIBUTE=VALUE",
-            help="What to look for. Attributes that are left out do not count.",
-        ),
-    ] = None,
-    like: Annotated[
-        str | None, option("--like", metavar="ID", help="Use this case as the query.")
-    ] = None,
+    values: options.QueryValues = None,
+    like: options.Like = None,
     file: Annotated[
         Path | None,
         option("--file", metavar="QUERIES", help="A table with one query a row, or - for stdin."),
@@ -61,9 +51,10 @@ def query(
         list[str] | None,
         repeatable("--weights", metavar="MEASURE=X,...", help="Use these weights, and no others."),
     ] = None,
-    model: Annotated[
-        int | None, option("--model", metavar="VERSION", help="Use this model, not the live one.")
-    ] = None,
+    model: options.ModelVersion = None,
+    approximate: Annotated[
+        bool, option("--approximate", help="Search vectors by a graph: faster, and may miss a hit.")
+    ] = False,
     fields: Annotated[
         list[str] | None, repeatable("--fields", metavar="A,B,...", help="The attributes to show.")
     ] = None,
@@ -94,6 +85,7 @@ def query(
             "model": model,
             "fields": chosen,
             "explain": explain,
+            "exact": not approximate,
         }
         if file:
             _answer_file(cases, info, case_files.read_for(info, file, settings), how, as_json)
@@ -176,11 +168,20 @@ def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribut
 
 
 def _as_json(result: "likewise.Result") -> dict[str, Any]:
-    return {
-        "model_version": result.model_version,
-        "hits": [
-            {"id": hit.id, "distance": hit.distance, "similarity": hit.similarity, "case": hit.case}
-            | ({"explanation": list(map(asdict, hit.explanation))} if hit.explanation else {})
-            for hit in result
-        ],
-    } | ({"truncated": True} if result.truncated else {})
+    return (
+        {
+            "model_version": result.model_version,
+            "hits": [
+                {
+                    "id": hit.id,
+                    "distance": hit.distance,
+                    "similarity": hit.similarity,
+                    "case": hit.case,
+                }
+                | ({"explanation": list(map(asdict, hit.explanation))} if hit.explanation else {})
+                for hit in result
+            ],
+        }
+        | ({"truncated": True} if result.truncated else {})
+        | ({"approximate": True} if result.approximate else {})
+    )

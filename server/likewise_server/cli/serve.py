@@ -1,5 +1,6 @@
 """`likewise serve`."""
 
+import os
 import signal
 import time
 from collections import Counter
@@ -83,6 +84,9 @@ def serve(
     """Run the server, with files as its case bases."""
     with suppress(KeyboardInterrupt):
         stop = _StopSignal()
+        # Requests are what runs in parallel. Idle BLAS threads would spin on the cores they need.
+        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ.setdefault(variable, "1")
         given = case_files.given_schema(schema, id_column, solution)
         flags = {"--schema": schema, "--id": id_column, "--solution": solution}
         described = [f"{flag}={value}" for flag, value in flags.items() if value]
