@@ -45,6 +45,7 @@ def one_column(cells):
         (["12345678901234567890123", "1"], ["12345678901234567890123", "1"]),
         (["9999999999999999999", "1"], ["9999999999999999999", "1"]),
         (["01234", "10115"], ["01234", "10115"]),
+        (["+4912345678", "+4912345679"], ["+4912345678", "+4912345679"]),
         (["0", "0.5"], [0.0, 0.5]),
         (["DE", "NA", "None", ""], ["DE", "NA", "None", None]),
         (["true", "FALSE", "NA"], [True, False, None]),
@@ -100,6 +101,14 @@ def test_one_column_settles_the_marks_and_dates_of_another(read):
     }
 
 
+def test_a_lone_column_may_have_decimal_commas(read):
+    assert read("price\n1,5\n2\n") == {"price": [1.5, 2.0]}
+
+
+def test_a_run_of_years_may_be_names(read):
+    assert read("land,2019,2020\nDE,1,2\n") == {"land": ["DE"], "2019": [1], "2020": [2]}
+
+
 def test_a_schema_wins_over_guesses(read):
     types = {"zip": "category", "code": "number", "sold": "boolean", "doors": "category"}
     table = read("zip,code,sold,doors\n10115,007,1,2\nNA,8,0,x\n", {"attributes": types})
@@ -136,6 +145,9 @@ def test_ids_keep_their_spelling(read, ids):
         (one_column(["1", "2"]) + "Total,17\n", 4, "does not add up"),
         ("a,b\nx,y\na,b\n", 3, "header is repeated"),
         ("a,b\nx,y,z\nu,v,w\n", 2, "Column 3"),
+        ("a,b\nx,y,z,w\nq,r,s,t\n", 2, "Column 3"),
+        ("name\nSmith, J\nDoe, J\n", 2, "Column 2"),
+        ("a,\nx,y\nu,v\n", 1, "column 2 has no name"),
         ("a,b,c\n1,2,3\n4,5", 3, "cut off"),
         (one_column(["2020-01-01", "2020-02-30"]), 3, 'x is "2020-02-30"'),
         (one_column(["true", "false", "ture"]), 4, "holds true and false"),

@@ -73,6 +73,7 @@ FILES = {
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "lines.jsonl": LINES,
     "quoted.jsonl": LINES.replace("1200.5", '"1200.5"').replace("900.0", '"900"'),
+    "spaces.jsonl": LINES.replace('"NA"', '" NA "').replace('"city"', '"city "'),
     "lines.jsonl.gz": gzip.compress(LINES.encode()),
     "list.json": LIST,
     "list with no suffix": LIST,
@@ -143,6 +144,21 @@ def test_yaml_keeps_norway_codes_and_times_as_they_are(read):
 
 def test_a_case_named_total_is_kept(read):
     assert len(read("a.csv", "firm,land,x\nShell,UK,1\nTotal,FR,1\n")) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("a,b\naudi,1\nAudi,2\n", 'a has both "audi" and "Audi"'),
+        ("a,b\n12 kg,1\n13 kg,2\n", "a is read as categories"),
+        ("a,b\nx,1\nTotal,1\ny,2\n", 'line 3 ("Total") is read as a case'),
+        (FILES["total.csv"], 'line 4 ("Total") is no case'),
+    ],
+)
+def test_a_doubtful_reading_gets_a_note(tmp_path, content, note):
+    (tmp_path / "a.csv").write_text(content, encoding="utf-8")
+    [said] = read_table(tmp_path / "a.csv").source.notes
+    assert note in said
 
 
 def expanding_zip():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 from unicodedata import is_normalized, normalize
@@ -38,7 +39,9 @@ TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?", 
 # apostrophe in front keeps it text; it also tells empty text from a missing value, and a case
 # named Total from a row of sums.
 _NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z|{TOTAL.pattern}\Z)", re.IGNORECASE)
-_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|([12]\d\d\.){3}[12]\d\d")
+_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+\d{10,}|([12]\d\d\.){3}[12]\d\d")
+_STRING = re.compile(r'"((?:[^"\\\r\n]++|\\.)*+)"')
+_SPACE_BEFORE_END = re.compile(r' "(?:[,:}\]\r\n]|\Z)')
 _NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
 
 
@@ -118,9 +121,21 @@ def spell(value: object, form: str = "text") -> str:
 
 
 def to_json(value: object) -> str:
-    """JSON on one line, with times as ISO 8601. Escapes keep loose accents from being composed."""
+    """JSON on one line, with times as ISO 8601. Escapes protect it from `tidy_json`."""
     plain = json.dumps(value, ensure_ascii=False, default=_iso)
-    return plain if is_normalized("NFC", plain) else json.dumps(value, default=_iso)
+    plain = plain if is_normalized("NFC", plain) else json.dumps(value, default=_iso)
+    return _edit_strings(plain, lambda inner: re.sub(r"^ | $", r"\\u0020", inner))
+
+
+def tidy_json(text: str) -> str:
+    """JSON with composed accents and no spaces at the ends of strings, but for escaped ones."""
+    return _edit_strings(normalize("NFC", text), lambda inner: inner.strip(" "))
+
+
+def _edit_strings(text: str, edit: Callable[[str], str]) -> str:
+    if '" ' not in text and not _SPACE_BEFORE_END.search(text):
+        return text
+    return _STRING.sub(lambda string: f'"{edit(string[1])}"', text)
 
 
 def _is_fragile(value: str) -> bool:
@@ -133,6 +148,6 @@ def _iso(moment: date) -> str:
 
 def _json(cell: str) -> object:
     try:
-        return json.loads(normalize("NFC", cell))
+        return json.loads(tidy_json(cell))
     except RecursionError:
         raise ValueError(cell) from None

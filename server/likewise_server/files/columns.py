@@ -14,6 +14,7 @@ from likewise_server.files.settings import Settings
 STRAY_SHARE = 0.2
 """Up to this share of odd cells are typos in a column of another form; more make it text."""
 
+_FEW_LABELS = 200
 _MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
 
 
@@ -63,7 +64,11 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
 
 
 def doubt_about_text(name: str, counts: Mapping[str, int]) -> str | None:
-    """A note for a column that was taken for text, but may have been meant as numbers."""
+    """A note for a column that was taken for text, but may not be what was meant."""
+    spellings: dict[str, str] = {}
+    for cell in filter(None, map(cells.text, counts if len(counts) <= _FEW_LABELS else ())):
+        if (twin := spellings.setdefault(cell.casefold(), cell)) != cell:
+            return f"{name} has both {show(twin)} and {show(cell)}, which count as different."
     sample = [cell.strip() for cell, _ in zip(counts, range(200), strict=False)]
     looks = Counter(map(cells.looks_like, sample))
     odd = [cell for cell in sample if cells.looks_like(cell) == "text"]

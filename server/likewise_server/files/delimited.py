@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import margins
+from likewise_server.files.cells import looks_like
 from likewise_server.files.decoding import count_lines, lines_of
 from likewise_server.files.grid import Grid
 from likewise_server.files.margins import HEAD_ROWS, Row
@@ -28,7 +29,7 @@ def split(source: Source, blocks: Iterator[str], delimiter: str | None) -> Grid:
     text = "".join(start)
     if declared := _SEP_LINE.match(text):
         delimiter, text = delimiter or declared[1], text[declared.end() :]
-    delimiter = delimiter or max(DELIMITERS, key=lambda one: _fit(source, text, one))
+    delimiter = delimiter or _delimiter(source, text)
     head = _head(source, text, delimiter)
     if not head:
         any(_rows(source, [text], delimiter, 1))  # says so if a quote is the cause
@@ -55,6 +56,14 @@ def _add_regular_blocks(
         grid.add_batch(*found)
         lines_done += count_lines(block)
     return blocks, lines_done
+
+
+def _delimiter(source: Source, text: str) -> str:
+    name, *below = [row for _, row in _head(source, text, ";")] or [[""]]
+    alone = all(len(row) == 1 and looks_like(row[0]) in ("number", "missing") for row in below)
+    if alone and re.fullmatch(r"[^,\t|]*", ";".join(name)) and any("," in row[0] for row in below):
+        return ";"  # one column, whose commas are part of its numbers
+    return max(DELIMITERS, key=lambda delimiter: _fit(source, text, delimiter))
 
 
 def _fit(source: Source, text: str, delimiter: str) -> tuple[int, bool]:

@@ -1,9 +1,10 @@
 """Rows of cells under a row of names, as CSV files and workbooks have them."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from likewise_server.errors import show
 from likewise_server.files import cells, columns, dates, margins, numbers
@@ -15,6 +16,7 @@ from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source, Values
 LARGE_ROWS = 20_000
 """From this many rows on, the kernels save more time than they take to load."""
 
+_FEW_CELLS = 2_000
 _TELLING_CELLS = 300  # of each column, for the file's habits
 
 
@@ -86,16 +88,18 @@ class Grid:
         """A row may have too many cells if they are empty, and too few if those have no names."""
         width = len(self.names)
         spare = "".join(row[width:]).strip() or any(self.names[len(row) :])
-        if not spare or (margins.is_remark(line, row, before, width) and not any(rest)):
+        is_last = bool(spare) and not any(rest)
+        if not spare or (is_last and margins.is_remark(line, row, before, width)):
             return (row + [""] * width)[:width]
         counts = f"the number of cells is {len(row)}, but on line {self.header_line} it is {width}."
         if len(row) < width:
             remedy = f"Add the cells from {show(self.names[len(row)])} on; they may be empty."
-            remedy += "" if any(rest) else " This is the last line, so the file may be cut off."
+            remedy += " This is the last line, so the file may be cut off." if is_last else ""
         else:
             remedy = (
                 f"Column {width + 1} would be {show(row[width])}. Put quotes around a cell that "
-                f"holds {show(self.delimiter)}, or name another delimiter with --delimiter."
+                f"holds {show(self.delimiter)}, or name another --delimiter. Put an empty line "
+                "under a title."
             )
         raise self.source.fault(line, f"{counts} {remedy}")
 
@@ -126,6 +130,9 @@ class Grid:
             if cells.looks_like("".join(batches[:1]).partition(SEPARATOR)[0])
             in ("number", "datetime", "boolean")
         ]
+        years = [int(name) for name in measured if re.fullmatch(r"(19|20)\d\d", name)]
+        if len(years) == len(measured) > 1 and years == list(range(years[0], years[-1] + 1)):
+            return  # one column a year
         if measured and all(cells.looks_like(name) != "text" for name in measured):
             raise self.source.fault(
                 self.header_line,
@@ -153,9 +160,12 @@ def type_column(
 
         if plain := kernels.plain_numbers(batches, _sure_mark(habits)):
             return plain
-    counts: Counter[str] = Counter()
-    for batch in batches:
-        counts.update(batch.split(SEPARATOR))
+    shared: dict[str, str] = {}  # equal cells become one object
+    split = (batch.split(SEPARATOR) for batch in batches)
+    texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
+    # How often a cell occurs matters only where cells differ in form.
+    is_even = form or (len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"})
+    counts = Counter(shared.keys() if is_even else chain(*texts))
     chosen = form or columns.guess_form(counts)
     if not form and chosen == "text" and (doubt := columns.doubt_about_text(name, counts)):
         source.note(doubt)
@@ -164,7 +174,9 @@ def type_column(
     except Misfit as misfit:
         line = _first_line(source, batches, misfit.cell)
         raise source.fault(line, misfit.about(name)) from None
-    return [list(map(values.__getitem__, batch.split(SEPARATOR))) for batch in batches]
+    if all(value == cell for cell, value in values.items()):
+        return list(texts)
+    return [list(map(values.__getitem__, batch)) for batch in texts]
 
 
 def type_ids(source: Source, batches: list[str]) -> list[Values]:

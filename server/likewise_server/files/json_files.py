@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
-from unicodedata import normalize
 
 from likewise_server.errors import show
+from likewise_server.files.cells import tidy_json
 from likewise_server.files.decoding import count_lines, lines_of
 from likewise_server.files.records import Record, records_in
 from likewise_server.files.table import Source
@@ -18,7 +18,7 @@ _SPACE = re.compile(r"\s*")
 
 def read(source: Source, blocks: Iterator[str], *, by_line: bool) -> Iterator[Record]:
     """The records of a list, of one a line, or of one document that holds them."""
-    blocks = (normalize("NFC", block) for block in blocks)
+    blocks = map(tidy_json, blocks)
     start = next(blocks, "")
     first, _, rest = start.lstrip().replace("\r", "\n").partition("\n")
     if first.startswith("{") and _is_whole(first) and (by_line or rest.strip()):

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likewise_server.arrays import Bytes, Floats, Ints, compiled
 from likewise_server.files import cells, numbers
@@ -14,6 +15,8 @@ _WIDE = (0xC2, 0xE1, 0xE2, 0xE3)  # the bytes with which spaces beyond ASCII sta
 _GAP, _WHOLE, _FRACTION, _OTHER = range(4)
 _POWERS = np.array([float(10**power) for power in range(23)])  # all exact
 _EXACT = 2**53
+_Bounds = NDArray[np.uint32]
+_index = np.uintp  # an unsigned index spares the test for a negative one
 
 
 def split(
@@ -21,13 +24,15 @@ def split(
 ) -> tuple[list[str], Sequence[int]] | None:
     """Each column's joined cells, and each row's line; None unless all rows are regular."""
     data = np.frombuffer((block if block.endswith("\n") else block + "\n").encode(), np.uint8)
+    if len(data) >= 2**31:
+        return None
     most = len(data) // width + 1
-    bounds, lines = np.empty((most, width, 2), np.int64), np.empty(most, np.int64)
+    bounds, lines = np.empty((most, width, 2), np.uint32), np.empty(most, np.int64)
     count = _find_cells(data, ord(delimiter), bounds, lines)
     if count <= 0:
         return None
     joined, ends = np.empty(len(data), np.uint8), np.zeros(width + 1, np.int64)
-    _join_cells(data, bounds[:count], joined, ends)
+    _join_cells(data, bounds[:count], '""' in block, joined, ends)
     columns = [str(joined[ends[at] : ends[at + 1] - 1].data, "utf-8") for at in range(width)]
     return columns, array("q", (lines[:count] + first_line).tobytes())
 
@@ -86,7 +91,7 @@ def _with_gaps(wholes: Ints, kinds: Bytes) -> Values:
 
 
 @compiled
-def _find_cells(data: Bytes, delimiter: int, bounds: Ints, lines: Ints) -> int:
+def _find_cells(data: Bytes, delimiter: int, bounds: _Bounds, lines: Ints) -> int:
     """Fills in where each cell starts and ends. Gives the number of rows, or -1."""
     at = row = column = line = first_line = 0
     width, filled = bounds.shape[1], False
@@ -103,9 +108,10 @@ def _find_cells(data: Bytes, delimiter: int, bounds: Ints, lines: Ints) -> int:
                 line += data[at - 1] == _LF
             end, at = at, at + 1
         else:
-            while data[at] != delimiter and data[at] != _LF and data[at] != _CR:
-                if data[at] == _QUOTE:
-                    return -1
+            while True:
+                byte = data[_index(at)]
+                if byte == delimiter or (byte <= _QUOTE and byte in (_LF, _CR, _QUOTE)):
+                    break
                 at += 1
             end = at
         if column == width:
@@ -130,16 +136,16 @@ def _find_cells(data: Bytes, delimiter: int, bounds: Ints, lines: Ints) -> int:
 
 
 @compiled
-def _join_cells(data: Bytes, bounds: Ints, joined: Bytes, ends: Ints) -> None:
+def _join_cells(data: Bytes, bounds: _Bounds, doubled: bool, joined: Bytes, ends: Ints) -> None:
     size = 0
     for column in range(bounds.shape[1]):
         for row in range(len(bounds)):
-            at, end = bounds[row, column, 0], bounds[row, column, 1]
-            while at < end:
-                joined[size] = data[at]
-                at += 2 if data[at] == _QUOTE else 1
-                size += 1
-            joined[size] = 0
+            skip = False
+            for at in range(bounds[row, column, 0], bounds[row, column, 1]):
+                joined[_index(size)] = data[at]
+                size += not skip
+                skip = doubled and not skip and data[at] == _QUOTE
+            joined[_index(size)] = 0
             size += 1
         ends[column + 1] = size
 
@@ -153,8 +159,8 @@ def _read_numbers(
         negative = data[at] == _MINUS
         at += negative
         start, point, value, plain = at, -1, 0, True
-        while data[at]:
-            digit = data[at] - _ZERO
+        while data[_index(at)]:
+            digit = data[_index(at)] - _ZERO
             if 0 <= digit <= 9 and value < 10**17:
                 value = value * 10 + digit
             elif data[at] == mark and point < 0:

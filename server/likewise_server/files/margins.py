@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from likewise_server.errors import show
 from likewise_server.files import cells, numbers
@@ -23,15 +24,19 @@ def header_position(source: Source, rows: Sequence[Row]) -> int:
     lengths = Counter(len(row) for _, row in reversed(rows) if not row[0].startswith("# "))
     length = lengths.most_common(1)[0][0] if lengths else len(rows[0][1])
     width = max(len(_filled(row)) for _, row in rows if len(row) == length)
+    # Names stand out above numbers or dates. Above text, they look like any other row.
+    typed = any(cells.looks_like(cell) != "text" for cell in _filled(rows[-1][1]))
     position = 0
-    while position + 1 < len(rows) and _is_title(rows[position], rows[position + 1], length, width):
+    for this, following in pairwise(rows):
+        if not _is_title(this, following, length, width, typed=typed):
+            break
         position += 1
     if position:
         source.note(f"the names are on {source.unit} {rows[position][0]}; all above is left out.")
     return position
 
 
-def _is_title(this: Row, following: Row, length: int, width: int) -> bool:
+def _is_title(this: Row, following: Row, length: int, width: int, *, typed: bool) -> bool:
     (line, row), (next_line, next_row) = this, following
     filled = _filled(row)
     names_follow = all(cells.looks_like(cell) == "text" for cell in _filled(next_row))
@@ -44,8 +49,10 @@ def _is_title(this: Row, following: Row, length: int, width: int) -> bool:
     is_label = filled[0].rstrip().endswith(":")
     stands_apart = next_line > line + 1 and names_follow
     more_titles_follow = len(_filled(next_row)) <= len(filled) and len(filled) <= 2
-    is_short = 2 * len(filled) <= width and (names_follow or len(filled) == 1)
-    return is_label or stands_apart or is_short or (more_titles_follow and len(row) != length)
+    is_lone = len(filled) == 1 and width > 2
+    is_short = 2 * len(filled) <= width and names_follow and typed
+    more_titles_follow = more_titles_follow and len(row) != length
+    return is_label or stands_apart or is_lone or is_short or more_titles_follow
 
 
 def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
@@ -53,7 +60,8 @@ def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
     filled = _filled(row)
     if width < 2 or len(filled) != 1 or not row[0].strip():
         return False
-    return row[0].startswith("# ") or (line > line_before + 1 and " " in row[0].strip())
+    is_prose = ": " in row[0] or len(row[0].split()) > 2
+    return row[0].startswith("# ") or (line > line_before + 1 and is_prose)
 
 
 def drop_footer(source: Source, columns: list[list[str]]) -> None:

@@ -38,7 +38,7 @@ _SUFFIXES = {
 }
 _STARTS = {
     "lines": re.compile(r'\s*\{\s*"'),
-    "json": re.compile(r"\s*\[\s*\{"),
+    "json": re.compile(r"\s*\[\s*[{\]]"),
     "yaml": re.compile(r"---\s|%YAML|- [^\n,;\t]+:\s"),
     "markup": re.compile(r"\s*<(\?xml|!doctype|html|table)|%PDF", re.IGNORECASE),
 }

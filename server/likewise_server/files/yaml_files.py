@@ -104,7 +104,7 @@ class _Builder:
 def _scalar(event: yaml.ScalarEvent, key: str | None) -> Any:
     text = event.value
     if event.style or event.tag:
-        return text
+        return text.strip(" ")
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _WHOLE.fullmatch(text):
