@@ -23,6 +23,8 @@ _LEAST_VARIANCE = 1e-3  # of the similar pairs, as a share of the dissimilar pai
 _POINTS = 24
 # A transform gives up the index, so it must rank so many more held-out pairs right to be chosen.
 _WORTH_A_SCAN = 0.003
+# The lesser axes hardly show in how pairs rank, but they tell the nearest cases apart.
+_WORTH_FEWER_AXES = 0.01
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ class Bed(Learner):
         ]
         scores = np.array([held_out_score(variant, pairs, lesson.start) for variant in variants])
         scores[0] += _WORTH_A_SCAN
+        scores -= [_WORTH_FEWER_AXES * (variant.most_axes is not None) for variant in variants]
         best = variants[int(scores.argmax())]
         model = best.of_pairs(pairs, lesson.start)
         if not isinstance(model, Ensemble):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -114,10 +114,11 @@ class Cases:
         if len(self.segments) == 1 and len(positions):
             yield self.segments[0], positions, slice(None)
             return
-        for segment, start in zip(self.segments, self.starts, strict=False):
-            inside = (positions >= start) & (positions < start + len(segment))
-            if inside.any():
-                yield segment, positions[inside] - start, inside
+        owners = np.searchsorted(self.starts, positions, "right") - 1
+        present = np.bincount(owners).nonzero()[0].tolist()
+        for owner in present:
+            inside = owners == owner if present[1:] else slice(None)
+            yield self.segments[owner], positions[inside] - self.starts[owner], inside
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,12 @@ class Selection:
         return self._arranged([s.table.column(name).at(rows).values() for s, rows, _ in self.parts])
 
     def all_values(self, names: Sequence[str]) -> dict[str, list[Any]]:
-        if len(self.parts) == 1 and self.count <= _FEW_ROWS and len(names) > 2:
-            return self.parts[0][0].table.few_values(self.parts[0][1], names)
-        return {name: self.values(name) for name in names}
+        if self.count > _FEW_ROWS or len(names) < 3:
+            return {name: self.values(name) for name in names}
+        parts = [segment.table.few_values(rows, names) for segment, rows, _ in self.parts]
+        if len(parts) == 1:
+            return parts[0]
+        return {name: self._arranged([part[name] for part in parts]) for name in names}
 
     def created(self) -> Ints:
         created = np.empty(self.count, np.int64)
@@ -166,5 +170,4 @@ class Selection:
     def _arranged(self, parts: list[list[Any]]) -> list[Any]:
         if len(parts) == 1:
             return parts[0]
-        joined = [value for part in parts for value in part]
-        return [joined[place] for place in self._order.tolist()]
+        return list(map([*chain(*parts)].__getitem__, self._order.data))
