@@ -1,11 +1,14 @@
 """Real servers for the tests: one that all share, and others for a test to start and kill."""
 
 import itertools
+import shlex
+import sys
 
 import pytest
 
 import likewise
 from likewise._server_process import ServerProcess
+from likewise_server.cli import main
 
 _numbers = itertools.count(1)
 
@@ -45,3 +48,20 @@ def start_server(tmp_path):
     for server in servers:
         server.client.close()
         server.stop()
+
+
+@pytest.fixture
+def command(client, monkeypatch, capsys, tmp_path):
+    """Runs a command line in a scratch folder, and gives its `out` and `err`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIKEWISE_SERVER", client.address)
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["likewise", *shlex.split(line)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return printed
+
+    return run

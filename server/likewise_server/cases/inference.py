@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
+from likewise_server.cases.identifiers import is_identifier
 from likewise_server.cases.scalars import parse_time
 from likewise_server.cases.schema import Schema, check_attribute_name
 from likewise_server.cases.structures import is_graph, is_location
@@ -49,7 +50,8 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
     for name in [*schema.ignore, *filter(None, [schema.solution])]:
         if name != id_column or name == schema.solution:
             schema.type_of(name, "The schema", "schema")
-    return schema
+    identifiers = _identifiers(declared, schema, batches)
+    return schema.replace(ignore=[*schema.ignore, *identifiers]) if identifiers else schema
 
 
 def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
@@ -68,6 +70,34 @@ def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
     if (attributes, lengths) == (schema.attributes, schema.lengths):
         return schema
     return schema.replace(attributes=attributes, lengths=lengths)
+
+
+def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> list[str]:
+    """Never what the declared schema mentions, and never all that there is to compare."""
+    compared = [
+        name
+        for name, type_name in schema.attributes.items()
+        if name not in (schema.solution, *schema.ignore) and type_name not in ("json", UNKNOWN)
+    ]
+    mentioned: list[Any] = [*declared.attributes]
+    for name, given in declared.measures.items():
+        reads = given if isinstance(given, dict) else {}
+        several = reads.get("attributes")
+        mentioned += several if isinstance(several, list) else [reads.get("attribute", name)]
+    found = [
+        name
+        for name in compared
+        if name not in mentioned
+        and not any(name in constraint for constraint in declared.constraints)
+        and all(name in batch for batch in batches)
+        and is_identifier(
+            name,
+            schema.attributes[name],
+            [batch[name] for batch in batches],
+            is_first=name == next(iter(batches[0])),
+        )
+    ]
+    return found if len(found) < len(compared) else []
 
 
 def _id_column(columns: list[str]) -> str:

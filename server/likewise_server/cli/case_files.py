@@ -31,9 +31,10 @@ def check_exists(path: Path) -> None:
 def given_schema(path: Path | None, id_column: str | None, solution: str | None) -> dict[str, Any]:
     """The schema file's content, with --id and --solution laid over it."""
     from likewise_server.files.schemas import read_schema
+    from likewise_server.files.taxonomy import with_trees
 
     overrides = {"id": id_column, "solution": solution}
-    return (read_schema(path) if path else {}) | {
+    return (with_trees(read_schema(path), path.parent) if path else {}) | {
         key: value for key, value in overrides.items() if value is not None
     }
 

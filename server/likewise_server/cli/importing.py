@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from likewise_server.cli import case_files, options
+from likewise_server.cli import case_files, options, report
 from likewise_server.cli.connection import connected
 from likewise_server.cli.options import option
 from likewise_server.cli.output import counted, note, progress, say, say_json
@@ -41,14 +41,19 @@ def import_file(
         created = name not in client
         before = 0 if created else client[name].count()
         if created:
-            count = _create(client, name, case_files.read(file, given, settings))
+            table = case_files.read(file, given, settings)
+            count, whole = _create(client, name, table), client[name].schema()
         else:
             count = _upsert(client[name], file, given, settings, append=append)
         total = client[name].count()
     if as_json:
+        for line in report.guesses(whole, table.schema) if created else ():
+            note(line)
         say_json({"name": name, "created": created, "imported": count, "case_count": total})
     elif created:
         say(f"Created {show(name)} with {counted(count, 'case')}.")
+        for line in report.after_import(table, whole):
+            say(line)
     elif not count:
         say(f"Nothing to import: {show(name)} has all of {label(file)} already.")
     else:
@@ -58,8 +63,8 @@ def import_file(
 
 
 def _create(client: "likewise.Client", name: str, table: "Table") -> int:
-    with progress(f"Sending {label(table.source.path)}", len(table)) as report:
-        client.create(name, table.whole_columns(), table.schema or None, progress=report)
+    with progress(f"Sending {label(table.source.path)}", len(table)) as advance:
+        client.create(name, table.whole_columns(), table.schema or None, progress=advance)
     return len(table)
 
 
@@ -83,13 +88,15 @@ def _upsert(
             "and --solution to keep that one, or choose a new name with --name."
         )
     table = case_files.read_for(info, file, settings)
+    if not _agrees(table.schema.get("measures"), info.schema.get("measures")):
+        note("Note: the case base keeps its own measures. For the file's, give a new --name.")
     if info.case_count and not append:
         if info.id_column not in table.columns:
             _refuse_unless_unchanged(cases, info, table)
             return 0
         _refuse_empty_ids(table, info.id_column)
-    with progress(f"Sending {label(file)}", len(table)) as report:
-        cases.upsert(table.whole_columns(), progress=report)
+    with progress(f"Sending {label(file)}", len(table)) as advance:
+        cases.upsert(table.whole_columns(), progress=advance)
     if absent := [name for name in types if name not in (info.id_column, *table.columns)]:
         note(f"Note: the file has no {listing(absent)}, so its cases now have no value there.")
     return len(table)

@@ -1,30 +1,38 @@
 """`likewise inspect`."""
 
-from likewise_server.cli import case_files, options
-from likewise_server.cli.output import counted, say, say_json
+from likewise_server.cli import case_files, options, report
+from likewise_server.cli.output import counted, note, say, say_json
+from likewise_server.files.opening import label
+from likewise_server.files.settings import AUTOMATIC, Settings
 
 
+@options.reads_files
 def inspect(
     file: options.TableFile,
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    settings: Settings = AUTOMATIC,
     as_json: options.Json = False,
 ) -> None:
-    """Print the schema that a file would get. Needs no server."""
+    """Describe a file's columns, and print the schema that it would get. Needs no server."""
     from likewise_server.files.schemas import schema_text
     from likewise_server.service import inspection
 
-    given = case_files.given_schema(schema, id_column, solution)
-    table = case_files.read(file, given)
-    found = inspection.inspect(given or None, table.batches())
+    table = case_files.read(file, case_files.given_schema(schema, id_column, solution), settings)
+    found = inspection.inspect(table.schema or None, table.batches())
     numbered = found.schema.get("id") not in table.columns
     if numbered:
         found.schema.pop("id", None)
     if as_json:
+        for line in report.advice(found, table.schema):
+            note(line)
         say_json(found.schema)
         return
-    say(f"# {file.name}: {counted(found.case_count, 'case')}.")
+    say(f"# {label(file)}: {counted(found.case_count, 'case')}.")
+    for line in report.lines(found, table.schema):
+        say(f"# {line}")
+    say("#")
     say("# Save this, edit it, and pass it to `serve` or `import` with --schema.")
     if numbered:
         say("# The cases are numbered from 1. If a column holds their ids, add `id: COLUMN`.")

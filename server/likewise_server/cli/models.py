@@ -1,11 +1,12 @@
 """`likewise train`, `models`, `activate`, `keep` and `weights`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likewise_server.cli import options, terms, verdicts
+from likewise_server.cli import model_files, options, terms, verdicts
 from likewise_server.cli.connection import opened
 from likewise_server.cli.options import option
 from likewise_server.cli.output import (
@@ -18,6 +19,7 @@ from likewise_server.cli.output import (
     say_table,
 )
 from likewise_server.cli.weights import say_weights
+from likewise_server.errors import InvalidArgument
 
 if TYPE_CHECKING:
     import likewise
@@ -53,12 +55,23 @@ def models(
     every: Annotated[
         bool, option("--all", help="List every stored model, and why it went live or not.")
     ] = False,
+    export: Annotated[
+        Path | None,
+        option("--export", metavar="FILE", help="Write the live model, for `weights --file`."),
+    ] = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
     """List the models, and show the live one's weights."""
     with opened(server, name, profile) as cases:
+        if export:
+            version = model_files.export(cases, export)
+            if as_json:
+                say_json({"version": version, "file": str(export)})
+            else:
+                say(f"Wrote model {version} to {export}.")
+            return
         stored = cases.models()
     if as_json:
         say_json([asdict(model) for model in stored])
@@ -138,6 +151,10 @@ def weights(
             help="A measure that is left out weighs 0. With none, the live weights are shown.",
         ),
     ] = None,
+    file: Annotated[
+        Path | None,
+        option("--file", metavar="FILE", help="Take weights and scales from `models --export`."),
+    ] = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
@@ -147,12 +164,17 @@ def weights(
     For example: likewise weights cars price=3 make=1
     """
     given = terms.parse_weights(values)
+    if given and file:
+        raise InvalidArgument("Give either weights or --file.")
     with opened(server, name, profile) as cases:
-        model = cases.set_weights(given) if given else cases.model()
+        if file:
+            model = model_files.restore(cases, file)
+        else:
+            model = cases.set_weights(given) if given else cases.model()
     if as_json:
         say_json(asdict(model))
         return
-    if given:
+    if given or file:
         say(f"Model {model.version} is live, and pinned until you run `likewise train`.")
         say()
     most_rows = len(model.weights)

@@ -88,7 +88,7 @@ def _delimiter(word: str | None) -> str | None:
 
 
 _SETTINGS = {
-    "sheet": ("NAME", "The workbook's sheet, by name or number.", None),
+    "sheet": ("NAME", "A sheet's name or number, or a myCBR concept or case base.", None),
     "delimiter": ("CHARACTER", "What separates the cells, such as ';' or tab.", _delimiter),
     "encoding": ("NAME", "The text's encoding, such as cp1251.", None),
     "decimal": ("point|comma", "The decimal mark.", _one_of({"point": ".", "comma": ","})),

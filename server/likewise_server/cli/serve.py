@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likewise_server.cli import case_files, options
+from likewise_server.cli import case_files, options, report
 from likewise_server.cli.options import option
 from likewise_server.cli.output import command_line, counted, note, progress, say, say_json
 from likewise_server.errors import Error, InvalidArgument, show
@@ -152,6 +152,9 @@ def _load(
         with progress(f"Indexing {name}"):
             server.service.create(name, table.schema or None, table.batches(), origin)
         note(f"Imported {counted(len(table), 'case')} from {label(path)} as {show(name)}.")
+        whole = server.service.journal.state.by_name[name].schema
+        for line in report.after_import(table, whole.model_dump()):
+            note(line)
     elif not origin:
         note(f"Case base {show(name)} exists, so {label(path)} is not read. Use `likewise import`.")
     elif known != origin:

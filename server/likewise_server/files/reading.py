@@ -15,6 +15,8 @@ from likewise_server.files import (
     delimited,
     grid,
     json_files,
+    mycbr,
+    mycbr_archive,
     names,
     parquet,
     records,
@@ -53,6 +55,11 @@ def read_table(
     """Reads a file, or stdin for "-". The schema wins over guesses. Progress is in percent."""
     source, schema = Source(path), schema or {}
     with opened(path) as file:
+        if mycbr_archive.is_project(path, file):
+            columns, schema = mycbr.read(source, file, schema, settings.sheet)
+            return _table(
+                source, columns, schema, schema["id"] if schema["id"] in columns else None
+            )
         start = start_of(file, 5)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from likewise_server.files import workbooks

@@ -43,6 +43,9 @@ class Taxonomy(OnSymbols):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        only = self.tree if isinstance(self.tree, dict) and len(self.tree) == 1 else {}
+        if isinstance(only.get("file"), str):
+            raise ValueError("only the command line reads a tree's file, so give the tree")
         for node in self.similarities:
             if node not in self._paths:
                 raise ValueError(f"{show(node)} has a similarity, but is not in the tree")

@@ -1,0 +1,76 @@
+"""A model that is exported and read back gives the same distances."""
+
+from pathlib import Path
+
+import pytest
+
+from likewise import Triplet
+
+ROWS = [
+    {"id": row, "x": row * 7 % 11, "y": row * row / 3, "ink": "rgb"[row % 3], "blank": None}
+    for row in range(1, 13)
+]
+SAID = [Triplet(anchor="1", closer="12", farther=str(row)) for row in range(2, 8)]
+
+
+def distances(cases):
+    query = {"x": 3, "y": 9, "ink": "g"}
+    hits = cases.retrieve(query, k=100, where={"id": {"$ne": "far"}})
+    return {hit.id: hit.distance for hit in hits}
+
+
+@pytest.mark.parametrize(("aggregation", "file"), [("mean", "m.yaml"), ("euclidean", "m.json")])
+def test_a_learned_model_reads_back_where_the_scales_differ(
+    command, client, name, aggregation, file
+):
+    schema = {"aggregation": aggregation, "measures": {"x": {"kind": "curve", "below": "constant"}}}
+    taught = client.create(name, ROWS, schema)
+    taught.feedback(SAID)
+    taught.train(learner="bayes")
+    other = client.create(f"{name}-other", [*ROWS, {"id": "far", "x": 99, "y": 1e4}], schema)
+    command(f"models {name} --export {file}")
+    assert 'scales for "x", "y"' in command(f"weights {other.name} --file {file}").err
+    assert other.model().pinned
+    assert distances(other) == pytest.approx(distances(taught), abs=1e-11)
+
+    command(f"export {name} cases.jsonl")
+    command(f"import cases.jsonl --schema {file} --name {name}-copy")
+    assert distances(client[f"{name}-copy"]) == pytest.approx(distances(taught), abs=1e-11)
+
+
+def test_the_schema_stays_if_the_scales_agree(command, client, name):
+    cases = client.create(name, ROWS)
+    cases.set_weights({"x": 3, "ink": 1})
+    schema, before = cases.schema(), distances(cases)
+    command(f"models {name} --export m.yaml")
+    cases.set_weights({"y": 1})
+    command(f"weights {name} --file m.yaml")
+    assert (cases.schema(), distances(cases)) == (schema, before)
+
+
+@pytest.mark.parametrize("learner", ["interaction", "power"])
+def test_a_non_linear_model_is_referred_to_its_feedback(command, client, name, learner):
+    cases = client.create(name, ROWS)
+    cases.feedback(SAID)
+    cases.train(learner=learner)
+    assert f"--learner {learner}" in command(f"models {name} --export m.yaml", status=1).err
+    assert not Path("m.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("measures: {x: {kind: equal, weight: 1}}", '"x"'),
+        ("measures: {z: {kind: linear, weight: 1}}", '"z"'),
+        ("{measures: {x: {kind: linear, weight: 1}}, aggregation: maximum}", "aggregation"),
+        ("measures: {x: {kind: linear, weight: 1, scale: 0}}", "scale"),
+        ("measures: {x: {kind: curve, weight: 1, scale: wide}}", "scale"),
+        ("measures: {x: linear}", "weight"),
+        ("id: id", "no measures"),
+    ],
+)
+def test_a_file_that_does_not_fit_changes_nothing(command, client, name, text, cause):
+    cases = client.create(name, ROWS)
+    Path("m.yaml").write_text(text)
+    assert cause in command(f"weights {name} --file m.yaml", status=1).err
+    assert cases.model().version == 1
