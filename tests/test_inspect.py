@@ -68,8 +68,13 @@ def test_a_guess_drops_nothing_that_the_schema_needs(client, name, schema):
 def test_inspect_and_import_describe_each_column(command, name):
     ink = ["red", "red", "red", "blue", ""]
     write(id="abcde", size=[1, 2, 4, 8, 16], ink=ink, fix="vwxyz")
-    unlike = sum(a != b for a, b in permutations(ink, 2)) / 20
-    share = unlike / (unlike + 1)  # a typical scale makes the mean distance of the sizes 1
+    cases = zip([1, 2, 4, 8, 16], ink, strict=True)
+    by_size = by_ink = 0
+    for (size, colour), (other_size, other_colour) in permutations(cases, 2):
+        weight = 0.5 if colour else 0  # a query without ink is compared by size alone
+        by_size += (1 - weight) * abs(size - other_size) / 7.2  # the typical gap
+        by_ink += weight * (colour != other_colour)
+    share = by_ink / (by_ink + by_size)
     for line in ["inspect t.csv", f"import t.csv --name {name}"]:
         printed = command(f"{line} --solution fix").out
         assert cells(printed, "size") == ["number", "linear", "1 to 16", "0%", f"{1 - share:.0%}"]

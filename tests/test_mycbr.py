@@ -231,7 +231,7 @@ def test_a_cut_off_or_swelling_project_is_refused(command):
 COUNTRIES = {
     "name": "world",
     "weight": 0.1,
-    "children": [{"name": "north", "weight": 0.7, "children": ["NO", {"name": "SE"}]}, "010"],
+    "children": [{"name": "north", "weight": 0.7, "children": ["NO", {"name": " SE "}]}, "010"],
 }
 TREES = {
     "t.json": json.dumps(COUNTRIES, indent="\t"),

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import yaml
 
@@ -111,13 +112,14 @@ def _fields(path: Path, node: yaml.Node) -> tuple[str, float, list[yaml.Node]]:
                 raise _fault(path, key, problem)
             fields[key.value] = value
     name, children = fields.get("name"), fields.get("children")
-    if not isinstance(name, yaml.ScalarNode) or not name.value:
+    if not isinstance(name, yaml.ScalarNode) or not name.value.strip():
         raise _fault(path, node, "this node has no name. Give it one, as in `name: audi`.")
     is_list = isinstance(children, yaml.SequenceNode)
     if children and not is_list and children.value not in ("", "null", "~"):
         raise _fault(path, children, f"the children of {show(name.value)} must be a list.")
     weight = _weight(path, fields["weight"]) if "weight" in fields else 1.0
-    return name.value, weight, children.value if children and is_list else []
+    spelt = normalize("NFC", name.value.strip())  # as the cases' files are read
+    return spelt, weight, children.value if children and is_list else []
 
 
 def _weight(path: Path, node: yaml.Node) -> float:

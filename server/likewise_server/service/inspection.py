@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats
-from likewise_server.cases.batches import Batch, Values, encode, length
+from likewise_server.cases.batches import Batch, Values, as_list, encode, length
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
@@ -90,16 +90,15 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
 def _sampled(batches: Sequence[Batch], count: int) -> Sequence[Batch]:
     if count <= SAMPLED_CASES:
         return batches
-    rng, sample = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    sample: dict[str, list[Any]] = {name: [] for name in batches[0]}
     for batch in batches:
         size = length(batch)
         rows = rng.choice(size, -(-size * SAMPLED_CASES // count), replace=False).tolist()
-        sample.append({name: _at(values, rows) for name, values in batch.items()})
-    return sample
-
-
-def _at(values: Values, rows: list[int]) -> Values:
-    return [values[row] for row in rows] if isinstance(values, list) else values[rows]
+        for name, values in batch.items():
+            taken = [values[row] for row in rows] if isinstance(values, list) else values[rows]
+            sample[name] += as_list(taken)
+    return [sample]
 
 
 def _number_column(name: str, numbers: Floats, count: int) -> Column:
@@ -154,11 +153,14 @@ def _shares(schema: Schema, measures: Measures, sample: Table) -> dict[str, floa
     shifts = np.arange(1, min(size, pair_count // size + 2))
     firsts = np.tile(np.arange(size), len(shifts))
     seconds = (firsts + np.repeat(shifts, size)) % size
-    local = []
+    local, used = [], []
     for measure in measures.values():
         columns = [sample.column(attribute) for attribute in measure.attributes]
         ready = fitted(measure, schema, columns) if measure.needs_fit else measure
         local.append(distances_between(ready, schema, columns, firsts, seconds))
+        used.append(np.all([column.present[firsts] for column in columns], axis=0))
     model = starting_model(schema, measures)
-    parts = model.shares(np.column_stack(local), np.array(model.weights)).mean(axis=0)
+    weights = np.column_stack(used) * model.weights  # what a query lacks is left out
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    parts = model.shares(np.column_stack(local) * (weights > 0), weights).mean(axis=0)
     return dict(zip(measures, (parts / (parts.sum() or 1)).tolist(), strict=True))
