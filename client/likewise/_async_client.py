@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import Any, Self
 
-from likewise import _case_bases, _cases, _feedback, _models, _retrieval, _reuse
+from likewise import _backup, _case_bases, _cases, _feedback, _models, _retrieval, _reuse
 from likewise._async import AsyncConnection, iterator, method
 from likewise._connection import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, File, credentials
 from likewise._handles import CaseBaseHandle, ClientHandle
@@ -67,6 +67,13 @@ class AsyncClient(ClientHandle[AsyncConnection]):
 
     list = method(_case_bases.names)
     drop = method(_case_bases.drop)
+
+    async def backup(self, file: File, *, timeout: float | None = None) -> int:
+        """Writes the server's whole store to a file, for `likewise restore`. Returns its size."""
+        with _backup.whole_file(file) as opened:
+            async for chunk in self._connection.iterate(_backup.chunks(timeout)):
+                opened.write(chunk)
+            return opened.tell()
 
     def __getitem__(self, name: str) -> AsyncCaseBase:
         """The case base of this name. Makes no call, so it need not exist yet."""

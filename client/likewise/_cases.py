@@ -66,16 +66,24 @@ def delete(
     ids: Ids | None = None,
     where: Values | None = None,
     *,
+    erase: bool = False,
     timeout: float | None = None,
 ) -> Plan[int]:
-    """Deletes the cases that match `ids` and `where`, and returns how many there were."""
+    """Deletes the cases that match `ids` and `where`, and returns how many there were.
+
+    `erase` also deletes the feedback that shows them, and takes their values off the disk.
+    """
     if ids is None and where is None:
         raise InvalidArgument("Say which cases to delete: give ids, where, or both.")
     texts = None if ids is None else id_texts(ids)
     if texts == []:  # On the wire, no ids would leave the filter to act alone.
         return 0
     request = write(
-        pb.DeleteCasesRequest, case_base=self.name, ids=texts, where=json_text(where, "where")
+        pb.DeleteCasesRequest,
+        case_base=self.name,
+        erase=erase,
+        ids=texts,
+        where=json_text(where, "where"),
     )
     reply: pb.DeleteCasesResponse = yield Rpc("DeleteCases", request, timeout)
     return reply.case_count

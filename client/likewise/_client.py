@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from likewise import _case_bases, _cases, _feedback, _models, _retrieval, _reuse
+from likewise import _backup, _case_bases, _cases, _feedback, _models, _retrieval, _reuse
 from likewise._blocking import BlockingConnection, iterator, method
 from likewise._connection import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, File, credentials
 from likewise._handles import CaseBaseHandle, ClientHandle
@@ -70,6 +70,11 @@ class Client(ClientHandle[BlockingConnection]):
 
     list = method(_case_bases.names)
     drop = method(_case_bases.drop)
+
+    def backup(self, file: File, *, timeout: float | None = None) -> int:
+        """Writes the server's whole store to a file, for `likewise restore`. Returns its size."""
+        with _backup.whole_file(file) as opened:
+            return sum(map(opened.write, self._connection.iterate(_backup.chunks(timeout))))
 
     def __getitem__(self, name: str) -> CaseBase:
         """The case base of this name. Makes no call, so it need not exist yet."""

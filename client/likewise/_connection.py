@@ -21,7 +21,15 @@ File = str | PathLike[str]
 
 # These take as long as their data demands, so only a call's own timeout limits them.
 _OPEN_ENDED = frozenset(
-    {"Cluster", "CompareLearners", "ImportCases", "Train", "UpdateCaseBase", "WatchModels"}
+    {
+        "Backup",
+        "Cluster",
+        "CompareLearners",
+        "ImportCases",
+        "Train",
+        "UpdateCaseBase",
+        "WatchModels",
+    }
 )
 
 # A wrong address should fail soon, while a server that has answered may be restarting.
@@ -139,7 +147,8 @@ class Attempts:
     def pause_after(self, failure: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is to be none."""
         error = self._error(failure)
-        if not isinstance(error, Unavailable):
+        # A backup would start again in the middle of its file.
+        if not isinstance(error, Unavailable) or self.rpc.method == "Backup":
             raise error from None
         if not getattr(self.rpc.request, "repeatable", True):
             advice = "The rows came from an iterator, which cannot be sent again; a list can."

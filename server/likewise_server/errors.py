@@ -39,6 +39,14 @@ class Unavailable(Error):
     """A retry may work."""
 
 
+class Unauthenticated(Error):
+    """The caller has no valid token."""
+
+
+class PermissionDenied(Error):
+    """The caller's token does not allow the call."""
+
+
 class DeadlineExceeded(Error):
     """The caller no longer waits for the reply."""
 

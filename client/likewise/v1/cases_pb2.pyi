@@ -769,12 +769,15 @@ class DeleteCasesRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     where: _builtins.str
     """A filter as JSON text."""
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
+    erase: _builtins.bool
+    """Also delete the feedback that shows these cases, and take their values off the disk."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The cases' ids. An absent id is no error."""
@@ -786,10 +789,11 @@ class DeleteCasesRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         where: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        erase: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "ids", b"ids", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "erase", b"erase", "ids", b"ids", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

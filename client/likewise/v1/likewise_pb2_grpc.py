@@ -5,6 +5,7 @@ import warnings
 
 from likewise.v1 import cases_pb2 as likewise_dot_v1_dot_cases__pb2
 from likewise.v1 import feedback_pb2 as likewise_dot_v1_dot_feedback__pb2
+from likewise.v1 import likewise_pb2 as likewise_dot_v1_dot_likewise__pb2
 from likewise.v1 import models_pb2 as likewise_dot_v1_dot_models__pb2
 from likewise.v1 import retrieval_pb2 as likewise_dot_v1_dot_retrieval__pb2
 from likewise.v1 import reuse_pb2 as likewise_dot_v1_dot_reuse__pb2
@@ -186,6 +187,11 @@ class LikewiseStub:
                 '/likewise.v1.Likewise/DeleteProfile',
                 request_serializer=likewise_dot_v1_dot_models__pb2.DeleteProfileRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_models__pb2.DeleteProfileResponse.FromString,
+                _registered_method=True)
+        self.Backup = channel.unary_stream(
+                '/likewise.v1.Likewise/Backup',
+                request_serializer=likewise_dot_v1_dot_likewise__pb2.BackupRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_likewise__pb2.BackupResponse.FromString,
                 _registered_method=True)
 
 
@@ -399,6 +405,13 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Backup(self, request, context):
+        """Streams a copy of the whole store as of one moment, for `likewise restore`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LikewiseServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -546,6 +559,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.DeleteProfile,
                     request_deserializer=likewise_dot_v1_dot_models__pb2.DeleteProfileRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_models__pb2.DeleteProfileResponse.SerializeToString,
+            ),
+            'Backup': grpc.unary_stream_rpc_method_handler(
+                    servicer.Backup,
+                    request_deserializer=likewise_dot_v1_dot_likewise__pb2.BackupRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_likewise__pb2.BackupResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1335,6 +1353,33 @@ class Likewise:
             '/likewise.v1.Likewise/DeleteProfile',
             likewise_dot_v1_dot_models__pb2.DeleteProfileRequest.SerializeToString,
             likewise_dot_v1_dot_models__pb2.DeleteProfileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Backup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/likewise.v1.Likewise/Backup',
+            likewise_dot_v1_dot_likewise__pb2.BackupRequest.SerializeToString,
+            likewise_dot_v1_dot_likewise__pb2.BackupResponse.FromString,
             options,
             channel_credentials,
             insecure,

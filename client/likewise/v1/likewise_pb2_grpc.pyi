@@ -7,6 +7,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from likewise.v1 import cases_pb2 as _cases_pb2
 from likewise.v1 import feedback_pb2 as _feedback_pb2
+from likewise.v1 import likewise_pb2 as _likewise_pb2
 from likewise.v1 import models_pb2 as _models_pb2
 from likewise.v1 import retrieval_pb2 as _retrieval_pb2
 from likewise.v1 import reuse_pb2 as _reuse_pb2
@@ -99,6 +100,8 @@ class LikewiseStub:
     """Lists a case base's profiles."""
     DeleteProfile: _grpc.UnaryUnaryMultiCallable[_models_pb2.DeleteProfileRequest, _models_pb2.DeleteProfileResponse]
     """Deletes a profile with its feedback and models."""
+    Backup: _grpc.UnaryStreamMultiCallable[_likewise_pb2.BackupRequest, _likewise_pb2.BackupResponse]
+    """Streams a copy of the whole store as of one moment, for `likewise restore`."""
 
 @_typing.type_check_only
 class LikewiseAsyncStub(LikewiseStub):
@@ -167,6 +170,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Lists a case base's profiles."""
     DeleteProfile: _aio.UnaryUnaryMultiCallable[_models_pb2.DeleteProfileRequest, _models_pb2.DeleteProfileResponse]  # type: ignore[assignment]
     """Deletes a profile with its feedback and models."""
+    Backup: _aio.UnaryStreamMultiCallable[_likewise_pb2.BackupRequest, _likewise_pb2.BackupResponse]  # type: ignore[assignment]
+    """Streams a copy of the whole store as of one moment, for `likewise restore`."""
 
 class LikewiseServicer(metaclass=_abc_1.ABCMeta):
     """Finds the most similar past cases, and learns what "similar" means from feedback.
@@ -406,5 +411,13 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.DeleteProfileResponse, _abc.Awaitable[_models_pb2.DeleteProfileResponse]]:
         """Deletes a profile with its feedback and models."""
+
+    @_abc_1.abstractmethod
+    def Backup(
+        self,
+        request: _likewise_pb2.BackupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_likewise_pb2.BackupResponse], _abc.AsyncIterator[_likewise_pb2.BackupResponse]]:
+        """Streams a copy of the whole store as of one moment, for `likewise restore`."""
 
 def add_LikewiseServicer_to_server(servicer: LikewiseServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,20 +1,47 @@
-"""Prometheus metrics. Gauges are read from the state at each scrape, so none outlives its case
-base."""
+"""Prometheus metrics. Those of a case base are read from it at each scrape, so none outlives it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from likewise_server.api.access import Tokens
+from likewise_server.limits import LIMITS
 from likewise_server.service.service import Service
+from likewise_server.service.state import CaseBase
 
 _BUCKETS = [step * 10.0**power for power in range(-4, 2) for step in (1, 2.5, 5)]
 
+_GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
+    "cases": ("Cases in a case base.", lambda base: base.cases.count),
+    "case_bytes": (
+        "Memory that the cases and their index take.",
+        lambda base: sum(segment.size for segment in base.cases.segments),
+    ),
+    "feedback_items": (
+        "Feedback items stored, over all profiles.",
+        lambda base: sum(len(profile.feedback) for profile in base.profiles.values()),
+    ),
+    "model_version": ("The default profile's live model.", lambda base: base.profile().live or 0),
+    "model_score": (
+        "That model's cross-validated accuracy, if it has one.",
+        lambda base: base.version().score if base.fits else None,
+    ),
+}
+# Each is a key of a case base's `activity`.
+_COUNTERS = {
+    "searched_cases": "The cases that queries would have read without the index.",
+    "scanned_cases": "The cases that queries did read.",
+    "swaps": "Changes of a profile's live model.",
+    "checked_answers": "New comparisons, set against the live model before it learned them.",
+    "agreed_answers": "Those of them that it got right.",
+}
+
 
 class Metrics(Collector):
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, tokens: Tokens | None) -> None:
+        self._service, self._tokens = service, tokens
         self.registry = CollectorRegistry()
         self.calls = Counter(
             "likewise_calls",
@@ -29,26 +56,26 @@ class Metrics(Collector):
             buckets=[round(bucket, 6) for bucket in _BUCKETS],
             registry=self.registry,
         )
+        self.in_flight = Gauge(
+            "likewise_calls_in_flight", "Calls under way.", registry=self.registry
+        )
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        state, trainer = self._service.journal.state, self._service.trainer
-        yield GaugeMetricFamily("likewise_revision", "The store's revision.", state.revision)
-        gauges = {
-            name: GaugeMetricFamily(f"likewise_{name}", text, labels=["case_base"])
-            for name, text in [
-                ("cases", "Cases in a case base."),
-                ("feedback_items", "Feedback items stored, over all profiles."),
-                ("model_version", "The version of the default profile's live model."),
-            ]
-        }
-        for name, base in state.by_name.items():
-            feedback = sum(len(profile.feedback) for profile in base.profiles.values())
-            gauges["cases"].add_metric([name], base.cases.count)
-            gauges["feedback_items"].add_metric([name], feedback)
-            gauges["model_version"].add_metric([name], base.profile().live or 0)
-        yield from gauges.values()
+        journal, trainer = self._service.journal, self._service.trainer
+        state = journal.state
+        for name, (text, read) in _GAUGES.items():
+            gauge = GaugeMetricFamily(f"likewise_{name}", text, labels=["case_base"])
+            for base in state.by_name.values():
+                if (value := read(base)) is not None:
+                    gauge.add_metric([base.name], value)
+            yield gauge
+        for name, text in _COUNTERS.items():
+            counter = CounterMetricFamily(f"likewise_{name}", text, labels=["case_base"])
+            for base in state.by_name.values():
+                counter.add_metric([base.name], base.activity[name])
+            yield counter
         rounds = CounterMetricFamily(
             "likewise_trainings", "Rounds of training, by their result.", labels=["result"]
         )
@@ -56,3 +83,19 @@ class Metrics(Collector):
             rounds.add_metric([result], trainer.tally[result])
         yield rounds
         yield CounterMetricFamily("likewise_training_seconds", "Time in training.", trainer.seconds)
+        yield CounterMetricFamily(
+            "likewise_store_failures", "Writes that the disk refused.", journal.store.failures
+        )
+        yield GaugeMetricFamily(
+            "likewise_store_bytes", "The store's size on disk.", journal.store.size()
+        )
+        yield GaugeMetricFamily("likewise_revision", "The store's revision.", state.revision)
+        yield GaugeMetricFamily(
+            "likewise_memory_limit_bytes", "The limit memory_bytes.", LIMITS.memory_bytes
+        )
+        if self._tokens:
+            self._tokens.refresh()
+        broken = bool(self._tokens and self._tokens.broken)
+        yield GaugeMetricFamily(
+            "likewise_tokens_broken", "1 if the tokens file cannot be used.", broken
+        )

@@ -8,6 +8,7 @@ import grpc
 
 from likewise.v1 import cases_pb2 as pb
 from likewise_server.api import paging
+from likewise_server.api.access import caller
 from likewise_server.api.retries import digest_of, identity
 from likewise_server.api.values import read_batch, read_json, write_columns
 from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
@@ -15,6 +16,7 @@ from likewise_server.cases.scalars import date_text
 from likewise_server.errors import InvalidArgument
 from likewise_server.service import reads, reshaping, writes
 from likewise_server.service.journal import Reply
+from likewise_server.service.memory import check_room
 from likewise_server.service.service import Service
 from likewise_server.service.state import CaseBase
 
@@ -42,7 +44,9 @@ class CaseCalls:
         self, request: pb.ListCaseBasesRequest, _: Context
     ) -> pb.ListCaseBasesResponse:
         state = self._journal.state
-        remaining = sorted(name for name in state.by_name if name > request.page_token)
+        remaining = sorted(
+            name for name in state.by_name if name > request.page_token and caller.get().sees(name)
+        )
         names, token = paging.first_page(request, remaining, str)
         described = [_described(state.by_name[name]) for name in names]
         return pb.ListCaseBasesResponse(
@@ -83,6 +87,9 @@ class CaseCalls:
             if complete:
                 raise InvalidArgument("The import goes on after its last message.", "last")
             first, complete = first or request, request.last
+            if first.mode == pb.IMPORT_MODE_CREATE:
+                caller.get().authorise("CreateCaseBase", first.case_base)
+            check_room()
             batches.append(read_batch(request.columns))
             digest = digest_of(request, digest)
         if first is None or not complete:
@@ -101,7 +108,7 @@ class CaseCalls:
     def DeleteCases(self, request: pb.DeleteCasesRequest, _: Context) -> pb.DeleteCasesResponse:
         where = read_json(request.where, "where")
         name, ids = request.case_base, request.ids[:]
-        reply = writes.delete(self._journal, name, ids, where, identity(request))
+        reply = writes.delete(self._journal, name, ids, where, identity(request), request.erase)
         return pb.DeleteCasesResponse(**reply)
 
     def GetCases(self, request: pb.GetCasesRequest, _: Context) -> pb.GetCasesResponse:

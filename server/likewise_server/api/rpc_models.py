@@ -9,7 +9,7 @@ import grpc
 from likewise.v1 import models_pb2 as pb
 from likewise_server.api import paging
 from likewise_server.api.retries import identity
-from likewise_server.errors import ResourceExhausted, Unavailable
+from likewise_server.errors import Unavailable
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 from likewise_server.service import versions
@@ -18,8 +18,6 @@ from likewise_server.service.service import Service
 from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Version
 
 Context = grpc.ServicerContext
-
-MOST_WATCHERS = 64  # each holds a thread for as long as it watches
 
 
 class _OnProfile(Protocol):
@@ -30,7 +28,6 @@ class _OnProfile(Protocol):
 class ModelCalls:
     def __init__(self, service: Service, draining: threading.Event) -> None:
         self._journal, self._trainer, self._draining = service.journal, service.trainer, draining
-        self._watchers = threading.Semaphore(MOST_WATCHERS)
 
     def Train(self, request: pb.TrainRequest, _: Context) -> pb.TrainResponse:
         name, profile = request.case_base, request.profile
@@ -91,21 +88,16 @@ class ModelCalls:
     def WatchModels(
         self, request: pb.WatchModelsRequest, context: Context
     ) -> Iterator[pb.WatchModelsResponse]:
-        if not self._watchers.acquire(blocking=False):
-            raise ResourceExhausted(f"At most {MOST_WATCHERS} clients can watch models at once.")
-        try:
-            state, sent = self._journal.state, None
-            while context.is_active():
-                if self._draining.is_set():
-                    raise Unavailable("The server is stopping.")
-                base = state.case_base(request.case_base)
-                live = base.version(request.profile) if base.fits else None
-                if live and (base.uid, live.number) != sent:
-                    sent, model = (base.uid, live.number), _described(base, request.profile, live)
-                    yield pb.WatchModelsResponse(model=model, revision=state.revision)
-                state = self._journal.wait(state.revision, timeout=0.25)
-        finally:
-            self._watchers.release()
+        state, sent = self._journal.state, None
+        while context.is_active():
+            if self._draining.is_set():
+                raise Unavailable("The server is stopping.")
+            base = state.case_base(request.case_base)
+            live = base.version(request.profile) if base.fits else None
+            if live and (base.uid, live.number) != sent:
+                sent, model = (base.uid, live.number), _described(base, request.profile, live)
+                yield pb.WatchModelsResponse(model=model, revision=state.revision)
+            state = self._journal.wait(state.revision, timeout=0.25)
 
     def ListProfiles(self, request: pb.ListProfilesRequest, _: Context) -> pb.ListProfilesResponse:
         state = self._journal.state

@@ -3,14 +3,11 @@
 from typing import cast
 
 import grpc
-import structlog
 from google.protobuf import any_pb2
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from likewise_server import errors
-
-log = structlog.get_logger()
 
 _CODES = {
     errors.InvalidArgument: grpc.StatusCode.INVALID_ARGUMENT,
@@ -18,6 +15,8 @@ _CODES = {
     errors.AlreadyExists: grpc.StatusCode.ALREADY_EXISTS,
     errors.FailedPrecondition: grpc.StatusCode.FAILED_PRECONDITION,
     errors.ResourceExhausted: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
+    errors.PermissionDenied: grpc.StatusCode.PERMISSION_DENIED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
     errors.DeadlineExceeded: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
@@ -25,13 +24,14 @@ _CODES = {
 _LONGEST_MESSAGE_BYTES = 1000
 
 
-def status_of(error: Exception, method: str) -> grpc.Status:
-    """The status to end a call with. The text of an unexpected error goes only to the log."""
+def status_of(error: Exception, request_id: str) -> grpc.Status:
+    """The status to end a call with. The text of an unexpected error stays in the server."""
     if isinstance(error, grpc.RpcError):  # the client went away in mid-stream
         return _status(grpc.StatusCode.CANCELLED, "The call was cancelled.")
+    if isinstance(error, MemoryError):
+        return _status(grpc.StatusCode.RESOURCE_EXHAUSTED, "The server is out of memory.")
     if not isinstance(error, errors.Error):
-        log.error("call failed", method=method, exc_info=error)
-        return _status(grpc.StatusCode.INTERNAL, "The server failed. Its log has the cause.")
+        return _status(grpc.StatusCode.INTERNAL, f"The server failed. See {request_id} in its log.")
     return _status(_CODES[type(error)], str(error), error.field)
 
 

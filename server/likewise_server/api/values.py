@@ -11,6 +11,7 @@ from likewise.v1 import cases_pb2 as pb
 from likewise_server.cases.batches import OMITTED, Batch, Values, as_list, batch_of, length
 from likewise_server.cases.scalars import date_text, parse_time
 from likewise_server.errors import InvalidArgument, show
+from likewise_server.limits import LIMITS
 
 _PLAIN = {"number", "integer", "text", "boolean"}
 
@@ -18,11 +19,29 @@ _PLAIN = {"number", "integer", "text", "boolean"}
 def read_json(text: str, field: str) -> Any:
     """What the JSON text says; None if there is no text."""
     try:
-        return json.loads(text) if text else None
+        value = json.loads(text) if text else None
     except ValueError as error:
         raise InvalidArgument(f"{field} is not valid JSON: {error}.", field) from None
     except RecursionError:
-        raise InvalidArgument(f"{field} is nested too deeply.", field) from None
+        raise LIMITS.refusal("depth", f"{field} is nested very deeply") from None
+    if text.count("[") + text.count("{") > LIMITS.depth:
+        LIMITS.check("depth", _depth(value), f"{field} is nested {{}} deep")
+    if "\\ud" in text or "\\uD" in text:
+        try:
+            json.dumps(value, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise InvalidArgument(f"{field} has half of a Unicode character.", field) from None
+    return value
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, list | dict)]:
+        level = [
+            item for each in level for item in (each.values() if isinstance(each, dict) else each)
+        ]
+        depth += 1
+    return depth
 
 
 def read_value(value: pb.Value) -> Any:

@@ -18,11 +18,10 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import TYPES, AttributeType
 from likewise_server.errors import InvalidArgument, listing, show, suggest
+from likewise_server.limits import LIMITS
 
 Filter = Callable[[Table], Bools]
 _Test = Callable[[Column], Bools]
-
-MAX_DEPTH = 32
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ["$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not"]
@@ -228,8 +227,7 @@ def _negated(part: Callable[[Any], Bools]) -> Callable[[Any], Bools]:
 
 
 def _check_depth(depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise _invalid(f"it is nested more than {MAX_DEPTH} deep.")
+    LIMITS.check("filter_depth", depth, "The filter is nested {} or more deep")
 
 
 def _invalid(reason: str) -> InvalidArgument:

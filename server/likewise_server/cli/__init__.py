@@ -10,6 +10,7 @@ from collections.abc import Callable
 import typer
 
 from likewise_server.cli import (
+    backups,
     case_bases,
     evaluate,
     export,
@@ -24,6 +25,7 @@ from likewise_server.cli import (
     serve,
     teach,
 )
+from likewise_server.cli.connection import with_credentials
 from likewise_server.cli.output import note
 from likewise_server.errors import Error
 
@@ -57,9 +59,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": case_bases.list_case_bases,
     "drop": case_bases.drop,
     "export": export.export,
+    "backup": backups.backup,
+    "restore": backups.restore,
 }
 for name, command in COMMANDS.items():
-    app.command(name)(command)
+    app.command(name)(with_credentials(command))
 
 
 def main() -> None:

@@ -42,6 +42,10 @@ TableFile = Annotated[
 ]
 
 Server = Annotated[str, option("--server", metavar="HOST:PORT", help="The server's address.")]
+DEFAULT_DATA = Path("likewise-data")
+Data = Annotated[
+    Path, option("--data", metavar="DIR", help="The folder of the cases, feedback and models.")
+]
 Json = Annotated[bool, option("--json", help="Print JSON, for programs.")]
 Yes = Annotated[bool, option("--yes", "-y", help="Do not ask first.")]
 Profile = Annotated[

@@ -18,6 +18,7 @@ from likewise_server.cli.output import command_line, counted, note, progress, sa
 from likewise_server.errors import Error, InvalidArgument, show
 from likewise_server.files.opening import STDIN, fingerprint, label
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.limits import LIMITS
 
 if TYPE_CHECKING:
     from likewise_server.api.server import Server
@@ -32,6 +33,10 @@ class LogLevel(StrEnum):
     ERROR = "error"
 
 
+def _file(flag: str, text: str) -> Any:
+    return option(flag, metavar="FILE", help=text)
+
+
 @options.reads_files
 def serve(
     files: Annotated[
@@ -42,9 +47,7 @@ def serve(
             "Each becomes a case base named after it, unless that exists.",
         ),
     ] = None,
-    data: Annotated[
-        Path, option("--data", metavar="DIR", help="The folder of the cases, feedback and models.")
-    ] = Path("likewise-data"),
+    data: options.Data = options.DEFAULT_DATA,
     host: Annotated[
         str, option("--host", metavar="HOST", help="The address to listen on.")
     ] = "127.0.0.1",
@@ -62,6 +65,21 @@ def serve(
             help="The port of metrics and health checks.",
         ),
     ] = 8080,
+    tokens: Annotated[
+        Path | None, _file("--tokens", "Who may do what. Reloaded when it changes.")
+    ] = None,
+    allow_anonymous: Annotated[
+        bool, option("--allow-anonymous", help="Listen beyond this machine without tokens.")
+    ] = False,
+    tls_cert: Annotated[Path | None, _file("--tls-cert", "The server's certificate chain.")] = None,
+    tls_key: Annotated[Path | None, _file("--tls-key", "That certificate's key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _file("--tls-client-ca", "Admit only clients with a certificate from it.")
+    ] = None,
+    limit: Annotated[
+        list[str] | None,
+        options.repeatable("--limit", metavar="NAME=N,...", help="Change a limit."),
+    ] = None,
     name: options.Name = None,
     schema: options.Schema = None,
     id_column: options.Id = None,
@@ -92,11 +110,16 @@ def serve(
         described = [f"{flag}={value}" for flag, value in flags.items() if value]
         paths = _by_name(files or [], name, described=bool(given))
 
+        from likewise_server.api.listening import Listening
         from likewise_server.api.logs import configure_logging
         from likewise_server.api.server import Server
 
         configure_logging(log_level.value)
-        with Server(data, host, port, http_port, training_timeout) as server:
+        LIMITS.configure(limit or [])
+        listening = Listening(
+            host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca
+        )
+        with Server(data, listening, training_timeout) as server:
             for case_base, path in paths.items():
                 _load(server, case_base, path, given, settings, described)
             server.start()

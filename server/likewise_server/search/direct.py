@@ -64,6 +64,7 @@ def nearest_to_each(
     queries: Floats,
     radii: Floats,
     k: int,
+    scanned: Ints,
 ) -> tuple[Ints, Floats, Ints]:
     """Each query's number of hits, then the distances and rows of them all.
 
@@ -93,6 +94,7 @@ def nearest_to_each(
                 parameters,
                 k,
                 radii[number],
+                scanned,
             )
             counts[number] = len(own[0])
             for hit in range(len(own[0])):

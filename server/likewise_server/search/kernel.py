@@ -42,10 +42,12 @@ def nearest(
     parameters: Floats,
     k: int,
     radius: float,
+    scanned: Ints,
 ) -> tuple[Floats, Ints]:
     """The distances and rows of the k nearest live cases within the radius, nearest first.
 
-    An empty `allowed` allows every row. `left_out` is a row, or -1.
+    An empty `allowed` allows every row. `left_out` is a row, or -1. `scanned[0]` counts the rows
+    that are read.
     """
     block_count, rough = len(tree.blocks), np.empty((len(terms), 3), np.float32)
     margin = prepare_roughly(tree, terms, rough)
@@ -73,6 +75,7 @@ def nearest(
             count = min(BLOCK, len(rows.created) - start)
             if not _open(sums, count, allowed[start : start + count]):
                 continue
+            scanned[0] += count
             limit = loosened(worst[0], margin, len(terms))
             if form.kind == SUM:
                 if add_quick_terms(tree.blocks[first + leaf], terms, rough, sums):

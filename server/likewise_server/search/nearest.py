@@ -32,9 +32,15 @@ class Search:
 
     def __init__(self, cases: Cases, where: Filter | None = None) -> None:
         self._cases, self._where = cases, where
+        self._scanned = np.zeros(1, np.int64)
         self._allowed: list[Bools] = [
             where(segment.table) if where else _EVERY_ROW for segment in cases.segments
         ]
+
+    @property
+    def scanned(self) -> int:
+        """The cases read so far. A batch's threads may lose a few counts."""
+        return int(self._scanned[0])
 
     def directly(
         self, distance: Distance, queries: Sequence[Comparable], k: int, radius: float = math.inf
@@ -51,6 +57,7 @@ class Search:
             counts, distances, rows = nearest_to_each(
                 segment.tree, segment.rows, cases.revision, allowed, -1,
                 plain.form, known.terms, known.parameters, plain.weights, numbers, radii, k,
+                self._scanned,
             )  # fmt: skip
             if not found and -1 in counts.tolist():
                 return None
@@ -81,7 +88,7 @@ class Search:
         """The k nearest cases within the radius, without the one at the position `left_out`."""
         model = distance.model
         if not model.indexed:
-            return self._scanned(distance, parts, k, radius, left_out)
+            return self._by_scan(distance, parts, k, radius, left_out)
         if not isinstance(model, Pairwise):
             return self._indexed(distance, parts, k, radius, left_out, exact)
         if radius < math.inf:
@@ -95,11 +102,12 @@ class Search:
         head[:] = head[model.order(gaps_to(distance, parts, self._cases, head).local)]
         return Neighbours(positions[:k], np.arange(len(positions[:k])) / CANDIDATES)
 
-    def _scanned(
+    def _by_scan(
         self, distance: Distance, parts: Sequence[Part], k: int, radius: float, left_out: int
     ) -> Neighbours:
         positions = self._cases.matching(self._where)
         positions = positions[positions != left_out]
+        self._scanned += len(positions)
         distances = distances_to(distance, parts, self._cases, positions)
         if k < len(distances):
             radius = min(radius, np.partition(distances, k - 1)[k - 1])
@@ -123,7 +131,14 @@ class Search:
             cases.segments, cases.starts, self._allowed, strict=False
         ):
             probe = Probe(
-                segment, cases.revision, allowed, left_out - start, distance.schema, form, parts
+                segment,
+                cases.revision,
+                allowed,
+                left_out - start,
+                distance.schema,
+                form,
+                parts,
+                self._scanned,
             )
             terms: Any = probe.terms()
             if all(terms):

@@ -1,7 +1,7 @@
 """One query on one segment: its terms, and the kernel run on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Probe:
     schema: Schema
     form: Form
     parts: Sequence[Part]
+    scanned: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
 
     def terms(self) -> list[Term | None]:
         """None stands for a measure that is too costly to compute for every case."""
@@ -39,7 +40,7 @@ class Probe:
         segment, (records, parameters) = self.segment, packed(self.parts, terms)
         return kernel.nearest(
             segment.tree, segment.rows, self.revision, self.allowed, self.left_out,
-            self.form, records, parameters, k, radius,
+            self.form, records, parameters, k, radius, self.scanned,
         )  # fmt: skip
 
     def lookup(self, part: Part, distances: Floats | None = None) -> Term:

@@ -46,5 +46,10 @@ class Segment:
     def __len__(self) -> int:
         return len(self.created)
 
+    @property
+    def size(self) -> int:
+        """Bytes held."""
+        return self.table.size + sum(a.nbytes for a in (self.created, self.deleted_at, *self.tree))
+
     def live(self, revision: int) -> Bools:
         return self.deleted_at > revision

@@ -8,12 +8,12 @@ from typing import Any
 
 from likewise_server.cases.scalars import date_text, is_missing
 from likewise_server.errors import Error, InvalidArgument, show
+from likewise_server.limits import LIMITS
 from likewise_server.service import reads, records
 from likewise_server.service.items import Item, Kind
 from likewise_server.service.journal import Change, Journal, Reply, Request
+from likewise_server.service.memory import check_room
 from likewise_server.service.state import CaseBase, State
-
-MOST_CASES_IN_ITEM = 1000
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ def add(
     statements: Sequence[Statement],
     request: Request | None = None,
 ) -> Reply:
+    check_room()
+
     def decide(state: State) -> Change:
         base = state.case_base(name)
         profile = base.profile(profile_name)
@@ -97,8 +99,7 @@ def _check(statement: Statement) -> None:
         raise InvalidArgument(f"the chosen case {show(statement.answer)} is not among those shown.")
     if kind == "ranking" and len(cases) < 2:
         raise InvalidArgument("a ranking needs at least two cases.")
-    if len(cases) > MOST_CASES_IN_ITEM:
-        raise InvalidArgument(f"a {kind} has at most {MOST_CASES_IN_ITEM:,} cases.")
+    LIMITS.check("item_cases", len(cases), f"the {kind} has {{}} cases")
     if len(set(cases)) < len(cases):
         repeated = next(case for case in cases if cases.count(case) > 1)
         raise InvalidArgument(f"the {kind} has the case {show(repeated)} twice.")

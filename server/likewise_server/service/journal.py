@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from likewise_server.errors import InvalidArgument
+from likewise_server.limits import LIMITS
 from likewise_server.search.cases import Cases
 from likewise_server.service.records import apply
 from likewise_server.service.state import State
@@ -58,6 +59,7 @@ class Journal:
                         )
                     return earlier
                 change = decide(self.state)
+                _check_profiles(self.state, change.records)
                 committed = []
                 for record in change.records:
                     if record.kind == "drop":
@@ -72,6 +74,7 @@ class Journal:
             state = self.state
             for record in committed:
                 state = apply(state, record)
+            _count_swaps(self.state, state, committed)
             self._publish(state)
             return reply
 
@@ -98,3 +101,17 @@ class Journal:
         with self._changed:
             self.state = state
             self._changed.notify_all()
+
+
+def _check_profiles(state: State, records: Sequence[Record]) -> None:
+    """Any record about a new profile creates it."""
+    for uid, profile in {record.stream for record in records}:
+        if (base := state.by_uid.get(uid)) and profile and profile not in base.profiles:
+            LIMITS.check("profiles", len(base.profiles) + 1, "This would be profile {}")
+
+
+def _count_swaps(before: State, after: State, records: Sequence[Record]) -> None:
+    for uid, profile in {record.stream for record in records if record.kind == "models"}:
+        old, new = before.by_uid.get(uid), after.by_uid[uid]
+        if old and old.fits and old.profile(profile).live != new.profile(profile).live:
+            new.activity["swaps"] += 1

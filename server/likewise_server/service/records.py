@@ -89,8 +89,11 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     return replace(base, cases=cases, next_id=record.body["next_id"])
 
 
-def deleted(base: CaseBase, ids: Strings) -> Record:
-    return Record(Stream(base.uid), "delete", {}, Table.of(ids, {}).to_arrays())
+def deleted(base: CaseBase, ids: Strings, erase: bool = False) -> Record:
+    """An erasure is a deletion that calls for a checkpoint, so that the values leave the disk."""
+    return Record(
+        Stream(base.uid), "erase" if erase else "delete", {}, Table.of(ids, {}).to_arrays()
+    )
 
 
 def _delete(base: CaseBase, record: Record) -> CaseBase:
@@ -181,6 +184,7 @@ _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "fit": _fit,
     "write": _write,
     "delete": _delete,
+    "erase": _delete,
 }
 _ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
     "profile": _restore_profile,

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise_server import deadlines
-from likewise_server.errors import InvalidArgument, ResourceExhausted, show
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.limits import LIMITS
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
 from likewise_server.models.machines import Pairwise
@@ -21,8 +22,6 @@ from likewise_server.service import reads
 from likewise_server.service.state import CaseBase
 
 DEFAULT_K = 10
-MOST_IN_RANGE = 10_000  # hits of a query that has a radius and no k
-MOST_HITS = 2_000_000  # in one reply
 
 _RUN = 50  # queries of a batch that go to the kernel, and to one thread, together
 _threads = ThreadPoolExecutor(os.cpu_count(), "batch")
@@ -75,6 +74,8 @@ def retrieve(
     options: Options,
 ) -> Hits:
     k, radius = _limits(options)
+    LIMITS.check("k", k or 0, "k is {}")
+    LIMITS.check("batch_queries", len(queries), "The batch has {} queries")
     if not base.fits:
         return Hits(0, [0] * len(queries), [False] * len(queries))
     version = base.version(options.profile, options.model)
@@ -89,6 +90,8 @@ def retrieve(
     )
     if found is None:
         found = _one_by_one(base, search, distance, queries, k, radius, options, hits)
+    base.activity["searched_cases"] += len(queries) * base.cases.count
+    base.activity["scanned_cases"] += min(search.scanned, len(queries) * base.cases.count)
     if found:
         joined = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         positions, distances = joined
@@ -105,7 +108,7 @@ def _directly(
     """None if the queries need more than the short way does, or one of them is at fault."""
     if (
         distance.plain is None
-        or k * len(queries) > MOST_HITS
+        or k * len(queries) > LIMITS.reply_hits
         or any(q.like is not None for q in queries)
     ):
         return None
@@ -152,19 +155,17 @@ def _one_by_one(
             raise InvalidArgument(f"{place}{error}", error.field) from None
         # One hit more than a range returns tells whether it was cut short.
         positions, distances = search.nearest(
-            distance, parts, k or MOST_IN_RANGE + 1, radius, left_out, options.exact
+            distance, parts, k or LIMITS.range_hits + 1, radius, left_out, options.exact
         )
         if not options.exact:
             hits.approximate |= any(p.weight and isinstance(p.measure, OnVectors) for p in parts)
-        hits.truncated.append(k is None and len(positions) > MOST_IN_RANGE)
+        hits.truncated.append(k is None and len(positions) > LIMITS.range_hits)
         if hits.truncated[-1]:
             positions, distances = positions[:-1], distances[:-1]
         found.append(Neighbours(positions, distances))
         hits.counts.append(len(positions))
-        if (total := total + len(positions)) > MOST_HITS:
-            raise ResourceExhausted(
-                f"One reply holds at most {MOST_HITS:,} hits. Lower k, or send fewer queries."
-            )
+        total += len(positions)
+        LIMITS.check("reply_hits", total, "The reply would have {} or more hits")
         if options.explain:
             hits.explanations += _explained(distance, parts, values, base.cases, found[-1])
     return found

@@ -1,6 +1,7 @@
 """What the server holds in memory: immutable snapshots, so that readers take no lock."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -110,6 +111,8 @@ class CaseBase:
     next_id: int = 1
     last_version: int = 0
     last_item: int = 0
+    # Counts for the metrics since the start. Alone of all this, it is shared between snapshots.
+    activity: Counter[str] = field(default_factory=Counter)
 
     @property
     def fit(self) -> Fit:

@@ -20,6 +20,7 @@ from likewise_server.learning.training import Incumbent, Job, Outcome, train
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.service import fitting, records
 from likewise_server.service.background import Background
+from likewise_server.service.drift import Drift
 from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.lessons import Lessons, inherited
 from likewise_server.service.pruning import with_version
@@ -39,6 +40,7 @@ class Trainer:
         self._journal, self._lessons, self._worker = journal, lessons, worker
         self.tally: Counter[str] = Counter()
         self.seconds = 0.0
+        self._drift = Drift(lessons, journal.state)
         self._retries: dict[tuple[str, str], tuple[int, float]] = {}  # failures, and when
         self.background = Background("trainer", journal, _DEBOUNCE_SECONDS, self._train_all_due)
 
@@ -89,6 +91,7 @@ class Trainer:
 
     def _train_all_due(self) -> bool:
         """True if a failed round is still to be tried again."""
+        self._drift.check(self._journal.state)
         due = [
             (uid, profile.name)
             for uid, base in self._journal.state.by_uid.items()

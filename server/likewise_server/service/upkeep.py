@@ -45,7 +45,7 @@ def cut_log(journal: Journal) -> bool:
 def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
     """A checkpoint costs as much as the cases are many, so a large base waits longer for one."""
     cases = base.cases
-    if backlog.records > max(_MOST_RECORDS, cases.count // 200):
+    if backlog.records > max(_MOST_RECORDS, cases.count // 200) or "erase" in backlog.sizes:
         return True
     held = sum(segment.table.size for segment in cases.segments)
     live = held * cases.count // max(cases.starts[-1], 1)

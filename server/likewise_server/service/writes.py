@@ -13,9 +13,14 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
+from likewise_server.limits import LIMITS
 from likewise_server.service import fitting, records
 from likewise_server.service.journal import Change, Journal, Reply, Request
+from likewise_server.service.memory import check_room
 from likewise_server.service.state import CaseBase, State, checked_name
+from likewise_server.store.log import Record
+
+_BYTES_A_CELL = 3 * 9
 
 
 class _Overtaken(Exception):
@@ -36,6 +41,7 @@ def create(
     def target(state: State) -> CaseBase:
         if name in state.by_name:
             raise AlreadyExists(f"There is already a case base {show(name)}.", "case_base")
+        LIMITS.check("case_bases", len(state.by_name) + 1, "This would be case base {}")
         return base
 
     return _write(journal, request, base, target, batches, False)
@@ -69,6 +75,10 @@ def _write(
     before.check_usable()
     batches = [batch for batch in batches if length(batch)]
     schema = _schema_for(before, batches)
+    # Indexing holds about three copies of the cells at once.
+    check_room(
+        _BYTES_A_CELL * sum(map(length, batches)) * len((schema or before.schema).attributes)
+    )
     table = encode(schema or before.schema, batches, merge)
     arrays = table.to_arrays()
     unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
@@ -123,7 +133,12 @@ def _check_all_exist(base: CaseBase, table: Table) -> None:
 
 
 def delete(
-    journal: Journal, name: str, ids: Sequence[str], where: Any, request: Request | None = None
+    journal: Journal,
+    name: str,
+    ids: Sequence[str],
+    where: Any,
+    request: Request | None = None,
+    erase: bool = False,
 ) -> Reply:
     if where == {}:
         raise InvalidArgument(
@@ -137,12 +152,23 @@ def delete(
             passing = base.cases.matching(compile_filter(where, base.schema))
             positions = np.intersect1d(positions, passing) if ids else passing
         doomed = base.cases.select(positions[positions >= 0])
-        if not doomed.count:
-            return Change(reply={"case_count": 0})
         doomed_ids = Strings.concat([s.table.ids.take(rows) for s, rows, _ in doomed.parts])
-        return Change([records.deleted(base, doomed_ids)], {"case_count": doomed.count})
+        changes = [records.deleted(base, doomed_ids, erase)] if doomed.count or erase else []
+        if erase:  # also a case that was deleted earlier, and lives on in feedback
+            changes += _forgetting(base, {*doomed.ids(), *(ids if where is None else ())})
+        return Change(changes, {"case_count": doomed.count})
 
     return journal.commit(name, request, decide)
+
+
+def _forgetting(base: CaseBase, ids: set[str]) -> list[Record]:
+    """Feedback means nothing without the values that were seen, so its items go whole."""
+    return [
+        record
+        for profile in base.profiles.values()
+        if (items := [i.id for i in profile.feedback if not ids.isdisjoint((i.anchor, *i.cases))])
+        for record in records.forgotten(base, profile, items)
+    ]
 
 
 def drop(journal: Journal, name: str, request: Request | None = None) -> Reply:

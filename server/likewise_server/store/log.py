@@ -67,6 +67,8 @@ class Transaction(Protocol):
 
 
 class Store(Protocol):
+    failures: int  # writes that the disk refused
+
     def records(self, after: int) -> Iterator[Record]:
         """The log after that revision, in order."""
 
@@ -83,8 +85,14 @@ class Store(Protocol):
         """
 
     def shrink(self) -> None:
-        """Gives the space of removed records back to the disk."""
+        """Gives the space of removed records back, and leaves no copy of them."""
 
     def backlogs(self) -> dict[Stream, Backlog]: ...
+
+    def size(self) -> int:
+        """Bytes on disk."""
+
+    def backup(self) -> Iterator[bytes]:
+        """A copy of the whole store as of one moment, while writes go on."""
 
     def close(self) -> None: ...

@@ -13,45 +13,24 @@ from pathlib import Path
 from typing import Any
 
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
+from likewise_server.store.folder import claim, create_if_new
 from likewise_server.store.log import FORMAT_VERSION, Arrays, Backlog, Record, Staged, Stream
 from likewise_server.store.packing import pack, unpack
 
-_REPLIES_KEPT_SECONDS = 24 * 3600
-_SPARE_PAGES = 256
+FILE_NAME = "likewise.db"
 
-_TABLES = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
-BEGIN;
-CREATE TABLE head (revision INTEGER NOT NULL);
-INSERT INTO head VALUES (0);
-CREATE TABLE log (
-    revision INTEGER PRIMARY KEY, uid TEXT NOT NULL, profile TEXT NOT NULL, kind TEXT NOT NULL,
-    blob TEXT, blob_size INTEGER NOT NULL, size INTEGER NOT NULL, crc INTEGER NOT NULL,
-    body TEXT NOT NULL
-);
-CREATE INDEX log_streams ON log (uid, profile, kind, size);
-CREATE INDEX log_blobs ON log (blob);
-CREATE TABLE chunks (
-    blob TEXT, number INTEGER, crc INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (blob, number)
-);
-CREATE TRIGGER chunks_go_with_their_record AFTER DELETE ON log
-    BEGIN DELETE FROM chunks WHERE blob = old.blob; END;
-CREATE TABLE replies (
-    case_base TEXT, request TEXT, time REAL NOT NULL, reply TEXT NOT NULL,
-    PRIMARY KEY (case_base, request)
-);
-CREATE INDEX replies_by_time ON replies (time);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+_REPLIES_KEPT_SECONDS = 24 * 3600
+_MOST_REPLIES = 100_000
 
 
 class SqliteStore:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "likewise.db"
+        self._path = folder / FILE_NAME
+        self.failures, self._removed = 0, False
         self._lock = threading.Lock()
         with ExitStack() as opened, self._explained():
-            opened.enter_context(closing(_claim(folder)))
+            opened.enter_context(closing(claim(folder)))
+            create_if_new(self._path)
             self._db = opened.enter_context(closing(self._connect()))
             self._prepare()
             self._opened = opened.pop_all()
@@ -73,8 +52,10 @@ class SqliteStore:
                 )
                 try:
                     arrays = unpack((_checked(*c) for c in chunks), blob_size) if blob else {}
-                    content = json.loads(_checked(body.encode(), crc))
-                except ValueError as error:
+                    content = json.loads(
+                        _checked(body.encode(), crc, _seal(revision, uid, profile, kind))
+                    )
+                except (ValueError, TypeError, AttributeError) as error:
                     raise self._damaged(f"revision {revision}: {error}") from None
                 yield Record(Stream(uid, profile), kind, content, arrays, revision)
 
@@ -117,11 +98,34 @@ class SqliteStore:
             if last is not None:  # else the stream was erased meanwhile
                 self._db.execute(f"DELETE {replaced}", scope)
                 transaction.insert(replace(record, revision=last), staged)
+                self._removed = True
 
     def shrink(self) -> None:
         with self._lock, self._explained():
-            if self._db.execute("PRAGMA freelist_count").fetchone()[0] > _SPARE_PAGES:
-                self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint")
+            if self._removed or self._db.execute("PRAGMA freelist_count").fetchone()[0]:
+                self._db.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0")
+                # A backup that is reading holds the old pages, and then the next call tries again.
+                self._removed = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                self._db.execute("PRAGMA busy_timeout = 5000")
+
+    def size(self) -> int:
+        files = (self._path, self._path.with_name(f"{FILE_NAME}-wal"))
+        return sum(file.stat().st_size for file in files if file.exists())
+
+    def backup(self) -> Iterator[bytes]:
+        copy = self._path.with_name(f"backup-{uuid.uuid4().hex}.tmp")
+        try:
+            with (
+                self._explained(),
+                closing(self._connect()) as db,
+                closing(sqlite3.connect(copy)) as target,
+            ):
+                target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+                db.backup(target)
+            with copy.open("rb") as file:
+                yield from iter(lambda: file.read(1 << 20), b"")
+        finally:
+            copy.unlink(missing_ok=True)
 
     def backlogs(self) -> dict[Stream, Backlog]:
         with self._lock, self._explained():
@@ -144,19 +148,27 @@ class SqliteStore:
                 f"{self._path} has format version {version}, from a newer Likewise. This one "
                 f"reads up to version {FORMAT_VERSION}. Upgrade Likewise."
             )
-        if version == 0:
-            if self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                raise FailedPrecondition(f"{self._path} is not a Likewise store.")
-            self._db.executescript(_TABLES)
+        if version < 1:
+            raise self._damaged("it is empty, or not a Likewise store")
+        (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise self._damaged(verdict.splitlines()[-1])
+        last = "SELECT revision = (SELECT coalesce(max(revision), 0) FROM log) FROM head"
+        if self._db.execute(last).fetchall() != [(1,)]:
+            raise self._damaged("its last record is missing")
+        for leftover in self._path.parent.glob("backup-*.tmp*"):
+            leftover.unlink()
         # In WAL mode, only FULL keeps a commit through a power cut.
         self._db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA journal_size_limit = 16000000;"
+            "PRAGMA journal_size_limit = 16000000; PRAGMA secure_delete = ON;"
             "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob);"
         )
 
     def _damaged(self, reason: object) -> Error:
-        return FailedPrecondition(f"{self._path} is damaged ({reason}). Restore it from a copy.")
+        return FailedPrecondition(
+            f"{self._path} is damaged ({reason}). Restore a backup into a new folder."
+        )
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -166,8 +178,16 @@ class SqliteStore:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise self._damaged(error) from None
-            if code == sqlite3.SQLITE_FULL:
-                raise ResourceExhausted("The server's disk is full. Nothing was stored.") from None
+            if code == sqlite3.SQLITE_ERROR and "no such" in str(error):
+                raise self._damaged(error) from None
+            self.failures += 1
+            if (
+                code == sqlite3.SQLITE_FULL
+                or getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_WRITE"
+            ):
+                raise ResourceExhausted(
+                    "The server's disk is full, or failing. Nothing was stored."
+                ) from None
             if isinstance(error, sqlite3.OperationalError):
                 raise Unavailable(f"The store {self._path} failed: {error}.") from None
             raise
@@ -195,7 +215,11 @@ class _Transaction:
             self.put_chunk(staged.blob, staged.chunk_count, staged.last_chunk)
         blob, blob_size = (staged.blob, staged.size) if staged else (None, 0)
         body = json.dumps(record.body, separators=(",", ":"), allow_nan=False)
-        sizes = (blob_size, blob_size + len(body), zlib.crc32(body.encode()))
+        sizes = (
+            blob_size,
+            blob_size + len(body),
+            zlib.crc32(body.encode(), _seal(record.revision, *record.stream, record.kind)),
+        )
         self._db.execute(
             "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (record.revision, *record.stream, record.kind, blob, *sizes, body),
@@ -220,33 +244,19 @@ class _Transaction:
         now = time.time()
         self._db.execute("DELETE FROM replies WHERE time < ?", (now - _REPLIES_KEPT_SECONDS,))
         row = (case_base, request, now, json.dumps(reply))
-        self._db.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row)
+        newest = self._db.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row).lastrowid
+        self._db.execute("DELETE FROM replies WHERE rowid <= ? - ?", (newest, _MOST_REPLIES))
 
     def forget_replies(self, case_base: str) -> None:
         self._db.execute("DELETE FROM replies WHERE case_base = ?", (case_base,))
 
 
-def _claim(folder: Path) -> sqlite3.Connection:
-    """Locks the folder until the connection closes or the process dies, on every platform."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FailedPrecondition(f"Cannot use {folder} for data: {error.strerror}.") from None
-    lock = sqlite3.connect(folder / "lock", 0.5, isolation_level=None, check_same_thread=False)
-    try:
-        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        lock.close()
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        raise FailedPrecondition(
-            f"The data folder {folder} is in use by another Likewise server. Stop that one, or "
-            "choose another folder with --data."
-        ) from None
-    return lock
+def _seal(*heading: object) -> int:
+    """A record's checksum starts from this, so that it covers where the record belongs too."""
+    return zlib.crc32(" ".join(map(str, heading)).encode())
 
 
-def _checked(data: bytes, crc: int) -> bytes:
-    if zlib.crc32(data) != crc:
+def _checked(data: bytes, crc: int, seal: int = 0) -> bytes:
+    if zlib.crc32(data, seal) != crc:
         raise ValueError("a checksum does not match")
     return data

@@ -1,0 +1,187 @@
+"""Who may make which call: bearer tokens, their roles, and their rate of calls."""
+
+import hashlib
+import hmac
+import threading
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import structlog
+import yaml
+
+from likewise_server.errors import (
+    Error,
+    FailedPrecondition,
+    PermissionDenied,
+    Unauthenticated,
+    show,
+)
+from likewise_server.limits import LIMITS
+
+log = structlog.get_logger()
+
+_SHORTEST_TOKEN = 16
+_RELOAD_SECONDS = 0.5
+
+
+class Role(IntEnum):
+    """Each may do all that the one before it may."""
+
+    READ = 1
+    TEACH = 2
+    WRITE = 3
+    ADMIN = 4
+
+
+_CALLS = {
+    Role.READ: "GetCaseBase ListCaseBases GetCases ListCases Retrieve BatchRetrieve Predict "
+    "Cluster GetModel ListModels WatchModels ListProfiles",
+    Role.TEACH: "Feedback ListFeedback DeleteFeedback NextQuestion CompareLearners",
+    Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
+    "SetWeights",
+    Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup",
+}
+ROLES = {call: role for role, calls in _CALLS.items() for call in calls.split()}
+
+
+class _Allowance:
+    """A token bucket that holds one second of calls."""
+
+    def __init__(self) -> None:
+        self._full_at, self._lock = 0.0, threading.Lock()
+
+    def take(self) -> bool:
+        with self._lock:
+            now = time.monotonic()
+            full_at = max(self._full_at, now) + 1 / LIMITS.calls_a_second
+            if full_at > now + 1:
+                return False
+            self._full_at = full_at
+            return True
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+    case_bases: frozenset[str] | None = None  # None stands for all
+    allowance: _Allowance | None = field(default=None, compare=False)
+
+    def sees(self, case_base: str) -> bool:
+        return self.case_bases is None or case_base in self.case_bases
+
+    def authorise(self, call: str, case_base: str | None) -> None:
+        """A call that names no case base, such as a backup, may concern them all."""
+        if self.role < ROLES[call]:
+            raise PermissionDenied(
+                f"{call} needs the role {ROLES[call].name.lower()}, but the token "
+                f"{show(self.name)} has {self.role.name.lower()}."
+            )
+        if (
+            self.case_bases is not None
+            and call != "ListCaseBases"
+            and case_base not in self.case_bases
+        ):
+            what = "all case bases" if case_base is None else f"case base {show(case_base)}"
+            raise PermissionDenied(f"The token {show(self.name)} does not cover {what}.")
+
+
+ANYONE = Caller("anonymous", Role.ADMIN)  # on a server without tokens
+NOBODY = Caller("unknown", Role.READ, frozenset())
+# Each adapter sets this at the start of a call.
+caller: ContextVar[Caller] = ContextVar("caller")
+
+
+class Tokens:
+    """The tokens of a file, read again when it changes. A broken edit leaves the old ones."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self._allowances: dict[bytes, _Allowance] = {}
+        self._content: bytes | None = self._read()
+        self._callers, self._read_at = self._parse(self._content), time.monotonic()
+        self.broken = False
+
+    def identify(self, authorization: str | bytes | None) -> Caller:
+        self.refresh()
+        scheme, _, token = str(authorization or "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated("This server needs a token. Give token= in the SDK, or --token.")
+        # Digests are of one length, and every one is compared, so the time tells nothing.
+        digest, found = hashlib.sha256(token.strip().encode()).digest(), None
+        for known, each in self._callers.items():
+            if hmac.compare_digest(known, digest):
+                found = each
+        if found is None:
+            raise Unauthenticated("The token is not one of this server's.")
+        if found.allowance and not found.allowance.take():
+            raise LIMITS.refusal("calls_a_second", f"The token {show(found.name)} calls too often")
+        return found
+
+    def refresh(self) -> None:
+        with self._lock:
+            if time.monotonic() < self._read_at + _RELOAD_SECONDS:
+                return
+            before, self._content, self._read_at = self._content, None, time.monotonic()
+            try:
+                self._content = self._read()
+                if self._content != before:
+                    self._callers, self.broken = self._parse(self._content), False
+                    log.info("tokens reloaded", count=len(self._callers))
+            except Error as error:
+                if self._content != before:
+                    log.error("tokens not reloaded; the earlier ones stay", reason=str(error))
+                self.broken = True
+
+    def _read(self) -> bytes:
+        try:
+            return self._file.read_bytes()
+        except OSError as error:
+            raise self._fault(error.strerror) from None
+
+    def _parse(self, content: bytes) -> dict[bytes, Caller]:
+        """No message quotes the file, since any word of it may be a token."""
+        try:
+            entries = yaml.load(content, yaml.BaseLoader)  # everything is text, even 0123
+        except (yaml.YAMLError, RecursionError):
+            raise self._fault("it is not valid YAML") from None
+        if not isinstance(entries, list):
+            raise self._fault("it should be a list of entries with name, token and role")
+        callers = {}
+        for number, entry in enumerate(entries, 1):
+            if problem := _problem(entry):
+                raise self._fault(f"entry {number} {problem}")
+            digest = hashlib.sha256(entry["token"].encode()).digest()
+            if digest in callers:
+                raise self._fault(f"entry {number} repeats an earlier token")
+            scope = frozenset(entry["case_bases"]) if "case_bases" in entry else None
+            allowance = self._allowances.setdefault(digest, _Allowance())
+            callers[digest] = Caller(entry["name"], Role[entry["role"].upper()], scope, allowance)
+        return callers
+
+    def _fault(self, reason: object) -> Error:
+        return FailedPrecondition(f"Cannot use the tokens in {self._file}: {reason}.")
+
+
+def _problem(entry: Any) -> str:
+    required = ("name", "token", "role")
+    if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in required):
+        return "needs a name, a token and a role"
+    if entry.keys() - {*required, "case_bases"}:
+        return "has a key other than name, token, role and case_bases"
+    if entry["role"].upper() not in Role.__members__:
+        return "has a role other than read, teach, write and admin"
+    token, scope = entry["token"], entry.get("case_bases", [])
+    if (
+        len(token) < _SHORTEST_TOKEN
+        or not (token.isascii() and token.isprintable())
+        or " " in token
+    ):
+        return f"needs a token of {_SHORTEST_TOKEN} or more ASCII characters, without spaces"
+    if not isinstance(scope, list) or not all(isinstance(name, str) for name in scope):
+        return "needs a list of names as its case_bases"
+    return ""

@@ -1,0 +1,62 @@
+"""What a server refuses, so that no one request can take it down. `serve --limit` changes them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+from likewise_server.errors import InvalidArgument, ResourceExhausted, show, suggest
+
+_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+# gRPC counts in 32 bits, each call has a thread, and Python's stack is finite.
+_CEILINGS = {"message_bytes": 2**31 - 1, "calls_in_flight": 4096, "watchers": 4096, "depth": 200}
+
+
+@dataclass
+class Limits:
+    message_bytes: int = 256 << 20
+    k: int = 1_000_000
+    batch_queries: int = 100_000
+    range_hits: int = 10_000
+    reply_hits: int = 2_000_000
+    attributes: int = 5000
+    value_bytes: int = 16 << 20
+    vector_length: int = 65_536
+    filter_depth: int = 32
+    depth: int = 100
+    item_cases: int = 1000
+    case_bases: int = 10_000
+    profiles: int = 10_000
+    memory_bytes: int = 0  # the server sets it to most of what the machine or container has
+    calls_in_flight: int = 128
+    calls_a_second: int = 20_000
+    watchers: int = 64
+
+    def check(self, name: str, amount: float, what: str) -> None:
+        """`what` says what the amount is, with {} in its place."""
+        if amount > getattr(self, name):
+            raise self.refusal(name, what.replace("{}", f"{amount:,.0f}", 1))
+
+    def refusal(self, name: str, reason: str) -> ResourceExhausted:
+        return ResourceExhausted(
+            f"{reason}, but the server's limit {name} is {getattr(self, name):,}."
+        )
+
+    def configure(self, settings: Iterable[str]) -> None:
+        """Takes settings such as "k=500" and "memory_bytes=8G,profiles=10"."""
+        names = [field.name for field in fields(self)]
+        for setting in (part for each in settings for part in each.split(",")):
+            name, _, text = (word.strip() for word in setting.partition("="))
+            if name not in names:
+                hint = suggest(name, names) or f" The limits are {', '.join(names)}."
+                raise InvalidArgument(f"There is no limit {show(name)}.{hint}")
+            unit = _UNITS.get(text[-1:], 1)
+            digits, most = text[:-1] if unit > 1 else text, _CEILINGS.get(name, 2**62)
+            if not (digits.isdecimal() and len(digits) < 20 and 0 < int(digits) * unit <= most):
+                raise InvalidArgument(
+                    f"The limit {name} is a whole number from 1 to {most:,}, as in {name}=100 or "
+                    f"{name}=2K, not {show(text)}."
+                )
+            setattr(self, name, int(digits) * unit)
+
+
+# A process is one server, and this is set before it serves.
+LIMITS = Limits()

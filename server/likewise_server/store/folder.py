@@ -1,0 +1,75 @@
+"""A data folder: its lock, and the making of its SQLite file."""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from likewise_server.errors import FailedPrecondition
+from likewise_server.store.log import FORMAT_VERSION
+
+_TABLES = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+BEGIN;
+CREATE TABLE head (revision INTEGER NOT NULL);
+INSERT INTO head VALUES (0);
+CREATE TABLE log (
+    revision INTEGER PRIMARY KEY, uid TEXT NOT NULL, profile TEXT NOT NULL, kind TEXT NOT NULL,
+    blob TEXT, blob_size INTEGER NOT NULL, size INTEGER NOT NULL, crc INTEGER NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX log_streams ON log (uid, profile, kind, size);
+CREATE INDEX log_blobs ON log (blob);
+CREATE TABLE chunks (
+    blob TEXT, number INTEGER, crc INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (blob, number)
+);
+CREATE TRIGGER chunks_go_with_their_record AFTER DELETE ON log
+    BEGIN DELETE FROM chunks WHERE blob = old.blob; END;
+CREATE TABLE replies (
+    case_base TEXT, request TEXT, time REAL NOT NULL, reply TEXT NOT NULL,
+    PRIMARY KEY (case_base, request)
+);
+CREATE INDEX replies_by_time ON replies (time);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+def create_if_new(path: Path) -> None:
+    """A store appears whole or not at all, so one that is empty or gone has been damaged."""
+    marker = path.with_name("likewise.txt")
+    if not path.exists():
+        if marker.exists() or path.with_name(f"{path.name}-wal").exists():
+            raise FailedPrecondition(
+                f"{path} is missing, but the folder has held a store. Restore a backup, or delete "
+                "the folder to start with no cases."
+            )
+        draft = path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.executescript(_TABLES)
+        draft.rename(path)
+    with suppress(OSError):  # a full disk must not stop reads
+        if not marker.exists():
+            marker.write_text(
+                "This is a Likewise data folder. Copy it with: likewise backup FILE\n"
+            )
+
+
+def claim(folder: Path) -> sqlite3.Connection:
+    """Locks the folder until the connection closes or the process dies, on every platform."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FailedPrecondition(f"Cannot use {folder} for data: {error.strerror}.") from None
+    lock = sqlite3.connect(folder / "lock", 0.5, isolation_level=None, check_same_thread=False)
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        lock.close()
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        raise FailedPrecondition(
+            f"The data folder {folder} is in use by another Likewise server. Stop that one, or "
+            "choose another folder with --data."
+        ) from None
+    return lock
