@@ -243,3 +243,45 @@ def test_a_learner_with_no_feedback_still_ranks_by_the_gaps(client, name, learne
     base = client.create(name, [{"x": x, "same": 1} for x in (0, 9, 3, 1)])
     base.train(learner)
     assert [hit.case["x"] for hit in base.retrieve({"x": 0, "same": 1})] == [0, 1, 3, 9]
+
+
+def test_noisy_answers_leave_a_kernel_model_at_0_only_for_equal_cases(client, name):
+    points = np.random.default_rng(0).random((150, 3))
+    base = client.create(name, {"id": np.arange(150), **dict(zip("xyz", points.T, strict=True))})
+    rows = triplets(points, TRUTHS["linear"], 300, 1)
+    rows[::4] = rows[::4, [0, 2, 1]]
+    base.feedback([Triplet(*row) for row in rows.tolist()])
+    base.train("kernel")
+    assert all(hits[0].distance > 0 for hits in base.retrieve_many(like=range(150), k=1))
+
+
+def test_a_mean_under_a_pairwise_model_uses_all_its_cases(client, name):
+    base = client.create(name, [{"x": x, "price": x} for x in (1, 2, 6)], {"solution": "price"})
+    base.train("pairwise")
+    assert base.predict({"x": 0}).value == 3
+
+
+def test_a_pinned_model_that_a_schema_change_undoes_is_retrained(client, name):
+    base, _ = taught(client, name, "shapes", 100)
+    base.activate(base.train("shapes").version)
+    base.update_schema({"ignore": ["z"]})
+    model = next(model for model in base.watch_models(timeout=60) if model.kind == "shapes")
+    assert list(model.weights) == ["x", "y"] and not model.pinned
+
+
+def test_changing_one_parameter_of_a_measure_keeps_the_others(client, name):
+    schema = {"measures": {"state": {"kind": "ordinal", "order": ["poor", "fair", "good"]}}}
+    base = client.create(name, [{"state": "fair", "x": 1}], schema)
+    base.update_schema({"measures": {"state": {"weight": 3}}})
+    assert base.retrieve({"state": "good"})[0].distance == 0.5
+    assert base.model().weights["state"] == 0.75
+
+
+def test_a_new_cheapest_case_is_ideal_too(client, name):
+    schema = {"measures": {"price": {"kind": "curve", "ideal": "min"}}}
+    base = client.create(name, [{"price": price} for price in (0, 10, 20, 30)], schema)
+    base.upsert([{"price": -15}])
+    assert [(h.case["price"], h.distance) for h in base.retrieve({"price": 20}, k=2)] == [
+        (0, 0),
+        (-15, 0),
+    ]

@@ -11,11 +11,14 @@ _FAMILIES = {"interaction": "interaction", "shapes": "shapes", "minkowski": "pow
 
 @learner("auto")
 class Auto(Learner):
-    """Stays with the default learner until another is clearly better."""
+    """Stays with the default learner until another is clearly better.
+
+    Only that one keeps to constraints, so with any it stays for good.
+    """
 
     def fit(self, lesson: Lesson) -> Learned:
         chosen = DEFAULT_LEARNER
-        if judged := judged_part(lesson):
+        if not len(lesson.constraints.rows) and (judged := judged_part(lesson)):
             linear = held_out_margins(LEARNERS[chosen], judged)
             gains = {
                 name: gain_over(linear, held_out_margins(LEARNERS[name], judged), judged)

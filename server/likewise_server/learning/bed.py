@@ -35,7 +35,7 @@ class Variant(Learner):
     learns_from_solutions = True
 
     def fit(self, lesson: Lesson) -> Learned:
-        return Learned(self.of_pairs(lesson.as_pairs(), lesson.start))
+        return _learned(self.of_pairs(lesson.as_pairs(), lesson.start), lesson)
 
     def of_pairs(self, pairs: Pairs, start: Model) -> Model:
         """With nothing that tells the two kinds of pair apart, it is the starting model."""
@@ -130,11 +130,17 @@ class Bed(Learner):
         scores -= [_WORTH_FEWER_AXES * (variant.most_axes is not None) for variant in variants]
         best = variants[int(scores.argmax())]
         model = best.of_pairs(pairs, lesson.start)
-        if not isinstance(model, Ensemble):
-            return Learned(model, note="It chose no transform.")
-        return Learned(
-            model, note=f"It chose the {best.transform} transform, to {len(model.qualities)} axes."
-        )
+        choice = "no transform"
+        if isinstance(model, Ensemble):
+            choice = f"the {best.transform} transform, to {len(model.qualities)} axes"
+        return _learned(model, lesson, f" It chose {choice}.")
+
+
+def _learned(model: Model, lesson: Lesson, choice: str = "") -> Learned:
+    source = "the feedback" if lesson.solved is None else "the solutions"
+    if model is lesson.start:
+        return Learned(model, note=f"Nothing in {source} tells similar pairs from dissimilar ones.")
+    return Learned(model, note=f"It learned from {source}.{choice}")
 
 
 def held_out_score(variant: Variant | None, pairs: Pairs, start: Model) -> float:

@@ -9,10 +9,10 @@ from likewise_server.learning.learner import Learned, Learner, learner
 from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.logistic import Answers
 from likewise_server.models.machines import KernelDistance, Pairwise, gaussian
-from likewise_server.models.model import Gaps, normalised
+from likewise_server.models.model import normalised
 
 _MOST_EXAMPLES = 1000  # the latest; a query's time grows with them
-_COST = 30.0  # of a unit of slack
+_COSTS = (1.0, 30.0)  # of a unit of slack; the greater suits answers with few slips
 _LINEAR_PART = 0.3
 _WIDTH = 2.0
 
@@ -28,7 +28,7 @@ class KernelMachine(Learner):
             return Learned(model)
         # Only the order is learned, so size it as the linear model is sized on these pairs.
         local = far / fields["stretch"]
-        size = (local @ model.weights).mean() / max(model.scan(Gaps(local, 0 * local)).mean(), 1e-9)
+        size = (local @ model.weights).mean() / max(model.rise(local).mean(), 1e-9)
         sized = {key: [size * n for n in getattr(model, key)] for key in ("slopes", "heights")}
         return Learned(model.model_copy(update=sized))
 
@@ -55,9 +55,6 @@ def _stretched(lesson: Lesson) -> tuple[Floats, Floats, dict[str, Any]]:
 
 
 def _expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) -> dict[str, Any]:
-    """Solves the dual of: the least |v|^2 / 2 + cost x slack with v . (far - near) >= 1 - slack."""
-    from scipy.optimize import minimize  # slow to import
-
     differences = far - near
     if not differences.any():
         return {"slopes": (np.array(weights) / stretch).tolist(), "centres": [], "heights": []}
@@ -65,15 +62,27 @@ def _expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) ->
     gram = gaussian(far, far) + gaussian(near, near) - across - across.T
     gram += _LINEAR_PART * differences @ differences.T
 
-    def dual(multipliers: Floats) -> tuple[float, Floats]:
-        margins = gram @ multipliers
-        return multipliers @ margins / 2 - multipliers.sum(), margins - 1
-
-    bounds, options = [(0, _COST)] * len(near), {"maxiter": 300, "ftol": 1e-7}
-    found = minimize(dual, np.zeros(len(near)), jac=True, bounds=bounds, options=options).x
+    held_out = np.arange(len(gram)) % 3 == 2
+    training, testing = gram[np.ix_(~held_out, ~held_out)], gram[np.ix_(held_out, ~held_out)]
+    cost = max(_COSTS, key=lambda cost: (testing @ _multipliers(training, cost) > 0).sum())
+    found = _multipliers(gram, cost)
     support = found > 1e-6
     return {
         "slopes": (_LINEAR_PART * found @ differences).tolist(),
         "centres": np.vstack([far[support], near[support]]).tolist(),
         "heights": np.append(found[support], -found[support]).tolist(),
     }
+
+
+def _multipliers(gram: Floats, cost: float) -> Floats:
+    """Solves the dual of: the least |v|^2 / 2 + cost x slack with v . (far - near) >= 1 - slack."""
+    from scipy.optimize import minimize  # slow to import
+
+    def dual(multipliers: Floats) -> tuple[float, Floats]:
+        margins = gram @ multipliers
+        return multipliers @ margins / 2 - multipliers.sum(), margins - 1
+
+    bounds, options = [(0, cost)] * len(gram), {"maxiter": 300, "ftol": 1e-7}
+    return np.asarray(
+        minimize(dual, np.zeros(len(gram)), jac=True, bounds=bounds, options=options).x
+    )

@@ -50,7 +50,7 @@ def train(job: Job) -> Outcome:
     if lesson is None or lesson.solved is not None:
         verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
         if job.lesson.solved is not None:
-            verdict = "Went live: it learned from the solutions, which feedback cannot judge."
+            verdict = "Went live: feedback cannot judge it."
         return Outcome(learned, verdict=verdict if job.incumbent else "")
     margins = held_out_margins(learner.for_folds(learned.model), lesson)
     scores = accuracy(margins, lesson), accuracy(lesson.margins(lesson.start), lesson)

@@ -145,9 +145,9 @@ class Curve(_OnGaps):
     def fit(self, values: Floats) -> Self:
         fitted = super().fit(values)
         if isinstance(self.ideal, str) and len(values) and values.min() < values.max():
-            return fitted.changed(
-                ideal=float(values.min() if self.ideal == "min" else values.max())
-            )
+            # A later case may lie beyond the fitted end, and is no worse for it.
+            end, side = (values.min(), "below") if self.ideal == "min" else (values.max(), "above")
+            return fitted.changed(ideal=float(end), **{side: "constant"})
         return fitted
 
     @property

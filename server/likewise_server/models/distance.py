@@ -15,7 +15,6 @@ from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
 from likewise_server.models.forms import Form
-from likewise_server.models.machines import Pairwise
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import AGGREGATIONS, Gaps, Model, normalised
 from likewise_server.models.scanned import Scanned
@@ -65,7 +64,7 @@ class Distance:
         return Distance(self.schema, self.measures, Mean(weights=normalised(vector)), chosen=True)
 
     def boosted(self, boost: Mapping[str, float]) -> "Distance":
-        if not self.model.indexed or isinstance(self.model, Pairwise):
+        if not self.model.indexed or not self.model.has_distance:
             raise FailedPrecondition(
                 f"A {self.model.kind} model has no weights to boost. Use weights, or another model."
             )
@@ -99,14 +98,14 @@ class Distance:
 
     def totals(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
         if isinstance(self.model, Scanned):
-            return self.model.scan(gaps)
+            return self.model.scan(gaps) * self.model.stretch_for([part.place for part in parts])
         weights = self._weights(parts)
         return self.model.distances(gaps.local * (weights > 0), weights)
 
     def shares(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
         """Each measure's share of each case's distance."""
         if isinstance(self.model, Scanned):
-            return self.model.parts(gaps)
+            return self.model.parts(gaps) * self.model.stretch_for([part.place for part in parts])
         weights = self._weights(parts)
         return self.model.shares(gaps.local * (weights > 0), weights)
 

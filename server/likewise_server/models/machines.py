@@ -4,7 +4,7 @@ Their kernel is a Gaussian plus a linear part, which keeps far cases far where n
 """
 
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from likewise_server.models.model import Gaps, Model, model
 from likewise_server.models.scanned import Scanned
 
 CANDIDATES = 100
+_FLOOR = 0.25  # of the linear distance
 
 
 def gaussian(first: Floats, second: Floats) -> Floats:
@@ -47,7 +48,11 @@ class KernelDistance(Expansion, Scanned):
     """Section 5.1: the expansion is the distance, shifted to be 0 for equal cases."""
 
     def scan(self, gaps: Gaps) -> Floats:
-        return np.maximum(self.at(gaps.local) - self.at(np.zeros((1, len(self.weights)))), 0)
+        # Noisy answers can dent the expansion below its value for equal cases.
+        return np.maximum(self.rise(gaps.local), _FLOOR * (gaps.local @ self.weights))
+
+    def rise(self, local: Floats) -> Floats:
+        return self.at(local) - self.at(np.zeros((1, len(self.weights))))
 
 
 @model("pairwise")
@@ -56,6 +61,8 @@ class Pairwise(Expansion, Mean):
 
     As a weighted mean it finds the candidates, which `order` then puts in order.
     """
+
+    has_distance: ClassVar[bool] = False
 
     def margins(self, near: Gaps, far: Gaps, weights: Floats) -> Floats:
         return self.at(far.local - near.local)

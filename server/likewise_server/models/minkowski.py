@@ -37,6 +37,10 @@ class Minkowski(Model):
     def linearised(self, local: Floats) -> Floats:
         return np.minimum(local, 10 ** min(300 / self.p, 300)) ** self.p
 
+    @property
+    def degree(self) -> float:
+        return self.p
+
     def converted(self, growth: Floats) -> Self:
         return super().converted(self.linearised(growth))
 

@@ -29,6 +29,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: ClassVar[str]
+    has_distance: ClassVar[bool] = True  # else it only orders cases, and hits report their place
     indexed: ClassVar[bool] = True  # it is monotone, and has a `form`
     # Distances rank as the sum of weight ^ weight_power x linearised(local) does, or nearly so.
     weight_power: ClassVar[float] = 1
@@ -52,6 +53,11 @@ class Model(BaseModel):
 
     def linearised(self, local: Floats) -> Floats:
         return local
+
+    @property
+    def degree(self) -> float:
+        """Weights multiply local distances to this power."""
+        return 1.0
 
     def with_weights(self, weights: Floats) -> Self:
         return self.model_copy(update={"weights": normalised(weights)})

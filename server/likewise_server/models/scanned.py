@@ -1,5 +1,6 @@
 """Models that are not monotone in the local distances, so that no bound holds and search scans."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -18,6 +19,13 @@ class Scanned(Model):
 
     def margins(self, near: Gaps, far: Gaps, weights: Floats) -> Floats:
         return self.scan(far) - self.scan(near)
+
+    def stretch_for(self, places: Sequence[int]) -> float:
+        """As with weights, an empty case is as far from a partial query as from a whole one."""
+        local = np.ones((2, len(self.weights)))
+        local[1] = np.isin(range(len(self.weights)), places)
+        whole, partial = self.scan(Gaps(local, 0 * local))
+        return float(whole / partial) if partial > 0 else 1.0
 
     def parts(self, gaps: Gaps) -> Floats:
         """Splits each distance by how far it would fall if one measure matched exactly."""

@@ -14,7 +14,7 @@ from likewise_server.cases.types import UNKNOWN
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
-from likewise_server.models.model import Model, declared_model
+from likewise_server.models.model import Model, declared_model, normalised
 from likewise_server.search.cases import Cases
 from likewise_server.service import records
 from likewise_server.service.pruning import with_version
@@ -95,7 +95,14 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
             created=time.time(),
             reason=f"Model {live.number}, with its measures fitted to {case_count:,} cases.",
         )
-        changes.append(with_version(base, profile, version))
+        settings = {}
+        if live.learner and version.model.kind != live.model.kind:
+            # What was pinned is gone, so let its learner make the like again.
+            version = replace(
+                version, reason=f"The weights of model {live.number}, until it is retrained."
+            )
+            settings = {"pinned": False, "taught": profile.taught + 1}
+        changes.append(with_version(base, profile, version, **settings))
     return changes
 
 
@@ -110,7 +117,7 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     growth = _growth(old.measures, new.measures)
     model, intervals = version.model.converted(growth), None
     if list(old.measures) != list(new.measures) or _rule(old.start) != _rule(start):
-        known = dict(zip(old.measures, model.weights, strict=True))
+        known = dict(zip(old.measures, weights_for(start, model), strict=True))
         pairs = zip(new.measures, start.weights, strict=True)
         model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
     elif version.intervals:
@@ -119,6 +126,11 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     if learned and model.kind == start.kind and not constraints.allow(np.array(model.weights)):
         model, intervals = model.with_weights(constraints.enforced(np.array(model.weights))), None
     return replace(version, fit=new.number, model=model, intervals=intervals)
+
+
+def weights_for(start: Model, model: Model) -> Floats:
+    """The weights with which the schema's aggregation comes nearest to another kind of model."""
+    return np.array(normalised(np.array(model.weights) ** (start.degree / model.degree)))
 
 
 def _rule(model: Model) -> dict[str, Any]:

@@ -58,9 +58,9 @@ class Lessons:
         shape = (len(comparisons), 2, len(base.fit.measures))
         nears, fars = np.array(near, float).reshape(shape), np.array(far, float).reshape(shape)
         # What people said of pairs comes before what the solutions suggest.
-        from_solutions = (
-            with_solutions and sum(item.kind == "pair" for item in items) < FEWEST_TO_JUDGE
-        )
+        answers = [item.answer for item in items if item.kind == "pair"]
+        fewest = min(map(answers.count, ("similar", "dissimilar")))
+        from_solutions = with_solutions and fewest < FEWEST_TO_JUDGE
         return Lesson(
             nears[:, 0],
             fars[:, 0],
@@ -94,7 +94,7 @@ def inherited(base: CaseBase, profile: Profile) -> Version | None:
 def _starting_model(base: CaseBase, profile: Profile) -> Model:
     if start := inherited(base, profile):
         model = fitting.carried(start, base.fits[start.fit], base.fit, base.constraints).model
-        return base.fit.start.with_weights(np.array(model.weights))
+        return base.fit.start.with_weights(fitting.weights_for(base.fit.start, model))
     return base.fit.start
 
 

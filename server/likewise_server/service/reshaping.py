@@ -47,7 +47,8 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
     merged = {**old.model_dump(), **changes}
     for key in ("attributes", "measures", "lengths"):
         if isinstance(given := changes.get(key) or {}, Mapping):
-            entries = {**getattr(old, key), **given}
+            entries = {**getattr(old, key)}
+            entries |= {name: _entry(entries.get(name), new) for name, new in given.items()}
             merged[key] = {name: value for name, value in entries.items() if value is not None}
     schema = Schema.parse(merged)
     for name, given in (changes.get("measures") or {}).items():
@@ -67,6 +68,14 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
         if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
             raise _fixed(f"The length of {show(name)}")
     return infer(schema, [])
+
+
+def _entry(old: Any, new: Any) -> Any:
+    """A measure that is given without a kind changes only the parameters that it names."""
+    if old is None or not isinstance(new, Mapping) or "kind" in new:
+        return new
+    whole = {**({"kind": old} if isinstance(old, str) else old), **new}
+    return {name: value for name, value in whole.items() if value is not None}
 
 
 def _fixed(what: str) -> InvalidArgument:

@@ -13,7 +13,6 @@ from likewise_server import deadlines
 from likewise_server.errors import InvalidArgument, ResourceExhausted, show
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
-from likewise_server.models.machines import Pairwise
 from likewise_server.search.cases import Cases
 from likewise_server.search.nearest import Neighbours, Search
 from likewise_server.search.scan import gaps_to
@@ -216,7 +215,7 @@ def _explained(
 ) -> list[list[Contribution]]:
     gaps, selection = gaps_to(distance, parts, cases, hits.positions), cases.select(hits.positions)
     shares = distance.shares(parts, gaps)
-    if isinstance(distance.model, Pairwise):  # its hits report their place, not that mean
+    if not distance.model.has_distance:  # its hits report their place, not that mean
         shares[:, [part.place for part in parts]] += 1e-12
         shares *= (hits.distances / shares.sum(axis=1))[:, None]
     explanations: list[list[Contribution]] = [[] for _ in hits.positions]

@@ -51,6 +51,11 @@ def predict(base: CaseBase, query: Query, options: Options, method: str) -> Pred
         middle = float(np.median(numbers))
         return Prediction(method, hits, middle, spread=float(np.median(np.abs(numbers - middle))))
     weights = 1 / distances if distances.all() else distances == 0  # exact matches decide alone
+    if (
+        options.weights is None
+        and not base.version(options.profile, options.model).model.has_distance
+    ):
+        weights = np.ones(len(numbers))
     mean = float(np.average(numbers, weights=weights))
     return Prediction(
         method, hits, mean, spread=float(np.average((numbers - mean) ** 2, weights=weights)) ** 0.5

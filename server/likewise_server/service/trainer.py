@@ -192,7 +192,9 @@ def _version(
         model=outcome.learned.model,
         origin="learned",
         created=time.time(),
-        reason=" ".join(filter(None, [reason or outcome.verdict, *_remarks(outcome.learned)])),
+        reason=" ".join(
+            filter(None, [reason or outcome.verdict, *_remarks(outcome.learned, began)])
+        ),
         accepted=outcome.accepted,
         learner=learner,
         feedback_count=len(profile.feedback),
@@ -207,8 +209,12 @@ def _version(
     return fitting.carried(version, began.fit, base.fit, base.constraints)
 
 
-def _remarks(learned: Learned) -> list[str]:
-    return [learned.note, "" if learned.model.indexed else "Every query under it scans all cases."]
+def _remarks(learned: Learned, base: CaseBase) -> Iterator[str]:
+    yield learned.note
+    if not learned.model.indexed:
+        yield "Every query under it scans all cases."
+    if not base.constraints.allow(np.array(learned.model.weights)):
+        yield "Its learner does not keep to the schema's constraints."
 
 
 def _lost_feedback(before: Profile, base: CaseBase) -> bool:
