@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from likewise_server.files.schemas import read_schema
+
 ROWS = range(30)
 SIZES = [row % 7 for row in ROWS]
 CODES = [f"WV-{row * 37:04}" for row in ROWS]
@@ -115,3 +117,10 @@ def test_serve_describes_its_file(start_server, tmp_path, monkeypatch):
     printed = start_server(None, tmp_path / "t.csv").log.read_text()
     assert cells(printed, "size") == ["number", "linear", "0 to 6", "0%", "100%"]
     assert '"plate" looks like an identifier' in printed
+
+
+def test_yes_and_no_in_a_schema_file_are_values(tmp_path):
+    file = tmp_path / "schema.yaml"
+    file.write_text("measures: {a: {kind: ordinal, order: [no, maybe, yes, NO], cyclic: true}}")
+    measure = read_schema(file)["measures"]["a"]
+    assert (measure["order"], measure["cyclic"]) == (["no", "maybe", "yes", "NO"], True)

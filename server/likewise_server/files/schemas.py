@@ -57,7 +57,7 @@ def _parse(path: Path, text: str) -> Any:
     try:
         if path.suffix.lower() == ".json":
             return json.loads(text)
-        loader = yaml.SafeLoader(text)
+        loader = _Loader(text)
         root = loader.get_single_node()
         if root is None:
             return None
@@ -70,6 +70,15 @@ def _parse(path: Path, text: str) -> Any:
         raise fault(path, line, f"this is not valid YAML: {error.problem}.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InvalidArgument(f"{path} is not a valid schema file: {error}") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Only true and false are booleans: in an order or a tree, `no` and `NO` are values."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        is_word = tag.endswith(":bool") and value.lower() not in ("true", "false")
+        return self.DEFAULT_SCALAR_TAG if is_word else tag
 
 
 def _check_keys(path: Path, root: yaml.Node) -> None:
