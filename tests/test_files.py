@@ -5,12 +5,14 @@ import io
 import json
 from datetime import UTC, date, datetime
 
+import openpyxl
 import pytest
 
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import writing
 from likewise_server.files.reading import read_table
 from likewise_server.files.schemas import read_schema, write_schema
+from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, as_list
 
 
@@ -99,6 +101,16 @@ def test_one_column_settles_the_marks_and_dates_of_another(read):
         "c": [date(2020, 4, 3)],
         "d": [date(2020, 4, 13)],
     }
+
+
+def test_a_stored_fraction_is_never_read_as_thousands(tmp_path):
+    path, book = tmp_path / "cars.xlsx", openpyxl.Workbook()
+    for row in [["make", "x"], ["a", 1.234], ["b", "2,5"]]:
+        book.active.append(row)
+    book.save(path)
+    with pytest.raises(InvalidArgument, match=r"row 2: .*--decimal comma"):
+        read_table(path)
+    assert columns_of(read_table(path, settings=Settings(decimal=",")))["x"] == [1.234, 2.5]
 
 
 def test_a_lone_column_may_have_decimal_commas(read):

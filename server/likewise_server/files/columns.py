@@ -15,6 +15,7 @@ STRAY_SHARE = 0.2
 """Up to this share of odd cells are typos in a column of another form; more make it text."""
 
 _FEW_LABELS = 200
+_POINTED = re.compile(r"-?\d+\.\d+")
 _MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
 
 
@@ -26,6 +27,7 @@ class Habits:
     decimal: str | None = "."
     date_order: str | None = None
     plain_points: bool = False  # even with no `decimal`, 1.234 is a little over one
+    stored_points: bool = False  # a workbook's own numbers are spelt with points
 
 
 class Misfit(Exception):
@@ -123,7 +125,11 @@ def _decimal_mark(texts: list[str], habits: Habits) -> str:
     if habits.decimal == "." and not any("," in cell or cell.count(".") > 1 for cell in marked):
         return "."
     if votes := proven(numbers.only_mark, marked):
-        return votes.most_common(1)[0][0]
+        mark = votes.most_common(1)[0][0]
+        if mark == "," and habits.stored_points:
+            for cell in filter(_POINTED.fullmatch, marked):
+                raise Misfit(cell, "but other cells have a decimal comma. Give --decimal comma.")
+        return mark
     if habits.decimal:
         return habits.decimal
     for cell in marked:

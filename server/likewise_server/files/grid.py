@@ -81,8 +81,9 @@ class Grid:
         elif decimal == "," and self.delimiter in (",", None):
             decimal = None
         order = next(iter(orders)) if len(orders) == 1 else None
-        plain_points = self.delimiter is None or (self.delimiter != ";" and "," not in marks)
-        return Habits(settings, settings.decimal or decimal, order, plain_points)
+        is_workbook = self.delimiter is None
+        plain_points = is_workbook or (self.delimiter != ";" and "," not in marks)
+        return Habits(settings, settings.decimal or decimal, order, plain_points, is_workbook)
 
     def _fitted(self, line: int, row: list[str], before: int, rest: Iterable[Row]) -> list[str]:
         """A row may have too many cells if they are empty, and too few if those have no names."""
