@@ -113,6 +113,11 @@ def test_a_stored_fraction_is_never_read_as_thousands(tmp_path):
     assert columns_of(read_table(path, settings=Settings(decimal=",")))["x"] == [1.234, 2.5]
 
 
+def test_a_point_in_an_amount_of_money_is_not_guessed(read):
+    with pytest.raises(InvalidArgument, match=r"line 2: .*--decimal"):
+        read("make\tprice\na\t12.500 €\nb\t900 €\n")
+
+
 def test_a_lone_column_may_have_decimal_commas(read):
     assert read("price\n1,5\n2\n") == {"price": [1.5, 2.0]}
 

@@ -134,7 +134,8 @@ def _decimal_mark(texts: list[str], habits: Habits) -> str:
         return habits.decimal
     for cell in marked:
         point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
-        if point and comma and ("," in cell or not habits.plain_points):
+        is_plain = habits.plain_points and "," not in cell
+        if point and comma and not (is_plain and point.unit in ("", "%")):
             raise Misfit(
                 cell,
                 f"which is {point.value} with a decimal point and {comma.value} with a decimal "
