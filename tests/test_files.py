@@ -118,6 +118,11 @@ def test_a_point_in_an_amount_of_money_is_not_guessed(read):
         read("make\tprice\na\t12.500 €\nb\t900 €\n")
 
 
+@pytest.mark.parametrize("label", ["Gesamtergebnis", "Total général", "Totale", "Итого"])
+def test_a_row_of_sums_is_no_case_in_other_languages(read, label):
+    assert read(f"make;x\na;1\nb;2\n{label};3\n") == {"make": ["a", "b"], "x": [1, 2]}
+
+
 def test_a_lone_column_may_have_decimal_commas(read):
     assert read("price\n1,5\n2\n") == {"price": [1.5, 2.0]}
 

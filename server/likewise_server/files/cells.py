@@ -34,7 +34,11 @@ FORMS = {
 _FORM_OF_TYPE = dict.fromkeys(["series", "vector", "location", "graph"], "json")
 _FORM_OF_TYPE |= dict.fromkeys(["set", "sequence"], "labels")
 
-TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|sum|average|mean|summe|gesamt(summe|ergebnis)?|insgesamt"
+    r"|total (général|general|geral)|totale( complessivo)?|(eind)?totaal|totalt|итого|合計|合计):?",
+    re.IGNORECASE,
+)
 # A spreadsheet runs a cell that starts with one of these signs, also after white space. An
 # apostrophe in front keeps it text; it also tells empty text from a missing value, and a case
 # named Total from a row of sums.
