@@ -123,6 +123,11 @@ def test_a_row_of_sums_is_no_case_in_other_languages(read, label):
     assert read(f"make;x\na;1\nb;2\n{label};3\n") == {"make": ["a", "b"], "x": [1, 2]}
 
 
+def test_json_with_names_apart_from_rows_is_refused(read):
+    with pytest.raises(InvalidArgument, match='orient="records"'):
+        read('{"columns": ["a", "b"], "index": [0], "data": [[1, 2]]}', name="cars.json")
+
+
 def test_a_lone_column_may_have_decimal_commas(read):
     assert read("price\n1,5\n2\n") == {"price": [1.5, 2.0]}
 

@@ -26,6 +26,8 @@ _FORMS = {int: "number", float: "number", bool: "boolean", date: "datetime", dat
 def records_in(source: Source, document: Any, lines: dict[int, int]) -> Iterator[Record]:
     """The cases in a whole document. `lines` has the line of each object, by its id(), if known."""
     if isinstance(document, dict):
+        if document.keys() - {"index"} == {"columns", "data"}:
+            raise source.fault(1, 'this keeps names and rows apart. Use orient="records".')
         lists = [key for key, value in document.items() if _is_list_of_records(value)]
         values = list(document.values())
         if len(lists) == 1:
