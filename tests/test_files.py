@@ -128,6 +128,12 @@ def test_json_with_names_apart_from_rows_is_refused(read):
         read('{"columns": ["a", "b"], "index": [0], "data": [[1, 2]]}', name="cars.json")
 
 
+def test_a_row_of_sums_within_the_table_is_pointed_out(tmp_path):
+    (tmp_path / "cars.csv").write_text("make;x\na;1\nb;2\nSumme;3\nc;4\n")
+    [note] = read_table(tmp_path / "cars.csv").source.notes
+    assert 'line 4 ("Summe") is read as a case' in note
+
+
 def test_a_lone_column_may_have_decimal_commas(read):
     assert read("price\n1,5\n2\n") == {"price": [1.5, 2.0]}
 

@@ -1,6 +1,7 @@
 """What people put around a table: titles and comments above it, sums and remarks below."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,6 +13,8 @@ from likewise_server.files.table import SEPARATOR, Source
 
 HEAD_ROWS = 100
 """The names must be among this many rows."""
+
+_TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")  # a quick first look
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
@@ -82,7 +85,7 @@ def drop_footer(source: Source, columns: list[list[str]]) -> None:
                 batches.pop()
             source.lines.pop()
     for lines, batch in zip(source.lines, columns[0], strict=True):
-        if "total" in batch.lower():
+        if _TOTAL_WORD.search(batch.lower()):
             for line, cell in zip(lines, batch.split(SEPARATOR), strict=True):
                 if cells.TOTAL.fullmatch(cell.strip()):
                     source.note(f"{source.unit} {line} ({show(cell)}) is read as a case.")
