@@ -4,30 +4,45 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Singles, compiled_inline, compiled_step
+from likewise_server.arrays import Floats, Singles, compiled, compiled_inline, compiled_step
 from likewise_server.measures.terms import EQUAL, FLAT, LINEAR
 from likewise_server.search.terms import Rows, Terms, local_distance
 from likewise_server.search.tree import BLOCK, CLIP, Tree, narrowed, widened
 
 _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
 _NARROW_ERROR = 2.0**-8 + 4 * _SINGLE_ERROR  # the relative error of a value in a block
+_LOOK_EVERY = 3  # terms
+
+# A term that vectorises, in the block's own units. A case at `query` adds `match`.
+ROUGH = np.dtype(
+    {
+        "names": ["slot", "linear", "query", "factor", "match", "missing", "weight"],
+        "formats": ["i4", "i4", "f4", "f4", "f4", "f4", "f4"],
+    }
+)
 
 
-@compiled_step
-def prepare_roughly(tree: Tree, terms: Terms, rough: Singles) -> float:
-    """Gives each term its shifted query, its factor, and what a missing value adds.
-
-    Returns how far a rough sum can be above the distance because shifted values were rounded.
-    """
-    margin = 1e-11
-    for t, term in enumerate(terms):
-        query = min(max(term.query - tree.centres[term.slot], -CLIP), CLIP) if term.kind else 0.0
-        factor = term.weight * (term.query if term.kind == FLAT else 1 / term.scale)
-        rough[t, 0] = widened(narrowed(query)) if term.kind == EQUAL else query
-        rough[t, 1], rough[t, 2] = min(factor, CLIP), min(term.weight * term.missing, CLIP)
-        if term.kind == LINEAR:
-            margin += abs(query) * rough[t, 1] * _NARROW_ERROR
-    return margin
+@compiled
+def roughened(tree: Tree, terms: Terms) -> tuple[Terms, float]:
+    """The terms that vectorise, the heaviest first so that a block is ruled out soonest, and how
+    far their sum can be above the distance because shifted values were rounded."""
+    rough, count, margin = np.empty(len(terms), ROUGH), 0, 1e-11
+    for term in terms:
+        if not LINEAR <= term.kind <= FLAT:
+            continue
+        place, count = count, count + 1
+        while place > 0 and rough[place - 1].weight < term.weight:
+            rough[place] = rough[place - 1]
+            place -= 1
+        own = rough[place]
+        query = min(max(term.query - tree.centres[term.slot], -CLIP), CLIP)
+        own.slot, own.linear, own.weight = term.slot, term.kind == LINEAR, term.weight
+        own.query = widened(narrowed(query)) if term.kind == EQUAL else query
+        own.factor = min(term.weight * (term.query if term.kind == FLAT else 1 / term.scale), CLIP)
+        own.match = own.factor if term.kind == FLAT else 0
+        own.missing = min(term.weight * term.missing, CLIP)
+        margin += abs(query) * own.factor * _NARROW_ERROR * own.linear
+    return rough[:count], margin
 
 
 @compiled_inline
@@ -37,25 +52,31 @@ def loosened(distance: float, margin: float, term_count: int) -> np.float32:
     return np.float32((distance + margin) * (1 + relative))
 
 
-@compiled_step
-def add_quick_terms(block: Any, terms: Terms, rough: Singles, sums: Singles) -> bool:
-    """Adds the terms that vectorise. True if there are others."""
-    others = False
-    for t, term in enumerate(terms):
-        if not LINEAR <= term.kind <= FLAT:
-            others = True
-            continue
-        values, query, factor, missing = block[term.slot], rough[t, 0], rough[t, 1], rough[t, 2]
-        if term.kind == LINEAR:
+@compiled_inline
+def add_rough_terms(block: Any, rough: Terms, limit: Any, sums: Singles) -> bool:
+    """False once no row is within the limit."""
+    for t, term in enumerate(rough):
+        values, query, factor = block[term.slot], term.query, term.factor
+        match, missing = term.match, term.missing
+        if term.linear:
             for i in range(len(values)):
                 value = widened(values[i])
                 sums[i] += abs(value - query) * factor if value == value else missing
         else:
-            match = np.float32(0) if term.kind == EQUAL else factor
             for i in range(len(values)):
                 value = widened(values[i])
                 sums[i] += (match if value == query else factor) if value == value else missing
-    return others
+        if t % _LOOK_EVERY == _LOOK_EVERY - 1 and not any_within(sums, limit):
+            return False
+    return True
+
+
+@compiled_inline
+def any_within(sums: Singles, limit: Any) -> bool:
+    count = np.int32(0)
+    for i in range(BLOCK):
+        count = np.int32(count + (sums[i] <= limit))
+    return bool(count)
 
 
 @compiled_step

@@ -49,8 +49,7 @@ def nearest(
     An empty `allowed` allows every row. `left_out` is a row, or -1. `scanned[0]` counts the rows
     that are read.
     """
-    block_count, rough = len(tree.blocks), np.empty((len(terms), 3), np.float32)
-    margin = prepare_roughly(tree, terms, rough)
+    block_count, (rough, margin) = len(tree.blocks), roughened(tree, terms)
     groups, leaves = np.empty(len(tree.earliest) - block_count), np.empty(GROUP)
     local, scores = np.empty((len(terms), max(BLOCK, GROUP))), np.empty(BLOCK)
     sums = np.empty(BLOCK, np.float32)
@@ -61,16 +60,20 @@ def nearest(
         _bound(
             tree, block_count + first, form, terms, parameters, local, groups[first : first + GROUP]
         )
-    for _ in range(len(groups)):
+    for turn in range(len(groups)):
         first = _take_best(groups, tree.earliest[block_count:], worst) * GROUP
         if first < 0:
             break
         bounds = leaves[: min(GROUP, block_count - first)]
         _bound(tree, first, form, terms, parameters, local, bounds)
-        for _ in range(len(bounds)):
-            leaf = _take_best(bounds, tree.earliest[first:], worst)
-            if leaf < 0:
-                break
+        for leaf in range(len(bounds)):
+            # The first group sets the limit, so its order matters. Others are read as they lie.
+            if turn == 0:
+                leaf = _take_best(bounds, tree.earliest[first:], worst)
+                if leaf < 0:
+                    break
+            elif (bounds[leaf], tree.earliest[first + leaf]) > worst:
+                continue
             start = (first + leaf) * BLOCK
             count = min(BLOCK, len(rows.created) - start)
             if not _open(sums, count, allowed[start : start + count]):
@@ -78,7 +81,9 @@ def nearest(
             scanned[0] += count
             limit = loosened(worst[0], margin, len(terms))
             if form.kind == SUM:
-                if add_quick_terms(tree.blocks[first + leaf], terms, rough, sums):
+                if not add_rough_terms(tree.blocks[first + leaf], rough, limit, sums):
+                    continue
+                if len(rough) < len(terms):
                     add_other_terms(rows, start, terms, parameters, limit, sums)
             else:
                 _score(rows, start, form, terms, parameters, local, scores[:count])
@@ -173,10 +178,7 @@ def _open(sums: Singles, count: int, allowed: Bools) -> bool:
 @compiled_inline
 def _take_least(sums: Singles, limit: Any) -> int:
     """Strikes out and gives the row with the least rough sum within the limit; -1 if none is."""
-    within = False
-    for place in range(BLOCK):
-        within |= sums[place] <= limit
-    if not within:
+    if not any_within(sums, limit):
         return -1
     best, least = -1, limit
     for place in range(BLOCK):
