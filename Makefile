@@ -5,7 +5,7 @@ STUBS ?= client
 BIN := .venv/bin
 PROTOS := $(wildcard proto/likewise/v1/*.proto)
 
-.PHONY: help demo test lint format stubs check-stubs bench
+.PHONY: help demo test lint format stubs check-stubs bench crashes soak fuzz test-deploy
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
@@ -14,6 +14,8 @@ help:
 	@echo "make format   format the code and sort its imports"
 	@echo "make stubs    generate the gRPC stubs from proto/"
 	@echo "make bench    measure speed beside other libraries"
+	@echo "make test-deploy    check deploy/; needs Prometheus and docker-compose"
+	@echo "make crashes, make soak, make fuzz    the long forms of those tests"
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -48,6 +50,18 @@ check-stubs: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+test-deploy: .venv/.dev
+	$(BIN)/python -m pytest tests/deployment.py
+
+crashes: .venv/.dev
+	KILL_ROUNDS=200 $(BIN)/python -m pytest tests/test_crashes.py -k kill_9
+
+soak: .venv/.dev
+	$(BIN)/python tests/soak.py
+
+fuzz: .venv/.dev
+	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest tests/test_fuzzing.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(sys.argv[1])' \

@@ -18,7 +18,7 @@ from benchmarks import peers
 from benchmarks.report import Row, duration, faster, medians, within
 from benchmarks.tables import as_numbers, diamonds, flights, queries_near
 
-_CALLS_A_SECOND = 200
+_CALLS_A_SECOND = 100
 _SECONDS = 10
 _PROCESSES = multiprocessing.get_context("spawn")
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import caching
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
@@ -51,8 +52,25 @@ def _compile(function: _Function, **options: object) -> _Function:
     compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(_Function, compiler(cache=True)(function))
-    except RuntimeError:  # no folder is writable, so compile at every start
-        return cast(_Function, compiler()(function))
+    except RuntimeError:  # no folder is writable, as in a container
+        kernel = compiler()(function)
+        kernel._cache = _ReadOnlyCache(function)
+        return cast(_Function, kernel)
+
+
+class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _ReadOnlyCache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads what `likewise compile` left in the package, which numba would not even look for."""
+
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (_ReadOnlyLocator,)
+
+    def save_overload(self, *_: object) -> None:
+        pass
 
 
 @cache

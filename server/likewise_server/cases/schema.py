@@ -97,7 +97,12 @@ class Schema(BaseModel):
             if type(value) is float and value - value == 0 and kinds.get(name) == "number":
                 seen[name] = value
                 continue
-            if type(value) is str and value.isascii() and kinds.get(name) == "category":
+            if (
+                type(value) is str
+                and len(value) < 64
+                and value.isascii()
+                and kinds.get(name) == "category"
+            ):
                 seen[name] = value
                 continue
             if name == self.id_column:

@@ -121,6 +121,21 @@ class Table:
         columns = {name: Column.concat([part.column(name) for part in parts]) for name in names}
         return Table.of(Strings.concat([part.ids for part in parts]), columns)
 
+    def appended(self, other: "Table") -> "Table":
+        """As `concat`, but quicker for a few rows, since it keeps strings that are out of use."""
+        if self.names != other.names or any(len(pool) > 2 * len(self) + 64 for pool in self.pools):
+            return Table.concat([self, other])
+        cells, pools = np.hstack([self.cells, other.cells]), list(self.pools)
+        for slot, pool in enumerate(other.pools):
+            if len(pool):
+                codes = pools[slot].find_all(pool)
+                if len(new := (codes < 0).nonzero()[0]):
+                    codes[new] = len(pools[slot]) + np.arange(len(new))
+                    pools[slot] = Strings.concat([pools[slot], pool.take(new)])
+                cells[slot, len(self) :] = codes[other.cells[slot]]
+        tags = np.hstack([self.tags, other.tags])
+        return Table(Strings.concat([self.ids, other.ids]), self.names, cells, tags, tuple(pools))
+
     def __len__(self) -> int:
         return len(self.ids)
 

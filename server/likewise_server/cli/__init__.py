@@ -12,6 +12,7 @@ import typer
 from likewise_server.cli import (
     backups,
     case_bases,
+    compiling,
     evaluate,
     export,
     feedback,
@@ -61,6 +62,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": export.export,
     "backup": backups.backup,
     "restore": backups.restore,
+    "compile": compiling.compile_kernels,
 }
 for name, command in COMMANDS.items():
     app.command(name)(with_credentials(command))

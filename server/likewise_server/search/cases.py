@@ -79,7 +79,7 @@ class Cases:
         if segments and len(segments[-1]) + len(table) <= TAIL_ROWS:
             segments, tail = segments[:-1], segments[-1]
             kept = np.flatnonzero(tail.live(revision))
-            table = Table.concat([tail.table.take(kept), table])
+            table = tail.table.take(kept).appended(table)
             created = np.concatenate([tail.created[kept], created])
         added = int(is_new.sum())
         segments = (*segments, Segment.of(table, created, compared))

@@ -22,9 +22,10 @@ from likewise_server.arrays import (
 from likewise_server.models.forms import SUM, Form, combine
 from likewise_server.search.blocks import (
     add_other_terms,
-    add_quick_terms,
+    add_rough_terms,
+    any_within,
     loosened,
-    prepare_roughly,
+    roughened,
 )
 from likewise_server.search.terms import Rows, Terms, local_distance, local_floors
 from likewise_server.search.tree import BLOCK, CLIP, GROUP, Tree

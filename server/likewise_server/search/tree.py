@@ -26,6 +26,7 @@ BLOCK: Final = 64  # rows
 GROUP: Final = 64  # blocks
 # Blocks hold values shifted by their column's centre and clipped to this size.
 CLIP: Final = 1e30
+_CELLS: Final = 1 << 20  # turned into numbers at a time
 _SAMPLE: Final = 256
 _GOLDEN: Final = 0.6180339887498949
 
@@ -72,10 +73,21 @@ def build(table: Table, created: Ints) -> Tree:
         set_starts=np.where(set_sizes > 0, np.cumsum(set_sizes) - set_sizes, -1),
         earliest=np.append(earliest, np.minimum.reduceat(earliest, range(0, block_count, GROUP))),
     )
-    for slot, name in enumerate(table.names):
-        numbers, tree.centres[slot] = _centred(table.column(name))
-        _fill(tree, slot, numbers)
+    pooled, step = (
+        np.array([len(pool) > 0 for pool in table.pools], np.bool_),
+        _CELLS // len(table) + 1,
+    )
+    for first in range(0, slot_count, step):
+        slots = slice(first, first + step)
+        _fill_slots(tree, first, Column(table.cells[slots], table.tags[slots]).numbers(), pooled)
     return tree
+
+
+@compiled
+def _fill_slots(tree: Tree, first: int, numbers: Floats, pooled: Bools) -> None:
+    for slot in range(first, first + len(numbers)):
+        tree.centres[slot] = 0.0 if pooled[slot] else _centre(numbers[slot - first])
+        _fill(tree, slot, numbers[slot - first])
 
 
 def _centred(column: Column) -> tuple[Floats, float]:

@@ -14,7 +14,7 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
-from likewise_server.search.cases import Cases
+from likewise_server.search.cases import TAIL_ROWS, Cases
 from likewise_server.search.merging import merged
 from likewise_server.search.segment import Segment
 from likewise_server.service.items import Item, items_from_json, items_to_json
@@ -38,7 +38,9 @@ def whole_case_base(base: CaseBase) -> Record:
     cases, arrays = base.cases, {}
     if cases.count:
         whole = cases.segments[0]
-        if len(whole) != cases.count or cases.segments[1:] or whole.split_on != base.compared:
+        # A tail's pools may still hold the values of erased cases.
+        is_tidy = len(whole) == cases.count > TAIL_ROWS and whole.split_on == base.compared
+        if cases.segments[1:] or not is_tidy:
             whole = merged(cases.segments, cases.revision, base.compared) or whole
         arrays = {**whole.table.to_arrays(), "created": whole.created}
     return Record(Stream(base.uid), "case_base", body, arrays)

@@ -9,6 +9,7 @@ from pathlib import Path
 from likewise_server.errors import FailedPrecondition
 from likewise_server.measures.installed import load_plugins
 from likewise_server.service.journal import Journal
+from likewise_server.store.folder import MARKER
 from likewise_server.store.sqlite import FILE_NAME, SqliteStore
 
 
@@ -29,5 +30,6 @@ def restore(backup: Path, folder: Path) -> dict[str, int]:
             raise FailedPrecondition(str(error).replace(str(copy), str(backup))) from None
         with copy.open("rb+") as file:
             os.fsync(file.fileno())
-        copy.rename(folder / FILE_NAME)
+        for file in (copy, copy.with_name(MARKER)):
+            file.rename(folder / file.name)
     return {name: base.cases.count for name, base in bases.items()}

@@ -7,6 +7,8 @@ from pathlib import Path
 from likewise_server.errors import FailedPrecondition
 from likewise_server.store.log import FORMAT_VERSION
 
+MARKER = "likewise.txt"  # says that the folder has held a store
+
 _TABLES = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
@@ -36,7 +38,7 @@ COMMIT;
 
 def create_if_new(path: Path) -> None:
     """A store appears whole or not at all, so one that is empty or gone has been damaged."""
-    marker = path.with_name("likewise.txt")
+    marker = path.with_name(MARKER)
     if not path.exists():
         if marker.exists() or path.with_name(f"{path.name}-wal").exists():
             raise FailedPrecondition(

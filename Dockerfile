@@ -1,0 +1,24 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY client client
+COPY server server
+RUN python -m venv /opt/likewise && /opt/likewise/bin/pip install --no-cache-dir .
+# Compiled for any processor with AVX2, so that the cache holds on another machine.
+ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=""
+RUN /opt/likewise/bin/likewise compile
+
+FROM python:3.11-slim
+COPY --from=build /opt/likewise /opt/likewise
+RUN install -d -o 10001 -g 10001 /data
+ENV PATH=/opt/likewise/bin:$PATH \
+    NUMBA_CPU_NAME=x86-64-v3 \
+    NUMBA_CPU_FEATURES="" \
+    LIKEWISE_DATA=/data \
+    LIKEWISE_HOST=0.0.0.0
+USER 10001:10001
+VOLUME /data
+EXPOSE 50051 8080
+HEALTHCHECK --start-period=5m CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz', timeout=3)"]
+ENTRYPOINT ["likewise"]
+CMD ["serve"]

@@ -1,0 +1,38 @@
+# Likewise with Prometheus and Grafana. It needs tokens.yaml beside it: see docs/operations.md.
+services:
+  likewise:
+    build: ..
+    environment:
+      LIKEWISE_TOKENS: /run/secrets/tokens
+    secrets: [tokens]
+    ports: ["127.0.0.1:50051:50051"]
+    volumes: ["cases:/data"]
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    volumes:
+      - ./prometheus:/etc/prometheus:ro
+      - metrics:/prometheus
+    ports: ["127.0.0.1:9090:9090"]
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    volumes:
+      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./grafana/likewise.json:/var/lib/dashboards/likewise.json:ro
+    ports: ["127.0.0.1:3000:3000"]
+    restart: unless-stopped
+
+secrets:
+  tokens:
+    file: ./tokens.yaml
+
+volumes:
+  cases:
+  metrics:
