@@ -16,7 +16,7 @@ from likewise.v1 import likewise_pb2
 from likewise_server.api.access import ROLES, Role
 from wire import channel_to
 
-CALLS = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods
+CALLS = list(likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods)
 SECRETS = {name: f"{name}-0123456789abcdef" for name in ("read", "teach", "write", "admin", "cars")}
 ENTRIES = [{"name": name, "token": SECRETS[name], "role": name} for name in list(SECRETS)[:4]]
 ENTRIES.append({"name": "cars", "token": SECRETS["cars"], "role": "admin", "case_bases": ["cars"]})

@@ -21,7 +21,8 @@ ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 CALLS = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods
 ROW = {
     "x": 1.5, "n": 2, "ok": True, "ink": "red", "day": "2020-01-02", "tags": ["a"], "v": [1.0, 2.0],
-    "at": {"lat": 1, "lon": 2}, "g": {"nodes": {"1": "C"}}, "note": {"a": 1}, "blank": None, "price": 3,
+    "at": {"lat": 1, "lon": 2}, "g": {"nodes": {"1": "C"}}, "note": {"a": 1}, "blank": None,
+    "price": 3,
 }  # fmt: skip
 TYPES = (
     "number boolean category ordinal datetime text set sequence series vector location graph json"

@@ -70,7 +70,7 @@ def test_a_range_says_when_it_met_its_limit(tight):
 
 def test_too_large_a_message_is_refused_with_its_size(tight):
     request = cases_pb2.UpsertCasesRequest(case_base="few", columns=[numbers("x", *range(9000))])
-    with pytest.raises(grpc.RpcError, match="larger than max.*65536"):
+    with pytest.raises(grpc.RpcError, match=r"larger than max.*65536"):
         stub_for(tight.address).UpsertCases(request)
 
 
@@ -132,7 +132,7 @@ def test_a_reply_of_50_mb_just_comes(client, name):
 
 def test_the_manual_has_every_limit_with_its_default():
     page = (Path(__file__).parents[1] / "docs" / "operations.md").read_text("utf-8")
-    stated = dict(re.findall(r"^\| `(\w+)` \| ([\d,]+M?|80%)", page, re.MULTILINE))
+    stated = dict(re.findall(r"^\| `(\w+)` \| (80%|[\d,]+M?)", page, re.MULTILINE))
     values = {
         n: 0 if v == "80%" else int(v.strip("M").replace(",", "")) << 20 * v.count("M")
         for n, v in stated.items()

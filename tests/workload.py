@@ -35,11 +35,10 @@ class Workload:
             )
         elif action < 0.85:
             said = [tuple(chance.sample(ids, 3)) for _ in range(3)]
-            with warnings.catch_warnings(action="ignore"):
-                self._do(
-                    lambda: base.feedback([likewise.Triplet(*t) for t in said]),
-                    feedback=feedback + said,
-                )
+            self._do(
+                lambda: base.feedback([likewise.Triplet(*t) for t in said]),
+                feedback=feedback + said,
+            )
         elif action < 0.88 and len(feedback) > 60:
             stored = [item.id for item in base.list_feedback()]
             self._do(lambda: base.delete_feedback(stored[:-30]), feedback=feedback[-30:])
@@ -63,7 +62,8 @@ class Workload:
 
     def _do(self, call, **changes):
         self.pending = self.state | changes
-        call()
+        with warnings.catch_warnings(action="ignore", category=likewise.PinnedWarning):
+            call()
         self.state = self.pending
 
     def check(self, base):

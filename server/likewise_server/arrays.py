@@ -53,21 +53,21 @@ def _compile(function: _Function, **options: object) -> _Function:
     try:
         return cast(_Function, compiler(cache=True)(function))
     except RuntimeError:  # no folder is writable, as in a container
-        kernel = compiler()(function)
-        kernel._cache = _ReadOnlyCache(function)
+        kernel: Any = compiler()(function)
+        kernel._cache = _ReadOnlyCache(function)  # type: ignore[no-untyped-call]
         return cast(_Function, kernel)
 
 
-class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+class _ReadOnlyLocator(caching.InTreeCacheLocator):
     def ensure_cache_path(self) -> None:
         pass
 
 
-class _ReadOnlyCache(caching.FunctionCache):  # type: ignore[misc]
+class _ReadOnlyCache(caching.FunctionCache):
     """Loads what `likewise compile` left in the package, which numba would not even look for."""
 
-    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
-        _locator_classes = (_ReadOnlyLocator,)
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = [_ReadOnlyLocator]
 
     def save_overload(self, *_: object) -> None:
         pass

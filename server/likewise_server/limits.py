@@ -1,6 +1,7 @@
 """What a server refuses, so that no one request can take it down. `serve --limit` changes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 
 from likewise_server.errors import InvalidArgument, ResourceExhausted, show, suggest
@@ -39,6 +40,16 @@ class Limits:
         return ResourceExhausted(
             f"{reason}, but the server's limit {name} is {getattr(self, name):,}."
         )
+
+    @contextmanager
+    def at_defaults(self) -> Iterator[None]:
+        """For the server's own work before it serves."""
+        configured = dict(vars(self))
+        vars(self).update(vars(Limits()))
+        try:
+            yield
+        finally:
+            vars(self).update(configured)
 
     def configure(self, settings: Iterable[str]) -> None:
         """Takes settings such as "k=500" and "memory_bytes=8G,profiles=10"."""

@@ -30,6 +30,6 @@ def restore(backup: Path, folder: Path) -> dict[str, int]:
             raise FailedPrecondition(str(error).replace(str(copy), str(backup))) from None
         with copy.open("rb+") as file:
             os.fsync(file.fileno())
-        for file in (copy, copy.with_name(MARKER)):
-            file.rename(folder / file.name)
+        for path in (copy, copy.with_name(MARKER)):
+            path.rename(folder / path.name)
     return {name: base.cases.count for name, base in bases.items()}

@@ -6,6 +6,7 @@ from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.learning import training
+from likewise_server.limits import LIMITS
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.local import paired_distances
 from likewise_server.models.distance import Distance
@@ -28,9 +29,15 @@ _SAMPLES = {
 
 
 def warm_up() -> None:
-    _search()
+    with LIMITS.at_defaults():
+        _search()
+        warm_up_all_but_search()
+
+
+def warm_up_all_but_search() -> None:
+    """The trainer runs this at once, so a first start finds it cached when search is compiled."""
     _measures()
-    training.warm_up()  # questions are chosen in this process
+    training.warm_up()
 
 
 def _search() -> None:

@@ -13,12 +13,12 @@ from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from likewise_server.errors import Unavailable
-from likewise_server.learning.training import warm_up
+from likewise_server.service.warmup import warm_up_all_but_search
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
-_START_SECONDS = 30  # apart from a job's time, or a short timeout would kill every new process
+_START_SECONDS = 90  # apart from a job's time, or a short timeout would kill every new process
 
 
 class Worker:
@@ -101,7 +101,7 @@ def _interrupts_held() -> Iterator[None]:
 
 def _serve(pipe: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    warm_up()
+    warm_up_all_but_search()
     pipe.send(True)
     if hasattr(os, "nice"):
         os.nice(10)
