@@ -5,8 +5,10 @@ from likewise_server.cli.output import progress, say
 
 def compile_kernels() -> None:
     """Compile the kernels now, so that the first start is quick. An image's build runs this."""
+    from likewise_server.files import kernels
     from likewise_server.service.warmup import warm_up
 
     with progress("Compiling"):
         warm_up()
+        kernels.warm_up()
     say("The kernels are compiled.")

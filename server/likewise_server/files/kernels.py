@@ -206,3 +206,8 @@ def _divide(value: int, power: float) -> float:
 def _upper_half(number: float) -> float:
     scaled = number * (2**27 + 1)
     return scaled - (scaled - number)
+
+
+def warm_up() -> None:
+    split("1,2\n", ",", 2, 1)
+    plain_ids("1")

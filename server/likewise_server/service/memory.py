@@ -1,5 +1,7 @@
 """Refuses a write that would not fit in memory, before the system kills the server for it."""
 
+import ctypes
+import sys
 from pathlib import Path
 
 import psutil
@@ -16,6 +18,12 @@ def usable_memory() -> int:
         if file.exists() and (text := file.read_text().strip()).isdigit():
             limits.append(int(text))
     return int(min(limits) * _USABLE_SHARE)
+
+
+def release_freed() -> None:
+    """glibc keeps what an import or a checkpoint has freed, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def check_room(more: int = 0) -> None:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from likewise_server.search.merging import due_for_merge, merged
 from likewise_server.service import records
 from likewise_server.service.journal import Journal
-from likewise_server.service.state import CaseBase
+from likewise_server.service.memory import release_freed
+from likewise_server.service.state import CaseBase, Profile
 from likewise_server.store.log import Backlog
 
 # A restart replays at most about this many records for a profile or a small case base.
@@ -27,17 +28,19 @@ def _merge(journal: Journal, base: CaseBase) -> bool:
 
 
 def cut_log(journal: Journal) -> bool:
-    backlogs, state = journal.store.backlogs(), journal.state
-    for (uid, profile), backlog in backlogs.items():
-        base = state.by_uid.get(uid)
-        if base and not profile and _outgrown(base, backlog):
-            record = records.whole_case_base(base)
-        # Deleted feedback should leave the disk too, and soon.
-        elif base and profile in base.profiles and _outdated(base, profile, backlog):
-            record = records.whole_profile(base, base.profiles[profile])
-        else:
-            continue
-        journal.store.checkpoint(replace(record, revision=state.revision))
+    for stream, backlog in journal.store.backlogs().items():
+        state = journal.state
+        if base := state.by_uid.get(stream.uid):
+            profile = base.profiles.get(stream.profile)
+            if profile and _outdated(profile, backlog):
+                journal.store.checkpoint(
+                    replace(records.whole_profile(base, profile), revision=state.revision)
+                )
+            elif not stream.profile and _outgrown(base, backlog):
+                journal.store.checkpoint(
+                    replace(records.whole_case_base(base), revision=state.revision)
+                )
+                release_freed()
     journal.store.shrink()
     return False
 
@@ -56,6 +59,7 @@ def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
     )
 
 
-def _outdated(base: CaseBase, profile: str, backlog: Backlog) -> bool:
-    most = max(_MOST_RECORDS, len(base.profiles[profile].feedback) // 20)
+def _outdated(profile: Profile, backlog: Backlog) -> bool:
+    """Deleted feedback should leave the disk too, and soon."""
+    most = max(_MOST_RECORDS, len(profile.feedback) // 20)
     return backlog.records > most or "forget" in backlog.sizes
