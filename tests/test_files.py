@@ -65,6 +65,9 @@ def one_column(cells):
         (["1.234.567", "2.000"], [1234567, 2000]),
         (["$1200", "-$9", "($5)", "7"], [1200, -9, -5, 7]),
         (['"1.234,50 €"', '"3,00 €"'], [1234.5, 3.0]),
+        (['"$1,200"', "$9"], [1200, 9]),
+        (["1.234 €", "2.5 €"], [1.234, 2.5]),
+        (["1.234", "NA"], [1.234, None]),
         (["27%", "3.5 %", "-"], [27.0, 3.5, None]),
         (["\u22124", "5-"], [-4, -5]),
         (["Yes", "NO", "n/a"], [True, False, None]),
@@ -134,6 +137,15 @@ def test_a_row_of_sums_within_the_table_is_pointed_out(tmp_path):
     assert 'line 4 ("Summe") is read as a case' in note
 
 
+def test_a_schema_vouches_for_doubtful_names(read):
+    schema = {"attributes": {"t": "category", "T": "category"}}
+    assert read("t,T\nt,x\ny,T\n", schema) == {"t": ["t", "y"], "T": ["x", "T"]}
+
+
+def test_one_key_settles_the_dates_of_another(read):
+    assert read('{"a": "03/04/2020", "b": "13/04/2020"}\n')["a"] == [date(2020, 4, 3)]
+
+
 def test_a_lone_column_may_have_decimal_commas(read):
     assert read("price\n1,5\n2\n") == {"price": [1.5, 2.0]}
 
@@ -191,6 +203,12 @@ def test_ids_keep_their_spelling(read, ids):
         ("id,a\n7,1\n8,1\n7,2\n", 4, 'id is "7", as on line 2'),
         ('a,b\n1,"cut off\n2,x\n', 2, "quoted cell"),
         ("audi,9000\nbmw,12000\n", 1, '"9000" looks like a value'),
+        ("audi,red,gas\nbmw,red,oil\naudi,blue,oil\n", 1, "Add a header"),
+        ("Price,price\n1,2\n", 1, 'columns 1 and 2 are both named "Price" or "price"'),
+        (one_column(["900 €", "1.234 €"]), 3, "--decimal"),
+        (one_column(['"1,234 €"']), 2, "--decimal"),
+        ('{"x": "1.234 €"}\n', 1, "--decimal"),
+        ('{"x": "1,234", "y": "0,5"}\n', 1, "--decimal"),
         ("", 1, "empty"),
         (b"a\nx\n" + "Москва".encode("cp1251"), 3, "--encoding"),
         ("a\nKöln\n".encode() + "Köln\n".encode("cp1252"), 3, "--encoding"),

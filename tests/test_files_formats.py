@@ -153,12 +153,35 @@ def test_a_case_named_total_is_kept(read):
         ("a,b\n12 kg,1\n13 kg,2\n", "a is read as categories"),
         ("a,b\nx,1\nTotal,1\ny,2\n", 'line 3 ("Total") is read as a case'),
         (FILES["total.csv"], 'line 4 ("Total") is no case'),
+        ("a,b,c\nx,1,5\ny,2,6\n,3,11\n", "line 4 holds the sums"),
+        ("a,b\nx,1\nSource: our shop,\n", 'line 3 ("Source: our shop") looks like a remark'),
+        ("a,b\nx,1\n# checked,\ny,2\n", 'line 3 ("# checked") looks like a remark'),
+        ("a,b\nx,1204\ny,12E3\n", '"12E3", which is read as the number 12000'),
+        ("a,b\nx,120\ny,130\nz,0140\n", 'not numbers, because of cells such as "0140"'),
+        ("a\n1\n1\n1\n1\nfew\nmany\n", 'not numbers, because of cells such as "few"'),
+        ('{"a": 1}\n{"a": 2}\n{"a": "03"}\n', 'not numbers, because of cells such as "03"'),
+        ("a,b\nx,20/04/03\ny,21/05/06\n", "--date-order ymd"),
+        ("audi,red\nbmw,red\n", "If line 1 is a case, add a header"),
     ],
 )
 def test_a_doubtful_reading_gets_a_note(tmp_path, content, note):
     (tmp_path / "a.csv").write_text(content, encoding="utf-8")
     [said] = read_table(tmp_path / "a.csv").source.notes
     assert note in said
+
+
+@pytest.mark.parametrize("content", [CSV, "a,b\n1,1.5e3\n2,2e-3\n3,4\n", "a\n20/04/99\n"])
+def test_a_plain_reading_gets_no_note(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content, encoding="utf-8")
+    assert read_table(tmp_path / "a.csv").source.notes == []
+
+
+def test_an_error_cell_is_missing_with_a_note(tmp_path):
+    (tmp_path / "a.xlsx").write_bytes(workbook(a=[["a", "x"], ["p", 1], ["q", "#DIV/0!"]]))
+    table = read_table(tmp_path / "a.xlsx")
+    assert [row for _, row in table.rows()] == [{"a": "p", "x": 1}, {"a": "q"}]
+    [note] = table.source.notes
+    assert "#DIV/0! in 1 of its cells" in note
 
 
 def expanding_zip():

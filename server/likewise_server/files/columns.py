@@ -14,9 +14,11 @@ from likewise_server.files.settings import Settings
 STRAY_SHARE = 0.2
 """Up to this share of odd cells are typos in a column of another form; more make it text."""
 
-_FEW_LABELS = 200
+TELLING_CELLS = 300
+"""So many of each column's first cells show the file's habits."""
+
 _POINTED = re.compile(r"-?\d+\.\d+")
-_MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
+_UNIT_SIGN = re.compile(r"[^-+\d.eE%\s]")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Habits:
     date_order: str | None = None
     plain_points: bool = False  # even with no `decimal`, 1.234 is a little over one
     stored_points: bool = False  # a workbook's own numbers are spelt with points
+    assumed: bool = False  # no cell proves `decimal`
 
 
 class Misfit(Exception):
@@ -65,19 +68,24 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
     return form if strays <= allowed and strays < count else "text"
 
 
-def doubt_about_text(name: str, counts: Mapping[str, int]) -> str | None:
-    """A note for a column that was taken for text, but may not be what was meant."""
-    spellings: dict[str, str] = {}
-    for cell in filter(None, map(cells.text, counts if len(counts) <= _FEW_LABELS else ())):
-        if (twin := spellings.setdefault(cell.casefold(), cell)) != cell:
-            return f"{name} has both {show(twin)} and {show(cell)}, which count as different."
-    sample = [cell.strip() for cell, _ in zip(counts, range(200), strict=False)]
-    looks = Counter(map(cells.looks_like, sample))
-    odd = [cell for cell in sample if cells.looks_like(cell) == "text"]
-    numeric = looks["number"] + sum(bool(_MEASURED.fullmatch(cell)) for cell in odd)
-    if not odd or looks["code"] or 2 * numeric <= looks.total() - looks["missing"]:
-        return None
-    return f"{name} is read as categories, not numbers, because of cells such as {show(odd[0])}."
+def habits_of(settings: Settings, samples: Iterable[list[str]], delimiter: str | None) -> Habits:
+    """What each column's first cells prove, or the delimiter implies. A workbook has none."""
+    marks: Counter[str] = Counter()
+    orders: Counter[str] = Counter()
+    for sample in map(Counter, samples):
+        form = guess_form(sample)
+        marks += proven(numbers.only_mark, sample if form == "number" else ())
+        slashed = (cell for cell in sample if "." not in cell[:3] and form == "datetime")
+        orders += proven(dates.only_order, slashed)
+    decimal = next(iter(marks)) if len(marks) == 1 else None
+    if assumed := not marks and delimiter == ",":
+        decimal = "."
+    elif decimal == "," and delimiter in (",", None):
+        decimal = None
+    order = next(iter(orders)) if len(orders) == 1 else None
+    is_workbook = delimiter is None
+    plain_points = is_workbook or (delimiter != ";" and "," not in marks)
+    return Habits(settings, settings.decimal or decimal, order, plain_points, is_workbook, assumed)
 
 
 def read_cells(
@@ -122,7 +130,8 @@ def _decimal_mark(texts: list[str], habits: Habits) -> str:
     if habits.settings.decimal:
         return habits.settings.decimal
     marked = [cell for cell in texts if "." in cell or "," in cell]
-    if habits.decimal == "." and not any("," in cell or cell.count(".") > 1 for cell in marked):
+    is_sure = habits.decimal == "." and not (habits.assumed and _UNIT_SIGN.search("".join(marked)))
+    if is_sure and not any("," in cell or cell.count(".") > 1 for cell in marked):
         return "."
     if votes := proven(numbers.only_mark, marked):
         mark = votes.most_common(1)[0][0]
@@ -130,18 +139,25 @@ def _decimal_mark(texts: list[str], habits: Habits) -> str:
             for cell in filter(_POINTED.fullmatch, marked):
                 raise Misfit(cell, "but other cells have a decimal comma. Give --decimal comma.")
         return mark
-    if habits.decimal:
+    if habits.decimal and not habits.assumed:
         return habits.decimal
     for cell in marked:
         point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
-        is_plain = habits.plain_points and "," not in cell
-        if point and comma and not (is_plain and point.unit in ("", "%")):
+        if point and comma and not _suggests_point(cell.strip(), point.unit, habits):
             raise Misfit(
                 cell,
                 f"which is {point.value} with a decimal point and {comma.value} with a decimal "
                 "comma. Say which with --decimal point or --decimal comma.",
             )
     return "."
+
+
+def _suggests_point(cell: str, unit: str, habits: Habits) -> bool:
+    """For a cell that reads both ways. Money seldom has three decimals; $1,234 is English."""
+    is_money = unit not in ("", "%")
+    if "," in cell:
+        return habits.assumed and not (is_money and cell.rstrip("-)").endswith(unit))
+    return habits.plain_points and not is_money
 
 
 def _date_order(texts: list[str], habits: Habits) -> str | None:

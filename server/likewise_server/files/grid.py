@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
-from likewise_server.errors import show
-from likewise_server.files import cells, columns, dates, margins, numbers
-from likewise_server.files.columns import Habits, Misfit
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.files import cells, columns, doubts, margins
+from likewise_server.files.columns import TELLING_CELLS, Habits, Misfit
 from likewise_server.files.margins import Row
+from likewise_server.files.names import fold
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source, Values
 
@@ -17,7 +18,6 @@ LARGE_ROWS = 20_000
 """From this many rows on, the kernels save more time than they take to load."""
 
 _FEW_CELLS = 2_000
-_TELLING_CELLS = 300  # of each column, for the file's habits
 
 
 class Grid:
@@ -52,38 +52,31 @@ class Grid:
         margins.drop_footer(self.source, self.columns)
         self._refuse_cases_as_names(declared)
         positions: dict[str, int] = {}
+        spellings: dict[str, str] = {}
         for position, name in enumerate(self.names):
             if not (name := name or self._name_for(position, is_first=not positions)):
                 continue
-            if positions.setdefault(name, position) != position:
+            twin = spellings.setdefault(fold(name), name)
+            told_apart = all(one in declared or one == "id" for one in (twin, name))
+            if name in positions or (twin != name and not told_apart):
+                twin = name if name in positions else twin
+                both = show(name) if twin == name else f"{show(twin)} or {show(name)}"
                 raise self.source.fault(
                     self.header_line,
-                    f"columns {positions[name] + 1} and {position + 1} are both named "
-                    f"{show(name)}. Rename one of them.",
+                    f"columns {positions[twin] + 1} and {position + 1} are both named "
+                    f"{both}. Rename one of them.",
                 )
+            positions[name] = position
         if len(positions) > 1:
             self._refuse_repeated_header(min(positions.values()))
+        self._refuse_names_among_values(declared)
         return {name: self.columns[position] for name, position in positions.items()}
 
     def habits(self, settings: Settings, typed: Iterable[list[str]]) -> Habits:
         """What the first cells of the columns that are not text prove, or the delimiter implies."""
-        marks: Counter[str] = Counter()
-        orders: Counter[str] = Counter()
-        for batches in typed:
-            sample = Counter("".join(batches[:1]).split(SEPARATOR, _TELLING_CELLS)[:_TELLING_CELLS])
-            form = columns.guess_form(sample)
-            marks += columns.proven(numbers.only_mark, sample if form == "number" else ())
-            slashed = (cell for cell in sample if "." not in cell[:3] and form == "datetime")
-            orders += columns.proven(dates.only_order, slashed)
-        decimal = next(iter(marks)) if len(marks) == 1 else None
-        if not marks and self.delimiter == ",":
-            decimal = "."
-        elif decimal == "," and self.delimiter in (",", None):
-            decimal = None
-        order = next(iter(orders)) if len(orders) == 1 else None
-        is_workbook = self.delimiter is None
-        plain_points = is_workbook or (self.delimiter != ";" and "," not in marks)
-        return Habits(settings, settings.decimal or decimal, order, plain_points, is_workbook)
+        starts = ("".join(batches[:1]).split(SEPARATOR, TELLING_CELLS) for batches in typed)
+        samples = (start[:TELLING_CELLS] for start in starts)
+        return columns.habits_of(settings, samples, self.delimiter)
 
     def _fitted(self, line: int, row: list[str], before: int, rest: Iterable[Row]) -> list[str]:
         """A row may have too many cells if they are empty, and too few if those have no names."""
@@ -135,11 +128,31 @@ class Grid:
         if len(years) == len(measured) > 1 and years == list(range(years[0], years[-1] + 1)):
             return  # one column a year
         if measured and all(cells.looks_like(name) != "text" for name in measured):
-            raise self.source.fault(
-                self.header_line,
-                f"{show(measured[0])} looks like a value, not a column's name. Add a header: a row "
-                "of names. If these are the names, list them under attributes in a --schema file.",
+            raise self._no_header(f"{show(measured[0])} looks like a value, not a column's name.")
+
+    def _refuse_names_among_values(self, declared: Collection[str]) -> None:
+        """With no header above text, the "names" come again further down."""
+        recurring = [
+            name
+            for name, batches in zip(self.names, self.columns, strict=True)
+            if name and name not in declared and batches and name in batches[0]
+            if name in map(str.strip, batches[0].split(SEPARATOR))
+        ]
+        if len(recurring) > 1:
+            first, second = map(show, recurring[:2])
+            raise self._no_header(f"{first} and {second} are also values in their columns.")
+        for name in recurring:
+            self.source.note(
+                f"{show(name)} names a column and is also a value in it. "
+                f"If {self.source.unit} {self.header_line} is a case, add a header."
             )
+
+    def _no_header(self, sign: str) -> InvalidArgument:
+        return self.source.fault(
+            self.header_line,
+            f"{sign} Add a header: a row of names. If these are the names, list them under "
+            "attributes in a --schema file.",
+        )
 
     def _refuse_repeated_header(self, first: int) -> None:
         for number, batch in enumerate(self.columns[first]):
@@ -160,6 +173,8 @@ def type_column(
         from likewise_server.files import kernels
 
         if plain := kernels.plain_numbers(batches, _sure_mark(habits)):
+            if not form and (doubt := doubts.about_numbers(name, batches)):
+                source.note(doubt)
             return plain
     shared: dict[str, str] = {}  # equal cells become one object
     split = (batch.split(SEPARATOR) for batch in batches)
@@ -168,7 +183,7 @@ def type_column(
     is_even = form or (len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"})
     counts = Counter(shared.keys() if is_even else chain(*texts))
     chosen = form or columns.guess_form(counts)
-    if not form and chosen == "text" and (doubt := columns.doubt_about_text(name, counts)):
+    if doubt := doubts.about(name, counts, chosen, habits.settings, declared=bool(form)):
         source.note(doubt)
     try:
         values = columns.read_cells(name, counts, chosen, habits, declared=form is not None)

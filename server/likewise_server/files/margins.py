@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from likewise_server.errors import show
@@ -15,6 +15,8 @@ HEAD_ROWS = 100
 """The names must be among this many rows."""
 
 _TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")  # a quick first look
+_REMARK = re.compile(r"#\s|(sources?|notes?|quellen?|fuente|fonte|bron)\s?:", re.IGNORECASE)
+_NEAR_ROWS = 100
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
@@ -68,7 +70,7 @@ def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
 
 
 def drop_footer(source: Source, columns: list[list[str]]) -> None:
-    """Takes remarks and sums off the end, and points out sums further up."""
+    """Takes remarks and sums off the end, and points out those that stay."""
     while sum(map(len, source.lines)) > 1:
         row = [batches[-1].rpartition(SEPARATOR)[2] for batches in columns]
         *_, before, line = [line for lines in source.lines[-2:] for line in lines[-2:]]
@@ -84,7 +86,48 @@ def drop_footer(source: Source, columns: list[list[str]]) -> None:
             for batches in columns:
                 batches.pop()
             source.lines.pop()
-    for lines, batch in zip(source.lines, columns[0], strict=True):
+    _note_total(source, columns[0])
+    _note_remark(source, columns)
+    if source.lines and _ends_in_bare_sums(columns):
+        source.note(
+            f"{source.unit} {source.lines[-1][-1]} holds the sums of its columns, but is read as a "
+            "case. If it is none, remove it."
+        )
+
+
+def _note_remark(source: Source, columns: list[list[str]]) -> None:
+    """Points out the first row that looks like a comment, or like "Source: ..."."""
+    for lines, *batches in zip(source.lines, *columns, strict=True):
+        first, *others = [batch for batch in batches if batch.strip(SEPARATOR)] or [""]
+        if "#" not in first and ": " not in first:
+            continue
+        split = (batch.split(SEPARATOR) for batch in (first, *others))
+        for line, cell, *rest in zip(lines, *split, strict=True):
+            is_lone = (cell.startswith("#") or ": " in cell) and rest and not _filled(rest)
+            if is_lone or _REMARK.match(cell):
+                source.note(
+                    f"{source.unit} {line} ({show(cell)}) looks like a remark, but is read as a "
+                    "case. If it is none, remove it."
+                )
+                return
+
+
+def _ends_in_bare_sums(columns: list[list[str]]) -> bool:
+    """Whether the last row has no label, and only figures that add up."""
+    tails = [SEPARATOR.join(c[-2:]).rsplit(SEPARATOR, _NEAR_ROWS)[-_NEAR_ROWS:] for c in columns]
+    filled = [at for at, tail in enumerate(tails) if tail and tail[-1].strip() not in cells.MISSING]
+    if not filled or len(columns) < 2 or len(tails[0]) < 3:
+        return False
+    for at in filled:  # the rows nearby rule out most tables, and spare reading whole columns
+        if not any(abs(last) >= 0.999 * abs(sum(above)) for above, last in _figures(tails[at])):
+            return False
+    return any(tails[at][-1].strip() != "0" for at in filled) and all(
+        _sums_up(columns[at], or_mean=False) for at in filled
+    )
+
+
+def _note_total(source: Source, labels: list[str]) -> None:
+    for lines, batch in zip(source.lines, labels, strict=True):
         if _TOTAL_WORD.search(batch.lower()):
             for line, cell in zip(lines, batch.split(SEPARATOR), strict=True):
                 if cells.TOTAL.fullmatch(cell.strip()):
@@ -109,17 +152,22 @@ def _is_sums(source: Source, line: int, row: list[str], columns: list[list[str]]
     )
 
 
-def _sums_up(batches: list[str]) -> bool:
-    """Whether the last cell is the sum or the mean of the others."""
-    *above, last = SEPARATOR.join(batches).split(SEPARATOR)
+def _sums_up(batches: list[str], *, or_mean: bool = True) -> bool:
+    """Whether the last cell is the sum, or the mean, of the others."""
+    return any(
+        math.isclose(last, sum(above) / divisor, rel_tol=1e-3)
+        for above, last in _figures(SEPARATOR.join(batches).split(SEPARATOR))
+        for divisor in (1, len(above) if or_mean else 1)
+    )
+
+
+def _figures(texts: list[str]) -> Iterator[tuple[list[float], float]]:
+    """The numbers above the last cell and its own, with each decimal mark that fits."""
     for mark in ".,":
-        if total := numbers.read(last.strip(), mark):
-            read = (numbers.read(cell.strip(), mark) for cell in above)
-            values = [float(number.value) for number in read if number]
-            expected = [sum(values), sum(values) / len(values)] if values else []
-            if any(math.isclose(total.value, one, rel_tol=1e-3) for one in expected):
-                return True
-    return False
+        if last := numbers.read(texts[-1].strip(), mark):
+            read = (numbers.read(cell.strip(), mark) for cell in texts[:-1])
+            if above := [float(number.value) for number in read if number]:
+                yield above, last.value
 
 
 def _filled(row: list[str]) -> list[str]:

@@ -22,7 +22,6 @@ from likewise_server.files import (
     records,
     yaml_files,
 )
-from likewise_server.files.columns import Habits
 from likewise_server.files.decoding import Progress
 from likewise_server.files.opening import label, opened, plain_name, start_of
 from likewise_server.files.settings import AUTOMATIC, Settings
@@ -122,10 +121,11 @@ def _from_records(
     forms = _forms(schema)
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
     typed, schema, id_column = _named(trimmed if len(trimmed) == len(found) else found, schema)
-    habits = Habits(settings, settings.decimal or ".")
-    for name, batches in typed.items():
-        if name != id_column and (name in forms or guess is None or name in guess):
-            typed[name] = records.type_column(source, name, batches, forms.get(name), habits)
+    untyped = [n for n in typed if n != id_column and (n in forms or guess is None or n in guess)]
+    telling = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
+    habits = records.habits(settings, telling)
+    for name in untyped:
+        typed[name] = records.type_column(source, name, typed[name], forms.get(name), habits)
     return _table(source, typed, schema, id_column)
 
 

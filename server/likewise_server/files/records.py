@@ -12,8 +12,9 @@ import numpy as np
 
 from likewise_server.cases.structures import is_graph, is_location
 from likewise_server.errors import show
-from likewise_server.files import cells, columns, names, numbers
-from likewise_server.files.columns import Habits, Misfit
+from likewise_server.files import cells, columns, doubts, names, numbers
+from likewise_server.files.columns import TELLING_CELLS, Habits, Misfit
+from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, Source, Values, as_list
 
 MOST_DEPTH = 64
@@ -154,6 +155,13 @@ def _compact(values: list[Any]) -> Values:
     return [shared.setdefault(value, value) if type(value) is str else value for value in values]
 
 
+def habits(settings: Settings, typed: Iterable[list[Values]]) -> Habits:
+    """What the text among the columns' first values proves, as in a comma-separated file."""
+    starts = (as_list(batches[0][:TELLING_CELLS]) for batches in typed if batches)
+    samples = ([value for value in start if type(value) is str] for start in starts)
+    return columns.habits_of(settings, samples, ",")
+
+
 def type_column(
     source: Source, name: str, batches: list[Values], form: str | None, habits: Habits
 ) -> list[Values]:
@@ -171,10 +179,13 @@ def type_column(
     if not form and typed["json"]:
         return batches
     chosen = form or columns.guess_form(texts, +typed)
+    if chosen == "text" and typed:  # numbers among the text count too
+        batches = [[_as_text(value) for value in as_list(batch)] for batch in batches]
+        texts = Counter(value for batch in batches for value in batch if value is not None)
+    if doubt := doubts.about(name, texts, chosen, habits.settings, declared=bool(form)):
+        source.note(doubt)
     if chosen == "text":
-        if doubt := columns.doubt_about_text(name, texts):
-            source.note(doubt)
-        return [[_as_text(value) for value in as_list(batch)] for batch in batches]
+        return batches
     try:
         values = columns.read_cells(name, texts, chosen, habits, declared=form is not None)
         if not texts and set(+typed) <= {chosen}:

@@ -23,6 +23,7 @@ MOST_CELLS = 50_000_000
 """A sheet is read as one rectangle, so one far cell can take all the memory."""
 
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,9})["']""")
+_ERROR_CELL = re.compile(rb"""\st=["']e["']|:value-type=["']error["']""")
 
 
 def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
@@ -31,6 +32,7 @@ def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
     try:
         if zipfile.is_zipfile(file):
             _check_size(source.path, file)
+            _note_errors(source, file)
         file.seek(0)
         sheet = _sheet(source, CalamineWorkbook.from_filelike(file), settings.sheet)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -64,6 +66,22 @@ def _check_size(path: Path, file: IO[bytes]) -> None:
                     f"{label(path)} has a sheet that spans more than the limit of {MOST_CELLS:,} "
                     "cells. Delete the cells far from the table, or save it as CSV."
                 )
+
+
+def _note_errors(source: Source, file: IO[bytes]) -> None:
+    """The library gives an error cell as an empty one, so they are counted in the XML."""
+    count = 0
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") or name == "content.xml":
+                with archive.open(name) as part:
+                    while block := part.read(BLOCK_BYTES) + part.readline(1000):
+                        count += len(_ERROR_CELL.findall(block))
+    if count:
+        source.note(
+            f"the workbook has errors such as #DIV/0! in {count:,} of its cells. "
+            "Any in the table are read as missing."
+        )
 
 
 def _column_number(letters: bytes) -> int:
