@@ -35,10 +35,12 @@ def advised(printed):
         ("plate", CODES, True),
         ("CustomerID", [row * 37 for row in ROWS], True),
         ("row", list(ROWS), True),
-        ("listing", [row + 1 for row in ROWS], True),
+        ("dose", [row + 1 for row in ROWS], False),
         ("plate", CODES[:19], False),
         ("plate", [*CODES[1:], CODES[1]], False),
-        ("plate", [None, *CODES[1:]], False),
+        ("plate", [None, *CODES[1:]], True),
+        ("CustomerID", [None, None, *range(28)], True),
+        ("plate", [None] * 9 + CODES[9:], False),
         ("price", [row * 37 for row in ROWS], False),
         ("x", list(ROWS), False),
         ("day", [row + 1 for row in ROWS], False),
@@ -96,6 +98,16 @@ def test_the_advised_lines_mend_what_is_pointed_out(command):
         "measures": {"price": {"kind": "linear", "scale": 1000}},
     }
     Path("s.yaml").write_text(yaml.safe_dump(advice))
+    assert advised(command("inspect t.csv --schema s.yaml").out) is None
+
+
+def test_what_is_nearly_unique_and_compared_is_pointed_out(command):
+    mails = [f"{max(row, 1)}@example.org" for row in ROWS]
+    write(dose=[row + 1 for row in ROWS], mail=mails, size=SIZES, wheels=[4] * 30)
+    printed = command("inspect t.csv").out
+    assert 'Nearly unique: "dose", "mail"' in printed
+    assert advised(printed) == {"ignore": ["dose", "mail", "wheels"]}
+    Path("s.yaml").write_text("{ignore: [dose, wheels], measures: {mail: levenshtein}}")
     assert advised(command("inspect t.csv --schema s.yaml").out) is None
 
 

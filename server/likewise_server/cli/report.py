@@ -42,14 +42,7 @@ def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
 def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
     """Each thing to know or to mend, followed by the schema line that changes it."""
     yield from guesses(found.schema, given)
-    compared = {attribute for attributes in found.reads.values() for attribute in attributes}
-    constant = [c.name for c in found.columns if c.constant and c.name in compared]
-    if constant and len(constant) < len(compared):
-        yield (
-            f"Constant: {listing(constant)}. One value in all cases tells none apart. "
-            "To leave that out, write in place of any measure on it:"
-        )
-        yield _schema_line("ignore", [*found.schema.get("ignore", ()), *constant])
+    yield from _idle_columns(found, given)
     for far in found.outliers:
         yield (
             f"Outliers: {show(far.measure)} has {counted(far.cases, 'value')} as far out as "
@@ -58,6 +51,27 @@ def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
         )
         mended = found.schema["measures"][far.measure] | {"scale": _rounded(far.scale_without)}
         yield _schema_line("measures", {far.measure: mended})
+
+
+def _idle_columns(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
+    """Compared columns that say little, with one ignore line for all of them."""
+    compared = {attribute for attributes in found.reads.values() for attribute in attributes}
+    chosen = {name for title in given.get("measures") or () for name in found.reads.get(title, ())}
+    constant = [c.name for c in found.columns if c.constant and c.name in compared]
+    unique = [c.name for c in found.columns if c.unique and c.name in compared - chosen]
+    constant = constant if len(constant) < len(compared) else []
+    remedy = " To leave that out, write in place of any measure on it:"
+    if unique:
+        leaves_some = len(constant) + len(unique) < len(compared)
+        yield (
+            f"Nearly unique: {listing(unique)}. A name or a row number says nothing of how alike "
+            f"cases are, but is compared.{remedy if leaves_some else ''}"
+        )
+        unique = unique if leaves_some else []
+    if constant:
+        yield f"Constant: {listing(constant)}. One value in all cases tells none apart.{remedy}"
+    if unique or constant:
+        yield _schema_line("ignore", [*found.schema.get("ignore", ()), *unique, *constant])
 
 
 def guesses(schema: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:

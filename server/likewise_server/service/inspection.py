@@ -1,12 +1,14 @@
 """What a case base would be, without creating it."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.cases.batches import Batch, Values, as_list, encode, length
+from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
@@ -20,6 +22,7 @@ from likewise_server.service.fitting import checked_measures, starting_model
 SAMPLED_CASES = 5000
 _FEWEST_FOR_OUTLIERS = 10
 _LEAST_STRETCH = 1.25
+_NEARLY_ALL = 0.9
 _COSTLY = {"series", "graph", "sequence"}
 
 
@@ -31,6 +34,7 @@ class Column(NamedTuple):
     distinct: int  # in the sample
     range: tuple[float, float] | None  # of numbers, or of datetimes in seconds
     constant: bool
+    unique: bool = False  # a category that hardly repeats, or numbers that count the rows
 
 
 class Outliers(NamedTuple):
@@ -106,7 +110,8 @@ def _number_column(name: str, numbers: Floats, count: int) -> Column:
         return Column(name, 1.0, 0, None, False)
     least, greatest = float(numbers.min()), float(numbers.max())
     constant = least == greatest and len(numbers) == count > 1
-    return Column(name, 1 - len(numbers) / count, 0, (least, greatest), constant)
+    unique = counts_rows(numbers)
+    return Column(name, 1 - len(numbers) / count, 0, (least, greatest), constant, unique)
 
 
 def _column(name: str, type_name: str, parts: list[Values], sample: Table, count: int) -> Column:
@@ -119,7 +124,11 @@ def _column(name: str, type_name: str, parts: list[Values], sample: Table, count
     span = (float(seen[0]), float(seen[-1])) if type_name == "datetime" and len(seen) else None
     constant = len(seen) == 1 and present == count > 1
     constant = constant and all(list(part).count(parts[0][0]) == len(part) for part in parts)
-    return Column(name, 1 - present / count if count else 0.0, len(seen), span, constant)
+    unique = type_name == "category" and present >= FEWEST_CASES
+    unique = unique and len(seen) >= _NEARLY_ALL * int(column.present.sum())
+    # A sample repeats less than the whole.
+    unique = unique and len(set(chain(*map(as_list, parts))) - {None}) >= _NEARLY_ALL * present
+    return Column(name, 1 - present / count if count else 0.0, len(seen), span, constant, unique)
 
 
 def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
