@@ -66,6 +66,25 @@ def test_every_form_of_rows_gives_the_same_cases(client, name, form):
     assert list(client.create(name, FORMS[form]()).scan()) == ROWS
 
 
+ZIPS = pa.table({"zip": pa.array([10115, 80331, None]).dictionary_encode(), "x": [1, 2, 3]})
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda: pd.DataFrame({"zip": pd.Categorical([10115, 80331, None]), "x": [1, 2, 3]}),
+        lambda: {"zip": pd.Series([10115.0, 80331.0, None], dtype="category"), "x": [1, 2, 3]},
+        lambda: ZIPS,
+        lambda: ZIPS.to_reader(2),
+        lambda: ZIPS.to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
+def test_a_categorical_of_numbers_is_a_category(client, name, rows):
+    cases = client.create(name, rows())
+    assert [case["zip"] for case in cases.scan()] == ["10115", "80331", None]
+    assert cases.retrieve({"zip": 80331}, k=1)[0].id == "2"
+
+
 def test_values_come_back_as_they_were_written(client, name):
     zoned = NOON.replace(tzinfo=timezone(timedelta(hours=2)))
     given = [

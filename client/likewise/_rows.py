@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
+from numbers import Real
 from typing import Any
 
 from likewise import _columns, _values
@@ -78,7 +79,7 @@ def _reader(rows: Rows) -> _Reader:
     if isinstance(rows, Mapping):
         return _column_reader(rows)
     if hasattr(rows, "read_next_batch"):  # a stream of Arrow batches
-        return _dict_reader(row for batch in rows for row in _values.from_array(batch))
+        return _dict_reader(row for batch in rows for row in _batch_rows(batch))
     if hasattr(rows, "collect_schema") and hasattr(rows, "collect"):  # a lazy polars frame
         return _reader(rows.collect())
     if getattr(getattr(rows, "dtype", None), "names", None):  # a numpy array of records
@@ -130,7 +131,28 @@ def _column_reader(columns: Mapping[str, Any]) -> _Reader:
 
 def _slice(column: Any, start: int, stop: int) -> list[Any]:
     part = getattr(column, "iloc", column)[start:stop]
-    return list(_values.from_array(part) if _values.is_array(part) else part)
+    values = list(_values.from_array(part) if _values.is_array(part) else part)
+    return list(map(_label, values)) if _is_categorical(column) else values
+
+
+def _is_categorical(column: Any) -> bool:
+    """Of pandas or Arrow. Polars' categories are text already."""
+    dtype = getattr(column, "dtype", None)
+    arrow_type = getattr(dtype, "pyarrow_dtype", None) or getattr(column, "type", None)
+    return getattr(dtype, "name", None) == "category" or hasattr(arrow_type, "index_type")
+
+
+def _label(value: Any) -> Any:
+    """A number as text, or the server would take it for a quantity."""
+    if isinstance(value, bool) or not isinstance(value, Real) or value != value:
+        return value
+    return str(value).removesuffix(".0")
+
+
+def _batch_rows(batch: Any) -> Iterator[dict[str, Any]]:
+    columns = [_slice(column, 0, len(batch)) for column in batch.columns]
+    names = list(_distinct(batch.schema.names))
+    return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _dict_reader(rows: Iterator[Any]) -> _Reader:
