@@ -19,6 +19,7 @@ _CHECKED = 10
 def run() -> Iterator[Row]:
     faiss.omp_set_num_threads(1)
     table = flights()
+    _check_against_faiss_and_kdtree(as_numbers(table.select_dtypes("number").drop(columns="year")))
     yield from _Contest("flights, 14 numbers", table.select_dtypes("number")).beside_faiss(25)
     contest = _Contest("flights, all 19 columns", table)
     yield from contest.beside_faiss(25)
@@ -26,6 +27,19 @@ def run() -> Iterator[Row]:
     yield from _filtered(table)
     yield from _noise()
     yield from _Contest("diamonds, first 1,000", diamonds()[:1000]).beside_faiss(None)
+
+
+def _check_against_faiss_and_kdtree(numbers: np.ndarray) -> None:
+    """On numbers with equal weights, which they too can answer, all three must agree."""
+    table = pd.DataFrame(numbers, dtype=float).add_prefix("x")
+    engine = Engine(batch_of(table), {"measures": {name: {"scale": 1} for name in table}})
+    queries = queries_near(table, _CHECKED)
+    vectors = pd.DataFrame(queries).to_numpy(np.float32)
+    ours = [engine.nearest(engine.distance, query).distances * table.shape[1] for query in queries]
+    tree = KDTree(numbers, metric="manhattan")
+    for theirs, _ in (peers.flat_index(numbers).search(vectors, 10), tree.query(vectors, 10)):
+        if not np.allclose(ours, theirs, rtol=1e-4):
+            raise SystemExit("faiss or KDTree finds neighbours at other distances")
 
 
 class _Contest:

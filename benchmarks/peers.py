@@ -37,9 +37,15 @@ def columns_for_scans(table: pd.DataFrame, types: dict[str, str]) -> dict[str, n
     return columns
 
 
+def _codes(column: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
+    """Categories as small numbers, which compare faster than text."""
+    codes, labels = pd.factorize(column)
+    return codes.astype(np.int16), {label: code for code, label in enumerate(labels)}
+
+
 def numpy_scan(columns: dict[str, np.ndarray]) -> Callable[..., list[int]]:
     """The float64 reference, against which the engine's neighbours are checked."""
-    coded = {name: pd.factorize(c) for name, c in columns.items() if c.dtype == object}
+    coded = {name: _codes(c) for name, c in columns.items() if c.dtype == object}
     gaps = {name: np.flatnonzero(np.isnan(c)) for name, c in columns.items() if name not in coded}
 
     def scan(job: Job, passing: np.ndarray | None = None) -> list[int]:
@@ -48,11 +54,13 @@ def numpy_scan(columns: dict[str, np.ndarray]) -> Callable[..., list[int]]:
         for _, name, measure, value, weight in distance.parts(distance.schema.comparable(query)):
             if name in coded:
                 codes, labels = coded[name]
-                total += weight * (codes != list(labels).index(value))
+                total += weight * (codes != labels[value])
             else:
-                local = np.abs(columns[name] - value) / measure.unit
-                local[gaps[name]] = 1
-                total += weight * local
+                local = columns[name] - value
+                np.abs(local, out=local)
+                local *= weight / measure.unit
+                local[gaps[name]] = weight
+                total += local
         total = total.round(12) if passing is None else np.where(passing, total.round(12), np.inf)
         near = np.flatnonzero(total <= np.partition(total, 9)[9])
         return near[np.argsort(total[near], kind="stable")][:10].tolist()
@@ -62,7 +70,12 @@ def numpy_scan(columns: dict[str, np.ndarray]) -> Callable[..., list[int]]:
 
 def duckdb_scan(columns: dict[str, np.ndarray]) -> Callable[[Job], list[int]]:
     database = duckdb.connect(config={"threads": 1})
-    frame = pd.DataFrame(columns).rename_axis("row").reset_index()
+    labels = {name: _codes(c) for name, c in columns.items() if c.dtype == object}
+    frame = (
+        pd.DataFrame(columns | {name: codes for name, (codes, _) in labels.items()})
+        .rename_axis("row")
+        .reset_index()
+    )
     database.register("frame", frame)
     database.execute("CREATE TABLE cases AS SELECT * FROM frame")
 
@@ -76,7 +89,7 @@ def duckdb_scan(columns: dict[str, np.ndarray]) -> Callable[[Job], list[int]]:
                 else f'abs("{name}" - ?) / {measure.unit!r}::DOUBLE'
             )
             terms.append(f"{weight!r}::DOUBLE * coalesce({local}, 1)")
-            values.append(value)
+            values.append(labels[name][1][value] if name in labels else value)
         order = f"round({' + '.join(terms)}, 12), row"
         return [
             row

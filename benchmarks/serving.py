@@ -18,7 +18,6 @@ from benchmarks import peers
 from benchmarks.report import Row, duration, faster, medians, within
 from benchmarks.tables import as_numbers, diamonds, flights, queries_near
 
-_CALLS_A_SECOND = 100
 _SECONDS = 10
 _PROCESSES = multiprocessing.get_context("spawn")
 
@@ -31,7 +30,8 @@ def run() -> Iterator[Row]:
         cases, queries = client.create("flights", table), queries_near(table, 1000)
         time.sleep(3)  # for the checkpoint that follows an import
         yield from _flights(cases, table, queries)
-        yield _under_load(client.address, cases, queries)
+        for rate in (100, 200):
+            yield _under_load(client.address, cases, queries, rate)
         for clients in (1, 8, 64):
             yield _throughput(client.address, queries, clients)
 
@@ -81,12 +81,14 @@ def _flights(cases: likewise.CaseBase, table: pd.DataFrame, queries: list[dict])
         (lambda v: index.search(v[None], 10), vectors[:100]),
     )
     yield faster("flights, 10 whole cases", ours, "faiss in-process", theirs, 2)
-    faiss.omp_set_num_threads(2)
-    ours, theirs = medians(
-        (lambda _: [read(hits) for hits in cases.retrieve_many(queries, fields=[])], range(10)),
-        (lambda _: index.search(vectors, 10), range(5)),
-    )
-    faiss.omp_set_num_threads(1)
+    with ThreadPoolExecutor(2) as threads:  # quicker for faiss than its own two threads
+        ours, theirs = medians(
+            (lambda _: [read(hits) for hits in cases.retrieve_many(queries, fields=[])], range(10)),
+            (
+                lambda _: list(threads.map(lambda half: _alone(index, half), np.split(vectors, 2))),
+                range(5),
+            ),
+        )
     yield faster(
         "flights, 1,000 queries at once, ids only, two threads",
         ours,
@@ -103,12 +105,17 @@ def _flights(cases: likewise.CaseBase, table: pd.DataFrame, queries: list[dict])
     yield Row("flights, a range query with 10,000 whole cases", duration(ranged), "", "")
 
 
-def _under_load(address: str, cases: likewise.CaseBase, queries: list[dict]) -> Row:
+def _alone(index: faiss.IndexFlat, vectors: np.ndarray) -> None:
+    faiss.omp_set_num_threads(1)  # which holds for each thread by itself
+    index.search(vectors, 10)
+
+
+def _under_load(address: str, cases: likewise.CaseBase, queries: list[dict], rate: int) -> Row:
     def p99() -> float:
         """Counted from when each call was due, so that a stall delays the calls behind it too."""
         start, waits = time.perf_counter(), []
-        for call in range(_CALLS_A_SECOND * _SECONDS):
-            due = start + call / _CALLS_A_SECOND
+        for call in range(rate * _SECONDS):
+            due = start + call / rate
             time.sleep(max(due - time.perf_counter(), 0))
             read(cases.retrieve(queries[call % len(queries)]))
             waits.append(time.perf_counter() - due)
@@ -120,9 +127,8 @@ def _under_load(address: str, cases: likewise.CaseBase, queries: list[dict]) -> 
     ours.recv()
     loaded = p99()
     writer.join()
-    work = (
-        f"flights, p99 at {_CALLS_A_SECOND} calls a second, with 50 upserts and 5 answers a second"
-    )
+    time.sleep(3)  # for the last round of training
+    work = f"flights, p99 at {rate} calls a second, with 50 upserts and 5 answers a second"
     return within(work, loaded, "the quiet p99", quiet, 5)
 
 

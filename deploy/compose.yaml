@@ -1,12 +1,12 @@
-# Likewise with Prometheus and Grafana. It needs tokens.yaml beside it: see docs/operations.md.
+# Likewise with Prometheus and Grafana. It needs tokens/tokens.yaml: see docs/operations.md.
 services:
   likewise:
     build: ..
     environment:
-      LIKEWISE_TOKENS: /run/secrets/tokens
-    secrets: [tokens]
+      LIKEWISE_TOKENS: /tokens/tokens.yaml
     ports: ["127.0.0.1:50051:50051"]
-    volumes: ["cases:/data"]
+    # The folder, since a mount of the file would not see an editor replace it.
+    volumes: ["cases:/data", "./tokens:/tokens:ro"]
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
@@ -28,10 +28,6 @@ services:
       - ./grafana/likewise.json:/var/lib/dashboards/likewise.json:ro
     ports: ["127.0.0.1:3000:3000"]
     restart: unless-stopped
-
-secrets:
-  tokens:
-    file: ./tokens.yaml
 
 volumes:
   cases:

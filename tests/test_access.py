@@ -118,6 +118,7 @@ def test_tokens_are_reloaded_and_a_broken_file_leaves_the_old_ones(guarded):
     entry = {"name": "new", "token": "newcomer-0123456789abcdef", "role": "read"}
     assert works_after(json.dumps([*ENTRIES, entry]))
     assert works_after("- {name: new, token: newcomer-0123456789abcdef")
+    assert not works_after(f"# {json.dumps([entry])}")
     assert not works_after(json.dumps(ENTRIES))
     assert "tokens not reloaded" in guarded.log.read_text()
 

@@ -99,3 +99,9 @@ def test_the_radius_is_inclusive(client, name):
     base = client.create(name, {"x": [0, 1, 2]}, schema)
     assert distances(base.retrieve({"x": 0}, radius=0.25)) == {"1": 0, "2": 0.25}
     assert distances(base.retrieve({"x": 0}, radius=0)) == {"1": 0}
+
+
+def test_a_radius_of_0_finds_an_equal_value_however_tiny(client, name):
+    values = [0.0] * 40 + [4.7e-41, 1e-40, 2e-40, 3e-40]
+    cases = client.create(name, [{"x": x} for x in values], {"measures": {"x": {"scale": 1e-30}}})
+    assert [hit.case["x"] for hit in cases.retrieve({"x": 4.7e-41}, radius=0)] == [4.7e-41]

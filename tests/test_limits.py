@@ -118,6 +118,8 @@ def test_a_write_that_would_not_fit_in_memory_is_refused_and_reads_go_on(start_s
     small = client.create("small", [{"x": 1}])
     with pytest.raises(likewise.ResourceExhausted, match="limit memory_bytes is"):
         client.create("large", {f"x{n}": np.zeros(250_000) for n in range(50)})
+    with pytest.raises(likewise.ResourceExhausted, match="limit memory_bytes is"):
+        client.create("wordy", [{"text": f"{n:03}" * 350_000} for n in range(80)])
     assert client.list() == ["small"] and small.retrieve({"x": 1})
 
 

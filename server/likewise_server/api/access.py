@@ -149,6 +149,8 @@ class Tokens:
             entries = yaml.load(content, yaml.BaseLoader)  # everything is text, even 0123
         except (yaml.YAMLError, RecursionError):
             raise self._fault("it is not valid YAML") from None
+        if entries is None and content.strip():  # every entry is commented out
+            entries = []
         if not isinstance(entries, list):
             raise self._fault("it should be a list of entries with name, token and role")
         callers = {}

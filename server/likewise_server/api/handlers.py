@@ -7,7 +7,6 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NoReturn
 
 import grpc
@@ -85,6 +84,10 @@ class _Guard:
         self._name, self._method, self._request = name, method, request
         self._gate, self._tokens, self._calls = gate, tokens, metrics.calls
         self._successes = metrics.calls.labels(name, "OK")
+        for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):
+            metrics.calls.labels(
+                name, status
+            )  # from 0, or an alert on its rate would miss the first
         self._durations = metrics.durations.labels(name)
         self._logs_all = log.is_enabled_for(logging.DEBUG)
 
@@ -93,7 +96,7 @@ class _Guard:
         try:
             self._identify(context)
             with self._gate:
-                response = self._method(self._admitted(sent), context)
+                response = self._method(self._admitted(sent, context), context)
         except Exception as error:
             self._abort(error, context)
         finally:
@@ -105,10 +108,10 @@ class _Guard:
         try:
             self._identify(context)
             with self._gate:
-                for response in self._method(self._admitted(sent), context):
+                for response in self._method(self._admitted(sent, context), context):
                     if self._name == "WatchModels":  # it may outlive its token
                         self._identify(context)
-                        self._admitted(sent)
+                        self._admitted(sent, context)
                     yield response
         except Exception as error:
             self._abort(error, context)
@@ -122,14 +125,22 @@ class _Guard:
                 self._tokens.identify(dict(context.invocation_metadata()).get("authorization"))
             )
 
-    def _admitted(self, sent: bytes | Iterator[bytes]) -> Any:
-        """The request, or the stream of them, once the caller may do what the first one asks."""
-        if isinstance(sent, bytes):
-            request = self._decoded(sent)
-            caller.get().authorise(self._name, getattr(request, "case_base", None))
-            return request
-        first = self._admitted(next(sent, b""))
-        return chain([first], map(self._decoded, sent))
+    def _admitted(self, sent: bytes | Iterator[bytes], context: grpc.ServicerContext) -> Any:
+        """The request, or the stream of them, once the caller may do what it asks."""
+        if not isinstance(sent, bytes):
+            return self._admitted_stream(sent, context)
+        request = self._decoded(sent)
+        caller.get().authorise(self._name, getattr(request, "case_base", None))
+        return request
+
+    def _admitted_stream(
+        self, sent: Iterator[bytes], context: grpc.ServicerContext
+    ) -> Iterator[Any]:
+        first = self._admitted(next(sent, b""), context)
+        yield first
+        yield from map(self._decoded, sent)
+        self._identify(context)  # an import may outlive its token
+        caller.get().authorise(self._name, first.case_base)
 
     def _decoded(self, data: bytes) -> Any:
         try:

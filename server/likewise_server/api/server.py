@@ -92,6 +92,7 @@ class Server:
         options = [
             ("grpc.so_reuseport", 0),  # or a second server would share a busy port silently
             ("grpc.max_receive_message_length", LIMITS.message_bytes),
+            ("grpc.keepalive_time_ms", 60_000),  # so that a vanished client's call ends
             ("grpc.max_send_message_length", -1),
         ]
         server = grpc.server(threads, options=options)

@@ -11,6 +11,7 @@ from likewise_server.search.tree import BLOCK, CLIP, Tree, narrowed, widened
 
 _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
 _NARROW_ERROR = 2.0**-8 + 4 * _SINGLE_ERROR  # the relative error of a value in a block
+_TINIEST = 2.0**-132  # and its absolute error, which counts where it is subnormal
 _LOOK_EVERY = 3  # terms
 
 # A term that vectorises, in the block's own units. A case at `query` adds `match`.
@@ -41,7 +42,7 @@ def roughened(tree: Tree, terms: Terms) -> tuple[Terms, float]:
         own.factor = min(term.weight * (term.query if term.kind == FLAT else 1 / term.scale), CLIP)
         own.match = own.factor if term.kind == FLAT else 0
         own.missing = min(term.weight * term.missing, CLIP)
-        margin += abs(query) * own.factor * _NARROW_ERROR * own.linear
+        margin += (abs(query) * _NARROW_ERROR + _TINIEST) * own.factor * own.linear
     return rough[:count], margin
 
 

@@ -22,6 +22,8 @@ from likewise_server.search.segment import Segment
 from likewise_server.search.terms import Rows, Terms, packed
 from likewise_server.search.tree import Tree
 
+_MOST_TEMPLATES = 16  # for a segment; each refit brings another
+
 
 class Template(NamedTuple):
     terms: Terms
@@ -38,7 +40,10 @@ class Template(NamedTuple):
 
 
 def template(segment: Segment, measures: Measures, pooled: Sequence[bool]) -> Template:
-    if id(measures) not in segment.derived:  # the entry holds the measures, so the id stays theirs
+    entry = segment.derived.get(id(measures))  # it holds the measures, so the id stays theirs
+    if entry is None:
+        if len(segment.derived) >= _MOST_TEMPLATES:
+            segment.derived.clear()
         table, parts, terms = segment.table, [], []
         for place, (name, measure) in enumerate(measures.items()):
             known = measure.attributes[0] in table.slots
@@ -46,8 +51,11 @@ def template(segment: Segment, measures: Measures, pooled: Sequence[bool]) -> Te
             terms.append((known and measure.term(0.0, table)) or Term(CONSTANT))
         attributes = [part.measure.attributes[0] for part in parts]
         pools = [(p, table.column(name).pool) for p, name in enumerate(attributes) if pooled[p]]
-        segment.derived[id(measures)] = measures, Template(*packed(parts, terms), attributes, pools)
-    return segment.derived[id(measures)][1]  # type: ignore[no-any-return]
+        entry = segment.derived[id(measures)] = (
+            measures,
+            Template(*packed(parts, terms), attributes, pools),
+        )
+    return entry[1]  # type: ignore[no-any-return]
 
 
 @compiled

@@ -9,7 +9,7 @@ from pathlib import Path
 from likewise_server.errors import FailedPrecondition
 from likewise_server.measures.installed import load_plugins
 from likewise_server.service.journal import Journal
-from likewise_server.store.folder import MARKER
+from likewise_server.store.folder import MARKER, sync_folder
 from likewise_server.store.sqlite import FILE_NAME, SqliteStore
 
 
@@ -19,7 +19,7 @@ def restore(backup: Path, folder: Path) -> dict[str, int]:
         raise FailedPrecondition(
             f"{folder} already holds a store. Move it away, or choose another --data."
         )
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     load_plugins()
     with tempfile.TemporaryDirectory(dir=folder, prefix="restoring-") as trial:
         copy = shutil.copyfile(backup, Path(trial, FILE_NAME))
@@ -32,4 +32,5 @@ def restore(backup: Path, folder: Path) -> dict[str, int]:
             os.fsync(file.fileno())
         for path in (copy, copy.with_name(MARKER)):
             path.rename(folder / path.name)
+    sync_folder(folder)
     return {name: base.cases.count for name, base in bases.items()}

@@ -28,6 +28,7 @@ def _merge(journal: Journal, base: CaseBase) -> bool:
 
 
 def cut_log(journal: Journal) -> bool:
+    """True if it should run again although nothing has changed."""
     for stream, backlog in journal.store.backlogs().items():
         state = journal.state
         if base := state.by_uid.get(stream.uid):
@@ -41,8 +42,7 @@ def cut_log(journal: Journal) -> bool:
                     replace(records.whole_case_base(base), revision=state.revision)
                 )
                 release_freed()
-    journal.store.shrink()
-    return False
+    return not journal.store.shrink()
 
 
 def _outgrown(base: CaseBase, backlog: Backlog) -> bool:

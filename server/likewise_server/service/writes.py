@@ -80,6 +80,7 @@ def _write(
         _BYTES_A_CELL * sum(map(length, batches)) * len((schema or before.schema).attributes)
     )
     table = encode(schema or before.schema, batches, merge)
+    check_room(3 * table.size)  # now that its text and vectors can be counted too
     arrays = table.to_arrays()
     unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
 

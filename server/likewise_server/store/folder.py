@@ -1,5 +1,6 @@
 """A data folder: its lock, and the making of its SQLite file."""
 
+import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -50,6 +51,7 @@ def create_if_new(path: Path) -> None:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.executescript(_TABLES)
         draft.rename(path)
+        sync_folder(path.parent)
     with suppress(OSError):  # a full disk must not stop reads
         if not marker.exists():
             marker.write_text(
@@ -57,10 +59,20 @@ def create_if_new(path: Path) -> None:
             )
 
 
+def sync_folder(folder: Path) -> None:
+    """Makes a rename last through a power cut, where the system lets a folder be opened."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
 def claim(folder: Path) -> sqlite3.Connection:
     """Locks the folder until the connection closes or the process dies, on every platform."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise FailedPrecondition(f"Cannot use {folder} for data: {error.strerror}.") from None
     lock = sqlite3.connect(folder / "lock", 0.5, isolation_level=None, check_same_thread=False)

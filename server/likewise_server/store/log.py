@@ -84,8 +84,11 @@ class Store(Protocol):
         it, and one that had does not.
         """
 
-    def shrink(self) -> None:
-        """Gives the space of removed records back, and leaves no copy of them."""
+    def shrink(self) -> bool:
+        """Gives the space of removed records back, and leaves no copy of them.
+
+        False if a reader, such as a backup, still holds them.
+        """
 
     def backlogs(self) -> dict[Stream, Backlog]: ...
 

@@ -100,13 +100,13 @@ class SqliteStore:
                 transaction.insert(replace(record, revision=last), staged)
                 self._removed = True
 
-    def shrink(self) -> None:
+    def shrink(self) -> bool:
         with self._lock, self._explained():
             if self._removed or self._db.execute("PRAGMA freelist_count").fetchone()[0]:
                 self._db.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0")
-                # A backup that is reading holds the old pages, and then the next call tries again.
                 self._removed = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
                 self._db.execute("PRAGMA busy_timeout = 5000")
+        return not self._removed
 
     def size(self) -> int:
         files = (self._path, self._path.with_name(f"{FILE_NAME}-wal"))
