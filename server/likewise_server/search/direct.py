@@ -55,7 +55,7 @@ def template(segment: Segment, measures: Measures, pooled: Sequence[bool]) -> Te
             measures,
             Template(*packed(parts, terms), attributes, pools),
         )
-    return entry[1]  # type: ignore[no-any-return]
+    return entry[1]
 
 
 @compiled
