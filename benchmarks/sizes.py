@@ -40,7 +40,7 @@ def run() -> Iterator[Row]:
         xlabel="cases", ylabel="milliseconds a query", title="Exact top 10 on flights, one thread"
     )
     axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(loc="outside lower center", ncols=3)
     Path("build/plots").mkdir(parents=True, exist_ok=True)
     figure.savefig("build/plots/sizes.png", dpi=100)
 
