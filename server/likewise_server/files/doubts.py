@@ -65,6 +65,8 @@ def _about_digits(name: str, counts: Mapping[str, int]) -> str | None:
     """If most cells are numbers, or most of the different ones."""
     looks = {cell: cells.looks_like(cell) for cell in islice(counts, _FEW_LABELS)}
     present = [cell for cell, look in looks.items() if look != "missing"]
+    if all(map(str.isdigit, present)) and len(set(map(len, present))) == 1:
+        return None  # digits of one width are codes, such as postcodes
     numeric = [c for c in present if looks[c] == "number" or _MEASURED.fullmatch(c.strip())]
     is_frequent = 2 * sum(counts[c] for c in numeric) > sum(counts[c] for c in present)
     if not is_frequent and 2 * len(numeric) <= len(present):
