@@ -37,7 +37,8 @@ format: .venv/.dev
 stubs: .venv/.dev
 	rm -f $(STUBS)/likewise/v1/*_pb2*.py $(STUBS)/likewise/v1/*_pb2*.pyi
 	$(BIN)/python -m grpc_tools.protoc -I proto --python_out=$(STUBS) \
-		--plugin=$(BIN)/protoc-gen-mypy --mypy_out=quiet:$(STUBS) $(PROTOS)
+		--plugin=$(BIN)/protoc-gen-mypy --mypy_out=quiet:$(STUBS) \
+		--descriptor_set_out=$(STUBS)/likewise/v1/likewise.binpb --include_source_info $(sort $(PROTOS))
 	$(BIN)/python -m grpc_tools.protoc -I proto --grpc_python_out=$(STUBS) \
 		--plugin=$(BIN)/protoc-gen-mypy_grpc --mypy_grpc_out=quiet:$(STUBS) \
 		proto/likewise/v1/likewise.proto

@@ -2,7 +2,7 @@
 
 from likewise import testing
 from likewise._async_client import AsyncCaseBase, AsyncClient, connect_async
-from likewise._case_bases import CaseBaseInfo
+from likewise._case_bases import Attribute, CaseBaseInfo
 from likewise._client import CaseBase, Client, connect
 from likewise._errors import (
     AlreadyExists,
@@ -29,6 +29,7 @@ __all__ = [
     "AlreadyExists",
     "AsyncCaseBase",
     "AsyncClient",
+    "Attribute",
     "CaseBase",
     "CaseBaseInfo",
     "Client",

@@ -17,6 +17,7 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
 
     info = method(_case_bases.info)
     schema = method(_case_bases.schema)
+    describe = method(_case_bases.describe)
     update_schema = method(_case_bases.update_schema)
     refit = method(_case_bases.refit)
 

@@ -7,7 +7,7 @@ from typing import Any
 from likewise._import import Import, Progress
 from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
 from likewise._rows import Rows
-from likewise._values import Values, json_text
+from likewise._values import Values, decode, json_text
 from likewise.v1 import cases_pb2 as pb
 
 
@@ -21,6 +21,17 @@ class CaseBaseInfo:
     case_count: int
     model_version: int
     feedback_count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    """What the values of one attribute are like. `missing` is a share of the cases."""
+
+    type: str
+    missing: float
+    least: Any
+    greatest: Any
+    common: list[Any]
 
 
 def _info(described: pb.CaseBase) -> CaseBaseInfo:
@@ -65,6 +76,22 @@ def info(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
 def schema(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Any]]:
     """The schema, with everything that was inferred filled in."""
     return (yield from info(self, timeout=timeout)).schema
+
+
+def describe(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Attribute]]:
+    """Each attribute's range or most common values, from a sample of up to 5,000 cases."""
+    request = message(pb.DescribeAttributesRequest, case_base=self.name)
+    reply = yield Rpc("DescribeAttributes", request, timeout)
+    return {
+        each.name: Attribute(
+            each.type,
+            each.missing,
+            decode(each.least),
+            decode(each.greatest),
+            [decode(value) for value in each.common],
+        )
+        for each in reply.attributes
+    }
 
 
 def update_schema(

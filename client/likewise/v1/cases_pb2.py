@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17likewise/v1/cases.proto\x12\x0blikewise.v1\"\xa4\x01\n\x05Value\x12\x10\n\x06number\x18\x01 \x01(\x01H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07\x62oolean\x18\x04 \x01(\x08H\x00\x12\x12\n\x08\x64\x61tetime\x18\x05 \x01(\tH\x00\x12\'\n\x07numbers\x18\x06 \x01(\x0b\x32\x14.likewise.v1.NumbersH\x00\x12\x0e\n\x04json\x18\x07 \x01(\tH\x00\x42\x06\n\x04kind\"\x19\n\x07Numbers\x12\x0e\n\x06values\x18\x01 \x03(\x01\"x\n\x04\x43\x61se\x12-\n\x06values\x18\x01 \x03(\x0b\x32\x1d.likewise.v1.Case.ValuesEntry\x1a\x41\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x8e\x01\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\x10\n\x08integers\x18\x03 \x03(\x12\x12\r\n\x05texts\x18\x04 \x03(\t\x12\"\n\x06values\x18\x05 \x03(\x0b\x32\x12.likewise.v1.Value\x12\x0f\n\x07missing\x18\x06 \x03(\r\x12\x0f\n\x07omitted\x18\x07 \x03(\r\"~\n\x08\x43\x61seBase\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x12\n\ncase_count\x18\x04 \x01(\x03\x12\x15\n\rmodel_version\x18\x05 \x01(\x05\x12\x16\n\x0e\x66\x65\x65\x64\x62\x61\x63k_count\x18\x06 \x01(\x03\"N\n\x15\x43reateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"T\n\x16\x43reateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\'\n\x12GetCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\"Q\n\x13GetCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\"=\n\x14ListCaseBasesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"m\n\x15ListCaseBasesResponse\x12)\n\ncase_bases\x18\x01 \x03(\x0b\x32\x15.likewise.v1.CaseBase\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\"]\n\x15UpdateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05refit\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06schema\x18\x04 \x01(\t\"T\n\x16UpdateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\">\n\x15\x44\x65leteCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"*\n\x16\x44\x65leteCaseBaseResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\"\x83\x01\n\x12UpsertCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"4\n\x13UpsertCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\x83\x01\n\x12UpdateCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"4\n\x13UpdateCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\xa6\x01\n\x12ImportCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12%\n\x04mode\x18\x02 \x01(\x0e\x32\x17.likewise.v1.ImportMode\x12\x0e\n\x06schema\x18\x03 \x01(\t\x12$\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"j\n\x13ImportCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x1a\n\x12\x66irst_generated_id\x18\x02 \x01(\x03\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x10\n\x08revision\x18\x04 \x01(\x03\"f\n\x12\x44\x65leteCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\r\n\x05where\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\r\n\x05\x65rase\x18\x05 \x01(\x08\";\n\x13\x44\x65leteCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x03\"1\n\x0fGetCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\"J\n\x10GetCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x10\n\x08revision\x18\x02 \x01(\x03\"o\n\x10ListCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05where\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\ncount_only\x18\x05 \x01(\x08\"x\n\x11ListCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x03\x12\x10\n\x08revision\x18\x04 \x01(\x03*q\n\nImportMode\x12\x1b\n\x17IMPORT_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12IMPORT_MODE_UPSERT\x10\x01\x12\x16\n\x12IMPORT_MODE_UPDATE\x10\x02\x12\x16\n\x12IMPORT_MODE_CREATE\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17likewise/v1/cases.proto\x12\x0blikewise.v1\"\xa4\x01\n\x05Value\x12\x10\n\x06number\x18\x01 \x01(\x01H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07\x62oolean\x18\x04 \x01(\x08H\x00\x12\x12\n\x08\x64\x61tetime\x18\x05 \x01(\tH\x00\x12\'\n\x07numbers\x18\x06 \x01(\x0b\x32\x14.likewise.v1.NumbersH\x00\x12\x0e\n\x04json\x18\x07 \x01(\tH\x00\x42\x06\n\x04kind\"\x19\n\x07Numbers\x12\x0e\n\x06values\x18\x01 \x03(\x01\"x\n\x04\x43\x61se\x12-\n\x06values\x18\x01 \x03(\x0b\x32\x1d.likewise.v1.Case.ValuesEntry\x1a\x41\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x8e\x01\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\x10\n\x08integers\x18\x03 \x03(\x12\x12\r\n\x05texts\x18\x04 \x03(\t\x12\"\n\x06values\x18\x05 \x03(\x0b\x32\x12.likewise.v1.Value\x12\x0f\n\x07missing\x18\x06 \x03(\r\x12\x0f\n\x07omitted\x18\x07 \x03(\r\"~\n\x08\x43\x61seBase\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x12\n\ncase_count\x18\x04 \x01(\x03\x12\x15\n\rmodel_version\x18\x05 \x01(\x05\x12\x16\n\x0e\x66\x65\x65\x64\x62\x61\x63k_count\x18\x06 \x01(\x03\"N\n\x15\x43reateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"T\n\x16\x43reateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\'\n\x12GetCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\"Q\n\x13GetCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\"=\n\x14ListCaseBasesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"m\n\x15ListCaseBasesResponse\x12)\n\ncase_bases\x18\x01 \x03(\x0b\x32\x15.likewise.v1.CaseBase\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\".\n\x19\x44\x65scribeAttributesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\"\xa5\x01\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0f\n\x07missing\x18\x03 \x01(\x01\x12!\n\x05least\x18\x04 \x01(\x0b\x32\x12.likewise.v1.Value\x12$\n\x08greatest\x18\x05 \x01(\x0b\x32\x12.likewise.v1.Value\x12\"\n\x06\x63ommon\x18\x06 \x03(\x0b\x32\x12.likewise.v1.Value\"q\n\x1a\x44\x65scribeAttributesResponse\x12*\n\nattributes\x18\x01 \x03(\x0b\x32\x16.likewise.v1.Attribute\x12\x15\n\rsampled_count\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\"]\n\x15UpdateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05refit\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06schema\x18\x04 \x01(\t\"T\n\x16UpdateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\">\n\x15\x44\x65leteCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"*\n\x16\x44\x65leteCaseBaseResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\"\x83\x01\n\x12UpsertCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"4\n\x13UpsertCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\x83\x01\n\x12UpdateCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"4\n\x13UpdateCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\xa6\x01\n\x12ImportCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12%\n\x04mode\x18\x02 \x01(\x0e\x32\x17.likewise.v1.ImportMode\x12\x0e\n\x06schema\x18\x03 \x01(\t\x12$\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"j\n\x13ImportCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x1a\n\x12\x66irst_generated_id\x18\x02 \x01(\x03\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x10\n\x08revision\x18\x04 \x01(\x03\"f\n\x12\x44\x65leteCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\r\n\x05where\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\r\n\x05\x65rase\x18\x05 \x01(\x08\";\n\x13\x44\x65leteCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x03\"1\n\x0fGetCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\"J\n\x10GetCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x10\n\x08revision\x18\x02 \x01(\x03\"o\n\x10ListCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05where\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\ncount_only\x18\x05 \x01(\x08\"x\n\x11ListCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x03\x12\x10\n\x08revision\x18\x04 \x01(\x03*q\n\nImportMode\x12\x1b\n\x17IMPORT_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12IMPORT_MODE_UPSERT\x10\x01\x12\x16\n\x12IMPORT_MODE_UPDATE\x10\x02\x12\x16\n\x12IMPORT_MODE_CREATE\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CASE_VALUESENTRY']._loaded_options = None
   _globals['_CASE_VALUESENTRY']._serialized_options = b'8\001'
-  _globals['_IMPORTMODE']._serialized_start=2562
-  _globals['_IMPORTMODE']._serialized_end=2675
+  _globals['_IMPORTMODE']._serialized_start=2893
+  _globals['_IMPORTMODE']._serialized_end=3006
   _globals['_VALUE']._serialized_start=41
   _globals['_VALUE']._serialized_end=205
   _globals['_NUMBERS']._serialized_start=207
@@ -59,36 +59,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCASEBASESREQUEST']._serialized_end=980
   _globals['_LISTCASEBASESRESPONSE']._serialized_start=982
   _globals['_LISTCASEBASESRESPONSE']._serialized_end=1091
-  _globals['_UPDATECASEBASEREQUEST']._serialized_start=1093
-  _globals['_UPDATECASEBASEREQUEST']._serialized_end=1186
-  _globals['_UPDATECASEBASERESPONSE']._serialized_start=1188
-  _globals['_UPDATECASEBASERESPONSE']._serialized_end=1272
-  _globals['_DELETECASEBASEREQUEST']._serialized_start=1274
-  _globals['_DELETECASEBASEREQUEST']._serialized_end=1336
-  _globals['_DELETECASEBASERESPONSE']._serialized_start=1338
-  _globals['_DELETECASEBASERESPONSE']._serialized_end=1380
-  _globals['_UPSERTCASESREQUEST']._serialized_start=1383
-  _globals['_UPSERTCASESREQUEST']._serialized_end=1514
-  _globals['_UPSERTCASESRESPONSE']._serialized_start=1516
-  _globals['_UPSERTCASESRESPONSE']._serialized_end=1568
-  _globals['_UPDATECASESREQUEST']._serialized_start=1571
-  _globals['_UPDATECASESREQUEST']._serialized_end=1702
-  _globals['_UPDATECASESRESPONSE']._serialized_start=1704
-  _globals['_UPDATECASESRESPONSE']._serialized_end=1756
-  _globals['_IMPORTCASESREQUEST']._serialized_start=1759
-  _globals['_IMPORTCASESREQUEST']._serialized_end=1925
-  _globals['_IMPORTCASESRESPONSE']._serialized_start=1927
-  _globals['_IMPORTCASESRESPONSE']._serialized_end=2033
-  _globals['_DELETECASESREQUEST']._serialized_start=2035
-  _globals['_DELETECASESREQUEST']._serialized_end=2137
-  _globals['_DELETECASESRESPONSE']._serialized_start=2139
-  _globals['_DELETECASESRESPONSE']._serialized_end=2198
-  _globals['_GETCASESREQUEST']._serialized_start=2200
-  _globals['_GETCASESREQUEST']._serialized_end=2249
-  _globals['_GETCASESRESPONSE']._serialized_start=2251
-  _globals['_GETCASESRESPONSE']._serialized_end=2325
-  _globals['_LISTCASESREQUEST']._serialized_start=2327
-  _globals['_LISTCASESREQUEST']._serialized_end=2438
-  _globals['_LISTCASESRESPONSE']._serialized_start=2440
-  _globals['_LISTCASESRESPONSE']._serialized_end=2560
+  _globals['_DESCRIBEATTRIBUTESREQUEST']._serialized_start=1093
+  _globals['_DESCRIBEATTRIBUTESREQUEST']._serialized_end=1139
+  _globals['_ATTRIBUTE']._serialized_start=1142
+  _globals['_ATTRIBUTE']._serialized_end=1307
+  _globals['_DESCRIBEATTRIBUTESRESPONSE']._serialized_start=1309
+  _globals['_DESCRIBEATTRIBUTESRESPONSE']._serialized_end=1422
+  _globals['_UPDATECASEBASEREQUEST']._serialized_start=1424
+  _globals['_UPDATECASEBASEREQUEST']._serialized_end=1517
+  _globals['_UPDATECASEBASERESPONSE']._serialized_start=1519
+  _globals['_UPDATECASEBASERESPONSE']._serialized_end=1603
+  _globals['_DELETECASEBASEREQUEST']._serialized_start=1605
+  _globals['_DELETECASEBASEREQUEST']._serialized_end=1667
+  _globals['_DELETECASEBASERESPONSE']._serialized_start=1669
+  _globals['_DELETECASEBASERESPONSE']._serialized_end=1711
+  _globals['_UPSERTCASESREQUEST']._serialized_start=1714
+  _globals['_UPSERTCASESREQUEST']._serialized_end=1845
+  _globals['_UPSERTCASESRESPONSE']._serialized_start=1847
+  _globals['_UPSERTCASESRESPONSE']._serialized_end=1899
+  _globals['_UPDATECASESREQUEST']._serialized_start=1902
+  _globals['_UPDATECASESREQUEST']._serialized_end=2033
+  _globals['_UPDATECASESRESPONSE']._serialized_start=2035
+  _globals['_UPDATECASESRESPONSE']._serialized_end=2087
+  _globals['_IMPORTCASESREQUEST']._serialized_start=2090
+  _globals['_IMPORTCASESREQUEST']._serialized_end=2256
+  _globals['_IMPORTCASESRESPONSE']._serialized_start=2258
+  _globals['_IMPORTCASESRESPONSE']._serialized_end=2364
+  _globals['_DELETECASESREQUEST']._serialized_start=2366
+  _globals['_DELETECASESREQUEST']._serialized_end=2468
+  _globals['_DELETECASESRESPONSE']._serialized_start=2470
+  _globals['_DELETECASESRESPONSE']._serialized_end=2529
+  _globals['_GETCASESREQUEST']._serialized_start=2531
+  _globals['_GETCASESREQUEST']._serialized_end=2580
+  _globals['_GETCASESRESPONSE']._serialized_start=2582
+  _globals['_GETCASESRESPONSE']._serialized_end=2656
+  _globals['_LISTCASESREQUEST']._serialized_start=2658
+  _globals['_LISTCASESREQUEST']._serialized_end=2769
+  _globals['_LISTCASESRESPONSE']._serialized_start=2771
+  _globals['_LISTCASESRESPONSE']._serialized_end=2891
 # @@protoc_insertion_point(module_scope)

@@ -438,6 +438,108 @@ class ListCaseBasesResponse(_message.Message):
 Global___ListCaseBasesResponse: _TypeAlias = ListCaseBasesResponse  # noqa: Y015
 
 @_typing.final
+class DescribeAttributesRequest(_message.Message):
+    """A request to sum up the values of a case base."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeAttributesRequest: _TypeAlias = DescribeAttributesRequest  # noqa: Y015
+
+@_typing.final
+class Attribute(_message.Message):
+    """What the values of one attribute are like."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    LEAST_FIELD_NUMBER: _builtins.int
+    GREATEST_FIELD_NUMBER: _builtins.int
+    COMMON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The attribute's name."""
+    type: _builtins.str
+    """Its type, as in the schema."""
+    missing: _builtins.float
+    """The share of the cases that have no value."""
+    @_builtins.property
+    def least(self) -> Global___Value:
+        """The least value of a number or datetime."""
+
+    @_builtins.property
+    def greatest(self) -> Global___Value:
+        """The greatest value of a number or datetime."""
+
+    @_builtins.property
+    def common(self) -> _containers.RepeatedCompositeFieldContainer[Global___Value]:
+        """The most common values of a category, ordinal or boolean, or members of a set: up to 100."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        type: _builtins.str = ...,
+        missing: _builtins.float = ...,
+        least: Global___Value | None = ...,
+        greatest: Global___Value | None = ...,
+        common: _abc.Iterable[Global___Value] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["greatest", b"greatest", "least", b"least"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["common", b"common", "greatest", b"greatest", "least", b"least", "missing", b"missing", "name", b"name", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Attribute: _TypeAlias = Attribute  # noqa: Y015
+
+@_typing.final
+class DescribeAttributesResponse(_message.Message):
+    """The attributes, from a seeded sample if the case base is large."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    SAMPLED_COUNT_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    sampled_count: _builtins.int
+    """The number of cases that were read: up to 5,000."""
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attribute]:
+        """The attributes, in the schema's order."""
+
+    def __init__(
+        self,
+        *,
+        attributes: _abc.Iterable[Global___Attribute] | None = ...,
+        sampled_count: _builtins.int = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "revision", b"revision", "sampled_count", b"sampled_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeAttributesResponse: _TypeAlias = DescribeAttributesResponse  # noqa: Y015
+
+@_typing.final
 class UpdateCaseBaseRequest(_message.Message):
     """A request to change a case base while it serves."""
 

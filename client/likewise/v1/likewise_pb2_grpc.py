@@ -58,6 +58,11 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_cases__pb2.ListCaseBasesRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_cases__pb2.ListCaseBasesResponse.FromString,
                 _registered_method=True)
+        self.DescribeAttributes = channel.unary_unary(
+                '/likewise.v1.Likewise/DescribeAttributes',
+                request_serializer=likewise_dot_v1_dot_cases__pb2.DescribeAttributesRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_cases__pb2.DescribeAttributesResponse.FromString,
+                _registered_method=True)
         self.UpdateCaseBase = channel.unary_unary(
                 '/likewise.v1.Likewise/UpdateCaseBase',
                 request_serializer=likewise_dot_v1_dot_cases__pb2.UpdateCaseBaseRequest.SerializeToString,
@@ -218,6 +223,13 @@ class LikewiseServicer:
 
     def ListCaseBases(self, request, context):
         """Lists the case bases.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeAttributes(self, request, context):
+        """Sums up the values of each attribute, as a search form needs them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -429,6 +441,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.ListCaseBases,
                     request_deserializer=likewise_dot_v1_dot_cases__pb2.ListCaseBasesRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_cases__pb2.ListCaseBasesResponse.SerializeToString,
+            ),
+            'DescribeAttributes': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeAttributes,
+                    request_deserializer=likewise_dot_v1_dot_cases__pb2.DescribeAttributesRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_cases__pb2.DescribeAttributesResponse.SerializeToString,
             ),
             'UpdateCaseBase': grpc.unary_unary_rpc_method_handler(
                     servicer.UpdateCaseBase,
@@ -651,6 +668,33 @@ class Likewise:
             '/likewise.v1.Likewise/ListCaseBases',
             likewise_dot_v1_dot_cases__pb2.ListCaseBasesRequest.SerializeToString,
             likewise_dot_v1_dot_cases__pb2.ListCaseBasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeAttributes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/DescribeAttributes',
+            likewise_dot_v1_dot_cases__pb2.DescribeAttributesRequest.SerializeToString,
+            likewise_dot_v1_dot_cases__pb2.DescribeAttributesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,8 @@ class LikewiseStub:
     """Describes a case base."""
     ListCaseBases: _grpc.UnaryUnaryMultiCallable[_cases_pb2.ListCaseBasesRequest, _cases_pb2.ListCaseBasesResponse]
     """Lists the case bases."""
+    DescribeAttributes: _grpc.UnaryUnaryMultiCallable[_cases_pb2.DescribeAttributesRequest, _cases_pb2.DescribeAttributesResponse]
+    """Sums up the values of each attribute, as a search form needs them."""
     UpdateCaseBase: _grpc.UnaryUnaryMultiCallable[_cases_pb2.UpdateCaseBaseRequest, _cases_pb2.UpdateCaseBaseResponse]
     """Changes a case base while it serves."""
     DeleteCaseBase: _grpc.UnaryUnaryMultiCallable[_cases_pb2.DeleteCaseBaseRequest, _cases_pb2.DeleteCaseBaseResponse]
@@ -118,6 +120,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Describes a case base."""
     ListCaseBases: _aio.UnaryUnaryMultiCallable[_cases_pb2.ListCaseBasesRequest, _cases_pb2.ListCaseBasesResponse]  # type: ignore[assignment]
     """Lists the case bases."""
+    DescribeAttributes: _aio.UnaryUnaryMultiCallable[_cases_pb2.DescribeAttributesRequest, _cases_pb2.DescribeAttributesResponse]  # type: ignore[assignment]
+    """Sums up the values of each attribute, as a search form needs them."""
     UpdateCaseBase: _aio.UnaryUnaryMultiCallable[_cases_pb2.UpdateCaseBaseRequest, _cases_pb2.UpdateCaseBaseResponse]  # type: ignore[assignment]
     """Changes a case base while it serves."""
     DeleteCaseBase: _aio.UnaryUnaryMultiCallable[_cases_pb2.DeleteCaseBaseRequest, _cases_pb2.DeleteCaseBaseResponse]  # type: ignore[assignment]
@@ -203,6 +207,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_cases_pb2.ListCaseBasesResponse, _abc.Awaitable[_cases_pb2.ListCaseBasesResponse]]:
         """Lists the case bases."""
+
+    @_abc_1.abstractmethod
+    def DescribeAttributes(
+        self,
+        request: _cases_pb2.DescribeAttributesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cases_pb2.DescribeAttributesResponse, _abc.Awaitable[_cases_pb2.DescribeAttributesResponse]]:
+        """Sums up the values of each attribute, as a search form needs them."""
 
     @_abc_1.abstractmethod
     def UpdateCaseBase(

@@ -30,6 +30,7 @@ class MeasureWeight(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     SCALE_FIELD_NUMBER: _builtins.int
+    CURVE_FIELD_NUMBER: _builtins.int
     measure: _builtins.str
     """The measure's name."""
     weight: _builtins.float
@@ -40,6 +41,10 @@ class MeasureWeight(_message.Message):
     """The upper end of that interval."""
     scale: _builtins.float
     """The gap that counts as a local distance of 1, if the measure has a scale."""
+    @_builtins.property
+    def curve(self) -> _containers.RepeatedCompositeFieldContainer[Global___CurvePoint]:
+        """In a model of the kind "shapes", the curve that the local distance goes through."""
+
     def __init__(
         self,
         *,
@@ -48,10 +53,11 @@ class MeasureWeight(_message.Message):
         low: _builtins.float | None = ...,
         high: _builtins.float | None = ...,
         scale: _builtins.float | None = ...,
+        curve: _abc.Iterable[Global___CurvePoint] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_scale", b"_scale", "high", b"high", "low", b"low", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_scale", b"_scale", "high", b"high", "low", b"low", "measure", b"measure", "scale", b"scale", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_scale", b"_scale", "curve", b"curve", "high", b"high", "low", b"low", "measure", b"measure", "scale", b"scale", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
     _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
@@ -67,6 +73,32 @@ class MeasureWeight(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__scale) -> _WhichOneofReturnType__scale | None: ...
 
 Global___MeasureWeight: _TypeAlias = MeasureWeight  # noqa: Y015
+
+@_typing.final
+class CurvePoint(_message.Message):
+    """A point of a learned curve, which joins its points and goes on at its last slope."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GAP_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    gap: _builtins.float
+    """A local distance."""
+    height: _builtins.float
+    """What that counts as, before the measure's weight."""
+    def __init__(
+        self,
+        *,
+        gap: _builtins.float = ...,
+        height: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gap", b"gap", "height", b"height"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CurvePoint: _TypeAlias = CurvePoint  # noqa: Y015
 
 @_typing.final
 class Model(_message.Message):

@@ -38,12 +38,13 @@ class Role(IntEnum):
 
 
 _CALLS = {
-    Role.READ: "GetCaseBase ListCaseBases GetCases ListCases Retrieve BatchRetrieve Predict "
-    "Cluster GetModel ListModels WatchModels ListProfiles",
+    Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
+    "BatchRetrieve Predict Cluster GetModel ListModels WatchModels ListProfiles",
     Role.TEACH: "Feedback ListFeedback DeleteFeedback NextQuestion CompareLearners",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
     "SetWeights",
-    Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup",
+    Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup InspectFile "
+    "ImportFile",
 }
 ROLES = {call: role for role, calls in _CALLS.items() for call in calls.split()}
 
@@ -83,7 +84,7 @@ class Caller:
             )
         if (
             self.case_bases is not None
-            and call != "ListCaseBases"
+            and call not in ("ListCaseBases", "InspectFile")
             and case_base not in self.case_bases
         ):
             what = "all case bases" if case_base is None else f"case base {show(case_base)}"
@@ -110,7 +111,10 @@ class Tokens:
         self.refresh()
         scheme, _, token = str(authorization or "").partition(" ")
         if scheme.lower() != "bearer":
-            raise Unauthenticated("This server needs a token. Give token= in the SDK, or --token.")
+            raise Unauthenticated(
+                "This server needs a token. Give token= in the SDK, --token on the command line, "
+                "or the header Authorization: Bearer TOKEN."
+            )
         # Digests are of one length, and every one is compared, so the time tells nothing.
         digest, found = hashlib.sha256(token.strip().encode()).digest(), None
         for known, each in self._callers.items():

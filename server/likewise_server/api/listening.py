@@ -5,7 +5,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import grpc
@@ -23,17 +23,22 @@ class Listening:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
+    allowed_hosts: tuple[str, ...] = ()
 
     def check(self) -> None:
-        """Refuses a busy port or an unsafe address now, before the cases have been loaded."""
+        """Refuses a busy port, an unsafe address or bad TLS files before the cases are loaded."""
         if not self.tokens and not self.allow_anonymous and not self.is_local:
             raise FailedPrecondition(
                 f"On {self.host}, anyone who reaches the server could read and change it all. "
                 "Give --tokens FILE, or --allow-anonymous if that is what you want."
             )
+        self.bound(self.port, "--port").close()
+        self.credentials()
+
+    def bound(self, port: int, option: str) -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        with self.binding(self.port, "--port"):
-            socket.create_server((self.host, self.port), family=family).close()
+        with self.binding(port, option):
+            return socket.create_server((self.host, port), family=family)
 
     @property
     def is_local(self) -> bool:
@@ -63,6 +68,11 @@ class Listening:
 
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+    def url(self, port: int) -> str:
+        """Where a browser on this machine finds the HTTP port."""
+        own = replace(self, host="localhost") if self.host in ("0.0.0.0", "::") else self
+        return f"{'https' if self.tls_cert else 'http'}://{own.address(port)}/"
 
     @contextmanager
     def binding(self, port: int, option: str) -> Iterator[None]:

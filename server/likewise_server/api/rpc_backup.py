@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import grpc
-
 from likewise.v1 import likewise_pb2 as pb
 from likewise_server.service.service import Service
 
@@ -12,7 +10,5 @@ class BackupCalls:
     def __init__(self, service: Service) -> None:
         self._store = service.journal.store
 
-    def Backup(
-        self, request: pb.BackupRequest, _: grpc.ServicerContext
-    ) -> Iterator[pb.BackupResponse]:
+    def Backup(self, request: pb.BackupRequest) -> Iterator[pb.BackupResponse]:
         return (pb.BackupResponse(data=chunk) for chunk in self._store.backup())

@@ -4,45 +4,37 @@ import json
 from collections.abc import Iterator
 from itertools import count
 
-import grpc
-
 from likewise.v1 import cases_pb2 as pb
 from likewise_server.api import paging
 from likewise_server.api.access import caller
 from likewise_server.api.retries import digest_of, identity
-from likewise_server.api.values import read_batch, read_json, write_columns
+from likewise_server.api.values import read_batch, read_json, write_columns, write_value
 from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
 from likewise_server.cases.scalars import date_text
 from likewise_server.errors import InvalidArgument
-from likewise_server.service import reads, reshaping, writes
+from likewise_server.service import reads, reshaping, summaries, writes
 from likewise_server.service.journal import Reply
 from likewise_server.service.memory import check_room
 from likewise_server.service.service import Service
 from likewise_server.service.state import CaseBase
-
-Context = grpc.ServicerContext
 
 
 class CaseCalls:
     def __init__(self, service: Service) -> None:
         self._journal = service.journal
 
-    def CreateCaseBase(
-        self, request: pb.CreateCaseBaseRequest, _: Context
-    ) -> pb.CreateCaseBaseResponse:
+    def CreateCaseBase(self, request: pb.CreateCaseBaseRequest) -> pb.CreateCaseBaseResponse:
         schema = read_json(request.schema, "schema")
         reply = writes.create(self._journal, request.case_base, schema, (), identity(request))
         described = _described(self._journal.state.case_base(request.case_base))
         return pb.CreateCaseBaseResponse(case_base=described, revision=reply["revision"])
 
-    def GetCaseBase(self, request: pb.GetCaseBaseRequest, _: Context) -> pb.GetCaseBaseResponse:
+    def GetCaseBase(self, request: pb.GetCaseBaseRequest) -> pb.GetCaseBaseResponse:
         state = self._journal.state
         described = _described(state.case_base(request.case_base))
         return pb.GetCaseBaseResponse(case_base=described, revision=state.revision)
 
-    def ListCaseBases(
-        self, request: pb.ListCaseBasesRequest, _: Context
-    ) -> pb.ListCaseBasesResponse:
+    def ListCaseBases(self, request: pb.ListCaseBasesRequest) -> pb.ListCaseBasesResponse:
         state = self._journal.state
         remaining = sorted(
             name for name in state.by_name if name > request.page_token and caller.get().sees(name)
@@ -53,9 +45,21 @@ class CaseCalls:
             case_bases=described, next_page_token=token, revision=state.revision
         )
 
-    def UpdateCaseBase(
-        self, request: pb.UpdateCaseBaseRequest, _: Context
-    ) -> pb.UpdateCaseBaseResponse:
+    def DescribeAttributes(
+        self, request: pb.DescribeAttributesRequest
+    ) -> pb.DescribeAttributesResponse:
+        state = self._journal.state
+        found, sampled = summaries.of_case_base(state.case_base(request.case_base))
+        response = pb.DescribeAttributesResponse(sampled_count=sampled, revision=state.revision)
+        for each in found:
+            message = response.attributes.add(name=each.name, type=each.type, missing=each.missing)
+            write_value(message.least, each.least)
+            write_value(message.greatest, each.greatest)
+            for value in each.common:
+                write_value(message.common.add(), value)
+        return response
+
+    def UpdateCaseBase(self, request: pb.UpdateCaseBaseRequest) -> pb.UpdateCaseBaseResponse:
         if request.refit or request.schema:
             changes = read_json(request.schema, "schema")
             reshaping.update(self._journal, request.case_base, changes, identity(request))
@@ -63,25 +67,21 @@ class CaseCalls:
         described = _described(state.case_base(request.case_base))
         return pb.UpdateCaseBaseResponse(case_base=described, revision=state.revision)
 
-    def DeleteCaseBase(
-        self, request: pb.DeleteCaseBaseRequest, _: Context
-    ) -> pb.DeleteCaseBaseResponse:
+    def DeleteCaseBase(self, request: pb.DeleteCaseBaseRequest) -> pb.DeleteCaseBaseResponse:
         reply = writes.drop(self._journal, request.case_base, identity(request))
         return pb.DeleteCaseBaseResponse(**reply)
 
-    def UpsertCases(self, request: pb.UpsertCasesRequest, _: Context) -> pb.UpsertCasesResponse:
+    def UpsertCases(self, request: pb.UpsertCasesRequest) -> pb.UpsertCasesResponse:
         batch = read_batch(request.columns, request.cases)
         reply = writes.write(self._journal, request.case_base, [batch], identity(request))
         return pb.UpsertCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
 
-    def UpdateCases(self, request: pb.UpdateCasesRequest, _: Context) -> pb.UpdateCasesResponse:
+    def UpdateCases(self, request: pb.UpdateCasesRequest) -> pb.UpdateCasesResponse:
         batch = read_batch(request.columns, request.cases)
         reply = writes.write(self._journal, request.case_base, [batch], identity(request), True)
         return pb.UpdateCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
 
-    def ImportCases(
-        self, requests: Iterator[pb.ImportCasesRequest], _: Context
-    ) -> pb.ImportCasesResponse:
+    def ImportCases(self, requests: Iterator[pb.ImportCasesRequest]) -> pb.ImportCasesResponse:
         first, batches, complete, digest = None, [], False, 0
         for request in requests:
             if complete:
@@ -105,19 +105,19 @@ class CaseCalls:
             reply = writes.write(self._journal, name, batches, once, merge)
         return pb.ImportCasesResponse(**reply)
 
-    def DeleteCases(self, request: pb.DeleteCasesRequest, _: Context) -> pb.DeleteCasesResponse:
+    def DeleteCases(self, request: pb.DeleteCasesRequest) -> pb.DeleteCasesResponse:
         where = read_json(request.where, "where")
         name, ids = request.case_base, request.ids[:]
         reply = writes.delete(self._journal, name, ids, where, identity(request), request.erase)
         return pb.DeleteCasesResponse(**reply)
 
-    def GetCases(self, request: pb.GetCasesRequest, _: Context) -> pb.GetCasesResponse:
+    def GetCases(self, request: pb.GetCasesRequest) -> pb.GetCasesResponse:
         state = self._journal.state
         response = pb.GetCasesResponse(revision=state.revision)
         write_columns(response.columns, reads.get(state.case_base(request.case_base), request.ids))
         return response
 
-    def ListCases(self, request: pb.ListCasesRequest, _: Context) -> pb.ListCasesResponse:
+    def ListCases(self, request: pb.ListCasesRequest) -> pb.ListCasesResponse:
         state = self._journal.state
         base, where = state.case_base(request.case_base), read_json(request.where, "where")
         if request.count_only:

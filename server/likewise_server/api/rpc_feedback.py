@@ -2,8 +2,6 @@
 
 import json
 
-import grpc
-
 from likewise.v1 import feedback_pb2 as pb
 from likewise_server.api import paging
 from likewise_server.api.retries import identity
@@ -15,8 +13,6 @@ from likewise_server.service.feedback import Statement
 from likewise_server.service.items import Item, Kind
 from likewise_server.service.service import Service
 
-Context = grpc.ServicerContext
-
 _ANSWERS = {"closer": pb.ANSWER_CLOSER, "same": pb.ANSWER_SAME, "skip": pb.ANSWER_SKIP}
 _ANSWER_NAMES = {pb.ANSWER_UNSPECIFIED: "closer"} | {n: name for name, n in _ANSWERS.items()}
 
@@ -25,7 +21,7 @@ class FeedbackCalls:
     def __init__(self, service: Service) -> None:
         self._journal, self._interviewer = service.journal, service.interviewer
 
-    def Feedback(self, request: pb.FeedbackRequest, _: Context) -> pb.FeedbackResponse:
+    def Feedback(self, request: pb.FeedbackRequest) -> pb.FeedbackResponse:
         statements = [_statement(item, number) for number, item in enumerate(request.items, 1)]
         reply = feedback.add(
             self._journal, request.case_base, request.profile, statements, identity(request)
@@ -33,7 +29,7 @@ class FeedbackCalls:
         ids = range(reply["first_id"], reply["first_id"] + len(statements))
         return pb.FeedbackResponse(ids=ids, pinned=reply["pinned"], revision=reply["revision"])
 
-    def ListFeedback(self, request: pb.ListFeedbackRequest, _: Context) -> pb.ListFeedbackResponse:
+    def ListFeedback(self, request: pb.ListFeedbackRequest) -> pb.ListFeedbackResponse:
         state, after = self._journal.state, paging.number_after(request)
         source = request.source if request.HasField("source") else None
         items = state.case_base(request.case_base).profile(request.profile).feedback
@@ -44,15 +40,13 @@ class FeedbackCalls:
             _write_item(response.items.add(), item)
         return response
 
-    def DeleteFeedback(
-        self, request: pb.DeleteFeedbackRequest, _: Context
-    ) -> pb.DeleteFeedbackResponse:
+    def DeleteFeedback(self, request: pb.DeleteFeedbackRequest) -> pb.DeleteFeedbackResponse:
         source = request.source if request.HasField("source") else None
         name, profile, ids = request.case_base, request.profile, request.ids[:]
         reply = feedback.delete(self._journal, name, profile, ids, source, identity(request))
         return pb.DeleteFeedbackResponse(**reply)
 
-    def NextQuestion(self, request: pb.NextQuestionRequest, _: Context) -> pb.NextQuestionResponse:
+    def NextQuestion(self, request: pb.NextQuestionRequest) -> pb.NextQuestionResponse:
         state = self._journal.state
         base, where = state.case_base(request.case_base), read_json(request.where, "where")
         cases, asked, feedback_count = self._interviewer.ask(base, request.profile, where)

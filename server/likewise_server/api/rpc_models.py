@@ -4,20 +4,18 @@ import threading
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-import grpc
-
 from likewise.v1 import models_pb2 as pb
 from likewise_server.api import paging
 from likewise_server.api.retries import identity
+from likewise_server.deadlines import caller_waits
 from likewise_server.errors import Unavailable
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
+from likewise_server.models.shapes import Shapes
 from likewise_server.service import versions
 from likewise_server.service.journal import Reply
 from likewise_server.service.service import Service
 from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Version
-
-Context = grpc.ServicerContext
 
 
 class _OnProfile(Protocol):
@@ -29,14 +27,12 @@ class ModelCalls:
     def __init__(self, service: Service, draining: threading.Event) -> None:
         self._journal, self._trainer, self._draining = service.journal, service.trainer, draining
 
-    def Train(self, request: pb.TrainRequest, _: Context) -> pb.TrainResponse:
+    def Train(self, request: pb.TrainRequest) -> pb.TrainResponse:
         name, profile = request.case_base, request.profile
         reply = self._trainer.train(name, profile, request.learner, identity(request))
         return pb.TrainResponse(**self._with_model(request, reply))
 
-    def CompareLearners(
-        self, request: pb.CompareLearnersRequest, _: Context
-    ) -> pb.CompareLearnersResponse:
+    def CompareLearners(self, request: pb.CompareLearnersRequest) -> pb.CompareLearnersResponse:
         state = self._journal.state
         found = self._trainer.compare(state.case_base(request.case_base), request.profile)
         response = pb.CompareLearnersResponse(
@@ -51,12 +47,12 @@ class ModelCalls:
                 standing.gain, standing.gain_error = gain.mean, gain.error
         return response
 
-    def GetModel(self, request: pb.GetModelRequest, _: Context) -> pb.GetModelResponse:
+    def GetModel(self, request: pb.GetModelRequest) -> pb.GetModelResponse:
         number = request.version if request.HasField("version") else None
         reply = {"version": number, "revision": self._journal.state.revision}
         return pb.GetModelResponse(**self._with_model(request, reply))
 
-    def ListModels(self, request: pb.ListModelsRequest, _: Context) -> pb.ListModelsResponse:
+    def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
         state, after = self._journal.state, paging.number_after(request)
         base = state.case_base(request.case_base)
         numbers = set(base.profile(request.profile).versions)
@@ -66,30 +62,26 @@ class ModelCalls:
         models = [_described(base, request.profile, base.version(request.profile, n)) for n in page]
         return pb.ListModelsResponse(models=models, next_page_token=token, revision=state.revision)
 
-    def ActivateModel(
-        self, request: pb.ActivateModelRequest, _: Context
-    ) -> pb.ActivateModelResponse:
+    def ActivateModel(self, request: pb.ActivateModelRequest) -> pb.ActivateModelResponse:
         name, profile = request.case_base, request.profile
         reply = versions.activate(self._journal, name, profile, request.version, identity(request))
         return pb.ActivateModelResponse(**self._with_model(request, reply))
 
-    def KeepModel(self, request: pb.KeepModelRequest, _: Context) -> pb.KeepModelResponse:
+    def KeepModel(self, request: pb.KeepModelRequest) -> pb.KeepModelResponse:
         name, profile, kept = request.case_base, request.profile, not request.release
         reply = versions.keep(
             self._journal, name, profile, request.version, kept, identity(request)
         )
         return pb.KeepModelResponse(**self._with_model(request, reply))
 
-    def SetWeights(self, request: pb.SetWeightsRequest, _: Context) -> pb.SetWeightsResponse:
+    def SetWeights(self, request: pb.SetWeightsRequest) -> pb.SetWeightsResponse:
         name, profile, weights = request.case_base, request.profile, dict(request.weights)
         reply = versions.set_weights(self._journal, name, profile, weights, identity(request))
         return pb.SetWeightsResponse(**self._with_model(request, reply))
 
-    def WatchModels(
-        self, request: pb.WatchModelsRequest, context: Context
-    ) -> Iterator[pb.WatchModelsResponse]:
+    def WatchModels(self, request: pb.WatchModelsRequest) -> Iterator[pb.WatchModelsResponse]:
         state, sent = self._journal.state, None
-        while context.is_active():
+        while caller_waits.get()():
             if self._draining.is_set():
                 raise Unavailable("The server is stopping.")
             base = state.case_base(request.case_base)
@@ -99,7 +91,7 @@ class ModelCalls:
                 yield pb.WatchModelsResponse(model=model, revision=state.revision)
             state = self._journal.wait(state.revision, timeout=0.25)
 
-    def ListProfiles(self, request: pb.ListProfilesRequest, _: Context) -> pb.ListProfilesResponse:
+    def ListProfiles(self, request: pb.ListProfilesRequest) -> pb.ListProfilesResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
         remaining = sorted(n for n in {DEFAULT_PROFILE, *base.profiles} if n > request.page_token)
@@ -118,9 +110,7 @@ class ModelCalls:
             profiles=profiles, next_page_token=token, revision=state.revision
         )
 
-    def DeleteProfile(
-        self, request: pb.DeleteProfileRequest, _: Context
-    ) -> pb.DeleteProfileResponse:
+    def DeleteProfile(self, request: pb.DeleteProfileRequest) -> pb.DeleteProfileResponse:
         name, profile = request.case_base, request.profile
         reply = versions.drop_profile(self._journal, name, profile, identity(request))
         return pb.DeleteProfileResponse(**reply)
@@ -158,4 +148,7 @@ def write_weights(messages: Any, measures: Measures, model: Model, intervals: An
     for place, (name, measure) in enumerate(measures.items()):
         low, high = (None, None) if intervals is None else intervals[place]
         weight = model.weights[place]
-        messages.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)
+        message = messages.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)
+        if isinstance(model, Shapes):
+            for gap, height in zip(model.gaps[place], model.heights[place], strict=True):
+                message.curve.add(gap=gap, height=height)

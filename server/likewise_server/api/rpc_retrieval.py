@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import grpc
-
 from likewise.v1 import retrieval_pb2 as pb
 from likewise.v1.reuse_pb2 import PredictRequest
 from likewise_server.api.values import (
@@ -21,14 +19,12 @@ from likewise_server.service.reads import as_rows
 from likewise_server.service.retrieval import Contribution, Hits, Options, Query, retrieve
 from likewise_server.service.service import Service
 
-Context = grpc.ServicerContext
-
 
 class RetrievalCalls:
     def __init__(self, service: Service) -> None:
         self._journal = service.journal
 
-    def Retrieve(self, request: pb.RetrieveRequest, _: Context) -> pb.RetrieveResponse:
+    def Retrieve(self, request: pb.RetrieveRequest) -> pb.RetrieveResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
         hits = retrieve(base, [read_query(request)], _options(request))
@@ -48,9 +44,7 @@ class RetrievalCalls:
                 _write_contributions(hit.explanation, hits.explanations[place])
         return response
 
-    def BatchRetrieve(
-        self, request: pb.BatchRetrieveRequest, _: Context
-    ) -> pb.BatchRetrieveResponse:
+    def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> pb.BatchRetrieveResponse:
         if request.queries and request.columns:
             raise InvalidArgument("Give either queries or columns, not both.", "columns")
         columns = {

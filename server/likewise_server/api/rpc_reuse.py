@@ -1,7 +1,5 @@
 """The calls that put retrieval to use: prediction and clustering."""
 
-import grpc
-
 from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc_retrieval import read_options, read_query, write_hit_columns
 from likewise_server.api.values import read_json, write_columns, write_value
@@ -9,14 +7,12 @@ from likewise_server.service.clustering import cluster
 from likewise_server.service.reuse import predict
 from likewise_server.service.service import Service
 
-Context = grpc.ServicerContext
-
 
 class ReuseCalls:
     def __init__(self, service: Service) -> None:
         self._journal = service.journal
 
-    def Predict(self, request: pb.PredictRequest, _: Context) -> pb.PredictResponse:
+    def Predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
         found = predict(base, read_query(request), read_options(request), request.method)
@@ -32,7 +28,7 @@ class ReuseCalls:
         write_hit_columns(response.hits, found.hits)
         return response
 
-    def Cluster(self, request: pb.ClusterRequest, _: Context) -> pb.ClusterResponse:
+    def Cluster(self, request: pb.ClusterRequest) -> pb.ClusterResponse:
         state = self._journal.state
         base, where = state.case_base(request.case_base), read_json(request.where, "where")
         model = request.model if request.HasField("model") else None

@@ -1,47 +1,42 @@
-"""The one table from errors to gRPC statuses."""
-
-from typing import cast
+"""The one table from errors to statuses."""
 
 import grpc
-from google.protobuf import any_pb2
-from google.rpc import error_details_pb2, status_pb2
-from grpc_status import rpc_status
 
 from likewise_server import errors
 
-_CODES = {
-    errors.InvalidArgument: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.NotFound: grpc.StatusCode.NOT_FOUND,
-    errors.AlreadyExists: grpc.StatusCode.ALREADY_EXISTS,
-    errors.FailedPrecondition: grpc.StatusCode.FAILED_PRECONDITION,
-    errors.ResourceExhausted: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
-    errors.PermissionDenied: grpc.StatusCode.PERMISSION_DENIED,
-    errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
-    errors.DeadlineExceeded: grpc.StatusCode.DEADLINE_EXCEEDED,
+_STATUSES = {
+    errors.InvalidArgument: ("INVALID_ARGUMENT", 400),
+    errors.FailedPrecondition: ("FAILED_PRECONDITION", 400),
+    errors.Unauthenticated: ("UNAUTHENTICATED", 401),
+    errors.PermissionDenied: ("PERMISSION_DENIED", 403),
+    errors.NotFound: ("NOT_FOUND", 404),
+    errors.AlreadyExists: ("ALREADY_EXISTS", 409),
+    errors.ResourceExhausted: ("RESOURCE_EXHAUSTED", 429),
+    errors.Unavailable: ("UNAVAILABLE", 503),
+    errors.DeadlineExceeded: ("DEADLINE_EXCEEDED", 504),
 }
+HTTP_CODES = dict(_STATUSES.values()) | {"CANCELLED": 499, "INTERNAL": 500}
+
 # A status travels in a header, and gRPC replaces one that is too long with its own error.
 _LONGEST_MESSAGE_BYTES = 1000
 
 
-def status_of(error: Exception, request_id: str) -> grpc.Status:
-    """The status to end a call with. The text of an unexpected error stays in the server."""
-    if isinstance(error, grpc.RpcError):  # the client went away in mid-stream
-        return _status(grpc.StatusCode.CANCELLED, "The call was cancelled.")
+class Failure(Exception):
+    """How a call ends that did not succeed. `status` is the name of a gRPC status."""
+
+    def __init__(self, status: str, message: str, request_id: str = "", field: str = "") -> None:
+        self.status, self.request_id = status, request_id
+        shortened = message.encode(errors="replace")[:_LONGEST_MESSAGE_BYTES]
+        self.message = shortened.decode(errors="ignore")
+        self.field = field if status == "INVALID_ARGUMENT" else ""
+
+
+def failure_of(error: Exception, request_id: str = "") -> Failure:
+    """The text of an unexpected error stays in the server."""
+    if isinstance(error, grpc.RpcError | ConnectionAbortedError):  # the client left in mid-request
+        return Failure("CANCELLED", "The call was cancelled.", request_id)
     if isinstance(error, MemoryError):
-        return _status(grpc.StatusCode.RESOURCE_EXHAUSTED, "The server is out of memory.")
+        return Failure("RESOURCE_EXHAUSTED", "The server is out of memory.", request_id)
     if not isinstance(error, errors.Error):
-        return _status(grpc.StatusCode.INTERNAL, f"The server failed. See {request_id} in its log.")
-    return _status(_CODES[type(error)], str(error), error.field)
-
-
-def _status(code: grpc.StatusCode, message: str, field: str = "") -> grpc.Status:
-    message = message.encode(errors="replace")[:_LONGEST_MESSAGE_BYTES].decode(errors="ignore")
-    status = status_pb2.Status(code=code.value[0], message=message)
-    if field and code is grpc.StatusCode.INVALID_ARGUMENT:
-        violations = error_details_pb2.BadRequest()
-        violations.field_violations.add(field=field, description=message)
-        detail = any_pb2.Any()
-        detail.Pack(violations)
-        status.details.append(detail)
-    return cast(grpc.Status, rpc_status.to_status(status))
+        return Failure("INTERNAL", f"The server failed. See {request_id} in its log.", request_id)
+    return Failure(_STATUSES[type(error)][0], str(error), request_id, error.field)

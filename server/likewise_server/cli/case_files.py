@@ -1,25 +1,16 @@
 """What the commands that read files share: a file's table, its schema and its name."""
 
-import re
-import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likewise_server.cli.output import note, progress
-from likewise_server.files.opening import STDIN, label, plain_name
+from likewise_server.files.opening import STDIN, label
 from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
     from likewise_server.files.table import Table
-
-
-def name_for(path: Path) -> str:
-    """The file's stem, made to fit the rule for names."""
-    stem = plain_name(path).stem
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", stem))
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_").lstrip("_-") or "cases"
 
 
 def check_exists(path: Path) -> None:

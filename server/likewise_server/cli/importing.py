@@ -11,7 +11,7 @@ from likewise_server.cli.options import option
 from likewise_server.cli.output import counted, note, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, listing, show, suggest
 from likewise_server.files import names
-from likewise_server.files.opening import label
+from likewise_server.files.opening import label, name_for
 from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def import_file(
     as_json: options.Json = False,
 ) -> None:
     """Create a case base from a file, or add and replace cases by id."""
-    name = name or case_files.name_for(file)
+    name = name or name_for(file)
     given = case_files.given_schema(schema, id_column, solution)
     case_files.check_exists(file)
     with connected(server) as client:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from likewise_server.files.settings import Settings
+from likewise_server.files.settings import Settings, setting
 
 DEFAULT_SERVER = "127.0.0.1:50051"
 
@@ -86,32 +86,19 @@ Solution = Annotated[
 ]
 
 
-def _one_of(choices: dict[str, str]) -> Callable[[str | None], str | None]:
-    def choose(word: str | None) -> str | None:
-        if word is None or word in choices.values():
-            return word
-        if word.lower() not in choices:
-            raise typer.BadParameter(f"it must be one of: {', '.join(choices)}.")
-        return choices[word.lower()]
-
-    return choose
-
-
-def _delimiter(word: str | None) -> str | None:
-    named = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
-    return word if word and len(word) == 1 and word not in '"\r\n' else _one_of(named)(word)
+def _checked_setting(parameter: typer.CallbackParam, word: str | None) -> str | None:
+    try:
+        return setting(parameter.name or "", word)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 _SETTINGS = {
-    "sheet": ("NAME", "A sheet's name or number, or a myCBR concept or case base.", None),
-    "delimiter": ("CHARACTER", "What separates the cells, such as ';' or tab.", _delimiter),
-    "encoding": ("NAME", "The text's encoding, such as cp1251.", None),
-    "decimal": ("point|comma", "The decimal mark.", _one_of({"point": ".", "comma": ","})),
-    "date_order": (
-        "dmy|mdy|ymd",
-        "How to read 03/04/20.",
-        _one_of({order: order for order in ("dmy", "mdy", "ymd")}),
-    ),
+    "sheet": ("NAME", "A sheet's name or number, or a myCBR concept or case base."),
+    "delimiter": ("CHARACTER", "What separates the cells, such as ';' or tab."),
+    "encoding": ("NAME", "The text's encoding, such as cp1251."),
+    "decimal": ("point|comma", "The decimal mark."),
+    "date_order": ("dmy|mdy|ymd", "How to read 03/04/20."),
 }
 
 
@@ -129,8 +116,10 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         if parameter.name != "settings":
             parameters.append(parameter)
             continue
-        for name, (metavar, text, check) in _SETTINGS.items():
-            flag = option("--" + name.replace("_", "-"), metavar=metavar, help=text, callback=check)
+        for name, (metavar, text) in _SETTINGS.items():
+            flag = option(
+                "--" + name.replace("_", "-"), metavar=metavar, help=text, callback=_checked_setting
+            )
             annotation = Annotated[str | None, flag]
             parameters.append(parameter.replace(name=name, default=None, annotation=annotation))
     vars(with_settings)["__signature__"] = signature.replace(parameters=parameters)

@@ -90,14 +90,14 @@ def _row(column: "Column", found: "Inspection", sampled: bool) -> list[str]:
     measures = [measure for measure, reads in found.reads.items() if name in reads]
     kinds = [schema.get("measures", {}).get(measure, {}).get("kind", "-") for measure in measures]
     role = "(solution)" if name == schema.get("solution") else "(not compared)"
-    share = sum(found.shares.get(measure, 0) / len(found.reads[measure]) for measure in measures)
+    share = found.share_of(name)
     return [
         name,
         schema["attributes"][name],
         ", ".join(kinds) or role,
         _range(column, schema["attributes"][name], sampled),
         _percent(column.missing),
-        _percent(share) if measures and found.shares else "-",
+        "-" if share is None else _percent(share),
     ]
 
 

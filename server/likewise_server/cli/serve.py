@@ -16,7 +16,7 @@ from likewise_server.cli import case_files, options, report
 from likewise_server.cli.options import option
 from likewise_server.cli.output import command_line, counted, note, progress, say, say_json
 from likewise_server.errors import Error, InvalidArgument, show
-from likewise_server.files.opening import STDIN, fingerprint, label
+from likewise_server.files.opening import STDIN, fingerprint, label, name_for
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.limits import LIMITS
 
@@ -62,7 +62,7 @@ def serve(
             metavar="N",
             min=0,
             max=65535,
-            help="The port of metrics and health checks.",
+            help="The port of the console, the JSON API, metrics and health checks.",
         ),
     ] = 8080,
     tokens: Annotated[
@@ -71,6 +71,12 @@ def serve(
     allow_anonymous: Annotated[
         bool, option("--allow-anonymous", help="Listen beyond this machine without tokens.")
     ] = False,
+    allow_host: Annotated[
+        list[str] | None,
+        options.repeatable(
+            "--allow-host", metavar="NAME,...", help="A name by which browsers reach the server."
+        ),
+    ] = None,
     tls_cert: Annotated[Path | None, _file("--tls-cert", "The server's certificate chain.")] = None,
     tls_key: Annotated[Path | None, _file("--tls-key", "That certificate's key.")] = None,
     tls_client_ca: Annotated[
@@ -116,8 +122,9 @@ def serve(
 
         configure_logging(log_level.value)
         LIMITS.configure(limit or [])
+        names = tuple(",".join(allow_host or []).replace(",", " ").split())
         listening = Listening(
-            host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca
+            host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca, names
         )
         with Server(data, listening, training_timeout) as server:
             for case_base, path in paths.items():
@@ -155,7 +162,7 @@ def _by_name(files: list[Path], name: str | None, *, described: bool) -> dict[st
             "--name, --schema, --id and --solution describe one file. "
             "Serve one, and add any others with `likewise import`."
         )
-    names = [name or case_files.name_for(path) for path in files]
+    names = [name or name_for(path) for path in files]
     for repeated, times in Counter(names).items():
         if times > 1:
             raise InvalidArgument(f"{times} files would be named {show(repeated)}. Rename one.")
@@ -216,9 +223,10 @@ def _lacks(path: Path, id_column: str, settings: Settings) -> bool:
 
 def _welcome(server: "Server", names: list[str]) -> None:
     say(f"Likewise is ready on {server.address} (gRPC). Stop it with Ctrl+C.")
-    say(f"Metrics are at http://{server.http_address}/metrics")
     say()
-    say("In another terminal, try:")
+    say(f"Open the console in a browser: {server.url}")
+    say()
+    say("Or in another terminal, try:")
     say(f"  {command_line(*_first_command(server, names), server=server.address)}")
 
 

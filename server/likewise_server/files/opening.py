@@ -2,8 +2,10 @@
 
 import gzip
 import hashlib
+import re
 import shutil
 import sys
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,12 +23,14 @@ MOST_EXPANSION = 100
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    """The content, unpacked if it is gzip. That, or a pipe's, waits in a temporary file."""
+def opened(path: Path, file: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
+    """The content, unpacked if it is gzip. That, or a pipe's, waits in a temporary file.
+
+    If `file` is given, it is the content, and the path only its name.
+    """
     with ExitStack() as stack:
-        file: IO[bytes] = (
-            sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
-        )
+        if file is None:
+            file = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
         if path == STDIN or not file.seekable():
             pipe, file = file, stack.enter_context(TemporaryFile())
             shutil.copyfileobj(pipe, file)
@@ -55,6 +59,13 @@ def size_of(file: IO[bytes]) -> int:
 def plain_name(path: Path) -> Path:
     """The path without its .gz."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def name_for(path: Path) -> str:
+    """The file's stem, made to fit the rule for the names of case bases."""
+    stem = plain_name(path).stem
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", stem))
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_").lstrip("_-") or "cases"
 
 
 def check_expansion(path: Path, packed: int, unpacked: int, remedy: str) -> None:

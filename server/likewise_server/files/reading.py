@@ -50,10 +50,14 @@ def read_table(
     schema: Schema | None = None,
     progress: Progress | None = None,
     settings: Settings = AUTOMATIC,
+    content: IO[bytes] | None = None,
 ) -> Table:
-    """Reads a file, or stdin for "-". The schema wins over guesses. Progress is in percent."""
+    """Reads a file, stdin for "-", or `content` under the file's name.
+
+    The schema wins over guesses. Progress is in percent.
+    """
     source, schema = Source(path), schema or {}
-    with opened(path) as file:
+    with opened(path, content) as file:
         if mycbr_archive.is_project(path, file):
             columns, schema = mycbr.read(source, file, schema, settings.sheet)
             return _table(

@@ -15,3 +15,32 @@ class Settings:
 
 
 AUTOMATIC = Settings()
+
+_WORDS = {
+    "delimiter": {
+        "comma": ",",
+        "semicolon": ";",
+        "tab": "\t",
+        "\\t": "\t",
+        "bar": "|",
+        "space": " ",
+    },
+    "decimal": {"point": ".", "comma": ","},
+    "date_order": {order: order for order in ("dmy", "mdy", "ymd")},
+}
+
+
+def setting(name: str, word: str | None) -> str | None:
+    """What a user's word for a setting stands for.
+
+    >>> setting("delimiter", "Tab"), setting("decimal", ","), setting("sheet", "2")
+    ('\\t', ',', '2')
+    """
+    choices = _WORDS.get(name)
+    if word is None or choices is None or word in choices.values():
+        return word
+    if name == "delimiter" and len(word) == 1 and word not in '"\r\n':
+        return word
+    if word.lower() not in choices:
+        raise ValueError(f"it must be one of: {', '.join(choices)}.")
+    return choices[word.lower()]

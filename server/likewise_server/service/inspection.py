@@ -55,6 +55,15 @@ class Inspection(NamedTuple):
     shares: dict[str, float]  # of the mean distance between cases, by measure
     outliers: list[Outliers]
 
+    def share_of(self, attribute: str) -> float | None:
+        """A measure on several attributes is split evenly. None if it is not compared."""
+        shares = [
+            share / len(self.reads[measure])
+            for measure, share in self.shares.items()
+            if attribute in self.reads[measure]
+        ]
+        return sum(shares) if shares else None
+
 
 def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
     """Refuses whatever an import would."""

@@ -1,0 +1,224 @@
+"""The forms that values take in the JSON API: how each is read, written and described."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC
+from typing import Any, Protocol
+
+import numpy as np
+from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
+
+from likewise.v1 import cases_pb2, retrieval_pb2
+from likewise_server.api.values import read_batch, read_value, write_columns, write_value
+from likewise_server.cases.batches import OMITTED, as_list, batch_of, id_text
+from likewise_server.cases.scalars import parse_time
+from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.service.reads import as_rows
+
+Schema = dict[str, Any]
+
+
+@dataclass
+class Describing:
+    """Gathers the named schemas of an OpenAPI document, for requests or for replies."""
+
+    is_request: bool
+    named: dict[str, Schema]
+
+
+class Form(Protocol):
+    def read(self, value: Any, place: str) -> Any:
+        """From JSON to what a message's constructor takes. `place` is such as "items[0].pick"."""
+
+    def write(self, value: Any) -> Any:
+        """From the value of a message's field to JSON."""
+
+    def schema(self, describing: Describing) -> Schema: ...
+
+
+def unfit(value: Any, place: str, takes: str) -> InvalidArgument:
+    return InvalidArgument(f"{place or 'The body'} is {show(value)}, but it takes {takes}.", place)
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A value of one of some Python types. `parse` raises ValueError for one that is unfit."""
+
+    takes: str
+    types: tuple[type, ...]
+    described: Schema
+    parse: Callable[[Any], Any] = _same
+    write: Callable[[Any], Any] = _same
+    in_requests: Schema = field(default_factory=dict)  # what a request's schema says otherwise
+
+    def read(self, value: Any, place: str) -> Any:
+        try:
+            if type(value) in self.types:
+                return self.parse(value)
+        except (ValueError, OverflowError):
+            pass
+        raise unfit(value, place, self.takes)
+
+    def schema(self, describing: Describing) -> Schema:
+        return self.described | (self.in_requests if describing.is_request else {})
+
+
+@dataclass(frozen=True)
+class ListOf:
+    item: Form
+
+    def read(self, value: Any, place: str) -> list[Any]:
+        if not isinstance(value, list):
+            raise unfit(value, place, "a list")
+        return [self.item.read(item, f"{place}[{index}]") for index, item in enumerate(value)]
+
+    def write(self, value: Any) -> list[Any]:
+        return [self.item.write(item) for item in value]
+
+    def schema(self, describing: Describing) -> Schema:
+        return {"type": "array", "items": self.item.schema(describing)}
+
+
+@dataclass(frozen=True)
+class MapOf:
+    item: Form
+
+    def read(self, value: Any, place: str) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise unfit(value, place, "an object")
+        return {key: self.item.read(item, f"{place}[{show(key)}]") for key, item in value.items()}
+
+    def write(self, value: Any) -> dict[str, Any]:
+        return {key: self.item.write(value[key]) for key in sorted(value)}
+
+    def schema(self, describing: Describing) -> Schema:
+        return {"type": "object", "additionalProperties": self.item.schema(describing)}
+
+
+@dataclass(frozen=True)
+class Unwrapped:
+    """A message that only wraps one field takes the form of that field."""
+
+    message: Any
+    name: str
+    inner: Form
+
+    def read(self, value: Any, place: str) -> Any:
+        return self.message(**{self.name: self.inner.read(value, place)})
+
+    def write(self, value: Any) -> Any:
+        return self.inner.write(getattr(value, self.name))
+
+    def schema(self, describing: Describing) -> Schema:
+        return self.inner.schema(describing)
+
+
+class Rows:
+    """Columns, as one object for each case."""
+
+    def read(self, value: Any, place: str) -> Any:
+        holder = cases_pb2.GetCasesResponse()
+        for name, values in batch_of(ListOf(CASE).read(value, place)).items():
+            cells = as_list(values)
+            write_columns(holder.columns, {name: [None if v is OMITTED else v for v in cells]})
+            holder.columns[-1].omitted.extend(row for row, v in enumerate(cells) if v is OMITTED)
+        return holder.columns
+
+    def write(self, value: Any) -> list[dict[str, Any]]:
+        return as_rows({name: _listed(values) for name, values in read_batch(value).items()})
+
+    def schema(self, describing: Describing) -> Schema:
+        return ListOf(CASE).schema(describing)
+
+
+def _listed(values: Any) -> list[Any]:
+    if isinstance(values, np.ndarray) and np.isnan(values).any():
+        return [None if value != value else value for value in values.tolist()]
+    return as_list(values)
+
+
+def _whole(bits: int) -> Plain:
+    least, greatest = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+
+    def parse(number: float) -> int:
+        if number != int(number) or not least <= number <= greatest:
+            raise ValueError(number)
+        return int(number)
+
+    takes = f"a whole number of up to {bits} bits"
+    return Plain(takes, (int, float), {"type": "integer", "format": f"int{bits}"}, parse)
+
+
+def choice(enum: EnumDescriptor) -> Plain:
+    """ANSWER_SAME is "same"."""
+    prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
+    numbers = {value.name.removeprefix(prefix).lower(): value.number for value in enum.values[1:]}
+    words = {number: word for word, number in numbers.items()}
+
+    def parse(word: str) -> int:
+        if word not in numbers:
+            raise ValueError(word)
+        return numbers[word]
+
+    described = {"type": "string", "enum": list(numbers)}
+    return Plain(f"one of {listing(numbers)}", (str,), described, parse, words.get)
+
+
+def _value(value: Any) -> cases_pb2.Value:
+    message = cases_pb2.Value()
+    write_value(message, value)
+    return message
+
+
+def _time(text: str) -> Any:
+    moment: Any = parse_time(text if "T" in text.upper() or " " in text else f"{text}T00:00")
+    if moment is None:
+        raise ValueError(text)
+    return moment.astimezone(UTC) if moment.tzinfo else moment
+
+
+def _id(value: Any) -> str:
+    return value if isinstance(value, str) else id_text(value, "An id")
+
+
+NUMBER = Plain("a number", (int, float), {"type": "number"}, float)
+TEXT = Plain("text", (str,), {"type": "string"})
+BOOLEAN = Plain("true or false", (bool,), {"type": "boolean"})
+SCALARS: Mapping[int, Form] = {
+    FieldDescriptor.TYPE_DOUBLE: NUMBER,
+    FieldDescriptor.TYPE_INT32: _whole(32),
+    FieldDescriptor.TYPE_INT64: _whole(64),
+    FieldDescriptor.TYPE_BOOL: BOOLEAN,
+    FieldDescriptor.TYPE_STRING: TEXT,
+}
+ID = Plain(
+    "a case's id",
+    (str, int, float),
+    {"type": "string"},
+    _id,
+    in_requests={"type": ["string", "number"]},
+)
+# What gRPC carries as JSON text.
+OBJECT = Plain(
+    "an object", (dict,), {"type": "object"}, json.dumps, lambda text: json.loads(text or "{}")
+)
+CASE = Plain("an object of values by attribute", (dict,), {"type": "object"})
+VALUE = Plain("any value", (str, int, float, bool, list, dict, type(None)), {}, _value, read_value)
+WRAPPERS: Mapping[str, Form] = {
+    "Value": VALUE,
+    "Case": Unwrapped(cases_pb2.Case, "values", MapOf(VALUE)),
+    "Fields": Unwrapped(retrieval_pb2.Fields, "names", ListOf(TEXT)),
+    "Weights": Unwrapped(retrieval_pb2.Weights, "values", MapOf(NUMBER)),
+    "Timestamp": Plain(
+        "an ISO 8601 time",
+        (str,),
+        {"type": "string", "format": "date-time"},
+        _time,
+        lambda moment: moment.ToJsonString(),
+    ),
+}

@@ -1,0 +1,234 @@
+"""The contract's messages as JSON objects. They follow from the protos, but for the tables here."""
+
+from collections.abc import Collection
+from functools import cache
+from importlib.resources import files
+from itertools import islice
+from typing import Any, NamedTuple
+
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.message_factory import GetMessageClass
+
+from likewise.v1 import retrieval_pb2
+from likewise_server.api.web import forms
+from likewise_server.api.web.forms import Describing, Form, ListOf, MapOf, Rows, Schema
+from likewise_server.errors import InvalidArgument, show, suggest
+
+# JSON has one form where gRPC has a convenient and a fast one. The adapter uses the fast one.
+_HIDDEN = {
+    "UpsertCasesRequest.cases",
+    "UpdateCasesRequest.cases",
+    "RetrieveRequest.columnar",
+    "RetrieveResponse.hits",
+    "BatchRetrieveRequest.columns",
+    "BatchRetrieveResponse.columns",
+    "BatchRetrieveResponse.hit_counts",
+    "BatchRetrieveResponse.truncated",
+}
+_RENAMED = {"RetrieveResponse.columns": "hits", "CreateCaseBaseRequest.case_base": "name"}
+_IDS = {"like", "ids", "anchor", "closer", "farther", "chosen", "shown", "order", "a", "b"}
+_REWORDED = {
+    " as JSON text": "",
+    " The first column holds their ids.": "",
+    ", if the request was columnar": "",
+    "The cases, in columns.": "The cases, each with its id under the id column.",
+    "The same, in columns.": "Each case's id and the values to change; null clears one.",
+    " Give `cases` or `columns`.": "",
+    " if unset": " if left out",
+    "Unset": "Null",
+}
+
+
+class Member(NamedTuple):
+    field: FieldDescriptor
+    form: Form
+
+
+class Object:
+    """A message. A reply has every member; one that is unset is null, or in a oneof, left out."""
+
+    def __init__(self, descriptor: Descriptor, without: Collection[str] = ()) -> None:
+        self._descriptor, self.message = descriptor, GetMessageClass(descriptor)
+        self.members = {
+            _name(field): Member(field, _form(field))
+            for field in descriptor.fields
+            if _key(field) not in _HIDDEN and field.name not in without
+        }
+
+    def read(self, value: Any, place: str) -> Any:
+        if not isinstance(value, dict):
+            raise forms.unfit(value, place, "an object")
+        given, within = {}, f"{place}." if place else ""
+        for name, item in value.items():
+            if name not in self.members:
+                hint = suggest(name, self.members) or f" It takes: {', '.join(self.members)}."
+                raise InvalidArgument(
+                    f"{place or 'The request'} has no member {show(name)}."
+                    + (hint if self.members else ""),
+                    within + name[:80],
+                )
+            if item is not None:
+                field, form = self.members[name]
+                given[field.name] = form.read(item, within + name)
+        for oneof in self._descriptor.oneofs:
+            if len(both := [field.name for field in oneof.fields if field.name in given]) > 1:
+                raise InvalidArgument(f"{place} has both {both[0]} and {both[1]}.", place)
+        return self.message(**given)
+
+    def write(self, value: Any) -> dict[str, Any]:
+        written = {}
+        for name, (field, form) in self.members.items():
+            if not _is_nullable(field) or value.HasField(field.name):
+                written[name] = form.write(getattr(value, field.name))
+            elif not _is_alternative(field):
+                written[name] = None
+        return written
+
+    def schema(self, describing: Describing) -> Schema:
+        name = self._descriptor.name
+        name += "Input" if describing.is_request and not name.endswith("Request") else ""
+        describing.named[name] = self.whole_schema(describing)
+        return {"$ref": f"#/components/schemas/{name}"}
+
+    def whole_schema(self, describing: Describing) -> Schema:
+        properties = {}
+        for name, (field, form) in self.members.items():
+            schema = form.schema(describing)
+            if schema and (describing.is_request or _is_nullable(field)):
+                schema = {"anyOf": [schema, {"type": "null"}]}
+            properties[name] = schema | {"description": comment(_key(field))}
+        whole = {"type": "object", "description": comment(self._descriptor.name)}
+        if describing.is_request:
+            return whole | {"properties": properties, "additionalProperties": False}
+        required = [name for name, (field, _) in self.members.items() if not _is_alternative(field)]
+        return whole | {"properties": properties, "required": required}
+
+
+class _Hits:
+    """HitColumns, as one object for each hit."""
+
+    def __init__(self) -> None:
+        self._hit = Object(retrieval_pb2.Hit.DESCRIPTOR)
+        self._explanation = self._hit.members["explanation"].form
+
+    def read(self, value: Any, place: str) -> Any:
+        raise TypeError("No request has hits.")
+
+    def write(self, value: retrieval_pb2.HitColumns) -> list[dict[str, Any]]:
+        cases = Rows().write(value.cases) or [{}] * len(value.ids)
+        hits = [
+            {"id": id_, "distance": distance, "similarity": max(0.0, 1 - distance), "case": case}
+            for id_, distance, case in zip(value.ids, value.distances, cases, strict=True)
+        ]
+        for hit, explanation in zip(hits, value.explanations, strict=False):
+            hit["explanation"] = self._explanation.write(explanation.contributions)
+        return hits
+
+    def schema(self, describing: Describing) -> Schema:
+        schema = ListOf(self._hit).schema(describing)
+        hit = describing.named["Hit"]
+        hit["required"].remove("explanation")
+        for name in ("distance", "similarity"):
+            hit["properties"][name] |= hit["properties"][name].pop("anyOf")[0]
+        return schema
+
+
+class _Batch(Object):
+    """BatchRetrieveResponse, with one result for each query."""
+
+    def write(self, value: Any) -> dict[str, Any]:
+        hits = iter(_hits().write(value.columns))
+        results = [
+            {"hits": list(islice(hits, count)), "truncated": truncated}
+            for count, truncated in zip(value.hit_counts, value.truncated, strict=True)
+        ]
+        return {"results": results, **super().write(value)}
+
+    def whole_schema(self, describing: Describing) -> Schema:
+        members = {"hits": _hits().schema(describing), "truncated": {"type": "boolean"}}
+        result = {"type": "object", "properties": members, "required": list(members)}
+        whole = super().whole_schema(describing)
+        results = {"type": "array", "items": result, "description": "One for each query."}
+        whole["properties"] = {"results": results, **whole["properties"]}
+        whole["required"].append("results")
+        return whole
+
+
+_hits = cache(_Hits)
+
+
+def form_of(descriptor: Descriptor) -> Form:
+    if descriptor.name == "HitColumns":
+        return _hits()
+    if descriptor.name == "BatchRetrieveResponse":
+        return _Batch(descriptor)
+    return forms.WRAPPERS.get(descriptor.name) or Object(descriptor)
+
+
+def _form(field: FieldDescriptor) -> Form:
+    inner = field.message_type
+    if inner and inner.GetOptions().map_entry:
+        return MapOf(_form(inner.fields_by_name["value"]))
+    if inner and inner.name == "Column":
+        return Rows()
+    if inner:
+        form = form_of(inner)
+    elif field.enum_type:
+        form = forms.choice(field.enum_type)
+    elif field.name in ("where", "schema"):
+        form = forms.OBJECT
+    elif field.name in _IDS and field.type == field.TYPE_STRING:
+        form = forms.ID
+    else:
+        form = forms.SCALARS[field.type]
+    return ListOf(form) if field.is_repeated else form
+
+
+def _key(field: FieldDescriptor) -> str:
+    return field.full_name.removeprefix("likewise.v1.")
+
+
+def _name(field: FieldDescriptor) -> str:
+    return _RENAMED.get(_key(field), "cases" if field.name == "columns" else field.name)
+
+
+def _is_nullable(field: FieldDescriptor) -> bool:
+    """An optional field, too, is in a oneof: one of its own."""
+    return field.containing_oneof is not None
+
+
+def _is_alternative(field: FieldDescriptor) -> bool:
+    return field.containing_oneof is not None and len(field.containing_oneof.fields) > 1
+
+
+def comment(key: str) -> str:
+    """What the protos say of a message, a field such as "Hit.id", or a call."""
+    text = _comments()[key]
+    if text == "As in RetrieveRequest.":
+        return comment(
+            f"Retrieve{'Request' if 'Request' in key else 'Response'}.{key.split('.')[1]}"
+        )
+    for old, new in _REWORDED.items():
+        text = text.replace(old, new)
+    return text
+
+
+@cache
+def _comments() -> dict[str, str]:
+    contract = FileDescriptorSet.FromString((files("likewise.v1") / "likewise.binpb").read_bytes())
+    comments = {}
+    for file in contract.file:
+        for location in file.source_code_info.location:
+            match location.path[:]:  # the numbers are those of descriptor.proto's fields
+                case [4, message]:
+                    key = file.message_type[message].name
+                case [4, message, 2, field]:
+                    within = file.message_type[message]
+                    key = f"{within.name}.{within.field[field].name}"
+                case [6, service, 2, method]:
+                    key = file.service[service].method[method].name
+                case _:
+                    continue
+            comments[key] = " ".join(location.leading_comments.split())
+    return comments

@@ -1,0 +1,117 @@
+"""The OpenAPI document, made from the routes and the protos."""
+
+from functools import cache
+from typing import Any, get_type_hints
+
+from likewise import __version__
+from likewise_server.api.access import ROLES
+from likewise_server.api.statuses import HTTP_CODES
+from likewise_server.api.web.forms import Describing, Schema
+from likewise_server.api.web.messages import comment
+from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
+from likewise_server.api.web.uploads import UploadCalls
+
+_INTRODUCTION = (
+    "Finds the most similar past cases, and learns what similar means from feedback. "
+    "In a request, null is the same as a member that is left out."
+)
+_NAME = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$"}
+_TEXT = {"type": "string"}
+_FORM = {
+    "file": "A CSV, Excel, ODS, JSON, YAML or Parquet file, or a myCBR project.",
+    "schema": "The schema as JSON text. What it leaves out is inferred.",
+    "sheet": "A sheet's name or number, or a myCBR concept or case base.",
+    "delimiter": "What separates the cells, such as ; or tab.",
+    "encoding": "The text's encoding, such as cp1251.",
+    "decimal": "The decimal mark: point or comma.",
+    "date_order": "How to read 03/04/20: dmy, mdy or ymd.",
+}
+_ERROR = {
+    "code": {"type": "integer", "description": "The HTTP status."},
+    "status": _TEXT | {"description": "The name of the gRPC status, such as NOT_FOUND."},
+    "message": _TEXT | {"description": "The cause, for people."},
+    "field": _TEXT | {"description": "The part of the request that is at fault, if one is."},
+    "request_id": _TEXT | {"description": "Finds the call in the server's log."},
+}
+
+
+@cache
+def document() -> dict[str, Any]:
+    error = {"type": "object", "properties": _ERROR, "required": list(_ERROR)}
+    named = {"Error": {"type": "object", "properties": {"error": error}, "required": ["error"]}}
+    paths: dict[str, Any] = {}
+    for tag, routes in ROUTES.items():
+        for route in routes:
+            paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, tag, named)
+    for call, path in UPLOADS.items():
+        paths[path] = {"post": _upload(call, path, named)}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Likewise", "version": __version__, "description": _INTRODUCTION},
+        "security": [{}, {"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": dict(sorted(named.items())),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(route: Route, tag: str, named: dict[str, Schema]) -> dict[str, Any]:
+    requests = Describing(True, named)
+    reply = route.reply.schema(Describing(False, named))
+    operation = _common(route.call, tag, comment(route.call), reply)
+    operation["operationId"] = route.operation or route.call
+    for name, (field, form) in route.whole_request.members.items():
+        text = comment(f"{route.call}Request.{field.name}")
+        parameter = {"name": name, "in": "query", "description": text}
+        if name in route.in_path:
+            schema = _NAME if field.type == field.TYPE_STRING else form.schema(requests)
+            parameter |= {"in": "path", "required": True, "schema": schema}  # type: ignore[dict-item]
+        elif route.has_body:
+            continue
+        elif name == "where":
+            parameter |= _json(form.schema(requests))
+        else:
+            parameter |= {"schema": form.schema(requests)}  # type: ignore[dict-item]
+        operation["parameters"].append(parameter)
+    if route.has_body:
+        operation["requestBody"] = _json(route.request.schema(requests))
+    return operation
+
+
+def _upload(call: str, path: str, named: dict[str, Schema]) -> dict[str, Any]:
+    method = getattr(UploadCalls, call)
+    reply = get_type_hints(method)["return"].model_json_schema(
+        ref_template="#/components/schemas/{model}"
+    )
+    named |= reply.pop("$defs", {})
+    operation = _common(call, "Files", method.__doc__, reply)
+    if "{case_base}" in path:
+        parameter = {"name": "case_base", "in": "path", "required": True, "schema": _NAME}
+        operation["parameters"].append(parameter | {"description": "The new case base's name."})
+    members = {name: _TEXT | {"description": text} for name, text in _FORM.items()}
+    members["file"]["format"] = "binary"
+    form = {"type": "object", "properties": members, "required": ["file"]}
+    content = {"multipart/form-data": {"schema": form | {"additionalProperties": False}}}
+    return operation | {"requestBody": {"required": True, "content": content}}
+
+
+def _common(call: str, tag: str, summary: str, reply: Schema) -> dict[str, Any]:
+    responses = {"200": {"description": "OK", **_json(reply)}}
+    for code in sorted(set(HTTP_CODES.values())):
+        statuses = " or ".join(status for status, each in HTTP_CODES.items() if each == code)
+        responses[str(code)] = {"description": statuses}
+        responses[str(code)] |= _json({"$ref": "#/components/schemas/Error"})
+    return {
+        "operationId": call,
+        "tags": [tag],
+        "summary": summary,
+        "description": f"With tokens, it needs the role {ROLES[call].name.lower()}.",
+        "parameters": [],
+        "responses": responses,
+    }
+
+
+def _json(schema: Schema) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

@@ -1,0 +1,125 @@
+"""Which call each method and path makes, and how its request is put together."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from likewise_server.api.calls import SERVICE
+from likewise_server.api.values import read_json
+from likewise_server.api.web.forms import Form
+from likewise_server.api.web.messages import Object, form_of
+from likewise_server.errors import InvalidArgument, show
+
+
+@dataclass(frozen=True)
+class Route:
+    """What the path leaves out of a request is in the body; for GET and DELETE, in the query."""
+
+    method: str
+    path: str
+    call: str
+    operation: str = ""  # its name in the OpenAPI document, if not the call's
+
+    @property
+    def has_body(self) -> bool:
+        return self.method in ("POST", "PATCH")
+
+    @cached_property
+    def in_path(self) -> list[str]:
+        return re.findall(r"\{(\w+)\}", self.path)
+
+    @cached_property
+    def whole_request(self) -> Object:
+        return Object(SERVICE.methods_by_name[self.call].input_type)
+
+    @cached_property
+    def request(self) -> Object:
+        return Object(SERVICE.methods_by_name[self.call].input_type, without=self.in_path)
+
+    @cached_property
+    def reply(self) -> Form:
+        return form_of(SERVICE.methods_by_name[self.call].output_type)
+
+    def decoded(
+        self, path: Mapping[str, str], query: Iterable[tuple[str, str]], body: bytes
+    ) -> Any:
+        given: Any = {}
+        for name, text in query:
+            if self.has_body or name in given:
+                reason = "belongs in the body" if self.has_body else "is given twice"
+                raise InvalidArgument(f"The parameter {show(name)} {reason}.")
+            given[name] = self._typed(name, text)
+        if body.strip():
+            if not self.has_body:
+                raise InvalidArgument(f"A {self.method} has no body. Use the query string.")
+            given = read_json(_text(body), "The body")
+        request = self.request.read(given, "")
+        for name, text in path.items():
+            form = self.whole_request.members[name].form
+            setattr(request, name, form.read(self._typed(name, text), name))
+        if self.call == "Retrieve":
+            request.columnar = True
+        return request
+
+    def _typed(self, name: str, text: str) -> Any:
+        """In an address, whatever is not text is written as JSON."""
+        member = self.whole_request.members.get(name)
+        if member is None or (member.field.type == member.field.TYPE_STRING and name != "where"):
+            return text
+        return read_json(text or '""', name)
+
+
+def _text(body: bytes) -> str:
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidArgument("The body is not UTF-8.") from None
+
+
+BASE = "/v1/case-bases/{case_base}"
+
+# ImportCases, WatchModels and Backup are streams, and for gRPC alone.
+ROUTES = {
+    "Case bases": [
+        Route("GET", "/v1/case-bases", "ListCaseBases"),
+        Route("POST", "/v1/case-bases", "CreateCaseBase"),
+        Route("GET", BASE, "GetCaseBase"),
+        Route("PATCH", BASE, "UpdateCaseBase"),
+        Route("DELETE", BASE, "DeleteCaseBase"),
+        Route("GET", f"{BASE}/attributes", "DescribeAttributes"),
+    ],
+    "Cases": [
+        Route("GET", f"{BASE}/cases", "ListCases"),
+        Route("POST", f"{BASE}/cases", "UpsertCases"),
+        Route("PATCH", f"{BASE}/cases", "UpdateCases"),
+        Route("POST", f"{BASE}/cases/get", "GetCases"),
+        Route("POST", f"{BASE}/cases/delete", "DeleteCases"),
+    ],
+    "Retrieval": [
+        Route("POST", f"{BASE}/retrieve", "Retrieve"),
+        Route("POST", f"{BASE}/batch-retrieve", "BatchRetrieve"),
+        Route("POST", f"{BASE}/predict", "Predict"),
+        Route("POST", f"{BASE}/cluster", "Cluster"),
+    ],
+    "Feedback": [
+        Route("GET", f"{BASE}/feedback", "ListFeedback"),
+        Route("POST", f"{BASE}/feedback", "Feedback"),
+        Route("POST", f"{BASE}/feedback/delete", "DeleteFeedback"),
+        Route("POST", f"{BASE}/next-question", "NextQuestion"),
+    ],
+    "Models": [
+        Route("POST", f"{BASE}/train", "Train"),
+        Route("POST", f"{BASE}/compare-learners", "CompareLearners"),
+        Route("POST", f"{BASE}/weights", "SetWeights"),
+        Route("GET", f"{BASE}/model", "GetModel"),
+        Route("GET", f"{BASE}/models", "ListModels"),
+        Route("GET", f"{BASE}/models/{{version}}", "GetModel", "GetModelVersion"),
+        Route("POST", f"{BASE}/models/{{version}}/activate", "ActivateModel"),
+        Route("POST", f"{BASE}/models/{{version}}/keep", "KeepModel"),
+        Route("GET", f"{BASE}/profiles", "ListProfiles"),
+        Route("DELETE", f"{BASE}/profiles/{{profile}}", "DeleteProfile"),
+    ],
+}
+UPLOADS = {"InspectFile": "/v1/inspect", "ImportFile": f"{BASE}/import"}

@@ -1,0 +1,133 @@
+"""The calls that take a file, which only HTTP has."""
+
+from dataclasses import dataclass, fields
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import BaseModel, Field
+
+from likewise_server.api.values import read_json
+from likewise_server.cases.schema import Schema
+from likewise_server.errors import AlreadyExists, InvalidArgument, show, suggest
+from likewise_server.files.opening import name_for
+from likewise_server.files.reading import read_table
+from likewise_server.files.settings import Settings, setting
+from likewise_server.files.table import Table, as_list
+from likewise_server.service import inspection, summaries, writes
+from likewise_server.service.memory import check_room
+from likewise_server.service.service import Service
+
+SETTINGS = [field.name for field in fields(Settings)]
+
+_SHOWN_CASES = 5
+
+
+@dataclass(frozen=True)
+class Upload:
+    case_base: str | None
+    file_name: str
+    content: IO[bytes]
+    options: dict[str, str]
+
+    def table(self) -> Table:
+        for name in self.options.keys() - {"schema", *SETTINGS}:
+            hint = suggest(name, ["file", "schema", *SETTINGS])
+            raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
+        schema = read_json(self.options.get("schema", ""), "schema")
+        Schema.parse(schema)  # the readers count on its shape
+        settings = Settings(**{name: self._setting(name) for name in SETTINGS})
+        check_room()
+        return read_table(Path(self.file_name), schema, None, settings, self.content)
+
+    def _setting(self, name: str) -> str | None:
+        try:
+            return setting(name, self.options.get(name) or None)
+        except ValueError as error:
+            raise InvalidArgument(
+                f"{name} is {show(self.options[name])}, but {error}", name
+            ) from None
+
+
+class InspectedColumn(BaseModel):
+    name: str
+    missing: float = Field(description="The share of the cases that have no value.")
+    least: Any = Field(description="Of a number or datetime.")
+    greatest: Any = Field(description="Of a number or datetime.")
+    common: list[Any] = Field(description="The most common values in the first 8,192 cases.")
+    share: float | None = Field(description="Its part of the mean distance between cases.")
+    constant: bool = Field(description="All cases have one value.")
+    unique: bool = Field(description="It hardly repeats, like a name or a row number.")
+    outliers: int = Field(description="Values so far out that the others all look alike.")
+
+
+class InspectFileResponse(BaseModel):
+    """What a case base made of the file would be."""
+
+    name: str = Field(description="A name for it, from the file's.")
+    case_count: int
+    schema_: dict[str, Any] = Field(alias="schema", description="With all that was inferred.")
+    id_column: str | None = Field(description="Null if the cases would be numbered from 1.")
+    columns: list[InspectedColumn]
+    cases: list[dict[str, Any]] = Field(description="The first few.")
+    notes: list[str] = Field(description="What the reader decided on its own.")
+
+
+class ImportFileResponse(BaseModel):
+    """The case base is on disk, with all of the file's cases."""
+
+    case_count: int
+    id_column: str
+    notes: list[str] = Field(description="What the reader decided on its own.")
+    revision: int = Field(description="The store's revision after the write.")
+
+
+class UploadCalls:
+    def __init__(self, service: Service) -> None:
+        self._journal = service.journal
+
+    def InspectFile(self, upload: Upload) -> InspectFileResponse:
+        """Infers a file's schema and describes its columns. Nothing is stored."""
+        table = upload.table()
+        found = inspection.inspect(table.schema or None, table.batches())
+        schema = Schema.parse(found.schema)
+        return InspectFileResponse(
+            name=name_for(Path(upload.file_name))[:128],
+            case_count=found.case_count,
+            schema=found.schema,
+            id_column=schema.id_column if schema.id_column in table.columns else None,
+            columns=[_described(column, found, schema, table) for column in found.columns],
+            cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
+            notes=table.source.notes,
+        )
+
+    def ImportFile(self, upload: Upload) -> ImportFileResponse:
+        """Creates a case base from a file, whole or not at all."""
+        name = upload.case_base or ""
+        if name in self._journal.state.by_name:  # before the slow part
+            raise AlreadyExists(f"There is already a case base {show(name)}.")
+        table = upload.table()
+        reply = writes.create(self._journal, name, table.schema or None, table.batches())
+        return ImportFileResponse(**reply, notes=table.source.notes)
+
+
+def _described(
+    column: inspection.Column, found: inspection.Inspection, schema: Schema, table: Table
+) -> InspectedColumn:
+    name, first_batch = column.name, table.columns.get(column.name, [])[:1]
+    summary = summaries.summarised(
+        schema, name, column.missing, lambda: [v for batch in first_batch for v in as_list(batch)]
+    )
+    exact = column.range if summary.type == "number" else None
+    least, greatest = exact or (summary.least, summary.greatest)
+    return InspectedColumn(
+        name=name,
+        missing=column.missing,
+        least=least,
+        greatest=greatest,
+        common=list(summary.common),
+        share=found.share_of(name),
+        constant=column.constant,
+        unique=column.unique,
+        outliers=sum(far.cases for far in found.outliers if found.reads[far.measure] == (name,)),
+    )

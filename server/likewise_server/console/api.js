@@ -1,0 +1,112 @@
+// Calls to the JSON API, with the token if the server asks for one.
+
+import { h } from "./dom.js";
+import { ask } from "./parts/dialogs.js";
+import { field } from "./parts/controls.js";
+
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const hasToken = () => sessionStorage.getItem("token") !== null;
+
+let asking = null;
+
+/** True if a token was entered. Calls that fail together share one dialog. */
+export function askForToken(problem = "") {
+  const input = h("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*" });
+  asking ??= ask("This server needs a token", "Continue", [
+    h("p.muted", {}, "Whoever runs the server can give you one. It is kept until this tab closes."),
+    problem && h("p.problem", { role: "alert" }, problem),
+    field("Token", input),
+  ]).then((agreed) => {
+    if (agreed) sessionStorage.setItem("token", input.value.trim());
+    asking = null;
+    return agreed;
+  });
+  return asking;
+}
+
+// A whole number past 2^53 would be rounded, so it is kept as the server wrote it.
+const exactly = (_, value, { source } = {}) =>
+  typeof value === "number" && /^-?\d{16,}$/.test(source) && JSON.rawJSON
+    ? JSON.rawJSON(source)
+    : value;
+
+export const parse = (text) => JSON.parse(text, exactly);
+
+// XMLHttpRequest, since fetch does not report an upload's progress.
+function send(method, path, body, token, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open(method, `v1/${path}`);
+    if (token) request.setRequestHeader("Authorization", `Bearer ${token}`);
+    if (typeof body === "string") request.setRequestHeader("Content-Type", "application/json");
+    if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.onload = () => resolve(request);
+    request.onerror = () =>
+      reject(new ApiError("UNAVAILABLE", "The server does not answer. Is it still running?"));
+    request.send(body);
+  });
+}
+
+async function call(method, path, body, onProgress) {
+  const token = sessionStorage.getItem("token");
+  const { status, responseText } = await send(method, path, body, token, onProgress);
+  if (status === 200) return parse(responseText);
+  const error = errorOf(status, responseText);
+  if (status === 401) {
+    const isNewer = sessionStorage.getItem("token") !== token;
+    if (isNewer || (await askForToken(token ? error.message : ""))) {
+      return call(method, path, body, onProgress);
+    }
+    error.message = "This server needs a token.";
+  }
+  throw error;
+}
+
+function errorOf(code, text) {
+  try {
+    const { status, message } = JSON.parse(text).error;
+    return new ApiError(status, message);
+  } catch {
+    return new ApiError("UNAVAILABLE", `The server, or a proxy before it, answered ${code}.`);
+  }
+}
+
+export function get(path, parameters = {}) {
+  const given = Object.entries(parameters).filter(([, value]) => value);
+  const texts = given.map(([name, value]) => [
+    name,
+    typeof value === "string" ? value : JSON.stringify(value),
+  ]);
+  return call("GET", `${path}?${new URLSearchParams(texts)}`);
+}
+
+export const post = (path, body) => call("POST", path, JSON.stringify(body));
+export const remove = (path) => call("DELETE", path);
+
+export function upload(path, file, fields, onProgress) {
+  const form = new FormData();
+  for (const [name, text] of Object.entries(fields)) if (text) form.append(name, text);
+  form.append("file", file);
+  return call("POST", path, form, onProgress);
+}
+
+/** Every entry of a paged list. */
+export async function all(path, member, parameters = {}) {
+  const entries = [];
+  let page_token = "";
+  do {
+    const page = await get(path, { ...parameters, page_token });
+    entries.push(...page[member]);
+    page_token = page.next_page_token;
+  } while (page_token);
+  return entries;
+}
+
+/** An id for a write, so that sending it again takes effect once. */
+export const requestId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,0 +1,38 @@
+// Builds elements. A string always becomes a text node, so no value is ever read as markup.
+
+function filled(element, properties, children) {
+  for (const [name, value] of Object.entries(properties ?? {})) {
+    if (value === undefined || value === null || value === false) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") setStyle(element, value);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+/** An element, as in h("p.muted", {title: "..."}, "text"). Falsy children are left out. */
+export function h(selector, properties, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = filled(document.createElement(tag), properties, children);
+  element.classList.add(...classes);
+  return element;
+}
+
+export function svg(tag, properties, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+}
+
+export function setStyle(element, style) {
+  for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
+}
+
+/** Replaces the children. The focus goes to the new element that has the same data-key. */
+export function show(parent, ...children) {
+  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  parent.replaceChildren(...nodes(children));
+  const keyed = key ? [...parent.querySelectorAll("[data-key]")] : [];
+  keyed.find((element) => element.dataset.key === key)?.focus({ preventScroll: true });
+}

@@ -1,0 +1,60 @@
+// Values as people read them.
+
+const LONGEST = 400;
+
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export function percent(share) {
+  if (share > 0 && share < 0.005) return "<1%";
+  return share > 0.995 && share < 1 ? ">99%" : `${Math.round(share * 100)}%`;
+}
+
+/** Short, but whole numbers keep every digit, and a year gets no comma. */
+export function number(value) {
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
+  const digits = size >= 1000 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 6 };
+  return value.toLocaleString("en", { ...digits, useGrouping: size >= 10000 });
+}
+
+export function text(value) {
+  const whole = wholeText(value);
+  return whole.length > LONGEST ? `${whole.slice(0, LONGEST)}…` : whole;
+}
+
+function wholeText(value) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "string") return value;
+  if (typeof value === "number") return number(value);
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (Array.isArray(value)) return value.slice(0, LONGEST).map(wholeText).join(", ") || "none";
+  if (typeof value.lat === "number") return `${number(value.lat)}, ${number(value.lon)}`;
+  if (value.nodes && Array.isArray(value.edges)) {
+    const nodes = counted(Object.keys(value.nodes).length, "node");
+    return `${nodes}, ${counted(value.edges.length, "edge")}`;
+  }
+  return JSON.stringify(value);
+}
+
+/** A value of an attribute whose type is known: a number that is a code stays as written. */
+export function valueText(value, type) {
+  if (type === "datetime" && typeof value === "string") {
+    return value.replace(/T00:00:00$/, "").replace("T", " ");
+  }
+  return typeof value === "number" && type !== "number" ? String(value) : text(value);
+}
+
+/** An attribute's range, or its most common values. */
+export function summary({ type, least, greatest, common }) {
+  if (least === null)
+    return common
+      .slice(0, 3)
+      .map((value) => valueText(value, type))
+      .join(", ");
+  const ends = [least, greatest].map((end) => (type === "datetime" ? end.slice(0, 10) : text(end)));
+  return [...new Set(ends)].join(" to ");
+}
+
+export const moment = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

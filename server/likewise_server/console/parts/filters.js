@@ -1,0 +1,76 @@
+// An editor of filters. A filter is [attribute, operator, value], and a case must pass them all.
+
+import { h, show } from "../dom.js";
+import { button, select } from "./controls.js";
+import { valueInput } from "./value_input.js";
+
+const PRESENCE = { present: "has a value", missing: "has no value" };
+const EQUALITY = { $eq: "is", $ne: "is not" };
+const ORDER = { $gte: "is at least", $lte: "is at most" };
+const OPERATORS = {
+  number: { ...ORDER, ...EQUALITY },
+  datetime: { $gte: "is from", $lte: "is until" },
+  ordinal: { ...ORDER, ...EQUALITY },
+  category: { ...EQUALITY, $contains: "contains" },
+  boolean: EQUALITY,
+  text: { $contains: "contains" },
+  set: { $contains: "contains" },
+  sequence: { $contains: "contains" },
+};
+
+/** The filters that are complete, as the API takes them; null if there are none. */
+export function whereOf(filters) {
+  const tests = filters.flatMap(([attribute, operator, value]) => {
+    if (operator in PRESENCE) return { [attribute]: { $exists: operator === "present" } };
+    return value === undefined || value === null ? [] : { [attribute]: { [operator]: value } };
+  });
+  return tests.length ? { $and: tests } : null;
+}
+
+/** Changes `filters` in place, and calls `onChange` after each change. */
+export function filterEditor(base, filters, onChange) {
+  const id = { name: base.idColumn, type: "category", least: null, common: [] };
+  const attributes = new Map([...base.attributes, id].map((each) => [each.name, each]));
+  const operatorsOf = (name) => ({ ...OPERATORS[attributes.get(name)?.type], ...PRESENCE });
+  const fresh = (name) => [name, Object.keys(operatorsOf(name))[0], null];
+  const element = h("div.filters");
+  const change = (start, count, ...added) => {
+    filters.splice(start, count, ...added);
+    render();
+    onChange();
+  };
+
+  function row([name, operator, value], place) {
+    const names = [...new Set([...attributes.keys(), name])].map((each) => [each, each]);
+    const keyed = (label) => ({ "aria-label": label, "data-key": `${label} ${place}` });
+    const attribute = attributes.get(name) ?? id;
+    const entered = operator === "$contains" ? { ...attribute, type: "member" } : attribute;
+    const onValue = (given) => {
+      filters[place][2] = given;
+      onChange();
+    };
+    return h(
+      "div.filter",
+      {},
+      select(names, name, {
+        ...keyed("Filter attribute"),
+        onchange: ({ target }) => change(place, 1, fresh(target.value)),
+      }),
+      select(Object.entries(operatorsOf(name)), operator, {
+        ...keyed("Filter test"),
+        onchange: ({ target }) => change(place, 1, [name, target.value, filters[place][2]]),
+      }),
+      !(operator in PRESENCE) && valueInput(base, entered, value, onValue, keyed("Filter value")),
+      button("button.quiet", "×", () => change(place, 1), keyed("Remove the filter")),
+    );
+  }
+
+  function render() {
+    const add = () => change(filters.length, 0, fresh([...attributes.keys()][0]));
+    const key = { "data-key": `Filter attribute ${filters.length}` };
+    show(element, filters.map(row), button("button.link", "+ Add a filter", add, key));
+  }
+
+  render();
+  return element;
+}

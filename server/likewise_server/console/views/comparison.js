@@ -1,0 +1,93 @@
+// A question's three cases side by side, with the anchor in the middle.
+
+import { h } from "../dom.js";
+import { number } from "../format.js";
+
+const MOST_UNFOLDED = 12;
+
+const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+/** In a wide case, what can decide the answer comes first, and the rest is folded away. */
+export function comparison(base, { cases: [anchor, left, right], weights }, choose) {
+  const compared = base.compared.map(({ name }) => name);
+  const others = [...base.types.keys()].filter(
+    (name) => !compared.includes(name) && name !== base.label,
+  );
+  const isWide = compared.length > MOST_UNFOLDED;
+  const decides = (name) => !isSame(left[name], right[name]);
+  const alike = isWide ? compared.filter((name) => !decides(name)) : [];
+  const first = isWide ? byWeight(base, weights, compared.filter(decides)) : compared;
+
+  const candidate = (values, name, isMarked) => {
+    if (!isMarked || isSame(values[name], anchor[name]))
+      return h("td", {}, base.text(values, name));
+    const areNumbers =
+      base.types.get(name) === "number" && [values[name], anchor[name]].every(Number.isFinite);
+    const gap = areNumbers && +(values[name] - anchor[name]).toPrecision(6);
+    const by = areNumbers && h("small", {}, `${gap > 0 ? "+" : "−"}${number(Math.abs(gap))}`);
+    return h("td", {}, h("mark", {}, base.text(values, name)), " ", by);
+  };
+  const row = (name, isMarked) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, name),
+      candidate(left, name, isMarked),
+      h("td.anchor", {}, base.text(anchor, name)),
+      candidate(right, name, isMarked),
+    );
+  const folded = (title, names, isMarked) => {
+    const body = h(
+      "tbody",
+      { hidden: true },
+      names.map((name) => row(name, isMarked)),
+    );
+    const onclick = ({ target }) => {
+      body.hidden = !body.hidden;
+      target.ariaExpanded = String(!body.hidden);
+    };
+    const toggle = h(
+      "button.link",
+      { onclick, "aria-expanded": "false" },
+      `${title} (${names.length})`,
+    );
+    return (
+      names.length > 0 && [h("tbody.fold", {}, h("tr", {}, h("td", { colspan: 4 }, toggle))), body]
+    );
+  };
+  const title = (selector, role, values, onclick) =>
+    h(selector, { scope: "col", onclick }, h("small", {}, role), base.title(values));
+
+  return h(
+    isWide ? "table.comparison.wide" : "table.comparison",
+    {},
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        h("td"),
+        title("th.choice", "Left", left, choose.left),
+        title("th.anchor", "The case", anchor),
+        title("th.choice", "Right", right, choose.right),
+      ),
+    ),
+    h(
+      "tbody",
+      {},
+      first.map((name) => row(name, true)),
+    ),
+    folded("Alike on the left and the right", alike, true),
+    folded("Not compared", others, false),
+  );
+}
+
+function byWeight(base, weights, names) {
+  const weightOf = new Map(
+    weights.flatMap(({ measure, weight }) =>
+      (base.reads.get(measure) ?? []).map((name) => [name, weight]),
+    ),
+  );
+  return names.toSorted((a, b) => weightOf.get(b) - weightOf.get(a));
+}
