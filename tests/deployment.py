@@ -17,7 +17,7 @@ import pytest
 import yaml
 
 import likewise
-from test_crashes import eventually
+from waiting import eventually
 
 ROOT = Path(__file__).parents[1]
 DEPLOY = ROOT / "deploy"
@@ -90,13 +90,13 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(scraped):
         with pytest.raises(likewise.NotFound):
             cases.retrieve(like="absent")
         cases.feedback([likewise.Triplet(n, n + 7, n + 700) for n in range(1, 26)])
-        eventually(lambda n=25 * (round_ + 1): query("likewise_checked_answers_total") == [n], 60)
+        eventually(lambda n=25 * (round_ + 1): query("likewise_checked_answers_total") == [n])
         cases.train()
     assert query("likewise_agreed_answers_total") == [50]
     panels = json.loads((DEPLOY / "grafana" / "likewise.json").read_text())["panels"]
     for expression in [target["expr"] for panel in panels for target in panel["targets"]]:
         expression = expression.replace("$__rate_interval", "1m")
-        eventually(lambda e=expression: any(value == value for value in query(e)))
+        eventually(lambda e=expression: any(value == value for value in query(e)), seconds=20)
     for metric in {
         m for alert in ALERTS for m in re.findall(r"(?:likewise|process)_\w+", alert["expr"])
     }:
@@ -104,4 +104,4 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(scraped):
     assert 0 < query("likewise_scanned_cases_total / likewise_searched_cases_total")[0] < 0.2
     assert query("likewise_swaps_total")[0] >= 2
     server.client.drop("cars")
-    eventually(lambda: query('{case_base="cars"}') == [])
+    eventually(lambda: query('{case_base="cars"}') == [], seconds=20)

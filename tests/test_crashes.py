@@ -12,17 +12,11 @@ import pytest
 
 import likewise
 from likewise.v1 import cases_pb2
+from waiting import eventually
 from wire import numbers, stub_for
 from workload import SCHEMA, Workload
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def all_ended(processes):
@@ -89,7 +83,7 @@ def test_sigterm_lets_a_call_finish_and_leaves_no_child(start_server):
 
     assert stub_for(server.address).ImportCases(slow_import()).case_count == 2
     assert server.process.wait(20) == 0
-    eventually(lambda: all_ended(children))
+    eventually(lambda: all_ended(children), seconds=20)
 
 
 def test_a_client_that_vanishes_in_mid_import_leaves_nothing(client, name):
@@ -181,7 +175,7 @@ def test_rewriting_does_not_grow_the_store_and_erasing_takes_values_off_the_disk
     size = len(b"".join(row["note"].encode() for row in rows))
     for _ in range(20):
         cases.upsert(rows)
-    eventually(lambda: len(on_disk()) < 3 * size)
+    eventually(lambda: len(on_disk()) < 3 * size, seconds=20)
     cases.feedback([likewise.Triplet(7, 8, 9), likewise.Triplet(1, 2, 3)])
     cases.profile("team").feedback([likewise.Triplet(5, 6, 7)])
     cases.delete([7])
@@ -189,5 +183,5 @@ def test_rewriting_does_not_grow_the_store_and_erasing_takes_values_off_the_disk
     cases.delete([7], erase=True)
     assert [item.anchor for item in cases.list_feedback()] == ["1"]
     assert cases.profile("team").list_feedback() == []
-    eventually(lambda: b"person-0007" not in on_disk())
+    eventually(lambda: b"person-0007" not in on_disk(), seconds=20)
     assert b"person-0008" in on_disk()

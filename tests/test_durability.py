@@ -2,7 +2,6 @@
 
 import sqlite3
 import subprocess
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -16,14 +15,8 @@ import likewise
 from likewise import Triplet
 from likewise.v1 import cases_pb2 as pb
 from random_cases import RandomCases
+from waiting import eventually
 from wire import numbers, stub_for
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def running_processes():
@@ -60,7 +53,7 @@ def test_a_kill_amid_writes_loses_no_acknowledged_one_and_leaves_no_half(start_s
     with ThreadPoolExecutor(2) as pool:
         writers = [pool.submit(write, server.address) for _ in range(2)]
         try:
-            wait_until(lambda: len(acknowledged) >= 30)
+            eventually(lambda: len(acknowledged) >= 30, seconds=30)
         finally:
             server.kill()
     assert [writer.exception() for writer in writers] == [None, None]
@@ -87,7 +80,7 @@ def test_a_kill_loses_no_feedback_model_or_reply_and_leaves_no_process(start_ser
     children = {pid for pid, parent in running_processes().items() if parent == server.process.pid}
     assert children
     server.kill()
-    wait_until(lambda: children.isdisjoint(running_processes()))
+    eventually(lambda: children.isdisjoint(running_processes()), seconds=30)
 
     server = start_server()
     assert stub_for(server.address).UpsertCases(request) == reply
@@ -117,7 +110,7 @@ def test_cutting_the_log_changes_no_answer(start_server):
         kept = run_sql(server, "SELECT 1 FROM log WHERE body LIKE '%withdrawn%'")
         return records < 100 and size < 2_500_000 and not kept
 
-    wait_until(is_cut)
+    eventually(is_cut, seconds=30)
     base.delete([50])
     before = everything(base), everything(rewritten)
     server.kill()

@@ -1,7 +1,6 @@
 """What each kind of feedback teaches, and how it is stored, listed and deleted."""
 
 import random
-import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,6 +8,7 @@ import pytest
 
 import likewise
 from likewise import Pair, Pick, Ranking, Triplet
+from waiting import eventually
 
 LEARNERS = ["bayes", "perceptron"]
 # Beside "o", the case "x" differs in x alone, and so on.
@@ -24,15 +24,6 @@ CORNERS = [
 X_MATTERS = Triplet("o", "y", "x")
 Y_MATTERS = Triplet("o", "x", "y")
 EQUAL = pytest.approx(dict.fromkeys("xyz", 1 / 3))
-
-
-def eventually(find, seconds=60):
-    """The first true result of `find`."""
-    deadline = time.monotonic() + seconds
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def taught(base, items, learner="bayes"):

@@ -3,7 +3,8 @@
 import pytest
 
 import likewise
-from test_feedback import CORNERS, X_MATTERS, Y_MATTERS, eventually
+from test_feedback import CORNERS, X_MATTERS, Y_MATTERS
+from waiting import eventually
 
 
 @pytest.fixture

@@ -1,11 +1,10 @@
 """A live case base takes a new schema, and keeps its cases and feedback."""
 
-import time
-
 import pytest
 
 import likewise
 from likewise import Triplet
+from waiting import eventually
 
 CARS = [
     {"make": "audi", "price": 10, "shape": [1, 0]},
@@ -58,10 +57,7 @@ def test_feedback_is_kept_and_learned_from_again(client, name):
     cars.feedback([Triplet(1, 2, 3), Triplet(2, 1, 3)] * 5)
     before, feedback = cars.train().weights["make"], cars.list_feedback()
     cars.update_schema({"measures": {"make": MAKES | {"default": 2}}})
-    limit = time.monotonic() + 30
-    while cars.model().weights["make"] == pytest.approx(before):
-        assert time.monotonic() < limit
-        time.sleep(0.05)
+    eventually(lambda: cars.model().weights["make"] != pytest.approx(before), seconds=30)
     assert cars.retrieve(like=1)[0].id == "2"
     assert cars.list_feedback() == feedback
 

@@ -12,8 +12,9 @@ import pytest
 
 import likewise
 from likewise import Triplet
-from test_feedback import CORNERS, X_MATTERS, Y_MATTERS, eventually
+from test_feedback import CORNERS, X_MATTERS, Y_MATTERS
 from test_questions import HIDDEN, table
+from waiting import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore::likewise.PinnedWarning")
 
