@@ -55,6 +55,7 @@ def command(client, monkeypatch, capsys, tmp_path):
     """Runs a command line in a scratch folder, and gives its `out` and `err`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LIKEWISE_SERVER", client.address)
+    monkeypatch.setenv("COLUMNS", "80")
 
     def run(line, status=0):
         monkeypatch.setattr(sys, "argv", ["likewise", *shlex.split(line)])
@@ -63,5 +64,17 @@ def command(client, monkeypatch, capsys, tmp_path):
         printed = capsys.readouterr()
         assert end.value.code == status, printed.err
         return printed
+
+    return run
+
+
+@pytest.fixture
+def run(command):
+    """A `command` that prints to one stream only: stdout, or stderr if it is meant to fail."""
+
+    def run(line, status=0):
+        out, err = command(line, status)
+        assert not (out if status else err)
+        return err if status else out
 
     return run

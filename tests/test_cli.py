@@ -3,15 +3,12 @@
 import json
 import os
 import pty
-import shlex
 import subprocess
 import sys
 from datetime import UTC, date, datetime
 
 import pytest
 import yaml
-
-from likewise_server.cli import main
 
 CARS = """\
 vin,make,price,year,zip,sold,repair
@@ -21,25 +18,6 @@ vin,make,price,year,zip,sold,repair
 004,honda,,2020,20095,false,clutch
 """
 LIKEWISE = [sys.executable, "-m", "likewise_server"]
-
-
-@pytest.fixture
-def run(client, monkeypatch, capsys, tmp_path):
-    """Runs a command line in a scratch folder. Gives stdout, or stderr if it is meant to fail."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LIKEWISE_SERVER", client.address)
-    monkeypatch.setenv("COLUMNS", "80")
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["likewise", *shlex.split(line)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        out, err = capsys.readouterr()
-        assert end.value.code == status, err
-        assert not (out if status else err)
-        return err if status else out
-
-    return run
 
 
 @pytest.fixture

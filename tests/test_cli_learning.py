@@ -16,7 +16,7 @@ from likewise import Pair, Pick, Ranking, Triplet
 from test_questions import table
 from test_swaps import simulated_triplets
 
-run, cars = test_cli.run, test_cli.cars
+cars = test_cli.cars
 
 
 @pytest.fixture
