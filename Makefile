@@ -2,14 +2,18 @@
 
 PYTHON ?= python3
 STUBS ?= client
+WORKERS ?= 3
 BIN := .venv/bin
 PROTOS := $(wildcard proto/likewise/v1/*.proto)
 
-.PHONY: help demo test lint format stubs check-stubs bench crashes soak fuzz test-deploy
+# The tests start hundreds of processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help demo test kernels lint format stubs check-stubs bench crashes soak fuzz test-deploy
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
-	@echo "make test     run the tests (ARGS='-k retry' passes options to pytest)"
+	@echo "make test     run the tests (ARGS='-k retry' passes options to pytest, WORKERS=0 is serial)"
 	@echo "make lint     check style, types, imports, the protos and the generated stubs"
 	@echo "make format   format the code and sort its imports"
 	@echo "make stubs    generate the gRPC stubs from proto/"
@@ -20,8 +24,13 @@ help:
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
 
-test: .venv/.dev
-	$(BIN)/python -m pytest $(ARGS)
+# A file stays with one worker, so that its fixtures are built once and its tests keep their order.
+test: kernels
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+
+# Otherwise the first server of every worker would compile them.
+kernels: .venv/.dev
+	$(BIN)/likewise compile
 
 lint: .venv/.dev check-stubs
 	$(BIN)/ruff check .
@@ -75,5 +84,6 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing Likewise and its development tools into .venv"
-	@$(BIN)/python -m pip install --quiet --editable '.[demo,dev,embeddings]'
+	@$(BIN)/python -m pip install --quiet --upgrade uv
+	@$(BIN)/uv pip install --quiet --system-certs --python .venv --editable '.[demo,dev,embeddings]'
 	@touch $@ .venv/.demo
