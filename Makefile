@@ -6,7 +6,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 PROTOS := $(wildcard proto/likewise/v1/*.proto)
 
-# The tests start hundreds of processes, and each would compile its imports again.
+# The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test kernels lint format stubs check-stubs bench crashes soak fuzz test-deploy
