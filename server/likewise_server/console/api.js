@@ -17,7 +17,12 @@ let asking = null;
 
 /** True if a token was entered. Calls that fail together share one dialog. */
 export function askForToken(problem = "") {
-  const input = h("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*" });
+  const input = h("input", {
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    pattern: "\\s*[!-~]+\\s*",
+  });
   asking ??= ask("This server needs a token", "Continue", [
     h("p.muted", {}, "Whoever runs the server can give you one. It is kept until this tab closes."),
     problem && h("p.problem", { role: "alert" }, problem),

@@ -25,6 +25,9 @@ export function svg(tag, properties, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
 }
 
+/** Text that may wrap after an underscore, rather than in the middle of a word. */
+export const breakable = (text) => text.split(/(?<=_)/).map((part) => [part, h("wbr")]);
+
 export function setStyle(element, style) {
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
 }

@@ -13,7 +13,7 @@ export function percent(share) {
 /** Short, but whole numbers keep every digit, and a year gets no comma. */
 export function number(value) {
   const size = Math.abs(value);
-  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
+  if (size >= 1e15 || (size > 0 && size < 1e-6)) return value.toExponential(2);
   const digits = size >= 1000 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 6 };
   return value.toLocaleString("en", { ...digits, useGrouping: size >= 10000 });
 }

@@ -26,6 +26,19 @@ _FORM = {
     "decimal": "The decimal mark: point or comma.",
     "date_order": "How to read 03/04/20: dmy, mdy or ymd.",
 }
+_CARS = [{"id": 1, "make": "audi", "price": 9000}, {"id": 2, "make": "mazda", "price": 9500}]
+_EXAMPLES = {
+    "CreateCaseBase": {"name": "vans", "schema": {"attributes": {"price": "number"}}},
+    "UpsertCases": {"cases": _CARS},
+    "UpdateCases": {"cases": [{"id": 1, "price": 8500}]},
+    "GetCases": {"ids": [1, 2]},
+    "Retrieve": {"query": {"price": 9000}, "k": 5, "where": {"make": "audi"}, "explain": True},
+    "BatchRetrieve": {"queries": [{"query": {"price": 9000}}, {"like": 1}], "k": 5},
+    "Predict": {"query": {"price": 9000}, "k": 5},
+    "Cluster": {"count": 3},
+    "Feedback": {"items": [{"triplet": {"anchor": 1, "closer": 2, "farther": 3}}]},
+    "SetWeights": {"weights": {"price": 3, "make": 1}},
+}
 _ERROR = {
     "code": {"type": "integer", "description": "The HTTP status."},
     "status": _TEXT | {"description": "The name of the gRPC status, such as NOT_FOUND."},
@@ -64,19 +77,21 @@ def _operation(route: Route, tag: str, named: dict[str, Schema]) -> dict[str, An
     operation["operationId"] = route.operation or route.call
     for name, (field, form) in route.whole_request.members.items():
         text = comment(f"{route.call}Request.{field.name}")
-        parameter = {"name": name, "in": "query", "description": text}
+        parameter: Schema = {"name": name, "in": "query", "description": text}
         if name in route.in_path:
             schema = _NAME if field.type == field.TYPE_STRING else form.schema(requests)
-            parameter |= {"in": "path", "required": True, "schema": schema}  # type: ignore[dict-item]
+            parameter |= {"in": "path", "required": True, "schema": schema}
         elif route.has_body:
             continue
         elif name == "where":
             parameter |= _json(form.schema(requests))
         else:
-            parameter |= {"schema": form.schema(requests)}  # type: ignore[dict-item]
+            parameter |= {"schema": form.schema(requests)}
         operation["parameters"].append(parameter)
     if route.has_body:
-        operation["requestBody"] = _json(route.request.schema(requests))
+        operation["requestBody"] = body = _json(route.request.schema(requests))
+        if route.call in _EXAMPLES:
+            body["content"]["application/json"]["example"] = _EXAMPLES[route.call]
     return operation
 
 

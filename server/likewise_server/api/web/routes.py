@@ -51,7 +51,7 @@ class Route:
                 reason = "belongs in the body" if self.has_body else "is given twice"
                 raise InvalidArgument(f"The parameter {show(name)} {reason}.")
             given[name] = self._typed(name, text)
-        if body.strip():
+        if body:
             if not self.has_body:
                 raise InvalidArgument(f"A {self.method} has no body. Use the query string.")
             given = read_json(_text(body), "The body")
@@ -68,7 +68,8 @@ class Route:
         member = self.whole_request.members.get(name)
         if member is None or (member.field.type == member.field.TYPE_STRING and name != "where"):
             return text
-        return read_json(text or '""', name)
+        value = read_json(text, name)
+        return text if value is None else value
 
 
 def _text(body: bytes) -> str:

@@ -40,6 +40,15 @@ export const sharePart = (share, most = 1) =>
 
 export const card = (title, ...children) => h("section.card", {}, h("h2", {}, title), children);
 
+/** A card that starts folded on a narrow screen, unless it is in use. */
+export const sideCard = (title, isInUse, content) =>
+  h(
+    "details.card",
+    { open: isInUse || matchMedia("(width >= 900px)").matches },
+    h("summary", {}, title),
+    content,
+  );
+
 export const heading = (title, subtitle, ...actions) =>
   h(
     "div.heading",

@@ -1,13 +1,12 @@
-// Plots of lines: the learning curve, and the curves that a model has learned.
+// Plots of lines, and with them the curves that a model has learned.
 
 import { h, svg } from "../dom.js";
-import { counted, number, percent } from "../format.js";
 import { folding } from "./folding.js";
 
 const along = (value, [least, greatest]) => ((value - least) / (greatest - least || 1)) * 100;
 
 /** Round values that cover the range. */
-function ticksOver(least, greatest, finest = 0) {
+export function ticksOver(least, greatest, finest = 0) {
   const rough = Math.max((greatest - least) / 4, finest) || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999) * power;
@@ -17,7 +16,7 @@ function ticksOver(least, greatest, finest = 0) {
 }
 
 /** Only the lines are SVG, so the labels keep their size at any width. */
-function plot(label, lines, xTicks, yTicks, xText, yText) {
+export function plot(label, lines, xTicks, yTicks, xText, yText) {
   const [xs, ys] = [xTicks, yTicks].map((ticks) => [ticks[0], ticks.at(-1)]);
   const left = (x) => `${along(x, xs)}%`;
   const bottom = (y) => `${along(y, ys)}%`;
@@ -38,40 +37,6 @@ function plot(label, lines, xTicks, yTicks, xText, yText) {
     xTicks.map((x) => h("span.x", { style: { left: left(x) } }, xText(x))),
     svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, paths),
     dots,
-  );
-}
-
-/** The score of the last model at each number of answers; null if no model has a score. */
-export function learningCurve(models) {
-  const scored = models.filter((model) => model.score !== null && !model.stale);
-  const latest = [...new Map(scored.map((model) => [model.feedback_count, model])).values()];
-  if (!latest.length) return null;
-  latest.sort((a, b) => a.feedback_count - b.feedback_count);
-  const line = (kind, member) => ({
-    kind,
-    points: latest
-      .filter((model) => model[member] !== null)
-      .map(({ feedback_count: count, version, [member]: score }) => [
-        count,
-        score,
-        `Model ${version}: ${percent(score)} after ${counted(count, "answer")}`,
-      ]),
-  });
-  const lines = [line("reference", "starting_score"), line("learned", "score")];
-  const lowest = Math.min(0.5, ...lines.flatMap(({ points }) => points.map(([, y]) => y)));
-  const answers = ticksOver(latest[0].feedback_count, latest.at(-1).feedback_count, 1);
-  const label = `The latest score is ${percent(latest.at(-1).score)}.`;
-  return h(
-    "figure",
-    {},
-    plot(label, lines, answers, ticksOver(lowest, 1), number, percent),
-    h(
-      "figcaption.legend",
-      {},
-      h("span.key.learned", {}, "learned"),
-      h("span.key.reference", {}, "starting weights"),
-      h("span.muted", {}, "Held-out answers predicted, by the number of answers"),
-    ),
   );
 }
 

@@ -1,6 +1,6 @@
 // A question's three cases side by side, with the anchor in the middle.
 
-import { h } from "../dom.js";
+import { breakable, h } from "../dom.js";
 import { number } from "../format.js";
 
 const MOST_UNFOLDED = 12;
@@ -18,22 +18,22 @@ export function comparison(base, { cases: [anchor, left, right], weights }, choo
   const alike = isWide ? compared.filter((name) => !decides(name)) : [];
   const first = isWide ? byWeight(base, weights, compared.filter(decides)) : compared;
 
+  const shown = (values, name) => breakable(base.text(values, name));
   const candidate = (values, name, isMarked) => {
-    if (!isMarked || isSame(values[name], anchor[name]))
-      return h("td", {}, base.text(values, name));
+    if (!isMarked || isSame(values[name], anchor[name])) return h("td", {}, shown(values, name));
     const areNumbers =
       base.types.get(name) === "number" && [values[name], anchor[name]].every(Number.isFinite);
     const gap = areNumbers && +(values[name] - anchor[name]).toPrecision(6);
     const by = areNumbers && h("small", {}, `${gap > 0 ? "+" : "−"}${number(Math.abs(gap))}`);
-    return h("td", {}, h("mark", {}, base.text(values, name)), " ", by);
+    return h("td", {}, h("mark", {}, shown(values, name)), " ", by);
   };
   const row = (name, isMarked) =>
     h(
       "tr",
       {},
-      h("th", { scope: "row" }, name),
+      h("th", { scope: "row" }, breakable(name)),
       candidate(left, name, isMarked),
-      h("td.anchor", {}, base.text(anchor, name)),
+      h("td.anchor", {}, shown(anchor, name)),
       candidate(right, name, isMarked),
     );
   const folded = (title, names, isMarked) => {

@@ -3,11 +3,12 @@
 import { h, show } from "../dom.js";
 import { counted, moment, percent } from "../format.js";
 import { badge, button, card, field, heading, select } from "../parts/controls.js";
-import { ask, toast } from "../parts/dialogs.js";
+import { ask, toast, toastFailure } from "../parts/dialogs.js";
 import { folding } from "../parts/folding.js";
-import { learningCurve, shapePlots } from "../parts/line_plots.js";
+import { shapePlots } from "../parts/line_plots.js";
 import { weightsPlot } from "../parts/weights_plot.js";
-import { poll } from "../timing.js";
+import { inTurn, poll } from "../timing.js";
+import { learningCurve } from "./learning_curve.js";
 import { versionComparison } from "./version_comparison.js";
 
 const LEARNERS = {
@@ -24,19 +25,24 @@ const LEARNERS = {
 };
 
 export async function modelsView(base, parameters, signal) {
-  const [top, learned, curve] = [h("div"), h("section.card"), h("div")];
+  const [top, learned, curve] = [h("div"), h("section.card"), learningCurve(base)];
   const versions = h("ol.versions");
   const folded = folding(versions, 6, "versions");
   const comparison = await versionComparison(base, parameters);
   let models = [];
   let chosen = null; // the version whose weights are shown; null follows the live one
 
+  // These search under several models, which the rest of the page does not wait for.
+  const redraw = inTurn(() =>
+    Promise.all([comparison.update(models), curve.update(models).catch(toastFailure)]),
+  );
+
   async function refresh() {
     const latest = await base.models();
     if (JSON.stringify(latest) === JSON.stringify(models)) return;
     models = latest;
     render();
-    await comparison.update(models);
+    redraw();
   }
 
   async function change(path, body) {
@@ -85,7 +91,6 @@ export async function modelsView(base, parameters, signal) {
     );
     const shown = models.find((model) => model.version === chosen) ?? live;
     show(learned, whatItLearned(shown));
-    show(curve, learningCurve(models) ?? noCurve(base));
     show(
       versions,
       models.toReversed().map((model) => versionRow(model, model === shown)),
@@ -143,7 +148,7 @@ export async function modelsView(base, parameters, signal) {
   await refresh();
   poll(signal, refresh);
   const history = card("Versions", folded.element);
-  const plots = h("div.pair", {}, learned, card("Learning curve", curve));
+  const plots = h("div.pair", {}, learned, card("Learning curve", curve.element));
   const isComparing = parameters.has("like") || parameters.has("query");
   return h(
     "div.stack",
@@ -186,11 +191,3 @@ function whatItLearned({ version, kind, weights }) {
     kind !== "mean" && h("p.muted.small", {}, caveat),
   ];
 }
-
-const noCurve = (base) =>
-  h(
-    "div.state",
-    {},
-    h("p.muted", {}, 'Models get a score from 20 answers on, not counting "same" and "skip".'),
-    h("a.button", { href: base.link("teach") }, "Teach"),
-  );

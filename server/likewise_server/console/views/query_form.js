@@ -1,6 +1,6 @@
 // What is searched for: values in a form that is made from the schema, or a stored case.
 
-import { h } from "../dom.js";
+import { breakable, h } from "../dom.js";
 import { card, field } from "../parts/controls.js";
 import { folding } from "../parts/folding.js";
 import { valueInput } from "../parts/value_input.js";
@@ -54,7 +54,7 @@ export function likeCard(base, { like, filters, weights, k }, values) {
   const entries = base.compared.map(({ name }) => [name, values[name]]);
   const query = Object.fromEntries(entries.filter(([, value]) => value !== null));
   const facts = base.attributes.map(({ name }) =>
-    h("div", {}, h("dt", {}, name), h("dd", {}, base.text(values, name))),
+    h("div", {}, h("dt", {}, name), h("dd", {}, breakable(base.text(values, name)))),
   );
   const edit = h("a.button", { href: base.link("search", { query, filters, weights, k }) }, "Edit");
   return card(

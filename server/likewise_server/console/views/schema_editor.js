@@ -68,7 +68,7 @@ export function schemaEditor(found, corrections, onChange, nameField) {
       role("Id column", "id", found.id_column ? usualId : "number the rows", ids, corrections.id),
       role("Solution to predict", "solution", "none", names, corrections.solution),
     ),
-    card("Columns", table("table.schema", "Columns", titles, rows)),
+    card("Columns, and which to compare", table("table.schema", "Columns", titles, rows)),
     card("The first cases", preview(found)),
   ];
 }

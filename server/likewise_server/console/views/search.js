@@ -2,7 +2,7 @@
 
 import { h, show } from "../dom.js";
 import { counted } from "../format.js";
-import { button, card, select } from "../parts/controls.js";
+import { button, select, sideCard } from "../parts/controls.js";
 import { ask, toast } from "../parts/dialogs.js";
 import { filterEditor, whereOf } from "../parts/filters.js";
 import { empty, failed } from "../parts/states.js";
@@ -131,8 +131,9 @@ export async function searchView(base, parameters, signal) {
       search.like
         ? likeCard(base, search, anchor)
         : queryForm(base, search.query, model, (query) => change({ query })),
-      card(
+      sideCard(
         "Filters",
+        search.filters.length > 0,
         filterEditor(base, search.filters, () => change({})),
       ),
       sliders.element,

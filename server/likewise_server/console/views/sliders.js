@@ -2,10 +2,12 @@
 
 import { h, show } from "../dom.js";
 import { percent } from "../format.js";
-import { button, card } from "../parts/controls.js";
+import { button, sideCard } from "../parts/controls.js";
 import { folding } from "../parts/folding.js";
 
-const HEADROOM = 3; // a slider ends at this many times the model's greatest weight
+// A slider's weight grows with the square of its position, up to this many times the model's
+// greatest weight or to 1, so that one of 80 attributes can be made to decide.
+const HEADROOM = 3;
 
 /** `onChange` gets weights by measure, or null for the model's own. */
 export function weightSliders(model, given, onChange, onMakeLive) {
@@ -27,6 +29,7 @@ export function weightSliders(model, given, onChange, onMakeLive) {
     const end = Math.max(
       ...model.weights.map(({ weight }) => weight * HEADROOM),
       ...current.values(),
+      1,
     );
     rows = model.weights
       .filter(({ measure }) => inUse?.includes(measure) ?? true)
@@ -40,15 +43,15 @@ export function weightSliders(model, given, onChange, onMakeLive) {
     showShares();
   }
 
-  function row(measure, position, end) {
+  function row(measure, part, end) {
     const oninput = ({ target }) => {
-      own = weights().set(measure, (target.value / 100) * end);
+      own = weights().set(measure, (target.value / 100) ** 2 * end);
       showShares();
       onChange(
         Object.fromEntries([...own].map(([name, weight]) => [name, +weight.toPrecision(4)])),
       );
     };
-    const value = Math.round(position * 100);
+    const value = Math.round(Math.sqrt(part) * 100);
     const input = h("input", {
       type: "range",
       min: 0,
@@ -80,7 +83,7 @@ export function weightSliders(model, given, onChange, onMakeLive) {
 
   render();
   return {
-    element: card("Weights", h("div.stack.tight", {}, folded.element, actions)),
+    element: sideCard("Weights", Boolean(own), h("div.stack.tight", {}, folded.element, actions)),
     reset,
     version: () => model.version,
     follow(newer) {

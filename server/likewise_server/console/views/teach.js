@@ -119,7 +119,7 @@ export async function teachView(base, _, signal) {
         "Go by your own judgement. A marked value differs from the middle one.",
       ),
       stage,
-      h("div.dock.answers", {}, [...buttons.values()]),
+      h("div.dock.answers", {}, [...buttons.values()], progress.brief),
     ),
     h(
       "div.stack.side",
@@ -131,6 +131,7 @@ export async function teachView(base, _, signal) {
 }
 
 function progressCard() {
+  const brief = h("span.brief.muted.small"); // on a phone, where the card is out of sight
   const [figures, bar, advice] = [h("p.figures"), meter(0), h("p.advice", { role: "status" })];
 
   function update({ settled, feedback_count }) {
@@ -141,6 +142,10 @@ function progressCard() {
       h("b", {}, counted(feedback_count, "answer")),
       h("span", {}, `${percent(settled)} settled`),
     );
+    show(
+      brief,
+      `${feedback_count.toLocaleString("en")} · ${isEnough ? "enough" : `${percent(settled)} settled`}`,
+    );
     setStyle(bar.firstChild, { width: `${settled * 100}%` });
     advice.classList.toggle("enough", isEnough);
     if (isEnough)
@@ -150,5 +155,5 @@ function progressCard() {
     else advice.textContent = `Nearly there: stop when it stays at ${percent(SETTLED)}.`;
   }
 
-  return { element: h("div.stack.tight.progress", {}, figures, bar, advice), update };
+  return { element: h("div.stack.tight.progress", {}, figures, bar, advice), brief, update };
 }
