@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,10 +17,16 @@ with TemporaryDirectory() as folder:
     serve = [command, "serve", "pens.csv", "--port", "0", "--http-port", "0", "--json"]
     with subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE) as server:
         try:
-            address = json.loads(server.stdout.readline())["address"]
+            address, http_address = json.loads(server.stdout.readline()).values()
             query = [command, "query", "pens", "price=8", "--server", address, "--json"]
             hits = json.loads(subprocess.check_output(query, cwd=folder, timeout=60))["hits"]
             assert [hit["id"] for hit in hits] == ["c", "b", "a"], hits
+
+            # These are made of the package's files that are not Python.
+            for path in ("/", "/console/views/teach.js", "/v1/openapi.json"):
+                connection = HTTPConnection(http_address, timeout=60)
+                connection.request("GET", path)
+                assert connection.getresponse().status == 200, path
 
             # Training starts another process, which has to find the installed package too.
             with likewise.connect(address) as client:

@@ -14,9 +14,17 @@ _numbers = itertools.count(1)
 
 
 @pytest.fixture(scope="session")
-def client():
-    """A client for the server that all tests share."""
-    with likewise.testing.server() as client:
+def server(tmp_path_factory):
+    """The server that all tests share."""
+    folder = tmp_path_factory.mktemp("shared")
+    server = ServerProcess(folder / "data", folder / "log")
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with likewise.connect(server.address) as client:
         yield client
 
 
