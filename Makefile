@@ -86,5 +86,5 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing Likewise and its development tools into .venv"
 	@$(BIN)/python -m pip install --quiet --upgrade uv
-	@$(BIN)/uv pip install --quiet --system-certs --python .venv --editable '.[demo,dev,embeddings]'
+	@$(BIN)/uv pip install --quiet --system-certs --python .venv --editable '.[demo,dev,embeddings,postgresql]'
 	@touch $@ .venv/.demo

@@ -3,21 +3,43 @@
 import itertools
 import shlex
 import sys
+from contextlib import closing
+from functools import cache
 
 import pytest
 
 import likewise
+from database import Database
 from likewise._server_process import ServerProcess
 from likewise_server.cli import main
 
 _numbers = itertools.count(1)
 
 
+def pytest_addoption(parser):
+    stores = ["sqlite", "postgresql"]
+    parser.addoption("--store", choices=stores, default="sqlite", help="the servers' store")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("store") != "sqlite":
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
+
+
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def new_store(request, tmp_path_factory):
+    """Makes an empty store of the kind that --store names: a folder, or a database's URL."""
+    if request.config.getoption("store") == "sqlite":
+        yield lambda: tmp_path_factory.mktemp("store")
+    else:
+        with closing(Database()) as database:
+            yield database.create
+
+
+@pytest.fixture(scope="session")
+def server(new_store, tmp_path_factory):
     """The server that all tests share."""
-    folder = tmp_path_factory.mktemp("shared")
-    server = ServerProcess(folder / "data", folder / "log")
+    server = ServerProcess(new_store(), tmp_path_factory.mktemp("shared") / "log")
     yield server
     server.stop()
 
@@ -35,19 +57,19 @@ def name():
 
 
 @pytest.fixture
-def start_server(tmp_path):
+def start_server(new_store, tmp_path):
     """Starts a server of the test's own: `start_server(data=None, *arguments)`.
 
-    `data` is its folder; by default it is the same for the whole test, so that starting again is
+    `data` is its store; by default it is the same for the whole test, so that starting again is
     a restart. Later arguments win, as in `start_server(None, "--port", port)`. The server has
     `client`, `address`, `http_address`, `process`, `data`, `log` (a path), `kill()` for SIGKILL
     and `stop()` for SIGTERM. One that fails to start raises `likewise.Unavailable` with its log.
     """
-    servers = []
+    servers, usual = [], cache(new_store)
 
     def start(data=None, *arguments):
         log = tmp_path / f"server-{next(_numbers)}.log"
-        server = ServerProcess(data or tmp_path / "data", log, [str(one) for one in arguments])
+        server = ServerProcess(data or usual(), log, [str(one) for one in arguments])
         server.client = likewise.connect(server.address)
         servers.append(server)
         return server

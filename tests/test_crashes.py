@@ -11,22 +11,17 @@ import psutil
 import pytest
 
 import likewise
+from database import has_ended
 from likewise.v1 import cases_pb2
 from waiting import eventually
 from wire import numbers, stub_for
-from workload import SCHEMA, Workload
+from workload import SCHEMA, Workload, answers
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
 
 
 def all_ended(processes):
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(ended, processes))
+    return all(map(has_ended, processes))
 
 
 @pytest.mark.timeout(60 * ROUNDS + 60)
@@ -50,6 +45,7 @@ def test_kill_9_at_random_moments_loses_nothing_acknowledged(start_server):
     work.check_a_query(server.client["work"])
 
 
+@pytest.mark.sqlite_only
 def test_a_full_disk_fails_writes_clearly_while_reads_go_on_and_then_it_recovers(start_server):
     server = start_server()
     cases, process = (
@@ -116,11 +112,6 @@ def backup(tmp_path_factory):
         return file, answers(base)
 
 
-def answers(base):
-    queries = [{"x": x, "y": 50, "ink": "r"} for x in range(0, 100, 10)]
-    return base.retrieve_many(queries), list(base.scan()), base.list_feedback(), base.models()
-
-
 def test_a_restored_backup_gives_identical_answers(backup, command, start_server, tmp_path):
     assert "Restored 2 case bases" in command(f"restore {backup[0]} --data {tmp_path / 'new'}").out
     assert (
@@ -153,6 +144,7 @@ def test_a_damaged_backup_is_not_restored(backup, command, tmp_path, damage):
     assert not (tmp_path / "new" / "likewise.db").exists()
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("content", [b"", None])
 def test_a_store_that_is_emptied_or_gone_never_starts_empty(
     backup, command, start_server, tmp_path, content
@@ -161,9 +153,10 @@ def test_a_store_that_is_emptied_or_gone_never_starts_empty(
     store = tmp_path / "data" / "likewise.db"
     store.unlink() if content is None else store.write_bytes(content)
     with pytest.raises(likewise.Unavailable, match=r"is damaged|is missing"):
-        start_server()
+        start_server(store.parent)
 
 
+@pytest.mark.sqlite_only
 def test_rewriting_does_not_grow_the_store_and_erasing_takes_values_off_the_disk(start_server):
     server = start_server()
     rows = [{"id": n, "x": n, "who": f"person-{n:04}", "note": f"{n}" * 300} for n in range(2000)]

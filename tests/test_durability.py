@@ -11,6 +11,7 @@ from queue import Queue
 import grpc
 import pytest
 
+import database
 import likewise
 from likewise import Triplet
 from likewise.v1 import cases_pb2 as pb
@@ -27,6 +28,8 @@ def running_processes():
 
 
 def run_sql(server, statement):
+    if isinstance(server.data, str):
+        return database.run_sql(server.data, statement)
     with closing(sqlite3.connect(server.data / "likewise.db")) as store:
         return store.execute(statement).fetchall()
 
@@ -139,6 +142,7 @@ def test_an_import_that_ends_early_stores_nothing(client, name, mode):
     assert f"{name}-new" not in client
 
 
+@pytest.mark.sqlite_only
 def test_a_folder_or_port_in_use_and_a_newer_store_are_refused(start_server, tmp_path):
     server = start_server()
     with pytest.raises(likewise.Unavailable, match=r"(?s)status 1.*in\s+use.*--data"):

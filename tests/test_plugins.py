@@ -12,7 +12,7 @@ import likewise
 from likewise import Triplet
 from likewise_server.service import upkeep
 from likewise_server.service.journal import Journal
-from likewise_server.store.sqlite import SqliteStore
+from likewise_server.store.opening import open_store
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "plugin"
 SHOPS = {"zip": ["35037", "35043", "10115", None], "size": [1, 9, 2, 5]}
@@ -107,7 +107,7 @@ def test_a_missing_plug_in_disables_only_its_case_bases_and_loses_nothing(
 
     # No call forces a checkpoint, so this process, which lacks the plug-in too, makes one.
     monkeypatch.setattr(upkeep, "_MOST_RECORDS", 0)
-    with closing(SqliteStore(server.data)) as store:
+    with closing(open_store(server.data)) as store:
         upkeep.cut_log(Journal(store))
         assert all(backlog.records <= 1 for backlog in store.backlogs().values())
 

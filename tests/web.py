@@ -26,3 +26,11 @@ class Api:
         error = reply.json()["error"]
         assert error["code"] == reply.status_code
         return error
+
+
+def metric(server, series):
+    """The value of a series, such as 'cases{case_base="cars"}', or None."""
+    for line in Api(server).send("GET", "/metrics").text.splitlines():
+        if line.startswith(f"likewise_{series} "):
+            return float(line.split()[-1])
+    return None

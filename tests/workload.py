@@ -90,3 +90,8 @@ class Workload:
         for hit, expected in zip(hits, nearest, strict=True):
             assert hit.case == self.state["cases"][hit.id]
             assert abs(hit.distance - expected) < 1e-9 and abs(distance(hit.case) - expected) < 1e-9
+
+
+def answers(base):
+    queries = [{"x": x, "y": 50, "ink": "r"} for x in range(0, 100, 10)]
+    return base.retrieve_many(queries), list(base.scan()), base.list_feedback(), base.models()

@@ -44,6 +44,10 @@ class AsyncConnection(Connection):
                 for item in listing.items(reply):
                     yield item
 
+    def resolve_again(self) -> None:
+        super().resolve_again()
+        self._uploads.resolve_again()
+
     async def close(self) -> None:
         self.closed = True
         self._uploads.close()
@@ -61,7 +65,7 @@ class AsyncConnection(Connection):
             except grpc.RpcError as failure:
                 await asyncio.sleep(attempts.pause_after(failure))
             else:
-                attempts.succeeded()
+                attempts.succeeded(reply)
                 return reply
 
     async def _upload(self, attempts: Attempts, stream: Stream) -> Any:
@@ -96,7 +100,7 @@ class AsyncConnection(Connection):
             call = self.start(attempts, rpc.request)
             try:
                 async for reply in call:
-                    attempts.succeeded()
+                    attempts.succeeded(reply)
                     yield reply
                 return
             except grpc.RpcError as failure:

@@ -4,8 +4,9 @@ from collections.abc import Generator
 from typing import Any, Self
 
 from likewise import _backup, _case_bases, _cases, _feedback, _models, _retrieval, _reuse
+from likewise._addresses import DEFAULT_ADDRESS, Addresses
 from likewise._async import AsyncConnection, iterator, method
-from likewise._connection import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, File, credentials
+from likewise._connection import DEFAULT_TIMEOUT, File, credentials
 from likewise._handles import CaseBaseHandle, ClientHandle
 from likewise._import import Progress
 from likewise._rows import Rows
@@ -98,7 +99,7 @@ class AsyncClient(ClientHandle[AsyncConnection]):
 
 
 def connect_async(
-    address: str = DEFAULT_ADDRESS,
+    address: Addresses = DEFAULT_ADDRESS,
     *,
     token: str | None = None,
     tls: bool = False,

@@ -50,7 +50,7 @@ class BlockingConnection(Connection):
             except grpc.RpcError as failure:
                 time.sleep(attempts.pause_after(failure))
             else:
-                attempts.succeeded()
+                attempts.succeeded(reply)
                 return reply
 
     def _upload(self, attempts: Attempts, stream: Stream) -> Any:
@@ -78,7 +78,7 @@ class BlockingConnection(Connection):
             call = self.start(attempts, rpc.request)
             try:
                 for reply in call:
-                    attempts.succeeded()
+                    attempts.succeeded(reply)
                     yield reply
                 return
             except grpc.RpcError as failure:

@@ -3,8 +3,9 @@
 from typing import Self
 
 from likewise import _backup, _case_bases, _cases, _feedback, _models, _retrieval, _reuse
+from likewise._addresses import DEFAULT_ADDRESS, Addresses
 from likewise._blocking import BlockingConnection, iterator, method
-from likewise._connection import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, File, credentials
+from likewise._connection import DEFAULT_TIMEOUT, File, credentials
 from likewise._handles import CaseBaseHandle, ClientHandle
 from likewise._import import Progress
 from likewise._rows import Rows
@@ -96,7 +97,7 @@ class Client(ClientHandle[BlockingConnection]):
 
 
 def connect(
-    address: str = DEFAULT_ADDRESS,
+    address: Addresses = DEFAULT_ADDRESS,
     *,
     token: str | None = None,
     tls: bool = False,
@@ -108,6 +109,7 @@ def connect(
 ) -> Client:
     """A client for the server at HOST:PORT. The first call makes the connection.
 
+    Given several addresses, or a name that has several, it spreads calls over those that answer.
     `tls` trusts the usual authorities and `ca` those of a PEM file; `cert` and `key` are PEM files
     for mutual TLS. `timeout` is the seconds that a call may take, except imports and training.
     `retry_for` is the seconds for which a call is retried while the server is unavailable:

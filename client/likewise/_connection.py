@@ -2,6 +2,7 @@
 
 import math
 import random
+import threading
 import time
 from os import PathLike
 from pathlib import Path
@@ -10,11 +11,11 @@ from typing import Any
 
 import grpc
 
+from likewise._addresses import Addresses, parsed, target_of
 from likewise._errors import Error, FailedPrecondition, InvalidArgument, Unavailable, from_status
 from likewise._plans import Rpc
 from likewise.v1.likewise_pb2_grpc import LikewiseStub
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT = 60.0
 
 File = str | PathLike[str]
@@ -50,6 +51,12 @@ _CHANNEL_OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
     # Retries are ours, as gRPC's own cannot replay a large stream.
     ("grpc.enable_retries", 0),
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.dns_min_time_between_resolutions_ms", 5000),
+    # A call to a machine that has vanished fails over, rather than wait for its deadline.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
 )
 
 
@@ -74,43 +81,56 @@ def _seconds(value: Any, argument: str) -> float:
 
 
 class Connection:
-    """A channel to a server, opened by the first call."""
+    """A channel to a server or its replicas, opened by the first call."""
 
     transport: ModuleType
 
     def __init__(
         self,
-        address: str,
+        address: Addresses,
         token: str | None,
         credentials: grpc.ChannelCredentials | None,
         timeout: float | None,
         retry_for: float | None,
     ):
-        if not isinstance(address, str) or not address or address.startswith(("http:", "https:")):
-            raise InvalidArgument(
-                f'An address is HOST:PORT, as "{DEFAULT_ADDRESS}", not {address!r}.'
-            )
+        self._addresses = parsed(address)
         if token is not None and not (token.isascii() and token.isprintable()):
             raise InvalidArgument("The token must be printable ASCII, without a line end.")
-        self.address = address
-        self.metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self.address = ",".join(self._addresses)
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self.timeout = math.inf if timeout is None else _seconds(timeout, "timeout")
         self.retry_for = None if retry_for is None else _seconds(retry_for, "retry_for")
         self.has_answered = False
+        self.revision = 0  # the last that a reply named
+        self._noting = threading.Lock()
+        self._target = ""
         self.closed = False
         self.channel: Any = None
         self._credentials = credentials
         self._stub: LikewiseStub | None = None
 
     def open(self) -> Any:
+        self._target, options = target_of(self._addresses), list[Any](_CHANNEL_OPTIONS)
+        if len(self._addresses) > 1:  # the name that every replica's certificate must have
+            options.append(("grpc.default_authority", self._addresses[0]))
         if self._credentials is None:
-            channel = self.transport.insecure_channel(self.address, _CHANNEL_OPTIONS)
+            channel = self.transport.insecure_channel(self._target, options)
         else:
-            channel = self.transport.secure_channel(
-                self.address, self._credentials, _CHANNEL_OPTIONS
-            )
+            channel = self.transport.secure_channel(self._target, self._credentials, options)
         self.channel, self._stub = channel, LikewiseStub(channel)
         return self._stub
+
+    def resolve_again(self) -> None:
+        """A replica may be back at another IP address. Calls under way keep their channel."""
+        if self._stub and target_of(self._addresses) != self._target:
+            self.open()
+
+    def note(self, revision: int, demanded: int) -> None:
+        """A reply has less than was demanded only if the store was replaced by an older one."""
+        if revision != self.revision:
+            with self._noting:
+                if revision > self.revision or revision < demanded:
+                    self.revision = revision
 
     def start(self, attempts: "Attempts", *request: Any, form: str | None = None) -> Any:
         """Makes one attempt at a call, in gRPC's plain form or another, such as "future"."""
@@ -118,20 +138,21 @@ class Connection:
             raise FailedPrecondition("The client is closed. Connect again.")
         method = getattr(self._stub or self.open(), attempts.rpc.method)
         call = getattr(method, form) if form else method
-        return call(*request, timeout=attempts.time_left(), metadata=self.metadata)
+        metadata = (*self.metadata, ("likewise-revision", str(attempts.revision)))
+        return call(*request, timeout=attempts.time_left(), metadata=metadata)
 
 
 class Attempts:
     """The attempts at one call: they share its deadline, and only UNAVAILABLE earns another."""
 
-    __slots__ = ("_connection", "_deadline", "_failing_since", "rpc")
+    __slots__ = ("_connection", "_deadline", "_failing_since", "revision", "rpc")
 
     def __init__(self, connection: Connection, rpc: Rpc):
         if rpc.timeout is not None:
             timeout = _seconds(rpc.timeout, "timeout")
         else:
             timeout = math.inf if rpc.method in _OPEN_ENDED else connection.timeout
-        self.rpc = rpc
+        self.rpc, self.revision = rpc, connection.revision
         self._connection = connection
         self._deadline = time.monotonic() + timeout
         self._failing_since: float | None = None
@@ -140,8 +161,9 @@ class Attempts:
         left = self._deadline - time.monotonic()
         return left if left < _LONGEST_TIMEOUT else None
 
-    def succeeded(self) -> None:
+    def succeeded(self, reply: Any) -> None:
         self._connection.has_answered = True
+        self._connection.note(getattr(reply, "revision", self.revision), self.revision)
         self._failing_since = None
 
     def pause_after(self, failure: grpc.RpcError) -> float:
@@ -160,6 +182,7 @@ class Attempts:
         pause = min(_FIRST_PAUSE + waited / 2, _LONGEST_PAUSE) * random.uniform(0.5, 1)
         if waited + pause > self._patience() or now + pause + _FIRST_PAUSE > self._deadline:
             raise error from None
+        self._connection.resolve_again()
         return pause
 
     def _error(self, failure: grpc.RpcError) -> Error:

@@ -1,5 +1,7 @@
 """The SDK's errors, and the one table that maps gRPC statuses to them."""
 
+from typing import Any
+
 import grpc
 
 
@@ -85,5 +87,8 @@ _WORDING = {
 
 def from_status(failure: grpc.RpcError, address: str) -> Error:
     code = failure.code()
-    message = _WORDING.get(code, "{details}").format(address=address, details=failure.details())
-    return _ERRORS.get(code, Error)(message)
+    trailers: Any = failure.trailing_metadata() or ()
+    is_from_server = any(key == "x-request-id" for key, _ in trailers)
+    is_explained = is_from_server and code is grpc.StatusCode.UNAVAILABLE
+    wording = "{details}" if is_explained else _WORDING.get(code, "{details}")
+    return _ERRORS.get(code, Error)(wording.format(address=address, details=failure.details()))

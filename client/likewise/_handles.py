@@ -16,8 +16,13 @@ class ClientHandle(Generic[C]):
 
     @property
     def address(self) -> str:
-        """The server's HOST:PORT."""
+        """The server's HOST:PORT, or the replicas' with commas between."""
         return self._connection.address
+
+    @property
+    def revision(self) -> int:
+        """The store's last revision that this client has seen. No later call sees an older one."""
+        return self._connection.revision
 
     def __repr__(self) -> str:
         return f"<likewise.{type(self).__name__} {self.address}>"

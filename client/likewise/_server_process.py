@@ -19,15 +19,16 @@ _LOG_TAIL_CHARACTERS = 4_000
 
 
 class ServerProcess:
-    """Starts `likewise serve` and waits until it is ready."""
+    """Starts `likewise serve` on a folder or a database's URL, and waits until it is ready."""
 
-    def __init__(self, data: Path, log: Path, arguments: Sequence[str] = ()):
+    def __init__(self, data: Path | str, log: Path, arguments: Sequence[str] = ()):
         if find_spec("likewise_server") is None:
             raise FailedPrecondition(
                 "A temporary server needs the whole of Likewise, but only its SDK is installed. "
                 "Install the likewise distribution in place of likewise-client."
             )
-        command = [sys.executable, "-m", "likewise_server", "serve", "--data", str(data)]
+        command = [sys.executable, "-m", "likewise_server", "serve"]
+        command += ["--data" if isinstance(data, Path) else "--store", str(data)]
         command += ["--port", "0", "--http-port", "0", "--json", *arguments]
         settings = {
             name: value for name, value in os.environ.items() if not name.startswith("LIKEWISE_")

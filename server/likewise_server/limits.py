@@ -26,7 +26,7 @@ class Limits:
     item_cases: int = 1000
     case_bases: int = 10_000
     profiles: int = 10_000
-    memory_bytes: int = 0  # the server sets it to most of what the machine or container has
+    memory_bytes: int = 0  # `serve` sets it to most of what the machine or container has
     calls_in_flight: int = 128
     calls_a_second: int = 20_000
     watchers: int = 64

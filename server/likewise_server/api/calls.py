@@ -17,6 +17,7 @@ import structlog
 
 from likewise.v1 import likewise_pb2
 from likewise_server.api.access import ANYONE, NOBODY, ROLES, Tokens, caller
+from likewise_server.api.freshness import HEADER, Freshness
 from likewise_server.api.metrics import Metrics
 from likewise_server.api.statuses import Failure, failure_of
 from likewise_server.deadlines import caller_waits
@@ -57,8 +58,9 @@ class Call:
         gate: _Gate,
         metrics: Metrics,
         tokens: Tokens | None,
+        freshness: Freshness,
     ) -> None:
-        self.name, self.method = name, method
+        self.name, self._method, self._freshness = name, method, freshness
         self._gate, self._tokens, self._calls = gate, tokens, metrics.calls
         self._successes = metrics.calls.labels(name, "OK")
         for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):  # or a rate would miss the first
@@ -92,6 +94,10 @@ class Call:
     def authorise(self, request: object) -> None:
         caller.get().authorise(self.name, getattr(request, "case_base", None))
 
+    def carry_out(self, request: object, headers: Headers) -> Any:
+        self._freshness.ensure(headers.get(HEADER))
+        return self._method(request)
+
     def _failure(self, error: Exception, headers: Headers) -> Failure:
         """The log gets no message, since that may quote a case."""
         described = self._described(headers)
@@ -111,7 +117,7 @@ class Call:
 
 
 def calls_of(
-    adapters: Sequence[object], metrics: Metrics, tokens: Tokens | None
+    adapters: Sequence[object], metrics: Metrics, tokens: Tokens | None, freshness: Freshness
 ) -> dict[str, Call]:
     """Each call, carried out by the adapter that has a method of its name."""
     ordinary = _Gate("calls_in_flight", "This would be call {} at once")
@@ -121,5 +127,5 @@ def calls_of(
     for name in ROLES:
         (method,) = (getattr(adapter, name) for adapter in adapters if hasattr(adapter, name))
         gate = watchers if name == "WatchModels" else ordinary
-        calls[name] = Call(name, method, gate, metrics, tokens)
+        calls[name] = Call(name, method, gate, metrics, tokens, freshness)
     return calls

@@ -23,19 +23,28 @@ from likewise_server.limits import LIMITS
 
 class GrpcPort:
     def __init__(
-        self, listening: Listening, calls: Mapping[str, Call], threads: ThreadPoolExecutor
+        self,
+        listening: Listening,
+        calls: Mapping[str, Call],
+        threads: ThreadPoolExecutor,
+        *,
+        is_replica: bool,
+        is_worker: bool,
     ) -> None:
         options = [
-            ("grpc.so_reuseport", 0),  # or a second server would share a busy port silently
+            ("grpc.so_reuseport", is_worker),  # else a second server would share a busy port
             ("grpc.max_receive_message_length", LIMITS.message_bytes),
             ("grpc.keepalive_time_ms", 60_000),  # so that a vanished client's call ends
+            ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients do the same
             ("grpc.max_send_message_length", -1),
         ]
+        if is_replica:  # a client looks for new replicas only when it has to connect again
+            options.append(("grpc.max_connection_age_ms", 300_000))
         self._server = server = grpc.server(threads, options=options)
         handlers = {method.name: _handler(method, calls[method.name]) for method in SERVICE.methods}
         generic = grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)
         server.add_generic_rpc_handlers([generic])
-        self._health = health.HealthServicer()
+        self._health, self._is_ready = health.HealthServicer(), False
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         names = [SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(names, server)
@@ -48,8 +57,15 @@ class GrpcPort:
             )
 
     def start(self) -> None:
-        self._health.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        self.set_health(is_ready=True)
         self._server.start()
+
+    def set_health(self, *, is_ready: bool) -> None:
+        """That of the service by its name. The server as a whole stays SERVING, as it lives."""
+        if is_ready != self._is_ready:
+            self._is_ready = is_ready
+            status = health_pb2.HealthCheckResponse
+            self._health.set(SERVICE.full_name, status.SERVING if is_ready else status.NOT_SERVING)
 
     def drain(self, seconds: float) -> None:
         self._health.enter_graceful_shutdown()
@@ -77,8 +93,8 @@ class _Handler:
         try:
             with self._call.guarded(headers, context.is_active):
                 if isinstance(sent, bytes):
-                    return self._call.method(self._admitted(sent))
-                return self._call.method(self._admitted_stream(sent, headers))
+                    return self._call.carry_out(self._admitted(sent), headers)
+                return self._call.carry_out(self._admitted_stream(sent, headers), headers)
         except Failure as failure:
             _abort(failure, context)
 
@@ -87,7 +103,7 @@ class _Handler:
         try:
             with self._call.guarded(headers, context.is_active):
                 request = self._admitted(sent)
-                for response in self._call.method(request):
+                for response in self._call.carry_out(request, headers):
                     if self._call.name == "WatchModels":
                         self._admit_again(request, headers)
                     yield response

@@ -9,8 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import grpc
+import structlog
 
 from likewise_server.errors import FailedPrecondition, InvalidArgument
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,24 @@ class Listening:
                 f"On {self.host}, anyone who reaches the server could read and change it all. "
                 "Give --tokens FILE, or --allow-anonymous if that is what you want."
             )
-        self.bound(self.port, "--port").close()
-        self.credentials()
+        with self.binding(self.port, "--port"):
+            socket.create_server((self.host, self.port), family=self.family).close()
+        if not self.credentials() and self.tokens and not self.is_local:
+            log.warning("tokens travel unencrypted; give --tls-cert unless a proxy does TLS")
 
-    def bound(self, port: int, option: str) -> socket.socket:
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        with self.binding(port, option):
-            return socket.create_server((self.host, port), family=family)
+    def http_listener(self) -> socket.socket:
+        with self.binding(self.http_port, "--http-port"):
+            listener = socket.create_server((self.host, self.http_port), family=self.family)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply waits 40 ms
+        return listener
+
+    def on(self, port: int, http_port: int) -> "Listening":
+        """With the ports that were taken, which for port 0 the system chose."""
+        return replace(self, port=port, http_port=http_port)
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
 
     @property
     def is_local(self) -> bool:
@@ -69,10 +83,15 @@ class Listening:
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
 
-    def url(self, port: int) -> str:
+    @property
+    def addresses(self) -> dict[str, str]:
+        return {"address": self.address(self.port), "http_address": self.address(self.http_port)}
+
+    @property
+    def url(self) -> str:
         """Where a browser on this machine finds the HTTP port."""
         own = replace(self, host="localhost") if self.host in ("0.0.0.0", "::") else self
-        return f"{'https' if self.tls_cert else 'http'}://{own.address(port)}/"
+        return f"{'https' if self.tls_cert else 'http'}://{own.address(self.http_port)}/"
 
     @contextmanager
     def binding(self, port: int, option: str) -> Iterator[None]:

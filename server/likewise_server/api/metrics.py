@@ -94,12 +94,21 @@ class Metrics(Collector):
         yield rounds
         yield CounterMetricFamily("likewise_training_seconds", "Time in training.", trainer.seconds)
         yield CounterMetricFamily(
-            "likewise_store_failures", "Writes that the disk refused.", journal.store.failures
+            "likewise_store_failures", "Writes that the store refused.", journal.store.failures
         )
         yield GaugeMetricFamily(
             "likewise_store_bytes", "The store's size on disk.", journal.store.size()
         )
-        yield GaugeMetricFamily("likewise_revision", "The store's revision.", state.revision)
+        lag = self._service.follower.lag()
+        for name, text, value in [
+            ("revision", "The revision that is served.", state.revision),
+            ("lag_revisions", "Revisions in the store that are not yet served.", lag.revisions),
+            ("lag_seconds", "For how long the oldest of them has been known.", lag.seconds),
+            ("store_lost", "1 while the database cannot be reached.", journal.store.is_lost),
+            ("workers", "Processes that answer calls.", 1),
+        ]:
+            yield GaugeMetricFamily(f"likewise_{name}", text, value)
+        yield CounterMetricFamily("likewise_worker_restarts", "Workers that were replaced.", 0)
         yield GaugeMetricFamily(
             "likewise_memory_limit_bytes", "The limit memory_bytes.", LIMITS.memory_bytes
         )

@@ -89,7 +89,7 @@ class ModelCalls:
             if live and (base.uid, live.number) != sent:
                 sent, model = (base.uid, live.number), _described(base, request.profile, live)
                 yield pb.WatchModelsResponse(model=model, revision=state.revision)
-            state = self._journal.wait(state.revision, timeout=0.25)
+            state = self._journal.wait(state.head, timeout=0.25)
 
     def ListProfiles(self, request: pb.ListProfilesRequest) -> pb.ListProfilesResponse:
         state = self._journal.state

@@ -1,17 +1,21 @@
 """One server process: the service behind a gRPC port and an HTTP port."""
 
 import gc
+import socket
 import sys
 import threading
+from collections.abc import Callable, MutableSequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import structlog
 
 from likewise_server.api.access import Tokens
 from likewise_server.api.calls import calls_of
+from likewise_server.api.freshness import Freshness
 from likewise_server.api.grpc_port import GrpcPort
 from likewise_server.api.listening import Listening
 from likewise_server.api.metrics import Metrics
@@ -24,45 +28,71 @@ from likewise_server.api.rpc_reuse import ReuseCalls
 from likewise_server.api.web.port import HttpPort
 from likewise_server.api.web.uploads import UploadCalls
 from likewise_server.limits import LIMITS
-from likewise_server.service.memory import usable_memory
 from likewise_server.service.service import Service
+from likewise_server.store.opening import Location
 
 log = structlog.get_logger()
 
 _SPARE_THREADS = 32  # for health checks, and for turning calls away
 _DRAIN_SECONDS = 10
+_HEALTH_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Setup:
+    store: Location
+    listening: Listening
+    training_timeout: float
+    log_level: str
+
+
+@dataclass(frozen=True)
+class Crew:
+    """What a worker shares with the others."""
+
+    listener: socket.socket  # of the HTTP port
+    revisions: MutableSequence[int]  # of each worker
+    place: int  # this one's, among them
+    scrape: Callable[[], bytes]  # the metrics of all
 
 
 class Server:
     """Entering it loads the store and takes the ports; `start` serves; leaving it drains."""
 
-    def __init__(self, data: Path, listening: Listening, training_timeout: float) -> None:
-        self._data, self._listening, self._training_timeout = data, listening, training_timeout
+    def __init__(self, setup: Setup, crew: Crew | None = None) -> None:
+        self._setup, self._crew = setup, crew
         self._started, self._draining = threading.Event(), threading.Event()
 
     def __enter__(self) -> Self:
-        listening = self._listening
-        listening.check()
+        listening, crew = self._setup.listening, self._crew
+        if not crew:
+            listening.check()
         tokens = Tokens(listening.tokens) if listening.tokens else None
-        if tokens and not listening.tls_cert and not listening.is_local:
-            log.warning("tokens travel unencrypted; give --tls-cert unless a proxy does TLS")
-        LIMITS.memory_bytes = LIMITS.memory_bytes or usable_memory()
         with ExitStack() as opened:
-            self._http = HttpPort(listening, self._why_not_ready)
+            listener = crew.listener if crew else listening.http_listener()
+            self._http = HttpPort(listening, listener, self._why_not_ready)
             opened.callback(self._http.close)
-            self.http_address = listening.address(self._http.port)
-            self.url = listening.url(self._http.port)
-            self.service = Service(self._data, self._training_timeout)
-            opened.callback(self.service.close)
-            metrics = Metrics(self.service, tokens)
-            self._http.scrape = metrics.scrape
-            self._calls = calls_of(self._adapters(), metrics, tokens)
+            if not crew:  # a worker leaves the port to those that are ready
+                self._http.start()
+            self.service = service = Service(
+                self._setup.store, self._setup.training_timeout, is_worker=bool(crew)
+            )
+            opened.callback(service.close)
+            if crew:
+                service.journal.announce_to(partial(crew.revisions.__setitem__, crew.place))
+            self.metrics = Metrics(service, tokens)
+            self._http.scrape = crew.scrape if crew else self.metrics.scrape
+            freshness = Freshness(service.journal, crew.revisions if crew else ())
+            self._calls = calls_of(self._adapters(), self.metrics, tokens, freshness)
             # The ports stop while calls still run, so wait for them before the store closes.
             most = LIMITS.calls_in_flight + LIMITS.watchers + _SPARE_THREADS
             self._threads = opened.enter_context(ThreadPoolExecutor(most, "call"))
-            self._grpc = GrpcPort(listening, self._calls, self._threads)
+            is_shared = service.journal.store.is_shared
+            self._grpc = GrpcPort(
+                listening, self._calls, self._threads, is_replica=is_shared, is_worker=bool(crew)
+            )
             opened.callback(self._drain)
-            self.address = listening.address(self._grpc.port)
+            self.listening = listening.on(self._grpc.port, listener.getsockname()[1])
             self._opened = opened.pop_all()
         return self
 
@@ -73,7 +103,10 @@ class Server:
         self._grpc.start()
         self._http.api.open(self._calls, self._threads)
         self._started.set()
-        log.info("ready", address=self.address, http_address=self.http_address)
+        if self._crew:
+            self._http.start()
+        if self.service.journal.store.is_shared:
+            threading.Thread(target=self._report_health, name="health", daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
@@ -93,7 +126,11 @@ class Server:
     def _why_not_ready(self) -> str:
         if self._draining.is_set():
             return "it is stopping"
-        return "" if self._started.is_set() else "it is starting"
+        return self.service.trouble() if self._started.is_set() else "it is starting"
+
+    def _report_health(self) -> None:
+        while not self._draining.wait(_HEALTH_SECONDS):
+            self._grpc.set_health(is_ready=not self.service.trouble())
 
     def _drain(self) -> None:
         self._draining.set()

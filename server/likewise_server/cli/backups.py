@@ -25,16 +25,23 @@ def backup(
 
 
 def restore(
-    file: File, data: options.Data = options.DEFAULT_DATA, as_json: options.Json = False
+    context: typer.Context,
+    file: File,
+    data: options.Data = options.DEFAULT_DATA,
+    store: options.Store = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Check a backup, and make a new data folder of it. Needs no server."""
+    """Check a backup, and fill a new data folder or database with it. Needs no server."""
     from likewise_server.service.restoring import restore
 
+    location = options.location(context, data, store)
     with progress("Restoring"):
-        counts = restore(file, data)
+        counts = restore(file, location)
+    folder = str(location) if isinstance(location, Path) else None  # a URL may hold a password
     if as_json:
-        say_json({"data": str(data), "case_bases": counts})
+        say_json({"data": folder, "case_bases": counts})
         return
     cases = counted(sum(counts.values()), "case")
     say(f"Restored {counted(len(counts), 'case base')} with {cases}.")
-    say(f"Serve them with: {command_line('serve', '--data', data)}")
+    where = ["--data", folder] if folder else ["--store", "URL"]
+    say(f"Serve them with: {command_line('serve', *where)}")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from likewise_server.errors import InvalidArgument
 from likewise_server.files.settings import Settings, setting
 
 DEFAULT_SERVER = "127.0.0.1:50051"
@@ -41,10 +42,17 @@ TableFile = Annotated[
     ),
 ]
 
-Server = Annotated[str, option("--server", metavar="HOST:PORT", help="The server's address.")]
+Server = Annotated[
+    str,
+    option("--server", metavar="HOST:PORT", help="The server's address, or several with commas."),
+]
 DEFAULT_DATA = Path("likewise-data")
 Data = Annotated[
     Path, option("--data", metavar="DIR", help="The folder of the cases, feedback and models.")
+]
+Store = Annotated[
+    str | None,
+    option("--store", metavar="URL", help="A postgresql:// database, in place of the data folder."),
 ]
 Json = Annotated[bool, option("--json", help="Print JSON, for programs.")]
 Yes = Annotated[bool, option("--yes", "-y", help="Do not ask first.")]
@@ -84,6 +92,18 @@ Solution = Annotated[
     str | None,
     option("--solution", metavar="COLUMN", help="The column to reuse, which is never compared."),
 ]
+
+
+def location(context: typer.Context, data: Path, store: str | None) -> Path | str:
+    """The command line wins over the environment, and within that, the database."""
+    typed = {
+        name
+        for name in ("data", "store")
+        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE"
+    }
+    if len(typed) == 2:
+        raise InvalidArgument("Give either --data or --store, not both.")
+    return store if store and "data" not in typed else data
 
 
 def _checked_setting(parameter: typer.CallbackParam, word: str | None) -> str | None:

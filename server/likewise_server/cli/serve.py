@@ -3,25 +3,22 @@
 import os
 import signal
 import time
-from collections import Counter
 from contextlib import suppress
 from enum import StrEnum
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likewise_server.cli import case_files, options, report
+from likewise_server.cli import case_files, options, served_files
 from likewise_server.cli.options import option
-from likewise_server.cli.output import command_line, counted, note, progress, say, say_json
-from likewise_server.errors import Error, InvalidArgument, show
-from likewise_server.files.opening import STDIN, fingerprint, label, name_for
+from likewise_server.cli.output import command_line, say, say_json
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.limits import LIMITS
 
 if TYPE_CHECKING:
-    from likewise_server.api.server import Server
+    from likewise_server.api.listening import Listening
+    from likewise_server.service.service import Service
 
 
 class LogLevel(StrEnum):
@@ -39,6 +36,7 @@ def _file(flag: str, text: str) -> Any:
 
 @options.reads_files
 def serve(
+    context: typer.Context,
     files: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -48,6 +46,17 @@ def serve(
         ),
     ] = None,
     data: options.Data = options.DEFAULT_DATA,
+    store: options.Store = None,
+    workers: Annotated[
+        int,
+        option(
+            "--workers",
+            metavar="N",
+            min=1,
+            max=256,
+            help="Processes that answer calls. Each holds all the cases.",
+        ),
+    ] = 1,
     host: Annotated[
         str, option("--host", metavar="HOST", help="The address to listen on.")
     ] = "127.0.0.1",
@@ -114,27 +123,38 @@ def serve(
         given = case_files.given_schema(schema, id_column, solution)
         flags = {"--schema": schema, "--id": id_column, "--solution": solution}
         described = [f"{flag}={value}" for flag, value in flags.items() if value]
-        paths = _by_name(files or [], name, described=bool(given))
+        paths = served_files.by_name(files or [], name, described=bool(given))
+
+        import structlog
 
         from likewise_server.api.listening import Listening
         from likewise_server.api.logs import configure_logging
-        from likewise_server.api.server import Server
+        from likewise_server.api.server import Server, Setup
+        from likewise_server.api.supervisor import Supervisor
+        from likewise_server.service.memory import usable_memory
 
         configure_logging(log_level.value)
-        LIMITS.configure(limit or [])
+        LIMITS.configure([f"memory_bytes={usable_memory()}", *(limit or [])])
         names = tuple(",".join(allow_host or []).replace(",", " ").split())
         listening = Listening(
             host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca, names
         )
-        with Server(data, listening, training_timeout) as server:
+        location = options.location(context, data, store)
+        setup = Setup(location, listening, training_timeout, log_level.value)
+        with Server(setup) if workers == 1 else Supervisor(setup, workers) as server:
+            addresses = server.listening.addresses
             for case_base, path in paths.items():
-                _load(server, case_base, path, given, settings, described)
+                file = served_files.ServedFile(case_base, path, given, settings, described)
+                file.load(server.service, addresses["address"])
+            is_loaded = paths or workers == 1
+            command = _first_command(server.service, list(paths)) if is_loaded else ["list"]
             server.start()
+            structlog.get_logger().info("ready", **addresses)
             if as_json:
-                say_json({"address": server.address, "http_address": server.http_address})
+                say_json(addresses)
             else:
                 with suppress(OSError):  # nobody may be reading
-                    _welcome(server, [*paths, *server.service.origins()])
+                    _welcome(server.listening, command)
             stop.wait()
 
 
@@ -156,84 +176,20 @@ class _StopSignal:
             raise KeyboardInterrupt
 
 
-def _by_name(files: list[Path], name: str | None, *, described: bool) -> dict[str, Path]:
-    if (name or described) and len(files) != 1:
-        raise InvalidArgument(
-            "--name, --schema, --id and --solution describe one file. "
-            "Serve one, and add any others with `likewise import`."
-        )
-    names = [name or name_for(path) for path in files]
-    for repeated, times in Counter(names).items():
-        if times > 1:
-            raise InvalidArgument(f"{times} files would be named {show(repeated)}. Rename one.")
-    for path in files:
-        case_files.check_exists(path)
-    return dict(zip(names, files, strict=True))
-
-
-def _load(
-    server: "Server",
-    name: str,
-    path: Path,
-    schema: dict[str, Any],
-    settings: Settings,
-    flags: list[str],
-) -> None:
-    origin = fingerprint(path) if path != STDIN and path.is_file() else ""  # a pipe is read once
-    known = server.service.origins().get(name)
-    if known is None:
-        table = case_files.read(path, schema, settings)
-        with progress(f"Indexing {name}"):
-            server.service.create(name, table.schema or None, table.batches(), origin)
-        note(f"Imported {counted(len(table), 'case')} from {label(path)} as {show(name)}.")
-        whole = server.service.journal.state.by_name[name].schema
-        for line in report.after_import(table, whole.model_dump()):
-            note(line)
-    elif not origin:
-        note(f"Case base {show(name)} exists, so {label(path)} is not read. Use `likewise import`.")
-    elif known != origin:
-        remedy = _remedy(server, name, path, settings, flags)
-        note(
-            f"{path} has changed since case base {show(name)} was created, and serve imports a "
-            f"file only once. Unless you have imported it since, {remedy}"
-        )
-    elif schema or settings != AUTOMATIC:
-        note(f"Case base {show(name)} exists, and keeps its cases and its schema as they are.")
-
-
-def _remedy(server: "Server", name: str, path: Path, settings: Settings, flags: list[str]) -> str:
-    bases = server.service.journal.state.by_name
-    how = [f"--{key.replace('_', '-')}={value}" for key, value in vars(settings).items() if value]
-    if not _lacks(path, bases[name].schema.id_column, settings):
-        return "run: " + command_line("import", path, "--name", name, *how, server=server.address)
-    free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)
-    command = command_line("import", path, "--name", free, *flags, *how, server=server.address)
-    return f"make a new case base of it, as its rows have no ids to match. For that, run: {command}"
-
-
-def _lacks(path: Path, id_column: str, settings: Settings) -> bool:
-    from likewise_server.files.reading import read_table
-
-    try:
-        table = read_table(path, {"attributes": {id_column: "category"}}, settings=settings)
-    except Error:  # the stored cases are served all the same, and `import` will give the cause
-        return False
-    return id_column not in table.columns
-
-
-def _welcome(server: "Server", names: list[str]) -> None:
-    say(f"Likewise is ready on {server.address} (gRPC). Stop it with Ctrl+C.")
+def _welcome(listening: "Listening", command: list[str]) -> None:
+    address = listening.addresses["address"]
+    say(f"Likewise is ready on {address} (gRPC). Stop it with Ctrl+C.")
     say()
-    say(f"Open the console in a browser: {server.url}")
+    say(f"Open the console in a browser: {listening.url}")
     say()
     say("Or in another terminal, try:")
-    say(f"  {command_line(*_first_command(server, names), server=server.address)}")
+    say(f"  {command_line(*command, server=address)}")
 
 
-def _first_command(server: "Server", names: list[str]) -> list[str]:
-    bases = server.service.journal.state.by_name
-    for name in names:
+def _first_command(service: "Service", names: list[str]) -> list[str]:
+    bases = service.journal.state.by_name
+    for name in [*names, *bases]:
         if name in bases and (cases := bases[name].cases).count:
             [first] = cases.select(cases.matching()[:1]).ids()
             return ["query", name, "--like", first]
-    return ["list"] if names else ["import", "my.csv"]
+    return ["list"] if bases else ["import", "my.csv"]

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 import structlog
 
+from likewise_server.errors import Unavailable
 from likewise_server.service.journal import Journal
+from likewise_server.store.log import Head
 
 log = structlog.get_logger()
 
@@ -31,15 +33,17 @@ class Background:
         self._thread.join()
 
     def _run(self) -> None:
-        seen, again = 0, True
+        seen, again = Head(), True
         while not self.stopping.is_set():
-            if not again and self._journal.wait(seen, timeout=0.2).revision == seen:
+            if not again and self._journal.wait(seen, timeout=0.2).head == seen:
                 continue
             if self.stopping.wait(self._pause):
                 return
-            seen = self._journal.state.revision
+            seen = self._journal.state.head
             try:
                 again = self._chore()
+            except Unavailable:  # the store has logged why
+                again = not self.stopping.wait(0.5)
             except Exception:
                 log.exception("background work failed", task=self._thread.name)
                 again = not self.stopping.wait(5)

@@ -21,8 +21,6 @@ class Drift:
                 live, lesson = base.version(profile.name), self._lessons.of(base, profile)
                 new = lesson.only((lesson.items > max(since, live.last_item)) & ~lesson.same)
                 if len(new) and base.fit.measures:
-                    model = fitting.carried(
-                        live, base.fits[live.fit], base.fit, base.constraints
-                    ).model
+                    model = fitting.on_latest_fit(base, live)
                     base.activity["checked_answers"] += len(new)
                     base.activity["agreed_answers"] += int((new.margins(model) > 0).sum())

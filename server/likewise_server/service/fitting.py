@@ -106,6 +106,10 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
     return changes
 
 
+def on_latest_fit(base: CaseBase, version: Version) -> Model:
+    return carried(version, base.fits[version.fit], base.fit, base.constraints).model
+
+
 def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> Version:
     """The version on another fit. Weights are converted so that they rank as before."""
     start = new.start

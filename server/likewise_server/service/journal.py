@@ -1,16 +1,23 @@
 """The one way to change state: commit records to the store, then apply them to memory."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+import structlog
 
 from likewise_server.errors import InvalidArgument
 from likewise_server.limits import LIMITS
 from likewise_server.search.cases import Cases
 from likewise_server.service.records import apply
 from likewise_server.service.state import State
-from likewise_server.store.log import Record, Staged, Store
+from likewise_server.store.log import Head, Record, Staged
+from likewise_server.store.store import Store
+from likewise_server.store.tables import Tables
+
+log = structlog.get_logger()
 
 Reply = dict[str, Any]
 
@@ -37,9 +44,11 @@ class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.state = State()
-        self._writing = threading.Lock()
+        self._announce: Callable[[int], None] = lambda revision: None
+        self._writing, self._applying = threading.Lock(), threading.Lock()
         self._changed = threading.Condition()
-        self._catch_up()
+        with store.reading() as tables:
+            self._follow(tables)
 
     def commit(
         self, name: str, request: Request | None, decide: Callable[[State], Change]
@@ -48,59 +57,91 @@ class Journal:
 
         `name` is the case base's. The reply gains the `revision` after the write.
         """
-        with self._writing:
-            with self.store.transaction() as transaction:
-                if transaction.revision > self.state.revision:
-                    self._catch_up()
-                if request and (earlier := transaction.reply(name, request.id)) is not None:
-                    if earlier.pop("digest") != request.digest:
-                        raise InvalidArgument(
-                            "request_id was used for another write.", "request_id"
-                        )
+        with self._writing, ExitStack() as after_commit:
+            with self._applying:  # wait for the follower here, where no other process waits too
+                pass
+            with self.store.writing() as tables:
+                with self._applying:
+                    self._follow(tables)
+                if request and (earlier := _earlier_reply(tables, name, request)):
                     return earlier
                 change = decide(self.state)
                 _check_profiles(self.state, change.records)
-                committed = []
-                for record in change.records:
-                    if record.kind == "drop":
-                        transaction.erase(record.stream)
-                        if not record.stream.profile:
-                            transaction.forget_replies(name)
-                    staged = change.staged if record.arrays else None
-                    committed.append(transaction.append(record, staged))
-                reply = {**change.reply, "revision": transaction.revision}
+                committed = _write(tables, name, change)
+                reply = {**change.reply, "revision": tables.head.revision}
                 if request:
-                    transaction.remember(name, request.id, {**reply, "digest": request.digest})
-            state = self.state
-            for record in committed:
-                state = apply(state, record)
-            _count_swaps(self.state, state, committed)
-            self._publish(state)
+                    tables.remember(name, request.id, {**reply, "digest": request.digest})
+                after_commit.enter_context(self._applying)  # or the follower would read them back
+            self._apply(self.state, committed, tables.head)
             return reply
+
+    def catch_up(self, is_enough: Callable[[State], bool] = lambda state: False) -> State:
+        """The state with all that other processes have committed, unless it `is_enough` already."""
+        if self.store.is_shared and not is_enough(self.state):
+            with self._applying:
+                if not is_enough(self.state):
+                    with self.store.reading() as tables:
+                        self._follow(tables)
+        return self.state
+
+    def announce_to(self, listener: Callable[[int], None]) -> None:
+        """Tells it the revision now, and each later one before any reader can see that."""
+        with self._applying:
+            self._announce = listener
+            listener(self.state.revision)
 
     def rearrange(self, uid: str, arrange: Callable[[Cases], Cases]) -> None:
         """Changes how a case base's cases are laid out, which no reader can tell."""
-        with self._writing:
+        with self._applying:
             if base := self.state.by_uid.get(uid):
                 base = replace(base, cases=arrange(base.cases))
                 self.state = replace(self.state, by_uid={**self.state.by_uid, uid: base})
 
-    def wait(self, revision: int, timeout: float) -> State:
-        """The state once it is past that revision, or when the time is up."""
+    def wait(self, head: Head, timeout: float) -> State:
+        """The state once it has left that head, or when the time is up."""
         with self._changed:
-            self._changed.wait_for(lambda: self.state.revision > revision, timeout)
+            self._changed.wait_for(lambda: self.state.head != head, timeout)
         return self.state
 
-    def _catch_up(self) -> None:
+    def _follow(self, tables: Tables) -> None:
         state = self.state
-        for record in self.store.records(state.revision):
-            state = apply(state, record)
-        self._publish(state)
+        if tables.head == state.head:
+            return
+        if not tables.holds(state.head):
+            log.warning("reloading: the log does not go on from here", revision=state.revision)
+            state = State()
+        self._apply(state, tables.records(state.revision), tables.head)
 
-    def _publish(self, state: State) -> None:
+    def _apply(self, before: State, records: Iterable[Record], head: Head) -> None:
+        """Only whole commits are published, since the records of one belong together."""
+        state, streams = before, set()
+        for record in records:
+            state = apply(state, record)
+            streams.add(record.stream)
+        for uid, profile in streams:
+            old, new = before.by_uid.get(uid), state.by_uid.get(uid)
+            if old and old.fits and new and profile in new.profiles:
+                new.activity["swaps"] += old.profile(profile).live != new.profile(profile).live
+        self._announce(head.revision)
         with self._changed:
-            self.state = state
+            self.state = State(head, state.by_uid)
             self._changed.notify_all()
+
+
+def _earlier_reply(tables: Tables, name: str, request: Request) -> Reply | None:
+    earlier = tables.reply(name, request.id)
+    if earlier and earlier.pop("digest") != request.digest:
+        raise InvalidArgument("request_id was used for another write.", "request_id")
+    return earlier
+
+
+def _write(tables: Tables, name: str, change: Change) -> list[Record]:
+    for record in change.records:
+        if record.kind == "drop":
+            tables.erase(record.stream)
+            if not record.stream.profile:
+                tables.forget_replies(name)
+    return tables.append(change.records, change.staged)
 
 
 def _check_profiles(state: State, records: Sequence[Record]) -> None:
@@ -108,10 +149,3 @@ def _check_profiles(state: State, records: Sequence[Record]) -> None:
     for uid, profile in {record.stream for record in records}:
         if (base := state.by_uid.get(uid)) and profile and profile not in base.profiles:
             LIMITS.check("profiles", len(base.profiles) + 1, "This would be profile {}")
-
-
-def _count_swaps(before: State, after: State, records: Sequence[Record]) -> None:
-    for uid, profile in {record.stream for record in records if record.kind == "models"}:
-        old, new = before.by_uid.get(uid), after.by_uid[uid]
-        if old and old.fits and old.profile(profile).live != new.profile(profile).live:
-            new.activity["swaps"] += 1

@@ -35,7 +35,7 @@ class Lessons:
     """Remembers each item's local distances, so that new feedback costs only its own."""
 
     def __init__(self) -> None:
-        self._cache: OrderedDict[tuple[str, str, int], _Locals] = OrderedDict()
+        self._cache: OrderedDict[tuple[object, str, int], _Locals] = OrderedDict()
         self._lock = threading.Lock()
 
     def of(self, base: CaseBase, profile: Profile, with_solutions: bool = False) -> Lesson:
@@ -73,7 +73,7 @@ class Lessons:
         )
 
     def _locals(self, base: CaseBase, profile: Profile, items: Sequence[Item]) -> _Locals:
-        key = (base.uid, profile.name, base.fit.number)
+        key = (base.incarnation, profile.name, base.fit.number)
         known = self._cache.get(key, {})
         local = {item.id: known[item.id] for item in items if item.id in known}
         local |= _computed(base.schema, base.fit.measures, [i for i in items if i.id not in known])
@@ -93,7 +93,7 @@ def inherited(base: CaseBase, profile: Profile) -> Version | None:
 
 def _starting_model(base: CaseBase, profile: Profile) -> Model:
     if start := inherited(base, profile):
-        model = fitting.carried(start, base.fits[start.fit], base.fit, base.constraints).model
+        model = fitting.on_latest_fit(base, start)
         return base.fit.start.with_weights(fitting.weights_for(base.fit.start, model))
     return base.fit.start
 

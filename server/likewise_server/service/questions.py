@@ -56,12 +56,12 @@ class _Interview:
 class Interviewer:
     def __init__(self, lessons: Lessons) -> None:
         self._lessons = lessons
-        self._interviews: OrderedDict[tuple[str, str], _Interview] = OrderedDict()
+        self._interviews: OrderedDict[tuple[object, str], _Interview] = OrderedDict()
         self._lock = threading.Lock()
 
     def ask(self, base: CaseBase, profile_name: str, where: Any) -> NextQuestion:
         profile = base.profile(profile_name)
-        interview = self._interview((base.uid, profile.name))
+        interview = self._interview((base.incarnation, profile.name))
         pool = _CasePool(base, where, interview)
         if len(pool) < 3 or not base.fit.measures:
             raise FailedPrecondition(
@@ -86,7 +86,7 @@ class Interviewer:
         cases = reads.whole_cases(base, base.cases.select(np.array(asked.question)))
         return NextQuestion(cases, asked, len(profile.feedback))
 
-    def _interview(self, key: tuple[str, str]) -> _Interview:
+    def _interview(self, key: tuple[object, str]) -> _Interview:
         with self._lock:
             interview = self._interviews.pop(key, None) or _Interview()
             self._interviews[key] = interview

@@ -19,7 +19,7 @@ from likewise_server.search.merging import merged
 from likewise_server.search.segment import Segment
 from likewise_server.service.items import Item, items_from_json, items_to_json
 from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
-from likewise_server.store.log import Record, Stream
+from likewise_server.store.log import Head, Record, Stream
 
 # Records about the cases.
 
@@ -211,7 +211,7 @@ def apply(state: State, record: Record) -> State:
         bases[uid] = replace(base, profiles=profiles, **counters)
     elif record.kind != "drop":
         bases[uid] = _ON_CASES[record.kind](base, record)
-    return State(record.revision, bases)
+    return State(Head(record.revision), bases)
 
 
 def _counters(base: CaseBase) -> dict[str, Any]:

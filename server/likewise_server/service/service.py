@@ -1,34 +1,38 @@
 """The running service: the journal, and the work that goes on beside requests."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import structlog
 
-from likewise_server.cases.batches import Batch
 from likewise_server.measures.installed import load_plugins
-from likewise_server.service import upkeep, writes
+from likewise_server.service import upkeep
 from likewise_server.service.background import Background
+from likewise_server.service.follower import Follower
 from likewise_server.service.journal import Journal
 from likewise_server.service.lessons import Lessons
 from likewise_server.service.questions import Interviewer
 from likewise_server.service.trainer import Trainer
+from likewise_server.service.training_process import TrainingProcess
 from likewise_server.service.warmup import warm_up
-from likewise_server.service.worker import Worker
-from likewise_server.store.sqlite import SqliteStore
+from likewise_server.store.opening import Location, open_store
 
 log = structlog.get_logger()
 
+_MOST_LAG_SECONDS = 5
+
 
 class Service:
-    def __init__(self, data: Path, training_timeout: float) -> None:
+    def __init__(
+        self, location: Location, training_timeout: float, *, is_worker: bool = False
+    ) -> None:
         with ExitStack() as running:
-            store = SqliteStore(data)
+            store = open_store(location, is_worker=is_worker)
             running.callback(store.close)
-            worker = Worker(training_timeout)  # first, so that it starts while the cases load
-            running.callback(worker.close)
+            process = TrainingProcess(
+                training_timeout
+            )  # first, so that it starts while the cases load
+            running.callback(process.close)
             for plugin, reason in load_plugins().items():
                 log.error("plug-in failed to load", plugin=plugin, reason=reason)
             warm_up()
@@ -38,9 +42,11 @@ class Service:
                     log.error(
                         "case base lacks a plug-in", case_base=base.name, kinds=base.fit.absent
                     )
+            self.follower = Follower(journal)
+            running.callback(self.follower.stop)
             lessons = Lessons()
             self.interviewer = Interviewer(lessons)
-            self.trainer = Trainer(journal, lessons, worker)
+            self.trainer = Trainer(journal, lessons, process)
             chores = [
                 self.trainer.background,
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
@@ -50,7 +56,7 @@ class Service:
                 chore.start()
                 running.callback(chore.stop)
             # Closing goes in reverse: no new round starts, and one under way is not waited for.
-            running.callback(worker.close)
+            running.callback(process.close)
             for chore in chores:
                 running.callback(chore.stopping.set)
             self._running = running.pop_all()
@@ -58,9 +64,9 @@ class Service:
     def close(self) -> None:
         self._running.close()
 
-    def origins(self) -> dict[str, str]:
-        """What each case base was created from, as told to `create`."""
-        return {name: base.origin for name, base in self.journal.state.by_name.items()}
-
-    def create(self, name: str, schema: object, batches: Sequence[Batch], origin: str = "") -> None:
-        writes.create(self.journal, name, schema, batches, origin=origin)
+    def trouble(self) -> str:
+        """Why its answers may be out of date, if they may."""
+        if self.journal.store.is_lost:
+            return "it has lost the database"
+        lag = self.follower.lag()
+        return f"it lags by {lag.revisions} revisions" if lag.seconds > _MOST_LAG_SECONDS else ""

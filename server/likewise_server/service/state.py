@@ -25,6 +25,7 @@ from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.search.cases import Cases
 from likewise_server.service.items import Item
+from likewise_server.store.log import Head
 
 DEFAULT_PROFILE = "default"
 
@@ -111,7 +112,9 @@ class CaseBase:
     next_id: int = 1
     last_version: int = 0
     last_item: int = 0
-    # Counts for the metrics since the start. Alone of all this, it is shared between snapshots.
+    # New with each load. A store that went back in time may give old numbers to new things.
+    incarnation: object = field(default_factory=object)
+    # Counts for the metrics since that load. Alone of all this, it changes under a snapshot.
     activity: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -183,8 +186,12 @@ class CaseBase:
 
 @dataclass(frozen=True)
 class State:
-    revision: int = 0
+    head: Head = field(default_factory=Head)
     by_uid: Mapping[str, CaseBase] = field(default_factory=dict)
+
+    @property
+    def revision(self) -> int:
+        return self.head.revision
 
     @cached_property
     def by_name(self) -> dict[str, CaseBase]:

@@ -3,12 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 import numpy as np
 import structlog
 
+from likewise_server import deadlines
 from likewise_server.errors import FailedPrecondition, show
 from likewise_server.learning.comparison import (
     Comparison,
@@ -25,19 +26,20 @@ from likewise_server.service.journal import Change, Journal, Reply, Request
 from likewise_server.service.lessons import Lessons, inherited
 from likewise_server.service.pruning import with_version
 from likewise_server.service.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
-from likewise_server.service.worker import Worker
+from likewise_server.service.training_process import TrainingProcess
 
 log = structlog.get_logger()
 
 _DEBOUNCE_SECONDS = 0.05
+_TURN_POLL_SECONDS = 0.01
 _LONGEST_BACKOFF_SECONDS = 60
 
 
 class Trainer:
     """`tally` counts rounds by result (accepted, rejected, dropped, failed), and their seconds."""
 
-    def __init__(self, journal: Journal, lessons: Lessons, worker: Worker) -> None:
-        self._journal, self._lessons, self._worker = journal, lessons, worker
+    def __init__(self, journal: Journal, lessons: Lessons, process: TrainingProcess) -> None:
+        self._journal, self._lessons, self._process = journal, lessons, process
         self.tally: Counter[str] = Counter()
         self.seconds = 0.0
         self._drift = Drift(lessons, journal.state)
@@ -48,7 +50,18 @@ class Trainer:
         self, name: str, profile_name: str, learner: str, request: Request | None = None
     ) -> Reply:
         """Trains now, makes the result live whatever its score, and lifts the pin."""
-        began = self._journal.state.case_base(name)
+        while True:
+            base = self._journal.catch_up().case_base(name)
+            with self._turn(base.uid, base.profile(profile_name).name) as is_ours:
+                if is_ours:
+                    return self._train_now(name, profile_name, learner, request)
+            deadlines.check()
+            time.sleep(_TURN_POLL_SECONDS)
+
+    def _train_now(
+        self, name: str, profile_name: str, learner: str, request: Request | None
+    ) -> Reply:
+        began = self._journal.catch_up().case_base(name)
         profile = began.profile(profile_name)
         learner = learner or profile.learner
         from_solutions = learner_named(learner).learns_from_solutions
@@ -61,12 +74,12 @@ class Trainer:
                 f"case base {show(name)} has neither."
             )
         with self._counted():
-            outcome = self._worker.run(train, Job(learner, lesson))
+            outcome = self._process.run(train, Job(learner, lesson))
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
             now = base.profile(profile_name)
-            if base.uid != began.uid:
+            if base.incarnation is not began.incarnation:
                 raise FailedPrecondition(f"Case base {show(name)} was replaced during training.")
             version = _version(began, profile, base, learner, outcome, "Trained on request.")
             settings = {"learner": learner, "trained": profile.taught, "directed": now.directed + 1}
@@ -80,17 +93,17 @@ class Trainer:
     def compare(self, base: CaseBase, profile_name: str) -> Comparison:
         profile = base.profile(profile_name)
         if judged := judged_part(self._lessons.of(base, profile)):
-            return self._worker.run(compare_on_feedback, judged)
+            return self._process.run(compare_on_feedback, judged)
         lesson = self._lessons.of(base, profile, with_solutions=True)
         if lesson.solved is None or not base.fit.measures:
             raise FailedPrecondition(
                 f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
                 f"solutions, and case base {show(base.name)} has neither."
             )
-        return self._worker.run(compare_on_solutions, lesson)
+        return self._process.run(compare_on_solutions, lesson)
 
     def _train_all_due(self) -> bool:
-        """True if a failed round is still to be tried again."""
+        """True while a round is due that failed, or that another process has begun."""
         self._drift.check(self._journal.state)
         due = [
             (uid, profile.name)
@@ -100,21 +113,30 @@ class Trainer:
             if _is_due(profile) and not base.fit.absent
         ]
         self._retries = {key: retry for key, retry in self._retries.items() if key in due}
-        for key in due:
-            failures, when = self._retries.get(key, (0, 0.0))
-            base = self._journal.state.by_uid.get(key[0])
-            if base is None or time.monotonic() < when or self.background.stopping.is_set():
-                continue
-            try:
-                with self._counted():
-                    self._train_guarded(base, base.profile(key[1]))
-                self._retries.pop(key, None)
-            except Exception:
-                if not self.background.stopping.is_set():
-                    log.exception("training failed", case_base=base.name, profile=key[1])
-                backoff = min(0.25 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
-                self._retries[key] = (failures + 1, time.monotonic() + backoff)
-        return bool(self._retries)
+        for uid, profile in due:
+            _, when = self._retries.get((uid, profile), (0, 0.0))
+            if time.monotonic() >= when and not self.background.stopping.is_set():
+                with self._turn(uid, profile) as is_ours:
+                    base = self._journal.catch_up().by_uid.get(uid) if is_ours else None
+                    if base and _is_due(base.profile(profile)):  # another may just have done it
+                        self._attempt(base, base.profile(profile))
+        return bool(due)
+
+    def _attempt(self, base: CaseBase, profile: Profile) -> None:
+        key = base.uid, profile.name
+        failures, _ = self._retries.pop(key, (0, 0.0))
+        try:
+            with self._counted():
+                self._train_guarded(base, profile)
+        except Exception:
+            if not self.background.stopping.is_set():
+                log.exception("training failed", case_base=base.name, profile=profile.name)
+            backoff = min(0.25 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
+            self._retries[key] = (failures + 1, time.monotonic() + backoff)
+
+    def _turn(self, uid: str, profile: str) -> AbstractContextManager[bool]:
+        """Of all who share the store, one trains a profile at a time."""
+        return self._journal.store.lock(f"training {uid} {profile}")
 
     def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
         lesson = self._lessons.of(began, profile, LEARNERS[profile.learner].learns_from_solutions)
@@ -125,12 +147,15 @@ class Trainer:
         follows = profile.name != DEFAULT_PROFILE and not has_data
         if began.fit.measures and not follows and (has_data or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
-            outcome = self._worker.run(train, Job(profile.learner, lesson, incumbent))
+            outcome = self._process.run(train, Job(profile.learner, lesson, incumbent))
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
             now = base.profiles.get(profile.name) if base else None
-            if not base or not now or now.pinned or now.directed != profile.directed:
+            if not base or not now or base.incarnation is not began.incarnation:
+                return Change(reply={"result": "dropped"})
+            # A lock goes with its connection, so another may have trained it all the same.
+            if now.pinned or (now.directed, now.trained) != (profile.directed, profile.trained):
                 return Change(reply={"result": "dropped"})
             if outcome is None:
                 kept = None if follows else now.live
@@ -178,7 +203,7 @@ def _why_unfit(base: CaseBase, live: Version) -> str:
 
 
 def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
-    model = fitting.carried(live, base.fits[live.fit], base.fit, base.constraints).model
+    model = fitting.on_latest_fit(base, live)
     # The default profile's model has seen none of another profile's feedback.
     return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
 

@@ -1,13 +1,12 @@
 """Background chores: merging segments in memory, and cutting the log on disk."""
 
-from dataclasses import replace
-
 from likewise_server.search.merging import due_for_merge, merged
 from likewise_server.service import records
 from likewise_server.service.journal import Journal
 from likewise_server.service.memory import release_freed
-from likewise_server.service.state import CaseBase, Profile
-from likewise_server.store.log import Backlog
+from likewise_server.service.state import CaseBase, Profile, State
+from likewise_server.store.log import Backlog, Stream
+from likewise_server.store.store import Store
 
 # A restart replays at most about this many records for a profile or a small case base.
 _MOST_RECORDS = 500
@@ -29,20 +28,41 @@ def _merge(journal: Journal, base: CaseBase) -> bool:
 
 def cut_log(journal: Journal) -> bool:
     """True if it should run again although nothing has changed."""
-    for stream, backlog in journal.store.backlogs().items():
-        state = journal.state
-        if base := state.by_uid.get(stream.uid):
-            profile = base.profiles.get(stream.profile)
-            if profile and _outdated(profile, backlog):
-                journal.store.checkpoint(
-                    replace(records.whole_profile(base, profile), revision=state.revision)
-                )
-            elif not stream.profile and _outgrown(base, backlog):
-                journal.store.checkpoint(
-                    replace(records.whole_case_base(base), revision=state.revision)
-                )
-                release_freed()
-    return not journal.store.shrink()
+    store = journal.store
+    if _streams_to_cut(journal):
+        with store.lock("checkpoints") as is_ours:
+            if not is_ours:
+                return True  # its holder may die
+            for stream in _streams_to_cut(journal):  # its last holder may have cut some
+                _cut(store, journal.state, stream)
+    return not store.shrink()
+
+
+def _streams_to_cut(journal: Journal) -> list[Stream]:
+    with journal.store.reading() as tables:
+        backlogs = tables.backlogs()
+    bases = journal.state.by_uid
+    return [
+        stream
+        for stream, backlog in backlogs.items()
+        if (base := bases.get(stream.uid)) and _is_due(base, stream.profile, backlog)
+    ]
+
+
+def _is_due(base: CaseBase, profile: str, backlog: Backlog) -> bool:
+    if not profile:
+        return _outgrown(base, backlog)
+    return profile in base.profiles and _outdated(base.profiles[profile], backlog)
+
+
+def _cut(store: Store, state: State, stream: Stream) -> None:
+    if not (base := state.by_uid.get(stream.uid)):
+        return
+    if profile := base.profiles.get(stream.profile):
+        store.checkpoint(records.whole_profile(base, profile), state.head)
+    elif not stream.profile:
+        store.checkpoint(records.whole_case_base(base), state.head)
+        release_freed()
 
 
 def _outgrown(base: CaseBase, backlog: Backlog) -> bool:

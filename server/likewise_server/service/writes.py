@@ -56,7 +56,7 @@ def write(
 ) -> Reply:
     """Upserts cases, or with `merge` updates them."""
     while True:
-        base = journal.state.case_base(name)
+        base = journal.catch_up().case_base(name)
         try:
             return _write(journal, request, base, lambda s: s.case_base(name), batches, merge)
         except _Overtaken:

@@ -1,112 +1,83 @@
 """The log in one SQLite file."""
 
-import json
 import sqlite3
 import threading
 import time
 import uuid
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
 from likewise_server.store.folder import claim, create_if_new
-from likewise_server.store.log import FORMAT_VERSION, Arrays, Backlog, Record, Staged, Stream
-from likewise_server.store.packing import pack, unpack
+from likewise_server.store.log import Head, Record
+from likewise_server.store.store import Store, check_format
+from likewise_server.store.tables import Damage, Tables
 
 FILE_NAME = "likewise.db"
 
-_REPLIES_KEPT_SECONDS = 24 * 3600
-_MOST_REPLIES = 100_000
+_POLL_SECONDS = 0.02
+_BUSY_SECONDS = 60  # for another worker's write
 
 
-class SqliteStore:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
-        self.failures, self._removed = 0, False
-        self._lock = threading.Lock()
+class SqliteStore(Store):
+    """The process that opens a folder claims it. Its workers then open it as `is_shared`."""
+
+    def __init__(self, folder: Path, *, is_shared: bool = False) -> None:
+        self._path, self._may_hold_removed = folder / FILE_NAME, False
+        super().__init__(str(self._path), is_shared=is_shared)
+        self._writer_lock, self._reader_lock = threading.Lock(), threading.Lock()
         with ExitStack() as opened, self._explained():
-            opened.enter_context(closing(claim(folder)))
-            create_if_new(self._path)
-            self._db = opened.enter_context(closing(self._connect()))
-            self._prepare()
+            if is_shared:
+                self._lock_file = opened.enter_context((folder / "worker-locks").open("wb"))
+            else:
+                opened.enter_context(closing(claim(folder)))
+                create_if_new(self._path)
+            self._writer, self._reader, self._watcher = (
+                opened.enter_context(closing(self._connect())) for _ in range(3)
+            )
+            if not is_shared:
+                self._check()
+            # In WAL mode, only FULL keeps a commit through a power cut.
+            self._writer.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                "PRAGMA journal_size_limit = 16000000; PRAGMA secure_delete = ON;"
+            )
+            if not is_shared:
+                self._remove_leftovers()
             self._opened = opened.pop_all()
 
     def close(self) -> None:
-        with self._lock:
+        with self._writer_lock, self._reader_lock:
             self._opened.close()
 
-    def records(self, after: int) -> Iterator[Record]:
-        with self._explained(), closing(self._connect()) as db:
-            db.execute("BEGIN")
-            for revision, uid, profile, kind, blob, blob_size, crc, body in db.execute(
-                "SELECT revision, uid, profile, kind, blob, blob_size, crc, body FROM log "
-                "WHERE revision > ? ORDER BY revision",
-                (after,),
-            ):
-                chunks = db.execute(
-                    "SELECT data, crc FROM chunks WHERE blob = ? ORDER BY number", (blob,)
-                )
-                try:
-                    arrays = unpack((_checked(*c) for c in chunks), blob_size) if blob else {}
-                    content = json.loads(
-                        _checked(body.encode(), crc, _seal(revision, uid, profile, kind))
-                    )
-                except (ValueError, TypeError, AttributeError) as error:
-                    raise self._damaged(f"revision {revision}: {error}") from None
-                yield Record(Stream(uid, profile), kind, content, arrays, revision)
+    def reading(self) -> AbstractContextManager[Tables]:
+        return self._transaction(self._reader, self._reader_lock, "BEGIN")
 
-    @contextmanager
-    def transaction(self) -> Iterator["_Transaction"]:
-        with self._lock, self._explained():
-            self._db.execute("BEGIN IMMEDIATE")
-            try:
-                yield _Transaction(self._db)
-                self._db.execute("COMMIT")
-            finally:
-                if self._db.in_transaction:
-                    self._db.execute("ROLLBACK")
+    def writing(self) -> AbstractContextManager[Tables]:
+        return self._transaction(self._writer, self._writer_lock, "BEGIN IMMEDIATE")
 
-    @contextmanager
-    def staged(self, arrays: Arrays) -> Iterator[Staged]:
-        blob, chunks = uuid.uuid4().hex, pack(arrays)
-        count, last = 1, next(chunks)
-        size = len(last)
-        try:
-            for chunk in chunks:
-                with self.transaction() as transaction:
-                    transaction.put_chunk(blob, count, last)
-                count, last, size = count + 1, chunk, size + len(chunk)
-            yield Staged(blob, count, last, size)
-        finally:
-            if count > 1:
-                with suppress(Error), self.transaction():  # failing that, the next start does it
-                    self._db.execute(
-                        "DELETE FROM chunks WHERE blob = :blob "
-                        "AND NOT EXISTS (SELECT 1 FROM log WHERE blob = :blob)",
-                        {"blob": blob},
-                    )
+    def watch(self) -> Head:
+        time.sleep(_POLL_SECONDS)
+        with self._explained():
+            return Tables(self._watcher).head
 
-    def checkpoint(self, record: Record) -> None:
-        replaced = "FROM log WHERE uid = ? AND profile = ? AND revision <= ?"
-        scope = (*record.stream, record.revision)
-        with self.staged(record.arrays) as staged, self.transaction() as transaction:
-            (last,) = self._db.execute(f"SELECT max(revision) {replaced}", scope).fetchone()
-            if last is not None:  # else the stream was erased meanwhile
-                self._db.execute(f"DELETE {replaced}", scope)
-                transaction.insert(replace(record, revision=last), staged)
-                self._removed = True
+    def checkpoint(self, record: Record, as_of: Head) -> None:
+        super().checkpoint(record, as_of)
+        self._may_hold_removed = True
 
     def shrink(self) -> bool:
-        with self._lock, self._explained():
-            if self._removed or self._db.execute("PRAGMA freelist_count").fetchone()[0]:
-                self._db.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0")
-                self._removed = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-                self._db.execute("PRAGMA busy_timeout = 5000")
-        return not self._removed
+        """It leaves no copy of what was removed, unless a reader such as a backup holds it."""
+        db = self._writer
+        with self._writer_lock, self._explained():
+            if self._may_hold_removed or db.execute("PRAGMA freelist_count").fetchone()[0]:
+                db.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0")
+                try:
+                    is_busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                finally:
+                    db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+                self._may_hold_removed = bool(is_busy)
+        return not self._may_hold_removed
 
     def size(self) -> int:
         files = (self._path, self._path.with_name(f"{FILE_NAME}-wal"))
@@ -122,47 +93,57 @@ class SqliteStore:
             ):
                 target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
                 db.backup(target)
-            with copy.open("rb") as file:
-                yield from iter(lambda: file.read(1 << 20), b"")
+            yield from blocks_of(copy)
         finally:
             copy.unlink(missing_ok=True)
 
-    def backlogs(self) -> dict[Stream, Backlog]:
-        with self._lock, self._explained():
-            rows = self._db.execute(
-                "SELECT uid, profile, kind, count(*), sum(size) FROM log GROUP BY 1, 2, 3"
-            ).fetchall()
-        backlogs: dict[Stream, Backlog] = {}
-        for uid, profile, kind, count, size in rows:
-            records, sizes = backlogs.get(Stream(uid, profile), (0, {}))
-            backlogs[Stream(uid, profile)] = Backlog(records + count, {**sizes, kind: size})
-        return backlogs
+    def _try_lock(self, key: int) -> bool:
+        import fcntl  # which Windows lacks, as it does workers
+
+        try:
+            fcntl.lockf(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, key)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def _unlock(self, key: int) -> None:
+        import fcntl
+
+        fcntl.lockf(self._lock_file, fcntl.LOCK_UN, 1, key)
+
+    @contextmanager
+    def _transaction(
+        self, db: sqlite3.Connection, lock: threading.Lock, begin: str
+    ) -> Iterator[Tables]:
+        with lock, self._explained():
+            db.execute(begin)
+            try:
+                yield Tables(db)
+                db.execute("COMMIT")
+            finally:
+                if db.in_transaction:
+                    db.execute("ROLLBACK")
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(
+            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
 
-    def _prepare(self) -> None:
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise FailedPrecondition(
-                f"{self._path} has format version {version}, from a newer Likewise. This one "
-                f"reads up to version {FORMAT_VERSION}. Upgrade Likewise."
-            )
+    def _check(self) -> None:
+        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        check_format(self.name, version)
         if version < 1:
-            raise self._damaged("it is empty, or not a Likewise store")
-        (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+            raise Damage("it is empty, or not a Likewise store")
+        (verdict,) = self._writer.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
-            raise self._damaged(verdict.splitlines()[-1])
-        last = "SELECT revision = (SELECT coalesce(max(revision), 0) FROM log) FROM head"
-        if self._db.execute(last).fetchall() != [(1,)]:
-            raise self._damaged("its last record is missing")
+            raise Damage(verdict.splitlines()[-1])
+        Tables(self._writer).check_whole()
+
+    def _remove_leftovers(self) -> None:
         for leftover in self._path.parent.glob("backup-*.tmp*"):
             leftover.unlink()
-        # In WAL mode, only FULL keeps a commit through a power cut.
-        self._db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA journal_size_limit = 16000000; PRAGMA secure_delete = ON;"
-            "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob);"
+        self._writer.execute(
+            "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob)"
         )
 
     def _damaged(self, reason: object) -> Error:
@@ -174,6 +155,8 @@ class SqliteStore:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except Damage as damage:
+            raise self._damaged(damage) from None
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
@@ -193,70 +176,6 @@ class SqliteStore:
             raise
 
 
-class _Transaction:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-
-    @property
-    def revision(self) -> int:
-        return int(self._db.execute("SELECT revision FROM head").fetchone()[0])
-
-    def append(self, record: Record, staged: Staged | None = None) -> Record:
-        self._db.execute("UPDATE head SET revision = revision + 1")
-        record = replace(record, revision=self.revision)
-        self.insert(record, staged)
-        return record
-
-    def insert(self, record: Record, staged: Staged | None) -> None:
-        if staged is None and record.arrays:
-            packed = b"".join(pack(record.arrays))
-            staged = Staged(uuid.uuid4().hex, 1, packed, len(packed))
-        if staged:
-            self.put_chunk(staged.blob, staged.chunk_count, staged.last_chunk)
-        blob, blob_size = (staged.blob, staged.size) if staged else (None, 0)
-        body = json.dumps(record.body, separators=(",", ":"), allow_nan=False)
-        sizes = (
-            blob_size,
-            blob_size + len(body),
-            zlib.crc32(body.encode(), _seal(record.revision, *record.stream, record.kind)),
-        )
-        self._db.execute(
-            "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (record.revision, *record.stream, record.kind, blob, *sizes, body),
-        )
-
-    def put_chunk(self, blob: str, number: int, data: bytes) -> None:
-        row = (blob, number, zlib.crc32(data), data)
-        self._db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
-
-    def erase(self, stream: Stream) -> None:
-        self._db.execute(
-            "DELETE FROM log WHERE uid = :uid AND :profile IN (profile, '')", stream._asdict()
-        )
-
-    def reply(self, case_base: str, request: str) -> dict[str, Any] | None:
-        row = self._db.execute(
-            "SELECT reply FROM replies WHERE case_base = ? AND request = ?", (case_base, request)
-        ).fetchone()
-        return json.loads(row[0]) if row else None
-
-    def remember(self, case_base: str, request: str, reply: Mapping[str, Any]) -> None:
-        now = time.time()
-        self._db.execute("DELETE FROM replies WHERE time < ?", (now - _REPLIES_KEPT_SECONDS,))
-        row = (case_base, request, now, json.dumps(reply))
-        newest = self._db.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row).lastrowid
-        self._db.execute("DELETE FROM replies WHERE rowid <= ? - ?", (newest, _MOST_REPLIES))
-
-    def forget_replies(self, case_base: str) -> None:
-        self._db.execute("DELETE FROM replies WHERE case_base = ?", (case_base,))
-
-
-def _seal(*heading: object) -> int:
-    """A record's checksum starts from this, so that it covers where the record belongs too."""
-    return zlib.crc32(" ".join(map(str, heading)).encode())
-
-
-def _checked(data: bytes, crc: int, seal: int = 0) -> bytes:
-    if zlib.crc32(data, seal) != crc:
-        raise ValueError("a checksum does not match")
-    return data
+def blocks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(1 << 20), b"")

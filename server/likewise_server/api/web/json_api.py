@@ -84,7 +84,7 @@ async def _read_json(route: Route, call: Call, request: Request) -> _Work:
     def work() -> Response:
         message = route.decoded(request.path_params, request.query_params.multi_items(), body)
         call.authorise(message)
-        return json_reply(route.reply.write(call.method(message)))
+        return json_reply(route.reply.write(call.carry_out(message, request.headers)))
 
     return work
 
@@ -109,7 +109,8 @@ async def _read_upload(call: Call, request: Request) -> _Work:
 
     def work() -> Response:
         with file.file as content:
-            reply = call.method(Upload(case_base, file.filename or "cases", content, options))
+            upload = Upload(case_base, file.filename or "cases", content, options)
+            reply = call.carry_out(upload, request.headers)
         return json_reply(reply.model_dump(by_alias=True))
 
     return work

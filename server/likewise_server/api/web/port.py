@@ -27,12 +27,14 @@ from likewise_server.errors import show
 
 
 class HttpPort:
-    """Answers from the moment it is made, so that a slow start does not look like a dead one.
+    """It can answer before the API opens, so that a slow start does not look like a dead one.
 
     `why_not_ready` gives a reason, or nothing once the server is ready.
     """
 
-    def __init__(self, listening: Listening, why_not_ready: Callable[[], str]) -> None:
+    def __init__(
+        self, listening: Listening, listener: socket.socket, why_not_ready: Callable[[], str]
+    ) -> None:
         self._why_not_ready = why_not_ready
         self.api = JsonApi()
         self.scrape: Callable[[], bytes] = bytes
@@ -53,18 +55,18 @@ class HttpPort:
         )
         for noisy in ("uvicorn.error", "python_multipart"):  # they log each malformed request
             logging.getLogger(noisy).setLevel(logging.CRITICAL)
-        listener = listening.bound(listening.http_port, "--http-port")
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply waits 40 ms
-        self.port: int = listener.getsockname()[1]
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(
             target=self._server.run, args=([listener],), name="http", daemon=True
         )
+
+    def start(self) -> None:
         self._thread.start()
 
     def close(self) -> None:
         self._server.should_exit = True
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def _app(self, listening: Listening) -> Starlette:
         mimetypes.add_type("text/javascript", ".js")  # some Windows registries say otherwise

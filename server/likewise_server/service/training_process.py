@@ -1,18 +1,16 @@
 """The process in which models are trained, so that learning never holds the server's GIL."""
 
-import multiprocessing
 import os
-import signal
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from likewise_server.errors import Unavailable
+from likewise_server.processes import CONTEXT, spawn
 from likewise_server.service.warmup import warm_up_all_but_search
 
 _Given = TypeVar("_Given")
@@ -21,7 +19,7 @@ _Result = TypeVar("_Result")
 _START_SECONDS = 90  # apart from a job's time, or a short timeout would kill every new process
 
 
-class Worker:
+class TrainingProcess:
     """Runs one job at a time. A process that dies or runs past its time is replaced."""
 
     def __init__(self, timeout: float) -> None:
@@ -71,12 +69,9 @@ class Worker:
             watchdog.cancel()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
         self._ready = False
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        with _interrupts_held():
-            self._process.start()
+        self._pipe, far_end = CONTEXT.Pipe()
+        self._process = spawn(_serve, far_end)
         far_end.close()
 
     def _stop(self) -> None:
@@ -85,22 +80,7 @@ class Worker:
         self._pipe.close()
 
 
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A child inherits the mask, so Ctrl-C, which is the server's to handle, never reaches it."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # whose first start would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
 def _serve(pipe: Connection) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     warm_up_all_but_search()
     pipe.send(True)
     if hasattr(os, "nice"):
@@ -114,9 +94,3 @@ def _serve(pipe: Connection) -> None:
             pipe.send(task(given))
         except Exception:
             pipe.send(traceback.format_exc())
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)

@@ -1,0 +1,30 @@
+"""Makes a call see what its caller has seen, whichever process answers it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from likewise_server.errors import InvalidArgument, Unavailable, show
+from likewise_server.service.journal import Journal
+
+HEADER = "likewise-revision"
+
+
+class Freshness:
+    """`workers` has the revision of each worker. Together they are one server to their clients."""
+
+    def __init__(self, journal: Journal, workers: Sequence[int] = ()) -> None:
+        self._journal, self._workers = journal, workers
+
+    def ensure(self, seen: str | None) -> None:
+        """If the store itself has less, it was replaced, and the reply's revision will say so."""
+        if seen is not None:
+            if not (seen.isascii() and seen.isdecimal() and len(seen) < 20):
+                raise InvalidArgument(f"The header {HEADER} is {show(seen)}, not a revision.")
+            self._reach(int(seen))
+        if self._workers:
+            with suppress(Unavailable):  # without the database, reads go on
+                self._reach(max(self._workers[:]))
+
+    def _reach(self, revision: int) -> None:
+        if self._journal.state.revision < revision:
+            self._journal.catch_up(lambda state: state.revision >= revision)

@@ -1,0 +1,200 @@
+"""Reading and writing the log's tables, in SQL that SQLite and PostgreSQL both take."""
+
+import hashlib
+import json
+import time
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from typing import Any, Protocol
+
+from likewise_server.errors import Unavailable
+from likewise_server.store.log import Backlog, Head, Record, Staged, Stream
+from likewise_server.store.packing import pack, unpack
+
+_REPLIES_KEPT_SECONDS = 24 * 3600
+_MOST_REPLIES = 100_000
+_TIDIED_EVERY = 100  # revisions
+
+_LOG_COLUMNS = "revision, uid, profile, kind, blob, blob_size, size, crc, body"
+_INSERT_RECORD = f"INSERT INTO log ({_LOG_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_INSERT_REPLY = "INSERT INTO replies (case_base, request, time, reply) VALUES (?, ?, ?, ?)"
+
+
+class Database(Protocol):
+    def execute(self, statement: str, parameters: Sequence[Any] = ..., /) -> Any: ...
+
+
+class Damage(Exception):
+    """The tables do not hold what was written. A store adds which tables."""
+
+
+class Tables:
+    """The tables as one transaction sees them. One that writes holds the store's write lock."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    @cached_property
+    def head(self) -> Head:
+        return Head(*self.db.execute("SELECT revision FROM head").fetchone())
+
+    def holds(self, head: Head) -> bool:
+        """Whether the log goes on from that head, so that whoever got that far may follow it."""
+        return head.revision <= self.head.revision
+
+    def move_head(self, revision: int) -> None:
+        self.db.execute("UPDATE head SET revision = ?", (revision,))
+        self.head = Head(revision)
+
+    def records(self, after: int) -> Iterator[Record]:
+        for revision, uid, profile, kind, blob, blob_size, _, crc, body in self._rows(after):
+            try:
+                arrays = unpack(self._chunks(blob, blob_size), blob_size) if blob else {}
+                seal = _seal(revision, uid, profile, kind)
+                content = json.loads(_checked(body.encode(), crc, seal))
+            except (ValueError, TypeError, AttributeError) as error:
+                raise Damage(f"revision {revision}: {error}") from None
+            yield Record(Stream(uid, profile), kind, content, arrays, revision)
+
+    def append(self, records: Sequence[Record], staged: Staged | None = None) -> list[Record]:
+        """Gives the records the next revisions. `staged` stands for the arrays of one of them."""
+        before = self.head.revision
+        numbered = [replace(r, revision=n) for n, r in enumerate(records, before + 1)]
+        for record in numbered:
+            self._insert(record, staged if record.arrays else None)
+        if numbered:
+            self.move_head(numbered[-1].revision)
+        if before // _TIDIED_EVERY != self.head.revision // _TIDIED_EVERY:
+            self.forget_the_old()
+        return numbered
+
+    def replace_with(self, checkpoint: Record, revision: int, staged: Staged) -> None:
+        """Puts the record in place of its stream's records up to the revision, if there are any.
+
+        It takes the revision of the last of them, so a reader that had not got that far meets
+        it, and one that had does not.
+        """
+        replaced = "FROM log WHERE uid = ? AND profile = ? AND revision <= ?"
+        scope = (*checkpoint.stream, revision)
+        (last,) = self.db.execute(f"SELECT max(revision) {replaced}", scope).fetchone()
+        if last is not None:
+            self.db.execute(f"DELETE {replaced}", scope)
+            self._insert(replace(checkpoint, revision=last), staged)
+
+    def erase(self, stream: Stream) -> None:
+        """Removes a profile's records, or with no profile, all those of the case base."""
+        self.db.execute("DELETE FROM log WHERE uid = ? AND ? IN (profile, '')", stream)
+
+    def backlogs(self) -> dict[Stream, Backlog]:
+        backlogs: dict[Stream, Backlog] = {}
+        for uid, profile, kind, records, size in self.db.execute(
+            "SELECT uid, profile, kind, count(*), sum(size) FROM log GROUP BY 1, 2, 3"
+        ):
+            earlier, sizes = backlogs.get(Stream(uid, profile), (0, {}))
+            backlogs[Stream(uid, profile)] = Backlog(earlier + records, {**sizes, kind: int(size)})
+        return backlogs
+
+    def put_chunk(self, blob: str, number: int, data: bytes) -> None:
+        row = (blob, number, zlib.crc32(data), data)
+        self.db.execute("INSERT INTO chunks (blob, number, crc, data) VALUES (?, ?, ?, ?)", row)
+
+    def discard(self, blob: str) -> None:
+        """Removes chunks that no record took."""
+        self.db.execute(
+            "DELETE FROM chunks WHERE blob = ? AND NOT EXISTS (SELECT 1 FROM log WHERE blob = ?)",
+            (blob, blob),
+        )
+
+    def reply(self, case_base: str, request: str) -> dict[str, Any] | None:
+        """What was answered to the request, if it was carried out before."""
+        row = self.db.execute(
+            "SELECT reply FROM replies WHERE case_base = ? AND request = ?",
+            (_key(case_base), _key(request)),
+        ).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def remember(self, case_base: str, request: str, reply: Mapping[str, Any]) -> None:
+        row = (_key(case_base), _key(request), time.time(), json.dumps(reply))
+        self.db.execute(_INSERT_REPLY, row)
+
+    def forget_replies(self, case_base: str) -> None:
+        self.db.execute("DELETE FROM replies WHERE case_base = ?", (_key(case_base),))
+
+    def forget_the_old(self) -> None:
+        (newest,) = self.db.execute("SELECT coalesce(max(rowid), 0) FROM replies").fetchone()
+        self.db.execute(
+            "DELETE FROM replies WHERE time < ? OR rowid <= ?",
+            (time.time() - _REPLIES_KEPT_SECONDS, newest - _MOST_REPLIES),
+        )
+
+    def copy_from(self, source: "Tables") -> None:
+        """Fills empty tables with all that the others hold."""
+        for row in source._rows(0):
+            self.db.execute(_INSERT_RECORD, row)
+            _, _, _, _, blob, blob_size, *_ = row
+            for number, chunk in enumerate(source._chunks(blob, blob_size), 1):
+                self.put_chunk(blob, number, chunk)
+        replies = "SELECT case_base, request, time, reply FROM replies ORDER BY rowid"
+        for row in source.db.execute(replies):
+            self.db.execute(_INSERT_REPLY, row)
+        self.move_head(source.head.revision)
+
+    def check_whole(self) -> None:
+        last = "SELECT revision = (SELECT coalesce(max(revision), 0) FROM log) FROM head"
+        if self.db.execute(last).fetchall() != [(True,)]:
+            raise Damage("its last record is missing")
+
+    def _rows(self, after: int) -> Any:
+        query = f"SELECT {_LOG_COLUMNS} FROM log WHERE revision > ? ORDER BY revision"
+        return self.db.execute(query, (after,))
+
+    def _chunks(self, blob: str, size: int) -> Iterator[bytes]:
+        """One query for each, so that a large record is never in memory twice."""
+        query, numbers = "SELECT data, crc FROM chunks WHERE blob = ? AND number = ?", count(1)
+        while size > 0:
+            if not (row := self.db.execute(query, (blob, next(numbers))).fetchone()):
+                raise Damage("a part of a record is missing")
+            size -= len(row[0])
+            yield _checked(*row)
+
+    def _insert(self, record: Record, staged: Staged | None) -> None:
+        if staged is None and record.arrays:
+            packed = b"".join(pack(record.arrays))
+            staged = Staged(uuid.uuid4().hex, 1, packed, len(packed))
+        if staged:
+            self._complete(staged)
+        blob, blob_size = (staged.blob, staged.size) if staged else (None, 0)
+        body = json.dumps(record.body, separators=(",", ":"), allow_nan=False)
+        heading = (record.revision, *record.stream, record.kind)
+        crc = zlib.crc32(body.encode(), _seal(*heading))
+        self.db.execute(
+            _INSERT_RECORD, (*heading, blob, blob_size, blob_size + len(body), crc, body)
+        )
+
+    def _complete(self, staged: Staged) -> None:
+        self.put_chunk(staged.blob, staged.chunk_count, staged.last_chunk)
+        if staged.chunk_count > 1:  # a database that failed over may have lost some
+            query = "SELECT count(*) FROM chunks WHERE blob = ?"
+            if self.db.execute(query, (staged.blob,)).fetchone()[0] != staged.chunk_count:
+                raise Unavailable("The store lost a part of the write. Nothing was stored.")
+
+
+def _key(text: str) -> str:
+    """PostgreSQL can index neither a NUL nor a long text."""
+    is_plain = len(text) <= 200 and text.isascii() and text.isprintable()
+    return text if is_plain else hashlib.sha256(text.encode()).hexdigest()
+
+
+def _seal(*heading: object) -> int:
+    """A record's checksum starts from this, so that it covers where the record belongs too."""
+    return zlib.crc32(" ".join(map(str, heading)).encode())
+
+
+def _checked(data: bytes, crc: int, seal: int = 0) -> bytes:
+    if zlib.crc32(data, seal) != crc:
+        raise Damage("a checksum does not match")
+    return data
