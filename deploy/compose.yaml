@@ -4,9 +4,10 @@ services:
     build: ..
     environment:
       LIKEWISE_TOKENS: /tokens/tokens.yaml
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
     # The folder, since a mount of the file would not see an editor replace it.
     volumes: ["cases:/data", "./tokens:/tokens:ro"]
+    tmpfs: [/tmp] # for uploads
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

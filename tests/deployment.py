@@ -5,8 +5,6 @@ They need more than Python, so `make test` leaves them to `make test-deploy`.
 
 import json
 import re
-import shutil
-import socket
 import subprocess
 import sys
 import urllib.parse
@@ -17,6 +15,8 @@ import pytest
 import yaml
 
 import likewise
+from database import free_port
+from programs import program
 from waiting import eventually
 
 ROOT = Path(__file__).parents[1]
@@ -24,14 +24,12 @@ DEPLOY = ROOT / "deploy"
 ALERTS = yaml.safe_load((DEPLOY / "prometheus" / "alerts.yml").read_text())["groups"][0]["rules"]
 
 
-def program(name):
-    found = shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
-    assert found, f"These tests need {name}: apt-get install prometheus docker-compose"
-    return found
+def found(name):
+    return program("prometheus docker-compose", str(Path(sys.executable).with_name(name)), name)
 
 
 def passes(name, *arguments, cwd=ROOT):
-    run = subprocess.run([program(name), *arguments], cwd=cwd, capture_output=True, text=True)
+    run = subprocess.run([found(name), *arguments], cwd=cwd, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
 
 
@@ -44,10 +42,13 @@ def test_each_alert_fires_when_it_should_and_has_a_remedy():
         }
 
 
-def test_the_validators_accept_the_image_and_the_manifests():
+def test_the_validators_accept_the_image_and_the_manifests(monkeypatch):
     passes("hadolint", "Dockerfile")
-    passes("kubernetes-validate", "--strict", "deploy/kubernetes/likewise.yaml")
-    passes("docker-compose", "-f", "deploy/compose.yaml", "config", "-q")
+    monkeypatch.setenv("DATABASE_PASSWORD", "secret")
+    for manifest in ("likewise.yaml", "replicas.yaml"):
+        passes("kubernetes-validate", "--strict", DEPLOY / "kubernetes" / manifest)
+    for file in ("compose.yaml", "compose.replicas.yaml"):
+        passes("docker-compose", "-f", DEPLOY / file, "config", "-q")
 
 
 @pytest.fixture
@@ -56,17 +57,17 @@ def scraped(start_server, tmp_path):
     server, opener = start_server(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
     config = yaml.safe_load((DEPLOY / "prometheus" / "prometheus.yml").read_text())
     config |= {"global": {"scrape_interval": "200ms"}, "rule_files": []}
+    del config["scrape_configs"][0]["dns_sd_configs"]
     config["scrape_configs"][0]["static_configs"] = [{"targets": [server.http_address]}]
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     flags = [
         "--config.file=prometheus.yml",
         "--storage.tsdb.path=tsdb",
         f"--web.listen-address={address}",
     ]
     prometheus = subprocess.Popen(
-        [program("prometheus"), *flags], cwd=tmp_path, stderr=subprocess.DEVNULL
+        [found("prometheus"), *flags], cwd=tmp_path, stderr=subprocess.DEVNULL
     )
 
     def query(expression):

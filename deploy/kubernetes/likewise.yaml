@@ -50,8 +50,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
+            - {name: scratch, mountPath: /tmp}
             - {name: tokens, mountPath: /tokens, readOnly: true}
       volumes:
+        - {name: scratch, emptyDir: {}}
         - name: tokens
           secret: {secretName: likewise-tokens}
   volumeClaimTemplates:

@@ -59,7 +59,7 @@ tests:
     - exp_labels:
         severity: page
       exp_annotations:
-        summary: The disk refuses writes.
+        summary: The store refuses writes.
 - name: LikewiseStoreFailing stays quiet
   interval: 1m
   input_series:
@@ -222,4 +222,70 @@ tests:
   alert_rule_test:
   - eval_time: 25m
     alertname: LikewiseTokensBroken
+    exp_alerts: []
+- name: LikewiseDatabaseLost fires
+  interval: 1m
+  input_series:
+  - series: likewise_store_lost
+    values: '1x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseDatabaseLost
+    exp_alerts:
+    - exp_labels:
+        severity: page
+      exp_annotations:
+        summary: The database cannot be reached, so writes fail.
+- name: LikewiseDatabaseLost stays quiet
+  interval: 1m
+  input_series:
+  - series: likewise_store_lost
+    values: '0x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseDatabaseLost
+    exp_alerts: []
+- name: LikewiseReplicaLags fires
+  interval: 1m
+  input_series:
+  - series: likewise_lag_seconds
+    values: '0+60x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseReplicaLags
+    exp_alerts:
+    - exp_labels:
+        severity: page
+      exp_annotations:
+        summary: A replica serves old answers.
+- name: LikewiseReplicaLags stays quiet
+  interval: 1m
+  input_series:
+  - series: likewise_lag_seconds
+    values: '2x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseReplicaLags
+    exp_alerts: []
+- name: LikewiseWorkersDie fires
+  interval: 1m
+  input_series:
+  - series: likewise_worker_restarts_total
+    values: '0+1x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseWorkersDie
+    exp_alerts:
+    - exp_labels:
+        severity: ticket
+      exp_annotations:
+        summary: Workers keep dying.
+- name: LikewiseWorkersDie stays quiet
+  interval: 1m
+  input_series:
+  - series: likewise_worker_restarts_total
+    values: '5x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseWorkersDie
     exp_alerts: []

@@ -3,7 +3,7 @@ groups:
 - name: likewise
   rules:
   - alert: LikewiseDown
-    expr: up{job="likewise"} == 0
+    expr: up{job="likewise"} == 0 or absent(up{job="likewise"})
     for: 2m
     labels:
       severity: page
@@ -21,7 +21,27 @@ groups:
     labels:
       severity: page
     annotations:
-      summary: The disk refuses writes.
+      summary: The store refuses writes.
+  - alert: LikewiseDatabaseLost
+    expr: likewise_store_lost == 1
+    for: 1m
+    labels:
+      severity: page
+    annotations:
+      summary: The database cannot be reached, so writes fail.
+  - alert: LikewiseReplicaLags
+    expr: likewise_lag_seconds > 60
+    for: 2m
+    labels:
+      severity: page
+    annotations:
+      summary: A replica serves old answers.
+  - alert: LikewiseWorkersDie
+    expr: increase(likewise_worker_restarts_total[15m]) > 2
+    labels:
+      severity: ticket
+    annotations:
+      summary: Workers keep dying.
   - alert: LikewiseRefusingCalls
     expr: sum by (instance) (rate(likewise_calls_total{status="RESOURCE_EXHAUSTED"}[5m])) / sum by
       (instance) (rate(likewise_calls_total[5m])) > 0.05

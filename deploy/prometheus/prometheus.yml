@@ -3,5 +3,5 @@ global:
 rule_files: [alerts.yml]
 scrape_configs:
   - job_name: likewise
-    static_configs:
-      - targets: ["likewise:8080"]
+    dns_sd_configs: # the name has an address for each replica
+      - {names: [likewise], type: A, port: 8080}
