@@ -9,7 +9,7 @@ PROTOS := $(wildcard proto/likewise/v1/*.proto)
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test kernels lint format stubs check-stubs bench crashes soak fuzz test-deploy
+.PHONY: help demo test kernels lint format stubs check-stubs baseline bench crashes soak fuzz test-deploy
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
@@ -17,6 +17,7 @@ help:
 	@echo "make lint     check style, types, imports, the protos and the generated stubs"
 	@echo "make format   format the code and sort its imports"
 	@echo "make stubs    generate the gRPC stubs from proto/"
+	@echo "make baseline hold today's protos against breaking changes"
 	@echo "make bench    measure speed beside other libraries"
 	@echo "make test-deploy    check deploy/; needs Prometheus and docker-compose"
 	@echo "make crashes, make soak, make fuzz    the long forms of those tests"
@@ -38,6 +39,7 @@ lint: .venv/.dev check-stubs
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint proto
+	$(BIN)/buf breaking proto --against proto/baseline.binpb
 
 format: .venv/.dev
 	$(BIN)/ruff check --select I --fix .
@@ -58,6 +60,10 @@ check-stubs: .venv/.dev
 	@diff -rq -x __init__.py -x __pycache__ build/stubs/likewise/v1 client/likewise/v1 \
 		|| { echo "The stubs do not match proto/. Run: make stubs"; exit 1; }
 
+# At a release, so that what it added is held too.
+baseline: lint
+	$(BIN)/buf build proto --exclude-source-info --output proto/baseline.binpb
+
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -66,6 +72,7 @@ test-deploy: .venv/.dev
 
 crashes: .venv/.dev
 	KILL_ROUNDS=200 $(BIN)/python -m pytest tests/test_crashes.py -k kill_9
+	KILL_ROUNDS=40 $(BIN)/python -m pytest tests/test_replicas.py -k killing
 
 soak: .venv/.dev
 	$(BIN)/python tests/soak.py

@@ -1,13 +1,16 @@
 import argparse
 import importlib
 import os
+import sys
+from pathlib import Path
 
 # Before numpy loads, so that "one thread" holds for every library.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for their PostgreSQL
 
 from benchmarks.report import print_table
 
-BENCHMARKS = ["engine", "sizes", "serving", "scaling", "measures", "questions", "files"]
+BENCHMARKS = ["engine", "sizes", "serving", "scaling", "replicas", "measures", "questions", "files"]
 
 
 def main() -> None:
