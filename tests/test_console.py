@@ -198,7 +198,7 @@ def test_teaching_a_new_profile_by_tap_on_a_phone(server, client, name, visit):
     assert asked(page) == questions[3] and len(list(experts.list_feedback())) == 3
     assert list(client[name].list_feedback()) == []
 
-    for view, last in [("Models", ".rankings"), ("Cases", "table"), ("Search", ".fields")]:
+    for view, last in [("Models", ".versions"), ("Cases", "table"), ("Search", ".fields")]:
         go_to(page, view)
         expect(page.locator(last)).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -275,3 +275,12 @@ def test_light_and_dark(server, visit):
     press(page, "Switch between light and dark")
     page.reload()
     assert brightness(page) > 200
+
+
+def test_only_an_attribute_that_tells_cases_apart_names_them(server, client, name, visit):
+    base = client.create(name, houses(30), {"ignore": ["district"]})
+    expect_hits(visit(server, f"#/{name}/search?like=1"), base.retrieve(like=1))
+    client.drop(name)
+    base = client.create(name, [{"house": f"Villa {n}", **h} for n, h in enumerate(houses(30))])
+    titles = visit(server, f"#/{name}/search?like=1").locator(".hit h2")
+    expect(titles).to_have_text([hit.case["house"] for hit in base.retrieve(like=1)])

@@ -4,21 +4,27 @@ import * as api from "./api.js";
 import { valueText } from "./format.js";
 import { link } from "./place.js";
 
+const FIRST_CASES = 50;
+const FEWEST_TO_TELL = 20; // among fewer cases, any attribute may happen never to repeat
+const LONGEST_NAME = 80;
+
 export class CaseBase {
   static async load(name, profile) {
     const path = `case-bases/${encodeURIComponent(name)}`;
     const { case_base } = await api.get(path);
-    const [summaries, profiles] = await Promise.all([
+    const [summaries, profiles, { cases }] = await Promise.all([
       api.get(`${path}/attributes`),
       api.all(`${path}/profiles`, "profiles"),
+      api.get(`${path}/cases`, { page_size: FIRST_CASES }),
     ]);
-    return new CaseBase(path, case_base, summaries, profiles, profile);
+    return new CaseBase(path, case_base, summaries, cases, profiles, profile);
   }
 
-  constructor(path, described, { attributes, sampled_count }, profiles, profile) {
+  constructor(path, described, { attributes, sampled_count }, firstCases, profiles, profile) {
     const { name, schema, id_column, case_count } = described;
     Object.assign(this, { path, name, schema, attributes, profiles, profile });
     this.idColumn = id_column;
+    this.firstIds = firstCases.map((values) => values[id_column]);
     this.caseCount = case_count;
     this.isSampledWhole = sampled_count === case_count;
     this.solution = schema.solution ?? null;
@@ -32,10 +38,20 @@ export class CaseBase {
     );
     const read = new Set([...this.reads.values()].flat());
     this.compared = attributes.filter((each) => read.has(each.name));
-    // Text that is stored but not compared is most often the case's name.
-    this.label = (schema.ignore ?? []).find((each) =>
-      ["category", "text"].includes(this.types.get(each)),
-    );
+    this.label = this.#labelOf(firstCases);
+  }
+
+  /** The attribute that names a case: short text that hardly repeats, not compared or first. */
+  #labelOf(cases) {
+    const first = cases.length >= FEWEST_TO_TELL ? this.attributes.slice(0, 1) : [];
+    return [...(this.schema.ignore ?? []), ...first.map(({ name }) => name)].find((name) => {
+      const texts = new Set(cases.map((values) => this.text(values, name)));
+      return (
+        ["category", "text"].includes(this.types.get(name)) &&
+        texts.size >= cases.length * 0.9 &&
+        [...texts].every((text) => text.length <= LONGEST_NAME)
+      );
+    });
   }
 
   get(path, parameters) {

@@ -11,12 +11,9 @@ const NEAR_TIES = 0.7;
 export function learningCurve(base) {
   const element = h("div");
   const nearest = new Map(); // for each version, the hits of each query; null if it cannot search
-  let queries = null;
+  const queries = base.firstIds.slice(0, QUERIES).map((like) => ({ like }));
 
   async function hitsOf({ version }) {
-    queries ??= (await base.cases({ page_size: QUERIES })).cases.map((values) => ({
-      like: values[base.idColumn],
-    }));
     if (!nearest.has(version)) {
       const reply = await base
         .post("batch-retrieve", { queries, model: version, fields: [] })

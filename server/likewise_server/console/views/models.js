@@ -28,7 +28,7 @@ export async function modelsView(base, parameters, signal) {
   const [top, learned, curve] = [h("div"), h("section.card"), learningCurve(base)];
   const versions = h("ol.versions");
   const folded = folding(versions, 6, "versions");
-  const comparison = await versionComparison(base, parameters);
+  const comparison = versionComparison(base, parameters);
   let models = [];
   let chosen = null; // the version whose weights are shown; null follows the live one
 
@@ -158,9 +158,9 @@ export async function modelsView(base, parameters, signal) {
   );
 }
 
-function standing({ feedback_count, score, starting_score, pinned }) {
+function standing({ feedback_count, score, starting_score, pinned, learner, reason }) {
   if (pinned) return "New answers are kept, but change nothing until you resume learning.";
-  if (!feedback_count) return "It has learned from no answers yet.";
+  if (!feedback_count) return learner ? reason : "It has learned from no answers yet.";
   const learned = `It has learned from ${counted(feedback_count, "answer")}`;
   if (score === null || starting_score === null) return `${learned}: too few for a score.`;
   return `${learned}, and predicts ${percent(score)} of held-out ones. The starting weights predict ${percent(starting_score)}.`;

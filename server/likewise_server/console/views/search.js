@@ -143,9 +143,8 @@ export async function searchView(base, parameters, signal) {
 }
 
 function invitation(base) {
-  const tryOne = async () => {
-    const { cases } = await base.cases({ page_size: 50 });
-    const like = cases[Math.floor(Math.random() * cases.length)][base.idColumn];
+  const tryOne = () => {
+    const like = base.firstIds[Math.floor(Math.random() * base.firstIds.length)];
     location.hash = base.link("search", { like });
   };
   return empty(

@@ -9,11 +9,10 @@ import { jsonParameter } from "../place.js";
 import { inTurn } from "../timing.js";
 
 /** The query is the link's, or else the first case. `update` takes the models to choose from. */
-export async function versionComparison(base, parameters) {
+export function versionComparison(base, parameters) {
   const query = jsonParameter(parameters, "query");
   const where = whereOf(jsonParameter(parameters, "filters") ?? []);
-  const firstId = async () => (await base.cases({ page_size: 1 })).cases[0][base.idColumn];
-  const value = parameters.get("like") ?? (query ? "" : await firstId());
+  const value = parameters.get("like") ?? (query ? "" : base.firstIds[0]);
   const placeholder = query && "your search";
   const like = h("input", { value, placeholder, onchange: () => compare() });
   const [controls, results] = [h("div.fields"), h("div")];
@@ -47,6 +46,10 @@ export async function versionComparison(base, parameters) {
   });
 
   function update(models) {
+    controls.hidden = models.length < 2;
+    if (controls.hidden) {
+      return show(results, h("p.muted", {}, "There is only one model so far. Answers make more."));
+    }
     const usual = [models[0], models.find((model) => model.active)];
     const exists = (version) => models.some((model) => model.version === version);
     versions = chosen.map((version, side) => (exists(version) ? version : usual[side].version));
