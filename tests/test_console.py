@@ -85,6 +85,11 @@ def expect_answers(page, count):
     expect(page.locator(".question")).not_to_have_attribute("aria-busy", "true")
 
 
+def excuse_refusals(page):
+    """The browser itself reports each refused request."""
+    page.errors[:] = [error for error in page.errors if "Failed to load resource" not in error]
+
+
 def test_from_a_file_to_a_learned_model_and_back(start_server, visit, tmp_path):
     with (tmp_path / "My houses.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, houses()[0])
@@ -261,8 +266,7 @@ def test_it_asks_for_a_token_and_explains_failures(start_server, visit, tmp_path
     server.stop()
     press(page, "Try again")
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
-    # The browser itself reports each refused request.
-    page.errors[:] = [error for error in page.errors if "Failed to load resource" not in error]
+    excuse_refusals(page)
 
 
 def test_light_and_dark(server, visit):
@@ -284,3 +288,23 @@ def test_only_an_attribute_that_tells_cases_apart_names_them(server, client, nam
     base = client.create(name, [{"house": f"Villa {n}", **h} for n, h in enumerate(houses(30))])
     titles = visit(server, f"#/{name}/search?like=1").locator(".hit h2")
     expect(titles).to_have_text([hit.case["house"] for hit in base.retrieve(like=1)])
+
+
+def test_a_file_that_is_misread_or_refused_can_be_put_right(server, client, name, visit, tmp_path):
+    rows = [f"{2 + n % 3}:{n * n}" for n in range(9)]
+    (tmp_path / f"{name}.csv").write_text("\n".join(["doors:price", *rows, "5more:7\n"]))
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
+    expect(page.get_by_text("Only one column was found")).to_be_visible()
+    page.go_back()
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
+    page.get_by_label("Type of doors:price").select_option("text")
+    page.get_by_text("More options", exact=True).click()
+    page.get_by_label("Delimiter").fill(":")
+    page.get_by_label("Delimiter").blur()
+    expect(page.get_by_role("alert")).to_contain_text("category under attributes in the schema")
+    press(page, "Read it as a category")
+    press(page, "Import")
+    expect(page.get_by_text("Search 10 cases")).to_be_visible()
+    assert client[name].schema()["attributes"] == {"doors": "category", "price": "number"}
+    excuse_refusals(page)

@@ -38,7 +38,12 @@ class Upload:
         Schema.parse(schema)  # the readers count on its shape
         settings = Settings(**{name: self._setting(name) for name in SETTINGS})
         check_room()
-        return read_table(Path(self.file_name), schema, None, settings, self.content)
+        try:
+            table = read_table(Path(self.file_name), schema, None, settings, self.content)
+        except InvalidArgument as error:
+            raise InvalidArgument(_without_flags(str(error)), error.field) from None
+        table.source.notes[:] = map(_without_flags, table.source.notes)
+        return table
 
     def _setting(self, name: str) -> str | None:
         try:
@@ -47,6 +52,18 @@ class Upload:
             raise InvalidArgument(
                 f"{name} is {show(self.options[name])}, but {error}", name
             ) from None
+
+
+def _without_flags(message: str) -> str:
+    """The readers' remedies name the command line's flags. A form has fields in their place.
+
+    >>> _without_flags("Choose one with --sheet, or give --date-order ymd.")
+    'Choose one with "sheet", or give "date_order" ymd.'
+    """
+    message = message.replace("a --schema file", "the schema").replace(" with --id.", " as the id.")
+    for name in SETTINGS:
+        message = message.replace(f" --{name.replace('_', '-')}", f' "{name}"')
+    return message
 
 
 class InspectedColumn(BaseModel):

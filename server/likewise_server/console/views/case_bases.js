@@ -9,9 +9,16 @@ import { showHeader } from "../parts/header.js";
 import { currentPlace, link } from "../place.js";
 import { importView } from "./import.js";
 
+const IMPORTING = "#/?import";
+
 export async function caseBasesView(signal) {
   const page = h("div.stack.narrow");
-  const begin = (file) => file && show(page, importView(file, list));
+  const begin = (file) => {
+    if (!file) return;
+    // An address of its own, so that Back leads to the list and not out of the console.
+    if (location.hash !== IMPORTING) history.pushState(null, "", IMPORTING);
+    show(page, importView(file));
+  };
 
   async function list() {
     const bases = await api.all("case-bases", "case_bases");

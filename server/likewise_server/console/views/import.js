@@ -11,7 +11,10 @@ import { link } from "../place.js";
 import { inTurn } from "../timing.js";
 import { Corrections, schemaEditor } from "./schema_editor.js";
 
-export function importView(file, onCancel) {
+const UNSPLIT =
+  "Only one column was found. If there are more, give the delimiter under More options.";
+
+export function importView(file) {
   const corrections = new Corrections();
   const settings = {};
   const name = h("input", NAME_RULE);
@@ -19,11 +22,24 @@ export function importView(file, onCancel) {
   const editor = h("div.stack", {}, loading(`Reading ${file.name}…`));
   const status = h("div.status", { role: "status" });
   const submit = h("button.primary", { disabled: true }, "Import");
-  const cancel = button("button", "Cancel", onCancel);
+  const cancel = button("button", "Cancel", () => (location.hash = "#/"));
   let found = null;
 
   const fields = () => ({ ...settings, schema: JSON.stringify(corrections.schema()) });
-  const report = (error) => show(status, h("p.problem", { role: "alert" }, error.message));
+
+  function report({ message }) {
+    // A refused file shows no columns, so the reader's remedy needs a control of its own.
+    const [, column] = message.match(/Fix the cell, or set (.+): category under attributes/) ?? [];
+    const retype = () => {
+      corrections.types.set(column, "category");
+      return inspect();
+    };
+    show(
+      status,
+      h("p.problem", { role: "alert" }, message),
+      column && button("button", "Read it as a category", retype),
+    );
+  }
 
   const inspect = inTurn(async (isOutdated) => {
     submit.disabled = true;
@@ -34,7 +50,8 @@ export function importView(file, onCancel) {
       name.value ||= found.name;
       const size = [counted(found.case_count, "case"), counted(found.columns.length, "attribute")];
       show(top, heading(file.name, `${size.join(" with ")}. Nothing is stored until you import.`));
-      show(status);
+      const isUnsplit = found.columns.length === 1 && !found.id_column;
+      show(status, isUnsplit && h("p.notice", {}, UNSPLIT));
       submit.disabled = false;
     } catch (error) {
       if (isOutdated()) return;
@@ -81,6 +98,7 @@ export function importView(file, onCancel) {
 function moreOptions(settings, corrections, onChange) {
   const onchange = ({ target }) => {
     settings[target.name] = target.value;
+    if (["sheet", "delimiter"].includes(target.name)) corrections.forgetColumns();
     onChange();
   };
   const typed = (name, placeholder) => h("input", { name, placeholder, onchange });
@@ -97,10 +115,10 @@ function moreOptions(settings, corrections, onChange) {
     field("Sheet", typed("sheet", "name or number")),
     field("Delimiter", typed("delimiter", "automatic")),
     field("Encoding", typed("encoding", "automatic")),
-    field("Decimal mark", chosen("decimal", { point: "1.5", comma: "1,5" })),
+    field("Decimal mark", chosen("decimal", { point: "point: 1.5", comma: "comma: 1,5" })),
     field(
       "Date order",
-      chosen("date_order", { dmy: "31/12/20", mdy: "12/31/20", ymd: "20/12/31" }),
+      chosen("date_order", { dmy: "dmy: 31/12/20", mdy: "mdy: 12/31/20", ymd: "ymd: 20/12/31" }),
     ),
   );
   const more = h("textarea", { rows: 3, placeholder: example, onchange: onJson });
@@ -108,6 +126,6 @@ function moreOptions(settings, corrections, onChange) {
     "details.card",
     {},
     h("summary", {}, "More options"),
-    h("div.stack", {}, reading, field("Measures and constraints, as JSON", more)),
+    h("div.stack", {}, reading, field("More of the schema, as JSON", more)),
   );
 }

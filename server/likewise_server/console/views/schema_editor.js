@@ -16,13 +16,21 @@ export class Corrections {
   isCompared = new Map();
   json = "";
 
+  forgetColumns() {
+    Object.assign(this, new Corrections(), { json: this.json });
+  }
+
   schema() {
     const isFree = ([name]) => name !== this.id;
     const ignore = [...this.isCompared].filter((entry) => !entry[1] && isFree(entry));
-    const ordinals = [...this.orders]
-      .filter((entry) => isFree(entry) && this.types.get(entry[0]) === "ordinal")
+    // An empty measure is the type's default, in place of one that a myCBR project brings.
+    const measures = [...this.types]
+      .filter((entry) => isFree(entry) && entry[1] !== "json")
       .filter(([name]) => name !== this.solution && this.isCompared.get(name) !== false)
-      .map(([name, order]) => [name, { kind: "ordinal", order }]);
+      .map(([name, type]) => [
+        name,
+        type === "ordinal" ? { kind: "ordinal", order: this.orders.get(name) } : {},
+      ]);
     const more = this.#more();
     return {
       ...(this.id && { id: this.id }),
@@ -30,7 +38,7 @@ export class Corrections {
       ...(ignore.length && { ignore: ignore.map(([name]) => name) }),
       ...more,
       attributes: { ...Object.fromEntries([...this.types].filter(isFree)), ...more.attributes },
-      measures: { ...Object.fromEntries(ordinals), ...more.measures },
+      measures: { ...Object.fromEntries(measures), ...more.measures },
     };
   }
 
@@ -96,8 +104,9 @@ function row(column, { schema }, corrections, onChange, widest) {
     onChange();
   };
   const onCompare = ({ target }) => {
+    // What was left out unasked is compared once the schema names it.
+    if (target.checked && !corrections.isCompared.has(name)) corrections.types.set(name, type);
     corrections.isCompared.set(name, target.checked);
-    corrections.types.set(name, type); // a column that the schema names is never taken for an id
     onChange();
   };
   const types = [...new Set([...TYPES.split(" "), type])].map((each) => [each, each]);
@@ -105,7 +114,10 @@ function row(column, { schema }, corrections, onChange, widest) {
   const orderInput = { value: order && order.join(", "), onchange: onOrder, ...keyed("Order of") };
   const checkbox = { type: "checkbox", checked: isCompared, onchange: onCompare };
   const warnings = [
-    isIgnored && !corrections.isCompared.has(name) && badge("looks like an identifier"),
+    isIgnored &&
+      column.unique &&
+      !corrections.isCompared.has(name) &&
+      badge("looks like an identifier"),
     isCompared && column.unique && badge("nearly unique", "warning"),
     isCompared && column.constant && badge("one value only", "warning"),
     isCompared && column.outliers > 0 && badge(counted(column.outliers, "outlier"), "warning"),
