@@ -308,3 +308,24 @@ def test_a_file_that_is_misread_or_refused_can_be_put_right(server, client, name
     expect(page.get_by_text("Search 10 cases")).to_be_visible()
     assert client[name].schema()["attributes"] == {"doors": "category", "price": "number"}
     excuse_refusals(page)
+
+
+def test_a_hit_names_what_makes_its_distance_and_fits_a_phone(server, client, name, visit):
+    usual = {f"Attribute_{n}": "Residential_Low_Density" for n in range(7)} | {"v": [0.25] * 99}
+    odd = {f"Attribute_{n}": "Other" for n in range(6)}
+    client.create(name, [usual, usual | {"Attribute_6": "Rare"}, usual | odd, usual | odd])
+    page = visit(server, f"#/{name}/search?like=1", **PHONE)
+    expect(page.locator(".chips").first).to_contain_text("Attribute_6Rare")
+    expect(page.locator(".facts")).to_contain_text("0.25, … (99 numbers)")
+    page.get_by_role("button", name="Details").first.tap()
+    assert page.locator(".hit .scroll").evaluate("table => table.scrollWidth <= table.clientWidth")
+
+
+def test_a_short_query_shows_its_sliders_and_more_of_each_hit(server, client, name, visit):
+    client.create(name, houses(9))
+    search = 'query={"area":99,"built":1950}&weights={"area":1,"built":0}'
+    page = visit(server, f"#/{name}/search?{search}")
+    expect(page.locator(".sliders .name")).to_have_text(["area", "built"])
+    page.get_by_role("spinbutton", name="built").fill("")
+    expect(page.locator(".sliders .name")).to_have_text(["area"])
+    expect(page.locator(".chips").first).to_contain_text("district")

@@ -1,6 +1,7 @@
 // Values as people read them.
 
 const LONGEST = 400;
+const NUMBERS_SHOWN = 4;
 
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -40,7 +41,14 @@ function wholeText(value) {
 /** A value of an attribute whose type is known: a number that is a code stays as written. */
 export function valueText(value, type) {
   if (type === "datetime" && typeof value === "string") {
-    return value.replace(/T00:00:00$/, "").replace("T", " ");
+    return value
+      .replace(/T00:00:00$/, "")
+      .replace("T", " ")
+      .replace("+00:00", " UTC");
+  }
+  // Nobody reads a vector's numbers, and they would push all else off the page.
+  if (["vector", "series"].includes(type) && value?.length > NUMBERS_SHOWN * 2) {
+    return `${text(value.slice(0, NUMBERS_SHOWN))}, … (${counted(value.length, "number")})`;
   }
   return typeof value === "number" && type !== "number" ? String(value) : text(value);
 }

@@ -30,7 +30,7 @@ const TYPES = {
   number: { read: toNumber, input: { type: "number", step: "any" } },
   boolean: { read: (text) => text === "true" },
   datetime: { input: { type: "date" } },
-  text: { hint: "any words" },
+  text: { hint: "any words", input: { class: "prose" } },
   set: LIST,
   sequence: LIST,
   series: NUMBERS,

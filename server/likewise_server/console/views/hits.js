@@ -1,10 +1,11 @@
 // Hits, each with a bar of what makes up its distance, and the solution that they suggest.
 
-import { h } from "../dom.js";
+import { breakable, h } from "../dom.js";
 import { counted, number, percent, text, valueText } from "../format.js";
 import { button, sharePart, table } from "../parts/controls.js";
 
 const COLOURS = 6; // as many as plots.css has
+const NOTABLE = 0.1; // a part of a hit's distance that is named even without a colour
 
 export function hitList(base, hits, { filters, weights, k }, onBetter) {
   const colours = coloursOf(hits);
@@ -17,6 +18,7 @@ export function hitList(base, hits, { filters, weights, k }, onBetter) {
       " ",
       h("b", {}, base.text(hit.case, base.solution)),
     ];
+    const parts = partsOf(hit, colours);
     const isBetter = () => onBetter(hit.id);
     return h(
       "li.card.hit",
@@ -29,8 +31,8 @@ export function hitList(base, hits, { filters, weights, k }, onBetter) {
         solution && h("span.solution", {}, solution),
         h("span.similarity", {}, h("b", {}, percent(hit.similarity)), " similar"),
       ),
-      distanceBar(hit, colours, farthest),
-      h("dl.chips", {}, chips(base, hit, colours)),
+      distanceBar(hit, parts, farthest),
+      h("dl.chips", {}, chips(base, hit, parts)),
       details(base, hit, [
         h("a.button", { href: more, ...keyed("more") }, "More like this"),
         place > 0 && button("button", "This one is better", isBetter, keyed("better")),
@@ -52,13 +54,25 @@ function coloursOf(hits) {
   return new Map(coloured.map(({ measure }, place) => [measure, `colour-${place + 1}`]));
 }
 
-const rest = (hit, colours) => hit.explanation.filter(({ measure }) => !colours.has(measure));
+/** The parts that are named, each with its colour, and the small ones that are only counted. */
+function partsOf(hit, colours) {
+  const coloured = hit.explanation.filter(({ measure }) => colours.has(measure));
+  const others = hit.explanation.filter((part) => part.share > 0 && !coloured.includes(part));
+  const isNotable = ({ share }) => share >= hit.distance * NOTABLE;
+  const named = [...coloured, ...others.filter(isNotable).sort((a, b) => b.share - a.share)];
+  return {
+    named: named.map((part) => ({
+      ...part,
+      colour: colours.get(part.measure) ?? "colour-notable",
+    })),
+    rest: others.filter((part) => !isNotable(part)),
+  };
+}
 
-function distanceBar(hit, colours, farthest) {
-  const others = rest(hit, colours).reduce((sum, { share }) => sum + share, 0);
-  const parts = hit.explanation
-    .filter(({ measure }) => colours.has(measure))
-    .map(({ measure, share }) => [measure, share, colours.get(measure)])
+function distanceBar(hit, { named, rest }, farthest) {
+  const others = rest.reduce((sum, { share }) => sum + share, 0);
+  const parts = named
+    .map(({ measure, share, colour }) => [measure, share, colour])
     .concat([["all others", others, "colour-other"]])
     .filter(([, share]) => share > 0)
     .map(([name, share, colour]) =>
@@ -76,18 +90,25 @@ function measureText(base, measure, value) {
   return more.length ? text(value) : valueText(value, base.types.get(first));
 }
 
-function chips(base, hit, colours) {
+function chips(base, hit, { named, rest }) {
   const chip = (colour, name, value) =>
     h(`div.${colour}`, {}, h("dt", {}, name), h("dd", { title: value }, value));
-  const differing = rest(hit, colours).filter(({ share }) => share > 0).length;
+  // After a short query, the hit would say nothing but what was asked for.
+  const context = unexplained(base, hit)
+    .filter((name) => name !== base.solution && name !== base.label)
+    .slice(0, Math.max(COLOURS - named.length, 0));
   return [
-    hit.explanation
-      .filter(({ measure }) => colours.has(measure))
-      .map(({ measure, case_value }) =>
-        chip(colours.get(measure), measure, measureText(base, measure, case_value)),
-      ),
-    differing > 0 && chip("colour-other", counted(differing, "other difference"), ""),
+    named.map(({ measure, case_value, colour }) =>
+      chip(colour, measure, measureText(base, measure, case_value)),
+    ),
+    rest.length > 0 && chip("colour-other", counted(rest.length, "other difference"), ""),
+    context.map((name) => chip("context", name, base.text(hit.case, name))),
   ];
+}
+
+function unexplained(base, hit) {
+  const explained = new Set(hit.explanation.flatMap(({ measure }) => base.reads.get(measure)));
+  return [...base.types.keys()].filter((name) => !explained.has(name));
 }
 
 /** The row of actions, and below it the whole case once that is asked for. */
@@ -109,10 +130,9 @@ function wholeCase(base, hit) {
     h(
       "tr",
       {},
-      h("th", { scope: "row" }, name),
-      cells.map((cell) => h("td", {}, cell)),
+      h("th", { scope: "row" }, breakable(name)),
+      cells.map((cell) => h("td", {}, typeof cell === "string" ? breakable(cell) : cell)),
     );
-  const explained = new Set(hit.explanation.flatMap(({ measure }) => base.reads.get(measure)));
   const rows = [
     hit.explanation
       .toSorted((a, b) => b.share - a.share)
@@ -124,9 +144,9 @@ function wholeCase(base, hit) {
           share > 0 && sharePart(share / hit.distance),
         ),
       ),
-    [base.idColumn, ...base.types.keys()]
-      .filter((name) => !explained.has(name))
-      .map((name) => row(name, "", base.text(hit.case, name), "")),
+    [base.idColumn, ...unexplained(base, hit)].map((name) =>
+      row(name, "", base.text(hit.case, name), ""),
+    ),
   ];
   const titles = ["Attribute", "Yours", "This case", `Part of ${number(+hit.distance.toFixed(4))}`];
   return table("table.whole", `All of case ${hit.id}`, titles, rows);

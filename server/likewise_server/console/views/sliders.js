@@ -91,10 +91,7 @@ export function weightSliders(model, given, onChange, onMakeLive) {
       if (!own) render();
     },
     limitTo(measures) {
-      // A measure at 0 is in no explanation, but its slider must stay under the user's hand.
-      const isNew = (measure) => inUse && !inUse.includes(measure);
-      const isKept = own && measures && inUse && !measures.some(isNew);
-      if (isKept || JSON.stringify(measures) === JSON.stringify(inUse)) return;
+      if (JSON.stringify(measures) === JSON.stringify(inUse)) return;
       inUse = measures;
       render();
     },
