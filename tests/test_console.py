@@ -329,3 +329,15 @@ def test_a_short_query_shows_its_sliders_and_more_of_each_hit(server, client, na
     page.get_by_role("spinbutton", name="built").fill("")
     expect(page.locator(".sliders .name")).to_have_text(["area"])
     expect(page.locator(".chips").first).to_contain_text("district")
+
+
+def test_a_damaged_link_and_a_changed_schema_are_no_dead_end(server, client, name, visit):
+    base = client.create(name, houses(9))
+    page = visit(server, f"#/{name}/cases?filters=5")
+    expect(page.get_by_role("alert")).to_contain_text("This link is damaged")
+    page.goto(page.url.replace("cases?filters=5", 'search?query={"gone":1}'))
+    page.get_by_role("link", name="New search").click()
+    expect(page.get_by_text("Search 9 cases")).to_be_visible()
+    base.update_schema({"attributes": {"rooms": "number"}})
+    expect(page.get_by_role("spinbutton", name="rooms")).to_be_visible()
+    excuse_refusals(page)

@@ -54,6 +54,13 @@ export class CaseBase {
     });
   }
 
+  /** True once it has another schema, or its first cases. */
+  async isOutdated() {
+    const { schema, case_count } = (await api.get(this.path)).case_base;
+    const isFilled = case_count > 0 && !this.caseCount;
+    return isFilled || JSON.stringify(schema) !== JSON.stringify(this.schema);
+  }
+
   get(path, parameters) {
     return api.get(`${this.path}/${path}`, { profile: this.profile, ...parameters });
   }

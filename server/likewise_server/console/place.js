@@ -1,7 +1,7 @@
 // Where the user is. It is all in the address, so any view can be bookmarked or shared:
 // #/houses/search?profile=dealers&like=17
 
-import { parse } from "./api.js";
+import { ApiError, parse } from "./api.js";
 
 export function currentPlace() {
   const [path, query] = location.hash.slice(1).split(/\?(.*)/s);
@@ -17,10 +17,13 @@ export function link(name, view, parameters = {}) {
 }
 
 /** A parameter that holds JSON, or null. */
-export function jsonParameter(parameters, name) {
+export function jsonParameter(parameters, name, isSound = () => true) {
   try {
-    return parse(parameters.get(name));
+    const value = parse(parameters.get(name));
+    if (value === null || isSound(value)) return value;
   } catch {
-    throw new Error(`This link is damaged: its ${name} cannot be read. Was it cut short?`);
+    // as damaged as a value of the wrong shape
   }
+  const message = `This link is damaged: its ${name} cannot be read. Was it cut short?`;
+  throw new ApiError("INVALID_ARGUMENT", message);
 }

@@ -19,10 +19,10 @@ export function inTurn(work) {
   };
 }
 
-/** Runs `work` every second while the page is seen, until it returns true or `signal` aborts. */
-export async function poll(signal, work) {
+/** Runs `work` every so often while the page is seen, until it returns true or `signal` aborts. */
+export async function poll(signal, work, seconds = 1) {
   for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, 1000));
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
     if (signal.aborted) return;
     try {
       if (!document.hidden && (await work())) return;

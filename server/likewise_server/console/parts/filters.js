@@ -1,6 +1,7 @@
 // An editor of filters. A filter is [attribute, operator, value], and a case must pass them all.
 
 import { h, show } from "../dom.js";
+import { jsonParameter } from "../place.js";
 import { button, select } from "./controls.js";
 import { valueInput } from "./value_input.js";
 
@@ -17,6 +18,9 @@ const OPERATORS = {
   set: { $contains: "contains" },
   sequence: { $contains: "contains" },
 };
+
+export const filtersIn = (parameters) =>
+  jsonParameter(parameters, "filters", (filters) => filters.every(Array.isArray)) ?? [];
 
 /** The filters that are complete, as the API takes them; null if there are none. */
 export function whereOf(filters) {

@@ -10,7 +10,7 @@ export const loading = (text = "Loading…") =>
 export const empty = (title, text, ...actions) =>
   h("div.state", {}, h("h2", {}, title), h("p.muted", {}, text), h("div.row", {}, actions));
 
-export function failed(error, retry) {
+export function failed(error, retry, wayOut) {
   const changeToken = async () => (await askForToken()) && retry();
   return h(
     "div.state.failed",
@@ -22,6 +22,7 @@ export function failed(error, retry) {
       {},
       error.status !== "INVALID_ARGUMENT" && button("button", "Try again", retry),
       error.status === "PERMISSION_DENIED" && button("button", "Use another token", changeToken),
+      wayOut,
     ),
   );
 }

@@ -3,15 +3,14 @@
 import { h, show } from "../dom.js";
 import { counted } from "../format.js";
 import { button, heading, table } from "../parts/controls.js";
-import { filterEditor, whereOf } from "../parts/filters.js";
+import { filterEditor, filtersIn, whereOf } from "../parts/filters.js";
 import { empty, failed } from "../parts/states.js";
-import { jsonParameter } from "../place.js";
 import { inTurn } from "../timing.js";
 
 const PAGE_SIZE = 50;
 
 export async function casesView(base, parameters) {
-  const filters = jsonParameter(parameters, "filters") ?? [];
+  const filters = filtersIn(parameters);
   const results = h("div.stack");
   let tokens = [""]; // of the pages up to this one
 

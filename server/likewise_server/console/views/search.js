@@ -4,7 +4,7 @@ import { h, show } from "../dom.js";
 import { counted } from "../format.js";
 import { button, select, sideCard } from "../parts/controls.js";
 import { ask, toast } from "../parts/dialogs.js";
-import { filterEditor, whereOf } from "../parts/filters.js";
+import { filterEditor, filtersIn, whereOf } from "../parts/filters.js";
 import { empty, failed } from "../parts/states.js";
 import { jsonParameter } from "../place.js";
 import { inTurn, poll } from "../timing.js";
@@ -19,7 +19,7 @@ export async function searchView(base, parameters, signal) {
   const search = {
     like: parameters.get("like"),
     query: jsonParameter(parameters, "query") ?? {},
-    filters: jsonParameter(parameters, "filters") ?? [],
+    filters: filtersIn(parameters),
     weights: jsonParameter(parameters, "weights"),
     k: jsonParameter(parameters, "k"),
   };
@@ -52,7 +52,7 @@ export async function searchView(base, parameters, signal) {
           : empty("No case passes the filters", "Loosen one, or remove it."),
       );
     } catch (error) {
-      show(results, failed(error, run));
+      show(results, failed(error, run, h("a.button", { href: base.link("search") }, "New search")));
     }
     results.ariaBusy = null;
   });

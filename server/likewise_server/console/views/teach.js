@@ -20,11 +20,18 @@ export async function teachView(base, _, signal) {
   const progress = progressCard();
   const weights = weightsPlot();
   const live = h("p.small", { role: "status" });
+  const side = h(
+    "div.stack.side",
+    { hidden: true },
+    card("Progress", progress.element, live),
+    card("Weights", weights.element),
+  );
   let question = null;
   let isBusy = false;
 
   function present(next) {
     question = next;
+    side.hidden = false;
     show(stage, comparison(base, question, { left: () => act("left"), right: () => act("right") }));
     progress.update(question);
     weights.update(question.weights);
@@ -121,12 +128,7 @@ export async function teachView(base, _, signal) {
       stage,
       h("div.dock.answers", {}, [...buttons.values()], progress.brief),
     ),
-    h(
-      "div.stack.side",
-      {},
-      card("Progress", progress.element, live),
-      card("Weights", weights.element),
-    ),
+    side,
   );
 }
 

@@ -3,7 +3,7 @@
 import { h, show } from "../dom.js";
 import { percent } from "../format.js";
 import { badge, card, field, select } from "../parts/controls.js";
-import { whereOf } from "../parts/filters.js";
+import { filtersIn, whereOf } from "../parts/filters.js";
 import { failed } from "../parts/states.js";
 import { jsonParameter } from "../place.js";
 import { inTurn } from "../timing.js";
@@ -11,7 +11,7 @@ import { inTurn } from "../timing.js";
 /** The query is the link's, or else the first case. `update` takes the models to choose from. */
 export function versionComparison(base, parameters) {
   const query = jsonParameter(parameters, "query");
-  const where = whereOf(jsonParameter(parameters, "filters") ?? []);
+  const where = whereOf(filtersIn(parameters));
   const value = parameters.get("like") ?? (query ? "" : base.firstIds[0]);
   const placeholder = query && "your search";
   const like = h("input", { value, placeholder, onchange: () => compare() });
