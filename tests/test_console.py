@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from likewise import Pick, Triplet
 from programs import program
+from test_mycbr import CARS, TWO, write
 from waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -317,6 +318,8 @@ def test_a_hit_names_what_makes_its_distance_and_fits_a_phone(server, client, na
     page = visit(server, f"#/{name}/search?like=1", **PHONE)
     expect(page.locator(".chips").first).to_contain_text("Attribute_6Rare")
     expect(page.locator(".facts")).to_contain_text("0.25, … (99 numbers)")
+    page.get_by_role("button", name="See the hits").tap()
+    expect(page.locator(".hit").first).to_be_in_viewport()
     page.get_by_role("button", name="Details").first.tap()
     assert page.locator(".hit .scroll").evaluate("table => table.scrollWidth <= table.clientWidth")
 
@@ -341,3 +344,15 @@ def test_a_damaged_link_and_a_changed_schema_are_no_dead_end(server, client, nam
     base.update_schema({"attributes": {"rooms": "number"}})
     expect(page.get_by_role("spinbutton", name="rooms")).to_be_visible()
     excuse_refusals(page)
+
+
+def test_corrections_win_over_a_mycbr_project(server, client, name, visit, tmp_path):
+    write(CARS, TWO, tmp_path / f"{name}.prj")
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.prj")
+    page.get_by_label("Compare code").check()
+    page.get_by_label("Type of price").select_option("category")
+    press(page, "Import")
+    expect(page.get_by_text("Search 2 cases")).to_be_visible()
+    kinds = {title: each["kind"] for title, each in client[name].schema()["measures"].items()}
+    assert kinds == {"price": "equal", "paint": "table", "code": "linear"}

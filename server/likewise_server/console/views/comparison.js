@@ -9,7 +9,7 @@ const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** In a wide case, what can decide the answer comes first, and the rest is folded away. */
 export function comparison(base, { cases: [anchor, left, right], weights }, choose) {
-  const compared = base.compared.map(({ name }) => name);
+  const compared = base.compared.map(({ name }) => name).filter((name) => name !== base.label);
   const others = [...base.types.keys()].filter(
     (name) => !compared.includes(name) && name !== base.label,
   );

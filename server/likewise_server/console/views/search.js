@@ -137,6 +137,7 @@ export async function searchView(base, parameters, signal) {
         filterEditor(base, search.filters, () => change({})),
       ),
       sliders.element,
+      button("button.primary.to-hits", "See the hits", () => results.scrollIntoView()),
     ),
     results,
   );
