@@ -235,6 +235,11 @@ def test_a_malformed_request_is_explained(api, base, path, body, message):
     assert base.count() == len(cars())
 
 
+def test_a_word_for_a_number_in_an_address_is_named(api, name):
+    refusal = api.refusal("GET", f"case-bases/{name}/models/latest")
+    assert refusal["message"].startswith('version is "latest", but it takes a whole number')
+
+
 def test_a_file_is_inspected_and_imported(api, client, name):
     file = {
         "file": ("Gebrauchte Wägen.csv", "Nr;Marke;Preis\n007;Ä;1,5\n8;B;2,5\n".encode("cp1252"))

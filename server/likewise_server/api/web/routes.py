@@ -68,7 +68,12 @@ class Route:
         member = self.whole_request.members.get(name)
         if member is None or (member.field.type == member.field.TYPE_STRING and name != "where"):
             return text
-        value = read_json(text, name)
+        try:
+            value = read_json(text, name)
+        except InvalidArgument:
+            if name == "where":
+                raise
+            return text  # its form says what it takes
         return text if value is None else value
 
 
