@@ -284,7 +284,9 @@ def test_light_and_dark(server, visit):
 
 def test_only_an_attribute_that_tells_cases_apart_names_them(server, client, name, visit):
     base = client.create(name, houses(30), {"ignore": ["district"]})
-    expect_hits(visit(server, f"#/{name}/search?like=1"), base.retrieve(like=1))
+    page = visit(server, f"#/{name}/search?like=1")
+    expect_hits(page, base.retrieve(like=1))
+    page.close()  # or it may ask for the case base while there is none
     client.drop(name)
     base = client.create(name, [{"house": f"Villa {n}", **h} for n, h in enumerate(houses(30))])
     titles = visit(server, f"#/{name}/search?like=1").locator(".hit h2")
