@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from likewise import Pick, Triplet
 from programs import program
+from test_mycbr import CARS, TWO, write
 from waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -83,6 +84,11 @@ def asked(page):
 def expect_answers(page, count):
     expect(page.locator(".figures b")).to_have_text(re.compile(rf"^{count} answers?$"))
     expect(page.locator(".question")).not_to_have_attribute("aria-busy", "true")
+
+
+def excuse_refusals(page):
+    """The browser itself reports each refused request."""
+    page.errors[:] = [error for error in page.errors if "Failed to load resource" not in error]
 
 
 def test_from_a_file_to_a_learned_model_and_back(start_server, visit, tmp_path):
@@ -198,7 +204,7 @@ def test_teaching_a_new_profile_by_tap_on_a_phone(server, client, name, visit):
     assert asked(page) == questions[3] and len(list(experts.list_feedback())) == 3
     assert list(client[name].list_feedback()) == []
 
-    for view, last in [("Models", ".rankings"), ("Cases", "table"), ("Search", ".fields")]:
+    for view, last in [("Models", ".versions"), ("Cases", "table"), ("Search", ".fields")]:
         go_to(page, view)
         expect(page.locator(last)).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -261,8 +267,7 @@ def test_it_asks_for_a_token_and_explains_failures(start_server, visit, tmp_path
     server.stop()
     press(page, "Try again")
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
-    # The browser itself reports each refused request.
-    page.errors[:] = [error for error in page.errors if "Failed to load resource" not in error]
+    excuse_refusals(page)
 
 
 def test_light_and_dark(server, visit):
@@ -275,3 +280,81 @@ def test_light_and_dark(server, visit):
     press(page, "Switch between light and dark")
     page.reload()
     assert brightness(page) > 200
+
+
+def test_only_an_attribute_that_tells_cases_apart_names_them(server, client, name, visit):
+    base = client.create(name, houses(30), {"ignore": ["district"]})
+    page = visit(server, f"#/{name}/search?like=1")
+    expect_hits(page, base.retrieve(like=1))
+    page.close()  # or it may ask for the case base while there is none
+    client.drop(name)
+    base = client.create(name, [{"house": f"Villa {n}", **h} for n, h in enumerate(houses(30))])
+    titles = visit(server, f"#/{name}/search?like=1").locator(".hit h2")
+    expect(titles).to_have_text([hit.case["house"] for hit in base.retrieve(like=1)])
+
+
+def test_a_file_that_is_misread_or_refused_can_be_put_right(server, client, name, visit, tmp_path):
+    rows = [f"{2 + n % 3}:{n * n}" for n in range(9)]
+    (tmp_path / f"{name}.csv").write_text("\n".join(["doors:price", *rows, "5more:7\n"]))
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
+    expect(page.get_by_text("Only one column was found")).to_be_visible()
+    page.go_back()
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
+    page.get_by_label("Type of doors:price").select_option("text")
+    page.get_by_text("More options", exact=True).click()
+    page.get_by_label("Delimiter").fill(":")
+    page.get_by_label("Delimiter").blur()
+    expect(page.get_by_role("alert")).to_contain_text("category under attributes in the schema")
+    press(page, "Read it as a category")
+    press(page, "Import")
+    expect(page.get_by_text("Search 10 cases")).to_be_visible()
+    assert client[name].schema()["attributes"] == {"doors": "category", "price": "number"}
+    excuse_refusals(page)
+
+
+def test_a_hit_names_what_makes_its_distance_and_fits_a_phone(server, client, name, visit):
+    usual = {f"Attribute_{n}": "Residential_Low_Density" for n in range(7)} | {"v": [0.25] * 99}
+    odd = {f"Attribute_{n}": "Other" for n in range(6)}
+    client.create(name, [usual, usual | {"Attribute_6": "Rare"}, usual | odd, usual | odd])
+    page = visit(server, f"#/{name}/search?like=1", **PHONE)
+    expect(page.locator(".chips").first).to_contain_text("Attribute_6Rare")
+    expect(page.locator(".facts")).to_contain_text("0.25, … (99 numbers)")
+    page.get_by_role("button", name="See the hits").tap()
+    expect(page.locator(".hit").first).to_be_in_viewport()
+    page.get_by_role("button", name="Details").first.tap()
+    assert page.locator(".hit .scroll").evaluate("table => table.scrollWidth <= table.clientWidth")
+
+
+def test_a_short_query_shows_its_sliders_and_more_of_each_hit(server, client, name, visit):
+    client.create(name, houses(9))
+    search = 'query={"area":99,"built":1950}&weights={"area":1,"built":0}'
+    page = visit(server, f"#/{name}/search?{search}")
+    expect(page.locator(".sliders .name")).to_have_text(["area", "built"])
+    page.get_by_role("spinbutton", name="built").fill("")
+    expect(page.locator(".sliders .name")).to_have_text(["area"])
+    expect(page.locator(".chips").first).to_contain_text("district")
+
+
+def test_a_damaged_link_and_a_changed_schema_are_no_dead_end(server, client, name, visit):
+    base = client.create(name, houses(9))
+    page = visit(server, f"#/{name}/cases?filters=5")
+    expect(page.get_by_role("alert")).to_contain_text("This link is damaged")
+    page.goto(page.url.replace("cases?filters=5", 'search?query={"gone":1}'))
+    page.get_by_role("link", name="New search").click()
+    expect(page.get_by_text("Search 9 cases")).to_be_visible()
+    base.update_schema({"attributes": {"rooms": "number"}})
+    expect(page.get_by_role("spinbutton", name="rooms")).to_be_visible()
+    excuse_refusals(page)
+
+
+def test_corrections_win_over_a_mycbr_project(server, client, name, visit, tmp_path):
+    write(CARS, TWO, tmp_path / f"{name}.prj")
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.prj")
+    page.get_by_label("Compare code").check()
+    page.get_by_label("Type of price").select_option("category")
+    press(page, "Import")
+    expect(page.get_by_text("Search 2 cases")).to_be_visible()
+    kinds = {title: each["kind"] for title, each in client[name].schema()["measures"].items()}
+    assert kinds == {"price": "equal", "paint": "table", "code": "linear"}
