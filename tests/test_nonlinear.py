@@ -231,6 +231,16 @@ def test_the_weighted_ensemble_is_the_posters_formula(client, name):
     assert near / far == pytest.approx(expected, rel=0.05)
 
 
+def test_a_query_of_only_what_bed_gives_no_weight_still_ranks_by_it(client, name):
+    """The noise differs within a class, and less between the classes."""
+    rows = [{"x": n % 2, "noise": 0 if n % 2 else n % 4 * 5 - 5, "kind": n % 2} for n in range(8)]
+    rows += [{"x": 0, "noise": noise, "kind": 0} for noise in (-5, 5) * 40]
+    base = client.create(name, rows, {"solution": "kind", "attributes": {"kind": "category"}})
+    assert base.train("bed_weighted").weights["noise"] == 0
+    hits = base.retrieve({"noise": 4}, k=len(rows))
+    assert list(dict.fromkeys(hit.case["noise"] for hit in hits)) == [5, 0, -5]
+
+
 def test_bed_with_nothing_to_learn_from_says_what_it_needs(client, name):
     with pytest.raises(likewise.FailedPrecondition, match="different solutions"):
         client.create(name, [{"x": 1}, {"x": 2}]).train("bed")

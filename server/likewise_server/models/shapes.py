@@ -29,7 +29,9 @@ class Shapes(Model):
         at_one = np.array(
             [_along(np.ones(1), *curve)[0] for curve in zip(gaps, heights, strict=True)]
         )
-        heights = heights / np.where(at_one > 0, at_one, 1)[:, None]
+        # A curve with no weight is made straight, for a query that has no other measure.
+        rises = at_one[:, None] > 0
+        heights = np.where(rises, heights / np.where(rises, at_one[:, None], 1), gaps)
         return cls(weights=normalised(at_one), gaps=gaps.tolist(), heights=heights.tolist())
 
     @cached_property
