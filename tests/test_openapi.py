@@ -25,6 +25,7 @@ parameters = { "path.case_base" = "spare" }
 
 def test_every_call_but_the_streams_is_documented(server):
     paths = Api(server)("GET", "openapi.json")["paths"]
+    assert Api(server)("GET", "/openapi.json")["paths"] == paths
     operations = {each["operationId"] for path in paths.values() for each in path.values()}
     calls = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods
     assert {c.name for c in calls if not (c.client_streaming or c.server_streaming)} <= operations

@@ -1,15 +1,14 @@
 """The way from a command to the server: the public SDK."""
 
-import functools
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from likewise_server.cli.options import option
+from likewise_server.cli.options import Command, option, with_options
 from likewise_server.errors import Error
 
 if TYPE_CHECKING:
@@ -42,27 +41,15 @@ _CREDENTIALS: dict[str, tuple[Any, Any]] = {
 _given: ContextVar[dict[str, Any]] = ContextVar("credentials")
 
 
-def with_credentials(command: Callable[..., None]) -> Callable[..., None]:
+def with_credentials(command: Command) -> Command:
     """Gives a command that takes --server the options that secure its connection too."""
-    signature = inspect.signature(command)
-    if "server" not in signature.parameters:
-        return command
+    takes_server = "server" in inspect.signature(command).parameters
+    return with_options(command, _CREDENTIALS, _remember) if takes_server else command
 
-    @functools.wraps(command)
-    def secured(**given: Any) -> None:
-        _given.set({name: given.pop(name) for name in _CREDENTIALS})
-        command(**given)
 
-    parameters = [*signature.parameters.values()]
-    for name, (annotation, default) in _CREDENTIALS.items():
-        parameters.append(
-            signature.parameters["server"].replace(
-                name=name, default=default, annotation=annotation
-            )
-        )
-    vars(secured)["__signature__"] = signature.replace(parameters=parameters)
-    secured.__annotations__ = {each.name: each.annotation for each in parameters}
-    return secured
+def _remember(credentials: dict[str, Any]) -> dict[str, Any]:
+    _given.set(credentials)
+    return {}
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -122,26 +122,36 @@ _SETTINGS = {
 }
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command --sheet, --delimiter and the like in place of its parameter `settings`."""
+Command = Callable[..., None]
+
+
+def with_options(
+    command: Command,
+    added: Mapping[str, tuple[Any, Any]],
+    take: Callable[[dict[str, Any]], dict[str, Any]],
+    replacing: str = "",
+) -> Command:
+    """Adds options, each an annotation and a default. `take` makes arguments of their values."""
 
     @functools.wraps(command)
-    def with_settings(**given: Any) -> None:
-        settings = Settings(**{name: given.pop(name) for name in _SETTINGS})
-        command(**given, settings=settings)
+    def extended(**given: Any) -> None:
+        arguments = take({name: given.pop(name) for name in added})
+        command(**given, **arguments)
 
     signature = inspect.signature(command)
-    parameters = []
-    for parameter in signature.parameters.values():
-        if parameter.name != "settings":
-            parameters.append(parameter)
-            continue
-        for name, (metavar, text) in _SETTINGS.items():
-            flag = option(
-                "--" + name.replace("_", "-"), metavar=metavar, help=text, callback=_checked_setting
-            )
-            annotation = Annotated[str | None, flag]
-            parameters.append(parameter.replace(name=name, default=None, annotation=annotation))
-    vars(with_settings)["__signature__"] = signature.replace(parameters=parameters)
-    with_settings.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_settings
+    parameters = [each for each in signature.parameters.values() if each.name != replacing]
+    for name, (annotation, default) in added.items():
+        parameters.append(parameters[-1].replace(name=name, default=default, annotation=annotation))
+    vars(extended)["__signature__"] = signature.replace(parameters=parameters)
+    extended.__annotations__ = {each.name: each.annotation for each in parameters}
+    return extended
+
+
+def reads_files(command: Command) -> Command:
+    """Gives a command --sheet, --delimiter and the like in place of its parameter `settings`."""
+    added = {}
+    for name, (metavar, text) in _SETTINGS.items():
+        flag = "--" + name.replace("_", "-")
+        declared = option(flag, metavar=metavar, help=text, callback=_checked_setting)
+        added[name] = Annotated[str | None, declared], None
+    return with_options(command, added, lambda values: {"settings": Settings(**values)}, "settings")

@@ -109,6 +109,10 @@ def serve(
             help="How long one round of training may take before the trainer is restarted.",
         ),
     ] = 120,
+    models: Annotated[
+        Path | None,
+        option("--models", metavar="DIR", help="A folder of embedding models, each in its own."),
+    ] = None,
     log_level: Annotated[
         LogLevel, option("--log-level", case_sensitive=False, help="How much to log on stderr.")
     ] = LogLevel.INFO,
@@ -120,6 +124,8 @@ def serve(
         # Requests are what runs in parallel. Idle BLAS threads would spin on the cores they need.
         for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
+        if models:  # the trainer and the workers need it too
+            os.environ["LIKEWISE_MODELS"] = str(models)
         given = case_files.given_schema(schema, id_column, solution)
         flags = {"--schema": schema, "--id": id_column, "--solution": solution}
         described = [f"{flag}={value}" for flag, value in flags.items() if value]

@@ -43,11 +43,15 @@ const exactly = (_, value, { source } = {}) =>
 
 export const parse = (text) => JSON.parse(text, exactly);
 
+// The last that a reply named. Sent along, it makes any replica show this page its own writes.
+let revision = 0;
+
 // XMLHttpRequest, since fetch does not report an upload's progress.
 function send(method, path, body, token, onProgress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open(method, `v1/${path}`);
+    request.setRequestHeader("Likewise-Revision", revision);
     if (token) request.setRequestHeader("Authorization", `Bearer ${token}`);
     if (typeof body === "string") request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
@@ -60,8 +64,14 @@ function send(method, path, body, token, onProgress) {
 
 async function call(method, path, body, onProgress) {
   const token = sessionStorage.getItem("token");
+  const demanded = revision;
   const { status, responseText } = await send(method, path, body, token, onProgress);
-  if (status === 200) return parse(responseText);
+  if (status === 200) {
+    const reply = parse(responseText);
+    // Less than was sent means that the store was replaced by an older one.
+    if (reply.revision > revision || reply.revision < demanded) revision = reply.revision;
+    return reply;
+  }
   const error = errorOf(status, responseText);
   if (status === 401) {
     const isNewer = sessionStorage.getItem("token") !== token;

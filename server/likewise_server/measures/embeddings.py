@@ -30,7 +30,7 @@ class Embedding(OnVectors):
 
     metric = COSINE
 
-    model: str  # a name on the Hugging Face hub, or of a folder in LIKEWISE_MODELS
+    model: str  # a name on the Hugging Face hub, or of a folder in --models
     loaded: bool = False  # fitted: so a model that cannot be had refuses the schema, not a query
 
     @property
@@ -87,7 +87,7 @@ def _encoder(name: str) -> _Encoder:
     if not _NAME.fullmatch(name):  # a client must not name any path on the server
         raise InvalidArgument(
             f"{show(name)} is not a model's name. Give a hub name, such as "
-            "Xenova/all-MiniLM-L6-v2, or the name of a folder in the server's LIKEWISE_MODELS.",
+            "Xenova/all-MiniLM-L6-v2, or the name of a folder in the server's --models.",
             "schema",
         )
     try:
@@ -116,5 +116,5 @@ def _file(model: str, *places: str) -> Path:
                 failure = error
     raise FailedPrecondition(
         f"Cannot fetch {places[-1]} of model {show(model)} ({type(failure).__name__}). "
-        "Check the name, or put the model in a folder in the server's LIKEWISE_MODELS."
+        "Check the name, or put the model in a folder in the server's --models."
     )

@@ -13,7 +13,8 @@ from likewise_server.api.web.uploads import UploadCalls
 
 _INTRODUCTION = (
     "Finds the most similar past cases, and learns what similar means from feedback. "
-    "In a request, null is the same as a member that is left out."
+    "In a request, null is the same as a member that is left out. With replicas, send the last "
+    "revision that you saw as the header Likewise-Revision, and no reply is older."
 )
 _NAME = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$"}
 _TEXT = {"type": "string"}

@@ -78,7 +78,7 @@ class HttpPort:
         routes = [
             *self.api.endpoints(),
             Route("/v1/openapi.json", _openapi),
-            Route("/openapi.json", _openapi),
+            Route("/openapi.json", _openapi),  # where tools look first
             Route("/healthz", _alive),
             Route("/readyz", self._ready),
             Route("/metrics", self._metrics),

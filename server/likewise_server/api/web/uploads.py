@@ -68,6 +68,7 @@ def _without_flags(message: str) -> str:
 
 class InspectedColumn(BaseModel):
     name: str
+    type: str
     missing: float = Field(description="The share of the cases that have no value.")
     least: Any = Field(description="Of a number or datetime.")
     greatest: Any = Field(description="Of a number or datetime.")
@@ -139,6 +140,7 @@ def _described(
     least, greatest = exact or (summary.least, summary.greatest)
     return InspectedColumn(
         name=name,
+        type=summary.type,
         missing=column.missing,
         least=least,
         greatest=greatest,
