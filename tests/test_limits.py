@@ -3,10 +3,12 @@
 import dataclasses
 import re
 import threading
+import time
 from pathlib import Path
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
@@ -14,6 +16,7 @@ import likewise
 from likewise._server_process import ServerProcess
 from likewise.v1 import cases_pb2
 from likewise_server.limits import Limits
+from web import metric
 from wire import channel_to, numbers, stub_for
 
 TIGHT = (
@@ -121,6 +124,20 @@ def test_a_write_that_would_not_fit_in_memory_is_refused_and_reads_go_on(start_s
     with pytest.raises(likewise.ResourceExhausted, match="limit memory_bytes is"):
         client.create("wordy", [{"text": f"{n:03}" * 350_000} for n in range(80)])
     assert client.list() == ["small"] and small.retrieve({"x": 1})
+
+
+def test_a_merge_that_would_not_fit_in_memory_is_put_off(start_server):
+    server = start_server()
+    idle = psutil.Process(server.process.pid).memory_info().rss
+    server.client.create("wide", {f"x{n}": np.arange(100_000.0) for n in range(100)})
+    limit = idle + 2 * int(metric(server, 'case_bytes{case_base="wide"}'))
+    server.stop()
+
+    server = start_server(None, "--limit", f"memory_bytes={limit}")
+    cases, process = server.client["wide"], psutil.Process(server.process.pid)
+    cases.delete(where={"x0": {"$lt": 20_000}})  # enough to call for a merge
+    peak = max(time.sleep(0.01) or process.memory_info().rss for _ in range(200))
+    assert peak < limit and cases.retrieve({"x0": 0})[0].case["x0"] == 20_000
 
 
 def test_a_reply_of_50_mb_just_comes(client, name):

@@ -109,6 +109,7 @@ def test_a_missing_plug_in_disables_only_its_case_bases_and_loses_nothing(
     monkeypatch.setattr(upkeep, "_MOST_RECORDS", 0)
     with closing(open_store(server.data)) as store:
         upkeep.cut_log(Journal(store))
-        assert all(backlog.records <= 1 for backlog in store.backlogs().values())
+        with store.reading() as tables:
+            assert all(backlog.records <= 1 for backlog in tables.backlogs().values())
 
     assert everything(start_server().client["shops"]) == before

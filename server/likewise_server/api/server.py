@@ -134,5 +134,5 @@ class Server:
 
     def _drain(self) -> None:
         self._draining.set()
-        self._http.api.close()
+        self._http.api.close(_DRAIN_SECONDS)
         self._grpc.drain(_DRAIN_SECONDS)

@@ -118,8 +118,13 @@ class Table:
     @staticmethod
     def concat(parts: Sequence["Table"]) -> "Table":
         names = dict.fromkeys(name for part in parts for name in part.names)
-        columns = {name: Column.concat([part.column(name) for part in parts]) for name in names}
-        return Table.of(Strings.concat([part.ids for part in parts]), columns)
+        ids, pools = Strings.concat([part.ids for part in parts]), []
+        cells = np.empty((len(names), len(ids)), np.int64)
+        tags = np.empty(cells.shape, np.uint8)
+        for slot, name in enumerate(names):  # one at a time, or all would be in memory once more
+            cells[slot], tags[slot], pool = Column.concat([part.column(name) for part in parts])
+            pools.append(pool)
+        return Table(ids, tuple(names), cells, tags, tuple(pools))
 
     def appended(self, other: "Table") -> "Table":
         """As `concat`, but quicker for a few rows, since it keeps strings that are out of use."""

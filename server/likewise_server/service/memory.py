@@ -1,15 +1,24 @@
-"""Refuses a write that would not fit in memory, before the system kills the server for it."""
+"""Refuses work that would not fit in memory, before the system kills the server for it."""
 
 import ctypes
 import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
+from likewise_server import deadlines
 from likewise_server.limits import LIMITS
 
 _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+_NEGLIGIBLE_BYTES = 64 << 20
+
+_peaks: list[int] = []  # what each chore under way will take the process to
+_reserving = threading.Lock()
 
 
 def usable_memory() -> int:
@@ -27,6 +36,33 @@ def release_freed() -> None:
 
 
 def check_room(more: int = 0) -> None:
+    """Waits for chores that hold the room, since they give it back."""
     if LIMITS.memory_bytes:
-        needed = psutil.Process().memory_info().rss + more
-        LIMITS.check("memory_bytes", needed, "The write would take the server to {} bytes")
+        while _peaks and _expected() + more > LIMITS.memory_bytes:
+            deadlines.check()
+            time.sleep(0.1)
+        LIMITS.check(
+            "memory_bytes", _expected() + more, "The write would take the server to {} bytes"
+        )
+
+
+@contextmanager
+def room_for_chore(size: int) -> Iterator[bool]:
+    """True if so many more bytes fit. Until the chore ends, other work counts them as taken."""
+    if size < _NEGLIGIBLE_BYTES or not LIMITS.memory_bytes:
+        yield True
+        return
+    with _reserving:
+        peak = _expected() + size
+        if fits := peak <= LIMITS.memory_bytes:
+            _peaks.append(peak)
+    try:
+        yield fits
+    finally:
+        if fits:
+            release_freed()
+            _peaks.remove(peak)
+
+
+def _expected() -> int:
+    return max([psutil.Process().memory_info().rss, *_peaks])

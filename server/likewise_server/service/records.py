@@ -38,12 +38,18 @@ def whole_case_base(base: CaseBase) -> Record:
     cases, arrays = base.cases, {}
     if cases.count:
         whole = cases.segments[0]
-        # A tail's pools may still hold the values of erased cases.
-        is_tidy = len(whole) == cases.count > TAIL_ROWS and whole.split_on == base.compared
-        if cases.segments[1:] or not is_tidy:
+        if not is_tidy(base):
             whole = merged(cases.segments, cases.revision, base.compared) or whole
         arrays = {**whole.table.to_arrays(), "created": whole.created}
     return Record(Stream(base.uid), "case_base", body, arrays)
+
+
+def is_tidy(base: CaseBase) -> bool:
+    """Whether its cases can be stored as they lie. A tail's pools may still hold erased values."""
+    match base.cases.segments:
+        case [only]:
+            return len(only) == base.cases.count > TAIL_ROWS and only.split_on == base.compared
+    return False
 
 
 def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:

@@ -1,9 +1,13 @@
 """Background chores: merging segments in memory, and cutting the log on disk."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
 from likewise_server.search.merging import due_for_merge, merged
+from likewise_server.search.segment import Segment
 from likewise_server.service import records
 from likewise_server.service.journal import Journal
-from likewise_server.service.memory import release_freed
+from likewise_server.service.memory import release_freed, room_for_chore
 from likewise_server.service.state import CaseBase, Profile, State
 from likewise_server.store.log import Backlog, Stream
 from likewise_server.store.store import Store
@@ -14,28 +18,31 @@ _SPARE_BYTES = 1 << 20
 
 
 def merge_segments(journal: Journal) -> bool:
-    """True if it merged any, since that may call for another merge."""
+    """True if it merged any, which may call for another. One with no room waits for a write."""
     return sum(_merge(journal, base) for base in journal.state.by_uid.values()) > 0
 
 
 def _merge(journal: Journal, base: CaseBase) -> bool:
     sources, revision = due_for_merge(base.cases, base.compared), base.cases.revision
-    if sources:
-        segment = merged(sources, revision, base.compared)
-        journal.rearrange(base.uid, lambda cases: cases.with_merged(sources, segment, revision))
-    return bool(sources)
+    if not sources:
+        return False
+    with _room_to_copy(base, sources) as fits:
+        if fits:
+            segment = merged(sources, revision, base.compared)
+            journal.rearrange(base.uid, lambda cases: cases.with_merged(sources, segment, revision))
+    return fits
 
 
 def cut_log(journal: Journal) -> bool:
     """True if it should run again although nothing has changed."""
-    store = journal.store
+    store, is_done = journal.store, True
     if _streams_to_cut(journal):
         with store.lock("checkpoints") as is_ours:
             if not is_ours:
                 return True  # its holder may die
             for stream in _streams_to_cut(journal):  # its last holder may have cut some
-                _cut(store, journal.state, stream)
-    return not store.shrink()
+                is_done &= _cut(store, journal.state, stream)
+    return not (store.shrink() and is_done)
 
 
 def _streams_to_cut(journal: Journal) -> list[Stream]:
@@ -55,14 +62,24 @@ def _is_due(base: CaseBase, profile: str, backlog: Backlog) -> bool:
     return profile in base.profiles and _outdated(base.profiles[profile], backlog)
 
 
-def _cut(store: Store, state: State, stream: Stream) -> None:
-    if not (base := state.by_uid.get(stream.uid)):
-        return
-    if profile := base.profiles.get(stream.profile):
-        store.checkpoint(records.whole_profile(base, profile), state.head)
-    elif not stream.profile:
-        store.checkpoint(records.whole_case_base(base), state.head)
+def _cut(store: Store, state: State, stream: Stream) -> bool:
+    """False if it has to wait for room."""
+    base = state.by_uid.get(stream.uid)
+    if base and stream.profile in base.profiles:
+        store.checkpoint(records.whole_profile(base, base.profiles[stream.profile]), state.head)
+    elif base and not stream.profile:
+        with _room_to_copy(base, () if records.is_tidy(base) else base.cases.segments) as fits:
+            if not fits:
+                return False
+            store.checkpoint(records.whole_case_base(base), state.head)
         release_freed()
+    return True
+
+
+def _room_to_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractContextManager[bool]:
+    """Indexing the live cases anew takes about twice their size for a while."""
+    revision = base.cases.revision
+    return room_for_chore(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
 
 
 def _outgrown(base: CaseBase, backlog: Backlog) -> bool:

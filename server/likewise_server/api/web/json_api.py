@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import math
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from concurrent.futures import Executor
 from functools import partial
@@ -35,12 +37,14 @@ class JsonApi:
     def __init__(self) -> None:
         self._calls: Mapping[str, Call] = {}
         self._threads: Executor | None = None
+        self._deadline = math.inf
 
     def open(self, calls: Mapping[str, Call], threads: Executor) -> None:
         self._threads, self._calls = threads, calls
 
-    def close(self) -> None:
-        self._calls = {}
+    def close(self, seconds: float) -> None:
+        """Calls under way have that long, and then count as abandoned."""
+        self._calls, self._deadline = {}, time.monotonic() + seconds
 
     def endpoints(self) -> list[Endpoint]:
         paths: dict[str, dict[str, tuple[str, _Reader]]] = {
@@ -62,8 +66,12 @@ class JsonApi:
         if not (call := self._calls.get(name)):
             return error_reply(Failure("UNAVAILABLE", _CLOSED))
         departure: asyncio.Future[Any] | None = None
+
+        def is_awaited() -> bool:
+            return not (departure and departure.done()) and time.monotonic() < self._deadline
+
         try:
-            with call.guarded(request.headers, lambda: not (departure and departure.done())):
+            with call.guarded(request.headers, is_awaited):
                 work = await read(call, request)
                 if not self._calls:
                     raise Unavailable(_CLOSED)

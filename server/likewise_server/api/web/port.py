@@ -53,8 +53,9 @@ class HttpPort:
             ssl_ca_certs=listening.tls_client_ca and str(listening.tls_client_ca),
             ssl_cert_reqs=ssl.CERT_REQUIRED if listening.tls_client_ca else ssl.CERT_NONE,
         )
-        for noisy in ("uvicorn.error", "python_multipart"):  # they log each malformed request
-            logging.getLogger(noisy).setLevel(logging.CRITICAL)
+        # Or they would log each malformed request.
+        logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(
             target=self._server.run, args=([listener],), name="http", daemon=True
