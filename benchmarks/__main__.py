@@ -11,13 +11,14 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for their PostgreSQ
 from benchmarks.report import print_table
 
 BENCHMARKS = ["engine", "sizes", "serving", "scaling", "replicas", "measures", "questions", "files"]
+ON_REQUEST = ["huge", "largest"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure Likewise beside its peers.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*BENCHMARKS, "huge"]))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS + ON_REQUEST))
     for name in parser.parse_args().names or BENCHMARKS:
-        if name not in [*BENCHMARKS, "huge"]:
+        if name not in BENCHMARKS + ON_REQUEST:
             parser.error(f"there is no benchmark {name}")
         print_table(name, importlib.import_module(f"benchmarks.{name}").run())
 
