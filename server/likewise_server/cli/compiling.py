@@ -4,7 +4,7 @@ from likewise_server.cli.output import progress, say
 
 
 def compile_kernels() -> None:
-    """Compile the kernels now, so that the first start is quick. An image's build runs this."""
+    """Compile the kernels now, so that the first start is quick.  Needs no server."""
     from likewise_server.files import kernels
     from likewise_server.service.warmup import warm_up
 

@@ -20,7 +20,9 @@ _LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<="}
 
 
 def measures(
-    kind: Annotated[str | None, typer.Argument(help="Show this measure's parameters.")] = None,
+    kind: Annotated[
+        str | None, typer.Argument(metavar="KIND", help="Show this measure's parameters.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """List the measures that are installed here. Needs no server."""

@@ -57,7 +57,11 @@ def models(
     ] = False,
     export: Annotated[
         Path | None,
-        option("--export", metavar="FILE", help="Write the live model, for `weights --file`."),
+        option(
+            "--export",
+            metavar="FILE",
+            help="Write the live model, for `weights --file` or `--schema`.",
+        ),
     ] = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,

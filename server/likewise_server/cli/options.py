@@ -38,7 +38,8 @@ CaseBaseName = Annotated[str, typer.Argument(metavar="NAME", help="The case base
 TableFile = Annotated[
     Path,
     typer.Argument(
-        metavar="FILE", help="A CSV, Excel, ODS, JSON, YAML or Parquet file, or - for stdin."
+        metavar="FILE",
+        help="A CSV, Excel, ODS, JSON, YAML or Parquet file, a myCBR project, or - for stdin.",
     ),
 ]
 

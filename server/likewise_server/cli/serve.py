@@ -41,7 +41,7 @@ def serve(
         list[Path] | None,
         typer.Argument(
             metavar="FILE",
-            help="CSV, Excel, ODS, JSON, YAML or Parquet files, or - for stdin. "
+            help="CSV, Excel, ODS, JSON, YAML or Parquet files, myCBR projects, or - for stdin. "
             "Each becomes a case base named after it, unless that exists.",
         ),
     ] = None,
@@ -93,7 +93,9 @@ def serve(
     ] = None,
     limit: Annotated[
         list[str] | None,
-        options.repeatable("--limit", metavar="NAME=N,...", help="Change a limit."),
+        options.repeatable(
+            "--limit", metavar="NAME=N,...", help="Change limits, as in k=500,memory_bytes=8G."
+        ),
     ] = None,
     name: options.Name = None,
     schema: options.Schema = None,
