@@ -1,8 +1,7 @@
 """Train scikit-learn on neighbours under a learned distance, given as a precomputed graph.
 
-    python examples/neighbour_graph.py
-
 The table is the UCI Wine data that scikit-learn ships, with 20 columns of noise added.
+Install with `pip install . pandas scikit-learn`, and run with `python examples/neighbour_graph.py`.
 """
 
 import numpy as np
