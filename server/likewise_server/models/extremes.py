@@ -14,9 +14,6 @@ from likewise_server.models.model import Model, model
 
 
 class _Extreme(Model):
-    def distances(self, local: Floats, weights: Floats) -> Floats:
-        return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
-
     def _all_to(self, parts: Floats, chosen: np.ndarray) -> Floats:
         return np.where((np.arange(parts.shape[1]) == chosen[:, None]) & (parts < np.inf), parts, 0)
 

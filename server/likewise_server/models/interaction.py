@@ -38,9 +38,6 @@ class Interaction(Model):
     def _terms(self) -> tuple[Floats, Floats]:
         return np.array(self.alone), np.array(self.together)
 
-    def distances(self, local: Floats, weights: Floats) -> Floats:
-        return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
-
     def shares(self, local: Floats, weights: Floats) -> Floats:
         alone, together = self._terms
         return weights * local * (alone + local @ together.T)

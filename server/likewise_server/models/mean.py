@@ -18,9 +18,6 @@ class Mean(Model):
     array([1.25])
     """
 
-    def distances(self, local: Floats, weights: Floats) -> Floats:
-        return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
-
     def shares(self, local: Floats, weights: Floats) -> Floats:
         return local * weights
 

@@ -37,7 +37,7 @@ class Model(BaseModel):
     weights: tuple[float, ...]
 
     def distances(self, local: Floats, weights: Floats) -> Floats:
-        raise NotImplementedError
+        return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
 
     def shares(self, local: Floats, weights: Floats) -> Floats:
         """Each measure's part of each case's distance."""

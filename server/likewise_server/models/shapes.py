@@ -38,9 +38,6 @@ class Shapes(Model):
     def _points(self) -> Floats:
         return np.stack([self.gaps, self.heights], axis=1)
 
-    def distances(self, local: Floats, weights: Floats) -> Floats:
-        return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
-
     def shares(self, local: Floats, weights: Floats) -> Floats:
         curved = [_along(gaps, *points) for gaps, points in zip(local.T, self._points, strict=True)]
         return np.array(curved).T * weights
