@@ -35,10 +35,10 @@ def fault(path: Path, line: int, message: str, unit: str = "line") -> InvalidArg
 def read_text(path: Path) -> str:
     """All of a small file."""
     with opened(path) as file:
-        return "".join(decode(path, file, encoding_of(path, file)))
+        return "".join(decode(path, file, encoding_of(file)))
 
 
-def encoding_of(path: Path, file: IO[bytes]) -> str:
+def encoding_of(file: IO[bytes]) -> str:
     """UTF-8, UTF-16 or UTF-32; or Windows-1252, if nothing in the file speaks against it."""
     start = start_of(file, 1024)
     for mark, encoding in _MARKS.items():

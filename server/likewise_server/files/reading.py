@@ -79,7 +79,7 @@ def read_table(
 def _from_text(
     source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
 ) -> Table:
-    encoding = settings.encoding or decoding.encoding_of(source.path, file)
+    encoding = settings.encoding or decoding.encoding_of(file)
     if encoding == decoding.WESTERN and not settings.encoding:
         source.note("read as Windows-1252. If letters look wrong, give --encoding.")
     blocks: Iterator[str] = decoding.decode(source.path, file, encoding, progress)
