@@ -94,7 +94,7 @@ def _encoder(name: str) -> _Encoder:
         return _Encoder(_file(name, "onnx/model.onnx", "model.onnx"), _file(name, "tokenizer.json"))
     except ImportError:
         raise FailedPrecondition(
-            'The embedding measure needs an extra on the server: pip install ".[embeddings]".'
+            "The embedding measure needs an extra on the server: pip install 'likewise[embeddings]'"
         ) from None
 
 
