@@ -1,6 +1,7 @@
 """What a measure is, and the register of their kinds."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -60,7 +61,11 @@ class Measure(Parameters):
 
     def paired(self, queries: Any, values: Any) -> Floats:
         """The distance from each query to the value in the same place."""
-        return np.array([self.distances(q, values[i : i + 1])[0] for i, q in enumerate(queries)])
+        distances, start = np.empty(len(values)), 0
+        for _, (query, *repeats) in groupby(list(queries), id):  # one call for a query's whole run
+            run = slice(start, start := start + 1 + len(repeats))
+            distances[run] = self.distances(query, values[run])
+        return distances
 
     def pooled(self, query: Any, pool: Strings, unpack: Callable[[bytes], Any], at: Ints) -> Floats:
         """The distance from the query to the stored values at those places in their pool."""

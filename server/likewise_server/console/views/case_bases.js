@@ -83,7 +83,11 @@ function dropZone(onFile) {
     {},
     h("input.unseen", { type: "file", onchange }),
     h("strong", {}, "Drop a table here, or ", h("span.choose", {}, "choose a file")),
-    h("span.muted", {}, "CSV, Excel, ODS, JSON, YAML or Parquet, with one case in each row"),
+    h(
+      "span.muted",
+      {},
+      "CSV, Excel, ODS, JSON, YAML or Parquet with a case in each row, or a myCBR project",
+    ),
   );
 }
 

@@ -152,8 +152,10 @@ function progressCard() {
     advice.classList.toggle("enough", isEnough);
     if (isEnough)
       advice.textContent = "More answers will add little. If it stays here, you can stop.";
-    else if (isEarly || settled < NEARLY_SETTLED)
-      advice.textContent = `Go on: aim for ${percent(SETTLED)}, after ${FEWEST_ANSWERS} answers or more.`;
+    else if (isEarly)
+      advice.textContent = `Go on: it takes ${FEWEST_ANSWERS} answers or more to tell.`;
+    else if (settled < NEARLY_SETTLED)
+      advice.textContent = `Go on until it stays at ${percent(SETTLED)} or more.`;
     else advice.textContent = `Nearly there: stop when it stays at ${percent(SETTLED)}.`;
   }
 
