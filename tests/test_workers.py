@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from contextlib import suppress
 
 import psutil
@@ -10,6 +11,10 @@ import pytest
 import likewise
 from database import has_ended
 from likewise import Triplet
+from likewise_server.api.listening import Listening
+from likewise_server.api.server import Setup
+from likewise_server.api.supervisor import Supervisor
+from likewise_server.errors import FailedPrecondition
 from waiting import eventually
 from web import Api, metric
 
@@ -57,20 +62,31 @@ def test_workers_are_one_server_and_a_dead_one_is_replaced(start_server, tmp_pat
     eventually(lambda: metric(server, 'trainings_total{result="accepted"}') == 1)
     assert metric(server, 'swaps_total{case_base="cars"}') == 1
 
-    victim = workers_of(server)[0]
+    # What a worker has acknowledged is seen although it dies before the other has applied it.
+    victim, survivor = workers_of(server)
+    survivor.suspend()
+    Api(server)("POST", "case-bases/cars/cases", {"cases": [{"x": 1}] * 99_920})
     victim.kill()
-    assert [client["cars"].count() for client in clients] == [80] * len(clients)
-    eventually(lambda: has_ended(victim))
+    eventually(lambda: "a worker died" in server.log.read_text())
+    threading.Timer(0.05, survivor.resume).start()
+    assert 'case_count":100000' in Api(server).send("GET", "case-bases/cars").text
+    assert [client["cars"].count() for client in clients] == [100_000] * len(clients)
     eventually(lambda: metric(server, "worker_restarts_total") == 1)
     eventually(lambda: metric(server, "workers") == 2)
     assert metric(server, CALLS) == 31 * len(clients)
-    assert {client["cars"].count() for client in clients_of_every_worker(server)} == {80}
+    assert {client["cars"].count() for client in clients_of_every_worker(server)} == {100_000}
 
     with pytest.raises(likewise.Unavailable, match="--port"):
         start_server(tmp_path / "other", "--workers", 2, "--port", server.address.split(":")[1])
     family = psutil.Process(server.process.pid).children(recursive=True)
     assert server.stop() == 0
     eventually(lambda: all(map(has_ended, family)), seconds=20)
+
+
+def test_the_port_is_taken_before_any_worker_listens(tmp_path):
+    setup = Setup(tmp_path, Listening("127.0.0.1", 0, 0), 1, "info")
+    with Supervisor(setup, 2) as supervisor, pytest.raises(FailedPrecondition, match="--port"):
+        supervisor.listening.check()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])

@@ -12,6 +12,7 @@ from typing import Self
 import structlog
 
 from likewise_server.api.access import Tokens
+from likewise_server.api.listening import Listening
 from likewise_server.api.merged_metrics import MergedMetrics
 from likewise_server.api.server import Setup
 from likewise_server.api.web.port import HttpPort
@@ -32,7 +33,7 @@ class Supervisor:
 
     def __init__(self, setup: Setup, count: int) -> None:
         self._setup, self._count = setup, count
-        self._revisions = CONTEXT.RawArray("q", count)
+        self._revisions = CONTEXT.RawArray("q", count)  # a dead worker's still binds the others
         self._workers: dict[int, Worker] = {}
         self._keepers: list[threading.Thread] = []
         self._metrics = MergedMetrics()
@@ -47,6 +48,8 @@ class Supervisor:
         if listening.tokens:
             Tokens(listening.tokens)
         with ExitStack() as opened:
+            reserved = opened.enter_context(socket.socket(listening.family))
+            _reserve(reserved, listening)
             self._listener = opened.enter_context(listening.http_listener())
             self._starting = opened.enter_context(ExitStack())
             probes = HttpPort(listening, self._listener.dup(), lambda: "it is starting")
@@ -55,12 +58,6 @@ class Supervisor:
             store = opened.enter_context(closing(open_store(self._setup.store)))
             if store.is_shared:  # it was only to be checked, whereas a folder stays claimed
                 store.close()
-            # Bound, so that the port stays ours while no worker lives, but never listening.
-            reserved = opened.enter_context(socket.socket(listening.family))
-            for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
-                reserved.setsockopt(socket.SOL_SOCKET, option, 1)
-            with listening.binding(listening.port, "--port"):
-                reserved.bind((listening.host, listening.port))
             self.listening = listening.on(
                 reserved.getsockname()[1], self._listener.getsockname()[1]
             )
@@ -108,7 +105,6 @@ class Supervisor:
             if self._stopping.is_set():
                 return
             log.error("a worker died, and is replaced", pid=worker.pid, status=status)
-            self._revisions[place] = 0
             self._stopping.wait(pause)
             with self._hiring:
                 if self._stopping.is_set():
@@ -138,3 +134,12 @@ class Supervisor:
             keeper.join()
         for worker in self._workers.values():
             worker.join()
+
+
+def _reserve(reserved: socket.socket, listening: Listening) -> None:
+    """Binds the gRPC port but never listens, so that it stays ours while no worker does."""
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        reserved.setsockopt(socket.SOL_SOCKET, option, 1)
+    with listening.binding(listening.port, "--port"):
+        reserved.bind((listening.host, listening.port))
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)  # or others could listen on it
