@@ -64,7 +64,8 @@ class Connections:
                 "--store is not a valid URL, such as postgresql://user:password@host/database. "
                 "In a password, write @ as %40, / as %2F and % as %25."
             )
-        self._parameters = _DEFAULTS | given
+        # Else text from a database made under the C locale would come as bytes.
+        self._parameters = _DEFAULTS | given | {"client_encoding": "utf8"}
         place = ":".join(str(given[key]) for key in ("host", "port") if key in given)
         self.name = f"postgresql://{place}/{given.get('dbname', '')}"
         self._idle: dict[str, Connection] = {}
