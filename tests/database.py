@@ -38,14 +38,15 @@ class Database:
 
     def start(self, data="data"):
         options = ["-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self._data = data
         with (self.folder / "log").open("ab") as log:
             self._process = psutil.Popen([self._postgres, *options], stderr=log, **self._how)
         eventually(self._answers)
 
-    def create(self):
+    def create(self, options=""):
         """The URL of a new, empty database."""
         name = f"cases{next(self._numbers)}"
-        run_sql(self._url("postgres"), f"CREATE DATABASE {name}")
+        run_sql(self._url("postgres"), f"CREATE DATABASE {name} {options}")
         return self._url(name)
 
     def signal(self, action):
@@ -64,7 +65,7 @@ class Database:
 
     def copy(self, name):
         """Copies the files of a database that is not running, for `start(name)`."""
-        subprocess.run(["cp", "-a", "data", name], check=True, **self._how)
+        subprocess.run(["cp", "-a", self._data, name], check=True, **self._how)
 
     def close(self):
         if self._process.poll() is None:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
+import psycopg
 import pytest
 import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -212,8 +213,20 @@ def test_a_replica_that_lags_says_so_and_gets_past_the_cut_log(database, start_r
     assert metric(second, "lag_seconds") == 0 and readiness(second) == ("ok\n", True)
 
 
+def test_a_write_that_was_given_up_on_does_not_land_later(database, start_server):
+    replica = start_server(url := database.create())
+    replica.client.create("cars", ROWS, SCHEMA)
+    with closing(psycopg.connect(url)) as other:  # as a replica that is frozen amid a write
+        other.execute("SELECT * FROM likewise.head FOR UPDATE")
+        with pytest.raises(likewise.DeadlineExceeded):
+            replica.client.drop("cars", timeout=0.3)
+        time.sleep(0.5)
+    eventually(lambda: not metric(replica, "calls_in_flight"))
+    assert "cars" in replica.client
+
+
 def test_replicas_follow_a_database_that_went_back_in_time(database, start_replicas):
-    first, second = start_replicas(database.create(), 2)
+    first, second = start_replicas(url := database.create(), 2)
     base = first.client.create("cars", ROWS, SCHEMA)
     database.kill()
     database.copy("earlier")
@@ -228,6 +241,21 @@ def test_replicas_follow_a_database_that_went_back_in_time(database, start_repli
     for replica in (first, second):
         eventually(lambda cases=replica.client["cars"]: cases.get(["kept"])[0])
         assert replica.client["cars"].get(["lost"]) == [None]
+
+    # Nor does anything remain of commits that a replica had only begun to apply.
+    database.kill()
+    database.copy("later")
+    psutil.Process(second.process.pid).suspend()
+    database.start("earlier")
+    base.delete([1])
+    base.upsert([{"id": "unreadable"}])
+    run_sql(url, "UPDATE log SET crc = crc + 1 WHERE revision = (SELECT revision FROM head)")
+    psutil.Process(second.process.pid).resume()
+    eventually(lambda: "cannot follow the log" in second.log.read_text())
+    database.kill()
+    database.start("later")
+    second.client["cars"].upsert([{"id": "last"}])
+    assert second.client["cars"].get([1]) != [None]
 
 
 def test_one_replica_trains_and_another_takes_over(database, start_replicas):
@@ -267,7 +295,8 @@ def test_a_deployment_moves_between_the_stores(database, start_server, command, 
     base.set_weights({"x": 1, "ink": 1})
     source.client.create("large", {"x": list(range(700_000))})  # in several chunks
     expected = answers(base)
-    for place, flag in ((database.create(), "--store"), (tmp_path / "last", "--data")):
+    url = database.create("ENCODING 'SQL_ASCII' TEMPLATE template0")  # as under the C locale
+    for place, flag in ((url, "--store"), (tmp_path / "last", "--data")):
         command(f"backup moved.db --server {source.address}")
         printed = command(f"restore moved.db {flag} {place}").out
         assert "Restored 2 case bases" in printed and PASSWORD not in printed

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import structlog
 
+from likewise_server import deadlines
 from likewise_server.errors import InvalidArgument
 from likewise_server.limits import LIMITS
 from likewise_server.search.cases import Cases
@@ -44,6 +45,8 @@ class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.state = State()
+        # Records mark replaced cases in place, so those of a catch-up that failed leave traces.
+        self._begun = Head()
         self._announce: Callable[[int], None] = lambda revision: None
         self._writing, self._applying = threading.Lock(), threading.Lock()
         self._changed = threading.Condition()
@@ -67,6 +70,7 @@ class Journal:
                     return earlier
                 change = decide(self.state)
                 _check_profiles(self.state, change.records)
+                deadlines.check()  # or a late write could undo what its caller has done since
                 committed = _write(tables, name, change)
                 reply = {**change.reply, "revision": tables.head.revision}
                 if request:
@@ -105,9 +109,11 @@ class Journal:
 
     def _follow(self, tables: Tables) -> None:
         state = self.state
-        if tables.head == state.head:
+        if tables.head == state.head == self._begun:
             return
-        if not tables.holds(state.head):
+        if tables.holds(self._begun):
+            self._begun = tables.head
+        else:
             log.warning("reloading: the log does not go on from here", revision=state.revision)
             state = State()
         self._apply(state, tables.records(state.revision), tables.head)
@@ -124,7 +130,7 @@ class Journal:
                 new.activity["swaps"] += old.profile(profile).live != new.profile(profile).live
         self._announce(head.revision)
         with self._changed:
-            self.state = State(head, state.by_uid)
+            self.state, self._begun = State(head, state.by_uid), head
             self._changed.notify_all()
 
 
