@@ -163,7 +163,9 @@ class Attempts:
 
     def succeeded(self, reply: Any) -> None:
         self._connection.has_answered = True
-        self._connection.note(getattr(reply, "revision", self.revision), self.revision)
+        revision = getattr(reply, "revision", self.revision)
+        self._connection.note(revision, self.revision)
+        self.revision = revision  # a stream that goes on at another replica must not go back
         self._failing_since = None
 
     def pause_after(self, failure: grpc.RpcError) -> float:
