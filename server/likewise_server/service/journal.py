@@ -45,6 +45,7 @@ class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.state = State()
+        self.is_reloading = False
         # Records mark replaced cases in place, so those of a catch-up that failed leave traces.
         self._begun = Head()
         self._announce: Callable[[int], None] = lambda revision: None
@@ -115,8 +116,9 @@ class Journal:
             self._begun = tables.head
         else:
             log.warning("reloading: the log does not go on from here", revision=state.revision)
-            state = State()
+            state, self.is_reloading = State(), True
         self._apply(state, tables.records(state.revision), tables.head)
+        self.is_reloading = False
 
     def _apply(self, before: State, records: Iterable[Record], head: Head) -> None:
         """Only whole commits are published, since the records of one belong together."""

@@ -68,5 +68,7 @@ class Service:
         """Why its answers may be out of date, if they may."""
         if self.journal.store.is_lost:
             return "it has lost the database"
+        if self.journal.is_reloading:
+            return "it is loading the store again"
         lag = self.follower.lag()
         return f"it lags by {lag.revisions} revisions" if lag.seconds > _MOST_LAG_SECONDS else ""
