@@ -27,7 +27,7 @@ demo: .venv/.demo
 
 # A file stays with one worker, so that its fixtures are built once and its tests keep their order.
 test: kernels
-	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Otherwise the first server of every worker would compile them.
 kernels: .venv/.dev

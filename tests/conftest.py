@@ -15,6 +15,9 @@ from likewise_server.cli import main
 
 _numbers = itertools.count(1)
 
+# They go first, or one worker would be left running them at the end.
+_SLOWEST = {"test_replicas", "test_nonlinear", "test_console", "test_workers", "test_openapi"}
+
 
 def pytest_addoption(parser):
     stores = ["sqlite", "postgresql"]
@@ -22,6 +25,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: item.path.stem not in _SLOWEST)
     if config.getoption("store") != "sqlite":
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 

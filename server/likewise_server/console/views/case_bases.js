@@ -51,7 +51,7 @@ function baseCard({ name, schema, case_count, feedback_count, model_version }, o
     counted(case_count, "case"),
     counted(attributes.length, "attribute"),
     counted(feedback_count, "answer"),
-    model_version && `model ${model_version}`,
+    model_version && `model\u00a0${model_version}`,
   ];
   const remove = async () => {
     const loss = `Its ${facts[0]}, ${facts[2]} and models are deleted. This cannot be undone.`;
