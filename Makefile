@@ -78,7 +78,7 @@ soak: .venv/.dev
 	$(BIN)/python tests/soak.py
 
 fuzz: .venv/.dev
-	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest tests/test_fuzzing.py
+	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest tests/test_fuzzing.py tests/test_openapi.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(sys.argv[1])' \
