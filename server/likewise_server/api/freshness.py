@@ -26,5 +26,4 @@ class Freshness:
                 self._reach(max(self._workers[:]))
 
     def _reach(self, revision: int) -> None:
-        if self._journal.state.revision < revision:
-            self._journal.catch_up(lambda state: state.revision >= revision)
+        self._journal.catch_up(lambda state: state.revision >= revision)

@@ -1,7 +1,7 @@
 // One case base as a view sees it: its schema, and calls on it under the chosen profile.
 
 import * as api from "./api.js";
-import { valueText } from "./format.js";
+import { naturallySorted, valueText } from "./format.js";
 import { link } from "./place.js";
 
 const FIRST_CASES = 50;
@@ -113,6 +113,6 @@ export class CaseBase {
       ([title, measure]) => measure.order && this.reads.get(title)[0] === name,
     );
     if (ordinal) return ordinal[1].order.map(String);
-    return common.map(String).sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
+    return naturallySorted(common);
   }
 }

@@ -64,5 +64,9 @@ export function summary({ type, least, greatest, common }) {
   return [...new Set(ends)].join(" to ");
 }
 
+/** As text, with "room 9" before "room 10". */
+export const naturallySorted = (values) =>
+  values.map(String).sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
+
 export const moment = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -53,6 +53,10 @@ class Cases:
     def select(self, positions: Ints) -> "Selection":
         return Selection(list(self._by_segment(positions)), len(positions))
 
+    def oldest_first(self, positions: Ints) -> Ints:
+        """In their order of creation, which unlike a position is the same on every replica."""
+        return positions[np.argsort(self.select(positions).created())]
+
     def completed(self, table: Table) -> Table:
         """An update of existing cases, with the values that it omits taken from them."""
         if not (table.tags == OMITTED).any():

@@ -37,7 +37,7 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
             f"measures. It takes from 1 to {MOST_CLUSTERS}, and no more than there are cases.",
             "count",
         )
-    positions = positions[np.argsort(base.cases.select(positions).created())]
+    positions = base.cases.oldest_first(positions)
     quick = all(measure.tabulated_up_to for measure in distance.measures.values())
     sample = np.random.default_rng(0).permutation(len(positions))[
         : _SAMPLE if quick else _SAMPLE_IF_SLOW

@@ -29,9 +29,8 @@ class Service:
         with ExitStack() as running:
             store = open_store(location, is_worker=is_worker)
             running.callback(store.close)
-            process = TrainingProcess(
-                training_timeout
-            )  # first, so that it starts while the cases load
+            # First, so that it starts while the cases load.
+            process = TrainingProcess(training_timeout)
             running.callback(process.close)
             for plugin, reason in load_plugins().items():
                 log.error("plug-in failed to load", plugin=plugin, reason=reason)

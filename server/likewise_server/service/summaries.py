@@ -30,8 +30,8 @@ def of_case_base(base: CaseBase) -> tuple[list[Summary], int]:
     """A summary of each attribute, and the number of cases that they go by."""
     positions, names = base.cases.matching(), base.schema.attributes
     most = min(_MOST_CASES, _MOST_CELLS // max(len(names), 1))
-    if len(positions) > most:  # by order of creation, which is the same on every replica
-        oldest_first = positions[np.argsort(base.cases.select(positions).created())]
+    if len(positions) > most:
+        oldest_first = base.cases.oldest_first(positions)
         positions = np.random.default_rng(0).choice(oldest_first, most, replace=False)
     sample = base.cases.select(positions)
     return [_of_sample(base.schema, name, sample) for name in names], len(positions)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Any, Protocol
 
-import numpy as np
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 
 from likewise.v1 import cases_pb2, retrieval_pb2
 from likewise_server.api.values import read_batch, read_value, write_columns, write_value
-from likewise_server.cases.batches import OMITTED, as_list, batch_of, id_text
+from likewise_server.cases.batches import OMITTED, batch_of, id_text
 from likewise_server.cases.scalars import parse_time
 from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.files.table import as_list
 from likewise_server.service.reads import as_rows
 
 Schema = dict[str, Any]
@@ -130,16 +130,10 @@ class Rows:
         return holder.columns
 
     def write(self, value: Any) -> list[dict[str, Any]]:
-        return as_rows({name: _listed(values) for name, values in read_batch(value).items()})
+        return as_rows({name: as_list(values) for name, values in read_batch(value).items()})
 
     def schema(self, describing: Describing) -> Schema:
         return ListOf(CASE).schema(describing)
-
-
-def _listed(values: Any) -> list[Any]:
-    if isinstance(values, np.ndarray) and np.isnan(values).any():
-        return [None if value != value else value for value in values.tolist()]
-    return as_list(values)
 
 
 def _whole(bits: int) -> Plain:

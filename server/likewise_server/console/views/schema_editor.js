@@ -1,7 +1,7 @@
 // A file's columns as they were inferred, with controls to correct them.
 
 import { h } from "../dom.js";
-import { counted, percent, summary, valueText } from "../format.js";
+import { counted, naturallySorted, percent, summary, valueText } from "../format.js";
 import { badge, card, field, select, sharePart, table } from "../parts/controls.js";
 
 const TYPES =
@@ -91,8 +91,7 @@ function row(column, { schema }, corrections, onChange, widest) {
   const onType = ({ target }) => {
     corrections.types.set(name, target.value);
     if (target.value === "ordinal" && !corrections.orders.has(name)) {
-      const natural = (a, b) => a.localeCompare(b, undefined, { numeric: true });
-      corrections.orders.set(name, column.common.map(String).sort(natural));
+      corrections.orders.set(name, naturallySorted(column.common));
     }
     onChange();
   };
