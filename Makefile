@@ -9,7 +9,7 @@ PROTOS := $(wildcard proto/likewise/v1/*.proto)
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test kernels lint format stubs check-stubs baseline bench crashes soak fuzz test-deploy
+.PHONY: help demo test kernels lint format stubs check-stubs baseline bench crashes soak fuzz freeze test-deploy
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
@@ -68,17 +68,21 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 test-deploy: .venv/.dev
-	$(BIN)/python -m pytest tests/deployment.py
+	$(BIN)/python -m pytest tests/deploy/deployment.py
 
 crashes: .venv/.dev
-	KILL_ROUNDS=200 $(BIN)/python -m pytest tests/test_crashes.py -k kill_9
-	KILL_ROUNDS=40 $(BIN)/python -m pytest tests/test_replicas.py -k killing
+	KILL_ROUNDS=200 $(BIN)/python -m pytest tests/store/test_crashes.py -k kill_9
+	KILL_ROUNDS=40 $(BIN)/python -m pytest tests/replicas/test_replicas.py -k killing
 
 soak: .venv/.dev
 	$(BIN)/python tests/soak.py
 
+# Once for each new format of the store.
+freeze: .venv/.dev
+	PYTHONPATH=tests $(BIN)/python -m support.freeze
+
 fuzz: .venv/.dev
-	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest tests/test_fuzzing.py tests/test_openapi.py
+	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest tests/api/test_fuzzing.py tests/api/test_openapi.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(sys.argv[1])' \

@@ -68,7 +68,10 @@ def _repetition(
         live = cases.model().weights
         recalls.append(user.quality(np.array([live[name] for name in table]), queries))
     client.drop("taught")
-    return [*recalls, user.quality(Perceptrons().members(rival.lesson()).mean(axis=0), queries)]
+    return [
+        *recalls,
+        user.quality(Perceptrons().members(rival.training_set()).mean(axis=0), queries),
+    ]
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def _repetition(cases: np.ndarray, seed: int) -> np.ndarray:
             passive.ask_at_random()
             active.ask_the_committee()
         for variant, (learner, user) in variants.items():
-            weights = learner.members(user.lesson()).mean(axis=0)
+            weights = learner.members(user.training_set()).mean(axis=0)
             results[variant, place] = [user.quality(weights, queries, j) for j in JUDGES.values()]
     return results
 

@@ -17,10 +17,10 @@ import psutil
 import likewise
 from benchmarks.report import Row, duration, medians
 from benchmarks.tables import diamonds, queries_near
-from database import Database
 from likewise._server_process import ServerProcess
 from likewise.v1 import cases_pb2, retrieval_pb2
 from likewise.v1.likewise_pb2_grpc import LikewiseStub
+from support.database import Database
 
 _TARGET_SECONDS = 0.05
 _CONNECTIONS = 16

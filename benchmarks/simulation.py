@@ -9,10 +9,10 @@ from numpy.random import Generator
 from sklearn import datasets
 
 from likewise_server.learning.constraints import Constraints
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.perceptron import RANDOM_QUESTIONS, Perceptrons, committee_question
 from likewise_server.learning.questions import Question
 from likewise_server.learning.rankings import recall
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.mean import Mean
 
 Judge = Callable[[np.ndarray, np.ndarray], float]
@@ -36,10 +36,10 @@ class Simulation:
         says_left = (to_left <= to_right) != (self._random.random() < self._noise)
         self.answers.append((anchor, left, right) if says_left else (anchor, right, left))
 
-    def lesson(self) -> Lesson:
+    def training_set(self) -> TrainingSet:
         count = self.cases.shape[1]
         anchors, closer, farther = self.cases[np.array(self.answers, int).reshape(-1, 3).T]
-        return Lesson(
+        return TrainingSet(
             near=np.abs(anchors - closer),
             far=np.abs(anchors - farther),
             same=np.zeros(len(anchors), bool),
@@ -87,7 +87,7 @@ class Simulation:
         if len(self.answers) < RANDOM_QUESTIONS:
             return self.ask_at_random()
         return self.answer(
-            committee_question(Perceptrons().members(self.lesson()), self, self._random)
+            committee_question(Perceptrons().members(self.training_set()), self, self._random)
         )
 
 

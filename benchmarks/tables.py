@@ -14,7 +14,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.models.distance import Distance
 from likewise_server.search.cases import Cases
 from likewise_server.search.nearest import Neighbours, Search
-from likewise_server.service.fitting import fit_measures, starting_model
+from likewise_server.service.writes.fitting import fit_measures, starting_model
 
 
 def flights() -> pd.DataFrame:

@@ -9,9 +9,9 @@ from functools import cache
 import pytest
 
 import likewise
-from database import Database
 from likewise._server_process import ServerProcess
 from likewise_server.cli import main
+from support.database import Database
 
 _numbers = itertools.count(1)
 

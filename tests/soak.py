@@ -10,7 +10,7 @@ import psutil
 
 import likewise
 from likewise._server_process import ServerProcess
-from workload import SCHEMA, Workload
+from support.workload import SCHEMA, Workload
 
 
 def main(minutes):

@@ -1,1 +1,1 @@
-"""The gRPC and HTTP adapters. They convert, call the service and convert back."""
+"""The calls, and their gRPC and JSON forms. They convert, call the service and convert back."""

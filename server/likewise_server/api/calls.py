@@ -11,14 +11,14 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import structlog
+from prometheus_client import Counter, Gauge, Histogram
 
 from likewise.v1 import likewise_pb2
 from likewise_server.api.access import ANYONE, NOBODY, ROLES, Tokens, caller
 from likewise_server.api.freshness import HEADER, Freshness
-from likewise_server.api.metrics import Metrics
 from likewise_server.api.statuses import Failure, failure_of
 from likewise_server.deadlines import caller_waits
 from likewise_server.limits import LIMITS
@@ -31,6 +31,14 @@ _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _STREAMED = {method.name for method in SERVICE.methods if method.server_streaming}
 
 Headers = Mapping[str, Any]
+
+
+class CallMetrics(Protocol):
+    """Where calls are counted and timed."""
+
+    calls: Counter
+    durations: Histogram
+    in_flight: Gauge
 
 
 class _Gate:
@@ -56,7 +64,7 @@ class Call:
         name: str,
         method: Callable[[Any], Any],
         gate: _Gate,
-        metrics: Metrics,
+        metrics: CallMetrics,
         tokens: Tokens | None,
         freshness: Freshness,
     ) -> None:
@@ -117,7 +125,7 @@ class Call:
 
 
 def calls_of(
-    adapters: Sequence[object], metrics: Metrics, tokens: Tokens | None, freshness: Freshness
+    adapters: Sequence[object], metrics: CallMetrics, tokens: Tokens | None, freshness: Freshness
 ) -> dict[str, Call]:
     """Each call, carried out by the adapter that has a method of its name."""
     ordinary = _Gate("calls_in_flight", "This would be call {} at once")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from likewise_server.engine.journal import Journal
 from likewise_server.errors import InvalidArgument, Unavailable, show
-from likewise_server.service.journal import Journal
 
 HEADER = "likewise-revision"
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from likewise_server.cli import (
+from likewise_server.cli.commands import (
     backups,
     case_bases,
     compiling,
@@ -27,7 +27,7 @@ from likewise_server.cli import (
     teach,
 )
 from likewise_server.cli.connection import with_credentials
-from likewise_server.cli.output import note
+from likewise_server.cli.terminal.output import note
 from likewise_server.errors import Error
 
 app = typer.Typer(

@@ -8,7 +8,8 @@ from typing import Any
 from unicodedata import normalize
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files import cells, dates, names, numbers
+from likewise_server.files import names
+from likewise_server.files.values import cells, dates, numbers
 
 OPERATORS = {
     ">=": "$gte",

@@ -9,23 +9,14 @@ from typing import IO, Any, TypeVar
 import numpy as np
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files import (
-    cells,
-    decoding,
-    delimited,
-    grid,
-    json_files,
-    mycbr,
-    mycbr_archive,
-    names,
-    parquet,
-    records,
-    yaml_files,
-)
+from likewise_server.files import decoding, names
 from likewise_server.files.decoding import Progress
+from likewise_server.files.formats import delimited, grid, json_files, parquet, records, yaml_files
+from likewise_server.files.mycbr import archive, project
 from likewise_server.files.opening import label, opened, plain_name, start_of
 from likewise_server.files.settings import AUTOMATIC, Settings
-from likewise_server.files.table import Source, Table, Values, as_list
+from likewise_server.files.table import FileTable, Source, Values, python_values
+from likewise_server.files.values import cells
 
 Schema = Mapping[str, Any]
 _Column = TypeVar("_Column")
@@ -51,21 +42,21 @@ def read_table(
     progress: Progress | None = None,
     settings: Settings = AUTOMATIC,
     content: IO[bytes] | None = None,
-) -> Table:
+) -> FileTable:
     """Reads a file, stdin for "-", or `content` under the file's name.
 
     The schema wins over guesses. Progress is in percent.
     """
     source, schema = Source(path), schema or {}
     with opened(path, content) as file:
-        if mycbr_archive.is_project(path, file):
-            columns, schema = mycbr.read(source, file, schema, settings.sheet)
+        if archive.is_project(path, file):
+            columns, schema = project.read(source, file, schema, settings.sheet)
             return _table(
                 source, columns, schema, schema["id"] if schema["id"] in columns else None
             )
         start = start_of(file, 5)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            from likewise_server.files import workbooks
+            from likewise_server.files.formats import workbooks
 
             return _from_grid(workbooks.split(source, file, settings), schema, settings)
         if start == b"PAR1\x15":
@@ -78,7 +69,7 @@ def read_table(
 
 def _from_text(
     source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
-) -> Table:
+) -> FileTable:
     encoding = settings.encoding or decoding.encoding_of(file)
     if encoding == decoding.WESTERN and not settings.encoding:
         source.note("read as Windows-1252. If letters look wrong, give --encoding.")
@@ -99,17 +90,17 @@ def _from_text(
     return _from_records(source, found, schema, settings)
 
 
-def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> Table:
+def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
     source, forms = cut.source, _forms(schema)
     texts, schema, id_column = _named(cut.named_columns(forms), schema)
     telling = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
-    habits = cut.habits(settings, telling)
+    cell_format = cut.cell_format(settings, telling)
     typed = {}
     for name, batches in texts.items():
         if name == id_column:
             typed[name] = grid.type_ids(source, batches)
         else:
-            typed[name] = grid.type_column(source, name, batches, forms.get(name), habits)
+            typed[name] = grid.type_column(source, name, batches, forms.get(name), cell_format)
         batches.clear()  # so that the text and the values are never both in memory
     return _table(source, typed, schema, id_column)
 
@@ -120,16 +111,16 @@ def _from_records(
     schema: Schema,
     settings: Settings,
     guess: Collection[str] | None = None,
-) -> Table:
+) -> FileTable:
     """`guess` names the columns whose text may stand for something else; by default, all."""
     forms = _forms(schema)
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
     typed, schema, id_column = _named(trimmed if len(trimmed) == len(found) else found, schema)
     untyped = [n for n in typed if n != id_column and (n in forms or guess is None or n in guess)]
     telling = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
-    habits = records.habits(settings, telling)
+    cell_format = records.cell_format(settings, telling)
     for name in untyped:
-        typed[name] = records.type_column(source, name, typed[name], forms.get(name), habits)
+        typed[name] = records.type_column(source, name, typed[name], forms.get(name), cell_format)
     return _table(source, typed, schema, id_column)
 
 
@@ -151,10 +142,10 @@ def _named(
 
 def _table(
     source: Source, columns: dict[str, list[Values]], schema: Schema, id_column: str | None
-) -> Table:
+) -> FileTable:
     if id_column:
         _refuse_repeated_ids(source, id_column, columns[id_column])
-    return Table(source, columns, dict(schema))
+    return FileTable(source, columns, dict(schema))
 
 
 def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> None:
@@ -164,7 +155,7 @@ def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> No
             return
     first_lines: dict[str, int] = {}
     for lines, batch in zip(source.lines, batches, strict=True):
-        for line, value in zip(lines, as_list(batch), strict=True):
+        for line, value in zip(lines, python_values(batch), strict=True):
             if value is None:
                 continue
             if (text := str(value)) in first_lines:

@@ -39,7 +39,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """Typed columns, cut into batches of rows. Every batch has every column."""
 
     source: Source
@@ -63,11 +63,11 @@ class Table:
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each row's line, and the values that it has."""
         for lines, batch in zip(self.source.lines, self.batches(), strict=False):
-            for line, *row in zip(lines, *map(as_list, batch.values()), strict=True):
+            for line, *row in zip(lines, *map(python_values, batch.values()), strict=True):
                 yield line, {n: v for n, v in zip(batch, row, strict=True) if v is not None}
 
 
-def as_list(values: Values) -> list[Any]:
+def python_values(values: Values) -> list[Any]:
     """Python values, with None for a missing one."""
     if isinstance(values, list):
         return values
@@ -79,4 +79,4 @@ def _joined(batches: list[Values]) -> Values:
     arrays = [batch for batch in batches if isinstance(batch, np.ndarray)]
     if len(arrays) == len(batches) and len({array.dtype for array in arrays}) == 1:
         return np.concatenate(arrays)
-    return [value for batch in batches for value in as_list(batch)]
+    return [value for batch in batches for value in python_values(batch)]

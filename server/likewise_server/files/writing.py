@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.cells import form_of, spell, to_json
+from likewise_server.files.values.cells import form_of, spell, to_json
 
-Rows = Iterable[Mapping[str, Any]]
+CaseRows = Iterable[Mapping[str, Any]]
 Types = Mapping[str, str]
 """The type of each column to write, the id first."""
 
 
-def write_csv(file: TextIO, types: Types, rows: Rows) -> int:
+def write_csv(file: TextIO, types: Types, rows: CaseRows) -> int:
     """Writes the rows, with no cell that a spreadsheet would run, and returns their number."""
     forms = {name: form_of(kind) for name, kind in types.items()}
     _write_row(file, [spell(name) for name in forms])
@@ -35,7 +35,7 @@ def write_csv(file: TextIO, types: Types, rows: Rows) -> int:
     return count
 
 
-def write_json_lines(file: TextIO, types: Types, rows: Rows) -> int:
+def write_json_lines(file: TextIO, types: Types, rows: CaseRows) -> int:
     """Writes one object for each row, with null for a missing value, and returns their number."""
     count = 0
     for row in rows:

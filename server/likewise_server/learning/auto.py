@@ -1,7 +1,7 @@
 """Picks among the monotone families by cross-validation."""
 
 from likewise_server.learning.learner import DEFAULT_LEARNER, LEARNERS, Learned, Learner, learner
-from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import gain_over, held_out_margins, judged_part
 from likewise_server.models.model import Model
 
@@ -16,9 +16,9 @@ class Auto(Learner):
     Only that one keeps to constraints, so with any it stays for good.
     """
 
-    def fit(self, lesson: Lesson) -> Learned:
+    def fit(self, training_set: TrainingSet) -> Learned:
         chosen = DEFAULT_LEARNER
-        if not len(lesson.constraints.rows) and (judged := judged_part(lesson)):
+        if not len(training_set.constraints.rows) and (judged := judged_part(training_set)):
             linear = held_out_margins(LEARNERS[chosen], judged)
             gains = {
                 name: gain_over(linear, held_out_margins(LEARNERS[name], judged), judged)
@@ -26,7 +26,7 @@ class Auto(Learner):
             }
             better = [name for name, gain in gains.items() if gain.clearly_better]
             chosen = max(better, key=lambda name: gains[name].mean, default=chosen)
-        return LEARNERS[chosen].fit(lesson)._replace(note=f"It chose {chosen}.")
+        return LEARNERS[chosen].fit(training_set)._replace(note=f"It chose {chosen}.")
 
     def for_folds(self, model: Model) -> Learner:
         """Choosing anew in each fold would take 20 times as long, and change a score little."""

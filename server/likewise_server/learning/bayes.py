@@ -7,10 +7,10 @@ from numpy.random import Generator
 
 from likewise_server.arrays import Floats, Singles
 from likewise_server.learning.learner import Asked, Learned, learner
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.linear import LinearLearner
 from likewise_server.learning.posterior import LAPSE, SHARPNESS, Posterior
 from likewise_server.learning.questions import Pool, Question, agreement, random_question
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import normalised
 
@@ -24,14 +24,16 @@ _ROUNDS = 4
 
 @learner("bayes")
 class Bayes(LinearLearner):
-    def fit_mean(self, lesson: Lesson, rough: bool = False) -> Learned:
+    def fit_mean(self, training_set: TrainingSet, rough: bool = False) -> Learned:
         particles, rounds = (_PARTICLES // 4, 1) if rough else (_PARTICLES, _ROUNDS)
-        return _summary(lesson, _posterior(lesson, particles).spread(rounds))
+        return _summary(training_set, _posterior(training_set, particles).spread(rounds))
 
-    def ask_mean(self, lesson: Lesson, pool: Pool, random: Generator, memo: object) -> Asked:
-        posterior = _posterior(lesson, _PARTICLES, memo)
+    def ask_mean(
+        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object
+    ) -> Asked:
+        posterior = _posterior(training_set, _PARTICLES, memo)
         plausible = posterior.spread(1)
-        learned = _summary(lesson, plausible)
+        learned = _summary(training_set, plausible)
         weights, particles = np.array(learned.model.weights), np.exp(plausible.logs)
         count = min(_NEIGHBOURS, max(len(pool) // 3, 12))
         neighbourhoods = [
@@ -59,13 +61,13 @@ class Bayes(LinearLearner):
         return Asked(question, learned, float(settled), posterior)
 
 
-def _posterior(lesson: Lesson, size: int, earlier: object = None) -> Posterior:
-    """Carries on from an earlier posterior if the lesson has only grown since."""
-    prior = Posterior.prior(lesson.starting_weights, lesson.constraints, size)
-    evidence = _relative(lesson.near, lesson.far, prior.centre)
+def _posterior(training_set: TrainingSet, size: int, earlier: object = None) -> Posterior:
+    """Carries on from an earlier posterior if the training set has only grown since."""
+    prior = Posterior.prior(training_set.starting_weights, training_set.constraints, size)
+    evidence = _relative(training_set.near, training_set.far, prior.centre)
     # "About the same" is one answer each way, which is likeliest when the margin is 0.
-    evidence = np.repeat(evidence, 1 + lesson.same, axis=1)
-    evidence[:, np.cumsum(1 + lesson.same)[lesson.same] - 1] *= -1
+    evidence = np.repeat(evidence, 1 + training_set.same, axis=1)
+    evidence[:, np.cumsum(1 + training_set.same)[training_set.same] - 1] *= -1
     if (
         isinstance(earlier, Posterior)
         and np.array_equal(earlier.centre, prior.centre)
@@ -86,11 +88,11 @@ def _relative(near: Floats, far: Floats, centre: Floats) -> Singles:
     return np.ascontiguousarray(relative, np.float32)
 
 
-def _summary(lesson: Lesson, posterior: Posterior) -> Learned:
+def _summary(training_set: TrainingSet, posterior: Posterior) -> Learned:
     particles = np.exp(posterior.logs)
     # The first few answers cannot tell one dominant weight from a slip, so move off gently.
-    trust = 1 - np.exp(-((len(lesson) / min(0.6 * particles.shape[1], 8)) ** 2))
-    weights = trust * particles.mean(axis=0) + (1 - trust) * lesson.starting_weights
+    trust = 1 - np.exp(-((len(training_set) / min(0.6 * particles.shape[1], 8)) ** 2))
+    weights = trust * particles.mean(axis=0) + (1 - trust) * training_set.starting_weights
     intervals = np.quantile(particles, [0.05, 0.95], axis=0).T
     return Learned(Mean(weights=normalised(weights)), intervals)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import LEARNERS, Learned, Learner, learner
-from likewise_server.learning.lesson import Lesson, Pairs
+from likewise_server.learning.training_set import Pairs, TrainingSet
 from likewise_server.models.ensemble import Ensemble, bayes_estimates, projected_squares
 from likewise_server.models.model import Gaps, Model, normalised
 from likewise_server.models.shapes import Shapes
@@ -34,8 +34,8 @@ class Variant(Learner):
     most_axes: int | None = None  # the poster's d*; by default, all that tell the kinds apart
     learns_from_solutions = True
 
-    def fit(self, lesson: Lesson) -> Learned:
-        return _learned(self.of_pairs(lesson.as_pairs(), lesson.start), lesson)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        return _learned(self.of_pairs(training_set.as_pairs(), training_set.start), training_set)
 
     def of_pairs(self, pairs: Pairs, start: Model) -> Model:
         """With nothing that tells the two kinds of pair apart, it is the starting model."""
@@ -118,27 +118,29 @@ class Bed(Learner):
 
     learns_from_solutions = True
 
-    def fit(self, lesson: Lesson) -> Learned:
-        pairs, count = lesson.as_pairs(), len(lesson.start.weights)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        pairs, count = training_set.as_pairs(), len(training_set.start.weights)
         sizes = [None, *(size for size in (16, 4) if size < count)]
         variants = [
             Variant(),
             *(Variant(t, most_axes=n) for t in ("generalised", "poster") for n in sizes),
         ]
-        scores = np.array([held_out_score(variant, pairs, lesson.start) for variant in variants])
+        scores = np.array(
+            [held_out_score(variant, pairs, training_set.start) for variant in variants]
+        )
         scores[0] += _WORTH_A_SCAN
         scores -= [_WORTH_FEWER_AXES * (variant.most_axes is not None) for variant in variants]
         best = variants[int(scores.argmax())]
-        model = best.of_pairs(pairs, lesson.start)
+        model = best.of_pairs(pairs, training_set.start)
         choice = "no transform"
         if isinstance(model, Ensemble):
             choice = f"the {best.transform} transform, to {len(model.qualities)} axes"
-        return _learned(model, lesson, f" It chose {choice}.")
+        return _learned(model, training_set, f" It chose {choice}.")
 
 
-def _learned(model: Model, lesson: Lesson, choice: str = "") -> Learned:
-    source = "the feedback" if lesson.solved is None else "the solutions"
-    if model is lesson.start:
+def _learned(model: Model, training_set: TrainingSet, choice: str = "") -> Learned:
+    source = "the feedback" if training_set.solved is None else "the solutions"
+    if model is training_set.start:
         return Learned(model, note=f"Nothing in {source} tells similar pairs from dissimilar ones.")
     return Learned(model, note=f"It learned from {source}.{choice}")
 

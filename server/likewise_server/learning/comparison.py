@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from likewise_server.learning.bed import VARIANTS, held_out_score
 from likewise_server.learning.learner import DEFAULT_LEARNER, LEARNERS
-from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import Gain, accuracy, gain_over, held_out_margins
 
 _ON_FEEDBACK = (
@@ -34,28 +34,28 @@ class Comparison(NamedTuple):
     recommended: str  # empty if none beats the starting weights
 
 
-def compare_on_feedback(lesson: Lesson) -> Comparison:
+def compare_on_feedback(training_set: TrainingSet) -> Comparison:
     """The default learner stands until another is clearly better."""
-    start, margins, standings = lesson.margins(lesson.start), {}, []
+    start, margins, standings = training_set.margins(training_set.start), {}, []
     for name in _ON_FEEDBACK:
         began = time.monotonic()
-        margins[name] = held_out_margins(LEARNERS[name], lesson)
-        gain = gain_over(margins[DEFAULT_LEARNER], margins[name], lesson)
+        margins[name] = held_out_margins(LEARNERS[name], training_set)
+        gain = gain_over(margins[DEFAULT_LEARNER], margins[name], training_set)
         standings.append(
-            Standing(name, accuracy(margins[name], lesson), time.monotonic() - began, gain)
+            Standing(name, accuracy(margins[name], training_set), time.monotonic() - began, gain)
         )
     better = {s.learner: s.gain.mean for s in standings if s.gain and s.gain.clearly_better}
     best = max(better, key=better.__getitem__, default=DEFAULT_LEARNER)
-    return Comparison("feedback", accuracy(start, lesson), standings, best)
+    return Comparison("feedback", accuracy(start, training_set), standings, best)
 
 
-def compare_on_solutions(lesson: Lesson) -> Comparison:
-    pairs, standings = lesson.as_pairs(), []
+def compare_on_solutions(training_set: TrainingSet) -> Comparison:
+    pairs, standings = training_set.as_pairs(), []
     for name, variant in VARIANTS.items():
         began = time.monotonic()
-        score = held_out_score(variant, pairs, lesson.start)
+        score = held_out_score(variant, pairs, training_set.start)
         standings.append(Standing(name, score, time.monotonic() - began))
-    start = held_out_score(None, pairs, lesson.start)
+    start = held_out_score(None, pairs, training_set.start)
     return Comparison(
         "solutions", start, standings, "bed" if max(s.score for s in standings) > start else ""
     )

@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from likewise_server.arrays import Floats
 from likewise_server.errors import InvalidArgument, show, suggest
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.questions import Pool, Question
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.model import Model
 
 DEFAULT_LEARNER = "bayes"
@@ -28,24 +28,26 @@ class Asked(NamedTuple):
 
 
 class Learner:
-    """Turns feedback into a model. The same lesson always gives the same model."""
+    """Turns feedback into a model. The same training set always gives the same model."""
 
     learns_from_solutions = False
 
-    def fit(self, lesson: Lesson) -> Learned:
+    def fit(self, training_set: TrainingSet) -> Learned:
         raise NotImplementedError
 
-    def fit_for_fold(self, lesson: Lesson) -> Model:
+    def fit_for_fold(self, training_set: TrainingSet) -> Model:
         """A model that is only to be scored. Cross-validation needs ten, so it may be rougher."""
-        return self.fit(lesson).model
+        return self.fit(training_set).model
 
     def for_folds(self, model: Model) -> "Learner":
         """The learner that stands for this one when a model that it made is cross-validated."""
         return self
 
-    def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
+    def ask(
+        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
+    ) -> Asked:
         """The next question. A learner with no way of its own borrows the default learner's."""
-        return LEARNERS[DEFAULT_LEARNER].ask(lesson, pool, random, memo)
+        return LEARNERS[DEFAULT_LEARNER].ask(training_set, pool, random, memo)
 
 
 LEARNERS: dict[str, Learner] = {}

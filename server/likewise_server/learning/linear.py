@@ -8,44 +8,50 @@ from numpy.random import Generator
 
 from likewise_server.arrays import Floats, Ints
 from likewise_server.learning.learner import Asked, Learned, Learner
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.questions import Pool
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import Model, normalised
 
 
 class LinearLearner(Learner):
-    """Its own methods see lessons and pools in which the distance is a weighted mean."""
+    """Its own methods see training sets and pools in which the distance is a weighted mean."""
 
-    def fit_mean(self, lesson: Lesson, rough: bool = False) -> Learned:
+    def fit_mean(self, training_set: TrainingSet, rough: bool = False) -> Learned:
         raise NotImplementedError
 
-    def ask_mean(self, lesson: Lesson, pool: Pool, random: Generator, memo: object) -> Asked:
+    def ask_mean(
+        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object
+    ) -> Asked:
         raise NotImplementedError
 
-    def fit(self, lesson: Lesson) -> Learned:
-        return _restored(self.fit_mean(_linearised(lesson)), lesson)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        return _restored(self.fit_mean(_linearised(training_set)), training_set)
 
-    def fit_for_fold(self, lesson: Lesson) -> Model:
-        return _restored(self.fit_mean(_linearised(lesson), rough=True), lesson).model
+    def fit_for_fold(self, training_set: TrainingSet) -> Model:
+        return _restored(self.fit_mean(_linearised(training_set), rough=True), training_set).model
 
-    def ask(self, lesson: Lesson, pool: Pool, random: Generator, memo: object = None) -> Asked:
-        linear_pool = cast(Pool, _LinearPool(pool, lesson.start))
-        asked = self.ask_mean(_linearised(lesson), linear_pool, random, memo)
-        return asked._replace(learned=_restored(asked.learned, lesson))
+    def ask(
+        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
+    ) -> Asked:
+        linear_pool = cast(Pool, _LinearPool(pool, training_set.start))
+        asked = self.ask_mean(_linearised(training_set), linear_pool, random, memo)
+        return asked._replace(learned=_restored(asked.learned, training_set))
 
 
-def _linearised(lesson: Lesson) -> Lesson:
-    model = lesson.start
+def _linearised(training_set: TrainingSet) -> TrainingSet:
+    model = training_set.start
     start = Mean(weights=normalised(np.array(model.weights) ** model.weight_power))
-    near, far = model.linearised(lesson.near), model.linearised(lesson.far)
-    return replace(lesson, near=near, far=far, start=start)
+    near, far = model.linearised(training_set.near), model.linearised(training_set.far)
+    return replace(training_set, near=near, far=far, start=start)
 
 
-def _restored(learned: Learned, lesson: Lesson) -> Learned:
-    root = 1 / lesson.start.weight_power
+def _restored(learned: Learned, training_set: TrainingSet) -> Learned:
+    root = 1 / training_set.start.weight_power
     weights = np.array(learned.model.weights) ** root
-    model = lesson.start.with_weights(lesson.constraints.enforced(weights / weights.sum()))
+    model = training_set.start.with_weights(
+        training_set.constraints.enforced(weights / weights.sum())
+    )
     if learned.intervals is None:
         return Learned(model)
     low, high = np.minimum(learned.intervals.T**root / weights.sum(), 1)

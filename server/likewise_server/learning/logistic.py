@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats
-from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.training_set import TrainingSet
 
 _LOG_SHARPNESS = (2.5, 1.0)  # the mean and deviation of its prior
 _LOGIT_LAPSE = (-3.5, 1.5)
@@ -18,7 +18,7 @@ class Fitted(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """A lesson's local distances over their means, so that no prior depends on the scales."""
+    """A training set's local distances over their means, so that no prior depends on the scales."""
 
     near: Floats
     far: Floats
@@ -26,14 +26,17 @@ class Answers(NamedTuple):
     log_start: Floats  # the starting weights in those units
 
     @classmethod
-    def of(cls, lesson: Lesson) -> "Answers":
-        near, far = (gaps.local for gaps in lesson.gaps())
+    def of(cls, training_set: TrainingSet) -> "Answers":
+        near, far = (gaps.local for gaps in training_set.gaps())
         # "About the same" is one answer each way.
-        near, far = np.vstack([near, far[lesson.same]]), np.vstack([far, near[lesson.same]])
+        near, far = (
+            np.vstack([near, far[training_set.same]]),
+            np.vstack([far, near[training_set.same]]),
+        )
         both = np.vstack([near, far, np.zeros(near.shape[1])])
         units = np.minimum(both, np.quantile(both, 0.99, axis=0)).mean(axis=0)  # without outliers
         units = np.where(units > 0, units, 1)
-        start = np.array(lesson.start.weights)
+        start = np.array(training_set.start.weights)
         log_start = np.log((start + 0.02 / len(start)) * units)
         return cls(np.minimum(near / units, 1e6), np.minimum(far / units, 1e6), units, log_start)
 
@@ -63,8 +66,8 @@ def most_probable(
         lapse = (1 + np.tanh((_LOGIT_LAPSE[0] + _LOGIT_LAPSE[1] * z[1]) / 2)) / 2
         weights = weights_at(z)
         to_near, to_far = near @ weights, far @ weights
-        floor = 0.01 * (to_near + to_far) + 1e-150  # so that a distance of 0 has a logarithm
-        lower, upper = to_near + floor, to_far + floor
+        offset = 0.01 * (to_near + to_far) + 1e-150  # so that a distance of 0 has a logarithm
+        lower, upper = to_near + offset, to_far + offset
         logits = sharpness * np.log(upper / lower)
         sigmoid = (1 + np.tanh(logits / 2)) / 2
         chances = lapse / 2 + (1 - lapse) * sigmoid + 1e-100

@@ -6,8 +6,8 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, learner
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.logistic import Answers
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.machines import KernelDistance, Pairwise, gaussian
 from likewise_server.models.model import normalised
 
@@ -19,8 +19,8 @@ _WIDTH = 2.0
 
 @learner("kernel")
 class KernelMachine(Learner):
-    def fit(self, lesson: Lesson) -> Learned:
-        near, far, fields = _stretched(lesson)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        near, far, fields = _stretched(training_set)
         model = KernelDistance(
             **fields, **_expansion(near, far, fields["stretch"], fields["weights"])
         )
@@ -35,16 +35,16 @@ class KernelMachine(Learner):
 
 @learner("pairwise")
 class PairwiseClassifier(Learner):
-    def fit(self, lesson: Lesson) -> Learned:
-        near, far, fields = _stretched(lesson)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        near, far, fields = _stretched(training_set)
         # The examples x and -x are as a far and a near pair, so swapping two cases flips the sign.
         expansion = _expansion(near - far, far - near, fields["stretch"], fields["weights"])
         return Learned(Pairwise(**fields, **expansion))
 
 
-def _stretched(lesson: Lesson) -> tuple[Floats, Floats, dict[str, Any]]:
+def _stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any]]:
     """Local distances in a space where each measure counts as it does in the linear model."""
-    answers = Answers.of(lesson.only(slice(-_MOST_EXAMPLES, None)))
+    answers = Answers.of(training_set.only(slice(-_MOST_EXAMPLES, None)))
     linear = answers.linear().weights
     stretch = np.sqrt(linear) / _WIDTH
     fields = {

@@ -7,8 +7,8 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, learner
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.logistic import Answers, most_probable
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.interaction import Interaction
 from likewise_server.models.minkowski import Minkowski
 from likewise_server.models.model import normalised
@@ -24,8 +24,8 @@ _EXPONENTS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0)
 class Interactions(Learner):
     """Equation 10 of Cheng and Hüllermeier."""
 
-    def fit(self, lesson: Lesson) -> Learned:
-        answers = Answers.of(lesson)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        answers = Answers.of(training_set)
         linear, count = answers.linear().weights, len(answers.units)
         heaviest = np.sort(np.argsort(-linear)[:_MOST_INTERACTING])
         firsts, seconds = heaviest[np.array(np.triu_indices(len(heaviest)))]
@@ -50,8 +50,8 @@ class Interactions(Learner):
 class Curves(Learner):
     """A rising curve for each measure, with its knots at quantiles of the distances seen."""
 
-    def fit(self, lesson: Lesson) -> Learned:
-        answers = Answers.of(lesson)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        answers = Answers.of(training_set)
         count = len(answers.units)
         knots = np.array([_knots(local) for local in np.vstack([answers.near, answers.far]).T])
         widths = np.diff(knots, append=np.inf)
@@ -86,8 +86,8 @@ def _knots(local: Floats) -> Floats:
 class PowerMean(Learner):
     """Climbs from the exponent 1 for as long as the answers grow likelier."""
 
-    def fit(self, lesson: Lesson) -> Learned:
-        answers, place = Answers.of(lesson), _EXPONENTS.index(1.0)
+    def fit(self, training_set: TrainingSet) -> Learned:
+        answers, place = Answers.of(training_set), _EXPONENTS.index(1.0)
         best = answers.linear()
         for step in (1, -1):
             while 0 <= place + step < len(_EXPONENTS):

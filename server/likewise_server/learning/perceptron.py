@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.learning.learner import Asked, Learned, learner
-from likewise_server.learning.lesson import Lesson
 from likewise_server.learning.linear import LinearLearner
 from likewise_server.learning.questions import Pool, Question, agreement, random_question
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import normalised
 
@@ -31,30 +31,32 @@ class Perceptrons(LinearLearner):
     size: int = 10
     monotone: bool = True
 
-    def members(self, lesson: Lesson) -> Floats:
+    def members(self, training_set: TrainingSet) -> Floats:
         """Each perceptron's weights, of length 1, from its own permutation of the answers."""
-        examples = lesson.differences[~lesson.same]
+        examples = training_set.differences[~training_set.same]
         examples = examples[examples.any(axis=1)]
         random = np.random.default_rng(0)
         orders = [random.permutation(len(examples)) for _ in range(self.size)]
-        walls = lesson.constraints.rows
+        walls = training_set.constraints.rows
         members = np.array([_perceptron(examples, o, self.monotone, walls) for o in orders])
         lengths = np.linalg.norm(members, axis=1, keepdims=True)
         members /= np.where(lengths > 0, lengths, 1)
         return members
 
-    def fit_mean(self, lesson: Lesson, rough: bool = False) -> Learned:
+    def fit_mean(self, training_set: TrainingSet, rough: bool = False) -> Learned:
         """Alone, a few answers give worse weights than none do, so the start is blended in."""
-        start, learned = lesson.starting_weights, self.members(lesson).mean(axis=0)
+        start, learned = training_set.starting_weights, self.members(training_set).mean(axis=0)
         if learned.any():
-            answers = np.count_nonzero(~lesson.same)
+            answers = np.count_nonzero(~training_set.same)
             trust = answers**2 / (answers**2 + (_ANSWERS_A_MEASURE * len(start)) ** 2)
             start = (1 - trust) * start + trust * learned / learned.sum()
         return Learned(Mean(weights=normalised(start)))
 
-    def ask_mean(self, lesson: Lesson, pool: Pool, random: Generator, memo: object) -> Asked:
-        members, learned = self.members(lesson), self.fit_mean(lesson)
-        if len(lesson) < RANDOM_QUESTIONS or not members.any():
+    def ask_mean(
+        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object
+    ) -> Asked:
+        members, learned = self.members(training_set), self.fit_mean(training_set)
+        if len(training_set) < RANDOM_QUESTIONS or not members.any():
             return Asked(random_question(pool, random), learned, 0.0)
         weights = np.array(learned.model.weights)
         agreements = [

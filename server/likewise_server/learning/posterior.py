@@ -179,9 +179,9 @@ def _propose_along(
 ) -> None:
     """Steps along the relative gap between two other particles, so it follows narrow ridges."""
     first, second = crowd[np.random.randint(len(crowd))], crowd[np.random.randint(len(crowd))]
-    total, floor = 0.0, 0.05 / len(logs)
+    total, offset = 0.0, 0.05 / len(logs)
     for measure in range(len(logs)):
-        gap = (first[measure] - second[measure]) / (first[measure] + second[measure] + floor)
+        gap = (first[measure] - second[measure]) / (first[measure] + second[measure] + offset)
         new_logs[measure] = logs[measure] + 2 * size * gap
         proposed[measure] = np.exp(new_logs[measure])
         total += proposed[measure]

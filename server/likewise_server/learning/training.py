@@ -8,7 +8,7 @@ import numpy as np
 from likewise_server.arrays import Floats
 from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.learner import LEARNERS, Learned
-from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import (
     FEWEST_TO_JUDGE,
     accuracy,
@@ -31,7 +31,7 @@ class Incumbent(NamedTuple):
 @dataclass(frozen=True)
 class Job:
     learner: str
-    lesson: Lesson
+    training_set: TrainingSet
     incumbent: Incumbent | None = None  # set if the guard is to judge
 
 
@@ -46,17 +46,20 @@ class Outcome:
 
 def train(job: Job) -> Outcome:
     learner = LEARNERS[job.learner]
-    learned, lesson = learner.fit(job.lesson), judged_part(job.lesson)
-    if lesson is None or lesson.solved is not None:
+    learned, training_set = learner.fit(job.training_set), judged_part(job.training_set)
+    if training_set is None or training_set.solved is not None:
         verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
-        if job.lesson.solved is not None:
+        if job.training_set.solved is not None:
             verdict = "Went live: feedback cannot judge it."
         return Outcome(learned, verdict=verdict if job.incumbent else "")
-    margins = held_out_margins(learner.for_folds(learned.model), lesson)
-    scores = accuracy(margins, lesson), accuracy(lesson.margins(lesson.start), lesson)
+    margins = held_out_margins(learner.for_folds(learned.model), training_set)
+    scores = (
+        accuracy(margins, training_set),
+        accuracy(training_set.margins(training_set.start), training_set),
+    )
     if job.incumbent is None:
         return Outcome(learned, *scores)
-    gain = gain_over(_incumbent_margins(job.incumbent, lesson), margins, lesson)
+    gain = gain_over(_incumbent_margins(job.incumbent, training_set), margins, training_set)
     judgement = "Went live: better" if gain.clearly_better else "Went live: not clearly worse"
     verdict = (
         f"{'Turned down: clearly worse' if gain.clearly_worse else judgement} than the live model "
@@ -66,19 +69,21 @@ def train(job: Job) -> Outcome:
     return Outcome(learned, *scores, not gain.clearly_worse, verdict)
 
 
-def _incumbent_margins(incumbent: Incumbent, lesson: Lesson) -> Floats:
+def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Floats:
     """The live model's own margins where it has not seen the answer; a refit's where it has."""
-    margins = lesson.margins(incumbent.model)
-    seen = lesson.items <= incumbent.last_item
+    margins = training_set.margins(incumbent.model)
+    seen = training_set.items <= incumbent.last_item
     if incumbent.learner and seen.any():
         learner = LEARNERS[incumbent.learner].for_folds(incumbent.model)
-        margins[seen] = held_out_margins(learner, lesson, incumbent.last_item)[seen]
+        margins[seen] = held_out_margins(learner, training_set, incumbent.last_item)[seen]
     return margins
 
 
 def warm_up() -> None:
     """Compiles the kernels of the learners that have any, or loads them from the cache."""
     local, start = np.eye(2), Mean(weights=(0.5, 0.5))
-    lesson = Lesson(local, 2 * local, np.zeros(2, bool), np.arange(2), start, Constraints.none(2))
+    training_set = TrainingSet(
+        local, 2 * local, np.zeros(2, bool), np.arange(2), start, Constraints.none(2)
+    )
     for name in ("bayes", "perceptron"):
-        LEARNERS[name].fit(lesson)
+        LEARNERS[name].fit(training_set)

@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import Learner
-from likewise_server.learning.lesson import Lesson
+from likewise_server.learning.training_set import TrainingSet
 
 FOLDS = 5
 FEWEST_TO_JUDGE = 20  # feedback items
@@ -30,34 +30,42 @@ class Gain(NamedTuple):
         return self.mean < -_CLEARLY * self.error - 1e-9
 
 
-def judged_part(lesson: Lesson) -> Lesson | None:
+def judged_part(training_set: TrainingSet) -> TrainingSet | None:
     """The latest answers, or None if they are too few to judge by."""
-    lesson = lesson.only(slice(-_MOST_JUDGED, None))
-    return lesson if len(np.unique(lesson.items[~lesson.same])) >= FEWEST_TO_JUDGE else None
+    training_set = training_set.only(slice(-_MOST_JUDGED, None))
+    return (
+        training_set
+        if len(np.unique(training_set.items[~training_set.same])) >= FEWEST_TO_JUDGE
+        else None
+    )
 
 
-def held_out_margins(learner: Learner, lesson: Lesson, last_item: float = np.inf) -> Floats:
+def held_out_margins(
+    learner: Learner, training_set: TrainingSet, last_item: float = np.inf
+) -> Floats:
     """Each comparison's margin under a model that learned from the other folds' items."""
-    folds = np.unique(lesson.items, return_inverse=True)[1] % FOLDS
-    margins = np.empty(len(lesson))
+    folds = np.unique(training_set.items, return_inverse=True)[1] % FOLDS
+    margins = np.empty(len(training_set))
     for fold in range(FOLDS):
-        model = learner.fit_for_fold(lesson.only((folds != fold) & (lesson.items <= last_item)))
-        margins[folds == fold] = lesson.only(folds == fold).margins(model)
+        model = learner.fit_for_fold(
+            training_set.only((folds != fold) & (training_set.items <= last_item))
+        )
+        margins[folds == fold] = training_set.only(folds == fold).margins(model)
     return margins
 
 
-def accuracy(margins: Floats, lesson: Lesson) -> float:
+def accuracy(margins: Floats, training_set: TrainingSet) -> float:
     """The share of comparisons that come out right; a tie counts half."""
-    return float((np.sign(margins[~lesson.same]).mean() + 1) / 2)
+    return float((np.sign(margins[~training_set.same]).mean() + 1) / 2)
 
 
-def gain_over(rival: Floats, margins: Floats, lesson: Lesson) -> Gain:
+def gain_over(rival: Floats, margins: Floats, training_set: TrainingSet) -> Gain:
     """Comparisons from one item are not independent, so they count as one answer."""
-    judged = ~lesson.same
+    judged = ~training_set.same
     gains = _log_likelihoods(margins[judged]) - _log_likelihoods(rival[judged])
-    gains = np.bincount(np.unique(lesson.items[judged], return_inverse=True)[1], gains).astype(
-        float
-    )
+    gains = np.bincount(
+        np.unique(training_set.items[judged], return_inverse=True)[1], gains
+    ).astype(float)
     return Gain(float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains))), len(gains))
 
 

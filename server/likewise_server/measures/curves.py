@@ -34,7 +34,7 @@ def curve(parameters: Floats, difference: float, scale: float) -> float:
 
 
 @compiled_step
-def curve_floor(parameters: Floats, least: float, greatest: float, scale: float) -> float:
+def curve_lower_bound(parameters: Floats, least: float, greatest: float, scale: float) -> float:
     """No case whose difference lies from `least` to `greatest` is at a smaller distance."""
     period, below, above = parameters[0], parameters[2:], parameters[int(parameters[1]) :]
     if period:
@@ -44,15 +44,16 @@ def curve_floor(parameters: Floats, least: float, greatest: float, scale: float)
         if not min(upwards, downwards) > slack:
             return 0.0
         return min(
-            _floor(above, (upwards - slack) / scale), _floor(below, (downwards - slack) / scale)
+            _lower_bound(above, (upwards - slack) / scale),
+            _lower_bound(below, (downwards - slack) / scale),
         )
     if least > 0:
-        return _floor(above, least / scale)
-    return _floor(below, -greatest / scale) if greatest < 0 else 0.0
+        return _lower_bound(above, least / scale)
+    return _lower_bound(below, -greatest / scale) if greatest < 0 else 0.0
 
 
 @compiled_step
-def _floor(side: Floats, gap: float) -> float:
+def _lower_bound(side: Floats, gap: float) -> float:
     """The least distance at this gap or a wider one. Only a list of points can fall again."""
     least, count = _shaped(side, gap), int(side[3])
     for point in range(count):

@@ -22,7 +22,7 @@ def arc(lat: float, lon: float, other_lat: float, other_lon: float) -> float:
 
 
 @compiled_step
-def arc_floor(
+def arc_lower_bound(
     lat: float, lon: float, south: float, north: float, west: float, east: float
 ) -> float:
     """No place in the box is nearer: each part of the formula takes its least value there."""

@@ -32,7 +32,7 @@ class Vectors:
     def exact(self, query: Floats, places: Ints) -> Floats:
         return _distances(self.values, np.array(query), places, self._metric)
 
-    def floors(self, query: Floats) -> Floats:
+    def lower_bounds(self, query: Floats) -> Floats:
         """A lower bound on the distance to every vector, from one pass of faiss."""
         import faiss
 
@@ -49,8 +49,8 @@ class Vectors:
         rough = self._as_distances(scores)
         # Each float32 step errs by at most 2^-24 of the sizes involved.
         size = 1.0 if self._metric == COSINE else float(np.abs(shrunk).sum()) * self._size
-        floors = rough - (length + 8) * 2.0**-22 * (rough + size) - 1e-18 * self._size
-        return np.maximum(np.nan_to_num(floors, posinf=0.0), 0)  # type: ignore[no-any-return]
+        lower_bounds = rough - (length + 8) * 2.0**-22 * (rough + size) - 1e-18 * self._size
+        return np.maximum(np.nan_to_num(lower_bounds, posinf=0.0), 0)  # type: ignore[no-any-return]
 
     def candidates(self, query: Floats, count: int) -> tuple[Ints, float] | None:
         """About the nearest vectors, and the distance of the last; None until there is a graph."""
@@ -122,11 +122,11 @@ class OnVectors(Prepared):
     def at(self, query: Any, prepared: Vectors, places: Ints) -> Floats:
         return prepared.exact(self.vector(query), places) / (self.unit or 1)
 
-    def floors(self, query: Any, prepared: Vectors) -> Floats:
+    def lower_bounds(self, query: Any, prepared: Vectors) -> Floats:
         vector = self.vector(query)
         if self.metric == COSINE and not vector @ vector:
             return np.zeros(len(prepared.values))
-        return prepared.floors(vector) / (self.unit or 1)
+        return prepared.lower_bounds(vector) / (self.unit or 1)
 
     def candidates(self, query: Any, prepared: Vectors, count: int) -> tuple[Ints, float] | None:
         found = prepared.candidates(self.vector(query), count)

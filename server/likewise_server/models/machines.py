@@ -14,7 +14,7 @@ from likewise_server.models.model import Gaps, Model, model
 from likewise_server.models.scanned import Scanned
 
 CANDIDATES = 100
-_FLOOR = 0.25  # of the linear distance
+_LEAST_SHARE = 0.25  # of the linear distance
 
 
 def gaussian(first: Floats, second: Floats) -> Floats:
@@ -49,7 +49,7 @@ class KernelDistance(Expansion, Scanned):
 
     def scan(self, gaps: Gaps) -> Floats:
         # Noisy answers can dent the expansion below its value for equal cases.
-        return np.maximum(self.rise(gaps.local), _FLOOR * (gaps.local @ self.weights))
+        return np.maximum(self.rise(gaps.local), _LEAST_SHARE * (gaps.local @ self.weights))
 
     def rise(self, local: Floats) -> Floats:
         return self.at(local) - self.at(np.zeros((1, len(self.weights))))

@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats, Singles, compiled, compiled_inline, compiled_step
 from likewise_server.measures.terms import EQUAL, FLAT, LINEAR
-from likewise_server.search.terms import Rows, Terms, local_distance
+from likewise_server.search.terms import SegmentArrays, Terms, local_distance
 from likewise_server.search.tree import BLOCK, CLIP, Tree, narrowed, widened
 
 _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
@@ -82,7 +82,7 @@ def any_within(sums: Singles, limit: Any) -> bool:
 
 @compiled_step
 def add_other_terms(
-    rows: Rows, start: int, terms: Terms, parameters: Floats, limit: Any, sums: Singles
+    rows: SegmentArrays, start: int, terms: Terms, parameters: Floats, limit: Any, sums: Singles
 ) -> None:
     """Row by row, and only for those that are still within the limit."""
     for term in terms:

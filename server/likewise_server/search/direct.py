@@ -19,7 +19,7 @@ from likewise_server.models.distance import Part
 from likewise_server.models.forms import Form
 from likewise_server.search.kernel import nearest
 from likewise_server.search.segment import Segment
-from likewise_server.search.terms import Rows, Terms, packed
+from likewise_server.search.terms import SegmentArrays, Terms, packed
 from likewise_server.search.tree import Tree
 
 _MOST_TEMPLATES = 16  # for a segment; each refit brings another
@@ -61,7 +61,7 @@ def template(segment: Segment, measures: Measures, pooled: Sequence[bool]) -> Te
 @compiled
 def nearest_to_each(
     tree: Tree,
-    rows: Rows,
+    rows: SegmentArrays,
     revision: int,
     allowed: Bools,
     left_out: int,

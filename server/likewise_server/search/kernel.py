@@ -27,14 +27,14 @@ from likewise_server.search.blocks import (
     loosened,
     roughened,
 )
-from likewise_server.search.terms import Rows, Terms, local_distance, local_floors
+from likewise_server.search.terms import SegmentArrays, Terms, local_distance, local_lower_bounds
 from likewise_server.search.tree import BLOCK, CLIP, GROUP, Tree
 
 
 @compiled
 def nearest(
     tree: Tree,
-    rows: Rows,
+    rows: SegmentArrays,
     revision: int,
     allowed: Bools,
     left_out: int,
@@ -112,7 +112,7 @@ def nearest(
 
 
 @compiled
-def local_matrix(rows: Rows, chosen: Ints, terms: Terms, parameters: Floats) -> Floats:
+def local_matrix(rows: SegmentArrays, chosen: Ints, terms: Terms, parameters: Floats) -> Floats:
     """Local distances [term, chosen row]."""
     local = np.empty((len(terms), len(chosen)))
     for t, term in enumerate(terms):
@@ -132,13 +132,13 @@ def _bound(
     bounds: Floats,
 ) -> None:
     for t, term in enumerate(terms):
-        local_floors(tree, first, term, parameters, local[t, : len(bounds)])
+        local_lower_bounds(tree, first, term, parameters, local[t, : len(bounds)])
     combine(form, terms, local, bounds)
 
 
 @compiled_step
 def _score(
-    rows: Rows,
+    rows: SegmentArrays,
     start: int,
     form: Form,
     terms: Terms,

@@ -44,7 +44,7 @@ class Probe:
         )  # fmt: skip
 
     def lookup(self, part: Part, distances: Floats | None = None) -> Term:
-        """The term that has the part's distance, or the given floor, for every pooled value."""
+        """The term that has the part's distance, or a given bound on it, for every pooled value."""
         table = self.segment.table
         slot = table.slots[part.measure.attributes[0]]
         if distances is None:

@@ -1,7 +1,7 @@
 """Search with costly measures: those that have no term in the kernel.
 
-The kernel takes each as 0, so what it gives are floors, and a costly measure runs only on the
-cases whose floor leaves them a chance.
+The kernel takes each as 0, so what it gives are lower bounds, and a costly measure runs only on the
+cases whose lower bound leaves them a chance.
 """
 
 from typing import Any
@@ -44,9 +44,9 @@ class Refinement:
             if self._settled_by(first_tries):
                 return self._best
             limit = int(count * _BULK_SHARE) + first_tries
-            floors, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+            lower_bounds, rows = self._probe.by_kernel(self._terms, limit, self._radius)
             if len(rows) < limit:
-                self._score_while_promising(floors, rows)
+                self._score_while_promising(lower_bounds, rows)
                 return self._best
         self._tabulate()
         if not self._costly:
@@ -56,17 +56,19 @@ class Refinement:
         return self._best
 
     def _settled_by(self, limit: int) -> bool:
-        """Tries so many cases with the least floors. True if no other has a chance."""
-        floors, rows = self._probe.by_kernel(self._terms, limit, self._radius)
-        self._score_while_promising(floors, rows)
-        return len(rows) < limit or floors[-1] > self._radius
+        """Tries so many cases with the least lower bounds. True if no other has a chance."""
+        lower_bounds, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+        self._score_while_promising(lower_bounds, rows)
+        return len(rows) < limit or lower_bounds[-1] > self._radius
 
-    def _score_while_promising(self, floors: Floats, rows: Ints) -> None:
+    def _score_while_promising(self, lower_bounds: Floats, rows: Ints) -> None:
         fresh = ~self._scored[rows]
-        floors, rows = floors[fresh], rows[fresh]
+        lower_bounds, rows = lower_bounds[fresh], rows[fresh]
         slow = not all(self._probe.parts[place].measure.tabulated_up_to for place in self._costly)
         start, size = 0, self._k if slow else max(256, self._k)
-        while start < (end := min(start + size, int(floors.searchsorted(self._radius, "right")))):
+        while start < (
+            end := min(start + size, int(lower_bounds.searchsorted(self._radius, "right")))
+        ):
             self._score(rows[start:end])
             start, size = end, size + size // 2 + 1
 
@@ -90,13 +92,13 @@ class Refinement:
             self._radius = float(self._best[0][-1])
 
     def _tabulate(self) -> None:
-        """Computes each quick measure for all its values, or for vectors their floors."""
+        """Computes each quick measure for all its values, or for vectors their lower bounds."""
         for place in self._costly[:]:
             part = self._probe.parts[place]
             measure, pool = part.measure, self._table.column(part.measure.attributes[0]).pool
             if isinstance(measure, OnVectors):
-                floors = measure.floors(part.query, self._prepared(measure))
-                self._terms[place] = self._probe.lookup(part, floors)
+                lower_bounds = measure.lower_bounds(part.query, self._prepared(measure))
+                self._terms[place] = self._probe.lookup(part, lower_bounds)
             elif measure.tabulated_up_to and len(pool) and not measure.attributes[1:]:
                 self._terms[place] = self._probe.lookup(part)
                 self._costly.remove(place)
@@ -122,5 +124,5 @@ class Refinement:
         unpack: Any = self._probe.schema.types[attribute].unpack
         return measure.prepared(self._table.column(attribute).pool, unpack)
 
-    def _flat(self, part: Part, floor: float) -> Term:
-        return Term(kinds.FLAT, self._table.slots[part.measure.attributes[0]], floor)
+    def _flat(self, part: Part, lower_bound: float) -> Term:
+        return Term(kinds.FLAT, self._table.slots[part.measure.attributes[0]], lower_bound)

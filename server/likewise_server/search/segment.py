@@ -9,7 +9,7 @@ import numpy as np
 from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.table import Table
 from likewise_server.search import tree
-from likewise_server.search.terms import Rows
+from likewise_server.search.terms import SegmentArrays
 
 NEVER = np.iinfo(np.int64).max
 
@@ -25,7 +25,7 @@ class Segment:
     created: Ints  # each case's place in the order of creation, which settles ties
     deleted_at: Ints
     tree: tree.Tree
-    rows: Rows
+    rows: SegmentArrays
     split_on: frozenset[str]
     derived: dict[int, Any] = field(default_factory=dict)  # what search works out once, and keeps
 
@@ -38,7 +38,9 @@ class Segment:
             table, created = table.take(order), created[order]
         table.ids.prepare_search()
         deleted_at = np.full(len(table), NEVER)
-        rows = Rows(table.cells, table.cells.view(np.float64), table.tags, created, deleted_at)
+        rows = SegmentArrays(
+            table.cells, table.cells.view(np.float64), table.tags, created, deleted_at
+        )
         return cls(
             table, created, deleted_at, tree.build(table, created), rows, frozenset(compared)
         )

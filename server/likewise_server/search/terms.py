@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
-from likewise_server.measures.curves import curve, curve_floor
-from likewise_server.measures.sphere import arc, arc_floor
+from likewise_server.measures.curves import curve, curve_lower_bound
+from likewise_server.measures.sphere import arc, arc_lower_bound
 from likewise_server.measures.terms import (
     ARC,
     CONSTANT,
@@ -34,7 +34,7 @@ Terms = NDArray[np.void]
 _NO_PARAMETERS = np.zeros(0)
 
 
-class Rows(NamedTuple):
+class SegmentArrays(NamedTuple):
     """What the kernel reads of a segment, besides its tree."""
 
     cells: Ints
@@ -57,7 +57,7 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
 
 
 @compiled_inline
-def local_distance(rows: Rows, row: int, term: Any, parameters: Floats) -> float:
+def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats) -> float:
     if term.kind == CONSTANT or rows.tags[term.slot, row] < FIRST_PRESENT:
         return float(term.missing)
     value = _number(rows, term.slot, row)
@@ -80,7 +80,7 @@ def local_distance(rows: Rows, row: int, term: Any, parameters: Floats) -> float
 
 
 @compiled_inline
-def _number(rows: Rows, slot: int, row: int) -> float:
+def _number(rows: SegmentArrays, slot: int, row: int) -> float:
     tag = rows.tags[slot, row]
     if tag == FLOAT:
         return float(rows.floats[slot, row])
@@ -88,46 +88,52 @@ def _number(rows: Rows, slot: int, row: int) -> float:
 
 
 @compiled_inline
-def local_floors(tree: Tree, first: int, term: Any, parameters: Floats, floors: Floats) -> None:
+def local_lower_bounds(
+    tree: Tree, first: int, term: Any, parameters: Floats, lower_bounds: Floats
+) -> None:
     """The term's least value for a case under each of the nodes from `first` on."""
-    count, query, scale, missing = len(floors), term.query, term.scale, term.missing
+    count, query, scale, missing = len(lower_bounds), term.query, term.scale, term.missing
     if term.kind == CONSTANT:
-        floors[:] = missing
+        lower_bounds[:] = missing
         return
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
     gaps, set_start = tree.gaps[term.slot, first:], tree.set_starts[term.slot]
     own = parameters[term.start : term.start + term.size]
     if term.kind == LINEAR:
         for i in range(count):
-            floors[i] = max(lows[i] - query, query - highs[i], 0.0) / scale
+            lower_bounds[i] = max(lows[i] - query, query - highs[i], 0.0) / scale
     elif term.kind == EQUAL and set_start >= 0 and query >= 0:
         holds = tree.holds[set_start + int(query), first:]
         for i in range(count):
-            floors[i] = 0.0 if holds[i] else 1.0
+            lower_bounds[i] = 0.0 if holds[i] else 1.0
     elif term.kind == EQUAL:
         for i in range(count):
-            floors[i] = 0.0 if (lows[i] <= query) & (query <= highs[i]) else 1.0
+            lower_bounds[i] = 0.0 if (lows[i] <= query) & (query <= highs[i]) else 1.0
     elif term.kind == LOOKUP and set_start >= 0:
-        floors[:] = np.inf
+        lower_bounds[:] = np.inf
         for code, local in enumerate(own):
             holds = tree.holds[set_start + code, first:]
             for i in range(count):
-                floors[i] = min(floors[i], local if holds[i] else np.inf)
+                lower_bounds[i] = min(lower_bounds[i], local if holds[i] else np.inf)
     elif term.kind == CURVE:
         for i in range(count):
             has_values = lows[i] <= highs[i]
-            floors[i] = (
-                curve_floor(own, lows[i] - query, highs[i] - query, scale) if has_values else np.inf
+            lower_bounds[i] = (
+                curve_lower_bound(own, lows[i] - query, highs[i] - query, scale)
+                if has_values
+                else np.inf
             )
     elif term.kind == ARC:
         wests, easts = tree.lows[int(own[0]), first:], tree.highs[int(own[0]), first:]
         lon_gaps = tree.gaps[int(own[0]), first:]
         for i in range(count):
-            floors[i] = missing if lon_gaps[i] else np.inf
+            lower_bounds[i] = missing if lon_gaps[i] else np.inf
             if lows[i] <= highs[i] and wests[i] <= easts[i]:
-                least = arc_floor(query, own[1], lows[i], highs[i], wests[i], easts[i]) / scale
-                floors[i] = min(floors[i], least)
+                least = (
+                    arc_lower_bound(query, own[1], lows[i], highs[i], wests[i], easts[i]) / scale
+                )
+                lower_bounds[i] = min(lower_bounds[i], least)
     else:
-        floors[:] = query
+        lower_bounds[:] = query
     for i in range(count):
-        floors[i] = min(floors[i], missing if gaps[i] else FARTHEST)
+        lower_bounds[i] = min(lower_bounds[i], missing if gaps[i] else FARTHEST)

@@ -5,16 +5,16 @@ from functools import partial
 
 import structlog
 
+from likewise_server.engine import upkeep
+from likewise_server.engine.background import Background
+from likewise_server.engine.follower import Follower
+from likewise_server.engine.journal import Journal
 from likewise_server.measures.installed import load_plugins
-from likewise_server.service import upkeep
-from likewise_server.service.background import Background
-from likewise_server.service.follower import Follower
-from likewise_server.service.journal import Journal
-from likewise_server.service.lessons import Lessons
-from likewise_server.service.questions import Interviewer
-from likewise_server.service.trainer import Trainer
-from likewise_server.service.training_process import TrainingProcess
-from likewise_server.service.warmup import warm_up
+from likewise_server.service.admin.warmup import warm_up
+from likewise_server.service.training.questions import QuestionSelector
+from likewise_server.service.training.trainer import Trainer
+from likewise_server.service.training.training_process import TrainingProcess
+from likewise_server.service.training.training_sets import TrainingSets
 from likewise_server.store.opening import Location, open_store
 
 log = structlog.get_logger()
@@ -43,9 +43,9 @@ class Service:
                     )
             self.follower = Follower(journal)
             running.callback(self.follower.stop)
-            lessons = Lessons()
-            self.interviewer = Interviewer(lessons)
-            self.trainer = Trainer(journal, lessons, process)
+            training_sets = TrainingSets()
+            self.question_selector = QuestionSelector(training_sets)
+            self.trainer = Trainer(journal, training_sets, process)
             chores = [
                 self.trainer.background,
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),

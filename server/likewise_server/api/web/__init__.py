@@ -1,1 +1,1 @@
-"""The HTTP port: the JSON API, the console, metrics and probes."""
+"""The calls as a JSON API, and its OpenAPI document."""

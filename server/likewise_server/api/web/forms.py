@@ -13,10 +13,10 @@ from likewise_server.api.values import read_batch, read_value, write_columns, wr
 from likewise_server.cases.batches import OMITTED, batch_of, id_text
 from likewise_server.cases.scalars import parse_time
 from likewise_server.errors import InvalidArgument, listing, show
-from likewise_server.files.table import as_list
-from likewise_server.service.reads import as_rows
+from likewise_server.files.table import python_values
+from likewise_server.service.queries.reads import as_rows
 
-Schema = dict[str, Any]
+JsonSchema = dict[str, Any]
 
 
 @dataclass
@@ -24,17 +24,17 @@ class Describing:
     """Gathers the named schemas of an OpenAPI document, for requests or for replies."""
 
     is_request: bool
-    named: dict[str, Schema]
+    named: dict[str, JsonSchema]
 
 
-class Form(Protocol):
+class JsonForm(Protocol):
     def read(self, value: Any, place: str) -> Any:
         """From JSON to what a message's constructor takes. `place` is such as "items[0].pick"."""
 
     def write(self, value: Any) -> Any:
         """From the value of a message's field to JSON."""
 
-    def schema(self, describing: Describing) -> Schema: ...
+    def schema(self, describing: Describing) -> JsonSchema: ...
 
 
 def unfit(value: Any, place: str, takes: str) -> InvalidArgument:
@@ -46,15 +46,15 @@ def _same(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Plain:
+class Scalar:
     """A value of one of some Python types. `parse` raises ValueError for one that is unfit."""
 
     takes: str
     types: tuple[type, ...]
-    described: Schema
+    described: JsonSchema
     parse: Callable[[Any], Any] = _same
     write: Callable[[Any], Any] = _same
-    in_requests: Schema = field(default_factory=dict)  # what a request's schema says otherwise
+    in_requests: JsonSchema = field(default_factory=dict)  # what a request's schema says otherwise
 
     def read(self, value: Any, place: str) -> Any:
         try:
@@ -64,13 +64,13 @@ class Plain:
             pass
         raise unfit(value, place, self.takes)
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         return self.described | (self.in_requests if describing.is_request else {})
 
 
 @dataclass(frozen=True)
 class ListOf:
-    item: Form
+    item: JsonForm
 
     def read(self, value: Any, place: str) -> list[Any]:
         if not isinstance(value, list):
@@ -80,13 +80,13 @@ class ListOf:
     def write(self, value: Any) -> list[Any]:
         return [self.item.write(item) for item in value]
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         return {"type": "array", "items": self.item.schema(describing)}
 
 
 @dataclass(frozen=True)
 class MapOf:
-    item: Form
+    item: JsonForm
 
     def read(self, value: Any, place: str) -> dict[str, Any]:
         if not isinstance(value, dict):
@@ -96,7 +96,7 @@ class MapOf:
     def write(self, value: Any) -> dict[str, Any]:
         return {key: self.item.write(value[key]) for key in sorted(value)}
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         return {"type": "object", "additionalProperties": self.item.schema(describing)}
 
 
@@ -106,7 +106,7 @@ class Unwrapped:
 
     message: Any
     name: str
-    inner: Form
+    inner: JsonForm
 
     def read(self, value: Any, place: str) -> Any:
         return self.message(**{self.name: self.inner.read(value, place)})
@@ -114,29 +114,29 @@ class Unwrapped:
     def write(self, value: Any) -> Any:
         return self.inner.write(getattr(value, self.name))
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         return self.inner.schema(describing)
 
 
-class Rows:
+class CaseObjects:
     """Columns, as one object for each case."""
 
     def read(self, value: Any, place: str) -> Any:
         holder = cases_pb2.GetCasesResponse()
         for name, values in batch_of(ListOf(CASE).read(value, place)).items():
-            cells = as_list(values)
+            cells = python_values(values)
             write_columns(holder.columns, {name: [None if v is OMITTED else v for v in cells]})
             holder.columns[-1].omitted.extend(row for row, v in enumerate(cells) if v is OMITTED)
         return holder.columns
 
     def write(self, value: Any) -> list[dict[str, Any]]:
-        return as_rows({name: as_list(values) for name, values in read_batch(value).items()})
+        return as_rows({name: python_values(values) for name, values in read_batch(value).items()})
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         return ListOf(CASE).schema(describing)
 
 
-def _whole(bits: int) -> Plain:
+def _whole(bits: int) -> Scalar:
     least, greatest = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
     def parse(number: float) -> int:
@@ -145,10 +145,10 @@ def _whole(bits: int) -> Plain:
         return int(number)
 
     takes = f"a whole number of up to {bits} bits"
-    return Plain(takes, (int, float), {"type": "integer", "format": f"int{bits}"}, parse)
+    return Scalar(takes, (int, float), {"type": "integer", "format": f"int{bits}"}, parse)
 
 
-def choice(enum: EnumDescriptor) -> Plain:
+def choice(enum: EnumDescriptor) -> Scalar:
     """ANSWER_SAME is "same"."""
     prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
     numbers = {value.name.removeprefix(prefix).lower(): value.number for value in enum.values[1:]}
@@ -160,7 +160,7 @@ def choice(enum: EnumDescriptor) -> Plain:
         return numbers[word]
 
     described = {"type": "string", "enum": list(numbers)}
-    return Plain(f"one of {listing(numbers)}", (str,), described, parse, words.get)
+    return Scalar(f"one of {listing(numbers)}", (str,), described, parse, words.get)
 
 
 def _value(value: Any) -> cases_pb2.Value:
@@ -180,17 +180,17 @@ def _id(value: Any) -> str:
     return value if isinstance(value, str) else id_text(value, "An id")
 
 
-NUMBER = Plain("a number", (int, float), {"type": "number"}, float)
-TEXT = Plain("text", (str,), {"type": "string"})
-BOOLEAN = Plain("true or false", (bool,), {"type": "boolean"})
-SCALARS: Mapping[int, Form] = {
+NUMBER = Scalar("a number", (int, float), {"type": "number"}, float)
+TEXT = Scalar("text", (str,), {"type": "string"})
+BOOLEAN = Scalar("true or false", (bool,), {"type": "boolean"})
+SCALARS: Mapping[int, JsonForm] = {
     FieldDescriptor.TYPE_DOUBLE: NUMBER,
     FieldDescriptor.TYPE_INT32: _whole(32),
     FieldDescriptor.TYPE_INT64: _whole(64),
     FieldDescriptor.TYPE_BOOL: BOOLEAN,
     FieldDescriptor.TYPE_STRING: TEXT,
 }
-ID = Plain(
+ID = Scalar(
     "a case's id",
     (str, int, float),
     {"type": "string"},
@@ -198,17 +198,17 @@ ID = Plain(
     in_requests={"type": ["string", "number"]},
 )
 # What gRPC carries as JSON text.
-OBJECT = Plain(
+OBJECT = Scalar(
     "an object", (dict,), {"type": "object"}, json.dumps, lambda text: json.loads(text or "{}")
 )
-CASE = Plain("an object of values by attribute", (dict,), {"type": "object"})
-VALUE = Plain("any value", (str, int, float, bool, list, dict, type(None)), {}, _value, read_value)
-WRAPPERS: Mapping[str, Form] = {
+CASE = Scalar("an object of values by attribute", (dict,), {"type": "object"})
+VALUE = Scalar("any value", (str, int, float, bool, list, dict, type(None)), {}, _value, read_value)
+WRAPPERS: Mapping[str, JsonForm] = {
     "Value": VALUE,
     "Case": Unwrapped(cases_pb2.Case, "values", MapOf(VALUE)),
     "Fields": Unwrapped(retrieval_pb2.Fields, "names", ListOf(TEXT)),
     "Weights": Unwrapped(retrieval_pb2.Weights, "values", MapOf(NUMBER)),
-    "Timestamp": Plain(
+    "Timestamp": Scalar(
         "an ISO 8601 time",
         (str,),
         {"type": "string", "format": "date-time"},

@@ -12,7 +12,14 @@ from google.protobuf.message_factory import GetMessageClass
 
 from likewise.v1 import retrieval_pb2
 from likewise_server.api.web import forms
-from likewise_server.api.web.forms import Describing, Form, ListOf, MapOf, Rows, Schema
+from likewise_server.api.web.forms import (
+    CaseObjects,
+    Describing,
+    JsonForm,
+    JsonSchema,
+    ListOf,
+    MapOf,
+)
 from likewise_server.errors import InvalidArgument, show, suggest
 
 # JSON has one form where gRPC has a convenient and a fast one. The adapter uses the fast one.
@@ -42,7 +49,7 @@ _REWORDED = {
 
 class Member(NamedTuple):
     field: FieldDescriptor
-    form: Form
+    form: JsonForm
 
 
 class Object:
@@ -85,13 +92,13 @@ class Object:
                 written[name] = None
         return written
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         name = self._descriptor.name
         name += "Input" if describing.is_request and not name.endswith("Request") else ""
         describing.named[name] = self.whole_schema(describing)
         return {"$ref": f"#/components/schemas/{name}"}
 
-    def whole_schema(self, describing: Describing) -> Schema:
+    def whole_schema(self, describing: Describing) -> JsonSchema:
         properties = {}
         for name, (field, form) in self.members.items():
             schema = form.schema(describing)
@@ -116,7 +123,7 @@ class _Hits:
         raise TypeError("No request has hits.")
 
     def write(self, value: retrieval_pb2.HitColumns) -> list[dict[str, Any]]:
-        cases = Rows().write(value.cases) or [{}] * len(value.ids)
+        cases = CaseObjects().write(value.cases) or [{}] * len(value.ids)
         hits = [
             {"id": id_, "distance": distance, "similarity": max(0.0, 1 - distance), "case": case}
             for id_, distance, case in zip(value.ids, value.distances, cases, strict=True)
@@ -125,7 +132,7 @@ class _Hits:
             hit["explanation"] = self._explanation.write(explanation.contributions)
         return hits
 
-    def schema(self, describing: Describing) -> Schema:
+    def schema(self, describing: Describing) -> JsonSchema:
         schema = ListOf(self._hit).schema(describing)
         hit = describing.named["Hit"]
         hit["required"].remove("explanation")
@@ -145,7 +152,7 @@ class _Batch(Object):
         ]
         return {"results": results, **super().write(value)}
 
-    def whole_schema(self, describing: Describing) -> Schema:
+    def whole_schema(self, describing: Describing) -> JsonSchema:
         members = {"hits": _hits().schema(describing), "truncated": {"type": "boolean"}}
         result = {"type": "object", "properties": members, "required": list(members)}
         whole = super().whole_schema(describing)
@@ -158,7 +165,7 @@ class _Batch(Object):
 _hits = cache(_Hits)
 
 
-def form_of(descriptor: Descriptor) -> Form:
+def form_of(descriptor: Descriptor) -> JsonForm:
     if descriptor.name == "HitColumns":
         return _hits()
     if descriptor.name == "BatchRetrieveResponse":
@@ -166,12 +173,12 @@ def form_of(descriptor: Descriptor) -> Form:
     return forms.WRAPPERS.get(descriptor.name) or Object(descriptor)
 
 
-def _form(field: FieldDescriptor) -> Form:
+def _form(field: FieldDescriptor) -> JsonForm:
     inner = field.message_type
     if inner and inner.GetOptions().map_entry:
         return MapOf(_form(inner.fields_by_name["value"]))
     if inner and inner.name == "Column":
-        return Rows()
+        return CaseObjects()
     if inner:
         form = form_of(inner)
     elif field.enum_type:

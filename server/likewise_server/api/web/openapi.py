@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 from likewise import __version__
 from likewise_server.api.access import ROLES
 from likewise_server.api.statuses import HTTP_CODES
-from likewise_server.api.web.forms import Describing, Schema
+from likewise_server.api.web.forms import Describing, JsonSchema
 from likewise_server.api.web.messages import comment
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
 from likewise_server.api.web.uploads import UploadCalls
@@ -71,14 +71,14 @@ def document() -> dict[str, Any]:
     }
 
 
-def _operation(route: Route, tag: str, named: dict[str, Schema]) -> dict[str, Any]:
+def _operation(route: Route, tag: str, named: dict[str, JsonSchema]) -> dict[str, Any]:
     requests = Describing(True, named)
     reply = route.reply.schema(Describing(False, named))
     operation = _common(route.call, tag, comment(route.call), reply)
     operation["operationId"] = route.operation or route.call
     for name, (field, form) in route.whole_request.members.items():
         text = comment(f"{route.call}Request.{field.name}")
-        parameter: Schema = {"name": name, "in": "query", "description": text}
+        parameter: JsonSchema = {"name": name, "in": "query", "description": text}
         if name in route.in_path:
             schema = _NAME if field.type == field.TYPE_STRING else form.schema(requests)
             parameter |= {"in": "path", "required": True, "schema": schema}
@@ -96,7 +96,7 @@ def _operation(route: Route, tag: str, named: dict[str, Schema]) -> dict[str, An
     return operation
 
 
-def _upload(call: str, path: str, named: dict[str, Schema]) -> dict[str, Any]:
+def _upload(call: str, path: str, named: dict[str, JsonSchema]) -> dict[str, Any]:
     method = getattr(UploadCalls, call)
     reply = get_type_hints(method)["return"].model_json_schema(
         ref_template="#/components/schemas/{model}"
@@ -113,7 +113,7 @@ def _upload(call: str, path: str, named: dict[str, Schema]) -> dict[str, Any]:
     return operation | {"requestBody": {"required": True, "content": content}}
 
 
-def _common(call: str, tag: str, summary: str, reply: Schema) -> dict[str, Any]:
+def _common(call: str, tag: str, summary: str, reply: JsonSchema) -> dict[str, Any]:
     responses = {"200": {"description": "OK", **_json(reply)}}
     for code in sorted(set(HTTP_CODES.values())):
         statuses = " or ".join(status for status, each in HTTP_CODES.items() if each == code)
@@ -129,5 +129,5 @@ def _common(call: str, tag: str, summary: str, reply: Schema) -> dict[str, Any]:
     }
 
 
-def _json(schema: Schema) -> dict[str, Any]:
+def _json(schema: JsonSchema) -> dict[str, Any]:
     return {"content": {"application/json": {"schema": schema}}}

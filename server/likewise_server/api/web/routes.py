@@ -8,7 +8,7 @@ from typing import Any
 
 from likewise_server.api.calls import SERVICE
 from likewise_server.api.values import read_json
-from likewise_server.api.web.forms import Form
+from likewise_server.api.web.forms import JsonForm
 from likewise_server.api.web.messages import Object, form_of
 from likewise_server.errors import InvalidArgument, show
 
@@ -39,7 +39,7 @@ class Route:
         return Object(SERVICE.methods_by_name[self.call].input_type, without=self.in_path)
 
     @cached_property
-    def reply(self) -> Form:
+    def reply(self) -> JsonForm:
         return form_of(SERVICE.methods_by_name[self.call].output_type)
 
     def decoded(

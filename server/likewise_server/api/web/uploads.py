@@ -9,14 +9,16 @@ from pydantic import BaseModel, Field
 
 from likewise_server.api.values import read_json
 from likewise_server.cases.schema import Schema
+from likewise_server.engine.memory import check_room
 from likewise_server.errors import AlreadyExists, InvalidArgument, show, suggest
 from likewise_server.files.opening import name_for
 from likewise_server.files.reading import read_table
 from likewise_server.files.settings import Settings, setting
-from likewise_server.files.table import Table, as_list
-from likewise_server.service import inspection, summaries, writes
-from likewise_server.service.memory import check_room
+from likewise_server.files.table import FileTable, python_values
+from likewise_server.service.admin import inspection
+from likewise_server.service.queries import summaries
 from likewise_server.service.service import Service
+from likewise_server.service.writes import case_writes
 
 SETTINGS = [field.name for field in fields(Settings)]
 
@@ -30,7 +32,7 @@ class Upload:
     content: IO[bytes]
     options: dict[str, str]
 
-    def table(self) -> Table:
+    def table(self) -> FileTable:
         for name in self.options.keys() - {"schema", *SETTINGS}:
             hint = suggest(name, ["file", "schema", *SETTINGS])
             raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
@@ -125,16 +127,22 @@ class UploadCalls:
         if name in self._journal.state.by_name:  # before the slow part
             raise AlreadyExists(f"There is already a case base {show(name)}.")
         table = upload.table()
-        reply = writes.create(self._journal, name, table.schema or None, table.batches())
+        reply = case_writes.create(self._journal, name, table.schema or None, table.batches())
         return ImportFileResponse(**reply, notes=table.source.notes)
 
 
 def _described(
-    column: inspection.Column, found: inspection.Inspection, schema: Schema, table: Table
+    column: inspection.ColumnStatistics,
+    found: inspection.Inspection,
+    schema: Schema,
+    table: FileTable,
 ) -> InspectedColumn:
     name, first_batch = column.name, table.columns.get(column.name, [])[:1]
     summary = summaries.summarised(
-        schema, name, column.missing, lambda: [v for batch in first_batch for v in as_list(batch)]
+        schema,
+        name,
+        column.missing,
+        lambda: [v for batch in first_batch for v in python_values(batch)],
     )
     exact = column.range if summary.type == "number" else None
     least, greatest = exact or (summary.least, summary.greatest)

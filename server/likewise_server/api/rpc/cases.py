@@ -1,0 +1,155 @@
+"""The calls on case bases and their cases."""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+
+from likewise.v1 import cases_pb2 as pb
+from likewise_server.api.access import caller
+from likewise_server.api.rpc import paging
+from likewise_server.api.rpc.retries import digest_of, identity
+from likewise_server.api.values import read_batch, read_json, write_columns, write_value
+from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
+from likewise_server.cases.scalars import date_text
+from likewise_server.engine.journal import Reply
+from likewise_server.engine.memory import check_room
+from likewise_server.engine.state import CaseBase
+from likewise_server.errors import InvalidArgument
+from likewise_server.service.queries import reads, summaries
+from likewise_server.service.service import Service
+from likewise_server.service.writes import case_writes, reshaping
+
+
+class CaseCalls:
+    def __init__(self, service: Service) -> None:
+        self._journal = service.journal
+
+    def CreateCaseBase(self, request: pb.CreateCaseBaseRequest) -> pb.CreateCaseBaseResponse:
+        schema = read_json(request.schema, "schema")
+        reply = case_writes.create(self._journal, request.case_base, schema, (), identity(request))
+        described = _described(self._journal.state.case_base(request.case_base))
+        return pb.CreateCaseBaseResponse(case_base=described, revision=reply["revision"])
+
+    def GetCaseBase(self, request: pb.GetCaseBaseRequest) -> pb.GetCaseBaseResponse:
+        state = self._journal.state
+        described = _described(state.case_base(request.case_base))
+        return pb.GetCaseBaseResponse(case_base=described, revision=state.revision)
+
+    def ListCaseBases(self, request: pb.ListCaseBasesRequest) -> pb.ListCaseBasesResponse:
+        state = self._journal.state
+        remaining = sorted(
+            name for name in state.by_name if name > request.page_token and caller.get().sees(name)
+        )
+        names, token = paging.first_page(request, remaining, str)
+        described = [_described(state.by_name[name]) for name in names]
+        return pb.ListCaseBasesResponse(
+            case_bases=described, next_page_token=token, revision=state.revision
+        )
+
+    def DescribeAttributes(
+        self, request: pb.DescribeAttributesRequest
+    ) -> pb.DescribeAttributesResponse:
+        state = self._journal.state
+        found, sampled = summaries.of_case_base(state.case_base(request.case_base))
+        response = pb.DescribeAttributesResponse(sampled_count=sampled, revision=state.revision)
+        for each in found:
+            message = response.attributes.add(name=each.name, type=each.type, missing=each.missing)
+            write_value(message.least, each.least)
+            write_value(message.greatest, each.greatest)
+            for value in each.common:
+                write_value(message.common.add(), value)
+        return response
+
+    def UpdateCaseBase(self, request: pb.UpdateCaseBaseRequest) -> pb.UpdateCaseBaseResponse:
+        if request.refit or request.schema:
+            changes = read_json(request.schema, "schema")
+            reshaping.update(self._journal, request.case_base, changes, identity(request))
+        state = self._journal.state
+        described = _described(state.case_base(request.case_base))
+        return pb.UpdateCaseBaseResponse(case_base=described, revision=state.revision)
+
+    def DeleteCaseBase(self, request: pb.DeleteCaseBaseRequest) -> pb.DeleteCaseBaseResponse:
+        reply = case_writes.drop(self._journal, request.case_base, identity(request))
+        return pb.DeleteCaseBaseResponse(**reply)
+
+    def UpsertCases(self, request: pb.UpsertCasesRequest) -> pb.UpsertCasesResponse:
+        batch = read_batch(request.columns, request.cases)
+        reply = case_writes.write(self._journal, request.case_base, [batch], identity(request))
+        return pb.UpsertCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
+
+    def UpdateCases(self, request: pb.UpdateCasesRequest) -> pb.UpdateCasesResponse:
+        batch = read_batch(request.columns, request.cases)
+        reply = case_writes.write(
+            self._journal, request.case_base, [batch], identity(request), True
+        )
+        return pb.UpdateCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
+
+    def ImportCases(self, requests: Iterator[pb.ImportCasesRequest]) -> pb.ImportCasesResponse:
+        first, batches, complete, digest = None, [], False, 0
+        for request in requests:
+            if complete:
+                raise InvalidArgument("The import goes on after its last message.", "last")
+            first, complete = first or request, request.last
+            if first.mode == pb.IMPORT_MODE_CREATE:
+                caller.get().authorise("CreateCaseBase", first.case_base)
+            check_room()
+            batches.append(read_batch(request.columns))
+            digest = digest_of(request, digest)
+        if first is None or not complete:
+            raise InvalidArgument("The import ended with no `last`, so nothing was stored.", "last")
+        name, once = first.case_base, identity(first, digest)
+        if first.mode == pb.IMPORT_MODE_CREATE:
+            schema = read_json(first.schema, "schema")
+            reply = case_writes.create(self._journal, name, schema, batches, once)
+        elif first.schema or first.mode not in pb.ImportMode.values():
+            raise InvalidArgument("The mode is unknown, or takes no schema.", "mode")
+        else:
+            merge = first.mode == pb.IMPORT_MODE_UPDATE
+            reply = case_writes.write(self._journal, name, batches, once, merge)
+        return pb.ImportCasesResponse(**reply)
+
+    def DeleteCases(self, request: pb.DeleteCasesRequest) -> pb.DeleteCasesResponse:
+        where = read_json(request.where, "where")
+        name, ids = request.case_base, request.ids[:]
+        reply = case_writes.delete(
+            self._journal, name, ids, where, identity(request), request.erase
+        )
+        return pb.DeleteCasesResponse(**reply)
+
+    def GetCases(self, request: pb.GetCasesRequest) -> pb.GetCasesResponse:
+        state = self._journal.state
+        response = pb.GetCasesResponse(revision=state.revision)
+        write_columns(response.columns, reads.get(state.case_base(request.case_base), request.ids))
+        return response
+
+    def ListCases(self, request: pb.ListCasesRequest) -> pb.ListCasesResponse:
+        state = self._journal.state
+        base, where = state.case_base(request.case_base), read_json(request.where, "where")
+        if request.count_only:
+            return pb.ListCasesResponse(
+                total_size=reads.count(base, where), revision=state.revision
+            )
+        page = reads.page(base, where, paging.number_after(request), paging.page_size(request))
+        token = "" if page.resume_after is None else str(page.resume_after)
+        response = pb.ListCasesResponse(
+            next_page_token=token, total_size=page.total, revision=state.revision
+        )
+        write_columns(response.columns, page.columns)
+        return response
+
+
+def _described(base: CaseBase) -> pb.CaseBase:
+    return pb.CaseBase(
+        name=base.name,
+        schema=json.dumps(reads.schema_of(base), ensure_ascii=False, default=date_text),
+        id_column=base.schema.id_column,
+        case_count=base.cases.count,
+        model_version=base.profile().live or 0,
+        feedback_count=sum(len(profile.feedback) for profile in base.profiles.values()),
+    )
+
+
+def _ids(batch: Batch, reply: Reply) -> list[str]:
+    given = as_list(batch.get(reply["id_column"], [None] * length(batch)))
+    generated = count(reply["first_generated_id"])
+    return [str(next(generated)) if is_blank(id_) else id_text(id_, "An id") for id_ in given]

@@ -1,0 +1,104 @@
+"""The calls that answer queries."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from likewise.v1 import retrieval_pb2 as pb
+from likewise.v1.reuse_pb2 import PredictRequest
+from likewise_server.api.values import (
+    read_batch,
+    read_json,
+    read_values,
+    write_columns,
+    write_value,
+    write_values,
+)
+from likewise_server.cases.batches import OMITTED, as_list
+from likewise_server.errors import InvalidArgument
+from likewise_server.service.queries.reads import as_rows
+from likewise_server.service.queries.retrieval import Contribution, Hits, Options, Query, retrieve
+from likewise_server.service.service import Service
+
+
+class RetrievalCalls:
+    def __init__(self, service: Service) -> None:
+        self._journal = service.journal
+
+    def Retrieve(self, request: pb.RetrieveRequest) -> pb.RetrieveResponse:
+        state = self._journal.state
+        base = state.case_base(request.case_base)
+        hits = retrieve(base, [read_query(request)], _options(request))
+        response = pb.RetrieveResponse(
+            model_version=hits.model_version,
+            approximate=hits.approximate,
+            truncated=hits.truncated[0],
+            revision=state.revision,
+        )
+        if request.columnar:
+            write_hit_columns(response.columns, hits)
+            return response
+        for place, (case_id, distance) in enumerate(zip(hits.ids, hits.distances, strict=True)):
+            hit = response.hits.add(id=case_id, distance=distance, similarity=max(0, 1 - distance))
+            write_values(hit.case, {name: values[place] for name, values in hits.cases.items()})
+            if hits.explanations:
+                _write_contributions(hit.explanation, hits.explanations[place])
+        return response
+
+    def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> pb.BatchRetrieveResponse:
+        if request.queries and request.columns:
+            raise InvalidArgument("Give either queries or columns, not both.", "columns")
+        columns = {
+            name: [None if value is OMITTED else value for value in as_list(values)]
+            for name, values in read_batch(request.columns).items()
+        }
+        queries = [*map(read_query, request.queries), *map(Query, as_rows(columns))]
+        state = self._journal.state
+        base = state.case_base(request.case_base)
+        hits = retrieve(base, queries, _options(request))
+        response = pb.BatchRetrieveResponse(
+            hit_counts=hits.counts,
+            model_version=hits.model_version,
+            approximate=hits.approximate,
+            truncated=hits.truncated,
+            revision=state.revision,
+        )
+        write_hit_columns(response.columns, hits)
+        return response
+
+
+def read_query(message: pb.Query | pb.RetrieveRequest | PredictRequest) -> Query:
+    return Query(read_values(message.query), message.like if message.HasField("like") else None)
+
+
+def read_options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest) -> Options:
+    has = request.HasField
+    return Options(
+        k=request.k if has("k") else None,
+        radius=request.radius if has("radius") else None,
+        where=read_json(request.where, "where"),
+        boost=dict(request.boost) if request.boost else None,
+        weights=dict(request.weights.values) if has("weights") else None,
+        model=request.model if has("model") else None,
+        explain=request.explain,
+        profile=request.profile,
+    )
+
+
+def _options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Options:
+    fields = request.fields.names[:] if request.HasField("fields") else None
+    return read_options(request)._replace(fields=fields, exact=not request.approximate)
+
+
+def write_hit_columns(message: pb.HitColumns, hits: Hits) -> None:
+    message.ids.extend(hits.ids)
+    message.distances.extend(hits.distances)
+    write_columns(message.cases, hits.cases)
+    for explanation in hits.explanations:
+        _write_contributions(message.explanations.add().contributions, explanation)
+
+
+def _write_contributions(messages: Any, contributions: Iterable[Contribution]) -> None:
+    for measure, query_value, case_value, distance, weight, share in contributions:
+        message = messages.add(measure=measure, distance=distance, weight=weight, share=share)
+        write_value(message.query_value, query_value)
+        write_value(message.case_value, case_value)

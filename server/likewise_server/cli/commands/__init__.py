@@ -1,0 +1,1 @@
+"""The commands, one or a few to a file."""

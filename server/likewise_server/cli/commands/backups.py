@@ -1,0 +1,47 @@
+"""`likewise backup` and `likewise restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likewise_server.cli import options
+from likewise_server.cli.connection import connected
+from likewise_server.cli.terminal.output import command_line, counted, progress, say, say_json
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
+
+
+def backup(
+    file: File, server: options.Server = options.DEFAULT_SERVER, as_json: options.Json = False
+) -> None:
+    """Copy a running server's whole store, as of one moment, to a file."""
+    with connected(server) as client, progress("Backing up"):
+        size = client.backup(file)
+    if as_json:
+        say_json({"file": str(file), "bytes": size})
+    else:
+        say(f"Wrote {counted(size, 'byte')} to {file}.")
+
+
+def restore(
+    context: typer.Context,
+    file: File,
+    data: options.Data = options.DEFAULT_DATA,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a backup, and fill a new data folder or database with it. Needs no server."""
+    from likewise_server.service.admin.restoring import restore
+
+    location = options.location(context, data, store)
+    with progress("Restoring"):
+        counts = restore(file, location)
+    folder = str(location) if isinstance(location, Path) else None  # a URL may hold a password
+    if as_json:
+        say_json({"data": folder, "case_bases": counts})
+        return
+    cases = counted(sum(counts.values()), "case")
+    say(f"Restored {counted(len(counts), 'case base')} with {cases}.")
+    where = ["--data", folder] if folder else ["--store", "URL"]
+    say(f"Serve them with: {command_line('serve', *where)}")

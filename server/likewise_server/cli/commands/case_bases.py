@@ -1,0 +1,61 @@
+"""`likewise list` and `likewise drop`."""
+
+from dataclasses import asdict
+
+from likewise_server.cli import options
+from likewise_server.cli.connection import connected
+from likewise_server.cli.terminal.output import (
+    command_line,
+    confirm,
+    counted,
+    say,
+    say_json,
+    say_table,
+)
+from likewise_server.errors import show
+
+
+def list_case_bases(
+    server: options.Server = options.DEFAULT_SERVER, as_json: options.Json = False
+) -> None:
+    """List the case bases."""
+    with connected(server) as client:
+        described = [client[name].info() for name in client.list()]
+    if as_json:
+        say_json([asdict(info) for info in described])
+    elif not described:
+        say(f"No case bases yet. Add one with: {command_line('import', 'my.csv', server=server)}")
+    else:
+        say_table(
+            ["name", "cases", "attributes", "feedback", "model"],
+            (
+                [
+                    info.name,
+                    f"{info.case_count:,}",
+                    f"{len(info.schema.get('attributes', {})):,}",
+                    f"{info.feedback_count:,}",
+                    str(info.model_version or "-"),
+                ]
+                for info in described
+            ),
+        )
+
+
+def drop(
+    name: options.CaseBaseName,
+    yes: options.Yes = False,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Delete a case base with its cases, feedback and models."""
+    with connected(server) as client:
+        if not yes:
+            info = client[name].info()
+            cases = counted(info.case_count, "case")
+            feedback = counted(info.feedback_count, "feedback item")
+            confirm(f"Delete {show(name)}, with {cases} and {feedback}?")
+        client.drop(name)
+    if as_json:
+        say_json({"dropped": name})
+    else:
+        say(f"Dropped {show(name)}.")

@@ -1,0 +1,194 @@
+"""`likewise feedback`."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from likewise_server.cli import options
+from likewise_server.cli.connection import opened
+from likewise_server.cli.files import case_files, feedback_files
+from likewise_server.cli.files.feedback_files import Item
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal.output import (
+    brief,
+    command_line,
+    counted,
+    note,
+    say,
+    say_json,
+    say_table,
+)
+from likewise_server.errors import InvalidArgument, listing, show, suggest
+from likewise_server.files.settings import AUTOMATIC, Settings
+
+if TYPE_CHECKING:
+    import likewise
+
+
+@options.reads_files
+def feedback(
+    name: options.CaseBaseName,
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE",
+            help="Triplets, picks, rankings and pairs, in any format that `import` reads; "
+            "or after --delete, items' ids.",
+        ),
+    ] = None,
+    anchor: Annotated[
+        str | None, option("--anchor", metavar="ID", help="The case to compare with.")
+    ] = None,
+    closer: Annotated[
+        str | None, option("--closer", metavar="ID", help="The case that is more like the anchor.")
+    ] = None,
+    farther: Annotated[
+        str | None, option("--farther", metavar="ID", help="The case that is less like it.")
+    ] = None,
+    source: Annotated[
+        str | None,
+        option("--source", metavar="NAME", help="Who says so; or whose items to list or export."),
+    ] = None,
+    list_items: Annotated[bool, option("--list", help="List the stored items.")] = False,
+    export: Annotated[
+        Path | None,
+        option("--export", metavar="FILE", help="Write the items to a .csv or .jsonl file."),
+    ] = None,
+    delete: Annotated[
+        bool, option("--delete", help="Delete the items whose ids follow: --delete 3 4.")
+    ] = False,
+    delete_source: Annotated[
+        str | None, option("--delete-source", metavar="NAME", help="Delete all that it said.")
+    ] = None,
+    settings: Settings = AUTOMATIC,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Say which cases are more alike; list, export or delete what was said.
+
+    The server learns in the background. For example:
+    likewise feedback cars --anchor 17 --closer 4 --farther 9
+    """
+    import likewise
+
+    ids = _item_ids(arguments or []) if delete else None
+    files = [] if delete else list(map(Path, arguments or []))
+    triplet = (anchor, closer, farther)
+    tasks = [*files, any(triplet), list_items, export, delete, delete_source is not None]
+    if sum(map(bool, tasks)) != 1 or any(triplet) != all(triplet):
+        raise InvalidArgument(
+            "Give one of: a FILE; all of --anchor, --closer and --farther; --list; --export; "
+            "--delete; --delete-source."
+        )
+    with opened(server, name, profile) as cases:
+        if list_items:
+            _list(cases.list_feedback(source), as_json=as_json)
+            return
+        if export:
+            _export(cases.list_feedback(source), export, as_json=as_json)
+            return
+        result: dict[str, object]
+        if anchor and closer and farther:
+            item = likewise.Triplet(anchor, closer, farther)
+            result, done = {"ids": cases.feedback(item, source)}, "Stored 1 triplet."
+        elif files:
+            stored, kinds = _store_file(cases, files[0], source, settings)
+            result, done = {"ids": stored}, f"Stored {kinds}."
+        else:
+            whose = source if delete else delete_source
+            count = cases.delete_feedback(ids, whose)
+            if not count:
+                raise _nothing_matches(cases, ids, whose)
+            if ids and count < len(set(ids)):
+                note(f"Note: {counted(len(set(ids)) - count, 'id')} matched nothing.")
+            result, done = {"deleted": count}, f"Deleted {counted(count, 'feedback item')}."
+        pinned = cases.model().pinned
+    target = [name, "--profile", profile] if profile else [name]
+    if as_json:
+        say_json(result | {"pinned": pinned})
+        return
+    say(done)
+    if pinned:
+        train = command_line("train", *target, server=server)
+        say(f"The live model is pinned, so nothing changes until you run: {train}")
+    else:
+        say(f"See what was learned with: {command_line('evaluate', *target, server=server)}")
+
+
+def _nothing_matches(
+    cases: "likewise.CaseBase", ids: list[int] | None, source: str | None
+) -> InvalidArgument:
+    sources = sorted({item.source for item in cases.list_feedback() if item.source})
+    if source is not None and source not in sources:
+        known = f" The sources are {listing(sources)}." if sources else " No item has a source."
+        problem = f"no feedback has the source {show(source)}.{suggest(source, sources) or known}"
+    else:
+        of = f" of {show(source)}" if source else ""
+        problem = f"no feedback{of} has the id {' or '.join(map(str, ids or []))}. See --list."
+    return InvalidArgument(f"Nothing was deleted: {problem}")
+
+
+def _item_ids(arguments: list[str]) -> list[int]:
+    words = ",".join(arguments).split(",")
+    for word in words:
+        if not re.fullmatch("[0-9]{1,18}", word):
+            raise InvalidArgument(f"--delete takes ids as --list shows them, not {show(word)}.")
+    return list(map(int, words))
+
+
+def _store_file(
+    cases: "likewise.CaseBase", path: Path, source: str | None, settings: Settings
+) -> tuple[list[int], str]:
+    """The stored items' ids, and how many there are of each kind."""
+    import likewise
+
+    table = case_files.read(path, feedback_files.SCHEMA, settings)
+    rows = feedback_files.items_of(table)
+    try:
+        ids = cases.feedback([item for _, item in rows], source)
+    except likewise.Error as error:
+        if named := re.fullmatch(r"Feedback item (\d+): (.*)", str(error), re.DOTALL):
+            raise table.source.fault(rows[int(named[1]) - 1][0], named[2]) from None
+        raise
+    kinds = Counter(type(item).__name__.lower() for _, item in rows)
+    return ids, ", ".join(counted(count, kind) for kind, count in kinds.items()) or "nothing"
+
+
+def _export(items: list[Item], path: Path, *, as_json: bool) -> None:
+    feedback_files.write(path, items)
+    if as_json:
+        say_json({"file": str(path), "item_count": len(items)})
+    else:
+        say(f"Wrote {counted(len(items), 'feedback item')} to {path}.")
+
+
+def _list(items: list[Item], *, as_json: bool) -> None:
+    if as_json:
+        say_json([{"id": item.id} | feedback_files.as_row(item) for item in items])
+    elif not items:
+        say("There is no such feedback.")
+    else:
+        rows = ([str(i.id), str(i.time)[:16], i.source or "-", _in_words(i)] for i in items)
+        say_table(["id", "time (UTC)", "source", "feedback"], rows, wrap=True)
+
+
+def _in_words(item: Item) -> str:
+    import likewise
+
+    if isinstance(item, likewise.Pair):
+        return f"{item.a} and {item.b} are {'similar' if item.similar else 'not similar'}"
+    if isinstance(item, likewise.Pick):
+        said = f"picked {item.chosen} from {', '.join(map(str, item.shown))}"
+    elif isinstance(item, likewise.Ranking):
+        said = f"ranked {', '.join(map(str, item.order))}"
+    else:
+        said = {
+            "closer": "{} is closer than {}",
+            "same": "{} and {} are about the same",
+            "skip": "skipped {} or {}",
+        }[item.answer].format(item.closer, item.farther)
+    return f"for {brief(item.anchor)}: {said}"

@@ -1,0 +1,42 @@
+"""`likewise inspect`."""
+
+from likewise_server.cli import options
+from likewise_server.cli.files import case_files
+from likewise_server.cli.terminal import report
+from likewise_server.cli.terminal.output import counted, note, say, say_json
+from likewise_server.files.opening import label
+from likewise_server.files.settings import AUTOMATIC, Settings
+
+
+@options.reads_files
+def inspect(
+    file: options.TableFile,
+    schema: options.Schema = None,
+    id_column: options.Id = None,
+    solution: options.Solution = None,
+    settings: Settings = AUTOMATIC,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a file's columns, and print the schema that it would get. Needs no server."""
+    from likewise_server.files.schemas import schema_text
+    from likewise_server.service.admin import inspection
+
+    table = case_files.read(file, case_files.given_schema(schema, id_column, solution), settings)
+    found = inspection.inspect(table.schema or None, table.batches())
+    numbered = found.schema.get("id") not in table.columns
+    if numbered:
+        found.schema.pop("id", None)
+    if as_json:
+        for line in report.advice(found, table.schema):
+            note(line)
+        say_json(found.schema)
+        return
+    say(f"# {label(file)}: {counted(found.case_count, 'case')}.")
+    for line in report.lines(found, table.schema):
+        say(f"# {line}")
+    say("#")
+    say("# Save this, edit it, and pass it to `serve` or `import` with --schema.")
+    if numbered:
+        say("# The cases are numbered from 1. If a column holds their ids, add `id: COLUMN`.")
+    for line in schema_text(found.schema).splitlines():
+        say(line)

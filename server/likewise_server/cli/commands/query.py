@@ -1,0 +1,189 @@
+"""`likewise query`."""
+
+import re
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from likewise_server.cli import options, terms
+from likewise_server.cli.connection import opened
+from likewise_server.cli.files import case_files
+from likewise_server.cli.options import option, repeatable
+from likewise_server.cli.terminal import hits
+from likewise_server.cli.terminal.output import note, say, say_json
+from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.files.opening import label
+from likewise_server.files.settings import AUTOMATIC, Settings
+
+if TYPE_CHECKING:
+    import likewise
+    from likewise_server.files.table import FileTable
+
+_QUERIES_A_CALL = 500
+_PROBES = 10
+_HITS_A_PROBE = 200
+
+
+@options.reads_files
+def query(
+    name: options.CaseBaseName,
+    values: options.QueryValues = None,
+    like: options.Like = None,
+    file: Annotated[
+        Path | None,
+        option("--file", metavar="QUERIES", help="A table with one query a row, or - for stdin."),
+    ] = None,
+    k: Annotated[
+        int | None,
+        option("-k", metavar="N", help="The most hits: 10, or all within --radius."),
+    ] = None,
+    radius: Annotated[
+        float | None, option("--radius", metavar="R", help="The greatest distance of a hit.")
+    ] = None,
+    where: options.Where = None,
+    explain: Annotated[
+        bool, option("--explain", help="Show what each measure adds to a hit's distance.")
+    ] = False,
+    boost: Annotated[
+        list[str] | None,
+        repeatable("--boost", metavar="MEASURE=X", help="Multiply a weight by X. Repeatable."),
+    ] = None,
+    weights: Annotated[
+        list[str] | None,
+        repeatable("--weights", metavar="MEASURE=X,...", help="Use these weights, and no others."),
+    ] = None,
+    model: options.ModelVersion = None,
+    approximate: Annotated[
+        bool, option("--approximate", help="Search vectors by a graph: faster, and may miss a hit.")
+    ] = False,
+    fields: Annotated[
+        list[str] | None, repeatable("--fields", metavar="A,B,...", help="The attributes to show.")
+    ] = None,
+    settings: Settings = AUTOMATIC,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Find the cases nearest to a query.
+
+    For example: likewise query cars price=9000 make=audi --where 'year>=2015'
+    """
+    if [bool(values), like is not None, file is not None].count(True) != 1:
+        raise InvalidArgument(
+            "Give one of: a query, such as price=9000; a case with --like ID; a --file of queries."
+        )
+    with opened(server, name, profile) as cases:
+        info = cases.info()
+        types = case_files.types_of(info)
+        chosen = terms.parse_fields(fields, types)
+        measures = cases.model(model).weights if boost or weights else {}
+        how: dict[str, Any] = {
+            "k": k,
+            "radius": radius,
+            "where": terms.parse_filter(where, types),
+            "boost": terms.parse_weights(boost, measures),
+            "weights": terms.parse_weights(weights, measures),
+            "model": model,
+            "fields": chosen,
+            "explain": explain,
+            "exact": not approximate,
+        }
+        if file:
+            _answer_file(cases, info, case_files.read_for(info, file, settings), how, as_json)
+            return
+        asked = terms.parse_query(values or [], types)
+        result = cases.retrieve(asked or None, like=like, **how)
+        for attribute, value in asked.items():
+            if info.schema["attributes"].get(attribute) == "category" and value is not None:
+                _note_if_unknown(cases, asked, attribute)
+        if as_json:
+            say_json(_as_json(result))
+        else:
+            anchor = asked if like is None else cases.get([like])[0] or {}
+            _say_result(info, result, anchor, list(asked), chosen)
+
+
+def _answer_file(
+    cases: "likewise.CaseBase",
+    info: "likewise.CaseBaseInfo",
+    table: "FileTable",
+    how: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Answers every row, in the file's order and by one model."""
+    import likewise
+
+    types, source = case_files.types_of(info), table.source
+    for column in table.columns:
+        if column not in types:
+            raise InvalidArgument(
+                f"{label(source.path)} has the column {show(column)}, but {show(info.name)} has "
+                f"no such attribute.{suggest(column, types) or ' Remove the column.'}"
+            )
+    rows = table.rows()
+    while batch := list(islice(rows, _QUERIES_A_CALL)):
+        try:
+            results = cases.retrieve_many([asked for _, asked in batch], **how)
+        except likewise.InvalidArgument as error:
+            if named := re.fullmatch(r"Query number (\d+): (.*)", str(error), re.DOTALL):
+                raise source.fault(batch[int(named[1]) - 1][0], named[2]) from None
+            raise
+        if not how["weights"]:
+            how = how | {"model": results[0].model_version}
+        for (line, asked), result in zip(batch, results, strict=True):
+            if as_json:
+                say_json({"line": line, "query": asked} | _as_json(result))
+                continue
+            say(f"The query of {source.unit} {line}:")
+            _say_result(info, result, asked, list(asked), how["fields"])
+            say()
+
+
+def _say_result(
+    info: "likewise.CaseBaseInfo",
+    result: "likewise.Result",
+    anchor: dict[str, Any],
+    asked: list[str],
+    chosen: list[str] | None,
+) -> None:
+    types = info.schema.get("attributes", {})
+    first = [info.schema.get("solution", ""), *asked]
+    names = [*(name for name in first if name in types), *types] if chosen is None else chosen
+    names = [name for name in dict.fromkeys(names) if name != info.id_column]
+    hits.say_hits(result, anchor, info.id_column, names, show_all=chosen is not None)
+
+
+def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribute: str) -> None:
+    """A misspelt category is no error, but it is equally far from every case."""
+    if cases.count(where={attribute: asked[attribute]}):
+        return
+    known: set[Any] = set()
+    for _ in range(_PROBES):  # each finds only values that the earlier ones did not
+        unseen = {attribute: {"$exists": True, "$nin": list(known)}}
+        found = cases.retrieve(asked, k=_HITS_A_PROBE, where=unseen, fields=[attribute])
+        known.update(hit.case[attribute] for hit in found)
+        if len(found) < _HITS_A_PROBE:
+            break
+    hint = suggest(asked[attribute], sorted(map(str, known)))
+    note(f"Note: no case has the {attribute} {show(asked[attribute])}.{hint}")
+
+
+def _as_json(result: "likewise.Result") -> dict[str, Any]:
+    return (
+        {
+            "model_version": result.model_version,
+            "hits": [
+                {
+                    "id": hit.id,
+                    "distance": hit.distance,
+                    "similarity": hit.similarity,
+                    "case": hit.case,
+                }
+                | ({"explanation": list(map(asdict, hit.explanation))} if hit.explanation else {})
+                for hit in result
+            ],
+        }
+        | ({"truncated": True} if result.truncated else {})
+        | ({"approximate": True} if result.approximate else {})
+    )

@@ -1,0 +1,204 @@
+"""`likewise serve`."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from likewise_server.cli import options
+from likewise_server.cli.files import case_files, served_files
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal.output import command_line, say, say_json
+from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.limits import LIMITS
+
+if TYPE_CHECKING:
+    from likewise_server.hosting.listening import Listening
+    from likewise_server.service.service import Service
+
+
+class LogLevel(StrEnum):
+    """How much the server logs."""
+
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _file(flag: str, text: str) -> Any:
+    return option(flag, metavar="FILE", help=text)
+
+
+@options.reads_files
+def serve(
+    context: typer.Context,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE",
+            help="CSV, Excel, ODS, JSON, YAML or Parquet files, myCBR projects, or - for stdin. "
+            "Each becomes a case base named after it, unless that exists.",
+        ),
+    ] = None,
+    data: options.Data = options.DEFAULT_DATA,
+    store: options.Store = None,
+    workers: Annotated[
+        int,
+        option(
+            "--workers",
+            metavar="N",
+            min=1,
+            max=256,
+            help="Processes that answer calls. Each holds all the cases.",
+        ),
+    ] = 1,
+    host: Annotated[
+        str, option("--host", metavar="HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int,
+        option("--port", metavar="N", min=0, max=65535, help="The gRPC port; 0 picks a free one."),
+    ] = 50051,
+    http_port: Annotated[
+        int,
+        option(
+            "--http-port",
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The port of the console, the JSON API, metrics and health checks.",
+        ),
+    ] = 8080,
+    tokens: Annotated[
+        Path | None, _file("--tokens", "Who may do what. Reloaded when it changes.")
+    ] = None,
+    allow_anonymous: Annotated[
+        bool, option("--allow-anonymous", help="Listen beyond this machine without tokens.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None,
+        options.repeatable(
+            "--allow-host", metavar="NAME,...", help="A name by which browsers reach the server."
+        ),
+    ] = None,
+    tls_cert: Annotated[Path | None, _file("--tls-cert", "The server's certificate chain.")] = None,
+    tls_key: Annotated[Path | None, _file("--tls-key", "That certificate's key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _file("--tls-client-ca", "Admit only clients with a certificate from it.")
+    ] = None,
+    limit: Annotated[
+        list[str] | None,
+        options.repeatable(
+            "--limit", metavar="NAME=N,...", help="Change limits, as in k=500,memory_bytes=8G."
+        ),
+    ] = None,
+    name: options.Name = None,
+    schema: options.Schema = None,
+    id_column: options.Id = None,
+    solution: options.Solution = None,
+    settings: Settings = AUTOMATIC,
+    training_timeout: Annotated[
+        float,
+        option(
+            "--training-timeout",
+            metavar="SECONDS",
+            min=0.1,
+            help="How long one round of training may take before the trainer is restarted.",
+        ),
+    ] = 120,
+    models: Annotated[
+        Path | None,
+        option("--models", metavar="DIR", help="A folder of embedding models, each in its own."),
+    ] = None,
+    log_level: Annotated[
+        LogLevel, option("--log-level", case_sensitive=False, help="How much to log on stderr.")
+    ] = LogLevel.INFO,
+    as_json: options.Json = False,
+) -> None:
+    """Run the server, with files as its case bases."""
+    with suppress(KeyboardInterrupt):
+        stop = _StopSignal()
+        # Requests are what runs in parallel. Idle BLAS threads would spin on the cores they need.
+        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ.setdefault(variable, "1")
+        if models:  # the trainer and the workers need it too
+            os.environ["LIKEWISE_MODELS"] = str(models)
+        given = case_files.given_schema(schema, id_column, solution)
+        flags = {"--schema": schema, "--id": id_column, "--solution": solution}
+        described = [f"{flag}={value}" for flag, value in flags.items() if value]
+        paths = served_files.by_name(files or [], name, described=bool(given))
+
+        import structlog
+
+        from likewise_server.engine.memory import usable_memory
+        from likewise_server.hosting.listening import Listening
+        from likewise_server.hosting.logs import configure_logging
+        from likewise_server.hosting.server import Server, Setup
+        from likewise_server.hosting.supervisor import Supervisor
+
+        configure_logging(log_level.value)
+        LIMITS.configure([f"memory_bytes={usable_memory()}", *(limit or [])])
+        names = tuple(",".join(allow_host or []).replace(",", " ").split())
+        listening = Listening(
+            host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca, names
+        )
+        location = options.location(context, data, store)
+        setup = Setup(location, listening, training_timeout, log_level.value)
+        with Server(setup) if workers == 1 else Supervisor(setup, workers) as server:
+            addresses = server.listening.addresses
+            for case_base, path in paths.items():
+                file = served_files.ServedFile(case_base, path, given, settings, described)
+                file.load(server.service, addresses["address"])
+            is_loaded = paths or workers == 1
+            command = _first_command(server.service, list(paths)) if is_loaded else ["list"]
+            server.start()
+            structlog.get_logger().info("ready", **addresses)
+            if as_json:
+                say_json(addresses)
+            else:
+                with suppress(OSError):  # nobody may be reading
+                    _welcome(server.listening, command)
+            stop.wait()
+
+
+class _StopSignal:
+    """The first SIGINT or SIGTERM interrupts whatever runs; later ones let the server drain."""
+
+    def __init__(self) -> None:
+        self._received = False
+        signal.signal(signal.SIGINT, self._receive)
+        signal.signal(signal.SIGTERM, self._receive)
+
+    def wait(self) -> None:
+        while not self._received:  # the flag outlives an interrupt that compiled code swallowed
+            time.sleep(0.2)
+
+    def _receive(self, *_: object) -> None:
+        if not self._received:
+            self._received = True
+            raise KeyboardInterrupt
+
+
+def _welcome(listening: "Listening", command: list[str]) -> None:
+    address = listening.addresses["address"]
+    say(f"Likewise is ready on {address} (gRPC). Stop it with Ctrl+C.")
+    say()
+    say(f"Open the console in a browser: {listening.url}")
+    say()
+    say("Or in another terminal, try:")
+    say(f"  {command_line(*command, server=address)}")
+
+
+def _first_command(service: "Service", names: list[str]) -> list[str]:
+    bases = service.journal.state.by_name
+    for name in [*names, *bases]:
+        if name in bases and (cases := bases[name].cases).count:
+            [first] = cases.select(cases.matching()[:1]).ids()
+            return ["query", name, "--like", first]
+    return ["list"] if bases else ["import", "my.csv"]

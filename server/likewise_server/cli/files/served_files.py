@@ -1,0 +1,98 @@
+"""The files that `serve` imports, each only once."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from likewise_server.cli.files import case_files
+from likewise_server.cli.terminal import report
+from likewise_server.cli.terminal.output import command_line, counted, note, progress
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show
+from likewise_server.files.opening import STDIN, fingerprint, label, name_for
+from likewise_server.files.settings import AUTOMATIC, Settings
+
+if TYPE_CHECKING:
+    from likewise_server.service.service import Service
+
+
+def by_name(files: list[Path], name: str | None, *, described: bool) -> dict[str, Path]:
+    if (name or described) and len(files) != 1:
+        raise InvalidArgument(
+            "--name, --schema, --id and --solution describe one file. "
+            "Serve one, and add any others with `likewise import`."
+        )
+    names = [name or name_for(path) for path in files]
+    for repeated, times in Counter(names).items():
+        if times > 1:
+            raise InvalidArgument(f"{times} files would be named {show(repeated)}. Rename one.")
+    for path in files:
+        case_files.check_exists(path)
+    return dict(zip(names, files, strict=True))
+
+
+@dataclass(frozen=True)
+class ServedFile:
+    name: str
+    path: Path
+    schema: dict[str, Any]
+    settings: Settings
+    flags: list[str]  # those that gave the schema
+
+    def load(self, service: "Service", address: str) -> None:
+        name, path = self.name, self.path
+        origin = (
+            fingerprint(path) if path != STDIN and path.is_file() else ""
+        )  # a pipe is read once
+        base = service.journal.state.by_name.get(name)
+        if base is None:
+            self._import(service, origin)
+        elif not origin:
+            note(
+                f"Case base {show(name)} exists, so {label(path)} is not read. "
+                "Use `likewise import`."
+            )
+        elif base.origin != origin:
+            remedy = self._remedy(service, address)
+            note(
+                f"{path} has changed since case base {show(name)} was created, and serve imports a "
+                f"file only once. Unless you have imported it since, {remedy}"
+            )
+        elif self.schema or self.settings != AUTOMATIC:
+            note(f"Case base {show(name)} exists, and keeps its cases and its schema as they are.")
+
+    def _import(self, service: "Service", origin: str) -> None:
+        from likewise_server.service.writes.case_writes import create
+
+        name, table = self.name, case_files.read(self.path, self.schema, self.settings)
+        try:
+            with progress(f"Indexing {name}"):
+                create(service.journal, name, table.schema or None, table.batches(), origin=origin)
+        except AlreadyExists:
+            note(f"Another replica has just created {show(name)}.")
+            return
+        note(f"Imported {counted(len(table), 'case')} from {label(self.path)} as {show(name)}.")
+        whole = service.journal.state.by_name[name].schema
+        for line in report.after_import(table, whole.model_dump()):
+            note(line)
+
+    def _remedy(self, service: "Service", address: str) -> str:
+        name, path, bases = self.name, self.path, service.journal.state.by_name
+        how = [f"--{key.replace('_', '-')}={v}" for key, v in vars(self.settings).items() if v]
+        if not self._lacks(bases[name].schema.id_column):
+            return "run: " + command_line("import", path, "--name", name, *how, server=address)
+        free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)
+        command = command_line("import", path, "--name", free, *self.flags, *how, server=address)
+        advice = "make a new case base of it, as its rows have no ids to match."
+        return f"{advice} For that, run: {command}"
+
+    def _lacks(self, id_column: str) -> bool:
+        from likewise_server.files.reading import read_table
+
+        schema = {"attributes": {id_column: "category"}}
+        try:
+            table = read_table(self.path, schema, settings=self.settings)
+        except Error:  # the stored cases are served all the same, and `import` will give the cause
+            return False
+        return id_column not in table.columns

@@ -1,0 +1,98 @@
+"""Hits and their explanations as tables that fit the terminal."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from likewise_server.cli.terminal.output import (
+    GAP,
+    brief,
+    counted,
+    cut,
+    say,
+    say_table,
+    screen_width,
+    text_width,
+)
+
+if TYPE_CHECKING:
+    import likewise
+
+WIDEST_VALUE = 24
+EXPLAINED_MEASURES = 12
+
+PrintedColumn = list[str]
+"""A title, then the cells."""
+
+
+def say_hits(
+    result: "likewise.Result",
+    query: Mapping[str, Any],
+    id_column: str,
+    names: list[str],
+    *,
+    show_all: bool,
+) -> None:
+    """Prints the query above its hits, with the attributes that fit, or all in several tables."""
+    if not result:
+        say(f"No hits (model {result.model_version}).")
+        return
+    ids = [id_column, "query", *(hit.id for hit in result)]
+    distances = ["distance", "", *(f"{hit.distance:.4f}" for hit in result)]
+    columns = [
+        [name, _cut(brief(query[name])) if name in query else ""]
+        + [_cut(brief(hit.case.get(name))) for hit in result]
+        for name in names
+    ]
+    rest = _say_what_fits([ids, distances], columns)
+    while show_all and rest:
+        say()
+        rest = _say_what_fits([ids], rest)
+    for hit in result:
+        if hit.explanation:
+            say()
+            say(f"Case {hit.id} is at {hit.distance:.4f}:")
+            _say_explanation(hit.explanation)
+    say()
+    more = f" Not shown: {counted(len(rest), 'attribute')}; use --fields or --json." if rest else ""
+    say(f"{counted(len(result), 'hit')}, by model {result.model_version}.{more}")
+    if result.truncated:
+        say("More cases lie within the radius than the server returns at once.")
+
+
+def _say_what_fits(fixed: list[PrintedColumn], columns: list[PrintedColumn]) -> list[PrintedColumn]:
+    """Prints the fixed columns and at least one of the others. Returns those left over."""
+    room = screen_width() + GAP - sum(map(_width, fixed))
+    count = 0
+    while count < len(columns) and (room := room - _width(columns[count])) >= 0:
+        count += 1
+    count = max(count, 1)
+    header, *rows = zip(*fixed, *columns[:count], strict=True)
+    say_table(header, rows)
+    return columns[count:]
+
+
+def _say_explanation(explanation: "list[likewise.Contribution]") -> None:
+    parts = sorted(explanation, key=lambda part: -part.share)
+    rows = [
+        [
+            part.measure,
+            _cut(brief(part.query_value)),
+            _cut(brief(part.case_value)),
+            f"{part.distance:.3f}",
+            f"{part.weight:.3f}",
+            f"{part.share:.4f}",
+        ]
+        for part in parts[:EXPLAINED_MEASURES]
+    ]
+    if others := parts[EXPLAINED_MEASURES:]:
+        weight, share = sum(part.weight for part in others), sum(part.share for part in others)
+        rows.append([f"({len(others)} more)", "", "", "", f"{weight:.3f}", f"{share:.4f}"])
+    say_table(["measure", "query", "case", "distance", "weight", "share"], rows)
+
+
+def _width(column: PrintedColumn) -> int:
+    return max(map(text_width, column)) + GAP
+
+
+def _cut(text: str) -> str:
+    return cut(text, WIDEST_VALUE)

@@ -1,0 +1,1 @@
+"""The state in memory, and the log that it is a view of."""

@@ -1,0 +1,79 @@
+"""Applies what other processes commit, and knows how far behind this one is."""
+
+import threading
+import time
+from collections import deque
+from typing import NamedTuple
+
+import structlog
+
+from likewise_server.engine.journal import Journal
+from likewise_server.errors import Error, Unavailable
+
+log = structlog.get_logger()
+
+_RETRY_SECONDS = 0.2
+_PAUSE_AFTER_FAILURE = 5
+
+
+class Lag(NamedTuple):
+    revisions: int
+    seconds: float  # since the oldest of them was heard of
+
+
+class Follower:
+    """One thread watches and another applies, so the lag is known during a long catch-up too."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._newest = journal, journal.state.head
+        self._heard: deque[tuple[int, float]] = deque()  # revisions not yet applied, and when
+        self._due, self._stopping = threading.Event(), threading.Event()
+        self._threads = [
+            threading.Thread(target=work, name="follower", daemon=True)
+            for work in (self._watch, self._apply)
+            if journal.store.is_shared
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._due.set()
+        for thread in self._threads:
+            thread.join()
+
+    def lag(self) -> Lag:
+        applied = self._journal.state.revision
+        waiting = [when for revision, when in self._heard.copy() if revision > applied]
+        if not waiting:
+            return Lag(0, 0.0)
+        return Lag(max(self._newest.revision - applied, 1), time.monotonic() - waiting[0])
+
+    def _watch(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                head = self._journal.store.watch()
+            except Error:
+                self._heard.clear()  # the store may come back with less
+                self._stopping.wait(_RETRY_SECONDS)
+                continue
+            state, self._newest = self._journal.state, head
+            while self._heard and self._heard[0][0] <= state.revision:
+                self._heard.popleft()
+            if head.revision > (self._heard[-1][0] if self._heard else state.revision):
+                self._heard.append((head.revision, time.monotonic()))
+            if head != state.head:
+                self._due.set()
+
+    def _apply(self) -> None:
+        while self._due.wait() and not self._stopping.is_set():
+            self._due.clear()
+            try:
+                self._journal.catch_up(lambda state: state.head == self._newest)
+            except Unavailable:
+                self._stopping.wait(_RETRY_SECONDS)
+            except Exception:
+                log.exception("cannot follow the log")
+                self._stopping.wait(_PAUSE_AFTER_FAILURE)
+            if self._stopping.is_set():
+                return

@@ -1,0 +1,159 @@
+"""The one way to change state: commit records to the store, then apply them to memory."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import structlog
+
+from likewise_server import deadlines
+from likewise_server.engine.records import apply
+from likewise_server.engine.state import State
+from likewise_server.errors import InvalidArgument
+from likewise_server.limits import LIMITS
+from likewise_server.search.cases import Cases
+from likewise_server.store.log import Head, Record, Staged
+from likewise_server.store.store import Store
+from likewise_server.store.tables import Tables
+
+log = structlog.get_logger()
+
+Reply = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a write decided. `staged` holds the arrays of its one record that has any."""
+
+    records: Sequence[Record] = ()
+    reply: Reply = field(default_factory=dict)
+    staged: Staged | None = None
+
+
+class Request(NamedTuple):
+    """What tells a retry from a new write: the client's id, and a digest of what it sent."""
+
+    id: str
+    digest: int
+
+
+class Journal:
+    """Holds the latest `state`, which a reader takes once and uses for its whole request."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.state = State()
+        self.is_reloading = False
+        # Records mark replaced cases in place, so those of a catch-up that failed leave traces.
+        self._begun = Head()
+        self._announce: Callable[[int], None] = lambda revision: None
+        self._writing, self._applying = threading.Lock(), threading.Lock()
+        self._changed = threading.Condition()
+        with store.reading() as tables:
+            self._follow(tables)
+
+    def commit(
+        self, name: str, request: Request | None, decide: Callable[[State], Change]
+    ) -> Reply:
+        """Runs `decide` on the latest state under the write lock, unless the request was done.
+
+        `name` is the case base's. The reply gains the `revision` after the write.
+        """
+        with self._writing, ExitStack() as after_commit:
+            with self._applying:  # wait for the follower here, where no other process waits too
+                pass
+            with self.store.writing() as tables:
+                with self._applying:
+                    self._follow(tables)
+                if request and (earlier := _earlier_reply(tables, name, request)):
+                    return earlier
+                change = decide(self.state)
+                _check_profiles(self.state, change.records)
+                deadlines.check()  # or a late write could undo what its caller has done since
+                committed = _write(tables, name, change)
+                reply = {**change.reply, "revision": tables.head.revision}
+                if request:
+                    tables.remember(name, request.id, {**reply, "digest": request.digest})
+                after_commit.enter_context(self._applying)  # or the follower would read them back
+            self._apply(self.state, committed, tables.head)
+            return reply
+
+    def catch_up(self, is_enough: Callable[[State], bool] = lambda state: False) -> State:
+        """The state with all that other processes have committed, unless it `is_enough` already."""
+        if self.store.is_shared and not is_enough(self.state):
+            with self._applying:
+                if not is_enough(self.state):
+                    with self.store.reading() as tables:
+                        self._follow(tables)
+        return self.state
+
+    def announce_to(self, listener: Callable[[int], None]) -> None:
+        """Tells it the revision now, and each later one before any reader can see that."""
+        with self._applying:
+            self._announce = listener
+            listener(self.state.revision)
+
+    def rearrange(self, uid: str, arrange: Callable[[Cases], Cases]) -> None:
+        """Changes how a case base's cases are laid out, which no reader can tell."""
+        with self._applying:
+            if base := self.state.by_uid.get(uid):
+                base = replace(base, cases=arrange(base.cases))
+                self.state = replace(self.state, by_uid={**self.state.by_uid, uid: base})
+
+    def wait(self, head: Head, timeout: float) -> State:
+        """The state once it has left that head, or when the time is up."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.state.head != head, timeout)
+        return self.state
+
+    def _follow(self, tables: Tables) -> None:
+        state = self.state
+        if tables.head == state.head == self._begun:
+            return
+        if tables.holds(self._begun):
+            self._begun = tables.head
+        else:
+            log.warning("reloading: the log does not go on from here", revision=state.revision)
+            state, self.is_reloading = State(), True
+        self._apply(state, tables.records(state.revision), tables.head)
+        self.is_reloading = False
+
+    def _apply(self, before: State, records: Iterable[Record], head: Head) -> None:
+        """Only whole commits are published, since the records of one belong together."""
+        state, streams = before, set()
+        for record in records:
+            state = apply(state, record)
+            streams.add(record.stream)
+        for uid, profile in streams:
+            old, new = before.by_uid.get(uid), state.by_uid.get(uid)
+            if old and old.fits and new and profile in new.profiles:
+                new.activity["swaps"] += old.profile(profile).live != new.profile(profile).live
+        self._announce(head.revision)
+        with self._changed:
+            self.state, self._begun = State(head, state.by_uid), head
+            self._changed.notify_all()
+
+
+def _earlier_reply(tables: Tables, name: str, request: Request) -> Reply | None:
+    earlier = tables.reply(name, request.id)
+    if earlier and earlier.pop("digest") != request.digest:
+        raise InvalidArgument("request_id was used for another write.", "request_id")
+    return earlier
+
+
+def _write(tables: Tables, name: str, change: Change) -> list[Record]:
+    for record in change.records:
+        if record.kind == "drop":
+            tables.erase(record.stream)
+            if not record.stream.profile:
+                tables.forget_replies(name)
+    return tables.append(change.records, change.staged)
+
+
+def _check_profiles(state: State, records: Sequence[Record]) -> None:
+    """Any record about a new profile creates it."""
+    for uid, profile in {record.stream for record in records}:
+        if (base := state.by_uid.get(uid)) and profile and profile not in base.profiles:
+            LIMITS.check("profiles", len(base.profiles) + 1, "This would be profile {}")

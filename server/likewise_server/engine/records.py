@@ -1,0 +1,265 @@
+"""The kinds of record in the log: how each is made, and what it does to a case base.
+
+Their names and bodies are the store's format.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.table import Table
+from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
+from likewise_server.measures import declared
+from likewise_server.models.model import Model
+from likewise_server.search.cases import TAIL_ROWS, Cases
+from likewise_server.search.merging import merged
+from likewise_server.search.segment import Segment
+from likewise_server.store.log import Head, Record, Stream
+
+# Records about the cases.
+
+
+def whole_case_base(base: CaseBase) -> Record:
+    """A case base but for its profiles: its creation, or a checkpoint in the index's order."""
+    in_use = {v.fit for profile in base.profiles.values() for v in profile.versions.values()}
+    body = {
+        "name": base.name,
+        "origin": base.origin,
+        "schema": base.schema.model_dump(mode="json"),
+        "fits": [_fit_json(f) for f in base.fits.values() if f.number in in_use or f is base.fit],
+        "next_id": base.next_id,
+        "ever_created": base.cases.ever_created,
+    }
+    cases, arrays = base.cases, {}
+    if cases.count:
+        whole = cases.segments[0]
+        if not is_tidy(base):
+            whole = merged(cases.segments, cases.revision, base.compared) or whole
+        arrays = {**whole.table.to_arrays(), "created": whole.created}
+    return Record(Stream(base.uid), "case_base", body, arrays)
+
+
+def is_tidy(base: CaseBase) -> bool:
+    """Whether its cases can be stored as they lie. A tail's pools may still hold erased values."""
+    match base.cases.segments:
+        case [only]:
+            return len(only) == base.cases.count > TAIL_ROWS and only.split_on == base.compared
+    return False
+
+
+def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
+    body = record.body
+    fits = {fit.number: fit for fit in map(_fit_from_json, body["fits"])}
+    schema = Schema.model_validate(body["schema"])
+    base = replace(base, name=body["name"], origin=body["origin"], schema=schema, fits=fits)
+    segments = []
+    if record.arrays:
+        table = Table.from_arrays(record.arrays)
+        segments.append(Segment.of(table, record.arrays["created"], base.compared, ordered=True))
+    cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
+    return replace(base, cases=cases, next_id=body["next_id"])
+
+
+def fitted(base: CaseBase, schema: Schema, fit: Fit) -> Record:
+    body = {"schema": schema.model_dump(mode="json"), "fit": _fit_json(fit)}
+    return Record(Stream(base.uid), "fit", body)
+
+
+def _fit(base: CaseBase, record: Record) -> CaseBase:
+    fit, schema = _fit_from_json(record.body["fit"]), Schema.model_validate(record.body["schema"])
+    schema = base.schema if schema == base.schema else schema
+    return replace(base, schema=schema, fits={**base.fits, fit.number: fit})
+
+
+def written(base: CaseBase, arrays: Mapping[str, Any], first_id: int, next_id: int) -> Record:
+    """Cases to add, replace or merge. Those without an id are numbered from `first_id`."""
+    return Record(Stream(base.uid), "write", {"first_id": first_id, "next_id": next_id}, arrays)
+
+
+def numbered(table: Table, first_id: int) -> Table:
+    unnamed = np.flatnonzero(np.diff(table.ids.offsets) == 0)
+    if not len(unnamed):
+        return table
+    numbers = Strings.of([b"%d" % number for number in range(first_id, first_id + len(unnamed))])
+    places = np.arange(len(table))
+    places[unnamed] = len(table) + np.arange(len(unnamed))
+    return replace(table, ids=Strings.concat([table.ids, numbers]).take(places))
+
+
+def _write(base: CaseBase, record: Record) -> CaseBase:
+    table = numbered(Table.from_arrays(record.arrays), record.body["first_id"])
+    cases = base.cases.written(table, record.revision, base.compared)
+    return replace(base, cases=cases, next_id=record.body["next_id"])
+
+
+def deleted(base: CaseBase, ids: Strings, erase: bool = False) -> Record:
+    """An erasure is a deletion that calls for a checkpoint, so that the values leave the disk."""
+    return Record(
+        Stream(base.uid), "erase" if erase else "delete", {}, Table.of(ids, {}).to_arrays()
+    )
+
+
+def _delete(base: CaseBase, record: Record) -> CaseBase:
+    ids = Table.from_arrays(record.arrays).ids
+    return replace(base, cases=base.cases.deleted(ids, record.revision))
+
+
+def dropped(base: CaseBase, profile: str = "") -> Record:
+    """The end of a case base or of one profile. It stays in the log in place of their records."""
+    return Record(Stream(base.uid, profile), "drop", _counters(base))
+
+
+# Records about one profile.
+
+# The stored key of each of a profile's settings.
+_STORED_KEYS = {
+    "learner": "learner",
+    "live": "live",
+    "pinned": "pinned",
+    "kept": "kept",
+    "changes": "taught",
+    "trained_changes": "trained",
+    "overrides": "directed",
+}
+
+
+def _settings_json(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {_STORED_KEYS[name]: value for name, value in settings.items()}
+
+
+def _settings_from_json(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: stored[key] for name, key in _STORED_KEYS.items() if key in stored}
+
+
+def whole_profile(base: CaseBase, profile: Profile) -> Record:
+    body = {
+        "settings": {key: getattr(profile, name) for name, key in _STORED_KEYS.items()},
+        "versions": [_version_json(version) for version in profile.versions.values()],
+        "feedback": items_to_json(profile.feedback),
+        **_counters(base),
+    }
+    return Record(Stream(base.uid, profile.name), "profile", body)
+
+
+def _restore_profile(profile: Profile, body: Mapping[str, Any]) -> Profile:
+    versions = {v.number: v for v in map(_version_from_json, body["versions"])}
+    feedback = items_from_json(body["feedback"])
+    return Profile(
+        profile.name, versions=versions, feedback=feedback, **_settings_from_json(body["settings"])
+    )
+
+
+def feedback_added(base: CaseBase, profile: Profile, items: list[Item]) -> Record:
+    body = {**items_to_json(items), "last_item": items[-1].id}
+    return Record(Stream(base.uid, profile.name), "feedback", body)
+
+
+def _add_feedback(profile: Profile, body: Mapping[str, Any]) -> Profile:
+    feedback = profile.feedback + items_from_json(body)
+    return replace(profile, feedback=feedback, changes=profile.changes + 1)
+
+
+def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> list[Record]:
+    """Other profiles' models start from the default profile's, so they go stale with it."""
+    changes = [Record(Stream(base.uid, profile.name), "forget", {"ids": ids})]
+    for heir in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
+        if stale := [n for n, v in heir.versions.items() if v.inherited_item >= min(ids)]:
+            changes.append(Record(Stream(base.uid, heir.name), "stale", {"versions": stale}))
+    return changes
+
+
+def _mark_stale(profile: Profile, body: Mapping[str, Any]) -> Profile:
+    stale = {number: replace(profile.versions[number], stale=True) for number in body["versions"]}
+    return replace(profile, versions={**profile.versions, **stale})
+
+
+def _forget(profile: Profile, body: Mapping[str, Any]) -> Profile:
+    ids, first = set(body["ids"]), min(body["ids"])
+    stale = [number for number, version in profile.versions.items() if version.last_item >= first]
+    feedback = tuple(item for item in profile.feedback if item.id not in ids)
+    profile = replace(profile, feedback=feedback, changes=profile.changes + 1)
+    return _mark_stale(profile, {"versions": stale})
+
+
+def models_changed(
+    base: CaseBase,
+    profile: Profile,
+    added: Version | None = None,
+    pruned: Iterable[int] = (),
+    **settings: Any,
+) -> Record:
+    body = {"settings": _settings_json(settings), "pruned": list(pruned)}
+    if added:
+        body |= {"added": _version_json(added), "last_version": added.number}  # type: ignore[dict-item]
+    return Record(Stream(base.uid, profile.name), "models", body)
+
+
+def _change_models(profile: Profile, body: Mapping[str, Any]) -> Profile:
+    versions = {n: version for n, version in profile.versions.items() if n not in body["pruned"]}
+    if "added" in body:
+        versions[body["last_version"]] = _version_from_json(body["added"])
+    return replace(profile, versions=versions, **_settings_from_json(body["settings"]))
+
+
+_ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
+    "case_base": _restore_case_base,
+    "fit": _fit,
+    "write": _write,
+    "delete": _delete,
+    "erase": _delete,
+}
+_ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
+    "profile": _restore_profile,
+    "feedback": _add_feedback,
+    "forget": _forget,
+    "stale": _mark_stale,
+    "models": _change_models,
+}
+
+
+def apply(state: State, record: Record) -> State:
+    """The state after a committed record. Nothing else changes what a reader sees."""
+    uid, name = record.stream
+    bases = dict(state.by_uid)
+    # A checkpoint of the cases can lie after records of their profiles.
+    base = bases.pop(uid, None) or CaseBase(uid)
+    if name:
+        profiles = {other: p for other, p in base.profiles.items() if other != name}
+        if record.kind != "drop":
+            profiles[name] = _ON_PROFILE[record.kind](base.profile(name), record.body)
+        counters = {key: max(n, record.body.get(key, 0)) for key, n in _counters(base).items()}
+        bases[uid] = replace(base, profiles=profiles, **counters)
+    elif record.kind != "drop":
+        bases[uid] = _ON_CASES[record.kind](base, record)
+    return State(Head(record.revision), bases)
+
+
+def _counters(base: CaseBase) -> dict[str, Any]:
+    return {"last_version": base.last_version, "last_item": base.last_item}
+
+
+def _fit_json(fit: Fit) -> dict[str, Any]:
+    return {
+        "number": fit.number,
+        "case_count": fit.case_count,
+        "measures": declared.to_json(fit.measures),
+        "start": fit.start.to_json(),
+    }
+
+
+def _fit_from_json(stored: Mapping[str, Any]) -> Fit:
+    measures, start = declared.from_json(stored["measures"]), Model.from_json(stored["start"])
+    return Fit(stored["number"], measures, start, stored["case_count"])
+
+
+def _version_json(version: Version) -> dict[str, Any]:
+    return {**vars(version), "model": version.model.to_json()}
+
+
+def _version_from_json(stored: Mapping[str, Any]) -> Version:
+    return Version(**{**stored, "model": Model.from_json(stored["model"])})

@@ -1,0 +1,204 @@
+"""What the server holds in memory: immutable snapshots, so that readers take no lock."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.types import coordinate_columns
+from likewise_server.engine.feedback_items import Item
+from likewise_server.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    listing,
+    show,
+    suggest,
+)
+from likewise_server.learning.constraints import Constraints, parse_constraints
+from likewise_server.learning.learner import DEFAULT_LEARNER
+from likewise_server.measures.declared import Measures
+from likewise_server.measures.installed import Absent
+from likewise_server.models.distance import Distance
+from likewise_server.models.model import Model
+from likewise_server.search.cases import Cases
+from likewise_server.store.log import Head
+
+DEFAULT_PROFILE = "default"
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+
+
+def checked_name(name: str, what: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InvalidArgument(
+            f"{show(name)} cannot be the name of a {what}. A name has up to 128 letters, digits, "
+            "_ and -, and starts with a letter or digit.",
+            what.replace(" ", "_"),
+        )
+    return name
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The measures with their scales, as fitted on so many cases. Many versions share one."""
+
+    number: int
+    measures: Measures
+    start: Model  # the schema's aggregation and weights
+    case_count: int
+
+    @cached_property
+    def absent(self) -> list[str]:
+        """The kinds of its measures whose plug-in is not installed."""
+        return [m.stored["kind"] for m in self.measures.values() if isinstance(m, Absent)]
+
+    def suits(self, schema: Schema) -> bool:
+        return all(
+            measure.accepts([schema.attributes.get(name) for name in measure.attributes])
+            and not {schema.solution, *schema.ignore}.intersection(measure.attributes)
+            for measure in self.measures.values()
+        )
+
+
+@dataclass(frozen=True)
+class Version:
+    """A numbered model, and where it came from."""
+
+    number: int
+    profile: str
+    fit: int
+    model: Model
+    origin: Literal["schema", "learned", "set"]
+    created: float
+    reason: str
+    accepted: bool = True
+    learner: str = ""
+    feedback_count: int = 0
+    last_item: int = 0
+    inherited_item: int = 0  # the `last_item` of the default profile's model that it started from
+    intervals: list[list[float]] | None = None
+    score: float | None = None
+    starting_score: float | None = None
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    learner: str = DEFAULT_LEARNER
+    feedback: tuple[Item, ...] = ()
+    versions: Mapping[int, Version] = field(default_factory=dict)
+    live: int | None = None  # None follows the default profile
+    pinned: bool = False
+    kept: list[int] = field(default_factory=list)
+    changes: int = 0  # counts the changes that call for training
+    trained_changes: int = 0  # what `changes` was when the latest training began
+    overrides: int = 0  # counts the manual changes, each of which cancels a training under way
+
+
+@dataclass(frozen=True)
+class CaseBase:
+    uid: str
+    name: str = ""  # empty while a replay has met only its profiles
+    origin: str = ""
+    schema: Schema = field(default_factory=Schema)  # as declared, until there is a fit
+    cases: Cases = field(default_factory=Cases)
+    fits: Mapping[int, Fit] = field(default_factory=dict)
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+    next_id: int = 1
+    last_version: int = 0
+    last_item: int = 0
+    # New with each load. A store that went back in time may give old numbers to new things.
+    incarnation: object = field(default_factory=object)
+    # Counts for the metrics since that load. Alone of all this, it changes under a snapshot.
+    activity: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def fit(self) -> Fit:
+        """The latest fit, on which new models are built."""
+        if not self.fits:
+            raise FailedPrecondition(
+                f"Case base {show(self.name)} has no schema yet. Write some cases first."
+            )
+        return self.fits[max(self.fits)]
+
+    @property
+    def compared(self) -> set[str]:
+        measures = self.fit.measures.values() if self.fits else ()
+        names = {attribute for measure in measures for attribute in measure.attributes}
+        return names.union(*map(coordinate_columns, names))
+
+    def check_usable(self, fit: Fit | None = None) -> None:
+        if self.fits and (absent := (fit or self.fit).absent):
+            raise FailedPrecondition(
+                f"Case base {show(self.name)} uses the measure {listing(absent)}, but no installed "
+                "plug-in provides it. Install it and restart the server; nothing is lost."
+            )
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return parse_constraints(self.schema.constraints, list(self.fit.measures))
+
+    def profile(self, name: str = "") -> Profile:
+        """That profile. One that does not exist looks like a new one, and is not created."""
+        name = name or DEFAULT_PROFILE
+        return self.profiles.get(name) or Profile(checked_name(name, "profile"))
+
+    def version(self, profile_name: str = "", number: int | None = None) -> Version:
+        """A model of the profile's own or of the default profile; by default, its live one."""
+        profile, default = self.profile(profile_name), self.profile()
+        if number is None:
+            number = profile.live or default.live or self.fit.number
+        version = profile.versions.get(number) or default.versions.get(number)
+        if version is None:
+            known = ", ".join(map(str, list(profile.versions or default.versions)[-20:]))
+            raise NotFound(
+                f"Profile {show(profile.name)} of case base {show(self.name)} has no model "
+                f"{number}. Its latest are: {known or 'none'}.",
+                "model",
+            )
+        return version
+
+    def distance(self, version: Version) -> Distance:
+        known = self._distances.get(version.number)
+        if known is None:
+            known = self._distances[version.number] = self._distance(version)
+        return known
+
+    @cached_property
+    def _distances(self) -> dict[int, Distance]:
+        return {}
+
+    def _distance(self, version: Version) -> Distance:
+        fit = self.fits[version.fit]
+        self.check_usable(fit)
+        if fit is not self.fit and not fit.suits(self.schema):
+            raise FailedPrecondition(
+                f"Model {version.number} compares attributes in a way that the schema no longer "
+                "allows."
+            )
+        return Distance(self.schema, fit.measures, version.model)
+
+
+@dataclass(frozen=True)
+class State:
+    head: Head = field(default_factory=Head)
+    by_uid: Mapping[str, CaseBase] = field(default_factory=dict)
+
+    @property
+    def revision(self) -> int:
+        return self.head.revision
+
+    @cached_property
+    def by_name(self) -> dict[str, CaseBase]:
+        return {base.name: base for base in self.by_uid.values()}
+
+    def case_base(self, name: str) -> CaseBase:
+        if name not in self.by_name:
+            hint = suggest(name, self.by_name)
+            raise NotFound(f"There is no case base {show(name)}.{hint}", "case_base")
+        return self.by_name[name]

@@ -1,0 +1,102 @@
+"""Background chores: merging segments in memory, and cutting the log on disk."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from likewise_server.engine import records
+from likewise_server.engine.journal import Journal
+from likewise_server.engine.memory import release_freed, room_for_chore
+from likewise_server.engine.state import CaseBase, Profile, State
+from likewise_server.search.merging import due_for_merge, merged
+from likewise_server.search.segment import Segment
+from likewise_server.store.log import Backlog, Stream
+from likewise_server.store.store import Store
+
+# A restart replays at most about this many records for a profile or a small case base.
+_MOST_RECORDS = 500
+_SPARE_BYTES = 1 << 20
+
+
+def merge_segments(journal: Journal) -> bool:
+    """True if it merged any, which may call for another. One with no room waits for a write."""
+    return sum(_merge(journal, base) for base in journal.state.by_uid.values()) > 0
+
+
+def _merge(journal: Journal, base: CaseBase) -> bool:
+    sources, revision = due_for_merge(base.cases, base.compared), base.cases.revision
+    if not sources:
+        return False
+    with _room_to_copy(base, sources) as fits:
+        if fits:
+            segment = merged(sources, revision, base.compared)
+            journal.rearrange(base.uid, lambda cases: cases.with_merged(sources, segment, revision))
+    return fits
+
+
+def cut_log(journal: Journal) -> bool:
+    """True if it should run again although nothing has changed."""
+    store, is_done = journal.store, True
+    if _streams_to_cut(journal):
+        with store.lock("checkpoints") as is_ours:
+            if not is_ours:
+                return True  # its holder may die
+            for stream in _streams_to_cut(journal):  # its last holder may have cut some
+                is_done &= _cut(store, journal.state, stream)
+    return not (store.shrink() and is_done)
+
+
+def _streams_to_cut(journal: Journal) -> list[Stream]:
+    with journal.store.reading() as tables:
+        backlogs = tables.backlogs()
+    bases = journal.state.by_uid
+    return [
+        stream
+        for stream, backlog in backlogs.items()
+        if (base := bases.get(stream.uid)) and _is_due(base, stream.profile, backlog)
+    ]
+
+
+def _is_due(base: CaseBase, profile: str, backlog: Backlog) -> bool:
+    if not profile:
+        return _outgrown(base, backlog)
+    return profile in base.profiles and _outdated(base.profiles[profile], backlog)
+
+
+def _cut(store: Store, state: State, stream: Stream) -> bool:
+    """False if it has to wait for room."""
+    base = state.by_uid.get(stream.uid)
+    if base and stream.profile in base.profiles:
+        store.checkpoint(records.whole_profile(base, base.profiles[stream.profile]), state.head)
+    elif base and not stream.profile:
+        with _room_to_copy(base, () if records.is_tidy(base) else base.cases.segments) as fits:
+            if not fits:
+                return False
+            store.checkpoint(records.whole_case_base(base), state.head)
+        release_freed()
+    return True
+
+
+def _room_to_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractContextManager[bool]:
+    """Indexing the live cases anew takes about twice their size for a while."""
+    revision = base.cases.revision
+    return room_for_chore(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
+
+
+def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
+    """A checkpoint costs as much as the cases are many, so a large base waits longer for one."""
+    cases = base.cases
+    if backlog.records > max(_MOST_RECORDS, cases.count // 200) or "erase" in backlog.sizes:
+        return True
+    held = sum(segment.table.size for segment in cases.segments)
+    live = held * cases.count // max(cases.starts[-1], 1)
+    written, deleted = backlog.sizes.get("write", 0), "delete" in backlog.sizes
+    # A restart must index what was written, but finds a checkpoint's cases already in order.
+    return written > live // 4 + _SPARE_BYTES or (
+        deleted and sum(backlog.sizes.values()) > 2 * live + _SPARE_BYTES
+    )
+
+
+def _outdated(profile: Profile, backlog: Backlog) -> bool:
+    """Deleted feedback should leave the disk too, and soon."""
+    most = max(_MOST_RECORDS, len(profile.feedback) // 20)
+    return backlog.records > most or "forget" in backlog.sizes

@@ -1,0 +1,225 @@
+"""Rows of cells under a row of names, as CSV files and workbooks have them."""
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice
+
+from likewise_server.errors import InvalidArgument, show
+from likewise_server.files.formats import margins
+from likewise_server.files.formats.margins import Row
+from likewise_server.files.names import fold
+from likewise_server.files.settings import Settings
+from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source, Values
+from likewise_server.files.values import cells, columns, doubts
+from likewise_server.files.values.columns import TELLING_CELLS, CellFormat, Misfit
+
+LARGE_ROWS = 20_000
+"""From this many rows on, the kernels save more time than they take to load."""
+
+_FEW_CELLS = 2_000
+
+
+class Grid:
+    """Collects the cells, as one joined string for each column of each batch."""
+
+    def __init__(self, source: Source, header: Row, delimiter: str | None) -> None:
+        self.source = source
+        self.delimiter = delimiter  # None in a workbook
+        self.header_line, names = header
+        self.names = [cells.text(name) or "" for name in names]
+        self.columns: list[list[str]] = [[] for _ in names]
+
+    def add_batch(self, joined: list[str], lines: Sequence[int]) -> None:
+        self.source.lines.append(lines)
+        for batches, batch in zip(self.columns, joined, strict=True):
+            batches.append(batch)
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        rows, width, before = iter(rows), len(self.names), self.header_line
+        while True:
+            flat: list[str] = []
+            lines = array("q")
+            for line, row in islice(rows, BATCH_ROWS):
+                flat += row if len(row) == width else self._fitted(line, row, before, rows)
+                lines.append(before := line)
+            if not lines:
+                return
+            self.add_batch([SEPARATOR.join(flat[at::width]) for at in range(width)], lines)
+
+    def named_columns(self, declared: Collection[str]) -> dict[str, list[str]]:
+        """The columns by name, without the margins."""
+        margins.drop_footer(self.source, self.columns)
+        self._refuse_cases_as_names(declared)
+        positions: dict[str, int] = {}
+        spellings: dict[str, str] = {}
+        for position, name in enumerate(self.names):
+            if not (name := name or self._name_for(position, is_first=not positions)):
+                continue
+            twin = spellings.setdefault(fold(name), name)
+            told_apart = all(one in declared or one == "id" for one in (twin, name))
+            if name in positions or (twin != name and not told_apart):
+                twin = name if name in positions else twin
+                both = show(name) if twin == name else f"{show(twin)} or {show(name)}"
+                raise self.source.fault(
+                    self.header_line,
+                    f"columns {positions[twin] + 1} and {position + 1} are both named "
+                    f"{both}. Rename one of them.",
+                )
+            positions[name] = position
+        if len(positions) > 1:
+            self._refuse_repeated_header(min(positions.values()))
+        self._refuse_names_among_values(declared)
+        return {name: self.columns[position] for name, position in positions.items()}
+
+    def cell_format(self, settings: Settings, typed: Iterable[list[str]]) -> CellFormat:
+        """What the first cells of the columns that are not text prove, or the delimiter implies."""
+        starts = ("".join(batches[:1]).split(SEPARATOR, TELLING_CELLS) for batches in typed)
+        samples = (start[:TELLING_CELLS] for start in starts)
+        return columns.cell_format_of(settings, samples, self.delimiter)
+
+    def _fitted(self, line: int, row: list[str], before: int, rest: Iterable[Row]) -> list[str]:
+        """A row may have too many cells if they are empty, and too few if those have no names."""
+        width = len(self.names)
+        spare = "".join(row[width:]).strip() or any(self.names[len(row) :])
+        is_last = bool(spare) and not any(rest)
+        if not spare or (is_last and margins.is_remark(line, row, before, width)):
+            return (row + [""] * width)[:width]
+        counts = f"the number of cells is {len(row)}, but on line {self.header_line} it is {width}."
+        if len(row) < width:
+            remedy = f"Add the cells from {show(self.names[len(row)])} on; they may be empty."
+            remedy += " This is the last line, so the file may be cut off." if is_last else ""
+        else:
+            remedy = (
+                f"Column {width + 1} would be {show(row[width])}. Put quotes around a cell that "
+                f"holds {show(self.delimiter)}, or name another --delimiter. Put an empty line "
+                "under a title."
+            )
+        raise self.source.fault(line, f"{counts} {remedy}")
+
+    def _name_for(self, position: int, *, is_first: bool) -> str:
+        """A column without a name must be empty, or be the index that pandas and R write."""
+        texts = SEPARATOR.join(self.columns[position]).split(SEPARATOR)
+        if not "".join(texts).strip():
+            return ""
+        counting = (list(map(str, range(start, start + len(texts)))) for start in (0, 1))
+        if is_first and texts in counting:
+            self.source.note(f"column {position + 1} only counts the rows, and is left out.")
+            return ""
+        if is_first and len(set(texts)) == len(texts) and "id" not in map(str.lower, self.names):
+            self.source.note(f"column {position + 1} has no name, and is taken for the ids.")
+            return "id"
+        raise self.source.fault(
+            self.header_line,
+            f"column {position + 1} has no name, but holds "
+            f"{show(next(filter(str.strip, texts)))}. Name it or remove it.",
+        )
+
+    def _refuse_cases_as_names(self, declared: Collection[str]) -> None:
+        """With no header, the "names" are numbers or dates wherever the next row's cells are."""
+        measured = [
+            name
+            for name, batches in zip(self.names, self.columns, strict=True)
+            if name and name not in declared
+            if cells.looks_like("".join(batches[:1]).partition(SEPARATOR)[0])
+            in ("number", "datetime", "boolean")
+        ]
+        years = [int(name) for name in measured if re.fullmatch(r"(19|20)\d\d", name)]
+        if len(years) == len(measured) > 1 and years == list(range(years[0], years[-1] + 1)):
+            return  # one column a year
+        if measured and all(cells.looks_like(name) != "text" for name in measured):
+            raise self._no_header(f"{show(measured[0])} looks like a value, not a column's name.")
+
+    def _refuse_names_among_values(self, declared: Collection[str]) -> None:
+        """With no header above text, the "names" come again further down."""
+        recurring = [
+            name
+            for name, batches in zip(self.names, self.columns, strict=True)
+            if name and name not in declared and batches and name in batches[0]
+            if name in map(str.strip, batches[0].split(SEPARATOR))
+        ]
+        if len(recurring) > 1:
+            first, second = map(show, recurring[:2])
+            raise self._no_header(f"{first} and {second} are also values in their columns.")
+        for name in recurring:
+            self.source.note(
+                f"{show(name)} names a column and is also a value in it. "
+                f"If {self.source.unit} {self.header_line} is a case, add a header."
+            )
+
+    def _no_header(self, sign: str) -> InvalidArgument:
+        return self.source.fault(
+            self.header_line,
+            f"{sign} Add a header: a row of names. If these are the names, list them under "
+            "attributes in a --schema file.",
+        )
+
+    def _refuse_repeated_header(self, first: int) -> None:
+        for number, batch in enumerate(self.columns[first]):
+            if self.names[first] and self.names[first] in batch:
+                split = [batches[number].split(SEPARATOR) for batches in self.columns]
+                for line, *row in zip(self.source.lines[number], *split, strict=True):
+                    if row[first].lstrip("\ufeff") == self.names[first] and (
+                        [cell.strip() for cell in row[first + 1 :]] == self.names[first + 1 :]
+                    ):
+                        raise self.source.fault(line, "the header is repeated. Remove this row.")
+
+
+def type_column(
+    source: Source, name: str, batches: list[str], form: str | None, cell_format: CellFormat
+) -> list[Values]:
+    """The column's values in the given form, or else in the form that its cells suggest."""
+    if form in (None, "number") and _is_large(source):
+        from likewise_server.files.formats import kernels
+
+        if plain := kernels.plain_numbers(batches, _sure_mark(cell_format)):
+            if not form and (doubt := doubts.about_numbers(name, batches)):
+                source.note(doubt)
+            return plain
+    shared: dict[str, str] = {}  # equal cells become one object
+    split = (batch.split(SEPARATOR) for batch in batches)
+    texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
+    # How often a cell occurs matters only where cells differ in form.
+    is_even = form or (len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"})
+    counts = Counter(shared.keys() if is_even else chain(*texts))
+    chosen = form or columns.guess_form(counts)
+    if doubt := doubts.about(name, counts, chosen, cell_format.settings, declared=bool(form)):
+        source.note(doubt)
+    try:
+        values = columns.read_cells(name, counts, chosen, cell_format, declared=form is not None)
+    except Misfit as misfit:
+        line = _first_line(source, batches, misfit.cell)
+        raise source.fault(line, misfit.about(name)) from None
+    if all(value == cell for cell, value in values.items()):
+        return list(texts)
+    return [list(map(values.__getitem__, batch)) for batch in texts]
+
+
+def type_ids(source: Source, batches: list[str]) -> list[Values]:
+    """An id column. Ids are text; whole numbers stand in for it where they spell the same."""
+    typed: list[Values] = []
+    for batch in batches:
+        wholes = None
+        if _is_large(source):
+            from likewise_server.files.formats import kernels
+
+            wholes = kernels.plain_ids(batch)
+        typed.append(list(map(cells.text, batch.split(SEPARATOR))) if wholes is None else wholes)
+    return typed
+
+
+def _is_large(source: Source) -> bool:
+    return sum(map(len, source.lines)) >= LARGE_ROWS
+
+
+def _sure_mark(cell_format: CellFormat) -> str | None:
+    return cell_format.decimal or ("." if cell_format.plain_points else None)
+
+
+def _first_line(source: Source, batches: list[str], cell: object) -> int:
+    return next(
+        lines[texts.index(str(cell))]
+        for lines, batch in zip(source.lines, batches, strict=True)
+        if cell in (texts := batch.split(SEPARATOR))
+    )

@@ -1,0 +1,174 @@
+"""What people put around a table: titles and comments above it, sums and remarks below."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from likewise_server.errors import show
+from likewise_server.files.decoding import count_lines
+from likewise_server.files.table import SEPARATOR, Source
+from likewise_server.files.values import cells, numbers
+
+HEAD_ROWS = 100
+"""The names must be among this many rows."""
+
+_TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")  # a quick first look
+_REMARK = re.compile(r"#\s|(sources?|notes?|quellen?|fuente|fonte|bron)\s?:", re.IGNORECASE)
+_NEAR_ROWS = 100
+
+Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
+
+
+def header_position(source: Source, rows: Sequence[Row]) -> int:
+    """Which of a file's first rows, none of them empty, holds the column names."""
+    if not rows:
+        raise source.fault(1, "the file is empty. It needs a row of column names, then cases.")
+    lengths = Counter(len(row) for _, row in reversed(rows) if not row[0].startswith("# "))
+    length = lengths.most_common(1)[0][0] if lengths else len(rows[0][1])
+    width = max(len(_filled(row)) for _, row in rows if len(row) == length)
+    # Names stand out above numbers or dates. Above text, they look like any other row.
+    typed = any(cells.looks_like(cell) != "text" for cell in _filled(rows[-1][1]))
+    position = 0
+    for this, following in pairwise(rows):
+        if not _is_title(this, following, length, width, typed=typed):
+            break
+        position += 1
+    if position:
+        source.note(f"the names are on {source.unit} {rows[position][0]}; all above is left out.")
+    return position
+
+
+def _is_title(this: Row, following: Row, length: int, width: int, *, typed: bool) -> bool:
+    (line, row), (next_line, next_row) = this, following
+    filled = _filled(row)
+    names_follow = all(cells.looks_like(cell) == "text" for cell in _filled(next_row))
+    if row[0].startswith(("#", "//")) and (len(row) != length or len(filled) < width):
+        return True
+    if row[0].startswith("# "):
+        return names_follow
+    if len(filled) >= width or (width == 2 and not row[0].strip() and next_row[0].strip()):
+        return False
+    is_label = filled[0].rstrip().endswith(":")
+    stands_apart = next_line > line + 1 and names_follow
+    more_titles_follow = len(_filled(next_row)) <= len(filled) and len(filled) <= 2
+    is_lone = len(filled) == 1 and width > 2
+    is_short = 2 * len(filled) <= width and names_follow and typed
+    more_titles_follow = more_titles_follow and len(row) != length
+    return is_label or stands_apart or is_lone or is_short or more_titles_follow
+
+
+def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
+    """Whether a last row is a lone cell of prose, such as "Source: ...", or a comment."""
+    filled = _filled(row)
+    if width < 2 or len(filled) != 1 or not row[0].strip():
+        return False
+    is_prose = ": " in row[0] or len(row[0].split()) > 2
+    return row[0].startswith("# ") or (line > line_before + 1 and is_prose)
+
+
+def drop_footer(source: Source, columns: list[list[str]]) -> None:
+    """Takes remarks and sums off the end, and points out those that stay."""
+    while sum(map(len, source.lines)) > 1:
+        row = [batches[-1].rpartition(SEPARATOR)[2] for batches in columns]
+        *_, before, line = [line for lines in source.lines[-2:] for line in lines[-2:]]
+        above = (SEPARATOR.join(batches[-2:]).rsplit(SEPARATOR, 2)[-2] for batches in columns)
+        before += sum(map(count_lines, above))
+        if not is_remark(line, row, before, len(row)) and not _is_sums(source, line, row, columns):
+            break
+        source.note(f"{source.unit} {line} ({show(_filled(row)[0])}) is no case, and is left out.")
+        source.lines[-1] = source.lines[-1][:-1]
+        for batches in columns:
+            batches[-1] = batches[-1].rpartition(SEPARATOR)[0]
+        if not source.lines[-1]:
+            for batches in columns:
+                batches.pop()
+            source.lines.pop()
+    _note_total(source, columns[0])
+    _note_remark(source, columns)
+    if source.lines and _ends_in_bare_sums(columns):
+        source.note(
+            f"{source.unit} {source.lines[-1][-1]} holds the sums of its columns, but is read as a "
+            "case. If it is none, remove it."
+        )
+
+
+def _note_remark(source: Source, columns: list[list[str]]) -> None:
+    """Points out the first row that looks like a comment, or like "Source: ..."."""
+    for lines, *batches in zip(source.lines, *columns, strict=True):
+        first, *others = [batch for batch in batches if batch.strip(SEPARATOR)] or [""]
+        if "#" not in first and ": " not in first:
+            continue
+        split = (batch.split(SEPARATOR) for batch in (first, *others))
+        for line, cell, *rest in zip(lines, *split, strict=True):
+            is_lone = (cell.startswith("#") or ": " in cell) and rest and not _filled(rest)
+            if is_lone or _REMARK.match(cell):
+                source.note(
+                    f"{source.unit} {line} ({show(cell)}) looks like a remark, but is read as a "
+                    "case. If it is none, remove it."
+                )
+                return
+
+
+def _ends_in_bare_sums(columns: list[list[str]]) -> bool:
+    """Whether the last row has no label, and only figures that add up."""
+    tails = [SEPARATOR.join(c[-2:]).rsplit(SEPARATOR, _NEAR_ROWS)[-_NEAR_ROWS:] for c in columns]
+    filled = [at for at, tail in enumerate(tails) if tail and tail[-1].strip() not in cells.MISSING]
+    if not filled or len(columns) < 2 or len(tails[0]) < 3:
+        return False
+    for at in filled:  # the rows nearby rule out most tables, and spare reading whole columns
+        if not any(abs(last) >= 0.999 * abs(sum(above)) for above, last in _figures(tails[at])):
+            return False
+    return any(tails[at][-1].strip() != "0" for at in filled) and all(
+        _sums_up(columns[at], or_mean=False) for at in filled
+    )
+
+
+def _note_total(source: Source, labels: list[str]) -> None:
+    for lines, batch in zip(source.lines, labels, strict=True):
+        if _TOTAL_WORD.search(batch.lower()):
+            for line, cell in zip(lines, batch.split(SEPARATOR), strict=True):
+                if cells.TOTAL.fullmatch(cell.strip()):
+                    source.note(f"{source.unit} {line} ({show(cell)}) is read as a case.")
+                    return
+
+
+def _is_sums(source: Source, line: int, row: list[str], columns: list[list[str]]) -> bool:
+    label, *others = _filled(row) or [""]
+    if not cells.TOTAL.fullmatch(label.strip()):
+        return False
+    if any(cells.looks_like(cell) not in ("number", "missing") for cell in others):
+        return False
+    if any(cell.strip() and _sums_up(batches) for cell, batches in zip(row, columns, strict=True)):
+        return True
+    if SEPARATOR.join(columns[row.index(label)]).split(SEPARATOR).count(label) > 1:
+        return False
+    raise source.fault(
+        line,
+        f"{show(label)} looks like a row of sums, but does not add up. Remove the row; or if it "
+        f"is a case, put an apostrophe in front: '{label.strip()}",
+    )
+
+
+def _sums_up(batches: list[str], *, or_mean: bool = True) -> bool:
+    """Whether the last cell is the sum, or the mean, of the others."""
+    return any(
+        math.isclose(last, sum(above) / divisor, rel_tol=1e-3)
+        for above, last in _figures(SEPARATOR.join(batches).split(SEPARATOR))
+        for divisor in (1, len(above) if or_mean else 1)
+    )
+
+
+def _figures(texts: list[str]) -> Iterator[tuple[list[float], float]]:
+    """The numbers above the last cell and its own, with each decimal mark that fits."""
+    for mark in ".,":
+        if last := numbers.read(texts[-1].strip(), mark):
+            read = (numbers.read(cell.strip(), mark) for cell in texts[:-1])
+            if above := [float(number.value) for number in read if number]:
+                yield above, last.value
+
+
+def _filled(row: list[str]) -> list[str]:
+    return [cell for cell in row if cell.strip()]

@@ -1,0 +1,153 @@
+"""Parquet files, in and out. They need pyarrow, which the extra `parquet` installs."""
+
+import json
+import pickle
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from importlib import import_module
+from itertools import islice
+from tempfile import TemporaryFile
+from typing import IO, Any
+from uuid import UUID
+
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.files.decoding import Progress
+from likewise_server.files.formats.records import Record
+from likewise_server.files.opening import check_expansion, label, size_of
+from likewise_server.files.table import BATCH_ROWS, Source
+from likewise_server.files.values.cells import to_json
+from likewise_server.files.writing import CaseRows, Types
+
+# Marks a column of JSON text, in which values that share no Parquet type are kept exactly.
+_AS_JSON = {b"likewise": b"json"}
+
+
+class Reader:
+    """A file's records, and what its own types say about them."""
+
+    def __init__(self, source: Source, file: IO[bytes]) -> None:
+        self._arrow, parquet = _libraries()
+        self._source = source
+        source.unit = "row"
+        size = size_of(file)
+        try:
+            self._file = parquet.ParquetFile(file)
+        except (self._arrow.ArrowException, OSError) as error:
+            raise self._damaged(error) from None
+        facts, schema = self._file.metadata, self._file.schema_arrow
+        stated = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
+        unpacked = max(stated, facts.num_rows * facts.num_columns)
+        check_expansion(source.path, size, unpacked, "save it as CSV")
+        for name in schema.names:
+            if schema.names.count(name) > 1:
+                raise source.fault(1, f"two columns are named {show(name)}. Rename one of them.")
+        self.json_columns = [field.name for field in schema if field.metadata == _AS_JSON]
+        self._names = [name for name in schema.names if not name.startswith("__index_level_")]
+
+    def records(self, progress: Progress | None) -> Iterator[Record]:
+        done = 0
+        try:
+            for batch in self._file.iter_batches(BATCH_ROWS):
+                columns = [self._values(name, batch[name]) for name in self._names]
+                for number, row in enumerate(zip(*columns, strict=True), done + 1):
+                    yield number, dict(zip(self._names, row, strict=True))
+                done += len(batch)
+                if progress:
+                    progress(100 * done // self._file.metadata.num_rows)
+        except (self._arrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise self._damaged(error) from None
+
+    def _values(self, name: str, column: Any) -> list[Any]:
+        types = self._arrow.types
+        if types.is_timestamp(column.type):
+            zone = column.type.tz and "UTC"
+            return list(column.cast(self._arrow.timestamp("us", zone), safe=False).to_pylist())
+        values: list[Any] = column.to_pylist(maps_as_pydicts="strict")
+        if name in self.json_columns:
+            return [value and json.loads(value) for value in values]
+        if types.is_integer(column.type) or types.is_floating(column.type):
+            return values
+        return [self._plain(name, value) for value in values]
+
+    def _plain(self, name: str, value: Any) -> Any:
+        if value is None or isinstance(value, str | int | float | date):
+            return value
+        if isinstance(value, list):
+            return [self._plain(name, item) for item in value]
+        if isinstance(value, dict):
+            return {str(key): self._plain(name, item) for key, item in value.items()}
+        if isinstance(value, Decimal):
+            return int(value) if value.as_tuple().exponent == 0 else float(value)
+        if isinstance(value, timedelta):
+            return value.total_seconds()
+        if isinstance(value, time | UUID):
+            return str(value)
+        raise InvalidArgument(
+            f"{label(self._source.path)}: {name} holds {type(value).__name__}, which a case "
+            "cannot. Remove the column, or turn it into text."
+        )
+
+    def _damaged(self, error: Exception) -> InvalidArgument:
+        return InvalidArgument(
+            f"{label(self._source.path)} is cut off or damaged ({error}). Write it again."
+        )
+
+
+def write(file: IO[bytes], types: Types, rows: CaseRows) -> int:
+    """Writes the rows and returns their number. They wait on disk until the types are known."""
+    arrow, parquet = _libraries()
+    kinds: dict[str, set[str]] = {name: set() for name in types}
+    rows, sizes = iter(rows), []
+    with TemporaryFile() as waiting:
+        while batch := list(islice(rows, BATCH_ROWS)):
+            columns = {name: [row.get(name) for row in batch] for name in types}
+            for name, values in columns.items():
+                kinds[name].update(_kind(value) for value in values if value is not None)
+            pickle.dump(columns, waiting)
+            sizes.append(len(batch))
+        waiting.seek(0)
+        schema = arrow.schema([_field(arrow, name, found) for name, found in kinds.items()])
+        with parquet.ParquetWriter(file, schema) as writer:
+            for _ in sizes:
+                columns = pickle.load(waiting)
+                for name in (field.name for field in schema if field.metadata):
+                    columns[name] = [None if v is None else to_json(v) for v in columns[name]]
+                writer.write_table(arrow.table(columns, schema=schema))
+    return sum(sizes)
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(["list", *sorted(set(map(_kind, value)))])
+    if isinstance(value, datetime) and value.tzinfo:
+        return "zoned"
+    return "long" if type(value) is int and abs(value) >= 2**53 else type(value).__name__
+
+
+def _field(arrow: Any, name: str, kinds: set[str]) -> Any:
+    holders = [
+        ({"str"}, arrow.string()),
+        ({"bool"}, arrow.bool_()),
+        ({"int", "long"}, arrow.int64()),
+        ({"int", "float"}, arrow.float64()),
+        ({"date"}, arrow.date32()),
+        ({"datetime"}, arrow.timestamp("us")),
+        ({"zoned"}, arrow.timestamp("us", "UTC")),
+        ({"list", "list str"}, arrow.list_(arrow.string())),
+        ({"list", "list int"}, arrow.list_(arrow.int64())),
+        ({"list", "list float"}, arrow.list_(arrow.float64())),
+    ]
+    for held, arrow_type in holders:
+        if kinds <= held:
+            return arrow.field(name, arrow_type)
+    return arrow.field(name, arrow.string(), metadata=_AS_JSON)
+
+
+def _libraries() -> tuple[Any, Any]:
+    try:
+        return import_module("pyarrow"), import_module("pyarrow.parquet")
+    except ImportError:
+        raise FailedPrecondition(
+            "Parquet files need an extra. Install it with: pip install 'likewise[parquet]'"
+        ) from None

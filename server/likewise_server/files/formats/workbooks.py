@@ -1,0 +1,135 @@
+"""From a sheet of an Excel or OpenDocument workbook to a grid of cells."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.files import names
+from likewise_server.files.formats import margins
+from likewise_server.files.formats.grid import Grid
+from likewise_server.files.formats.margins import HEAD_ROWS, Row
+from likewise_server.files.opening import BLOCK_BYTES, check_expansion, label, size_of
+from likewise_server.files.settings import Settings
+from likewise_server.files.table import Source
+
+MOST_CELLS = 50_000_000
+"""A sheet is read as one rectangle, so one far cell can take all the memory."""
+
+_REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,9})["']""")
+_ERROR_CELL = re.compile(rb"""\st=["']e["']|:value-type=["']error["']""")
+
+
+def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
+    """The cells under the header, spelt as a CSV file would have them."""
+    source.unit = "row"
+    try:
+        if zipfile.is_zipfile(file):
+            _check_size(source.path, file)
+            _note_errors(source, file)
+        file.seek(0)
+        sheet = _sheet(source, CalamineWorkbook.from_filelike(file), settings.sheet)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InvalidArgument(
+            f"{label(source.path)} is cut off, damaged, locked or no workbook ({error}). "
+            "Save it again as .xlsx, .ods or CSV; if it is a zip archive, unpack it."
+        ) from None
+    rows = _rows(sheet, settings.decimal or ".")
+    head = list(islice(rows, HEAD_ROWS))
+    position = margins.header_position(source, head)
+    grid = Grid(source, head[position], None)
+    grid.add_rows(chain(head[position + 1 :], rows))
+    return grid
+
+
+def _check_size(path: Path, file: IO[bytes]) -> None:
+    size = size_of(file)
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        check_expansion(path, size, sum(one.file_size for one in members), "save it as CSV")
+        for member in members:  # reading to the end also shows that the stated size is true
+            height, letters = 0, {b"A"}
+            with archive.open(member) as part:
+                while block := part.read(BLOCK_BYTES) + part.readline(1000):
+                    if found := _REFERENCE.findall(block):
+                        columns, rows = zip(*found, strict=True)
+                        height = max(height, *map(int, set(rows)))
+                        letters.update(columns)
+            if height * max(map(_column_number, letters)) > MOST_CELLS:
+                raise InvalidArgument(
+                    f"{label(path)} has a sheet that spans more than the limit of {MOST_CELLS:,} "
+                    "cells. Delete the cells far from the table, or save it as CSV."
+                )
+
+
+def _note_errors(source: Source, file: IO[bytes]) -> None:
+    """The library gives an error cell as an empty one, so they are counted in the XML."""
+    count = 0
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") or name == "content.xml":
+                with archive.open(name) as part:
+                    while block := part.read(BLOCK_BYTES) + part.readline(1000):
+                        count += len(_ERROR_CELL.findall(block))
+    if count:
+        source.note(
+            f"the workbook has errors such as #DIV/0! in {count:,} of its cells. "
+            "Any in the table are read as missing."
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    titles = workbook.sheet_names
+    if wanted is not None:
+        numbered = {str(number): title for number, title in enumerate(titles, 1)}
+        title = names.match(wanted, titles)
+        if (title := title if title in titles else numbered.get(wanted, "")) not in titles:
+            raise InvalidArgument(
+                f"{label(source.path)} has no sheet {show(wanted)}. It has {listing(titles)}."
+            )
+        return workbook.get_sheet_by_name(title)
+    shown = [
+        one.name for one in workbook.sheets_metadata if one.visible == SheetVisibleEnum.Visible
+    ]
+    sheets = [workbook.get_sheet_by_name(title) for title in shown or titles]
+    filled = [sheet for sheet in sheets if sheet.height]
+    tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
+    if len(tables) > 1:
+        raise InvalidArgument(
+            f"{label(source.path)} has tables on the sheets "
+            f"{listing(sheet.name for sheet in tables)}. Choose one with --sheet."
+        )
+    if len(filled) > 1:
+        source.note(f"read the sheet {show(tables[0].name)}. --sheet chooses another.")
+    if not tables:
+        raise source.fault(1, "the workbook is empty. It needs a row of names, then cases.")
+    return tables[0]
+
+
+def _rows(sheet: CalamineSheet, decimal: str) -> Iterator[Row]:
+    for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
+        row = [_cell(value, decimal) for value in values]
+        if any(map(str.strip, row)):
+            yield number, row
+
+
+def _cell(value: object, decimal: str) -> str:
+    if isinstance(value, float):
+        is_whole = value.is_integer() and abs(value) < 2**53
+        return str(int(value)) if is_whole else repr(value).replace(".", decimal)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return _cell(value.total_seconds(), decimal)
+    return str(value).replace("\0", "")

@@ -1,0 +1,1 @@
+"""Reads myCBR projects."""

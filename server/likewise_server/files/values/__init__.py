@@ -1,0 +1,1 @@
+"""From the text of cells to typed values, the same way for every format."""

@@ -1,0 +1,157 @@
+"""What the text of one cell looks like, and the value that it stands for."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+from unicodedata import is_normalized, normalize
+
+from likewise_server.files.values import dates, numbers
+
+_MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)", "\\N"]
+_MARKERS += ["None", "nil", "missing", "-", "--", "\u2013", "\u2014", "?", "."]
+MISSING = frozenset(
+    spelling
+    for marker in _MARKERS
+    for spelling in (marker, marker.lower(), marker.upper(), marker.title())
+)
+"""Cells that are missing values in any column but one of text."""
+
+BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
+_DECLARED_BOOLEANS = BOOLEANS | dict.fromkeys("1ty", True) | dict.fromkeys("0fn", False)
+
+FORMS = {
+    "number": "numbers (such as 1234.5)",
+    "boolean": "true and false, or yes and no",
+    "datetime": "dates (such as 2020-12-31 or 2020-12-31T18:30)",
+    "labels": 'lists (such as ["a", "b"] or a;b)',
+    "json": "JSON (such as [1, 2])",
+    "text": "text",
+}
+"""The ways to read cells, each with the end of the sentence "the column holds ..."."""
+
+_FORM_OF_TYPE = dict.fromkeys(["series", "vector", "location", "graph"], "json")
+_FORM_OF_TYPE |= dict.fromkeys(["set", "sequence"], "labels")
+
+TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|sum|average|mean|summe|gesamt(summe|ergebnis)?|insgesamt"
+    r"|total (général|general|geral)|totale( complessivo)?|(eind)?totaal|totalt|итого|合計|合计):?",
+    re.IGNORECASE,
+)
+# A spreadsheet runs a cell that starts with one of these signs, also after white space. An
+# apostrophe in front keeps it text; it also tells empty text from a missing value, and a case
+# named Total from a row of sums.
+_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z|{TOTAL.pattern}\Z)", re.IGNORECASE)
+_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+\d{10,}|([12]\d\d\.){3}[12]\d\d")
+_STRING = re.compile(r'"((?:[^"\\\r\n]++|\\.)*+)"')
+_SPACE_BEFORE_END = re.compile(r' "(?:[,:}\]\r\n]|\Z)')
+_NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
+
+
+def looks_like(cell: str) -> str:
+    """The name of a form in FORMS, or "missing", or "code" for digits that are no quantity."""
+    cell = cell.strip()
+    if cell in MISSING:
+        return "missing"
+    if cell.lower() in BOOLEANS:
+        return "boolean"
+    if cell[0] + cell[-1] in ("[]", "{}"):
+        try:
+            _json(cell)
+        except ValueError:
+            return "text"
+        return "json"
+    if dates.ISO.fullmatch(cell) or dates.DATE.fullmatch(cell):
+        is_code = len(cell) == len("12-34-56") and not any(
+            dates.read(cell, o) for o in dates.ORDERS
+        )
+        return "text" if is_code else "datetime"
+    if _CODE.fullmatch(cell) or (cell.isdecimal() and int(cell) not in numbers.INT64):
+        return "code"
+    is_number = numbers.read(cell, ".") or numbers.read(cell, ",") or _NOT_FINITE.fullmatch(cell)
+    return "number" if is_number else "text"
+
+
+def form_of(attribute_type: str) -> str:
+    """The form in which values of a schema's type are written."""
+    return _FORM_OF_TYPE.get(attribute_type, attribute_type if attribute_type in FORMS else "text")
+
+
+def parse(cell: str, form: str, decimal: str = ".", date_order: str | None = None) -> Any:
+    """The cell's value, or None if it is missing. Raises ValueError if it has another form."""
+    if form == "text":
+        return text(cell)
+    cell = cell.strip()
+    if cell in MISSING:
+        return None
+    value: Any
+    if form == "number":
+        value = (number := numbers.read(cell, decimal)) and number.value
+    elif form == "datetime":
+        value = dates.read(cell, date_order)
+    elif form == "boolean":
+        value = _DECLARED_BOOLEANS.get(cell.lower())
+    elif form == "labels" and not cell.startswith(("[", "{")):
+        mark = next((mark for mark in ";|" if mark in cell), ",")
+        value = list(filter(None, map(text, cell.split(mark))))
+    else:
+        value = _json(cell)
+    if value is None:
+        raise ValueError(cell)
+    return value
+
+
+def text(cell: str) -> str | None:
+    """A cell without spaces around it and with composed accents; or the text that `spell` kept."""
+    cell = cell.strip()
+    if cell.startswith("'"):
+        if len(cell) > 2 and cell.endswith("'") and _is_fragile(cell[1:-1]):
+            return cell[1:-1]
+        if _NEEDS_APOSTROPHE.match(cell, 1):
+            return normalize("NFC", cell[1:])
+    return normalize("NFC", cell) or None
+
+
+def spell(value: object, form: str = "text") -> str:
+    """The cell that `parse` reads back as this value."""
+    if value is None:
+        return ""
+    if isinstance(value, str) and form != "json":
+        if _is_fragile(value):
+            return f"'{value}'"
+        return "'" + value if _NEEDS_APOSTROPHE.match(value) else value
+    return value.isoformat() if isinstance(value, date) and form != "json" else to_json(value)
+
+
+def to_json(value: object) -> str:
+    """JSON on one line, with times as ISO 8601. Escapes protect it from `tidy_json`."""
+    plain = json.dumps(value, ensure_ascii=False, default=_iso)
+    plain = plain if is_normalized("NFC", plain) else json.dumps(value, default=_iso)
+    return _edit_strings(plain, lambda inner: re.sub(r"^ | $", r"\\u0020", inner))
+
+
+def tidy_json(text: str) -> str:
+    """JSON with composed accents and no spaces at the ends of strings, but for escaped ones."""
+    return _edit_strings(normalize("NFC", text), lambda inner: inner.strip(" "))
+
+
+def _edit_strings(text: str, edit: Callable[[str], str]) -> str:
+    if '" ' not in text and not _SPACE_BEFORE_END.search(text):
+        return text
+    return _STRING.sub(lambda string: f'"{edit(string[1])}"', text)
+
+
+def _is_fragile(value: str) -> bool:
+    return value.rstrip("'")[-1:].isspace() or not is_normalized("NFC", value)
+
+
+def _iso(moment: date) -> str:
+    return moment.isoformat()
+
+
+def _json(cell: str) -> object:
+    try:
+        return json.loads(tidy_json(cell))
+    except RecursionError:
+        raise ValueError(cell) from None

@@ -1,0 +1,201 @@
+"""From a whole column of cells to typed values. Every format's text is typed here."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from likewise_server.errors import show
+from likewise_server.files.settings import Settings
+from likewise_server.files.values import cells, dates, numbers
+
+STRAY_SHARE = 0.2
+"""Up to this share of odd cells are typos in a column of another form; more make it text."""
+
+TELLING_CELLS = 300
+"""So many of each column's first cells show how the file writes numbers and dates."""
+
+_POINTED = re.compile(r"-?\d+\.\d+")
+_UNIT_SIGN = re.compile(r"[^-+\d.eE%\s]")
+
+
+@dataclass(frozen=True)
+class CellFormat:
+    """How a file writes numbers and dates: as the user says, or else as the file suggests."""
+
+    settings: Settings
+    decimal: str | None = "."
+    date_order: str | None = None
+    plain_points: bool = False  # even with no `decimal`, 1.234 is a little over one
+    stored_points: bool = False  # a workbook's own numbers are spelt with points
+    assumed: bool = False  # no cell proves `decimal`
+
+
+class Misfit(Exception):
+    """A cell that cannot be read for certain. The text goes on from "price is CELL"."""
+
+    def __init__(self, cell: object, problem: str) -> None:
+        super().__init__(problem)
+        self.cell = cell
+
+    def about(self, name: str) -> str:
+        return f"{name} is {show(self.cell)}, {self}"
+
+
+def proven(only: Callable[[str], str | None], texts: Iterable[str]) -> Counter[str]:
+    """How many cells prove each decimal mark, or each order of dates."""
+    return Counter(filter(None, (only(text.strip()) for text in texts)))
+
+
+def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None) -> str:
+    """A column's form, from how often each cell occurs and how many values have a form already."""
+    looks = Counter(typed or {})
+    most = looks.total() + sum(counts.values())
+    for cell, count in counts.items():
+        looks[cells.looks_like(cell)] += count
+        if looks["code"] or 2 * looks["text"] > most:
+            return "text"
+    del looks["missing"]
+    if not looks.total():
+        return "text"
+    [(form, count)] = looks.most_common(1)
+    strays = looks.total() - count
+    if form == "boolean" and strays and not typed and not any(map(_is_misspelt_boolean, counts)):
+        return "text"  # yes, no and maybe
+    allowed = 0 if form == "json" else max(1, STRAY_SHARE * looks.total())
+    return form if strays <= allowed and strays < count else "text"
+
+
+def cell_format_of(
+    settings: Settings, samples: Iterable[list[str]], delimiter: str | None
+) -> CellFormat:
+    """What each column's first cells prove, or the delimiter implies. A workbook has none."""
+    marks: Counter[str] = Counter()
+    orders: Counter[str] = Counter()
+    for sample in map(Counter, samples):
+        form = guess_form(sample)
+        marks += proven(numbers.only_mark, sample if form == "number" else ())
+        slashed = (cell for cell in sample if "." not in cell[:3] and form == "datetime")
+        orders += proven(dates.only_order, slashed)
+    decimal = next(iter(marks)) if len(marks) == 1 else None
+    if assumed := not marks and delimiter == ",":
+        decimal = "."
+    elif decimal == "," and delimiter in (",", None):
+        decimal = None
+    order = next(iter(orders)) if len(orders) == 1 else None
+    is_workbook = delimiter is None
+    plain_points = is_workbook or (delimiter != ";" and "," not in marks)
+    return CellFormat(
+        settings, settings.decimal or decimal, order, plain_points, is_workbook, assumed
+    )
+
+
+def read_cells(
+    name: str, texts: Iterable[str], form: str, cell_format: CellFormat, *, declared: bool
+) -> dict[str, Any]:
+    """The value of each distinct cell. The first that cannot be read raises Misfit."""
+    if form == "text":
+        return {cell: cells.text(cell) for cell in texts}
+    texts = list(texts)
+    decimal = _decimal_mark(texts, cell_format) if form == "number" else "."
+    order = _date_order(texts, cell_format) if form == "datetime" else None
+    values = {}
+    for cell in texts:
+        try:
+            values[cell] = cells.parse(cell, form, decimal, order)
+        except ValueError:
+            raise misfit(name, cell, form, declared=declared, decimal=decimal) from None
+    if form != "number":
+        return values
+    _refuse_mixed_units(values, decimal)
+    wholes = [cell for cell, value in values.items() if type(value) is int]
+    if float in map(type, values.values()) and all(abs(values[cell]) < 2**53 for cell in wholes):
+        values |= {cell: float(values[cell]) for cell in wholes}
+    return values
+
+
+def misfit(name: str, value: object, form: str, *, declared: bool, decimal: str = ".") -> Misfit:
+    """The complaint about a value that is not of its column's form."""
+    holds = cells.FORMS[form].replace("1234.5", f"1234{decimal}5")
+    remedy = f"set {name}: category under attributes in a --schema file"
+    remedy = "change the attribute's type" if declared else remedy
+    return Misfit(value, f"but the column holds {holds}. Fix the cell, or {remedy}.")
+
+
+def _is_misspelt_boolean(cell: str) -> bool:
+    word = cell.strip().lower()
+    is_stray = cells.looks_like(cell) not in ("boolean", "missing")
+    return is_stray and bool(difflib.get_close_matches(word, cells.BOOLEANS, 1, 0.65))
+
+
+def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
+    if cell_format.settings.decimal:
+        return cell_format.settings.decimal
+    marked = [cell for cell in texts if "." in cell or "," in cell]
+    is_sure = cell_format.decimal == "." and not (
+        cell_format.assumed and _UNIT_SIGN.search("".join(marked))
+    )
+    if is_sure and not any("," in cell or cell.count(".") > 1 for cell in marked):
+        return "."
+    if votes := proven(numbers.only_mark, marked):
+        mark = votes.most_common(1)[0][0]
+        if mark == "," and cell_format.stored_points:
+            for cell in filter(_POINTED.fullmatch, marked):
+                raise Misfit(cell, "but other cells have a decimal comma. Give --decimal comma.")
+        return mark
+    if cell_format.decimal and not cell_format.assumed:
+        return cell_format.decimal
+    for cell in marked:
+        point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
+        if point and comma and not _suggests_point(cell.strip(), point.unit, cell_format):
+            raise Misfit(
+                cell,
+                f"which is {point.value} with a decimal point and {comma.value} with a decimal "
+                "comma. Say which with --decimal point or --decimal comma.",
+            )
+    return "."
+
+
+def _suggests_point(cell: str, unit: str, cell_format: CellFormat) -> bool:
+    """For a cell that reads both ways. Money seldom has three decimals; $1,234 is English."""
+    is_money = unit not in ("", "%")
+    if "," in cell:
+        return cell_format.assumed and not (is_money and cell.rstrip("-)").endswith(unit))
+    return cell_format.plain_points and not is_money
+
+
+def _date_order(texts: list[str], cell_format: CellFormat) -> str | None:
+    if cell_format.settings.date_order:
+        return cell_format.settings.date_order
+    unsure = [c for c in texts if not dates.ISO.fullmatch(c) and dates.is_open(c.strip())]
+    if votes := proven(dates.only_order, unsure):
+        return votes.most_common(1)[0][0]
+    unsure = [cell for cell in unsure if not dates.read(cell.strip(), None)]
+    if not unsure or cell_format.date_order:
+        return cell_format.date_order if unsure else None
+    for cell in unsure:
+        if dates.read(cell.strip(), "dmy") != dates.read(cell.strip(), "mdy"):
+            raise Misfit(
+                cell,
+                "and nothing in the file tells whether the day or the month comes first. "
+                "Say which with --date-order dmy or --date-order mdy.",
+            )
+    return "dmy"  # both orders give the same
+
+
+def _refuse_mixed_units(values: Mapping[str, Any], decimal: str) -> None:
+    """A bare amount may stand among dollars; euros may not, nor 0.27 among percentages."""
+    if all(cell[-1].isdigit() and cell[0].isdigit() for cell, value in values.items() if value):
+        return
+    first: dict[str, str] = {}
+    for cell, value in values.items():
+        if value and (number := numbers.read(cell.strip(), decimal)):
+            first.setdefault(number.unit, cell)
+    units = [unit for unit in first if unit or "%" in first]
+    if len(units) > 1:
+        raise Misfit(
+            first[units[1]],
+            f"but an earlier cell is {show(first[units[0]])}. Write the column in one unit.",
+        )

@@ -1,0 +1,1 @@
+"""The server process: its ports, workers, logs and metrics."""

@@ -1,0 +1,124 @@
+"""What the HTTP port serves, and the thread that serves it."""
+
+import logging
+import mimetypes
+import socket
+import ssl
+import threading
+from collections.abc import Callable
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from likewise_server.api.statuses import Failure
+from likewise_server.api.web import openapi
+from likewise_server.api.web.json_api import JsonApi
+from likewise_server.api.web.replies import error_reply, json_reply
+from likewise_server.errors import show
+from likewise_server.hosting.listening import Listening
+from likewise_server.hosting.same_site import SameSiteOnly
+
+
+class HttpPort:
+    """It can answer before the API opens, so that a slow start does not look like a dead one.
+
+    `why_not_ready` gives a reason, or nothing once the server is ready.
+    """
+
+    def __init__(
+        self, listening: Listening, listener: socket.socket, why_not_ready: Callable[[], str]
+    ) -> None:
+        self._why_not_ready = why_not_ready
+        self.api = JsonApi()
+        self.scrape: Callable[[], bytes] = bytes
+        config = uvicorn.Config(
+            self._app(listening),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            lifespan="off",
+            ws="none",
+            workers=1,
+            timeout_graceful_shutdown=1,  # the calls have had their time by then
+            ssl_certfile=listening.tls_cert,
+            ssl_keyfile=listening.tls_key,
+            ssl_ca_certs=listening.tls_client_ca and str(listening.tls_client_ca),
+            ssl_cert_reqs=ssl.CERT_REQUIRED if listening.tls_client_ca else ssl.CERT_NONE,
+        )
+        # Or they would log each malformed request.
+        logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(
+            target=self._server.run, args=([listener],), name="http", daemon=True
+        )
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _app(self, listening: Listening) -> Starlette:
+        mimetypes.add_type("text/javascript", ".js")  # some Windows registries say otherwise
+        console = StaticFiles(packages=[("likewise_server", "console")])
+
+        async def front_page(request: Request) -> Response:
+            return await console.get_response("index.html", request.scope)
+
+        routes = [
+            *self.api.endpoints(),
+            Route("/v1/openapi.json", _openapi),
+            Route("/openapi.json", _openapi),  # where tools look first
+            Route("/healthz", _alive),
+            Route("/readyz", self._ready),
+            Route("/metrics", self._metrics),
+            Route("/", front_page),
+            Mount("/console", console),
+        ]
+        app = Starlette(
+            routes=routes,
+            middleware=[Middleware(SameSiteOnly, listening)],
+            exception_handlers={HTTPException: _no_route},
+        )
+        app.router.redirect_slashes = False
+        return app
+
+    async def _ready(self, _: Request) -> Response:
+        reason = self._why_not_ready()
+        return PlainTextResponse(f"not ready: {reason}\n", 503) if reason else await _alive(_)
+
+    def _metrics(self, _: Request) -> Response:
+        return Response(self.scrape(), media_type=CONTENT_TYPE_LATEST)
+
+
+async def _alive(_: Request) -> Response:
+    return PlainTextResponse("ok\n")
+
+
+def _openapi(_: Request) -> Response:
+    return json_reply(openapi.document())
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    path = show(request.scope["path"])
+    if allowed := (error.headers or {}).get("Allow"):
+        message = f"{path} takes {allowed}, not {request.method}."
+        reply = error_reply(Failure("UNIMPLEMENTED", message), 405)
+        reply.headers["Allow"] = allowed
+        return reply
+    message = (
+        f"There is nothing at {path}. The console is at /, and /v1/openapi.json lists the API."
+    )
+    return error_reply(Failure("NOT_FOUND", message))

@@ -1,0 +1,120 @@
+"""Prometheus metrics. Those of a case base are read from it at each scrape, so none outlives it."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from likewise_server.api.access import Tokens
+from likewise_server.engine.state import CaseBase
+from likewise_server.limits import LIMITS
+from likewise_server.service.service import Service
+
+_BUCKETS = [step * 10.0**power for power in range(-4, 2) for step in (1, 2.5, 5)]
+
+_GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
+    "cases": ("Cases in a case base.", lambda base: base.cases.count),
+    "case_bytes": (
+        "Memory that the cases and their index take.",
+        lambda base: sum(segment.size for segment in base.cases.segments),
+    ),
+    "feedback_items": (
+        "Feedback items stored, over all profiles.",
+        lambda base: sum(len(profile.feedback) for profile in base.profiles.values()),
+    ),
+    "model_version": ("The default profile's live model.", lambda base: base.profile().live or 0),
+    "model_score": (
+        "That model's cross-validated accuracy, if it has one.",
+        lambda base: base.version().score if base.fits else None,
+    ),
+}
+# Each is a key of a case base's `activity`.
+_COUNTERS = {
+    "searched_cases": "The cases that queries would have read without the index.",
+    "scanned_cases": "The cases that queries did read.",
+    "swaps": "Changes of a profile's live model.",
+    "checked_answers": "New comparisons, set against the live model before it learned them.",
+    "agreed_answers": "Those of them that it got right.",
+}
+
+
+class Metrics(Collector):
+    def __init__(self, service: Service, tokens: Tokens | None) -> None:
+        self._service, self._tokens = service, tokens
+        self.registry = CollectorRegistry()
+        self.calls = Counter(
+            "likewise_calls",
+            "Calls that have ended, by method and gRPC status name.",
+            ["method", "status"],
+            registry=self.registry,
+        )
+        self.durations = Histogram(
+            "likewise_call_duration_seconds",
+            "Time in the handler of a call, by method.",
+            ["method"],
+            buckets=[round(bucket, 6) for bucket in _BUCKETS],
+            registry=self.registry,
+        )
+        self.in_flight = Gauge(
+            "likewise_calls_in_flight", "Calls under way.", registry=self.registry
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def scrape(self) -> bytes:
+        return generate_latest(self.registry)
+
+    def collect(self) -> Iterator[Metric]:
+        journal, trainer = self._service.journal, self._service.trainer
+        state = journal.state
+        for name, (text, read) in _GAUGES.items():
+            gauge = GaugeMetricFamily(f"likewise_{name}", text, labels=["case_base"])
+            for base in state.by_name.values():
+                if (value := read(base)) is not None:
+                    gauge.add_metric([base.name], value)
+            yield gauge
+        for name, text in _COUNTERS.items():
+            counter = CounterMetricFamily(f"likewise_{name}", text, labels=["case_base"])
+            for base in state.by_name.values():
+                counter.add_metric([base.name], base.activity[name])
+            yield counter
+        rounds = CounterMetricFamily(
+            "likewise_trainings", "Rounds of training, by their result.", labels=["result"]
+        )
+        for result in ("accepted", "rejected", "dropped", "failed"):
+            rounds.add_metric([result], trainer.tally[result])
+        yield rounds
+        yield CounterMetricFamily("likewise_training_seconds", "Time in training.", trainer.seconds)
+        yield CounterMetricFamily(
+            "likewise_store_failures", "Writes that the store refused.", journal.store.failures
+        )
+        yield GaugeMetricFamily(
+            "likewise_store_bytes", "The store's size on disk.", journal.store.size()
+        )
+        lag = self._service.follower.lag()
+        for name, text, value in [
+            ("revision", "The revision that is served.", state.revision),
+            ("lag_revisions", "Revisions in the store that are not yet served.", lag.revisions),
+            ("lag_seconds", "For how long the oldest of them has been known.", lag.seconds),
+            ("store_lost", "1 while the database cannot be reached.", journal.store.is_lost),
+            ("workers", "Processes that answer calls.", 1),
+        ]:
+            yield GaugeMetricFamily(f"likewise_{name}", text, value)
+        yield CounterMetricFamily("likewise_worker_restarts", "Workers that were replaced.", 0)
+        yield GaugeMetricFamily(
+            "likewise_memory_limit_bytes", "The limit memory_bytes.", LIMITS.memory_bytes
+        )
+        if self._tokens:
+            self._tokens.refresh()
+        broken = bool(self._tokens and self._tokens.broken)
+        yield GaugeMetricFamily(
+            "likewise_tokens_broken", "1 if the tokens file cannot be used.", broken
+        )

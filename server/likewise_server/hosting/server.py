@@ -1,0 +1,138 @@
+"""One server process: the service behind a gRPC port and an HTTP port."""
+
+import gc
+import socket
+import sys
+import threading
+from collections.abc import Callable, MutableSequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import structlog
+
+from likewise_server.api.access import Tokens
+from likewise_server.api.calls import calls_of
+from likewise_server.api.freshness import Freshness
+from likewise_server.api.rpc.backup import BackupCalls
+from likewise_server.api.rpc.cases import CaseCalls
+from likewise_server.api.rpc.feedback import FeedbackCalls
+from likewise_server.api.rpc.models import ModelCalls
+from likewise_server.api.rpc.retrieval import RetrievalCalls
+from likewise_server.api.rpc.reuse import ReuseCalls
+from likewise_server.api.web.uploads import UploadCalls
+from likewise_server.hosting.grpc_port import GrpcPort
+from likewise_server.hosting.http_port import HttpPort
+from likewise_server.hosting.listening import Listening
+from likewise_server.hosting.metrics import Metrics
+from likewise_server.limits import LIMITS
+from likewise_server.service.service import Service
+from likewise_server.store.opening import Location
+
+log = structlog.get_logger()
+
+_SPARE_THREADS = 32  # for health checks, and for turning calls away
+_DRAIN_SECONDS = 10
+_HEALTH_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Setup:
+    store: Location
+    listening: Listening
+    training_timeout: float
+    log_level: str
+
+
+@dataclass(frozen=True)
+class Workers:
+    """What a worker shares with the others."""
+
+    listener: socket.socket  # of the HTTP port
+    revisions: MutableSequence[int]  # of each worker
+    place: int  # this one's, among them
+    scrape: Callable[[], bytes]  # the metrics of all
+
+
+class Server:
+    """Entering it loads the store and takes the ports; `start` serves; leaving it drains."""
+
+    def __init__(self, setup: Setup, workers: Workers | None = None) -> None:
+        self._setup, self._workers = setup, workers
+        self._started, self._draining = threading.Event(), threading.Event()
+
+    def __enter__(self) -> Self:
+        listening, workers = self._setup.listening, self._workers
+        if not workers:
+            listening.check()
+        tokens = Tokens(listening.tokens) if listening.tokens else None
+        with ExitStack() as opened:
+            listener = workers.listener if workers else listening.http_listener()
+            self._http = HttpPort(listening, listener, self._why_not_ready)
+            opened.callback(self._http.close)
+            if not workers:  # a worker leaves the port to those that are ready
+                self._http.start()
+            self.service = service = Service(
+                self._setup.store, self._setup.training_timeout, is_worker=bool(workers)
+            )
+            opened.callback(service.close)
+            if workers:
+                service.journal.announce_to(partial(workers.revisions.__setitem__, workers.place))
+            self.metrics = Metrics(service, tokens)
+            self._http.scrape = workers.scrape if workers else self.metrics.scrape
+            freshness = Freshness(service.journal, workers.revisions if workers else ())
+            self._calls = calls_of(self._adapters(), self.metrics, tokens, freshness)
+            # The ports stop while calls still run, so wait for them before the store closes.
+            most = LIMITS.calls_in_flight + LIMITS.watchers + _SPARE_THREADS
+            self._threads = opened.enter_context(ThreadPoolExecutor(most, "call"))
+            is_shared = service.journal.store.is_shared
+            self._grpc = GrpcPort(
+                listening, self._calls, self._threads, is_replica=is_shared, is_worker=bool(workers)
+            )
+            opened.callback(self._drain)
+            self.listening = listening.on(self._grpc.port, listener.getsockname()[1])
+            self._opened = opened.pop_all()
+        return self
+
+    def start(self) -> None:
+        # A query waits this long for the GIL behind a write or a chore; the default is 5 ms.
+        sys.setswitchinterval(0.0005)
+        gc.freeze()  # so that no collection walks all that the imports made
+        self._grpc.start()
+        self._http.api.open(self._calls, self._threads)
+        self._started.set()
+        if self._workers:
+            self._http.start()
+        if self.service.journal.store.is_shared:
+            threading.Thread(target=self._report_health, name="health", daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def _adapters(self) -> list[object]:
+        service = self.service
+        return [
+            CaseCalls(service),
+            RetrievalCalls(service),
+            BackupCalls(service),
+            ReuseCalls(service),
+            FeedbackCalls(service),
+            ModelCalls(service, self._draining),
+            UploadCalls(service),
+        ]
+
+    def _why_not_ready(self) -> str:
+        if self._draining.is_set():
+            return "it is stopping"
+        return self.service.trouble() if self._started.is_set() else "it is starting"
+
+    def _report_health(self) -> None:
+        while not self._draining.wait(_HEALTH_SECONDS):
+            self._grpc.set_health(is_ready=not self.service.trouble())
+
+    def _drain(self) -> None:
+        self._draining.set()
+        self._http.api.close(_DRAIN_SECONDS)
+        self._grpc.drain(_DRAIN_SECONDS)

@@ -1,0 +1,108 @@
+"""One worker: the supervisor's handle on it, and what its process runs."""
+
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+from prometheus_client.core import Metric
+
+from likewise_server.errors import Error, Unavailable
+from likewise_server.hosting.logs import configure_logging
+from likewise_server.hosting.server import Server, Setup, Workers
+from likewise_server.limits import LIMITS, Limits
+from likewise_server.processes import CONTEXT, spawn
+
+_REPORT_SECONDS = 2
+
+
+class Worker:
+    """It takes orders on one pipe. On the other it asks for the metrics of all."""
+
+    def __init__(self, setup: Setup, listener: socket.socket, revisions: Any, place: int) -> None:
+        (self._orders, orders), (self._requests, requests) = CONTEXT.Pipe(), CONTEXT.Pipe()
+        limits = replace(LIMITS, memory_bytes=LIMITS.memory_bytes // len(revisions))
+        with orders, requests:
+            shared = listener, revisions, place, orders, requests
+            self._process = spawn(_work, setup, limits, *shared, has_children=True)
+        self.pid, self.is_serving, self._owes_report = self._process.pid, False, False
+
+    def await_loading(self) -> None:
+        try:
+            failure = self._orders.recv()
+        except (EOFError, OSError):
+            failure = Unavailable("A worker stopped while it was starting.")
+        if failure:
+            raise failure
+
+    def begin(self) -> None:
+        with suppress(EOFError, OSError):  # `attend` will find it dead
+            self._orders.send("serve")
+            self.is_serving = self._orders.recv()
+
+    def attend(self, scrape: Callable[[], bytes]) -> int | None:
+        """Answers its requests until it ends. Gives its exit status."""
+        with suppress(EOFError, OSError):
+            while self._requests.recv():
+                self._requests.send(scrape())
+        self.is_serving = False
+        return self.join()
+
+    def metrics(self) -> list[Metric] | None:
+        """None if it does not answer in time."""
+        with suppress(EOFError, OSError):
+            if self._owes_report and self._orders.poll():
+                self._owes_report = not self._orders.recv()  # too old by now
+            if not self._owes_report:
+                self._orders.send("report")
+                self._owes_report = not self._orders.poll(_REPORT_SECONDS)
+                return None if self._owes_report else self._orders.recv()
+        return None
+
+    def terminate(self) -> None:
+        self._process.terminate()
+
+    def join(self) -> int | None:
+        self._process.join()
+        return self._process.exitcode
+
+
+def _work(
+    setup: Setup,
+    limits: Limits,
+    listener: socket.socket,
+    revisions: Any,
+    place: int,
+    orders: Connection,
+    requests: Connection,
+) -> None:
+    configure_logging(setup.log_level)
+    vars(LIMITS).update(vars(limits))
+    asking, stopping = threading.Lock(), threading.Event()
+
+    def scrape() -> bytes:
+        with asking:
+            requests.send("metrics")
+            return bytes(requests.recv())
+
+    def report(server: Server) -> None:
+        with suppress(EOFError, OSError):
+            while orders.recv():
+                orders.send(list(server.metrics.registry.collect()))
+
+    try:
+        with Server(setup, Workers(listener, revisions, place, scrape)) as server:
+            orders.send(None)
+            orders.recv()
+            signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+            server.start()
+            orders.send(True)
+            threading.Thread(target=report, args=(server,), daemon=True).start()
+            while not stopping.wait(0.2):  # the signal may have gone to another thread
+                pass
+    except Error as error:
+        orders.send(error)

@@ -1,0 +1,188 @@
+"""What a case base would be, without creating it."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.batches import Batch, Values, as_list, encode, length
+from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
+from likewise_server.cases.inference import infer
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Table
+from likewise_server.measures.declared import Measures, spelled_out
+from likewise_server.measures.installed import load_plugins
+from likewise_server.measures.local import distances_between, fitted
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.scales import Scaled
+from likewise_server.service.writes.fitting import checked_measures, starting_model
+
+SAMPLED_CASES = 5000
+_FEWEST_FOR_OUTLIERS = 10
+_LEAST_STRETCH = 1.25
+_NEARLY_ALL = 0.9
+_COSTLY = {"series", "graph", "sequence"}
+
+
+class ColumnStatistics(NamedTuple):
+    """One attribute. Its range is exact for numbers, and otherwise that of the sample."""
+
+    name: str
+    missing: float
+    distinct: int  # in the sample
+    range: tuple[float, float] | None  # of numbers, or of datetimes in seconds
+    constant: bool
+    unique: bool = False  # a category that hardly repeats, or numbers that count the rows
+
+
+class Outliers(NamedTuple):
+    """A few far values that stretch a measure's scale, so that the others all look alike."""
+
+    measure: str
+    cases: int
+    farthest: float
+    scale: float
+    scale_without: float
+
+
+class Inspection(NamedTuple):
+    schema: dict[str, Any]
+    case_count: int
+    columns: list[ColumnStatistics]
+    reads: dict[str, tuple[str, ...]]  # each measure's attributes
+    shares: dict[str, float]  # of the mean distance between cases, by measure
+    outliers: list[Outliers]
+
+    def share_of(self, attribute: str) -> float | None:
+        """A measure on several attributes is split evenly. None if it is not compared."""
+        shares = [
+            share / len(self.reads[measure])
+            for measure, share in self.shares.items()
+            if attribute in self.reads[measure]
+        ]
+        return sum(shares) if shares else None
+
+
+def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
+    """Refuses whatever an import would."""
+    load_plugins()
+    whole = infer(Schema.parse(schema), batches)
+    encode(whole, batches)
+    return _survey(whole, batches)
+
+
+def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
+    """Quicker, for batches that a case base with this whole schema has accepted."""
+    load_plugins()
+    return _survey(Schema.parse(schema), batches)
+
+
+def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
+    """For a whole schema, and batches that all have the same columns."""
+    measures, count = checked_measures(schema), sum(map(length, batches))
+    sample = encode(schema, _sampled(batches, count))
+    columns, outliers = [], []
+    for name, type_name in schema.attributes.items():
+        parts = [batch[name] for batch in batches if name in batch and length(batch)]
+        if type_name != "number" or not parts:
+            columns.append(_column(name, type_name, parts, sample, count))
+            continue
+        numbers = np.concatenate([np.asarray(part, float) for part in parts])
+        numbers = numbers[~np.isnan(numbers)]
+        columns.append(_number_column(name, numbers, count))
+        for title, measure in measures.items():
+            if measure.attributes == (name,) and (found := _outliers(title, measure, numbers)):
+                outliers.append(found)
+    reads = {name: measure.attributes for name, measure in measures.items()}
+    shares = _shares(schema, measures, sample)
+    return Inspection(spelled_out(schema, measures), count, columns, reads, shares, outliers)
+
+
+def _sampled(batches: Sequence[Batch], count: int) -> Sequence[Batch]:
+    if count <= SAMPLED_CASES:
+        return batches
+    rng = np.random.default_rng(0)
+    sample: dict[str, list[Any]] = {name: [] for name in batches[0]}
+    for batch in batches:
+        size = length(batch)
+        rows = rng.choice(size, -(-size * SAMPLED_CASES // count), replace=False).tolist()
+        for name, values in batch.items():
+            taken = [values[row] for row in rows] if isinstance(values, list) else values[rows]
+            sample[name] += as_list(taken)
+    return [sample]
+
+
+def _number_column(name: str, numbers: Floats, count: int) -> ColumnStatistics:
+    if not len(numbers):
+        return ColumnStatistics(name, 1.0, 0, None, False)
+    least, greatest = float(numbers.min()), float(numbers.max())
+    constant = least == greatest and len(numbers) == count > 1
+    unique = counts_rows(numbers)
+    return ColumnStatistics(name, 1 - len(numbers) / count, 0, (least, greatest), constant, unique)
+
+
+def _column(
+    name: str, type_name: str, parts: list[Values], sample: Table, count: int
+) -> ColumnStatistics:
+    present = sum(
+        len(part) - (part.count(None) if isinstance(part, list) else int(np.isnan(part).sum()))
+        for part in parts
+    )
+    column = sample.column(name)
+    seen = np.unique(column.numbers()[column.present])
+    span = (float(seen[0]), float(seen[-1])) if type_name == "datetime" and len(seen) else None
+    constant = len(seen) == 1 and present == count > 1
+    constant = constant and all(list(part).count(parts[0][0]) == len(part) for part in parts)
+    unique = type_name == "category" and present >= FEWEST_CASES
+    unique = unique and len(seen) >= _NEARLY_ALL * int(column.present.sum())
+    # A sample repeats less than the whole.
+    unique = unique and len(set(chain(*map(as_list, parts))) - {None}) >= _NEARLY_ALL * present
+    return ColumnStatistics(
+        name, 1 - present / count if count else 0.0, len(seen), span, constant, unique
+    )
+
+
+def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
+    """Those beyond the middle 80% by over five times its width, if they stretch the scale."""
+    if not (isinstance(measure, Scaled) and isinstance(measure.scale, str)):
+        return None
+    if len(numbers) < _FEWEST_FOR_OUTLIERS:
+        return None
+    thinned = np.random.default_rng(0).choice(numbers, min(len(numbers), SAMPLED_CASES), False)
+    low, high = np.quantile(thinned, [0.1, 0.9], method="nearest").tolist()
+    far = (numbers < low - 5 * (high - low)) | (numbers > high + 5 * (high - low))
+    if low == high or not far.any():
+        return None
+    scale, without = measure.spread(numbers), measure.spread(numbers[~far])
+    if not scale > _LEAST_STRETCH * without > 0:
+        return None
+    farthest = max(float(numbers.min()), float(numbers.max()), key=lambda end: abs(end - low))
+    return Outliers(name, int(far.sum()), farthest, scale, without)
+
+
+def _shares(schema: Schema, measures: Measures, sample: Table) -> dict[str, float]:
+    """Empty if an embedding model would have to be fetched for them."""
+    if len(sample) < 2 or not measures or any(m.kind == "embedding" for m in measures.values()):
+        return {}
+    costly = any(schema.attributes[m.attributes[0]] in _COSTLY for m in measures.values())
+    pair_count = 80 if costly else SAMPLED_CASES
+    shuffled = np.random.default_rng(0).permutation(len(sample))
+    sample = sample.take(shuffled[:10] if costly else shuffled)
+    # Every case is in equally many pairs, so that an outlier counts as much as it should.
+    size = len(sample)
+    shifts = np.arange(1, min(size, pair_count // size + 2))
+    firsts = np.tile(np.arange(size), len(shifts))
+    seconds = (firsts + np.repeat(shifts, size)) % size
+    local, used = [], []
+    for measure in measures.values():
+        columns = [sample.column(attribute) for attribute in measure.attributes]
+        ready = fitted(measure, schema, columns) if measure.needs_fit else measure
+        local.append(distances_between(ready, schema, columns, firsts, seconds))
+        used.append(np.all([column.present[firsts] for column in columns], axis=0))
+    model = starting_model(schema, measures)
+    weights = np.column_stack(used) * model.weights  # what a query lacks is left out
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    parts = model.shares(np.column_stack(local) * (weights > 0), weights).mean(axis=0)
+    return dict(zip(measures, (parts / (parts.sum() or 1)).tolist(), strict=True))

@@ -1,0 +1,69 @@
+"""Runs every kernel once, so that no request waits for the compiler."""
+
+import numpy as np
+
+from likewise_server.cases.batches import Batch, encode
+from likewise_server.cases.inference import infer
+from likewise_server.cases.schema import Schema
+from likewise_server.learning import training
+from likewise_server.limits import LIMITS
+from likewise_server.measures.declared import measures_of
+from likewise_server.measures.local import paired_distances
+from likewise_server.models.distance import Distance
+from likewise_server.search.cases import Cases
+from likewise_server.search.nearest import Search
+from likewise_server.search.tree import BLOCK, GROUP
+from likewise_server.service.writes.fitting import fit_measures, starting_model
+
+_GRAPH = {"nodes": {"1": "a", "2": "b"}, "edges": [["1", "2"]]}
+# For each measure with a kernel of its own, two different values.
+_SAMPLES = {
+    "curve": (1, 2),
+    "great_circle": ({"lat": 0, "lon": 0}, {"lat": 1, "lon": 1}),
+    "dtw": ([1.0], [2.0]),
+    "cosine": ([1.0], [2.0]),
+    "smith_waterman": ("a", "b"),
+    "common_subgraph": (_GRAPH, {**_GRAPH, "edges": []}),
+    "graph_matching": (_GRAPH, {**_GRAPH, "edges": []}),
+}
+
+
+def warm_up() -> None:
+    with LIMITS.at_defaults():
+        _search()
+        warm_up_all_but_search()
+
+
+def warm_up_all_but_search() -> None:
+    """The trainer runs this at once, so a first start finds it cached when search is compiled."""
+    _measures()
+    training.warm_up()
+
+
+def _search() -> None:
+    half = GROUP * BLOCK
+    batch: Batch = {"id": np.arange(2 * half), "x": np.arange(2.0 * half), "y": ["a", "b"] * half}
+    batch = {**batch, "z": [str(number % 300) for number in range(2 * half)]}
+    schema = infer(Schema(measures={"z": "levenshtein"}), [batch])
+    table = encode(schema, [batch])
+    measures = fit_measures(schema, table.column)
+    distance = Distance(schema, measures, starting_model(schema, measures))
+    parts = distance.parts({"x": 1.0, "y": "a", "z": "1"})
+    search = Search(Cases().written(table, 1, measures))
+    search.nearest(distance, parts, k=1)
+    plain = {"x": measures["x"]}
+    search.directly(Distance(schema, plain, starting_model(schema, plain)), [{"x": 1.0}], k=1)
+    table.ids.whole_numbers()
+    table.ids.compared_with(b"1")
+    table.ids.containing(b"1")
+    table.ids.find(b"1")
+
+
+def _measures() -> None:
+    schema = infer(
+        Schema(measures={kind: kind for kind in _SAMPLES}),
+        [{kind: list(values) for kind, values in _SAMPLES.items()}],
+    )
+    first, second = ([schema.comparable({k: v[i] for k, v in _SAMPLES.items()})] for i in (0, 1))
+    for measure in measures_of(schema).values():
+        paired_distances(measure, schema, first, second)

@@ -1,0 +1,1 @@
+"""The use cases that read one snapshot: retrieval, prediction, clustering and listing."""

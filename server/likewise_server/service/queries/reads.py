@@ -1,0 +1,77 @@
+"""Reading cases and descriptions of case bases."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Ints
+from likewise_server.cases.filters import Filter, compile_filter
+from likewise_server.cases.strings import Strings
+from likewise_server.engine.state import CaseBase
+from likewise_server.errors import NotFound, show
+from likewise_server.measures.declared import spelled_out
+from likewise_server.search.cases import Selection
+
+Columns = dict[str, list[Any]]
+
+
+class Page(NamedTuple):
+    columns: Columns
+    total: int
+    resume_after: int | None  # None on the last page
+
+
+def schema_of(base: CaseBase) -> dict[str, Any]:
+    return (
+        spelled_out(base.schema, base.fit.measures)
+        if base.fits
+        else base.schema.model_dump(exclude_defaults=True)
+    )
+
+
+def filter_of(base: CaseBase, where: Any) -> Filter | None:
+    return None if where is None or not base.fits else compile_filter(where, base.schema)
+
+
+def whole_cases(base: CaseBase, selection: Selection) -> Columns:
+    return {
+        base.schema.id_column: selection.ids(),
+        **selection.all_values(list(base.schema.attributes)),
+    }
+
+
+def as_rows(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def positions_of(base: CaseBase, ids: Sequence[str], field: str) -> Ints:
+    """Where the cases are. All must exist."""
+    positions = base.cases.find(Strings.of([case_id.encode() for case_id in ids]))
+    for place in np.flatnonzero(positions < 0)[:1]:
+        raise NotFound(f"Case base {show(base.name)} has no case {show(ids[place])}.", field)
+    return positions
+
+
+def get(base: CaseBase, ids: Sequence[str]) -> Columns:
+    """Those of the cases that exist."""
+    positions = base.cases.find(Strings.of([case_id.encode() for case_id in ids]))
+    return whole_cases(base, base.cases.select(positions[positions >= 0]))
+
+
+def count(base: CaseBase, where: Any) -> int:
+    passes = filter_of(base, where)
+    return len(base.cases.matching(passes)) if passes else base.cases.count
+
+
+def page(base: CaseBase, where: Any, after: int, size: int) -> Page:
+    """Cases in their order of creation, so a write between pages repeats and skips none."""
+    positions = base.cases.matching(filter_of(base, where))
+    created = base.cases.select(positions).created()
+    places = np.flatnonzero(created > after)
+    more = len(places) > size
+    if more:
+        places = places[np.argpartition(created[places], size)[:size]]
+    places = places[np.argsort(created[places])]
+    columns = whole_cases(base, base.cases.select(positions[places]))
+    return Page(columns, len(positions), int(created[places[-1]]) if more else None)

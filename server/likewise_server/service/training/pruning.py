@@ -1,0 +1,19 @@
+"""Adds a model version, and keeps the number of stored ones bounded."""
+
+from typing import Any
+
+from likewise_server.engine import records
+from likewise_server.engine.state import CaseBase, Profile, Version
+from likewise_server.store.log import Record
+
+VERSIONS_KEPT = 50  # for each profile, besides its first, the live ones and those marked to keep
+
+
+def with_version(base: CaseBase, profile: Profile, version: Version, **settings: Any) -> Record:
+    """The record that adds the version, and makes it live if it was accepted."""
+    protected = {1, *profile.kept, *(other.live for other in base.profiles.values())}
+    older = list(profile.versions)[: -(VERSIONS_KEPT - 1)]
+    if version.accepted:
+        settings["live"] = version.number
+    pruned = [number for number in older if number not in protected]
+    return records.models_changed(base, profile, version, pruned, **settings)

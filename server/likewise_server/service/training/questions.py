@@ -1,0 +1,151 @@
+"""Choosing the next question for a profile."""
+
+import threading
+import time
+from collections import OrderedDict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.state import CaseBase
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.learning.learner import LEARNERS, Asked
+from likewise_server.learning.questions import Question
+from likewise_server.measures.local import Comparable, local_distances, value_of
+from likewise_server.models.distance import Distance
+from likewise_server.search.nearest import Search
+from likewise_server.service.queries import reads
+from likewise_server.service.training.training_sets import TrainingSets
+
+_PROFILES_REMEMBERED = 64
+_OPEN_QUESTIONS = 1000  # handed out, and not offered again although they may not be answered yet
+_SEARCH_SECONDS = 0.04  # for the neighbours of further anchors, after the first two
+
+_Key = tuple[str | None, frozenset[str]]
+
+
+class NextQuestion(NamedTuple):
+    cases: reads.Columns  # the anchor, the left and the right case
+    asked: Asked
+    feedback_count: int
+
+
+@dataclass
+class _QuestionHistory:
+    """What is remembered between one profile's questions. None of it needs to survive."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    memo: object = None
+    open: deque[_Key] = field(default_factory=lambda: deque(maxlen=_OPEN_QUESTIONS))
+    answered: set[_Key] = field(default_factory=set)
+    feedback: Sequence[Item] = ()
+
+    def catch_up(self, feedback: Sequence[Item]) -> None:
+        known = len(self.feedback)
+        if feedback[known - 1 : known] != self.feedback[known - 1 :]:  # some was deleted
+            self.answered, known = set(), 0
+        self.answered.update((item.anchor, frozenset(item.cases)) for item in feedback[known:])
+        self.feedback = feedback
+
+
+class QuestionSelector:
+    def __init__(self, training_sets: TrainingSets) -> None:
+        self._training_sets = training_sets
+        self._histories: OrderedDict[tuple[object, str], _QuestionHistory] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def ask(self, base: CaseBase, profile_name: str, where: Any) -> NextQuestion:
+        profile = base.profile(profile_name)
+        history = self._history((base.incarnation, profile.name))
+        pool = _QuestionPool(base, where, history)
+        if len(pool) < 3 or not base.fit.measures:
+            raise FailedPrecondition(
+                f"A question needs three cases that can be compared, but case base "
+                f"{show(base.name)} has {len(pool)}{' that pass the filter' if where else ''}."
+            )
+        learner, random = LEARNERS[profile.learner], np.random.default_rng()
+        with history.lock:  # two experts who ask at once must get different questions
+            history.catch_up(profile.feedback)
+            training_set = self._training_sets.of(base, profile)
+            asked = learner.ask(training_set, pool, random, history.memo)
+            if asked.question is None and history.open:
+                history.open.clear()  # only unanswered ones can be left
+                asked = learner.ask(training_set, pool, random, asked.memo)
+            if asked.question is None:
+                raise FailedPrecondition(
+                    f"No new question is left: the cases of {show(base.name)} are too few or too "
+                    "alike."
+                )
+            history.memo = asked.memo
+            history.open.append(pool.key(asked.question))
+        cases = reads.whole_cases(base, base.cases.select(np.array(asked.question)))
+        return NextQuestion(cases, asked, len(profile.feedback))
+
+    def _history(self, key: tuple[object, str]) -> _QuestionHistory:
+        with self._lock:
+            history = self._histories.pop(key, None) or _QuestionHistory()
+            self._histories[key] = history
+            if len(self._histories) > _PROFILES_REMEMBERED:
+                self._histories.popitem(last=False)
+            return history
+
+
+class _QuestionPool:
+    """The cases of a snapshot that pass a filter, known by their positions."""
+
+    def __init__(self, base: CaseBase, where: Any, history: _QuestionHistory) -> None:
+        self._base, self._history = base, history
+        passes = reads.filter_of(base, where)
+        self._positions, self._search = base.cases.matching(passes), Search(base.cases, passes)
+        self._queries: dict[int, Comparable] = {}
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def anchors(self, random: Generator) -> Iterator[int]:
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        for count, anchor in enumerate(self.sample(40, random).tolist()):
+            if count >= 2 and time.monotonic() > deadline:
+                return
+            yield anchor
+
+    def sample(self, count: int, random: Generator) -> Ints:
+        return self._positions[random.choice(len(self), min(count, len(self)), replace=False)]
+
+    def nearest(self, anchor: int, weights: Floats, count: int) -> Ints:
+        base = self._base
+        distance = Distance(base.schema, base.fit.measures, base.fit.start.with_weights(weights))
+        try:
+            parts = distance.parts(self._query(anchor))
+        except InvalidArgument:  # a case with no compared value has no neighbours
+            return np.zeros(0, np.int64)
+        return self._search.nearest(distance, parts, count, left_out=anchor).positions
+
+    def local(self, anchor: int, cases: Ints) -> Floats:
+        base, selection = self._base, self._base.cases.select(cases)
+        local = np.full((len(cases), len(base.fit.measures)), np.nan)
+        for place, measure in enumerate(base.fit.measures.values()):
+            if (query := value_of(measure, self._query(anchor))) is not None:
+                columns = [selection.column(attribute) for attribute in measure.attributes]
+                local[:, place] = local_distances(measure, base.schema, query, columns)
+        return local
+
+    def is_new(self, question: Question) -> bool:
+        key = self.key(question)
+        return key not in self._history.answered and key not in self._history.open
+
+    def key(self, question: Question) -> _Key:
+        anchor, *others = self._base.cases.select(np.array(question)).ids()
+        return anchor, frozenset(others)
+
+    def _query(self, anchor: int) -> Comparable:
+        if anchor not in self._queries:
+            selection = self._base.cases.select(np.array([anchor]))
+            (case,) = reads.as_rows(reads.whole_cases(self._base, selection))
+            self._queries[anchor] = self._base.schema.comparable(case)
+        return self._queries[anchor]

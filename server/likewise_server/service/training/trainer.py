@@ -1,0 +1,268 @@
+"""Trains profiles, on request and in the background, and swaps their models in."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+
+import numpy as np
+import structlog
+
+from likewise_server import deadlines
+from likewise_server.engine import records
+from likewise_server.engine.background import Background
+from likewise_server.engine.journal import Change, Journal, Reply, Request
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
+from likewise_server.errors import FailedPrecondition, show
+from likewise_server.learning.comparison import (
+    Comparison,
+    compare_on_feedback,
+    compare_on_solutions,
+)
+from likewise_server.learning.learner import LEARNERS, Learned, learner_named
+from likewise_server.learning.training import Incumbent, Job, Outcome, train
+from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
+from likewise_server.service.training.drift import Drift
+from likewise_server.service.training.pruning import with_version
+from likewise_server.service.training.training_process import TrainingProcess
+from likewise_server.service.training.training_sets import TrainingSets, inherited
+from likewise_server.service.writes import fitting
+
+log = structlog.get_logger()
+
+_DEBOUNCE_SECONDS = 0.05
+_TURN_POLL_SECONDS = 0.01
+_LONGEST_BACKOFF_SECONDS = 60
+
+
+class Trainer:
+    """`tally` counts rounds by result (accepted, rejected, dropped, failed), and their seconds."""
+
+    def __init__(
+        self, journal: Journal, training_sets: TrainingSets, process: TrainingProcess
+    ) -> None:
+        self._journal, self._training_sets, self._process = journal, training_sets, process
+        self.tally: Counter[str] = Counter()
+        self.seconds = 0.0
+        self._drift = Drift(training_sets, journal.state)
+        self._retries: dict[tuple[str, str], tuple[int, float]] = {}  # failures, and when
+        self.background = Background("trainer", journal, _DEBOUNCE_SECONDS, self._train_all_due)
+
+    def train(
+        self, name: str, profile_name: str, learner: str, request: Request | None = None
+    ) -> Reply:
+        """Trains now, makes the result live whatever its score, and lifts the pin."""
+        while True:
+            base = self._journal.catch_up().case_base(name)
+            with self._turn(base.uid, base.profile(profile_name).name) as is_ours:
+                if is_ours:
+                    return self._train_now(name, profile_name, learner, request)
+            deadlines.check()
+            time.sleep(_TURN_POLL_SECONDS)
+
+    def _train_now(
+        self, name: str, profile_name: str, learner: str, request: Request | None
+    ) -> Reply:
+        began = self._journal.catch_up().case_base(name)
+        profile = began.profile(profile_name)
+        learner = learner or profile.learner
+        from_solutions = learner_named(learner).learns_from_solutions
+        if not began.fit.measures:
+            raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
+        training_set = self._training_sets.of(began, profile, from_solutions)
+        if from_solutions and not len(training_set) and training_set.solved is None:
+            raise FailedPrecondition(
+                f"The learner {learner} needs feedback, or cases with different solutions, and "
+                f"case base {show(name)} has neither."
+            )
+        with self._counted():
+            outcome = self._process.run(train, Job(learner, training_set))
+
+        def decide(state: State) -> Change:
+            base = state.case_base(name)
+            now = base.profile(profile_name)
+            if base.incarnation is not began.incarnation:
+                raise FailedPrecondition(f"Case base {show(name)} was replaced during training.")
+            version = _version(began, profile, base, learner, outcome, "Trained on request.")
+            settings = {
+                "learner": learner,
+                "trained_changes": profile.changes,
+                "overrides": now.overrides + 1,
+            }
+            record = with_version(base, now, version, pinned=False, **settings)
+            return Change([record], {"version": version.number})
+
+        reply = self._journal.commit(name, request, decide)
+        self.tally["accepted"] += 1
+        return reply
+
+    def compare(self, base: CaseBase, profile_name: str) -> Comparison:
+        profile = base.profile(profile_name)
+        if judged := judged_part(self._training_sets.of(base, profile)):
+            return self._process.run(compare_on_feedback, judged)
+        training_set = self._training_sets.of(base, profile, with_solutions=True)
+        if training_set.solved is None or not base.fit.measures:
+            raise FailedPrecondition(
+                f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
+                f"solutions, and case base {show(base.name)} has neither."
+            )
+        return self._process.run(compare_on_solutions, training_set)
+
+    def _train_all_due(self) -> bool:
+        """True while a round is due that failed, or that another process has begun."""
+        self._drift.check(self._journal.state)
+        due = [
+            (uid, profile.name)
+            for uid, base in self._journal.state.by_uid.items()
+            # The default profile first, since the others start from it.
+            for profile in sorted(base.profiles.values(), key=lambda p: p.name != DEFAULT_PROFILE)
+            if _is_due(profile) and not base.fit.absent
+        ]
+        self._retries = {key: retry for key, retry in self._retries.items() if key in due}
+        for uid, profile in due:
+            _, when = self._retries.get((uid, profile), (0, 0.0))
+            if time.monotonic() >= when and not self.background.stopping.is_set():
+                with self._turn(uid, profile) as is_ours:
+                    base = self._journal.catch_up().by_uid.get(uid) if is_ours else None
+                    if base and _is_due(base.profile(profile)):  # another may just have done it
+                        self._attempt(base, base.profile(profile))
+        return bool(due)
+
+    def _attempt(self, base: CaseBase, profile: Profile) -> None:
+        key = base.uid, profile.name
+        failures, _ = self._retries.pop(key, (0, 0.0))
+        try:
+            with self._counted():
+                self._train_guarded(base, profile)
+        except Exception:
+            if not self.background.stopping.is_set():
+                log.exception("training failed", case_base=base.name, profile=profile.name)
+            backoff = min(0.25 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
+            self._retries[key] = (failures + 1, time.monotonic() + backoff)
+
+    def _turn(self, uid: str, profile: str) -> AbstractContextManager[bool]:
+        """Of all who share the store, one trains a profile at a time."""
+        return self._journal.store.lock(f"training {uid} {profile}")
+
+    def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
+        training_set = self._training_sets.of(
+            began, profile, LEARNERS[profile.learner].learns_from_solutions
+        )
+        live, has_data = (
+            began.version(profile.name),
+            len(training_set) or training_set.solved is not None,
+        )
+        unfit = _why_unfit(began, live)
+        outcome = None
+        # With nothing of its own left to go by, a profile follows the default one again.
+        follows = profile.name != DEFAULT_PROFILE and not has_data
+        if began.fit.measures and not follows and (has_data or unfit):
+            incumbent = None if unfit else _incumbent(began, profile, live)
+            outcome = self._process.run(train, Job(profile.learner, training_set, incumbent))
+
+        def decide(state: State) -> Change:
+            base = state.by_uid.get(began.uid)
+            now = base.profiles.get(profile.name) if base else None
+            if not base or not now or base.incarnation is not began.incarnation:
+                return Change(reply={"result": "dropped"})
+            # A lock goes with its connection, so another may have trained it all the same.
+            if now.pinned or (now.overrides, now.trained_changes) != (
+                profile.overrides,
+                profile.trained_changes,
+            ):
+                return Change(reply={"result": "dropped"})
+            if outcome is None:
+                kept = None if follows else now.live
+                return Change(
+                    [records.models_changed(base, now, trained_changes=profile.changes, live=kept)]
+                )
+            version = _version(began, profile, base, profile.learner, outcome, unfit)
+            reply = {"result": "accepted" if version.accepted else "rejected"}
+            record = with_version(base, now, version, trained_changes=profile.changes)
+            return Change([record], {**reply, "version": version.number, "reason": version.reason})
+
+        reply = self._journal.commit(began.name, None, decide)
+        if "result" in reply:
+            self.tally[reply["result"]] += 1
+            log.info("trained", case_base=began.name, profile=profile.name, **reply)
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        except Exception:
+            self.tally["failed"] += 1
+            raise
+        finally:
+            self.seconds += time.monotonic() - started
+
+
+def _is_due(profile: Profile) -> bool:
+    live = profile.versions.get(profile.live or 0)
+    return not profile.pinned and (
+        profile.changes != profile.trained_changes or bool(live and live.stale)
+    )
+
+
+def _why_unfit(base: CaseBase, live: Version) -> str:
+    """Why the live model must go whatever the guard would say, if it must."""
+    if live.stale:
+        return f"Went live: model {live.number} had learned from feedback that was deleted."
+    if (
+        live.model.kind == base.fit.start.kind
+        and live.fit == base.fit.number
+        and not base.constraints.allow(np.array(live.model.weights))
+    ):
+        return f"Went live: model {live.number} does not meet the constraints."
+    return ""
+
+
+def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
+    model = fitting.on_latest_fit(base, live)
+    # The default profile's model has seen none of another profile's feedback.
+    return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
+
+
+def _version(
+    began: CaseBase, profile: Profile, base: CaseBase, learner: str, outcome: Outcome, reason: str
+) -> Version:
+    """The outcome as the next version, carried over if the measures were refitted meanwhile."""
+    intervals, start = outcome.learned.intervals, inherited(began, profile)
+    version = Version(
+        number=base.last_version + 1,
+        profile=profile.name,
+        fit=began.fit.number,
+        model=outcome.learned.model,
+        origin="learned",
+        created=time.time(),
+        reason=" ".join(
+            filter(None, [reason or outcome.verdict, *_remarks(outcome.learned, began)])
+        ),
+        accepted=outcome.accepted,
+        learner=learner,
+        feedback_count=len(profile.feedback),
+        last_item=profile.feedback[-1].id if profile.feedback else 0,
+        inherited_item=start.last_item if start else 0,
+        intervals=None if intervals is None else intervals.tolist(),
+        score=outcome.score,
+        starting_score=outcome.starting_score,
+    )
+    if _lost_feedback(profile, base) or (start and _lost_feedback(began.profile(), base)):
+        version = replace(version, stale=True)
+    return fitting.carried(version, began.fit, base.fit, base.constraints)
+
+
+def _remarks(learned: Learned, base: CaseBase) -> Iterator[str]:
+    yield learned.note
+    if not learned.model.indexed:
+        yield "Every query under it scans all cases."
+    if not base.constraints.allow(np.array(learned.model.weights)):
+        yield "Its learner does not keep to the schema's constraints."
+
+
+def _lost_feedback(before: Profile, base: CaseBase) -> bool:
+    """Items are only ever appended, so a deletion moves the last of the earlier ones."""
+    count = len(before.feedback)
+    return base.profile(before.name).feedback[count - 1 : count] != before.feedback[count - 1 :]

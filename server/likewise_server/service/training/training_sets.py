@@ -1,0 +1,172 @@
+"""From a profile's feedback to the arrays that a learner takes."""
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.scalars import UnfitValue
+from likewise_server.cases.schema import Schema
+from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
+from likewise_server.learning.training_set import TrainingSet
+from likewise_server.learning.validation import FEWEST_TO_JUDGE
+from likewise_server.measures.declared import Measures
+from likewise_server.measures.local import Comparable, paired_distances, signs_of, value_of
+from likewise_server.models.model import Model
+from likewise_server.service.queries import reads
+from likewise_server.service.training.solved_pairs import solved_pairs
+from likewise_server.service.writes import fitting
+
+MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
+_PROFILES_CACHED = 32
+_SAMPLED_PAIRS = 200
+
+# For each item's id, a row for each of its cases: local distances from the anchor, then signs.
+_Locals = dict[int, Floats]
+
+
+class TrainingSets:
+    """Remembers each item's local distances, so that new feedback costs only its own."""
+
+    def __init__(self) -> None:
+        self._cache: OrderedDict[tuple[object, str, int], _Locals] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, base: CaseBase, profile: Profile, with_solutions: bool = False) -> TrainingSet:
+        base.check_usable()
+        items = _latest(profile.feedback)
+        local = self._locals(base, profile, items)
+        comparisons = [
+            (
+                local[item.id][near],
+                local[item.id][far],
+                item.kind == "triplet" and item.answer == "same",
+                item.id,
+            )
+            for item in items
+            for near, far in item.preferences()
+        ]
+        comparisons += _from_pairs(base, [item for item in items if item.kind == "pair"], local)
+        comparisons.sort(key=lambda comparison: comparison[3])
+        near, far, same, ids = zip(*comparisons, strict=True) if comparisons else [()] * 4
+        shape = (len(comparisons), 2, len(base.fit.measures))
+        nears, fars = np.array(near, float).reshape(shape), np.array(far, float).reshape(shape)
+        # What people said of pairs comes before what the solutions suggest.
+        answers = [item.answer for item in items if item.kind == "pair"]
+        fewest = min(map(answers.count, ("similar", "dissimilar")))
+        from_solutions = with_solutions and fewest < FEWEST_TO_JUDGE
+        return TrainingSet(
+            nears[:, 0],
+            fars[:, 0],
+            np.array(same, np.bool_),
+            np.array(ids, np.int64),
+            _starting_model(base, profile),
+            base.constraints,
+            np.stack([nears[:, 1], fars[:, 1]], axis=1),
+            solved_pairs(base) if from_solutions else None,
+        )
+
+    def _locals(self, base: CaseBase, profile: Profile, items: Sequence[Item]) -> _Locals:
+        key = (base.incarnation, profile.name, base.fit.number)
+        known = self._cache.get(key, {})
+        local = {item.id: known[item.id] for item in items if item.id in known}
+        local |= _computed(base.schema, base.fit.measures, [i for i in items if i.id not in known])
+        with self._lock:
+            self._cache[key] = local
+            self._cache.move_to_end(key)
+            while len(self._cache) > _PROFILES_CACHED:
+                self._cache.popitem(last=False)
+        return local
+
+
+def inherited(base: CaseBase, profile: Profile) -> Version | None:
+    """The default profile's live model, from which any other profile starts unless it is stale."""
+    live = base.version()
+    return None if profile.name == DEFAULT_PROFILE or live.stale else live
+
+
+def _starting_model(base: CaseBase, profile: Profile) -> Model:
+    if start := inherited(base, profile):
+        model = fitting.on_latest_fit(base, start)
+        return base.fit.start.with_weights(fitting.weights_for(base.fit.start, model))
+    return base.fit.start
+
+
+def _latest(feedback: Sequence[Item]) -> list[Item]:
+    first, room = len(feedback), MOST_COMPARISONS
+    while first > 0 and room > 0:
+        first -= 1
+        room -= len(feedback[first].preferences()) or 1
+    # The window moves in strides, so that most training sets extend the one before.
+    stride = 1 << ((len(feedback) - first) // 16).bit_length()
+    return list(feedback[-(-first // stride) * stride :])
+
+
+def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> _Locals:
+    if not items:
+        return {}
+
+    @cache
+    def comparable(seen: str) -> Comparable:
+        """A value that the schema has since stopped taking counts as missing."""
+        values: dict[str, Any] = {}
+        for name, value in json.loads(seen).items():
+            if name in schema.types:
+                with suppress(UnfitValue):
+                    values[name] = schema.types[name].comparable(value)
+        return values
+
+    anchors = [comparable(item.seen[0]) for item in items for _ in item.cases]
+    cases = [comparable(seen) for item in items for seen in item.seen[1:]]
+    ends = np.cumsum([len(item.cases) for item in items])
+    parts = np.split(_local(schema, measures, anchors, cases), ends[:-1])
+    return {item.id: part for item, part in zip(items, parts, strict=True)}
+
+
+def _local(
+    schema: Schema, measures: Measures, anchors: Sequence[Comparable], cases: Sequence[Comparable]
+) -> Floats:
+    columns = [paired_distances(measure, schema, anchors, cases) for measure in measures.values()]
+    for m in measures.values():
+        sides = (
+            [value_of(m, case) for case in side] if m.signed else None for side in (anchors, cases)
+        )
+        columns.append(np.full(len(cases), signs_of(m, *sides)))
+    return np.array(columns).reshape(2 * len(measures), len(cases)).T
+
+
+def _from_pairs(
+    base: CaseBase, pairs: Sequence[Item], local: _Locals
+) -> list[tuple[Floats, Floats, bool, int]]:
+    """A similar pair is closer than a dissimilar one; with one kind only, than a typical pair."""
+    similar = [local[pair.id][0] for pair in pairs if pair.answer == "similar"]
+    dissimilar = [local[pair.id][0] for pair in pairs if pair.answer != "similar"]
+    if pairs and not (similar and dissimilar):
+        typical = [_typical_pair(base)]
+        similar, dissimilar = similar or typical, dissimilar or typical
+    return [
+        (local[pair.id][0], dissimilar[turn % len(dissimilar)], False, pair.id)
+        if pair.answer == "similar"
+        else (similar[turn % len(similar)], local[pair.id][0], False, pair.id)
+        for turn, pair in enumerate(pairs)
+    ]
+
+
+def _typical_pair(base: CaseBase) -> Floats:
+    """Each measure's mean local distance between the cases of a seeded sample."""
+    positions = base.cases.matching()
+    if len(positions) < 2:
+        return np.repeat([1.0, 0.0], len(base.fit.measures))
+    sample = np.random.default_rng(0).choice(positions, _SAMPLED_PAIRS + 1)
+    rows = reads.as_rows(reads.whole_cases(base, base.cases.select(sample)))
+    cases = [base.schema.comparable(row) for row in rows]
+    local = _local(base.schema, base.fit.measures, cases[:-1], cases[1:])
+    local[:, len(base.fit.measures) :] = 0  # a typical pair has no direction
+    return np.nansum(local, axis=0) / np.maximum((~np.isnan(local)).sum(axis=0), 1)  # type: ignore[no-any-return]

@@ -1,0 +1,136 @@
+"""Storing, listing and deleting feedback."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from likewise_server.cases.scalars import date_text, is_missing
+from likewise_server.engine import records
+from likewise_server.engine.feedback_items import Item, Kind
+from likewise_server.engine.journal import Change, Journal, Reply, Request
+from likewise_server.engine.memory import check_room
+from likewise_server.engine.state import CaseBase, State
+from likewise_server.errors import Error, InvalidArgument, show
+from likewise_server.limits import LIMITS
+from likewise_server.service.queries import reads
+
+
+@dataclass(frozen=True)
+class Statement:
+    """An item as it arrives. `Item` says what `cases` and `answer` hold for each kind."""
+
+    kind: Kind
+    anchor: str | None
+    query: Mapping[str, Any]
+    cases: Sequence[str]
+    answer: str
+    source: str = ""
+    time: int | None = None
+    seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def ids(self) -> list[str]:
+        return [*self.cases] if self.anchor is None else [self.anchor, *self.cases]
+
+
+def add(
+    journal: Journal,
+    name: str,
+    profile_name: str,
+    statements: Sequence[Statement],
+    request: Request | None = None,
+) -> Reply:
+    check_room()
+
+    def decide(state: State) -> Change:
+        base = state.case_base(name)
+        profile = base.profile(profile_name)
+        wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
+        today = {
+            case.pop(base.schema.id_column): _json(case)
+            for case in reads.as_rows(reads.get(base, list(wanted)))
+        }
+        items = []
+        for number, statement in enumerate(statements, 1):
+            try:
+                items.append(_item(base, statement, base.last_item + number, today))
+            except Error as error:
+                raise type(error)(f"Feedback item {number}: {error}", "items") from None
+        reply = {"first_id": base.last_item + 1, "pinned": profile.pinned}
+        return Change([records.feedback_added(base, profile, items)] if items else [], reply)
+
+    return journal.commit(name, request, decide)
+
+
+def _item(base: CaseBase, statement: Statement, item_id: int, today: Mapping[str, str]) -> Item:
+    _check(statement)
+    seen = []
+    if statement.anchor is None:
+        query = base.schema.comparable(statement.query, "The anchor")
+        base.distance(base.version()).parts(query)  # refuses a query with nothing to compare
+        seen.append(_json(statement.query))
+    for case_id in statement.ids:
+        if case_id in statement.seen and base.fits:
+            base.schema.comparable(statement.seen[case_id], f"Case {show(case_id)}")
+            seen.append(_json(statement.seen[case_id]))
+        elif case_id in today:
+            seen.append(today[case_id])
+        else:
+            reads.positions_of(base, [case_id], "items")
+    moment = time.time_ns() // 1000 if statement.time is None else statement.time
+    kind, anchor, cases = statement.kind, statement.anchor, tuple(statement.cases)
+    return Item(item_id, kind, anchor, cases, statement.answer, statement.source, moment, (*seen,))
+
+
+def _check(statement: Statement) -> None:
+    kind, cases = statement.kind, statement.cases
+    if statement.anchor is not None and statement.query:
+        raise InvalidArgument("give the anchor either as an id or as a query, not both.")
+    if statement.anchor is None and not statement.query:
+        raise InvalidArgument("the anchor is empty. Give a case's id, or a query.")
+    if "" in statement.ids:
+        raise InvalidArgument(f"one of the {kind}'s ids is empty.")
+    if kind == "triplet" and cases[0] == cases[1]:
+        raise InvalidArgument(f"closer and farther are the same case, {show(cases[0])}.")
+    if kind == "pair" and cases[0] == statement.anchor:
+        raise InvalidArgument(f"a pair needs two different cases, not {show(cases[0])} twice.")
+    if kind == "pick" and statement.answer not in cases:
+        raise InvalidArgument(f"the chosen case {show(statement.answer)} is not among those shown.")
+    if kind == "ranking" and len(cases) < 2:
+        raise InvalidArgument("a ranking needs at least two cases.")
+    LIMITS.check("item_cases", len(cases), f"the {kind} has {{}} cases")
+    if len(set(cases)) < len(cases):
+        repeated = next(case for case in cases if cases.count(case) > 1)
+        raise InvalidArgument(f"the {kind} has the case {show(repeated)} twice.")
+
+
+def _json(values: Mapping[str, Any]) -> str:
+    present = {name: value for name, value in values.items() if not is_missing(value)}
+    return json.dumps(present, separators=(",", ":"), default=date_text)
+
+
+def delete(
+    journal: Journal,
+    name: str,
+    profile_name: str,
+    ids: Sequence[int],
+    source: str | None,
+    request: Request | None = None,
+) -> Reply:
+    wanted = set(ids)
+
+    def decide(state: State) -> Change:
+        base = state.case_base(name)
+        profile = base.profile(profile_name)
+        doomed = [
+            item.id
+            for item in profile.feedback
+            if (item.id in wanted if wanted else source is not None)
+            and source in (None, item.source)
+        ]
+        reply = {"item_count": len(doomed), "pinned": profile.pinned}
+        return Change(records.forgotten(base, profile, doomed) if doomed else [], reply)
+
+    return journal.commit(name, request, decide)

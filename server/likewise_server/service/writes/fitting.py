@@ -1,0 +1,178 @@
+"""When measures are fitted to the cases, and how live models follow."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Column, Table
+from likewise_server.cases.types import UNKNOWN
+from likewise_server.engine import records
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Version
+from likewise_server.learning.constraints import Constraints, parse_constraints
+from likewise_server.measures.declared import Measures, measures_of
+from likewise_server.measures.local import fitted
+from likewise_server.models.model import Model, declared_model, normalised
+from likewise_server.search.cases import Cases
+from likewise_server.service.training.pruning import with_version
+from likewise_server.store.log import Record
+
+
+def checked_measures(schema: Schema) -> Measures:
+    """The schema's measures, unfitted, once all that depends on them has been checked."""
+    measures = measures_of(schema)
+    parse_constraints(schema.constraints, list(measures))
+    starting_model(schema, measures)
+    return measures
+
+
+def fit_measures(schema: Schema, column: Callable[[str], Column]) -> Measures:
+    return {
+        name: fitted(m, schema, [column(a) for a in m.attributes]) if m.needs_fit else m
+        for name, m in checked_measures(schema).items()
+    }
+
+
+def starting_model(schema: Schema, measures: Measures) -> Model:
+    return declared_model(schema.aggregation, np.array([m.weight for m in measures.values()]))
+
+
+def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record]:
+    """The refit that a write of `table` calls for, if it does."""
+    positions = base.cases.find(table.ids)
+    count = base.cases.count + int(np.count_nonzero(positions < 0))
+    due = not base.fits or schema != base.schema or count >= max(1, 2 * base.fit.case_count)
+    if not due and not _may_give_spread(base, table):
+        return []
+    untouched = base.cases.select(np.setdiff1d(base.cases.matching(), positions, True))
+    table = base.cases.completed(table)
+
+    def column(name: str) -> Column:
+        return Column.concat([untouched.column(name), table.column(name)])
+
+    measures = fit_measures(schema, column)
+    # A write that replaces all the cases with a measure's one value gives it no spread after all.
+    if due or any(m.needs_fit and not measures[n].needs_fit for n, m in base.fit.measures.items()):
+        return refit(base, schema, measures, count)
+    return []
+
+
+def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
+    """The new fit, and a new version for each profile whose live model follows it."""
+    rules = schema.aggregation, schema.constraints
+    same_rules = rules == (base.schema.aggregation, base.schema.constraints)
+    if base.fits and same_rules and list(measures.items()) == list(base.fit.measures.items()):
+        return [records.fitted(base, schema, replace(base.fit, case_count=case_count))]
+    fit = Fit(max(base.fits, default=0) + 1, measures, starting_model(schema, measures), case_count)
+    changes = [records.fitted(base, schema, fit)]
+    if not base.fits:
+        reason = "The schema's weights."
+        first = Version(1, DEFAULT_PROFILE, fit.number, fit.start, "schema", time.time(), reason)
+        return [*changes, with_version(base, base.profile(), first)]
+    constraints = parse_constraints(schema.constraints, list(measures))
+    number = base.last_version
+    for profile in base.profiles.values():
+        if profile.live is None:
+            continue
+        live = base.version(profile.name)
+        old = base.fits[live.fit]
+        stand_ins = any(
+            base.schema.attributes.get(name) == UNKNOWN != schema.attributes[name]
+            for measure in old.measures.values()
+            for name in measure.attributes
+        )
+        if profile.pinned and old.case_count > 0 and old.suits(schema) and not stand_ins:
+            continue
+        number += 1
+        version = replace(
+            carried(live, old, fit, constraints),
+            number=number,
+            profile=profile.name,
+            created=time.time(),
+            reason=f"Model {live.number}, with its measures fitted to {case_count:,} cases.",
+        )
+        settings = {}
+        if live.learner and version.model.kind != live.model.kind:
+            # What was pinned is gone, so let its learner make the like again.
+            version = replace(
+                version, reason=f"The weights of model {live.number}, until it is retrained."
+            )
+            settings = {"pinned": False, "changes": profile.changes + 1}
+        changes.append(with_version(base, profile, version, **settings))
+    return changes
+
+
+def on_latest_fit(base: CaseBase, version: Version) -> Model:
+    return carried(version, base.fits[version.fit], base.fit, base.constraints).model
+
+
+def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> Version:
+    """The version on another fit. Weights are converted so that they rank as before."""
+    start = new.start
+    if version.fit == new.number:
+        return version
+    if version.origin == "schema":
+        return replace(version, fit=new.number, model=start)
+    learned = version.origin == "learned"
+    growth = _growth(old.measures, new.measures)
+    model, intervals = version.model.converted(growth), None
+    if list(old.measures) != list(new.measures) or _rule(old.start) != _rule(start):
+        known = dict(zip(old.measures, weights_for(start, model), strict=True))
+        pairs = zip(new.measures, start.weights, strict=True)
+        model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
+    elif version.intervals:
+        factors = growth / (growth @ version.model.weights)
+        intervals = np.minimum(np.array(version.intervals) * factors[:, None], 1).tolist()
+    if learned and model.kind == start.kind and not constraints.allow(np.array(model.weights)):
+        model, intervals = model.with_weights(constraints.enforced(np.array(model.weights))), None
+    return replace(version, fit=new.number, model=model, intervals=intervals)
+
+
+def weights_for(start: Model, model: Model) -> Floats:
+    """The weights with which the schema's aggregation comes nearest to another kind of model."""
+    return np.array(normalised(np.array(model.weights) ** (start.degree / model.degree)))
+
+
+def _rule(model: Model) -> dict[str, Any]:
+    return {**model.to_json(), "weights": None}
+
+
+def _growth(old: Measures, new: Measures) -> Floats:
+    growth = np.ones(len(old))
+    for place, (name, before) in enumerate(old.items()):
+        after = new.get(name)
+        # A measure without a spread has only a stand-in for its scale.
+        if not after or after.kind != before.kind or before.needs_fit or after.needs_fit:
+            continue
+        if after.unit and before.unit:
+            growth[place] = min(max(after.unit / before.unit, 1e-100), 1e100)
+    return growth
+
+
+def _may_give_spread(base: CaseBase, table: Table) -> bool:
+    """An unfitted measure's cases all have one value, so any one of them stands for them all."""
+    for measure in base.fit.measures.values():
+        if measure.needs_fit and all(table.column(a).present.any() for a in measure.attributes):
+            known = _first_with(base.cases, measure.attributes)
+            columns = [
+                Column.concat([t.column(a) for t in (*known, table)]) for a in measure.attributes
+            ]
+            if not fitted(measure, base.schema, columns).needs_fit:
+                return True
+    return False
+
+
+def _first_with(cases: Cases, attributes: Sequence[str]) -> list[Table]:
+    """One live case that has the attributes, if there is any."""
+    for segment in cases.segments:
+        for rows in (slice(256), slice(None)):  # nearly always among the first
+            has = segment.deleted_at[rows] > cases.revision
+            for attribute in attributes:
+                has &= segment.table.column(attribute).at(rows).present
+            if has.any():
+                return [segment.table.take(np.flatnonzero(has)[:1])]
+    return []

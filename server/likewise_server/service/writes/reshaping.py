@@ -1,0 +1,86 @@
+"""Changing a live case base's schema, and fitting its measures again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from likewise_server.cases.inference import infer
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
+from likewise_server.engine import records
+from likewise_server.engine.journal import Change, Journal, Reply, Request
+from likewise_server.engine.state import CaseBase, State
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
+from likewise_server.learning.learner import LEARNERS
+from likewise_server.service.writes import fitting
+
+
+def update(journal: Journal, name: str, changes: object, request: Request | None = None) -> Reply:
+    """Merges `changes` into the schema, and refits. Cases and feedback stay as they are."""
+    if not isinstance(changes, Mapping | None):
+        raise InvalidArgument(f"A schema is a mapping, not {show(changes)}.", "schema")
+
+    def decide(state: State) -> Change:
+        base = state.case_base(name)
+        if not changes and not base.fits:
+            return Change()
+        if not base.fits:
+            raise FailedPrecondition(
+                f"Case base {show(name)} has no schema yet. Write cases, or create it with one."
+            )
+        schema = _changed(base, changes) if changes else base.schema
+        measures = fitting.fit_measures(schema, base.cases.select(base.cases.matching()).column)
+        retraining = [
+            records.models_changed(
+                base, profile, changes=profile.changes + 1, overrides=profile.overrides + 1
+            )
+            for profile in base.profiles.values()
+            if schema != base.schema
+            and (profile.feedback or LEARNERS[profile.learner].learns_from_solutions)
+        ]
+        return Change([*fitting.refit(base, schema, measures, base.cases.count), *retraining])
+
+    return journal.commit(name, request, decide)
+
+
+def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
+    """Attributes and measures are merged by name, and any other key replaces the old one."""
+    old = base.schema
+    merged = {**old.model_dump(), **changes}
+    for key in ("attributes", "measures", "lengths"):
+        if isinstance(given := changes.get(key) or {}, Mapping):
+            entries = {**getattr(old, key)}
+            entries |= {name: _entry(entries.get(name), new) for name, new in given.items()}
+            merged[key] = {name: value for name, value in entries.items() if value is not None}
+    schema = Schema.parse(merged)
+    for name, given in (changes.get("measures") or {}).items():
+        if given is None and name not in base.fit.measures:
+            hint = suggest(name, base.fit.measures)
+            raise InvalidArgument(f"There is no measure {show(name)} to remove.{hint}", "schema")
+    if schema.id_column != old.id_column:
+        raise _fixed("The id column")
+    for name, before in old.attributes.items():
+        after = schema.attributes.get(name)
+        if after is None:
+            raise InvalidArgument(f"{show(name)} cannot be removed. Add it to ignore.", "schema")
+        if before not in (after, UNKNOWN) and not any(
+            {before, after} <= g for g in INTERCHANGEABLE
+        ):
+            raise _fixed(f"The type of {show(name)}, {before},")
+        if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
+            raise _fixed(f"The length of {show(name)}")
+    return infer(schema, [])
+
+
+def _entry(old: Any, new: Any) -> Any:
+    """A measure that is given without a kind changes only the parameters that it names."""
+    if old is None or not isinstance(new, Mapping) or "kind" in new:
+        return new
+    whole = {**({"kind": old} if isinstance(old, str) else old), **new}
+    return {name: value for name, value in whole.items() if value is not None}
+
+
+def _fixed(what: str) -> InvalidArgument:
+    return InvalidArgument(
+        f"{what} cannot change that way. Export the cases, and import them with the new schema.",
+        "schema",
+    )

@@ -1,0 +1,66 @@
+"""The `likewise` and `curl` commands of the README and of docs/ run as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.programs import program
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
+TABLES = {
+    "houses": ("district,area,built,price", "{town},{n}50,19{n:02},{n}000"),
+    "cars": ("make,year,price,repair", "{make},20{n:02},{n}000,{town}"),
+}
+
+
+def commands_of(page):
+    """But for `serve`, whose part a server on free ports plays."""
+    blocks = "".join(BLOCK.findall((ROOT / page).read_text("utf-8")))
+    commands = [command.strip() for command in re.split(r"^\$ ", blocks, flags=re.MULTILINE)]
+    return [command for command in commands if re.match(r"curl |likewise (?!serve)", command)]
+
+
+def write_table(name, folder):
+    header, row = TABLES[name]
+    rows = [
+        row.format(n=n, town=["Old_Town", "Gilbert"][n % 2], make=["audi", "mazda", "kia"][n % 3])
+        for n in range(1, 30)
+    ]
+    (folder / f"{name}.csv").write_text("\n".join([header, *rows]))
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/cli.md", "docs/files.md", "docs/http.md", "docs/operations.md"]
+)
+def test_the_commands_of_a_page_run(page, start_server, tmp_path):
+    program("curl", "curl")
+    for name in TABLES:
+        write_table(name, tmp_path)
+    server = start_server(None, tmp_path / "cars.csv", "--solution", "repair")
+    rows = [{"district": "Old_Town", "area": 900 + n, "built": 1900 + n} for n in range(9)]
+    server.client.create("houses", rows)
+    cars = server.client["cars"]
+    server.client.create("other-cars", list(cars.scan()), {"solution": "repair"})
+    cars.feedback([cars.ask().answer("left") for _ in range(5)], source="ann")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = os.environ | {"PATH": path, "LIKEWISE_SERVER": server.address, "no_proxy": "*"}
+    assert commands_of(page)
+    for command in commands_of(page):
+        line = command.replace(
+            "curl 127.0.0.1:8080", f"curl -sS --fail-with-body {server.http_address}"
+        )
+        run = subprocess.run(
+            line,
+            shell=True,
+            cwd=tmp_path,
+            env=settings,
+            input="l r",
+            capture_output=True,
+            text=True,
+        )
+        assert run.returncode == 0, f"{command}\n{run.stdout}{run.stderr}"

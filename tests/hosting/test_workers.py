@@ -1,0 +1,102 @@
+"""Workers behind one port are one server."""
+
+import os
+import signal
+import threading
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import likewise
+from likewise import Triplet
+from likewise_server.errors import FailedPrecondition
+from likewise_server.hosting.listening import Listening
+from likewise_server.hosting.server import Setup
+from likewise_server.hosting.supervisor import Supervisor
+from support.database import has_ended
+from support.waiting import eventually
+from support.web import Api, metric
+
+pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="Workers need Linux.")
+
+CALLS = 'calls_total{method="ListCases",status="OK"}'
+
+
+def workers_of(server):
+    """The children that listen on the gRPC port."""
+    port, found = int(server.address.rpartition(":")[2]), []
+    for child in psutil.Process(server.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            sockets = child.net_connections()
+            found += [child] * any(s.laddr.port == port and not s.raddr for s in sockets)
+    return found
+
+
+def clients_of_every_worker(server):
+    """A connection stays with the worker that the system gave it to."""
+    port, clients = int(server.address.rpartition(":")[2]), []
+
+    def is_connected(worker):
+        return any(s.laddr.port == port and s.raddr for s in worker.net_connections())
+
+    while not all(map(is_connected, workers_of(server))):
+        clients.append(likewise.connect(server.address))
+        clients[-1].list()
+    return clients
+
+
+def test_workers_are_one_server_and_a_dead_one_is_replaced(start_server, tmp_path):
+    (tmp_path / "cars.csv").write_text("x,y\n" + "".join(f"{n},{n % 7}\n" for n in range(50)))
+    server = start_server(None, tmp_path / "cars.csv", "--workers", 2)
+    clients, api = clients_of_every_worker(server), Api(server)
+    assert len(workers_of(server)) == metric(server, "workers") == 2
+    for count in range(51, 81):  # by a client that the others know nothing of
+        api("POST", "case-bases/cars/cases", {"cases": [{"x": count}]})
+        assert [client["cars"].count() for client in clients] == [count] * len(clients)
+    assert metric(server, CALLS) == 30 * len(clients)
+    assert metric(server, 'cases{case_base="cars"}') == 80
+
+    clients[0]["cars"].feedback([Triplet(1, 2, 30)])
+    eventually(lambda: all(client["cars"].model().version == 2 for client in clients))
+    eventually(lambda: metric(server, 'trainings_total{result="accepted"}') == 1)
+    assert metric(server, 'swaps_total{case_base="cars"}') == 1
+
+    # What a worker has acknowledged is seen although it dies before the other has applied it.
+    victim, survivor = workers_of(server)
+    survivor.suspend()
+    Api(server)("POST", "case-bases/cars/cases", {"cases": [{"x": 1}] * 99_920})
+    victim.kill()
+    eventually(lambda: "a worker died" in server.log.read_text())
+    threading.Timer(0.05, survivor.resume).start()
+    assert 'case_count":100000' in Api(server).send("GET", "case-bases/cars").text
+    assert [client["cars"].count() for client in clients] == [100_000] * len(clients)
+    eventually(lambda: metric(server, "worker_restarts_total") == 1)
+    eventually(lambda: metric(server, "workers") == 2)
+    assert metric(server, CALLS) == 31 * len(clients)
+    assert {client["cars"].count() for client in clients_of_every_worker(server)} == {100_000}
+
+    with pytest.raises(likewise.Unavailable, match="--port"):
+        start_server(tmp_path / "other", "--workers", 2, "--port", server.address.split(":")[1])
+    family = psutil.Process(server.process.pid).children(recursive=True)
+    assert server.stop() == 0
+    eventually(lambda: all(map(has_ended, family)), seconds=20)
+
+
+def test_the_port_is_taken_before_any_worker_listens(tmp_path):
+    setup = Setup(tmp_path, Listening("127.0.0.1", 0, 0), 1, "info")
+    with Supervisor(setup, 2) as supervisor, pytest.raises(FailedPrecondition, match="--port"):
+        supervisor.listening.check()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_workers_end_with_their_supervisor(start_server, number):
+    server = start_server(None, "--workers", 2)
+    server.client.create("cars", {"x": [1, 2]})
+    family = psutil.Process(server.process.pid).children(recursive=True)
+    for process in family if number == signal.SIGINT else ():  # as Ctrl+C does
+        process.send_signal(number)
+    os.kill(server.process.pid, number)
+    eventually(lambda: all(map(has_ended, family)), seconds=20)
+    assert "Traceback" not in server.log.read_text()
+    assert start_server().client["cars"].count() == 2

@@ -1,0 +1,96 @@
+"""A real PostgreSQL on loopback, for a test to stop, kill and start again."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from support.programs import program
+from support.waiting import eventually
+
+PASSWORD = "not-for-the-log"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+class Database:
+    def __init__(self):
+        initdb = program("postgresql", "/usr/lib/postgresql/*/bin/initdb", "initdb")
+        self._postgres, self._numbers = Path(initdb).with_name("postgres"), itertools.count()
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="likewise-")), free_port()
+        user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if user:
+            shutil.chown(self.folder, user)
+        self._how = {"user": user, "cwd": self.folder}
+        command = [initdb, "data", "--username=likewise", "--auth=trust", "--no-sync", "-E", "UTF8"]
+        subprocess.run([*command, "--locale=C"], check=True, capture_output=True, **self._how)
+        self.start()
+
+    def start(self, data="data"):
+        options = ["-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self._data = data
+        with (self.folder / "log").open("ab") as log:
+            self._process = psutil.Popen([self._postgres, *options], stderr=log, **self._how)
+        eventually(self._answers)
+
+    def create(self, options=""):
+        """The URL of a new, empty database."""
+        name = f"cases{next(self._numbers)}"
+        run_sql(self._url("postgres"), f"CREATE DATABASE {name} {options}")
+        return self._url(name)
+
+    def signal(self, action):
+        """Does psutil's "suspend", "resume" or "kill" to all of its processes."""
+        self._process.suspend()  # so that it starts no more
+        processes = [*self._process.children(), self._process]
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                getattr(process, action)()
+        return processes
+
+    def kill(self):
+        processes = self.signal("kill")
+        self._process.wait()
+        eventually(lambda: all(map(has_ended, processes)))
+
+    def copy(self, name):
+        """Copies the files of a database that is not running, for `start(name)`."""
+        subprocess.run(["cp", "-a", self._data, name], check=True, **self._how)
+
+    def close(self):
+        if self._process.poll() is None:
+            self.signal("resume")
+            self._process.send_signal(3)  # SIGQUIT, after which it leaves no shared memory
+            self._process.wait()
+        shutil.rmtree(self.folder)
+
+    def _url(self, name):
+        return f"postgresql://likewise:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def _answers(self):
+        assert self._process.poll() is None, (self.folder / "log").read_text()
+        with suppress(psycopg.OperationalError):
+            return run_sql(self._url("postgres"), "SELECT 1")
+
+
+def run_sql(url, statement):
+    with psycopg.connect(url, autocommit=True, options="-c search_path=likewise") as db:
+        rows = db.execute(statement)
+        return rows.fetchall() if rows.description else []
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
