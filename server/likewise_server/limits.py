@@ -1,8 +1,10 @@
-"""What a server refuses, so that no one request can take it down. `serve --limit` changes them."""
+"""What a service refuses, so that no one request can take it down. `serve --limit` changes them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from contextvars import ContextVar
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 from likewise_server.errors import InvalidArgument, ResourceExhausted, show, suggest
 
@@ -11,7 +13,7 @@ _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _CEILINGS = {"message_bytes": 2**31 - 1, "calls_in_flight": 4096, "watchers": 4096, "depth": 200}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Limits:
     message_bytes: int = 256 << 20
     k: int = 1_000_000
@@ -42,18 +44,17 @@ class Limits:
         )
 
     @contextmanager
-    def at_defaults(self) -> Iterator[None]:
-        """For the server's own work before it serves."""
-        configured = dict(vars(self))
-        vars(self).update(vars(Limits()))
+    def in_force(self) -> Iterator[None]:
+        """Makes these the `current_limits` of the thread or task, for the length of the block."""
+        token = limits_in_force.set(self)
         try:
             yield
         finally:
-            vars(self).update(configured)
+            limits_in_force.reset(token)
 
-    def configure(self, settings: Iterable[str]) -> None:
+    def changed(self, settings: Iterable[str]) -> Self:
         """Takes settings such as "k=500" and "memory_bytes=8G,profiles=10"."""
-        names = [field.name for field in fields(self)]
+        names, changes = [field.name for field in fields(self)], {}
         for setting in (part for each in settings for part in each.split(",")):
             name, _, text = (word.strip() for word in setting.partition("="))
             if name not in names:
@@ -66,8 +67,11 @@ class Limits:
                     f"The limit {name} is a whole number from 1 to {most:,}, as in {name}=100 or "
                     f"{name}=2K, not {show(text)}."
                 )
-            setattr(self, name, int(digits) * unit)
+            changes[name] = int(digits) * unit
+        return replace(self, **changes)
 
 
-# A process is one server, and this is set before it serves.
-LIMITS = Limits()
+limits_in_force: ContextVar[Limits] = ContextVar("limits", default=Limits())  # noqa: B039 (it is frozen)
+
+# The limits of the service whose call or background task is running; outside one, the defaults.
+current_limits = limits_in_force.get

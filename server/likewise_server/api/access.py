@@ -20,7 +20,7 @@ from likewise_server.errors import (
     Unauthenticated,
     show,
 )
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 log = structlog.get_logger()
 
@@ -58,7 +58,7 @@ class _Allowance:
     def take(self) -> bool:
         with self._lock:
             now = time.monotonic()
-            full_at = max(self._full_at, now) + 1 / LIMITS.calls_a_second
+            full_at = max(self._full_at, now) + 1 / current_limits().calls_a_second
             if full_at > now + 1:
                 return False
             self._full_at = full_at
@@ -123,7 +123,9 @@ class Tokens:
         if found is None:
             raise Unauthenticated("The token is not one of this server's.")
         if found.allowance and not found.allowance.take():
-            raise LIMITS.refusal("calls_a_second", f"The token {show(found.name)} calls too often")
+            raise current_limits().refusal(
+                "calls_a_second", f"The token {show(found.name)} calls too often"
+            )
         return found
 
     def refresh(self) -> None:

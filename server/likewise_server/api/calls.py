@@ -21,7 +21,7 @@ from likewise_server.api.access import ANYONE, NOBODY, ROLES, Tokens, caller
 from likewise_server.api.freshness import HEADER, Freshness
 from likewise_server.api.statuses import Failure, failure_of
 from likewise_server.deadlines import caller_waits
-from likewise_server.limits import LIMITS
+from likewise_server.limits import Limits, current_limits, limits_in_force
 
 log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ class _Gate:
 
     def __enter__(self) -> None:
         with self._lock:
-            LIMITS.check(self._limit, self.inside + 1, self._what)
+            current_limits().check(self._limit, self.inside + 1, self._what)
             self.inside += 1
 
     def __exit__(self, *_: object) -> None:
@@ -67,7 +67,9 @@ class Call:
         metrics: CallMetrics,
         tokens: Tokens | None,
         freshness: Freshness,
+        limits: Limits,
     ) -> None:
+        self._limits = limits
         self.name, self._method, self._freshness = name, method, freshness
         self._gate, self._tokens, self._calls = gate, tokens, metrics.calls
         self._successes = metrics.calls.labels(name, "OK")
@@ -82,6 +84,7 @@ class Call:
         started = time.perf_counter()
         try:
             caller_waits.set(is_awaited)
+            limits_in_force.set(self._limits)
             self.identify(headers)
             with self._gate:
                 yield
@@ -125,7 +128,11 @@ class Call:
 
 
 def calls_of(
-    adapters: Sequence[object], metrics: CallMetrics, tokens: Tokens | None, freshness: Freshness
+    adapters: Sequence[object],
+    metrics: CallMetrics,
+    tokens: Tokens | None,
+    freshness: Freshness,
+    limits: Limits,
 ) -> dict[str, Call]:
     """Each call, carried out by the adapter that has a method of its name."""
     ordinary = _Gate("calls_in_flight", "This would be call {} at once")
@@ -135,5 +142,5 @@ def calls_of(
     for name in ROLES:
         (method,) = (getattr(adapter, name) for adapter in adapters if hasattr(adapter, name))
         gate = watchers if name == "WatchModels" else ordinary
-        calls[name] = Call(name, method, gate, metrics, tokens, freshness)
+        calls[name] = Call(name, method, gate, metrics, tokens, freshness, limits)
     return calls

@@ -11,7 +11,7 @@ from likewise.v1 import cases_pb2 as pb
 from likewise_server.cases.batches import OMITTED, Batch, Values, as_list, batch_of, length
 from likewise_server.cases.scalars import date_text, parse_time
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 _PLAIN = {"number", "integer", "text", "boolean"}
 
@@ -23,9 +23,9 @@ def read_json(text: str, field: str) -> Any:
     except ValueError as error:
         raise InvalidArgument(f"{field} is not valid JSON: {error}.", field) from None
     except RecursionError:
-        raise LIMITS.refusal("depth", f"{field} is nested very deeply") from None
-    if text.count("[") + text.count("{") > LIMITS.depth:
-        LIMITS.check("depth", _depth(value), f"{field} is nested {{}} deep")
+        raise current_limits().refusal("depth", f"{field} is nested very deeply") from None
+    if text.count("[") + text.count("{") > current_limits().depth:
+        current_limits().check("depth", _depth(value), f"{field} is nested {{}} deep")
     if "\\ud" in text or "\\uD" in text:
         try:
             json.dumps(value, ensure_ascii=False).encode()

@@ -14,7 +14,7 @@ from likewise_server.cases.structures import unpack_location
 from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import AttributeType, coordinate_columns
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 # Python values with None for missing, or an int64 or float64 array with NaN for missing.
 Values = list[Any] | NDArray[Any]
@@ -105,8 +105,8 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
             cells[len(pools)], tags[len(pools)], pool = column
             pools.append(pool)
     for name, strings in zip((schema.id_column, *names), (ids, *pools), strict=True):
-        if len(strings.data) > LIMITS.value_bytes:
-            LIMITS.check(
+        if len(strings.data) > current_limits().value_bytes:
+            current_limits().check(
                 "value_bytes",
                 np.diff(strings.offsets).max(),
                 "A value has {} bytes in " + show(name),

@@ -18,7 +18,7 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import TYPES, AttributeType
 from likewise_server.errors import InvalidArgument, listing, show, suggest
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 Filter = Callable[[Table], Bools]
 _Test = Callable[[Column], Bools]
@@ -227,7 +227,7 @@ def _negated(part: Callable[[Any], Bools]) -> Callable[[Any], Bools]:
 
 
 def _check_depth(depth: int) -> None:
-    LIMITS.check("filter_depth", depth, "The filter is nested {} or more deep")
+    current_limits().check("filter_depth", depth, "The filter is nested {} or more deep")
 
 
 def _invalid(reason: str) -> InvalidArgument:

@@ -13,7 +13,7 @@ from likewise_server.cases.schema import Schema, check_attribute_name
 from likewise_server.cases.structures import is_graph, is_location
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, show, suggest
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 _WORDS_IN_PROSE = 4
 _TYPE_OF: dict[type, str] = {
@@ -30,7 +30,7 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
     """The whole schema of a case base whose first write is `batches`."""
     columns = list(dict.fromkeys(name for batch in batches for name in batch))
     count = len({*columns, *declared.attributes} - {declared.id or _id_column(columns)})
-    LIMITS.check(
+    current_limits().check(
         "attributes", max(count, len(declared.measures)), "There are {} attributes or measures"
     )
     id_column = declared.id or _id_column(columns)
@@ -72,7 +72,9 @@ def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
             first = next(_present([batch[name] for batch in batches if name in batch]), None)
             if isinstance(first, list) and first:
                 lengths[name] = len(first)
-    LIMITS.check("vector_length", max(lengths.values(), default=0), "A vector has {} numbers")
+    current_limits().check(
+        "vector_length", max(lengths.values(), default=0), "A vector has {} numbers"
+    )
     if (attributes, lengths) == (schema.attributes, schema.lengths):
         return schema
     return schema.replace(attributes=attributes, lengths=lengths)

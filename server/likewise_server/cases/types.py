@@ -8,7 +8,7 @@ from typing import Any
 
 from likewise_server.cases import cells as tag
 from likewise_server.cases import scalars, structures
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 UNKNOWN = "unknown"
 LABELS = ("category", "ordinal", "text")
@@ -30,7 +30,7 @@ class AttributeType:
         """What a measure sees of a value that is not missing."""
         kind, payload = self.encode(value)
         if self.unpack is not None:
-            LIMITS.check("value_bytes", len(payload), "A value has {} bytes")
+            current_limits().check("value_bytes", len(payload), "A value has {} bytes")
             return self.unpack(payload)
         return payload / 1e6 if kind >= tag.FIRST_TIME else float(payload)
 

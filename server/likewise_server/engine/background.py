@@ -1,4 +1,4 @@
-"""A thread that does a chore whenever the state has changed."""
+"""A thread that does a task whenever the state has changed."""
 
 import threading
 from collections.abc import Callable
@@ -7,25 +7,25 @@ import structlog
 
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import Unavailable
+from likewise_server.limits import Limits
 from likewise_server.store.log import Head
 
 log = structlog.get_logger()
 
 
 class Background:
-    """Runs `chore` a short `pause` after a change, and again for as long as it returns True.
+    """Runs `task` a short `pause` after a change, and again for as long as it returns True.
 
     The pause gathers a burst of changes into one run, but a steady stream cannot put it off.
     """
 
-    def __init__(
-        self, name: str, journal: Journal, pause: float, chore: Callable[[], bool]
-    ) -> None:
-        self._journal, self._pause, self._chore = journal, pause, chore
+    def __init__(self, name: str, journal: Journal, pause: float, task: Callable[[], bool]) -> None:
+        self._name, self._journal, self._pause, self._task = name, journal, pause, task
         self.stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
-    def start(self) -> None:
+    def start(self, limits: Limits) -> None:
+        run = limits.in_force()(self._run)
+        self._thread = threading.Thread(target=run, name=self._name, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -41,9 +41,9 @@ class Background:
                 return
             seen = self._journal.state.head
             try:
-                again = self._chore()
+                again = self._task()
             except Unavailable:  # the store has logged why
                 again = not self.stopping.wait(0.5)
             except Exception:
-                log.exception("background work failed", task=self._thread.name)
+                log.exception("background work failed", task=self._name)
                 again = not self.stopping.wait(5)

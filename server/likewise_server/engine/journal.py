@@ -12,7 +12,7 @@ from likewise_server import deadlines
 from likewise_server.engine.records import apply
 from likewise_server.engine.state import State
 from likewise_server.errors import InvalidArgument
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 from likewise_server.search.cases import Cases
 from likewise_server.store.log import Head, Record, Staged
 from likewise_server.store.store import Store
@@ -156,4 +156,4 @@ def _check_profiles(state: State, records: Sequence[Record]) -> None:
     """Any record about a new profile creates it."""
     for uid, profile in {record.stream for record in records}:
         if (base := state.by_uid.get(uid)) and profile and profile not in base.profiles:
-            LIMITS.check("profiles", len(base.profiles) + 1, "This would be profile {}")
+            current_limits().check("profiles", len(base.profiles) + 1, "This would be profile {}")

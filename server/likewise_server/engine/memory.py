@@ -11,13 +11,13 @@ from pathlib import Path
 import psutil
 
 from likewise_server import deadlines
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 _NEGLIGIBLE_BYTES = 64 << 20
 
-_peaks: list[int] = []  # what each chore under way will take the process to
+_peaks: list[int] = []  # what each task under way will take the process to
 _reserving = threading.Lock()
 
 
@@ -36,25 +36,25 @@ def release_freed() -> None:
 
 
 def check_room(more: int = 0) -> None:
-    """Waits for chores that hold the room, since they give it back."""
-    if LIMITS.memory_bytes:
-        while _peaks and _expected() + more > LIMITS.memory_bytes:
+    """Waits for tasks that hold the room, since they give it back."""
+    if current_limits().memory_bytes:
+        while _peaks and _expected() + more > current_limits().memory_bytes:
             deadlines.check()
             time.sleep(0.1)
-        LIMITS.check(
+        current_limits().check(
             "memory_bytes", _expected() + more, "The write would take the server to {} bytes"
         )
 
 
 @contextmanager
-def room_for_chore(size: int) -> Iterator[bool]:
-    """True if so many more bytes fit. Until the chore ends, other work counts them as taken."""
-    if size < _NEGLIGIBLE_BYTES or not LIMITS.memory_bytes:
+def room_for_task(size: int) -> Iterator[bool]:
+    """True if so many more bytes fit. Until the task ends, other work counts them as taken."""
+    if size < _NEGLIGIBLE_BYTES or not current_limits().memory_bytes:
         yield True
         return
     with _reserving:
         peak = _expected() + size
-        if fits := peak <= LIMITS.memory_bytes:
+        if fits := peak <= current_limits().memory_bytes:
             _peaks.append(peak)
     try:
         yield fits

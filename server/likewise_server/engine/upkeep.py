@@ -1,11 +1,11 @@
-"""Background chores: merging segments in memory, and cutting the log on disk."""
+"""Background tasks: merging segments in memory, and cutting the log on disk."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
-from likewise_server.engine.memory import release_freed, room_for_chore
+from likewise_server.engine.memory import release_freed, room_for_task
 from likewise_server.engine.state import CaseBase, Profile, State
 from likewise_server.search.merging import due_for_merge, merged
 from likewise_server.search.segment import Segment
@@ -79,7 +79,7 @@ def _cut(store: Store, state: State, stream: Stream) -> bool:
 def _room_to_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractContextManager[bool]:
     """Indexing the live cases anew takes about twice their size for a while."""
     revision = base.cases.revision
-    return room_for_chore(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
+    return room_for_task(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
 
 
 def _outgrown(base: CaseBase, backlog: Backlog) -> bool:

@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha import reflection
 from likewise_server.api.calls import SERVICE, Call
 from likewise_server.api.grpc.handlers import service_handler
 from likewise_server.hosting.listening import Listening
-from likewise_server.limits import LIMITS
+from likewise_server.limits import Limits
 
 
 class GrpcPort:
@@ -19,13 +19,14 @@ class GrpcPort:
         listening: Listening,
         calls: Mapping[str, Call],
         threads: ThreadPoolExecutor,
+        limits: Limits,
         *,
         is_replica: bool,
         is_worker: bool,
     ) -> None:
         options = [
             ("grpc.so_reuseport", is_worker),  # else a second server would share a busy port
-            ("grpc.max_receive_message_length", LIMITS.message_bytes),
+            ("grpc.max_receive_message_length", limits.message_bytes),
             ("grpc.keepalive_time_ms", 60_000),  # so that a vanished client's call ends
             ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients do the same
             ("grpc.max_send_message_length", -1),

@@ -15,7 +15,6 @@ from prometheus_client.registry import Collector
 
 from likewise_server.api.access import Tokens
 from likewise_server.engine.state import CaseBase
-from likewise_server.limits import LIMITS
 from likewise_server.service.service import Service
 
 _BUCKETS = [step * 10.0**power for power in range(-4, 2) for step in (1, 2.5, 5)]
@@ -110,7 +109,9 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"likewise_{name}", text, value)
         yield CounterMetricFamily("likewise_worker_restarts", "Workers that were replaced.", 0)
         yield GaugeMetricFamily(
-            "likewise_memory_limit_bytes", "The limit memory_bytes.", LIMITS.memory_bytes
+            "likewise_memory_limit_bytes",
+            "The limit memory_bytes.",
+            self._service.limits.memory_bytes,
         )
         if self._tokens:
             self._tokens.refresh()

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, MutableSequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -27,7 +27,7 @@ from likewise_server.hosting.grpc_port import GrpcPort
 from likewise_server.hosting.http_port import HttpPort
 from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.metrics import Metrics
-from likewise_server.limits import LIMITS
+from likewise_server.limits import Limits
 from likewise_server.service.service import Service
 from likewise_server.store.opening import Location
 
@@ -44,6 +44,7 @@ class Setup:
     listening: Listening
     training_timeout: float
     log_level: str
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Server:
         self._started, self._draining = threading.Event(), threading.Event()
 
     def __enter__(self) -> Self:
-        listening, workers = self._setup.listening, self._workers
+        listening, limits, workers = self._setup.listening, self._setup.limits, self._workers
         if not workers:
             listening.check()
         tokens = Tokens(listening.tokens) if listening.tokens else None
@@ -75,7 +76,7 @@ class Server:
             if not workers:  # a worker leaves the port to those that are ready
                 self._http.start()
             self.service = service = Service(
-                self._setup.store, self._setup.training_timeout, is_worker=bool(workers)
+                self._setup.store, self._setup.training_timeout, limits, is_worker=bool(workers)
             )
             opened.callback(service.close)
             if workers:
@@ -83,13 +84,18 @@ class Server:
             self.metrics = Metrics(service, tokens)
             self._http.scrape = workers.scrape if workers else self.metrics.scrape
             freshness = Freshness(service.journal, workers.revisions if workers else ())
-            self._calls = calls_of(self._adapters(), self.metrics, tokens, freshness)
+            self._calls = calls_of(self._adapters(), self.metrics, tokens, freshness, limits)
             # The ports stop while calls still run, so wait for them before the store closes.
-            most = LIMITS.calls_in_flight + LIMITS.watchers + _SPARE_THREADS
+            most = limits.calls_in_flight + limits.watchers + _SPARE_THREADS
             self._threads = opened.enter_context(ThreadPoolExecutor(most, "call"))
             is_shared = service.journal.store.is_shared
             self._grpc = GrpcPort(
-                listening, self._calls, self._threads, is_replica=is_shared, is_worker=bool(workers)
+                listening,
+                self._calls,
+                self._threads,
+                limits,
+                is_replica=is_shared,
+                is_worker=bool(workers),
             )
             opened.callback(self._drain)
             self.listening = listening.on(self._grpc.port, listener.getsockname()[1])
@@ -97,7 +103,7 @@ class Server:
         return self
 
     def start(self) -> None:
-        # A query waits this long for the GIL behind a write or a chore; the default is 5 ms.
+        # A query waits this long for the GIL behind a write or a task; the default is 5 ms.
         sys.setswitchinterval(0.0005)
         gc.freeze()  # so that no collection walks all that the imports made
         self._grpc.start()

@@ -68,7 +68,8 @@ class Supervisor:
     @cached_property
     def service(self) -> Service:
         """For importing files before the workers start."""
-        service = Service(self._setup.store, self._setup.training_timeout, is_worker=True)
+        setup = self._setup
+        service = Service(setup.store, setup.training_timeout, setup.limits, is_worker=True)
         self._opened.callback(self._close_service)
         return service
 
@@ -95,7 +96,9 @@ class Supervisor:
             release_freed()
 
     def _start_worker(self, place: int) -> Worker:
-        setup = replace(self._setup, listening=self.listening)
+        limits = self._setup.limits
+        share = replace(limits, memory_bytes=limits.memory_bytes // self._count)
+        setup = replace(self._setup, listening=self.listening, limits=share)
         self._workers[place] = Worker(setup, self._listener, self._revisions, place)
         return self._workers[place]
 

@@ -5,7 +5,6 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -14,7 +13,6 @@ from prometheus_client.core import Metric
 from likewise_server.errors import Error, Unavailable
 from likewise_server.hosting.logs import configure_logging
 from likewise_server.hosting.server import Server, Setup, Workers
-from likewise_server.limits import LIMITS, Limits
 from likewise_server.processes import CONTEXT, spawn
 
 _REPORT_SECONDS = 2
@@ -25,10 +23,9 @@ class Worker:
 
     def __init__(self, setup: Setup, listener: socket.socket, revisions: Any, place: int) -> None:
         (self._orders, orders), (self._requests, requests) = CONTEXT.Pipe(), CONTEXT.Pipe()
-        limits = replace(LIMITS, memory_bytes=LIMITS.memory_bytes // len(revisions))
         with orders, requests:
             shared = listener, revisions, place, orders, requests
-            self._process = spawn(_work, setup, limits, *shared, has_children=True)
+            self._process = spawn(_work, setup, *shared, has_children=True)
         self.pid, self.is_serving, self._owes_report = self._process.pid, False, False
 
     def await_loading(self) -> None:
@@ -73,7 +70,6 @@ class Worker:
 
 def _work(
     setup: Setup,
-    limits: Limits,
     listener: socket.socket,
     revisions: Any,
     place: int,
@@ -81,7 +77,6 @@ def _work(
     requests: Connection,
 ) -> None:
     configure_logging(setup.log_level)
-    vars(LIMITS).update(vars(limits))
     asking, stopping = threading.Lock(), threading.Event()
 
     def scrape() -> bytes:

@@ -146,12 +146,14 @@ def _in_runs(measure: Measure, count: int, compute: Callable[[slice], Any]) -> F
 
 @contextmanager
 def _blamed(measure: Measure) -> Iterator[None]:
-    """A plug-in's failure ends one request, and names the plug-in."""
+    """A plug-in's failure ends one request, and names the plug-in. A built-in's is our bug."""
     try:
         yield
     except (Error, MemoryError):
         raise
     except Exception as error:
+        if type(measure).__module__.startswith(f"{__package__}."):
+            raise
         raise FailedPrecondition(
             f"The measure {show(measure.kind)} on {show(measure.attributes[0])} failed: "
             f"{type(error).__name__}: {error}"

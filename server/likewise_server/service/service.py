@@ -9,6 +9,7 @@ from likewise_server.engine import upkeep
 from likewise_server.engine.background import Background
 from likewise_server.engine.follower import Follower
 from likewise_server.engine.journal import Journal
+from likewise_server.limits import Limits
 from likewise_server.measures.installed import load_plugins
 from likewise_server.service.admin.warmup import warm_up
 from likewise_server.service.training.questions import QuestionSelector
@@ -24,8 +25,14 @@ _MOST_LAG_SECONDS = 5
 
 class Service:
     def __init__(
-        self, location: Location, training_timeout: float, *, is_worker: bool = False
+        self,
+        location: Location,
+        training_timeout: float,
+        limits: Limits,
+        *,
+        is_worker: bool = False,
     ) -> None:
+        self.limits = limits
         with ExitStack() as running:
             store = open_store(location, is_worker=is_worker)
             running.callback(store.close)
@@ -46,18 +53,18 @@ class Service:
             training_sets = TrainingSets()
             self.question_selector = QuestionSelector(training_sets)
             self.trainer = Trainer(journal, training_sets, process)
-            chores = [
+            tasks = [
                 self.trainer.background,
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
                 Background("checkpoint", journal, 1.0, partial(upkeep.cut_log, journal)),
             ]
-            for chore in chores:
-                chore.start()
-                running.callback(chore.stop)
+            for task in tasks:
+                task.start(limits)
+                running.callback(task.stop)
             # Closing goes in reverse: no new round starts, and one under way is not waited for.
             running.callback(process.close)
-            for chore in chores:
-                running.callback(chore.stopping.set)
+            for task in tasks:
+                running.callback(task.stopping.set)
             self._running = running.pop_all()
 
     def close(self) -> None:

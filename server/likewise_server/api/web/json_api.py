@@ -22,7 +22,7 @@ from likewise_server.api.web.replies import error_reply, json_reply
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
 from likewise_server.api.web.uploads import Upload
 from likewise_server.errors import DeadlineExceeded, InvalidArgument, Unavailable
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 
 _CLOSED = "The server is starting or stopping."
 _SILENT_SECONDS = 30  # after which a body that has stopped coming gives up its place
@@ -104,7 +104,7 @@ async def _read_upload(call: Call, request: Request) -> _Work:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InvalidArgument(advice, "file")
     parser = MultiPartParser(
-        request.headers, _body(request), max_files=1, max_part_size=LIMITS.value_bytes
+        request.headers, _body(request), max_files=1, max_part_size=current_limits().value_bytes
     )
     try:
         form = await parser.parse()
@@ -126,7 +126,7 @@ async def _read_upload(call: Call, request: Request) -> _Work:
 
 async def _body(request: Request) -> AsyncGenerator[bytes, None]:
     what = "The request has {} or more bytes"
-    LIMITS.check("message_bytes", int(request.headers.get("content-length", 0)), what)
+    current_limits().check("message_bytes", int(request.headers.get("content-length", 0)), what)
     size, chunks = 0, request.stream()
     try:
         while True:
@@ -135,7 +135,7 @@ async def _body(request: Request) -> AsyncGenerator[bytes, None]:
             if chunk is None:
                 return
             size += len(chunk)
-            LIMITS.check("message_bytes", size, what)
+            current_limits().check("message_bytes", size, what)
             yield chunk
     except ClientDisconnect:
         raise ConnectionAbortedError from None

@@ -15,7 +15,7 @@ from likewise_server.cli.files import case_files, served_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal.output import command_line, say, say_json
 from likewise_server.files.settings import AUTOMATIC, Settings
-from likewise_server.limits import LIMITS
+from likewise_server.limits import Limits
 
 if TYPE_CHECKING:
     from likewise_server.hosting.listening import Listening
@@ -143,13 +143,13 @@ def serve(
         from likewise_server.hosting.supervisor import Supervisor
 
         configure_logging(log_level.value)
-        LIMITS.configure([f"memory_bytes={usable_memory()}", *(limit or [])])
+        limits = Limits(memory_bytes=usable_memory()).changed(limit or [])
         names = tuple(",".join(allow_host or []).replace(",", " ").split())
         listening = Listening(
             host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca, names
         )
         location = options.location(context, data, store)
-        setup = Setup(location, listening, training_timeout, log_level.value)
+        setup = Setup(location, listening, training_timeout, log_level.value, limits)
         with Server(setup) if workers == 1 else Supervisor(setup, workers) as server:
             addresses = server.listening.addresses
             for case_base, path in paths.items():

@@ -47,7 +47,8 @@ class ServedFile:
         )  # a pipe is read once
         base = service.journal.state.by_name.get(name)
         if base is None:
-            self._import(service, origin)
+            with service.limits.in_force():
+                self._import(service, origin)
         elif not origin:
             note(
                 f"Case base {show(name)} exists, so {label(path)} is not read. "

@@ -6,7 +6,6 @@ from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.learning import training
-from likewise_server.limits import LIMITS
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.local import paired_distances
 from likewise_server.models.distance import Distance
@@ -29,9 +28,8 @@ _SAMPLES = {
 
 
 def warm_up() -> None:
-    with LIMITS.at_defaults():
-        _search()
-        warm_up_all_but_search()
+    _search()
+    warm_up_all_but_search()
 
 
 def warm_up_all_but_search() -> None:

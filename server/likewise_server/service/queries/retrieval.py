@@ -12,7 +12,7 @@ import numpy as np
 from likewise_server import deadlines
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
 from likewise_server.search.cases import Cases
@@ -73,8 +73,8 @@ def retrieve(
     options: Options,
 ) -> Hits:
     k, radius = _limits(options)
-    LIMITS.check("k", k or 0, "k is {}")
-    LIMITS.check("batch_queries", len(queries), "The batch has {} queries")
+    current_limits().check("k", k or 0, "k is {}")
+    current_limits().check("batch_queries", len(queries), "The batch has {} queries")
     if not base.fits:
         return Hits(0, [0] * len(queries), [False] * len(queries))
     version = base.version(options.profile, options.model)
@@ -107,7 +107,7 @@ def _directly(
     """None if the queries need more than the short way does, or one of them is at fault."""
     if (
         distance.plain is None
-        or k * len(queries) > LIMITS.reply_hits
+        or k * len(queries) > current_limits().reply_hits
         or any(q.like is not None for q in queries)
     ):
         return None
@@ -154,17 +154,17 @@ def _one_by_one(
             raise InvalidArgument(f"{place}{error}", error.field) from None
         # One hit more than a range returns tells whether it was cut short.
         positions, distances = search.nearest(
-            distance, parts, k or LIMITS.range_hits + 1, radius, left_out, options.exact
+            distance, parts, k or current_limits().range_hits + 1, radius, left_out, options.exact
         )
         if not options.exact:
             hits.approximate |= any(p.weight and isinstance(p.measure, OnVectors) for p in parts)
-        hits.truncated.append(k is None and len(positions) > LIMITS.range_hits)
+        hits.truncated.append(k is None and len(positions) > current_limits().range_hits)
         if hits.truncated[-1]:
             positions, distances = positions[:-1], distances[:-1]
         found.append(Neighbours(positions, distances))
         hits.counts.append(len(positions))
         total += len(positions)
-        LIMITS.check("reply_hits", total, "The reply would have {} or more hits")
+        current_limits().check("reply_hits", total, "The reply would have {} or more hits")
         if options.explain:
             hits.explanations += _explained(distance, parts, values, base.cases, found[-1])
     return found

@@ -17,7 +17,7 @@ from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State, checked_name
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 from likewise_server.service.writes import fitting
 from likewise_server.store.log import Record
 
@@ -42,7 +42,7 @@ def create(
     def target(state: State) -> CaseBase:
         if name in state.by_name:
             raise AlreadyExists(f"There is already a case base {show(name)}.", "case_base")
-        LIMITS.check("case_bases", len(state.by_name) + 1, "This would be case base {}")
+        current_limits().check("case_bases", len(state.by_name) + 1, "This would be case base {}")
         return base
 
     return _write(journal, request, base, target, batches, False)

@@ -13,7 +13,7 @@ from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, show
-from likewise_server.limits import LIMITS
+from likewise_server.limits import current_limits
 from likewise_server.service.queries import reads
 
 
@@ -100,7 +100,7 @@ def _check(statement: Statement) -> None:
         raise InvalidArgument(f"the chosen case {show(statement.answer)} is not among those shown.")
     if kind == "ranking" and len(cases) < 2:
         raise InvalidArgument("a ranking needs at least two cases.")
-    LIMITS.check("item_cases", len(cases), f"the {kind} has {{}} cases")
+    current_limits().check("item_cases", len(cases), f"the {kind} has {{}} cases")
     if len(set(cases)) < len(cases):
         repeated = next(case for case in cases if cases.count(case) > 1)
         raise InvalidArgument(f"the {kind} has the case {show(repeated)} twice.")
