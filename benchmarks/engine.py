@@ -58,7 +58,8 @@ class _Contest:
         for query in self.queries:
             weights = self.random.dirichlet([0.3] * count) if skewed else self.random.random(count)
             names = self.random.permutation(list(query))[:attributes]
-            jobs.append((self.engine.weighted(weights), {name: query[name] for name in names}))
+            asked = {name: query[name] for name in names}
+            jobs.append((self.engine.weighted(weights, asked), asked))
         for job in jobs[:_CHECKED]:
             if self.engine.rows(self.engine.nearest(*job)) != self.scan(job):
                 raise SystemExit(f"{self.name}: the engine and a float64 scan differ on {job[1]}")

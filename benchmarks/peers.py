@@ -51,7 +51,7 @@ def numpy_scan(columns: dict[str, np.ndarray]) -> Callable[..., list[int]]:
     def scan(job: Job, passing: np.ndarray | None = None) -> list[int]:
         distance, query = job
         total = np.zeros(len(next(iter(columns.values()))))
-        for _, name, measure, value, weight in distance.parts(distance.schema.comparable(query)):
+        for _, name, measure, (value,), weight in distance.parts(distance.schema.comparable(query)):
             if name in coded:
                 codes, labels = coded[name]
                 total += weight * (codes != labels[value])
@@ -82,7 +82,7 @@ def duckdb_scan(columns: dict[str, np.ndarray]) -> Callable[[Job], list[int]]:
     def scan(job: Job) -> list[int]:
         distance, query = job
         terms, values = [], []
-        for _, name, measure, value, weight in distance.parts(distance.schema.comparable(query)):
+        for _, name, measure, (value,), weight in distance.parts(distance.schema.comparable(query)):
             local = (
                 f'("{name}" != ?)::DOUBLE'
                 if measure.unit is None

@@ -47,7 +47,9 @@ def run() -> Iterator[Row]:
 
 def _times(table: pd.DataFrame) -> dict[str, float]:
     engine, random, numbers = Engine(batch_of(table)), np.random.default_rng(0), as_numbers(table)
-    jobs = [(engine.weighted(random.random(table.shape[1])), q) for q in queries_near(table, 200)]
+    jobs = [
+        (engine.weighted(random.random(table.shape[1]), q), q) for q in queries_near(table, 200)
+    ]
     vectors = numbers[:100, None] + random.normal(0, 0.05, (100, 1, table.shape[1])).astype(
         np.float32
     )

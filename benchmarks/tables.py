@@ -12,8 +12,9 @@ from likewise_server.cases.filters import compile_filter
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.models.distance import Distance
-from likewise_server.search.cases import Cases
-from likewise_server.search.nearest import Neighbours, Search
+from likewise_server.search.index.cases import Cases
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Hits, Options, Query, Snapshot
 from likewise_server.service.writes.fitting import fit_measures, starting_model
 
 
@@ -72,10 +73,10 @@ class Engine:
         compared = {name for measure in self.measures.values() for name in measure.attributes}
         self.cases = Cases().written(table, 1, compared)
 
-    def weighted(self, weights: np.ndarray) -> Distance:
-        """With what a live model works out once, at its first query, already worked out."""
+    def weighted(self, weights: np.ndarray, query: Mapping[str, Any]) -> Distance:
+        """With what a live model works out once, at its first such query, already worked out."""
         distance = self.distance.with_weights(dict(zip(self.measures, weights, strict=True)))
-        _ = distance.plain
+        _ = distance.has_fixed_terms, distance.weights_for(self.schema.comparable(query))
         return distance
 
     def nearest(
@@ -85,13 +86,11 @@ class Engine:
         k: int = 10,
         exact: bool = True,
         where: Any = None,
-    ) -> Neighbours:
+    ) -> Hits:
         """All that a query costs, from checking its values to its hits."""
-        search = Search(self.cases, None if where is None else compile_filter(where, self.schema))
-        values = self.schema.comparable(query)
-        if direct := search.directly(distance, [values], k):
-            return direct[1]
-        return search.nearest(distance, distance.parts(values), k, exact=exact)
+        passes = None if where is None else compile_filter(where, self.schema)
+        options = Options(k=k, where=passes, exact=exact)
+        return search(Snapshot("", self.cases, distance), [Query(query)], options).hits
 
-    def rows(self, found: Neighbours) -> list[int]:
+    def rows(self, found: Hits) -> list[int]:
         return [int(case_id) for case_id in self.cases.select(found.positions).ids()]

@@ -12,10 +12,10 @@ from likewise_server.cases.schema import Schema
 from likewise_server.measures import vectors
 from likewise_server.measures.local import local_distances
 from likewise_server.models.distance import Distance
-from likewise_server.search.probe import Probe
-from likewise_server.search.segment import Segment
-from likewise_server.search.terms import local_lower_bounds, packed
-from likewise_server.search.tree import BLOCK, GROUP
+from likewise_server.search.executors.probe import Probe
+from likewise_server.search.index.segment import Segment
+from likewise_server.search.index.terms import local_lower_bounds, packed
+from likewise_server.search.index.tree import BLOCK, GROUP
 from likewise_server.service.writes.fitting import fit_measures, starting_model
 from support.random_measures import BOUNDED, schema_of, values_of
 
@@ -37,7 +37,9 @@ def test_no_case_is_nearer_than_its_node_s_lower_bound(sample):
         (part,) = parts = distance.parts(schema.comparable(values_of([sample], rng)))
         probe = Probe(segment, 1, np.zeros(0, bool), -1, schema, distance.model.form([0]), parts)
         records, parameters = packed(parts, probe.terms())
-        local = local_distances(part.measure, schema, part.query, [segment.table.column(sample)])
+        local = local_distances(
+            part.measure, schema, part.target.value, [segment.table.column(sample)]
+        )
         least = np.concatenate(
             [np.minimum.reduceat(local, range(0, COUNT, size)) for size in (BLOCK, BLOCK * GROUP)]
         )

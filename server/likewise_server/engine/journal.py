@@ -13,7 +13,7 @@ from likewise_server.engine.records import apply
 from likewise_server.engine.state import State
 from likewise_server.errors import InvalidArgument
 from likewise_server.limits import current_limits
-from likewise_server.search.cases import Cases
+from likewise_server.search.index.cases import Cases
 from likewise_server.store.log import Head, Record, Staged
 from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables

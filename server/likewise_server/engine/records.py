@@ -16,9 +16,9 @@ from likewise_server.engine.feedback_items import Item, items_from_json, items_t
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
-from likewise_server.search.cases import TAIL_ROWS, Cases
-from likewise_server.search.merging import merged
-from likewise_server.search.segment import Segment
+from likewise_server.search.index.cases import TAIL_ROWS, Cases
+from likewise_server.search.index.compaction import merged
+from likewise_server.search.index.segment import Segment
 from likewise_server.store.log import Head, Record, Stream
 
 # Records about the cases.

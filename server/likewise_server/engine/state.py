@@ -24,7 +24,8 @@ from likewise_server.measures.declared import Measures
 from likewise_server.measures.installed import Absent
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
-from likewise_server.search.cases import Cases
+from likewise_server.search.index.cases import Cases
+from likewise_server.search.request import Snapshot
 from likewise_server.store.log import Head
 
 DEFAULT_PROFILE = "default"
@@ -162,6 +163,9 @@ class CaseBase:
                 "model",
             )
         return version
+
+    def snapshot(self, version: Version) -> Snapshot:
+        return Snapshot(self.name, self.cases, self.distance(version))
 
     def distance(self, version: Version) -> Distance:
         known = self._distances.get(version.number)

@@ -7,8 +7,8 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.memory import release_freed, room_for_task
 from likewise_server.engine.state import CaseBase, Profile, State
-from likewise_server.search.merging import due_for_merge, merged
-from likewise_server.search.segment import Segment
+from likewise_server.search.index.compaction import due_for_merge, merged
+from likewise_server.search.index.segment import Segment
 from likewise_server.store.log import Backlog, Stream
 from likewise_server.store.store import Store
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.learning.constraints import Constraints
-from likewise_server.models.model import Gaps, Model
+from likewise_server.models.model import Gaps, Model, rescaled
 
 GROUPS = 5
 
@@ -72,10 +72,7 @@ class TrainingSet:
 
     def margins(self, model: Model) -> Floats:
         """How much farther the model puts each far pair than its near pair, as search would."""
-        used = ~np.isnan(self.far - self.near)
-        weights = used * np.array(model.weights)
-        weights = np.where(weights.any(axis=1, keepdims=True), weights, used)
-        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        weights = rescaled(np.array(model.weights), ~np.isnan(self.far - self.near))
         return model.margins(*self.gaps(), weights)
 
     def as_pairs(self) -> Pairs:

@@ -89,7 +89,7 @@ class Measure(Parameters):
         return None
 
     @property
-    def is_plain(self) -> bool:
+    def has_fixed_term(self) -> bool:
         """Whether its term is the same for all queries, but for having the query's own value."""
         return False
 

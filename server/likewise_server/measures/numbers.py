@@ -41,7 +41,7 @@ class Linear(_OnGaps):
             return np.abs(values - query) / self.divisor
 
     @property
-    def is_plain(self) -> bool:
+    def has_fixed_term(self) -> bool:
         return True
 
     def term(self, query: float, table: Table) -> terms.Term:
@@ -120,7 +120,7 @@ class Curve(_OnGaps):
             return curves.curve_distances(self._parameters, values - query, scales)
 
     @property
-    def is_plain(self) -> bool:
+    def has_fixed_term(self) -> bool:
         return not self.relative and self.ideal is None
 
     def term(self, query: float, table: Table) -> terms.Term:

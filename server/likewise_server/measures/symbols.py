@@ -37,7 +37,7 @@ class Equal(Measure):
         return np.array([a != b for a, b in zip(queries, values, strict=True)], float)
 
     @property
-    def is_plain(self) -> bool:
+    def has_fixed_term(self) -> bool:
         return not self.ignore_case
 
     def term(self, query: Any, table: Table) -> terms.Term | None:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,26 +15,22 @@ from likewise_server.errors import FailedPrecondition, InvalidArgument, listing,
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
-from likewise_server.models.forms import Form
+from likewise_server.measures.targets import Missing, Point, Target
 from likewise_server.models.mean import Mean
-from likewise_server.models.model import AGGREGATIONS, Gaps, Model, normalised
+from likewise_server.models.model import AGGREGATIONS, Gaps, Model, normalised, rescaled
 from likewise_server.models.scanned import Scanned
+
+_MOST_QUERY_SHAPES = 256
 
 
 class Part(NamedTuple):
-    """A measure that a query uses: the query's value for it, and its rescaled weight."""
+    """A measure that a query uses: what the query asks of it, and its rescaled weight."""
 
     place: int  # among the model's measures
     name: str
     measure: Measure
-    query: Any
+    target: Target
     weight: float
-
-
-class Plain(NamedTuple):
-    form: Form
-    weights: Floats
-    pooled: list[bool]
 
 
 @dataclass(frozen=True)
@@ -47,16 +44,13 @@ class Distance:
     factors: tuple[float, ...] = ()  # a request's boost
 
     @cached_property
-    def plain(self) -> "Plain | None":
-        """What the short way to the kernel needs, if this distance can take it."""
-        model, measures = self.model, self.measures.values()
-        if not measures or model.kind not in AGGREGATIONS or not all(m.is_plain for m in measures):
-            return None
-        types = [self.schema.types[measure.attributes[0]] for measure in measures]
-        if any(each.unpack not in (None, bytes.decode) for each in types):
-            return None
-        weights = np.array(model.weights) * (self.factors or 1)
-        return Plain(model.form([]), weights, [each.unpack is not None for each in types])
+    def has_fixed_terms(self) -> bool:
+        """Whether all queries have the same form and terms in the kernel, but for their values."""
+        return self.model.kind in AGGREGATIONS and all(
+            measure.has_fixed_term
+            and self.schema.types[measure.attributes[0]].unpack in (None, bytes.decode)
+            for measure in self.measures.values()
+        )
 
     def with_weights(self, weights: Mapping[str, float]) -> "Distance":
         """The weighted mean with those weights, and 0 for the measures left out."""
@@ -70,31 +64,47 @@ class Distance:
             )
         return replace(self, factors=normalised(self._by_measure(boost, "boost", default=1.0)))
 
-    def parts(self, query: Comparable) -> list[Part]:
-        """The measures for which the query has a value, with weights that sum to 1."""
-        used = [
-            (place, name, measure, value)
+    def parts(self, query: Comparable, missing_counts: bool = False) -> list[Part]:
+        """The measures for which the query has a value, or with `missing_counts` all of them."""
+        weights = self.weights_for(query, missing_counts).tolist()
+        return [
+            Part(place, name, measure, Missing() if value is None else Point(value), weights[place])
             for place, (name, measure) in enumerate(self.measures.items())
-            if (value := value_of(measure, query)) is not None
+            if (value := value_of(measure, query)) is not None or missing_counts
         ]
-        if not used:
-            raise self._nothing_compared(query)
-        weights = [self.model.weights[part[0]] for part in used]
-        if not any(weights) and not self.chosen:
-            weights = [1.0] * len(used)
-        if self.factors:
-            weights = [w * self.factors[part[0]] for w, part in zip(weights, used, strict=True)]
-        total = sum(weights)
-        if not total:
-            field = "boost" if self.factors else "weights"
-            names = listing(part[1] for part in used)
-            raise InvalidArgument(f"{field}: all that the query has would weigh 0: {names}.", field)
-        return [Part(*part, weight / total) for part, weight in zip(used, weights, strict=True)]
 
-    def every_part(self) -> list[Part]:
-        """For pairs of cases, which use all the measures and have no query."""
-        pairs = zip(self.measures.items(), self.model.weights, strict=True)
-        return [Part(place, *named, None, weight) for place, (named, weight) in enumerate(pairs)]
+    def weights_for(self, query: Comparable, missing_counts: bool = False) -> Floats:
+        """Each measure's weight in this query. Refuses a query that leaves nothing to compare."""
+        key = None if missing_counts else tuple(query)
+        weights = self._weights_by_attributes.get(key)
+        if weights is None:
+            if len(self._weights_by_attributes) >= _MOST_QUERY_SHAPES:
+                self._weights_by_attributes.clear()
+            weights = self._weights_by_attributes[key] = self._rescaled(query, missing_counts)
+        return weights
+
+    @cached_property
+    def _weights_by_attributes(self) -> dict[tuple[str, ...] | None, Floats]:
+        """An application asks for the same few sets of attributes again and again."""
+        return {}
+
+    def _rescaled(self, query: Comparable, missing_counts: bool) -> Floats:
+        has = [missing_counts or value_of(m, query) is not None for m in self.measures.values()]
+        if not any(has):
+            raise self._nothing_compared(query)
+        used, weights = np.array(has), np.array(self.model.weights)
+        if not self.chosen:
+            weights = rescaled(weights, used)
+        if self.chosen or self.factors:
+            weights = weights * (self.factors or 1)
+            if not weights[used].any():
+                field = "boost" if self.factors else "weights"
+                names = listing(compress(self.measures, has))
+                raise InvalidArgument(
+                    f"{field}: all that the query has would weigh 0: {names}.", field
+                )
+            weights = rescaled(weights, used)
+        return weights
 
     def totals(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
         if isinstance(self.model, Scanned):

@@ -13,7 +13,6 @@ from likewise_server.models.mean import Mean
 from likewise_server.models.model import Gaps, Model, model
 from likewise_server.models.scanned import Scanned
 
-CANDIDATES = 100
 _LEAST_SHARE = 0.25  # of the linear distance
 
 

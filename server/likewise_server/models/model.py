@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from likewise_server.arrays import Floats
+from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.models.forms import Form
@@ -87,6 +87,20 @@ def normalised(weights: Floats) -> tuple[float, ...]:
     elif weights.max() > 1e150:
         weights = weights / weights.max()
     return tuple((weights / weights.sum()).tolist())
+
+
+def rescaled(weights: Floats, used: Bools) -> Floats:
+    """The weights of the measures that a query uses, summing to 1; equal ones if all are 0.
+
+    `used` is [measure], or [query, measure].
+
+    >>> rescaled(np.array([0.6, 0.2, 0.2]), np.array([False, True, True]))
+    array([0. , 0.5, 0.5])
+    """
+    own = weights * used
+    own = np.where(own.any(axis=-1, keepdims=True), own, used)
+    totals = own.sum(axis=-1, keepdims=True)
+    return own / np.where(totals > 0, totals, 1)
 
 
 MODELS: dict[str, type[Model]] = {}

@@ -1,1 +1,1 @@
-"""The index, which does not depend on the model, and the compiled kernels that search it."""
+"""The index, which does not depend on the model, and `pipeline.search`, the one way to query it."""

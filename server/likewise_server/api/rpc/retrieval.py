@@ -15,8 +15,9 @@ from likewise_server.api.values import (
 )
 from likewise_server.cases.batches import OMITTED, as_list
 from likewise_server.errors import InvalidArgument
+from likewise_server.search.request import Contribution, Options, Query
 from likewise_server.service.queries.reads import as_rows
-from likewise_server.service.queries.retrieval import Contribution, Hits, Options, Query, retrieve
+from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
 from likewise_server.service.service import Service
 
 
@@ -27,21 +28,23 @@ class RetrievalCalls:
     def Retrieve(self, request: pb.RetrieveRequest) -> pb.RetrieveResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
-        hits = retrieve(base, [read_query(request)], _options(request))
+        found = retrieve(base, [read_query(request)], _with_fields(request))
         response = pb.RetrieveResponse(
-            model_version=hits.model_version,
-            approximate=hits.approximate,
-            truncated=hits.truncated[0],
+            model_version=found.model_version,
+            approximate=found.results.approximate,
+            truncated=found.results.truncated[0],
             revision=state.revision,
         )
         if request.columnar:
-            write_hit_columns(response.columns, hits)
+            write_hit_columns(response.columns, found)
             return response
-        for place, (case_id, distance) in enumerate(zip(hits.ids, hits.distances, strict=True)):
+        for place, (case_id, distance) in enumerate(
+            zip(found.ids, found.results.hits.distances.tolist(), strict=True)
+        ):
             hit = response.hits.add(id=case_id, distance=distance, similarity=max(0, 1 - distance))
-            write_values(hit.case, {name: values[place] for name, values in hits.cases.items()})
-            if hits.explanations:
-                _write_contributions(hit.explanation, hits.explanations[place])
+            write_values(hit.case, {name: values[place] for name, values in found.cases.items()})
+            if found.results.explanations:
+                _write_contributions(hit.explanation, found.results.explanations[place])
         return response
 
     def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> pb.BatchRetrieveResponse:
@@ -54,15 +57,15 @@ class RetrievalCalls:
         queries = [*map(read_query, request.queries), *map(Query, as_rows(columns))]
         state = self._journal.state
         base = state.case_base(request.case_base)
-        hits = retrieve(base, queries, _options(request))
+        found = retrieve(base, queries, _with_fields(request))
         response = pb.BatchRetrieveResponse(
-            hit_counts=hits.counts,
-            model_version=hits.model_version,
-            approximate=hits.approximate,
-            truncated=hits.truncated,
+            hit_counts=found.results.hits.counts.tolist(),
+            model_version=found.model_version,
+            approximate=found.results.approximate,
+            truncated=found.results.truncated,
             revision=state.revision,
         )
-        write_hit_columns(response.columns, hits)
+        write_hit_columns(response.columns, found)
         return response
 
 
@@ -70,30 +73,34 @@ def read_query(message: pb.Query | pb.RetrieveRequest | PredictRequest) -> Query
     return Query(read_values(message.query), message.like if message.HasField("like") else None)
 
 
-def read_options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest) -> Options:
+def read_retrieval(
+    request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest,
+    fields: list[str] | None = None,
+    exact: bool = True,
+) -> Retrieval:
     has = request.HasField
-    return Options(
+    options = Options(
         k=request.k if has("k") else None,
         radius=request.radius if has("radius") else None,
-        where=read_json(request.where, "where"),
         boost=dict(request.boost) if request.boost else None,
         weights=dict(request.weights.values) if has("weights") else None,
-        model=request.model if has("model") else None,
         explain=request.explain,
-        profile=request.profile,
+        exact=exact,
     )
+    where, model = read_json(request.where, "where"), request.model if has("model") else None
+    return Retrieval(options, where, request.profile, model, fields)
 
 
-def _options(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Options:
+def _with_fields(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Retrieval:
     fields = request.fields.names[:] if request.HasField("fields") else None
-    return read_options(request)._replace(fields=fields, exact=not request.approximate)
+    return read_retrieval(request, fields, exact=not request.approximate)
 
 
-def write_hit_columns(message: pb.HitColumns, hits: Hits) -> None:
-    message.ids.extend(hits.ids)
-    message.distances.extend(hits.distances)
-    write_columns(message.cases, hits.cases)
-    for explanation in hits.explanations:
+def write_hit_columns(message: pb.HitColumns, found: Retrieved) -> None:
+    message.ids.extend(found.ids)
+    message.distances.extend(found.results.hits.distances.tolist())
+    write_columns(message.cases, found.cases)
+    for explanation in found.results.explanations:
         _write_contributions(message.explanations.add().contributions, explanation)
 
 

@@ -1,7 +1,7 @@
 """The calls that put retrieval to use: prediction and clustering."""
 
 from likewise.v1 import reuse_pb2 as pb
-from likewise_server.api.rpc.retrieval import read_options, read_query, write_hit_columns
+from likewise_server.api.rpc.retrieval import read_query, read_retrieval, write_hit_columns
 from likewise_server.api.values import read_json, write_columns, write_value
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.prediction import predict
@@ -15,7 +15,7 @@ class ReuseCalls:
     def Predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
-        found = predict(base, read_query(request), read_options(request), request.method)
+        found = predict(base, read_query(request), read_retrieval(request), request.method)
         response = pb.PredictResponse(
             method=found.method,
             spread=found.spread,

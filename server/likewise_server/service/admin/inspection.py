@@ -17,6 +17,7 @@ from likewise_server.measures.installed import load_plugins
 from likewise_server.measures.local import distances_between, fitted
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.scales import Scaled
+from likewise_server.models.model import rescaled
 from likewise_server.service.writes.fitting import checked_measures, starting_model
 
 SAMPLED_CASES = 5000
@@ -182,7 +183,8 @@ def _shares(schema: Schema, measures: Measures, sample: Table) -> dict[str, floa
         local.append(distances_between(ready, schema, columns, firsts, seconds))
         used.append(np.all([column.present[firsts] for column in columns], axis=0))
     model = starting_model(schema, measures)
-    weights = np.column_stack(used) * model.weights  # what a query lacks is left out
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    weights = rescaled(
+        np.array(model.weights), np.column_stack(used) & (np.array(model.weights) > 0)
+    )
     parts = model.shares(np.column_stack(local) * (weights > 0), weights).mean(axis=0)
     return dict(zip(measures, (parts / (parts.sum() or 1)).tolist(), strict=True))

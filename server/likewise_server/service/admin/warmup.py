@@ -9,9 +9,10 @@ from likewise_server.learning import training
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.local import paired_distances
 from likewise_server.models.distance import Distance
-from likewise_server.search.cases import Cases
-from likewise_server.search.nearest import Search
-from likewise_server.search.tree import BLOCK, GROUP
+from likewise_server.search.index.cases import Cases
+from likewise_server.search.index.tree import BLOCK, GROUP
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.writes.fitting import fit_measures, starting_model
 
 _GRAPH = {"nodes": {"1": "a", "2": "b"}, "edges": [["1", "2"]]}
@@ -45,12 +46,10 @@ def _search() -> None:
     schema = infer(Schema(measures={"z": "levenshtein"}), [batch])
     table = encode(schema, [batch])
     measures = fit_measures(schema, table.column)
-    distance = Distance(schema, measures, starting_model(schema, measures))
-    parts = distance.parts({"x": 1.0, "y": "a", "z": "1"})
-    search = Search(Cases().written(table, 1, measures))
-    search.nearest(distance, parts, k=1)
-    plain = {"x": measures["x"]}
-    search.directly(Distance(schema, plain, starting_model(schema, plain)), [{"x": 1.0}], k=1)
+    cases, number = Cases().written(table, 1, measures), {"x": measures["x"]}
+    for each in (measures, number):  # one for each executor that has a kernel
+        snapshot = Snapshot("", cases, Distance(schema, each, starting_model(schema, each)))
+        search(snapshot, [Query({"x": 1.0, "y": "a", "z": "1"})], Options(k=1))
     table.ids.whole_numbers()
     table.ids.compared_with(b"1")
     table.ids.containing(b"1")

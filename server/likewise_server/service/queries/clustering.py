@@ -1,5 +1,6 @@
 """Groups cases under a model: k-medoids on a sample, then every case goes to its nearest medoid."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,16 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.learning.medoids import medoids
 from likewise_server.models.distance import Distance
-from likewise_server.search.scan import gaps_between
+from likewise_server.models.mean import Mean
+from likewise_server.search.index.cases import Cases
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.queries import reads
 
 MOST_CLUSTERS = 200
 _SAMPLE = 1000
 _SAMPLE_IF_SLOW = 200
-_RUN = 20_000  # pairs at a time
+_CHUNK = 2000  # cases at a time
 
 
 class Clusters(NamedTuple):
@@ -42,11 +46,15 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
     sample = np.random.default_rng(0).permutation(len(positions))[
         : _SAMPLE if quick else _SAMPLE_IF_SLOW
     ]
-    centres = sample[medoids(_matrix(base, distance, positions[sample], positions[sample]), count)]
+    if not distance.model.has_distance:
+        distance = replace(distance, model=Mean(weights=distance.model.weights))
+    sampled = _queries(base, positions[sample])
+    chosen = medoids(_matrix(base, distance, sampled, positions[sample]), count)
+    centres, queries = sample[chosen], [sampled[place] for place in chosen]
     labels, distances = np.empty(len(positions), np.int64), np.empty(len(positions))
-    for start in range(0, len(positions), _RUN):
-        run = slice(start, start + _RUN)
-        matrix = _matrix(base, distance, positions[centres], positions[run])
+    for start in range(0, len(positions), _CHUNK):
+        run = slice(start, start + _CHUNK)
+        matrix = _matrix(base, distance, queries, positions[run])
         labels[run], distances[run] = matrix.argmin(axis=0), matrix.min(axis=0)
     labels[centres] = np.arange(count)  # even if it has a twin among the other medoids
     sizes = np.bincount(labels)
@@ -61,17 +69,20 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
     )
 
 
-def _matrix(base: CaseBase, distance: Distance, queries: Ints, cases: Ints) -> Floats:
-    """Distances [query, case]. A value that either lacks counts as missing, so that a case with
-    few values does not look typical."""
-    both, step = base.cases.select(np.append(queries, cases)), max(_RUN * 5 // len(cases), 1)
-    matrix = np.empty((len(queries), len(cases)))
-    for start in range(0, len(queries), step):
-        deadlines.check()
-        rows = np.arange(start, min(start + step, len(queries)))
-        firsts, seconds = np.repeat(rows, len(cases)), np.tile(np.arange(len(cases)), len(rows))
-        gaps = gaps_between(
-            distance.schema, distance.measures, both, firsts, seconds + len(queries)
-        )
-        matrix[rows] = distance.totals(distance.every_part(), gaps).reshape(len(rows), -1)
+def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions: Ints) -> Floats:
+    """Distances [query, case], from a search of those cases alone.
+
+    A value that either lacks counts as missing, so that a case with few does not look typical.
+    """
+    deadlines.check()
+    cases = Cases().written(base.cases.select(positions).table(), 1, compared=())
+    options = Options(k=len(positions), missing_counts=True)
+    hits = search(Snapshot(base.name, cases, distance), queries, options).hits
+    matrix = np.empty((len(queries), len(positions)))
+    rows = np.repeat(np.arange(len(queries)), hits.counts)
+    matrix[rows, cases.select(hits.positions).created()] = hits.distances
     return matrix
+
+
+def _queries(base: CaseBase, positions: Ints) -> list[Query]:
+    return [*map(Query, reads.as_rows(reads.whole_cases(base, base.cases.select(positions))))]

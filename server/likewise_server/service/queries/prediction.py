@@ -7,20 +7,21 @@ import numpy as np
 
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
-from likewise_server.service.queries.retrieval import Hits, Options, Query, retrieve
+from likewise_server.search.request import Query
+from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
 
 METHODS = ("vote", "mean", "median", "nearest")
 
 
 class Prediction(NamedTuple):
     method: str
-    hits: Hits
+    hits: Retrieved
     value: Any = None  # None if no solved case matches
     shares: Sequence[tuple[Any, float]] = ()  # vote: each solution's, the greatest first
     spread: float | None = None  # mean: the weighted deviation; median: the median one
 
 
-def predict(base: CaseBase, query: Query, options: Options, method: str) -> Prediction:
+def predict(base: CaseBase, query: Query, retrieval: Retrieval, method: str) -> Prediction:
     solution = base.schema.solution
     if solution is None or not base.fits:
         raise FailedPrecondition(
@@ -36,8 +37,8 @@ def predict(base: CaseBase, query: Query, options: Options, method: str) -> Pred
             f"The {method} needs numbers, which {show(solution)} is not.", "method"
         )
     solved = {solution: {"$exists": True}}
-    where = solved if options.where is None else {"$and": [solved, options.where]}
-    hits = retrieve(base, [query], options._replace(where=where, fields=None))
+    where = solved if retrieval.where is None else {"$and": [solved, retrieval.where]}
+    hits = retrieve(base, [query], retrieval._replace(where=where, fields=None))
     values = hits.cases[solution]
     if not values:
         return Prediction(method, hits)
@@ -46,14 +47,14 @@ def predict(base: CaseBase, query: Query, options: Options, method: str) -> Pred
     if method == "vote":
         shares = _shares(values, [base.schema.types[solution].encode(v)[1] for v in values])
         return Prediction(method, hits, shares[0][0], shares)
-    numbers, distances = np.array(values, float), np.array(hits.distances)
+    numbers, distances = np.array(values, float), hits.results.hits.distances
     if method == "median":
         middle = float(np.median(numbers))
         return Prediction(method, hits, middle, spread=float(np.median(np.abs(numbers - middle))))
     weights = 1 / distances if distances.all() else distances == 0  # exact matches decide alone
     if (
-        options.weights is None
-        and not base.version(options.profile, options.model).model.has_distance
+        retrieval.options.weights is None
+        and not base.version(retrieval.profile, retrieval.model).model.has_distance
     ):
         weights = np.ones(len(numbers))
     mean = float(np.average(numbers, weights=weights))

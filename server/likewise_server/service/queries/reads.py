@@ -9,9 +9,8 @@ from likewise_server.arrays import Ints
 from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
 from likewise_server.engine.state import CaseBase
-from likewise_server.errors import NotFound, show
 from likewise_server.measures.declared import spelled_out
-from likewise_server.search.cases import Selection
+from likewise_server.search.index.cases import Selection
 
 Columns = dict[str, list[Any]]
 
@@ -46,11 +45,7 @@ def as_rows(columns: Columns) -> list[dict[str, Any]]:
 
 
 def positions_of(base: CaseBase, ids: Sequence[str], field: str) -> Ints:
-    """Where the cases are. All must exist."""
-    positions = base.cases.find(Strings.of([case_id.encode() for case_id in ids]))
-    for place in np.flatnonzero(positions < 0)[:1]:
-        raise NotFound(f"Case base {show(base.name)} has no case {show(ids[place])}.", field)
-    return positions
+    return base.cases.positions_of(ids, base.name, field)
 
 
 def get(base: CaseBase, ids: Sequence[str]) -> Columns:

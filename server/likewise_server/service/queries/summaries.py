@@ -10,7 +10,7 @@ import numpy as np
 from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.schema import Schema
 from likewise_server.engine.state import CaseBase
-from likewise_server.search.cases import Selection
+from likewise_server.search.index.cases import Selection
 
 _MOST_CASES = 5000
 _MOST_CELLS = 500_000

@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,11 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning.learner import LEARNERS, Asked
 from likewise_server.learning.questions import Question
-from likewise_server.measures.local import Comparable, local_distances, value_of
+from likewise_server.measures.targets import Missing
 from likewise_server.models.distance import Distance
-from likewise_server.search.nearest import Search
+from likewise_server.search.gaps import gaps_to
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.queries import reads
 from likewise_server.service.training.training_sets import TrainingSets
 
@@ -101,8 +104,8 @@ class _QuestionPool:
     def __init__(self, base: CaseBase, where: Any, history: _QuestionHistory) -> None:
         self._base, self._history = base, history
         passes = reads.filter_of(base, where)
-        self._positions, self._search = base.cases.matching(passes), Search(base.cases, passes)
-        self._queries: dict[int, Comparable] = {}
+        self._positions = base.cases.matching(passes)
+        self._where = cache(passes) if passes else None  # one question takes many searches
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -119,20 +122,20 @@ class _QuestionPool:
 
     def nearest(self, anchor: int, weights: Floats, count: int) -> Ints:
         base = self._base
-        distance = Distance(base.schema, base.fit.measures, base.fit.start.with_weights(weights))
+        (like,) = base.cases.select(np.array([anchor])).ids()
+        snapshot = Snapshot(base.name, base.cases, self._distance(weights))
         try:
-            parts = distance.parts(self._query(anchor))
+            results = search(snapshot, [Query({}, like)], Options(k=count, where=self._where))
         except InvalidArgument:  # a case with no compared value has no neighbours
             return np.zeros(0, np.int64)
-        return self._search.nearest(distance, parts, count, left_out=anchor).positions
+        return results.hits.positions
 
     def local(self, anchor: int, cases: Ints) -> Floats:
-        base, selection = self._base, self._base.cases.select(cases)
-        local = np.full((len(cases), len(base.fit.measures)), np.nan)
-        for place, measure in enumerate(base.fit.measures.values()):
-            if (query := value_of(measure, self._query(anchor))) is not None:
-                columns = [selection.column(attribute) for attribute in measure.attributes]
-                local[:, place] = local_distances(measure, base.schema, query, columns)
+        base, distance = self._base, self._distance(np.array(self._base.fit.start.weights))
+        (case,) = reads.as_rows(reads.whole_cases(base, base.cases.select(np.array([anchor]))))
+        parts = distance.parts(base.schema.comparable(case), missing_counts=True)
+        local = gaps_to(distance, parts, base.cases.select(cases)).local
+        local[:, [isinstance(part.target, Missing) for part in parts]] = np.nan
         return local
 
     def is_new(self, question: Question) -> bool:
@@ -143,9 +146,6 @@ class _QuestionPool:
         anchor, *others = self._base.cases.select(np.array(question)).ids()
         return anchor, frozenset(others)
 
-    def _query(self, anchor: int) -> Comparable:
-        if anchor not in self._queries:
-            selection = self._base.cases.select(np.array([anchor]))
-            (case,) = reads.as_rows(reads.whole_cases(self._base, selection))
-            self._queries[anchor] = self._base.schema.comparable(case)
-        return self._queries[anchor]
+    def _distance(self, weights: Floats) -> Distance:
+        fit = self._base.fit
+        return Distance(self._base.schema, fit.measures, fit.start.with_weights(weights))

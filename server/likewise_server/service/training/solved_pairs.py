@@ -6,7 +6,7 @@ from numpy.random import Generator
 from likewise_server.arrays import Floats, Ints
 from likewise_server.engine.state import CaseBase
 from likewise_server.learning.training_set import GROUPS, Pairs
-from likewise_server.search.scan import gaps_between
+from likewise_server.search.gaps import gaps_between
 
 _MOST_CASES = 5000
 _PAIRS = 20_000  # of each kind

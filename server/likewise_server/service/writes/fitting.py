@@ -17,7 +17,7 @@ from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
 from likewise_server.models.model import Model, declared_model, normalised
-from likewise_server.search.cases import Cases
+from likewise_server.search.index.cases import Cases
 from likewise_server.service.training.pruning import with_version
 from likewise_server.store.log import Record
 

@@ -20,15 +20,20 @@ from likewise_server.arrays import (
     compiled_step,
 )
 from likewise_server.models.forms import SUM, Form, combine
-from likewise_server.search.blocks import (
+from likewise_server.search.index.blocks import (
     add_other_terms,
     add_rough_terms,
     any_within,
     loosened,
     roughened,
 )
-from likewise_server.search.terms import SegmentArrays, Terms, local_distance, local_lower_bounds
-from likewise_server.search.tree import BLOCK, CLIP, GROUP, Tree
+from likewise_server.search.index.terms import (
+    SegmentArrays,
+    Terms,
+    local_distance,
+    local_lower_bounds,
+)
+from likewise_server.search.index.tree import BLOCK, CLIP, GROUP, Tree
 
 
 @compiled

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from likewise_server.search.cases import TAIL_ROWS, Cases
-from likewise_server.search.segment import Segment
+from likewise_server.search.index.cases import TAIL_ROWS, Cases
+from likewise_server.search.index.segment import Segment
 
 # A segment absorbs the later ones once they hold a 16th as many cases, so a case is copied about
 # 16 times for each 16-fold growth, and a million cases lie in about three segments.

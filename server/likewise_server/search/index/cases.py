@@ -13,7 +13,8 @@ from likewise_server.cases.cells import OMITTED
 from likewise_server.cases.filters import Filter
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
-from likewise_server.search.segment import NEVER, Segment
+from likewise_server.errors import NotFound, show
+from likewise_server.search.index.segment import NEVER, Segment
 
 # A write copies the tail while both together have at most this many rows.
 TAIL_ROWS = 1024
@@ -40,6 +41,13 @@ class Cases:
             rows = segment.table.ids.find_all(ids)
             found = (rows >= 0) & (segment.deleted_at[rows] > self.revision)
             positions[found] = rows[found] + start
+        return positions
+
+    def positions_of(self, ids: Sequence[str], case_base: str, field: str) -> Ints:
+        """Where the cases are. All must exist."""
+        positions = self.find(Strings.of([case_id.encode() for case_id in ids]))
+        for place in np.flatnonzero(positions < 0)[:1]:
+            raise NotFound(f"Case base {show(case_base)} has no case {show(ids[place])}.", field)
         return positions
 
     def matching(self, where: Filter | None = None) -> Ints:

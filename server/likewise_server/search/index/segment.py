@@ -8,8 +8,8 @@ import numpy as np
 
 from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.table import Table
-from likewise_server.search import tree
-from likewise_server.search.terms import SegmentArrays
+from likewise_server.search.index import tree
+from likewise_server.search.index.terms import SegmentArrays
 
 NEVER = np.iinfo(np.int64).max
 

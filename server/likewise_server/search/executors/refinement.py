@@ -10,14 +10,14 @@ import numpy as np
 
 from likewise_server.arrays import Floats, Ints
 from likewise_server.measures import terms as kinds
-from likewise_server.measures.local import local_distances
+from likewise_server.measures.targets import Point
 from likewise_server.measures.terms import Term
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Part
 from likewise_server.models.forms import combine
-from likewise_server.search import kernel
-from likewise_server.search.probe import Found, Probe
-from likewise_server.search.terms import packed
+from likewise_server.search.executors.probe import Found, Probe
+from likewise_server.search.index import kernel
+from likewise_server.search.index.terms import packed
 
 _FIRST_TRIES = 32
 # If more than this share of the cases keep a chance, one pass over all values is quicker.
@@ -77,9 +77,9 @@ class Refinement:
         records, parameters = packed(probe.parts, self._terms)
         local = kernel.local_matrix(probe.segment.rows, rows, records, parameters)
         for place in self._costly:
-            _, _, measure, query, _ = probe.parts[place]
+            _, _, measure, target, _ = probe.parts[place]
             columns = [self._table.column(name).at(rows) for name in measure.attributes]
-            local[place] = local_distances(measure, probe.schema, query, columns)
+            local[place] = target.distances(measure, probe.schema, columns)
         distances = np.empty(len(rows))
         combine(probe.form, records, local, distances)
         self._scored[rows] = True
@@ -96,8 +96,8 @@ class Refinement:
         for place in self._costly[:]:
             part = self._probe.parts[place]
             measure, pool = part.measure, self._table.column(part.measure.attributes[0]).pool
-            if isinstance(measure, OnVectors):
-                lower_bounds = measure.lower_bounds(part.query, self._prepared(measure))
+            if isinstance(measure, OnVectors) and isinstance(part.target, Point):
+                lower_bounds = measure.lower_bounds(part.target.value, self._prepared(measure))
                 self._terms[place] = self._probe.lookup(part, lower_bounds)
             elif measure.tabulated_up_to and len(pool) and not measure.attributes[1:]:
                 self._terms[place] = self._probe.lookup(part)
@@ -109,9 +109,11 @@ class Refinement:
         for place in self._costly:
             part = probe.parts[place]
             measure, breadth = part.measure, max(_GRAPH_BREADTH, 2 * self._k)
-            if not isinstance(measure, OnVectors) or breadth > len(self._table) * _BULK_SHARE:
+            if not (isinstance(measure, OnVectors) and isinstance(part.target, Point)):
                 continue
-            if found := measure.candidates(part.query, self._prepared(measure), breadth):
+            if breadth > len(self._table) * _BULK_SHARE:
+                break
+            if found := measure.candidates(part.target.value, self._prepared(measure), breadth):
                 rows = self._table.rows_with(measure.attributes[0], found[0])
                 keep = (probe.segment.deleted_at[rows] > probe.revision) & (rows != probe.left_out)
                 keep &= probe.allowed[rows] if len(probe.allowed) else True

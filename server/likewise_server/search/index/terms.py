@@ -22,7 +22,7 @@ from likewise_server.measures.terms import (
     Term,
 )
 from likewise_server.models.distance import Part
-from likewise_server.search.tree import Tree
+from likewise_server.search.index.tree import Tree
 
 _TERM = np.dtype(
     {

@@ -6,8 +6,8 @@ import numpy as np
 
 from likewise_server.arrays import Floats, Singles, compiled, compiled_inline, compiled_step
 from likewise_server.measures.terms import EQUAL, FLAT, LINEAR
-from likewise_server.search.terms import SegmentArrays, Terms, local_distance
-from likewise_server.search.tree import BLOCK, CLIP, Tree, narrowed, widened
+from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance
+from likewise_server.search.index.tree import BLOCK, CLIP, Tree, narrowed, widened
 
 _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
 _NARROW_ERROR = 2.0**-8 + 4 * _SINGLE_ERROR  # the relative error of a value in a block

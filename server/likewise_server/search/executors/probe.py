@@ -8,13 +8,12 @@ import numpy as np
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.measures import terms as kinds
-from likewise_server.measures.local import pool_distances
 from likewise_server.measures.terms import Term
 from likewise_server.models.distance import Part
 from likewise_server.models.forms import Form
-from likewise_server.search import kernel
-from likewise_server.search.segment import Segment
-from likewise_server.search.terms import packed
+from likewise_server.search.index import kernel
+from likewise_server.search.index.segment import Segment
+from likewise_server.search.index.terms import packed
 
 Found = tuple[Floats, Ints]  # distances and rows, nearest first
 
@@ -48,10 +47,8 @@ class Probe:
         table = self.segment.table
         slot = table.slots[part.measure.attributes[0]]
         if distances is None:
-            pool = table.pools[slot]
-            distances = pool_distances(
-                part.measure, self.schema, part.query, pool, np.arange(len(pool))
-            )
+            column = table.column(part.measure.attributes[0])
+            distances = part.target.tabulated(part.measure, self.schema, column)
         return Term(kinds.LOOKUP, slot, distances.min(), 1.0, distances)
 
     def _term(self, part: Part) -> Term | None:
@@ -59,22 +56,10 @@ class Probe:
         for attribute in measure.attributes:
             if attribute not in table.slots:
                 return _ALL_MISSING
-        term = measure.term(part.query, table)
+        term = part.target.term(measure, table)
         if term or measure.attributes[1:] or not self.schema.types[measure.attributes[0]].unpack:
             return term
         pool = table.column(measure.attributes[0]).pool
         if not len(pool):
             return _ALL_MISSING
-        if len(pool) > measure.tabulated_up_to:
-            return None
-        # Queries on categories mostly name a value that cases have, so there are few such rows.
-        if (
-            type(part.query) is not str
-            or len(pool) > kinds.SET_SIZE
-            or pool.find(part.query.encode()) < 0
-        ):
-            return self.lookup(part)
-        key = (id(measure), part.query)
-        if key not in pool.derived:  # the entry holds the measure, so its id stays its own
-            pool.derived[key] = measure, self.lookup(part).parameters
-        return self.lookup(part, pool.derived[key][1])
+        return None if len(pool) > measure.tabulated_up_to else self.lookup(part)

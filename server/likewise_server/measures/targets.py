@@ -1,0 +1,69 @@
+"""Targets: what a query asks of one measure. Search reaches a measure only through a target."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Column, Table
+from likewise_server.measures.local import local_distances, pool_distances, signs_of
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.terms import CONSTANT, SET_SIZE, Term
+
+
+class Target(Protocol):
+    def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
+        """The local distance to each row of the measure's columns."""
+
+    def signs(self, measure: Measure, column: Column) -> Floats | float:
+        """1 where a row's number lies above the target, -1 where below, and else 0."""
+
+    def term(self, measure: Measure, table: Table) -> Term | None:
+        """Its form in the compiled kernel, if it has one."""
+
+    def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
+        """The local distance to each of the distinct values in a column's pool."""
+
+
+class Point(NamedTuple):
+    """One value, as the measure sees it."""
+
+    value: Any
+
+    def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
+        return local_distances(measure, schema, self.value, columns)
+
+    def signs(self, measure: Measure, column: Column) -> Floats | float:
+        return signs_of(measure, self.value, column.numbers())
+
+    def term(self, measure: Measure, table: Table) -> Term | None:
+        return measure.term(self.value, table)
+
+    def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
+        value, pool = self.value, column.pool
+        # Queries on categories mostly name a value that cases have, so few rows need keeping.
+        if type(value) is not str or len(pool) > SET_SIZE or pool.find(value.encode()) < 0:
+            return pool_distances(measure, schema, value, pool, np.arange(len(pool)))
+        key = (id(measure), value)
+        if key not in pool.derived:  # the entry holds the measure, so no other can take its id
+            row = pool_distances(measure, schema, value, pool, np.arange(len(pool)))
+            pool.derived[key] = measure, row
+        return pool.derived[key][1]  # type: ignore[no-any-return]
+
+
+class Missing:
+    """A value that the query lacks, but that counts: every case is at the `missing` distance."""
+
+    def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
+        return np.full(len(columns[0].cells), measure.missing)
+
+    def signs(self, measure: Measure, column: Column) -> float:
+        return 0.0
+
+    def term(self, measure: Measure, table: Table) -> Term:
+        return Term(CONSTANT)
+
+    def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
+        return np.full(len(column.pool), measure.missing)

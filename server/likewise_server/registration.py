@@ -1,0 +1,9 @@
+"""Finds the files of a package whose members register themselves, so that no list names them."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+
+def import_members(package: str) -> None:
+    for member in iter_modules(import_module(package).__path__):
+        import_module(f"{package}.{member.name}")

@@ -1,0 +1,126 @@
+"""Searches the index for many queries in one call of the kernel, without the GIL.
+
+It serves distances whose terms are fixed but for the query's own value. So the terms are made once
+for each segment, and a query is a row of numbers.
+"""
+
+from collections.abc import Sequence
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Floats, Ints, compiled
+from likewise_server.cases.strings import Strings
+from likewise_server.measures.local import Comparable
+from likewise_server.measures.targets import Missing
+from likewise_server.measures.terms import CONSTANT, Term
+from likewise_server.models.distance import Distance, Part
+from likewise_server.models.forms import Form
+from likewise_server.search.executors import Executor, SegmentView
+from likewise_server.search.index.kernel import nearest
+from likewise_server.search.index.segment import Segment
+from likewise_server.search.index.terms import SegmentArrays, Terms, packed
+from likewise_server.search.index.tree import Tree
+from likewise_server.search.request import Hits
+from likewise_server.search.validation import CheckedQuery, Request
+
+_MOST_TEMPLATES = 16  # for a segment; each refit brings another
+
+
+class _Template(NamedTuple):
+    """Each measure's term, still without a query and a weight."""
+
+    terms: Terms
+    parameters: Floats
+    attributes: list[str]
+    pools: list[tuple[int, Strings]]  # the terms whose query is a place in a pool of texts
+
+    def row(self, query: Comparable) -> list[float]:
+        numbers = [query.get(attribute, nan) for attribute in self.attributes]
+        for place, pool in self.pools:
+            if numbers[place] is not nan:
+                numbers[place] = pool.find(numbers[place].encode())
+        return numbers
+
+
+def _collect(
+    request: Request,
+    view: SegmentView,
+    queries: Sequence[CheckedQuery],
+    k: int,
+    radii: Floats,
+    scanned: Ints,
+) -> Hits:
+    segment, start, revision, allowed = view
+    template = _template(segment, request.distance)
+    numbers = np.array([template.row(query.values) for query in queries], float)
+    weights = np.array([query.weights for query in queries])
+    left_out = np.array([query.left_out - start for query in queries])
+    found = _nearest_to_each(
+        segment.tree, segment.rows, revision, allowed, request.distance.model.form([]),
+        template.terms, template.parameters, numbers, weights, left_out, radii, k, scanned,
+    )  # fmt: skip
+    return Hits(*found)
+
+
+EXECUTOR = Executor(_collect, queries_at_once=50)
+
+
+def _template(segment: Segment, distance: Distance) -> _Template:
+    measures = distance.measures
+    entry = segment.derived.get(id(measures))  # it holds the measures, so no others take their id
+    if entry is None:
+        if len(segment.derived) >= _MOST_TEMPLATES:
+            segment.derived.clear()
+        table, parts, terms, attributes, pools = segment.table, [], [], [], []
+        for place, (name, measure) in enumerate(measures.items()):
+            (attribute,) = measure.attributes
+            attributes.append(attribute)
+            parts.append(Part(place, name, measure, Missing(), 0.0))
+            terms.append((attribute in table.slots and measure.term(0.0, table)) or Term(CONSTANT))
+            if distance.schema.types[attribute].unpack:
+                pools.append((place, table.column(attribute).pool))
+        template = _Template(*packed(parts, terms), attributes, pools)
+        entry = segment.derived[id(measures)] = measures, template
+    return entry[1]
+
+
+@compiled
+def _nearest_to_each(
+    tree: Tree,
+    rows: SegmentArrays,
+    revision: int,
+    allowed: Bools,
+    form: Form,
+    template: Terms,
+    parameters: Floats,
+    queries: Floats,
+    weights: Floats,
+    left_out: Ints,
+    radii: Floats,
+    k: int,
+    scanned: Ints,
+) -> tuple[Ints, Floats, Ints]:
+    """Each query's number of hits, then the distances and rows of them all. NaN is missing."""
+    counts, terms = np.empty(len(queries), np.int64), np.empty_like(template)
+    distances, found = np.empty(len(queries) * k), np.empty(len(queries) * k, np.int64)
+    filled = 0
+    for number, query in enumerate(queries):
+        used = 0
+        for place in range(len(query)):
+            if weights[number, place] > 0:
+                terms[used] = template[place]
+                terms[used].query, terms[used].weight = query[place], weights[number, place]
+                if query[place] != query[place]:
+                    terms[used].kind = CONSTANT
+                used += 1
+        own = nearest(
+            tree, rows, revision, allowed, left_out[number],
+            form, terms[:used], parameters, k, radii[number], scanned,
+        )  # fmt: skip
+        counts[number] = len(own[0])
+        for hit in range(len(own[0])):
+            distances[filled], found[filled] = own[0][hit], own[1][hit]
+            filled += 1
+    return counts, distances[:filled], found[:filled]

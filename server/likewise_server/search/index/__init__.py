@@ -1,0 +1,1 @@
+"""The cases in segments, each with its block tree, and the compiled kernel that searches one."""

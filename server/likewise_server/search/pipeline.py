@@ -1,0 +1,88 @@
+"""The one way through a search: validate, plan, collect by segment, merge, rerank, explain."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+
+import numpy as np
+
+from likewise_server import deadlines
+from likewise_server.arrays import Ints
+from likewise_server.search import merge, validation
+from likewise_server.search.explanation import explained
+from likewise_server.search.planning import Plan, plan_for
+from likewise_server.search.request import Hits, Options, Query, Results, Snapshot
+from likewise_server.search.validation import CheckedQuery
+
+_threads = ThreadPoolExecutor(os.cpu_count(), "batch")
+
+
+def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Results:
+    """Each query's nearest cases. A tie goes to the case that was created first."""
+    plan = plan_for(validation.checked_request(snapshot, len(queries), options))
+    if 0 < len(queries) <= plan.executor.queries_at_once:
+        return _answer(plan, queries, 0)
+    parts, total = [], 0
+    for part in _answer_in_chunks(plan, queries):
+        deadlines.check()
+        parts.append(part)
+        total += len(part.hits.positions)
+        plan.request.check_hit_count(total)
+    return Results(
+        merge.end_to_end([part.hits for part in parts]),
+        [flag for part in parts for flag in part.truncated],
+        sum(part.scanned for part in parts),
+        any(part.approximate for part in parts),
+        [explanation for part in parts for explanation in part.explanations],
+    )
+
+
+def _answer_in_chunks(plan: Plan, queries: Sequence[Query]) -> Iterator[Results]:
+    """Dropping the iterator cancels the chunks that have not begun."""
+    size, context = plan.executor.queries_at_once, copy_context()
+
+    def answer(start: int) -> Results:
+        return context.copy().run(_answer, plan, queries[start : start + size], start)
+
+    return (_threads.map if size > 1 else map)(answer, range(0, len(queries), size))
+
+
+def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
+    """Takes one chunk through all the steps, so that a large batch is never in memory twice."""
+    request, scanned = plan.request, np.zeros(1, np.int64)
+    queries = validation.checked_queries(request, given, start)
+    hits = _collect(plan, queries, scanned)
+    for reranker in plan.rerankers:
+        hits = merge.end_to_end(
+            [
+                reranker.rerank(request, *pair)
+                for pair in zip(queries, merge.split(hits), strict=True)
+            ]
+        )
+    truncated = [False] * len(queries)
+    if plan.candidates > request.k:
+        truncated = ((hits.counts > request.k) & request.wants_all).tolist()
+        hits = merge.first(hits, request.k)
+    request.check_hit_count(len(hits.positions))
+    results = Results(hits, truncated, int(scanned[0]))
+    if not request.options.exact:
+        results.approximate = any(map(request.may_be_approximate, queries))
+    if request.options.explain:
+        for query, own in zip(queries, merge.split(hits), strict=True):
+            results.explanations += explained(request, query, own)
+    return results
+
+
+def _collect(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
+    """Each segment's hits narrow the radius within which the next is searched."""
+    cases, k = plan.request.cases, plan.candidates
+    radii, best = np.array([plan.request.radius] * len(queries)), None
+    for segment in plan.segments:
+        if best is not None:
+            merge.narrow(radii, best, k)
+        hits = plan.executor.collect(plan.request, segment, queries, k, radii, scanned)
+        if segment.start:
+            hits = hits._replace(positions=hits.positions + segment.start)
+        best = hits if best is None else merge.nearest_of(cases, best, hits, k)
+    return merge.no_hits(len(queries)) if best is None else best

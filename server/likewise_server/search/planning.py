@@ -1,0 +1,35 @@
+"""The planner: chooses how a search runs, before any of it does."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from likewise_server.search.executors import Executor, SegmentView, batch, scan, single
+from likewise_server.search.rerankers import RERANKERS, Reranker
+from likewise_server.search.validation import Request
+
+_MOST_BATCHED_HITS = 2000  # the batch executor makes room for all of each query's candidates
+
+
+class Plan(NamedTuple):
+    request: Request
+    executor: Executor
+    segments: Sequence[SegmentView]
+    rerankers: Sequence[Reranker]
+    candidates: int  # the hits to collect for each query, of which k are kept
+
+
+def plan_for(request: Request) -> Plan:
+    rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
+    candidates = request.k + request.wants_all  # one more tells whether it was cut short
+    for reranker in rerankers:
+        candidates = max(candidates, reranker.candidates(request))
+    segments = SegmentView.of_each(request.cases, request.options.where)
+    return Plan(request, _executor(request, candidates), segments, rerankers, candidates)
+
+
+def _executor(request: Request, candidates: int) -> Executor:
+    if not request.distance.model.indexed:
+        return scan.EXECUTOR
+    if request.distance.has_fixed_terms and candidates <= _MOST_BATCHED_HITS:
+        return batch.EXECUTOR
+    return single.EXECUTOR
