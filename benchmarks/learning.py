@@ -10,7 +10,7 @@ import pandas as pd
 
 import likewise
 from benchmarks.simulation import Simulation, add_table_arguments, numeric_table
-from likewise_server.learning.perceptron import Perceptrons
+from likewise_server.learning.learners.perceptron import Perceptrons
 from likewise_server.learning.questions import Question
 
 COUNTS = [0, 1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 70, 85, 100]

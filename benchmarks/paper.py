@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.simulation import Simulation, add_table_arguments, numeric_table, range_scaled
-from likewise_server.learning.perceptron import Perceptrons
+from likewise_server.learning.learners.perceptron import Perceptrons
 from likewise_server.learning.rankings import kendall_tau, position_error, recall
 
 COUNTS = range(10, 101, 10)

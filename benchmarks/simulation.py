@@ -9,7 +9,11 @@ from numpy.random import Generator
 from sklearn import datasets
 
 from likewise_server.learning.constraints import Constraints
-from likewise_server.learning.perceptron import RANDOM_QUESTIONS, Perceptrons, committee_question
+from likewise_server.learning.learners.perceptron import (
+    RANDOM_QUESTIONS,
+    Perceptrons,
+    committee_question,
+)
 from likewise_server.learning.questions import Question
 from likewise_server.learning.rankings import recall
 from likewise_server.learning.training_set import TrainingSet

@@ -40,6 +40,7 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
     ask = method(_feedback.ask)
 
     train = method(_models.train)
+    learners = method(_models.learners)
     compare_learners = method(_models.compare_learners)
     model = method(_models.model)
     models = method(_models.models)

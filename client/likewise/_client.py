@@ -39,6 +39,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     ask = method(_feedback.ask)
 
     train = method(_models.train)
+    learners = method(_models.learners)
     compare_learners = method(_models.compare_learners)
     model = method(_models.model)
     models = method(_models.models)

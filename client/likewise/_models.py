@@ -117,6 +117,12 @@ def train(self: Scope, learner: str | None = None, *, timeout: float | None = No
     return _model((yield Rpc("Train", request, timeout)).model)
 
 
+def learners(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, str]]:
+    """Each learner that `train` takes, with a line on what it learns. The default is first."""
+    reply = yield Rpc("ListLearners", message(pb.ListLearnersRequest, case_base=self.name), timeout)
+    return {one.name: one.description for one in reply.learners}
+
+
 def compare_learners(self: Scope, *, timeout: float | None = None) -> Plan[Comparison]:
     """Cross-validates the learners on the feedback, or with too little of it on the solutions."""
     request = message(pb.CompareLearnersRequest, case_base=self.name, profile=self._profile)

@@ -137,3 +137,14 @@ def test_the_solution_and_ignored_attributes_are_never_compared(client, name):
     assert base.model().weights == {"x": 1}
     hits = base.retrieve({"id": 2, "x": 0, "note": "b", "fix": "belt"})
     assert [(hit.case["fix"], hit.distance) for hit in hits] == [("oil", 0), ("belt", 1)]
+
+
+def test_every_listed_learner_is_described_and_is_one_that_train_knows(client, name, run):
+    base = client.create(name, [{"x": n, "y": n % 3, "kind": "ab"[n % 2]} for n in range(9)])
+    base.feedback([Triplet(1, 2, 9), Triplet(2, 3, 8)])
+    learners = base.learners()
+    assert next(iter(learners)) == base.profiles()[0].learner
+    assert all(0 < len(line) < 80 for line in learners.values())
+    with pytest.raises(likewise.InvalidArgument, match=", ".join(learners)):
+        base.train("?")
+    assert [word for word in run(f"learners {name}").split() if word == "perceptron"]

@@ -148,6 +148,11 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_models__pb2.TrainRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_models__pb2.TrainResponse.FromString,
                 _registered_method=True)
+        self.ListLearners = channel.unary_unary(
+                '/likewise.v1.Likewise/ListLearners',
+                request_serializer=likewise_dot_v1_dot_models__pb2.ListLearnersRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_models__pb2.ListLearnersResponse.FromString,
+                _registered_method=True)
         self.CompareLearners = channel.unary_unary(
                 '/likewise.v1.Likewise/CompareLearners',
                 request_serializer=likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.SerializeToString,
@@ -354,6 +359,13 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListLearners(self, request, context):
+        """Lists the learners, each with a line on what it learns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CompareLearners(self, request, context):
         """Cross-validates the learners on a profile's own data, and says which to use.
         """
@@ -531,6 +543,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.Train,
                     request_deserializer=likewise_dot_v1_dot_models__pb2.TrainRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_models__pb2.TrainResponse.SerializeToString,
+            ),
+            'ListLearners': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLearners,
+                    request_deserializer=likewise_dot_v1_dot_models__pb2.ListLearnersRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_models__pb2.ListLearnersResponse.SerializeToString,
             ),
             'CompareLearners': grpc.unary_unary_rpc_method_handler(
                     servicer.CompareLearners,
@@ -1154,6 +1171,33 @@ class Likewise:
             '/likewise.v1.Likewise/Train',
             likewise_dot_v1_dot_models__pb2.TrainRequest.SerializeToString,
             likewise_dot_v1_dot_models__pb2.TrainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLearners(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/ListLearners',
+            likewise_dot_v1_dot_models__pb2.ListLearnersRequest.SerializeToString,
+            likewise_dot_v1_dot_models__pb2.ListLearnersResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -84,6 +84,8 @@ class LikewiseStub:
     """Chooses the question whose answer would teach the most."""
     Train: _grpc.UnaryUnaryMultiCallable[_models_pb2.TrainRequest, _models_pb2.TrainResponse]
     """Trains now, and makes the result live."""
+    ListLearners: _grpc.UnaryUnaryMultiCallable[_models_pb2.ListLearnersRequest, _models_pb2.ListLearnersResponse]
+    """Lists the learners, each with a line on what it learns."""
     CompareLearners: _grpc.UnaryUnaryMultiCallable[_models_pb2.CompareLearnersRequest, _models_pb2.CompareLearnersResponse]
     """Cross-validates the learners on a profile's own data, and says which to use."""
     GetModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetModelRequest, _models_pb2.GetModelResponse]
@@ -156,6 +158,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Chooses the question whose answer would teach the most."""
     Train: _aio.UnaryUnaryMultiCallable[_models_pb2.TrainRequest, _models_pb2.TrainResponse]  # type: ignore[assignment]
     """Trains now, and makes the result live."""
+    ListLearners: _aio.UnaryUnaryMultiCallable[_models_pb2.ListLearnersRequest, _models_pb2.ListLearnersResponse]  # type: ignore[assignment]
+    """Lists the learners, each with a line on what it learns."""
     CompareLearners: _aio.UnaryUnaryMultiCallable[_models_pb2.CompareLearnersRequest, _models_pb2.CompareLearnersResponse]  # type: ignore[assignment]
     """Cross-validates the learners on a profile's own data, and says which to use."""
     GetModel: _aio.UnaryUnaryMultiCallable[_models_pb2.GetModelRequest, _models_pb2.GetModelResponse]  # type: ignore[assignment]
@@ -351,6 +355,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.TrainResponse, _abc.Awaitable[_models_pb2.TrainResponse]]:
         """Trains now, and makes the result live."""
+
+    @_abc_1.abstractmethod
+    def ListLearners(
+        self,
+        request: _models_pb2.ListLearnersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.ListLearnersResponse, _abc.Awaitable[_models_pb2.ListLearnersResponse]]:
+        """Lists the learners, each with a line on what it learns."""
 
     @_abc_1.abstractmethod
     def CompareLearners(

@@ -911,3 +911,79 @@ class CompareLearnersResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CompareLearnersResponse: _TypeAlias = CompareLearnersResponse  # noqa: Y015
+
+@_typing.final
+class ListLearnersRequest(_message.Message):
+    """A request for the learners that can train a case base."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLearnersRequest: _TypeAlias = ListLearnersRequest  # noqa: Y015
+
+@_typing.final
+class Learner(_message.Message):
+    """One way to make a model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name, which a request to train takes."""
+    description: _builtins.str
+    """What it learns, in one line."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        description: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Learner: _TypeAlias = Learner  # noqa: Y015
+
+@_typing.final
+class ListLearnersResponse(_message.Message):
+    """The learners."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNERS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def learners(self) -> _containers.RepeatedCompositeFieldContainer[Global___Learner]:
+        """The learners, the default one first."""
+
+    def __init__(
+        self,
+        *,
+        learners: _abc.Iterable[Global___Learner] | None = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learners", b"learners", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLearnersResponse: _TypeAlias = ListLearnersResponse  # noqa: Y015

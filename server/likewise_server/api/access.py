@@ -39,7 +39,7 @@ class Role(IntEnum):
 
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
-    "BatchRetrieve Predict Cluster GetModel ListModels WatchModels ListProfiles",
+    "BatchRetrieve Predict Cluster GetModel ListModels WatchModels ListProfiles ListLearners",
     Role.TEACH: "Feedback ListFeedback DeleteFeedback NextQuestion CompareLearners",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
     "SetWeights",

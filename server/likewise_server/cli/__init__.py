@@ -51,6 +51,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "teach": teach.teach,
     "feedback": feedback.feedback,
     "train": models.train,
+    "learners": models.learners,
     "evaluate": evaluate.evaluate,
     "models": models.models,
     "activate": models.activate,

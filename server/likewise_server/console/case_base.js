@@ -81,6 +81,10 @@ export class CaseBase {
     return (await this.get("model")).model;
   }
 
+  learners() {
+    return api.get(`${this.path}/learners`);
+  }
+
   models() {
     return api.all(`${this.path}/models`, "models", { profile: this.profile });
   }

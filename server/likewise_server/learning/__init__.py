@@ -1,5 +1,5 @@
-"""Learners, question choice and evaluation: arrays in, model out. Importing one registers it."""
+"""Learners, question choice and validation: arrays in, model out."""
 
-from likewise_server.learning import auto, bayes, bed, machines, monotone, perceptron
+from likewise_server.registration import import_members
 
-__all__ = ["auto", "bayes", "bed", "machines", "monotone", "perceptron"]
+import_members(f"{__name__}.learners")

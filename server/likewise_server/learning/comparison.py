@@ -3,21 +3,10 @@
 import time
 from typing import NamedTuple
 
-from likewise_server.learning.bed import VARIANTS, held_out_score
-from likewise_server.learning.learner import DEFAULT_LEARNER, LEARNERS
+from likewise_server.learning.learner import DEFAULT_LEARNER, learner_named, registrations
+from likewise_server.learning.learners.bed import Variant, held_out_score
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import Gain, accuracy, gain_over, held_out_margins
-
-_ON_FEEDBACK = (
-    "bayes",
-    "perceptron",
-    "interaction",
-    "shapes",
-    "power",
-    "kernel",
-    "pairwise",
-    "bed",
-)
 
 
 class Standing(NamedTuple):
@@ -37,9 +26,9 @@ class Comparison(NamedTuple):
 def compare_on_feedback(training_set: TrainingSet) -> Comparison:
     """The default learner stands until another is clearly better."""
     start, margins, standings = training_set.margins(training_set.start), {}, []
-    for name in _ON_FEEDBACK:
+    for name in (each.name for each in registrations() if each.compared):
         began = time.monotonic()
-        margins[name] = held_out_margins(LEARNERS[name], training_set)
+        margins[name] = held_out_margins(learner_named(name), training_set)
         gain = gain_over(margins[DEFAULT_LEARNER], margins[name], training_set)
         standings.append(
             Standing(name, accuracy(margins[name], training_set), time.monotonic() - began, gain)
@@ -51,7 +40,9 @@ def compare_on_feedback(training_set: TrainingSet) -> Comparison:
 
 def compare_on_solutions(training_set: TrainingSet) -> Comparison:
     pairs, standings = training_set.as_pairs(), []
-    for name, variant in VARIANTS.items():
+    for name, _, variant, *_ in registrations():
+        if not isinstance(variant, Variant):
+            continue
         began = time.monotonic()
         score = held_out_score(variant, pairs, training_set.start)
         standings.append(Standing(name, score, time.monotonic() - began))

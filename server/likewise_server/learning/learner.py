@@ -1,7 +1,7 @@
 """What a learner is, and the register of their names."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.random import Generator
 
@@ -43,28 +43,51 @@ class Learner:
         """The learner that stands for this one when a model that it made is cross-validated."""
         return self
 
+    def warm_up(self, training_set: TrainingSet) -> None:
+        """Runs its kernels, if it has any, so that the first training does not compile them."""
+
     def ask(
         self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
     ) -> Asked:
         """The next question. A learner with no way of its own borrows the default learner's."""
-        return LEARNERS[DEFAULT_LEARNER].ask(training_set, pool, random, memo)
+        return learner_named(DEFAULT_LEARNER).ask(training_set, pool, random, memo)
 
 
-LEARNERS: dict[str, Learner] = {}
+class Registration(NamedTuple):
+    name: str
+    description: str  # one line, which users see where they choose a learner
+    learner: Learner
+    position: int = 100  # in lists, which are otherwise by name
+    compared: bool = True  # `compare_learners` tries it on feedback
+    monotone_kind: str = ""  # the kind of its models, if `auto` may choose it
+
+
+_REGISTER: dict[str, Registration] = {}
 
 _L = TypeVar("_L", bound=type[Learner])
 
 
-def learner(name: str) -> Callable[[_L], _L]:
-    def register(cls: _L) -> _L:
-        LEARNERS[name] = cls()
+def register(registration: Registration) -> None:
+    _REGISTER[registration.name] = registration
+
+
+def learner(name: str, description: str, **options: Any) -> Callable[[_L], _L]:
+    """Registers a class. The options are the further fields of `Registration`."""
+
+    def decorate(cls: _L) -> _L:
+        register(Registration(name, description, cls(), **options))
         return cls
 
-    return register
+    return decorate
+
+
+def registrations() -> list[Registration]:
+    return sorted(_REGISTER.values(), key=lambda each: (each.position, each.name))
 
 
 def learner_named(name: str) -> Learner:
-    if name not in LEARNERS:
-        hint = suggest(name, LEARNERS) or f" The learners are {', '.join(LEARNERS)}."
+    if name not in _REGISTER:
+        names = [each.name for each in registrations()]
+        hint = suggest(name, names) or f" The learners are {', '.join(names)}."
         raise InvalidArgument(f"There is no learner {show(name)}.{hint}", "learner")
-    return LEARNERS[name]
+    return _REGISTER[name].learner

@@ -28,6 +28,9 @@ class LinearLearner(Learner):
     def fit(self, training_set: TrainingSet) -> Learned:
         return _restored(self.fit_mean(_linearised(training_set)), training_set)
 
+    def warm_up(self, training_set: TrainingSet) -> None:
+        self.fit(training_set)
+
     def fit_for_fold(self, training_set: TrainingSet) -> Model:
         return _restored(self.fit_mean(_linearised(training_set), rough=True), training_set).model
 

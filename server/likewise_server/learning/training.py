@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.constraints import Constraints
-from likewise_server.learning.learner import LEARNERS, Learned
+from likewise_server.learning.learner import Learned, learner_named, registrations
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import (
     FEWEST_TO_JUDGE,
@@ -45,7 +45,7 @@ class Outcome:
 
 
 def train(job: Job) -> Outcome:
-    learner = LEARNERS[job.learner]
+    learner = learner_named(job.learner)
     learned, training_set = learner.fit(job.training_set), judged_part(job.training_set)
     if training_set is None or training_set.solved is not None:
         verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
@@ -74,7 +74,7 @@ def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Float
     margins = training_set.margins(incumbent.model)
     seen = training_set.items <= incumbent.last_item
     if incumbent.learner and seen.any():
-        learner = LEARNERS[incumbent.learner].for_folds(incumbent.model)
+        learner = learner_named(incumbent.learner).for_folds(incumbent.model)
         margins[seen] = held_out_margins(learner, training_set, incumbent.last_item)[seen]
     return margins
 
@@ -85,5 +85,5 @@ def warm_up() -> None:
     training_set = TrainingSet(
         local, 2 * local, np.zeros(2, bool), np.arange(2), start, Constraints.none(2)
     )
-    for name in ("bayes", "perceptron"):
-        LEARNERS[name].fit(training_set)
+    for each in registrations():
+        each.learner.warm_up(training_set)

@@ -1,29 +1,5 @@
-"""Local measures, one family a file. Importing a family registers its measures."""
+"""Local measures, one family a file. Each file registers its own measures."""
 
-from likewise_server.measures import (
-    embeddings,
-    graphs,
-    numbers,
-    places,
-    sequences,
-    sets,
-    strings,
-    symbols,
-    taxonomies,
-    text,
-    vectors,
-)
+from likewise_server.registration import import_members
 
-__all__ = [
-    "embeddings",
-    "graphs",
-    "numbers",
-    "places",
-    "sequences",
-    "sets",
-    "strings",
-    "symbols",
-    "taxonomies",
-    "text",
-    "vectors",
-]
+import_members(__name__)

@@ -1,13 +1,5 @@
-"""Aggregations: from local distances to one distance. Importing one registers it."""
+"""Aggregations: from local distances to one distance. Each file registers its own kinds."""
 
-from likewise_server.models import (
-    ensemble,
-    extremes,
-    interaction,
-    machines,
-    mean,
-    minkowski,
-    shapes,
-)
+from likewise_server.registration import import_members
 
-__all__ = ["ensemble", "extremes", "interaction", "machines", "mean", "minkowski", "shapes"]
+import_members(__name__)

@@ -11,6 +11,7 @@ from likewise_server.deadlines import caller_waits
 from likewise_server.engine.journal import Reply
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Version
 from likewise_server.errors import Unavailable
+from likewise_server.learning.learner import registrations
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
@@ -31,6 +32,12 @@ class ModelCalls:
         name, profile = request.case_base, request.profile
         reply = self._trainer.train(name, profile, request.learner, identity(request))
         return pb.TrainResponse(**self._with_model(request, reply))
+
+    def ListLearners(self, request: pb.ListLearnersRequest) -> pb.ListLearnersResponse:
+        state = self._journal.state
+        state.case_base(request.case_base)
+        learners = [pb.Learner(name=r.name, description=r.description) for r in registrations()]
+        return pb.ListLearnersResponse(learners=learners, revision=state.revision)
 
     def CompareLearners(self, request: pb.CompareLearnersRequest) -> pb.CompareLearnersResponse:
         state = self._journal.state

@@ -117,6 +117,7 @@ ROUTES = {
     ],
     "Models": [
         Route("POST", f"{BASE}/train", "Train"),
+        Route("GET", f"{BASE}/learners", "ListLearners"),
         Route("POST", f"{BASE}/compare-learners", "CompareLearners"),
         Route("POST", f"{BASE}/weights", "SetWeights"),
         Route("GET", f"{BASE}/model", "GetModel"),

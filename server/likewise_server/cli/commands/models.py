@@ -1,4 +1,4 @@
-"""`likewise train`, `models`, `activate`, `keep` and `weights`."""
+"""`likewise train`, `learners`, `models`, `activate`, `keep` and `weights`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -50,6 +50,20 @@ def train(
     source = counted(model.feedback_count, "feedback item")
     say(f"Model {model.version} is live. The {model.learner} learner made it from {source}.")
     _say_weights(model)
+
+
+def learners(
+    name: options.CaseBaseName,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """List the learners that `train --learner` takes."""
+    with opened(server, name) as cases:
+        described = cases.learners()
+    if as_json:
+        say_json(described)
+    else:
+        say_table(["learner", "what it learns"], described.items(), wrap=True)
 
 
 def models(

@@ -11,19 +11,6 @@ import { inTurn, poll } from "../timing.js";
 import { learningCurve } from "./learning_curve.js";
 import { versionComparison } from "./version_comparison.js";
 
-const LEARNERS = {
-  "": "the profile's own",
-  auto: "auto: tries several, and keeps the best",
-  bayes: "bayes: weights with intervals",
-  shapes: "shapes: a curve for each attribute",
-  interaction: "interaction: attributes that count together",
-  power: "power: how much the largest gap counts",
-  perceptron: "perceptron",
-  kernel: "kernel",
-  pairwise: "pairwise",
-  bed: "bed",
-};
-
 export async function modelsView(base, parameters, signal) {
   const [top, learned, curve] = [h("div"), h("section.card"), learningCurve(base)];
   const versions = h("ol.versions");
@@ -62,7 +49,9 @@ export async function modelsView(base, parameters, signal) {
   }
 
   async function chooseAndTrain() {
-    const learner = select(Object.entries(LEARNERS), "");
+    const { learners } = await base.learners();
+    const choices = learners.map(({ name, description }) => [name, `${name}: ${description}`]);
+    const learner = select([["", "the profile's own"], ...choices], "");
     const effect =
       "The new model goes live whatever its score, and its learner trains from then on.";
     const content = [h("p.muted", {}, effect), field("Learner", learner)];

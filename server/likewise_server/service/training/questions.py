@@ -15,7 +15,7 @@ from likewise_server.arrays import Floats, Ints
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
-from likewise_server.learning.learner import LEARNERS, Asked
+from likewise_server.learning.learner import Asked, learner_named
 from likewise_server.learning.questions import Question
 from likewise_server.measures.targets import Missing
 from likewise_server.models.distance import Distance
@@ -71,7 +71,7 @@ class QuestionSelector:
                 f"A question needs three cases that can be compared, but case base "
                 f"{show(base.name)} has {len(pool)}{' that pass the filter' if where else ''}."
             )
-        learner, random = LEARNERS[profile.learner], np.random.default_rng()
+        learner, random = learner_named(profile.learner), np.random.default_rng()
         with history.lock:  # two experts who ask at once must get different questions
             history.catch_up(profile.feedback)
             training_set = self._training_sets.of(base, profile)

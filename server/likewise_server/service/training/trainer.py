@@ -20,7 +20,7 @@ from likewise_server.learning.comparison import (
     compare_on_feedback,
     compare_on_solutions,
 )
-from likewise_server.learning.learner import LEARNERS, Learned, learner_named
+from likewise_server.learning.learner import Learned, learner_named
 from likewise_server.learning.training import Incumbent, Job, Outcome, train
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.service.training.drift import Drift
@@ -147,7 +147,7 @@ class Trainer:
 
     def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
         training_set = self._training_sets.of(
-            began, profile, LEARNERS[profile.learner].learns_from_solutions
+            began, profile, learner_named(profile.learner).learns_from_solutions
         )
         live, has_data = (
             began.version(profile.name),

@@ -10,7 +10,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
-from likewise_server.learning.learner import LEARNERS
+from likewise_server.learning.learner import learner_named
 from likewise_server.service.writes import fitting
 
 
@@ -35,7 +35,7 @@ def update(journal: Journal, name: str, changes: object, request: Request | None
             )
             for profile in base.profiles.values()
             if schema != base.schema
-            and (profile.feedback or LEARNERS[profile.learner].learns_from_solutions)
+            and (profile.feedback or learner_named(profile.learner).learns_from_solutions)
         ]
         return Change([*fitting.refit(base, schema, measures, base.cases.count), *retraining])
 

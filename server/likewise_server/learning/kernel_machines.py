@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from likewise_server.arrays import Floats
-from likewise_server.learning.learner import Learned, Learner, learner
 from likewise_server.learning.logistic import Answers
 from likewise_server.learning.training_set import TrainingSet
-from likewise_server.models.machines import KernelDistance, Pairwise, gaussian
+from likewise_server.models.machines import gaussian
 from likewise_server.models.model import normalised
 
 _MOST_EXAMPLES = 1000  # the latest; a query's time grows with them
@@ -17,32 +16,7 @@ _LINEAR_PART = 0.3
 _WIDTH = 2.0
 
 
-@learner("kernel")
-class KernelMachine(Learner):
-    def fit(self, training_set: TrainingSet) -> Learned:
-        near, far, fields = _stretched(training_set)
-        model = KernelDistance(
-            **fields, **_expansion(near, far, fields["stretch"], fields["weights"])
-        )
-        if not len(near):
-            return Learned(model)
-        # Only the order is learned, so size it as the linear model is sized on these pairs.
-        local = far / fields["stretch"]
-        size = (local @ model.weights).mean() / max(model.rise(local).mean(), 1e-9)
-        sized = {key: [size * n for n in getattr(model, key)] for key in ("slopes", "heights")}
-        return Learned(model.model_copy(update=sized))
-
-
-@learner("pairwise")
-class PairwiseClassifier(Learner):
-    def fit(self, training_set: TrainingSet) -> Learned:
-        near, far, fields = _stretched(training_set)
-        # The examples x and -x are as a far and a near pair, so swapping two cases flips the sign.
-        expansion = _expansion(near - far, far - near, fields["stretch"], fields["weights"])
-        return Learned(Pairwise(**fields, **expansion))
-
-
-def _stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any]]:
+def stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any]]:
     """Local distances in a space where each measure counts as it does in the linear model."""
     answers = Answers.of(training_set.only(slice(-_MOST_EXAMPLES, None)))
     linear = answers.linear().weights
@@ -54,7 +28,7 @@ def _stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any
     return answers.near * stretch, answers.far * stretch, fields
 
 
-def _expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) -> dict[str, Any]:
+def expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) -> dict[str, Any]:
     differences = far - near
     if not differences.any():
         return {"slopes": (np.array(weights) / stretch).tolist(), "centres": [], "heights": []}

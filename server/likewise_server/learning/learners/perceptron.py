@@ -25,7 +25,7 @@ _ANCHORS = 10
 _RANKED = 100
 
 
-@learner("perceptron")
+@learner("perceptron", "Weights by an ensemble of perceptrons, as first published.", position=2)
 @dataclass(frozen=True)
 class Perceptrons(LinearLearner):
     size: int = 10

@@ -1,15 +1,19 @@
 """Picks among the monotone families by cross-validation."""
 
-from likewise_server.learning.learner import DEFAULT_LEARNER, LEARNERS, Learned, Learner, learner
+from likewise_server.learning.learner import (
+    DEFAULT_LEARNER,
+    Learned,
+    Learner,
+    learner,
+    learner_named,
+    registrations,
+)
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import gain_over, held_out_margins, judged_part
 from likewise_server.models.model import Model
 
-# The kind of model that each family makes.
-_FAMILIES = {"interaction": "interaction", "shapes": "shapes", "minkowski": "power"}
 
-
-@learner("auto")
+@learner("auto", "Tries the learners that keep the index, and takes the best.", compared=False)
 class Auto(Learner):
     """Stays with the default learner until another is clearly better.
 
@@ -19,15 +23,20 @@ class Auto(Learner):
     def fit(self, training_set: TrainingSet) -> Learned:
         chosen = DEFAULT_LEARNER
         if not len(training_set.constraints.rows) and (judged := judged_part(training_set)):
-            linear = held_out_margins(LEARNERS[chosen], judged)
+            linear = held_out_margins(learner_named(chosen), judged)
             gains = {
-                name: gain_over(linear, held_out_margins(LEARNERS[name], judged), judged)
-                for name in _FAMILIES.values()
+                name: gain_over(linear, held_out_margins(learner_named(name), judged), judged)
+                for name in _families().values()
             }
             better = [name for name, gain in gains.items() if gain.clearly_better]
             chosen = max(better, key=lambda name: gains[name].mean, default=chosen)
-        return LEARNERS[chosen].fit(training_set)._replace(note=f"It chose {chosen}.")
+        return learner_named(chosen).fit(training_set)._replace(note=f"It chose {chosen}.")
 
     def for_folds(self, model: Model) -> Learner:
         """Choosing anew in each fold would take 20 times as long, and change a score little."""
-        return LEARNERS[_FAMILIES.get(model.kind, DEFAULT_LEARNER)]
+        return learner_named(_families().get(model.kind, DEFAULT_LEARNER))
+
+
+def _families() -> dict[str, str]:
+    """The learners to choose among, by the kind of model that each makes."""
+    return {each.monotone_kind: each.name for each in registrations() if each.monotone_kind}

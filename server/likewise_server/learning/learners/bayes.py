@@ -22,7 +22,7 @@ _SHARPEST = 300.0
 _ROUNDS = 4
 
 
-@learner("bayes")
+@learner("bayes", "Weights with intervals, from few answers.", position=1)
 class Bayes(LinearLearner):
     def fit_mean(self, training_set: TrainingSet, rough: bool = False) -> Learned:
         particles, rounds = (_PARTICLES // 4, 1) if rough else (_PARTICLES, _ROUNDS)

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from likewise_server.arrays import Floats
-from likewise_server.learning.learner import LEARNERS, Learned, Learner, learner
+from likewise_server.learning.learner import Learned, Learner, Registration, learner, register
 from likewise_server.learning.training_set import Pairs, TrainingSet
 from likewise_server.models.ensemble import Ensemble, bayes_estimates, projected_squares
 from likewise_server.models.model import Gaps, Model, normalised
@@ -102,17 +102,20 @@ def _covariance(gaps: Gaps) -> Floats:
     return covariance
 
 
-VARIANTS = {
-    "bed_plain": Variant(combination="plain"),
-    "bed_weighted": Variant(),
-    "bed_transformed": Variant("poster"),
-    "bed_generalised": Variant("generalised"),
-    "naive_bayes": Variant(combination="product"),
-}
-LEARNERS.update(VARIANTS)
+for position, (name, description, variant) in enumerate(
+    [
+        ("bed_plain", "bed with no transform and equal weights.", Variant(combination="plain")),
+        ("bed_weighted", "bed with no transform.", Variant()),
+        ("bed_transformed", "bed with the published transform; scans.", Variant("poster")),
+        ("bed_generalised", "bed with a generalised transform; scans.", Variant("generalised")),
+        ("naive_bayes", "A baseline for bed.", Variant(combination="product")),
+    ],
+    start=200,
+):
+    register(Registration(name, description, variant, position, compared=False))
 
 
-@learner("bed")
+@learner("bed", "The Bayes Ensemble Distance, with the transform that validates best.", position=8)
 class Bed(Learner):
     """Chooses the transform, and how many of its axes to keep, by validation."""
 

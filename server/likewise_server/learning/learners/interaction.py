@@ -1,0 +1,40 @@
+"""Learns weights for local distances and for their products.
+
+It starts at the best linear model, and its prior holds it there while feedback is thin.
+"""
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.learning.learner import Learned, Learner, learner
+from likewise_server.learning.logistic import Answers, most_probable
+from likewise_server.learning.training_set import TrainingSet
+from likewise_server.models.interaction import Interaction
+
+_MOST_INTERACTING = 20  # measures: those that weigh most in the linear model
+
+
+@learner("interaction", "Attributes that count together.", position=3, monotone_kind="interaction")
+class Interactions(Learner):
+    """Equation 10 of Cheng and Hüllermeier."""
+
+    def fit(self, training_set: TrainingSet) -> Learned:
+        answers = Answers.of(training_set)
+        linear, count = answers.linear().weights, len(answers.units)
+        heaviest = np.sort(np.argsort(-linear)[:_MOST_INTERACTING])
+        firsts, seconds = heaviest[np.array(np.triu_indices(len(heaviest)))]
+
+        def features(local: Floats) -> Floats:
+            return np.hstack([local, local[:, firsts] * local[:, seconds]])
+
+        # Products begin with a small part of the weight, but may grow by orders of magnitude.
+        centre = np.append(np.log(linear), np.full(len(firsts), np.log(0.05 / len(firsts))))
+        spread = np.diag([1.0] * count + [2.5] * len(firsts))
+        weights = most_probable(
+            features(answers.near), features(answers.far), centre, spread
+        ).weights
+        products = np.zeros((count, count))
+        products[firsts, seconds] = weights[count:] / (
+            answers.units[firsts] * answers.units[seconds]
+        )
+        return Learned(Interaction.of(weights[:count] / answers.units, (products + products.T) / 2))
