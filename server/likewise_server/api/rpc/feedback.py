@@ -7,14 +7,26 @@ from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.models import write_weights
 from likewise_server.api.rpc.retries import identity
 from likewise_server.api.values import read_json, read_values, write_columns, write_values
-from likewise_server.engine.feedback_items import Item, Kind
+from likewise_server.engine.feedback_items import (
+    Answer,
+    Item,
+    Judgement,
+    Pair,
+    Pick,
+    Ranking,
+    Triplet,
+)
 from likewise_server.errors import InvalidArgument
 from likewise_server.service.service import Service
 from likewise_server.service.writes import feedback
 from likewise_server.service.writes.feedback import Statement
 
-_ANSWERS = {"closer": pb.ANSWER_CLOSER, "same": pb.ANSWER_SAME, "skip": pb.ANSWER_SKIP}
-_ANSWER_NAMES = {pb.ANSWER_UNSPECIFIED: "closer"} | {n: name for name, n in _ANSWERS.items()}
+_ANSWERS: dict[Answer, pb.Answer.ValueType] = {
+    "closer": pb.ANSWER_CLOSER,
+    "same": pb.ANSWER_SAME,
+    "skip": pb.ANSWER_SKIP,
+}
+_ANSWER_NAMES = {number: name for name, number in _ANSWERS.items()}
 
 
 class FeedbackCalls:
@@ -65,47 +77,52 @@ def _statement(item: pb.FeedbackItem, number: int) -> Statement:
     def invalid(reason: str) -> InvalidArgument:
         return InvalidArgument(f"Feedback item {number}: {reason}", "items")
 
-    kind: Kind | None = item.WhichOneof("kind")
-    if kind is None:
-        raise invalid("it has no triplet, pick, ranking or pair.")
+    judgement: Judgement
+    match kind := item.WhichOneof("kind"):
+        case "triplet":
+            answer = item.triplet.answer or pb.ANSWER_CLOSER
+            if answer not in _ANSWER_NAMES:
+                raise invalid(f"there is no answer {answer}.")
+            judgement = Triplet(item.triplet.closer, item.triplet.farther, _ANSWER_NAMES[answer])
+        case "pick":
+            judgement = Pick(tuple(item.pick.shown), item.pick.chosen)
+        case "ranking":
+            judgement = Ranking(tuple(item.ranking.order))
+        case "pair":
+            if not item.pair.HasField("similar"):
+                raise invalid("the pair does not say whether it is similar.")
+            judgement = Pair(item.pair.b, item.pair.similar)
+        case None:
+            raise invalid("it has no triplet, pick, ranking or pair.")
     said = getattr(item, kind)
-    if kind == "pair":
-        if not said.HasField("similar"):
-            raise invalid("the pair does not say whether it is similar.")
-        anchor, query, cases = said.a, {}, [said.b]
-        answer = "similar" if said.similar else "dissimilar"
-    else:
-        anchor, query = said.anchor or None, read_values(said.query)
-        if kind == "triplet":
-            if said.answer not in _ANSWER_NAMES:
-                raise invalid(f"there is no answer {said.answer}.")
-            cases, answer = [said.closer, said.farther], _ANSWER_NAMES[said.answer]
-        else:
-            cases, answer = (said.shown[:], said.chosen) if kind == "pick" else (said.order[:], "")
+    anchor, query = (
+        (said.a, {}) if kind == "pair" else (said.anchor or None, read_values(said.query))
+    )
     try:
         time = item.time.ToMicroseconds() if item.HasField("time") else None
     except ValueError:
         raise invalid("its time is not in the years 1 to 9999.") from None
     seen = {case_id: read_values(case.values) for case_id, case in item.seen.items()}
-    return Statement(kind, anchor, query, cases, answer, item.source, time, seen)
+    return Statement(anchor, query, judgement, item.source, time, seen)
 
 
 def _write_item(message: pb.FeedbackItem, item: Item) -> None:
     message.id, message.source = item.id, item.source
     message.time.FromMicroseconds(item.time)
-    said = getattr(message, item.kind)
+    anchor = item.anchor or ""
+    match item.judgement:
+        case Triplet(closer, farther, answer):
+            message.triplet.CopyFrom(
+                pb.Triplet(anchor=anchor, closer=closer, farther=farther, answer=_ANSWERS[answer])
+            )
+        case Pick(shown, chosen):
+            message.pick.CopyFrom(pb.Pick(anchor=anchor, shown=shown, chosen=chosen))
+        case Ranking(order):
+            message.ranking.CopyFrom(pb.Ranking(anchor=anchor, order=order))
+        case Pair(other, similar):
+            message.pair.CopyFrom(pb.Pair(a=anchor, b=other, similar=similar))
+    said = getattr(message, item.judgement.kind)
     for case_id, seen in zip((item.anchor, *item.cases), item.seen, strict=True):
         write_values(
             said.query if case_id is None else message.seen[case_id].values, json.loads(seen)
         )
-    if item.kind == "pair":
-        said.a, said.b, said.similar = item.anchor, item.cases[0], item.answer == "similar"
-        return
-    said.anchor = item.anchor or ""
-    if item.kind == "triplet":
-        (said.closer, said.farther), said.answer = item.cases, _ANSWERS[item.answer]
-    elif item.kind == "pick":
-        said.chosen = item.answer
-        said.shown.extend(item.cases)
-    else:
-        said.order.extend(item.cases)

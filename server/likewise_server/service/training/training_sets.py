@@ -13,7 +13,7 @@ import numpy as np
 from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
-from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.feedback_items import Item, Pair, Triplet
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
@@ -47,20 +47,21 @@ class TrainingSets:
             (
                 local[item.id][near],
                 local[item.id][far],
-                item.kind == "triplet" and item.answer == "same",
+                isinstance(item.judgement, Triplet) and item.judgement.answer == "same",
                 item.id,
             )
             for item in items
             for near, far in item.preferences()
         ]
-        comparisons += _from_pairs(base, [item for item in items if item.kind == "pair"], local)
+        pairs = {item.id: item.judgement for item in items if isinstance(item.judgement, Pair)}
+        comparisons += _from_pairs(base, pairs, local)
         comparisons.sort(key=lambda comparison: comparison[3])
         near, far, same, ids = zip(*comparisons, strict=True) if comparisons else [()] * 4
         shape = (len(comparisons), 2, len(base.fit.measures))
         nears, fars = np.array(near, float).reshape(shape), np.array(far, float).reshape(shape)
         # What people said of pairs comes before what the solutions suggest.
-        answers = [item.answer for item in items if item.kind == "pair"]
-        fewest = min(map(answers.count, ("similar", "dissimilar")))
+        answers = [pair.similar for pair in pairs.values()]
+        fewest = min(map(answers.count, (True, False)))
         from_solutions = with_solutions and fewest < FEWEST_TO_JUDGE
         return TrainingSet(
             nears[:, 0],
@@ -143,19 +144,19 @@ def _local(
 
 
 def _from_pairs(
-    base: CaseBase, pairs: Sequence[Item], local: _Locals
+    base: CaseBase, pairs: dict[int, Pair], local: _Locals
 ) -> list[tuple[Floats, Floats, bool, int]]:
     """A similar pair is closer than a dissimilar one; with one kind only, than a typical pair."""
-    similar = [local[pair.id][0] for pair in pairs if pair.answer == "similar"]
-    dissimilar = [local[pair.id][0] for pair in pairs if pair.answer != "similar"]
+    similar = [local[id_][0] for id_, pair in pairs.items() if pair.similar]
+    dissimilar = [local[id_][0] for id_, pair in pairs.items() if not pair.similar]
     if pairs and not (similar and dissimilar):
         typical = [_typical_pair(base)]
         similar, dissimilar = similar or typical, dissimilar or typical
     return [
-        (local[pair.id][0], dissimilar[turn % len(dissimilar)], False, pair.id)
-        if pair.answer == "similar"
-        else (similar[turn % len(similar)], local[pair.id][0], False, pair.id)
-        for turn, pair in enumerate(pairs)
+        (local[id_][0], dissimilar[turn % len(dissimilar)], False, id_)
+        if pair.similar
+        else (similar[turn % len(similar)], local[id_][0], False, id_)
+        for turn, (id_, pair) in enumerate(pairs.items())
     ]
 
 

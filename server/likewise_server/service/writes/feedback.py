@@ -8,7 +8,7 @@ from typing import Any
 
 from likewise_server.cases.scalars import date_text, is_missing
 from likewise_server.engine import records
-from likewise_server.engine.feedback_items import Item, Kind
+from likewise_server.engine.feedback_items import Item, Judgement, Pair, Pick, Ranking, Triplet
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
@@ -19,20 +19,19 @@ from likewise_server.service.queries import reads
 
 @dataclass(frozen=True)
 class Statement:
-    """An item as it arrives. `Item` says what `cases` and `answer` hold for each kind."""
+    """An item as it arrives: not yet checked or numbered, and with a query as its values."""
 
-    kind: Kind
     anchor: str | None
     query: Mapping[str, Any]
-    cases: Sequence[str]
-    answer: str
+    judgement: Judgement
     source: str = ""
     time: int | None = None
     seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def ids(self) -> list[str]:
-        return [*self.cases] if self.anchor is None else [self.anchor, *self.cases]
+        cases = self.judgement.cases
+        return [*cases] if self.anchor is None else [self.anchor, *cases]
 
 
 def add(
@@ -78,28 +77,28 @@ def _item(base: CaseBase, statement: Statement, item_id: int, today: Mapping[str
         elif case_id in today:
             seen.append(today[case_id])
         else:
-            reads.positions_of(base, [case_id], "items")
+            reads.positions_of(base, [case_id], "items")  # raises NotFound
     moment = time.time_ns() // 1000 if statement.time is None else statement.time
-    kind, anchor, cases = statement.kind, statement.anchor, tuple(statement.cases)
-    return Item(item_id, kind, anchor, cases, statement.answer, statement.source, moment, (*seen,))
+    return Item(item_id, statement.anchor, statement.judgement, statement.source, moment, (*seen,))
 
 
 def _check(statement: Statement) -> None:
-    kind, cases = statement.kind, statement.cases
+    kind, cases = statement.judgement.kind, statement.judgement.cases
     if statement.anchor is not None and statement.query:
         raise InvalidArgument("give the anchor either as an id or as a query, not both.")
     if statement.anchor is None and not statement.query:
         raise InvalidArgument("the anchor is empty. Give a case's id, or a query.")
     if "" in statement.ids:
         raise InvalidArgument(f"one of the {kind}'s ids is empty.")
-    if kind == "triplet" and cases[0] == cases[1]:
-        raise InvalidArgument(f"closer and farther are the same case, {show(cases[0])}.")
-    if kind == "pair" and cases[0] == statement.anchor:
-        raise InvalidArgument(f"a pair needs two different cases, not {show(cases[0])} twice.")
-    if kind == "pick" and statement.answer not in cases:
-        raise InvalidArgument(f"the chosen case {show(statement.answer)} is not among those shown.")
-    if kind == "ranking" and len(cases) < 2:
-        raise InvalidArgument("a ranking needs at least two cases.")
+    match statement.judgement:
+        case Triplet(closer, farther) if closer == farther:
+            raise InvalidArgument(f"closer and farther are the same case, {show(closer)}.")
+        case Pair(other) if other == statement.anchor:
+            raise InvalidArgument(f"a pair needs two different cases, not {show(other)} twice.")
+        case Pick(shown, chosen) if chosen not in shown:
+            raise InvalidArgument(f"the chosen case {show(chosen)} is not among those shown.")
+        case Ranking(order) if len(order) < 2:
+            raise InvalidArgument("a ranking needs at least two cases.")
     current_limits().check("item_cases", len(cases), f"the {kind} has {{}} cases")
     if len(set(cases)) < len(cases):
         repeated = next(case for case in cases if cases.count(case) > 1)
