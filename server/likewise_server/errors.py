@@ -2,17 +2,61 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from string import Formatter
+from typing import NamedTuple
 
 _LONGEST_SHOWN = 80
+
+
+OptionWords = Callable[[str], str]
+"""How one front end refers to an option, given its name."""
+
+
+def as_flag(option: str) -> str:
+    """The command line's words for an option."""
+    phrases = {"schema": "a --schema file", "id": "with --id"}
+    return phrases.get(option, "--" + option.replace("_", "-"))
+
+
+class Remedy:
+    """What the user can do. Each {name} in the template is one of the values, or else an option.
+
+    >>> remedy = Remedy("If {column} has the year first, give {date_order} ymd.", column="sold")
+    >>> remedy.worded(as_flag)
+    'If sold has the year first, give --date-order ymd.'
+    >>> remedy.worded(show)
+    'If sold has the year first, give "date_order" ymd.'
+    """
+
+    def __init__(self, template: str, /, **values: str) -> None:
+        self.template, self.values = template, values
+        names = (name for _, name, _, _ in Formatter().parse(template))
+        self.options = [name for name in names if name and name not in values]
+
+    def worded(self, words: OptionWords) -> str:
+        return self.template.format(**self.values, **{name: words(name) for name in self.options})
+
+
+class Message(NamedTuple):
+    """What an error or a note says. As a string, it is worded for the command line."""
+
+    text: str
+    remedy: Remedy | None = None
+
+    def worded(self, words: OptionWords) -> str:
+        return f"{self.text} {self.remedy.worded(words)}" if self.remedy else self.text
+
+    def __str__(self) -> str:
+        return self.worded(as_flag)
 
 
 class Error(Exception):
     """A refusal with a message for the user. `field` names the part of the request at fault."""
 
-    def __init__(self, message: str, field: str = "") -> None:
-        super().__init__(message)
-        self.field = field
+    def __init__(self, text: str, field: str = "", *, remedy: Remedy | None = None) -> None:
+        self.message, self.field = Message(text, remedy), field
+        super().__init__(str(self.message))
 
 
 class InvalidArgument(Error):

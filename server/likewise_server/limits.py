@@ -34,9 +34,9 @@ class Limits:
     watchers: int = 64
 
     def check(self, name: str, amount: float, what: str) -> None:
-        """`what` says what the amount is, with {} in its place."""
+        """`what` is a format string with {} for the amount, so it must hold no user's text."""
         if amount > getattr(self, name):
-            raise self.refusal(name, what.replace("{}", f"{amount:,.0f}", 1))
+            raise self.refusal(name, what.format(f"{amount:,.0f}"))
 
     def refusal(self, name: str, reason: str) -> ResourceExhausted:
         return ResourceExhausted(

@@ -274,6 +274,12 @@ def test_a_bad_upload_stores_nothing(api, client, name, form, message):
     assert name not in client
 
 
+def test_a_note_names_the_form_s_field_and_quotes_the_file_as_it_is(api):
+    found = api("POST", "inspect", files={"file": ("a.csv", b"on --sheet {x}\n12E3\n7\n")})
+    [note] = found["notes"]
+    assert note.endswith("set on --sheet {x}: category under attributes in the schema.")
+
+
 def test_an_upload_reads_no_file_of_the_server(api, tmp_path):
     (tmp_path / "secret.csv").write_text("secret\n1\n")
     found = api("POST", "inspect", files={"file": (str(tmp_path / "secret.csv"), b"sent\n1\n")})

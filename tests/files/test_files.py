@@ -133,7 +133,7 @@ def test_json_with_names_apart_from_rows_is_refused(read):
 
 def test_a_row_of_sums_within_the_table_is_pointed_out(tmp_path):
     (tmp_path / "cars.csv").write_text("make;x\na;1\nb;2\nSumme;3\nc;4\n")
-    [note] = read_table(tmp_path / "cars.csv").source.notes
+    [note] = map(str, read_table(tmp_path / "cars.csv").source.notes)
     assert 'line 4 ("Summe") is read as a case' in note
 
 

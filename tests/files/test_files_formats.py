@@ -166,7 +166,7 @@ def test_a_case_named_total_is_kept(read):
 )
 def test_a_doubtful_reading_gets_a_note(tmp_path, content, note):
     (tmp_path / "a.csv").write_text(content, encoding="utf-8")
-    [said] = read_table(tmp_path / "a.csv").source.notes
+    [said] = map(str, read_table(tmp_path / "a.csv").source.notes)
     assert note in said
 
 
@@ -180,7 +180,7 @@ def test_an_error_cell_is_missing_with_a_note(tmp_path):
     (tmp_path / "a.xlsx").write_bytes(workbook(a=[["a", "x"], ["p", 1], ["q", "#DIV/0!"]]))
     table = read_table(tmp_path / "a.xlsx")
     assert [row for _, row in table.rows()] == [{"a": "p", "x": 1}, {"a": "q"}]
-    [note] = table.source.notes
+    [note] = map(str, table.source.notes)
     assert "#DIV/0! in 1 of its cells" in note
 
 

@@ -120,4 +120,6 @@ def _value(name: str, text: str, types: Types) -> Any:
     if not (form == "number" and "," in text):
         with suppress(ValueError):
             return cells.parse(text, form, date_order=dates.only_order(text.strip()))
-    raise InvalidArgument(f"{name} is {show(text)}, but the attribute holds {cells.FORMS[form]}.")
+    raise InvalidArgument(
+        f"{name} is {show(text)}, but the attribute holds {cells.described(form)}."
+    )

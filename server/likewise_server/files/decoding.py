@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from likewise_server.errors import InvalidArgument, show
+from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.opening import BLOCK_BYTES, label, opened, size_of, start_of
 
 WESTERN = "cp1252"
@@ -21,15 +21,17 @@ _MARKS = {
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]")
 # Western words have few accents in a row. Cyrillic, Greek or Japanese ones have nothing else.
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
-_REMEDY = "Save the file as UTF-8, or name its encoding, as in --encoding cp1251."
+_REMEDY = Remedy("Save the file as UTF-8, or name its encoding, as in {encoding} cp1251.")
 
 Progress = Callable[[int], None]
 """Is told how much is done so far."""
 
 
-def fault(path: Path, line: int, message: str, unit: str = "line") -> InvalidArgument:
+def fault(
+    path: Path, line: int, text: str, remedy: Remedy | None = None, unit: str = "line"
+) -> InvalidArgument:
     """The error for something wrong in a file."""
-    return InvalidArgument(f"{label(path)}, {unit} {line}: {message}")
+    return InvalidArgument(f"{label(path)}, {unit} {line}: {text}", remedy=remedy)
 
 
 def read_text(path: Path) -> str:
@@ -66,7 +68,7 @@ def decode(
         "".encode(encoding)
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
     except (LookupError, UnicodeError):
-        raise InvalidArgument(f"There is no encoding {show(encoding)}. {_REMEDY}") from None
+        raise InvalidArgument(f"There is no encoding {show(encoding)}.", remedy=_REMEDY) from None
     size, lines_before, rest = size_of(file), 0, ""
     for number, block in enumerate(_blocks(file)):
         done = file.tell()
@@ -74,7 +76,7 @@ def decode(
             text = rest + decoder.decode(block, final=done == size)
         except UnicodeError:
             problem = f"from here on, the text is cut off or is not {encoding.upper()}."
-            raise fault(path, lines_before + 1, f"{problem} {_REMEDY}") from None
+            raise fault(path, lines_before + 1, problem, _REMEDY) from None
         text = text if number else text.lstrip("\ufeff")
         _refuse_binary(path, text, encoding, lines_before)
         end = len(text) if done == size else max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
@@ -108,4 +110,4 @@ def _refuse_binary(path: Path, text: str, encoding: str, lines_before: int) -> N
     if odd := re.search("[\0\udc80-\udcff]", text):
         line = lines_before + count_lines(text[: odd.start()]) + 1
         problem = f"the byte 0x{ord(odd[0]) & 0xFF:02x} is not {encoding.upper()} text."
-        raise fault(path, line, f"{problem} {_REMEDY}")
+        raise fault(path, line, problem, _REMEDY)

@@ -8,7 +8,7 @@ from typing import IO, Any, TypeVar
 
 import numpy as np
 
-from likewise_server.errors import InvalidArgument, show
+from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files import decoding, names
 from likewise_server.files.decoding import Progress
 from likewise_server.files.formats import delimited, grid, json_files, parquet, records, yaml_files
@@ -72,7 +72,7 @@ def _from_text(
 ) -> FileTable:
     encoding = settings.encoding or decoding.encoding_of(file)
     if encoding == decoding.WESTERN and not settings.encoding:
-        source.note("read as Windows-1252. If letters look wrong, give --encoding.")
+        source.note("read as Windows-1252.", Remedy("If letters look wrong, give {encoding}."))
     blocks: Iterator[str] = decoding.decode(source.path, file, encoding, progress)
     start = next(blocks, "")
     blocks = chain([start], blocks)
@@ -162,7 +162,7 @@ def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> No
                 raise source.fault(
                     line,
                     f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
-                    "case needs an id of its own. Change one of them, or choose another column "
-                    "with --id.",
+                    "case needs an id of its own.",
+                    Remedy("Change one of them, or choose another column {id}."),
                 )
             first_lines[text] = line

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.errors import InvalidArgument
+from likewise_server.errors import InvalidArgument, Message, Remedy
 from likewise_server.files.decoding import fault
 from likewise_server.files.opening import label
 
@@ -28,14 +28,14 @@ class Source:
     path: Path
     unit: str = "line"  # or "row" or "record", where a format has no lines
     lines: list[Sequence[int]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # what the user should know of the reading
+    notes: list[Message] = field(default_factory=list)  # what the user should know of the reading
 
-    def fault(self, line: int, message: str) -> InvalidArgument:
+    def fault(self, line: int, text: str, remedy: Remedy | None = None) -> InvalidArgument:
         """The error for something wrong on one line."""
-        return fault(self.path, line, message, self.unit)
+        return fault(self.path, line, text, remedy, self.unit)
 
-    def note(self, message: str) -> None:
-        self.notes.append(f"{label(self.path)}: {message}")
+    def note(self, text: str, remedy: Remedy | None = None) -> None:
+        self.notes.append(Message(f"{label(self.path)}: {text}", remedy))
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,16 @@ _BUSY_SECONDS = 60  # for another worker's write
 
 
 class SqliteStore(Store):
-    """The process that opens a folder claims it. Its workers then open it as `is_shared`."""
+    """The process that opens a folder claims it. Its workers then open it as `is_shared`.
 
-    def __init__(self, folder: Path, *, is_shared: bool = False) -> None:
+    `copy_of` is the file that messages blame for damage, if this is a temporary copy of it.
+    """
+
+    def __init__(
+        self, folder: Path, *, is_shared: bool = False, copy_of: Path | None = None
+    ) -> None:
         self._path, self._may_hold_removed = folder / FILE_NAME, False
-        super().__init__(str(self._path), is_shared=is_shared)
+        super().__init__(str(copy_of or self._path), is_shared=is_shared)
         self._writer_lock, self._reader_lock = threading.Lock(), threading.Lock()
         with ExitStack() as opened, self._explained():
             if is_shared:
@@ -148,7 +153,7 @@ class SqliteStore(Store):
 
     def _damaged(self, reason: object) -> Error:
         return FailedPrecondition(
-            f"{self._path} is damaged ({reason}). Restore a backup into a new folder."
+            f"{self.name} is damaged ({reason}). Restore a backup into a new folder."
         )
 
     @contextmanager

@@ -41,11 +41,9 @@ class Upload:
         settings = Settings(**{name: self._setting(name) for name in SETTINGS})
         check_room()
         try:
-            table = read_table(Path(self.file_name), schema, None, settings, self.content)
+            return read_table(Path(self.file_name), schema, None, settings, self.content)
         except InvalidArgument as error:
-            raise InvalidArgument(_without_flags(str(error)), error.field) from None
-        table.source.notes[:] = map(_without_flags, table.source.notes)
-        return table
+            raise InvalidArgument(error.message.worded(_as_form_field), error.field) from None
 
     def _setting(self, name: str) -> str | None:
         try:
@@ -56,16 +54,13 @@ class Upload:
             ) from None
 
 
-def _without_flags(message: str) -> str:
-    """The readers' remedies name the command line's flags. A form has fields in their place.
+def _as_form_field(option: str) -> str:
+    """The form's words for an option in a remedy. It has no field for the id: the schema has."""
+    return {"schema": "the schema", "id": "as the id"}.get(option, show(option))
 
-    >>> _without_flags("Choose one with --sheet, or give --date-order ymd.")
-    'Choose one with "sheet", or give "date_order" ymd.'
-    """
-    message = message.replace("a --schema file", "the schema").replace(" with --id.", " as the id.")
-    for name in SETTINGS:
-        message = message.replace(f" --{name.replace('_', '-')}", f' "{name}"')
-    return message
+
+def _notes(table: FileTable) -> list[str]:
+    return [note.worded(_as_form_field) for note in table.source.notes]
 
 
 class InspectedColumn(BaseModel):
@@ -118,7 +113,7 @@ class UploadCalls:
             id_column=schema.id_column if schema.id_column in table.columns else None,
             columns=[_described(column, found, schema, table) for column in found.columns],
             cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
-            notes=table.source.notes,
+            notes=_notes(table),
         )
 
     def ImportFile(self, upload: Upload) -> ImportFileResponse:
@@ -128,7 +123,7 @@ class UploadCalls:
             raise AlreadyExists(f"There is already a case base {show(name)}.")
         table = upload.table()
         reply = case_writes.create(self._journal, name, table.schema or None, table.batches())
-        return ImportFileResponse(**reply, notes=table.source.notes)
+        return ImportFileResponse(**reply, notes=_notes(table))
 
 
 def _described(

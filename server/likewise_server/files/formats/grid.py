@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
-from likewise_server.errors import InvalidArgument, show
+from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.formats import margins
 from likewise_server.files.formats.margins import Row
 from likewise_server.files.names import fold
@@ -88,15 +88,18 @@ class Grid:
             return (row + [""] * width)[:width]
         counts = f"the number of cells is {len(row)}, but on line {self.header_line} it is {width}."
         if len(row) < width:
-            remedy = f"Add the cells from {show(self.names[len(row)])} on; they may be empty."
-            remedy += " This is the last line, so the file may be cut off." if is_last else ""
-        else:
-            remedy = (
-                f"Column {width + 1} would be {show(row[width])}. Put quotes around a cell that "
-                f"holds {show(self.delimiter)}, or name another --delimiter. Put an empty line "
-                "under a title."
-            )
-        raise self.source.fault(line, f"{counts} {remedy}")
+            advice = f"Add the cells from {show(self.names[len(row)])} on; they may be empty."
+            advice += " This is the last line, so the file may be cut off." if is_last else ""
+            raise self.source.fault(line, f"{counts} {advice}")
+        raise self.source.fault(
+            line,
+            f"{counts} Column {width + 1} would be {show(row[width])}.",
+            Remedy(
+                "Put quotes around a cell that holds {mark}, or name another {delimiter}. Put an "
+                "empty line under a title.",
+                mark=show(self.delimiter),
+            ),
+        )
 
     def _name_for(self, position: int, *, is_first: bool) -> str:
         """A column without a name must be empty, or be the index that pandas and R write."""
@@ -151,8 +154,11 @@ class Grid:
     def _no_header(self, sign: str) -> InvalidArgument:
         return self.source.fault(
             self.header_line,
-            f"{sign} Add a header: a row of names. If these are the names, list them under "
-            "attributes in a --schema file.",
+            sign,
+            Remedy(
+                "Add a header: a row of names. If these are the names, list them under "
+                "attributes in {schema}."
+            ),
         )
 
     def _refuse_repeated_header(self, first: int) -> None:
@@ -175,7 +181,7 @@ def type_column(
 
         if plain := kernels.plain_numbers(batches, _sure_mark(cell_format)):
             if not form and (doubt := doubts.about_numbers(name, batches)):
-                source.note(doubt)
+                source.note(*doubt)
             return plain
     shared: dict[str, str] = {}  # equal cells become one object
     split = (batch.split(SEPARATOR) for batch in batches)
@@ -185,12 +191,12 @@ def type_column(
     counts = Counter(shared.keys() if is_even else chain(*texts))
     chosen = form or columns.guess_form(counts)
     if doubt := doubts.about(name, counts, chosen, cell_format.settings, declared=bool(form)):
-        source.note(doubt)
+        source.note(*doubt)
     try:
         values = columns.read_cells(name, counts, chosen, cell_format, declared=form is not None)
     except Misfit as misfit:
         line = _first_line(source, batches, misfit.cell)
-        raise source.fault(line, misfit.about(name)) from None
+        raise source.fault(line, misfit.about(name), misfit.remedy) from None
     if all(value == cell for cell, value in values.items()):
         return list(texts)
     return [list(map(values.__getitem__, batch)) for batch in texts]

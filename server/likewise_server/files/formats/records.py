@@ -184,7 +184,7 @@ def type_column(
         batches = [[_as_text(value) for value in python_values(batch)] for batch in batches]
         texts = Counter(value for batch in batches for value in batch if value is not None)
     if doubt := doubts.about(name, texts, chosen, cell_format.settings, declared=bool(form)):
-        source.note(doubt)
+        source.note(*doubt)
     if chosen == "text":
         return batches
     try:
@@ -196,7 +196,8 @@ def type_column(
             for batch in batches
         ]
     except Misfit as misfit:
-        raise source.fault(_first_line(source, batches, misfit.cell), misfit.about(name)) from None
+        line = _first_line(source, batches, misfit.cell)
+        raise source.fault(line, misfit.about(name), misfit.remedy) from None
 
 
 def _form(value: object) -> str:

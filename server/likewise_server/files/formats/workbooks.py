@@ -11,7 +11,7 @@ from typing import IO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.errors import InvalidArgument, Remedy, listing, show
 from likewise_server.files import names
 from likewise_server.files.formats import margins
 from likewise_server.files.formats.grid import Grid
@@ -108,10 +108,11 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
     if len(tables) > 1:
         raise InvalidArgument(
             f"{label(source.path)} has tables on the sheets "
-            f"{listing(sheet.name for sheet in tables)}. Choose one with --sheet."
+            f"{listing(sheet.name for sheet in tables)}.",
+            remedy=Remedy("Choose one with {sheet}."),
         )
     if len(filled) > 1:
-        source.note(f"read the sheet {show(tables[0].name)}. --sheet chooses another.")
+        source.note(f"read the sheet {show(tables[0].name)}.", Remedy("{sheet} chooses another."))
     if not tables:
         raise source.fault(1, "the workbook is empty. It needs a row of names, then cases.")
     return tables[0]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import IO, Any
 from xml.etree.ElementTree import Element
 
-from likewise_server.errors import InvalidArgument, listing, show, suggest
+from likewise_server.errors import InvalidArgument, Remedy, listing, show, suggest
 from likewise_server.files import names
 from likewise_server.files.mycbr import archive, attribute_types
 from likewise_server.files.mycbr.archive import Damaged, Project, is_set, number_of, text_of
@@ -65,10 +65,11 @@ def _chosen(source: Source, project: Project, part: str | None) -> tuple[Element
     cases = {name: [i for i in own if i.get("id") in members] for name, own in instances.items()}
     name = max(concepts, key=lambda name: (name == part, len(cases[name]), len(instances[name])))
     chosen = cases[name] if cases[name] or part in bases else instances[name]
+    pick_one = Remedy("Pick one with {sheet}.")
     if others := [other for other in concepts if other != name]:
-        source.note(f"read the concept {show(name)}, not {listing(others)}. Pick one with --sheet.")
+        source.note(f"read the concept {show(name)}, not {listing(others)}.", pick_one)
     if len(bases) > 1 and part not in bases:
-        source.note(f"the case bases {listing(bases)} are joined. Pick one with --sheet.")
+        source.note(f"the case bases {listing(bases)} are joined.", pick_one)
     if len(chosen) < len(instances[name]):
         left = [text_of(i, "id") for i in instances[name] if i.get("id") not in members]
         source.note(f"not carried over: the instances {listing(left)}, outside the case base.")

@@ -22,7 +22,7 @@ BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 _DECLARED_BOOLEANS = BOOLEANS | dict.fromkeys("1ty", True) | dict.fromkeys("0fn", False)
 
 FORMS = {
-    "number": "numbers (such as 1234.5)",
+    "number": "numbers (such as 1234{decimal}5)",
     "boolean": "true and false, or yes and no",
     "datetime": "dates (such as 2020-12-31 or 2020-12-31T18:30)",
     "labels": 'lists (such as ["a", "b"] or a;b)',
@@ -71,6 +71,14 @@ def looks_like(cell: str) -> str:
         return "code"
     is_number = numbers.read(cell, ".") or numbers.read(cell, ",") or _NOT_FINITE.fullmatch(cell)
     return "number" if is_number else "text"
+
+
+def described(form: str, decimal: str = ".") -> str:
+    """
+    >>> described("number", ",")
+    'numbers (such as 1234,5)'
+    """
+    return FORMS[form].format(decimal=decimal)
 
 
 def form_of(attribute_type: str) -> str:

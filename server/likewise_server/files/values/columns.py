@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from likewise_server.errors import show
+from likewise_server.errors import Remedy, show
 from likewise_server.files.settings import Settings
 from likewise_server.files.values import cells, dates, numbers
 
@@ -36,9 +36,9 @@ class CellFormat:
 class Misfit(Exception):
     """A cell that cannot be read for certain. The text goes on from "price is CELL"."""
 
-    def __init__(self, cell: object, problem: str) -> None:
+    def __init__(self, cell: object, problem: str, remedy: Remedy | None = None) -> None:
         super().__init__(problem)
-        self.cell = cell
+        self.cell, self.remedy = cell, remedy
 
     def about(self, name: str) -> str:
         return f"{name} is {show(self.cell)}, {self}"
@@ -118,10 +118,13 @@ def read_cells(
 
 def misfit(name: str, value: object, form: str, *, declared: bool, decimal: str = ".") -> Misfit:
     """The complaint about a value that is not of its column's form."""
-    holds = cells.FORMS[form].replace("1234.5", f"1234{decimal}5")
-    remedy = f"set {name}: category under attributes in a --schema file"
-    remedy = "change the attribute's type" if declared else remedy
-    return Misfit(value, f"but the column holds {holds}. Fix the cell, or {remedy}.")
+    if declared:
+        remedy = Remedy("Fix the cell, or change the attribute's type.")
+    else:
+        remedy = Remedy(
+            "Fix the cell, or set {name}: category under attributes in {schema}.", name=name
+        )
+    return Misfit(value, f"but the column holds {cells.described(form, decimal)}.", remedy)
 
 
 def _is_misspelt_boolean(cell: str) -> bool:
@@ -143,7 +146,9 @@ def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
         mark = votes.most_common(1)[0][0]
         if mark == "," and cell_format.stored_points:
             for cell in filter(_POINTED.fullmatch, marked):
-                raise Misfit(cell, "but other cells have a decimal comma. Give --decimal comma.")
+                raise Misfit(
+                    cell, "but other cells have a decimal comma.", Remedy("Give {decimal} comma.")
+                )
         return mark
     if cell_format.decimal and not cell_format.assumed:
         return cell_format.decimal
@@ -153,7 +158,8 @@ def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
             raise Misfit(
                 cell,
                 f"which is {point.value} with a decimal point and {comma.value} with a decimal "
-                "comma. Say which with --decimal point or --decimal comma.",
+                "comma.",
+                Remedy("Say which with {decimal} point or {decimal} comma."),
             )
     return "."
 
@@ -179,8 +185,8 @@ def _date_order(texts: list[str], cell_format: CellFormat) -> str | None:
         if dates.read(cell.strip(), "dmy") != dates.read(cell.strip(), "mdy"):
             raise Misfit(
                 cell,
-                "and nothing in the file tells whether the day or the month comes first. "
-                "Say which with --date-order dmy or --date-order mdy.",
+                "and nothing in the file tells whether the day or the month comes first.",
+                Remedy("Say which with {date_order} dmy or {date_order} mdy."),
             )
     return "dmy"  # both orders give the same
 

@@ -27,7 +27,7 @@ def restore(backup: Path, location: Location) -> CaseCounts:
         with target.reading() as tables:
             _check_empty(tables, target.name)
         with (
-            _tried(backup, None) as (trial, counts),
+            _verified_copy(backup, None) as (trial, counts),
             closing(SqliteStore(trial)) as source,
             source.reading() as copied,
             target.writing() as tables,
@@ -43,7 +43,7 @@ def _into_folder(backup: Path, folder: Path) -> CaseCounts:
             f"{folder} already holds a store. Move it away, or choose another --data."
         )
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    with _tried(backup, folder) as (trial, counts):
+    with _verified_copy(backup, folder) as (trial, counts):
         with (trial / FILE_NAME).open("rb+") as file:
             os.fsync(file.fileno())
         for name in (FILE_NAME, MARKER):
@@ -53,15 +53,12 @@ def _into_folder(backup: Path, folder: Path) -> CaseCounts:
 
 
 @contextmanager
-def _tried(backup: Path, within: Path | None) -> Iterator[tuple[Path, CaseCounts]]:
+def _verified_copy(backup: Path, within: Path | None) -> Iterator[tuple[Path, CaseCounts]]:
     """A temporary data folder with a copy of the backup that has been seen to load."""
     with TemporaryDirectory(dir=within, prefix="restoring-") as trial:
-        copy = shutil.copyfile(backup, Path(trial, FILE_NAME))
-        try:
-            with closing(SqliteStore(Path(trial))) as store:
-                counts = {n: base.cases.count for n, base in Journal(store).state.by_name.items()}
-        except FailedPrecondition as error:
-            raise FailedPrecondition(str(error).replace(str(copy), str(backup))) from None
+        shutil.copyfile(backup, Path(trial, FILE_NAME))
+        with closing(SqliteStore(Path(trial), copy_of=backup)) as store:
+            counts = {n: base.cases.count for n, base in Journal(store).state.by_name.items()}
         yield Path(trial), counts
 
 
