@@ -35,16 +35,6 @@ _HIDDEN = {
 }
 _RENAMED = {"RetrieveResponse.columns": "hits", "CreateCaseBaseRequest.case_base": "name"}
 _IDS = {"like", "ids", "anchor", "closer", "farther", "chosen", "shown", "order", "a", "b"}
-_REWORDED = {
-    " as JSON text": "",
-    " The first column holds their ids.": "",
-    ", if the request was columnar": "",
-    "The cases, in columns.": "The cases, each with its id under the id column.",
-    "The same, in columns.": "Each case's id and the values to change; null clears one.",
-    " Give `cases` or `columns`.": "",
-    " if unset": " if left out",
-    "Unset": "Null",
-}
 
 
 class Member(NamedTuple):
@@ -216,8 +206,6 @@ def comment(key: str) -> str:
         return comment(
             f"Retrieve{'Request' if 'Request' in key else 'Response'}.{key.split('.')[1]}"
         )
-    for old, new in _REWORDED.items():
-        text = text.replace(old, new)
     return text
 
 
