@@ -244,7 +244,7 @@ class CaseBase(_message.Message):
     name: _builtins.str
     """Matches [A-Za-z0-9][A-Za-z0-9_-]*."""
     schema: _builtins.str
-    """The schema as JSON text, with everything that was inferred filled in."""
+    """The schema in JSON, with everything that was inferred filled in."""
     id_column: _builtins.str
     """The name under which a case carries its id."""
     case_count: _builtins.int
@@ -283,7 +283,7 @@ class CreateCaseBaseRequest(_message.Message):
     case_base: _builtins.str
     """The new case base's name."""
     schema: _builtins.str
-    """The schema as JSON text. What it leaves out is inferred from the first write."""
+    """The schema in JSON. What it leaves out is inferred from the first write."""
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     def __init__(
@@ -556,7 +556,7 @@ class UpdateCaseBaseRequest(_message.Message):
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     schema: _builtins.str
-    """Changes to the schema as JSON text. `attributes` and `measures` are merged by name, where null
+    """Changes to the schema in JSON. `attributes` and `measures` are merged by name, where null
     removes a measure; any other key replaces the old one. It refits, and retrains.
     """
     def __init__(
@@ -653,7 +653,7 @@ Global___DeleteCaseBaseResponse: _TypeAlias = DeleteCaseBaseResponse  # noqa: Y0
 
 @_typing.final
 class UpsertCasesRequest(_message.Message):
-    """A request to add cases, or to replace whole cases by id. Give `cases` or `columns`."""
+    """A request to add cases, or to replace whole cases by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -667,11 +667,11 @@ class UpsertCasesRequest(_message.Message):
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
-        """The cases, one by one."""
+        """The cases, one by one. Give these or `columns`."""
 
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
-        """The cases, in columns."""
+        """The cases, each with its id under the id column."""
 
     def __init__(
         self,
@@ -719,7 +719,7 @@ Global___UpsertCasesResponse: _TypeAlias = UpsertCasesResponse  # noqa: Y015
 
 @_typing.final
 class UpdateCasesRequest(_message.Message):
-    """A request to merge values into cases that exist. Give `cases` or `columns`."""
+    """A request to merge values into cases that exist."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -733,11 +733,11 @@ class UpdateCasesRequest(_message.Message):
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
-        """Each case's id and the values to change. A missing value clears the attribute."""
+        """What `columns` would hold, case by case. Give one of the two."""
 
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
-        """The same, in columns."""
+        """Each case's id and the values to change. A missing value, or null, clears the attribute."""
 
     def __init__(
         self,
@@ -800,7 +800,7 @@ class ImportCasesRequest(_message.Message):
     mode: Global___ImportMode.ValueType
     """What to do with the cases."""
     schema: _builtins.str
-    """With IMPORT_MODE_CREATE, the schema as JSON text."""
+    """With IMPORT_MODE_CREATE, the schema in JSON."""
     last: _builtins.bool
     """Set on the final message. A stream that ends without it stores nothing."""
     request_id: _builtins.str
@@ -875,7 +875,7 @@ class DeleteCasesRequest(_message.Message):
     case_base: _builtins.str
     """The case base's name."""
     where: _builtins.str
-    """A filter as JSON text."""
+    """A filter in JSON."""
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     erase: _builtins.bool
@@ -967,7 +967,7 @@ class GetCasesResponse(_message.Message):
     """The store's revision that was read."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
-        """The cases that exist, in the request's order. The first column holds their ids."""
+        """The cases that exist, in the request's order. The id column comes first."""
 
     def __init__(
         self,
@@ -997,7 +997,7 @@ class ListCasesRequest(_message.Message):
     case_base: _builtins.str
     """The case base's name."""
     where: _builtins.str
-    """A filter as JSON text."""
+    """A filter in JSON."""
     page_size: _builtins.int
     """The most cases to return: 1,000 if 0, and never more than 10,000."""
     page_token: _builtins.str
@@ -1039,7 +1039,7 @@ class ListCasesResponse(_message.Message):
     """The store's revision that was read."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
-        """The cases. The first column holds their ids."""
+        """The cases. The id column comes first."""
 
     def __init__(
         self,

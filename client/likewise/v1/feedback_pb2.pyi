@@ -317,7 +317,7 @@ class FeedbackItem(_message.Message):
 
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
-        """When it was said; the time of the call if unset."""
+        """When it was said; the time of the call if left out."""
 
     @_builtins.property
     def seen(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Case]:
@@ -573,7 +573,7 @@ class NextQuestionRequest(_message.Message):
     profile: _builtins.str
     """The profile; the default one if empty."""
     where: _builtins.str
-    """A filter as JSON text, which all three cases pass."""
+    """A filter in JSON, which all three cases pass."""
     def __init__(
         self,
         *,
@@ -619,7 +619,7 @@ class NextQuestionResponse(_message.Message):
     """The store's revision that was read."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
-        """The anchor, the left and the right case, in this order. The first column holds their ids."""
+        """The anchor, the left and the right case, in this order. The id column comes first."""
 
     @_builtins.property
     def weights(self) -> _containers.RepeatedCompositeFieldContainer[_models_pb2.MeasureWeight]:

@@ -138,7 +138,7 @@ class Model(_message.Message):
     """The number of feedback items that the profile had when it was trained."""
     score: _builtins.float
     """The share of held-out answers that its learner got right, by cross-validation.
-    Unset with too little feedback to tell.
+    It has no value with too little feedback to tell.
     """
     starting_score: _builtins.float
     """The share of the same answers that the starting weights get right."""
@@ -309,7 +309,7 @@ class GetModelRequest(_message.Message):
     profile: _builtins.str
     """The profile; the default one if empty."""
     version: _builtins.int
-    """The model's version; the live model if unset."""
+    """The model's version; the live model if left out."""
     def __init__(
         self,
         *,
@@ -843,7 +843,9 @@ class Standing(_message.Message):
     score: _builtins.float
     """The share of held-out comparisons that it got right."""
     gain: _builtins.float
-    """Its gain over the default learner, in log-likelihood for each answer. Unset on solutions."""
+    """Its gain over the default learner, in log-likelihood for each answer.
+    It has no value on solutions.
+    """
     gain_error: _builtins.float
     """The standard error of that gain."""
     seconds: _builtins.float

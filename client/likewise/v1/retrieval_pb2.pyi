@@ -157,7 +157,7 @@ class RetrieveRequest(_message.Message):
     radius: _builtins.float
     """The greatest distance of a hit, inclusive."""
     where: _builtins.str
-    """A filter as JSON text, such as {"year": {"$gte": 2015}}. It applies before the top k is cut."""
+    """A filter in JSON, such as {"year": {"$gte": 2015}}. It applies before the top k is cut."""
     model: _builtins.int
     """The model version to use in place of the live one."""
     explain: _builtins.bool
@@ -182,7 +182,7 @@ class RetrieveRequest(_message.Message):
 
     @_builtins.property
     def fields(self) -> Global___Fields:
-        """The attributes to return; all of them if unset."""
+        """The attributes to return; all of them if left out."""
 
     def __init__(
         self,
@@ -247,11 +247,11 @@ class RetrieveResponse(_message.Message):
     """A nearer case may have been missed. The hits' distances are exact all the same."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
-        """The hits, unless the request was columnar."""
+        """The hits, unless the request was columnar: then `columns` has them."""
 
     @_builtins.property
     def columns(self) -> Global___HitColumns:
-        """The hits, if the request was columnar."""
+        """The hits."""
 
     def __init__(
         self,

@@ -246,7 +246,7 @@ class ClusterRequest(_message.Message):
     count: _builtins.int
     """The number of clusters."""
     where: _builtins.str
-    """A filter as JSON text, which the cases to group pass."""
+    """A filter in JSON, which the cases to group pass."""
     model: _builtins.int
     """The model version to use in place of the live one."""
     profile: _builtins.str
@@ -297,7 +297,7 @@ class ClusterResponse(_message.Message):
 
     @_builtins.property
     def medoids(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
-        """Each cluster's most typical case. The first column holds their ids."""
+        """Each cluster's most typical case. The id column comes first."""
 
     @_builtins.property
     def sizes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
