@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from likewise_server.errors import InvalidArgument
-from likewise_server.files.settings import Settings, setting
+from likewise_server.errors import InvalidArgument, as_flag
+from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 
 DEFAULT_SERVER = "127.0.0.1:50051"
 
@@ -114,15 +114,6 @@ def _checked_setting(parameter: typer.CallbackParam, word: str | None) -> str | 
         raise typer.BadParameter(str(error)) from None
 
 
-_SETTINGS = {
-    "sheet": ("NAME", "A sheet's name or number, or a myCBR concept or case base."),
-    "delimiter": ("CHARACTER", "What separates the cells, such as ';' or tab."),
-    "encoding": ("NAME", "The text's encoding, such as cp1251."),
-    "decimal": ("point|comma", "The decimal mark."),
-    "date_order": ("dmy|mdy|ymd", "How to read 03/04/20."),
-}
-
-
 Command = Callable[..., None]
 
 
@@ -151,8 +142,10 @@ def with_options(
 def reads_files(command: Command) -> Command:
     """Gives a command --sheet, --delimiter and the like in place of its parameter `settings`."""
     added = {}
-    for name, (metavar, text) in _SETTINGS.items():
-        flag = "--" + name.replace("_", "-")
-        declared = option(flag, metavar=metavar, help=text, callback=_checked_setting)
+    for name, (text, takes, choices) in DESCRIPTIONS.items():
+        metavar = "|".join(choices) or takes.upper()
+        declared = option(
+            as_flag(name), metavar=metavar, help=f"{text}.", callback=_checked_setting
+        )
         added[name] = Annotated[str | None, declared], None
     return with_options(command, added, lambda values: {"settings": Settings(**values)}, "settings")

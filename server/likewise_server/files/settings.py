@@ -1,6 +1,7 @@
 """What a user can say about a file that the file leaves open."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,15 @@ class Settings:
 
 AUTOMATIC = Settings()
 
+
+class Description(NamedTuple):
+    """A setting in the command line's help and in the OpenAPI document."""
+
+    text: str
+    takes: str = ""  # a word for its value, unless that is one of the choices
+    choices: tuple[str, ...] = ()
+
+
 _WORDS = {
     "delimiter": {
         "comma": ",",
@@ -27,6 +37,13 @@ _WORDS = {
     },
     "decimal": {"point": ".", "comma": ","},
     "date_order": {order: order for order in ("dmy", "mdy", "ymd")},
+}
+DESCRIPTIONS = {
+    "sheet": Description("A sheet's name or number, or a myCBR concept or case base", "name"),
+    "delimiter": Description("What separates the cells, such as ';' or tab", "character"),
+    "encoding": Description("The text's encoding, such as cp1251", "name"),
+    "decimal": Description("The decimal mark", choices=(*_WORDS["decimal"],)),
+    "date_order": Description("How to read 03/04/20", choices=(*_WORDS["date_order"],)),
 }
 
 

@@ -10,6 +10,7 @@ from likewise_server.api.web.forms import Describing, JsonSchema
 from likewise_server.api.web.messages import comment
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
 from likewise_server.api.web.uploads import UploadCalls
+from likewise_server.files.settings import DESCRIPTIONS, Description
 
 _INTRODUCTION = (
     "Finds the most similar past cases, and learns what similar means from feedback. "
@@ -21,11 +22,6 @@ _TEXT = {"type": "string"}
 _FORM = {
     "file": "A CSV, Excel, ODS, JSON, YAML or Parquet file, or a myCBR project.",
     "schema": "The schema as JSON text. What it leaves out is inferred.",
-    "sheet": "A sheet's name or number, or a myCBR concept or case base.",
-    "delimiter": "What separates the cells, such as ; or tab.",
-    "encoding": "The text's encoding, such as cp1251.",
-    "decimal": "The decimal mark: point or comma.",
-    "date_order": "How to read 03/04/20: dmy, mdy or ymd.",
 }
 _CARS = [{"id": 1, "make": "audi", "price": 9000}, {"id": 2, "make": "mazda", "price": 9500}]
 _EXAMPLES = {
@@ -106,11 +102,23 @@ def _upload(call: str, path: str, named: dict[str, JsonSchema]) -> dict[str, Any
     if "{case_base}" in path:
         parameter = {"name": "case_base", "in": "path", "required": True, "schema": _NAME}
         operation["parameters"].append(parameter | {"description": "The new case base's name."})
-    members = {name: _TEXT | {"description": text} for name, text in _FORM.items()}
+    texts = _FORM | {name: _sentence(setting) for name, setting in DESCRIPTIONS.items()}
+    members = {name: _TEXT | {"description": text} for name, text in texts.items()}
     members["file"]["format"] = "binary"
     form = {"type": "object", "properties": members, "required": ["file"]}
     content = {"multipart/form-data": {"schema": form | {"additionalProperties": False}}}
     return operation | {"requestBody": {"required": True, "content": content}}
+
+
+def _sentence(setting: Description) -> str:
+    """
+    >>> _sentence(DESCRIPTIONS["date_order"])
+    'How to read 03/04/20: dmy, mdy or ymd.'
+    """
+    if not setting.choices:
+        return f"{setting.text}."
+    *others, last = setting.choices
+    return f"{setting.text}: {', '.join(others)} or {last}."
 
 
 def _common(call: str, tag: str, summary: str, reply: JsonSchema) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The calls that take a file, which only HTTP has."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -13,14 +13,14 @@ from likewise_server.engine.memory import check_room
 from likewise_server.errors import AlreadyExists, InvalidArgument, show, suggest
 from likewise_server.files.opening import name_for
 from likewise_server.files.reading import read_table
-from likewise_server.files.settings import Settings, setting
+from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 from likewise_server.files.table import FileTable, python_values
 from likewise_server.service.admin import inspection
 from likewise_server.service.queries import summaries
 from likewise_server.service.service import Service
 from likewise_server.service.writes import case_writes
 
-SETTINGS = [field.name for field in fields(Settings)]
+SETTINGS = list(DESCRIPTIONS)
 
 _SHOWN_CASES = 5
 

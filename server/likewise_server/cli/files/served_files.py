@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
 from likewise_server.cli.terminal.output import command_line, counted, note, progress
-from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, as_flag, show
 from likewise_server.files.opening import STDIN, fingerprint, label, name_for
 from likewise_server.files.settings import AUTOMATIC, Settings
 
@@ -80,7 +80,7 @@ class ServedFile:
 
     def _remedy(self, service: "Service", address: str) -> str:
         name, path, bases = self.name, self.path, service.journal.state.by_name
-        how = [f"--{key.replace('_', '-')}={v}" for key, v in vars(self.settings).items() if v]
+        how = [f"{as_flag(key)}={v}" for key, v in vars(self.settings).items() if v]
         if not self._lacks(bases[name].schema.id_column):
             return "run: " + command_line("import", path, "--name", name, *how, server=address)
         free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)
