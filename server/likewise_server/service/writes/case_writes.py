@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State, checked_name
-from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, NotFound, show
 from likewise_server.limits import current_limits
 from likewise_server.service.writes import fitting
 from likewise_server.store.log import Record
@@ -24,8 +25,14 @@ from likewise_server.store.log import Record
 _BYTES_A_CELL = 3 * 9
 
 
-class _Overtaken(Exception):
+class _SchemaChanged(Exception):
     """The schema changed between the encoding of a write and its commit."""
+
+
+class _EncodedWrite(NamedTuple):
+    base: CaseBase  # as it was when the cases were encoded
+    schema: Schema | None  # after the write; None while it still waits for cases
+    table: Table
 
 
 def create(
@@ -45,7 +52,7 @@ def create(
         current_limits().check("case_bases", len(state.by_name) + 1, "This would be case base {}")
         return base
 
-    return _write(journal, request, base, target, batches, False)
+    return _commit(journal, request, _encoded(base, batches, False), target, False)
 
 
 def write(
@@ -57,22 +64,27 @@ def write(
 ) -> Reply:
     """Upserts cases, or with `merge` updates them."""
     while True:
-        base = journal.catch_up().case_base(name)
-        try:
-            return _write(journal, request, base, lambda s: s.case_base(name), batches, merge)
-        except _Overtaken:
-            continue
+        encoded = _encoded_for(journal, name, batches, merge)
+        with suppress(_SchemaChanged):
+            return _commit(journal, request, encoded, lambda state: state.case_base(name), merge)
 
 
-def _write(
-    journal: Journal,
-    request: Request | None,
-    before: CaseBase,
-    target: Callable[[State], CaseBase],
-    batches: Sequence[Batch],
-    merge: bool,
-) -> Reply:
-    """Encodes and stages the cases outside the write lock, then commits them with one record."""
+def _encoded_for(
+    journal: Journal, name: str, batches: Sequence[Batch], merge: bool
+) -> _EncodedWrite:
+    """The commit catches up with a shared store anyway, so only a refusal has to do so here."""
+    known = journal.state
+    try:
+        return _encoded(known.case_base(name), batches, merge)
+    except Error:
+        # Another replica may have just created the case base, or changed its schema.
+        latest = journal.catch_up()
+        if latest.head == known.head:
+            raise
+    return _encoded(latest.case_base(name), batches, merge)
+
+
+def _encoded(before: CaseBase, batches: Sequence[Batch], merge: bool) -> _EncodedWrite:
     before.check_usable()
     batches = [batch for batch in batches if length(batch)]
     schema = _schema_for(before, batches)
@@ -82,6 +94,18 @@ def _write(
     )
     table = encode(schema or before.schema, batches, merge)
     check_room(3 * table.size)  # now that its text and vectors can be counted too
+    return _EncodedWrite(before, schema, table)
+
+
+def _commit(
+    journal: Journal,
+    request: Request | None,
+    encoded: _EncodedWrite,
+    target: Callable[[State], CaseBase],
+    merge: bool,
+) -> Reply:
+    """Stages the cases outside the write lock, then commits them with one record."""
+    before, schema, table = encoded
     arrays = table.to_arrays()
     unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
 
@@ -92,7 +116,7 @@ def _write(
             before.schema,
             bool(before.fits),
         ):
-            raise _Overtaken
+            raise _SchemaChanged
         if merge:
             _check_all_exist(base, table)
         changes = [] if base.uid in state.by_uid else [records.whole_case_base(base)]
