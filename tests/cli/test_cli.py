@@ -10,21 +10,8 @@ from datetime import UTC, date, datetime
 import pytest
 import yaml
 
-CARS = """\
-vin,make,price,year,zip,sold,repair
-001,audi,9000,2015,01234,true,clutch
-002,bmw,12000,2018,10115,false,brakes
-003,audi,9500,2012,10115,true,none
-004,honda,,2020,20095,false,clutch
-"""
-LIKEWISE = [sys.executable, "-m", "likewise_server"]
-
-
-@pytest.fixture
-def cars(run, client, name, tmp_path):
-    (tmp_path / "cars.csv").write_text(CARS)
-    assert "4 cases" in run(f"import cars.csv --name {name} --id vin --solution repair")
-    return client[name]
+from support.cars import CARS
+from support.processes import LIKEWISE
 
 
 def ids(output):

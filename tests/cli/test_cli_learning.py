@@ -10,12 +10,10 @@ import termios
 from datetime import UTC, date, datetime
 
 import pytest
-import test_cli
 
 from likewise import Pair, Pick, Ranking, Triplet
+from support.processes import LIKEWISE
 from support.simulated_feedback import simulated_triplets, table
-
-cars = test_cli.cars
 
 
 @pytest.fixture
@@ -56,7 +54,7 @@ def test_teach_ends_when_no_question_is_left(teach, cars):
 
 
 def test_a_piped_word_that_is_no_answer_is_not_read_as_keys(cars):
-    command = [*test_cli.LIKEWISE, "teach", cars.name]
+    command = [*LIKEWISE, "teach", cars.name]
     done = subprocess.run(command, input="closer", capture_output=True, text=True)
     assert '"closer" is not an answer' in done.stderr
     assert cars.list_feedback() == []
@@ -85,7 +83,7 @@ def test_values_unlike_the_anchors_are_marked(teach, client, name):
 def test_a_terminal_needs_no_enter_and_is_restored(cars):
     keyboard, terminal = pty.openpty()
     settings = termios.tcgetattr(terminal)
-    command = [*test_cli.LIKEWISE, "teach", cars.name, "--json"]
+    command = [*LIKEWISE, "teach", cars.name, "--json"]
     with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE) as process:
         question = json.loads(process.stdout.readline())
         os.write(keyboard, b"\x1bOS\x1b[Cq")  # F4, which is no "s", and the right arrow
@@ -216,7 +214,7 @@ def test_weights_keep_and_profiles_act_on_the_profile_named(run, cars):
 
 def test_query_notes_a_category_that_no_case_has(run, client, name):
     client.create(name, [{"district": "Gilbert"}] * 500 + [{"district": "Old_Town"}])
-    command = [*test_cli.LIKEWISE, "query", name, "district=old_town"]
+    command = [*LIKEWISE, "query", name, "district=old_town"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert 'no case has the district "old_town". Did you mean "Old_Town"?' in done.stderr
     assert "Old_Town" in run(f"query {name} district=Old_Town")  # which notes nothing

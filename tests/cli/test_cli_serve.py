@@ -3,13 +3,11 @@
 import shlex
 import signal
 import subprocess
-import sys
 
 import pytest
 
 import likewise
-
-LIKEWISE = [sys.executable, "-m", "likewise_server"]
+from support.processes import LIKEWISE
 
 
 def test_a_restart_undoes_nothing_and_points_out_a_changed_file(start_server, tmp_path):

@@ -1,8 +1,6 @@
 """What operators and clients without the SDK rely on."""
 
 import json
-from contextlib import closing
-from http.client import HTTPConnection
 
 import grpc
 import pytest
@@ -14,27 +12,14 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 from grpc_status import rpc_status
-from prometheus_client.parser import text_string_to_metric_families
 
 import likewise
 from likewise import Triplet
 from likewise.v1.retrieval_pb2 import RetrieveRequest
+from support.web import Api, samples
 from support.wire import channel_to, stub_for
 
 SERVICE = "likewise.v1.Likewise"
-
-
-def http_get(server, path):
-    with closing(HTTPConnection(server.http_address, timeout=30)) as connection:
-        connection.request("GET", path)
-        reply = connection.getresponse()
-        return reply.status, reply.read().decode()
-
-
-def samples(server, metric, *labels):
-    families = text_string_to_metric_families(http_get(server, "/metrics")[1])
-    found = (sample for family in families for sample in family.samples if sample.name == metric)
-    return {tuple(one.labels[label] for label in labels): one.value for one in found if one.value}
 
 
 @pytest.mark.parametrize("service", ["", SERVICE])
@@ -86,7 +71,8 @@ def test_an_invalid_argument_names_its_field(client, name, field, value):
 
 def test_probes_metrics_and_logs_tell_what_happened(start_server):
     server = start_server()
-    statuses = [http_get(server, path)[0] for path in ("/healthz", "/readyz", "/nothing")]
+    api = Api(server)
+    statuses = [api.send("GET", path).status_code for path in ("/healthz", "/readyz", "/nothing")]
     assert statuses == [200, 200, 404]
 
     cars = server.client.create("cars", {"x": [1, 2, 3], "owner": ["Confidential"] * 3})
@@ -103,7 +89,7 @@ def test_probes_metrics_and_logs_tell_what_happened(start_server):
     cars.feedback([Triplet(1, 2, 3)])
     cars.train()
     server.client.drop("cars")
-    assert '"cars"' not in http_get(server, "/metrics")[1]
+    assert '"cars"' not in api.send("GET", "/metrics").text
 
     assert server.stop() == 0
     log = server.log.read_text()

@@ -14,7 +14,7 @@ from likewise_server.errors import FailedPrecondition
 from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.server import Setup
 from likewise_server.hosting.supervisor import Supervisor
-from support.database import has_ended
+from support.processes import all_ended
 from support.waiting import eventually
 from support.web import Api, metric
 
@@ -80,7 +80,7 @@ def test_workers_are_one_server_and_a_dead_one_is_replaced(start_server, tmp_pat
         start_server(tmp_path / "other", "--workers", 2, "--port", server.address.split(":")[1])
     family = psutil.Process(server.process.pid).children(recursive=True)
     assert server.stop() == 0
-    eventually(lambda: all(map(has_ended, family)), seconds=20)
+    eventually(lambda: all_ended(family), seconds=20)
 
 
 def test_the_port_is_taken_before_any_worker_listens(tmp_path):
@@ -97,6 +97,6 @@ def test_workers_end_with_their_supervisor(start_server, number):
     for process in family if number == signal.SIGINT else ():  # as Ctrl+C does
         process.send_signal(number)
     os.kill(server.process.pid, number)
-    eventually(lambda: all(map(has_ended, family)), seconds=20)
+    eventually(lambda: all_ended(family), seconds=20)
     assert "Traceback" not in server.log.read_text()
     assert start_server().client["cars"].count() == 2

@@ -1,15 +1,13 @@
 """The guard, pins, pruning and the trainer's process: a swap never harms serving."""
 
 import os
-import re
 import signal
-import subprocess
 import time
-from urllib.request import urlopen
 
 import pytest
 
 import likewise
+from support.processes import children_of
 from support.simulated_feedback import (
     CORNERS,
     X_MATTERS,
@@ -18,6 +16,7 @@ from support.simulated_feedback import (
     table,
 )
 from support.waiting import eventually
+from support.web import metric
 
 pytestmark = pytest.mark.filterwarnings("ignore::likewise.PinnedWarning")
 
@@ -127,16 +126,8 @@ def test_a_watcher_hears_of_every_kind_of_swap(base):
 
 def trainer_of(server):
     """The process id of the server's child that trains."""
-    listing = subprocess.check_output(["ps", "-eww", "-o", "pid=,ppid=,args="], text=True)
-    [pid] = re.findall(rf"^ *(\d+) +{server.process.pid} .*spawn_main", listing, re.MULTILINE)
-    return int(pid)
-
-
-def rounds(server, result):
-    with urlopen(f"http://{server.http_address}/metrics") as page:
-        return float(
-            re.search(f'trainings_total{{result="{result}"}} (.*)', page.read().decode())[1]
-        )
+    [trainer] = [child for child in children_of(server) if "spawn_main" in str(child.cmdline())]
+    return trainer.pid
 
 
 def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_server):
@@ -148,7 +139,7 @@ def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_
     base.feedback([X_MATTERS] * 5)
     live = trained_on(base, 5)
     assert live.active
-    assert rounds(server, "failed") == 1
+    assert metric(server, 'trainings_total{result="failed"}') == 1
     assert "stopped unexpectedly" in server.log.read_text()
 
     hung = trainer_of(server)
@@ -156,7 +147,7 @@ def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_
     base.feedback([X_MATTERS] * 8000)  # a job too large for a pipe's buffer
     assert base.retrieve(like="o").model_version == live.version
     assert trained_on(base, 8005).active
-    assert rounds(server, "failed") > 1
+    assert metric(server, 'trainings_total{result="failed"}') > 1
     assert trainer_of(server) != hung
     assert "took more than 2 s" in server.log.read_text()
 
@@ -167,5 +158,5 @@ def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_
     time.sleep(0.5)  # for the round to begin
     pinned = base.set_weights({"z": 1})
     os.kill(trainer, signal.SIGCONT)
-    eventually(lambda: rounds(server, "dropped"))
+    eventually(lambda: metric(server, 'trainings_total{result="dropped"}'))
     assert base.model() == base.models()[-1] == pinned

@@ -13,6 +13,7 @@ from likewise import Triplet
 from likewise_server.engine import upkeep
 from likewise_server.engine.journal import Journal
 from likewise_server.store.opening import open_store
+from support.processes import LIKEWISE
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 SHOPS = {"zip": ["35037", "35043", "10115", None], "size": [1, 9, 2, 5]}
@@ -74,7 +75,7 @@ def test_a_plug_in_s_measure_serves_and_its_faults_end_one_request(installed, st
 
 
 def test_the_command_line_lists_a_plug_in_s_measure(installed):
-    command = [sys.executable, "-m", "likewise_server", "measures", "prefix", "--json"]
+    command = [*LIKEWISE, "measures", "prefix", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     (listed,) = json.loads(done.stdout)["measures"]
     assert listed["parameters"]["length"]["default"] == 5

@@ -1,8 +1,6 @@
 """Prediction and clustering."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -119,24 +117,18 @@ def test_an_impossible_number_of_clusters_is_refused(repairs, count):
         repairs.cluster(count)
 
 
-def test_the_commands_predict_cluster_and_recommend_a_learner(client, name):
+def test_the_commands_predict_cluster_and_recommend_a_learner(run, client, name):
     rows = [{"x": n % 2 * 10 + n % 3, "y": n % 7, "kind": "ab"[n % 2]} for n in range(60)]
     client.create(name, rows, {"solution": "kind"})
 
-    def run(*words):
-        command = [sys.executable, "-m", "likewise_server", *words, "--server", client.address]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-    assert run("predict", name, "x=11").startswith("kind: b, by the vote of 10 cases")
-    assert json.loads(run("predict", name, "x=0", "--json"))["shares"] == [
-        {"value": "a", "share": 1}
-    ]
-    assert len(json.loads(run("cluster", name, "2", "--json"))["labels"]) == 60
-    assert run("cluster", name, "2").split()[:5] == [
+    assert run(f"predict {name} x=11").startswith("kind: b, by the vote of 10 cases")
+    assert json.loads(run(f"predict {name} x=0 --json"))["shares"] == [{"value": "a", "share": 1}]
+    assert len(json.loads(run(f"cluster {name} 2 --json"))["labels"]) == 60
+    assert run(f"cluster {name} 2").split()[:5] == [
         "cluster",
         "cases",
         "spread",
         "typical",
         "kind",
     ]
-    assert "--learner bed" in run("evaluate", name)
+    assert "--learner bed" in run(f"evaluate {name}")

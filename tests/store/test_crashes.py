@@ -12,16 +12,12 @@ import pytest
 
 import likewise
 from likewise.v1 import cases_pb2
-from support.database import has_ended
+from support.processes import all_ended
 from support.waiting import eventually
 from support.wire import numbers, stub_for
 from support.workload import SCHEMA, Workload, answers
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
-
-
-def all_ended(processes):
-    return all(map(has_ended, processes))
 
 
 @pytest.mark.timeout(60 * ROUNDS + 60)

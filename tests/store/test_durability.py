@@ -1,10 +1,8 @@
 """What was acknowledged survives a crash, and what was not leaves no trace."""
 
-import sqlite3
-import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import count
 from queue import Queue
 
@@ -14,24 +12,11 @@ import pytest
 import likewise
 from likewise import Triplet
 from likewise.v1 import cases_pb2 as pb
-from support import database
+from support.database import run_sql
+from support.processes import all_ended, children_of
 from support.random_cases import RandomCases
 from support.waiting import eventually
 from support.wire import numbers, stub_for
-
-
-def running_processes():
-    """Each process's id, with its parent's."""
-    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
-    rows = map(str.split, table.splitlines())
-    return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
-
-
-def run_sql(server, statement):
-    if isinstance(server.data, str):
-        return database.run_sql(server.data, statement)
-    with closing(sqlite3.connect(server.data / "likewise.db")) as store:
-        return store.execute(statement).fetchall()
 
 
 def everything(base):
@@ -80,10 +65,10 @@ def test_a_kill_loses_no_feedback_model_or_reply_and_leaves_no_process(start_ser
     base.set_weights({"y": 1})
     base.activate(trained.version)
     before = everything(base)
-    children = {pid for pid, parent in running_processes().items() if parent == server.process.pid}
+    children = children_of(server)
     assert children
     server.kill()
-    eventually(lambda: children.isdisjoint(running_processes()), seconds=30)
+    eventually(lambda: all_ended(children), seconds=30)
 
     server = start_server()
     assert stub_for(server.address).UpsertCases(request) == reply
@@ -109,8 +94,8 @@ def test_cutting_the_log_changes_no_answer(start_server):
         rewritten.upsert({"id": list(range(9000)), **{name: [turn] * 9000 for name in "abcd"}})
 
     def is_cut():
-        ((records, size),) = run_sql(server, "SELECT count(*), sum(size) FROM log")
-        kept = run_sql(server, "SELECT 1 FROM log WHERE body LIKE '%withdrawn%'")
+        ((records, size),) = run_sql(server.data, "SELECT count(*), sum(size) FROM log")
+        kept = run_sql(server.data, "SELECT 1 FROM log WHERE body LIKE '%withdrawn%'")
         return records < 100 and size < 2_500_000 and not kept
 
     eventually(is_cut, seconds=30)
@@ -154,7 +139,7 @@ def test_a_folder_or_port_in_use_and_a_newer_store_are_refused(start_server, tmp
     assert server.client.create("cars", {"x": [1]}).count() == 1
     assert server.stop() == 0
 
-    run_sql(server, "PRAGMA user_version = 999")
+    run_sql(server.data, "PRAGMA user_version = 999")
     stored = (server.data / "likewise.db").read_bytes()
     with pytest.raises(likewise.Unavailable, match=r"(?s)status 1.*999.*Upgrade"):
         start_server()

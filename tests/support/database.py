@@ -4,14 +4,16 @@ import itertools
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import psycopg
 
+from support.processes import all_ended
 from support.programs import program
 from support.waiting import eventually
 
@@ -61,7 +63,7 @@ class Database:
     def kill(self):
         processes = self.signal("kill")
         self._process.wait()
-        eventually(lambda: all(map(has_ended, processes)))
+        eventually(lambda: all_ended(processes))
 
     def copy(self, name):
         """Copies the files of a database that is not running, for `start(name)`."""
@@ -83,14 +85,11 @@ class Database:
             return run_sql(self._url("postgres"), "SELECT 1")
 
 
-def run_sql(url, statement):
-    with psycopg.connect(url, autocommit=True, options="-c search_path=likewise") as db:
+def run_sql(store, statement):
+    """`store` is a database's URL, or a data folder."""
+    if isinstance(store, Path):
+        with closing(sqlite3.connect(store / "likewise.db")) as db:
+            return db.execute(statement).fetchall()
+    with psycopg.connect(store, autocommit=True, options="-c search_path=likewise") as db:
         rows = db.execute(statement)
         return rows.fetchall() if rows.description else []
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True

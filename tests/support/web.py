@@ -1,6 +1,7 @@
 """Calls the JSON API as any HTTP client would."""
 
 import requests
+from prometheus_client.parser import text_string_to_metric_families
 
 
 class Api:
@@ -30,7 +31,20 @@ class Api:
 
 def metric(server, series):
     """The value of a series, such as 'cases{case_base="cars"}', or None."""
-    for line in Api(server).send("GET", "/metrics").text.splitlines():
-        if line.startswith(f"likewise_{series} "):
-            return float(line.split()[-1])
-    return None
+    [wanted] = _samples(f"likewise_{series} 0")
+    found = (one for one in _scraped(server, wanted.name) if one.labels == wanted.labels)
+    return next((one.value for one in found), None)
+
+
+def samples(server, name, *labels):
+    """A metric's values other than 0, by the values of those labels."""
+    found = (one for one in _scraped(server, name) if one.value)
+    return {tuple(one.labels[label] for label in labels): one.value for one in found}
+
+
+def _scraped(server, name):
+    return [one for one in _samples(Api(server).send("GET", "/metrics").text) if one.name == name]
+
+
+def _samples(page):
+    return [one for family in text_string_to_metric_families(page) for one in family.samples]
