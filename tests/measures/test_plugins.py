@@ -31,15 +31,25 @@ class Faulty(Measure):
     def distances(self, query, values):
         return [] if query == "nothing" else [float(query)] * len(values)
 """
+BREAKS_A_BUILT_IN = """
+from likewise_server.measures.strings import Levenshtein
+
+working = Levenshtein.distances
+
+def buggy(self, query, values):
+    return 1 / 0 if query == "bug" else working(self, query, values)
+
+Levenshtein.distances = buggy
+"""
 
 
 @pytest.fixture(scope="module")
 def plugins(tmp_path_factory):
-    """A folder with the example installed, two more measures, and a plug-in that cannot load."""
+    """A folder with the example installed, faulty measures, and a plug-in that cannot load."""
     folder = tmp_path_factory.mktemp("plugins")
     install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
     subprocess.run([*install, "--quiet", "--target", folder, EXAMPLE], check=True)
-    (folder / "faulty.py").write_text(FAULTY)
+    (folder / "faulty.py").write_text(FAULTY + BREAKS_A_BUILT_IN)
     (info := folder / "faulty-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: faulty\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
@@ -72,6 +82,28 @@ def test_a_plug_in_s_measure_serves_and_its_faults_end_one_request(installed, st
         with pytest.raises(likewise.FailedPrecondition, match='"faulty" on "zip" failed'):
             base.retrieve({"zip": query})
         assert base.retrieve({"zip": "0.5"})[0].distance == 0.5
+
+
+def test_a_built_in_measure_s_bug_is_internal_and_its_traceback_is_logged(installed, start_server):
+    def tracebacks():
+        lines = map(json.loads, server.log.read_text().splitlines())
+        return [line["traceback"] for line in lines if line["event"] == "call failed"]
+
+    server = start_server()
+    plugged = server.client.create("plugged", SHOPS, {"measures": {"zip": "faulty"}})
+    with pytest.raises(likewise.FailedPrecondition, match='"faulty" on "zip" failed'):
+        plugged.retrieve({"zip": "bug"})
+    assert tracebacks() == []
+
+    built_in = server.client.create("built_in", SHOPS, {"measures": {"zip": "levenshtein"}})
+    with pytest.raises(
+        likewise.Internal, match=r"The server failed\. See \S+ in its log"
+    ) as failure:
+        built_in.retrieve({"zip": "bug"})
+    assert "ZeroDivisionError" not in str(failure.value)
+    [traceback] = tracebacks()
+    assert "in buggy" in traceback
+    assert built_in.retrieve({"zip": "35037"})[0].distance == 0
 
 
 def test_the_command_line_lists_a_plug_in_s_measure(installed):
