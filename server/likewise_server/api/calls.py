@@ -73,14 +73,14 @@ class Call:
         self.name, self._method, self._freshness = name, method, freshness
         self._gate, self._tokens, self._calls = gate, tokens, metrics.calls
         self._successes = metrics.calls.labels(name, "OK")
-        for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):  # or a rate would miss the first
+        for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):  # from 0, so a rate sees the first
             metrics.calls.labels(name, status)
         self._durations = metrics.durations.labels(name)
         self._logs_all = log.is_enabled_for(logging.DEBUG)
 
     @contextmanager
     def guarded(self, headers: Headers, is_awaited: Callable[[], bool]) -> Iterator[None]:
-        """Lets a caller in before its request is decoded. Any error leaves as a `Failure`."""
+        """Admits a caller before its request is decoded. Any error leaves as a `Failure`."""
         started = time.perf_counter()
         try:
             caller_waits.set(is_awaited)

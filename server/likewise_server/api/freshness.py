@@ -16,7 +16,10 @@ class Freshness:
         self._journal, self._workers = journal, workers
 
     def ensure(self, seen: str | None) -> None:
-        """If the store itself has less, it was replaced, and the reply's revision will say so."""
+        """Catches up with the caller's revision and the other workers'.
+
+        A store that is behind the caller was replaced, which the reply's revision will show.
+        """
         if seen is not None:
             if not (seen.isascii() and seen.isdecimal() and len(seen) < 20):
                 raise InvalidArgument(f"The header {HEADER} is {show(seen)}, not a revision.")

@@ -148,7 +148,7 @@ def _among_pooled(items: list[bytes]) -> _Test:
         if len(codes) == 1:
             return (column.cells == codes[0]) & column.present  # type: ignore[no-any-return]
         passing = np.zeros(len(column.pool) + 1, np.bool_)
-        passing[codes] = True  # an absent item marks the spare last place
+        passing[codes] = True  # an item that is not in the pool is -1: the spare last place
         return passing.take(column.cells, mode="clip") & column.present
 
     return test
@@ -195,7 +195,7 @@ def _among_numbers(numbers: list[int | float]) -> _Test:
 
 
 def _ordered_numbers(key: str, bound: int | float) -> _Test:
-    """Compares with the float, or whole number, next to the bound on the side that is exact."""
+    """Rounds the bound to a float or a whole number in the direction that keeps the test exact."""
     upwards = key in ("$gte", "$lt")
     whole, near = (math.ceil if upwards else math.floor)(bound), float(bound)
     if near != bound and (near < bound) == upwards:

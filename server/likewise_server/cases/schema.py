@@ -14,7 +14,7 @@ from likewise_server.errors import InvalidArgument, show, suggest
 
 
 class Schema(BaseModel):
-    """A schema as a user gives it, or with the rest inferred. Higher layers read the rules."""
+    """A schema as a user gives it, or with the rest inferred. Measures are checked elsewhere."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

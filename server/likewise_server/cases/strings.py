@@ -25,7 +25,7 @@ class Strings:
     def __init__(self, data: bytes, offsets: Ints) -> None:
         self.data = data
         self.offsets = offsets
-        self.derived: dict[Hashable, Any] = {}  # what measures work out from them, and keep
+        self.derived: dict[Hashable, Any] = {}  # a cache for what measures compute from them
 
     @classmethod
     def of(cls, items: Sequence[bytes]) -> Self:

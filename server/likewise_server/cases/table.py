@@ -121,7 +121,7 @@ class Table:
         ids, pools = Strings.concat([part.ids for part in parts]), []
         cells = np.empty((len(names), len(ids)), np.int64)
         tags = np.empty(cells.shape, np.uint8)
-        for slot, name in enumerate(names):  # one at a time, or all would be in memory once more
+        for slot, name in enumerate(names):  # one at a time, to avoid a second copy of them all
             cells[slot], tags[slot], pool = Column.concat([part.column(name) for part in parts])
             pools.append(pool)
         return Table(ids, tuple(names), cells, tags, tuple(pools))

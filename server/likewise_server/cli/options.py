@@ -96,7 +96,7 @@ Solution = Annotated[
 
 
 def location(context: typer.Context, data: Path, store: str | None) -> Path | str:
-    """The command line wins over the environment, and within that, the database."""
+    """A flag wins over the environment. If both are in the environment, --store wins."""
     typed = {
         name
         for name in ("data", "store")

@@ -116,7 +116,7 @@ def _value(name: str, text: str, types: Types) -> Any:
     form = cells.form_of(types.get(name, "text"))
     if form == "text":
         return normalize("NFC", text.strip()) or None
-    # 1,500 would mean two things, to two readers.
+    # Refuse 1,500: it is 1500 to some people and 1.5 to others.
     if not (form == "number" and "," in text):
         with suppress(ValueError):
             return cells.parse(text, form, date_order=dates.only_order(text.strip()))

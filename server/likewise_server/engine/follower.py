@@ -18,7 +18,7 @@ _PAUSE_AFTER_FAILURE = 5
 
 class Lag(NamedTuple):
     revisions: int
-    seconds: float  # since the oldest of them was heard of
+    seconds: float  # since the oldest of them was noticed
 
 
 class Follower:
@@ -26,7 +26,7 @@ class Follower:
 
     def __init__(self, journal: Journal) -> None:
         self._journal, self._newest = journal, journal.state.head
-        self._heard: deque[tuple[int, float]] = deque()  # revisions not yet applied, and when
+        self._pending: deque[tuple[int, float]] = deque()  # revisions not yet applied, and when
         self._due, self._stopping = threading.Event(), threading.Event()
         self._threads = [
             threading.Thread(target=work, name="follower", daemon=True)
@@ -44,7 +44,7 @@ class Follower:
 
     def lag(self) -> Lag:
         applied = self._journal.state.revision
-        waiting = [when for revision, when in self._heard.copy() if revision > applied]
+        waiting = [when for revision, when in self._pending.copy() if revision > applied]
         if not waiting:
             return Lag(0, 0.0)
         return Lag(max(self._newest.revision - applied, 1), time.monotonic() - waiting[0])
@@ -54,14 +54,14 @@ class Follower:
             try:
                 head = self._journal.store.watch()
             except Error:
-                self._heard.clear()  # the store may come back with less
+                self._pending.clear()  # after a failover, the store may be at an earlier revision
                 self._stopping.wait(_RETRY_SECONDS)
                 continue
             state, self._newest = self._journal.state, head
-            while self._heard and self._heard[0][0] <= state.revision:
-                self._heard.popleft()
-            if head.revision > (self._heard[-1][0] if self._heard else state.revision):
-                self._heard.append((head.revision, time.monotonic()))
+            while self._pending and self._pending[0][0] <= state.revision:
+                self._pending.popleft()
+            if head.revision > (self._pending[-1][0] if self._pending else state.revision):
+                self._pending.append((head.revision, time.monotonic()))
             if head != state.head:
                 self._due.set()
 

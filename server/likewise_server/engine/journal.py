@@ -25,7 +25,7 @@ Reply = dict[str, Any]
 
 @dataclass(frozen=True)
 class Change:
-    """What a write decided. `staged` holds the arrays of its one record that has any."""
+    """What a write decided. At most one record has arrays, and `staged` holds them."""
 
     records: Sequence[Record] = ()
     reply: Reply = field(default_factory=dict)
@@ -46,8 +46,9 @@ class Journal:
         self.store = store
         self.state = State()
         self.is_reloading = False
-        # Records mark replaced cases in place, so those of a catch-up that failed leave traces.
-        self._begun = Head()
+        # The head that the latest catch-up set out for. Records mark replaced cases in place, so
+        # even one that failed has changed memory, which is valid only while the log has this head.
+        self._attempted = Head()
         self._announce: Callable[[int], None] = lambda revision: None
         self._writing, self._applying = threading.Lock(), threading.Lock()
         self._changed = threading.Condition()
@@ -57,12 +58,13 @@ class Journal:
     def commit(
         self, name: str, request: Request | None, decide: Callable[[State], Change]
     ) -> Reply:
-        """Runs `decide` on the latest state under the write lock, unless the request was done.
+        """Runs `decide` on the latest state under the write lock, unless the request is a retry.
 
         `name` is the case base's. The reply gains the `revision` after the write.
         """
         with self._writing, ExitStack() as after_commit:
-            with self._applying:  # wait for the follower here, where no other process waits too
+            # Wait for the follower before taking the store's lock, which blocks other processes.
+            with self._applying:
                 pass
             with self.store.writing() as tables:
                 with self._applying:
@@ -76,7 +78,8 @@ class Journal:
                 reply = {**change.reply, "revision": tables.head.revision}
                 if request:
                     tables.remember(name, request.id, {**reply, "digest": request.digest})
-                after_commit.enter_context(self._applying)  # or the follower would read them back
+                # Hold this past the commit, so that the follower does not apply the records too.
+                after_commit.enter_context(self._applying)
             self._apply(self.state, committed, tables.head)
             return reply
 
@@ -90,7 +93,7 @@ class Journal:
         return self.state
 
     def announce_to(self, listener: Callable[[int], None]) -> None:
-        """Tells it the revision now, and each later one before any reader can see that."""
+        """Tells the listener the revision now, and each later one before a reader can see it."""
         with self._applying:
             self._announce = listener
             listener(self.state.revision)
@@ -110,10 +113,10 @@ class Journal:
 
     def _follow(self, tables: Tables) -> None:
         state = self.state
-        if tables.head == state.head == self._begun:
+        if tables.head == state.head == self._attempted:
             return
-        if tables.holds(self._begun):
-            self._begun = tables.head
+        if tables.holds(self._attempted):
+            self._attempted = tables.head
         else:
             log.warning("reloading: the log does not go on from here", revision=state.revision)
             state, self.is_reloading = State(), True
@@ -132,7 +135,7 @@ class Journal:
                 new.activity["swaps"] += old.profile(profile).live != new.profile(profile).live
         self._announce(head.revision)
         with self._changed:
-            self.state, self._begun = State(head, state.by_uid), head
+            self.state, self._attempted = State(head, state.by_uid), head
             self._changed.notify_all()
 
 

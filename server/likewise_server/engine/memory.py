@@ -17,7 +17,7 @@ _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 _NEGLIGIBLE_BYTES = 64 << 20
 
-_peaks: list[int] = []  # what each task under way will take the process to
+_peaks: list[int] = []  # the process's expected size at the peak of each running task
 _reserving = threading.Lock()
 
 
@@ -36,13 +36,13 @@ def release_freed() -> None:
 
 
 def check_room(more: int = 0) -> None:
-    """Waits for tasks that hold the room, since they give it back."""
+    """Refuses a write that would pass the limit, but first waits for tasks to free their memory."""
     if current_limits().memory_bytes:
-        while _peaks and _expected() + more > current_limits().memory_bytes:
+        while _peaks and _expected_bytes() + more > current_limits().memory_bytes:
             deadlines.check()
             time.sleep(0.1)
         current_limits().check(
-            "memory_bytes", _expected() + more, "The write would take the server to {} bytes"
+            "memory_bytes", _expected_bytes() + more, "The write would take the server to {} bytes"
         )
 
 
@@ -53,7 +53,7 @@ def room_for_task(size: int) -> Iterator[bool]:
         yield True
         return
     with _reserving:
-        peak = _expected() + size
+        peak = _expected_bytes() + size
         if fits := peak <= current_limits().memory_bytes:
             _peaks.append(peak)
     try:
@@ -64,5 +64,5 @@ def room_for_task(size: int) -> Iterator[bool]:
             _peaks.remove(peak)
 
 
-def _expected() -> int:
+def _expected_bytes() -> int:
     return max([psutil.Process().memory_info().rss, *_peaks])

@@ -25,7 +25,7 @@ from likewise_server.store.log import Head, Record, Stream
 
 
 def whole_case_base(base: CaseBase) -> Record:
-    """A case base but for its profiles: its creation, or a checkpoint in the index's order."""
+    """A case base without its profiles, cases in index order: its creation, or a checkpoint."""
     in_use = {v.fit for profile in base.profiles.values() for v in profile.versions.values()}
     body = {
         "name": base.name,
@@ -38,14 +38,17 @@ def whole_case_base(base: CaseBase) -> Record:
     cases, arrays = base.cases, {}
     if cases.count:
         whole = cases.segments[0]
-        if not is_tidy(base):
+        if not is_compact(base):
             whole = merged(cases.segments, cases.revision, base.compared) or whole
         arrays = {**whole.table.to_arrays(), "created": whole.created}
     return Record(Stream(base.uid), "case_base", body, arrays)
 
 
-def is_tidy(base: CaseBase) -> bool:
-    """Whether its cases can be stored as they lie. A tail's pools may still hold erased values."""
+def is_compact(base: CaseBase) -> bool:
+    """Whether a checkpoint can store its cases without merging them first.
+
+    The small segment of recent writes never can, since its pools may still hold erased values.
+    """
     match base.cases.segments:
         case [only]:
             return len(only) == base.cases.count > TAIL_ROWS and only.split_on == base.compared
@@ -165,11 +168,13 @@ def _add_feedback(profile: Profile, body: Mapping[str, Any]) -> Profile:
 
 
 def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> list[Record]:
-    """Other profiles' models start from the default profile's, so they go stale with it."""
+    """Deletes feedback. Models that started from the default profile's go stale with that one."""
     changes = [Record(Stream(base.uid, profile.name), "forget", {"ids": ids})]
-    for heir in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
-        if stale := [n for n, v in heir.versions.items() if v.inherited_item >= min(ids)]:
-            changes.append(Record(Stream(base.uid, heir.name), "stale", {"versions": stale}))
+    for other_profile in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
+        if stale := [n for n, v in other_profile.versions.items() if v.inherited_item >= min(ids)]:
+            changes.append(
+                Record(Stream(base.uid, other_profile.name), "stale", {"versions": stale})
+            )
     return changes
 
 
@@ -226,7 +231,7 @@ def apply(state: State, record: Record) -> State:
     """The state after a committed record. Nothing else changes what a reader sees."""
     uid, name = record.stream
     bases = dict(state.by_uid)
-    # A checkpoint of the cases can lie after records of their profiles.
+    # A checkpoint of the cases can come later in the log than its profiles' records.
     base = bases.pop(uid, None) or CaseBase(uid)
     if name:
         profiles = {other: p for other, p in base.profiles.items() if other != name}

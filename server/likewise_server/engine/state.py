@@ -103,7 +103,7 @@ class Profile:
 @dataclass(frozen=True)
 class CaseBase:
     uid: str
-    name: str = ""  # empty while a replay has met only its profiles
+    name: str = ""  # empty while a replay has read only its profiles' records
     origin: str = ""
     schema: Schema = field(default_factory=Schema)  # as declared, until there is a fit
     cases: Cases = field(default_factory=Cases)
@@ -112,9 +112,9 @@ class CaseBase:
     next_id: int = 1
     last_version: int = 0
     last_item: int = 0
-    # New with each load. A store that went back in time may give old numbers to new things.
+    # A key for caches, new with each load: a restored store may reuse version and item numbers.
     incarnation: object = field(default_factory=object)
-    # Counts for the metrics since that load. Alone of all this, it changes under a snapshot.
+    # Counts for the metrics since that load. It is the only part of a snapshot that changes.
     activity: Counter[str] = field(default_factory=Counter)
 
     @property

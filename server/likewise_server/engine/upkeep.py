@@ -18,7 +18,7 @@ _SPARE_BYTES = 1 << 20
 
 
 def merge_segments(journal: Journal) -> bool:
-    """True if it merged any, which may call for another. One with no room waits for a write."""
+    """True if it merged any, so that more may be due. Without the memory, it waits for a write."""
     return sum(_merge(journal, base) for base in journal.state.by_uid.values()) > 0
 
 
@@ -34,13 +34,13 @@ def _merge(journal: Journal, base: CaseBase) -> bool:
 
 
 def cut_log(journal: Journal) -> bool:
-    """True if it should run again although nothing has changed."""
+    """Replaces long runs of records with checkpoints. True if some work is left for later."""
     store, is_done = journal.store, True
     if _streams_to_cut(journal):
         with store.lock("checkpoints") as is_ours:
             if not is_ours:
-                return True  # its holder may die
-            for stream in _streams_to_cut(journal):  # its last holder may have cut some
+                return True  # try again, in case the process with the lock dies
+            for stream in _streams_to_cut(journal):  # again: another process may have cut some
                 is_done &= _cut(store, journal.state, stream)
     return not (store.shrink() and is_done)
 
@@ -58,17 +58,17 @@ def _streams_to_cut(journal: Journal) -> list[Stream]:
 
 def _is_due(base: CaseBase, profile: str, backlog: Backlog) -> bool:
     if not profile:
-        return _outgrown(base, backlog)
-    return profile in base.profiles and _outdated(base.profiles[profile], backlog)
+        return _cases_need_checkpoint(base, backlog)
+    return profile in base.profiles and _profile_needs_checkpoint(base.profiles[profile], backlog)
 
 
 def _cut(store: Store, state: State, stream: Stream) -> bool:
-    """False if it has to wait for room."""
+    """Writes the stream's checkpoint. False if there is not enough memory yet."""
     base = state.by_uid.get(stream.uid)
     if base and stream.profile in base.profiles:
         store.checkpoint(records.whole_profile(base, base.profiles[stream.profile]), state.head)
     elif base and not stream.profile:
-        with _room_to_copy(base, () if records.is_tidy(base) else base.cases.segments) as fits:
+        with _room_to_copy(base, () if records.is_compact(base) else base.cases.segments) as fits:
             if not fits:
                 return False
             store.checkpoint(records.whole_case_base(base), state.head)
@@ -82,8 +82,8 @@ def _room_to_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractContex
     return room_for_task(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
 
 
-def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
-    """A checkpoint costs as much as the cases are many, so a large base waits longer for one."""
+def _cases_need_checkpoint(base: CaseBase, backlog: Backlog) -> bool:
+    """A checkpoint's cost grows with the cases, so a large case base waits longer for one."""
     cases = base.cases
     if backlog.records > max(_MOST_RECORDS, cases.count // 200) or "erase" in backlog.sizes:
         return True
@@ -96,7 +96,7 @@ def _outgrown(base: CaseBase, backlog: Backlog) -> bool:
     )
 
 
-def _outdated(profile: Profile, backlog: Backlog) -> bool:
+def _profile_needs_checkpoint(profile: Profile, backlog: Backlog) -> bool:
     """Deleted feedback should leave the disk too, and soon."""
     most = max(_MOST_RECORDS, len(profile.feedback) // 20)
     return backlog.records > most or "forget" in backlog.sizes

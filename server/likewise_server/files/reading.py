@@ -19,7 +19,7 @@ from likewise_server.files.table import FileTable, Source, Values, python_values
 from likewise_server.files.values import cells
 
 Schema = Mapping[str, Any]
-_Column = TypeVar("_Column")
+_Batches = TypeVar("_Batches")
 
 _SUFFIXES = {
     ".json": "json",
@@ -93,8 +93,8 @@ def _from_text(
 def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
     source, forms = cut.source, _forms(schema)
     texts, schema, id_column = _named(cut.named_columns(forms), schema)
-    telling = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
-    cell_format = cut.cell_format(settings, telling)
+    sampled = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
+    cell_format = cut.cell_format(settings, sampled)
     typed = {}
     for name, batches in texts.items():
         if name == id_column:
@@ -117,8 +117,8 @@ def _from_records(
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
     typed, schema, id_column = _named(trimmed if len(trimmed) == len(found) else found, schema)
     untyped = [n for n in typed if n != id_column and (n in forms or guess is None or n in guess)]
-    telling = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
-    cell_format = records.cell_format(settings, telling)
+    sampled = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
+    cell_format = records.cell_format(settings, sampled)
     for name in untyped:
         typed[name] = records.type_column(source, name, typed[name], forms.get(name), cell_format)
     return _table(source, typed, schema, id_column)
@@ -130,8 +130,8 @@ def _forms(schema: Schema) -> dict[str, str]:
 
 
 def _named(
-    columns: dict[str, _Column], schema: Schema
-) -> tuple[dict[str, _Column], dict[str, Any], str | None]:
+    columns: dict[str, _Batches], schema: Schema
+) -> tuple[dict[str, _Batches], dict[str, Any], str | None]:
     """The columns and the schema in one spelling, and the id column if there is one."""
     spelled = names.respell(columns, schema)
     columns = {spelled[name]: column for name, column in columns.items()}

@@ -28,7 +28,7 @@ class GrpcPort:
             ("grpc.so_reuseport", is_worker),  # else a second server would share a busy port
             ("grpc.max_receive_message_length", limits.message_bytes),
             ("grpc.keepalive_time_ms", 60_000),  # so that a vanished client's call ends
-            ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients do the same
+            ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # allow clients' pings
             ("grpc.max_send_message_length", -1),
         ]
         if is_replica:  # a client looks for new replicas only when it has to connect again
@@ -52,7 +52,7 @@ class GrpcPort:
         self._server.start()
 
     def set_health(self, *, is_ready: bool) -> None:
-        """That of the service by its name. The server as a whole stays SERVING, as it lives."""
+        """Sets the named service's health, for readiness. The server's own stays SERVING."""
         if is_ready != self._is_ready:
             self._is_ready = is_ready
             status = health_pb2.HealthCheckResponse

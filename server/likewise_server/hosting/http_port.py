@@ -47,13 +47,13 @@ class HttpPort:
             lifespan="off",
             ws="none",
             workers=1,
-            timeout_graceful_shutdown=1,  # the calls have had their time by then
+            timeout_graceful_shutdown=1,  # the calls have been drained by then
             ssl_certfile=listening.tls_cert,
             ssl_keyfile=listening.tls_key,
             ssl_ca_certs=listening.tls_client_ca and str(listening.tls_client_ca),
             ssl_cert_reqs=ssl.CERT_REQUIRED if listening.tls_client_ca else ssl.CERT_NONE,
         )
-        # Or they would log each malformed request.
+        # Otherwise each malformed request would be logged.
         logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
         logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
         self._server = uvicorn.Server(config)

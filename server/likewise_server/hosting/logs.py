@@ -8,7 +8,7 @@ import structlog
 from structlog.typing import Processor
 
 
-class _Forgiving(structlog.WriteLogger):
+class _BestEffortLogger(structlog.WriteLogger):
     """A log on a full disk must not fail the call that it reports."""
 
     def msg(self, message: str) -> None:
@@ -37,6 +37,6 @@ def configure_logging(level: str) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(
             logging.getLevelNamesMapping()[level.upper()]
         ),
-        logger_factory=lambda: _Forgiving(sys.stderr),
+        logger_factory=lambda: _BestEffortLogger(sys.stderr),
         cache_logger_on_first_use=True,
     )

@@ -7,8 +7,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-# A counter is summed and of a gauge the greatest counts, but for these.
+# Counters are summed, except these: every worker counts the same events.
 _SEEN_BY_ALL = {"likewise_swaps", "likewise_checked_answers", "likewise_agreed_answers"}
+# Gauges take the greatest value, except these.
 _SUMMED_GAUGES = {
     "likewise_calls_in_flight",
     "likewise_case_bytes",

@@ -53,7 +53,7 @@ class Workers:
 
     listener: socket.socket  # of the HTTP port
     revisions: MutableSequence[int]  # of each worker
-    place: int  # this one's, among them
+    place: int  # this worker's index in `revisions`
     scrape: Callable[[], bytes]  # the metrics of all
 
 
@@ -73,7 +73,7 @@ class Server:
             listener = workers.listener if workers else listening.http_listener()
             self._http = HttpPort(listening, listener, self._why_not_ready)
             opened.callback(self._http.close)
-            if not workers:  # a worker leaves the port to those that are ready
+            if not workers:  # a worker shares the port, so it listens only once it is ready
                 self._http.start()
             self.service = service = Service(
                 self._setup.store, self._setup.training_timeout, limits, is_worker=bool(workers)

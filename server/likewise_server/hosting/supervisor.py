@@ -33,7 +33,8 @@ class Supervisor:
 
     def __init__(self, setup: Setup, count: int) -> None:
         self._setup, self._count = setup, count
-        self._revisions = CONTEXT.RawArray("q", count)  # a dead worker's still binds the others
+        # A dead worker's revision stays, since a client may have seen it.
+        self._revisions = CONTEXT.RawArray("q", count)
         self._workers: dict[int, Worker] = {}
         self._monitors: list[threading.Thread] = []
         self._metrics = MergedMetrics()
@@ -56,7 +57,7 @@ class Supervisor:
             probes.start()
             self._starting.callback(probes.close)
             store = opened.enter_context(closing(open_store(self._setup.store)))
-            if store.is_shared:  # it was only to be checked, whereas a folder stays claimed
+            if store.is_shared:  # a database only had to be checked; a folder stays locked
                 store.close()
             self.listening = listening.on(
                 reserved.getsockname()[1], self._listener.getsockname()[1]
@@ -106,7 +107,7 @@ class Supervisor:
         """Serves the worker in that place for as long as it lives, and then its successor."""
         worker, pause = self._workers[place], 0.1
         while True:
-            status = worker.attend(self._scrape)
+            status = worker.answer_until_exit(self._scrape)
             if self._stopping.is_set():
                 return
             log.error("a worker died, and is replaced", pid=worker.pid, status=status)

@@ -19,29 +19,29 @@ _REPORT_SECONDS = 2
 
 
 class Worker:
-    """It takes orders on one pipe. On the other it asks for the metrics of all."""
+    """One pipe carries commands to it. On the other, it asks for all the workers' metrics."""
 
     def __init__(self, setup: Setup, listener: socket.socket, revisions: Any, place: int) -> None:
-        (self._orders, orders), (self._requests, requests) = CONTEXT.Pipe(), CONTEXT.Pipe()
-        with orders, requests:
-            shared = listener, revisions, place, orders, requests
+        (self._commands, commands), (self._requests, requests) = CONTEXT.Pipe(), CONTEXT.Pipe()
+        with commands, requests:
+            shared = listener, revisions, place, commands, requests
             self._process = spawn(_work, setup, *shared, has_children=True)
         self.pid, self.is_serving, self._owes_report = self._process.pid, False, False
 
     def await_loading(self) -> None:
         try:
-            failure = self._orders.recv()
+            failure = self._commands.recv()
         except (EOFError, OSError):
             failure = Unavailable("A worker stopped while it was starting.")
         if failure:
             raise failure
 
     def begin(self) -> None:
-        with suppress(EOFError, OSError):  # `attend` will find it dead
-            self._orders.send("serve")
-            self.is_serving = self._orders.recv()
+        with suppress(EOFError, OSError):  # `answer_until_exit` will find it dead
+            self._commands.send("serve")
+            self.is_serving = self._commands.recv()
 
-    def attend(self, scrape: Callable[[], bytes]) -> int | None:
+    def answer_until_exit(self, scrape: Callable[[], bytes]) -> int | None:
         """Answers its requests until it ends. Gives its exit status."""
         with suppress(EOFError, OSError):
             while self._requests.recv():
@@ -52,12 +52,12 @@ class Worker:
     def metrics(self) -> list[Metric] | None:
         """None if it does not answer in time."""
         with suppress(EOFError, OSError):
-            if self._owes_report and self._orders.poll():
-                self._owes_report = not self._orders.recv()  # too old by now
+            if self._owes_report and self._commands.poll():
+                self._owes_report = not self._commands.recv()  # discard the late report
             if not self._owes_report:
-                self._orders.send("report")
-                self._owes_report = not self._orders.poll(_REPORT_SECONDS)
-                return None if self._owes_report else self._orders.recv()
+                self._commands.send("report")
+                self._owes_report = not self._commands.poll(_REPORT_SECONDS)
+                return None if self._owes_report else self._commands.recv()
         return None
 
     def terminate(self) -> None:
@@ -73,7 +73,7 @@ def _work(
     listener: socket.socket,
     revisions: Any,
     place: int,
-    orders: Connection,
+    commands: Connection,
     requests: Connection,
 ) -> None:
     configure_logging(setup.log_level)
@@ -86,18 +86,18 @@ def _work(
 
     def report(server: Server) -> None:
         with suppress(EOFError, OSError):
-            while orders.recv():
-                orders.send(list(server.metrics.registry.collect()))
+            while commands.recv():
+                commands.send(list(server.metrics.registry.collect()))
 
     try:
         with Server(setup, Workers(listener, revisions, place, scrape)) as server:
-            orders.send(None)
-            orders.recv()
+            commands.send(None)
+            commands.recv()
             signal.signal(signal.SIGTERM, lambda *_: stopping.set())
             server.start()
-            orders.send(True)
+            commands.send(True)
             threading.Thread(target=report, args=(server,), daemon=True).start()
             while not stopping.wait(0.2):  # the signal may have gone to another thread
                 pass
     except Error as error:
-        orders.send(error)
+        commands.send(error)

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL: made when they are needed, and cut together when it is lost."""
+"""Connections to PostgreSQL: made when they are needed, and all aborted when it is lost."""
 
 import os
 import socket
@@ -45,7 +45,7 @@ class Connection:
             return self.raw.execute(statement)
         return self.raw.execute(statement.replace("?", "%s"), parameters, binary=True)
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         """Unlike closing, this also ends a wait for a database that has stopped answering."""
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.raw.fileno())) as s:
             s.shutdown(socket.SHUT_RDWR)
@@ -57,14 +57,14 @@ class Connections:
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):  # whose text may quote the password
+        except (psycopg.Error, UnicodeError):  # not passed on: it may quote the password
             given = None
         if given is None or "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
             raise InvalidArgument(
                 "--store is not a valid URL, such as postgresql://user:password@host/database. "
                 "In a password, write @ as %40, / as %2F and % as %25."
             )
-        # Else text from a database made under the C locale would come as bytes.
+        # Without this, text from a database made under the C locale would come as bytes.
         self._parameters = _DEFAULTS | given | {"client_encoding": "utf8"}
         place = ":".join(str(given[key]) for key in ("host", "port") if key in given)
         self.name = f"postgresql://{place}/{given.get('dbname', '')}"
@@ -80,7 +80,7 @@ class Connections:
 
     @contextmanager
     def taken(self, purpose: str) -> Iterator[Connection]:
-        """For whoever has the turn."""
+        """The purpose's connection. Threads that share a purpose must hold its `turn`."""
         connection = self._idle.pop(purpose, None) or self._connect()
         try:
             yield connection
@@ -95,13 +95,13 @@ class Connections:
                     self._open.discard(connection)
                     connection.raw.close()
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         with self._bookkeeping:
             for purpose in list(self._idle):
                 if idle := self._idle.pop(purpose, None):
                     idle.raw.close()
             for connection in self._open:
-                connection.cut()
+                connection.abort()
             self._open.clear()
 
     def _connect(self) -> Connection:

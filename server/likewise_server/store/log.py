@@ -45,7 +45,7 @@ class Backlog(NamedTuple):
 
 
 class Head(NamedTuple):
-    """The end of the log. The stamp tells it from the same revision of another history."""
+    """The end of the log. The stamp differs if a restored store reaches the same revision again."""
 
     revision: int = 0
     stamp: str = ""

@@ -21,7 +21,7 @@ from likewise_server.store.tables import Damage, Tables
 
 log = structlog.get_logger()
 
-_POLL_SECONDS = 0.5  # a notification is not durable
+_POLL_SECONDS = 0.5  # since a notification can be lost
 _SILENT_SECONDS = 5  # after which the database counts as lost
 _SWEEP_SECONDS = 3600
 _COMMITS_KEPT = 100_000  # revisions; a replica that is further behind loads everything again
@@ -82,8 +82,8 @@ class _Tables(Tables):
             (*self.head, *self.head, f"{revision} {self.head.stamp}"),
         )
 
-    def forget_the_old(self) -> None:
-        super().forget_the_old()
+    def prune(self) -> None:
+        super().prune()
         oldest = self.head.revision - _COMMITS_KEPT
         self.db.execute("DELETE FROM commits WHERE revision < ?", (oldest,))
 
@@ -102,7 +102,7 @@ class PostgresStore(Store):
             raise FailedPrecondition(f"Cannot use the store {self.name}: {reason}") from None
 
     def close(self) -> None:
-        self._connections.cut()
+        self._connections.abort()
 
     @contextmanager
     def reading(self, purpose: str = "read") -> Iterator[Tables]:
@@ -113,13 +113,13 @@ class PostgresStore(Store):
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        # With revisions from this locked row, none becomes visible before an earlier one.
+        # Writers lock the head's row, so that revisions become visible in order.
         with self._transaction("write", "BEGIN") as tables:
             tables.head = tables.read_head("FOR UPDATE")
             yield tables
 
     def watch(self) -> Head:
-        """It alone tries the database while that is lost, so that calls fail at once."""
+        """While the database is lost, only this tries to reach it, so that calls fail at once."""
         try:
             with self._connections.taken("watch") as db:
                 head = self._notified(db) or self._poll(db)
@@ -127,7 +127,7 @@ class PostgresStore(Store):
             if not self.is_lost:
                 log.error("lost the database", reason=" ".join(str(error).split()))
             self.is_lost, self._polled = True, float("-inf")
-            self._connections.cut()
+            self._connections.abort()
             raise _lost() from None
         if self.is_lost:
             self.is_lost = False
@@ -135,7 +135,7 @@ class PostgresStore(Store):
         return head
 
     def shrink(self) -> bool:
-        """Autovacuum does that. Left to do are the chunks of writes whose replica died."""
+        """Autovacuum frees the space. This only removes chunks that a dead replica left staged."""
         if time.monotonic() > self._swept + _SWEEP_SECONDS:
             with self._connection("write") as db:
                 db.execute(
@@ -192,7 +192,7 @@ class PostgresStore(Store):
         return None
 
     def _poll(self, db: Connection) -> Head:
-        watchdog = threading.Timer(_SILENT_SECONDS, db.cut)
+        watchdog = threading.Timer(_SILENT_SECONDS, db.abort)
         watchdog.start()
         try:
             db.execute("LISTEN likewise")

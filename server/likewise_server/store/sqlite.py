@@ -103,7 +103,7 @@ class SqliteStore(Store):
             copy.unlink(missing_ok=True)
 
     def _try_lock(self, key: int) -> bool:
-        import fcntl  # which Windows lacks, as it does workers
+        import fcntl  # here, because Windows lacks it; only workers need it
 
         try:
             fcntl.lockf(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, key)

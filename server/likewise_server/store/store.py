@@ -69,7 +69,7 @@ class Store(ABC):
             yield Staged(blob, count, last, size)
         finally:
             if count > 1:
-                with suppress(Error), self.writing() as tables:  # else a later start does it
+                with suppress(Error), self.writing() as tables:  # or a later clean-up will
                     tables.discard(blob)
 
     def checkpoint(self, record: Record, as_of: Head) -> None:
@@ -80,7 +80,7 @@ class Store(ABC):
 
     @contextmanager
     def lock(self, name: str) -> Iterator[bool]:
-        """True if no thread of any process had it. A process that dies lets go of its locks."""
+        """Tries for a lock across all processes: True if taken. A process that dies releases it."""
         key = int.from_bytes(hashlib.sha256(f"likewise {name}".encode()).digest()[:7])
         with self._locking:
             if is_ours := name not in self._held and (not self.is_shared or self._try_lock(key)):

@@ -17,7 +17,7 @@ from likewise_server.store.packing import pack, unpack
 
 _REPLIES_KEPT_SECONDS = 24 * 3600
 _MOST_REPLIES = 100_000
-_TIDIED_EVERY = 100  # revisions
+_PRUNED_EVERY = 100  # revisions
 
 _LOG_COLUMNS = "revision, uid, profile, kind, blob, blob_size, size, crc, body"
 _INSERT_RECORD = f"INSERT INTO log ({_LOG_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -29,7 +29,7 @@ class Database(Protocol):
 
 
 class Damage(Exception):
-    """The tables do not hold what was written. A store adds which tables."""
+    """The tables do not hold what was written. The store adds its name to the message."""
 
 
 class Tables:
@@ -43,7 +43,7 @@ class Tables:
         return Head(*self.db.execute("SELECT revision FROM head").fetchone())
 
     def holds(self, head: Head) -> bool:
-        """Whether the log goes on from that head, so that whoever got that far may follow it."""
+        """Whether that head is in this log's history, so that a reader can go on from it."""
         return head.revision <= self.head.revision
 
     def move_head(self, revision: int) -> None:
@@ -54,8 +54,8 @@ class Tables:
         for revision, uid, profile, kind, blob, blob_size, _, crc, body in self._rows(after):
             try:
                 arrays = unpack(self._chunks(blob, blob_size), blob_size) if blob else {}
-                seal = _seal(revision, uid, profile, kind)
-                content = json.loads(_checked(body.encode(), crc, seal))
+                start = _heading_crc(revision, uid, profile, kind)
+                content = json.loads(_checked(body.encode(), crc, start))
             except (ValueError, TypeError, AttributeError) as error:
                 raise Damage(f"revision {revision}: {error}") from None
             yield Record(Stream(uid, profile), kind, content, arrays, revision)
@@ -68,15 +68,15 @@ class Tables:
             self._insert(record, staged if record.arrays else None)
         if numbered:
             self.move_head(numbered[-1].revision)
-        if before // _TIDIED_EVERY != self.head.revision // _TIDIED_EVERY:
-            self.forget_the_old()
+        if before // _PRUNED_EVERY != self.head.revision // _PRUNED_EVERY:
+            self.prune()
         return numbered
 
     def replace_with(self, checkpoint: Record, revision: int, staged: Staged) -> None:
         """Puts the record in place of its stream's records up to the revision, if there are any.
 
-        It takes the revision of the last of them, so a reader that had not got that far meets
-        it, and one that had does not.
+        It takes the revision of the last of them, so that only a reader that had not yet applied
+        them all will read it.
         """
         replaced = "FROM log WHERE uid = ? AND profile = ? AND revision <= ?"
         scope = (*checkpoint.stream, revision)
@@ -124,7 +124,7 @@ class Tables:
     def forget_replies(self, case_base: str) -> None:
         self.db.execute("DELETE FROM replies WHERE case_base = ?", (_key(case_base),))
 
-    def forget_the_old(self) -> None:
+    def prune(self) -> None:
         (newest,) = self.db.execute("SELECT coalesce(max(rowid), 0) FROM replies").fetchone()
         self.db.execute(
             "DELETE FROM replies WHERE time < ? OR rowid <= ?",
@@ -170,7 +170,7 @@ class Tables:
         blob, blob_size = (staged.blob, staged.size) if staged else (None, 0)
         body = json.dumps(record.body, separators=(",", ":"), allow_nan=False)
         heading = (record.revision, *record.stream, record.kind)
-        crc = zlib.crc32(body.encode(), _seal(*heading))
+        crc = zlib.crc32(body.encode(), _heading_crc(*heading))
         self.db.execute(
             _INSERT_RECORD, (*heading, blob, blob_size, blob_size + len(body), crc, body)
         )
@@ -189,12 +189,12 @@ def _key(text: str) -> str:
     return text if is_plain else hashlib.sha256(text.encode()).hexdigest()
 
 
-def _seal(*heading: object) -> int:
+def _heading_crc(*heading: object) -> int:
     """A record's checksum starts from this, so that it covers where the record belongs too."""
     return zlib.crc32(" ".join(map(str, heading)).encode())
 
 
-def _checked(data: bytes, crc: int, seal: int = 0) -> bytes:
-    if zlib.crc32(data, seal) != crc:
+def _checked(data: bytes, crc: int, start: int = 0) -> bytes:
+    if zlib.crc32(data, start) != crc:
         raise Damage("a checksum does not match")
     return data

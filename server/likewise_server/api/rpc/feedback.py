@@ -1,4 +1,4 @@
-"""The calls on feedback, and the one that asks for more."""
+"""The calls on feedback, and the one that picks the next question."""
 
 import json
 

@@ -7,7 +7,7 @@ from likewise_server.engine.journal import Request
 
 
 def digest_of(message: Any, earlier: int = 0) -> int:
-    """A checksum of the message, after those before it in its stream. It catches slips only."""
+    """A running checksum of a stream's messages. It detects mistakes, not forgery."""
     return zlib.crc32(message.SerializeToString(deterministic=True), earlier)
 
 

@@ -20,7 +20,7 @@ JsonSchema = dict[str, Any]
 
 
 @dataclass
-class Describing:
+class SchemaContext:
     """Gathers the named schemas of an OpenAPI document, for requests or for replies."""
 
     is_request: bool
@@ -34,7 +34,7 @@ class JsonForm(Protocol):
     def write(self, value: Any) -> Any:
         """From the value of a message's field to JSON."""
 
-    def schema(self, describing: Describing) -> JsonSchema: ...
+    def schema(self, context: SchemaContext) -> JsonSchema: ...
 
 
 def unfit(value: Any, place: str, takes: str) -> InvalidArgument:
@@ -64,8 +64,8 @@ class Scalar:
             pass
         raise unfit(value, place, self.takes)
 
-    def schema(self, describing: Describing) -> JsonSchema:
-        return self.described | (self.in_requests if describing.is_request else {})
+    def schema(self, context: SchemaContext) -> JsonSchema:
+        return self.described | (self.in_requests if context.is_request else {})
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class ListOf:
     def write(self, value: Any) -> list[Any]:
         return [self.item.write(item) for item in value]
 
-    def schema(self, describing: Describing) -> JsonSchema:
-        return {"type": "array", "items": self.item.schema(describing)}
+    def schema(self, context: SchemaContext) -> JsonSchema:
+        return {"type": "array", "items": self.item.schema(context)}
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,8 @@ class MapOf:
     def write(self, value: Any) -> dict[str, Any]:
         return {key: self.item.write(value[key]) for key in sorted(value)}
 
-    def schema(self, describing: Describing) -> JsonSchema:
-        return {"type": "object", "additionalProperties": self.item.schema(describing)}
+    def schema(self, context: SchemaContext) -> JsonSchema:
+        return {"type": "object", "additionalProperties": self.item.schema(context)}
 
 
 @dataclass(frozen=True)
@@ -114,8 +114,8 @@ class Unwrapped:
     def write(self, value: Any) -> Any:
         return self.inner.write(getattr(value, self.name))
 
-    def schema(self, describing: Describing) -> JsonSchema:
-        return self.inner.schema(describing)
+    def schema(self, context: SchemaContext) -> JsonSchema:
+        return self.inner.schema(context)
 
 
 class CaseObjects:
@@ -132,8 +132,8 @@ class CaseObjects:
     def write(self, value: Any) -> list[dict[str, Any]]:
         return as_rows({name: python_values(values) for name, values in read_batch(value).items()})
 
-    def schema(self, describing: Describing) -> JsonSchema:
-        return ListOf(CASE).schema(describing)
+    def schema(self, context: SchemaContext) -> JsonSchema:
+        return ListOf(CASE).schema(context)
 
 
 def _whole(bits: int) -> Scalar:

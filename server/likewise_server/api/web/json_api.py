@@ -25,7 +25,7 @@ from likewise_server.errors import DeadlineExceeded, InvalidArgument, Unavailabl
 from likewise_server.limits import current_limits
 
 _CLOSED = "The server is starting or stopping."
-_SILENT_SECONDS = 30  # after which a body that has stopped coming gives up its place
+_SILENT_SECONDS = 30  # after which a request whose body has stalled is dropped
 
 _Work = Callable[[], Response]
 _Reader = Callable[[Call, Request], Awaitable[_Work]]

@@ -1,4 +1,4 @@
-"""The contract's messages as JSON objects. They follow from the protos, but for the tables here."""
+"""The contract's messages as JSON objects. They follow the protos, except as listed here."""
 
 from collections.abc import Collection
 from functools import cache
@@ -14,11 +14,11 @@ from likewise.v1 import retrieval_pb2
 from likewise_server.api.web import forms
 from likewise_server.api.web.forms import (
     CaseObjects,
-    Describing,
     JsonForm,
     JsonSchema,
     ListOf,
     MapOf,
+    SchemaContext,
 )
 from likewise_server.errors import InvalidArgument, show, suggest
 
@@ -82,21 +82,21 @@ class Object:
                 written[name] = None
         return written
 
-    def schema(self, describing: Describing) -> JsonSchema:
+    def schema(self, context: SchemaContext) -> JsonSchema:
         name = self._descriptor.name
-        name += "Input" if describing.is_request and not name.endswith("Request") else ""
-        describing.named[name] = self.whole_schema(describing)
+        name += "Input" if context.is_request and not name.endswith("Request") else ""
+        context.named[name] = self.whole_schema(context)
         return {"$ref": f"#/components/schemas/{name}"}
 
-    def whole_schema(self, describing: Describing) -> JsonSchema:
+    def whole_schema(self, context: SchemaContext) -> JsonSchema:
         properties = {}
         for name, (field, form) in self.members.items():
-            schema = form.schema(describing)
-            if schema and (describing.is_request or _is_nullable(field)):
+            schema = form.schema(context)
+            if schema and (context.is_request or _is_nullable(field)):
                 schema = {"anyOf": [schema, {"type": "null"}]}
             properties[name] = schema | {"description": comment(_key(field))}
         whole = {"type": "object", "description": comment(self._descriptor.name)}
-        if describing.is_request:
+        if context.is_request:
             return whole | {"properties": properties, "additionalProperties": False}
         required = [name for name, (field, _) in self.members.items() if not _is_alternative(field)]
         return whole | {"properties": properties, "required": required}
@@ -122,16 +122,16 @@ class _Hits:
             hit["explanation"] = self._explanation.write(explanation.contributions)
         return hits
 
-    def schema(self, describing: Describing) -> JsonSchema:
-        schema = ListOf(self._hit).schema(describing)
-        hit = describing.named["Hit"]
+    def schema(self, context: SchemaContext) -> JsonSchema:
+        schema = ListOf(self._hit).schema(context)
+        hit = context.named["Hit"]
         hit["required"].remove("explanation")
         for name in ("distance", "similarity"):
             hit["properties"][name] |= hit["properties"][name].pop("anyOf")[0]
         return schema
 
 
-class _Batch(Object):
+class _BatchResults(Object):
     """BatchRetrieveResponse, with one result for each query."""
 
     def write(self, value: Any) -> dict[str, Any]:
@@ -142,10 +142,10 @@ class _Batch(Object):
         ]
         return {"results": results, **super().write(value)}
 
-    def whole_schema(self, describing: Describing) -> JsonSchema:
-        members = {"hits": _hits().schema(describing), "truncated": {"type": "boolean"}}
+    def whole_schema(self, context: SchemaContext) -> JsonSchema:
+        members = {"hits": _hits().schema(context), "truncated": {"type": "boolean"}}
         result = {"type": "object", "properties": members, "required": list(members)}
-        whole = super().whole_schema(describing)
+        whole = super().whole_schema(context)
         results = {"type": "array", "items": result, "description": "One for each query."}
         whole["properties"] = {"results": results, **whole["properties"]}
         whole["required"].append("results")
@@ -159,7 +159,7 @@ def form_of(descriptor: Descriptor) -> JsonForm:
     if descriptor.name == "HitColumns":
         return _hits()
     if descriptor.name == "BatchRetrieveResponse":
-        return _Batch(descriptor)
+        return _BatchResults(descriptor)
     return forms.WRAPPERS.get(descriptor.name) or Object(descriptor)
 
 
@@ -191,7 +191,7 @@ def _name(field: FieldDescriptor) -> str:
 
 
 def _is_nullable(field: FieldDescriptor) -> bool:
-    """An optional field, too, is in a oneof: one of its own."""
+    """Protobuf puts an optional field in a oneof of its own, so this finds those too."""
     return field.containing_oneof is not None
 
 

@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 from likewise import __version__
 from likewise_server.api.access import ROLES
 from likewise_server.api.statuses import HTTP_CODES
-from likewise_server.api.web.forms import Describing, JsonSchema
+from likewise_server.api.web.forms import JsonSchema, SchemaContext
 from likewise_server.api.web.messages import comment
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
 from likewise_server.api.web.uploads import UploadCalls
@@ -68,8 +68,8 @@ def document() -> dict[str, Any]:
 
 
 def _operation(route: Route, tag: str, named: dict[str, JsonSchema]) -> dict[str, Any]:
-    requests = Describing(True, named)
-    reply = route.reply.schema(Describing(False, named))
+    requests = SchemaContext(True, named)
+    reply = route.reply.schema(SchemaContext(False, named))
     operation = _common(route.call, tag, comment(route.call), reply)
     operation["operationId"] = route.operation or route.call
     for name, (field, form) in route.whole_request.members.items():

@@ -120,7 +120,7 @@ def _schema_weights(cases: "likewise.CaseBase") -> dict[str, float]:
 
 
 def _top_ten_moved(cases: "likewise.CaseBase", version: int, start: dict[str, Any]) -> float | None:
-    """The mean share of the model's hits that the start lacks, for a seeded sample of cases."""
+    """The mean share of the model's hits that the starting weights miss, on a seeded sample."""
     import likewise
 
     id_column = cases.info().id_column

@@ -107,7 +107,7 @@ def _upsert(
 def _refuse_unless_unchanged(
     cases: "likewise.CaseBase", info: "likewise.CaseBaseInfo", table: "FileTable"
 ) -> None:
-    """Without ids, a row's place is no proof of which case it is, or of whose feedback."""
+    """Without ids, a changed file's rows cannot be matched to the cases and their feedback."""
     if len(table) == info.case_count and all(
         _comparable(row) == _comparable(case | {info.id_column: None})
         for (_, row), case in zip(table.rows(), cases.scan(), strict=False)

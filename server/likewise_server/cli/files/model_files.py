@@ -49,7 +49,11 @@ def restore(cases: "likewise.CaseBase", path: Path) -> "likewise.Model":
     """Makes the file's model live. Scales that differ from the file's are fixed in the schema."""
     saved, schema = case_files.given_schema(path, None, None), cases.schema()
     measures, declared = _saved_measures(path, saved), _measures(schema)
-    unlike = [name for name in measures if _rule(measures[name]) != _rule(declared.get(name, {}))]
+    unlike = [
+        name
+        for name in measures
+        if _definition(measures[name]) != _definition(declared.get(name, {}))
+    ]
     if unlike or _aggregation(saved) != _aggregation(schema):
         what = f"the measures {listing(unlike)}" if unlike else "the aggregation"
         raise FailedPrecondition(
@@ -57,7 +61,7 @@ def restore(cases: "likewise.CaseBase", path: Path) -> "likewise.Model":
             "mean the same. To copy the model whole, import the cases with this file as --schema."
         )
     weights = {name: measure["weight"] for name, measure in measures.items()}
-    model = cases.set_weights(weights)  # its reply is what tells the scales of a new model
+    model = cases.set_weights(weights)  # only its reply has the scales of a new model
     rescaled = {
         name: declared[name] | {"scale": measure["scale"]}
         for name, measure in measures.items()
@@ -89,7 +93,7 @@ def _saved_measures(path: Path, saved: Schema) -> dict[str, dict[str, Any]]:
 
 
 def _measures(schema: Schema) -> dict[str, dict[str, Any]]:
-    """With the stand-ins for attributes that have no value yet, which a schema leaves out."""
+    """The schema's measures, and an empty one for each attribute that has no value yet."""
     skipped = [schema.get("solution"), *schema.get("ignore", ())]
     blank = [
         n for n, kind in schema["attributes"].items() if kind == "unknown" and n not in skipped
@@ -97,7 +101,7 @@ def _measures(schema: Schema) -> dict[str, dict[str, Any]]:
     return {**{name: {} for name in blank}, **schema.get("measures", {})}
 
 
-def _rule(measure: Schema) -> dict[str, Any]:
+def _definition(measure: Schema) -> dict[str, Any]:
     """What must agree for a weight to carry over."""
     return {key: value for key, value in measure.items() if key not in ("weight", "scale")}
 

@@ -42,9 +42,8 @@ class ServedFile:
 
     def load(self, service: "Service", address: str) -> None:
         name, path = self.name, self.path
-        origin = (
-            fingerprint(path) if path != STDIN and path.is_file() else ""
-        )  # a pipe is read once
+        # A pipe can be read only once, so it has no fingerprint.
+        origin = fingerprint(path) if path != STDIN and path.is_file() else ""
         base = service.journal.state.by_name.get(name)
         if base is None:
             with service.limits.in_force():

@@ -32,7 +32,7 @@ def split(source: Source, blocks: Iterator[str], delimiter: str | None) -> Grid:
     delimiter = delimiter or _delimiter(source, text)
     head = _head(source, text, delimiter)
     if not head:
-        any(_rows(source, [text], delimiter, 1))  # says so if a quote is the cause
+        any(_rows(source, [text], delimiter, 1))  # raises if a stray quote is the cause
     header = head[margins.header_position(source, head)]
     grid = Grid(source, header, delimiter)
     lines_done = header[0] + sum(map(count_lines, header[1]))

@@ -13,7 +13,7 @@ from likewise_server.files.names import fold
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source, Values
 from likewise_server.files.values import cells, columns, doubts
-from likewise_server.files.values.columns import TELLING_CELLS, CellFormat, Misfit
+from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat, UnreadableCell
 
 LARGE_ROWS = 20_000
 """From this many rows on, the kernels save more time than they take to load."""
@@ -42,14 +42,14 @@ class Grid:
             flat: list[str] = []
             lines = array("q")
             for line, row in islice(rows, BATCH_ROWS):
-                flat += row if len(row) == width else self._fitted(line, row, before, rows)
+                flat += row if len(row) == width else self._padded_or_cut(line, row, before, rows)
                 lines.append(before := line)
             if not lines:
                 return
             self.add_batch([SEPARATOR.join(flat[at::width]) for at in range(width)], lines)
 
     def named_columns(self, declared: Collection[str]) -> dict[str, list[str]]:
-        """The columns by name, without the margins."""
+        """The columns by name, without the sums and remarks below the table."""
         margins.drop_footer(self.source, self.columns)
         self._refuse_cases_as_names(declared)
         positions: dict[str, int] = {}
@@ -75,11 +75,13 @@ class Grid:
 
     def cell_format(self, settings: Settings, typed: Iterable[list[str]]) -> CellFormat:
         """What the first cells of the columns that are not text prove, or the delimiter implies."""
-        starts = ("".join(batches[:1]).split(SEPARATOR, TELLING_CELLS) for batches in typed)
-        samples = (start[:TELLING_CELLS] for start in starts)
+        starts = ("".join(batches[:1]).split(SEPARATOR, SAMPLED_CELLS) for batches in typed)
+        samples = (start[:SAMPLED_CELLS] for start in starts)
         return columns.cell_format_of(settings, samples, self.delimiter)
 
-    def _fitted(self, line: int, row: list[str], before: int, rest: Iterable[Row]) -> list[str]:
+    def _padded_or_cut(
+        self, line: int, row: list[str], before: int, rest: Iterable[Row]
+    ) -> list[str]:
         """A row may have too many cells if they are empty, and too few if those have no names."""
         width = len(self.names)
         spare = "".join(row[width:]).strip() or any(self.names[len(row) :])
@@ -179,7 +181,7 @@ def type_column(
     if form in (None, "number") and _is_large(source):
         from likewise_server.files.formats import kernels
 
-        if plain := kernels.plain_numbers(batches, _sure_mark(cell_format)):
+        if plain := kernels.plain_numbers(batches, _known_decimal_mark(cell_format)):
             if not form and (doubt := doubts.about_numbers(name, batches)):
                 source.note(*doubt)
             return plain
@@ -187,16 +189,18 @@ def type_column(
     split = (batch.split(SEPARATOR) for batch in batches)
     texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
     # How often a cell occurs matters only where cells differ in form.
-    is_even = form or (len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"})
-    counts = Counter(shared.keys() if is_even else chain(*texts))
+    is_uniform = form or (
+        len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"}
+    )
+    counts = Counter(shared.keys() if is_uniform else chain(*texts))
     chosen = form or columns.guess_form(counts)
     if doubt := doubts.about(name, counts, chosen, cell_format.settings, declared=bool(form)):
         source.note(*doubt)
     try:
         values = columns.read_cells(name, counts, chosen, cell_format, declared=form is not None)
-    except Misfit as misfit:
-        line = _first_line(source, batches, misfit.cell)
-        raise source.fault(line, misfit.about(name), misfit.remedy) from None
+    except UnreadableCell as unreadable:
+        line = _first_line(source, batches, unreadable.cell)
+        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
     if all(value == cell for cell, value in values.items()):
         return list(texts)
     return [list(map(values.__getitem__, batch)) for batch in texts]
@@ -219,7 +223,7 @@ def _is_large(source: Source) -> bool:
     return sum(map(len, source.lines)) >= LARGE_ROWS
 
 
-def _sure_mark(cell_format: CellFormat) -> str | None:
+def _known_decimal_mark(cell_format: CellFormat) -> str | None:
     return cell_format.decimal or ("." if cell_format.plain_points else None)
 
 

@@ -16,7 +16,7 @@ _GAP, _WHOLE, _FRACTION, _OTHER = range(4)
 _POWERS = np.array([float(10**power) for power in range(23)])  # all exact
 _EXACT = 2**53
 _Bounds = NDArray[np.uint32]
-_index = np.uintp  # an unsigned index spares the test for a negative one
+_index = np.uintp  # with an unsigned index, numba skips its test for a negative one
 
 
 def split(

@@ -16,7 +16,7 @@ from likewise_server.files import names
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, Source, Values, python_values
 from likewise_server.files.values import cells, columns, doubts, numbers
-from likewise_server.files.values.columns import TELLING_CELLS, CellFormat, Misfit
+from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat, UnreadableCell
 
 MOST_DEPTH = 64
 Record = tuple[int, Any]
@@ -158,7 +158,7 @@ def _compact(values: list[Any]) -> Values:
 
 def cell_format(settings: Settings, typed: Iterable[list[Values]]) -> CellFormat:
     """What the text among the columns' first values proves, as in a comma-separated file."""
-    starts = (python_values(batches[0][:TELLING_CELLS]) for batches in typed if batches)
+    starts = (python_values(batches[0][:SAMPLED_CELLS]) for batches in typed if batches)
     samples = ([value for value in start if type(value) is str] for start in starts)
     return columns.cell_format_of(settings, samples, ",")
 
@@ -195,9 +195,9 @@ def type_column(
             [_converted(name, value, chosen, values, bool(form)) for value in python_values(batch)]
             for batch in batches
         ]
-    except Misfit as misfit:
-        line = _first_line(source, batches, misfit.cell)
-        raise source.fault(line, misfit.about(name), misfit.remedy) from None
+    except UnreadableCell as unreadable:
+        line = _first_line(source, batches, unreadable.cell)
+        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
 
 
 def _form(value: object) -> str:
@@ -215,7 +215,7 @@ def _converted(name: str, value: Any, form: str, values: dict[str, Any], declare
         return value
     if declared and form == "boolean" and value in (0, 1):
         return bool(value)
-    raise columns.misfit(name, value, form, declared=declared)
+    raise columns.wrong_form(name, value, form, declared=declared)
 
 
 def _first_line(source: Source, batches: list[Values], cell: object) -> int:

@@ -14,7 +14,7 @@ from likewise_server.files.values import cells, dates, numbers
 STRAY_SHARE = 0.2
 """Up to this share of odd cells are typos in a column of another form; more make it text."""
 
-TELLING_CELLS = 300
+SAMPLED_CELLS = 300
 """So many of each column's first cells show how the file writes numbers and dates."""
 
 _POINTED = re.compile(r"-?\d+\.\d+")
@@ -33,7 +33,7 @@ class CellFormat:
     assumed: bool = False  # no cell proves `decimal`
 
 
-class Misfit(Exception):
+class UnreadableCell(Exception):
     """A cell that cannot be read for certain. The text goes on from "price is CELL"."""
 
     def __init__(self, cell: object, problem: str, remedy: Remedy | None = None) -> None:
@@ -95,7 +95,7 @@ def cell_format_of(
 def read_cells(
     name: str, texts: Iterable[str], form: str, cell_format: CellFormat, *, declared: bool
 ) -> dict[str, Any]:
-    """The value of each distinct cell. The first that cannot be read raises Misfit."""
+    """The value of each distinct cell. The first that cannot be read raises UnreadableCell."""
     if form == "text":
         return {cell: cells.text(cell) for cell in texts}
     texts = list(texts)
@@ -106,7 +106,7 @@ def read_cells(
         try:
             values[cell] = cells.parse(cell, form, decimal, order)
         except ValueError:
-            raise misfit(name, cell, form, declared=declared, decimal=decimal) from None
+            raise wrong_form(name, cell, form, declared=declared, decimal=decimal) from None
     if form != "number":
         return values
     _refuse_mixed_units(values, decimal)
@@ -116,15 +116,17 @@ def read_cells(
     return values
 
 
-def misfit(name: str, value: object, form: str, *, declared: bool, decimal: str = ".") -> Misfit:
-    """The complaint about a value that is not of its column's form."""
+def wrong_form(
+    name: str, value: object, form: str, *, declared: bool, decimal: str = "."
+) -> UnreadableCell:
+    """The error for a value that is not of its column's form."""
     if declared:
         remedy = Remedy("Fix the cell, or change the attribute's type.")
     else:
         remedy = Remedy(
             "Fix the cell, or set {name}: category under attributes in {schema}.", name=name
         )
-    return Misfit(value, f"but the column holds {cells.described(form, decimal)}.", remedy)
+    return UnreadableCell(value, f"but the column holds {cells.described(form, decimal)}.", remedy)
 
 
 def _is_misspelt_boolean(cell: str) -> bool:
@@ -146,7 +148,7 @@ def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
         mark = votes.most_common(1)[0][0]
         if mark == "," and cell_format.stored_points:
             for cell in filter(_POINTED.fullmatch, marked):
-                raise Misfit(
+                raise UnreadableCell(
                     cell, "but other cells have a decimal comma.", Remedy("Give {decimal} comma.")
                 )
         return mark
@@ -155,7 +157,7 @@ def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
     for cell in marked:
         point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
         if point and comma and not _suggests_point(cell.strip(), point.unit, cell_format):
-            raise Misfit(
+            raise UnreadableCell(
                 cell,
                 f"which is {point.value} with a decimal point and {comma.value} with a decimal "
                 "comma.",
@@ -183,7 +185,7 @@ def _date_order(texts: list[str], cell_format: CellFormat) -> str | None:
         return cell_format.date_order if unsure else None
     for cell in unsure:
         if dates.read(cell.strip(), "dmy") != dates.read(cell.strip(), "mdy"):
-            raise Misfit(
+            raise UnreadableCell(
                 cell,
                 "and nothing in the file tells whether the day or the month comes first.",
                 Remedy("Say which with {date_order} dmy or {date_order} mdy."),
@@ -201,7 +203,7 @@ def _refuse_mixed_units(values: Mapping[str, Any], decimal: str) -> None:
             first.setdefault(number.unit, cell)
     units = [unit for unit in first if unit or "%" in first]
     if len(units) > 1:
-        raise Misfit(
+        raise UnreadableCell(
             first[units[1]],
             f"but an earlier cell is {show(first[units[0]])}. Write the column in one unit.",
         )

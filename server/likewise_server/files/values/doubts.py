@@ -68,7 +68,7 @@ def _about_spellings(name: str, texts: Collection[str]) -> Message | None:
 
 
 def _about_digits(name: str, counts: Mapping[str, int]) -> Message | None:
-    """If most cells are numbers, or most of the different ones."""
+    """A column of text is doubtful if most of its cells, or of its distinct ones, are numbers."""
     looks = {cell: cells.looks_like(cell) for cell in islice(counts, _FEW_LABELS)}
     present = [cell for cell, look in looks.items() if look != "missing"]
     if all(map(str.isdigit, present)) and len(set(map(len, present))) == 1:

@@ -177,17 +177,17 @@ def delete(
         if where is not None and base.fits:
             passing = base.cases.matching(compile_filter(where, base.schema))
             positions = np.intersect1d(positions, passing) if ids else passing
-        doomed = base.cases.select(positions[positions >= 0])
-        doomed_ids = Strings.concat([s.table.ids.take(rows) for s, rows, _ in doomed.parts])
-        changes = [records.deleted(base, doomed_ids, erase)] if doomed.count or erase else []
+        selected = base.cases.select(positions[positions >= 0])
+        selected_ids = Strings.concat([s.table.ids.take(rows) for s, rows, _ in selected.parts])
+        changes = [records.deleted(base, selected_ids, erase)] if selected.count or erase else []
         if erase:  # also a case that was deleted earlier, and lives on in feedback
-            changes += _forgetting(base, {*doomed.ids(), *(ids if where is None else ())})
-        return Change(changes, {"case_count": doomed.count})
+            changes += _feedback_deletions(base, {*selected.ids(), *(ids if where is None else ())})
+        return Change(changes, {"case_count": selected.count})
 
     return journal.commit(name, request, decide)
 
 
-def _forgetting(base: CaseBase, ids: set[str]) -> list[Record]:
+def _feedback_deletions(base: CaseBase, ids: set[str]) -> list[Record]:
     """Feedback means nothing without the values that were seen, so its items go whole."""
     return [
         record

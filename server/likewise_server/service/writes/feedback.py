@@ -1,4 +1,4 @@
-"""Storing, listing and deleting feedback."""
+"""Storing and deleting feedback."""
 
 import json
 import time
@@ -47,14 +47,14 @@ def add(
         base = state.case_base(name)
         profile = base.profile(profile_name)
         wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
-        today = {
+        current = {
             case.pop(base.schema.id_column): _json(case)
             for case in reads.as_rows(reads.get(base, list(wanted)))
         }
         items = []
         for number, statement in enumerate(statements, 1):
             try:
-                items.append(_item(base, statement, base.last_item + number, today))
+                items.append(_item(base, statement, base.last_item + number, current))
             except Error as error:
                 raise type(error)(f"Feedback item {number}: {error}", "items") from None
         reply = {"first_id": base.last_item + 1, "pinned": profile.pinned}
@@ -63,7 +63,7 @@ def add(
     return journal.commit(name, request, decide)
 
 
-def _item(base: CaseBase, statement: Statement, item_id: int, today: Mapping[str, str]) -> Item:
+def _item(base: CaseBase, statement: Statement, item_id: int, current: Mapping[str, str]) -> Item:
     _check(statement)
     seen = []
     if statement.anchor is None:
@@ -74,8 +74,8 @@ def _item(base: CaseBase, statement: Statement, item_id: int, today: Mapping[str
         if case_id in statement.seen and base.fits:
             base.schema.comparable(statement.seen[case_id], f"Case {show(case_id)}")
             seen.append(_json(statement.seen[case_id]))
-        elif case_id in today:
-            seen.append(today[case_id])
+        elif case_id in current:
+            seen.append(current[case_id])
         else:
             reads.positions_of(base, [case_id], "items")  # raises NotFound
     moment = time.time_ns() // 1000 if statement.time is None else statement.time
@@ -123,13 +123,13 @@ def delete(
     def decide(state: State) -> Change:
         base = state.case_base(name)
         profile = base.profile(profile_name)
-        doomed = [
+        deleted = [
             item.id
             for item in profile.feedback
             if (item.id in wanted if wanted else source is not None)
             and source in (None, item.source)
         ]
-        reply = {"item_count": len(doomed), "pinned": profile.pinned}
-        return Change(records.forgotten(base, profile, doomed) if doomed else [], reply)
+        reply = {"item_count": len(deleted), "pinned": profile.pinned}
+        return Change(records.forgotten(base, profile, deleted) if deleted else [], reply)
 
     return journal.commit(name, request, decide)

@@ -46,7 +46,7 @@ def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record
     positions = base.cases.find(table.ids)
     count = base.cases.count + int(np.count_nonzero(positions < 0))
     due = not base.fits or schema != base.schema or count >= max(1, 2 * base.fit.case_count)
-    if not due and not _may_give_spread(base, table):
+    if not due and not _makes_fit_possible(base, table):
         return []
     untouched = base.cases.select(np.setdiff1d(base.cases.matching(), positions, True))
     table = base.cases.completed(table)
@@ -55,7 +55,7 @@ def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record
         return Column.concat([untouched.column(name), table.column(name)])
 
     measures = fit_measures(schema, column)
-    # A write that replaces all the cases with a measure's one value gives it no spread after all.
+    # The values may still all be equal, if the write replaced every case that had another.
     if due or any(m.needs_fit and not measures[n].needs_fit for n, m in base.fit.measures.items()):
         return refit(base, schema, measures, count)
     return []
@@ -80,12 +80,12 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
             continue
         live = base.version(profile.name)
         old = base.fits[live.fit]
-        stand_ins = any(
+        types_settled = any(
             base.schema.attributes.get(name) == UNKNOWN != schema.attributes[name]
             for measure in old.measures.values()
             for name in measure.attributes
         )
-        if profile.pinned and old.case_count > 0 and old.suits(schema) and not stand_ins:
+        if profile.pinned and old.case_count > 0 and old.suits(schema) and not types_settled:
             continue
         number += 1
         version = replace(
@@ -97,7 +97,7 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
         )
         settings = {}
         if live.learner and version.model.kind != live.model.kind:
-            # What was pinned is gone, so let its learner make the like again.
+            # The learned model's kind did not carry over, so unpin it and have it retrained.
             version = replace(
                 version, reason=f"The weights of model {live.number}, until it is retrained."
             )
@@ -118,14 +118,16 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     if version.origin == "schema":
         return replace(version, fit=new.number, model=start)
     learned = version.origin == "learned"
-    growth = _growth(old.measures, new.measures)
-    model, intervals = version.model.converted(growth), None
-    if list(old.measures) != list(new.measures) or _rule(old.start) != _rule(start):
+    ratios = _scale_ratios(old.measures, new.measures)
+    model, intervals = version.model.converted(ratios), None
+    if list(old.measures) != list(new.measures) or _without_weights(old.start) != _without_weights(
+        start
+    ):
         known = dict(zip(old.measures, weights_for(start, model), strict=True))
         pairs = zip(new.measures, start.weights, strict=True)
         model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
     elif version.intervals:
-        factors = growth / (growth @ version.model.weights)
+        factors = ratios / (ratios @ version.model.weights)
         intervals = np.minimum(np.array(version.intervals) * factors[:, None], 1).tolist()
     if learned and model.kind == start.kind and not constraints.allow(np.array(model.weights)):
         model, intervals = model.with_weights(constraints.enforced(np.array(model.weights))), None
@@ -137,24 +139,27 @@ def weights_for(start: Model, model: Model) -> Floats:
     return np.array(normalised(np.array(model.weights) ** (start.degree / model.degree)))
 
 
-def _rule(model: Model) -> dict[str, Any]:
+def _without_weights(model: Model) -> dict[str, Any]:
     return {**model.to_json(), "weights": None}
 
 
-def _growth(old: Measures, new: Measures) -> Floats:
-    growth = np.ones(len(old))
+def _scale_ratios(old: Measures, new: Measures) -> Floats:
+    ratios = np.ones(len(old))
     for place, (name, before) in enumerate(old.items()):
         after = new.get(name)
-        # A measure without a spread has only a stand-in for its scale.
+        # A measure whose values were all equal has only a placeholder for its scale.
         if not after or after.kind != before.kind or before.needs_fit or after.needs_fit:
             continue
         if after.unit and before.unit:
-            growth[place] = min(max(after.unit / before.unit, 1e-100), 1e100)
-    return growth
+            ratios[place] = min(max(after.unit / before.unit, 1e-100), 1e100)
+    return ratios
 
 
-def _may_give_spread(base: CaseBase, table: Table) -> bool:
-    """An unfitted measure's cases all have one value, so any one of them stands for them all."""
+def _makes_fit_possible(base: CaseBase, table: Table) -> bool:
+    """Whether the write gives a second value to a measure that could not be fitted on one.
+
+    The stored cases all have that one value, so any of them stands for them all.
+    """
     for measure in base.fit.measures.values():
         if measure.needs_fit and all(table.column(a).present.any() for a in measure.attributes):
             known = _first_with(base.cases, measure.attributes)
