@@ -11,6 +11,7 @@ import pytest
 import likewise
 from likewise._server_process import ServerProcess
 from likewise_server.cli import main
+from support.cars import CARS
 from support.database import Database
 
 _numbers = itertools.count(1)
@@ -112,3 +113,11 @@ def run(command):
         return err if status else out
 
     return run
+
+
+@pytest.fixture
+def cars(run, client, name, tmp_path):
+    """A small case base, imported from cars.csv in the scratch folder."""
+    (tmp_path / "cars.csv").write_text(CARS)
+    assert "4 cases" in run(f"import cars.csv --name {name} --id vin --solution repair")
+    return client[name]
