@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
 from likewise_server.cli.terminal.output import command_line, counted, note, progress
-from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, as_flag, show
 from likewise_server.files.opening import STDIN, fingerprint, label, name_for
 from likewise_server.files.settings import AUTOMATIC, Settings
 
@@ -42,9 +42,8 @@ class ServedFile:
 
     def load(self, service: "Service", address: str) -> None:
         name, path = self.name, self.path
-        origin = (
-            fingerprint(path) if path != STDIN and path.is_file() else ""
-        )  # a pipe is read once
+        # A pipe can be read only once, so it has no fingerprint.
+        origin = fingerprint(path) if path != STDIN and path.is_file() else ""
         base = service.journal.state.by_name.get(name)
         if base is None:
             with service.limits.in_force():
@@ -80,7 +79,7 @@ class ServedFile:
 
     def _remedy(self, service: "Service", address: str) -> str:
         name, path, bases = self.name, self.path, service.journal.state.by_name
-        how = [f"--{key.replace('_', '-')}={v}" for key, v in vars(self.settings).items() if v]
+        how = [f"{as_flag(key)}={v}" for key, v in vars(self.settings).items() if v]
         if not self._lacks(bases[name].schema.id_column):
             return "run: " + command_line("import", path, "--name", name, *how, server=address)
         free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)

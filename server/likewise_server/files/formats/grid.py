@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
-from likewise_server.errors import InvalidArgument, show
+from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.formats import margins
 from likewise_server.files.formats.margins import Row
 from likewise_server.files.names import fold
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source, Values
 from likewise_server.files.values import cells, columns, doubts
-from likewise_server.files.values.columns import TELLING_CELLS, CellFormat, Misfit
+from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat, UnreadableCell
 
 LARGE_ROWS = 20_000
 """From this many rows on, the kernels save more time than they take to load."""
@@ -42,14 +42,14 @@ class Grid:
             flat: list[str] = []
             lines = array("q")
             for line, row in islice(rows, BATCH_ROWS):
-                flat += row if len(row) == width else self._fitted(line, row, before, rows)
+                flat += row if len(row) == width else self._padded_or_cut(line, row, before, rows)
                 lines.append(before := line)
             if not lines:
                 return
             self.add_batch([SEPARATOR.join(flat[at::width]) for at in range(width)], lines)
 
     def named_columns(self, declared: Collection[str]) -> dict[str, list[str]]:
-        """The columns by name, without the margins."""
+        """The columns by name, without the sums and remarks below the table."""
         margins.drop_footer(self.source, self.columns)
         self._refuse_cases_as_names(declared)
         positions: dict[str, int] = {}
@@ -75,11 +75,13 @@ class Grid:
 
     def cell_format(self, settings: Settings, typed: Iterable[list[str]]) -> CellFormat:
         """What the first cells of the columns that are not text prove, or the delimiter implies."""
-        starts = ("".join(batches[:1]).split(SEPARATOR, TELLING_CELLS) for batches in typed)
-        samples = (start[:TELLING_CELLS] for start in starts)
+        starts = ("".join(batches[:1]).split(SEPARATOR, SAMPLED_CELLS) for batches in typed)
+        samples = (start[:SAMPLED_CELLS] for start in starts)
         return columns.cell_format_of(settings, samples, self.delimiter)
 
-    def _fitted(self, line: int, row: list[str], before: int, rest: Iterable[Row]) -> list[str]:
+    def _padded_or_cut(
+        self, line: int, row: list[str], before: int, rest: Iterable[Row]
+    ) -> list[str]:
         """A row may have too many cells if they are empty, and too few if those have no names."""
         width = len(self.names)
         spare = "".join(row[width:]).strip() or any(self.names[len(row) :])
@@ -88,15 +90,18 @@ class Grid:
             return (row + [""] * width)[:width]
         counts = f"the number of cells is {len(row)}, but on line {self.header_line} it is {width}."
         if len(row) < width:
-            remedy = f"Add the cells from {show(self.names[len(row)])} on; they may be empty."
-            remedy += " This is the last line, so the file may be cut off." if is_last else ""
-        else:
-            remedy = (
-                f"Column {width + 1} would be {show(row[width])}. Put quotes around a cell that "
-                f"holds {show(self.delimiter)}, or name another --delimiter. Put an empty line "
-                "under a title."
-            )
-        raise self.source.fault(line, f"{counts} {remedy}")
+            advice = f"Add the cells from {show(self.names[len(row)])} on; they may be empty."
+            advice += " This is the last line, so the file may be cut off." if is_last else ""
+            raise self.source.fault(line, f"{counts} {advice}")
+        raise self.source.fault(
+            line,
+            f"{counts} Column {width + 1} would be {show(row[width])}.",
+            Remedy(
+                "Put quotes around a cell that holds {mark}, or name another {delimiter}. Put an "
+                "empty line under a title.",
+                mark=show(self.delimiter),
+            ),
+        )
 
     def _name_for(self, position: int, *, is_first: bool) -> str:
         """A column without a name must be empty, or be the index that pandas and R write."""
@@ -151,8 +156,11 @@ class Grid:
     def _no_header(self, sign: str) -> InvalidArgument:
         return self.source.fault(
             self.header_line,
-            f"{sign} Add a header: a row of names. If these are the names, list them under "
-            "attributes in a --schema file.",
+            sign,
+            Remedy(
+                "Add a header: a row of names. If these are the names, list them under "
+                "attributes in {schema}."
+            ),
         )
 
     def _refuse_repeated_header(self, first: int) -> None:
@@ -173,24 +181,26 @@ def type_column(
     if form in (None, "number") and _is_large(source):
         from likewise_server.files.formats import kernels
 
-        if plain := kernels.plain_numbers(batches, _sure_mark(cell_format)):
+        if plain := kernels.plain_numbers(batches, _known_decimal_mark(cell_format)):
             if not form and (doubt := doubts.about_numbers(name, batches)):
-                source.note(doubt)
+                source.note(*doubt)
             return plain
     shared: dict[str, str] = {}  # equal cells become one object
     split = (batch.split(SEPARATOR) for batch in batches)
     texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
     # How often a cell occurs matters only where cells differ in form.
-    is_even = form or (len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"})
-    counts = Counter(shared.keys() if is_even else chain(*texts))
+    is_uniform = form or (
+        len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"}
+    )
+    counts = Counter(shared.keys() if is_uniform else chain(*texts))
     chosen = form or columns.guess_form(counts)
     if doubt := doubts.about(name, counts, chosen, cell_format.settings, declared=bool(form)):
-        source.note(doubt)
+        source.note(*doubt)
     try:
         values = columns.read_cells(name, counts, chosen, cell_format, declared=form is not None)
-    except Misfit as misfit:
-        line = _first_line(source, batches, misfit.cell)
-        raise source.fault(line, misfit.about(name)) from None
+    except UnreadableCell as unreadable:
+        line = _first_line(source, batches, unreadable.cell)
+        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
     if all(value == cell for cell, value in values.items()):
         return list(texts)
     return [list(map(values.__getitem__, batch)) for batch in texts]
@@ -213,7 +223,7 @@ def _is_large(source: Source) -> bool:
     return sum(map(len, source.lines)) >= LARGE_ROWS
 
 
-def _sure_mark(cell_format: CellFormat) -> str | None:
+def _known_decimal_mark(cell_format: CellFormat) -> str | None:
     return cell_format.decimal or ("." if cell_format.plain_points else None)
 
 
