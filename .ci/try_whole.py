@@ -1,4 +1,4 @@
-"""Serves a small CSV file with the installed `likewise` command, and queries it."""
+"""Serves the given file of three pens with the installed `likewise` command, and queries it."""
 
 import json
 import subprocess
@@ -11,10 +11,10 @@ import likewise
 
 assert Path(likewise.__file__).is_relative_to(sys.prefix), likewise.__file__
 command = Path(sys.executable).with_name("likewise")
+pens = Path(sys.argv[1]).resolve()
 
 with TemporaryDirectory() as folder:
-    Path(folder, "pens.csv").write_text("id,price,ink\na,1,blue\nb,5,red\nc,9,blue\n")
-    serve = [command, "serve", "pens.csv", "--port", "0", "--http-port", "0", "--json"]
+    serve = [command, "serve", pens, "--port", "0", "--http-port", "0", "--json"]
     with subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE) as server:
         try:
             address, http_address = json.loads(server.stdout.readline()).values()
