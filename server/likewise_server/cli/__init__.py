@@ -6,6 +6,7 @@ Commands import numpy, gRPC and the server only when they run, so that `--help` 
 import io
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -27,7 +28,7 @@ from likewise_server.cli.commands import (
     teach,
 )
 from likewise_server.cli.connection import with_credentials
-from likewise_server.cli.terminal.output import note
+from likewise_server.cli.terminal.output import note, say
 from likewise_server.errors import Error
 
 app = typer.Typer(
@@ -66,6 +67,23 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(with_credentials(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from likewise import __version__
+
+        say(f"likewise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
