@@ -4,20 +4,29 @@ PYTHON ?= python3
 STUBS ?= client
 WORKERS ?= 3
 BIN := .venv/bin
+LOCK := requirements-dev.txt
+# Some locked versions have no wheels for older Macs, which take the newest that have.
+ifeq ($(shell uname),Darwin)
+VERSIONS := --only-binary faiss-cpu
+else
+VERSIONS := --constraint $(LOCK)
+endif
 PROTOS := $(wildcard proto/likewise/v1/*.proto)
 
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test kernels lint format stubs check-stubs baseline bench crashes soak fuzz freeze test-deploy
+.PHONY: help demo test kernels lint format stubs check-stubs baseline lock bench crashes soak fuzz freeze test-deploy
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
 	@echo "make test     run the tests (ARGS='-k retry' passes options to pytest, WORKERS=0 is serial)"
+	@echo "make test AREA=search    run one folder of tests/"
 	@echo "make lint     check style, types, imports, the protos and the generated stubs"
 	@echo "make format   format the code and sort its imports"
 	@echo "make stubs    generate the gRPC stubs from proto/"
-	@echo "make baseline hold today's protos against breaking changes"
+	@echo "make baseline hold today's protos and public names against breaking changes"
+	@echo "make lock     renew the versions that development and CI use"
 	@echo "make bench    measure speed beside other libraries"
 	@echo "make test-deploy    check deploy/; needs Prometheus and docker-compose"
 	@echo "make crashes, make soak, make fuzz    the long forms of those tests"
@@ -27,7 +36,8 @@ demo: .venv/.demo
 
 # A file stays with one worker, so that its fixtures are built once and its tests keep their order.
 test: kernels
-	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder \
+		$(addprefix tests/,$(AREA)) $(ARGS)
 
 # Otherwise the first server of every worker would compile them.
 kernels: .venv/.dev
@@ -62,7 +72,14 @@ check-stubs: .venv/.dev
 
 # At a release, so that what it added is held too.
 baseline: lint
+	$(BIN)/python -m pytest --quiet tests/sdk/test_public_api.py
+	PYTHONPATH=tests $(BIN)/python -m support.public_api
 	$(BIN)/buf build proto --exclude-source-info --output proto/baseline.binpb
+
+# With ARGS=--upgrade, every version moves to the newest. Otherwise only those that have to.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file $(LOCK) $(ARGS) pyproject.toml
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -91,11 +108,14 @@ $(BIN)/pip:
 
 .venv/.demo: pyproject.toml | $(BIN)/pip
 	@echo "Installing Likewise and its dependencies into .venv"
-	@$(BIN)/python -m pip install --quiet --editable '.[demo]'
+	@$(BIN)/python -m pip install --quiet --prefer-binary --editable '.[demo]'
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
+$(BIN)/uv: | $(BIN)/pip
+	@$(BIN)/python -m pip install --quiet $(VERSIONS) uv
+
+.venv/.dev: pyproject.toml $(LOCK) | $(BIN)/uv
 	@echo "Installing Likewise and its development tools into .venv"
-	@$(BIN)/python -m pip install --quiet --upgrade uv
-	@$(BIN)/uv pip install --quiet --system-certs --python .venv --editable '.[demo,dev,embeddings,postgresql]'
+	@$(BIN)/uv pip install --quiet --system-certs --python .venv $(VERSIONS) \
+		--editable '.[demo,dev,embeddings,postgresql]'
 	@touch $@ .venv/.demo
