@@ -34,7 +34,9 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     assert run.returncode == 0, run.stderr.replace(str(script), str(page))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=page_name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=page_name
+)
 def test_the_links_of_a_page_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     for link, anchor in LINK.findall(prose):
