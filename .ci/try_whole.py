@@ -1,6 +1,7 @@
 """Serves the given file of three pens with the installed `likewise` command, and queries it."""
 
 import json
+import os
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -18,8 +19,10 @@ with TemporaryDirectory() as folder:
     with subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE) as server:
         try:
             address, http_address = json.loads(server.stdout.readline()).values()
-            query = [command, "query", "pens", "price=8", "--server", address, "--json"]
-            hits = json.loads(subprocess.check_output(query, cwd=folder, timeout=60))["hits"]
+            query = [command, "query", "pens", "price=8", "--server", address]
+            as_json = os.environ | {"LIKEWISE_JSON": "1"}
+            printed = subprocess.check_output(query, cwd=folder, env=as_json, timeout=60)
+            hits = json.loads(printed)["hits"]
             assert [hit["id"] for hit in hits] == ["c", "b", "a"], hits
 
             # These are made of the package's files that are not Python.
