@@ -1,6 +1,7 @@
-"""Serves a small CSV file with the installed `likewise` command, and queries it."""
+"""Serves the given file of three pens with the installed `likewise` command, and queries it."""
 
 import json
+import os
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -11,15 +12,17 @@ import likewise
 
 assert Path(likewise.__file__).is_relative_to(sys.prefix), likewise.__file__
 command = Path(sys.executable).with_name("likewise")
+pens = Path(sys.argv[1]).resolve()
 
 with TemporaryDirectory() as folder:
-    Path(folder, "pens.csv").write_text("id,price,ink\na,1,blue\nb,5,red\nc,9,blue\n")
-    serve = [command, "serve", "pens.csv", "--port", "0", "--http-port", "0", "--json"]
+    serve = [command, "serve", pens, "--port", "0", "--http-port", "0", "--json"]
     with subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE) as server:
         try:
             address, http_address = json.loads(server.stdout.readline()).values()
-            query = [command, "query", "pens", "price=8", "--server", address, "--json"]
-            hits = json.loads(subprocess.check_output(query, cwd=folder, timeout=60))["hits"]
+            query = [command, "query", "pens", "price=8", "--server", address]
+            as_json = os.environ | {"LIKEWISE_JSON": "1"}
+            printed = subprocess.check_output(query, cwd=folder, env=as_json, timeout=60)
+            hits = json.loads(printed)["hits"]
             assert [hit["id"] for hit in hits] == ["c", "b", "a"], hits
 
             # These are made of the package's files that are not Python.
