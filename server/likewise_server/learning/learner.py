@@ -18,6 +18,7 @@ class Learned(NamedTuple):
     model: Model
     intervals: Floats | None = None  # [measure]: the ends of the weight's 90% interval
     note: str = ""  # what the learner chose, for the model's reason
+    solved_count: int = 0  # the solved cases that it learned from
 
 
 class Asked(NamedTuple):
@@ -30,7 +31,12 @@ class Asked(NamedTuple):
 class Learner:
     """Turns feedback into a model. The same training set always gives the same model."""
 
-    learns_from_solutions = False
+    learns_from_solutions = False  # in place of feedback, unless it `builds_on_solutions`
+    builds_on_solutions = False  # feedback moves on from them, and it retrains as they grow
+
+    def obstacle(self, training_set: TrainingSet) -> str:
+        """Why it cannot learn from this at all, if it cannot."""
+        return ""
 
     def fit(self, training_set: TrainingSet) -> Learned:
         raise NotImplementedError

@@ -42,16 +42,19 @@ class Outcome:
     starting_score: float | None = None
     accepted: bool = True
     verdict: str = ""
+    used_feedback: bool = True
 
 
 def train(job: Job) -> Outcome:
     learner = learner_named(job.learner)
     learned, training_set = learner.fit(job.training_set), judged_part(job.training_set)
-    if training_set is None or training_set.solved is not None:
+    ignores_feedback = job.training_set.solved is not None and not learner.builds_on_solutions
+    if training_set is None or ignores_feedback:
         verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
-        if job.training_set.solved is not None:
+        if ignores_feedback or (learner.builds_on_solutions and not len(job.training_set)):
             verdict = "Went live: feedback cannot judge it."
-        return Outcome(learned, verdict=verdict if job.incumbent else "")
+        verdict = verdict if job.incumbent else ""
+        return Outcome(learned, verdict=verdict, used_feedback=not ignores_feedback)
     margins = held_out_margins(learner.for_folds(learned.model), training_set)
     scores = (
         accuracy(margins, training_set),

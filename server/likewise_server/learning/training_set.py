@@ -1,32 +1,14 @@
 """What a learner is given."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.learning.constraints import Constraints
+from likewise_server.learning.pairs import GROUPS, Pairs, solved_pairs
+from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.models.model import Gaps, Model, rescaled
-
-GROUPS = 5
-
-
-class Pairs(NamedTuple):
-    gaps: Gaps
-    similar: Bools
-    groups: Ints  # [pair, end]: cases fall into groups, which are held out in turn
-
-    def folds(self) -> Iterator[tuple["Pairs", "Pairs"]]:
-        for group in range(GROUPS):
-            # As in retrieval, a held-out pair has a new case at one end, or both.
-            held_out = (self.groups[:, 0] == group) | (self.groups[:, 1] == group)
-            yield self._only(~held_out), self._only(held_out)
-
-    def _only(self, chosen: Bools) -> "Pairs":
-        gaps = Gaps(self.gaps.local[chosen], self.gaps.signs[chosen])
-        return Pairs(gaps, self.similar[chosen], self.groups[chosen])
 
 
 @dataclass(frozen=True)
@@ -43,7 +25,8 @@ class TrainingSet:
     start: Model
     constraints: Constraints
     signs: Floats | None = None  # [comparison, near or far, measure]: as in `Gaps`
-    solved: Pairs | None = None  # pairs of cases that their solutions make similar or not
+    solved: SolvedCases | None = None  # if they are to be learned from
+    earlier: Model | None = None  # the live model, if what it took from solved cases still holds
 
     def __len__(self) -> int:
         return len(self.items)
@@ -78,7 +61,7 @@ class TrainingSet:
     def as_pairs(self) -> Pairs:
         """The pairs from the solutions, or else each near pair as similar and far one as not."""
         if self.solved is not None:
-            return self.solved
+            return solved_pairs(self.solved)
         training_set = self.only(~self.same)
         gaps = Gaps(*map(np.vstack, zip(*training_set.gaps(), strict=True)))
         groups = np.unique(training_set.items, return_inverse=True)[1] % GROUPS

@@ -15,11 +15,15 @@ _CLEARLY = 2.0  # standard errors
 
 
 class Gain(NamedTuple):
-    """In log-likelihood, for each answer."""
+    """The mean gain for each answer or case, and its standard error."""
 
     mean: float
     error: float
     answers: int
+
+    @classmethod
+    def of(cls, gains: Floats) -> "Gain":
+        return cls(float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains))), len(gains))
 
     @property
     def clearly_better(self) -> bool:
@@ -66,7 +70,7 @@ def gain_over(rival: Floats, margins: Floats, training_set: TrainingSet) -> Gain
     gains = np.bincount(
         np.unique(training_set.items[judged], return_inverse=True)[1], gains
     ).astype(float)
-    return Gain(float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains))), len(gains))
+    return Gain.of(gains)
 
 
 def _log_likelihoods(margins: Floats) -> Floats:

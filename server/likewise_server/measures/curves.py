@@ -90,3 +90,29 @@ def _shaped(side: Floats, gap: float) -> float:
             )
         left, lower = right, upper
     return lower
+
+
+@compiled_step
+def along(points: Floats, x: float) -> float:
+    """The height at x of a rising line, which goes on at its end slopes. `points` holds all the
+    points' x, and then their heights."""
+    count, right = len(points) // 2, 1
+    while right < count - 1 and x > points[right]:
+        right += 1
+    low, high = points[count + right - 1], points[count + right]
+    height = low + (high - low) / (points[right] - points[right - 1]) * (x - points[right - 1])
+    return float(height if right == count - 1 else min(height, high))  # monotone in the last bit
+
+
+@compiled_step
+def position(points: Floats, x: float) -> float:
+    """As `along`, but always finite, so that two positions have a gap."""
+    return min(max(along(points, x), -FARTHEST), FARTHEST)
+
+
+@compiled
+def positions(points: Floats, values: Floats) -> Floats:
+    found = np.empty(len(values))
+    for i in range(len(values)):
+        found[i] = position(points, values[i])
+    return found

@@ -30,6 +30,11 @@ def measures_of(schema: Schema) -> dict[str, Measure]:
     return dict(sorted(measures.items(), key=lambda item: places[item[1].attributes[0]]))
 
 
+def attributes_of(measures: Measures) -> list[str]:
+    """The attributes that any of the measures reads."""
+    return list(dict.fromkeys(name for m in measures.values() for name in m.attributes))
+
+
 def attributes_read(name: str, given: Mapping[str, Any] | str) -> list[str]:
     """The attributes that a measure's declaration names."""
     if isinstance(given, str):

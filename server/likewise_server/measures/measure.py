@@ -89,6 +89,11 @@ class Measure(Parameters):
         return None
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether a distance of 1 means that two values have nothing in common."""
+        return True
+
+    @property
     def has_fixed_term(self) -> bool:
         """Whether its term is the same for all queries, but for having the query's own value."""
         return False

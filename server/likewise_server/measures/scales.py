@@ -53,6 +53,10 @@ class Scaled(Measure):
         return self.changed(scale=min(spread, float(np.finfo(float).max))) if spread else self
 
     @property
+    def is_bounded(self) -> bool:
+        return False
+
+    @property
     def divisor(self) -> float:
         return 1.0 if isinstance(self.scale, str) else self.scale
 

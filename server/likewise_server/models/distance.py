@@ -12,7 +12,7 @@ import numpy as np
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
-from likewise_server.measures.declared import Measures
+from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.targets import Missing, Point, Target
@@ -38,10 +38,14 @@ class Distance:
     """Fitted measures and the model over them. `chosen` marks a request's own weights."""
 
     schema: Schema
-    measures: Measures
+    fitted: Measures  # the schema's
     model: Model
     chosen: bool = False
     factors: tuple[float, ...] = ()  # a request's boost
+
+    @cached_property
+    def measures(self) -> Measures:
+        return self.model.own_measures(self.fitted)
 
     @cached_property
     def has_fixed_terms(self) -> bool:
@@ -55,7 +59,7 @@ class Distance:
     def with_weights(self, weights: Mapping[str, float]) -> "Distance":
         """The weighted mean with those weights, and 0 for the measures left out."""
         vector = self._by_measure(weights, "weights", default=0.0)
-        return Distance(self.schema, self.measures, Mean(weights=normalised(vector)), chosen=True)
+        return Distance(self.schema, self.fitted, Mean(weights=normalised(vector)), chosen=True)
 
     def boosted(self, boost: Mapping[str, float]) -> "Distance":
         if not self.model.indexed or not self.model.has_distance:
@@ -125,7 +129,7 @@ class Distance:
         return weights
 
     def _nothing_compared(self, query: Comparable) -> InvalidArgument:
-        compared = listing(a for measure in self.measures.values() for a in measure.attributes)
+        compared = listing(attributes_of(self.measures))
         reason = (
             f"it has only {listing(query)}, which no measure reads" if query else "it has no value"
         )

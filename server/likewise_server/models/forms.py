@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats, compiled_step
+from likewise_server.measures.curves import along
 from likewise_server.measures.terms import FARTHEST
 
 SUM: Final = 0
@@ -48,7 +49,7 @@ def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
             own = form.parameters[t * size : (t + 1) * size]
             for i in range(count):
                 if form.kind == CURVES:
-                    distances[i] += weight * _along(own, row[i])
+                    distances[i] += weight * along(own, row[i])
                 else:
                     factor = own[size - 1]
                     for other in range(size - 1):
@@ -59,13 +60,3 @@ def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
             distances[i] = min(distances[i] ** (1 / form.parameters[0]), FARTHEST)
     for i in range(count):
         distances[i] = np.rint(distances[i] * 1e12) / 1e12
-
-
-@compiled_step
-def _along(points: Floats, gap: float) -> float:
-    count, right = len(points) // 2, 1
-    while right < count - 1 and gap > points[right]:
-        right += 1
-    low, high = points[count + right - 1], points[count + right]
-    height = low + (high - low) / (points[right] - points[right - 1]) * (gap - points[right - 1])
-    return float(height if right == count - 1 else min(height, high))  # monotone in the last bit

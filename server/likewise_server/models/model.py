@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.measures.declared import Measures
 from likewise_server.models.forms import Form
 
 
@@ -50,6 +51,10 @@ class Model(BaseModel):
     def form(self, places: Sequence[int]) -> Form:
         """Its form in the compiled kernel, for a query that uses those measures."""
         raise NotImplementedError
+
+    def own_measures(self, fitted: Measures) -> Measures:
+        """The measures that it combines: the schema's, unless it has learned some of its own."""
+        return fitted
 
     def linearised(self, local: Floats) -> Floats:
         return local

@@ -13,7 +13,8 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, Registration, learner, register
-from likewise_server.learning.training_set import Pairs, TrainingSet
+from likewise_server.learning.pairs import MOST_CASES, Pairs
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.ensemble import Ensemble, bayes_estimates, projected_squares
 from likewise_server.models.model import Gaps, Model, normalised
 from likewise_server.models.shapes import Shapes
@@ -145,7 +146,8 @@ def _learned(model: Model, training_set: TrainingSet, choice: str = "") -> Learn
     source = "the feedback" if training_set.solved is None else "the solutions"
     if model is training_set.start:
         return Learned(model, note=f"Nothing in {source} tells similar pairs from dissimilar ones.")
-    return Learned(model, note=f"It learned from {source}.{choice}")
+    solved_count = min(len(training_set.solved or ()), MOST_CASES)
+    return Learned(model, None, f"It learned from {source}.{choice}", solved_count)
 
 
 def held_out_score(variant: Variant | None, pairs: Pairs, start: Model) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
-from likewise_server.measures.curves import curve, curve_lower_bound
+from likewise_server.measures.curves import curve, curve_lower_bound, position
 from likewise_server.measures.sphere import arc, arc_lower_bound
 from likewise_server.measures.terms import (
     ARC,
@@ -19,6 +19,7 @@ from likewise_server.measures.terms import (
     FLAT,
     LINEAR,
     LOOKUP,
+    PIECEWISE,
     Term,
 )
 from likewise_server.models.distance import Part
@@ -69,6 +70,8 @@ def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats)
         local = term.query
     elif term.kind == LOOKUP:
         local = parameters[term.start + int(value)]
+    elif term.kind == PIECEWISE:
+        local = abs(position(parameters[term.start : term.start + term.size], value) - term.query)
     elif term.kind == CURVE:
         local = curve(parameters[term.start :], value - term.query, term.scale)
     else:
@@ -122,6 +125,11 @@ def local_lower_bounds(
                 curve_lower_bound(own, lows[i] - query, highs[i] - query, scale)
                 if has_values
                 else np.inf
+            )
+    elif term.kind == PIECEWISE:
+        for i in range(count):
+            lower_bounds[i] = max(
+                position(own, lows[i]) - query, query - position(own, highs[i]), 0.0
             )
     elif term.kind == ARC:
         wests, easts = tree.lows[int(own[0]), first:], tree.highs[int(own[0]), first:]

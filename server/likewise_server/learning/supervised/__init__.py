@@ -1,0 +1,1 @@
+"""The parts of the learner `solutions`. `fitting` joins them into one model."""

@@ -1,0 +1,184 @@
+"""Local distances among a sample of cases, in arrays from which any pair's is quick to get."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints, Singles, compiled, compiled_inline
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Column, Table
+from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.measures.local import local_distances
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.numbers import Linear
+from likewise_server.measures.symbols import Equal
+
+GAP: Final = 0  # the values are coordinates
+DIFFERENT: Final = 1  # the values are codes, and two different ones are at 1
+TABLE: Final = 2  # the values are codes, and a table has the distance from each to each
+
+_FARTHEST = 1e6  # an outlier is no more instructive for lying farther out
+_TABLE_CELLS = 40_000_000  # in all tables together
+_TABLE_SECONDS = 25
+_TIMED_CASES = 16
+_FEWEST_CASES = 40
+
+
+class Feature(NamedTuple):
+    kind: int
+    values: Floats  # for each case; NaN if it is missing
+    missing: float
+    table: Singles = np.zeros((0, 0), np.float32)
+
+
+class Features(NamedTuple):
+    """Several features, as the kernels read them."""
+
+    kinds: Ints
+    values: Singles  # [feature, case]
+    missing: Singles
+    tables: Singles  # end to end
+    starts: Ints
+    widths: Ints
+
+    @classmethod
+    def of(cls, features: Sequence[Feature]) -> "Features":
+        return cls(
+            np.array([feature.kind for feature in features]),
+            np.clip([f.values for f in features], -_FARTHEST, _FARTHEST).astype(np.float32),
+            np.minimum([feature.missing for feature in features], _FARTHEST).astype(np.float32),
+            np.concatenate([feature.table.ravel() for feature in features]),
+            np.cumsum([0, *(feature.table.size for feature in features)]),
+            np.array([len(feature.table) for feature in features]),
+        )
+
+
+def feature_of(measure: Measure, schema: Schema, table: Table) -> Feature:
+    columns = [table.column(attribute) for attribute in measure.attributes]
+    if type(measure) is Linear:
+        numbers = columns[0].numbers()
+        known = numbers[columns[0].present]
+        centre = np.quantile(known, 0.5, method="lower") if len(known) else 0.0
+        with np.errstate(over="ignore"):
+            return Feature(GAP, (numbers - centre) / measure.divisor, measure.missing)
+    firsts, codes = _distinct(columns)
+    if compares_codes(measure, schema):
+        return Feature(DIFFERENT, codes, measure.missing)
+    distinct = [column.at(firsts) for column in columns]
+    rows = [
+        local_distances(measure, schema, q, distinct) for q in _queries(measure, schema, distinct)
+    ]
+    distances = np.minimum(rows, _FARTHEST).astype(np.float32).reshape(len(rows), len(rows))
+    return Feature(TABLE, codes, measure.missing, distances)
+
+
+def compares_codes(measure: Measure, schema: Schema) -> bool:
+    unpack = schema.types[measure.attributes[0]].unpack
+    return type(measure) is Equal and not measure.ignore_case and unpack in (None, bytes.decode)
+
+
+def affordable_count(cases: SolvedCases) -> int:
+    """The most cases for which the measures that need a table fit in memory and in time."""
+    sizes, seconds = [], []
+    for measure in cases.measures.values():
+        if type(measure) is not Linear and not compares_codes(measure, cases.schema):
+            firsts, _ = _distinct([cases.table.column(name) for name in measure.attributes])
+            sizes.append(len(firsts))
+            seconds.append(_seconds_a_pair(measure, cases, firsts))
+    count = len(cases)
+    while count > _FEWEST_CASES:
+        cells = np.minimum(sizes, count) ** 2
+        if cells.sum() <= _TABLE_CELLS and cells @ seconds <= _TABLE_SECONDS:
+            break
+        count = count * 3 // 4
+    return count
+
+
+def _seconds_a_pair(measure: Measure, cases: SolvedCases, distinct: Ints) -> float:
+    """Measures on graphs, series and plug-ins' values differ a millionfold, so they are timed."""
+    columns = [cases.table.column(name).at(distinct) for name in measure.attributes]
+    if not measure.tabulated_up_to:
+        columns = [column.at(slice(_TIMED_CASES)) for column in columns]
+    queries = _queries(measure, cases.schema, [c.at(slice(_TIMED_CASES // 2)) for c in columns])
+    began = time.process_time()
+    for number, query in enumerate(queries):
+        local_distances(measure, cases.schema, query, columns)
+        if number == 0:  # the first call may prepare all the values
+            began = time.process_time()
+    return (time.process_time() - began) / max((len(queries) - 1) * len(columns[0].cells), 1)
+
+
+def _distinct(columns: Sequence[Column]) -> tuple[Ints, Floats]:
+    """The first row that has each distinct value, and each row's code; NaN if it has none."""
+    rows = np.flatnonzero(np.all([column.present for column in columns], axis=0))
+    keys = np.column_stack([column.numbers()[rows] for column in columns])
+    _, firsts, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    codes = np.full(len(columns[0].cells), np.nan)
+    codes[rows] = inverse.ravel()
+    return rows[firsts], codes
+
+
+def _queries(measure: Measure, schema: Schema, columns: Sequence[Column]) -> list[Any]:
+    values = [
+        list(map(schema.types[name].comparable, column.values()))
+        for name, column in zip(measure.attributes, columns, strict=True)
+    ]
+    return values[0] if len(values) == 1 else list(zip(*values, strict=True))
+
+
+def nearest(features: Features, weights: Floats, anchors: Ints, among: Ints, count: int) -> Ints:
+    """For each anchor, so many of its nearest other cases among those, the nearest first."""
+    values, found = np.ascontiguousarray(features.values[:, among]), []
+    for chunk in np.array_split(anchors, len(anchors) // 128 + 1):
+        distances = _distances(features, weights.astype(np.float32), chunk, values)
+        distances[chunk[:, None] == among] = np.inf
+        near = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        order = np.take_along_axis(distances, near, axis=1).argsort(axis=1, kind="stable")
+        found.append(among[np.take_along_axis(near, order, axis=1)])
+    return np.vstack(found)
+
+
+@compiled
+def between(features: Features, anchors: Ints, neighbours: Ints) -> Singles:
+    """Local distances [feature, anchor, neighbour]; 0 where the anchor has no value."""
+    count, width = neighbours.shape
+    local = np.zeros((len(features.kinds), count, width), np.float32)
+    values = np.empty(width, np.float32)
+    for feature in range(len(local)):
+        for row in range(count):
+            for place in range(width):
+                values[place] = features.values[feature, neighbours[row, place]]
+            _add(features, feature, anchors[row], values, np.float32(1), local[feature, row])
+    return local
+
+
+@compiled
+def _distances(features: Features, weights: Singles, anchors: Ints, values: Singles) -> Singles:
+    distances = np.zeros((len(anchors), values.shape[1]), np.float32)
+    for row in range(len(anchors)):
+        for feature in range(len(weights)):
+            _add(features, feature, anchors[row], values[feature], weights[feature], distances[row])
+    return distances
+
+
+@compiled_inline
+def _add(
+    features: Features, feature: int, anchor: int, values: Singles, weight: Any, sums: Singles
+) -> None:
+    """Adds one feature's weighted local distances from the anchor to the values."""
+    query, missing = features.values[feature, anchor], weight * features.missing[feature]
+    if query != query:
+        return
+    if features.kinds[feature] == GAP:
+        for i in range(len(sums)):
+            sums[i] += weight * abs(values[i] - query) if values[i] == values[i] else missing
+    elif features.kinds[feature] == DIFFERENT:
+        for i in range(len(sums)):
+            differs = weight if values[i] != query else np.float32(0)
+            sums[i] += differs if values[i] == values[i] else missing
+    else:
+        row = features.tables[features.starts[feature] + int(query) * features.widths[feature] :]
+        for i in range(len(sums)):
+            sums[i] += weight * row[int(values[i])] if values[i] == values[i] else missing

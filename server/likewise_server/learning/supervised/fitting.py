@@ -1,0 +1,153 @@
+"""Fits one model to the error with which each case is predicted from the others.
+
+The weights are first fitted to plain predictions, so that near cases are alike in what matters.
+Then they are fitted to adjusted predictions, and drawn towards those of the first round. The
+neighbours are found anew for each round.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.learning.constraints import Constraints
+from likewise_server.learning.supervised.additive import fit_additive
+from likewise_server.learning.supervised.features import Features
+from likewise_server.learning.supervised.neighbourhoods import (
+    NEIGHBOURS,
+    Neighbourhoods,
+    Parameters,
+)
+from likewise_server.learning.supervised.placements import Placement, placements
+from likewise_server.learning.supervised.sample import Sample
+from likewise_server.measures import declared
+from likewise_server.models.effects import Effects
+from likewise_server.models.solutions import Solutions
+
+_CELLS = 10_000_000  # local distances at a time, which sets the number of anchors
+_ANCHORS = (200, 2500)
+_STEPS = 30  # of L-BFGS, in each round
+_TOTAL_WEIGHT, _SHARPNESS, _STRENGTH = 3.0, 6.0, 0.8  # at the start
+_PULLS = (4.0, 10.0, 10.0)  # for each round: the precision of the prior on the log weights
+_LEAST_PLACEMENT = 0.01  # of all the weight; a lighter one is not worth a slower measure
+_LEAST_STRENGTH = 0.05
+_STIFFNESS = 1000.0  # of the constraints, for each anchor
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model still in the learner's own terms, in which it is quick to validate."""
+
+    sample: Sample
+    placements: list[Placement]
+    parameters: Parameters
+    effects: Effects
+
+    @property
+    def features(self) -> Features:
+        return Features.of([*self.sample.features, *(each.feature for each in self.placements)])
+
+    @property
+    def owners(self) -> Ints:
+        """The measure of each feature."""
+        return np.array([*range(len(self.sample.features)), *(p.place for p in self.placements)])
+
+    def neighbourhoods(self, anchors: Ints, among: Ints) -> Neighbourhoods:
+        return Neighbourhoods.of(
+            self.sample, self.features, self.parameters.weights, anchors, among
+        )
+
+    def model(self, k: int, constraints: Constraints) -> Solutions:
+        features, count = self.parameters.weights, len(self.sample.features)
+        by_measure = np.bincount(self.owners, features)
+        replacements: list[dict[str, object] | None] = [None] * count
+        for placement, weight in zip(self.placements, features[count:], strict=True):
+            measure = placement.blended(float(weight / by_measure[placement.place]))
+            replacements[placement.place] = declared.to_json({"": measure})[""]
+        weights = tuple(constraints.enforced(by_measure / by_measure.sum()).tolist())
+        strength = self.parameters.strength
+        return Solutions(
+            weights=weights,
+            solved_weights=weights,
+            solution=self.sample.cases.solution,
+            k=k,
+            reach=1 / float(by_measure.sum()),
+            sharpness=self.parameters.sharpness,
+            effects=self.effects.scaled(strength) if strength >= _LEAST_STRENGTH else Effects(),
+            replacements=replacements,
+        )
+
+
+def fit(sample: Sample, rows: Ints, constraints: Constraints) -> Fitted:
+    """From those rows of the sample alone."""
+    additive = fit_additive(sample, rows)
+    effects = additive.effects
+    heights = effects.at(sample.columns) if effects.effects else None
+    fitted = _first_guess(sample, list(placements(sample, rows, effects)), effects)
+    anchors, centre = rows[: anchor_budget(fitted)], np.log(fitted.parameters.weights)
+    for number, pull in enumerate(_PULLS):
+        near, start = fitted.neighbourhoods(anchors, rows), fitted.parameters
+        if number and heights is not None:
+            near.adjust_by(effects, heights, less=additive.own_influence(anchors, near.neighbours))
+            start = start._replace(strength=_STRENGTH) if number == 1 else start
+        walls = constraints.rows[:, fitted.owners]
+        found = _optimised(near, start, centre, pull, walls)
+        fitted = Fitted(sample, fitted.placements, found, effects)
+        if number == 0:
+            centre = (centre + np.log(found.weights)) / 2
+        elif number == 1:
+            fitted, kept = _pruned(fitted)
+            centre = centre[kept]
+    return fitted
+
+
+def anchor_budget(fitted: Fitted) -> int:
+    return int(np.clip(_CELLS // (NEIGHBOURS * len(fitted.owners)), *_ANCHORS))
+
+
+def _first_guess(sample: Sample, placed: list[Placement], effects: Effects) -> Fitted:
+    """The schema's weights, of which even 0 can grow."""
+    start = np.array(sample.cases.start.weights)
+    weights = np.append(start, start[[each.place for each in placed]]) + 0.02 / len(start)
+    parameters = Parameters(_TOTAL_WEIGHT * weights / weights.sum(), _SHARPNESS, 0.0)
+    return Fitted(sample, placed, parameters, effects)
+
+
+def _pruned(fitted: Fitted) -> tuple[Fitted, Ints]:
+    """Without the light placements, whose weight goes to their measures; and the features kept."""
+    weights, count = fitted.parameters.weights.copy(), len(fitted.sample.features)
+    light = np.flatnonzero(weights[count:] < _LEAST_PLACEMENT * weights.sum()) + count
+    weights[fitted.owners[light]] += weights[light]
+    kept = np.setdiff1d(np.arange(len(weights)), light)
+    placed = [fitted.placements[feature - count] for feature in kept[count:]]
+    parameters = fitted.parameters._replace(weights=weights[kept])
+    return Fitted(fitted.sample, placed, parameters, fitted.effects), kept
+
+
+def _optimised(
+    near: Neighbourhoods, start: Parameters, centre: Floats, pull: float, walls: Floats
+) -> Parameters:
+    """The prior holds the ratios of the weights to those of `centre`, and leaves their sum free."""
+    from scipy.optimize import minimize  # slow to import
+
+    typical_error, count = near.typical_error(start), len(near.anchors)
+
+    def objective(vector: Floats) -> tuple[float, Floats]:
+        parameters = Parameters.from_vector(vector)
+        loss, slope = near.loss(parameters, typical_error)
+        offsets = vector[:-2] - centre - (vector[:-2] - centre).mean()
+        sharper = vector[-2] - np.log(_SHARPNESS)
+        shares = parameters.weights / parameters.weights.sum()
+        breaches = np.minimum(walls @ shares, 0)
+        by_share = _STIFFNESS * count * breaches @ walls
+        loss += (
+            pull * offsets @ offsets + sharper**2 + _STIFFNESS * count * breaches @ breaches
+        ) / 2
+        slope[:-2] += pull * offsets + shares * (by_share - by_share @ shares)
+        slope[-2] += sharper
+        return loss / count, slope / count
+
+    bounds = [(-15, 10)] * len(centre) + [(-1, 4.5), (0, 1.3)]
+    options = {"maxiter": _STEPS, "ftol": 1e-6}
+    found = minimize(objective, start.to_vector(), jac=True, bounds=bounds, options=options)
+    return Parameters.from_vector(found.x)

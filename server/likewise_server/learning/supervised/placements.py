@@ -1,0 +1,96 @@
+"""Second features that place an attribute's values by what they mean for the solution.
+
+Two categories lie close if their cases have like solutions. A number's scale is stretched where its
+effect changes fast. If such a feature earns its weight, it and the measure become one measure.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.learning.supervised.features import GAP, Feature, compares_codes
+from likewise_server.learning.supervised.sample import Sample
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.numbers import Linear
+from likewise_server.measures.positions import Piecewise, Positions
+from likewise_server.measures.scales import typical_gap
+from likewise_server.measures.terms import SET_SIZE
+from likewise_server.models.effects import Effect, Effects
+
+_SHRINKAGE = 10  # a label's mean solution counts as if so many more cases had the overall mean
+
+
+class Placement(NamedTuple):
+    place: int  # of its measure
+    feature: Feature
+    blended: Callable[[float], Measure]  # the one measure, given this feature's share of the weight
+
+
+def placements(sample: Sample, rows: Ints, effects: Effects) -> Iterator[Placement]:
+    by_attribute = {effect.attribute: effect for effect in effects.effects}
+    for place, measure in enumerate(sample.cases.measures.values()):
+        name, found = measure.attributes[0], None
+        if type(measure) is Linear and name in by_attribute:
+            found = _of_numbers(place, measure, by_attribute[name], sample.numbers[name], rows)
+        elif name in sample.labels and compares_codes(measure, sample.cases.schema):
+            found = _of_labels(place, measure, sample, rows, effects.logarithmic)
+        if found:
+            yield found
+
+
+def _of_numbers(
+    place: int, measure: Linear, effect: Effect, values: Floats, rows: Ints
+) -> Placement | None:
+    knots = np.array(effect.knots)
+    climbed = np.append(0, np.abs(np.diff(effect.heights, axis=0)).sum(axis=1).cumsum())
+    positions = np.interp(values, knots, climbed)
+    scale = typical_gap(positions[rows][~np.isnan(positions[rows])])
+    span = knots[-1] - knots[0]
+    steps = np.diff(knots) / measure.divisor
+    if len(knots) < 3 or not scale or not 1e-6 < steps.min() <= steps.max() < 1e6:
+        return None
+
+    def blended(share: float) -> Measure:
+        share = min(share, 0.999)  # so that different numbers stay apart
+        xs = np.concatenate([[knots[0] - span], knots, [knots[-1] + span]])
+        ys = (1 - share) * (xs - knots[0]) / measure.divisor
+        ys += share * np.pad(climbed, 1, "edge") / scale
+        points = list(zip(xs.tolist(), ys.tolist(), strict=True))
+        return Piecewise(attributes=measure.attributes, missing=measure.missing, points=points)
+
+    return Placement(place, Feature(GAP, positions / scale, measure.missing), blended)
+
+
+def _of_labels(
+    place: int, measure: Measure, sample: Sample, rows: Ints, logarithmic: bool
+) -> Placement | None:
+    labels, codes = sample.labels[measure.attributes[0]]
+    rows = rows[codes[rows] >= 0]
+    counts = np.bincount(codes[rows], minlength=len(labels))
+    if not 3 <= np.count_nonzero(counts > 1) <= SET_SIZE:
+        return None
+    listed, solutions = np.flatnonzero(counts > 1), sample.solutions[rows]
+    if sample.classes:
+        sums = np.zeros((len(labels), len(sample.classes)))
+        np.add.at(sums, (codes[rows], solutions.astype(int)), 1)
+    else:
+        targets = np.log(solutions) if logarithmic else solutions
+        sums = np.bincount(codes[rows], targets, len(labels))[:, None]
+    means = (sums - counts[:, None] * sums.sum(axis=0) / len(rows)) / (counts + _SHRINKAGE)[:, None]
+    # With several classes, the one direction in which the labels differ most.
+    direction = np.linalg.svd(means[listed] * counts[listed, None] ** 0.5, False)[2][0]
+    positions = means @ direction * (counts > 1)
+    if not (scale := typical_gap(positions[codes[rows]])):
+        return None
+
+    def blended(share: float) -> Measure:
+        share = min(share, 0.999)
+        own = {labels[code]: round(float(share * positions[code] / scale), 6) for code in listed}
+        return Positions(
+            attributes=measure.attributes, missing=measure.missing, positions=own, least=1 - share
+        )
+
+    values = np.where(codes < 0, np.nan, positions[codes] / scale)
+    return Placement(place, Feature(GAP, values, measure.missing), blended)

@@ -1,0 +1,62 @@
+"""The solved cases in arrays, made once for all the folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.supervised.features import Feature, feature_of
+from likewise_server.measures.declared import attributes_of
+from likewise_server.models.effects import class_name, readable
+
+_HUGE = 1e90  # sums of squares of larger numbers could overflow
+_WITH_EFFECTS = ("number", "datetime", "boolean", "category", "ordinal")
+
+
+@dataclass(frozen=True)
+class Sample:
+    cases: SolvedCases
+    features: list[Feature]  # one for each measure
+    numbers: dict[str, Floats]  # the attributes that can have an effect; NaN if missing
+    labels: dict[str, tuple[list[str], Ints]]  # likewise: the labels, and each case's or -1
+    columns: dict[str, Sequence[Any]]  # both kinds, as `Effects.at` reads them
+    solutions: Floats  # each case's number over `unit`, or the place of its class in `classes`
+    unit: float
+    classes: list[str]  # empty for numbers
+
+    @classmethod
+    def of(cls, cases: SolvedCases) -> "Sample":
+        schema, table = cases.schema, cases.table
+        features = [feature_of(measure, schema, table) for measure in cases.measures.values()]
+        columns, numbers, labels = {}, {}, {}
+        for name in attributes_of(cases.measures):
+            if schema.attributes[name] not in _WITH_EFFECTS:
+                continue
+            columns[name] = values = readable(table.column(name).values(), schema.types[name])
+            if schema.types[name].unpack:
+                labels[name] = _coded(values)
+            elif not (np.abs(column := np.array(values, float)) > _HUGE).any():
+                numbers[name] = column
+        column, unit, classes = table.column(cases.solution), 1.0, list[str]()
+        if cases.is_numeric:
+            unit = float(np.abs(column.numbers()).max()) or 1.0
+            solutions = column.numbers() / unit
+        else:
+            solution_type = schema.types[cases.solution]
+            classes, codes = _coded([class_name(v, solution_type) for v in column.values()])
+            solutions = codes.astype(float)
+        if unit > _HUGE:
+            numbers, labels = {}, {}
+        return cls(cases, features, numbers, labels, columns, solutions, unit, classes)
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+
+def _coded(values: Sequence[Any]) -> tuple[list[str], Ints]:
+    labels = sorted(set(values) - {None})
+    places = {label: place for place, label in enumerate(labels)}
+    return labels, np.array([places.get(value, -1) for value in values], np.int64)

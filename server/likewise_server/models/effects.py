@@ -1,0 +1,136 @@
+"""What each attribute's value adds to a solution, by which a hit is corrected for a difference."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from likewise_server.arrays import Floats, Ints, compiled
+from likewise_server.cases.types import AttributeType
+
+_NUMERIC = {float, int, bool, type(None)}
+_LABELS = {str, type(None)}
+
+
+class Effect(BaseModel):
+    """A height at each of a number's `knots`, or for each of a category's `labels`.
+
+    Between knots it is straight, and beyond them it has the slope `trend`. An unlisted label has 0.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    attribute: str
+    knots: list[float] = []
+    labels: list[str] = []
+    heights: list[list[float]]  # [knot or label, output]
+    trend: float = 0.0
+
+
+class _Tables(NamedTuple):
+    """All the effects end to end, so that one call reads them all."""
+
+    starts: Ints  # each effect's first row, and then the end
+    knots: Floats
+    heights: Floats
+    trends: Floats
+    rows: list[dict[str | None, float] | None]  # of each label; None for a number
+
+
+class Effects(BaseModel):
+    """An additive model: of a number, of its logarithm, or of each class's log-odds."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    effects: list[Effect] = []
+    logarithmic: bool = False
+    classes: list[str] = []  # an output for each; a number has one
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        return [effect.attribute for effect in self.effects]
+
+    def at(self, columns: Mapping[str, Sequence[Any]]) -> Floats:
+        """The heights [attribute, case, output] at those `readable` values; NaN for None."""
+        tables = self._tables
+        values = [
+            columns[name] if rows is None else list(map(rows.get, columns[name], repeat(-1)))
+            for name, rows in zip(self.attributes, tables.rows, strict=True)
+        ]
+        return _heights(np.array(values, float), *tables[:4], self.logarithmic)
+
+    def scaled(self, factor: float) -> "Effects":
+        effects = [
+            Effect(
+                **effect.model_dump(exclude={"heights", "trend"}),
+                heights=[[_short(factor * height) for height in row] for row in effect.heights],
+                trend=_short(factor * effect.trend),
+            )
+            for effect in self.effects
+        ]
+        return Effects(effects=effects, logarithmic=self.logarithmic, classes=self.classes)
+
+    @cached_property
+    def _tables(self) -> _Tables:
+        effects = self.effects
+        return _Tables(
+            np.cumsum([0, *(len(effect.heights) for effect in effects)]),
+            np.concatenate([e.knots or np.full(len(e.labels), np.nan) for e in effects]),
+            np.vstack([effect.heights for effect in effects]),
+            np.array([effect.trend for effect in effects]),
+            [
+                None if e.knots else {None: np.nan} | {v: row for row, v in enumerate(e.labels)}
+                for e in effects
+            ],
+        )
+
+
+def readable(values: Sequence[Any], attribute_type: AttributeType) -> Sequence[Any]:
+    """Stored values as effects read them: dates in seconds, and labels as text."""
+    if set(map(type, values)) <= (_LABELS if attribute_type.unpack else _NUMERIC):
+        return values
+    return [None if value is None else attribute_type.comparable(value) for value in values]
+
+
+def class_name(value: Any, attribute_type: AttributeType) -> str:
+    """One text for all the ways to write a solution, such as 17 and "17"."""
+    payload = attribute_type.encode(value)[1]
+    return payload.decode(errors="backslashreplace") if type(payload) is bytes else f"{payload + 0}"
+
+
+def _short(number: float) -> float:
+    """Seven digits are plenty, and halve what is stored."""
+    return float(f"{number:.7g}")
+
+
+@compiled
+def _heights(
+    values: Floats, starts: Ints, knots: Floats, heights: Floats, trends: Floats, logarithmic: bool
+) -> Floats:
+    """A category's value is the place of its label, or -1."""
+    found = np.zeros((values.shape[0], values.shape[1], heights.shape[1]))
+    for effect in range(len(values)):
+        first, last = starts[effect], starts[effect + 1] - 1
+        for case, x in enumerate(values[effect]):
+            left, share, beyond = first, 0.0, 0.0
+            if x != x:
+                beyond = np.nan
+            elif knots[first] != knots[first]:
+                if x < 0:
+                    continue
+                left += int(x)
+            else:
+                inside = min(max(x, knots[first]), knots[last])
+                while left < last - 1 and inside > knots[left + 1]:
+                    left += 1
+                share = (inside - knots[left]) / (knots[left + 1] - knots[left])
+                beyond = (x - inside) * trends[effect]
+                if logarithmic:  # the solution goes on in a straight line, and not its logarithm
+                    beyond = np.sign(beyond) * np.log1p(abs(beyond))
+            for output in range(heights.shape[1]):
+                low, high = heights[left, output], heights[min(left + 1, last), output]
+                found[effect, case, output] = low + share * (high - low) + beyond
+    return found

@@ -1,0 +1,69 @@
+"""A weighted mean that was learned from solved cases, with its way to predict from the hits."""
+
+import json
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.measures import declared
+from likewise_server.measures.declared import Measures
+from likewise_server.measures.measure import Measure
+from likewise_server.models.effects import Effects
+from likewise_server.models.mean import Mean
+from likewise_server.models.model import model, normalised
+
+
+@model("solutions")
+class Solutions(Mean):
+    """Each of the `k` nearest solved cases counts by (1 + distance / reach) ^ -sharpness."""
+
+    solution: str
+    k: int
+    reach: float
+    sharpness: float
+    effects: Effects
+    replacements: list[dict[str, Any] | None]  # for each measure, one that it learned instead
+    solved_weights: tuple[float, ...]  # before any feedback moved them
+    folds: list["Solutions"] = []  # for each fold of the cases, a model that never saw it
+
+    def own_measures(self, fitted: Measures) -> Measures:
+        """A replacement lapses once the schema points its measure at another attribute."""
+        return {
+            name: own if own and own.attributes == measure.attributes else measure
+            for (name, measure), own in zip(fitted.items(), self._replacements, strict=True)
+        }
+
+    def log_closeness(self, distances: Floats) -> Floats:
+        return -self.sharpness * np.log1p(distances / self.reach)
+
+    def without_feedback(self) -> Self:
+        return self.model_copy(update={"weights": self.solved_weights})
+
+    def held_out(self, fold: int) -> "Solutions":
+        """The fold's model, moved as far as feedback has moved this one."""
+        other = self.folds[fold]
+        moved = np.array(self.weights) / np.maximum(self.solved_weights, 1e-300)
+        return other.with_weights(moved * other.weights)
+
+    def converted(self, growth: Floats) -> Self:
+        factors = np.where([own is None for own in self.replacements], growth, 1.0)
+        solved = factors * self.solved_weights
+        changes = {
+            "weights": normalised(factors * self.weights),
+            "solved_weights": normalised(solved),
+            "reach": self.reach / float(solved.sum()),
+            "folds": [fold.converted(growth) for fold in self.folds],
+        }
+        return self.model_copy(update=changes)
+
+    @cached_property
+    def _replacements(self) -> list[Measure | None]:
+        return [_measure(json.dumps(own)) if own else None for own in self.replacements]
+
+
+@lru_cache(4096)
+def _measure(stored: str) -> Measure:
+    """Search keeps tables for each measure object, so versions that share one must share it."""
+    return declared.from_json({"": json.loads(stored)})[""]
