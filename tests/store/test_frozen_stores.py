@@ -2,14 +2,25 @@
 
 import gzip
 import json
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from likewise import Triplet
 from likewise_server.store.log import FORMAT_VERSION
 from support.database import Database, run_sql
 from support.freeze import FROZEN, answers
+from support.waiting import eventually
+
+from_format_1 = pytest.mark.parametrize("version", [1])
+on_postgresql = pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 
 
 def frozen(version, name):
@@ -31,6 +42,27 @@ def assert_holds(found, expected, place=""):
         assert found == expected, place
 
 
+def assert_whole(client, version):
+    found, expected = answers(client), json.loads(frozen(version, "answers.json"))
+    assert found.keys() == expected.keys()
+    assert_holds(found, expected)
+
+
+def format_of(store):
+    query = "PRAGMA user_version" if isinstance(store, Path) else "SELECT format FROM head"
+    return run_sql(store, query)[0][0]
+
+
+def option_for(store):
+    return f"--data={store}" if isinstance(store, Path) else f"--store={store}"
+
+
+@pytest.fixture(scope="module")
+def database():
+    with closing(Database()) as database:
+        yield database
+
+
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def version(request):
     return request.param
@@ -40,21 +72,96 @@ def version(request):
 def store(request, version, tmp_path):
     if request.param == "sqlite":
         (tmp_path / "likewise.db").write_bytes(frozen(version, "likewise.db"))
-        yield tmp_path
-    else:
-        with closing(Database()) as database:
-            run_sql(url := database.create(), frozen(version, "postgresql.sql"))
-            yield url
+        return tmp_path
+    url = request.getfixturevalue("database").create()
+    run_sql(url, frozen(version, "postgresql.sql"))
+    return url
+
+
+@pytest.fixture
+def backup(version, tmp_path):
+    (file := tmp_path / "backup.db").write_bytes(frozen(version, "likewise.db"))
+    return file
 
 
 def test_a_frozen_store_gives_its_answers_and_takes_more(store, version, start_server):
     client, expected = start_server(store).client, json.loads(frozen(version, "answers.json"))
-    found = answers(client)
-    assert found.keys() == expected.keys()
-    assert_holds(found, expected)
+    assert_whole(client, version)
+    assert format_of(store) == FORMAT_VERSION
 
     taught = client["taught"]
     assert taught.upsert([{"x": 1}]) == ["41"]
     newest = max(model["version"] for each in expected.values() for model in each.get("models", ()))
     assert taught.train("bayes").version == newest + 1
     assert taught.feedback([Triplet(41, 1, 2)])
+
+
+@pytest.mark.parametrize("target", ["folder", "database", "database of format 1"])
+def test_a_frozen_backup_is_restored_in_the_current_format_and_left_as_it_was(
+    target, backup, version, database, command, start_server, tmp_path
+):
+    store = tmp_path / "restored" if target == "folder" else database.create()
+    if target == "database of format 1":
+        run_sql(store, frozen(1, "postgresql.sql"))
+        run_sql(store, "TRUNCATE log, chunks, replies, commits; UPDATE head SET revision = 0")
+    command(f"restore {backup} {option_for(store)}")
+    assert format_of(store) == FORMAT_VERSION
+    assert backup.read_bytes() == frozen(version, "likewise.db")
+    assert_whole(start_server(store).client, version)
+
+
+@from_format_1
+def test_a_refused_restore_does_not_migrate_the_store(store, backup, command):
+    assert "already holds a store" in command(f"restore {backup} {option_for(store)}", 1).err
+    assert format_of(store) == 1
+
+
+@from_format_1
+def test_a_backup_of_a_migrated_store_has_the_current_format(store, start_server, tmp_path):
+    (folder := tmp_path / "copy").mkdir()
+    start_server(store).client.backup(folder / "likewise.db")
+    assert format_of(folder) == FORMAT_VERSION
+
+
+@from_format_1
+@pytest.mark.parametrize(
+    ("statements", "left"), [(0, 1), (1, 2)], ids=["before the commit", "after the commit"]
+)
+def test_a_kill_during_the_migration_loses_nothing(store, statements, left, start_server):
+    script = Path(__file__).with_name("killed_while_migrating.py")
+    serve = ["serve", option_for(store), "--port=0", "--http-port=0"]
+    killed = subprocess.run([sys.executable, script, str(statements), *serve], timeout=60)
+    assert killed.returncode == -signal.SIGKILL
+    # Only the next server may open the folder, since it is the one to recover SQLite's log.
+    seen = shutil.copytree(store, store / "seen") if isinstance(store, Path) else store
+    assert format_of(seen) == left
+    assert_whole(start_server(store).client, 1)
+    assert format_of(store) == FORMAT_VERSION
+
+
+@from_format_1
+def test_workers_start_on_an_older_store(store, start_server):
+    assert_whole(start_server(store, "--workers", 2).client, 1)
+    assert format_of(store) == FORMAT_VERSION
+
+
+@from_format_1
+@on_postgresql
+def test_replicas_that_start_at_once_wait_for_a_write_and_all_open_the_store(store, start_server):
+    with ThreadPoolExecutor() as threads, psycopg.connect(store) as writer:
+        writer.execute("SELECT FROM likewise.head FOR UPDATE")
+        starting = [threads.submit(start_server, store) for _ in range(2)]
+        eventually(lambda: len(run_sql(store, "SELECT 1 FROM pg_locks WHERE NOT granted")) == 2)
+        assert format_of(store) == 1
+    for replica in starting:
+        assert_whole(replica.result().client, 1)
+    assert format_of(store) == FORMAT_VERSION
+
+
+@from_format_1
+@on_postgresql
+def test_a_database_that_loses_its_migration_is_migrated_by_the_next_write(store, start_server):
+    client = start_server(store).client
+    run_sql(store, "UPDATE head SET format = 1")
+    client["taught"].upsert([{"x": 1}])
+    assert format_of(store) == FORMAT_VERSION

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-# Raise this with every change that an older release would misread, and migrate older stores.
-FORMAT_VERSION = 1
+# Raise this with every change that an older release would misread, and add it to migrations.py.
+FORMAT_VERSION = 2
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -9,7 +9,8 @@ from likewise_server.store.store import Store
 Location = Path | str  # a data folder, or a database's URL
 
 
-def open_store(location: Location, *, is_worker: bool = False) -> Store:
+def open_store(location: Location, *, is_worker: bool = False, migrates: bool = True) -> Store:
+    """Unless it `migrates`, a database keeps an older format until the first write."""
     if isinstance(location, Path):
         return SqliteStore(location, is_shared=is_worker)
     if not location.startswith(("postgresql://", "postgres://")):
@@ -21,4 +22,4 @@ def open_store(location: Location, *, is_worker: bool = False) -> Store:
             f"--store needs the extra postgresql ({error}). Install it with: "
             "pip install 'likewise[postgresql]'"
         ) from None
-    return PostgresStore(location)
+    return PostgresStore(location, migrates=migrates)

@@ -15,6 +15,7 @@ import structlog
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
 from likewise_server.store.connections import Connection, Connections
 from likewise_server.store.log import FORMAT_VERSION, Head
+from likewise_server.store.migrations import migrate
 from likewise_server.store.sqlite import FILE_NAME, SqliteStore, blocks_of
 from likewise_server.store.store import Store, check_format
 from likewise_server.store.tables import Damage, Tables
@@ -66,7 +67,25 @@ class _Tables(Tables):
         if row is None:
             raise Damage("it has no head")
         check_format("The database", row[2])
+        self.format_version = row[2]
         return Head(*row[:2])
+
+    @cached_property
+    def format_version(self) -> int:
+        self.read_head("")
+        return self.format_version
+
+    def set_format_version(self, version: int) -> None:
+        self.db.execute("UPDATE head SET format = ?", (version,))
+        self.format_version = version
+
+    def begin_writing(self) -> None:
+        """Writers lock the head's row, so that revisions become visible in order.
+
+        Each of them migrates, since a failover can take the database back to an older format.
+        """
+        self.head = self.read_head("FOR UPDATE")
+        migrate(self)
 
     def holds(self, head: Head) -> bool:
         query = "SELECT 1 FROM commits WHERE revision = ? AND stamp = ?"
@@ -89,13 +108,16 @@ class _Tables(Tables):
 
 
 class PostgresStore(Store):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, migrates: bool = True) -> None:
         self._connections = Connections(url)
         super().__init__(self._connections.name, is_shared=True)
         self._size, self._polled, self._swept = 0, float("-inf"), float("-inf")
         try:
             with self._connections.taken("write") as db, db.raw.transaction():
                 self._prepare(db)
+                tables = _Tables(db)
+                if migrates and tables.format_version < FORMAT_VERSION:
+                    tables.begin_writing()
         except (psycopg.Error, Damage, Error) as error:
             self.close()
             reason = " ".join(str(error).split())
@@ -113,9 +135,8 @@ class PostgresStore(Store):
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        # Writers lock the head's row, so that revisions become visible in order.
         with self._transaction("write", "BEGIN") as tables:
-            tables.head = tables.read_head("FOR UPDATE")
+            tables.begin_writing()
             yield tables
 
     def watch(self) -> Head:

@@ -11,6 +11,7 @@ from pathlib import Path
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
 from likewise_server.store.folder import claim, create_if_new
 from likewise_server.store.log import Head, Record
+from likewise_server.store.migrations import migrate
 from likewise_server.store.store import Store, check_format
 from likewise_server.store.tables import Damage, Tables
 
@@ -21,7 +22,7 @@ _BUSY_SECONDS = 60  # for another worker's write
 
 
 class SqliteStore(Store):
-    """The process that opens a folder claims it. Its workers then open it as `is_shared`.
+    """The process that opens a folder claims and migrates it. Workers then open it `is_shared`.
 
     `copy_of` is the file that messages blame for damage, if this is a temporary copy of it.
     """
@@ -49,6 +50,8 @@ class SqliteStore(Store):
                 "PRAGMA journal_size_limit = 16000000; PRAGMA secure_delete = ON;"
             )
             if not is_shared:
+                with self.writing() as tables:
+                    migrate(tables)
                 self._remove_leftovers()
             self._opened = opened.pop_all()
 
@@ -135,7 +138,7 @@ class SqliteStore(Store):
         )
 
     def _check(self) -> None:
-        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        version = Tables(self._writer).format_version
         check_format(self.name, version)
         if version < 1:
             raise Damage("it is empty, or not a Likewise store")

@@ -33,7 +33,10 @@ class Damage(Exception):
 
 
 class Tables:
-    """The tables as one transaction sees them. One that writes holds the store's write lock."""
+    """The tables as one transaction sees them. One that writes holds the store's write lock.
+
+    The head and the format version are kept as SQLite keeps them. PostgreSQL overrides those.
+    """
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -41,6 +44,14 @@ class Tables:
     @cached_property
     def head(self) -> Head:
         return Head(*self.db.execute("SELECT revision FROM head").fetchone())
+
+    @cached_property
+    def format_version(self) -> int:
+        return int(self.db.execute("PRAGMA user_version").fetchone()[0])
+
+    def set_format_version(self, version: int) -> None:
+        self.db.execute(f"PRAGMA user_version = {version}")
+        self.format_version = version
 
     def holds(self, head: Head) -> bool:
         """Whether that head is in this log's history, so that a reader can go on from it."""

@@ -23,7 +23,8 @@ def restore(backup: Path, location: Location) -> CaseCounts:
     load_plugins()
     if isinstance(location, Path):
         return _into_folder(backup, location)
-    with closing(open_store(location)) as target:
+    # A database that is refused must keep its format, since an older release may be serving it.
+    with closing(open_store(location, migrates=False)) as target:
         with target.reading() as tables:
             _check_empty(tables, target.name)
         with (
@@ -54,7 +55,7 @@ def _into_folder(backup: Path, folder: Path) -> CaseCounts:
 
 @contextmanager
 def _verified_copy(backup: Path, within: Path | None) -> Iterator[tuple[Path, CaseCounts]]:
-    """A temporary data folder with a copy of the backup that has been seen to load."""
+    """A temporary data folder with a copy of the backup that is migrated and seen to load."""
     with TemporaryDirectory(dir=within, prefix="restoring-") as trial:
         shutil.copyfile(backup, Path(trial, FILE_NAME))
         with closing(SqliteStore(Path(trial), copy_of=backup)) as store:
