@@ -18,6 +18,7 @@ from likewise._errors import (
     Unauthenticated,
     Unavailable,
 )
+from likewise._evaluation import Miss, Report
 from likewise._feedback import FeedbackIds, Pair, Pick, Question, Ranking, Triplet
 from likewise._models import Comparison, Model, Profile, Standing
 from likewise._retrieval import Contribution, Hit, Result
@@ -43,6 +44,7 @@ __all__ = [
     "Hit",
     "Internal",
     "InvalidArgument",
+    "Miss",
     "Model",
     "NotFound",
     "Pair",
@@ -53,6 +55,7 @@ __all__ = [
     "Profile",
     "Question",
     "Ranking",
+    "Report",
     "ResourceExhausted",
     "Result",
     "Standing",

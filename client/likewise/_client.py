@@ -2,7 +2,16 @@
 
 from typing import Self
 
-from likewise import _backup, _case_bases, _cases, _feedback, _models, _retrieval, _reuse
+from likewise import (
+    _backup,
+    _case_bases,
+    _cases,
+    _evaluation,
+    _feedback,
+    _models,
+    _retrieval,
+    _reuse,
+)
 from likewise._addresses import DEFAULT_ADDRESS, Addresses
 from likewise._blocking import BlockingConnection, iterator, method
 from likewise._connection import DEFAULT_TIMEOUT, File, credentials
@@ -31,6 +40,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     retrieve = method(_retrieval.retrieve)
     retrieve_many = method(_retrieval.retrieve_many)
     predict = method(_reuse.predict)
+    predict_many = method(_reuse.predict_many)
     cluster = method(_reuse.cluster)
 
     feedback = method(_feedback.feedback)
@@ -41,6 +51,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     train = method(_models.train)
     learners = method(_models.learners)
     compare_learners = method(_models.compare_learners)
+    evaluate = method(_evaluation.evaluate)
     model = method(_models.model)
     models = method(_models.models)
     activate = method(_models.activate)

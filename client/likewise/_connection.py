@@ -24,8 +24,10 @@ File = str | PathLike[str]
 _OPEN_ENDED = frozenset(
     {
         "Backup",
+        "BatchPredict",
         "Cluster",
         "CompareLearners",
+        "Evaluate",
         "ImportCases",
         "Train",
         "UpdateCaseBase",

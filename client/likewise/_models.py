@@ -1,8 +1,10 @@
 """Plans that train, list and choose models and profiles."""
 
+import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from likewise._plans import Listing, Plan, Rpc, Scope, all_pages, message, write
 from likewise.v1 import models_pb2 as pb
@@ -18,6 +20,9 @@ class Model:
     whether it went live when it was made, and why. A `stale` model learned from feedback that
     has since been deleted. `kind` is how it combines local distances; unless it is `indexed`, every
     query scans all cases.
+
+    It learned from `feedback_count` items and `solved_count` solved cases. A model of the kind
+    "solutions" predicts from `k` cases, and may have `measures` in place of the schema's.
     """
 
     version: int
@@ -38,31 +43,39 @@ class Model:
     created: datetime
     kind: str
     indexed: bool
+    solved_count: int = 0
+    k: int | None = None
+    measures: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Standing:
     """A learner's share of held-out comparisons right, and its log-likelihood `gain` an answer
-    over the default learner. There is no gain when the data are solutions."""
+    over the default learner. On solutions there is no gain, and some have the `error` of their
+    predictions."""
 
     learner: str
     score: float
     gain: float | None
     gain_error: float | None
     seconds: float
+    error: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
     """How the learners did on `data`, which is "feedback" or "solutions".
 
-    `recommended` is None if no learner beats the starting weights.
+    `recommended` is None if no learner beats the starting weights. On solutions it goes by the
+    errors, whose `metric` is "mae" or "error_rate".
     """
 
     data: str
     standings: list[Standing]
     starting_score: float
     recommended: str | None
+    metric: str | None = None
+    starting_error: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +117,13 @@ def _model(sent: pb.Model) -> Model:
         created=sent.create_time.ToDatetime(UTC),
         kind=sent.kind,
         indexed=sent.indexed,
+        solved_count=sent.solved_count,
+        k=sent.k if sent.HasField("k") else None,
+        measures={
+            one.measure: json.loads(one.learned_measure)
+            for one in sent.weights
+            if one.learned_measure
+        },
     )
 
 
@@ -134,10 +154,18 @@ def compare_learners(self: Scope, *, timeout: float | None = None) -> Plan[Compa
             gain=one.gain if one.HasField("gain") else None,
             gain_error=one.gain_error if one.HasField("gain") else None,
             seconds=one.seconds,
+            error=one.error if one.HasField("error") else None,
         )
         for one in reply.standings
     ]
-    return Comparison(reply.data, standings, reply.starting_score, reply.recommended or None)
+    return Comparison(
+        reply.data,
+        standings,
+        reply.starting_score,
+        reply.recommended or None,
+        reply.metric or None,
+        reply.starting_error if reply.HasField("starting_error") else None,
+    )
 
 
 def model(self: Scope, version: int | None = None, *, timeout: float | None = None) -> Plan[Model]:

@@ -37,12 +37,21 @@ class Contribution:
 
 @dataclass(slots=True)  # Not frozen, which would triple the cost of making one.
 class Hit:
-    """A case near the query. `explanation` is None unless it was asked for."""
+    """A case near the query. `explanation` is None unless it was asked for.
+
+    In a prediction, a hit counts by its `weight`. A number is `adjusted`: the solution plus the
+    `adjustments`, an amount for each attribute in which the case differs from the query. In a vote,
+    such differences are `factors` of the weight.
+    """
 
     id: str
     distance: float
     case: dict[str, Any]
     explanation: list[Contribution] | None
+    weight: float | None = None
+    adjusted: float | None = None
+    adjustments: dict[str, float] | None = None
+    factors: dict[str, float] | None = None
 
     @property
     def similarity(self) -> float:
@@ -148,14 +157,11 @@ def retrieve_many(
 
     The queries take any form that rows do. The options are those of `retrieve`.
     """
-    if (queries is None) == (like is None):
-        raise InvalidArgument("Give either queries or like.")
     request = message(
         pb.BatchRetrieveRequest,
         case_base=self.name,
         profile=self._profile,
-        queries=None if like is None else [message(pb.Query, like=one) for one in id_texts(like)],
-        columns=None if queries is None else _rows.all_columns(queries),
+        **queries_of(queries, like),
         k=k,
         radius=radius,
         model=model,
@@ -169,6 +175,15 @@ def retrieve_many(
         Result(islice(hits, count), reply, truncated)
         for count, truncated in zip(reply.hit_counts, reply.truncated, strict=True)
     ]
+
+
+def queries_of(queries: _rows.Rows, like: Ids | None) -> dict[str, Any]:
+    """The fields that hold a batch's queries."""
+    if (queries is None) == (like is None):
+        raise InvalidArgument("Give either queries or like.")
+    if like is None:
+        return {"columns": _rows.all_columns(queries)}
+    return {"queries": [message(pb.Query, like=one) for one in id_texts(like)]}
 
 
 def options_of(

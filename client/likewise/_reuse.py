@@ -5,11 +5,14 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from likewise import _columns
+from likewise import _columns, _rows
 from likewise._plans import Plan, Rpc, Scope, message
-from likewise._retrieval import Hit, hits_of, options_of
-from likewise._values import Id, Values, decode, encode_map, id_text
+from likewise._retrieval import Hit, hits_of, options_of, queries_of
+from likewise._values import Id, Ids, Values, decode, encode_map, id_text
 from likewise.v1 import reuse_pb2 as pb
+from likewise.v1.retrieval_pb2 import HitColumns
+
+Method = Literal["vote", "mean", "median", "nearest", "weighted_vote", "learned"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +21,10 @@ class Prediction:
 
     A vote gives each solution's `shares` (a list or dict as its JSON text). A mean or a median
     gives the `spread` of the solutions around it.
+
+    With a `coverage`, a number has an `interval` and a vote has `candidates`, which hold the truth
+    that often. `novelty` is the share of the solved cases that lie nearer to their own nearest.
+    With too few solved cases to tell, the three are None.
     """
 
     value: Any
@@ -27,6 +34,9 @@ class Prediction:
     hits: list[Hit]
     model_version: int
     revision: int
+    interval: tuple[float, float] | None = None
+    candidates: list[Any] | None = None
+    novelty: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +61,7 @@ def predict(
     query: Values | None = None,
     k: int | None = None,
     *,
-    method: Literal["vote", "mean", "median", "nearest"] | None = None,
+    method: Method | None = None,
     like: Id | None = None,
     radius: float | None = None,
     where: Values | None = None,
@@ -59,11 +69,14 @@ def predict(
     weights: Mapping[str, float] | None = None,
     model: int | None = None,
     explain: bool = False,
+    coverage: float | None = None,
     timeout: float | None = None,
 ) -> Plan[Prediction]:
     """The solution of the k nearest cases that have one. The options are those of `retrieve`.
 
-    By default, numbers give their mean weighted by 1 / distance, and other solutions a vote.
+    A model from `train("solutions")` has its own k, weights and adjustments. Under any other,
+    numbers give their mean weighted by 1 / distance, and other solutions a vote. `coverage`, such
+    as 0.9, asks for an interval or for candidates.
     """
     request = message(
         pb.PredictRequest,
@@ -75,20 +88,75 @@ def predict(
         model=model,
         method=method,
         explain=explain,
+        coverage=coverage,
         **options_of(where, boost, weights, None),
     )
     if query is not None:
         encode_map(query, request.query, "The query")
-    reply = yield Rpc("Predict", request, timeout)
+    return _prediction((yield Rpc("Predict", request, timeout)))
+
+
+def predict_many(
+    self: Scope,
+    queries: _rows.Rows = None,
+    k: int | None = None,
+    *,
+    method: Method | None = None,
+    like: Ids | None = None,
+    radius: float | None = None,
+    where: Values | None = None,
+    boost: Mapping[str, float] | None = None,
+    weights: Mapping[str, float] | None = None,
+    model: int | None = None,
+    explain: bool = False,
+    coverage: float | None = None,
+    timeout: float | None = None,
+) -> Plan[list[Prediction]]:
+    """One prediction for each query, or for each id in `like`, from one snapshot and one model.
+
+    The queries take any form that rows do. The options are those of `predict`.
+    """
+    request = message(
+        pb.BatchPredictRequest,
+        case_base=self.name,
+        profile=self._profile,
+        **queries_of(queries, like),
+        k=k,
+        radius=radius,
+        model=model,
+        method=method,
+        explain=explain,
+        coverage=coverage,
+        **options_of(where, boost, weights, None),
+    )
+    reply = yield Rpc("BatchPredict", request, timeout)
+    return [_prediction(one) for one in reply.predictions]
+
+
+def _prediction(reply: pb.PredictResponse) -> Prediction:
     return Prediction(
         value=decode(reply.value),
         method=reply.method,
         shares={_key(decode(vote.value)): vote.share for vote in reply.votes},
         spread=reply.spread if reply.HasField("spread") else None,
-        hits=list(hits_of(reply.hits)),
+        hits=_weighed_hits(reply.hits),
         model_version=reply.model_version,
         revision=reply.revision,
+        interval=(reply.interval.low, reply.interval.high) if reply.HasField("interval") else None,
+        candidates=[decode(one) for one in reply.candidates] or None,
+        novelty=reply.novelty if reply.HasField("novelty") else None,
     )
+
+
+def _weighed_hits(columns: HitColumns) -> list[Hit]:
+    hits, names = list(hits_of(columns)), columns.adjusted_attributes[:]
+    adjusted = iter(columns.adjusted[:])
+    amounts, factors = iter(columns.adjustments[:]), iter(columns.factors[:])
+    for hit, weight in zip(hits, columns.weights[:], strict=False):
+        hit.weight, hit.adjusted = weight, next(adjusted, None)
+        hit.adjustments = {n: amount for n, amount in zip(names, amounts, strict=False) if amount}
+        hit.factors = {n: factor for n, factor in zip(names, factors, strict=False) if factor != 1}
+    return hits
 
 
 def _key(value: Any) -> Hashable:

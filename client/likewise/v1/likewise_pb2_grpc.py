@@ -118,6 +118,11 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_reuse__pb2.PredictRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_reuse__pb2.PredictResponse.FromString,
                 _registered_method=True)
+        self.BatchPredict = channel.unary_unary(
+                '/likewise.v1.Likewise/BatchPredict',
+                request_serializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictResponse.FromString,
+                _registered_method=True)
         self.Cluster = channel.unary_unary(
                 '/likewise.v1.Likewise/Cluster',
                 request_serializer=likewise_dot_v1_dot_reuse__pb2.ClusterRequest.SerializeToString,
@@ -157,6 +162,11 @@ class LikewiseStub:
                 '/likewise.v1.Likewise/CompareLearners',
                 request_serializer=likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_models__pb2.CompareLearnersResponse.FromString,
+                _registered_method=True)
+        self.Evaluate = channel.unary_unary(
+                '/likewise.v1.Likewise/Evaluate',
+                request_serializer=likewise_dot_v1_dot_reuse__pb2.EvaluateRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_reuse__pb2.EvaluateResponse.FromString,
                 _registered_method=True)
         self.GetModel = channel.unary_unary(
                 '/likewise.v1.Likewise/GetModel',
@@ -317,6 +327,13 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def BatchPredict(self, request, context):
+        """Suggests a solution for each of many queries, from one snapshot and one model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Cluster(self, request, context):
         """Groups cases under a model, and gives each group's most typical case.
         """
@@ -368,6 +385,13 @@ class LikewiseServicer:
 
     def CompareLearners(self, request, context):
         """Cross-validates the learners on a profile's own data, and says which to use.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Evaluate(self, request, context):
+        """Scores a model on held-out solved cases, or on queries whose answers are known.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -514,6 +538,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     request_deserializer=likewise_dot_v1_dot_reuse__pb2.PredictRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_reuse__pb2.PredictResponse.SerializeToString,
             ),
+            'BatchPredict': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchPredict,
+                    request_deserializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictResponse.SerializeToString,
+            ),
             'Cluster': grpc.unary_unary_rpc_method_handler(
                     servicer.Cluster,
                     request_deserializer=likewise_dot_v1_dot_reuse__pb2.ClusterRequest.FromString,
@@ -553,6 +582,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.CompareLearners,
                     request_deserializer=likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_models__pb2.CompareLearnersResponse.SerializeToString,
+            ),
+            'Evaluate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Evaluate,
+                    request_deserializer=likewise_dot_v1_dot_reuse__pb2.EvaluateRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_reuse__pb2.EvaluateResponse.SerializeToString,
             ),
             'GetModel': grpc.unary_unary_rpc_method_handler(
                     servicer.GetModel,
@@ -1020,6 +1054,33 @@ class Likewise:
             _registered_method=True)
 
     @staticmethod
+    def BatchPredict(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/BatchPredict',
+            likewise_dot_v1_dot_reuse__pb2.BatchPredictRequest.SerializeToString,
+            likewise_dot_v1_dot_reuse__pb2.BatchPredictResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Cluster(request,
             target,
             options=(),
@@ -1225,6 +1286,33 @@ class Likewise:
             '/likewise.v1.Likewise/CompareLearners',
             likewise_dot_v1_dot_models__pb2.CompareLearnersRequest.SerializeToString,
             likewise_dot_v1_dot_models__pb2.CompareLearnersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Evaluate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/Evaluate',
+            likewise_dot_v1_dot_reuse__pb2.EvaluateRequest.SerializeToString,
+            likewise_dot_v1_dot_reuse__pb2.EvaluateResponse.FromString,
             options,
             channel_credentials,
             insecure,

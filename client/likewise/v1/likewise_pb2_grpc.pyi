@@ -72,6 +72,8 @@ class LikewiseStub:
     """Answers many queries from one snapshot and one model."""
     Predict: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.PredictRequest, _reuse_pb2.PredictResponse]
     """Suggests a solution from the nearest solved cases."""
+    BatchPredict: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.BatchPredictRequest, _reuse_pb2.BatchPredictResponse]
+    """Suggests a solution for each of many queries, from one snapshot and one model."""
     Cluster: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]
     """Groups cases under a model, and gives each group's most typical case."""
     Feedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]
@@ -88,6 +90,8 @@ class LikewiseStub:
     """Lists the learners, each with a line on what it learns."""
     CompareLearners: _grpc.UnaryUnaryMultiCallable[_models_pb2.CompareLearnersRequest, _models_pb2.CompareLearnersResponse]
     """Cross-validates the learners on a profile's own data, and says which to use."""
+    Evaluate: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.EvaluateRequest, _reuse_pb2.EvaluateResponse]
+    """Scores a model on held-out solved cases, or on queries whose answers are known."""
     GetModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetModelRequest, _models_pb2.GetModelResponse]
     """Returns the live model, or another version."""
     ListModels: _grpc.UnaryUnaryMultiCallable[_models_pb2.ListModelsRequest, _models_pb2.ListModelsResponse]
@@ -146,6 +150,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Answers many queries from one snapshot and one model."""
     Predict: _aio.UnaryUnaryMultiCallable[_reuse_pb2.PredictRequest, _reuse_pb2.PredictResponse]  # type: ignore[assignment]
     """Suggests a solution from the nearest solved cases."""
+    BatchPredict: _aio.UnaryUnaryMultiCallable[_reuse_pb2.BatchPredictRequest, _reuse_pb2.BatchPredictResponse]  # type: ignore[assignment]
+    """Suggests a solution for each of many queries, from one snapshot and one model."""
     Cluster: _aio.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]  # type: ignore[assignment]
     """Groups cases under a model, and gives each group's most typical case."""
     Feedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]  # type: ignore[assignment]
@@ -162,6 +168,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Lists the learners, each with a line on what it learns."""
     CompareLearners: _aio.UnaryUnaryMultiCallable[_models_pb2.CompareLearnersRequest, _models_pb2.CompareLearnersResponse]  # type: ignore[assignment]
     """Cross-validates the learners on a profile's own data, and says which to use."""
+    Evaluate: _aio.UnaryUnaryMultiCallable[_reuse_pb2.EvaluateRequest, _reuse_pb2.EvaluateResponse]  # type: ignore[assignment]
+    """Scores a model on held-out solved cases, or on queries whose answers are known."""
     GetModel: _aio.UnaryUnaryMultiCallable[_models_pb2.GetModelRequest, _models_pb2.GetModelResponse]  # type: ignore[assignment]
     """Returns the live model, or another version."""
     ListModels: _aio.UnaryUnaryMultiCallable[_models_pb2.ListModelsRequest, _models_pb2.ListModelsResponse]  # type: ignore[assignment]
@@ -309,6 +317,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         """Suggests a solution from the nearest solved cases."""
 
     @_abc_1.abstractmethod
+    def BatchPredict(
+        self,
+        request: _reuse_pb2.BatchPredictRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reuse_pb2.BatchPredictResponse, _abc.Awaitable[_reuse_pb2.BatchPredictResponse]]:
+        """Suggests a solution for each of many queries, from one snapshot and one model."""
+
+    @_abc_1.abstractmethod
     def Cluster(
         self,
         request: _reuse_pb2.ClusterRequest,
@@ -371,6 +387,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.CompareLearnersResponse, _abc.Awaitable[_models_pb2.CompareLearnersResponse]]:
         """Cross-validates the learners on a profile's own data, and says which to use."""
+
+    @_abc_1.abstractmethod
+    def Evaluate(
+        self,
+        request: _reuse_pb2.EvaluateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reuse_pb2.EvaluateResponse, _abc.Awaitable[_reuse_pb2.EvaluateResponse]]:
+        """Scores a model on held-out solved cases, or on queries whose answers are known."""
 
     @_abc_1.abstractmethod
     def GetModel(

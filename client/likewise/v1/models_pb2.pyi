@@ -31,6 +31,7 @@ class MeasureWeight(_message.Message):
     HIGH_FIELD_NUMBER: _builtins.int
     SCALE_FIELD_NUMBER: _builtins.int
     CURVE_FIELD_NUMBER: _builtins.int
+    LEARNED_MEASURE_FIELD_NUMBER: _builtins.int
     measure: _builtins.str
     """The measure's name."""
     weight: _builtins.float
@@ -41,6 +42,8 @@ class MeasureWeight(_message.Message):
     """The upper end of that interval."""
     scale: _builtins.float
     """The gap that counts as a local distance of 1, if the measure has a scale."""
+    learned_measure: _builtins.str
+    """A measure that the model has learned in place of the schema's, in JSON as a schema declares it."""
     @_builtins.property
     def curve(self) -> _containers.RepeatedCompositeFieldContainer[Global___CurvePoint]:
         """In a model of the kind "shapes", the curve that the local distance goes through."""
@@ -54,19 +57,24 @@ class MeasureWeight(_message.Message):
         high: _builtins.float | None = ...,
         scale: _builtins.float | None = ...,
         curve: _abc.Iterable[Global___CurvePoint] | None = ...,
+        learned_measure: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_scale", b"_scale", "high", b"high", "low", b"low", "scale", b"scale"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_learned_measure", b"_learned_measure", "_low", b"_low", "_scale", b"_scale", "high", b"high", "learned_measure", b"learned_measure", "low", b"low", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_scale", b"_scale", "curve", b"curve", "high", b"high", "low", b"low", "measure", b"measure", "scale", b"scale", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_learned_measure", b"_learned_measure", "_low", b"_low", "_scale", b"_scale", "curve", b"curve", "high", b"high", "learned_measure", b"learned_measure", "low", b"low", "measure", b"measure", "scale", b"scale", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
     _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    _WhichOneofReturnType__learned_measure: _TypeAlias = _typing.Literal["learned_measure"]  # noqa: Y015
+    _WhichOneofArgType__learned_measure: _TypeAlias = _typing.Literal["_learned_measure", b"_learned_measure"]  # noqa: Y015
     _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
     _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
     _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
     _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learned_measure) -> _WhichOneofReturnType__learned_measure | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
     @_typing.overload
@@ -122,6 +130,8 @@ class Model(_message.Message):
     STALE_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     INDEXED_FIELD_NUMBER: _builtins.int
+    SOLVED_COUNT_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """Unique within the case base, over all its profiles."""
     profile: _builtins.str
@@ -135,7 +145,7 @@ class Model(_message.Message):
     kept: _builtins.bool
     """It is protected from pruning."""
     feedback_count: _builtins.int
-    """The number of feedback items that the profile had when it was trained."""
+    """The number of feedback items that it learned from."""
     score: _builtins.float
     """The share of held-out answers that its learner got right, by cross-validation.
     It has no value with too little feedback to tell.
@@ -152,6 +162,10 @@ class Model(_message.Message):
     """How it combines local distances, such as "mean", "shapes" or "kernel"."""
     indexed: _builtins.bool
     """Search uses the index. False for a model under which every query scans all cases."""
+    solved_count: _builtins.int
+    """The number of solved cases that it learned from."""
+    k: _builtins.int
+    """The number of cases that its predictions go by, if it has chosen one."""
     @_builtins.property
     def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeasureWeight]:
         """The weights, in measure order."""
@@ -179,15 +193,21 @@ class Model(_message.Message):
         stale: _builtins.bool = ...,
         kind: _builtins.str = ...,
         indexed: _builtins.bool = ...,
+        solved_count: _builtins.int = ...,
+        k: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "k", b"k", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "feedback_count", b"feedback_count", "indexed", b"indexed", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "stale", b"stale", "starting_score", b"starting_score", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
+    _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
     _WhichOneofReturnType__starting_score: _TypeAlias = _typing.Literal["starting_score"]  # noqa: Y015
     _WhichOneofArgType__starting_score: _TypeAlias = _typing.Literal["_starting_score", b"_starting_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
     @_typing.overload
@@ -838,6 +858,7 @@ class Standing(_message.Message):
     GAIN_FIELD_NUMBER: _builtins.int
     GAIN_ERROR_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
     learner: _builtins.str
     """The learner's name."""
     score: _builtins.float
@@ -850,6 +871,8 @@ class Standing(_message.Message):
     """The standard error of that gain."""
     seconds: _builtins.float
     """The time that its cross-validation took."""
+    error: _builtins.float
+    """The error of its predictions of held-out solutions, if it was tried on those."""
     def __init__(
         self,
         *,
@@ -858,15 +881,20 @@ class Standing(_message.Message):
         gain: _builtins.float | None = ...,
         gain_error: _builtins.float | None = ...,
         seconds: _builtins.float = ...,
+        error: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "_gain_error", b"_gain_error", "gain", b"gain", "gain_error", b"gain_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_gain", b"_gain", "_gain_error", b"_gain_error", "error", b"error", "gain", b"gain", "gain_error", b"gain_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "_gain_error", b"_gain_error", "gain", b"gain", "gain_error", b"gain_error", "learner", b"learner", "score", b"score", "seconds", b"seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error", b"_error", "_gain", b"_gain", "_gain_error", b"_gain_error", "error", b"error", "gain", b"gain", "gain_error", b"gain_error", "learner", b"learner", "score", b"score", "seconds", b"seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
+    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
     _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
     _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
     _WhichOneofReturnType__gain_error: _TypeAlias = _typing.Literal["gain_error"]  # noqa: Y015
     _WhichOneofArgType__gain_error: _TypeAlias = _typing.Literal["_gain_error", b"_gain_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
     @_typing.overload
@@ -885,6 +913,8 @@ class CompareLearnersResponse(_message.Message):
     STARTING_SCORE_FIELD_NUMBER: _builtins.int
     RECOMMENDED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    METRIC_FIELD_NUMBER: _builtins.int
+    STARTING_ERROR_FIELD_NUMBER: _builtins.int
     data: _builtins.str
     """"feedback"; or with too little of that, "solutions"."""
     starting_score: _builtins.float
@@ -893,6 +923,10 @@ class CompareLearnersResponse(_message.Message):
     """The learner to use; empty if none beats the starting weights."""
     revision: _builtins.int
     """The store's revision that was read."""
+    metric: _builtins.str
+    """What the errors are, if there are any: "mae" or "error_rate"."""
+    starting_error: _builtins.float
+    """The error of the starting weights."""
     @_builtins.property
     def standings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Standing]:
         """One for each learner that can learn from those data."""
@@ -905,12 +939,21 @@ class CompareLearnersResponse(_message.Message):
         starting_score: _builtins.float = ...,
         recommended: _builtins.str = ...,
         revision: _builtins.int = ...,
+        metric: _builtins.str | None = ...,
+        starting_error: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_metric", b"_metric", "_starting_error", b"_starting_error", "metric", b"metric", "starting_error", b"starting_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "recommended", b"recommended", "revision", b"revision", "standings", b"standings", "starting_score", b"starting_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metric", b"_metric", "_starting_error", b"_starting_error", "data", b"data", "metric", b"metric", "recommended", b"recommended", "revision", b"revision", "standings", b"standings", "starting_error", b"starting_error", "starting_score", b"starting_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__metric: _TypeAlias = _typing.Literal["metric"]  # noqa: Y015
+    _WhichOneofArgType__metric: _TypeAlias = _typing.Literal["_metric", b"_metric"]  # noqa: Y015
+    _WhichOneofReturnType__starting_error: _TypeAlias = _typing.Literal["starting_error"]  # noqa: Y015
+    _WhichOneofArgType__starting_error: _TypeAlias = _typing.Literal["_starting_error", b"_starting_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metric) -> _WhichOneofReturnType__metric | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_error) -> _WhichOneofReturnType__starting_error | None: ...
 
 Global___CompareLearnersResponse: _TypeAlias = CompareLearnersResponse  # noqa: Y015
 

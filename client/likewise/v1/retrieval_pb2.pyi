@@ -508,17 +508,65 @@ class Hit(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class AdjustmentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class FactorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     DISTANCE_FIELD_NUMBER: _builtins.int
     SIMILARITY_FIELD_NUMBER: _builtins.int
     CASE_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    ADJUSTED_FIELD_NUMBER: _builtins.int
+    ADJUSTMENTS_FIELD_NUMBER: _builtins.int
+    FACTORS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The case's id."""
     distance: _builtins.float
     """The distance from the query, 0 or more. Always set."""
     similarity: _builtins.float
     """max(0, 1 - distance). Always set."""
+    weight: _builtins.float
+    """In a prediction, how much the case counts. The weights of its hits sum to 1, or are all 0."""
+    adjusted: _builtins.float
+    """In a prediction of a number, the case's solution plus its adjustments."""
     @_builtins.property
     def case(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The case's values."""
@@ -526,6 +574,14 @@ class Hit(_message.Message):
     @_builtins.property
     def explanation(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contribution]:
         """What each measure adds to the distance, if that was asked for."""
+
+    @_builtins.property
+    def adjustments(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """In a prediction of a number, what each difference from the query adds to the case's solution."""
+
+    @_builtins.property
+    def factors(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """In a vote, what each difference from the query has multiplied the case's weight by."""
 
     def __init__(
         self,
@@ -535,19 +591,31 @@ class Hit(_message.Message):
         similarity: _builtins.float | None = ...,
         case: _abc.Mapping[_builtins.str, _cases_pb2.Value] | None = ...,
         explanation: _abc.Iterable[Global___Contribution] | None = ...,
+        weight: _builtins.float | None = ...,
+        adjusted: _builtins.float | None = ...,
+        adjustments: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        factors: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_distance", b"_distance", "_similarity", b"_similarity", "distance", b"distance", "similarity", b"similarity"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_distance", b"_distance", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "distance", b"distance", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distance", b"_distance", "_similarity", b"_similarity", "case", b"case", "distance", b"distance", "explanation", b"explanation", "id", b"id", "similarity", b"similarity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_distance", b"_distance", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "adjustments", b"adjustments", "case", b"case", "distance", b"distance", "explanation", b"explanation", "factors", b"factors", "id", b"id", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__adjusted: _TypeAlias = _typing.Literal["adjusted"]  # noqa: Y015
+    _WhichOneofArgType__adjusted: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted"]  # noqa: Y015
     _WhichOneofReturnType__distance: _TypeAlias = _typing.Literal["distance"]  # noqa: Y015
     _WhichOneofArgType__distance: _TypeAlias = _typing.Literal["_distance", b"_distance"]  # noqa: Y015
     _WhichOneofReturnType__similarity: _TypeAlias = _typing.Literal["similarity"]  # noqa: Y015
     _WhichOneofArgType__similarity: _TypeAlias = _typing.Literal["_similarity", b"_similarity"]  # noqa: Y015
+    _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
+    _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted) -> _WhichOneofReturnType__adjusted | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__distance) -> _WhichOneofReturnType__distance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__similarity) -> _WhichOneofReturnType__similarity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__weight) -> _WhichOneofReturnType__weight | None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
 
@@ -561,6 +629,11 @@ class HitColumns(_message.Message):
     DISTANCES_FIELD_NUMBER: _builtins.int
     CASES_FIELD_NUMBER: _builtins.int
     EXPLANATIONS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    ADJUSTED_FIELD_NUMBER: _builtins.int
+    ADJUSTED_ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    ADJUSTMENTS_FIELD_NUMBER: _builtins.int
+    FACTORS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The cases' ids."""
@@ -577,6 +650,26 @@ class HitColumns(_message.Message):
     def explanations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Explanation]:
         """The explanations, if they were asked for."""
 
+    @_builtins.property
+    def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In a prediction, the weights."""
+
+    @_builtins.property
+    def adjusted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In a prediction of a number, the adjusted solutions."""
+
+    @_builtins.property
+    def adjusted_attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The attributes that `adjustments` or `factors` have an entry for."""
+
+    @_builtins.property
+    def adjustments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The first hit's amount for each of those attributes, then the second's, and so on; 0 for none."""
+
+    @_builtins.property
+    def factors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Likewise the factors on their weights; 1 for none."""
+
     def __init__(
         self,
         *,
@@ -584,10 +677,15 @@ class HitColumns(_message.Message):
         distances: _abc.Iterable[_builtins.float] | None = ...,
         cases: _abc.Iterable[_cases_pb2.Column] | None = ...,
         explanations: _abc.Iterable[Global___Explanation] | None = ...,
+        weights: _abc.Iterable[_builtins.float] | None = ...,
+        adjusted: _abc.Iterable[_builtins.float] | None = ...,
+        adjusted_attributes: _abc.Iterable[_builtins.str] | None = ...,
+        adjustments: _abc.Iterable[_builtins.float] | None = ...,
+        factors: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cases", b"cases", "distances", b"distances", "explanations", b"explanations", "ids", b"ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "distances", b"distances", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

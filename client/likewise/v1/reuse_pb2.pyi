@@ -79,12 +79,13 @@ class PredictRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
     """The id of a case to use as the query. Its own solution is not used."""
     k: _builtins.int
-    """The number of cases to go by; 10 by default."""
+    """The number of cases to go by: the model's own, or else 10."""
     radius: _builtins.float
     """As in RetrieveRequest."""
     where: _builtins.str
@@ -92,11 +93,15 @@ class PredictRequest(_message.Message):
     model: _builtins.int
     """As in RetrieveRequest."""
     method: _builtins.str
-    """"vote", "mean", "median" or "nearest". By default the mean of numbers, else a vote."""
+    """"learned", "vote", "weighted_vote", "mean", "median" or "nearest". By default "learned" under
+    a model of the kind "solutions"; otherwise the mean of numbers, or else a vote.
+    """
     explain: _builtins.bool
     """As in RetrieveRequest."""
     profile: _builtins.str
     """As in RetrieveRequest."""
+    coverage: _builtins.float
+    """Asks for an interval or for candidates that hold the truth so often, such as 0.9."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare."""
@@ -124,11 +129,14 @@ class PredictRequest(_message.Message):
         method: _builtins.str = ...,
         explain: _builtins.bool = ...,
         profile: _builtins.str = ...,
+        coverage: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "profile", b"profile", "query", b"query", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "coverage", b"coverage", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "profile", b"profile", "query", b"query", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__like: _TypeAlias = _typing.Literal["like"]  # noqa: Y015
@@ -137,6 +145,8 @@ class PredictRequest(_message.Message):
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
@@ -157,7 +167,7 @@ class Vote(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
     share: _builtins.float
-    """The share of the cases that have it."""
+    """The sum of the weights of the cases that have it."""
     @_builtins.property
     def value(self) -> _cases_pb2.Value:
         """The solution."""
@@ -189,6 +199,9 @@ class PredictResponse(_message.Message):
     HITS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    INTERVAL_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    NOVELTY_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method that was used."""
     spread: _builtins.float
@@ -197,6 +210,8 @@ class PredictResponse(_message.Message):
     """The model that gave the distances."""
     revision: _builtins.int
     """The store's revision that was read."""
+    novelty: _builtins.float
+    """With `coverage`: the share of the solved cases that lie nearer to their own nearest case."""
     @_builtins.property
     def value(self) -> _cases_pb2.Value:
         """The solution; missing if no solved case matches."""
@@ -209,6 +224,14 @@ class PredictResponse(_message.Message):
     def hits(self) -> _retrieval_pb2.HitColumns:
         """The cases, nearest first."""
 
+    @_builtins.property
+    def interval(self) -> Global___Interval:
+        """For a number, with `coverage`: where the truth lies that often. Absent with too few solved cases."""
+
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Value]:
+        """For a vote, with `coverage`: the fewest solutions that hold the truth that often, likeliest first."""
+
     def __init__(
         self,
         *,
@@ -219,16 +242,497 @@ class PredictResponse(_message.Message):
         hits: _retrieval_pb2.HitColumns | None = ...,
         model_version: _builtins.int = ...,
         revision: _builtins.int = ...,
+        interval: Global___Interval | None = ...,
+        candidates: _abc.Iterable[_cases_pb2.Value] | None = ...,
+        novelty: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_spread", b"_spread", "hits", b"hits", "spread", b"spread", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "hits", b"hits", "interval", b"interval", "novelty", b"novelty", "spread", b"spread", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spread", b"_spread", "hits", b"hits", "method", b"method", "model_version", b"model_version", "revision", b"revision", "spread", b"spread", "value", b"value", "votes", b"votes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "revision", b"revision", "spread", b"spread", "value", b"value", "votes", b"votes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__interval: _TypeAlias = _typing.Literal["interval"]  # noqa: Y015
+    _WhichOneofArgType__interval: _TypeAlias = _typing.Literal["_interval", b"_interval"]  # noqa: Y015
+    _WhichOneofReturnType__novelty: _TypeAlias = _typing.Literal["novelty"]  # noqa: Y015
+    _WhichOneofArgType__novelty: _TypeAlias = _typing.Literal["_novelty", b"_novelty"]  # noqa: Y015
     _WhichOneofReturnType__spread: _TypeAlias = _typing.Literal["spread"]  # noqa: Y015
     _WhichOneofArgType__spread: _TypeAlias = _typing.Literal["_spread", b"_spread"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__interval) -> _WhichOneofReturnType__interval | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__novelty) -> _WhichOneofReturnType__novelty | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spread) -> _WhichOneofReturnType__spread | None: ...
 
 Global___PredictResponse: _TypeAlias = PredictResponse  # noqa: Y015
+
+@_typing.final
+class Interval(_message.Message):
+    """A range of numbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    low: _builtins.float
+    """Its lower end."""
+    high: _builtins.float
+    """Its upper end."""
+    def __init__(
+        self,
+        *,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Interval: _TypeAlias = Interval  # noqa: Y015
+
+@_typing.final
+class BatchPredictRequest(_message.Message):
+    """A request for many predictions, all from one snapshot and one model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class BoostEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    RADIUS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    BOOST_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    k: _builtins.int
+    """The number of cases to go by: the model's own, or else 10."""
+    radius: _builtins.float
+    """As in RetrieveRequest."""
+    where: _builtins.str
+    """As in RetrieveRequest."""
+    model: _builtins.int
+    """As in RetrieveRequest."""
+    method: _builtins.str
+    """The method, as for one prediction."""
+    explain: _builtins.bool
+    """As in RetrieveRequest."""
+    profile: _builtins.str
+    """As in RetrieveRequest."""
+    coverage: _builtins.float
+    """Asks for intervals or for candidates that hold the truth so often, such as 0.9."""
+    @_builtins.property
+    def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
+        """The queries, one by one."""
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
+        """The queries in columns, in place of `queries`."""
+
+    @_builtins.property
+    def boost(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def weights(self) -> _retrieval_pb2.Weights:
+        """As in RetrieveRequest."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        queries: _abc.Iterable[_retrieval_pb2.Query] | None = ...,
+        columns: _abc.Iterable[_cases_pb2.Column] | None = ...,
+        k: _builtins.int | None = ...,
+        radius: _builtins.float | None = ...,
+        where: _builtins.str = ...,
+        boost: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        weights: _retrieval_pb2.Weights | None = ...,
+        model: _builtins.int | None = ...,
+        method: _builtins.str = ...,
+        explain: _builtins.bool = ...,
+        profile: _builtins.str = ...,
+        coverage: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
+    _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
+    _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
+    _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
+    _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__radius) -> _WhichOneofReturnType__radius | None: ...
+
+Global___BatchPredictRequest: _TypeAlias = BatchPredictRequest  # noqa: Y015
+
+@_typing.final
+class BatchPredictResponse(_message.Message):
+    """The predictions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREDICTIONS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def predictions(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictResponse]:
+        """One for each query."""
+
+    def __init__(
+        self,
+        *,
+        predictions: _abc.Iterable[Global___PredictResponse] | None = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["predictions", b"predictions", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchPredictResponse: _TypeAlias = BatchPredictResponse  # noqa: Y015
+
+@_typing.final
+class Relevant(_message.Message):
+    """The cases that answer one query."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their ids."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Relevant: _TypeAlias = Relevant  # noqa: Y015
+
+@_typing.final
+class EvaluateRequest(_message.Message):
+    """A request to score a model: on the solved cases, or on queries whose answers are known."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    RELEVANT_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    profile: _builtins.str
+    """Whose model to score; the default profile's if empty."""
+    model: _builtins.int
+    """The model version to score in place of the live one."""
+    coverage: _builtins.float
+    """On solved cases: the coverage to check; 0.9 by default."""
+    k: _builtins.int
+    """On queries: the number of hits that count; 10 by default."""
+    where: _builtins.str
+    """On queries: a filter in JSON, which applies before the top k is cut."""
+    @_builtins.property
+    def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
+        """The queries, one by one."""
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
+        """The queries in columns, in place of `queries`."""
+
+    @_builtins.property
+    def relevant(self) -> _containers.RepeatedCompositeFieldContainer[Global___Relevant]:
+        """For each query, the cases that it should find."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        profile: _builtins.str = ...,
+        model: _builtins.int | None = ...,
+        coverage: _builtins.float | None = ...,
+        queries: _abc.Iterable[_retrieval_pb2.Query] | None = ...,
+        columns: _abc.Iterable[_cases_pb2.Column] | None = ...,
+        relevant: _abc.Iterable[Global___Relevant] | None = ...,
+        k: _builtins.int | None = ...,
+        where: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "coverage", b"coverage", "k", b"k", "model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "relevant", b"relevant", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
+    _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
+    _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
+
+Global___EvaluateRequest: _TypeAlias = EvaluateRequest  # noqa: Y015
+
+@_typing.final
+class ErrorAtK(_message.Message):
+    """The error with one number of cases to go by."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    K_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    k: _builtins.int
+    """That number."""
+    error: _builtins.float
+    """The error."""
+    def __init__(
+        self,
+        *,
+        k: _builtins.int = ...,
+        error: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "k", b"k"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ErrorAtK: _TypeAlias = ErrorAtK  # noqa: Y015
+
+@_typing.final
+class Miss(_message.Message):
+    """A solved case that was predicted badly."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SOLUTION_FIELD_NUMBER: _builtins.int
+    PREDICTED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Its id."""
+    @_builtins.property
+    def solution(self) -> _cases_pb2.Value:
+        """Its own solution."""
+
+    @_builtins.property
+    def predicted(self) -> _cases_pb2.Value:
+        """What the other cases suggest."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        solution: _cases_pb2.Value | None = ...,
+        predicted: _cases_pb2.Value | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["predicted", b"predicted", "solution", b"solution"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "predicted", b"predicted", "solution", b"solution"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Miss: _TypeAlias = Miss  # noqa: Y015
+
+@_typing.final
+class EvaluateResponse(_message.Message):
+    """The scores on solved cases, or those on queries; the others are absent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    METRIC_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    STARTING_ERROR_FIELD_NUMBER: _builtins.int
+    BASELINE_ERROR_FIELD_NUMBER: _builtins.int
+    BY_K_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    WORST_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    RECALL_FIELD_NUMBER: _builtins.int
+    MRR_FIELD_NUMBER: _builtins.int
+    NDCG_FIELD_NUMBER: _builtins.int
+    STARTING_RECALL_FIELD_NUMBER: _builtins.int
+    STARTING_MRR_FIELD_NUMBER: _builtins.int
+    STARTING_NDCG_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    metric: _builtins.str
+    """"mae", the mean absolute error, for numbers; otherwise "error_rate", from 0 to 1."""
+    error: _builtins.float
+    """The model's error on solved cases that it did not learn from."""
+    starting_error: _builtins.float
+    """The error of the first model: the schema's weights."""
+    baseline_error: _builtins.float
+    """The error of always answering the median, or the commonest solution."""
+    coverage: _builtins.float
+    """The share of the truths that the intervals or candidates held. Absent with too few cases."""
+    verdict: _builtins.str
+    """"nothing" if the model is not clearly better than the baseline. Otherwise "better", "worse" or
+    "unclear", beside the first model.
+    """
+    summary: _builtins.str
+    """The verdict as a sentence."""
+    recall: _builtins.float
+    """The mean share of a query's relevant cases that are among its hits."""
+    mrr: _builtins.float
+    """The mean of 1 / the rank of the first relevant hit."""
+    ndcg: _builtins.float
+    """The mean normalised discounted cumulative gain."""
+    starting_recall: _builtins.float
+    """The recall of the first model."""
+    starting_mrr: _builtins.float
+    """The MRR of the first model."""
+    starting_ndcg: _builtins.float
+    """The nDCG of the first model."""
+    count: _builtins.int
+    """The number of cases or queries that were scored."""
+    model_version: _builtins.int
+    """The model that was scored."""
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def by_k(self) -> _containers.RepeatedCompositeFieldContainer[Global___ErrorAtK]:
+        """The model's error with other numbers of cases to go by."""
+
+    @_builtins.property
+    def worst(self) -> _containers.RepeatedCompositeFieldContainer[Global___Miss]:
+        """The greatest errors, or the wrong votes that were surest."""
+
+    def __init__(
+        self,
+        *,
+        metric: _builtins.str | None = ...,
+        error: _builtins.float | None = ...,
+        starting_error: _builtins.float | None = ...,
+        baseline_error: _builtins.float | None = ...,
+        by_k: _abc.Iterable[Global___ErrorAtK] | None = ...,
+        coverage: _builtins.float | None = ...,
+        worst: _abc.Iterable[Global___Miss] | None = ...,
+        verdict: _builtins.str | None = ...,
+        summary: _builtins.str | None = ...,
+        recall: _builtins.float | None = ...,
+        mrr: _builtins.float | None = ...,
+        ndcg: _builtins.float | None = ...,
+        starting_recall: _builtins.float | None = ...,
+        starting_mrr: _builtins.float | None = ...,
+        starting_ndcg: _builtins.float | None = ...,
+        count: _builtins.int = ...,
+        model_version: _builtins.int = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "error", b"error", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "revision", b"revision", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
+    _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
+    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    _WhichOneofReturnType__metric: _TypeAlias = _typing.Literal["metric"]  # noqa: Y015
+    _WhichOneofArgType__metric: _TypeAlias = _typing.Literal["_metric", b"_metric"]  # noqa: Y015
+    _WhichOneofReturnType__mrr: _TypeAlias = _typing.Literal["mrr"]  # noqa: Y015
+    _WhichOneofArgType__mrr: _TypeAlias = _typing.Literal["_mrr", b"_mrr"]  # noqa: Y015
+    _WhichOneofReturnType__ndcg: _TypeAlias = _typing.Literal["ndcg"]  # noqa: Y015
+    _WhichOneofArgType__ndcg: _TypeAlias = _typing.Literal["_ndcg", b"_ndcg"]  # noqa: Y015
+    _WhichOneofReturnType__recall: _TypeAlias = _typing.Literal["recall"]  # noqa: Y015
+    _WhichOneofArgType__recall: _TypeAlias = _typing.Literal["_recall", b"_recall"]  # noqa: Y015
+    _WhichOneofReturnType__starting_error: _TypeAlias = _typing.Literal["starting_error"]  # noqa: Y015
+    _WhichOneofArgType__starting_error: _TypeAlias = _typing.Literal["_starting_error", b"_starting_error"]  # noqa: Y015
+    _WhichOneofReturnType__starting_mrr: _TypeAlias = _typing.Literal["starting_mrr"]  # noqa: Y015
+    _WhichOneofArgType__starting_mrr: _TypeAlias = _typing.Literal["_starting_mrr", b"_starting_mrr"]  # noqa: Y015
+    _WhichOneofReturnType__starting_ndcg: _TypeAlias = _typing.Literal["starting_ndcg"]  # noqa: Y015
+    _WhichOneofArgType__starting_ndcg: _TypeAlias = _typing.Literal["_starting_ndcg", b"_starting_ndcg"]  # noqa: Y015
+    _WhichOneofReturnType__starting_recall: _TypeAlias = _typing.Literal["starting_recall"]  # noqa: Y015
+    _WhichOneofArgType__starting_recall: _TypeAlias = _typing.Literal["_starting_recall", b"_starting_recall"]  # noqa: Y015
+    _WhichOneofReturnType__summary: _TypeAlias = _typing.Literal["summary"]  # noqa: Y015
+    _WhichOneofArgType__summary: _TypeAlias = _typing.Literal["_summary", b"_summary"]  # noqa: Y015
+    _WhichOneofReturnType__verdict: _TypeAlias = _typing.Literal["verdict"]  # noqa: Y015
+    _WhichOneofArgType__verdict: _TypeAlias = _typing.Literal["_verdict", b"_verdict"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__baseline_error) -> _WhichOneofReturnType__baseline_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metric) -> _WhichOneofReturnType__metric | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mrr) -> _WhichOneofReturnType__mrr | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ndcg) -> _WhichOneofReturnType__ndcg | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recall) -> _WhichOneofReturnType__recall | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_error) -> _WhichOneofReturnType__starting_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_mrr) -> _WhichOneofReturnType__starting_mrr | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_ndcg) -> _WhichOneofReturnType__starting_ndcg | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_recall) -> _WhichOneofReturnType__starting_recall | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__summary) -> _WhichOneofReturnType__summary | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__verdict) -> _WhichOneofReturnType__verdict | None: ...
+
+Global___EvaluateResponse: _TypeAlias = EvaluateResponse  # noqa: Y015
 
 @_typing.final
 class ClusterRequest(_message.Message):

@@ -39,8 +39,9 @@ class Role(IntEnum):
 
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
-    "BatchRetrieve Predict Cluster GetModel ListModels WatchModels ListProfiles ListLearners",
-    Role.TEACH: "Feedback ListFeedback DeleteFeedback NextQuestion CompareLearners",
+    "BatchRetrieve Predict BatchPredict Cluster GetModel ListModels WatchModels ListProfiles "
+    "ListLearners",
+    Role.TEACH: "Feedback ListFeedback DeleteFeedback NextQuestion CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
     "SetWeights",
     Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup InspectFile "

@@ -24,6 +24,7 @@ class Schema(BaseModel):
     ignore: list[str] = []
     measures: dict[str, dict[str, Any] | str] = {}
     aggregation: dict[str, Any] | str | None = None
+    learner: str | None = None  # the default profile's
     constraints: list[str] = []
     lengths: dict[str, PositiveInt] = {}  # of vectors
 

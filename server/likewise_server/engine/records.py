@@ -127,6 +127,7 @@ _STORED_KEYS = {
     "kept": "kept",
     "changes": "taught",
     "trained_changes": "trained",
+    "trained_solved": "trained_solved",
     "overrides": "directed",
 }
 

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.types import coordinate_columns
@@ -85,6 +85,7 @@ class Version:
     score: float | None = None
     starting_score: float | None = None
     stale: bool = False
+    solved_count: int = 0  # the solved cases that it learned from
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Profile:
     kept: list[int] = field(default_factory=list)
     changes: int = 0  # counts the changes that call for training
     trained_changes: int = 0  # what `changes` was when the latest training began
+    trained_solved: int = 0  # the solved cases that there were when it last learned from them
     overrides: int = 0  # counts the manual changes, each of which cancels a training under way
 
 
@@ -115,8 +117,9 @@ class CaseBase:
     last_item: int = 0
     # A key for caches, new with each load: a restored store may reuse version and item numbers.
     incarnation: object = field(default_factory=object)
-    # Counts for the metrics since that load. It is the only part of a snapshot that changes.
-    activity: Counter[str] = field(default_factory=Counter)
+    # Unlike all else here, these two change under a snapshot.
+    activity: Counter[str] = field(default_factory=Counter)  # for the metrics, since that load
+    calibrations: dict[Hashable, Any] = field(default_factory=dict)  # of predictions
 
     @property
     def fit(self) -> Fit:
@@ -132,6 +135,10 @@ class CaseBase:
         measures = self.fit.measures.values() if self.fits else ()
         names = {attribute for measure in measures for attribute in measure.attributes}
         return names.union(*map(coordinate_columns, names))
+
+    @cached_property
+    def solved_count(self) -> int:
+        return len(self.cases.solved(self.schema.solution)) if self.schema.solution else 0
 
     def check_usable(self, fit: Fit | None = None) -> None:
         if self.fits and (absent := (fit or self.fit).absent):

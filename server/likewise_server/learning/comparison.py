@@ -3,10 +3,15 @@
 import time
 from typing import NamedTuple
 
+import numpy as np
+
 from likewise_server.learning.learner import DEFAULT_LEARNER, learner_named, registrations
 from likewise_server.learning.learners.bed import Variant, held_out_score
+from likewise_server.learning.pairs import ranked_right, solved_pairs
+from likewise_server.learning.training import Job
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import Gain, accuracy, gain_over, held_out_margins
+from likewise_server.models.model import Model
 
 
 class Standing(NamedTuple):
@@ -14,6 +19,7 @@ class Standing(NamedTuple):
     score: float
     seconds: float
     gain: Gain | None = None  # over the default learner
+    error: float | None = None  # of its predictions of held-out solutions
 
 
 class Comparison(NamedTuple):
@@ -21,6 +27,8 @@ class Comparison(NamedTuple):
     starting_score: float
     standings: list[Standing]
     recommended: str  # empty if none beats the starting weights
+    metric: str = ""  # of the errors
+    starting_error: float | None = None
 
 
 def compare_on_feedback(training_set: TrainingSet) -> Comparison:
@@ -38,7 +46,8 @@ def compare_on_feedback(training_set: TrainingSet) -> Comparison:
     return Comparison("feedback", accuracy(start, training_set), standings, best)
 
 
-def compare_on_solutions(training_set: TrainingSet) -> Comparison:
+def compare_on_pairs(training_set: TrainingSet) -> Comparison:
+    """How the variants of `bed` rank pairs. That is no ground to recommend one."""
     pairs, standings = training_set.as_pairs(), []
     for name, _, variant, *_ in registrations():
         if not isinstance(variant, Variant):
@@ -47,6 +56,18 @@ def compare_on_solutions(training_set: TrainingSet) -> Comparison:
         score = held_out_score(variant, pairs, training_set.start)
         standings.append(Standing(name, score, time.monotonic() - began))
     start = held_out_score(None, pairs, training_set.start)
-    return Comparison(
-        "solutions", start, standings, "bed" if max(s.score for s in standings) > start else ""
+    return Comparison("solutions", start, standings, "")
+
+
+def fold_models(job: Job) -> tuple[list[Model], float]:
+    """A model for each fold of the solved cases, and how well they rank their own folds' pairs."""
+    models, cases, scores = (
+        learner_named(job.learner).fit_folds(job.training_set),
+        job.training_set.solved,
+        [],
     )
+    for fold, model in enumerate(models):
+        own = cases.only(np.flatnonzero(cases.folds == fold)) if cases else None
+        if own and len(own.solution_counts) > 1:
+            scores += ranked_right(model, solved_pairs(own, model.own_measures(own.measures)))
+    return models, float(np.mean(scores)) if scores else 0.5

@@ -1,11 +1,14 @@
 """What a learner is, and the register of their names."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.random import Generator
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.learning.questions import Pool, Question
 from likewise_server.learning.training_set import TrainingSet
@@ -45,6 +48,19 @@ class Learner:
         """A model that is only to be scored. Cross-validation needs ten, so it may be rougher."""
         return self.fit(training_set).model
 
+    def fit_folds(self, training_set: TrainingSet) -> list[Model]:
+        """For each fold of the solved cases, a model that has learned from the others alone."""
+        cases, models = training_set.solved, []
+        for fold in range(FOLDS):
+            others = cases.only(np.flatnonzero(cases.folds != fold)) if cases else None
+            differ = others is not None and len(others.solution_counts) > 1
+            models.append(
+                self.fit(replace(training_set, solved=others)).model
+                if differ
+                else training_set.start
+            )
+        return models
+
     def for_folds(self, model: Model) -> "Learner":
         """The learner that stands for this one when a model that it made is cross-validated."""
         return self
@@ -65,6 +81,7 @@ class Registration(NamedTuple):
     learner: Learner
     position: int = 100  # in lists, which are otherwise by name
     compared: bool = True  # `compare_learners` tries it on feedback
+    compared_by_error: bool = False  # it tries it on solutions, by the error of its predictions
     monotone_kind: str = ""  # the kind of its models, if `auto` may choose it
 
 

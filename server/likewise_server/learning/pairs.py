@@ -10,7 +10,7 @@ from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import distances_between, signs_of
-from likewise_server.models.model import Gaps
+from likewise_server.models.model import Gaps, Model
 
 GROUPS = 5
 
@@ -34,6 +34,15 @@ class Pairs(NamedTuple):
     def _only(self, chosen: Bools) -> "Pairs":
         gaps = Gaps(self.gaps.local[chosen], self.gaps.signs[chosen])
         return Pairs(gaps, self.similar[chosen], self.groups[chosen])
+
+
+def ranked_right(model: Model, pairs: Pairs) -> list[float]:
+    """How often a similar pair is nearer than a dissimilar one; nothing if one kind is lacking."""
+    zero = Gaps(0 * pairs.gaps.local, pairs.gaps.signs)
+    distances = model.margins(zero, pairs.gaps, np.array(model.weights))
+    near, far = distances[pairs.similar], np.sort(distances[~pairs.similar])
+    beaten = (far.searchsorted(near, "left") + far.searchsorted(near, "right")) / 2
+    return [1 - beaten.mean() / len(far)] if len(near) and len(far) else []
 
 
 def solved_pairs(cases: SolvedCases, measures: Measures | None = None) -> Pairs:

@@ -35,6 +35,8 @@ def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Re
         sum(part.scanned for part in parts),
         any(part.approximate for part in parts),
         [explanation for part in parts for explanation in part.explanations],
+        plan.request.distance,
+        [query for part in parts for query in part.queries],
     )
 
 
@@ -65,7 +67,9 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
         truncated = ((hits.counts > request.k) & request.wants_all).tolist()
         hits = merge.first(hits, request.k)
     request.check_hit_count(len(hits.positions))
-    results = Results(hits, truncated, int(scanned[0]))
+    results = Results(hits, truncated, int(scanned[0]), distance=request.distance)
+    if request.options.keep_queries:
+        results.queries = [query.values for query in queries]
     if not request.options.exact:
         results.approximate = any(map(request.may_be_approximate, queries))
     if request.options.explain:

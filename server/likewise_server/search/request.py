@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.filters import Filter
 from likewise_server.limits import Limits
+from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.search.index.cases import Cases
 
@@ -39,6 +40,8 @@ class Options(NamedTuple):
     explain: bool = False
     exact: bool = True
     missing_counts: bool = False  # a value that a query lacks is missing, and not left out
+    attributes: frozenset[str] | None = None  # the only values that `like` takes from a case
+    keep_queries: bool = False  # in the results
     limits: Limits | None = None  # None for the server's own searches
 
 
@@ -68,3 +71,5 @@ class Results:
     scanned: int = 0  # cases that were read
     approximate: bool = False
     explanations: list[list[Contribution]] = field(default_factory=list)  # for each hit
+    distance: Distance | None = None  # with the options' weights and boost
+    queries: list[Comparable] = field(default_factory=list)  # once checked, if they are kept

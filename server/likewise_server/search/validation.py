@@ -97,6 +97,7 @@ def _examples(request: Request, queries: Sequence[Query]) -> Iterator[tuple[dict
     """The values and the position of each case that a query is to be like, read together."""
     ids = [query.like for query in queries if query.like is not None]
     positions = request.cases.positions_of(ids, request.name, "like")
-    columns = request.cases.select(positions).all_values(list(request.distance.schema.attributes))
+    names = request.options.attributes or request.distance.schema.attributes
+    columns = request.cases.select(positions).all_values(list(names))
     for row, position in enumerate(positions.tolist()):
         yield {name: values[row] for name, values in columns.items()}, position

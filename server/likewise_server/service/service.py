@@ -12,6 +12,7 @@ from likewise_server.engine.journal import Journal
 from likewise_server.limits import Limits
 from likewise_server.measures.installed import load_plugins
 from likewise_server.service.admin.warmup import warm_up
+from likewise_server.service.training.evaluating import Evaluator
 from likewise_server.service.training.questions import QuestionSelector
 from likewise_server.service.training.trainer import Trainer
 from likewise_server.service.training.training_process import TrainingProcess
@@ -52,6 +53,7 @@ class Service:
             running.callback(self.follower.stop)
             training_sets = TrainingSets()
             self.question_selector = QuestionSelector(training_sets)
+            self.evaluator = Evaluator(training_sets, process)
             self.trainer = Trainer(journal, training_sets, process)
             tasks = [
                 self.trainer.background,

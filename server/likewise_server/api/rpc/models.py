@@ -1,5 +1,6 @@
 """The calls on models and profiles."""
 
+import json
 import threading
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -15,6 +16,7 @@ from likewise_server.learning.learner import registrations
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
+from likewise_server.models.solutions import Solutions
 from likewise_server.service.service import Service
 from likewise_server.service.training import versions
 
@@ -27,6 +29,7 @@ class _OnProfile(Protocol):
 class ModelCalls:
     def __init__(self, service: Service, draining: threading.Event) -> None:
         self._journal, self._trainer, self._draining = service.journal, service.trainer, draining
+        self._evaluator = service.evaluator
 
     def Train(self, request: pb.TrainRequest) -> pb.TrainResponse:
         name, profile = request.case_base, request.profile
@@ -41,15 +44,19 @@ class ModelCalls:
 
     def CompareLearners(self, request: pb.CompareLearnersRequest) -> pb.CompareLearnersResponse:
         state = self._journal.state
-        found = self._trainer.compare(state.case_base(request.case_base), request.profile)
+        found = self._evaluator.compare(state.case_base(request.case_base), request.profile)
         response = pb.CompareLearnersResponse(
             data=found.data,
             starting_score=found.starting_score,
             recommended=found.recommended,
+            metric=found.metric or None,
+            starting_error=found.starting_error,
             revision=state.revision,
         )
-        for learner, score, seconds, gain in found.standings:
-            standing = response.standings.add(learner=learner, score=score, seconds=seconds)
+        for learner, score, seconds, gain, error in found.standings:
+            standing = response.standings.add(
+                learner=learner, score=score, seconds=seconds, error=error
+            )
             if gain:
                 standing.gain, standing.gain_error = gain.mean, gain.error
         return response
@@ -145,6 +152,8 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         stale=version.stale,
         kind=version.model.kind,
         indexed=version.model.indexed,
+        solved_count=version.solved_count,
+        k=version.model.k if isinstance(version.model, Solutions) else None,
     )
     model.create_time.FromMicroseconds(int(version.created * 1e6))
     write_weights(model.weights, base.fits[version.fit].measures, version.model, version.intervals)
@@ -152,10 +161,13 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
 
 
 def write_weights(messages: Any, measures: Measures, model: Model, intervals: Any) -> None:
-    for place, (name, measure) in enumerate(measures.items()):
+    for place, (name, measure) in enumerate(model.own_measures(measures).items()):
         low, high = (None, None) if intervals is None else intervals[place]
         weight = model.weights[place]
         message = messages.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)
+        if measure is not measures[name]:
+            parameters = measure.model_dump(mode="json", exclude={"weight"})
+            message.learned_measure = json.dumps({"kind": measure.kind, **parameters})
         if isinstance(model, Shapes):
             for gap, height in zip(model.gaps[place], model.heights[place], strict=True):
                 message.curve.add(gap=gap, height=height)

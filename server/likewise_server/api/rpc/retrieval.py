@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from likewise.v1 import retrieval_pb2 as pb
-from likewise.v1.reuse_pb2 import PredictRequest
+from likewise.v1.reuse_pb2 import BatchPredictRequest, EvaluateRequest, PredictRequest
 from likewise_server.api.values import (
     read_batch,
     read_json,
@@ -48,13 +48,7 @@ class RetrievalCalls:
         return response
 
     def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> pb.BatchRetrieveResponse:
-        if request.queries and request.columns:
-            raise InvalidArgument("Give either queries or columns, not both.", "columns")
-        columns = {
-            name: [None if value is OMITTED else value for value in as_list(values)]
-            for name, values in read_batch(request.columns).items()
-        }
-        queries = [*map(read_query, request.queries), *map(Query, as_rows(columns))]
+        queries = read_queries(request)
         state = self._journal.state
         base = state.case_base(request.case_base)
         found = retrieve(base, queries, _with_fields(request))
@@ -73,8 +67,20 @@ def read_query(message: pb.Query | pb.RetrieveRequest | PredictRequest) -> Query
     return Query(read_values(message.query), message.like if message.HasField("like") else None)
 
 
+def read_queries(
+    request: pb.BatchRetrieveRequest | BatchPredictRequest | EvaluateRequest,
+) -> list[Query]:
+    if request.queries and request.columns:
+        raise InvalidArgument("Give either queries or columns, not both.", "columns")
+    columns = {
+        name: [None if value is OMITTED else value for value in as_list(values)]
+        for name, values in read_batch(request.columns).items()
+    }
+    return [*map(read_query, request.queries), *map(Query, as_rows(columns))]
+
+
 def read_retrieval(
-    request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest,
+    request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest | BatchPredictRequest,
     fields: list[str] | None = None,
     exact: bool = True,
 ) -> Retrieval:

@@ -1,31 +1,73 @@
-"""The calls that put retrieval to use: prediction and clustering."""
+"""The calls that put retrieval to use: prediction, its evaluation, and clustering."""
+
+from collections.abc import Iterator
 
 from likewise.v1 import reuse_pb2 as pb
-from likewise_server.api.rpc.retrieval import read_query, read_retrieval, write_hit_columns
+from likewise_server.api.rpc.retrieval import (
+    read_queries,
+    read_query,
+    read_retrieval,
+    write_hit_columns,
+)
 from likewise_server.api.values import read_json, write_columns, write_value
+from likewise_server.engine.state import CaseBase
+from likewise_server.errors import InvalidArgument
+from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
-from likewise_server.service.queries.prediction import predict
+from likewise_server.service.queries.prediction import Prediction, predict
+from likewise_server.service.queries.retrieval import Retrieval
 from likewise_server.service.service import Service
+from likewise_server.service.training.evaluating import on_queries
+
+_DEFAULT_COVERAGE = 0.9
 
 
 class ReuseCalls:
     def __init__(self, service: Service) -> None:
-        self._journal = service.journal
+        self._journal, self._evaluator = service.journal, service.evaluator
 
     def Predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
-        found = predict(base, read_query(request), read_retrieval(request), request.method)
-        response = pb.PredictResponse(
-            method=found.method,
-            spread=found.spread,
-            model_version=found.hits.model_version,
-            revision=state.revision,
-        )
-        write_value(response.value, found.value)
-        for value, share in found.shares:
-            write_value(response.votes.add(share=share).value, value)
-        write_hit_columns(response.hits, found.hits)
+        (found,) = _predictions(base, [read_query(request)], request)
+        response = pb.PredictResponse(revision=state.revision)
+        _write_prediction(response, found)
+        return response
+
+    def BatchPredict(self, request: pb.BatchPredictRequest) -> pb.BatchPredictResponse:
+        queries, state = read_queries(request), self._journal.state
+        response = pb.BatchPredictResponse(revision=state.revision)
+        for found in _predictions(state.case_base(request.case_base), queries, request):
+            _write_prediction(response.predictions.add(revision=state.revision), found)
+        return response
+
+    def Evaluate(self, request: pb.EvaluateRequest) -> pb.EvaluateResponse:
+        queries, state, has = read_queries(request), self._journal.state, request.HasField
+        base, model = state.case_base(request.case_base), request.model if has("model") else None
+        if queries or request.relevant:
+            options = Options(k=request.k if has("k") else None)
+            asked = Retrieval(options, read_json(request.where, "where"), request.profile, model)
+            version, found, starting = on_queries(
+                base, queries, [each.ids for each in request.relevant], asked
+            )
+            scores = found._asdict() | {f"starting_{n}": s for n, s in starting._asdict().items()}
+            return pb.EvaluateResponse(
+                **scores, count=len(queries), model_version=version, revision=state.revision
+            )
+        if has("k") or request.where:
+            raise InvalidArgument(
+                "k and where are for an evaluation on queries. Give those too.", "queries"
+            )
+        coverage = request.coverage if has("coverage") else _DEFAULT_COVERAGE
+        fields = self._evaluator.on_solutions(base, request.profile, model, coverage)._asdict()
+        by_k, worst, count = map(fields.pop, ("by_k", "worst", "case_count"))
+        response = pb.EvaluateResponse(**fields, count=count, revision=state.revision)
+        for k, error in by_k.items():
+            response.by_k.add(k=k, error=error)
+        for case_id, solution, predicted in worst:
+            miss = response.worst.add(id=case_id)
+            write_value(miss.solution, solution)
+            write_value(miss.predicted, predicted)
         return response
 
     def Cluster(self, request: pb.ClusterRequest) -> pb.ClusterResponse:
@@ -37,3 +79,37 @@ class ReuseCalls:
         response = pb.ClusterResponse(**fields, revision=state.revision)
         write_columns(response.medoids, medoids)
         return response
+
+
+def _predictions(
+    base: CaseBase, queries: list[Query], request: pb.PredictRequest | pb.BatchPredictRequest
+) -> Iterator[Prediction]:
+    coverage = request.coverage if request.HasField("coverage") else None
+    return predict(base, queries, read_retrieval(request), request.method, coverage)
+
+
+def _write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
+    method, hits, weighing, estimate, (interval, candidates, novelty) = found
+    response.method, response.model_version = method, hits.model_version
+    write_value(response.value, estimate.value)
+    for value, share in estimate.shares.values():
+        write_value(response.votes.add(share=share).value, value)
+    if estimate.spread is not None:
+        response.spread = estimate.spread
+    if interval:
+        response.interval.low, response.interval.high = interval
+    for value in candidates or ():
+        write_value(response.candidates.add(), value)
+    if novelty is not None:
+        response.novelty = novelty
+    columns = response.hits
+    write_hit_columns(columns, hits)
+    columns.adjusted_attributes.extend(weighing.attributes)
+    for field, numbers in [
+        (columns.weights, estimate.weights),
+        (columns.adjusted, weighing.adjusted),
+        (columns.adjustments, weighing.adjustments),
+        (columns.factors, weighing.factors),
+    ]:
+        if numbers is not None:
+            field.extend(numbers.ravel().tolist())

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 
-from likewise.v1 import cases_pb2, retrieval_pb2
+from likewise.v1 import cases_pb2, retrieval_pb2, reuse_pb2
 from likewise_server.api.values import read_batch, read_value, write_columns, write_value
 from likewise_server.cases.batches import OMITTED, batch_of, id_text
 from likewise_server.cases.scalars import parse_time
@@ -207,6 +207,7 @@ WRAPPERS: Mapping[str, JsonForm] = {
     "Value": VALUE,
     "Case": Unwrapped(cases_pb2.Case, "values", MapOf(VALUE)),
     "Fields": Unwrapped(retrieval_pb2.Fields, "names", ListOf(TEXT)),
+    "Relevant": Unwrapped(reuse_pb2.Relevant, "ids", ListOf(ID)),
     "Weights": Unwrapped(retrieval_pb2.Weights, "values", MapOf(NUMBER)),
     "Timestamp": Scalar(
         "an ISO 8601 time",

@@ -1,6 +1,6 @@
 """The contract's messages as JSON objects. They follow the protos, except as listed here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib.resources import files
 from itertools import islice
@@ -29,6 +29,8 @@ _HIDDEN = {
     "RetrieveRequest.columnar",
     "RetrieveResponse.hits",
     "BatchRetrieveRequest.columns",
+    "BatchPredictRequest.columns",
+    "EvaluateRequest.columns",
     "BatchRetrieveResponse.columns",
     "BatchRetrieveResponse.hit_counts",
     "BatchRetrieveResponse.truncated",
@@ -120,15 +122,30 @@ class _Hits:
         ]
         for hit, explanation in zip(hits, value.explanations, strict=False):
             hit["explanation"] = self._explanation.write(explanation.contributions)
+        for hit, added in zip(hits, _predicted_parts(value), strict=False):
+            hit |= added
         return hits
 
     def schema(self, context: SchemaContext) -> JsonSchema:
         schema = ListOf(self._hit).schema(context)
         hit = context.named["Hit"]
-        hit["required"].remove("explanation")
+        hit["required"] = ["id", "distance", "similarity", "case"]
         for name in ("distance", "similarity"):
             hit["properties"][name] |= hit["properties"][name].pop("anyOf")[0]
         return schema
+
+
+def _predicted_parts(hits: retrieval_pb2.HitColumns) -> Iterator[dict[str, Any]]:
+    """What a prediction adds to each hit."""
+    names, adjusted = hits.adjusted_attributes[:], iter(hits.adjusted)
+    amounts, factors = iter(hits.adjustments), iter(hits.factors)
+    for weight in hits.weights:
+        yield {
+            "weight": weight,
+            "adjusted": next(adjusted, None),
+            "adjustments": {n: a for n, a in zip(names, amounts, strict=False) if a},
+            "factors": {n: f for n, f in zip(names, factors, strict=False) if f != 1},
+        }
 
 
 class _BatchResults(Object):
@@ -173,7 +190,7 @@ def _form(field: FieldDescriptor) -> JsonForm:
         form = form_of(inner)
     elif field.enum_type:
         form = forms.choice(field.enum_type)
-    elif field.name in ("where", "schema"):
+    elif field.name in ("where", "schema", "learned_measure"):
         form = forms.OBJECT
     elif field.name in _IDS and field.type == field.TYPE_STRING:
         form = forms.ID

@@ -32,6 +32,8 @@ _EXAMPLES = {
     "Retrieve": {"query": {"price": 9000}, "k": 5, "where": {"make": "audi"}, "explain": True},
     "BatchRetrieve": {"queries": [{"query": {"price": 9000}}, {"like": 1}], "k": 5},
     "Predict": {"query": {"price": 9000}, "k": 5},
+    "BatchPredict": {"queries": [{"query": {"price": 9000}}, {"like": 1}], "coverage": 0.9},
+    "Evaluate": {"queries": [{"query": {"price": 9000}}], "relevant": [[1]], "k": 5},
     "Cluster": {"count": 3},
     "Feedback": {"items": [{"triplet": {"anchor": 1, "closer": 2, "farther": 3}}]},
     "SetWeights": {"weights": {"price": 3, "make": 1}},

@@ -107,6 +107,7 @@ ROUTES = {
         Route("POST", f"{BASE}/retrieve", "Retrieve"),
         Route("POST", f"{BASE}/batch-retrieve", "BatchRetrieve"),
         Route("POST", f"{BASE}/predict", "Predict"),
+        Route("POST", f"{BASE}/batch-predict", "BatchPredict"),
         Route("POST", f"{BASE}/cluster", "Cluster"),
     ],
     "Feedback": [
@@ -119,6 +120,7 @@ ROUTES = {
         Route("POST", f"{BASE}/train", "Train"),
         Route("GET", f"{BASE}/learners", "ListLearners"),
         Route("POST", f"{BASE}/compare-learners", "CompareLearners"),
+        Route("POST", f"{BASE}/evaluate", "Evaluate"),
         Route("POST", f"{BASE}/weights", "SetWeights"),
         Route("GET", f"{BASE}/model", "GetModel"),
         Route("GET", f"{BASE}/models", "ListModels"),

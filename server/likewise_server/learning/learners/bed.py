@@ -13,7 +13,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, Registration, learner, register
-from likewise_server.learning.pairs import MOST_CASES, Pairs
+from likewise_server.learning.pairs import MOST_CASES, Pairs, ranked_right
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.ensemble import Ensemble, bayes_estimates, projected_squares
 from likewise_server.models.model import Gaps, Model, normalised
@@ -116,7 +116,12 @@ for position, (name, description, variant) in enumerate(
     register(Registration(name, description, variant, position, compared=False))
 
 
-@learner("bed", "The Bayes Ensemble Distance, with the transform that validates best.", position=8)
+@learner(
+    "bed",
+    "The Bayes Ensemble Distance, with the transform that validates best.",
+    position=8,
+    compared_by_error=True,
+)
 class Bed(Learner):
     """Chooses the transform, and how many of its axes to keep, by validation."""
 
@@ -155,10 +160,5 @@ def held_out_score(variant: Variant | None, pairs: Pairs, start: Model) -> float
     scores = []
     for training, held_out in pairs.folds():
         model = variant.of_pairs(training, start) if variant else start
-        zero = Gaps(0 * held_out.gaps.local, held_out.gaps.signs)
-        distances = model.margins(zero, held_out.gaps, np.array(model.weights))
-        near, far = distances[held_out.similar], np.sort(distances[~held_out.similar])
-        if len(near) and len(far):
-            beaten = (far.searchsorted(near, "left") + far.searchsorted(near, "right")) / 2
-            scores.append(1 - beaten.mean() / len(far))
+        scores += ranked_right(model, held_out)
     return float(np.mean(scores)) if scores else 0.5

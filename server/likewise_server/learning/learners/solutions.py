@@ -41,6 +41,7 @@ _KEPT = "It keeps what it had learned from the solved cases."
     "From solved cases: the distance, k and adjustments that predict best.",
     position=9,
     compared=False,
+    compared_by_error=True,
 )
 class FromSolutions(Learner):
     learns_from_solutions = True
@@ -74,6 +75,10 @@ class FromSolutions(Learner):
             return learned
         moved = _MovedByFeedback(learned.model).fit(training_set)
         return learned._replace(model=moved.model, intervals=moved.intervals)
+
+    def fit_folds(self, training_set: TrainingSet) -> list[Model]:
+        model = self.fit(training_set).model
+        return [*model.folds] if isinstance(model, Solutions) else [model] * FOLDS
 
     def for_folds(self, model: Model) -> Learner:
         if isinstance(model, Solutions):

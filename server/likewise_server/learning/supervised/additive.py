@@ -115,7 +115,7 @@ def _regression(design: Singles, groups: Ints, targets: Floats, is_logistic: boo
             hessian = (weighted.T @ weighted).astype(float)
             hessian[np.diag_indices(width)] *= 1 + 1e-5  # more than float32 can be off by
             covariance = np.linalg.inv(hessian + np.diag(penalties))
-            own = covariance @ (design.T @ (weights * goal).astype(np.float32))
+            own: Floats = covariance @ (design.T @ (weights * goal).astype(np.float32))
             coefficients[:, output], fitted[:, output] = own, design @ own.astype(np.float32)
             determined = np.clip(1 - penalties * covariance.diagonal(), 0, 1)
             variances[output], used = _variances(own[1:], determined[1:], groups), determined.sum()
@@ -148,7 +148,7 @@ def _variances(coefficients: Floats, determined: Floats, groups: Ints) -> Floats
     """Each group's prior variance, drawn towards the median's as if by one more coefficient."""
     squares, counts = np.bincount(groups, coefficients**2), np.bincount(groups, determined)
     typical = max(np.median(squares / (counts + 1e-9)), 1e-10)
-    return (squares + typical) / (counts + 1)  # type: ignore[no-any-return]
+    return (squares + typical) / (counts + 1)
 
 
 def _worth_keeping(bases: list[Basis], rows: Ints, coefficients: Floats, noise: float) -> list[int]:

@@ -1,4 +1,4 @@
-"""The columns with which each attribute enters the additive model, and the way back to an effect."""
+"""Each attribute's columns in the additive model, and the way from those back to an effect."""
 
 from dataclasses import dataclass
 
@@ -110,8 +110,8 @@ def _basis(
         marks = is_missing - is_missing[rows].mean()
         designs.append(marks[:, None] / (3 * marks[rows].std()))
     groups = np.repeat(np.arange(len(designs)), [design.shape[1] for design in designs])
-    design = np.hstack(designs, dtype=np.float32)
-    return Basis(name, values, knots, labels, np.hstack(blocks), design, groups)
+    columns = np.hstack(designs).astype(np.float32)
+    return Basis(name, values, knots, labels, np.hstack(blocks), columns, groups)
 
 
 def _extended(

@@ -72,12 +72,11 @@ def _of_labels(
     if not 3 <= np.count_nonzero(counts > 1) <= SET_SIZE:
         return None
     listed, solutions = np.flatnonzero(counts > 1), sample.solutions[rows]
+    sums = np.zeros((len(labels), max(len(sample.classes), 1)))
     if sample.classes:
-        sums = np.zeros((len(labels), len(sample.classes)))
         np.add.at(sums, (codes[rows], solutions.astype(int)), 1)
     else:
-        targets = np.log(solutions) if logarithmic else solutions
-        sums = np.bincount(codes[rows], targets, len(labels))[:, None]
+        np.add.at(sums[:, 0], codes[rows], np.log(solutions) if logarithmic else solutions)
     means = (sums - counts[:, None] * sums.sum(axis=0) / len(rows)) / (counts + _SHRINKAGE)[:, None]
     # With several classes, the one direction in which the labels differ most.
     direction = np.linalg.svd(means[listed] * counts[listed, None] ** 0.5, False)[2][0]

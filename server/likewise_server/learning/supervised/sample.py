@@ -38,8 +38,8 @@ class Sample:
             columns[name] = values = readable(table.column(name).values(), schema.types[name])
             if schema.types[name].unpack:
                 labels[name] = _coded(values)
-            elif not (np.abs(column := np.array(values, float)) > _HUGE).any():
-                numbers[name] = column
+            elif not (np.abs(floats := np.array(values, float)) > _HUGE).any():
+                numbers[name] = floats
         column, unit, classes = table.column(cases.solution), 1.0, list[str]()
         if cases.is_numeric:
             unit = float(np.abs(column.numbers()).max()) or 1.0

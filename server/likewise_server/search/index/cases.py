@@ -29,6 +29,7 @@ class Cases:
     revision: int = 0
     count: int = 0
     ever_created: int = 0
+    rows_written: int = 0  # added, replaced or deleted since this process loaded them
 
     @cached_property
     def starts(self) -> list[int]:
@@ -58,6 +59,18 @@ class Cases:
         ]
         return np.flatnonzero(np.concatenate(masks)) if masks else np.zeros(0, np.int64)
 
+    def has_all(self, attributes: Collection[str]) -> Bools:
+        """For each position, live or not, whether its row has a value for each attribute."""
+        found = np.ones(self.starts[-1], np.bool_)
+        for segment, start in zip(self.segments, self.starts, strict=False):
+            for name in attributes:
+                found[start : start + len(segment)] &= segment.table.column(name).present
+        return found
+
+    def solved(self, solution: str) -> Ints:
+        """The positions of the cases that have that attribute."""
+        return self.matching(lambda table: table.column(solution).present)
+
     def select(self, positions: Ints) -> "Selection":
         return Selection(list(self._by_segment(positions)), len(positions))
 
@@ -81,7 +94,7 @@ class Cases:
         """With those cases added or replaced. A replaced case keeps its place in ties."""
         if not len(table):
             return self
-        table = self.completed(table)
+        table, written = self.completed(table), self.rows_written + len(table)
         positions = self.find(table.ids)
         is_new = positions < 0
         created = self.ever_created + np.cumsum(is_new) - 1
@@ -95,13 +108,14 @@ class Cases:
             created = np.concatenate([tail.created[kept], created])
         added = int(is_new.sum())
         segments = (*segments, Segment.of(table, created, compared))
-        return Cases(segments, revision, self.count + added, self.ever_created + added)
+        return Cases(segments, revision, self.count + added, self.ever_created + added, written)
 
     def deleted(self, ids: Strings, revision: int) -> "Cases":
         positions = self.find(ids)
         positions = positions[positions >= 0]
         self._stamp(positions, revision)
-        return replace(self, revision=revision, count=self.count - len(positions))
+        count, written = self.count - len(positions), self.rows_written + len(positions)
+        return replace(self, revision=revision, count=count, rows_written=written)
 
     def with_merged(self, sources: Sequence[Segment], merged: Segment | None, at: int) -> "Cases":
         """With `merged`, which holds what was live in `sources` at a revision, in their place."""

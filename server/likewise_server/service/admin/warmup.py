@@ -6,9 +6,12 @@ from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.learning import training
+from likewise_server.measures.curves import position
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.local import paired_distances
+from likewise_server.measures.positions import Piecewise
 from likewise_server.models.distance import Distance
+from likewise_server.models.effects import Effect, Effects
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.tree import BLOCK, GROUP
 from likewise_server.search.pipeline import search
@@ -64,3 +67,6 @@ def _measures() -> None:
     first, second = ([schema.comparable({k: v[i] for k, v in _SAMPLES.items()})] for i in (0, 1))
     for measure in measures_of(schema).values():
         paired_distances(measure, schema, first, second)
+    Piecewise(points=[(0, 0), (1, 1)]).distances(0.0, np.zeros(1))
+    position(np.arange(4.0), 0.0)
+    Effects(effects=[Effect(attribute="x", knots=[0, 1], heights=[[0], [1]])]).at({"x": [0.0]})

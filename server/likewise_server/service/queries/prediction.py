@@ -1,73 +1,96 @@
-"""Reuse: the solution that the nearest solved cases suggest."""
+"""Prediction: the solution that the nearest solved cases suggest."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from likewise_server import deadlines
 from likewise_server.engine.state import CaseBase
-from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
-from likewise_server.search.request import Query
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.reuse.calibration import Doubt
+from likewise_server.reuse.estimates import Estimate, Weighing
+from likewise_server.reuse.held_out import nearest_distances
+from likewise_server.reuse.methods import default_k, method_for
+from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.search import merge
+from likewise_server.search.request import Query, Results
+from likewise_server.service.queries import reads
+from likewise_server.service.queries.calibrations import Calibrations
 from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
 
-METHODS = ("vote", "mean", "median", "nearest")
+_NO_HITS = Weighing(np.zeros(0)), Estimate(None, np.zeros(0), {})
 
 
 class Prediction(NamedTuple):
     method: str
     hits: Retrieved
-    value: Any = None  # None if no solved case matches
-    shares: Sequence[tuple[Any, float]] = ()  # vote: each solution's, the greatest first
-    spread: float | None = None  # mean: the weighted deviation; median: the median one
+    weighing: Weighing
+    estimate: Estimate
+    doubt: Doubt
 
 
-def predict(base: CaseBase, query: Query, retrieval: Retrieval, method: str) -> Prediction:
-    solution = base.schema.solution
-    if solution is None or not base.fits:
+def solution_of(base: CaseBase) -> str:
+    if base.schema.solution is None or not base.fits:
         raise FailedPrecondition(
             f"Case base {show(base.name)} has no solution attribute. Name one in its schema."
         )
-    numeric = base.schema.attributes[solution] == "number"
-    method = method or ("mean" if numeric else "vote")
-    if method not in METHODS:
-        hint = suggest(method, METHODS) or f" The methods are {', '.join(METHODS)}."
-        raise InvalidArgument(f"There is no method {show(method)}.{hint}", "method")
-    if method in ("mean", "median") and not numeric:
+    return base.schema.solution
+
+
+def check_coverage(coverage: float) -> None:
+    if not 0 < coverage < 1:
         raise InvalidArgument(
-            f"The {method} needs numbers, which {show(solution)} is not.", "method"
+            f"coverage is {coverage}, but it must lie between 0 and 1, as 0.9 does.", "coverage"
         )
-    solved = {solution: {"$exists": True}}
+
+
+def predict(
+    base: CaseBase,
+    queries: Sequence[Query],
+    retrieval: Retrieval,
+    method_name: str = "",
+    coverage: float | None = None,
+) -> Iterator[Prediction]:
+    """One for each query, all from one snapshot and one model."""
+    solved, options = {solution_of(base): {"$exists": True}}, retrieval.options
+    if coverage is not None:
+        check_coverage(coverage)
+    version = base.version(retrieval.profile, retrieval.model)
+    snapshot = base.snapshot(version)
+    if options.weights is not None:
+        snapshot = snapshot._replace(distance=snapshot.distance.with_weights(options.weights))
+    method = method_for(snapshot.distance, method_name)
+    if options.k is None and options.radius is None:
+        options = options._replace(k=default_k(snapshot.distance))
     where = solved if retrieval.where is None else {"$and": [solved, retrieval.where]}
-    hits = retrieve(base, [query], retrieval._replace(where=where, fields=None))
-    values = hits.cases[solution]
-    if not values:
-        return Prediction(method, hits)
-    if method == "nearest":
-        return Prediction(method, hits, values[0])
-    if method == "vote":
-        shares = _shares(values, [base.schema.types[solution].encode(v)[1] for v in values])
-        return Prediction(method, hits, shares[0][0], shares)
-    numbers, distances = np.array(values, float), hits.results.hits.distances
-    if method == "median":
-        middle = float(np.median(numbers))
-        return Prediction(method, hits, middle, spread=float(np.median(np.abs(numbers - middle))))
-    weights = 1 / distances if distances.all() else distances == 0  # exact matches decide alone
-    if (
-        retrieval.options.weights is None
-        and not base.version(retrieval.profile, retrieval.model).model.has_distance
-    ):
-        weights = np.ones(len(numbers))
-    mean = float(np.average(numbers, weights=weights))
-    return Prediction(
-        method, hits, mean, spread=float(np.average((numbers - mean) ** 2, weights=weights)) ** 0.5
-    )
+    asked = retrieval._replace(options=options._replace(keep_queries=True), where=where)
+    found = retrieve(base, queries, asked, version)
+    calibrations = Calibrations(base, version.number, snapshot, method, options)
+    each = Neighbours.of_each(base.cases, found.results, found.cases)
+    for query, neighbours, hits in zip(queries, each, _split(found), strict=True):
+        deadlines.check()
+        (weighing, estimate), doubt = _NO_HITS, Doubt()
+        if hits.ids:
+            weighing = method.weigh(neighbours)
+            estimate = method.estimate(neighbours, weighing)
+        if hits.ids and coverage and (calibration := calibrations.for_query(neighbours.query)):
+            nearest = neighbours.distances
+            if not snapshot.distance.model.has_distance:
+                among = options._replace(where=reads.filter_of(base, where))
+                nearest = nearest_distances(snapshot, [query], among)
+            doubt = calibration.doubt(estimate, float(nearest[0]), coverage)
+        yield Prediction(method.name, hits, weighing, method.reported(estimate), doubt)
 
 
-def _shares(values: list[Any], keys: list[Any]) -> list[tuple[Any, float]]:
-    """A tie goes to the solution of the nearer case."""
-    votes: dict[Any, list[Any]] = {}
-    for key, value in zip(keys, values, strict=True):
-        votes.setdefault(key, []).append(value)
-    return [
-        (own[0], len(own) / len(values)) for own in sorted(votes.values(), key=len, reverse=True)
-    ]
+def _split(found: Retrieved) -> Iterator[Retrieved]:
+    """Each query's own part."""
+    results, end = found.results, 0
+    if len(results.truncated) == 1:
+        yield found
+        return
+    for hits, truncated in zip(merge.split(results.hits), results.truncated, strict=True):
+        own = slice(end, end := end + len(hits.positions))
+        part = Results(hits, [truncated], explanations=results.explanations[own])
+        cases = {name: values[own] for name, values in found.cases.items()}
+        yield Retrieved(found.model_version, part, found.ids[own], cases)

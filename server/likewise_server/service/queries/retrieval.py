@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.state import CaseBase, Version
 from likewise_server.limits import current_limits
 from likewise_server.search.merge import no_hits
 from likewise_server.search.pipeline import search
@@ -31,13 +31,16 @@ class Retrieved(NamedTuple):
     cases: reads.Columns
 
 
-def retrieve(base: CaseBase, queries: Sequence[Query], retrieval: Retrieval) -> Retrieved:
+def retrieve(
+    base: CaseBase, queries: Sequence[Query], retrieval: Retrieval, version: Version | None = None
+) -> Retrieved:
+    """Under that version, or the one that `retrieval` names."""
     where = reads.filter_of(base, retrieval.where)
     options = retrieval.options._replace(where=where, limits=current_limits())
     if not base.fits:
         check_options(options, len(queries))
         return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
-    version = base.version(retrieval.profile, retrieval.model)
+    version = version or base.version(retrieval.profile, retrieval.model)
     snapshot, fields = base.snapshot(version), _fields(base, retrieval.fields)
     results = search(snapshot, queries, options)
     base.activity["searched_cases"] += len(queries) * base.cases.count

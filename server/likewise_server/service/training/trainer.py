@@ -15,14 +15,9 @@ from likewise_server.engine.background import Background
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.errors import FailedPrecondition, show
-from likewise_server.learning.comparison import (
-    Comparison,
-    compare_on_feedback,
-    compare_on_solutions,
-)
 from likewise_server.learning.learner import Learned, learner_named
 from likewise_server.learning.training import Incumbent, Job, Outcome, train
-from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
+from likewise_server.learning.training_set import TrainingSet
 from likewise_server.service.training.drift import Drift
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import TrainingProcess
@@ -34,6 +29,7 @@ log = structlog.get_logger()
 _DEBOUNCE_SECONDS = 0.05
 _TURN_POLL_SECONDS = 0.01
 _LONGEST_BACKOFF_SECONDS = 60
+_GROWTH = 1.2  # of the solved cases, at which a learner that builds on them starts again
 
 
 class Trainer:
@@ -67,11 +63,15 @@ class Trainer:
         began = self._journal.catch_up().case_base(name)
         profile = began.profile(profile_name)
         learner = learner or profile.learner
-        from_solutions = learner_named(learner).learns_from_solutions
+        chosen = learner_named(learner)
         if not began.fit.measures:
             raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
-        training_set = self._training_sets.of(began, profile, from_solutions)
-        if from_solutions and not len(training_set) and training_set.solved is None:
+        training_set = self._training_sets.for_learner(began, profile, chosen)
+        if obstacle := chosen.obstacle(training_set):
+            raise FailedPrecondition(
+                f"The learner {learner} cannot learn from case base {show(name)}: {obstacle}"
+            )
+        if chosen.learns_from_solutions and not len(training_set) and training_set.solved is None:
             raise FailedPrecondition(
                 f"The learner {learner} needs feedback, or cases with different solutions, and "
                 f"case base {show(name)} has neither."
@@ -87,7 +87,7 @@ class Trainer:
             version = _version(began, profile, base, learner, outcome, "Trained on request.")
             settings = {
                 "learner": learner,
-                "trained_changes": profile.changes,
+                **_progress(began, profile, training_set),
                 "overrides": now.overrides + 1,
             }
             record = with_version(base, now, version, pinned=False, **settings)
@@ -97,18 +97,6 @@ class Trainer:
         self.tally["accepted"] += 1
         return reply
 
-    def compare(self, base: CaseBase, profile_name: str) -> Comparison:
-        profile = base.profile(profile_name)
-        if judged := judged_part(self._training_sets.of(base, profile)):
-            return self._process.run(compare_on_feedback, judged)
-        training_set = self._training_sets.of(base, profile, with_solutions=True)
-        if training_set.solved is None or not base.fit.measures:
-            raise FailedPrecondition(
-                f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
-                f"solutions, and case base {show(base.name)} has neither."
-            )
-        return self._process.run(compare_on_solutions, training_set)
-
     def _train_all_due(self) -> bool:
         """True while a round is due that failed, or that another process has begun."""
         self._drift.check(self._journal.state)
@@ -117,7 +105,7 @@ class Trainer:
             for uid, base in self._journal.state.by_uid.items()
             # The default profile first, since the others start from it.
             for profile in sorted(base.profiles.values(), key=lambda p: p.name != DEFAULT_PROFILE)
-            if _is_due(profile) and not base.fit.absent
+            if _is_due(base, profile) and not base.fit.absent
         ]
         self._retries = {key: retry for key, retry in self._retries.items() if key in due}
         for uid, profile in due:
@@ -125,7 +113,9 @@ class Trainer:
             if time.monotonic() >= when and not self.background.stopping.is_set():
                 with self._turn(uid, profile) as is_ours:
                     base = self._journal.catch_up().by_uid.get(uid) if is_ours else None
-                    if base and _is_due(base.profile(profile)):  # another may just have done it
+                    if base and _is_due(
+                        base, base.profile(profile)
+                    ):  # another may just have done it
                         self._attempt(base, base.profile(profile))
         return bool(due)
 
@@ -146,13 +136,10 @@ class Trainer:
         return self._journal.store.lock(f"training {uid} {profile}")
 
     def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
-        training_set = self._training_sets.of(
-            began, profile, learner_named(profile.learner).learns_from_solutions
-        )
-        live, has_data = (
-            began.version(profile.name),
-            len(training_set) or training_set.solved is not None,
-        )
+        live = began.version(profile.name)
+        training_set = self._background_set(began, profile, live)
+        has_solutions = training_set.solved is not None or training_set.earlier is not None
+        has_data = len(training_set) or has_solutions
         unfit = _why_unfit(began, live)
         outcome = None
         # With nothing of its own left to go by, a profile follows the default one again.
@@ -160,6 +147,11 @@ class Trainer:
         if began.fit.measures and not follows and (has_data or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
             outcome = self._process.run(train, Job(profile.learner, training_set, incumbent))
+            if training_set.earlier is not None:
+                kept = outcome.learned._replace(solved_count=live.solved_count)
+                outcome = replace(outcome, learned=kept)
+
+        progress = _progress(began, profile, training_set)
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
@@ -174,18 +166,25 @@ class Trainer:
                 return Change(reply={"result": "dropped"})
             if outcome is None:
                 kept = None if follows else now.live
-                return Change(
-                    [records.models_changed(base, now, trained_changes=profile.changes, live=kept)]
-                )
+                return Change([records.models_changed(base, now, None, (), live=kept, **progress)])
             version = _version(began, profile, base, profile.learner, outcome, unfit)
             reply = {"result": "accepted" if version.accepted else "rejected"}
-            record = with_version(base, now, version, trained_changes=profile.changes)
+            record = with_version(base, now, version, **progress)
             return Change([record], {**reply, "version": version.number, "reason": version.reason})
 
         reply = self._journal.commit(began.name, None, decide)
         if "result" in reply:
             self.tally[reply["result"]] += 1
             log.info("trained", case_base=began.name, profile=profile.name, **reply)
+
+    def _background_set(self, base: CaseBase, profile: Profile, live: Version) -> TrainingSet:
+        """New feedback alone does not make a learner go through the solved cases again."""
+        learner = learner_named(profile.learner)
+        is_own = (live.learner, live.profile) == (profile.learner, profile.name)
+        if learner.builds_on_solutions and is_own and not _solved_cases_changed(base, profile):
+            earlier = fitting.on_latest_fit(base, live)
+            return replace(self._training_sets.of(base, profile), earlier=earlier)
+        return self._training_sets.for_learner(base, profile, learner)
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
@@ -199,11 +198,27 @@ class Trainer:
             self.seconds += time.monotonic() - started
 
 
-def _is_due(profile: Profile) -> bool:
+def _is_due(base: CaseBase, profile: Profile) -> bool:
     live = profile.versions.get(profile.live or 0)
     return not profile.pinned and (
-        profile.changes != profile.trained_changes or bool(live and live.stale)
+        profile.changes != profile.trained_changes
+        or bool(live and live.stale)
+        or (
+            learner_named(profile.learner).builds_on_solutions
+            and _solved_cases_changed(base, profile)
+        )
     )
+
+
+def _solved_cases_changed(base: CaseBase, profile: Profile) -> bool:
+    fewer, more = sorted((base.solved_count, profile.trained_solved))
+    return more > _GROWTH * fewer
+
+
+def _progress(began: CaseBase, profile: Profile, training_set: TrainingSet) -> dict[str, int]:
+    """The settings that say what a round of training has seen."""
+    solved = {"trained_solved": began.solved_count} if training_set.earlier is None else {}
+    return {"trained_changes": profile.changes, **solved}
 
 
 def _why_unfit(base: CaseBase, live: Version) -> str:
@@ -230,6 +245,7 @@ def _version(
 ) -> Version:
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
     intervals, start = outcome.learned.intervals, inherited(began, profile)
+    feedback = profile.feedback if outcome.used_feedback else ()
     version = Version(
         number=base.last_version + 1,
         profile=profile.name,
@@ -242,8 +258,9 @@ def _version(
         ),
         accepted=outcome.accepted,
         learner=learner,
-        feedback_count=len(profile.feedback),
-        last_item=profile.feedback[-1].id if profile.feedback else 0,
+        feedback_count=len(feedback),
+        solved_count=outcome.learned.solved_count,
+        last_item=feedback[-1].id if feedback else 0,
         inherited_item=start.last_item if start else 0,
         intervals=None if intervals is None else intervals.tolist(),
         score=outcome.score,

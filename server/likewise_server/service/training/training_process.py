@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
-from likewise_server.errors import Unavailable
+from likewise_server.errors import Error, Unavailable
 from likewise_server.processes import CONTEXT, spawn
 from likewise_server.service.admin.warmup import warm_up_all_but_search
 
@@ -36,13 +36,15 @@ class TrainingProcess:
                         self._ready = self._pipe.recv()
                 with self._killed_after(self._timeout):
                     self._pipe.send((task, given))
-                    answer: _Result | str = self._pipe.recv()
+                    answer: _Result | Error | str = self._pipe.recv()
             except (EOFError, OSError) as error:
                 self._stop()
                 if not self._closed:
                     self._start()
                 what = str(error) if isinstance(error, TimeoutError) else "stopped unexpectedly"
                 raise Unavailable(f"The trainer {what}. The live model still serves.") from None
+        if isinstance(answer, Error):
+            raise answer
         if isinstance(answer, str):
             raise RuntimeError(f"The learner failed:\n{answer}")
         return answer
@@ -92,5 +94,7 @@ def _serve(pipe: Connection) -> None:
             return
         try:
             pipe.send(task(given))
+        except Error as error:  # such as a plug-in's failure
+            pipe.send(error)
         except Exception:
             pipe.send(traceback.format_exc())

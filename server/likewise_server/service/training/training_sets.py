@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -15,18 +16,21 @@ from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
 from likewise_server.engine.feedback_items import Item, Pair, Triplet
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
+from likewise_server.learning.learner import Learner
+from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.local import Comparable, paired_distances, signs_of, value_of
 from likewise_server.models.model import Model
 from likewise_server.service.queries import reads
-from likewise_server.service.training.solved_pairs import solved_pairs
 from likewise_server.service.writes import fitting
 
 MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
 _PROFILES_CACHED = 32
 _SAMPLED_PAIRS = 200
+_SOLVED_CELLS = 400_000  # local distances from one case to a sample of the solved ones
+_SOLVED_CASES = (5000, 20_000)
 
 # For each item's id, a row for each of its cases: local distances from the anchor, then signs.
 _Locals = dict[int, Floats]
@@ -39,7 +43,8 @@ class TrainingSets:
         self._cache: OrderedDict[tuple[object, str, int], _Locals] = OrderedDict()
         self._lock = threading.Lock()
 
-    def of(self, base: CaseBase, profile: Profile, with_solutions: bool = False) -> TrainingSet:
+    def of(self, base: CaseBase, profile: Profile) -> TrainingSet:
+        """Of the profile's feedback."""
         base.check_usable()
         items = _latest(profile.feedback)
         local = self._locals(base, profile, items)
@@ -59,10 +64,6 @@ class TrainingSets:
         near, far, same, ids = zip(*comparisons, strict=True) if comparisons else [()] * 4
         shape = (len(comparisons), 2, len(base.fit.measures))
         nears, fars = np.array(near, float).reshape(shape), np.array(far, float).reshape(shape)
-        # What people said of pairs comes before what the solutions suggest.
-        answers = [pair.similar for pair in pairs.values()]
-        fewest = min(map(answers.count, (True, False)))
-        from_solutions = with_solutions and fewest < FEWEST_TO_JUDGE
         return TrainingSet(
             nears[:, 0],
             fars[:, 0],
@@ -71,8 +72,20 @@ class TrainingSets:
             _starting_model(base, profile),
             base.constraints,
             np.stack([nears[:, 1], fars[:, 1]], axis=1),
-            solved_pairs(base) if from_solutions else None,
         )
+
+    def of_solutions(self, base: CaseBase) -> TrainingSet:
+        """Of the solved cases alone, if their solutions differ."""
+        empty = self.of(base, Profile(""))
+        return replace(empty, start=base.fit.start, solved=_solved_cases(base))
+
+    def for_learner(self, base: CaseBase, profile: Profile, learner: Learner) -> TrainingSet:
+        """Of the feedback, with the solved cases if the learner is to learn from them."""
+        # For a learner that takes one or the other, what people said of pairs comes first.
+        said = [i.judgement for i in _latest(profile.feedback) if isinstance(i.judgement, Pair)]
+        has_pairs = min(sum(p.similar == s for p in said) for s in (True, False)) >= FEWEST_TO_JUDGE
+        wanted = learner.builds_on_solutions or (learner.learns_from_solutions and not has_pairs)
+        return replace(self.of(base, profile), solved=_solved_cases(base) if wanted else None)
 
     def _locals(self, base: CaseBase, profile: Profile, items: Sequence[Item]) -> _Locals:
         key = (base.incarnation, profile.name, base.fit.number)
@@ -85,6 +98,20 @@ class TrainingSets:
             while len(self._cache) > _PROFILES_CACHED:
                 self._cache.popitem(last=False)
         return local
+
+
+def _solved_cases(base: CaseBase) -> SolvedCases | None:
+    """A seeded sample of them; None unless their solutions differ."""
+    solution, fit = base.schema.solution, base.fit
+    if solution is None or not base.solved_count:
+        return None
+    count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
+    shuffled = np.random.default_rng(0).permutation(
+        base.cases.oldest_first(base.cases.solved(solution))
+    )
+    arrays = base.cases.select(shuffled[:count]).table().to_arrays()
+    cases = SolvedCases(base.schema, fit.measures, fit.start, solution, arrays)
+    return replace(cases) if len(cases.solution_counts) > 1 else None  # without what it cached
 
 
 def inherited(base: CaseBase, profile: Profile) -> Version | None:

@@ -13,7 +13,9 @@ from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.engine import records
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Version
+from likewise_server.errors import InvalidArgument
 from likewise_server.learning.constraints import Constraints, parse_constraints
+from likewise_server.learning.learner import learner_named
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
 from likewise_server.models.model import Model, declared_model, normalised
@@ -27,7 +29,17 @@ def checked_measures(schema: Schema) -> Measures:
     measures = measures_of(schema)
     parse_constraints(schema.constraints, list(measures))
     starting_model(schema, measures)
+    if schema.learner is not None:
+        _check_learner(schema.learner, schema)
     return measures
+
+
+def _check_learner(name: str, schema: Schema) -> None:
+    if learner_named(name).builds_on_solutions and schema.solution is None:
+        raise InvalidArgument(
+            f"Schema: the learner {name} needs a solution attribute. Name one as solution.",
+            "schema",
+        )
 
 
 def fit_measures(schema: Schema, column: Callable[[str], Column]) -> Measures:
@@ -72,7 +84,8 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
     if not base.fits:
         reason = "The schema's weights."
         first = Version(1, DEFAULT_PROFILE, fit.number, fit.start, "schema", time.time(), reason)
-        return [*changes, with_version(base, base.profile(), first)]
+        chosen = {"learner": schema.learner, "changes": 1} if schema.learner else {}
+        return [*changes, with_version(base, base.profile(), first, **chosen)]
     constraints = parse_constraints(schema.constraints, list(measures))
     number = base.last_version
     for profile in base.profiles.values():
@@ -101,7 +114,7 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
             version = replace(
                 version, reason=f"The weights of model {live.number}, until it is retrained."
             )
-            settings = {"pinned": False, "changes": profile.changes + 1}
+            settings = {"pinned": False, "changes": profile.changes + 1, "trained_solved": 0}
         changes.append(with_version(base, profile, version, **settings))
     return changes
 

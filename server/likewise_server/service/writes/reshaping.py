@@ -1,6 +1,6 @@
 """Changing a live case base's schema, and fitting its measures again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from likewise_server.cases.inference import infer
@@ -8,10 +8,11 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
-from likewise_server.engine.state import CaseBase, State
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
 from likewise_server.learning.learner import learner_named
 from likewise_server.service.writes import fitting
+from likewise_server.store.log import Record
 
 
 def update(journal: Journal, name: str, changes: object, request: Request | None = None) -> Reply:
@@ -29,17 +30,27 @@ def update(journal: Journal, name: str, changes: object, request: Request | None
             )
         schema = _changed(base, changes) if changes else base.schema
         measures = fitting.fit_measures(schema, base.cases.select(base.cases.matching()).column)
-        retraining = [
-            records.models_changed(
-                base, profile, changes=profile.changes + 1, overrides=profile.overrides + 1
-            )
-            for profile in base.profiles.values()
-            if schema != base.schema
-            and (profile.feedback or learner_named(profile.learner).learns_from_solutions)
-        ]
+        retraining = _retraining(base, schema) if schema != base.schema else ()
         return Change([*fitting.refit(base, schema, measures, base.cases.count), *retraining])
 
     return journal.commit(name, request, decide)
+
+
+def _retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
+    """Each profile that has anything to learn from does so again, under the new schema."""
+    for profile in base.profiles.values():
+        learner = profile.learner
+        if profile.name == DEFAULT_PROFILE and schema.learner not in (None, base.schema.learner):
+            learner = schema.learner or learner
+        if (
+            profile.feedback
+            or learner != profile.learner
+            or learner_named(learner).learns_from_solutions
+        ):
+            counts = {"changes": profile.changes + 1, "overrides": profile.overrides + 1}
+            yield records.models_changed(
+                base, profile, None, (), learner=learner, trained_solved=0, **counts
+            )
 
 
 def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:

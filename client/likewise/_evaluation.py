@@ -1,0 +1,96 @@
+"""The plan that scores a model, and its report."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from likewise import _rows
+from likewise._errors import InvalidArgument
+from likewise._plans import Plan, Rpc, Scope, message
+from likewise._retrieval import options_of, queries_of
+from likewise._values import Ids, Values, decode, id_texts
+from likewise.v1 import reuse_pb2 as pb
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A solved case that was predicted badly from the others."""
+
+    id: str
+    solution: Any
+    predicted: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """A model's scores on `count` solved cases or queries. Those of the other kind are None.
+
+    On solved cases, `metric` is "mae" or "error_rate". `error` is the model's, `starting_error` the
+    first model's, and `baseline_error` that of always answering the median or the commonest
+    solution. `by_k` has the error for each k, `coverage` is the share of the truths that intervals
+    or candidates held, and `worst` are the worst misses. `verdict` is "nothing" if the model is not
+    clearly better than the baseline, and otherwise "better", "worse" or "unclear" beside the first
+    model; `summary` says so in a sentence.
+
+    On queries, there are `recall`, `mrr` and `ndcg` at k, and the first model's beside them.
+    """
+
+    model_version: int
+    count: int
+    metric: str | None = None
+    error: float | None = None
+    starting_error: float | None = None
+    baseline_error: float | None = None
+    by_k: dict[int, float] = field(default_factory=dict)
+    coverage: float | None = None
+    worst: list[Miss] = field(default_factory=list)
+    verdict: str | None = None
+    summary: str | None = None
+    recall: float | None = None
+    mrr: float | None = None
+    ndcg: float | None = None
+    starting_recall: float | None = None
+    starting_mrr: float | None = None
+    starting_ndcg: float | None = None
+
+
+def evaluate(
+    self: Scope,
+    queries: _rows.Rows = None,
+    relevant: Iterable[Ids] | None = None,
+    k: int | None = None,
+    *,
+    like: Ids | None = None,
+    where: Values | None = None,
+    coverage: float | None = None,
+    model: int | None = None,
+    timeout: float | None = None,
+) -> Plan[Report]:
+    """Scores the live model, or the version `model`, on solved cases that it did not learn from.
+
+    With `queries` or `like`, and the ids of the `relevant` cases for each, it scores their top k.
+    """
+    on_queries = queries is not None or like is not None
+    lists = [] if relevant is None else [message(pb.Relevant, ids=id_texts(r)) for r in relevant]
+    if on_queries != bool(lists):
+        raise InvalidArgument("Give queries and, as relevant, a list of ids for each; or neither.")
+    request = message(
+        pb.EvaluateRequest,
+        case_base=self.name,
+        profile=self._profile,
+        **(queries_of(queries, like) if on_queries else {}),
+        relevant=lists,
+        k=k,
+        coverage=coverage,
+        model=model,
+        **options_of(where, None, None, None),
+    )
+    reply = yield Rpc("Evaluate", request, timeout)
+    scores = {field.name: value for field, value in reply.ListFields() if field.has_presence}
+    return Report(
+        model_version=reply.model_version,
+        count=reply.count,
+        by_k={one.k: one.error for one in reply.by_k},
+        worst=[Miss(one.id, decode(one.solution), decode(one.predicted)) for one in reply.worst],
+        **scores,
+    )

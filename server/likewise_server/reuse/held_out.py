@@ -1,0 +1,142 @@
+"""Predicts solved cases from the others, each under a model that did not learn from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server import deadlines
+from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.cases import twins
+from likewise_server.measures.declared import attributes_of
+from likewise_server.models.distance import Distance
+from likewise_server.models.mean import Mean
+from likewise_server.models.model import Model
+from likewise_server.reuse.estimates import Estimate, Weighing
+from likewise_server.reuse.methods import Method, solutions_model
+from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Options, Query, Snapshot
+
+FEWEST_CASES = 20
+
+_CHUNK = 100  # queries at a time
+_SLOW_COUNT = 200  # cases to predict, if a measure is slow
+_SCANNED_CELLS = 100_000_000  # local distances in all, under a model that scans
+
+
+class Trial(NamedTuple):
+    """One held-out case's prediction."""
+
+    case: int  # its place in the sample
+    neighbours: Neighbours
+    weighing: Weighing
+    estimate: Estimate
+
+
+class HeldOut:
+    """A seeded sample of the solved cases. Copies of a case are neither in it nor ever hits.
+
+    With `attributes`, only those are asked for, of cases that have them all.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        most: int,
+        options: Options,
+        attributes: frozenset[str] | None = None,
+    ) -> None:
+        self.snapshot, cases, distance = snapshot, snapshot.cases, snapshot.distance
+        self.solution = solution = distance.schema.solution or ""
+        solved = cases.oldest_first(cases.solved(solution))
+        values = self._fingerprints(attributes_of(distance.measures))
+        kept = solved[twins.originals(values[solved], self._fingerprints([solution])[solved])]
+        is_kept = np.bincount(kept, minlength=cases.starts[-1]) > 0
+        tables = [segment.table for segment in cases.segments]
+        masks = dict(zip(tables, np.split(is_kept, cases.starts[1:-1]), strict=False))
+        self._options = Options(
+            where=masks.__getitem__,
+            boost=options.boost,
+            weights=options.weights,
+            attributes=attributes,
+            keep_queries=True,
+        )
+        askable = kept[self._can_be_asked(attributes)[kept]]
+        self.positions = np.random.default_rng(0).permutation(askable)[: self._affordable(most)]
+        self.folds = twins.folds_of(values[self.positions])
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.snapshot.cases.select(self.positions).ids()
+
+    @cached_property
+    def truths(self) -> list[Any]:
+        return self.snapshot.cases.select(self.positions).values(self.solution)
+
+    def trials(self, method: Method, k: int, distances: Sequence[Distance]) -> Iterator[Trial]:
+        """`distances` has one for each fold. No case lacks hits, as there are at least two."""
+        cases = self.snapshot.cases
+        for fold, distance in enumerate(distances):
+            own, names = np.flatnonzero(self.folds == fold), method.attributes(distance)
+            for chunk in np.split(own, range(_CHUNK, len(own), _CHUNK)):
+                deadlines.check()
+                snapshot = self.snapshot._replace(distance=distance)
+                results = search(snapshot, self._queries(chunk), self._options._replace(k=k))
+                columns = cases.select(results.hits.positions).all_values([self.solution, *names])
+                each = Neighbours.of_each(cases, results, columns)
+                for case, neighbours in zip(chunk.tolist(), each, strict=True):
+                    weighing = method.weigh(neighbours)
+                    yield Trial(case, neighbours, weighing, method.estimate(neighbours, weighing))
+
+    def nearest_distances(self) -> Floats:
+        """From each case to its nearest other one, under the model itself."""
+        return nearest_distances(self.snapshot, self._queries(np.arange(len(self))), self._options)
+
+    def _queries(self, places: Ints) -> list[Query]:
+        return [Query({}, self.ids[place]) for place in places]
+
+    def _fingerprints(self, attributes: list[str]) -> twins.Fingerprints:
+        own = [twins.fingerprints(s.table, attributes) for s in self.snapshot.cases.segments]
+        return np.concatenate([np.zeros(0, np.uint64), *own])
+
+    def _can_be_asked(self, attributes: frozenset[str] | None) -> Bools:
+        """For each position, whether its case would be a valid query."""
+        cases, options = self.snapshot.cases, self._options
+        if attributes is not None:
+            return cases.has_all(attributes)
+        found = np.zeros(cases.starts[-1], np.bool_)
+        for name, measure in self.snapshot.distance.measures.items():
+            if (options.boost or {}).get(name, 1) and (options.weights or {name: 1}).get(name):
+                found |= cases.has_all(measure.attributes)
+        return found
+
+    def _affordable(self, most: int) -> int:
+        cases, distance = self.snapshot.cases, self.snapshot.distance
+        if not all(measure.tabulated_up_to for measure in distance.measures.values()):
+            most = min(most, _SLOW_COUNT)
+        if not distance.model.indexed:
+            cells = max(cases.count * len(distance.measures), 1)
+            most = min(most, max(_SCANNED_CELLS // cells, 5 * FEWEST_CASES))
+        return most
+
+
+def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:
+    """For each fold, the distance under its model: those given, or those that the model has."""
+    if models is None and (own := solutions_model(distance)):
+        models = [own.held_out(fold) for fold in range(twins.FOLDS)]
+    return [replace(distance, model=model) for model in models or [distance.model] * twins.FOLDS]
+
+
+def nearest_distances(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Floats:
+    """For each query that has a hit. A model that only orders cases goes by its weights."""
+    if not (model := snapshot.distance.model).has_distance:
+        linear = replace(snapshot.distance, model=Mean(weights=model.weights))
+        snapshot = snapshot._replace(distance=linear)
+    options = options._replace(k=1, explain=False, keep_queries=False)
+    return search(snapshot, queries, options).hits.distances

@@ -1,0 +1,89 @@
+"""The methods of prediction. Each file here registers one."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.models.distance import Distance
+from likewise_server.models.solutions import Solutions
+from likewise_server.registration import import_members
+from likewise_server.reuse.estimates import Estimate, Weighing
+from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.search.request import DEFAULT_K
+
+
+class Method:
+    name: str
+    needs_numbers = False
+
+    def check(self, distance: Distance) -> None:
+        """Refuses a case base or a model that it cannot serve."""
+        if self.needs_numbers and not is_numeric(distance):
+            solution = show(distance.schema.solution)
+            raise InvalidArgument(
+                f"The {self.name} needs numbers, which {solution} is not.", "method"
+            )
+
+    def attributes(self, distance: Distance) -> list[str]:
+        """Those of the hits that it reads, besides the solution."""
+        return []
+
+    def weigh(self, neighbours: Neighbours) -> Weighing:
+        """For one or more hits."""
+        raise NotImplementedError
+
+    def estimate(self, neighbours: Neighbours, weighing: Weighing) -> Estimate:
+        schema = neighbours.distance.schema
+        return Estimate.of(weighing, neighbours.solutions, schema.types[schema.solution or ""])
+
+    def reported(self, estimate: Estimate) -> Estimate:
+        """What a caller is shown of it."""
+        return estimate
+
+
+METHODS: dict[str, Method] = {}
+
+_M = TypeVar("_M", bound=type[Method])
+
+
+def method(name: str) -> Callable[[_M], _M]:
+    def register(cls: _M) -> _M:
+        cls.name, METHODS[name] = name, cls()
+        return cls
+
+    return register
+
+
+def method_for(distance: Distance, name: str = "") -> Method:
+    """The method of that name, or the default one under this model."""
+    if not name:
+        name = (
+            "learned" if solutions_model(distance) else "mean" if is_numeric(distance) else "vote"
+        )
+    if name not in METHODS:
+        hint = suggest(name, METHODS) or f" The methods are {', '.join(METHODS)}."
+        raise InvalidArgument(f"There is no method {show(name)}.{hint}", "method")
+    METHODS[name].check(distance)
+    return METHODS[name]
+
+
+def default_k(distance: Distance) -> int:
+    model = solutions_model(distance)
+    return model.k if model else DEFAULT_K
+
+
+def solutions_model(distance: Distance) -> Solutions | None:
+    """The model, if it has learned to predict what is now the solution."""
+    model = distance.model
+    return (
+        model
+        if isinstance(model, Solutions) and model.solution == distance.schema.solution
+        else None
+    )
+
+
+def is_numeric(distance: Distance) -> bool:
+    return distance.schema.attributes[distance.schema.solution or ""] == "number"
+
+
+import_members(__name__)

@@ -1,0 +1,15 @@
+"""The mean, weighted by 1 / distance. Exact matches decide alone."""
+
+import numpy as np
+
+from likewise_server.reuse.estimates import Weighing
+from likewise_server.reuse.methods import Method, method
+from likewise_server.reuse.neighbours import Neighbours
+
+
+@method("mean")
+class WeightedMean(Method):
+    needs_numbers = True
+
+    def weigh(self, neighbours: Neighbours) -> Weighing:
+        return Weighing(neighbours.by_inverse_distance(), np.array(neighbours.solutions, float))

@@ -1,0 +1,64 @@
+"""One query's solved hits, as a method of prediction sees them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.measures.local import Comparable
+from likewise_server.models.distance import Distance
+from likewise_server.models.mean import Mean
+from likewise_server.search.gaps import gaps_to
+from likewise_server.search.index.cases import Cases
+from likewise_server.search.request import Results
+
+
+class Neighbours(NamedTuple):
+    cases: Cases
+    distance: Distance
+    query: Comparable
+    positions: Ints
+    distances: Floats
+    columns: Mapping[str, list[Any]]  # the hits' values, by attribute
+
+    @classmethod
+    def of_each(
+        cls, cases: Cases, results: Results, columns: Mapping[str, list[Any]]
+    ) -> Iterator["Neighbours"]:
+        """For a search that kept its queries, and the values of all its hits."""
+        assert results.distance
+        (counts, distances, positions), end = results.hits, 0
+        for query, count in zip(results.queries, counts.tolist(), strict=True):
+            own = slice(end, end := end + count)
+            values = {n: v[own] for n, v in columns.items()} if len(counts) > 1 else columns
+            yield cls(cases, results.distance, query, positions[own], distances[own], values)
+
+    @property
+    def solutions(self) -> list[Any]:
+        return self.columns[self.distance.schema.solution or ""]
+
+    def exact_or_all(self) -> Floats:
+        """1 for each hit, unless some match the query exactly: then those decide alone."""
+        if self.distance.model.has_distance and self.distances[0] == 0:
+            return 1.0 * (self.distances == 0)  # type: ignore[no-any-return]
+        return np.ones(len(self.distances))
+
+    def by_inverse_distance(self) -> Floats:
+        if self.distance.model.has_distance and self.distances[0] > 0:
+            return 1 / self.distances
+        return self.exact_or_all()
+
+    def have_anything_in_common(self) -> Bools:
+        """False for a hit that by every measure lacks the value, or is as unlike as can be."""
+        model = self.distance.model
+        if isinstance(model, Mean) and model.has_distance and self.distances[-1] < 1 - 1e-9:
+            return np.ones(len(self.distances), np.bool_)
+        parts = [part for part in self.distance.parts(self.query) if part.weight]
+        hits = self.cases.select(self.positions)
+        local, found = gaps_to(self.distance, parts, hits).local, np.zeros(hits.count, np.bool_)
+        for place, _, measure, _, _ in parts:
+            found |= local[:, place] < 1 - 1e-9
+            if not measure.is_bounded:  # two sizes can be compared however far apart they are
+                found |= np.all([hits.column(a).present for a in measure.attributes], axis=0)
+        return found

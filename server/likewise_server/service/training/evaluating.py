@@ -1,0 +1,193 @@
+"""Says how well a model does, and which learner would do best, by what the user would get."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from likewise_server.engine.state import CaseBase, Version
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.learning import comparison
+from likewise_server.learning.comparison import Comparison, Standing
+from likewise_server.learning.learner import learner_named, registrations
+from likewise_server.learning.training import Job
+from likewise_server.learning.training_set import TrainingSet
+from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
+from likewise_server.models.distance import Distance
+from likewise_server.reuse.evaluation import KS, Evaluation, Miss, Scored
+from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, fold_distances
+from likewise_server.reuse.relevance import Relevance
+from likewise_server.search.request import DEFAULT_K, Options, Query
+from likewise_server.service.queries.prediction import check_coverage, solution_of
+from likewise_server.service.queries.retrieval import Retrieval, retrieve
+from likewise_server.service.training.training_process import TrainingProcess
+from likewise_server.service.training.training_sets import TrainingSets
+
+_CASES = 2000
+_CASES_TO_COMPARE = 1000
+
+
+class Report(NamedTuple):
+    model_version: int
+    case_count: int
+    metric: str
+    error: float
+    starting_error: float
+    baseline_error: float
+    by_k: dict[int, float]
+    coverage: float | None
+    worst: list[Miss]
+    verdict: str
+    summary: str
+
+
+class RelevanceReport(NamedTuple):
+    model_version: int
+    found: Relevance
+    starting: Relevance  # under the schema's own model
+
+
+class Evaluator:
+    def __init__(self, training_sets: TrainingSets, process: TrainingProcess) -> None:
+        self._training_sets, self._process = training_sets, process
+
+    def on_solutions(
+        self, base: CaseBase, profile: str, model: int | None, coverage: float
+    ) -> Report:
+        solution = solution_of(base)
+        check_coverage(coverage)
+        version = base.version(profile, model)
+        evaluation = _evaluation(base, version, _CASES)
+        if evaluation is None:
+            raise FailedPrecondition(
+                f"An evaluation takes {FEWEST_CASES} different cases that have a {show(solution)}, "
+                f"and case base {show(base.name)} has fewer."
+            )
+        live = evaluation.scored(self._held_out_distances(base, version), KS)
+        is_start = version.model == base.fit.start and version.fit == base.fit.number
+        start = live if is_start else evaluation.scored(fold_distances(_starting_distance(base)))
+        errors = [evaluation.mean(each.errors) for each in (live, start, evaluation.baseline)]
+        verdict = _verdict(live, start, evaluation.baseline)
+        return Report(
+            version.number,
+            len(evaluation.held_out),
+            "mae" if evaluation.is_numeric else "error_rate",
+            errors[0],
+            errors[1],
+            errors[2],
+            {k: evaluation.mean(own) for k, own in live.by_k.items()},
+            evaluation.coverage_reached(live, coverage),
+            evaluation.worst(live),
+            verdict,
+            _summary(verdict, version.number, solution, evaluation.is_numeric, is_start),
+        )
+
+    def compare(self, base: CaseBase, profile_name: str) -> Comparison:
+        """On the feedback, or with too little of it on the solutions."""
+        profile = base.profile(profile_name)
+        if judged := judged_part(self._training_sets.of(base, profile)):
+            return self._process.run(comparison.compare_on_feedback, judged)
+        training_set = self._training_sets.of_solutions(base)
+        if training_set.solved is None or not base.fit.measures:
+            raise FailedPrecondition(
+                f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
+                f"solutions, and case base {show(base.name)} has neither."
+            )
+        found = self._process.run(comparison.compare_on_pairs, training_set)
+        evaluation = _evaluation(base, base.version(profile_name), _CASES_TO_COMPARE)
+        return self._by_error(base, training_set, evaluation, found) if evaluation else found
+
+    def _by_error(
+        self, base: CaseBase, training_set: TrainingSet, evaluation: Evaluation, found: Comparison
+    ) -> Comparison:
+        """Recommends the learner that errs least, of those that clearly beat the first model."""
+        start, standings, better = _starting_distance(base), [], {}
+        starting = evaluation.scored(fold_distances(start))
+        for each in registrations():
+            if not each.compared_by_error or each.learner.obstacle(training_set):
+                continue
+            began = time.monotonic()
+            models, score = self._process.run(comparison.fold_models, Job(each.name, training_set))
+            scored = evaluation.scored(fold_distances(start, models))
+            error = evaluation.mean(scored.errors)
+            standings.append(Standing(each.name, score, time.monotonic() - began, None, error))
+            if _verdict(scored, starting, evaluation.baseline) == "better":
+                better[each.name] = error
+        return found._replace(
+            standings=[*standings, *found.standings],
+            recommended=min(better, key=better.__getitem__, default=""),
+            metric="mae" if evaluation.is_numeric else "error_rate",
+            starting_error=evaluation.mean(starting.errors),
+        )
+
+    def _held_out_distances(self, base: CaseBase, version: Version) -> list[Distance]:
+        """A model that learned from the solutions and kept no folds is made again for each."""
+        learner = learner_named(version.learner) if version.learner else None
+        if learner and learner.learns_from_solutions and not learner.builds_on_solutions:
+            training_set = self._training_sets.for_learner(
+                base, base.profile(version.profile), learner
+            )
+            if version.solved_count or training_set.solved is not None:
+                training_set = self._training_sets.of_solutions(base)
+                job = Job(version.learner, training_set)
+                models, _ = self._process.run(comparison.fold_models, job)
+                return fold_distances(_starting_distance(base), models)
+        return fold_distances(base.distance(version))
+
+
+def on_queries(
+    base: CaseBase, queries: Sequence[Query], relevant: Sequence[Sequence[str]], asked: Retrieval
+) -> RelevanceReport:
+    if len(queries) != len(relevant) or not queries:
+        raise InvalidArgument(
+            f"There are {len(queries):,} queries and {len(relevant):,} lists of relevant ids. Give "
+            "one or more queries, and a list for each.",
+            "relevant",
+        )
+    for number, ids in enumerate(relevant, 1):
+        if not ids:
+            raise InvalidArgument(f"Query number {number}: it has no relevant case.", "relevant")
+    base.cases.positions_of([case for ids in relevant for case in ids], base.name, "relevant")
+    k = DEFAULT_K if asked.options.k is None else asked.options.k
+    asked, version = asked._replace(fields=[]), base.version(asked.profile, asked.model)
+    first = replace(version, number=0, fit=base.fit.number, model=base.fit.start)
+
+    def relevance(each: Version) -> Relevance:
+        found = retrieve(base, queries, asked, each)
+        hits, counts = iter(found.ids), found.results.hits.counts.tolist()
+        pairs = zip(counts, relevant, strict=True)
+        return Relevance.mean([Relevance.of([*islice(hits, n)], {*ids}, k) for n, ids in pairs])
+
+    return RelevanceReport(version.number, relevance(version), relevance(first))
+
+
+def _evaluation(base: CaseBase, version: Version, most: int) -> Evaluation | None:
+    held_out = HeldOut(base.snapshot(version), most, Options())
+    return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
+
+
+def _starting_distance(base: CaseBase) -> Distance:
+    return Distance(base.schema, base.fit.measures, base.fit.start)
+
+
+def _verdict(scored: Scored, start: Scored, baseline: Scored) -> str:
+    """Only a difference of two standard errors counts."""
+    if not scored.gain_over(baseline).clearly_better:
+        return "nothing"
+    gain = scored.gain_over(start)
+    return "better" if gain.clearly_better else "worse" if gain.clearly_worse else "unclear"
+
+
+def _summary(verdict: str, number: int, solution: str, is_numeric: bool, is_start: bool) -> str:
+    guess = "the median" if is_numeric else "the commonest solution"
+    predicts = f"model {number} predicts {show(solution)}"
+    if verdict == "nothing":
+        return f"Nothing was learned: {predicts} no better than always answering {guess}."
+    if is_start:
+        return f"With the starting weights, {predicts} better than always answering {guess}."
+    return {
+        "better": f"Learning helped: {predicts} better than the first model.",
+        "worse": f"Learning did harm: {predicts} worse than the first model.",
+        "unclear": f"These cases cannot tell whether {predicts} better than the first model.",
+    }[verdict]
