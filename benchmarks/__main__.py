@@ -10,7 +10,17 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for their PostgreSQ
 
 from benchmarks.report import print_table
 
-BENCHMARKS = ["engine", "sizes", "serving", "scaling", "replicas", "measures", "questions", "files"]
+BENCHMARKS = [
+    "engine",
+    "sizes",
+    "serving",
+    "scaling",
+    "replicas",
+    "measures",
+    "questions",
+    "files",
+    "reuse",
+]
 ON_REQUEST = ["huge", "largest"]
 
 

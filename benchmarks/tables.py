@@ -76,7 +76,11 @@ class Engine:
     def weighted(self, weights: np.ndarray, query: Mapping[str, Any]) -> Distance:
         """With what a live model works out once, at its first such query, already worked out."""
         distance = self.distance.with_weights(dict(zip(self.measures, weights, strict=True)))
-        _ = distance.has_fixed_terms, distance.weights_for(self.schema.comparable(query))
+        _ = (
+            distance.has_fixed_terms,
+            distance.measure_ids,
+            distance.weights_for(self.schema.comparable(query)),
+        )
         return distance
 
     def nearest(

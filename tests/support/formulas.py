@@ -12,6 +12,7 @@ from datetime import datetime
 import networkx as nx
 import numpy as np
 from networkx.algorithms import isomorphism
+from scipy.interpolate import make_interp_spline
 from scipy.spatial import distance as spatial
 from scipy.special import cosdg, expit, sindg
 
@@ -64,6 +65,15 @@ def curve(query, case, scale, shape="linear", relative=False, period=None, ideal
     side = sides.get("above" if gap > 0 else "below", shape)
     side = {"kind": side} if isinstance(side, str) else side
     return shaped(abs(gap) / scale, **side) if gap else 0
+
+
+def piecewise(query, case, points):
+    line = make_interp_spline(*zip(*points, strict=True), k=1)
+    return float(abs(line(query) - line(case)))
+
+
+def positions(query, case, positions, least=0):
+    return 0 if query == case else least + abs(positions.get(query, 0) - positions.get(case, 0))
 
 
 def equal(query, case, ignore_case=False):
@@ -197,6 +207,8 @@ FORMULAS = {
     "linear": lambda query, case, scale: abs(query - case) / scale,
     "curve": curve,
     "threshold": lambda query, case, tolerance: float(abs(query - case) > tolerance),
+    "piecewise": piecewise,
+    "positions": positions,
     "equal": equal,
     "ordinal": ordinal,
     "table": table,

@@ -115,6 +115,8 @@ BOUNDED = {
     "one_way": sample("category", grade, "table", table=COSTS, symmetric=False),
     "taxonomy": sample("category", grade, "taxonomy", tree={"a": ["b", "c"], "d": ["e"]}),
     "wide_taxonomy": sample("category", code, "taxonomy", tree=GROUPS),
+    "piecewise": sample("number", signed, "piecewise", points=[[-9, -1], [0, 2], [0.5, 3], [9, 4]]),
+    "positions": sample("category", grade, "positions", positions={"a": -1, "b": 0.5}, least=0.1),
     "great_circle": sample("location", place, "great_circle", scale=5000),
 }
 SAMPLES = BOUNDED | {

@@ -61,6 +61,10 @@ class Piecewise(Measure):
     def is_bounded(self) -> bool:
         return False
 
+    @property
+    def has_fixed_term(self) -> bool:
+        return True
+
     def distances(self, query: float | Floats, values: Floats) -> Floats:
         return np.abs(self._positions(values) - self._positions(query))
 
@@ -69,7 +73,7 @@ class Piecewise(Measure):
 
     def term(self, query: float, table: Table) -> terms.Term:
         slot, position = table.slots[self.attributes[0]], curves.position(self._line, query)
-        return terms.Term(terms.PIECEWISE, slot, position, 1.0, self._line)
+        return terms.Term(terms.PIECEWISE, slot, query, position, self._line)
 
     def _positions(self, values: float | Floats) -> Floats:
         return curves.positions(self._line, np.array(values, float, ndmin=1))

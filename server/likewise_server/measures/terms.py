@@ -11,7 +11,7 @@ FLAT: Final = 3  # `query` for every value: a stand-in for a measure that runs o
 LOOKUP: Final = 4  # parameters[place in the pool]; `query` is the least of them
 CURVE: Final = 5  # `curves.curve` of the value, with those parameters
 ARC: Final = 6  # `sphere.arc` / scale; slot and query are latitudes, parameters those of longitude
-PIECEWISE: Final = 7  # the gap between `query` and the value's `curves.position` on the parameters
+PIECEWISE: Final = 7  # |`curves.position` of the value - that of the query, which is `scale`|
 
 # The kernel keeps a set of pool positions for each node, for pools up to this size.
 SET_SIZE: Final = 256

@@ -48,9 +48,15 @@ class Distance:
         return self.model.own_measures(self.fitted)
 
     @cached_property
+    def measure_ids(self) -> tuple[int, ...]:
+        """The same for all distances that have the very same measures."""
+        return tuple(map(id, self.measures.values()))
+
+    @cached_property
     def has_fixed_terms(self) -> bool:
         """Whether all queries have the same form and terms in the kernel, but for their values."""
-        return self.model.kind in AGGREGATIONS and all(
+        has_fixed_form = self.model.kind in AGGREGATIONS or isinstance(self.model, Mean)
+        return has_fixed_form and all(
             measure.has_fixed_term
             and self.schema.types[measure.attributes[0]].unpack in (None, bytes.decode)
             for measure in self.measures.values()

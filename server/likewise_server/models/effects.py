@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict
 from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.cases.types import AttributeType
 
+# A value that lies farther out than so many times the knots' span is likelier a slip than a trend.
+_MOST_SPANS = 10
 _NUMERIC = {float, int, bool, type(None)}
 _LABELS = {str, type(None)}
 
@@ -97,6 +99,8 @@ def readable(values: Sequence[Any], attribute_type: AttributeType) -> Sequence[A
 
 def class_name(value: Any, attribute_type: AttributeType) -> str:
     """One text for all the ways to write a solution, such as 17 and "17"."""
+    if type(value) is str and attribute_type.unpack is bytes.decode:
+        return value
     payload = attribute_type.encode(value)[1]
     return payload.decode(errors="backslashreplace") if type(payload) is bytes else f"{payload + 0}"
 
@@ -127,7 +131,8 @@ def _heights(
                 while left < last - 1 and inside > knots[left + 1]:
                     left += 1
                 share = (inside - knots[left]) / (knots[left + 1] - knots[left])
-                beyond = (x - inside) * trends[effect]
+                reach = _MOST_SPANS * (knots[last] - knots[first])
+                beyond = min(max(x - inside, -reach), reach) * trends[effect]
                 if logarithmic:  # the solution goes on in a straight line, and not its logarithm
                     beyond = np.sign(beyond) * np.log1p(abs(beyond))
             for output in range(heights.shape[1]):

@@ -24,7 +24,8 @@ FEWEST_CASES = 20
 
 _CHUNK = 100  # queries at a time
 _SLOW_COUNT = 200  # cases to predict, if a measure is slow
-_SCANNED_CELLS = 100_000_000  # local distances in all, under a model that scans
+# On many cases it predicts fewer: cases x measures x that number, and the least number.
+_SEARCHED, _SCANNED = (5_000_000_000, 400), (100_000_000, 100)
 
 
 class Trial(NamedTuple):
@@ -120,10 +121,8 @@ class HeldOut:
         cases, distance = self.snapshot.cases, self.snapshot.distance
         if not all(measure.tabulated_up_to for measure in distance.measures.values()):
             most = min(most, _SLOW_COUNT)
-        if not distance.model.indexed:
-            cells = max(cases.count * len(distance.measures), 1)
-            most = min(most, max(_SCANNED_CELLS // cells, 5 * FEWEST_CASES))
-        return most
+        cells, fewest = _SEARCHED if distance.model.indexed else _SCANNED
+        return min(most, max(cells // max(cases.count * len(distance.measures), 1), fewest))
 
 
 def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:

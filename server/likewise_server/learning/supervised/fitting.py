@@ -114,9 +114,11 @@ def _first_guess(sample: Sample, placed: list[Placement], effects: Effects) -> F
 
 
 def _pruned(fitted: Fitted) -> tuple[Fitted, Ints]:
-    """Without the light placements, whose weight goes to their measures; and the features kept."""
+    """Gives light and straight placements' weight to their measures. Says what was kept."""
     weights, count = fitted.parameters.weights.copy(), len(fitted.sample.features)
-    light = np.flatnonzero(weights[count:] < _LEAST_PLACEMENT * weights.sum()) + count
+    is_straight = np.array([each.is_straight for each in fitted.placements], np.bool_)
+    is_light = weights[count:] < _LEAST_PLACEMENT * weights.sum()
+    light = np.flatnonzero(is_light | is_straight) + count
     weights[fitted.owners[light]] += weights[light]
     kept = np.setdiff1d(np.arange(len(weights)), light)
     placed = [fitted.placements[feature - count] for feature in kept[count:]]

@@ -19,6 +19,7 @@ from likewise_server.measures.scales import typical_gap
 from likewise_server.measures.terms import SET_SIZE
 from likewise_server.models.effects import Effect, Effects
 
+_STRAIGHT = 0.995  # a correlation
 _SHRINKAGE = 10  # a label's mean solution counts as if so many more cases had the overall mean
 
 
@@ -26,6 +27,7 @@ class Placement(NamedTuple):
     place: int  # of its measure
     feature: Feature
     blended: Callable[[float], Measure]  # the one measure, given this feature's share of the weight
+    is_straight: bool = False  # it says little that its measure does not
 
 
 def placements(sample: Sample, rows: Ints, effects: Effects) -> Iterator[Placement]:
@@ -60,7 +62,9 @@ def _of_numbers(
         points = list(zip(xs.tolist(), ys.tolist(), strict=True))
         return Piecewise(attributes=measure.attributes, missing=measure.missing, points=points)
 
-    return Placement(place, Feature(GAP, positions / scale, measure.missing), blended)
+    known = rows[~np.isnan(values[rows])]
+    is_straight = np.corrcoef(values[known], positions[known])[0, 1] > _STRAIGHT
+    return Placement(place, Feature(GAP, positions / scale, measure.missing), blended, is_straight)
 
 
 def _of_labels(

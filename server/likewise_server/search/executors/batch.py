@@ -12,9 +12,10 @@ import numpy as np
 
 from likewise_server.arrays import Bools, Floats, Ints, compiled
 from likewise_server.cases.strings import Strings
+from likewise_server.measures.curves import position
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.targets import Missing
-from likewise_server.measures.terms import CONSTANT, Term
+from likewise_server.measures.terms import CONSTANT, PIECEWISE, Term
 from likewise_server.models.distance import Distance, Part
 from likewise_server.models.forms import Form
 from likewise_server.search.executors import Executor, SegmentView
@@ -69,7 +70,8 @@ EXECUTOR = Executor(_collect, queries_at_once=50)
 
 def _template(segment: Segment, distance: Distance) -> _Template:
     measures = distance.measures
-    entry = segment.derived.get(id(measures))  # it holds the measures, so no others take their id
+    key = distance.measure_ids
+    entry = segment.derived.get(key)  # it holds the measures, so no others take their ids
     if entry is None:
         if len(segment.derived) >= _MOST_TEMPLATES:
             segment.derived.clear()
@@ -82,7 +84,7 @@ def _template(segment: Segment, distance: Distance) -> _Template:
             if distance.schema.types[attribute].unpack:
                 pools.append((place, table.column(attribute).pool))
         template = _Template(*packed(parts, terms), attributes, pools)
-        entry = segment.derived[id(measures)] = measures, template
+        entry = segment.derived[key] = measures, template
     return entry[1]
 
 
@@ -114,6 +116,9 @@ def _nearest_to_each(
                 terms[used].query, terms[used].weight = query[place], weights[number, place]
                 if query[place] != query[place]:
                     terms[used].kind = CONSTANT
+                elif terms[used].kind == PIECEWISE:
+                    start, size = terms[used].start, terms[used].size
+                    terms[used].scale = position(parameters[start : start + size], query[place])
                 used += 1
         own = nearest(
             tree, rows, revision, allowed, left_out[number],

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from likewise_server.arrays import Floats, Singles, compiled, compiled_inline, compiled_step
-from likewise_server.measures.terms import EQUAL, FLAT, LINEAR
-from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance
+from likewise_server.cases.cells import FIRST_PRESENT
+from likewise_server.measures.curves import position
+from likewise_server.measures.terms import EQUAL, FLAT, LINEAR, PIECEWISE
+from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance, number_at
 from likewise_server.search.index.tree import BLOCK, CLIP, Tree, narrowed, widened
 
 _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
@@ -17,19 +19,23 @@ _LOOK_EVERY = 3  # terms
 # A term that vectorises, in the block's own units. A case at `query` adds `match`.
 ROUGH = np.dtype(
     {
-        "names": ["slot", "linear", "query", "factor", "match", "missing", "weight"],
-        "formats": ["i4", "i4", "f4", "f4", "f4", "f4", "f4"],
+        "names": ["term", "slot", "linear", "query", "factor", "match", "missing", "weight"],
+        "formats": ["i4", "i4", "i4", "f4", "f4", "f4", "f4", "f4"],
     }
 )
 
 
 @compiled
-def roughened(tree: Tree, terms: Terms) -> tuple[Terms, float]:
+def roughened(tree: Tree, terms: Terms, parameters: Floats) -> tuple[Terms, float]:
     """The terms that vectorise, the heaviest first so that a block is ruled out soonest, and how
     far their sum can be above the distance because shifted values were rounded."""
     rough, count, margin = np.empty(len(terms), ROUGH), 0, 1e-11
-    for term in terms:
-        if not LINEAR <= term.kind <= FLAT:
+    for number, term in enumerate(terms):
+        if term.kind == PIECEWISE:  # as the straight line that it never falls below
+            slope = _least_slope(tree, term, parameters[term.start : term.start + term.size])
+        elif LINEAR <= term.kind <= FLAT:
+            slope = term.query if term.kind == FLAT else 1 / term.scale
+        else:
             continue
         place, count = count, count + 1
         while place > 0 and rough[place - 1].weight < term.weight:
@@ -37,13 +43,27 @@ def roughened(tree: Tree, terms: Terms) -> tuple[Terms, float]:
             place -= 1
         own = rough[place]
         query = min(max(term.query - tree.centres[term.slot], -CLIP), CLIP)
-        own.slot, own.linear, own.weight = term.slot, term.kind == LINEAR, term.weight
+        own.term, own.slot, own.weight = number, term.slot, term.weight
+        own.linear = term.kind == LINEAR or term.kind == PIECEWISE
         own.query = widened(narrowed(query)) if term.kind == EQUAL else query
-        own.factor = min(term.weight * (term.query if term.kind == FLAT else 1 / term.scale), CLIP)
+        own.factor = min(term.weight * slope, CLIP)
         own.match = own.factor if term.kind == FLAT else 0
         own.missing = min(term.weight * term.missing, CLIP)
         margin += (abs(query) * _NARROW_ERROR + _TINIEST) * own.factor * own.linear
     return rough[:count], margin
+
+
+@compiled_step
+def _least_slope(tree: Tree, term: Any, points: Floats) -> float:
+    """Of the lines from the query's position to that of any value in the tree's range."""
+    low, high, least = np.inf, -np.inf, np.inf
+    for group in range(len(tree.blocks), tree.lows.shape[1]):
+        low, high = min(low, tree.lows[term.slot, group]), max(high, tree.highs[term.slot, group])
+    for point in range(-2, len(points) // 2):
+        x = low if point == -2 else high if point == -1 else points[point]
+        if low <= x <= high and x != term.query:
+            least = min(least, (position(points, x) - term.scale) / (x - term.query))
+    return least * (1 - 1e-6) if 0 < least < np.inf else 0.0
 
 
 @compiled_inline
@@ -82,11 +102,24 @@ def any_within(sums: Singles, limit: Any) -> bool:
 
 @compiled_step
 def add_other_terms(
-    rows: SegmentArrays, start: int, terms: Terms, parameters: Floats, limit: Any, sums: Singles
+    rows: SegmentArrays,
+    start: int,
+    terms: Terms,
+    rough: Terms,
+    parameters: Floats,
+    limit: Any,
+    sums: Singles,
 ) -> None:
-    """Row by row, and only for those that are still within the limit."""
+    """What the rough terms left out: row by row, and only for those still within the limit."""
+    for own in rough:
+        term = terms[own.term]
+        for i in range(BLOCK if term.kind == PIECEWISE else 0):
+            if sums[i] <= limit and rows.tags[term.slot, start + i] >= FIRST_PRESENT:
+                straight = own.factor * abs(number_at(rows, term.slot, start + i) - term.query)
+                rest = term.weight * local_distance(rows, start + i, term, parameters) - straight
+                sums[i] += min(rest, CLIP) if rest > 0 else 0.0
     for term in terms:
-        for i in range(0 if LINEAR <= term.kind <= FLAT else BLOCK):
+        for i in range(0 if LINEAR <= term.kind <= FLAT or term.kind == PIECEWISE else BLOCK):
             if sums[i] <= limit:
                 sums[i] += min(
                     term.weight * local_distance(rows, start + i, term, parameters), CLIP

@@ -19,6 +19,7 @@ from likewise_server.arrays import (
     compiled_inline,
     compiled_step,
 )
+from likewise_server.measures.terms import FLAT, LINEAR
 from likewise_server.models.forms import SUM, Form, combine
 from likewise_server.search.index.blocks import (
     add_other_terms,
@@ -55,10 +56,12 @@ def nearest(
     An empty `allowed` allows every row. `left_out` is a row, or -1. `scanned[0]` counts the rows
     that are read.
     """
-    block_count, (rough, margin) = len(tree.blocks), roughened(tree, terms)
+    block_count, (rough, margin) = len(tree.blocks), roughened(tree, terms, parameters)
     groups, leaves = np.empty(len(tree.earliest) - block_count), np.empty(GROUP)
     local, scores = np.empty((len(terms), max(BLOCK, GROUP))), np.empty(BLOCK)
-    sums = np.empty(BLOCK, np.float32)
+    sums, has_others = np.empty(BLOCK, np.float32), False
+    for term in terms:
+        has_others |= not LINEAR <= term.kind <= FLAT
     # A case is a hit if (distance, created) is at most `worst`. The top of `hits` is the worst.
     worst = (radius, np.iinfo(np.int64).max)
     hits = [(0.0, 0, 0) for _ in range(0)]
@@ -89,8 +92,8 @@ def nearest(
             if form.kind == SUM:
                 if not add_rough_terms(tree.blocks[first + leaf], rough, limit, sums):
                     continue
-                if len(rough) < len(terms):
-                    add_other_terms(rows, start, terms, parameters, limit, sums)
+                if has_others:
+                    add_other_terms(rows, start, terms, rough, parameters, limit, sums)
             else:
                 _score(rows, start, form, terms, parameters, local, scores[:count])
                 for place in range(count):

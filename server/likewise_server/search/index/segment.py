@@ -27,7 +27,7 @@ class Segment:
     tree: tree.Tree
     rows: SegmentArrays
     split_on: frozenset[str]
-    derived: dict[int, Any] = field(default_factory=dict)  # what search works out once, and keeps
+    derived: dict[Any, Any] = field(default_factory=dict)  # what search works out once, and keeps
 
     @classmethod
     def of(

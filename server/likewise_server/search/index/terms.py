@@ -61,7 +61,7 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
 def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats) -> float:
     if term.kind == CONSTANT or rows.tags[term.slot, row] < FIRST_PRESENT:
         return float(term.missing)
-    value = _number(rows, term.slot, row)
+    value = number_at(rows, term.slot, row)
     if term.kind == LINEAR:
         local = abs(value - term.query) / term.scale
     elif term.kind == EQUAL:
@@ -71,19 +71,19 @@ def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats)
     elif term.kind == LOOKUP:
         local = parameters[term.start + int(value)]
     elif term.kind == PIECEWISE:
-        local = abs(position(parameters[term.start : term.start + term.size], value) - term.query)
+        local = abs(position(parameters[term.start : term.start + term.size], value) - term.scale)
     elif term.kind == CURVE:
         local = curve(parameters[term.start :], value - term.query, term.scale)
     else:
         lon_slot, lon = int(parameters[term.start]), parameters[term.start + 1]
         if rows.tags[lon_slot, row] < FIRST_PRESENT:
             return float(term.missing)
-        local = arc(term.query, lon, value, _number(rows, lon_slot, row)) / term.scale
+        local = arc(term.query, lon, value, number_at(rows, lon_slot, row)) / term.scale
     return float(min(local, FARTHEST))
 
 
 @compiled_inline
-def _number(rows: SegmentArrays, slot: int, row: int) -> float:
+def number_at(rows: SegmentArrays, slot: int, row: int) -> float:
     tag = rows.tags[slot, row]
     if tag == FLOAT:
         return float(rows.floats[slot, row])
@@ -129,7 +129,7 @@ def local_lower_bounds(
     elif term.kind == PIECEWISE:
         for i in range(count):
             lower_bounds[i] = max(
-                position(own, lows[i]) - query, query - position(own, highs[i]), 0.0
+                position(own, lows[i]) - scale, scale - position(own, highs[i]), 0.0
             )
     elif term.kind == ARC:
         wests, easts = tree.lows[int(own[0]), first:], tree.highs[int(own[0]), first:]

@@ -1,0 +1,97 @@
+"""Intervals and candidates hold the truth as often as they promise, and novelty is what it says."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import likewise
+from support.solved_tables import houses, loans
+
+
+@pytest.fixture(scope="module")
+def appraiser(client):
+    cases = client.create("doubted-houses", houses(800), {"solution": "price"})
+    cases.train("solutions")
+    return cases
+
+
+def held(predictions, truths):
+    pairs = zip(predictions, truths, strict=True)
+    return np.mean([each.interval[0] <= truth <= each.interval[1] for each, truth in pairs])
+
+
+@pytest.mark.parametrize("model", [1, 2])
+@pytest.mark.parametrize("asked", [["area", "age", "district", "number", "door"], ["age", "door"]])
+def test_intervals_hold_their_share_of_new_cases(appraiser, model, asked):
+    new = houses(600, seed=1)
+    for coverage in (0.6, 0.9):
+        found = appraiser.predict_many(new[asked], coverage=coverage, model=model)
+        assert held(found, new.price) == pytest.approx(coverage, abs=0.05)
+
+
+def test_an_interval_is_wider_where_the_cases_are_far_or_disagree(client, name):
+    random = np.random.default_rng(0)
+    xs = random.uniform(0, 10, 600)
+    rows = {"x": xs, "y": random.normal(0, np.where(xs < 5, 1, 10))}
+    cases = client.create(name, rows, {"solution": "y"})
+    calm, noisy, far = (np.ptp(cases.predict({"x": x}, coverage=0.9).interval) for x in (2, 8, -9))
+    assert noisy > 2 * calm and far > 2 * calm
+
+
+@pytest.mark.parametrize("learner", ["bayes", "solutions"])
+def test_candidates_hold_their_share_of_new_cases(client, name, learner):
+    cases, (new, _) = client.create(name, loans(900)[0], {"solution": "outcome"}), loans(600, 1)
+    cases.train(learner)
+    found = cases.predict_many(new.drop(columns="outcome"), coverage=0.9)
+    holds = [truth in each.candidates for each, truth in zip(found, new.outcome, strict=True)]
+    assert 0.87 < np.mean(holds) < 0.97  # ten equal votes leave only a few steps to choose from
+    assert np.mean([len(each.candidates) for each in found]) < 1.6
+    assert all(each.candidates[0] == each.value and each.interval is None for each in found)
+
+
+def test_a_class_that_no_hit_has_is_a_candidate_if_the_coverage_takes_it(client, name):
+    random = np.random.default_rng(0)
+    rows = {"x": random.random(300), "kind": random.choice(list("abcde"), 300)}
+    found = client.create(name, rows, {"solution": "kind"}).predict({"x": 0.5}, k=1, coverage=0.98)
+    assert sorted(found.candidates) == list("abcde")
+
+
+def test_novelty_is_the_share_of_cases_that_lie_nearer_to_their_nearest(client, name):
+    points = np.random.default_rng(0).random((200, 2))
+    schema = {"solution": "z", "measures": {"x": {"scale": 1}, "y": {"scale": 1}}}
+    cases = client.create(name, {"x": points[:, 0], "y": points[:, 1], "z": range(200)}, schema)
+    nearest = np.sort(cdist(points, points, "cityblock"))[:, 1]
+    for x, y in [(0.3, 0.3), (0.71, 0.2), (5, 5), points[0]]:
+        expected = (nearest < cdist([(x, y)], points, "cityblock").min()).mean()
+        assert cases.predict({"x": x, "y": y}, coverage=0.9).novelty == pytest.approx(expected)
+
+
+def test_doubt_comes_only_when_asked_for_and_with_enough_cases(client, name):
+    table = houses(60)
+    cases = client.create(name, table[:8], {"solution": "price"})
+    few = cases.predict({"area": 900}, coverage=0.9)
+    assert few.value and (few.interval, few.candidates, few.novelty) == (None, None, None)
+    cases.upsert(table[8:])
+    assert cases.predict({"area": 900}, coverage=0.9).interval
+    assert cases.predict({"area": 900}, coverage=0.999).interval is None
+    assert cases.predict({"area": 900}).novelty is None
+    for coverage in (0, 1, 90, float("nan")):
+        with pytest.raises(likewise.InvalidArgument, match="between 0 and 1"):
+            cases.predict({"area": 900}, coverage=coverage)
+
+
+def test_intervals_follow_solutions_that_are_rewritten(client, name):
+    table = houses(100).assign(id=range(100))
+    cases = client.create(name, table, {"solution": "price"})
+    before = cases.predict(like=1, coverage=0.9).interval
+    cases.upsert(table.assign(price=table.price / 1000))
+    assert cases.predict(like=1, coverage=0.9).interval == pytest.approx(np.divide(before, 1000))
+
+
+@pytest.mark.parametrize("learner", ["pairwise", "kernel", "bed"])
+def test_doubt_comes_under_any_model(client, name, learner):
+    cases = client.create(name, houses(60), {"solution": "price"})
+    cases.feedback([likewise.Triplet(1, 2, 3), likewise.Triplet(4, 5, 6)])
+    cases.train(learner)
+    near, far = (cases.predict({"area": area}, coverage=0.8) for area in (1500, 90_000))
+    assert near.interval[0] < near.value < near.interval[1] and near.novelty < far.novelty
