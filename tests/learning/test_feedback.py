@@ -15,7 +15,7 @@ LEARNERS = ["bayes", "perceptron"]
 EQUAL = pytest.approx(dict.fromkeys("xyz", 1 / 3))
 
 
-def taught(base, items, learner="bayes"):
+def weights_from(base, items, learner="bayes"):
     """The weights that these items alone teach."""
     profile = base.profile(f"p{len(base.profiles())}")
     profile.feedback(items)
@@ -42,24 +42,26 @@ def base(client, name):
     ids=["triplet", "query", "pick", "ranking", "pairs", "similar", "dissimilar"],
 )
 def test_every_kind_teaches_which_measure_matters(base, items, learner):
-    weights = taught(base, items * 10, learner)
+    weights = weights_from(base, items * 10, learner)
     assert weights["x"] > 1.5 * weights["y"]
 
 
 def test_a_pick_counts_against_the_hits_above_it_and_the_next_one(base):
     pick = Pick("o", "y", ["x", "xy", "y", "xz", "z", "yz"])
     implied = [Triplet("o", "y", rival) for rival in ("x", "xy", "xz")]
-    assert taught(base, [pick] * 4) == pytest.approx(taught(base, implied * 4))
-    assert taught(base, [pick] * 4) != taught(base, [*implied, Triplet("o", "y", "z")] * 4)
+    assert weights_from(base, [pick] * 4) == pytest.approx(weights_from(base, implied * 4))
+    assert weights_from(base, [pick] * 4) != weights_from(
+        base, [*implied, Triplet("o", "y", "z")] * 4
+    )
 
 
 def test_a_ranking_orders_all_of_its_cases(base):
-    weights = taught(base, [Ranking("o", ["z", "x", "y"])] * 10)
+    weights = weights_from(base, [Ranking("o", ["z", "x", "y"])] * 10)
     assert weights["z"] < weights["x"] < weights["y"]
 
 
 def test_about_the_same_draws_two_distances_together(base):
-    weights = taught(base, [Triplet("o", "xy", "z", "same")] * 20)
+    weights = weights_from(base, [Triplet("o", "xy", "z", "same")] * 20)
     starting_gap = 1 / 3
     assert abs(weights["x"] + weights["y"] - weights["z"]) < starting_gap / 4
 

@@ -24,7 +24,7 @@ def simulated_answer(question):
     )
 
 
-def interview(base, count):
+def answer_questions(base, count):
     questions = []
     for _ in range(count):
         questions.append(base.ask())
@@ -38,7 +38,7 @@ def key(question):
 
 def test_a_few_dozen_answers_find_the_weights_and_settle(client, name):
     base = client.create(name, table())
-    questions = interview(base, 40)
+    questions = answer_questions(base, 40)
     assert [question.feedback_count for question in questions] == list(range(40))
     assert len(set(map(key, questions))) == 40
     first, last = questions[0], questions[-1]
@@ -60,7 +60,7 @@ def test_the_two_cases_are_near_the_anchor(client, name):
 
 def test_identical_cases_are_not_asked_about(client, name):
     base = client.create(name, table(20) * 4)
-    for question in interview(base, 12):
+    for question in answer_questions(base, 12):
         values = {tuple(case[f"m{n}"] for n in range(5)) for case in question.cases.values()}
         assert len(values) == 3
 
@@ -78,7 +78,7 @@ def test_experts_who_ask_at_once_get_different_questions(client, name, learner):
 def test_a_tiny_case_base_is_asked_each_question_once(client, name, learner):
     base = client.create(name, table(4))
     base.train(learner)
-    assert len(set(map(key, interview(base, 12)))) == 12  # four anchors, three pairs each
+    assert len(set(map(key, answer_questions(base, 12)))) == 12  # four anchors, three pairs each
     with pytest.raises(likewise.FailedPrecondition, match="No new question"):
         base.ask()
 
@@ -123,7 +123,7 @@ def with_gaps(rows):
 @pytest.mark.parametrize("spoil", [with_outlier, with_constant_columns, with_gaps])
 def test_awkward_tables_are_still_learned(client, name, spoil):
     base = client.create(name, spoil(table()))
-    interview(base, 35)
+    answer_questions(base, 35)
     weights = base.train().weights
     assert sum(weights.values()) == pytest.approx(1)
     assert weights["m0"] > 2 * max(weights["m2"], weights["m3"])
@@ -131,7 +131,7 @@ def test_awkward_tables_are_still_learned(client, name, spoil):
 
 def test_a_hundred_measures_each_get_a_weight_and_an_interval(client, name):
     base = client.create(name, table(measures=100))
-    *_, last = interview(base, 10)
+    *_, last = answer_questions(base, 10)
     assert len(last.weights) == len(last.intervals) == 100
     assert sum(last.weights.values()) == pytest.approx(1)
     assert all(0 <= low <= last.weights[m] <= high for m, (low, high) in last.intervals.items())
@@ -141,7 +141,7 @@ def test_a_hundred_measures_each_get_a_weight_and_an_interval(client, name):
 def test_the_committee_takes_over_after_ten_random_questions(client, name):
     base = client.create(name, table(1000))
     base.train("perceptron")
-    questions = interview(base, 30)
+    questions = answer_questions(base, 30)
 
     def rank(question):
         hits = base.retrieve(like=question.anchor, k=1000, fields=[], weights=question.weights)

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy.interpolate import make_interp_spline
 
 import likewise
 from likewise import Triplet
@@ -152,3 +153,23 @@ def test_every_measure_learns_and_survives_a_restart(start_server):
     base = start_server().client["all"]
     assert everything(base) == before
     assert base.train().weights == pytest.approx(weights, abs=0.02)
+
+
+@pytest.mark.parametrize("size", [1e-6, 1, 1e9])
+def test_piecewise_measures_are_exact_on_many_blocks(client, name, size):
+    """The index first takes such a measure as a straight line, which must rule out no hit."""
+    rng = np.random.default_rng(0)
+    lines = {name: np.cumsum(rng.lognormal(0, 2, (8, 2)), axis=0) * [size, 0.02] for name in "abc"}
+    table = {n: rng.uniform(-0.3, 1.5, 9000) * line[-1, 0] for n, line in lines.items()}
+    table["a"][::50] = np.nan
+    measures = {n: {"kind": "piecewise", "points": line.tolist()} for n, line in lines.items()}
+    cases = client.create(name, table, {"measures": measures})
+    placed = {n: make_interp_spline(*line.T, k=1) for n, line in lines.items()}
+    queries = [
+        {n: rng.uniform(-1, 2) * line[-1, 0] for n, line in lines.items()} for _ in range(40)
+    ]
+    for k in (7, 2001):  # one for each executor
+        for query, hits in zip(queries, cases.retrieve_many(queries, k, fields=[]), strict=True):
+            local = [np.abs(placed[n](table[n]) - placed[n](query[n])) for n in query]
+            expected = np.sort(np.nan_to_num(local, nan=1).mean(axis=0))[:k]
+            assert [hit.distance for hit in hits] == pytest.approx(expected, abs=1e-9)

@@ -30,7 +30,7 @@ def triplets(points, truth, count, seed):
     return rows
 
 
-def taught(client, name, truth, count=400):
+def with_feedback(client, name, truth, count=400):
     points = np.random.default_rng(0).random((150, 3))
     base = client.create(
         name,
@@ -52,7 +52,7 @@ def held_out_accuracy(base, points, truth):
 
 @pytest.mark.parametrize("truth", ["interaction", "shapes", "minkowski"])
 def test_auto_finds_a_model_that_fits_a_hidden_non_linear_distance(client, name, truth):
-    base, points = taught(client, name, truth)
+    base, points = with_feedback(client, name, truth)
     base.train("bayes")
     linear = held_out_accuracy(base, points, truth)
     model = base.train("auto")
@@ -61,13 +61,13 @@ def test_auto_finds_a_model_that_fits_a_hidden_non_linear_distance(client, name,
 
 
 def test_auto_stays_with_bayes_when_the_truth_is_linear(client, name):
-    base, _ = taught(client, name, "linear")
+    base, _ = with_feedback(client, name, "linear")
     assert base.train("auto").kind == "mean"
     assert base.compare_learners().recommended == "bayes"
 
 
 def test_comparing_learners_names_the_family_of_the_truth(client, name):
-    base, _ = taught(client, name, "minkowski", 300)
+    base, _ = with_feedback(client, name, "minkowski", 300)
     before, found = base.models(), base.compare_learners()
     scores = {one.learner: one.score for one in found.standings}
     assert (found.data, found.recommended) == ("feedback", "power")
@@ -76,7 +76,7 @@ def test_comparing_learners_names_the_family_of_the_truth(client, name):
 
 
 def test_a_kernel_machine_beats_the_linear_model_and_says_that_it_scans(client, name):
-    base, points = taught(client, name, "interaction")
+    base, points = with_feedback(client, name, "interaction")
     base.train("bayes")
     linear = held_out_accuracy(base, points, "interaction")
     model = base.train("kernel")
@@ -87,7 +87,7 @@ def test_a_kernel_machine_beats_the_linear_model_and_says_that_it_scans(client, 
 
 
 def test_a_pairwise_model_reports_places_and_refuses_a_radius(client, name):
-    base, points = taught(client, name, "linear")
+    base, points = with_feedback(client, name, "linear")
     base.train("pairwise")
     hits = base.retrieve(like=0, k=3, explain=True, where={"x": {"$gt": 0.2}})
     assert [hit.distance for hit in hits] == [0, 0.01, 0.02]
@@ -272,7 +272,7 @@ def test_a_mean_under_a_pairwise_model_uses_all_its_cases(client, name):
 
 
 def test_a_pinned_model_that_a_schema_change_undoes_is_retrained(client, name):
-    base, _ = taught(client, name, "shapes", 100)
+    base, _ = with_feedback(client, name, "shapes", 100)
     base.activate(base.train("shapes").version)
     base.update_schema({"ignore": ["z"]})
     model = next(model for model in base.watch_models(timeout=60) if model.kind == "shapes")

@@ -57,6 +57,7 @@ def test_feedback_moves_the_model_on_and_its_deletion_moves_it_back(client, name
     table = houses(200)
     cases = client.create(name, table, {"solution": "price"})
     first = cases.train("solutions")
+    assert cases.ask().weights == pytest.approx(first.weights)
     ids = cases.feedback(door_matters(table, 40))
     moved = learned_from(cases, 200, answers=40)
     assert moved.weights["door"] > 0.3 > first.weights["door"]

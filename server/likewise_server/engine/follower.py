@@ -9,6 +9,7 @@ import structlog
 
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import Error, Unavailable
+from likewise_server.limits import Limits
 
 log = structlog.get_logger()
 
@@ -24,12 +25,12 @@ class Lag(NamedTuple):
 class Follower:
     """One thread watches and another applies, so the lag is known during a long catch-up too."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, limits: Limits) -> None:
         self._journal, self._newest = journal, journal.state.head
         self._pending: deque[tuple[int, float]] = deque()  # revisions not yet applied, and when
         self._due, self._stopping = threading.Event(), threading.Event()
         self._threads = [
-            threading.Thread(target=work, name="follower", daemon=True)
+            threading.Thread(target=limits.in_force()(work), name="follower", daemon=True)
             for work in (self._watch, self._apply)
             if journal.store.is_shared
         ]

@@ -34,7 +34,10 @@ class Comparison(NamedTuple):
 def compare_on_feedback(training_set: TrainingSet) -> Comparison:
     """The default learner stands until another is clearly better."""
     start, margins, standings = training_set.margins(training_set.start), {}, []
-    for name in (each.name for each in registrations() if each.compared):
+    others = [
+        each.name for each in registrations() if each.compared and each.name != DEFAULT_LEARNER
+    ]
+    for name in (DEFAULT_LEARNER, *others):
         began = time.monotonic()
         margins[name] = held_out_margins(learner_named(name), training_set)
         gain = gain_over(margins[DEFAULT_LEARNER], margins[name], training_set)

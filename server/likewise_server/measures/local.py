@@ -66,8 +66,8 @@ def paired_distances(
     seconds = [value_of(measure, case) for case in cases]
     local = np.array([np.nan if first is None else measure.missing for first in firsts])
     both = [i for i, first in enumerate(firsts) if first is not None and seconds[i] is not None]
-    as_list = len(measure.attributes) > 1 or schema.types[measure.attributes[0]].unpack
-    form: Any = list if as_list else np.array
+    is_pooled = len(measure.attributes) > 1 or schema.types[measure.attributes[0]].unpack
+    form: Any = list if is_pooled else np.array
     firsts, seconds = (form([side[i] for i in both]) for side in (firsts, seconds))
     local[both] = _in_runs(
         measure, len(both), lambda run: measure.paired(firsts[run], seconds[run])

@@ -54,7 +54,7 @@ class Distance:
 
     @cached_property
     def has_fixed_terms(self) -> bool:
-        """Whether all queries have the same form and terms in the kernel, but for their values."""
+        """Whether all queries have the same form and terms in the kernel, values aside."""
         has_fixed_form = self.model.kind in AGGREGATIONS or isinstance(self.model, Mean)
         return has_fixed_form and all(
             measure.has_fixed_term
@@ -74,23 +74,23 @@ class Distance:
             )
         return replace(self, factors=normalised(self._by_measure(boost, "boost", default=1.0)))
 
-    def parts(self, query: Comparable, missing_counts: bool = False) -> list[Part]:
-        """The measures for which the query has a value, or with `missing_counts` all of them."""
-        weights = self.weights_for(query, missing_counts).tolist()
+    def parts(self, query: Comparable, include_missing: bool = False) -> list[Part]:
+        """The measures for which the query has a value, or with `include_missing` all of them."""
+        weights = self.weights_for(query, include_missing).tolist()
         return [
             Part(place, name, measure, Missing() if value is None else Point(value), weights[place])
             for place, (name, measure) in enumerate(self.measures.items())
-            if (value := value_of(measure, query)) is not None or missing_counts
+            if (value := value_of(measure, query)) is not None or include_missing
         ]
 
-    def weights_for(self, query: Comparable, missing_counts: bool = False) -> Floats:
+    def weights_for(self, query: Comparable, include_missing: bool = False) -> Floats:
         """Each measure's weight in this query. Refuses a query that leaves nothing to compare."""
-        key = None if missing_counts else tuple(query)
+        key = None if include_missing else tuple(query)
         weights = self._weights_by_attributes.get(key)
         if weights is None:
             if len(self._weights_by_attributes) >= _MOST_QUERY_SHAPES:
                 self._weights_by_attributes.clear()
-            weights = self._weights_by_attributes[key] = self._rescaled(query, missing_counts)
+            weights = self._weights_by_attributes[key] = self._rescaled(query, include_missing)
         return weights
 
     @cached_property
@@ -98,12 +98,12 @@ class Distance:
         """An application asks for the same few sets of attributes again and again."""
         return {}
 
-    def _rescaled(self, query: Comparable, missing_counts: bool) -> Floats:
-        has = [missing_counts or value_of(m, query) is not None for m in self.measures.values()]
+    def _rescaled(self, query: Comparable, include_missing: bool) -> Floats:
+        has = [include_missing or value_of(m, query) is not None for m in self.measures.values()]
         if not any(has):
             raise self._nothing_compared(query)
         used, weights = np.array(has), np.array(self.model.weights)
-        if not self.chosen:
+        if not self.chosen and not include_missing:
             weights = rescaled(weights, used)
         if self.chosen or self.factors:
             weights = weights * (self.factors or 1)

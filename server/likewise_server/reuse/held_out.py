@@ -22,7 +22,7 @@ from likewise_server.search.request import Options, Query, Snapshot
 
 FEWEST_CASES = 20
 
-_CHUNK = 100  # queries at a time
+_HITS = 5000  # at a time
 _SLOW_COUNT = 200  # cases to predict, if a measure is slow
 # On many cases it predicts fewer: cases x measures x that number, and the least number.
 _SEARCHED, _SCANNED = (5_000_000_000, 400), (100_000_000, 100)
@@ -85,7 +85,7 @@ class HeldOut:
         cases = self.snapshot.cases
         for fold, distance in enumerate(distances):
             own, names = np.flatnonzero(self.folds == fold), method.attributes(distance)
-            for chunk in np.split(own, range(_CHUNK, len(own), _CHUNK)):
+            for chunk in np.array_split(own, min(len(own) * k // _HITS, len(own)) + 1):
                 deadlines.check()
                 snapshot = self.snapshot._replace(distance=distance)
                 results = search(snapshot, self._queries(chunk), self._options._replace(k=k))

@@ -5,10 +5,10 @@ from typing import Any
 
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.request import Contribution, Hits
-from likewise_server.search.validation import CheckedQuery, Request
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
-def explained(request: Request, query: CheckedQuery, hits: Hits) -> list[list[Contribution]]:
+def explained(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> list[list[Contribution]]:
     distance, parts = request.distance, request.parts(query)
     selection = request.cases.select(hits.positions)
     gaps = gaps_to(distance, parts, selection)

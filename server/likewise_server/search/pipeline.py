@@ -1,9 +1,11 @@
 """The one way through a search: validate, plan, collect by segment, merge, rerank, explain."""
 
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import partial
 
 import numpy as np
 
@@ -15,12 +17,13 @@ from likewise_server.search.planning import Plan, plan_for
 from likewise_server.search.request import Hits, Options, Query, Results, Snapshot
 from likewise_server.search.validation import CheckedQuery
 
-_threads = ThreadPoolExecutor(os.cpu_count(), "batch")
+_THREAD_COUNT = os.cpu_count() or 1
+_threads = ThreadPoolExecutor(_THREAD_COUNT, "batch")
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Results:
     """Each query's nearest cases. A tie goes to the case that was created first."""
-    plan = plan_for(validation.checked_request(snapshot, len(queries), options))
+    plan = plan_for(validation.checked_request(snapshot, queries, options))
     if 0 < len(queries) <= plan.executor.queries_at_once:
         return _answer(plan, queries, 0)
     parts, total = [], 0
@@ -41,13 +44,23 @@ def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Re
 
 
 def _answer_in_chunks(plan: Plan, queries: Sequence[Query]) -> Iterator[Results]:
-    """Dropping the iterator cancels the chunks that have not begun."""
-    size, context = plan.executor.queries_at_once, copy_context()
+    """A batch has few chunks in the threads' queue at a time, so that callers take turns."""
+    size, queued = plan.executor.queries_at_once, deque[Future[Results]]()
+    for start in range(0, len(queries), size):
+        answer = partial(_answer, plan, queries[start : start + size], start)
+        if size == 1 or plan.request.options.explain:  # work that holds the GIL gains nothing
+            yield answer()
+            continue
+        queued.append(_threads.submit(copy_context().run, answer))
+        if len(queued) > _THREAD_COUNT:
+            yield _awaited(queued.popleft())
+    yield from map(_awaited, queued)
 
-    def answer(start: int) -> Results:
-        return context.copy().run(_answer, plan, queries[start : start + size], start)
 
-    return (_threads.map if size > 1 else map)(answer, range(0, len(queries), size))
+def _awaited(chunk: Future[Results]) -> Results:
+    while not wait([chunk], timeout=0.05).done:
+        deadlines.check()
+    return chunk.result()
 
 
 def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:

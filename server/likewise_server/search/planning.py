@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 from likewise_server.search.executors import Executor, SegmentView, batch, scan, single
 from likewise_server.search.rerankers import RERANKERS, Reranker
-from likewise_server.search.validation import Request
+from likewise_server.search.validation import CheckedRequest
 
 _MOST_BATCHED_HITS = 2000  # the batch executor makes room for all of each query's candidates
 
 
 class Plan(NamedTuple):
-    request: Request
+    request: CheckedRequest
     executor: Executor
     segments: Sequence[SegmentView]
     rerankers: Sequence[Reranker]
     candidates: int  # the hits to collect for each query, of which k are kept
 
 
-def plan_for(request: Request) -> Plan:
+def plan_for(request: CheckedRequest) -> Plan:
     rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
     candidates = request.k + request.wants_all  # one more tells whether it was cut short
     for reranker in rerankers:
@@ -27,8 +27,8 @@ def plan_for(request: Request) -> Plan:
     return Plan(request, _executor(request, candidates), segments, rerankers, candidates)
 
 
-def _executor(request: Request, candidates: int) -> Executor:
-    if not request.distance.model.indexed:
+def _executor(request: CheckedRequest, candidates: int) -> Executor:
+    if not (request.distance.model.indexed and request.options.rounded):
         return scan.EXECUTOR
     if request.distance.has_fixed_terms and candidates <= _MOST_BATCHED_HITS:
         return batch.EXECUTOR

@@ -39,7 +39,8 @@ class Options(NamedTuple):
     weights: Mapping[str, float] | None = None
     explain: bool = False
     exact: bool = True
-    missing_counts: bool = False  # a value that a query lacks is missing, and not left out
+    include_missing: bool = False  # a value that a query lacks is missing, and not left out
+    rounded: bool = True  # distances, to 12 places, so that rounding errors break no tie
     attributes: frozenset[str] | None = None  # the only values that `like` takes from a case
     keep_queries: bool = False  # in the results
     limits: Limits | None = None  # None for the server's own searches

@@ -20,8 +20,8 @@ class CheckedQuery(NamedTuple):
     left_out: int  # the position of a case that is no hit, or -1
 
 
-class Request(NamedTuple):
-    """A search but for its queries, once checked."""
+class CheckedRequest(NamedTuple):
+    """A search whose options have been checked. Its queries are checked chunk by chunk."""
 
     name: str
     cases: Cases
@@ -29,7 +29,7 @@ class Request(NamedTuple):
     options: Options
     k: int
     radius: float
-    query_count: int
+    queries: Sequence[Query]
 
     @property
     def wants_all(self) -> bool:
@@ -37,7 +37,7 @@ class Request(NamedTuple):
         return self.options.k is None and self.options.radius is not None
 
     def parts(self, query: CheckedQuery) -> list[Part]:
-        return self.distance.parts(query.values, self.options.missing_counts)
+        return self.distance.parts(query.values, self.options.include_missing)
 
     def may_be_approximate(self, query: CheckedQuery) -> bool:
         return any(p.weight and isinstance(p.measure, OnVectors) for p in self.parts(query))
@@ -59,8 +59,10 @@ def check_options(options: Options, query_count: int) -> None:
         limits.check("batch_queries", query_count, "The batch has {} queries")
 
 
-def checked_request(snapshot: Snapshot, query_count: int, options: Options) -> Request:
-    check_options(options, query_count)
+def checked_request(
+    snapshot: Snapshot, queries: Sequence[Query], options: Options
+) -> CheckedRequest:
+    check_options(options, len(queries))
     name, cases, distance = snapshot
     if options.weights is not None:
         distance = distance.with_weights(options.weights)
@@ -71,10 +73,12 @@ def checked_request(snapshot: Snapshot, query_count: int, options: Options) -> R
     else:
         most = options.limits.range_hits if options.limits else cases.count
         k, radius = options.k or most, float(options.radius)
-    return Request(name, cases, distance, options, k, radius, query_count)
+    return CheckedRequest(name, cases, distance, options, k, radius, queries)
 
 
-def checked_queries(request: Request, queries: Sequence[Query], start: int) -> list[CheckedQuery]:
+def checked_queries(
+    request: CheckedRequest, queries: Sequence[Query], start: int
+) -> list[CheckedQuery]:
     """`start` is the place of the first of them in its batch."""
     distance, examples, checked = request.distance, _examples(request, queries), []
     for number, (given, like) in enumerate(queries, start + 1):
@@ -85,15 +89,17 @@ def checked_queries(request: Request, queries: Sequence[Query], start: int) -> l
                 )
             given, left_out = (given, -1) if like is None else next(examples)
             values = distance.schema.comparable(given)
-            weights = distance.weights_for(values, request.options.missing_counts)
+            weights = distance.weights_for(values, request.options.include_missing)
         except InvalidArgument as error:
-            place = f"Query number {number}: " if request.query_count > 1 else ""
+            place = f"Query number {number}: " if len(request.queries) > 1 else ""
             raise InvalidArgument(f"{place}{error}", error.field) from None
         checked.append(CheckedQuery(given, values, weights, left_out))
     return checked
 
 
-def _examples(request: Request, queries: Sequence[Query]) -> Iterator[tuple[dict[str, Any], int]]:
+def _examples(
+    request: CheckedRequest, queries: Sequence[Query]
+) -> Iterator[tuple[dict[str, Any], int]]:
     """The values and the position of each case that a query is to be like, read together."""
     ids = [query.like for query in queries if query.like is not None]
     positions = request.cases.positions_of(ids, request.name, "like")

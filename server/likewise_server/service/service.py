@@ -49,7 +49,7 @@ class Service:
                     log.error(
                         "case base lacks a plug-in", case_base=base.name, kinds=base.fit.absent
                     )
-            self.follower = Follower(journal)
+            self.follower = Follower(journal, limits)
             running.callback(self.follower.stop)
             training_sets = TrainingSets()
             self.question_selector = QuestionSelector(training_sets)

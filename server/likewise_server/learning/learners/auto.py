@@ -26,7 +26,7 @@ class Auto(Learner):
             linear = held_out_margins(learner_named(chosen), judged)
             gains = {
                 name: gain_over(linear, held_out_margins(learner_named(name), judged), judged)
-                for name in _families().values()
+                for name in _families()
             }
             better = [name for name, gain in gains.items() if gain.clearly_better]
             chosen = max(better, key=lambda name: gains[name].mean, default=chosen)
@@ -34,9 +34,10 @@ class Auto(Learner):
 
     def for_folds(self, model: Model) -> Learner:
         """Choosing anew in each fold would take 20 times as long, and change a score little."""
-        return learner_named(_families().get(model.kind, DEFAULT_LEARNER))
+        makers = (name for name, kind in _families().items() if kind == model.kind)
+        return learner_named(next(makers, DEFAULT_LEARNER))
 
 
 def _families() -> dict[str, str]:
-    """The learners to choose among, by the kind of model that each makes."""
-    return {each.monotone_kind: each.name for each in registrations() if each.monotone_kind}
+    """The learners to choose among, each with the kind of model that it makes."""
+    return {each.name: each.monotone_kind for each in registrations() if each.monotone_kind}

@@ -10,6 +10,6 @@ from likewise_server.models.machines import Pairwise
 class PairwiseClassifier(Learner):
     def fit(self, training_set: TrainingSet) -> Learned:
         near, far, fields = stretched(training_set)
-        # The examples x and -x are as a far and a near pair, so swapping two cases flips the sign.
+        # Each example comes with its mirror image, so that swapping two cases flips the sign.
         fitted = expansion(near - far, far - near, fields["stretch"], fields["weights"])
         return Learned(Pairwise(**fields, **fitted))

@@ -3,16 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import show
 from likewise_server.learning.learner import (
     DEFAULT_LEARNER,
+    Asked,
     Learned,
     Learner,
     learner,
     learner_named,
 )
+from likewise_server.learning.questions import Pool
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.supervised.features import (
     GAP,
@@ -85,6 +88,13 @@ class FromSolutions(Learner):
             return _MovedByFeedback(model.without_feedback())
         return learner_named(DEFAULT_LEARNER)
 
+    def ask(
+        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
+    ) -> Asked:
+        if isinstance(training_set.earlier, Solutions):
+            training_set = _starting_at(training_set.earlier.without_feedback(), training_set)
+        return super().ask(training_set, pool, random, memo)
+
     def warm_up(self, training_set: TrainingSet) -> None:
         rows, features = np.arange(2), Features.of([Feature(GAP, np.zeros(2), 1.0)])
         between(features, rows, nearest(features, np.ones(1), rows, rows, 1))
@@ -97,15 +107,16 @@ class _MovedByFeedback(Learner):
     model: Model
 
     def fit(self, training_set: TrainingSet) -> Learned:
-        learned = learner_named(DEFAULT_LEARNER).fit(self._from_model(training_set))
+        learned = learner_named(DEFAULT_LEARNER).fit(_starting_at(self.model, training_set))
         return learned._replace(model=self.model.with_weights(np.array(learned.model.weights)))
 
     def fit_for_fold(self, training_set: TrainingSet) -> Model:
-        return learner_named(DEFAULT_LEARNER).fit_for_fold(self._from_model(training_set))
+        return learner_named(DEFAULT_LEARNER).fit_for_fold(_starting_at(self.model, training_set))
 
-    def _from_model(self, training_set: TrainingSet) -> TrainingSet:
-        start = Mean(weights=self.model.weights) if type(self.model) is Solutions else self.model
-        return replace(training_set, start=start)
+
+def _starting_at(model: Model, training_set: TrainingSet) -> TrainingSet:
+    start = Mean(weights=model.weights) if isinstance(model, Solutions) else model
+    return replace(training_set, start=start)
 
 
 def _start(training_set: TrainingSet) -> Model:

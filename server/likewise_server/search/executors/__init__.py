@@ -10,7 +10,7 @@ from likewise_server.cases.filters import Filter
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, Request
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 EVERY_ROW = np.zeros(0, np.bool_)
 
@@ -35,5 +35,7 @@ class Executor(NamedTuple):
     """`collect(request, view, queries, k, radii, scanned)` gives each query's k nearest cases
     within its radius, as rows of the segment. It adds the rows that it reads to `scanned[0]`."""
 
-    collect: Callable[[Request, SegmentView, Sequence[CheckedQuery], int, Floats, Ints], Hits]
+    collect: Callable[
+        [CheckedRequest, SegmentView, Sequence[CheckedQuery], int, Floats, Ints], Hits
+    ]
     queries_at_once: int = 1  # with more, a batch is spread over threads

@@ -1,7 +1,7 @@
 """Searches the index for many queries in one call of the kernel, without the GIL.
 
-It serves distances whose terms are fixed but for the query's own value. So the terms are made once
-for each segment, and a query is a row of numbers.
+It serves distances whose terms are the same for all queries, except for the query's own value. So
+the terms are made once for each segment, and a query is a row of numbers.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.terms import SegmentArrays, Terms, packed
 from likewise_server.search.index.tree import Tree
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, Request
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 _MOST_TEMPLATES = 16  # for a segment; each refit brings another
 
@@ -46,7 +46,7 @@ class _Template(NamedTuple):
 
 
 def _collect(
-    request: Request,
+    request: CheckedRequest,
     view: SegmentView,
     queries: Sequence[CheckedQuery],
     k: int,

@@ -9,13 +9,13 @@ from likewise_server.arrays import Floats, Ints
 from likewise_server.search.executors import Executor, SegmentView
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, Request
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 _CHUNK = 4096  # cases, which bounds the memory and the time between looks at the deadline
 
 
 def _collect(
-    request: Request,
+    request: CheckedRequest,
     view: SegmentView,
     queries: Sequence[CheckedQuery],
     k: int,
@@ -32,7 +32,9 @@ def _collect(
         deadlines.check()
         chunk = slice(first, first + _CHUNK)
         gaps = gaps_to(distance, parts, request.cases.select(rows[chunk] + start))
-        distances[chunk] = distance.totals(parts, gaps).round(12)
+        distances[chunk] = distance.totals(parts, gaps)
+    if request.options.rounded:
+        distances = distances.round(12)
     if k < len(rows):
         radius = min(radius, np.partition(distances, k - 1)[k - 1])
     near = np.flatnonzero(distances <= radius)

@@ -10,11 +10,11 @@ from likewise_server.search.executors import Executor, SegmentView
 from likewise_server.search.executors.probe import Probe
 from likewise_server.search.executors.refinement import Refinement
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, Request
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
 def _collect(
-    request: Request,
+    request: CheckedRequest,
     view: SegmentView,
     queries: Sequence[CheckedQuery],
     k: int,

@@ -4,16 +4,18 @@ from typing import Protocol, TypeVar
 
 from likewise_server.registration import import_members
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, Request
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
 class Reranker(Protocol):
-    def applies_to(self, request: Request) -> bool: ...
+    stage: int  # those that apply run from the lowest stage to the highest
 
-    def candidates(self, request: Request) -> int:
+    def applies_to(self, request: CheckedRequest) -> bool: ...
+
+    def candidates(self, request: CheckedRequest) -> int:
         """How many of the nearest cases it needs. It refuses a request that it cannot serve."""
 
-    def rerank(self, request: Request, query: CheckedQuery, hits: Hits) -> Hits:
+    def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
         """One query's hits in their new order. The first k are kept."""
 
 
@@ -24,6 +26,7 @@ _R = TypeVar("_R", bound=type[Reranker])
 
 def reranker(cls: _R) -> _R:
     RERANKERS.append(cls())
+    RERANKERS.sort(key=lambda each: each.stage)
     return cls
 
 

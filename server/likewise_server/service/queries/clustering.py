@@ -20,7 +20,7 @@ from likewise_server.service.queries import reads
 MOST_CLUSTERS = 200
 _SAMPLE = 1000
 _SAMPLE_IF_SLOW = 200
-_CHUNK = 2000  # cases at a time
+_CHUNK = 20_000  # cases at a time
 
 
 class Clusters(NamedTuple):
@@ -76,7 +76,7 @@ def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions:
     """
     deadlines.check()
     cases = Cases().written(base.cases.select(positions).table(), 1, compared=())
-    options = Options(k=len(positions), missing_counts=True)
+    options = Options(k=len(positions), include_missing=True, rounded=False)
     hits = search(Snapshot(base.name, cases, distance), queries, options).hits
     matrix = np.empty((len(queries), len(positions)))
     rows = np.repeat(np.arange(len(queries)), hits.counts)

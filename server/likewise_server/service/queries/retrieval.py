@@ -16,7 +16,7 @@ class Retrieval(NamedTuple):
     """A search's options, and those that only a case base can resolve."""
 
     options: Options
-    where: Any = None
+    where: Any = None  # as written; compiled, it becomes that of the options
     profile: str = ""
     model: int | None = None
     fields: Sequence[str] | None = None
@@ -35,14 +35,14 @@ def retrieve(
     base: CaseBase, queries: Sequence[Query], retrieval: Retrieval, version: Version | None = None
 ) -> Retrieved:
     """Under that version, or the one that `retrieval` names."""
-    where = reads.filter_of(base, retrieval.where)
-    options = retrieval.options._replace(where=where, limits=current_limits())
+    options = retrieval.options._replace(limits=current_limits())
+    check_options(options, len(queries))  # whatever the case base holds
     if not base.fits:
-        check_options(options, len(queries))
         return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
     version = version or base.version(retrieval.profile, retrieval.model)
     snapshot, fields = base.snapshot(version), _fields(base, retrieval.fields)
-    results = search(snapshot, queries, options)
+    where = reads.filter_of(base, retrieval.where)
+    results = search(snapshot, queries, options._replace(where=where))
     base.activity["searched_cases"] += len(queries) * base.cases.count
     base.activity["scanned_cases"] += min(results.scanned, len(queries) * base.cases.count)
     selection = base.cases.select(results.hits.positions)

@@ -18,10 +18,8 @@ class Drift:
             for profile in base.profiles.values() if base.last_item > since else ():
                 if not profile.feedback or profile.feedback[-1].id <= since or base.fit.absent:
                     continue
-                live, training_set = (
-                    base.version(profile.name),
-                    self._training_sets.of(base, profile),
-                )
+                live = base.version(profile.name)
+                training_set = self._training_sets.of(base, profile)
                 new = training_set.only(
                     (training_set.items > max(since, live.last_item)) & ~training_set.same
                 )

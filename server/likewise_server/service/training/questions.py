@@ -74,7 +74,7 @@ class QuestionSelector:
         learner, random = learner_named(profile.learner), np.random.default_rng()
         with history.lock:  # two experts who ask at once must get different questions
             history.catch_up(profile.feedback)
-            training_set = self._training_sets.of(base, profile)
+            training_set = self._training_sets.after_solutions(base, profile)
             asked = learner.ask(training_set, pool, random, history.memo)
             if asked.question is None and history.open:
                 history.open.clear()  # only unanswered ones can be left
@@ -133,7 +133,7 @@ class _QuestionPool:
     def local(self, anchor: int, cases: Ints) -> Floats:
         base, distance = self._base, self._distance(np.array(self._base.fit.start.weights))
         (case,) = reads.as_rows(reads.whole_cases(base, base.cases.select(np.array([anchor]))))
-        parts = distance.parts(base.schema.comparable(case), missing_counts=True)
+        parts = distance.parts(base.schema.comparable(case), include_missing=True)
         local = gaps_to(distance, parts, base.cases.select(cases)).local
         local[:, [isinstance(part.target, Missing) for part in parts]] = np.nan
         return local

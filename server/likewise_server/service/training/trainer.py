@@ -137,7 +137,7 @@ class Trainer:
 
     def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
         live = began.version(profile.name)
-        training_set = self._background_set(began, profile, live)
+        training_set = self._background_set(began, profile)
         has_solutions = training_set.solved is not None or training_set.earlier is not None
         has_data = len(training_set) or has_solutions
         unfit = _why_unfit(began, live)
@@ -177,13 +177,13 @@ class Trainer:
             self.tally[reply["result"]] += 1
             log.info("trained", case_base=began.name, profile=profile.name, **reply)
 
-    def _background_set(self, base: CaseBase, profile: Profile, live: Version) -> TrainingSet:
+    def _background_set(self, base: CaseBase, profile: Profile) -> TrainingSet:
         """New feedback alone does not make a learner go through the solved cases again."""
         learner = learner_named(profile.learner)
-        is_own = (live.learner, live.profile) == (profile.learner, profile.name)
-        if learner.builds_on_solutions and is_own and not _solved_cases_changed(base, profile):
-            earlier = fitting.on_latest_fit(base, live)
-            return replace(self._training_sets.of(base, profile), earlier=earlier)
+        if learner.builds_on_solutions and not _solved_cases_changed(base, profile):
+            training_set = self._training_sets.after_solutions(base, profile)
+            if training_set.earlier is not None:
+                return training_set
         return self._training_sets.for_learner(base, profile, learner)
 
     @contextmanager

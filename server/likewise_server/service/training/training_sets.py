@@ -16,7 +16,7 @@ from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
 from likewise_server.engine.feedback_items import Item, Pair, Triplet
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
-from likewise_server.learning.learner import Learner
+from likewise_server.learning.learner import Learner, learner_named
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
@@ -73,6 +73,14 @@ class TrainingSets:
             base.constraints,
             np.stack([nears[:, 1], fars[:, 1]], axis=1),
         )
+
+    def after_solutions(self, base: CaseBase, profile: Profile) -> TrainingSet:
+        """Of the feedback, with the live model if its learner builds on the solved cases."""
+        training_set, live = self.of(base, profile), base.version(profile.name)
+        is_own = (live.learner, live.profile) == (profile.learner, profile.name)
+        if is_own and learner_named(profile.learner).builds_on_solutions:
+            return replace(training_set, earlier=fitting.on_latest_fit(base, live))
+        return training_set
 
     def of_solutions(self, base: CaseBase) -> TrainingSet:
         """Of the solved cases alone, if their solutions differ."""
