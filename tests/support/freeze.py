@@ -22,6 +22,7 @@ from likewise_server.store.log import FORMAT_VERSION
 from support.database import Database
 from support.programs import program
 from support.random_measures import SAMPLES, prose, schema_of, spelling, values_of
+from support.solved_tables import houses
 from support.waiting import eventually
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -43,7 +44,9 @@ def answers(client):
                 "profile": asdict(profile),
                 "feedback": [asdict(item) for item in audience.list_feedback()],
                 "models": [
-                    asdict(model) | {"hits": _hits(audience, like, model.version)}
+                    asdict(model)
+                    | {"hits": _hits(audience, like, model.version)}
+                    | (_predictions(audience, like, model.version) if model.k else {})
                     for model in audience.models()
                 ],
             }
@@ -53,6 +56,14 @@ def answers(client):
 def _hits(cases, like, version):
     results = cases.retrieve_many(like=like, k=5, model=version, fields=[])
     return [[(hit.id, hit.distance) for hit in result] for result in results]
+
+
+def _predictions(cases, like, version):
+    found = cases.predict_many(like=like, model=version)
+    return {
+        "predictions": [each.value for each in found],
+        "error": cases.evaluate(model=version).error,
+    }
 
 
 def _fill(client, backup):
@@ -69,6 +80,8 @@ def _fill(client, backup):
     client.create("measures", rows, schema).set_weights(dict.fromkeys(SAMPLES, 1))
     for aggregation in ("euclidean", "maximum", "minimum"):
         client.create(aggregation, {"x": [1, 2, 4], "y": [3, 0, 1]}, {"aggregation": aggregation})
+    solved = client.create("solved", houses(150), {"solution": "price", "learner": "solutions"})
+    solved.activate(solved.train().version)
     client.create("dropped", {"x": [1]})
     client.drop("dropped")
     client.create("empty")

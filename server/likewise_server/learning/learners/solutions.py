@@ -142,9 +142,9 @@ def _from_solutions(cases: SolvedCases, training_set: TrainingSet) -> Learned:
 
 def _verdict(sample: Sample, found: Validation) -> tuple[bool, str]:
     """Whether the learned model is worth having, and why."""
-    k, learned, starting, baseline = found
+    k, learned, best, starting, baseline = found
     cases, kept = f"{len(sample):,} solved cases", "so it keeps the starting weights."
-    if not learned.gain_over(baseline).clearly_better:
+    if not best.gain_over(baseline).clearly_better:
         guess = "the commonest solution" if sample.classes else "the median"
         return False, (
             f"Nothing was learned from {cases}: on held-out ones, neighbours predict "

@@ -15,7 +15,9 @@ from likewise_server.learning.validation import Gain
 KS = (1, 2, 3, 5, 8, 12, 20, 32, 50)
 
 _PLAIN_K = 10  # as in a prediction under any other model
-_AS_GOOD = 1.01  # fewer cases are easier to check, so the least k that is this near the best wins
+# Fewer cases are easier to check, so the least k wins whose loss is this near the best. A vote needs
+# more of them, as its shares are to be probabilities.
+_AS_GOOD, _AS_GOOD_IN_A_VOTE = 1.02, 1.01
 
 
 class Scores(NamedTuple):
@@ -30,7 +32,8 @@ class Scores(NamedTuple):
 
 class Validation(NamedTuple):
     k: int
-    learned: Scores
+    learned: Scores  # with that k
+    best: Scores  # with the best k
     starting: Scores  # under the schema's weights, with no adjustment
     baseline: Scores  # the median or the commonest class, whatever the query
 
@@ -49,8 +52,9 @@ def validate(sample: Sample, models: Sequence[Fitted], folds: Ints) -> Validatio
         scored.append([_scores(sample, anchors, *each) for each in (*by_k, *plain)])
     *learned, starting, baseline = (Scores(*np.hstack(own)) for own in zip(*scored, strict=True))
     losses = np.array([scores.losses.mean() for scores in learned])
-    best = int(np.argmax(losses <= _AS_GOOD * losses.min()))
-    return Validation(KS[best], learned[best], starting, baseline)
+    as_good = _AS_GOOD_IN_A_VOTE if sample.classes else _AS_GOOD
+    chosen = int(np.argmax(losses <= as_good * losses.min()))
+    return Validation(KS[chosen], learned[chosen], learned[losses.argmin()], starting, baseline)
 
 
 def _plain(sample: Sample, anchors: Ints) -> tuple[Floats, Floats]:
