@@ -15,8 +15,8 @@ from likewise_server.learning.validation import Gain
 KS = (1, 2, 3, 5, 8, 12, 20, 32, 50)
 
 _PLAIN_K = 10  # as in a prediction under any other model
-# Fewer cases are easier to check, so the least k wins whose loss is this near the best. A vote needs
-# more of them, as its shares are to be probabilities.
+# Fewer cases are easier to check, so the least k wins whose loss is this near the best. A vote
+# needs more of them, as its shares are to be probabilities.
 _AS_GOOD, _AS_GOOD_IN_A_VOTE = 1.02, 1.01
 
 
