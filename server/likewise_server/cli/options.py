@@ -13,6 +13,7 @@ from likewise_server.errors import InvalidArgument, as_flag
 from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 
 DEFAULT_SERVER = "127.0.0.1:50051"
+DEFAULT_COVERAGE = 0.9
 
 
 def option(flag: str, *aliases: str, **settings: Any) -> Any:
@@ -68,6 +69,10 @@ QueryValues = Annotated[
     ),
 ]
 Like = Annotated[str | None, option("--like", metavar="ID", help="Use this case as the query.")]
+QueryFile = Annotated[
+    Path | None,
+    option("--file", metavar="QUERIES", help="A table with one query a row, or - for stdin."),
+]
 ModelVersion = Annotated[
     int | None, option("--model", metavar="VERSION", help="Use this model, not the live one.")
 ]
@@ -92,6 +97,9 @@ Id = Annotated[str | None, option("--id", metavar="COLUMN", help="The column of 
 Solution = Annotated[
     str | None,
     option("--solution", metavar="COLUMN", help="The column to reuse, which is never compared."),
+]
+Learn = Annotated[
+    bool, option("--learn", help="Learn to predict the solution, and show how much that helped.")
 ]
 
 

@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 from statistics import mean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import options
 from likewise_server.cli.connection import connected
-from likewise_server.cli.terminal import verdicts
+from likewise_server.cli.files import query_files
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal import evaluations, learners, verdicts
 from likewise_server.cli.terminal.output import (
     command_line,
     counted,
@@ -17,60 +19,141 @@ from likewise_server.cli.terminal.output import (
     say,
     say_json,
     say_paragraph,
-    say_table,
 )
 from likewise_server.cli.terminal.weights import say_weights
+from likewise_server.errors import InvalidArgument
+from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
 
 _ANCHORS = 100
 _SCANNED = 10_000
+_DEFAULT_K = 10
 
 
+@options.reads_files
 def evaluate(
     name: options.CaseBaseName,
+    file: options.QueryFile = None,
+    relevant: Annotated[
+        str | None,
+        option("--relevant", metavar="COLUMN", help="The file's column of the ids to be found."),
+    ] = None,
+    k: Annotated[
+        int | None, option("-k", metavar="N", help="The hits of each query to score: 10.")
+    ] = None,
+    coverage: Annotated[
+        float,
+        option("--coverage", metavar="SHARE", help="That of the intervals or candidates to check."),
+    ] = options.DEFAULT_COVERAGE,
+    settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
-    """Say whether learning helped, whether more answers would, and which learner to use."""
-    with connected(server) as client, progress(f"Evaluating {name}"):
+    """Say how well the model does, whether learning helped, and which learner to use."""
+    if (file or relevant or k is not None) and not (file and relevant):
+        raise InvalidArgument(
+            "To score queries, give their --file, and as --relevant its column of the ids that "
+            "each should find."
+        )
+    with connected(server) as client:
         default = client[name]
         cases = default.profile(profile) if profile else default
-        live, stored = cases.model(), cases.models()
-        start: dict[str, Any]
-        if profile in (None, "default"):
-            starting_weights = _schema_weights(default)
-            start = {"weights": starting_weights}
+        if file and relevant:
+            k = _DEFAULT_K if k is None else k
+            report = query_files.evaluate(cases, file, relevant, k, settings)
+            if as_json:
+                say_json({"k": k, "report": asdict(report)})
+            else:
+                evaluations.say_relevance(report, k)
+            return
+        followed = None if profile in (None, "default") else default.model()
+        if as_json:
+            say_json(_as_json(cases, followed, coverage))
         else:
-            followed = default.model()
-            starting_weights, start = followed.weights, {"model": followed.version}
-        moved, question = _top_ten_moved(cases, live.version, start), _next_question(cases)
+            target = [name, "--profile", profile] if profile else [name]
+            _say_all(cases, followed, coverage, command_line("train", *target, server=server))
+
+
+def _as_json(
+    cases: "likewise.CaseBase", followed: "likewise.Model | None", coverage: float
+) -> dict[str, Any]:
+    import likewise
+
+    live, report = cases.model(), None
+    with suppress(likewise.FailedPrecondition):  # it has no solution, or too few solved cases
+        report = cases.evaluate(coverage=coverage, model=live.version)
+    question, comparison = _next_question(cases), _comparison(cases)
+    return {
+        "verdict": report.verdict if report and live.solved_count else verdicts.verdict(live),
+        "top_ten_moved": _top_ten_moved(cases, live.version, followed),
+        "settled": question and question.settled,
+        "rejected": [model.version for model in _rejected(cases, live)],
+        "starting_weights": _starting_weights(cases, followed),
+        "model": asdict(live),
+        "learners": comparison and asdict(comparison),
+        "report": report and asdict(report),
+    }
+
+
+def _say_all(
+    cases: "likewise.CaseBase", followed: "likewise.Model | None", coverage: float, train: str
+) -> None:
+    """Prints each part as it comes, since comparing the learners takes longest."""
+    info, live = cases.info(), cases.model()
+    solution = info.schema.get("solution")
+    if solution:
+        _say_report(cases, live, solution, coverage)
+        say()
+    _say_live(live, _rejected(cases, live))
+    if info.feedback_count or live.feedback_count or not solution:
+        say()
+        verdicts.say_score(live, has_solution=bool(solution))
+        _say_teaching(cases, live, followed)
+    say()
+    say_weights("measure", live.weights, live.intervals, _starting_weights(cases, followed))
+    with progress("Comparing the learners"):
         comparison = _comparison(cases)
-    rejected = [model for model in stored if not model.accepted and model.version > live.version]
-    if as_json:
-        say_json(
-            {
-                "verdict": verdicts.verdict(live),
-                "top_ten_moved": moved,
-                "settled": question and question.settled,
-                "rejected": [model.version for model in rejected],
-                "starting_weights": starting_weights,
-                "model": asdict(live),
-                "learners": comparison and asdict(comparison),
-            }
-        )
-        return
-    say_paragraph(f"Model {live.version} is live. {live.reason}")
+    if comparison and comparison.metric:
+        say()
+        learners.say_by_error(comparison, live, train)
+    elif comparison and comparison.data == "feedback":
+        say()
+        learners.say_by_feedback(comparison, live, train, has_solution=bool(solution))
+
+
+def _say_report(
+    cases: "likewise.CaseBase", live: "likewise.Model", solution: str, coverage: float
+) -> None:
+    import likewise
+
+    try:
+        with progress("Predicting held-out cases"):
+            report = cases.evaluate(coverage=coverage, model=live.version)
+    except likewise.FailedPrecondition as error:  # too few solved cases
+        say_paragraph(str(error))
+    else:
+        evaluations.say_report(report, solution, coverage)
+
+
+def _say_live(live: "likewise.Model", rejected: "list[likewise.Model]") -> None:
+    say_paragraph(f"Model {live.version} is live, and learned from {verdicts.sources(live)}.")
+    say_paragraph(live.reason)
     verdicts.say_flags(live)
     if rejected:
         newer = counted(len(rejected), "newer model")
         say_paragraph(
             f"{newer} did not go live. Model {rejected[-1].version}: {rejected[-1].reason}"
         )
-    say()
-    verdicts.say_score(live)
+
+
+def _say_teaching(
+    cases: "likewise.CaseBase", live: "likewise.Model", followed: "likewise.Model | None"
+) -> None:
+    with progress(f"Evaluating {cases.name}"):
+        moved, question = _top_ten_moved(cases, live.version, followed), _next_question(cases)
     if moved is not None:
         say()
         say("How much of a case's top ten is new, beside that of the starting weights:")
@@ -79,11 +162,10 @@ def evaluate(
         say("How much of a top ten all weights that fit the feedback agree on:")
         say(f"  settled           {verdicts.meter(question.settled)}")
         say(f"  {verdicts.advice(question.settled, question.feedback_count)}")
-    say()
-    say_weights("measure", live.weights, live.intervals, starting_weights)
-    if comparison:
-        target = [name, "--profile", profile] if profile else [name]
-        _say_comparison(comparison, live, command_line("train", *target, server=server))
+
+
+def _rejected(cases: "likewise.CaseBase", live: "likewise.Model") -> "list[likewise.Model]":
+    return [one for one in cases.models() if not one.accepted and one.version > live.version]
 
 
 def _comparison(cases: "likewise.CaseBase") -> "likewise.Comparison | None":
@@ -95,34 +177,27 @@ def _comparison(cases: "likewise.CaseBase") -> "likewise.Comparison | None":
         return None
 
 
-def _say_comparison(found: "likewise.Comparison", live: "likewise.Model", train: str) -> None:
-    rows = [["(starting weights)", verdicts.meter(found.starting_score), ""]]
-    for one in found.standings:
-        gain = f"{one.gain:+.3f} ± {one.gain_error:.3f}" if one.gain else ""
-        rows.append([one.learner, verdicts.meter(one.score), gain])
-    say()
-    gains = "gain over bayes" if found.data == "feedback" else ""
-    say_table(["learner", f"held-out {found.data} right", gains], rows)
-    say()
-    if found.recommended is None:
-        say("No learner beats the starting weights.")
-    elif found.recommended == live.learner:
-        say(f"Keep {live.learner}: no other learner is clearly better.")
-    else:
-        say(f"Use {found.recommended}: {train} --learner {found.recommended}")
-
-
-def _schema_weights(cases: "likewise.CaseBase") -> dict[str, float]:
+def _starting_weights(
+    cases: "likewise.CaseBase", followed: "likewise.Model | None"
+) -> dict[str, float]:
+    """Those of the default profile's model that a profile follows, or else the schema's."""
+    if followed:
+        return followed.weights
     measures = cases.schema().get("measures", {})
     weights = {name: measure.get("weight", 1) for name, measure in measures.items()}
     total = sum(weights.values()) or 1
     return {name: weight / total for name, weight in weights.items()}
 
 
-def _top_ten_moved(cases: "likewise.CaseBase", version: int, start: dict[str, Any]) -> float | None:
+def _top_ten_moved(
+    cases: "likewise.CaseBase", version: int, followed: "likewise.Model | None"
+) -> float | None:
     """The mean share of the model's hits that the starting weights miss, on a seeded sample."""
     import likewise
 
+    start: dict[str, Any] = (
+        {"model": followed.version} if followed else {"weights": _starting_weights(cases, None)}
+    )
     id_column = cases.info().id_column
     ids = [case[id_column] for case in islice(cases.scan(), _SCANNED)]
     shares = []

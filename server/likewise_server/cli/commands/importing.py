@@ -1,11 +1,12 @@
 """`likewise import`."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from likewise_server.cli import options
+from likewise_server.cli import learning, options
 from likewise_server.cli.connection import connected
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import option
@@ -28,6 +29,7 @@ def import_file(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    learn: options.Learn = False,
     append: Annotated[
         bool, option("--append", help="Add rows without ids to a case base that has cases.")
     ] = False,
@@ -44,24 +46,46 @@ def import_file(
         before = 0 if created else client[name].count()
         if created:
             table = case_files.read(file, given, settings)
-            count, whole = _create(client, name, table), client[name].schema()
+            if learn:
+                learning.solution_of_new(table.schema)
+            count = _create(client, name, table)
         else:
+            if learn:
+                learning.solution_of_stored(name, client[name].schema().get("solution"))
             count = _upsert(client[name], file, given, settings, append=append)
-        total = client[name].count()
+        cases = client[name]
+        total, whole = cases.count(), cases.schema()
+        if as_json:
+            for line in report.guesses(whole, table.schema) if created else ():
+                note(line)
+        elif created:
+            say(f"Created {show(name)} with {counted(count, 'case')}.")
+            for line in report.after_import(table, whole):
+                say(line)
+        else:
+            _say_changes(name, file, before, count, total)
+        summary = {"name": name, "created": created, "imported": count, "case_count": total}
+        if learn:
+            tell = note if as_json else say
+            found = learning.learn(cases, whole["solution"], server, tell, anew=count > 0)
+            summary["report"] = found and asdict(found)
+        elif "solution" in whole and not as_json and not _learns_from_solutions(cases):
+            say(learning.hint(name, whole["solution"], server))
     if as_json:
-        for line in report.guesses(whole, table.schema) if created else ():
-            note(line)
-        say_json({"name": name, "created": created, "imported": count, "case_count": total})
-    elif created:
-        say(f"Created {show(name)} with {counted(count, 'case')}.")
-        for line in report.after_import(table, whole):
-            say(line)
-    elif not count:
+        say_json(summary)
+
+
+def _say_changes(name: str, file: Path, before: int, count: int, total: int) -> None:
+    if not count:
         say(f"Nothing to import: {show(name)} has all of {label(file)} already.")
-    else:
-        say(f"Imported {counted(count, 'case')} into {show(name)}, which now has {total:,}.")
-        new, kept = total - before, total - count
-        say(f"New: {new:,}. Replaced: {count - new:,}. Not in the file, and kept: {kept:,}.")
+        return
+    say(f"Imported {counted(count, 'case')} into {show(name)}, which now has {total:,}.")
+    new, kept = total - before, total - count
+    say(f"New: {new:,}. Replaced: {count - new:,}. Not in the file, and kept: {kept:,}.")
+
+
+def _learns_from_solutions(cases: "likewise.CaseBase") -> bool:
+    return any((one.name, one.learner) == ("default", learning.LEARNER) for one in cases.profiles())
 
 
 def _create(client: "likewise.Client", name: str, table: "FileTable") -> int:

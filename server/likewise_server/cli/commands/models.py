@@ -1,5 +1,6 @@
 """`likewise train`, `learners`, `models`, `activate`, `keep` and `weights`."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +11,7 @@ from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import model_files
 from likewise_server.cli.options import option
-from likewise_server.cli.terminal import verdicts
+from likewise_server.cli.terminal import evaluations, verdicts
 from likewise_server.cli.terminal.output import (
     bar,
     counted,
@@ -41,14 +42,19 @@ def train(
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
-    """Learn from all feedback now, and make the result live."""
-    with opened(server, name, profile) as cases, progress(f"Training {name}"):
-        model = cases.train(learner=learner)
-    if as_json:
-        say_json(asdict(model))
-        return
-    source = counted(model.feedback_count, "feedback item")
-    say(f"Model {model.version} is live. The {model.learner} learner made it from {source}.")
+    """Learn from the feedback or the solved cases now, and make the result live."""
+    with opened(server, name, profile) as cases:
+        with progress(f"Training {name}"):
+            model = cases.train(learner=learner)
+        if as_json:
+            say_json(asdict(model))
+            return
+        learned = f"The {model.learner} learner learned from {verdicts.sources(model)}."
+        say_paragraph(f"Model {model.version} is live. {learned}")
+        if not model.feedback_count:  # then the reason says why, or what it made of the cases
+            say_paragraph(model.reason)
+        if model.solved_count:
+            _say_errors(cases, model)
     _say_weights(model)
 
 
@@ -101,13 +107,15 @@ def models(
         return
     latest = stored[-SHOWN_MODELS:]
     shown = [model for model in stored if every or model.active or model.kept or model in latest]
+    solved = ["solved"] if any(model.solved_count for model in shown) else []
     say_table(
-        ["version", "state", "learner", "feedback", "start", "score", ""],
+        ["version", "state", "learner", *solved, "feedback", "start", "score", ""],
         (
             [
                 str(model.version),
                 _state(model),
                 model.learner or "-",
+                *(f"{model.solved_count:,}" for _ in solved),
                 f"{model.feedback_count:,}",
                 "-" if model.starting_score is None else f"{model.starting_score:.0%}",
                 "-" if model.score is None else f"{model.score:.0%}",
@@ -213,9 +221,20 @@ def _state(model: "likewise.Model") -> str:
     return ", ".join(state for state, holds in states.items() if holds)
 
 
+def _say_errors(cases: "likewise.CaseBase", model: "likewise.Model") -> None:
+    import likewise
+
+    with suppress(likewise.FailedPrecondition):  # there are too few solved cases
+        with progress("Evaluating"):
+            report = cases.evaluate(model=model.version)
+        say()
+        for line in evaluations.error_lines(report, cases.schema()["solution"]):
+            say(line)
+
+
 def _say_weights(model: "likewise.Model") -> None:
     say()
     say_weights(f"measures of model {model.version}", model.weights, model.intervals)
     if model.feedback_count:
         say()
-        verdicts.say_score(model)
+        verdicts.say_score(model, has_solution=model.solved_count > 0)

@@ -1,26 +1,22 @@
 """`likewise query`."""
 
-import re
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
-from likewise_server.cli.files import case_files
+from likewise_server.cli.files import case_files, query_files
 from likewise_server.cli.options import option, repeatable
 from likewise_server.cli.terminal import hits
 from likewise_server.cli.terminal.output import note, say, say_json
 from likewise_server.errors import InvalidArgument, show, suggest
-from likewise_server.files.opening import label
 from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
     from likewise_server.files.table import FileTable
 
-_QUERIES_A_CALL = 500
 _PROBES = 10
 _HITS_A_PROBE = 200
 
@@ -30,10 +26,7 @@ def query(
     name: options.CaseBaseName,
     values: options.QueryValues = None,
     like: options.Like = None,
-    file: Annotated[
-        Path | None,
-        option("--file", metavar="QUERIES", help="A table with one query a row, or - for stdin."),
-    ] = None,
+    file: options.QueryFile = None,
     k: Annotated[
         int | None,
         option("-k", metavar="N", help="The most hits: 10, or all within --radius."),
@@ -69,10 +62,7 @@ def query(
 
     For example: likewise query cars price=9000 make=audi --where 'year>=2015'
     """
-    if [bool(values), like is not None, file is not None].count(True) != 1:
-        raise InvalidArgument(
-            "Give one of: a query, such as price=9000; a case with --like ID; a --file of queries."
-        )
+    check_one_query(values, like, file)
     with opened(server, name, profile) as cases:
         info = cases.info()
         types = case_files.types_of(info)
@@ -90,18 +80,31 @@ def query(
             "exact": not approximate,
         }
         if file:
-            _answer_file(cases, info, case_files.read_for(info, file, settings), how, as_json)
+            _answer_file(cases, info, query_files.read(info, file, settings), how, as_json)
             return
         asked = terms.parse_query(values or [], types)
         result = cases.retrieve(asked or None, like=like, **how)
-        for attribute, value in asked.items():
-            if info.schema["attributes"].get(attribute) == "category" and value is not None:
-                _note_if_unknown(cases, asked, attribute)
+        note_unknown_categories(cases, info, asked)
         if as_json:
             say_json(_as_json(result))
         else:
             anchor = asked if like is None else cases.get([like])[0] or {}
             _say_result(info, result, anchor, list(asked), chosen)
+
+
+def check_one_query(values: list[str] | None, like: str | None, file: Path | None) -> None:
+    if [bool(values), like is not None, file is not None].count(True) != 1:
+        raise InvalidArgument(
+            "Give one of: a query, such as price=9000; a case with --like ID; a --file of queries."
+        )
+
+
+def note_unknown_categories(
+    cases: "likewise.CaseBase", info: "likewise.CaseBaseInfo", asked: dict[str, Any]
+) -> None:
+    for attribute, value in asked.items():
+        if info.schema["attributes"].get(attribute) == "category" and value is not None:
+            _note_if_unknown(cases, asked, attribute)
 
 
 def _answer_file(
@@ -111,33 +114,13 @@ def _answer_file(
     how: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Answers every row, in the file's order and by one model."""
-    import likewise
-
-    types, source = case_files.types_of(info), table.source
-    for column in table.columns:
-        if column not in types:
-            raise InvalidArgument(
-                f"{label(source.path)} has the column {show(column)}, but {show(info.name)} has "
-                f"no such attribute.{suggest(column, types) or ' Remove the column.'}"
-            )
-    rows = table.rows()
-    while batch := list(islice(rows, _QUERIES_A_CALL)):
-        try:
-            results = cases.retrieve_many([asked for _, asked in batch], **how)
-        except likewise.InvalidArgument as error:
-            if named := re.fullmatch(r"Query number (\d+): (.*)", str(error), re.DOTALL):
-                raise source.fault(batch[int(named[1]) - 1][0], named[2]) from None
-            raise
-        if not how["weights"]:
-            how = how | {"model": results[0].model_version}
-        for (line, asked), result in zip(batch, results, strict=True):
-            if as_json:
-                say_json({"line": line, "query": asked} | _as_json(result))
-                continue
-            say(f"The query of {source.unit} {line}:")
-            _say_result(info, result, asked, list(asked), how["fields"])
-            say()
+    for line, asked, result in query_files.answers(table, cases.retrieve_many, how):
+        if as_json:
+            say_json({"line": line, "query": asked} | _as_json(result))
+            continue
+        say(f"The query of {table.source.unit} {line}:")
+        _say_result(info, result, asked, list(asked), how["fields"])
+        say()
 
 
 def _say_result(

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likewise_server.cli import options
+from likewise_server.cli import learning, options, served_learning
 from likewise_server.cli.files import case_files, served_files
 from likewise_server.cli.options import option
-from likewise_server.cli.terminal.output import command_line, say, say_json
+from likewise_server.cli.terminal.output import command_line, note, say, say_json
+from likewise_server.errors import show
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.limits import Limits
 
@@ -102,6 +104,7 @@ def serve(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    learn: options.Learn = False,
     settings: Settings = AUTOMATIC,
     training_timeout: Annotated[
         float,
@@ -150,13 +153,22 @@ def serve(
         )
         location = options.location(context, data, store)
         setup = Setup(location, listening, training_timeout, log_level.value, limits)
-        with Server(setup) if workers == 1 else Supervisor(setup, workers) as server:
-            addresses = server.listening.addresses
+        # The executor ends last: the server's end cuts short what it runs.
+        with (
+            ThreadPoolExecutor(1, "learn") as executor,
+            Server(setup) if workers == 1 else Supervisor(setup, workers) as server,
+        ):
+            addresses, served = server.listening.addresses, list(paths)
+            address = addresses["address"]
             for case_base, path in paths.items():
-                file = served_files.ServedFile(case_base, path, given, settings, described)
-                file.load(server.service, addresses["address"])
-            is_loaded = paths or workers == 1
-            command = _first_command(server.service, list(paths)) if is_loaded else ["list"]
+                file = served_files.ServedFile(case_base, path, given, settings, described, learn)
+                file.load(server.service, address)
+            is_loaded = paths or learn or workers == 1
+            command = _first_command(server.service, served) if is_loaded else ["list"]
+            solutions = served_learning.to_learn(server.service, served) if learn else {}
+            if is_loaded and not learn:
+                for hint in served_learning.hints(server.service, served, address):
+                    note(hint)
             server.start()
             structlog.get_logger().info("ready", **addresses)
             if as_json:
@@ -164,6 +176,12 @@ def serve(
             else:
                 with suppress(OSError):  # nobody may be reading
                     _welcome(server.listening, command)
+            for case_base, predicted in solutions.items():
+                if workers == 1:
+                    _learn(server.service, executor, case_base, predicted, address, as_json)
+                else:
+                    run = learning.train_command(case_base, address)
+                    note(f"With --workers, {show(case_base)} does not learn by itself. Run: {run}")
             stop.wait()
 
 
@@ -193,6 +211,20 @@ def _welcome(listening: "Listening", command: list[str]) -> None:
     say()
     say("Or in another terminal, try:")
     say(f"  {command_line(*command, server=address)}")
+
+
+def _learn(
+    service: "Service", executor: Executor, name: str, solution: str, address: str, as_json: bool
+) -> None:
+    def tell(line: str) -> None:
+        with suppress(OSError):  # nobody may be reading
+            (note if as_json else say)(line)
+
+    tell("")
+    cases = served_learning.ServedCaseBase(name, service, executor)
+    if learning.learn(cases, solution, address, tell):
+        _, *query = _first_command(service, [name])
+        tell(f"To see a prediction: {command_line('predict', *query, server=address)}")
 
 
 def _first_command(service: "Service", names: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from likewise_server.cli import learning
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
 from likewise_server.cli.terminal.output import command_line, counted, note, progress
@@ -39,6 +40,7 @@ class ServedFile:
     schema: dict[str, Any]
     settings: Settings
     flags: list[str]  # those that gave the schema
+    needs_solution: bool
 
     def load(self, service: "Service", address: str) -> None:
         name, path = self.name, self.path
@@ -66,6 +68,8 @@ class ServedFile:
         from likewise_server.service.writes.case_writes import create
 
         name, table = self.name, case_files.read(self.path, self.schema, self.settings)
+        if self.needs_solution:
+            learning.solution_of_new(table.schema)
         try:
             with progress(f"Indexing {name}"):
                 create(service.journal, name, table.schema or None, table.batches(), origin=origin)

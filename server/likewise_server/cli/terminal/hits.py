@@ -43,10 +43,10 @@ def say_hits(
         + [_cut(brief(hit.case.get(name))) for hit in result]
         for name in names
     ]
-    rest = _say_what_fits([ids, distances], columns)
+    rest = say_what_fits([ids, distances], columns)
     while show_all and rest:
         say()
-        rest = _say_what_fits([ids], rest)
+        rest = say_what_fits([ids], rest)
     for hit in result:
         if hit.explanation:
             say()
@@ -59,7 +59,7 @@ def say_hits(
         say("More cases lie within the radius than the server returns at once.")
 
 
-def _say_what_fits(fixed: list[PrintedColumn], columns: list[PrintedColumn]) -> list[PrintedColumn]:
+def say_what_fits(fixed: list[PrintedColumn], columns: list[PrintedColumn]) -> list[PrintedColumn]:
     """Prints the fixed columns and at least one of the others. Returns those left over."""
     room = screen_width() + GAP - sum(map(_width, fixed))
     count = 0

@@ -33,8 +33,13 @@ def say(line: str = "") -> None:
 
 def say_paragraph(text: str) -> None:
     """Prints sentences, broken into lines that fit the terminal."""
-    for line in textwrap.wrap(printable(text), screen_width()):
+    for line in wrapped(text):
         say(line)
+
+
+def wrapped(text: str) -> list[str]:
+    """Sentences, as lines that fit the terminal."""
+    return textwrap.wrap(printable(text), screen_width(), break_on_hyphens=False)
 
 
 def new_screen() -> None:

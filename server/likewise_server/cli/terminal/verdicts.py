@@ -27,14 +27,24 @@ def verdict(model: "likewise.Model") -> str:
     return "better" if gain > chance else "worse" if gain < -chance else "unclear"
 
 
-def say_score(model: "likewise.Model") -> None:
-    """Prints the verdict on a model, and the scores behind it."""
+def sources(model: "likewise.Model") -> str:
+    """What the model learned from, such as "2,930 solved cases and 5 feedback items"."""
+    counts = {"solved case": model.solved_count, "feedback item": model.feedback_count}
+    return " and ".join(counted(n, noun) for noun, n in counts.items() if n) or "nothing"
+
+
+def say_score(model: "likewise.Model", *, has_solution: bool = False) -> None:
+    """Prints the verdict on a model's feedback, and the scores behind it.
+
+    With a solution, only the error of the predictions says whether learning helped.
+    """
+    helped = "It" if has_solution else "Learning helped: it"
     say_paragraph(
         {
             "untrained": f"Model {model.version} has learned from no feedback.",
-            "unscored": "It is too early to say whether learning helped: a score needs "
+            "unscored": "It is too early to say whether feedback helped: a score needs "
             f'{FEWEST_SCORED} answers other than "same" and "skip".',
-            "better": "Learning helped: it predicts answers better than the starting weights do.",
+            "better": f"{helped} predicts answers better than the starting weights do.",
             "worse": "The starting weights predict these answers better than the learned ones do.",
             "unclear": "These answers show no clear difference from the starting weights.",
         }[verdict(model)]

@@ -1,0 +1,131 @@
+"""`likewise predict`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from likewise_server.cli import options, terms
+from likewise_server.cli.commands.query import check_one_query, note_unknown_categories
+from likewise_server.cli.connection import opened
+from likewise_server.cli.files import case_files, prediction_files, query_files
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal import predictions
+from likewise_server.cli.terminal.output import counted, progress, say, say_json
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.files.opening import label, plain_name
+from likewise_server.files.settings import AUTOMATIC, Settings
+
+if TYPE_CHECKING:
+    import likewise
+    from likewise_server.files.table import FileTable
+
+
+@options.reads_files
+def predict(
+    name: options.CaseBaseName,
+    values: options.QueryValues = None,
+    like: options.Like = None,
+    file: options.QueryFile = None,
+    output: Annotated[
+        Path | None,
+        option("--output", metavar="CSV", help="Write the rows of --file with their answers."),
+    ] = None,
+    coverage: Annotated[
+        float,
+        option(
+            "--coverage",
+            metavar="SHARE",
+            help="How often the interval or the candidates hold the truth; 0 gives none.",
+        ),
+    ] = options.DEFAULT_COVERAGE,
+    k: Annotated[
+        int | None, option("-k", metavar="N", help="The cases to go by: the model's own, or 10.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        option("--method", metavar="NAME", help="Such as vote, weighted_vote, mean or median."),
+    ] = None,
+    show_all: Annotated[bool, option("--all", help="Show every adjustment of every case.")] = False,
+    where: options.Where = None,
+    model: options.ModelVersion = None,
+    settings: Settings = AUTOMATIC,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Suggest a solution from the nearest solved cases, and show how.
+
+    For example: likewise predict houses district=Old_Town area=1500
+    """
+    check_one_query(values, like, file)
+    if output and not (file and plain_name(output).suffix.lower() == ".csv"):
+        raise InvalidArgument("--output writes the answers to a --file of queries, to a .csv file.")
+    with opened(server, name, profile) as cases:
+        info = cases.info()
+        types, solution = case_files.types_of(info), info.schema.get("solution")
+        if solution is None:
+            raise FailedPrecondition(
+                f"Case base {show(name)} has no solution attribute. Import its file with "
+                "--solution COLUMN and a new --name."
+            )
+        how: dict[str, Any] = {
+            "k": k,
+            "method": method,
+            "where": terms.parse_filter(where, types),
+            "model": model,
+            "coverage": coverage or None,
+        }
+        if file:
+            _answer_file(cases, info, query_files.read(info, file, settings), how, output, as_json)
+            return
+        asked = terms.parse_query(values or [], types)
+        with progress("Predicting"):
+            found = cases.predict(asked or None, like=like, **how)
+        note_unknown_categories(cases, info, asked)
+        if as_json:
+            say_json(_as_json(found))
+            return
+        if like is not None:
+            asked = (cases.get([like])[0] or {}) | {info.id_column: None}
+        asked = {attribute: value for attribute, value in asked.items() if value is not None}
+        predictions.say_prediction(found, asked, solution, how["coverage"], show_all=show_all)
+
+
+def _answer_file(
+    cases: "likewise.CaseBase",
+    info: "likewise.CaseBaseInfo",
+    table: "FileTable",
+    how: dict[str, Any],
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    answers = query_files.answers(table, cases.predict_many, how)
+
+    def with_progress() -> "Iterator[tuple[int, dict[str, Any], likewise.Prediction]]":
+        with progress("Predicting", len(table)) as advance:
+            for done, answer in enumerate(answers):
+                advance(done)
+                yield answer
+
+    if output:
+        count = prediction_files.write(output, info, table.columns, with_progress())
+        if as_json:
+            say_json({"file": str(output), "count": count})
+        else:
+            say(f"Wrote {counted(count, 'prediction')} to {output}.")
+    elif as_json:
+        for line, asked, found in answers:
+            say_json({"line": line, "query": asked} | _as_json(found))
+    elif len(table):
+        unit, solution = table.source.unit, info.schema["solution"]
+        predictions.say_predictions(
+            list(with_progress()), unit, info.id_column, solution, how["coverage"]
+        )
+    else:
+        say(f"{label(table.source.path)} has no queries.")
+
+
+def _as_json(found: "likewise.Prediction") -> dict[str, Any]:
+    shares = [{"value": value, "share": share} for value, share in found.shares.items()]
+    return asdict(found) | {"shares": shares}

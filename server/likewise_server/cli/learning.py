@@ -1,0 +1,93 @@
+"""`--learn`: trains on the solved cases, and says how much that helped."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from likewise_server.cli.terminal import evaluations
+from likewise_server.cli.terminal.output import command_line, progress, wrapped
+from likewise_server.errors import Error, FailedPrecondition, InvalidArgument, show
+
+if TYPE_CHECKING:
+    import likewise
+
+LEARNER = "solutions"
+
+
+class Live(NamedTuple):
+    """What matters here of the live model."""
+
+    version: int
+    learner: str
+    pinned: bool
+    reason: str
+
+
+class Learnable(Protocol):
+    """A case base, through the SDK or inside the server."""
+
+    @property
+    def name(self) -> str: ...
+    def model(self) -> "likewise.Model | Live": ...
+    def train(self, learner: str) -> "likewise.Model | Live": ...
+    def evaluate(self) -> "likewise.Report": ...
+
+
+def solution_of_new(schema: Mapping[str, Any]) -> str:
+    """Refuses a file without one before it is imported, as a case base keeps its schema."""
+    if not schema.get("solution"):
+        raise InvalidArgument(
+            "--learn needs a solution: name the column to predict with --solution COLUMN."
+        )
+    return str(schema["solution"])
+
+
+def solution_of_stored(name: str, solution: str | None) -> str:
+    if solution is None:
+        raise FailedPrecondition(
+            f"--learn needs a solution, but case base {show(name)} exists and has none. Make "
+            "another from the file, with --solution COLUMN and a new --name."
+        )
+    return solution
+
+
+def train_command(name: str, server: str) -> str:
+    return command_line("train", name, "--learner", LEARNER, server=server)
+
+
+def hint(name: str, solution: str, server: str) -> str:
+    return (
+        f"To learn to predict {show(solution)}, add --learn or run: {train_command(name, server)}"
+    )
+
+
+def learn(
+    cases: Learnable, solution: str, server: str, tell: Callable[[str], None], *, anew: bool = False
+) -> "likewise.Report | None":
+    """Trains, unless the live model is pinned or, without `anew`, is the learner's already."""
+    import likewise
+
+    def tell_wrapped(text: str) -> None:
+        for line in wrapped(text):
+            tell(line)
+
+    try:
+        live = cases.model()
+        if live.pinned:
+            tell(f"Model {live.version} of {show(cases.name)} is pinned, so it stays.")
+            tell(f"To learn all the same, run: {train_command(cases.name, server)}")
+            return None
+        if anew or live.learner != LEARNER:
+            tell(f"Learning to predict {show(solution)} from the cases of {show(cases.name)}...")
+            with progress("Learning"):
+                live = cases.train(LEARNER)
+            tell_wrapped(f"Model {live.version} is live. {live.reason}")
+        else:
+            tell_wrapped(f"Model {live.version} of {show(cases.name)} stays live. {live.reason}")
+        with progress("Evaluating"):
+            report = cases.evaluate()
+    except (Error, likewise.FailedPrecondition) as error:  # the cases are there all the same
+        tell_wrapped(str(error))
+        return None
+    for line in evaluations.error_lines(report, solution):
+        tell(line)
+    return report
