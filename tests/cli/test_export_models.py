@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from likewise import Triplet
+from support.solved_tables import sales
 
 ROWS = [
     {"id": row, "x": row * 7 % 11, "y": row * row / 3, "ink": "rgb"[row % 3], "blank": None}
@@ -36,6 +37,30 @@ def test_a_learned_model_reads_back_where_the_scales_differ(
     command(f"export {name} cases.jsonl")
     command(f"import cases.jsonl --schema {file} --name {name}-copy")
     assert distances(client[f"{name}-copy"]) == pytest.approx(distances(taught), abs=1e-11)
+
+
+def test_a_model_learned_from_solutions_reads_back_both_ways(command, client, name):
+    def to_all(cases):
+        hits = cases.retrieve({"district": "lake", "area": 120, "door": 7}, k=200)
+        return {hit.id: hit.distance for hit in hits}
+
+    schema = {"solution": "price", "learner": "solutions"}
+    taught, other = (client.create(each, sales(), schema) for each in (name, f"{name}-other"))
+    assert taught.train().measures
+    other.set_weights({"area": 1})
+    command(f"models {other.name} --export plain.yaml")
+    plain = to_all(other)
+    assert "not its adjustments" in command(f"models {name} --export m.yaml").err
+    assert "learner" not in Path("m.yaml").read_text()
+
+    assert "the file's measures" in command(f"weights {other.name} --file m.yaml").err
+    assert to_all(other) == pytest.approx(to_all(taught), abs=1e-11)
+    command(f"weights {other.name} --file plain.yaml")
+    assert to_all(other) == pytest.approx(plain, abs=1e-11)
+
+    command(f"export {name} cases.jsonl")
+    command(f"import cases.jsonl --schema m.yaml --name {name}-copy")
+    assert to_all(client[f"{name}-copy"]) == pytest.approx(to_all(taught), abs=1e-11)
 
 
 def test_the_schema_stays_if_the_scales_agree(command, client, name):

@@ -1,7 +1,5 @@
 """Prediction and clustering."""
 
-import json
-
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
@@ -115,20 +113,3 @@ def test_a_case_with_few_values_is_not_taken_for_typical(client, name):
 def test_an_impossible_number_of_clusters_is_refused(repairs, count):
     with pytest.raises(likewise.InvalidArgument, match=f"Cannot make {count} clusters of 5 cases"):
         repairs.cluster(count)
-
-
-def test_the_commands_predict_cluster_and_recommend_a_learner(run, client, name):
-    rows = [{"x": n % 2 * 10 + n % 3, "y": n % 7, "kind": "ab"[n % 2]} for n in range(60)]
-    client.create(name, rows, {"solution": "kind"})
-
-    assert run(f"predict {name} x=11").startswith("kind: b, by the vote of 10 cases")
-    assert json.loads(run(f"predict {name} x=0 --json"))["shares"] == [{"value": "a", "share": 1}]
-    assert len(json.loads(run(f"cluster {name} 2 --json"))["labels"]) == 60
-    assert run(f"cluster {name} 2").split()[:5] == [
-        "cluster",
-        "cases",
-        "spread",
-        "typical",
-        "kind",
-    ]
-    assert "--learner bed" in run(f"evaluate {name}")

@@ -139,7 +139,7 @@ def _say_report(
 
 
 def _say_live(live: "likewise.Model", rejected: "list[likewise.Model]") -> None:
-    say_paragraph(f"Model {live.version} is live, and learned from {verdicts.sources(live)}.")
+    say_paragraph(f"Model {live.version} is live, and has {verdicts.origin(live)}.")
     say_paragraph(live.reason)
     verdicts.say_flags(live)
     if rejected:

@@ -49,7 +49,7 @@ def train(
         if as_json:
             say_json(asdict(model))
             return
-        learned = f"The {model.learner} learner learned from {verdicts.sources(model)}."
+        learned = f"The {model.learner} learner {verdicts.origin(model)}."
         say_paragraph(f"Model {model.version} is live. {learned}")
         if not model.feedback_count:  # then the reason says why, or what it made of the cases
             say_paragraph(model.reason)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _GRID_HITS = 4
 _GRID_ATTRIBUTES = 6
 _LISTED_HITS = 10
-_WIDEST = 14
+_WIDEST = 18
 
 _T = TypeVar("_T")
 
@@ -113,7 +113,7 @@ class Comparables:
 
     def _solution(self, hit: "likewise.Hit") -> str:
         value = hit.case[self.solution]
-        return cut(brief(value), 22) if hit.adjusted is None else self.rounding.shown(value)
+        return _cell(value) if hit.adjusted is None else self.rounding.shown(value)
 
 
 def _sizes(hit: "likewise.Hit") -> dict[str, float]:

@@ -23,7 +23,9 @@ _MISSES = 5
 
 def error_lines(report: "likewise.Report", solution: str) -> Iterator[str]:
     """The model's error beside the first model's and the baseline's, and the verdict."""
-    what, guess = ("Mean error in", "median") if report.metric == "mae" else ("Wrong", "commonest")
+    is_numeric = report.metric == "mae"
+    what = "Mean error in" if is_numeric else "Wrong answers for"
+    guess = "median" if is_numeric else "commonest"
     yield from wrapped(f"{what} {show(solution)}, on {counted(report.count, 'held-out case')}:")
     errors = {
         f"always the {guess}": report.baseline_error or 0.0,

@@ -27,10 +27,11 @@ def verdict(model: "likewise.Model") -> str:
     return "better" if gain > chance else "worse" if gain < -chance else "unclear"
 
 
-def sources(model: "likewise.Model") -> str:
-    """What the model learned from, such as "2,930 solved cases and 5 feedback items"."""
+def origin(model: "likewise.Model") -> str:
+    """Such as "learned from 2,930 solved cases and 5 feedback items"."""
     counts = {"solved case": model.solved_count, "feedback item": model.feedback_count}
-    return " and ".join(counted(n, noun) for noun, n in counts.items() if n) or "nothing"
+    sources = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"learned from {sources}" if sources else "learned nothing"
 
 
 def say_score(model: "likewise.Model", *, has_solution: bool = False) -> None:
