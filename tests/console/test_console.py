@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from likewise import Pick, Triplet
 from support.mycbr_projects import CARS, TWO, write
 from support.programs import program
+from support.solved_tables import sales
 from support.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -358,3 +359,14 @@ def test_corrections_win_over_a_mycbr_project(server, client, name, visit, tmp_p
     expect(page.get_by_text("Search 2 cases")).to_be_visible()
     kinds = {title: each["kind"] for title, each in client[name].schema()["measures"].items()}
     assert kinds == {"price": "equal", "paint": "table", "code": "linear"}
+
+
+def test_a_model_learned_from_solutions_is_described_truly(visit, server, client, name):
+    base = client.create(name, sales(), {"solution": "price"})
+    model = base.train("solutions")
+    page = visit(server, f"#/{name}/search?like=1")
+    basis = f"The weighted mean of the {model.k} nearest solved case"
+    expect(page.locator(".prediction")).to_contain_text(basis)
+    expect(page.locator(".prediction")).to_contain_text("adjusted for their differences")
+    go_to(page, "Models")
+    expect(page.locator(".versions li").first).to_contain_text("solutions · 200 solved cases")

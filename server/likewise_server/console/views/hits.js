@@ -152,12 +152,23 @@ function wholeCase(base, hit) {
   return table("table.whole", `All of case ${hit.id}`, titles, rows);
 }
 
+function basisOf(method, value, votes, hits) {
+  if (value === null) return "No solved case has anything in common with yours.";
+  const counting = hits.filter((hit) => hit.weight > 0);
+  const cases = counted(counting.length, "nearest solved case");
+  const exact = counting.every((hit) => hit.distance === 0) ? ", matching exactly" : "";
+  if (method !== "learned") return `The ${method} of the ${cases}${exact}.`;
+  const isAdjusted = counting.some((hit) => Object.keys(hit.adjustments ?? {}).length);
+  const adjusted = isAdjusted ? ", adjusted for their differences from yours" : exact;
+  return `The weighted ${votes.length ? "vote" : "mean"} of the ${cases}${adjusted}.`;
+}
+
 export function prediction(base, { value, method, votes, spread, hits }, anchor) {
   const shown = (each) => valueText(each, base.types.get(base.solution));
   const rounded = (each) => number(+each.toPrecision(4));
   const isComputed = spread !== null && typeof value === "number";
   const known = anchor && anchor[base.solution] !== null;
-  const basis = `The ${method} of the ${counted(hits.length, "nearest solved case")}.`;
+  const basis = basisOf(method, value, votes, hits);
   return h(
     "section.card.prediction",
     { "aria-label": "Prediction" },

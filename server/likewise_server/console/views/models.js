@@ -100,11 +100,7 @@ export async function modelsView(base, parameters, signal) {
     };
     const keep = () => change(`models/${version}/keep`, { release: kept });
     const isOwn = model.profile === (base.profile || "default");
-    const origin = [
-      model.learner,
-      counted(model.feedback_count, "answer"),
-      moment(model.create_time),
-    ];
+    const origin = [model.learner, sources(model), moment(model.create_time)];
     return h(
       "li",
       { "aria-current": isShown && "true" },
@@ -147,12 +143,19 @@ export async function modelsView(base, parameters, signal) {
   );
 }
 
-function standing({ feedback_count, score, starting_score, pinned, learner, reason }) {
+function sources({ solved_count, feedback_count }) {
+  const answers = (feedback_count || !solved_count) && counted(feedback_count, "answer");
+  const solved = solved_count && counted(solved_count, "solved case");
+  return [solved, answers].filter(Boolean).join(" and ");
+}
+
+function standing(model) {
+  const { feedback_count, score, starting_score, pinned, learner, reason } = model;
   if (pinned) return "New answers are kept, but change nothing until you resume learning.";
   if (!feedback_count) return learner ? reason : "It has learned from no answers yet.";
-  const learned = `It has learned from ${counted(feedback_count, "answer")}`;
-  if (score === null || starting_score === null) return `${learned}: too few for a score.`;
-  return `${learned}, and predicts ${percent(score)} of held-out ones. The starting weights predict ${percent(starting_score)}.`;
+  const learned = `It has learned from ${sources(model)}`;
+  if (score === null || starting_score === null) return `${learned}: too few answers for a score.`;
+  return `${learned}, and predicts ${percent(score)} of held-out answers. The starting weights predict ${percent(starting_score)}.`;
 }
 
 const badges = ({ active, accepted, stale, kept }) => [
