@@ -12,7 +12,7 @@ from likewise_server.cli.terminal.output import brief, cut, say, text_width
 if TYPE_CHECKING:
     import likewise
 
-_GRID_HITS = 4
+_GRID_HITS = 3
 _GRID_ATTRIBUTES = 6
 _LISTED_HITS = 10
 _WIDEST = 18
@@ -54,10 +54,9 @@ class Comparables:
         labels = ["", *map(_cell, [self.solution, *shown]), *rest, *totals]
         asked = ["query", "", *(_cell(self.query.get(name)) for name in shown)]
         fixed = [labels, asked + [""] * (len(labels) - len(asked))]
-        left = say_what_fits(fixed, [self._column(hit, shown, others) for hit in hits])
-        while self.show_all and left:
+        columns = [self._column(hit, shown, others) for hit in hits]
+        while columns := say_what_fits(fixed, columns):
             say()
-            left = say_what_fits(fixed, left)
 
     def _column(self, hit: "likewise.Hit", shown: list[str], others: list[str]) -> PrintedColumn:
         """Each of the hit's values, with what its difference from the query does."""
