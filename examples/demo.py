@@ -1,4 +1,4 @@
-"""Likewise on the Ames houses: find similar houses, then learn what one buyer means by similar.
+"""Likewise on the Ames houses: find similar houses, learn a buyer's taste, and predict prices.
 
     python examples/demo.py [houses.csv]
 
@@ -54,6 +54,7 @@ def main() -> None:
         show_nearest(houses)
         teach(houses)
         show_weights(houses)
+        appraise(client.create("sales", table, schema={"solution": "price"}))
     show_next_steps(file)
 
 
@@ -135,14 +136,42 @@ def show_weights(houses: likewise.CaseBase) -> None:
         print(f"   {name:<12}{HIDDEN_WEIGHTS.get(name, 0):>6.2f}{weight:>9.2f} {bar(weight)}")
 
 
+def appraise(sales: likewise.CaseBase) -> None:
+    print("\n4. With no feedback at all, it learns from the prices, as `serve --learn` does\n")
+    print("   Learning...", flush=True)
+    sales.train("solutions")
+    report = sales.evaluate()
+    print(f"   The mean error on {report.count:,} sales that the model did not learn from:\n")
+    errors = {
+        "always the median": report.baseline_error,
+        "starting weights": report.starting_error,
+        "learned": report.error,
+    }
+    for label, error in errors.items():
+        print(f"   {label:<19}{f'${error:,.0f}':>8} {bar(error / max(errors.values()))}")
+
+    found = sales.predict(QUERY, coverage=0.9)
+    low, high = found.interval
+    print(f"\n   A house with {terms(QUERY)}")
+    print(f"   sells for ${found.value:,.0f}; 9 times in 10, for ${low:,.0f} to ${high:,.0f}.")
+    print(f"   That is the weighted mean of {len(found.hits)} adjusted prices. The first three:\n")
+    row = "   {:>5}" + "{:>10}" * (len(QUERY) + 3)
+    print(row.format("id", "price", *QUERY, "adjusted", "weight"))
+    for hit in found.hits[:3]:
+        amounts = [f"{hit.adjustments.get(name, 0):+,.0f}" for name in QUERY]
+        price, adjusted = f"{hit.case['price']:,}", f"{hit.adjusted:,.0f}"
+        print(row.format(hit.id, price, *amounts, adjusted, f"{hit.weight:.3f}"))
+
+
 def show_next_steps(file: Path) -> None:
     script = Path(sys.executable).with_name("likewise")
     command = shlex.quote(str(script)) if script.exists() else "likewise"
     print(
-        f"\n4. That server has stopped. The table is in {file}; to keep a server running on it:\n"
+        f"\n5. That server has stopped. The table is in {file}; to keep a server running on it:\n"
     )
-    print(f"   {command} serve {shlex.quote(str(file))} --name houses --solution price")
+    print(f"   {command} serve {shlex.quote(str(file))} --name houses --solution price --learn")
     print("\n   Then, in another terminal:\n")
+    print(f"   {command} predict houses {terms(QUERY)}")
     print(f"   {command} query houses {terms(QUERY)} -k 3 --explain")
     print(f"   {command} teach houses")
     print(f"   {command} evaluate houses")

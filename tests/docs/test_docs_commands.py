@@ -13,7 +13,7 @@ from support.programs import program
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
 TABLES = {
-    "houses": ("district,area,built,price", "{town},{n}50,19{n:02},{n}000"),
+    "houses": ("district,area,built,price,foundation", "{town},{n}50,19{n:02},{n}000,{make}"),
     "cars": ("make,year,price,repair", "{make},20{n:02},{n}000,{town}"),
 }
 
@@ -35,15 +35,21 @@ def write_table(name, folder):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/cli.md", "docs/files.md", "docs/http.md", "docs/operations.md"]
+    "page",
+    ["README.md", *(f"docs/{name}.md" for name in ("cli", "files", "http", "operations", "reuse"))],
 )
 def test_the_commands_of_a_page_run(page, start_server, tmp_path):
     program("curl", "curl")
     for name in TABLES:
         write_table(name, tmp_path)
     server = start_server(None, tmp_path / "cars.csv", "--solution", "repair")
-    rows = [{"district": "Old_Town", "area": 900 + n, "built": 1900 + n} for n in range(9)]
-    server.client.create("houses", rows)
+    rows = [
+        {"district": "Old_Town", "area": 900 + n, "built": 1900 + n, "price": 1000 * n}
+        for n in range(30)
+    ]
+    server.client.create("houses", rows, {"solution": "price"})
+    (tmp_path / "new.csv").write_text("area,built\n1500,1925\n")
+    (tmp_path / "known.csv").write_text("area,built,answers\n1500,1925,4;9\n")
     cars = server.client["cars"]
     server.client.create("other-cars", list(cars.scan()), {"solution": "repair"})
     cars.feedback([cars.ask().answer("left") for _ in range(5)], source="ann")
