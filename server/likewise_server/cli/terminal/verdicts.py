@@ -27,14 +27,25 @@ def verdict(model: "likewise.Model") -> str:
     return "better" if gain > chance else "worse" if gain < -chance else "unclear"
 
 
-def say_score(model: "likewise.Model") -> None:
-    """Prints the verdict on a model, and the scores behind it."""
+def origin(model: "likewise.Model") -> str:
+    """Such as "learned from 2,930 solved cases and 5 feedback items"."""
+    counts = {"solved case": model.solved_count, "feedback item": model.feedback_count}
+    sources = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"learned from {sources}" if sources else "learned nothing"
+
+
+def say_score(model: "likewise.Model", *, has_solution: bool = False) -> None:
+    """Prints the verdict on a model's feedback, and the scores behind it.
+
+    With a solution, only the error of the predictions says whether learning helped.
+    """
+    helped = "It" if has_solution else "Learning helped: it"
     say_paragraph(
         {
             "untrained": f"Model {model.version} has learned from no feedback.",
-            "unscored": "It is too early to say whether learning helped: a score needs "
+            "unscored": "It is too early to say whether feedback helped: a score needs "
             f'{FEWEST_SCORED} answers other than "same" and "skip".',
-            "better": "Learning helped: it predicts answers better than the starting weights do.",
+            "better": f"{helped} predicts answers better than the starting weights do.",
             "worse": "The starting weights predict these answers better than the learned ones do.",
             "unclear": "These answers show no clear difference from the starting weights.",
         }[verdict(model)]
