@@ -51,10 +51,14 @@ def as_json(value):
     return json.loads(json.dumps(value, default=datetime.isoformat))
 
 
+WEIGHING = ("weight", "adjusted", "adjustments", "factors")
+
+
 def hits_of(result):
     hits = [
         {"id": hit.id, "distance": hit.distance, "similarity": hit.similarity, "case": hit.case}
         | ({"explanation": [*map(asdict, hit.explanation)]} if hit.explanation else {})
+        | ({name: getattr(hit, name) for name in WEIGHING} if hit.weight is not None else {})
         for hit in result
     ]
     return as_json(hits)

@@ -38,6 +38,13 @@ def test_an_interval_is_wider_where_the_cases_are_far_or_disagree(client, name):
     assert noisy > 2 * calm and far > 2 * calm
 
 
+def test_an_interval_stays_above_0_if_all_solutions_do(appraiser):
+    low, high = appraiser.predict({"area": 30_000}, coverage=0.99).interval
+    assert 0 <= low < appraiser.predict({"area": 30_000}).value < high
+    found = appraiser.predict({"number": 1e6}, coverage=0.99)
+    assert found.interval[0] == 0 < found.value
+
+
 @pytest.mark.parametrize("learner", ["bayes", "solutions"])
 def test_candidates_hold_their_share_of_new_cases(client, name, learner):
     cases, (new, _) = client.create(name, loans(900)[0], {"solution": "outcome"}), loans(600, 1)

@@ -66,12 +66,14 @@ class _Numbers:
 
     typical_error: float
     typical_distance: float
+    may_be_negative: bool
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome]) -> "_Numbers":
         errors = [half_error(o.estimate, o.truth) for o in outcomes if o.estimate.value is not None]
         distances = np.array([outcome.nearest for outcome in outcomes])
-        return cls(_typical(np.array(errors)), _typical(distances))
+        may_be_negative = any(outcome.truth < 0 for outcome in outcomes)
+        return cls(_typical(np.array(errors)), _typical(distances), may_be_negative)
 
     def score(self, outcome: Outcome) -> float:
         estimate, nearest, truth = outcome
@@ -81,11 +83,12 @@ class _Numbers:
 
     def doubt(self, estimate: Estimate, nearest: float, limit: float) -> Doubt:
         reach = 2 * limit * self._width(estimate, nearest)
-        return Doubt((finite(estimate.value - reach), finite(estimate.value + reach)))
+        low, high = finite(estimate.value - reach), finite(estimate.value + reach)
+        return Doubt((low if self.may_be_negative else max(low, min(estimate.value, 0.0)), high))
 
     def _width(self, estimate: Estimate, nearest: float) -> float:
         disagreement = (estimate.spread or 0.0) / 2 + self.typical_error
-        return finite(disagreement * math.sqrt(1 + nearest / self.typical_distance))
+        return finite(disagreement * (1 + nearest / self.typical_distance) ** 0.25)
 
 
 @dataclass(frozen=True)

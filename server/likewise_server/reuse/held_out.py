@@ -17,6 +17,7 @@ from likewise_server.models.model import Model
 from likewise_server.reuse.estimates import Estimate, Weighing
 from likewise_server.reuse.methods import Method, solutions_model
 from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.search.index.cases import Cases
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 
@@ -46,7 +47,7 @@ class HeldOut:
     def __init__(
         self,
         snapshot: Snapshot,
-        most: int,
+        count: int,
         options: Options,
         attributes: frozenset[str] | None = None,
     ) -> None:
@@ -66,7 +67,7 @@ class HeldOut:
             keep_queries=True,
         )
         askable = kept[self._can_be_asked(attributes)[kept]]
-        self.positions = np.random.default_rng(0).permutation(askable)[: self._affordable(most)]
+        self.positions = np.random.default_rng(0).permutation(askable)[:count]
         self.folds = twins.folds_of(values[self.positions])
 
     def __len__(self) -> int:
@@ -117,12 +118,15 @@ class HeldOut:
                 found |= cases.has_all(measure.attributes)
         return found
 
-    def _affordable(self, most: int) -> int:
-        cases, distance = self.snapshot.cases, self.snapshot.distance
+
+def affordable(most: int, cases: Cases, distances: Sequence[Distance]) -> int:
+    """How many cases to predict under each of those distances, where searches are slow."""
+    for distance in distances:
         if not all(measure.tabulated_up_to for measure in distance.measures.values()):
             most = min(most, _SLOW_COUNT)
         cells, fewest = _SEARCHED if distance.model.indexed else _SCANNED
-        return min(most, max(cells // max(cases.count * len(distance.measures), 1), fewest))
+        most = min(most, max(cells // max(cases.count * len(distance.measures), 1), fewest))
+    return most
 
 
 def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:

@@ -16,7 +16,7 @@ def say_by_error(found: "likewise.Comparison", live: "likewise.Model", train: st
     if len(errors) == 1:
         say("No learner can learn from these solutions.")
         return
-    say("Each learner's error, tried afresh on up to 1,000 held-out cases:")
+    say("Each learner's error, tried afresh on held-out cases:")
     spelt = evaluations.spelt(errors.values(), found.metric)
     say_table(["learner", "error"], zip(errors, spelt, strict=True))
     say()

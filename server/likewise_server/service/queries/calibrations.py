@@ -9,7 +9,7 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.reuse.calibration import Calibration, Outcome
-from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, fold_distances
+from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, affordable, fold_distances
 from likewise_server.reuse.methods import Method, default_k
 from likewise_server.search.request import Options, Snapshot
 
@@ -44,10 +44,9 @@ class Calibrations:
         return self._remembered(key, lambda: self._calibration(attributes))
 
     def _calibration(self, attributes: frozenset[str] | None) -> Calibration | None:
-        held_out, distance = (
-            HeldOut(self._snapshot, _CASES, self._options, attributes),
-            self._snapshot.distance,
-        )
+        distance = self._snapshot.distance
+        count = affordable(_CASES, self._snapshot.cases, [distance])
+        held_out = HeldOut(self._snapshot, count, self._options, attributes)
         if len(held_out) < FEWEST_CASES:
             return None
         nearest, outcomes, by_vote = held_out.nearest_distances().tolist(), [], False

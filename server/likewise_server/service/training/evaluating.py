@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning import comparison
@@ -16,16 +18,15 @@ from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.models.distance import Distance
 from likewise_server.reuse.evaluation import KS, Evaluation, Miss, Scored
-from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, fold_distances
+from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, affordable, fold_distances
 from likewise_server.reuse.relevance import Relevance
-from likewise_server.search.request import DEFAULT_K, Options, Query
+from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries.prediction import check_coverage, solution_of
 from likewise_server.service.queries.retrieval import Retrieval, retrieve
 from likewise_server.service.training.training_process import TrainingProcess
 from likewise_server.service.training.training_sets import TrainingSets
 
 _CASES = 2000
-_CASES_TO_COMPARE = 1000
 
 
 class Report(NamedTuple):
@@ -58,14 +59,15 @@ class Evaluator:
         solution = solution_of(base)
         check_coverage(coverage)
         version = base.version(profile, model)
-        evaluation = _evaluation(base, version, _CASES)
+        distances = self._held_out_distances(base, version)
+        evaluation = _evaluation(base.snapshot(version), distances)
         if evaluation is None:
             raise FailedPrecondition(
                 f"An evaluation takes {FEWEST_CASES} different cases that have a {show(solution)}, "
                 f"and case base {show(base.name)} has fewer."
             )
-        live = evaluation.scored(self._held_out_distances(base, version), KS)
-        is_start = version.model == base.fit.start and version.fit == base.fit.number
+        live = evaluation.scored(distances, KS)
+        is_start = _is_start(base, version)
         start = live if is_start else evaluation.scored(fold_distances(_starting_distance(base)))
         errors = [evaluation.mean(each.errors) for each in (live, start, evaluation.baseline)]
         verdict = _verdict(live, start, evaluation.baseline)
@@ -84,9 +86,12 @@ class Evaluator:
         )
 
     def compare(self, base: CaseBase, profile_name: str) -> Comparison:
-        """On the feedback, or with too little of it on the solutions."""
+        """On the feedback, unless it is too little or the profile builds on the solutions."""
         profile = base.profile(profile_name)
-        if judged := judged_part(self._training_sets.of(base, profile)):
+        judged = judged_part(self._training_sets.of(base, profile))
+        if judged and not (
+            learner_named(profile.learner).builds_on_solutions and base.solved_count
+        ):
             return self._process.run(comparison.compare_on_feedback, judged)
         training_set = self._training_sets.of_solutions(base)
         if training_set.solved is None or not base.fit.measures:
@@ -95,30 +100,32 @@ class Evaluator:
                 f"solutions, and case base {show(base.name)} has neither."
             )
         found = self._process.run(comparison.compare_on_pairs, training_set)
-        evaluation = _evaluation(base, base.version(profile_name), _CASES_TO_COMPARE)
-        return self._by_error(base, training_set, evaluation, found) if evaluation else found
+        return self._by_error(base, training_set, found)
 
-    def _by_error(
-        self, base: CaseBase, training_set: TrainingSet, evaluation: Evaluation, found: Comparison
-    ) -> Comparison:
-        """Recommends the learner that errs least, of those that clearly beat the first model."""
-        start, standings, better = _starting_distance(base), [], {}
-        starting = evaluation.scored(fold_distances(start))
+    def _by_error(self, base: CaseBase, training_set: TrainingSet, found: Comparison) -> Comparison:
+        """Recommends the learner that errs least, if it beats the first model and the baseline."""
+        start, tried = _starting_distance(base), {}
         for each in registrations():
-            if not each.compared_by_error or each.learner.obstacle(training_set):
-                continue
-            began = time.monotonic()
-            models, score = self._process.run(comparison.fold_models, Job(each.name, training_set))
-            scored = evaluation.scored(fold_distances(start, models))
-            error = evaluation.mean(scored.errors)
-            standings.append(Standing(each.name, score, time.monotonic() - began, None, error))
-            if _verdict(scored, starting, evaluation.baseline) == "better":
-                better[each.name] = error
+            if each.compared_by_error and not each.learner.obstacle(training_set):
+                began, job = time.monotonic(), Job(each.name, training_set)
+                models, score = self._process.run(comparison.fold_models, job)
+                standing = Standing(each.name, score, time.monotonic() - began)
+                tried[standing] = fold_distances(start, models)
+        every = [distance for distances in tried.values() for distance in distances]
+        if not (evaluation := _evaluation(Snapshot(base.name, base.cases, start), every)):
+            return found
+        starting_error = evaluation.mean(evaluation.scored(fold_distances(start)).errors)
+        standings, best, least = [], "", starting_error * (1 - 1e-9)
+        for standing, distances in tried.items():
+            scored = evaluation.scored(distances)
+            standings.append(standing._replace(error=(error := evaluation.mean(scored.errors))))
+            if error < least and scored.gain_over(evaluation.baseline).clearly_better:
+                best, least = standing.learner, error
         return found._replace(
             standings=[*standings, *found.standings],
-            recommended=min(better, key=better.__getitem__, default=""),
+            recommended=best,
             metric="mae" if evaluation.is_numeric else "error_rate",
-            starting_error=evaluation.mean(starting.errors),
+            starting_error=starting_error,
         )
 
     def _held_out_distances(self, base: CaseBase, version: Version) -> list[Distance]:
@@ -162,9 +169,19 @@ def on_queries(
     return RelevanceReport(version.number, relevance(version), relevance(first))
 
 
-def _evaluation(base: CaseBase, version: Version, most: int) -> Evaluation | None:
-    held_out = HeldOut(base.snapshot(version), most, Options())
+def _evaluation(snapshot: Snapshot, distances: Sequence[Distance]) -> Evaluation | None:
+    count = affordable(_CASES, snapshot.cases, [snapshot.distance, *distances])
+    held_out = HeldOut(snapshot, count, Options())
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
+
+
+def _is_start(base: CaseBase, version: Version) -> bool:
+    """Whether it is the schema's own model, but for rounding."""
+    model, start = version.model, base.fit.start
+    if version.fit != base.fit.number or model.kind != start.kind:
+        return False
+    same_rule = model.model_dump(exclude={"weights"}) == start.model_dump(exclude={"weights"})
+    return same_rule and np.allclose(model.weights, start.weights, rtol=1e-12, atol=0)
 
 
 def _starting_distance(base: CaseBase) -> Distance:
