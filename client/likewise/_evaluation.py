@@ -28,9 +28,9 @@ class Report:
     On solved cases, `metric` is "mae" or "error_rate". `error` is the model's, `starting_error` the
     first model's, and `baseline_error` that of always answering the median or the commonest
     solution. `by_k` has the error for each k, `coverage` is the share of the truths that intervals
-    or candidates held, and `worst` are the worst misses. `verdict` is "nothing" if the model is not
-    clearly better than the baseline, and otherwise "better", "worse" or "unclear" beside the first
-    model; `summary` says so in a sentence.
+    or candidates held, and `worst` are the worst misses. `verdict` is "nothing" if nothing was
+    learned that beats the baseline, and otherwise "better" or "worse" than the first model, or
+    "unclear"; `summary` says so in a sentence.
 
     On queries, there are `recall`, `mrr` and `ndcg` at k, and the first model's beside them.
     """

@@ -79,6 +79,36 @@ def test_copies_of_a_case_do_not_flatter_it(client, name):
     assert copied.evaluate().error > 2500  # the noise alone is 3,200 on average
 
 
+def test_twins_do_not_flatter_a_case_even_if_their_solutions_differ_a_little(client, name):
+    table, new = houses(200), houses(400, seed=1)
+    relisted = pd.concat([table, table.assign(price=table.price + 100)])
+    cases = client.create(name, relisted, {"solution": "price"})
+    cases.train("solutions")
+    found = cases.predict_many(new.drop(columns="price"), coverage=0.9)
+    assert cases.evaluate().error == pytest.approx(mean_error(found, new.price), rel=0.2)
+    pairs = zip(found, new.price, strict=True)
+    assert np.mean([each.interval[0] < price < each.interval[1] for each, price in pairs]) > 0.84
+
+
+@pytest.mark.parametrize("attributes", [["x0"], ["x0", "x1", "home"]])
+def test_twins_teach_nothing_about_shuffled_classes(client, name, attributes):
+    random = np.random.default_rng(0)
+    table = pd.concat([loans(200)[0][attributes].assign(kind=random.random(200) < 0.5)] * 3)
+    table["kind"] ^= random.random(600) < 0.05
+    cases = client.create(name, table, {"solution": "kind"})
+    assert "Nothing was learned" in cases.train("solutions").reason
+    assert cases.evaluate().verdict == "nothing"
+
+
+def test_an_edited_case_is_still_scored_by_a_model_that_never_saw_it(client, name):
+    table = houses(60).assign(id=range(60))
+    cases = client.create(name, table, {"solution": "price"})
+    cases.activate(cases.train("solutions").version)
+    before = cases.evaluate().error
+    cases.upsert(table.assign(number=table.number + 1e-9))
+    assert cases.evaluate().error == pytest.approx(before)
+
+
 def test_twins_that_are_a_coincidence_do_count(client, name):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.integers(3, size=(900, 2)).astype(str), columns=["deck", "sex"])

@@ -104,7 +104,7 @@ def test_it_says_why_it_cannot_learn(client, name):
     cases = client.create(name, rows, {"attributes": {"fix": "text", "code": "category"}})
     for solution, words in [
         (None, "needs a solution attribute"),
-        ("one", "cases with different solutions"),
+        ("one", "cases have different solutions"),
         ("fix", '"fix" is prose: 40 of 40'),
         ("code", '"code" is nearly unique'),
     ]:

@@ -35,6 +35,24 @@ def test_it_learns_in_the_background_and_again_as_the_solved_cases_grow(client, 
     assert learned_from(cases, 200).kind == "solutions"
 
 
+def test_it_learns_again_when_the_solved_cases_are_rewritten(client, name):
+    table = houses(100).assign(id=range(100))
+    cases = client.create(name, table, LEARNING)
+    first = learned_from(cases, 100)
+    cases.upsert(table.assign(price=table.price / 1000))
+    eventually(lambda: cases.model().version > first.version)
+    assert cases.predict(QUERY).value == pytest.approx(245, rel=0.03)
+
+
+def test_a_profile_s_feedback_moves_on_from_what_the_solutions_taught(client, name):
+    table = houses(200)
+    cases = client.create(name, table, {"solution": "price"})
+    cases.train("solutions")
+    (buyers := cases.profile("buyers")).feedback(door_matters(table, 3))
+    assert learned_from(buyers, 200, answers=3).profile == "buyers"
+    assert buyers.evaluate().error == pytest.approx(cases.evaluate().error, rel=0.15)
+
+
 def test_a_schema_can_choose_the_learner_later(client, name):
     cases = client.create(name, houses(80), {"solution": "price"})
     cases.update_schema({"learner": "solutions"})

@@ -622,8 +622,8 @@ class EvaluateResponse(_message.Message):
     coverage: _builtins.float
     """The share of the truths that the intervals or candidates held. Absent with too few cases."""
     verdict: _builtins.str
-    """"nothing" if the model is not clearly better than the baseline. Otherwise "better", "worse" or
-    "unclear", beside the first model.
+    """"nothing" if nothing was learned that beats the baseline. Otherwise "better" or "worse" than the
+    first model, or "unclear".
     """
     summary: _builtins.str
     """The verdict as a sentence."""

@@ -1,6 +1,6 @@
-"""Cases with the same values, which must not vouch for each other when a model is scored."""
+"""Twins are cases with the same values. One must not vouch for another when a model is scored."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -9,17 +9,27 @@ from numpy.typing import NDArray
 from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.table import Column, Table
 
-# Stored models were cross-validated on these folds, so neither they nor `fingerprints` may change.
+# Stored models were cross-validated on these folds, so neither they nor `folds_of` may change.
 FOLDS = 4
 
 Fingerprints = NDArray[np.uint64]
 
-_FEW_SOLUTIONS = 0.05  # the chance that two cases have the same solution
-_OFTEN = 0.1
+# Twins are a coincidence if the cases fill this share of the combinations of their values.
+_CROWDED = 0.1
+# With one attribute they fill all, so there it takes so many cases for each value.
+_CASES_A_VALUE = 5
+# Solutions are few if two cases have the same one this often.
+_FEW_SOLUTIONS = 0.05
+_SAMPLE = 20_000
+
+
+def folds_of(ids: Iterable[str]) -> Ints:
+    """By its id, a case keeps its fold when it is edited, and on every replica."""
+    return np.array([_digest(case_id.encode()) % FOLDS for case_id in ids], np.int64)
 
 
 def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
-    """For each case, a hash of its values of those attributes. It is the same on every replica."""
+    """For each case, a hash of its values of those attributes."""
     total = np.zeros(len(table), np.uint64)
     for name in set(attributes):
         column = table.column(name)
@@ -27,24 +37,40 @@ def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
     return total
 
 
-def folds_of(prints: Fingerprints) -> Ints:
-    """Twins share a fold, and a case keeps its fold whatever else is written."""
-    return (_mixed(prints) % np.uint64(FOLDS)).astype(np.int64)
+def originals(
+    hashed: Callable[[Sequence[str]], Fingerprints], attributes: Sequence[str], solution: str
+) -> Bools:
+    """False for each case that is an earlier one's twin. `hashed` gives the cases' fingerprints.
 
-
-def originals(values: Fingerprints, solutions: Fingerprints) -> Bools:
-    """False for each case that repeats an earlier one, solution and all.
-
-    Where solutions are few and twins often disagree on them, as passengers of one age and class do
-    on survival, twins that agree are a coincidence and no copies. Then all cases count.
+    Where there are so few combinations of values that twins arise by chance, as among passengers
+    who are known by age, sex and class, a new case will have twins too. Then they count, unless
+    they also share a solution that would hardly recur by chance.
     """
-    _, firsts = np.unique(values + _mixed(solutions), return_index=True)
-    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    disagreeing = sizes[np.bincount(group[firsts], minlength=len(sizes)) > 1].sum()
-    shares = np.unique(solutions, return_counts=True)[1] / max(len(solutions), 1)
-    if shares @ shares > _FEW_SOLUTIONS and disagreeing > _OFTEN * sizes[sizes > 1].sum():
-        return np.ones(len(values), np.bool_)
-    return np.bincount(firsts, minlength=len(values)) > 0
+    values = hashed(attributes)
+    _, kept = np.unique(values, return_index=True)
+    if len(kept) < len(values):
+        sample = kept[:_SAMPLE]  # in the order of their hashes, which is a random one
+        if _by_chance(
+            [_agreement(hashed([name])[sample]) for name in attributes], len(kept), len(values)
+        ):
+            solutions = hashed([solution])
+            if _agreement(solutions) > _FEW_SOLUTIONS:
+                return np.ones(len(values), np.bool_)
+            _, kept = np.unique(values + solutions, return_index=True)
+    return np.bincount(kept, minlength=len(values)) > 0
+
+
+def _by_chance(agreements: Sequence[float], distinct: int, count: int) -> bool:
+    varying = [agreement for agreement in agreements if agreement < 1 - 1e-9]
+    if len(varying) < 2:
+        return count > _CASES_A_VALUE * distinct
+    return bool(distinct * np.prod(varying) >= _CROWDED)
+
+
+def _agreement(values: Fingerprints) -> float:
+    """The chance that two draws from the values are equal."""
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    return float(shares @ shares)
 
 
 def _bits(column: Column) -> Fingerprints:

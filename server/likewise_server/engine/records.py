@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise_server.cases.cells import MISSING
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -34,6 +35,7 @@ def whole_case_base(base: CaseBase) -> Record:
         "fits": [_fit_json(f) for f in base.fits.values() if f.number in in_use or f is base.fit],
         "next_id": base.next_id,
         "ever_created": base.cases.ever_created,
+        "solved_writes": base.solved_writes,
     }
     cases, arrays = base.cases, {}
     if cases.count:
@@ -65,7 +67,8 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
         table = Table.from_arrays(record.arrays)
         segments.append(Segment.of(table, record.arrays["created"], base.compared, ordered=True))
     cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
-    return replace(base, cases=cases, next_id=body["next_id"])
+    solved_writes = body.get("solved_writes", 0)  # format 1 did not count them
+    return replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
 
 
 def fitted(base: CaseBase, schema: Schema, fit: Fit) -> Record:
@@ -97,7 +100,10 @@ def numbered(table: Table, first_id: int) -> Table:
 def _write(base: CaseBase, record: Record) -> CaseBase:
     table = numbered(Table.from_arrays(record.arrays), record.body["first_id"])
     cases = base.cases.written(table, record.revision, base.compared)
-    return replace(base, cases=cases, next_id=record.body["next_id"])
+    # An update that omits the solution may be one of a solved case.
+    solved = int(np.count_nonzero(table.column(base.schema.solution or "").tags != MISSING))
+    next_id, solved_writes = record.body["next_id"], base.solved_writes + solved
+    return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
 
 
 def deleted(base: CaseBase, ids: Strings, erase: bool = False) -> Record:
@@ -109,7 +115,8 @@ def deleted(base: CaseBase, ids: Strings, erase: bool = False) -> Record:
 
 def _delete(base: CaseBase, record: Record) -> CaseBase:
     ids = Table.from_arrays(record.arrays).ids
-    return replace(base, cases=base.cases.deleted(ids, record.revision))
+    cases = base.cases.deleted(ids, record.revision)
+    return replace(base, cases=cases, solved_writes=base.solved_writes + len(ids))
 
 
 def dropped(base: CaseBase, profile: str = "") -> Record:
@@ -127,7 +134,7 @@ _STORED_KEYS = {
     "kept": "kept",
     "changes": "taught",
     "trained_changes": "trained",
-    "trained_solved": "trained_solved",
+    "relearn_at": "relearn_at",
     "overrides": "directed",
 }
 

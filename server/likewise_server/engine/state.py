@@ -99,7 +99,7 @@ class Profile:
     kept: list[int] = field(default_factory=list)
     changes: int = 0  # counts the changes that call for training
     trained_changes: int = 0  # what `changes` was when the latest training began
-    trained_solved: int = 0  # the solved cases that there were when it last learned from them
+    relearn_at: int = 0  # the case base's `solved_writes` at which to learn from solutions again
     overrides: int = 0  # counts the manual changes, each of which cancels a training under way
 
 
@@ -113,6 +113,7 @@ class CaseBase:
     fits: Mapping[int, Fit] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     next_id: int = 1
+    solved_writes: int = 0  # counts the solved cases that were written, and all that were deleted
     last_version: int = 0
     last_item: int = 0
     # A key for caches, new with each load: a restored store may reuse version and item numbers.

@@ -1,7 +1,7 @@
 """A sample of a case base's solved cases, as a learner is given it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +11,15 @@ from likewise_server.arrays import Ints
 from likewise_server.cases import twins
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
-from likewise_server.measures.declared import Measures, attributes_of
+from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
+
+FEWEST_CASES = 20  # to learn from, or to score a model on
 
 
 @dataclass(frozen=True)
 class SolvedCases:
-    """The cases are in a random order, so the first few are a sample too."""
+    """The cases are in a random order, so the first few are a sample too. None is a copy."""
 
     schema: Schema
     measures: Measures
@@ -30,12 +32,8 @@ class SolvedCases:
         return Table.from_arrays(self.arrays)
 
     @cached_property
-    def fingerprints(self) -> twins.Fingerprints:
-        return twins.fingerprints(self.table, attributes_of(self.measures))
-
-    @property
     def folds(self) -> Ints:
-        return twins.folds_of(self.fingerprints)
+        return twins.folds_of(self.table.ids.texts(range(len(self))))
 
     @property
     def is_numeric(self) -> bool:
@@ -50,9 +48,9 @@ class SolvedCases:
         arrays = self.table.take(rows).to_arrays()
         return SolvedCases(self.schema, self.measures, self.start, self.solution, arrays)
 
-    def without_copies(self) -> "SolvedCases":
-        solutions = twins.fingerprints(self.table, [self.solution])
-        return self.only(np.flatnonzero(twins.originals(self.fingerprints, solutions)))
+    def __getstate__(self) -> dict[str, Any]:
+        """What is cached is not sent to the trainer, which can make it again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __len__(self) -> int:
         return len(self.table)

@@ -51,8 +51,10 @@ def train(job: Job) -> Outcome:
     ignores_feedback = job.training_set.solved is not None and not learner.builds_on_solutions
     if training_set is None or ignores_feedback:
         verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
-        if ignores_feedback or (learner.builds_on_solutions and not len(job.training_set)):
+        if ignores_feedback:
             verdict = "Went live: feedback cannot judge it."
+        elif learner.builds_on_solutions and not len(job.training_set):
+            verdict = "Trained in the background."
         verdict = verdict if job.incumbent else ""
         return Outcome(learned, verdict=verdict, used_feedback=not ignores_feedback)
     margins = held_out_margins(learner.for_folds(learned.model), training_set)

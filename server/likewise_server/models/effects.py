@@ -131,8 +131,8 @@ def _heights(
                 while left < last - 1 and inside > knots[left + 1]:
                     left += 1
                 share = (inside - knots[left]) / (knots[left + 1] - knots[left])
-                reach = _MOST_SPANS * (knots[last] - knots[first])
-                beyond = min(max(x - inside, -reach), reach) * trends[effect]
+                farthest = _MOST_SPANS * (knots[last] - knots[first])
+                beyond = min(max(x - inside, -farthest), farthest) * trends[effect]
                 if logarithmic:  # the solution goes on in a straight line, and not its logarithm
                     beyond = np.sign(beyond) * np.log1p(abs(beyond))
             for output in range(heights.shape[1]):

@@ -26,6 +26,7 @@ class Solutions(Mean):
     effects: Effects
     replacements: list[dict[str, Any] | None]  # for each measure, one that it learned instead
     solved_weights: tuple[float, ...]  # before any feedback moved them
+    case_count: int = 0  # that it learned from
     folds: list["Solutions"] = []  # for each fold of the cases, a model that never saw it
 
     def own_measures(self, fitted: Measures) -> Measures:

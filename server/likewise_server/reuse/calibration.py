@@ -82,8 +82,8 @@ class _Numbers:
         return half_error(estimate, truth) / self._width(estimate, nearest)
 
     def doubt(self, estimate: Estimate, nearest: float, limit: float) -> Doubt:
-        reach = 2 * limit * self._width(estimate, nearest)
-        low, high = finite(estimate.value - reach), finite(estimate.value + reach)
+        half_width = 2 * limit * self._width(estimate, nearest)
+        low, high = finite(estimate.value - half_width), finite(estimate.value + half_width)
         return Doubt((low if self.may_be_negative else max(low, min(estimate.value, 0.0)), high))
 
     def _width(self, estimate: Estimate, nearest: float) -> float:

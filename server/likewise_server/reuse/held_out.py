@@ -21,12 +21,12 @@ from likewise_server.search.index.cases import Cases
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 
-FEWEST_CASES = 20
-
 _HITS = 5000  # at a time
 _SLOW_COUNT = 200  # cases to predict, if a measure is slow
-# On many cases it predicts fewer: cases x measures x that number, and the least number.
-_SEARCHED, _SCANNED = (5_000_000_000, 400), (100_000_000, 100)
+# A search costs about cases x measures. Each pair is a budget in those units, and the number of
+# cases that are predicted even if that exceeds it.
+_WITH_INDEX = 5_000_000_000, 400
+_WITH_SCANS = 100_000_000, 100
 
 
 class Trial(NamedTuple):
@@ -53,9 +53,7 @@ class HeldOut:
     ) -> None:
         self.snapshot, cases, distance = snapshot, snapshot.cases, snapshot.distance
         self.solution = solution = distance.schema.solution or ""
-        solved = cases.oldest_first(cases.solved(solution))
-        values = self._fingerprints(attributes_of(distance.measures))
-        kept = solved[twins.originals(values[solved], self._fingerprints([solution])[solved])]
+        kept = original_cases(cases, attributes_of(distance.measures), solution)
         is_kept = np.bincount(kept, minlength=cases.starts[-1]) > 0
         tables = [segment.table for segment in cases.segments]
         masks = dict(zip(tables, np.split(is_kept, cases.starts[1:-1]), strict=False))
@@ -68,7 +66,7 @@ class HeldOut:
         )
         askable = kept[self._can_be_asked(attributes)[kept]]
         self.positions = np.random.default_rng(0).permutation(askable)[:count]
-        self.folds = twins.folds_of(values[self.positions])
+        self.folds = twins.folds_of(self.ids)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -103,10 +101,6 @@ class HeldOut:
     def _queries(self, places: Ints) -> list[Query]:
         return [Query({}, self.ids[place]) for place in places]
 
-    def _fingerprints(self, attributes: list[str]) -> twins.Fingerprints:
-        own = [twins.fingerprints(s.table, attributes) for s in self.snapshot.cases.segments]
-        return np.concatenate([np.zeros(0, np.uint64), *own])
-
     def _can_be_asked(self, attributes: frozenset[str] | None) -> Bools:
         """For each position, whether its case would be a valid query."""
         cases, options = self.snapshot.cases, self._options
@@ -119,13 +113,25 @@ class HeldOut:
         return found
 
 
+def original_cases(cases: Cases, compared: Sequence[str], solution: str) -> Ints:
+    """The positions of the solved cases that are no copy of an earlier one, the oldest first."""
+    solved = cases.oldest_first(cases.solved(solution))
+
+    def hashed(attributes: Sequence[str]) -> twins.Fingerprints:
+        each = [twins.fingerprints(segment.table, attributes) for segment in cases.segments]
+        return np.concatenate([np.zeros(0, np.uint64), *each])[solved]
+
+    return solved[twins.originals(hashed, compared, solution)]
+
+
 def affordable(most: int, cases: Cases, distances: Sequence[Distance]) -> int:
     """How many cases to predict under each of those distances, where searches are slow."""
     for distance in distances:
         if not all(measure.tabulated_up_to for measure in distance.measures.values()):
             most = min(most, _SLOW_COUNT)
-        cells, fewest = _SEARCHED if distance.model.indexed else _SCANNED
-        most = min(most, max(cells // max(cases.count * len(distance.measures), 1), fewest))
+        budget, fewest = _WITH_INDEX if distance.model.indexed else _WITH_SCANS
+        cost = max(cases.count * len(distance.measures), 1)
+        most = min(most, max(budget // cost, fewest))
     return most
 
 

@@ -40,19 +40,19 @@ class Neighbours(NamedTuple):
 
     def exact_or_all(self) -> Floats:
         """1 for each hit, unless some match the query exactly: then those decide alone."""
-        if self.distance.model.has_distance and self.distances[0] == 0:
+        if self.distance.model.has_distance and self.distances.min() == 0:
             return 1.0 * (self.distances == 0)  # type: ignore[no-any-return]
         return np.ones(len(self.distances))
 
     def by_inverse_distance(self) -> Floats:
-        if self.distance.model.has_distance and self.distances[0] > 0:
+        if self.distance.model.has_distance and self.distances.min() > 0:
             return 1 / self.distances
         return self.exact_or_all()
 
     def have_anything_in_common(self) -> Bools:
         """False for a hit that by every measure lacks the value, or is as unlike as can be."""
         model = self.distance.model
-        if isinstance(model, Mean) and model.has_distance and self.distances[-1] < 1 - 1e-9:
+        if isinstance(model, Mean) and model.has_distance and self.distances.max() < 1 - 1e-9:
             return np.ones(len(self.distances), np.bool_)
         parts = [part for part in self.distance.parts(self.query) if part.weight]
         hits = self.cases.select(self.positions)

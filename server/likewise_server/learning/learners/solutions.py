@@ -16,7 +16,7 @@ from likewise_server.learning.learner import (
     learner_named,
 )
 from likewise_server.learning.questions import Pool
-from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.solved_cases import FEWEST_CASES, SolvedCases
 from likewise_server.learning.supervised.features import (
     GAP,
     Feature,
@@ -29,11 +29,8 @@ from likewise_server.learning.supervised.fitting import fit
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.learning.supervised.validation import Validation, validate
 from likewise_server.learning.training_set import TrainingSet
-from likewise_server.models.mean import Mean
 from likewise_server.models.model import Model
 from likewise_server.models.solutions import Solutions
-
-FEWEST_CASES = 20
 
 _FEWEST_TO_CALL_UNIQUE = 5
 _KEPT = "It keeps what it had learned from the solved cases."
@@ -53,7 +50,7 @@ class FromSolutions(Learner):
     def obstacle(self, training_set: TrainingSet) -> str:
         cases = training_set.solved
         if cases is None:
-            return "it needs a solution attribute, and cases with different solutions."
+            return "it needs a solution attribute in which cases have different solutions."
         singles = int((cases.solution_counts == 1).sum())
         if cases.is_numeric or len(cases) < _FEWEST_TO_CALL_UNIQUE or singles <= len(cases) / 2:
             return ""
@@ -73,7 +70,7 @@ class FromSolutions(Learner):
             note = f"It cannot learn from solutions: {self.obstacle(training_set)}"
             learned = Learned(_start(training_set), note=note)
         else:
-            learned = _from_solutions(solved.without_copies(), training_set)
+            learned = _from_solutions(solved, training_set)
         if not len(training_set):
             return learned
         moved = _MovedByFeedback(learned.model).fit(training_set)
@@ -92,7 +89,7 @@ class FromSolutions(Learner):
         self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
     ) -> Asked:
         if isinstance(training_set.earlier, Solutions):
-            training_set = _starting_at(training_set.earlier.without_feedback(), training_set)
+            training_set = replace(training_set, start=training_set.earlier.without_feedback())
         return super().ask(training_set, pool, random, memo)
 
     def warm_up(self, training_set: TrainingSet) -> None:
@@ -107,16 +104,10 @@ class _MovedByFeedback(Learner):
     model: Model
 
     def fit(self, training_set: TrainingSet) -> Learned:
-        learned = learner_named(DEFAULT_LEARNER).fit(_starting_at(self.model, training_set))
-        return learned._replace(model=self.model.with_weights(np.array(learned.model.weights)))
+        return learner_named(DEFAULT_LEARNER).fit(replace(training_set, start=self.model))
 
     def fit_for_fold(self, training_set: TrainingSet) -> Model:
-        return learner_named(DEFAULT_LEARNER).fit_for_fold(_starting_at(self.model, training_set))
-
-
-def _starting_at(model: Model, training_set: TrainingSet) -> TrainingSet:
-    start = Mean(weights=model.weights) if isinstance(model, Solutions) else model
-    return replace(training_set, start=start)
+        return learner_named(DEFAULT_LEARNER).fit_for_fold(replace(training_set, start=self.model))
 
 
 def _start(training_set: TrainingSet) -> Model:
@@ -137,7 +128,9 @@ def _from_solutions(cases: SolvedCases, training_set: TrainingSet) -> Learned:
         return Learned(_start(training_set), note=note)
     model = fit(sample, np.arange(len(sample)), constraints).model(found.k, constraints)
     held_out = [each.model(found.k, constraints) for each in fits]
-    return Learned(model.model_copy(update={"folds": held_out}), None, note, len(sample))
+    return Learned(
+        model.model_copy(update={"folds": held_out, "case_count": len(sample)}), note=note
+    )
 
 
 def _verdict(sample: Sample, found: Validation) -> tuple[bool, str]:

@@ -121,10 +121,10 @@ def _regression(design: Singles, groups: Ints, targets: Floats, is_logistic: boo
             variances[output], used = _variances(own[1:], determined[1:], groups), determined.sum()
             if step == _ROUNDS - 1:
                 covariances[output] = covariance.astype(np.float32)
-                reach = ((design @ covariances[output]) * design).sum(axis=1)
-                unexplained = np.maximum(1 - reach * weights, 0.05)
+                variances_of_fit = ((design @ covariances[output]) * design).sum(axis=1)
+                unexplained = np.maximum(1 - variances_of_fit * weights, 0.05)
                 pulls[:, output] = (goal - fitted[:, output]) * weights / unexplained
-                held_out[:, output] = fitted[:, output] - reach * pulls[:, output]
+                held_out[:, output] = fitted[:, output] - variances_of_fit * pulls[:, output]
     return _Regression(coefficients, covariances, pulls, held_out)
 
 

@@ -28,7 +28,7 @@ _CELLS = 10_000_000  # local distances at a time, which sets the number of ancho
 _ANCHORS = (200, 2500)
 _STEPS = 30  # of L-BFGS, in each round
 _TOTAL_WEIGHT, _SHARPNESS, _STRENGTH = 3.0, 6.0, 0.8  # at the start
-_PULLS = (4.0, 10.0, 10.0)  # for each round: the precision of the prior on the log weights
+_PRECISIONS = (4.0, 10.0, 10.0)  # for each round: that of the prior on the log weights
 _LEAST_PLACEMENT = 0.01  # of all the weight; a lighter one is not worth a slower measure
 _LEAST_STRENGTH = 0.05
 _STIFFNESS = 1000.0  # of the constraints, for each anchor
@@ -85,13 +85,13 @@ def fit(sample: Sample, rows: Ints, constraints: Constraints) -> Fitted:
     heights = effects.at(sample.columns) if effects.effects else None
     fitted = _first_guess(sample, list(placements(sample, rows, effects)), effects)
     anchors, centre = rows[: anchor_budget(fitted)], np.log(fitted.parameters.weights)
-    for number, pull in enumerate(_PULLS):
+    for number, precision in enumerate(_PRECISIONS):
         near, start = fitted.neighbourhoods(anchors, rows), fitted.parameters
         if number and heights is not None:
             near.adjust_by(effects, heights, less=additive.own_influence(anchors, near.neighbours))
             start = start._replace(strength=_STRENGTH) if number == 1 else start
-        walls = constraints.rows[:, fitted.owners]
-        found = _optimised(near, start, centre, pull, walls)
+        constraint_rows = constraints.rows[:, fitted.owners]
+        found = _optimised(near, start, centre, precision, constraint_rows)
         fitted = Fitted(sample, fitted.placements, found, effects)
         if number == 0:
             centre = (centre + np.log(found.weights)) / 2
@@ -127,7 +127,11 @@ def _pruned(fitted: Fitted) -> tuple[Fitted, Ints]:
 
 
 def _optimised(
-    near: Neighbourhoods, start: Parameters, centre: Floats, pull: float, walls: Floats
+    near: Neighbourhoods,
+    start: Parameters,
+    centre: Floats,
+    precision: float,
+    constraint_rows: Floats,
 ) -> Parameters:
     """The prior holds the ratios of the weights to those of `centre`, and leaves their sum free."""
     from scipy.optimize import minimize  # slow to import
@@ -140,12 +144,12 @@ def _optimised(
         offsets = vector[:-2] - centre - (vector[:-2] - centre).mean()
         sharper = vector[-2] - np.log(_SHARPNESS)
         shares = parameters.weights / parameters.weights.sum()
-        breaches = np.minimum(walls @ shares, 0)
-        by_share = _STIFFNESS * count * breaches @ walls
+        breaches = np.minimum(constraint_rows @ shares, 0)
+        by_share = _STIFFNESS * count * breaches @ constraint_rows
         loss += (
-            pull * offsets @ offsets + sharper**2 + _STIFFNESS * count * breaches @ breaches
+            precision * offsets @ offsets + sharper**2 + _STIFFNESS * count * breaches @ breaches
         ) / 2
-        slope[:-2] += pull * offsets + shares * (by_share - by_share @ shares)
+        slope[:-2] += precision * offsets + shares * (by_share - by_share @ shares)
         slope[-2] += sharper
         return loss / count, slope / count
 

@@ -63,7 +63,7 @@ def _of_numbers(
         return Piecewise(attributes=measure.attributes, missing=measure.missing, points=points)
 
     known = rows[~np.isnan(values[rows])]
-    is_straight = np.corrcoef(values[known], positions[known])[0, 1] > _STRAIGHT
+    is_straight = np.corrcoef(values[known] / span, positions[known] / scale)[0, 1] > _STRAIGHT
     return Placement(place, Feature(GAP, positions / scale, measure.missing), blended, is_straight)
 
 

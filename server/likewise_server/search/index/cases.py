@@ -29,7 +29,6 @@ class Cases:
     revision: int = 0
     count: int = 0
     ever_created: int = 0
-    rows_written: int = 0  # added, replaced or deleted since this process loaded them
 
     @cached_property
     def starts(self) -> list[int]:
@@ -94,7 +93,7 @@ class Cases:
         """With those cases added or replaced. A replaced case keeps its place in ties."""
         if not len(table):
             return self
-        table, written = self.completed(table), self.rows_written + len(table)
+        table = self.completed(table)
         positions = self.find(table.ids)
         is_new = positions < 0
         created = self.ever_created + np.cumsum(is_new) - 1
@@ -108,14 +107,13 @@ class Cases:
             created = np.concatenate([tail.created[kept], created])
         added = int(is_new.sum())
         segments = (*segments, Segment.of(table, created, compared))
-        return Cases(segments, revision, self.count + added, self.ever_created + added, written)
+        return Cases(segments, revision, self.count + added, self.ever_created + added)
 
     def deleted(self, ids: Strings, revision: int) -> "Cases":
         positions = self.find(ids)
         positions = positions[positions >= 0]
         self._stamp(positions, revision)
-        count, written = self.count - len(positions), self.rows_written + len(positions)
-        return replace(self, revision=revision, count=count, rows_written=written)
+        return replace(self, revision=revision, count=self.count - len(positions))
 
     def with_merged(self, sources: Sequence[Segment], merged: Segment | None, at: int) -> "Cases":
         """With `merged`, which holds what was live in `sources` at a revision, in their place."""

@@ -6,17 +6,19 @@ from typing import TypeVar
 import numpy as np
 
 from likewise_server.engine.state import CaseBase
+from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.reuse.calibration import Calibration, Outcome
-from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, affordable, fold_distances
+from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
 from likewise_server.reuse.methods import Method, default_k
 from likewise_server.search.request import Options, Snapshot
 
 _CASES = 1000
 _MOST_KEPT = 500  # for a case base
 _OUTDATED = 0.1  # the share of the solved cases that may be written before one is made again
-_RARE = 0.05
+# A query counts as whole if its values weigh nearly as much as those of all but the emptiest cases.
+_NEARLY, _EMPTIEST = 0.05, 0.05
 
 _T = TypeVar("_T")
 
@@ -37,7 +39,7 @@ class Calibrations:
         weight = np.array(distance.model.weights)[
             [name in used for name in distance.measures]
         ].sum()
-        is_whole = weight >= self._remembered("usual weight", self._usual_weight) - _RARE
+        is_whole = weight >= self._remembered("usual weight", self._usual_weight) - _NEARLY
         attributes = None if is_whole else frozenset(attributes_of(used))
         options = self._options
         key = self._method.name, options.k, str(options.boost), attributes
@@ -65,11 +67,11 @@ class Calibrations:
         weights = np.zeros(cases.starts[-1])
         for measure, weight in pairs:
             weights += weight * cases.has_all(measure.attributes)
-        return float(np.quantile(weights[cases.matching()], _RARE))
+        return float(np.quantile(weights[cases.matching()], _EMPTIEST))
 
     def _remembered(self, key: Hashable, make: Callable[[], _T]) -> _T:
         """Two callers may both make one, so that neither waits for the other."""
-        base, written = self._base, self._base.cases.rows_written
+        base, written = self._base, self._base.solved_writes
         key = self._version, base.schema.solution, str(self._options.weights), key
         kept: tuple[_T, range] | None = base.calibrations.get(key)
         if kept is None or written not in kept[1]:

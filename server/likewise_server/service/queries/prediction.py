@@ -79,7 +79,7 @@ def predict(
             if not snapshot.distance.model.has_distance:
                 among = options._replace(where=reads.filter_of(base, where))
                 nearest = nearest_distances(snapshot, [query], among)
-            doubt = calibration.doubt(estimate, float(nearest[0]), coverage)
+            doubt = calibration.doubt(estimate, float(nearest.min()), coverage)
         yield Prediction(method.name, hits, weighing, method.reported(estimate), doubt)
 
 

@@ -13,12 +13,14 @@ from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning import comparison
 from likewise_server.learning.comparison import Comparison, Standing
 from likewise_server.learning.learner import learner_named, registrations
+from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.learning.training import Job
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.models.distance import Distance
+from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.evaluation import KS, Evaluation, Miss, Scored
-from likewise_server.reuse.held_out import FEWEST_CASES, HeldOut, affordable, fold_distances
+from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
 from likewise_server.reuse.relevance import Relevance
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries.prediction import check_coverage, solution_of
@@ -70,7 +72,7 @@ class Evaluator:
         is_start = _is_start(base, version)
         start = live if is_start else evaluation.scored(fold_distances(_starting_distance(base)))
         errors = [evaluation.mean(each.errors) for each in (live, start, evaluation.baseline)]
-        verdict = _verdict(live, start, evaluation.baseline)
+        verdict, summary = _verdict(evaluation, live, None if is_start else start, version)
         return Report(
             version.number,
             len(evaluation.held_out),
@@ -82,7 +84,7 @@ class Evaluator:
             evaluation.coverage_reached(live, coverage),
             evaluation.worst(live),
             verdict,
-            _summary(verdict, version.number, solution, evaluation.is_numeric, is_start),
+            summary,
         )
 
     def compare(self, base: CaseBase, profile_name: str) -> Comparison:
@@ -188,23 +190,24 @@ def _starting_distance(base: CaseBase) -> Distance:
     return Distance(base.schema, base.fit.measures, base.fit.start)
 
 
-def _verdict(scored: Scored, start: Scored, baseline: Scored) -> str:
-    """Only a difference of two standard errors counts."""
-    if not scored.gain_over(baseline).clearly_better:
-        return "nothing"
-    gain = scored.gain_over(start)
-    return "better" if gain.clearly_better else "worse" if gain.clearly_worse else "unclear"
+def _verdict(
+    evaluation: Evaluation, live: Scored, start: Scored | None, version: Version
+) -> tuple[str, str]:
+    """A word and a sentence. Only a difference of two standard errors counts.
 
-
-def _summary(verdict: str, number: int, solution: str, is_numeric: bool, is_start: bool) -> str:
-    guess = "the median" if is_numeric else "the commonest solution"
-    predicts = f"model {number} predicts {show(solution)}"
-    if verdict == "nothing":
-        return f"Nothing was learned: {predicts} no better than always answering {guess}."
-    if is_start:
-        return f"With the starting weights, {predicts} better than always answering {guess}."
-    return {
-        "better": f"Learning helped: {predicts} better than the first model.",
-        "worse": f"Learning did harm: {predicts} worse than the first model.",
-        "unclear": f"These cases cannot tell whether {predicts} better than the first model.",
-    }[verdict]
+    `start` is None if the model is the first one.
+    """
+    guess = f"always answering the {'median' if evaluation.is_numeric else 'commonest solution'}"
+    predicts = f"model {version.number} predicts {show(evaluation.held_out.solution)}"
+    if not live.gain_over(evaluation.baseline).clearly_better:
+        # It passed its own validation, by its shares. A rare class seldom wins a vote all the same.
+        if isinstance(version.model, Solutions):
+            return "unclear", f"These cases cannot tell whether {predicts} better than {guess}."
+        return "nothing", f"Nothing was learned: {predicts} no better than {guess}."
+    if start is None:
+        return "unclear", f"With the starting weights, {predicts} better than {guess}."
+    if (gain := live.gain_over(start)).clearly_better:
+        return "better", f"Learning helped: {predicts} better than the first model."
+    if gain.clearly_worse:
+        return "worse", f"Learning did harm: {predicts} worse than the first model."
+    return "unclear", f"These cases cannot tell whether {predicts} better than the first model."

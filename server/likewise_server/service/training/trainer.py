@@ -18,6 +18,7 @@ from likewise_server.errors import FailedPrecondition, show
 from likewise_server.learning.learner import Learned, learner_named
 from likewise_server.learning.training import Incumbent, Job, Outcome, train
 from likewise_server.learning.training_set import TrainingSet
+from likewise_server.models.solutions import Solutions
 from likewise_server.service.training.drift import Drift
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import TrainingProcess
@@ -29,7 +30,7 @@ log = structlog.get_logger()
 _DEBOUNCE_SECONDS = 0.05
 _TURN_POLL_SECONDS = 0.01
 _LONGEST_BACKOFF_SECONDS = 60
-_GROWTH = 1.2  # of the solved cases, at which a learner that builds on them starts again
+_TURNOVER = 0.2  # the share of the solved cases whose writing calls for learning from them again
 
 
 class Trainer:
@@ -147,10 +148,6 @@ class Trainer:
         if began.fit.measures and not follows and (has_data or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
             outcome = self._process.run(train, Job(profile.learner, training_set, incumbent))
-            if training_set.earlier is not None:
-                kept = outcome.learned._replace(solved_count=live.solved_count)
-                outcome = replace(outcome, learned=kept)
-
         progress = _progress(began, profile, training_set)
 
         def decide(state: State) -> Change:
@@ -211,14 +208,15 @@ def _is_due(base: CaseBase, profile: Profile) -> bool:
 
 
 def _solved_cases_changed(base: CaseBase, profile: Profile) -> bool:
-    fewer, more = sorted((base.solved_count, profile.trained_solved))
-    return more > _GROWTH * fewer
+    return base.solved_writes >= profile.relearn_at
 
 
 def _progress(began: CaseBase, profile: Profile, training_set: TrainingSet) -> dict[str, int]:
     """The settings that say what a round of training has seen."""
-    solved = {"trained_solved": began.solved_count} if training_set.earlier is None else {}
-    return {"trained_changes": profile.changes, **solved}
+    progress = {"trained_changes": profile.changes}
+    if training_set.earlier is None:
+        progress["relearn_at"] = began.solved_writes + int(_TURNOVER * began.solved_count) + 1
+    return progress
 
 
 def _why_unfit(base: CaseBase, live: Version) -> str:
@@ -245,12 +243,12 @@ def _version(
 ) -> Version:
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
     intervals, start = outcome.learned.intervals, inherited(began, profile)
-    feedback = profile.feedback if outcome.used_feedback else ()
+    model, feedback = outcome.learned.model, profile.feedback if outcome.used_feedback else ()
     version = Version(
         number=base.last_version + 1,
         profile=profile.name,
         fit=began.fit.number,
-        model=outcome.learned.model,
+        model=model,
         origin="learned",
         created=time.time(),
         reason=" ".join(
@@ -259,7 +257,9 @@ def _version(
         accepted=outcome.accepted,
         learner=learner,
         feedback_count=len(feedback),
-        solved_count=outcome.learned.solved_count,
+        solved_count=model.case_count
+        if isinstance(model, Solutions)
+        else outcome.learned.solved_count,
         last_item=feedback[-1].id if feedback else 0,
         inherited_item=start.last_item if start else 0,
         intervals=None if intervals is None else intervals.tolist(),

@@ -20,9 +20,11 @@ from likewise_server.learning.learner import Learner, learner_named
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
-from likewise_server.measures.declared import Measures
+from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.measures.local import Comparable, paired_distances, signs_of, value_of
 from likewise_server.models.model import Model
+from likewise_server.models.solutions import Solutions
+from likewise_server.reuse.held_out import original_cases
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting
 
@@ -114,12 +116,11 @@ def _solved_cases(base: CaseBase) -> SolvedCases | None:
     if solution is None or not base.solved_count:
         return None
     count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
-    shuffled = np.random.default_rng(0).permutation(
-        base.cases.oldest_first(base.cases.solved(solution))
-    )
+    originals = original_cases(base.cases, attributes_of(fit.measures), solution)
+    shuffled = np.random.default_rng(0).permutation(originals)
     arrays = base.cases.select(shuffled[:count]).table().to_arrays()
     cases = SolvedCases(base.schema, fit.measures, fit.start, solution, arrays)
-    return replace(cases) if len(cases.solution_counts) > 1 else None  # without what it cached
+    return cases if len(cases.solution_counts) > 1 else None
 
 
 def inherited(base: CaseBase, profile: Profile) -> Version | None:
@@ -131,6 +132,8 @@ def inherited(base: CaseBase, profile: Profile) -> Version | None:
 def _starting_model(base: CaseBase, profile: Profile) -> Model:
     if start := inherited(base, profile):
         model = fitting.on_latest_fit(base, start)
+        if isinstance(model, Solutions):  # so that new weights keep its adjustments
+            return model
         return base.fit.start.with_weights(fitting.weights_for(base.fit.start, model))
     return base.fit.start
 

@@ -114,7 +114,7 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
             version = replace(
                 version, reason=f"The weights of model {live.number}, until it is retrained."
             )
-            settings = {"pinned": False, "changes": profile.changes + 1, "trained_solved": 0}
+            settings = {"pinned": False, "changes": profile.changes + 1, "relearn_at": 0}
         changes.append(with_version(base, profile, version, **settings))
     return changes
 

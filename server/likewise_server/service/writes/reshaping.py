@@ -49,7 +49,7 @@ def _retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
         ):
             counts = {"changes": profile.changes + 1, "overrides": profile.overrides + 1}
             yield records.models_changed(
-                base, profile, None, (), learner=learner, trained_solved=0, **counts
+                base, profile, None, (), learner=learner, relearn_at=0, **counts
             )
 
 
