@@ -96,6 +96,14 @@ def test_a_bad_row_is_named_by_its_line_and_nothing_is_written(run, houses):
     assert ".csv" in run(f"predict {houses.name} --file new.csv --output out.xlsx", status=1)
 
 
+def test_the_answers_never_replace_the_queries(run, houses):
+    Path("new.csv").write_text("id,area\na,100\n")
+    assert "another file" in run(
+        f"predict {houses.name} --file new.csv --output ./new.csv", status=1
+    )
+    assert Path("new.csv").read_text() == "id,area\na,100\n"
+
+
 def test_the_commands_predict_and_cluster_under_the_starting_weights(run, client, name):
     rows = [{"x": n % 2 * 10 + n % 3, "y": n % 7, "kind": "ab"[n % 2]} for n in range(60)]
     client.create(name, rows, {"solution": "kind"})

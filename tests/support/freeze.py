@@ -27,7 +27,8 @@ from support.waiting import eventually
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 
-_LEARNERS = "perceptron bayes interaction shapes power kernel pairwise bed_transformed bed_weighted"
+# The last learns from feedback, so that erasing a case leaves another profile's model stale.
+_LEARNERS = "bed_transformed bed_weighted perceptron interaction shapes power kernel pairwise bayes"
 _KINDS = "case_base fit write delete erase drop profile feedback forget stale models"
 
 
@@ -115,7 +116,8 @@ def _fill(client, backup):
     taught.delete([30])
     taught.delete([29], erase=True)  # last, since a checkpoint soon takes its record's place
     client.backup(backup)
-    assert _kinds_in(backup) == set(_KINDS.split()), "A checkpoint came first. Run it again."
+    lacking = set(_KINDS.split()) - _kinds_in(backup)
+    assert not lacking, f"The log has no {lacking}. If a checkpoint came first, run it again."
 
 
 def _kinds_in(backup):

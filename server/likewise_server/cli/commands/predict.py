@@ -61,6 +61,8 @@ def predict(
     check_one_query(values, like, file)
     if output and not (file and plain_name(output).suffix.lower() == ".csv"):
         raise InvalidArgument("--output writes the answers to a --file of queries, to a .csv file.")
+    if output and file and output.exists() and file.exists() and output.samefile(file):
+        raise InvalidArgument("--output would replace the --file of queries. Name another file.")
     with opened(server, name, profile) as cases:
         info = cases.info()
         types, solution = case_files.types_of(info), info.schema.get("solution")
