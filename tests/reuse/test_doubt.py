@@ -29,6 +29,19 @@ def test_intervals_hold_their_share_of_new_cases(appraiser, model, asked):
         assert held(found, new.price) == pytest.approx(coverage, abs=0.05)
 
 
+def test_intervals_hold_for_a_query_whose_twin_sold_for_another_price(client, name):
+    def sold_again(table, seed):
+        change = np.random.default_rng(seed).normal(0, 20_000, len(table))
+        return table.assign(price=table.price + change)
+
+    first = houses(900)
+    known = [*first.to_dict("records"), *sold_again(first[:400], 1).to_dict("records")]
+    cases, new = client.create(name, known, {"solution": "price"}), sold_again(first[400:], 2)
+    cases.train("solutions")
+    found = cases.predict_many(new.drop(columns="price"), coverage=0.9)
+    assert held(found, new.price) == pytest.approx(0.9, abs=0.05)
+
+
 def test_an_interval_is_wider_where_the_cases_are_far_or_disagree(client, name):
     random = np.random.default_rng(0)
     xs = random.uniform(0, 10, 600)

@@ -32,16 +32,29 @@ class Doubt(NamedTuple):
 
 class Calibration:
     """An answer is scored by how badly it fits the truth. What is offered for a new query is all
-    that would score no worse than the asked share of the held-out answers did."""
+    that would score no worse than the asked share of the held-out answers did.
 
-    def __init__(self, outcomes: Sequence[Outcome], kind: AttributeType, by_vote: bool) -> None:
+    A query that has a twin leans on it, and twins may disagree. So it is offered no less than the
+    cases that have one, `twinned`, would need.
+    """
+
+    def __init__(
+        self,
+        outcomes: Sequence[Outcome],
+        kind: AttributeType,
+        by_vote: bool,
+        twinned: Sequence[Outcome] = (),
+    ) -> None:
         self._nearest = np.sort([outcome.nearest for outcome in outcomes])
         self._scorer = _Classes.of(outcomes, kind) if by_vote else _Numbers.of(outcomes)
         self._scores = np.sort([self._scorer.score(outcome) for outcome in outcomes])
+        self._twinned_scores = np.sort([self._scorer.score(outcome) for outcome in twinned])
 
     def doubt(self, estimate: Estimate, nearest: float, coverage: float) -> Doubt:
         novelty = float(self._nearest.searchsorted(nearest)) / len(self._nearest)
-        limit = self._limit(coverage)
+        limit = _limit(self._scores, coverage)
+        if nearest == 0 and (twinned := _limit(self._twinned_scores, coverage)) < math.inf:
+            limit = max(limit, twinned)
         if estimate.value is None or limit == math.inf:
             return Doubt(novelty=novelty)
         return self._scorer.doubt(estimate, nearest, limit)._replace(novelty=novelty)
@@ -54,10 +67,11 @@ class Calibration:
             return bool(doubt.interval[0] <= truth <= doubt.interval[1])
         return None if doubt.candidates is None else truth in doubt.candidates
 
-    def _limit(self, coverage: float) -> float:
-        """The rank counts the new case too, which makes the promise hold for few cases."""
-        rank = math.ceil((len(self._scores) + 1) * coverage - 1e-9)
-        return float(self._scores[max(rank, 1) - 1]) if rank <= len(self._scores) else math.inf
+
+def _limit(scores: Floats, coverage: float) -> float:
+    """The rank counts the new case too, which makes the promise hold for few cases."""
+    rank = max(math.ceil((len(scores) + 1) * coverage - 1e-9), 1)
+    return float(scores[rank - 1]) if rank <= len(scores) else math.inf
 
 
 @dataclass(frozen=True)

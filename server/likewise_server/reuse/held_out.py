@@ -41,7 +41,8 @@ class Trial(NamedTuple):
 class HeldOut:
     """A seeded sample of the solved cases. Copies of a case are neither in it nor ever hits.
 
-    With `attributes`, only those are asked for, of cases that have them all.
+    With `attributes`, only those are asked for, of cases that have them all. With `copies`, the
+    sample is of the copies instead, and every other solved case can be a hit.
     """
 
     def __init__(
@@ -50,13 +51,18 @@ class HeldOut:
         count: int,
         options: Options,
         attributes: frozenset[str] | None = None,
+        copies: bool = False,
     ) -> None:
         self.snapshot, cases, distance = snapshot, snapshot.cases, snapshot.distance
         self.solution = solution = distance.schema.solution or ""
         kept = original_cases(cases, attributes_of(distance.measures), solution)
-        is_kept = np.bincount(kept, minlength=cases.starts[-1]) > 0
+        wanted = findable = kept
+        if copies:
+            findable = cases.solved(solution)
+            wanted = cases.oldest_first(np.setdiff1d(findable, kept))
+        is_findable = np.bincount(findable, minlength=cases.starts[-1]) > 0
         tables = [segment.table for segment in cases.segments]
-        masks = dict(zip(tables, np.split(is_kept, cases.starts[1:-1]), strict=False))
+        masks = dict(zip(tables, np.split(is_findable, cases.starts[1:-1]), strict=False))
         self._options = Options(
             where=masks.__getitem__,
             boost=options.boost,
@@ -64,7 +70,7 @@ class HeldOut:
             attributes=attributes,
             keep_queries=True,
         )
-        askable = kept[self._can_be_asked(attributes)[kept]]
+        askable = wanted[self._can_be_asked(attributes)[wanted]]
         self.positions = np.random.default_rng(0).permutation(askable)[:count]
         self.folds = twins.folds_of(self.ids)
 

@@ -51,6 +51,16 @@ class Calibrations:
         held_out = HeldOut(self._snapshot, count, self._options, attributes)
         if len(held_out) < FEWEST_CASES:
             return None
+        outcomes, by_vote = self._outcomes(held_out)
+        twinned: list[Outcome] = []
+        if attributes is None:  # on a few attributes, the held-out cases have twins of their own
+            copies = HeldOut(self._snapshot, count, self._options, copies=True)
+            twinned = self._outcomes(copies)[0] if len(copies) >= FEWEST_CASES else []
+        return Calibration(outcomes, distance.schema.types[held_out.solution], by_vote, twinned)
+
+    def _outcomes(self, held_out: HeldOut) -> tuple[list[Outcome], bool]:
+        """With whether the method votes."""
+        distance = self._snapshot.distance
         nearest, outcomes, by_vote = held_out.nearest_distances().tolist(), [], False
         k = self._options.k or default_k(distance)
         for case, _, weighing, estimate in held_out.trials(
@@ -58,7 +68,7 @@ class Calibrations:
         ):
             outcomes.append(Outcome(estimate, nearest[case], held_out.truths[case]))
             by_vote = weighing.adjusted is None
-        return Calibration(outcomes, distance.schema.types[held_out.solution], by_vote)
+        return outcomes, by_vote
 
     def _usual_weight(self) -> float:
         """The weight of the values that a case has, which few cases fall short of."""
