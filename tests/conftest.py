@@ -17,7 +17,14 @@ from support.database import Database
 _numbers = itertools.count(1)
 
 # They go first, or one worker would be left running them at the end.
-_SLOWEST = {"test_replicas", "test_nonlinear", "test_console", "test_workers", "test_openapi"}
+_SLOWEST = {
+    "test_replicas",
+    "test_nonlinear",
+    "test_console",
+    "test_workers",
+    "test_openapi",
+    "test_frozen_stores",
+}
 
 
 def pytest_addoption(parser):

@@ -42,6 +42,7 @@ def test_schemathesis_finds_no_server_error_or_mismatch(start_server, tmp_path):
     # Whether a well-formed request is valid depends on the case base, which no schema can say.
     command += ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
     command += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
+    command += ["--request-timeout", "120"]  # comparing learners trains each of them
     settings = os.environ | {"no_proxy": "127.0.0.1"}
     run = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
