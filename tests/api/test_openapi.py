@@ -20,6 +20,11 @@ CONFIGURATION = """
 [[operations]]
 include-operation-id = ["DeleteCaseBase", "ImportFile"]
 parameters = { "path.case_base" = "spare" }
+
+# It trains every learner on the solved cases, so its time depends on the machine.
+[[operations]]
+include-path-regex = "compare-learners$"
+checks.max_response_time = 120
 """
 
 
