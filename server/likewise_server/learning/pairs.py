@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.learning.solved_cases import SolvedCases
-from likewise_server.measures.declared import Measures
+from likewise_server.measures.declared import Measures, are_quick
 from likewise_server.measures.local import distances_between, signs_of
 from likewise_server.models.model import Gaps, Model
 
@@ -49,8 +49,7 @@ def solved_pairs(cases: SolvedCases, measures: Measures | None = None) -> Pairs:
     """Their local distances are by the cases' own measures, or by those given."""
     measures, random = measures or cases.measures, np.random.default_rng(0)
     values = cases.table.column(cases.solution).numbers()[:MOST_CASES]
-    quick = all(measure.tabulated_up_to for measure in measures.values())
-    count = _PAIRS if quick else _PAIRS_IF_SLOW
+    count = _PAIRS if are_quick(measures) else _PAIRS_IF_SLOW
     ordered = cases.schema.attributes[cases.solution] in ("number", "datetime")
     similar = _similar(values, count, random, ordered)
     dissimilar = random.integers(len(values), size=(2, count))

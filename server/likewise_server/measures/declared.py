@@ -35,6 +35,11 @@ def attributes_of(measures: Measures) -> list[str]:
     return list(dict.fromkeys(name for m in measures.values() for name in m.attributes))
 
 
+def are_quick(measures: Measures) -> bool:
+    """False if any is so slow that work on many pairs of cases must make do with fewer."""
+    return all(measure.tabulated_up_to for measure in measures.values())
+
+
 def attributes_read(name: str, given: Mapping[str, Any] | str) -> list[str]:
     """The attributes that a measure's declaration names."""
     if isinstance(given, str):

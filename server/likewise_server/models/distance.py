@@ -67,6 +67,12 @@ class Distance:
         vector = self._by_measure(weights, "weights", default=0.0)
         return Distance(self.schema, self.fitted, Mean(weights=normalised(vector)), chosen=True)
 
+    def measurable(self) -> "Distance":
+        """Itself or, if its model only orders cases, the weighted mean with that one's weights."""
+        if self.model.has_distance:
+            return self
+        return replace(self, model=Mean(weights=self.model.weights))
+
     def boosted(self, boost: Mapping[str, float]) -> "Distance":
         if not self.model.indexed or not self.model.has_distance:
             raise FailedPrecondition(

@@ -44,15 +44,14 @@ class Evaluation:
     def __init__(self, held_out: HeldOut) -> None:
         self.held_out, distance = held_out, held_out.snapshot.distance
         self._kind, self.is_numeric = distance.schema.types[held_out.solution], is_numeric(distance)
+        self.metric = "mae" if self.is_numeric else "error_rate"
         self.baseline = self._baseline()
 
     def scored(self, distances: Sequence[Distance], ks: Sequence[int] = ()) -> Scored:
         """With a distance for each fold. A case for which no hit counts gets the baseline."""
         k, method = default_k(distances[0]), method_for(distances[0])
         estimates = {each: list(self.baseline.estimates) for each in sorted({k, *ks})}
-        for case, neighbours, weighing, _ in self.held_out.trials(
-            method, max(estimates), distances
-        ):
+        for case, neighbours, weighing in self.held_out.trials(method, max(estimates), distances):
             for each, own in estimates.items():
                 estimate = method.estimate(neighbours, weighing.first(each))
                 own[case] = own[case] if estimate.value is None else estimate

@@ -10,11 +10,10 @@ import numpy as np
 from likewise_server import deadlines
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases import twins
-from likewise_server.measures.declared import attributes_of
+from likewise_server.measures.declared import are_quick, attributes_of
 from likewise_server.models.distance import Distance
-from likewise_server.models.mean import Mean
 from likewise_server.models.model import Model
-from likewise_server.reuse.estimates import Estimate, Weighing
+from likewise_server.reuse.estimates import Weighing
 from likewise_server.reuse.methods import Method, solutions_model
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.search.index.cases import Cases
@@ -30,49 +29,47 @@ _WITH_SCANS = 100_000_000, 100
 
 
 class Trial(NamedTuple):
-    """One held-out case's prediction."""
+    """One held-out case's hits, and what the method makes of them."""
 
     case: int  # its place in the sample
     neighbours: Neighbours
     weighing: Weighing
-    estimate: Estimate
 
 
 class HeldOut:
-    """A seeded sample of the solved cases. Copies of a case are neither in it nor ever hits.
-
-    With `attributes`, only those are asked for, of cases that have them all. With `copies`, the
-    sample is of the copies instead, and every other solved case can be a hit.
-    """
+    """A seeded sample of `count` of the cases at `wanted`, whose hits are among `findable`."""
 
     def __init__(
-        self,
-        snapshot: Snapshot,
-        count: int,
-        options: Options,
-        attributes: frozenset[str] | None = None,
-        copies: bool = False,
+        self, snapshot: Snapshot, wanted: Ints, findable: Ints, count: int, options: Options
     ) -> None:
-        self.snapshot, cases, distance = snapshot, snapshot.cases, snapshot.distance
-        self.solution = solution = distance.schema.solution or ""
-        kept = original_cases(cases, attributes_of(distance.measures), solution)
-        wanted = findable = kept
-        if copies:
-            findable = cases.solved(solution)
-            wanted = cases.oldest_first(np.setdiff1d(findable, kept))
+        self.snapshot, self._findable, cases = snapshot, findable, snapshot.cases
+        self.solution = snapshot.distance.schema.solution or ""
         is_findable = np.bincount(findable, minlength=cases.starts[-1]) > 0
         tables = [segment.table for segment in cases.segments]
         masks = dict(zip(tables, np.split(is_findable, cases.starts[1:-1]), strict=False))
-        self._options = Options(
-            where=masks.__getitem__,
-            boost=options.boost,
-            weights=options.weights,
-            attributes=attributes,
-            keep_queries=True,
-        )
-        askable = wanted[self._can_be_asked(attributes)[wanted]]
+        self._options = options._replace(where=masks.__getitem__, keep_queries=True)
+        askable = wanted[self._can_be_asked()[wanted]]
         self.positions = np.random.default_rng(0).permutation(askable)[:count]
         self.folds = twins.folds_of(self.ids)
+
+    @classmethod
+    def of_originals(cls, snapshot: Snapshot, count: int, options: Options) -> "HeldOut":
+        """Of the solved cases. Copies of a case are neither in it nor ever hits.
+
+        With `options.attributes`, only those are asked for, of cases that have them all.
+        """
+        cases, distance = snapshot.cases, snapshot.distance
+        kept = original_cases(
+            cases, attributes_of(distance.measures), distance.schema.solution or ""
+        )
+        return cls(snapshot, kept, kept, count, options)
+
+    def of_the_rest(self, count: int) -> "HeldOut":
+        """Of the solved cases that this one cannot find. Every other solved case can be a hit."""
+        cases = self.snapshot.cases
+        solved = cases.solved(self.solution)
+        rest = cases.oldest_first(np.setdiff1d(solved, self._findable))
+        return HeldOut(self.snapshot, rest, solved, count, self._options)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -97,8 +94,7 @@ class HeldOut:
                 columns = cases.select(results.hits.positions).all_values([self.solution, *names])
                 each = Neighbours.of_each(cases, results, columns)
                 for case, neighbours in zip(chunk.tolist(), each, strict=True):
-                    weighing = method.weigh(neighbours)
-                    yield Trial(case, neighbours, weighing, method.estimate(neighbours, weighing))
+                    yield Trial(case, neighbours, method.weigh(neighbours))
 
     def nearest_distances(self) -> Floats:
         """From each case to its nearest other one, under the model itself."""
@@ -107,11 +103,11 @@ class HeldOut:
     def _queries(self, places: Ints) -> list[Query]:
         return [Query({}, self.ids[place]) for place in places]
 
-    def _can_be_asked(self, attributes: frozenset[str] | None) -> Bools:
+    def _can_be_asked(self) -> Bools:
         """For each position, whether its case would be a valid query."""
         cases, options = self.snapshot.cases, self._options
-        if attributes is not None:
-            return cases.has_all(attributes)
+        if options.attributes is not None:
+            return cases.has_all(options.attributes)
         found = np.zeros(cases.starts[-1], np.bool_)
         for name, measure in self.snapshot.distance.measures.items():
             if (options.boost or {}).get(name, 1) and (options.weights or {name: 1}).get(name):
@@ -133,7 +129,7 @@ def original_cases(cases: Cases, compared: Sequence[str], solution: str) -> Ints
 def affordable(most: int, cases: Cases, distances: Sequence[Distance]) -> int:
     """How many cases to predict under each of those distances, where searches are slow."""
     for distance in distances:
-        if not all(measure.tabulated_up_to for measure in distance.measures.values()):
+        if not are_quick(distance.measures):
             most = min(most, _SLOW_COUNT)
         budget, fewest = _WITH_INDEX if distance.model.indexed else _WITH_SCANS
         cost = max(cases.count * len(distance.measures), 1)
@@ -149,9 +145,7 @@ def fold_distances(distance: Distance, models: Sequence[Model] | None = None) ->
 
 
 def nearest_distances(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Floats:
-    """For each query that has a hit. A model that only orders cases goes by its weights."""
-    if not (model := snapshot.distance.model).has_distance:
-        linear = replace(snapshot.distance, model=Mean(weights=model.weights))
-        snapshot = snapshot._replace(distance=linear)
+    """For each query that has a hit."""
+    snapshot = snapshot._replace(distance=snapshot.distance.measurable())
     options = options._replace(k=1, explain=False, keep_queries=False)
     return search(snapshot, queries, options).hits.distances

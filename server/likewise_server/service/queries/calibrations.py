@@ -48,13 +48,16 @@ class Calibrations:
     def _calibration(self, attributes: frozenset[str] | None) -> Calibration | None:
         distance = self._snapshot.distance
         count = affordable(_CASES, self._snapshot.cases, [distance])
-        held_out = HeldOut(self._snapshot, count, self._options, attributes)
+        options = Options(
+            boost=self._options.boost, weights=self._options.weights, attributes=attributes
+        )
+        held_out = HeldOut.of_originals(self._snapshot, count, options)
         if len(held_out) < FEWEST_CASES:
             return None
         outcomes, by_vote = self._outcomes(held_out)
         twinned: list[Outcome] = []
         if attributes is None:  # on a few attributes, the held-out cases have twins of their own
-            copies = HeldOut(self._snapshot, count, self._options, copies=True)
+            copies = held_out.of_the_rest(count)
             twinned = self._outcomes(copies)[0] if len(copies) >= FEWEST_CASES else []
         return Calibration(outcomes, distance.schema.types[held_out.solution], by_vote, twinned)
 
@@ -63,9 +66,10 @@ class Calibrations:
         distance = self._snapshot.distance
         nearest, outcomes, by_vote = held_out.nearest_distances().tolist(), [], False
         k = self._options.k or default_k(distance)
-        for case, _, weighing, estimate in held_out.trials(
+        for case, neighbours, weighing in held_out.trials(
             self._method, k, fold_distances(distance)
         ):
+            estimate = self._method.estimate(neighbours, weighing)
             outcomes.append(Outcome(estimate, nearest[case], held_out.truths[case]))
             by_vote = weighing.adjusted is None
         return outcomes, by_vote

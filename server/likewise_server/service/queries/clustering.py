@@ -1,6 +1,5 @@
 """Groups cases under a model: k-medoids on a sample, then every case goes to its nearest medoid."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +9,8 @@ from likewise_server.arrays import Floats, Ints
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.learning.medoids import medoids
+from likewise_server.measures.declared import are_quick
 from likewise_server.models.distance import Distance
-from likewise_server.models.mean import Mean
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
@@ -42,12 +41,10 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
             "count",
         )
     positions = base.cases.oldest_first(positions)
-    quick = all(measure.tabulated_up_to for measure in distance.measures.values())
     sample = np.random.default_rng(0).permutation(len(positions))[
-        : _SAMPLE if quick else _SAMPLE_IF_SLOW
+        : _SAMPLE if are_quick(distance.measures) else _SAMPLE_IF_SLOW
     ]
-    if not distance.model.has_distance:
-        distance = replace(distance, model=Mean(weights=distance.model.weights))
+    distance = distance.measurable()
     sampled = _queries(base, positions[sample])
     chosen = medoids(_matrix(base, distance, sampled, positions[sample]), count)
     centres, queries = sample[chosen], [sampled[place] for place in chosen]

@@ -23,6 +23,7 @@ from likewise_server.reuse.evaluation import KS, Evaluation, Miss, Scored
 from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
 from likewise_server.reuse.relevance import Relevance
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
+from likewise_server.service.queries import reads
 from likewise_server.service.queries.prediction import check_coverage, solution_of
 from likewise_server.service.queries.retrieval import Retrieval, retrieve
 from likewise_server.service.training.training_process import TrainingProcess
@@ -76,7 +77,7 @@ class Evaluator:
         return Report(
             version.number,
             len(evaluation.held_out),
-            "mae" if evaluation.is_numeric else "error_rate",
+            evaluation.metric,
             errors[0],
             errors[1],
             errors[2],
@@ -126,7 +127,7 @@ class Evaluator:
         return found._replace(
             standings=[*standings, *found.standings],
             recommended=best,
-            metric="mae" if evaluation.is_numeric else "error_rate",
+            metric=evaluation.metric,
             starting_error=starting_error,
         )
 
@@ -134,12 +135,9 @@ class Evaluator:
         """A model that learned from the solutions and kept no folds is made again for each."""
         learner = learner_named(version.learner) if version.learner else None
         if learner and learner.learns_from_solutions and not learner.builds_on_solutions:
-            training_set = self._training_sets.for_learner(
-                base, base.profile(version.profile), learner
-            )
-            if version.solved_count or training_set.solved is not None:
-                training_set = self._training_sets.of_solutions(base)
-                job = Job(version.learner, training_set)
+            sets, profile = self._training_sets, base.profile(version.profile)
+            if version.solved_count or sets.for_learner(base, profile, learner).solved is not None:
+                job = Job(version.learner, sets.of_solutions(base))
                 models, _ = self._process.run(comparison.fold_models, job)
                 return fold_distances(_starting_distance(base), models)
         return fold_distances(base.distance(version))
@@ -157,7 +155,7 @@ def on_queries(
     for number, ids in enumerate(relevant, 1):
         if not ids:
             raise InvalidArgument(f"Query number {number}: it has no relevant case.", "relevant")
-    base.cases.positions_of([case for ids in relevant for case in ids], base.name, "relevant")
+    reads.positions_of(base, [case for ids in relevant for case in ids], "relevant")
     k = DEFAULT_K if asked.options.k is None else asked.options.k
     asked, version = asked._replace(fields=[]), base.version(asked.profile, asked.model)
     first = replace(version, number=0, fit=base.fit.number, model=base.fit.start)
@@ -173,7 +171,7 @@ def on_queries(
 
 def _evaluation(snapshot: Snapshot, distances: Sequence[Distance]) -> Evaluation | None:
     count = affordable(_CASES, snapshot.cases, [snapshot.distance, *distances])
-    held_out = HeldOut(snapshot, count, Options())
+    held_out = HeldOut.of_originals(snapshot, count, Options())
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
 
 
