@@ -1,14 +1,62 @@
-"""Lets slow work stop once its caller has gone, since gRPC lets a handler run on."""
+"""Lets waits and slow work end once their caller has gone, since gRPC lets a handler run on."""
 
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
-from likewise_server.errors import DeadlineExceeded
+from likewise_server.errors import DeadlineExceeded, Error
 
-# Each adapter sets this at the start of a call.
+POLL_SECONDS = 0.05  # between a waiting thread's looks at its caller
+
+_T = TypeVar("_T")
+
+# Each adapter sets this at the start of a call. A background task's caller is the running server.
 caller_waits: ContextVar[Callable[[], bool]] = ContextVar("caller_waits", default=lambda: True)
 
 
 def check() -> None:
     if not caller_waits.get()():
         raise DeadlineExceeded("The deadline passed, or the call was cancelled.")
+
+
+def checking(items: Iterable[_T], every: int = 64) -> Iterator[_T]:
+    """The items, for a loop over them that ends with its caller."""
+    for count, item in enumerate(items, 1):
+        if not count % every:
+            check()
+        yield item
+
+
+@contextmanager
+def holding(lock: threading.Lock) -> Iterator[None]:
+    while not lock.acquire(timeout=POLL_SECONDS):
+        check()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def result_of(future: Future[_T]) -> _T:
+    while not wait([future], POLL_SECONDS).done:
+        check()
+    return future.result()
+
+
+@contextmanager
+def within(seconds: float, overrun: Error) -> Iterator[None]:
+    """Ends the block with `overrun` at the first check after so many seconds."""
+    waits, end = caller_waits.get(), time.monotonic() + seconds
+    token = caller_waits.set(lambda: time.monotonic() < end and waits())
+    try:
+        yield
+    except DeadlineExceeded:
+        if waits():
+            raise overrun from None
+        raise
+    finally:
+        caller_waits.reset(token)

@@ -47,7 +47,7 @@ def cut_log(journal: Journal) -> bool:
 
 def _streams_to_cut(journal: Journal) -> list[Stream]:
     with journal.store.reading() as tables:
-        backlogs = tables.backlogs()
+        backlogs = {k: v for uid in journal.state.by_uid for k, v in tables.backlogs(uid).items()}
     bases = journal.state.by_uid
     return [
         stream

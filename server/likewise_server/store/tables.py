@@ -100,10 +100,11 @@ class Tables:
         """Removes a profile's records, or with no profile, all those of the case base."""
         self.db.execute("DELETE FROM log WHERE uid = ? AND ? IN (profile, '')", stream)
 
-    def backlogs(self) -> dict[Stream, Backlog]:
+    def backlogs(self, uid: str) -> dict[Stream, Backlog]:
+        """Those of one case base."""
         backlogs: dict[Stream, Backlog] = {}
-        for uid, profile, kind, records, size in self.db.execute(
-            "SELECT uid, profile, kind, count(*), sum(size) FROM log GROUP BY 1, 2, 3"
+        for profile, kind, records, size in self.db.execute(
+            "SELECT profile, kind, count(*), sum(size) FROM log WHERE uid = ? GROUP BY 1, 2", (uid,)
         ):
             earlier, sizes = backlogs.get(Stream(uid, profile), (0, {}))
             backlogs[Stream(uid, profile)] = Backlog(earlier + records, {**sizes, kind: int(size)})
