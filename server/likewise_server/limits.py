@@ -20,6 +20,7 @@ class Limits:
     batch_queries: int = 100_000
     range_hits: int = 10_000
     reply_hits: int = 2_000_000
+    reply_bytes: int = 1024 << 20
     attributes: int = 5000
     value_bytes: int = 16 << 20
     vector_length: int = 65_536
@@ -32,6 +33,11 @@ class Limits:
     calls_in_flight: int = 128
     calls_a_second: int = 20_000
     watchers: int = 64
+
+    @property
+    def spare_calls(self) -> int:
+        """Places beyond `calls_in_flight`, which a case base that has taken those cannot have."""
+        return self.calls_in_flight // 4
 
     def check(self, name: str, amount: float, what: str) -> None:
         """`what` is a format string with {} for the amount, so it must hold no user's text."""

@@ -141,8 +141,10 @@ def test_a_missing_plug_in_disables_only_its_case_bases_and_loses_nothing(
     # No call forces a checkpoint, so this process, which lacks the plug-in too, makes one.
     monkeypatch.setattr(upkeep, "_MOST_RECORDS", 0)
     with closing(open_store(server.data)) as store:
-        upkeep.cut_log(Journal(store))
+        journal = Journal(store)
+        uid = journal.state.case_base("shops").uid
+        upkeep.cut_log(journal, uid)
         with store.reading() as tables:
-            assert all(backlog.records <= 1 for backlog in tables.backlogs().values())
+            assert all(backlog.records <= 1 for backlog in tables.backlogs(uid).values())
 
     assert everything(start_server().client["shops"]) == before

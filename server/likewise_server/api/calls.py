@@ -6,22 +6,25 @@ gRPC and HTTP both make their calls through here.
 import logging
 import os
 import re
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
 from likewise.v1 import likewise_pb2
-from likewise_server.api.access import ANYONE, NOBODY, ROLES, Tokens, caller
+from likewise_server.api.access import ANYONE, NOBODY, ROLES, Role, Tokens, caller
 from likewise_server.api.freshness import HEADER, Freshness
+from likewise_server.api.places import Places
 from likewise_server.api.statuses import Failure, failure_of
 from likewise_server.deadlines import caller_waits
-from likewise_server.limits import Limits, current_limits, limits_in_force
+from likewise_server.engine import memory
+from likewise_server.engine.state import caller_sees
+from likewise_server.limits import Limits, limits_in_force
 
 log = structlog.get_logger()
 
@@ -29,6 +32,9 @@ SERVICE = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"]
 
 _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _STREAMED = {method.name for method in SERVICE.methods if method.server_streaming}
+_LONG_READS = {"BatchRetrieve", "BatchPredict", "Cluster"}
+
+_is_spare: ContextVar[bool] = ContextVar("is_spare")  # the call's place is a spare one
 
 Headers = Mapping[str, Any]
 
@@ -41,29 +47,12 @@ class CallMetrics(Protocol):
     in_flight: Gauge
 
 
-class _Gate:
-    """Sheds a call at once rather than queue it, so that threads stay free for health checks."""
-
-    def __init__(self, limit: str, what: str) -> None:
-        self._limit, self._what, self._lock = limit, what, threading.Lock()
-        self.inside = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            current_limits().check(self._limit, self.inside + 1, self._what)
-            self.inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self.inside -= 1
-
-
 class Call:
     def __init__(
         self,
         name: str,
         method: Callable[[Any], Any],
-        gate: _Gate,
+        places: Places,
         metrics: CallMetrics,
         tokens: Tokens | None,
         freshness: Freshness,
@@ -71,7 +60,8 @@ class Call:
     ) -> None:
         self._limits = limits
         self.name, self._method, self._freshness = name, method, freshness
-        self._gate, self._tokens, self._calls = gate, tokens, metrics.calls
+        self._places, self._tokens, self._calls = places, tokens, metrics.calls
+        self._is_read = ROLES[name] == Role.READ and name not in _LONG_READS
         self._successes = metrics.calls.labels(name, "OK")
         for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):  # from 0, so a rate sees the first
             metrics.calls.labels(name, status)
@@ -86,8 +76,11 @@ class Call:
             caller_waits.set(is_awaited)
             limits_in_force.set(self._limits)
             self.identify(headers)
-            with self._gate:
+            _is_spare.set(self._places.take(self._is_read))
+            try:
                 yield
+            finally:
+                self._places.give_back()
         except Exception as error:
             raise self._failure(error, headers) from None
         finally:
@@ -101,13 +94,16 @@ class Call:
         caller.set(NOBODY if self._tokens else ANYONE)
         if self._tokens:
             caller.set(self._tokens.identify(headers.get("authorization")))
+        caller_sees.set(caller.get().sees)
 
     def authorise(self, request: object) -> None:
         caller.get().authorise(self.name, getattr(request, "case_base", None))
 
     def carry_out(self, request: object, headers: Headers) -> Any:
-        self._freshness.ensure(headers.get(HEADER))
-        return self._method(request)
+        case_base = getattr(request, "case_base", None)
+        with self._places.lane(case_base, self._is_read, _is_spare.get()), memory.reserving():
+            self._freshness.ensure(headers.get(HEADER))
+            return self._method(request)
 
     def _failure(self, error: Exception, headers: Headers) -> Failure:
         """The log gets no message, since that may quote a case."""
@@ -135,12 +131,12 @@ def calls_of(
     limits: Limits,
 ) -> dict[str, Call]:
     """Each call, carried out by the adapter that has a method of its name."""
-    ordinary = _Gate("calls_in_flight", "This would be call {} at once")
-    watchers = _Gate("watchers", "This would be watcher {}")
-    metrics.in_flight.set_function(lambda: ordinary.inside)
+    ordinary = Places("calls_in_flight", "This would be call {} at once", limits.spare_calls)
+    watchers = Places("watchers", "This would be watcher {}")
+    metrics.in_flight.set_function(lambda: ordinary.taken)
     calls = {}
     for name in ROLES:
         (method,) = (getattr(adapter, name) for adapter in adapters if hasattr(adapter, name))
-        gate = watchers if name == "WatchModels" else ordinary
-        calls[name] = Call(name, method, gate, metrics, tokens, freshness, limits)
+        places = watchers if name == "WatchModels" else ordinary
+        calls[name] = Call(name, method, places, metrics, tokens, freshness, limits)
     return calls

@@ -6,6 +6,7 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from likewise_server import deadlines
 from likewise_server.cases import cells as tag
 from likewise_server.cases.scalars import UnfitValue, encode_label, is_missing
 from likewise_server.cases.schema import Schema, refusal
@@ -108,7 +109,7 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
         if len(strings.data) > current_limits().value_bytes:
             current_limits().check(
                 "value_bytes",
-                np.diff(strings.offsets).max(),
+                strings.longest,
                 "A value has {} bytes in " + show(name),
             )
     return Table(ids, names, cells, tags, tuple(pools))
@@ -166,7 +167,7 @@ def _encode_column(
     repeats = len(values) > 16 and len(kinds) == 1 and kinds <= {str, int, bool}
     distinct = list(dict.fromkeys(values)) if repeats else values
     encoded = []
-    for value in distinct:
+    for value in deadlines.checking(distinct, 4096):
         if is_blank(value):
             encoded.append((unmentioned if value is OMITTED else tag.MISSING, 0))
             continue

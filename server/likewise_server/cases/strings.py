@@ -1,13 +1,14 @@
 """Many byte strings in two arrays, so that ids and text cost no Python object each."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likewise_server.arrays import Bools, Bytes, Ints, compiled
+from likewise_server.cases.derived import Derived
 
 # Up to this many strings, a dict and a list answer single look-ups faster than the arrays do.
 _FEW = 4096
@@ -25,7 +26,6 @@ class Strings:
     def __init__(self, data: bytes, offsets: Ints) -> None:
         self.data = data
         self.offsets = offsets
-        self.derived: dict[Hashable, Any] = {}  # a cache for what measures compute from them
 
     @classmethod
     def of(cls, items: Sequence[bytes]) -> Self:
@@ -47,6 +47,22 @@ class Strings:
     @property
     def array(self) -> Bytes:
         return np.frombuffer(self.data, np.uint8)
+
+    @cached_property
+    def longest(self) -> int:
+        """In bytes."""
+        return int(np.diff(self.offsets).max(initial=0))
+
+    @cached_property
+    def derived(self) -> Derived:
+        return Derived()
+
+    @property
+    def derived_size(self) -> int:
+        return self.derived.size if "derived" in vars(self) else 0
+
+    def sizes(self, positions: Ints) -> Ints:
+        return self.offsets[positions + 1] - self.offsets[positions]
 
     def items(self, positions: Iterable[int] | None = None) -> list[bytes]:
         data, offsets = self.data, self.offsets.data

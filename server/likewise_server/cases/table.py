@@ -39,6 +39,10 @@ class Column(NamedTuple):
         numbers[tags < tag.FIRST_PRESENT] = np.nan
         return numbers
 
+    def sizes(self) -> Ints:
+        """The bytes that each value has in a pool that is not empty."""
+        return self.pool.sizes(self.cells * self.present) * self.present
+
     def values(self) -> list[Any]:
         """The values as they were written, with None for a missing one."""
         kinds = self.tags.tobytes()
@@ -148,7 +152,12 @@ class Table:
     def slots(self) -> dict[str, int]:
         return {name: slot for slot, name in enumerate(self.names)}
 
-    @property
+    @cached_property
+    def widest_row(self) -> int:
+        """No case has more bytes in its id and in the pools."""
+        return sum(strings.longest for strings in (self.ids, *self.pools))
+
+    @cached_property
     def size(self) -> int:
         """Bytes held."""
         strings = sum(len(pool.data) + pool.offsets.nbytes for pool in (self.ids, *self.pools))

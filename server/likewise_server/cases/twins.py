@@ -77,9 +77,10 @@ def _bits(column: Column) -> Fingerprints:
     pool = column.pool
     if not len(pool):
         return (column.numbers() + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-    if "digests" not in pool.derived:
-        pool.derived["digests"] = np.array([_digest(item) for item in pool.items()], np.uint64)
-    return pool.derived["digests"][column.cells * column.present]  # type: ignore[no-any-return]
+    digests = pool.derived.get(
+        "digests", lambda: np.array([*map(_digest, pool.items())], np.uint64)
+    )
+    return digests[column.cells * column.present]
 
 
 def _digest(item: bytes) -> int:

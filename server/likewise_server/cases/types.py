@@ -1,7 +1,7 @@
 """The attribute types: which values each takes, how they are stored, and what a measure sees."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -41,6 +41,10 @@ class AttributeType:
 def coordinate_columns(attribute: str) -> tuple[str, str]:
     """A location is also kept as two hidden columns of numbers, on which the index has bounds."""
     return f"$lat {attribute}", f"$lon {attribute}"
+
+
+def with_coordinates(attributes: Collection[str]) -> set[str]:
+    return {*attributes}.union(*map(coordinate_columns, attributes))
 
 
 _LABEL = scalars.encode_label, bytes.decode

@@ -2,21 +2,22 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import structlog
 
 from likewise_server import deadlines
-from likewise_server.engine.records import apply
+from likewise_server.engine.records import applied
 from likewise_server.engine.state import State
-from likewise_server.errors import InvalidArgument
+from likewise_server.errors import Error, InvalidArgument
 from likewise_server.limits import current_limits
 from likewise_server.search.index.cases import Cases
 from likewise_server.store.log import Head, Record, Staged
 from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables
+from likewise_server.turns import Turns
 
 log = structlog.get_logger()
 
@@ -39,6 +40,13 @@ class Request(NamedTuple):
     digest: int
 
 
+Decide = Callable[[State], Change]
+
+
+class Outdated(Exception):
+    """What a write has prepared no longer holds, so it must be prepared again."""
+
+
 class Journal:
     """Holds the latest `state`, which a reader takes once and uses for its whole request."""
 
@@ -50,24 +58,23 @@ class Journal:
         # even one that failed has changed memory, which is valid only while the log has this head.
         self._attempted = Head()
         self._announce: Callable[[int], None] = lambda revision: None
-        self._writing, self._applying = threading.Lock(), threading.Lock()
+        self._listeners: list[Callable[[Iterable[str]], None]] = []
+        self._writing, self._applying = Turns(), threading.Lock()
         self._changed = threading.Condition()
         with store.reading() as tables:
             self._follow(tables)
 
-    def commit(
-        self, name: str, request: Request | None, decide: Callable[[State], Change]
-    ) -> Reply:
+    def commit(self, name: str, request: Request | None, decide: Decide) -> Reply:
         """Runs `decide` on the latest state under the write lock, unless the request is a retry.
 
         `name` is the case base's. The reply gains the `revision` after the write.
         """
-        with self._writing, ExitStack() as after_commit:
+        with self._writing.taken(name), ExitStack() as after_commit:
             # Wait for the follower before taking the store's lock, which blocks other processes.
-            with self._applying:
+            with deadlines.holding(self._applying):
                 pass
             with self.store.writing() as tables:
-                with self._applying:
+                with deadlines.holding(self._applying):
                     self._follow(tables)
                 if request and (earlier := _earlier_reply(tables, name, request)):
                     return earlier
@@ -79,14 +86,35 @@ class Journal:
                 if request:
                     tables.remember(name, request.id, {**reply, "digest": request.digest})
                 # Hold this past the commit, so that the follower does not apply the records too.
-                after_commit.enter_context(self._applying)
+                after_commit.enter_context(deadlines.holding(self._applying))
             self._apply(self.state, committed, tables.head)
             return reply
+
+    def commit_prepared(
+        self,
+        name: str,
+        request: Request | None,
+        prepare: Callable[[State], AbstractContextManager[Decide]],
+    ) -> Reply:
+        """For a write with slow work, which `prepare` does outside the lock.
+
+        It gives the `decide` that checks inside the lock that the work is not `Outdated`.
+        """
+        is_first = True
+        while True:
+            known = self.state
+            with suppress(Outdated), ExitStack() as prepared:
+                try:
+                    decide = prepared.enter_context(prepare(known))
+                except Error as refusal:
+                    decide = _refusing(refusal, name, known if is_first else None)
+                return self.commit(name, request, decide)
+            is_first = False
 
     def catch_up(self, is_enough: Callable[[State], bool] = lambda state: False) -> State:
         """The state with all that other processes have committed, unless it `is_enough` already."""
         if self.store.is_shared and not is_enough(self.state):
-            with self._applying:
+            with deadlines.holding(self._applying):
                 if not is_enough(self.state):
                     with self.store.reading() as tables:
                         self._follow(tables)
@@ -97,6 +125,12 @@ class Journal:
         with self._applying:
             self._announce = listener
             listener(self.state.revision)
+
+    def on_change(self, listener: Callable[[Iterable[str]], None]) -> None:
+        """Tells the listener the uids of all case bases now, and then of those that change."""
+        with self._applying:
+            self._listeners.append(listener)
+            listener(self.state.by_uid)
 
     def rearrange(self, uid: str, arrange: Callable[[Cases], Cases]) -> None:
         """Changes how a case base's cases are laid out, which no reader can tell."""
@@ -125,18 +159,28 @@ class Journal:
 
     def _apply(self, before: State, records: Iterable[Record], head: Head) -> None:
         """Only whole commits are published, since the records of one belong together."""
-        state, streams = before, set()
-        for record in records:
-            state = apply(state, record)
-            streams.add(record.stream)
+        state, streams = applied(before, records, head)
         for uid, profile in streams:
             old, new = before.by_uid.get(uid), state.by_uid.get(uid)
             if old and old.fits and new and profile in new.profiles:
                 new.activity["swaps"] += old.profile(profile).live != new.profile(profile).live
         self._announce(head.revision)
         with self._changed:
-            self.state, self._attempted = State(head, state.by_uid), head
+            self.state, self._attempted = state, head
             self._changed.notify_all()
+        for listener in self._listeners:
+            listener({stream.uid for stream in streams})
+
+
+def _refusing(refusal: Error, name: str, known: State | None) -> Decide:
+    """A refusal goes through the lock too: the write may be a retry, or the state `known` old."""
+
+    def decide(state: State) -> Change:
+        if known and known.find(name) is not state.find(name):
+            raise Outdated
+        raise refusal
+
+    return decide
 
 
 def _earlier_reply(tables: Tables, name: str, request: Request) -> Reply | None:
@@ -148,7 +192,7 @@ def _earlier_reply(tables: Tables, name: str, request: Request) -> Reply | None:
 
 def _write(tables: Tables, name: str, change: Change) -> list[Record]:
     for record in change.records:
-        if record.kind == "drop":
+        if record.kind in ("drop", "profile"):  # each takes the place of its stream's records
             tables.erase(record.stream)
             if not record.stream.profile:
                 tables.forget_replies(name)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,8 @@ _NEGLIGIBLE_BYTES = 64 << 20
 
 _peaks: list[int] = []  # the process's expected size at the peak of each running task
 _reserving = threading.Lock()
+_reserved: dict[object, int] = {}  # for the reply of each call that has a large one
+_call: ContextVar[object] = ContextVar("call", default=None)
 
 
 def usable_memory() -> int:
@@ -38,9 +41,9 @@ def release_freed() -> None:
 def check_room(more: int = 0) -> None:
     """Refuses a write that would pass the limit, but first waits for tasks to free their memory."""
     if current_limits().memory_bytes:
-        while _peaks and _expected_bytes() + more > current_limits().memory_bytes:
+        while (_peaks or _reserved) and _expected_bytes() + more > current_limits().memory_bytes:
             deadlines.check()
-            time.sleep(0.1)
+            time.sleep(deadlines.POLL_SECONDS)
         current_limits().check(
             "memory_bytes", _expected_bytes() + more, "The write would take the server to {} bytes"
         )
@@ -64,5 +67,38 @@ def room_for_task(size: int) -> Iterator[bool]:
             _peaks.remove(peak)
 
 
+@contextmanager
+def reserving() -> Iterator[None]:
+    """Around a call: what it reserves stays taken until the end of the block."""
+    token = _call.set(call := object())
+    try:
+        yield
+    finally:
+        _call.reset(token)
+        _reserved.pop(call, None)
+
+
+def reserve_for_reply(size: int) -> None:
+    """Makes room for a reply that takes so many bytes to build, or refuses it."""
+    call, limits = _call.get(), current_limits()
+    if not limits.memory_bytes or call is None or size <= _reserved.get(call, 0):
+        return
+    while True:
+        with _reserving:
+            expected = _expected_bytes() - _reserved.get(call, 0) + size
+            if expected <= limits.memory_bytes:
+                _reserved[call] = size
+                return
+            # A call that waited with its own share taken could keep another waiting for ever.
+            if call in _reserved or not (_reserved or _peaks):
+                break
+        deadlines.check()
+        time.sleep(deadlines.POLL_SECONDS)
+    raise limits.refusal(
+        "memory_bytes",
+        f"Ask for fewer cases or fields. The reply would take the server to {expected:,} bytes",
+    )
+
+
 def _expected_bytes() -> int:
-    return max([psutil.Process().memory_info().rss, *_peaks])
+    return max([psutil.Process().memory_info().rss, *_peaks]) + sum(list(_reserved.values()))

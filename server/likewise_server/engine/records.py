@@ -3,7 +3,7 @@
 Their names and bodies are the store's format.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from likewise_server.cases.cells import MISSING
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
+from likewise_server.cases.types import with_coordinates
 from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.measures import declared
@@ -20,6 +21,7 @@ from likewise_server.models.model import Model
 from likewise_server.search.index.cases import TAIL_ROWS, Cases
 from likewise_server.search.index.compaction import merged
 from likewise_server.search.index.segment import Segment
+from likewise_server.search.index.tree import split_order
 from likewise_server.store.log import Head, Record, Stream
 
 # Records about the cases.
@@ -27,12 +29,11 @@ from likewise_server.store.log import Head, Record, Stream
 
 def whole_case_base(base: CaseBase) -> Record:
     """A case base without its profiles, cases in index order: its creation, or a checkpoint."""
-    in_use = {v.fit for profile in base.profiles.values() for v in profile.versions.values()}
     body = {
         "name": base.name,
         "origin": base.origin,
         "schema": base.schema.model_dump(mode="json"),
-        "fits": [_fit_json(f) for f in base.fits.values() if f.number in in_use or f is base.fit],
+        "fits": [_fit_json(fit) for fit in base.fits_in_use().values()],
         "next_id": base.next_id,
         "ever_created": base.cases.ever_created,
         "solved_writes": base.solved_writes,
@@ -68,6 +69,7 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
         segments.append(Segment.of(table, record.arrays["created"], base.compared, ordered=True))
     cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
     solved_writes = body.get("solved_writes", 0)  # format 1 did not count them
+    base = replace(base, erased_at=record.revision)  # it may stand for an erasure
     return replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
 
 
@@ -79,7 +81,21 @@ def fitted(base: CaseBase, schema: Schema, fit: Fit) -> Record:
 def _fit(base: CaseBase, record: Record) -> CaseBase:
     fit, schema = _fit_from_json(record.body["fit"]), Schema.model_validate(record.body["schema"])
     schema = base.schema if schema == base.schema else schema
+    # A measure that has not changed stays the same object, so what was derived for it is kept.
+    old = base.fits.get(fit.number, base.fit).measures if base.fits else {}
+    fit = replace(
+        fit, measures={n: old[n] if old.get(n) == m else m for n, m in fit.measures.items()}
+    )
     return replace(base, schema=schema, fits={**base.fits, fit.number: fit})
+
+
+def arrays_to_write(table: Table, whole: Table, compared: Collection[str]) -> dict[str, Any]:
+    """With the cases' order in the index, which is too slow to find while the record is applied.
+
+    `whole` is the table with the values that an update omits.
+    """
+    order = split_order(whole, with_coordinates(compared))
+    return table.to_arrays() | ({} if order is None else {"order": order})
 
 
 def written(base: CaseBase, arrays: Mapping[str, Any], first_id: int, next_id: int) -> Record:
@@ -99,7 +115,7 @@ def numbered(table: Table, first_id: int) -> Table:
 
 def _write(base: CaseBase, record: Record) -> CaseBase:
     table = numbered(Table.from_arrays(record.arrays), record.body["first_id"])
-    cases = base.cases.written(table, record.revision, base.compared)
+    cases = base.cases.written(table, record.revision, base.compared, record.arrays.get("order"))
     # An update that omits the solution may be one of a solved case.
     solved = int(np.count_nonzero(table.column(base.schema.solution or "").tags != MISSING))
     next_id, solved_writes = record.body["next_id"], base.solved_writes + solved
@@ -117,6 +133,10 @@ def _delete(base: CaseBase, record: Record) -> CaseBase:
     ids = Table.from_arrays(record.arrays).ids
     cases = base.cases.deleted(ids, record.revision)
     return replace(base, cases=cases, solved_writes=base.solved_writes + len(ids))
+
+
+def _erase(base: CaseBase, record: Record) -> CaseBase:
+    return replace(_delete(base, record), erased_at=record.revision)
 
 
 def dropped(base: CaseBase, profile: str = "") -> Record:
@@ -224,7 +244,7 @@ _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "fit": _fit,
     "write": _write,
     "delete": _delete,
-    "erase": _delete,
+    "erase": _erase,
 }
 _ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
     "profile": _restore_profile,
@@ -235,21 +255,36 @@ _ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
 }
 
 
-def apply(state: State, record: Record) -> State:
-    """The state after a committed record. Nothing else changes what a reader sees."""
+def applied(state: State, records: Iterable[Record], head: Head) -> tuple[State, set[Stream]]:
+    """The state after whole commits, and their streams. Nothing else changes what a reader sees."""
+    bases, uids, streams, refitted = dict(state.by_uid), state.uids, set(), set()
+    for record in records:
+        _apply(bases, record)
+        streams.add(record.stream)
+        if record.kind == "fit":
+            refitted.add(record.stream.uid)
+        elif record.kind in ("case_base", "drop"):
+            uids = {}
+    for uid in refitted & bases.keys():
+        bases[uid] = replace(bases[uid], fits=bases[uid].fits_in_use())
+    return State(head, bases, uids or {base.name: uid for uid, base in bases.items()}), streams
+
+
+def _apply(bases: dict[str, CaseBase], record: Record) -> None:
     uid, name = record.stream
-    bases = dict(state.by_uid)
     # A checkpoint of the cases can come later in the log than its profiles' records.
-    base = bases.pop(uid, None) or CaseBase(uid)
+    base = bases.get(uid) or CaseBase(uid)
     if name:
-        profiles = {other: p for other, p in base.profiles.items() if other != name}
+        profiles = dict(base.profiles)
+        profiles.pop(name, None)
         if record.kind != "drop":
             profiles[name] = _ON_PROFILE[record.kind](base.profile(name), record.body)
         counters = {key: max(n, record.body.get(key, 0)) for key, n in _counters(base).items()}
         bases[uid] = replace(base, profiles=profiles, **counters)
-    elif record.kind != "drop":
+    elif record.kind == "drop":
+        bases.pop(uid, None)
+    else:
         bases[uid] = _ON_CASES[record.kind](base, record)
-    return State(Head(record.revision), bases)
 
 
 def _counters(base: CaseBase) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from likewise_server.cases.schema import Schema
-from likewise_server.cases.types import coordinate_columns
+from likewise_server.cases.types import with_coordinates
 from likewise_server.engine.feedback_items import Item
 from likewise_server.errors import (
     FailedPrecondition,
@@ -20,7 +21,7 @@ from likewise_server.errors import (
 )
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.learning.learner import DEFAULT_LEARNER
-from likewise_server.measures.declared import Measures
+from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.measures.installed import Absent
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
@@ -29,6 +30,9 @@ from likewise_server.search.request import Snapshot
 from likewise_server.store.log import Head
 
 DEFAULT_PROFILE = "default"
+
+# Whether a message may name that case base to the caller. It is set at the start of a call.
+caller_sees: ContextVar[Callable[[str], bool]] = ContextVar("caller_sees", default=lambda _: True)
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
 
@@ -116,6 +120,7 @@ class CaseBase:
     solved_writes: int = 0  # counts the solved cases that were written, and all that were deleted
     last_version: int = 0
     last_item: int = 0
+    erased_at: int = 0  # a revision: what was derived from earlier cases may hold erased values
     # A key for caches, new with each load: a restored store may reuse version and item numbers.
     incarnation: object = field(default_factory=object)
     # Unlike all else here, these two change under a snapshot.
@@ -131,11 +136,14 @@ class CaseBase:
             )
         return self.fits[max(self.fits)]
 
+    def fits_in_use(self) -> dict[int, Fit]:
+        """The latest, and those that a model is built on."""
+        used = {v.fit for profile in self.profiles.values() for v in profile.versions.values()}
+        return {n: fit for n, fit in self.fits.items() if n in used or fit is self.fit}
+
     @property
     def compared(self) -> set[str]:
-        measures = self.fit.measures.values() if self.fits else ()
-        names = {attribute for measure in measures for attribute in measure.attributes}
-        return names.union(*map(coordinate_columns, names))
+        return with_coordinates(attributes_of(self.fit.measures) if self.fits else ())
 
     @cached_property
     def solved_count(self) -> int:
@@ -200,6 +208,7 @@ class CaseBase:
 class State:
     head: Head = field(default_factory=Head)
     by_uid: Mapping[str, CaseBase] = field(default_factory=dict)
+    uids: Mapping[str, str] = field(default_factory=dict)  # by name; most states share theirs
 
     @property
     def revision(self) -> int:
@@ -209,8 +218,11 @@ class State:
     def by_name(self) -> dict[str, CaseBase]:
         return {base.name: base for base in self.by_uid.values()}
 
+    def find(self, name: str) -> CaseBase | None:
+        return self.by_uid.get(self.uids.get(name, ""))
+
     def case_base(self, name: str) -> CaseBase:
-        if name not in self.by_name:
-            hint = suggest(name, self.by_name)
+        if (base := self.find(name)) is None:
+            hint = suggest(name, filter(caller_sees.get(), self.uids))
             raise NotFound(f"There is no case base {show(name)}.{hint}", "case_base")
-        return self.by_name[name]
+        return base

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
+from likewise_server import deadlines
 from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.memory import release_freed, room_for_task
@@ -15,45 +16,40 @@ from likewise_server.store.store import Store
 # A restart replays at most about this many records for a profile or a small case base.
 _MOST_RECORDS = 500
 _SPARE_BYTES = 1 << 20
+_RETRY_SECONDS = 1
 
 
-def merge_segments(journal: Journal) -> bool:
-    """True if it merged any, so that more may be due. Without the memory, it waits for a write."""
-    return sum(_merge(journal, base) for base in journal.state.by_uid.values()) > 0
-
-
-def _merge(journal: Journal, base: CaseBase) -> bool:
-    sources, revision = due_for_merge(base.cases, base.compared), base.cases.revision
-    if not sources:
-        return False
+def merge_segments(journal: Journal, uid: str) -> float | None:
+    """After one merge, another may be due."""
+    base = journal.state.by_uid.get(uid)
+    if not base or not (sources := due_for_merge(base.cases, base.compared)):
+        return None
+    revision = base.cases.revision
     with _room_to_copy(base, sources) as fits:
         if fits:
             segment = merged(sources, revision, base.compared)
-            journal.rearrange(base.uid, lambda cases: cases.with_merged(sources, segment, revision))
-    return fits
+            journal.rearrange(uid, lambda cases: cases.with_merged(sources, segment, revision))
+    return 0 if fits else _RETRY_SECONDS
 
 
-def cut_log(journal: Journal) -> bool:
-    """Replaces long runs of records with checkpoints. True if some work is left for later."""
+def cut_log(journal: Journal, uid: str) -> float | None:
+    """Replaces a case base's long runs of records with checkpoints, and frees their space."""
     store, is_done = journal.store, True
-    if _streams_to_cut(journal):
+    if _streams_to_cut(journal, uid):
         with store.lock("checkpoints") as is_ours:
             if not is_ours:
-                return True  # try again, in case the process with the lock dies
-            for stream in _streams_to_cut(journal):  # again: another process may have cut some
+                return _RETRY_SECONDS  # in case the process with the lock dies
+            for stream in _streams_to_cut(journal, uid):  # again: another may have cut some
+                deadlines.check()
                 is_done &= _cut(store, journal.state, stream)
-    return not (store.shrink() and is_done)
+    return None if store.shrink() and is_done else _RETRY_SECONDS
 
 
-def _streams_to_cut(journal: Journal) -> list[Stream]:
+def _streams_to_cut(journal: Journal, uid: str) -> list[Stream]:
     with journal.store.reading() as tables:
-        backlogs = {k: v for uid in journal.state.by_uid for k, v in tables.backlogs(uid).items()}
-    bases = journal.state.by_uid
-    return [
-        stream
-        for stream, backlog in backlogs.items()
-        if (base := bases.get(stream.uid)) and _is_due(base, stream.profile, backlog)
-    ]
+        backlogs = tables.backlogs(uid)
+    base = journal.state.by_uid.get(uid)
+    return [s for s, backlog in backlogs.items() if base and _is_due(base, s.profile, backlog)]
 
 
 def _is_due(base: CaseBase, profile: str, backlog: Backlog) -> bool:
@@ -89,7 +85,8 @@ def _cases_need_checkpoint(base: CaseBase, backlog: Backlog) -> bool:
         return True
     held = sum(segment.table.size for segment in cases.segments)
     live = held * cases.count // max(cases.starts[-1], 1)
-    written, deleted = backlog.sizes.get("write", 0), "delete" in backlog.sizes
+    written = backlog.sizes.get("write", 0) + backlog.sizes.get("fit", 0)
+    deleted = "delete" in backlog.sizes
     # A restart must index what was written, but finds a checkpoint's cases already in order.
     return written > live // 4 + _SPARE_BYTES or (
         deleted and sum(backlog.sizes.values()) > 2 * live + _SPARE_BYTES

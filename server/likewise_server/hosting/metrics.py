@@ -22,8 +22,8 @@ _BUCKETS = [step * 10.0**power for power in range(-4, 2) for step in (1, 2.5, 5)
 _GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
     "cases": ("Cases in a case base.", lambda base: base.cases.count),
     "case_bytes": (
-        "Memory that the cases and their index take.",
-        lambda base: sum(segment.size for segment in base.cases.segments),
+        "Memory that the cases, their index and what measures derive from them take.",
+        lambda base: sum(segment.size + segment.derived_size for segment in base.cases.segments),
     ),
     "feedback_items": (
         "Feedback items stored, over all profiles.",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _WORD = re.compile(r"\w+")
+_BYTES_A_TOKEN = 120  # its string, its number and its place in a dict
 
 
 def words(text: str) -> list[str]:
@@ -44,6 +45,11 @@ class Bags(NamedTuple):
             ends.append(len(places))
         shape = (len(ends) - 1, max(len(columns), 1))
         return cls(columns, csr_array((np.array(counts, float), places, ends), shape))
+
+    @property
+    def nbytes(self) -> int:
+        arrays = self.matrix.data, self.matrix.indices, self.matrix.indptr
+        return int(sum(array.nbytes for array in arrays)) + _BYTES_A_TOKEN * len(self.columns)
 
     def products(self, query: Mapping[str, float], rows: Ints) -> Floats:
         """Each of those rows' dot product with the query's weights."""

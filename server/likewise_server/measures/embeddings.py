@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +22,10 @@ from likewise_server.measures.vectors import COSINE, OnVectors, Vectors
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _MOST_TOKENS = 256
 _MOST_REMEMBERED = 500_000
+
+_encoders: dict[str, "_Encoder"] = {}
+_loading: dict[str, Future["_Encoder"]] = {}
+_starting = threading.Lock()
 
 
 @measure("embedding", types=LABELS)
@@ -82,8 +86,29 @@ class _Encoder:
         return vector
 
 
-@cache
 def _encoder(name: str) -> _Encoder:
+    """A download cannot be interrupted, so it goes on in a thread when its callers have gone."""
+    if name not in _encoders:
+        with _starting:
+            if name not in _loading:
+                _loading[name] = Future()
+                threading.Thread(target=_load, args=(name,), name="model", daemon=True).start()
+            loading = _loading[name]
+        _encoders[name] = deadlines.result_of(loading)
+    return _encoders[name]
+
+
+def _load(name: str) -> None:
+    loading = _loading[name]
+    try:
+        loading.set_result(_loaded(name))
+    except Exception as error:
+        with _starting:
+            del _loading[name]  # so that the next caller tries again
+        loading.set_exception(error)
+
+
+def _loaded(name: str) -> _Encoder:
     if not _NAME.fullmatch(name):  # a client must not name any path on the server
         raise InvalidArgument(
             f"{show(name)} is not a model's name. Give a hub name, such as "

@@ -1,25 +1,19 @@
 """Runs a measure on stored cases, with the rules for missing values and for measures that fail."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from likewise_server import deadlines
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
-from likewise_server.errors import Error, FailedPrecondition, show
-from likewise_server.measures.measure import Measure, Prepared
-from likewise_server.measures.terms import FARTHEST
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.runs import blamed, in_runs, lengths_of, paired_in_runs
 
 # What measures see of a case or a query: its values by attribute, without the missing ones.
 Comparable = Mapping[str, Any]
-
-_RUN_SECONDS = 0.02  # between looks at the deadline
 
 
 def value_of(measure: Measure, case: Comparable) -> Any:
@@ -32,7 +26,7 @@ def value_of(measure: Measure, case: Comparable) -> Any:
 
 def fitted(measure: Measure, schema: Schema, columns: Sequence[Column]) -> Measure:
     values = _values(measure, schema, columns, _present(columns))
-    with _blamed(measure):
+    with blamed(measure):
         return measure.fit(values)
 
 
@@ -47,15 +41,23 @@ def local_distances(
         local[present] = pool_distances(measure, schema, query, columns[0].pool, codes)[places]
     else:
         values = _values(measure, schema, columns, present)
-        local[present] = _in_runs(
-            measure, len(values), lambda r: measure.distances(query, values[r])
+        local[present] = in_runs(
+            measure,
+            len(values),
+            lambda run: measure.distances(query, values[run]),
+            lambda: (len(query), lengths_of(values)),
         )
     return local
 
 
 def pool_distances(measure: Measure, schema: Schema, query: Any, pool: Strings, at: Ints) -> Floats:
     unpack: Any = schema.types[measure.attributes[0]].unpack
-    return _in_runs(measure, len(at), lambda run: measure.pooled(query, pool, unpack, at[run]))
+    return in_runs(
+        measure,
+        len(at),
+        lambda run: measure.pooled(query, pool, unpack, at[run]),
+        lambda: (len(query), pool.sizes(at)),
+    )
 
 
 def paired_distances(
@@ -69,9 +71,7 @@ def paired_distances(
     is_pooled = len(measure.attributes) > 1 or schema.types[measure.attributes[0]].unpack
     form: Any = list if is_pooled else np.array
     firsts, seconds = (form([side[i] for i in both]) for side in (firsts, seconds))
-    local[both] = _in_runs(
-        measure, len(both), lambda run: measure.paired(firsts[run], seconds[run])
-    )
+    local[both] = paired_in_runs(measure, firsts, seconds)
     return local
 
 
@@ -87,9 +87,7 @@ def distances_between(
         for rows in (places[firsts[both]], places[seconds[both]])
     )
     local = np.full(len(both), measure.missing)
-    local[both] = _in_runs(
-        measure, len(cases), lambda run: measure.paired(queries[run], cases[run])
-    )
+    local[both] = paired_in_runs(measure, queries, cases)
     return local
 
 
@@ -119,42 +117,3 @@ def _values(measure: Measure, schema: Schema, columns: Sequence[Column], rows: B
         else:
             each.append(column.at(rows).numbers())
     return each[0] if len(each) == 1 else list(zip(*each, strict=True))
-
-
-def _in_runs(measure: Measure, count: int, compute: Callable[[slice], Any]) -> Floats:
-    """Checked distances, in runs that grow while they are quick, so that a deadline is kept."""
-    distances = np.empty(count)
-    start, size = (
-        0,
-        1 if not measure.tabulated_up_to else (4096 if isinstance(measure, Prepared) else 128),
-    )
-    while start < count:
-        run, began = slice(start, min(start + size, count)), time.monotonic()
-        with _blamed(measure):
-            found = np.asarray(compute(run), float)
-            if found.shape != (run.stop - start,):
-                raise ValueError(f"it gave {found.size} distances for {run.stop - start} values")
-            if not found.min() >= 0:
-                raise ValueError(f"it gave the distance {found.min()}")
-        distances[run], start = found, run.stop
-        if start < count:
-            deadlines.check()
-            speed = size / max(time.monotonic() - began, 1e-6)
-            size = max(1, min(8 * size, int(speed * _RUN_SECONDS)))
-    return np.minimum(distances, FARTHEST)
-
-
-@contextmanager
-def _blamed(measure: Measure) -> Iterator[None]:
-    """A plug-in's failure ends one request, and names the plug-in. A built-in's is our bug."""
-    try:
-        yield
-    except (Error, MemoryError):
-        raise
-    except Exception as error:
-        if type(measure).__module__.startswith(f"{__package__}."):
-            raise
-        raise FailedPrecondition(
-            f"The measure {show(measure.kind)} on {show(measure.attributes[0])} failed: "
-            f"{type(error).__name__}: {error}"
-        ) from error

@@ -1,8 +1,8 @@
 """What a measure is, and the register of their kinds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from itertools import groupby
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,6 +12,7 @@ from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import label
 from likewise_server.cases.table import Table
+from likewise_server.errors import InvalidArgument
 from likewise_server.measures.terms import FARTHEST, SET_SIZE, Term
 
 
@@ -26,6 +27,14 @@ NonNegative = Annotated[float, Field(ge=0, le=FARTHEST, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Label = Annotated[str, BeforeValidator(_label)]
+
+
+class Remaining(Protocol):
+    """The cases that are left after an erasure."""
+
+    def has_label(self, attribute: str, label: str) -> bool: ...
+
+    def words_in(self, attribute: str) -> Set[str]: ...
 
 
 class Parameters(BaseModel):
@@ -80,6 +89,10 @@ class Measure(Parameters):
         """A copy with that state taken from the values; itself if they do not settle it."""
         return self
 
+    def without_erased(self, remaining: Remaining) -> Self:
+        """A copy whose fitted state names nothing that no case has now; itself if it does not."""
+        return self
+
     def changed(self, **fields: Any) -> Self:
         return self.model_validate({**self.model_dump(), **fields})
 
@@ -116,12 +129,42 @@ class Prepared(Measure):
         return self.at(query, self.prepare(values), np.arange(len(values)))
 
     def prepared(self, pool: Strings, unpack: Callable[[bytes], Any]) -> Any:
-        if id(self) not in pool.derived:  # the entry holds the measure, so its id stays its own
-            pool.derived[id(self)] = self, self.prepare([unpack(item) for item in pool.items()])
-        return pool.derived[id(self)][1]
+        return pool.derived.for_owner(
+            self, self.kind, lambda: self.prepare([unpack(item) for item in pool.items()])
+        )
 
     def pooled(self, query: Any, pool: Strings, unpack: Callable[[bytes], Any], at: Ints) -> Floats:
         return self.at(query, self.prepared(pool, unpack), at)
+
+
+class Aligning(Measure):
+    """A measure that sets each item of one value against each of the other, in one piece of work.
+
+    So that the piece ends soon after its caller has gone, it has a limit.
+    """
+
+    most_steps: ClassVar[int]  # from a third of a second to a second
+
+    def steps(self, length: int, other_length: int) -> float:
+        return length * other_length
+
+    def aligns_all(self, shortest: int, longest: int) -> bool:
+        """Whether any two values with lengths in that range keep to the limit."""
+        return longest * longest <= self.most_steps
+
+    def check_steps(self, length: int, other_length: int) -> None:
+        if self.steps(length, other_length) > self.most_steps:
+            raise InvalidArgument(
+                f"Aligning {length:,} with {other_length:,} items {self.too_many_steps()}"
+            )
+
+    def too_many_steps(self) -> str:
+        """The end of a refusal."""
+        remedy = "give the measure a window" if hasattr(self, "window") else "use another measure"
+        return (
+            f"would take {self.kind} more than its limit of {self.most_steps:,} steps. Shorten "
+            f"the values, or {remedy}."
+        )
 
 
 MEASURES: dict[str, type[Measure]] = {}

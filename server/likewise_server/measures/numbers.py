@@ -11,7 +11,7 @@ from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
 from likewise_server.measures import curves, terms
 from likewise_server.measures.measure import Measure, NonNegative, Parameters, Positive, measure
-from likewise_server.measures.scales import Scaled, seconds, typical_gap
+from likewise_server.measures.scales import Scaled, seconds, typical_gap, without_wild
 
 _TYPES = ["number", "datetime"]
 
@@ -21,6 +21,7 @@ class _OnGaps(Scaled):
         return self.distances(np.asarray(queries), np.asarray(values))
 
     def spread(self, values: Floats) -> float:
+        values = without_wild(values)
         if self.scale == "range":
             return float(values.max()) - float(values.min())
         return typical_gap(values)

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
 from likewise_server.measures import curves, terms
-from likewise_server.measures.measure import Label, Measure, NonNegative, measure
+from likewise_server.measures.measure import Label, Measure, NonNegative, Remaining, measure
 
 Moderate = Annotated[float, Field(ge=-terms.FARTHEST, le=terms.FARTHEST, strict=True)]
 
@@ -34,6 +34,12 @@ class Positions(Measure):
         return np.array(
             [0.0 if v == query else self.least + abs(position(v, 0.0) - own) for v in values]
         )
+
+    def without_erased(self, remaining: Remaining) -> Self:
+        kept = {
+            v: at for v, at in self.positions.items() if remaining.has_label(self.attributes[0], v)
+        }
+        return self if kept == self.positions else self.model_copy(update={"positions": kept})
 
 
 @measure("piecewise", types=["number", "datetime"])

@@ -8,8 +8,11 @@ from pydantic import BeforeValidator
 
 from likewise_server.arrays import Floats
 from likewise_server.measures.measure import Measure, Positive
+from likewise_server.measures.runs import paired_in_runs
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
+# A gap of so many usual ones would stretch a scale until the others are lost in rounding.
+_WILD = 1e8
 
 
 def seconds(given: Any) -> Any:
@@ -38,11 +41,15 @@ class Scaled(Measure):
             firsts, seconds = np.random.default_rng(0).integers(count, size=(2, self.sampled_pairs))
         unscaled = self.changed(scale=1.0)
         form: Any = np.array if isinstance(values, np.ndarray) else list
-        gaps = unscaled.paired(*(form([values[i] for i in side]) for side in (firsts, seconds)))
+        sides = (form([values[i] for i in side]) for side in (firsts, seconds))
+        gaps = paired_in_runs(unscaled, *sides)
         gaps = gaps[gaps > 0]
         if not len(gaps) and len(firsts) == self.sampled_pairs:  # the rare other value was missed
             return 1.0
-        return float(gaps.max() if self.scale == "range" else gaps.mean()) if len(gaps) else 0.0
+        if not len(gaps):
+            return 0.0
+        gaps = gaps[gaps / _WILD <= np.median(gaps)]
+        return float(gaps.max() if self.scale == "range" else gaps.mean())
 
     @property
     def needs_fit(self) -> bool:
@@ -63,6 +70,23 @@ class Scaled(Measure):
     @property
     def unit(self) -> float | None:
         return self.divisor
+
+
+def without_wild(values: Floats) -> Floats:
+    """Without the few that lie absurdly far from the middle of the distinct values.
+
+    >>> without_wild(np.array([1, 2, 1e18, 3, 1e6]))
+    array([1.e+00, 2.e+00, 3.e+00, 1.e+06])
+    """
+    distinct = np.unique(values) / 2  # halved, their differences cannot overflow
+    if len(distinct) < 3:
+        return values
+    middle = distinct[len(distinct) // 2]
+    offsets = np.abs(distinct - middle)
+    usual = np.quantile(offsets[offsets > 0], 0.5, method="lower")
+    if np.count_nonzero(offsets / _WILD > usual) > max(len(distinct) // 10, 1):
+        return values  # they span many orders of magnitude, and none stands out
+    return values[np.abs(values / 2 - middle) / _WILD <= usual]  # type: ignore[no-any-return]
 
 
 def typical_gap(values: Floats) -> float:

@@ -8,15 +8,12 @@ from pydantic import Field
 
 from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.cases.types import LABELS
-from likewise_server.errors import InvalidArgument
-from likewise_server.measures.measure import Measure, NonNegative, Positive, measure
+from likewise_server.measures.measure import Aligning, NonNegative, Positive, measure
 from likewise_server.measures.scales import Scaled
-
-MOST_CELLS = 10**8  # in the table of one alignment: about a third of a second
 
 
 @measure("dtw", types=["series", "vector"])
-class Warping(Scaled):
+class Warping(Aligning, Scaled):
     """Dynamic time warping: the least sum of |a - b| along an alignment, over the scale.
 
     >>> Warping(scale=1).distances(np.array([1.0, 2, 3]), [np.array([1.0, 1, 2, 4])])
@@ -25,23 +22,38 @@ class Warping(Scaled):
 
     tabulated_up_to: ClassVar[float] = 0
     sampled_pairs: ClassVar[int] = 300
+    most_steps: ClassVar[int] = 10**8
 
     # The most steps by which one may run ahead, besides the difference of their lengths.
     window: Annotated[int, Field(ge=0, le=10**9, strict=True)] | None = None
 
-    def distances(self, query: Floats, values: Sequence[Floats]) -> Floats:
-        window = 10**9 if self.window is None else self.window
-        flat, ends = _end_to_end(len(query), values, np.float64, 2 * window + 1)
-        return _warping_costs(np.array(query), flat, ends, window) / self.divisor
+    def distances(self, query: Floats, values: list[Floats]) -> Floats:
+        flat, ends = _end_to_end(self, len(query), values, np.float64)
+        return _warping_costs(np.array(query), flat, ends, self._window) / self.divisor
+
+    def steps(self, length: int, other_length: int) -> float:
+        return length * min(other_length, self._band(abs(length - other_length)))
+
+    def aligns_all(self, shortest: int, longest: int) -> bool:
+        return longest * min(longest, self._band(longest - shortest)) <= self.most_steps
+
+    def _band(self, difference: int) -> int:
+        return 2 * (self._window + difference) + 1
+
+    @property
+    def _window(self) -> int:
+        return 10**9 if self.window is None else self.window
 
 
 @measure("smith_waterman", types=["sequence", *LABELS])
-class SmithWaterman(Measure):
+class SmithWaterman(Aligning):
     """1 - the best local alignment's score over that of the shorter one with itself.
 
     >>> SmithWaterman().distances("abcd", ["xxabcdxx", "abxd"])
     array([0.   , 0.375])
     """
+
+    most_steps: ClassVar[int] = 10**8
 
     match: Positive = 2.0
     mismatch: NonNegative = 1.0  # the penalties
@@ -50,7 +62,7 @@ class SmithWaterman(Measure):
     def distances(self, query: Sequence[str], values: Sequence[Sequence[str]]) -> Floats:
         codes = {item: code for code, item in enumerate(query)}
         coded = [[codes.get(item, -1) for item in value] for value in values]
-        flat, ends = _end_to_end(len(query), coded, np.int64)
+        flat, ends = _end_to_end(self, len(query), coded, np.int64)
         own = np.array([codes[item] for item in query], np.int64)
         scores = _local_scores(own, flat, ends, self.match, self.mismatch, self.gap)
         shorter, longer = (pick(np.diff(ends), len(query)) for pick in (np.minimum, np.maximum))
@@ -58,18 +70,11 @@ class SmithWaterman(Measure):
 
 
 def _end_to_end(
-    query_length: int,
-    values: Sequence[Floats] | Sequence[list[int]],
-    dtype: type,
-    band: float = np.inf,
+    measure: Aligning, query_length: int, values: list[Floats] | list[list[int]], dtype: type
 ) -> tuple[np.ndarray, Ints]:
     lengths = np.array([len(value) for value in values], np.int64)
-    longest = int(lengths.max())
-    if query_length * min(longest, band + 2 * abs(longest - query_length)) > MOST_CELLS:
-        raise InvalidArgument(
-            f"Aligning {query_length:,} with {longest:,} items would take more than the limit of "
-            f"{MOST_CELLS:,} steps. Shorten them, or give the measure a window if it has one."
-        )
+    for length in set(lengths.tolist()):
+        measure.check_steps(query_length, length)
     return np.concatenate(values).astype(dtype), np.append(0, np.cumsum(lengths))
 
 

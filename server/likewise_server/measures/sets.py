@@ -9,7 +9,7 @@ from pydantic import Field
 from likewise_server.arrays import Floats, Ints
 from likewise_server.measures.bags import Bags, words
 from likewise_server.measures.inner import Inner
-from likewise_server.measures.measure import Measure, Prepared, measure
+from likewise_server.measures.measure import Aligning, Prepared, measure
 
 _TYPES = ["set", "sequence", "text"]
 
@@ -72,7 +72,7 @@ class Containment(OnOverlap):
 
 
 @measure("matching", types=["set", "sequence", "series"])
-class Matching(Measure):
+class Matching(Aligning):
     """The mean distance from each query item to its match under an inner measure, at most 1 each.
 
     >>> Matching(items={"kind": "linear", "scale": 10}).distances({"1", "5"}, [{"2"}])
@@ -80,6 +80,7 @@ class Matching(Measure):
     """
 
     tabulated_up_to: ClassVar[float] = 0
+    most_steps: ClassVar[int] = 4000**2
 
     items: Inner = Field(default_factory=lambda: Inner("equal"))
     one_to_one: bool = False  # a case's item serves one query item, and those left over count 1
@@ -87,6 +88,7 @@ class Matching(Measure):
     def distances(self, query: Any, values: Sequence[Any]) -> Floats:
         from scipy.optimize import linear_sum_assignment  # slow to import
 
+        self.check_steps(len(query), max(map(len, values)))
         query = sorted(query)
         distinct = list({item for value in values for item in value})
         costs = self.items.matrix(query, distinct)

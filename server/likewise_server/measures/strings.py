@@ -11,20 +11,25 @@ from rapidfuzz.distance import Levenshtein as _Levenshtein
 
 from likewise_server.arrays import Floats
 from likewise_server.cases.types import LABELS
-from likewise_server.measures.measure import Measure, measure
+from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.scales import Scaled
 from likewise_server.measures.sets import Jaccard
 
 
-class _Fuzzy(Measure):
+class _Fuzzy(Aligning):
     scorer: ClassVar[Callable[..., Any]]
+    most_steps: ClassVar[int] = 150_000**2  # it takes 64 at a time
 
     ignore_case: bool = False
 
     def distances(self, query: Any, values: Sequence[Any]) -> Floats:
+        if not self.aligns_all(0, len(query)):  # as no stored value is that long
+            self.check_steps(len(query), max(map(len, values)))
         return self._scores(process.cdist, [query], values)[0]  # type: ignore[no-any-return]
 
     def paired(self, queries: Sequence[Any], values: Sequence[Any]) -> Floats:
+        for query, value in zip(queries, values, strict=True):
+            self.check_steps(len(query), len(value))
         return self._scores(process.cpdist, queries, values)
 
     def _scores(self, run: Any, queries: Sequence[Any], values: Sequence[Any]) -> Floats:

@@ -46,11 +46,10 @@ class Point(NamedTuple):
         # Queries on categories mostly name a value that cases have, so few rows need keeping.
         if type(value) is not str or len(pool) > SET_SIZE or pool.find(value.encode()) < 0:
             return pool_distances(measure, schema, value, pool, np.arange(len(pool)))
-        key = (id(measure), value)
-        if key not in pool.derived:  # the entry holds the measure, so no other can take its id
-            row = pool_distances(measure, schema, value, pool, np.arange(len(pool)))
-            pool.derived[key] = measure, row
-        return pool.derived[key][1]  # type: ignore[no-any-return]
+        rows: dict[str, Floats] = pool.derived.for_owner(measure, ("rows", measure.kind), dict)
+        if value not in rows:
+            rows[value] = pool_distances(measure, schema, value, pool, np.arange(len(pool)))
+        return rows[value]
 
 
 class Missing:

@@ -1,22 +1,38 @@
 """Measures on prose, by its words. A word counts the more, the fewer cases have it."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from pydantic import field_validator
 
+from likewise_server import deadlines
 from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.types import LABELS
 from likewise_server.measures.bags import Bags, words
-from likewise_server.measures.measure import NonNegative, Parameters, Prepared, Share, measure
+from likewise_server.measures.measure import (
+    NonNegative,
+    Parameters,
+    Prepared,
+    Remaining,
+    Share,
+    measure,
+)
 
 
 class Corpus(Parameters):
     texts: int = 0
     mean_words: float = 1.0
     frequencies: dict[str, int] = {}  # how many texts have each word
+
+    @field_validator("frequencies")
+    @classmethod
+    def _shared(cls, frequencies: dict[str, int]) -> dict[str, int]:
+        """Every stored model's fit has nearly the same words."""
+        return {sys.intern(word): count for word, count in frequencies.items()}
 
 
 class _OnWords(Prepared):
@@ -31,11 +47,19 @@ class _OnWords(Prepared):
             return self
         frequencies: Counter[str] = Counter()
         total = 0
-        for tokens in map(words, values):
+        for tokens in map(words, deadlines.checking(values)):
             frequencies.update(set(tokens))
             total += len(tokens)
         corpus = {"texts": len(values), "mean_words": total / len(values)}
         return self.changed(corpus={**corpus, "frequencies": dict(sorted(frequencies.items()))})
+
+    def without_erased(self, remaining: Remaining) -> Self:
+        known, counts = remaining.words_in(self.attributes[0]), self.corpus.frequencies
+        if counts.keys() <= known:
+            return self
+        kept = {word: count for word, count in counts.items() if word in known}
+        corpus = self.corpus.model_copy(update={"frequencies": kept})
+        return self.model_copy(update={"corpus": corpus})
 
 
 @measure("tfidf", types=LABELS)

@@ -29,6 +29,13 @@ class Vectors:
         self._graph: Any = None
         self._requested = threading.Lock()
 
+    @property
+    def nbytes(self) -> int:
+        """Without the values, if they are the pool's own bytes."""
+        singles = self.values.nbytes // 2
+        own = self.values.nbytes * self.values.flags.owndata + singles * ("_singles" in vars(self))
+        return own + (singles + 8 * _LINKS * len(self.values)) * (self._graph is not None)
+
     def exact(self, query: Floats, places: Ints) -> Floats:
         return _distances(self.values, np.array(query), places, self._metric)
 
@@ -113,11 +120,11 @@ class OnVectors(Prepared):
 
     def prepared(self, pool: Strings, unpack: Callable[[bytes], Any]) -> Vectors:
         """The pool's bytes are the matrix already, and it does not depend on the scale."""
-        key = ("vectors", self.metric)
-        if key not in pool.derived:
-            matrix = np.frombuffer(pool.data, np.float64).reshape(len(pool), -1)
-            pool.derived[key] = Vectors(matrix, self.metric)
-        return pool.derived[key]  # type: ignore[no-any-return]
+
+        def matrix() -> Vectors:
+            return Vectors(np.frombuffer(pool.data, np.float64).reshape(len(pool), -1), self.metric)
+
+        return pool.derived.get(("vectors", self.metric), matrix)
 
     def at(self, query: Any, prepared: Vectors, places: Ints) -> Floats:
         return prepared.exact(self.vector(query), places) / (self.unit or 1)

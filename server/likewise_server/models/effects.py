@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.cases.types import AttributeType
+from likewise_server.measures.measure import Remaining
 
 # A value that lies farther out than so many times the knots' span is likelier a slip than a trend.
 _MOST_SPANS = 10
@@ -30,6 +31,14 @@ class Effect(BaseModel):
     labels: list[str] = []
     heights: list[list[float]]  # [knot or label, output]
     trend: float = 0.0
+
+    def without_erased(self, remaining: Remaining) -> "Effect | None":
+        """None if no label is left."""
+        kept = [remaining.has_label(self.attribute, label) for label in self.labels]
+        if all(kept):
+            return self
+        labels, heights = [*compress(self.labels, kept)], [*compress(self.heights, kept)]
+        return self.model_copy(update={"labels": labels, "heights": heights}) if labels else None
 
 
 class _Tables(NamedTuple):
@@ -63,6 +72,14 @@ class Effects(BaseModel):
             for name, rows in zip(self.attributes, tables.rows, strict=True)
         ]
         return _heights(np.array(values, float), *tables[:4], self.logarithmic)
+
+    def without_erased(self, remaining: Remaining, solution: str) -> "Effects":
+        """An erased class keeps its output, under no name. Itself if nothing was erased."""
+        effects = [kept for effect in self.effects if (kept := effect.without_erased(remaining))]
+        classes = [name if remaining.has_label(solution, name) else "" for name in self.classes]
+        if (effects, classes) == (self.effects, self.classes):
+            return self
+        return Effects(effects=effects, logarithmic=self.logarithmic, classes=classes)
 
     def scaled(self, factor: float) -> "Effects":
         effects = [

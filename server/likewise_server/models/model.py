@@ -10,6 +10,7 @@ from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.measures.declared import Measures
+from likewise_server.measures.measure import Remaining
 from likewise_server.models.forms import Form
 
 
@@ -70,6 +71,10 @@ class Model(BaseModel):
     def converted(self, growth: Floats) -> Self:
         """The model that ranks as this one does, once each scale has grown by that factor."""
         return self.with_weights(np.array(self.weights) * growth)
+
+    def without_erased(self, remaining: Remaining) -> Self:
+        """A copy that names no label that no case has now; itself if it does not."""
+        return self
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.model_dump(mode="json")}

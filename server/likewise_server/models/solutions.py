@@ -1,15 +1,16 @@
 """A weighted mean that was learned from solved cases, with its way to predict from the hits."""
 
 import json
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.measures import declared
 from likewise_server.measures.declared import Measures
-from likewise_server.measures.measure import Measure
+from likewise_server.measures.measure import Measure, Remaining
 from likewise_server.models.effects import Effects
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import model, normalised
@@ -59,12 +60,28 @@ class Solutions(Mean):
         }
         return self.model_copy(update=changes)
 
+    def without_erased(self, remaining: Remaining) -> Self:
+        replacements = [
+            own and declared.to_json({"": own.without_erased(remaining)})[""]
+            for own in self._replacements
+        ]
+        changes = {
+            "replacements": replacements,
+            "effects": self.effects.without_erased(remaining, self.solution),
+            "folds": [fold.without_erased(remaining) for fold in self.folds],
+        }
+        is_same = all(getattr(self, name) == new for name, new in changes.items())
+        return self if is_same else self.model_validate({**self.model_dump(), **changes})
+
     @cached_property
     def _replacements(self) -> list[Measure | None]:
         return [_measure(json.dumps(own)) if own else None for own in self.replacements]
 
 
-@lru_cache(4096)
+# Search keeps tables for each measure object, so versions that have one measure must share it.
+_measures: WeakValueDictionary[str, Measure] = WeakValueDictionary()
+
+
 def _measure(stored: str) -> Measure:
-    """Search keeps tables for each measure object, so versions that share one must share it."""
-    return declared.from_json({"": json.loads(stored)})[""]
+    known = _measures.get(stored)
+    return known or _measures.setdefault(stored, declared.from_json({"": json.loads(stored)})[""])

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 
@@ -16,9 +16,11 @@ from likewise_server.search.explanation import explained
 from likewise_server.search.planning import Plan, plan_for
 from likewise_server.search.request import Hits, Options, Query, Results, Snapshot
 from likewise_server.search.validation import CheckedQuery
+from likewise_server.turns import Turns
 
 _THREAD_COUNT = os.cpu_count() or 1
 _threads = ThreadPoolExecutor(_THREAD_COUNT, "batch")
+_turns = Turns(2 * _THREAD_COUNT, most_each=_THREAD_COUNT + 1)  # at the threads' short queue
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Results:
@@ -44,23 +46,18 @@ def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Re
 
 
 def _answer_in_chunks(plan: Plan, queries: Sequence[Query]) -> Iterator[Results]:
-    """A batch has few chunks in the threads' queue at a time, so that callers take turns."""
-    size, queued = plan.executor.queries_at_once, deque[Future[Results]]()
+    size, name, queued = plan.executor.queries_at_once, plan.request.name, deque[Future[Results]]()
     for start in range(0, len(queries), size):
         answer = partial(_answer, plan, queries[start : start + size], start)
         if size == 1 or plan.request.options.explain:  # work that holds the GIL gains nothing
             yield answer()
             continue
+        _turns.take(name)
         queued.append(_threads.submit(copy_context().run, answer))
+        queued[-1].add_done_callback(lambda _: _turns.give_back(name))
         if len(queued) > _THREAD_COUNT:
-            yield _awaited(queued.popleft())
-    yield from map(_awaited, queued)
-
-
-def _awaited(chunk: Future[Results]) -> Results:
-    while not wait([chunk], timeout=0.05).done:
-        deadlines.check()
-    return chunk.result()
+            yield deadlines.result_of(queued.popleft())
+    yield from map(deadlines.result_of, queued)
 
 
 def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
@@ -80,6 +77,8 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
         truncated = ((hits.counts > request.k) & request.wants_all).tolist()
         hits = merge.first(hits, request.k)
     request.check_hit_count(len(hits.positions))
+    if request.options.admit:
+        request.options.admit(hits, [query.given for query in queries])
     results = Results(hits, truncated, int(scanned[0]), distance=request.distance)
     if request.options.keep_queries:
         results.queries = [query.values for query in queries]
@@ -87,6 +86,7 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
         results.approximate = any(map(request.may_be_approximate, queries))
     if request.options.explain:
         for query, own in zip(queries, merge.split(hits), strict=True):
+            deadlines.check()
             results.explanations += explained(request, query, own)
     return results
 

@@ -1,6 +1,6 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -44,6 +44,8 @@ class Options(NamedTuple):
     attributes: frozenset[str] | None = None  # the only values that `like` takes from a case
     keep_queries: bool = False  # in the results
     limits: Limits | None = None  # None for the server's own searches
+    # It is given each chunk's hits and queries, and may refuse them before any values are read.
+    admit: Callable[["Hits", list[Mapping[str, Any]]], None] | None = None
 
 
 class Hits(NamedTuple):

@@ -14,8 +14,9 @@ from likewise_server.measures.installed import load_plugins
 from likewise_server.service.admin.warmup import warm_up
 from likewise_server.service.training.evaluating import Evaluator
 from likewise_server.service.training.questions import QuestionSelector
+from likewise_server.service.training.schedule import DEBOUNCE_SECONDS, Schedule
 from likewise_server.service.training.trainer import Trainer
-from likewise_server.service.training.training_process import TrainingProcess
+from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
 from likewise_server.store.opening import Location, open_store
 
@@ -38,8 +39,8 @@ class Service:
             store = open_store(location, is_worker=is_worker)
             running.callback(store.close)
             # First, so that it starts while the cases load.
-            process = TrainingProcess(training_timeout)
-            running.callback(process.close)
+            processes = TrainingProcesses(training_timeout)
+            running.callback(processes.close)
             for plugin, reason in load_plugins().items():
                 log.error("plug-in failed to load", plugin=plugin, reason=reason)
             warm_up()
@@ -53,20 +54,19 @@ class Service:
             running.callback(self.follower.stop)
             training_sets = TrainingSets()
             self.question_selector = QuestionSelector(training_sets)
-            self.evaluator = Evaluator(training_sets, process)
-            self.trainer = Trainer(journal, training_sets, process)
+            self.evaluator = Evaluator(training_sets, processes)
+            self.trainer = Trainer(journal, training_sets, processes)
+            schedule = Schedule(journal, self.trainer, training_sets)
             tasks = [
-                self.trainer.background,
+                Background("trainer", journal, DEBOUNCE_SECONDS, schedule.take_turn),
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
                 Background("checkpoint", journal, 1.0, partial(upkeep.cut_log, journal)),
             ]
             for task in tasks:
                 task.start(limits)
                 running.callback(task.stop)
-            # Closing goes in reverse: no new round starts, and one under way is not waited for.
-            running.callback(process.close)
-            for task in tasks:
-                running.callback(task.stopping.set)
+            for task in tasks:  # closing goes in reverse, so all end before any is waited for
+                running.callback(task.cancel)
             self._running = running.pop_all()
 
     def close(self) -> None:

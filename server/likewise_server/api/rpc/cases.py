@@ -17,7 +17,7 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
-from likewise_server.service.writes import case_writes, reshaping
+from likewise_server.service.writes import case_writes, deleting, reshaping
 
 
 class CaseCalls:
@@ -111,9 +111,7 @@ class CaseCalls:
     def DeleteCases(self, request: pb.DeleteCasesRequest) -> pb.DeleteCasesResponse:
         where = read_json(request.where, "where")
         name, ids = request.case_base, request.ids[:]
-        reply = case_writes.delete(
-            self._journal, name, ids, where, identity(request), request.erase
-        )
+        reply = deleting.delete(self._journal, name, ids, where, identity(request), request.erase)
         return pb.DeleteCasesResponse(**reply)
 
     def GetCases(self, request: pb.GetCasesRequest) -> pb.GetCasesResponse:

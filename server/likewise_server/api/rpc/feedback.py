@@ -46,7 +46,9 @@ class FeedbackCalls:
         source = request.source if request.HasField("source") else None
         items = state.case_base(request.case_base).profile(request.profile).feedback
         remaining = (item for item in items if item.id > after and source in (None, item.source))
-        page, token = paging.first_page(request, remaining, lambda item: item.id)
+        page, token = paging.first_page(
+            request, remaining, lambda item: item.id, lambda item: sum(map(len, item.seen))
+        )
         response = pb.ListFeedbackResponse(next_page_token=token, revision=state.revision)
         for item in page:
             _write_item(response.items.add(), item)

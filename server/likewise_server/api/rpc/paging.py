@@ -1,10 +1,12 @@
 """Paged lists. A token is the key of the last entry of the previous page."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Protocol, TypeVar
 
 from likewise_server.errors import InvalidArgument
+from likewise_server.service.queries.replies import PAGE_BYTES
 
 _DEFAULT_SIZE = 1000
 _LARGEST_SIZE = 10_000
@@ -32,9 +34,13 @@ def number_after(request: Paged) -> int:
 
 
 def first_page(
-    request: Paged, remaining: Iterable[_Entry], key: Callable[[_Entry], object]
+    request: Paged,
+    remaining: Iterable[_Entry],
+    key: Callable[[_Entry], object],
+    size_of: Callable[[_Entry], int] = lambda entry: 0,
 ) -> tuple[list[_Entry], str]:
     """A page of the entries that come after the token, and the next token."""
     size = page_size(request)
     entries = list(islice(remaining, size + 1))
+    size = min(size, bisect_left([*accumulate(map(size_of, entries))], PAGE_BYTES) + 1)
     return entries[:size], str(key(entries[size - 1])) if len(entries) > size else ""

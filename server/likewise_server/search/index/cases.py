@@ -34,6 +34,11 @@ class Cases:
     def starts(self) -> list[int]:
         return list(accumulate(map(len, self.segments), initial=0))
 
+    @cached_property
+    def widest_case(self) -> int:
+        """No case has more bytes of text and lists."""
+        return max((segment.table.widest_row for segment in self.segments), default=0)
+
     def find(self, ids: Strings) -> Ints:
         """The position of each id, or -1."""
         positions = np.full(len(ids), -1)
@@ -89,8 +94,13 @@ class Cases:
             columns[name] = column.at(rows + len(table) * (column.tags[rows] == OMITTED))
         return Table.of(table.ids, columns)
 
-    def written(self, table: Table, revision: int, compared: Collection[str]) -> "Cases":
-        """With those cases added or replaced. A replaced case keeps its place in ties."""
+    def written(
+        self, table: Table, revision: int, compared: Collection[str], order: Ints | None = None
+    ) -> "Cases":
+        """With those cases added or replaced. A replaced case keeps its place in ties.
+
+        `order` is their `split_order`, if that is known.
+        """
         if not len(table):
             return self
         table = self.completed(table)
@@ -100,13 +110,15 @@ class Cases:
         created[~is_new] = self.select(positions[~is_new]).created()
         self._stamp(positions[~is_new], revision)
         segments = self.segments
-        if segments and len(segments[-1]) + len(table) <= TAIL_ROWS:
+        if order is not None:
+            table, created = table.take(order), created[order]
+        elif segments and len(segments[-1]) + len(table) <= TAIL_ROWS:
             segments, tail = segments[:-1], segments[-1]
             kept = np.flatnonzero(tail.live(revision))
             table = tail.table.take(kept).appended(table)
             created = np.concatenate([tail.created[kept], created])
         added = int(is_new.sum())
-        segments = (*segments, Segment.of(table, created, compared))
+        segments = (*segments, Segment.of(table, created, compared, order is not None))
         return Cases(segments, revision, self.count + added, self.ever_created + added)
 
     def deleted(self, ids: Strings, revision: int) -> "Cases":

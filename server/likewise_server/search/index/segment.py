@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -48,10 +49,15 @@ class Segment:
     def __len__(self) -> int:
         return len(self.created)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Bytes held."""
         return self.table.size + sum(a.nbytes for a in (self.created, self.deleted_at, *self.tree))
+
+    @property
+    def derived_size(self) -> int:
+        """Bytes that measures have worked out from its values, and keep."""
+        return sum(pool.derived_size for pool in self.table.pools)
 
     def live(self, revision: int) -> Bools:
         return self.deleted_at > revision

@@ -60,7 +60,7 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
         version.number,
         base.cases.select(positions).ids(),
         np.argsort(order)[labels].tolist(),
-        reads.whole_cases(base, base.cases.select(positions[centres[order]])),
+        reads.whole_cases(base, positions[centres[order]]),
         sizes[order].tolist(),
         (np.bincount(labels, distances) / sizes)[order].tolist(),
     )
@@ -82,4 +82,4 @@ def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions:
 
 
 def _queries(base: CaseBase, positions: Ints) -> list[Query]:
-    return [*map(Query, reads.as_rows(reads.whole_cases(base, base.cases.select(positions))))]
+    return [*map(Query, reads.as_rows(reads.whole_cases(base, positions)))]

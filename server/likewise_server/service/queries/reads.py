@@ -10,7 +10,7 @@ from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
 from likewise_server.engine.state import CaseBase
 from likewise_server.measures.declared import spelled_out
-from likewise_server.search.index.cases import Selection
+from likewise_server.service.queries.replies import PAGE_BYTES, ReplySize, case_sizes
 
 Columns = dict[str, list[Any]]
 
@@ -33,11 +33,10 @@ def filter_of(base: CaseBase, where: Any) -> Filter | None:
     return None if where is None or not base.fits else compile_filter(where, base.schema)
 
 
-def whole_cases(base: CaseBase, selection: Selection) -> Columns:
-    return {
-        base.schema.id_column: selection.ids(),
-        **selection.all_values(list(base.schema.attributes)),
-    }
+def whole_cases(base: CaseBase, positions: Ints) -> Columns:
+    names, selection = list(base.schema.attributes), base.cases.select(positions)
+    ReplySize(base, names).add(positions)
+    return {base.schema.id_column: selection.ids(), **selection.all_values(names)}
 
 
 def as_rows(columns: Columns) -> list[dict[str, Any]]:
@@ -51,7 +50,7 @@ def positions_of(base: CaseBase, ids: Sequence[str], field: str) -> Ints:
 def get(base: CaseBase, ids: Sequence[str]) -> Columns:
     """Those of the cases that exist."""
     positions = base.cases.find(Strings.of([case_id.encode() for case_id in ids]))
-    return whole_cases(base, base.cases.select(positions[positions >= 0]))
+    return whole_cases(base, positions[positions >= 0])
 
 
 def count(base: CaseBase, where: Any) -> int:
@@ -64,9 +63,11 @@ def page(base: CaseBase, where: Any, after: int, size: int) -> Page:
     positions = base.cases.matching(filter_of(base, where))
     created = base.cases.select(positions).created()
     places = np.flatnonzero(created > after)
-    more = len(places) > size
-    if more:
+    left = len(places)
+    if left > size:
         places = places[np.argpartition(created[places], size)[:size]]
     places = places[np.argsort(created[places])]
-    columns = whole_cases(base, base.cases.select(positions[places]))
+    sizes = np.add(*case_sizes(base, positions[places], list(base.schema.attributes)))
+    places = places[: sizes.cumsum().searchsorted(PAGE_BYTES) + 1]
+    columns, more = whole_cases(base, positions[places]), left > len(places)
     return Page(columns, len(positions), int(created[places[-1]]) if more else None)

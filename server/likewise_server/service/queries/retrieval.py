@@ -10,6 +10,7 @@ from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Results
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
+from likewise_server.service.queries.replies import ReplySize
 
 
 class Retrieval(NamedTuple):
@@ -42,7 +43,9 @@ def retrieve(
     version = version or base.version(retrieval.profile, retrieval.model)
     snapshot, fields = base.snapshot(version), _fields(base, retrieval.fields)
     where = reads.filter_of(base, retrieval.where)
-    results = search(snapshot, queries, options._replace(where=where))
+    measures = snapshot.distance.measures.values() if options.explain else ()
+    size = ReplySize(base, fields, [name for measure in measures for name in measure.attributes])
+    results = search(snapshot, queries, options._replace(where=where, admit=size.add_hits))
     base.activity["searched_cases"] += len(queries) * base.cases.count
     base.activity["scanned_cases"] += min(results.scanned, len(queries) * base.cases.count)
     selection = base.cases.select(results.hits.positions)

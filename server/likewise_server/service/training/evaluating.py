@@ -26,7 +26,7 @@ from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.prediction import check_coverage, solution_of
 from likewise_server.service.queries.retrieval import Retrieval, retrieve
-from likewise_server.service.training.training_process import TrainingProcess
+from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
 
 _CASES = 2000
@@ -53,8 +53,8 @@ class RelevanceReport(NamedTuple):
 
 
 class Evaluator:
-    def __init__(self, training_sets: TrainingSets, process: TrainingProcess) -> None:
-        self._training_sets, self._process = training_sets, process
+    def __init__(self, training_sets: TrainingSets, processes: TrainingProcesses) -> None:
+        self._training_sets, self._processes = training_sets, processes
 
     def on_solutions(
         self, base: CaseBase, profile: str, model: int | None, coverage: float
@@ -91,18 +91,19 @@ class Evaluator:
     def compare(self, base: CaseBase, profile_name: str) -> Comparison:
         """On the feedback, unless it is too little or the profile builds on the solutions."""
         profile = base.profile(profile_name)
-        judged = judged_part(self._training_sets.of(base, profile))
+        with self._processes.timed():
+            judged = judged_part(self._training_sets.of(base, profile))
         if judged and not (
             learner_named(profile.learner).builds_on_solutions and base.solved_count
         ):
-            return self._process.run(comparison.compare_on_feedback, judged)
+            return self._processes.run(base.name, comparison.compare_on_feedback, judged)
         training_set = self._training_sets.of_solutions(base)
         if training_set.solved is None or not base.fit.measures:
             raise FailedPrecondition(
                 f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
                 f"solutions, and case base {show(base.name)} has neither."
             )
-        found = self._process.run(comparison.compare_on_pairs, training_set)
+        found = self._processes.run(base.name, comparison.compare_on_pairs, training_set)
         return self._by_error(base, training_set, found)
 
     def _by_error(self, base: CaseBase, training_set: TrainingSet, found: Comparison) -> Comparison:
@@ -111,7 +112,7 @@ class Evaluator:
         for each in registrations():
             if each.compared_by_error and not each.learner.obstacle(training_set):
                 began, job = time.monotonic(), Job(each.name, training_set)
-                models, score = self._process.run(comparison.fold_models, job)
+                models, score = self._processes.run(base.name, comparison.fold_models, job)
                 standing = Standing(each.name, score, time.monotonic() - began)
                 tried[standing] = fold_distances(start, models)
         every = [distance for distances in tried.values() for distance in distances]
@@ -138,7 +139,7 @@ class Evaluator:
             sets, profile = self._training_sets, base.profile(version.profile)
             if version.solved_count or sets.for_learner(base, profile, learner).solved is not None:
                 job = Job(version.learner, sets.of_solutions(base))
-                models, _ = self._process.run(comparison.fold_models, job)
+                models, _ = self._processes.run(base.name, comparison.fold_models, job)
                 return fold_distances(_starting_distance(base), models)
         return fold_distances(base.distance(version))
 

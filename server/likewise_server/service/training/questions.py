@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from likewise_server import deadlines
 from likewise_server.arrays import Floats, Ints
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.state import CaseBase
@@ -72,7 +73,9 @@ class QuestionSelector:
                 f"{show(base.name)} has {len(pool)}{' that pass the filter' if where else ''}."
             )
         learner, random = learner_named(profile.learner), np.random.default_rng()
-        with history.lock:  # two experts who ask at once must get different questions
+        with deadlines.holding(
+            history.lock
+        ):  # two experts who ask at once must get different questions
             history.catch_up(profile.feedback)
             training_set = self._training_sets.after_solutions(base, profile)
             asked = learner.ask(training_set, pool, random, history.memo)
@@ -86,7 +89,7 @@ class QuestionSelector:
                 )
             history.memo = asked.memo
             history.open.append(pool.key(asked.question))
-        cases = reads.whole_cases(base, base.cases.select(np.array(asked.question)))
+        cases = reads.whole_cases(base, np.array(asked.question))
         return NextQuestion(cases, asked, len(profile.feedback))
 
     def _history(self, key: tuple[object, str]) -> _QuestionHistory:
@@ -132,7 +135,7 @@ class _QuestionPool:
 
     def local(self, anchor: int, cases: Ints) -> Floats:
         base, distance = self._base, self._distance(np.array(self._base.fit.start.weights))
-        (case,) = reads.as_rows(reads.whole_cases(base, base.cases.select(np.array([anchor]))))
+        (case,) = reads.as_rows(reads.whole_cases(base, np.array([anchor])))
         parts = distance.parts(base.schema.comparable(case), include_missing=True)
         local = gaps_to(distance, parts, base.cases.select(cases)).local
         local[:, [isinstance(part.target, Missing) for part in parts]] = np.nan

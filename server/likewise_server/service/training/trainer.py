@@ -9,27 +9,22 @@ from dataclasses import replace
 import numpy as np
 import structlog
 
-from likewise_server import deadlines
 from likewise_server.engine import records
-from likewise_server.engine.background import Background
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
-from likewise_server.errors import FailedPrecondition, show
+from likewise_server.errors import DeadlineExceeded, FailedPrecondition, show
 from likewise_server.learning.learner import Learned, learner_named
 from likewise_server.learning.training import Incumbent, Job, Outcome, train
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.solutions import Solutions
-from likewise_server.service.training.drift import Drift
 from likewise_server.service.training.pruning import with_version
-from likewise_server.service.training.training_process import TrainingProcess
+from likewise_server.service.training.training_process import BACKGROUND, TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets, inherited
 from likewise_server.service.writes import fitting
+from likewise_server.service.writes.remaining import RemainingCases
 
 log = structlog.get_logger()
 
-_DEBOUNCE_SECONDS = 0.05
-_TURN_POLL_SECONDS = 0.01
-_LONGEST_BACKOFF_SECONDS = 60
 _TURNOVER = 0.2  # the share of the solved cases whose writing calls for learning from them again
 
 
@@ -37,26 +32,38 @@ class Trainer:
     """`tally` counts rounds by result (accepted, rejected, dropped, failed), and their seconds."""
 
     def __init__(
-        self, journal: Journal, training_sets: TrainingSets, process: TrainingProcess
+        self, journal: Journal, training_sets: TrainingSets, processes: TrainingProcesses
     ) -> None:
-        self._journal, self._training_sets, self._process = journal, training_sets, process
+        self._journal, self._training_sets, self._processes = journal, training_sets, processes
         self.tally: Counter[str] = Counter()
         self.seconds = 0.0
-        self._drift = Drift(training_sets, journal.state)
-        self._retries: dict[tuple[str, str], tuple[int, float]] = {}  # failures, and when
-        self.background = Background("trainer", journal, _DEBOUNCE_SECONDS, self._train_all_due)
 
     def train(
         self, name: str, profile_name: str, learner: str, request: Request | None = None
     ) -> Reply:
-        """Trains now, makes the result live whatever its score, and lifts the pin."""
-        while True:
-            base = self._journal.catch_up().case_base(name)
-            with self._turn(base.uid, base.profile(profile_name).name) as is_ours:
-                if is_ours:
-                    return self._train_now(name, profile_name, learner, request)
-            deadlines.check()
-            time.sleep(_TURN_POLL_SECONDS)
+        """Trains now, makes the result live whatever its score, and lifts the pin.
+
+        It does not wait for a round in the background, which it overrules.
+        """
+        base = self._journal.catch_up().case_base(name)
+        with self._lock(base.uid, base.profile(profile_name).name):
+            return self._train_now(name, profile_name, learner, request)
+
+    def train_if_due(self, uid: str, profile_name: str, spent: float) -> bool:
+        """A round in the background. False if it is due, but someone else is at it."""
+        if not _due_in(self._journal.state, uid, profile_name):
+            return True
+        with self._lock(uid, profile_name) as is_ours:
+            # Another may just have done it.
+            if is_ours and (base := _due_in(self._journal.catch_up(), uid, profile_name)):
+                self._train_guarded(base, base.profiles[profile_name], spent)
+        return is_ours
+
+    @contextmanager
+    def preparing(self, spent: float = 0) -> Iterator[None]:
+        """For the part of a round that runs in the server."""
+        with self._counted(), self._processes.timed(spent):
+            yield
 
     def _train_now(
         self, name: str, profile_name: str, learner: str, request: Request | None
@@ -67,7 +74,9 @@ class Trainer:
         chosen = learner_named(learner)
         if not began.fit.measures:
             raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
-        training_set = self._training_sets.for_learner(began, profile, chosen)
+        started = time.monotonic()
+        with self.preparing():
+            training_set = self._training_sets.for_learner(began, profile, chosen)
         if obstacle := chosen.obstacle(training_set):
             raise FailedPrecondition(
                 f"The learner {learner} cannot learn from case base {show(name)}: {obstacle}"
@@ -78,7 +87,8 @@ class Trainer:
                 f"case base {show(name)} has neither."
             )
         with self._counted():
-            outcome = self._process.run(train, Job(learner, training_set))
+            job, spent = Job(learner, training_set), time.monotonic() - started
+            outcome = self._processes.run(name, train, job, spent)
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
@@ -98,47 +108,14 @@ class Trainer:
         self.tally["accepted"] += 1
         return reply
 
-    def _train_all_due(self) -> bool:
-        """True while a round is due that failed, or that another process has begun."""
-        self._drift.check(self._journal.state)
-        due = [
-            (uid, profile.name)
-            for uid, base in self._journal.state.by_uid.items()
-            # The default profile first, since the others start from it.
-            for profile in sorted(base.profiles.values(), key=lambda p: p.name != DEFAULT_PROFILE)
-            if _is_due(base, profile) and not base.fit.absent
-        ]
-        self._retries = {key: retry for key, retry in self._retries.items() if key in due}
-        for uid, profile in due:
-            _, when = self._retries.get((uid, profile), (0, 0.0))
-            if time.monotonic() >= when and not self.background.stopping.is_set():
-                with self._turn(uid, profile) as is_ours:
-                    base = self._journal.catch_up().by_uid.get(uid) if is_ours else None
-                    if base and _is_due(
-                        base, base.profile(profile)
-                    ):  # another may just have done it
-                        self._attempt(base, base.profile(profile))
-        return bool(due)
-
-    def _attempt(self, base: CaseBase, profile: Profile) -> None:
-        key = base.uid, profile.name
-        failures, _ = self._retries.pop(key, (0, 0.0))
-        try:
-            with self._counted():
-                self._train_guarded(base, profile)
-        except Exception:
-            if not self.background.stopping.is_set():
-                log.exception("training failed", case_base=base.name, profile=profile.name)
-            backoff = min(0.25 * 2 ** min(failures, 10), _LONGEST_BACKOFF_SECONDS)
-            self._retries[key] = (failures + 1, time.monotonic() + backoff)
-
-    def _turn(self, uid: str, profile: str) -> AbstractContextManager[bool]:
-        """Of all who share the store, one trains a profile at a time."""
+    def _lock(self, uid: str, profile: str) -> AbstractContextManager[bool]:
+        """Of all who share the store, one trains a profile in the background at a time."""
         return self._journal.store.lock(f"training {uid} {profile}")
 
-    def _train_guarded(self, began: CaseBase, profile: Profile) -> None:
-        live = began.version(profile.name)
-        training_set = self._background_set(began, profile)
+    def _train_guarded(self, began: CaseBase, profile: Profile, spent: float) -> None:
+        live, started = began.version(profile.name), time.monotonic() - spent
+        with self.preparing(spent):
+            training_set = self._background_set(began, profile)
         has_solutions = training_set.solved is not None or training_set.earlier is not None
         has_data = len(training_set) or has_solutions
         unfit = _why_unfit(began, live)
@@ -147,7 +124,9 @@ class Trainer:
         follows = profile.name != DEFAULT_PROFILE and not has_data
         if began.fit.measures and not follows and (has_data or unfit):
             incumbent = None if unfit else _incumbent(began, profile, live)
-            outcome = self._process.run(train, Job(profile.learner, training_set, incumbent))
+            job, spent = Job(profile.learner, training_set, incumbent), time.monotonic() - started
+            with self._counted():
+                outcome = self._processes.run(BACKGROUND, train, job, spent)
         progress = _progress(began, profile, training_set)
 
         def decide(state: State) -> Change:
@@ -188,14 +167,20 @@ class Trainer:
         started = time.monotonic()
         try:
             yield
-        except Exception:
-            self.tally["failed"] += 1
+        except Exception as error:
+            self.tally["dropped" if isinstance(error, DeadlineExceeded) else "failed"] += 1
             raise
         finally:
             self.seconds += time.monotonic() - started
 
 
-def _is_due(base: CaseBase, profile: Profile) -> bool:
+def _due_in(state: State, uid: str, profile_name: str) -> CaseBase | None:
+    base = state.by_uid.get(uid)
+    profile = base.profiles.get(profile_name) if base else None
+    return base if base and profile and is_due(base, profile) else None
+
+
+def is_due(base: CaseBase, profile: Profile) -> bool:
     live = profile.versions.get(profile.live or 0)
     return not profile.pinned and (
         profile.changes != profile.trained_changes
@@ -244,6 +229,8 @@ def _version(
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
     intervals, start = outcome.learned.intervals, inherited(began, profile)
     model, feedback = outcome.learned.model, profile.feedback if outcome.used_feedback else ()
+    if base.erased_at != began.erased_at:
+        model = model.without_erased(RemainingCases(base))
     version = Version(
         number=base.last_version + 1,
         profile=profile.name,

@@ -1,100 +1,187 @@
-"""The process in which models are trained, so that learning never holds the server's GIL."""
+"""The processes in which models are trained, so that learning never holds the server's GIL."""
 
 import os
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
+from likewise_server import deadlines
 from likewise_server.errors import Error, Unavailable
 from likewise_server.processes import CONTEXT, spawn
 from likewise_server.service.admin.warmup import warm_up_all_but_search
+from likewise_server.turns import Turns
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
+BACKGROUND = ""  # as the owner of a job: nobody waits for it, so it runs at a low priority
+
+_MOST_PROCESSES = 2
+_PATIENCE_SECONDS = 1  # of waiting for a busy process, before another is started
 _START_SECONDS = 90  # apart from a job's time, or a short timeout would kill every new process
+_POLL_SECONDS = 0.01
 
 
-class TrainingProcess:
-    """Runs one job at a time. A process that dies or runs past its time is replaced."""
+class TrainingProcesses:
+    """Case bases and the background take turns, and none has two jobs running at once.
+
+    There is one process, and a second only while jobs would otherwise wait.
+    """
 
     def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
-        self._lock = threading.Lock()
-        self._closed = self._ready = False
-        self._start()
+        self._timeout, self._turns = timeout, Turns(_MOST_PROCESSES)
+        self._lock, self._is_closed = threading.Lock(), False
+        self._idle: list[_Process] = [_Process()]
+        self._busy: list[_Process] = []
 
-    def run(self, task: Callable[[_Given], _Result], given: _Given) -> _Result:
-        with self._lock:
-            try:
-                if not self._ready:
-                    with self._killed_after(max(self._timeout, _START_SECONDS)):
-                        self._ready = self._pipe.recv()
-                with self._killed_after(self._timeout):
-                    self._pipe.send((task, given))
-                    answer: _Result | Error | str = self._pipe.recv()
-            except (EOFError, OSError) as error:
-                self._stop()
-                if not self._closed:
-                    self._start()
-                what = str(error) if isinstance(error, TimeoutError) else "stopped unexpectedly"
-                raise Unavailable(f"The trainer {what}. The live model still serves.") from None
+    def timed(self, spent: float = 0) -> AbstractContextManager[None]:
+        """Puts a part of a round under what is left of the timeout."""
+        overrun = _failure(f"took more than {self._timeout:g} s")
+        return deadlines.within(self._timeout - spent, overrun)
+
+    def run(
+        self, owner: str, task: Callable[[_Given], _Result], given: _Given, spent: float = 0
+    ) -> _Result:
+        """`owner` is the case base. `spent` is the time that it took to prepare the job."""
+        with self._turns.taken(owner), self._process() as process, self.timed(spent):
+            answer = process.answer_to((task, given, owner == BACKGROUND))
         if isinstance(answer, Error):
             raise answer
         if isinstance(answer, str):
             raise RuntimeError(f"The learner failed:\n{answer}")
-        return answer
+        return answer  # type: ignore[return-value]
 
     def close(self) -> None:
-        self._closed = True
-        self._process.kill()
         with self._lock:
-            self._stop()
+            self._is_closed = True
+            for process in self._busy:
+                process.kill()
+            while self._idle:
+                self._idle.pop().stop()
 
     @contextmanager
-    def _killed_after(self, seconds: float) -> Iterator[None]:
-        """Sending a large job to a hung process blocks too, and only its death ends that."""
-        watchdog = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._process.kill)
+    def _process(self) -> Iterator["_Process"]:
         began = time.monotonic()
+        while not (process := self._take(time.monotonic() - began)):
+            deadlines.check()
+            time.sleep(_POLL_SECONDS)
+        try:
+            yield process
+        finally:
+            self._give_back(process)
+
+    def _take(self, waited: float) -> "_Process | None":
+        with self._lock:
+            if self._is_closed:
+                raise Unavailable("The server is stopping.")
+            for process in self._idle:
+                if process.has_started(max(self._timeout, _START_SECONDS)):
+                    self._idle.remove(process)
+                    self._busy.append(process)
+                    return process
+            if not self._idle and waited > _PATIENCE_SECONDS:
+                self._idle.append(_Process())
+        return None
+
+    def _give_back(self, process: "_Process") -> None:
+        """One that has died or was killed is replaced, unless another is left."""
+        with self._lock:
+            self._busy.remove(process)
+            if process.is_spent or self._is_closed:
+                process.stop()
+            else:
+                self._idle.insert(0, process)
+            if not (self._idle or self._busy or self._is_closed):
+                self._idle.append(_Process())
+            elif len(self._idle) > 1 and self._turns.is_quiet:
+                self._idle.pop().stop()
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._pipe, far_end = CONTEXT.Pipe()
+        self._process, self._began = spawn(_serve, far_end), time.monotonic()
+        far_end.close()
+        self._is_ready = self.is_spent = False
+
+    def has_started(self, most_seconds: float) -> bool:
+        """Also if it has failed to, which its first job will find."""
+        if self._is_ready or self._pipe.poll():
+            return True
+        if time.monotonic() > self._began + most_seconds:
+            self.kill()
+        return False
+
+    def answer_to(self, job: object) -> object:
+        try:
+            with self._killed_if_abandoned():
+                self._is_ready = self._is_ready or self._pipe.recv()
+                self._pipe.send(job)
+                return self._pipe.recv()
+        except (EOFError, OSError):
+            self.is_spent = True
+            deadlines.check()
+            raise _failure("stopped unexpectedly") from None
+
+    def kill(self) -> None:
+        self.is_spent = True
+        self._process.kill()
+
+    def stop(self) -> None:
+        self.kill()
+        self._process.join()
+        self._pipe.close()
+
+    @contextmanager
+    def _killed_if_abandoned(self) -> Iterator[None]:
+        """Sending a large job to a hung process blocks too, and only its death ends that."""
+        deadlines.check()
+        caller_waits, is_done = deadlines.caller_waits.get(), threading.Event()
+
+        def watch() -> None:
+            while not is_done.wait(deadlines.POLL_SECONDS):
+                if not caller_waits():
+                    return self.kill()
+
+        watchdog = threading.Thread(target=watch, name="watchdog", daemon=True)
         watchdog.start()
         try:
             yield
-        except (EOFError, OSError):
-            if time.monotonic() - began >= seconds:
-                raise TimeoutError(f"took more than {seconds:g} s") from None
-            raise
         finally:
-            watchdog.cancel()
+            is_done.set()
+            watchdog.join()
 
-    def _start(self) -> None:
-        self._ready = False
-        self._pipe, far_end = CONTEXT.Pipe()
-        self._process = spawn(_serve, far_end)
-        far_end.close()
 
-    def _stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+def _failure(what: str) -> Unavailable:
+    return Unavailable(f"The trainer {what}. The live model still serves.")
 
 
 def _serve(pipe: Connection) -> None:
     warm_up_all_but_search()
     pipe.send(True)
-    if hasattr(os, "nice"):
-        os.nice(10)
+    # A priority cannot be raised again, but on Linux each thread has its own.
+    at_low_priority = ThreadPoolExecutor(1, initializer=_give_way)
     while True:
         try:
-            task, given = pipe.recv()
+            task, given, is_background = pipe.recv()
         except EOFError:
             return
         try:
-            pipe.send(task(given))
+            pipe.send(
+                at_low_priority.submit(task, given).result() if is_background else task(given)
+            )
         except Error as error:  # such as a plug-in's failure
             pipe.send(error)
         except Exception:
             pipe.send(traceback.format_exc())
+
+
+def _give_way() -> None:
+    if sys.platform == "linux":
+        os.nice(10)

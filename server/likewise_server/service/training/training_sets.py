@@ -1,7 +1,9 @@
 """From a profile's feedback to the arrays that a learner takes."""
 
 import json
+import math
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise_server import deadlines
 from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
@@ -20,7 +23,7 @@ from likewise_server.learning.learner import Learner, learner_named
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
-from likewise_server.measures.declared import Measures, attributes_of
+from likewise_server.measures.declared import Measures, are_quick, attributes_of
 from likewise_server.measures.local import Comparable, paired_distances, signs_of, value_of
 from likewise_server.models.model import Model
 from likewise_server.models.solutions import Solutions
@@ -30,7 +33,8 @@ from likewise_server.service.writes import fitting
 
 MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
 _PROFILES_CACHED = 32
-_SAMPLED_PAIRS = 200
+_ITEMS_AT_ONCE = 250
+_SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 200, 20
 _SOLVED_CELLS = 400_000  # local distances from one case to a sample of the solved ones
 _SOLVED_CASES = (5000, 20_000)
 
@@ -97,16 +101,28 @@ class TrainingSets:
         wanted = learner.builds_on_solutions or (learner.learns_from_solutions and not has_pairs)
         return replace(self.of(base, profile), solved=_solved_cases(base) if wanted else None)
 
-    def _locals(self, base: CaseBase, profile: Profile, items: Sequence[Item]) -> _Locals:
+    def prepare(self, base: CaseBase, profile: Profile, until: float) -> bool:
+        """Computes some local distances, and more until that time. True if none is left to."""
+        items = _latest(profile.feedback)
+        return len(self._locals(base, profile, items, until)) == len(items)
+
+    def _locals(
+        self, base: CaseBase, profile: Profile, items: Sequence[Item], until: float = math.inf
+    ) -> _Locals:
+        """What is computed is kept at once, so that a caller who leaves has not worked in vain."""
         key = (base.incarnation, profile.name, base.fit.number)
-        known = self._cache.get(key, {})
-        local = {item.id: known[item.id] for item in items if item.id in known}
-        local |= _computed(base.schema, base.fit.measures, [i for i in items if i.id not in known])
         with self._lock:
-            self._cache[key] = local
-            self._cache.move_to_end(key)
+            known = self._cache.pop(key, {})
+            local = self._cache[key] = {i.id: known[i.id] for i in items if i.id in known}
             while len(self._cache) > _PROFILES_CACHED:
                 self._cache.popitem(last=False)
+        new = [item for item in items if item.id not in local]
+        size = _ITEMS_AT_ONCE if are_quick(base.fit.measures) else 1
+        for start in range(0, len(new), size):
+            local |= _computed(base.schema, base.fit.measures, new[start : start + size])
+            deadlines.check()
+            if time.monotonic() > until:
+                break
         return local
 
 
@@ -149,9 +165,6 @@ def _latest(feedback: Sequence[Item]) -> list[Item]:
 
 
 def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> _Locals:
-    if not items:
-        return {}
-
     @cache
     def comparable(seen: str) -> Comparable:
         """A value that the schema has since stopped taking counts as missing."""
@@ -203,8 +216,9 @@ def _typical_pair(base: CaseBase) -> Floats:
     positions = base.cases.matching()
     if len(positions) < 2:
         return np.repeat([1.0, 0.0], len(base.fit.measures))
-    sample = np.random.default_rng(0).choice(positions, _SAMPLED_PAIRS + 1)
-    rows = reads.as_rows(reads.whole_cases(base, base.cases.select(sample)))
+    count = _SAMPLED_PAIRS if are_quick(base.fit.measures) else _SAMPLED_PAIRS_IF_SLOW
+    sample = np.random.default_rng(0).choice(positions, count + 1)
+    rows = reads.as_rows(reads.whole_cases(base, sample))
     cases = [base.schema.comparable(row) for row in rows]
     local = _local(base.schema, base.fit.measures, cases[:-1], cases[1:])
     local[:, len(base.fit.measures) :] = 0  # a typical pair has no direction

@@ -2,19 +2,23 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
+from likewise_server import deadlines
 from likewise_server.cases.scalars import date_text, is_missing
 from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item, Judgement, Pair, Pick, Ranking, Triplet
-from likewise_server.engine.journal import Change, Journal, Reply, Request
+from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, show
 from likewise_server.limits import current_limits
 from likewise_server.service.queries import reads
+from likewise_server.service.writes import fitting
 
 
 @dataclass(frozen=True)
@@ -42,28 +46,42 @@ def add(
     request: Request | None = None,
 ) -> Reply:
     check_room()
+    journal.catch_up()  # so that it reads the latest values
+    return journal.commit_prepared(name, request, partial(_adding, name, profile_name, statements))
+
+
+@contextmanager
+def _adding(
+    name: str, profile_name: str, statements: Sequence[Statement], known: State
+) -> Iterator[Decide]:
+    """Checks the items and reads their cases outside the write lock, and numbers them inside."""
+    before = known.case_base(name)
+    before.profile(profile_name)  # refuses a name that cannot be
+    wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
+    current = {
+        case.pop(before.schema.id_column): _json(case)
+        for case in deadlines.checking(reads.as_rows(reads.get(before, list(wanted))))
+    }
+    items = []
+    for number, statement in enumerate(deadlines.checking(statements), 1):
+        try:
+            items.append(_item(before, statement, current))
+        except Error as error:
+            raise type(error)(f"Feedback item {number}: {error}", "items") from None
 
     def decide(state: State) -> Change:
         base = state.case_base(name)
-        profile = base.profile(profile_name)
-        wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
-        current = {
-            case.pop(base.schema.id_column): _json(case)
-            for case in reads.as_rows(reads.get(base, list(wanted)))
-        }
-        items = []
-        for number, statement in enumerate(statements, 1):
-            try:
-                items.append(_item(base, statement, base.last_item + number, current))
-            except Error as error:
-                raise type(error)(f"Feedback item {number}: {error}", "items") from None
-        reply = {"first_id": base.last_item + 1, "pinned": profile.pinned}
-        return Change([records.feedback_added(base, profile, items)] if items else [], reply)
+        fitting.check_same_fit(before, base)
+        profile, first_id = base.profile(profile_name), base.last_item + 1
+        numbered = [replace(item, id=item_id) for item_id, item in enumerate(items, first_id)]
+        reply = {"first_id": first_id, "pinned": profile.pinned}
+        return Change([records.feedback_added(base, profile, numbered)] if items else [], reply)
 
-    return journal.commit(name, request, decide)
+    yield decide
 
 
-def _item(base: CaseBase, statement: Statement, item_id: int, current: Mapping[str, str]) -> Item:
+def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> Item:
+    """Not yet numbered."""
     _check(statement)
     seen = []
     if statement.anchor is None:
@@ -79,7 +97,7 @@ def _item(base: CaseBase, statement: Statement, item_id: int, current: Mapping[s
         else:
             reads.positions_of(base, [case_id], "items")  # raises NotFound
     moment = time.time_ns() // 1000 if statement.time is None else statement.time
-    return Item(item_id, statement.anchor, statement.judgement, statement.source, moment, (*seen,))
+    return Item(0, statement.anchor, statement.judgement, statement.source, moment, (*seen,))
 
 
 def _check(statement: Statement) -> None:

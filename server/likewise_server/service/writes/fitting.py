@@ -1,7 +1,7 @@
-"""When measures are fitted to the cases, and how live models follow."""
+"""Fitting the measures to the cases, and how live models follow."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
-from likewise_server.cases.table import Column, Table
+from likewise_server.cases.table import Column
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.engine import records
+from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.learning.constraints import Constraints, parse_constraints
@@ -19,7 +20,6 @@ from likewise_server.learning.learner import learner_named
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
 from likewise_server.models.model import Model, declared_model, normalised
-from likewise_server.search.index.cases import Cases
 from likewise_server.service.training.pruning import with_version
 from likewise_server.store.log import Record
 
@@ -53,24 +53,17 @@ def starting_model(schema: Schema, measures: Measures) -> Model:
     return declared_model(schema.aggregation, np.array([m.weight for m in measures.values()]))
 
 
-def refit_for_write(base: CaseBase, schema: Schema, table: Table) -> list[Record]:
-    """The refit that a write of `table` calls for, if it does."""
-    positions = base.cases.find(table.ids)
-    count = base.cases.count + int(np.count_nonzero(positions < 0))
-    due = not base.fits or schema != base.schema or count >= max(1, 2 * base.fit.case_count)
-    if not due and not _makes_fit_possible(base, table):
-        return []
-    untouched = base.cases.select(np.setdiff1d(base.cases.matching(), positions, True))
-    table = base.cases.completed(table)
+def check_same_schema(before: CaseBase, base: CaseBase) -> None:
+    """For work that was prepared on `before`, and is to be committed on `base`."""
+    if (base.uid, base.schema, bool(base.fits)) != (before.uid, before.schema, bool(before.fits)):
+        raise Outdated
 
-    def column(name: str) -> Column:
-        return Column.concat([untouched.column(name), table.column(name)])
 
-    measures = fit_measures(schema, column)
-    # The values may still all be equal, if the write replaced every case that had another.
-    if due or any(m.needs_fit and not measures[n].needs_fit for n, m in base.fit.measures.items()):
-        return refit(base, schema, measures, count)
-    return []
+def check_same_fit(before: CaseBase, base: CaseBase) -> None:
+    """As `check_same_schema`, for work that a refit or an erasure would overtake too."""
+    check_same_schema(before, base)
+    if base.erased_at != before.erased_at or (base.fits and base.fit is not before.fit):
+        raise Outdated
 
 
 def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
@@ -166,31 +159,3 @@ def _scale_ratios(old: Measures, new: Measures) -> Floats:
         if after.unit and before.unit:
             ratios[place] = min(max(after.unit / before.unit, 1e-100), 1e100)
     return ratios
-
-
-def _makes_fit_possible(base: CaseBase, table: Table) -> bool:
-    """Whether the write gives a second value to a measure that could not be fitted on one.
-
-    The stored cases all have that one value, so any of them stands for them all.
-    """
-    for measure in base.fit.measures.values():
-        if measure.needs_fit and all(table.column(a).present.any() for a in measure.attributes):
-            known = _first_with(base.cases, measure.attributes)
-            columns = [
-                Column.concat([t.column(a) for t in (*known, table)]) for a in measure.attributes
-            ]
-            if not fitted(measure, base.schema, columns).needs_fit:
-                return True
-    return False
-
-
-def _first_with(cases: Cases, attributes: Sequence[str]) -> list[Table]:
-    """One live case that has the attributes, if there is any."""
-    for segment in cases.segments:
-        for rows in (slice(256), slice(None)):  # nearly always among the first
-            has = segment.deleted_at[rows] > cases.revision
-            for attribute in attributes:
-                has &= segment.table.column(attribute).at(rows).present
-            if has.any():
-                return [segment.table.take(np.flatnonzero(has)[:1])]
-    return []

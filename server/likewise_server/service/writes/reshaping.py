@@ -1,17 +1,20 @@
 """Changing a live case base's schema, and fitting its measures again."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Journal, Reply, Request
+from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
 from likewise_server.learning.learner import learner_named
 from likewise_server.service.writes import fitting
+from likewise_server.service.writes.lengths import check_stored_lengths
 from likewise_server.store.log import Record
 
 
@@ -20,20 +23,33 @@ def update(journal: Journal, name: str, changes: object, request: Request | None
     if not isinstance(changes, Mapping | None):
         raise InvalidArgument(f"A schema is a mapping, not {show(changes)}.", "schema")
 
+    journal.catch_up()
+    return journal.commit_prepared(name, request, partial(_reshaping, name, changes or {}))
+
+
+@contextmanager
+def _reshaping(name: str, changes: Mapping[str, Any], known: State) -> Iterator[Decide]:
+    """Fits outside the write lock, on the cases as they were when it began."""
+    before = known.case_base(name)
+    if changes and not before.fits:
+        raise FailedPrecondition(
+            f"Case base {show(name)} has no schema yet. Write cases, or create it with one."
+        )
+    schema, measures = _changed(before, changes) if changes else before.schema, None
+    if before.fits:
+        declared = fitting.checked_measures(schema)
+        check_stored_lengths(schema, declared, before.cases)
+        measures = fitting.fit_measures(schema, before.cases.select(before.cases.matching()).column)
+
     def decide(state: State) -> Change:
         base = state.case_base(name)
-        if not changes and not base.fits:
+        fitting.check_same_fit(before, base)
+        if measures is None:
             return Change()
-        if not base.fits:
-            raise FailedPrecondition(
-                f"Case base {show(name)} has no schema yet. Write cases, or create it with one."
-            )
-        schema = _changed(base, changes) if changes else base.schema
-        measures = fitting.fit_measures(schema, base.cases.select(base.cases.matching()).column)
         retraining = _retraining(base, schema) if schema != base.schema else ()
-        return Change([*fitting.refit(base, schema, measures, base.cases.count), *retraining])
+        return Change([*fitting.refit(base, schema, measures, before.cases.count), *retraining])
 
-    return journal.commit(name, request, decide)
+    yield decide
 
 
 def _retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:

@@ -1,0 +1,79 @@
+"""Runs a measure on many values in short runs, between which its caller may have gone."""
+
+import time
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from likewise_server import deadlines
+from likewise_server.arrays import Floats, Ints
+from likewise_server.errors import Error, FailedPrecondition, show
+from likewise_server.measures.measure import Aligning, Measure, Prepared
+from likewise_server.measures.terms import FARTHEST
+
+_RUN_SECONDS = 0.02
+_RUN_SHARE = 0.05  # of the steps that one alignment may take
+
+Lengths = Callable[[], tuple[Ints | int, Ints]]
+"""Those of the queries and of the values, or upper bounds on them."""
+
+
+def in_runs(
+    measure: Measure, count: int, compute: Callable[[slice], Any], lengths: Lengths
+) -> Floats:
+    """Checked distances, in runs that grow while they are quick.
+
+    Short values say nothing of the time that long ones will take, so alignments are counted too.
+    """
+    distances, start = np.empty(count), 0
+    size = 1 if not measure.tabulated_up_to else (4096 if isinstance(measure, Prepared) else 128)
+    if isinstance(measure, Aligning):
+        work = np.cumsum(np.multiply(*lengths(), dtype=float)) / (_RUN_SHARE * measure.most_steps)
+    while start < count:
+        if isinstance(measure, Aligning):
+            size = min(size, int(work.searchsorted(work[start] + 1, "right")) - start)
+        run, began = slice(start, min(start + size, count)), time.monotonic()
+        with blamed(measure):
+            found = np.asarray(compute(run), float)
+            if found.shape != (run.stop - start,):
+                raise ValueError(f"it gave {found.size} distances for {run.stop - start} values")
+            if not found.min() >= 0:
+                raise ValueError(f"it gave the distance {found.min()}")
+        distances[run], start = found, run.stop
+        seconds = max(time.monotonic() - began, 1e-6)
+        if start < count or seconds > _RUN_SECONDS:
+            deadlines.check()
+        size = max(1, min(8 * size, int(size / seconds * _RUN_SECONDS)))
+    return np.minimum(distances, FARTHEST)
+
+
+def paired_in_runs(measure: Measure, queries: Any, values: Any) -> Floats:
+    """From each query to the value in the same place."""
+    return in_runs(
+        measure,
+        len(values),
+        lambda run: measure.paired(queries[run], values[run]),
+        lambda: (lengths_of(queries), lengths_of(values)),
+    )
+
+
+def lengths_of(values: list[Sized]) -> Ints:
+    return np.fromiter(map(len, values), np.int64, len(values))
+
+
+@contextmanager
+def blamed(measure: Measure) -> Iterator[None]:
+    """A plug-in's failure ends one request, and names the plug-in. A built-in's is our bug."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as error:
+        if type(measure).__module__.startswith(f"{__package__}."):
+            raise
+        raise FailedPrecondition(
+            f"The measure {show(measure.kind)} on {show(measure.attributes[0])} failed: "
+            f"{type(error).__name__}: {error}"
+        ) from error

@@ -1,0 +1,68 @@
+"""Sizes a reply from the stored cases, so that too large a one is refused before it is built."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Ints
+from likewise_server.engine.memory import reserve_for_reply
+from likewise_server.engine.state import CaseBase
+from likewise_server.limits import current_limits
+from likewise_server.search.request import Hits
+
+PAGE_BYTES = 32 << 20  # a page of a list ends early once it has so many
+
+_NUMBER_BYTES = 8
+_CONTRIBUTION_BYTES = 48  # of an explanation's line, without its two values
+_NEGLIGIBLE_BYTES = 1 << 20
+# Building a reply holds its text thrice: as strings, as a message and encoded. A number costs more.
+_COPIES_OF_TEXT, _COPIES_OF_NUMBERS = 3, 10
+
+
+def case_sizes(base: CaseBase, positions: Ints, names: Sequence[str]) -> tuple[Ints, Ints]:
+    """Each case's bytes of text, its id among them, and its other bytes, in those attributes."""
+    text, other = np.zeros((2, len(positions)), np.int64)
+    for segment, rows, places in base.cases.select(positions).parts:
+        text[places] += segment.table.ids.sizes(rows)
+        for name in names:
+            if name in segment.table.slots and len((column := segment.table.column(name)).pool):
+                is_text = base.schema.types[name].unpack is bytes.decode
+                (text if is_text else other)[places] += column.at(rows).sizes()
+    return text, other + _NUMBER_BYTES * len(names)
+
+
+class ReplySize:
+    """Grows with each run of cases, until it passes `reply_bytes` or the memory that is left.
+
+    `explained` has the attributes that each hit's explanation shows.
+    """
+
+    def __init__(self, base: CaseBase, fields: Sequence[str], explained: Sequence[str] = ()):
+        self._base, self._names, self._lines = base, [*fields, *explained], len(explained)
+        self._text = self._other = 0
+        self._lock = threading.Lock()  # a batch adds its chunks from several threads
+
+    def add_hits(self, hits: Hits, queries: Sequence[Mapping[str, Any]]) -> None:
+        repeated = 0
+        if self._lines:  # every explanation has the query's values
+            sizes = [len(str(query)) + _CONTRIBUTION_BYTES * self._lines for query in queries]
+            repeated = int(hits.counts @ sizes)
+        self.add(hits.positions, repeated)
+
+    def add(self, positions: Ints, more: int = 0) -> None:
+        limits, widest = current_limits(), self._base.cases.widest_case
+        # Most replies are so small that a bound on their size will do.
+        bound = len(positions) * (2 * widest + _NUMBER_BYTES * len(self._names)) + more
+        with self._lock:
+            if self._text + self._other + bound < min(_NEGLIGIBLE_BYTES, limits.reply_bytes // 100):
+                self._text += bound
+                return
+            text, other = case_sizes(self._base, positions, self._names)
+            self._text += int(text.sum())
+            self._other += int(other.sum()) + more
+            what = "Ask for fewer cases or fields. The reply would have {} or more bytes"
+            limits.check("reply_bytes", self._text + self._other, what)
+            if self._text + self._other >= _NEGLIGIBLE_BYTES:
+                reserve_for_reply(_COPIES_OF_TEXT * self._text + _COPIES_OF_NUMBERS * self._other)

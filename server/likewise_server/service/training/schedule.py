@@ -1,0 +1,96 @@
+"""Which profile is trained next in the background, and for how long a case base keeps the turn."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+import structlog
+
+from likewise_server import deadlines
+from likewise_server.engine.journal import Journal
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile
+from likewise_server.service.training.drift import Drift
+from likewise_server.service.training.trainer import Trainer, is_due
+from likewise_server.service.training.training_sets import TrainingSets
+
+log = structlog.get_logger()
+
+DEBOUNCE_SECONDS = 0.05
+
+_TURN_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 60
+
+
+@dataclass
+class _Round:
+    """A profile's round that is due. It may take several turns, and several attempts."""
+
+    due_at: float  # the one that has been due for longest is next
+    spent: float = 0  # seconds, on local distances in earlier turns
+    failures: int = 0
+
+
+class Schedule:
+    """For the background's thread alone."""
+
+    def __init__(self, journal: Journal, trainer: Trainer, training_sets: TrainingSets) -> None:
+        self._journal, self._trainer, self._training_sets = journal, trainer, training_sets
+        self._drift = Drift(training_sets, journal.state)
+        self._rounds: defaultdict[str, dict[str, _Round]] = defaultdict(dict)  # by uid and profile
+
+    def take_turn(self, uid: str) -> float | None:
+        """Works on a case base for a moment. Gives the seconds until it has more work, if any."""
+        if not (base := self._journal.state.by_uid.get(uid)):
+            self._drift.forget(uid)
+        now, known = time.monotonic(), self._rounds.pop(uid, {})
+        rounds = {name: known.get(name) or _Round(now) for name in self._due(base)}
+        if not rounds:
+            return None
+        self._rounds[uid], end = rounds, now + _TURN_SECONDS
+        for name in sorted(rounds, key=lambda name: rounds[name].due_at):
+            if rounds[name].due_at > now or time.monotonic() > end:
+                break
+            if self._attempt(uid, name, rounds[name], end):
+                del rounds[name]
+        # A profile that was just trained may be due again, if its model came out stale.
+        return max(
+            min((each.due_at for each in rounds.values()), default=now) - time.monotonic(), 0
+        )
+
+    def _due(self, base: CaseBase | None) -> list[str]:
+        """The default profile first, since the others start from it."""
+        if not base or not base.fits or base.fit.absent:
+            return []
+        due = [
+            n for n, p in base.profiles.items() if is_due(base, p) or self._drift.is_due(base, p)
+        ]
+        return sorted(due, key=lambda name: name != DEFAULT_PROFILE)
+
+    def _attempt(self, uid: str, name: str, round_: _Round, end: float) -> bool:
+        """True once the round is over."""
+        base = self._journal.state.by_uid.get(uid)
+        if not base or name not in base.profiles:
+            return True
+        try:
+            if not self._prepare(base, base.profiles[name], round_, end):
+                round_.due_at = time.monotonic()
+                return False
+            if self._trainer.train_if_due(uid, name, round_.spent):
+                return True
+            round_.due_at = time.monotonic() + DEBOUNCE_SECONDS  # in case the one at it dies
+        except Exception:
+            deadlines.check()  # a server that stops has not failed
+            log.exception("training failed", case_base=base.name, profile=name)
+            backoff = min(0.25 * 2 ** min(round_.failures, 10), _LONGEST_BACKOFF_SECONDS)
+            round_.due_at, round_.spent = time.monotonic() + backoff, 0
+            round_.failures += 1
+        return False
+
+    def _prepare(self, base: CaseBase, profile: Profile, round_: _Round, end: float) -> bool:
+        """Computes the feedback's local distances until the turn's end. True if it has them all."""
+        began = time.monotonic()
+        with self._trainer.preparing(round_.spent):
+            if is_prepared := self._training_sets.prepare(base, profile, end):
+                self._drift.check(base, profile)
+        round_.spent += time.monotonic() - began
+        return is_prepared

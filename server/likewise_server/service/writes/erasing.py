@@ -1,0 +1,121 @@
+"""What goes with erased cases: the feedback on them, and their words and labels in models."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from likewise_server import deadlines
+from likewise_server.arrays import Ints
+from likewise_server.cases.scalars import UnfitValue, is_missing
+from likewise_server.engine import records
+from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.state import CaseBase, Fit, Profile, Version
+from likewise_server.measures.bags import words
+from likewise_server.service.queries import reads
+from likewise_server.service.writes.remaining import RemainingCases, texts_in
+from likewise_server.store.log import Record
+
+_CASES_AT_ONCE = 1000
+
+_T = TypeVar("_T")
+_Values = frozenset[tuple[str, Any]]  # each attribute with its value as it is stored
+
+
+class Erasure:
+    """Of the cases at `positions`, and of any with those `ids` that were deleted earlier.
+
+    It remembers what it has looked at. So `records` is slow only once, outside the write lock.
+    """
+
+    def __init__(self, base: CaseBase, positions: Ints, ids: set[str]) -> None:
+        self._base, self._positions, self._ids = base, positions, ids
+        self._remaining = RemainingCases(base, positions)
+        self._seen: dict[int, tuple[Any, Any]] = {}  # by id(), with the object that has that id
+
+    def records(self, base: CaseBase) -> list[Record]:
+        changes = [
+            records.fitted(base, base.schema, clean)
+            for fit in base.fits_in_use().values()
+            if (clean := self._once(fit, self._clean_fit)) is not fit
+        ]
+        profiles = list(base.profiles.values())
+        changes += [record for profile in profiles for record in self._clean_models(base, profile)]
+        for profile in profiles:
+            # Feedback means nothing without the values that were seen, so its items go whole.
+            if items := [i.id for i in deadlines.checking(profile.feedback) if self._shows_one(i)]:
+                changes += records.forgotten(base, profile, items)
+        return changes
+
+    def _once(self, subject: Any, work: Callable[[Any], _T]) -> _T:
+        if id(subject) not in self._seen:
+            self._seen[id(subject)] = subject, work(subject)
+        return self._seen[id(subject)][1]  # type: ignore[no-any-return]
+
+    def _clean_fit(self, fit: Fit) -> Fit:
+        measures = {name: m.without_erased(self._remaining) for name, m in fit.measures.items()}
+        return fit if measures == fit.measures else replace(fit, measures=measures)
+
+    def _clean_version(self, version: Version) -> Version:
+        model = version.model.without_erased(self._remaining)
+        return version if model is version.model else replace(version, model=model)
+
+    def _clean_models(self, base: CaseBase, profile: Profile) -> Iterator[Record]:
+        clean = {n: self._once(v, self._clean_version) for n, v in profile.versions.items()}
+        if any(version is not profile.versions[n] for n, version in clean.items()):
+            yield records.whole_profile(base, replace(profile, versions=clean))
+
+    def _shows_one(self, item: Item) -> bool:
+        if not self._ids.isdisjoint((item.anchor, *item.cases)):
+            return True
+        return item.anchor is None and self._once(item.seen[0], self._describes_one)
+
+    def _describes_one(self, query_text: str) -> bool:
+        """Whether a word of the query, one of its texts or all of it fits erased cases alone."""
+        query, remaining = json.loads(query_text), self._remaining
+        if not all(map(remaining.has_word, _words_of(query) & self._erased_words)):
+            return True
+        parts = [query, *({name: value} for name, value in query.items() if type(value) is str)]
+        return any(self._fits_one(part) and not remaining.has_case_with(part) for part in parts)
+
+    def _fits_one(self, values: Mapping[str, Any]) -> bool:
+        wanted = self._stored(values)
+        cases = self._erased_by_value.get(min(wanted), []) if wanted else []
+        return len(wanted) == len(values) and any(wanted <= case for case in cases)
+
+    @cached_property
+    def _erased_by_value(self) -> dict[tuple[str, Any], list[_Values]]:
+        cases: dict[tuple[str, Any], list[_Values]] = {}
+        for case in map(self._stored, self._erased()):
+            for value in case:
+                cases.setdefault(value, []).append(case)
+        return cases
+
+    @cached_property
+    def _erased_words(self) -> set[str]:
+        return {word for case in self._erased() for word in _words_of(case)}
+
+    def _erased(self) -> Iterator[dict[str, Any]]:
+        """Their values now, and as any feedback saw them."""
+        for start in range(0, len(self._positions), _CASES_AT_ONCE):
+            deadlines.check()
+            cases = self._base.cases.select(self._positions[start : start + _CASES_AT_ONCE])
+            yield from reads.as_rows(cases.all_values(list(self._base.schema.attributes)))
+        for profile in self._base.profiles.values():
+            for item in deadlines.checking(profile.feedback):
+                shown = zip((item.anchor, *item.cases), item.seen, strict=True)
+                yield from (json.loads(seen) for case_id, seen in shown if case_id in self._ids)
+
+    def _stored(self, case: Mapping[str, Any]) -> _Values:
+        types, values = self._base.schema.types, set()
+        for name, value in case.items():
+            if name in types and not is_missing(value):
+                with suppress(UnfitValue):
+                    values.add((name, types[name].encode(value)[1]))
+        return frozenset(values)
+
+
+def _words_of(case: dict[str, Any]) -> set[str]:
+    return {word for text in texts_in(case) for word in words(text)}

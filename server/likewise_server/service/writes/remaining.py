@@ -1,0 +1,77 @@
+"""The cases that are left after an erasure, asked which values and words they still have."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from likewise_server import deadlines
+from likewise_server.arrays import Ints
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.structures import unpack_numbers
+from likewise_server.cases.table import Column
+from likewise_server.engine.state import CaseBase
+from likewise_server.measures.bags import words
+
+_NONE = np.zeros(0, np.int64)
+
+
+class RemainingCases:
+    """Those of a case base, but for some positions. An attribute is read when it is asked for."""
+
+    def __init__(self, base: CaseBase, without: Ints = _NONE) -> None:
+        self._cases, self._without, self._types = base.cases, without, base.schema.types
+        self._columns: dict[str, Column] = {}
+        self._words: dict[str, set[str]] = {}
+
+    def has_label(self, attribute: str, label: str) -> bool:
+        """A number is no label, and counts as present."""
+        if not self._types[attribute].unpack:
+            return True
+        return self._column(attribute).pool.find(label.encode()) >= 0
+
+    def words_in(self, attribute: str) -> set[str]:
+        if attribute not in self._words:
+            texts = deadlines.checking(self._texts(attribute))
+            self._words[attribute] = {word for text in texts for word in words(text)}
+        return self._words[attribute]
+
+    def has_word(self, word: str) -> bool:
+        return any(word in self.words_in(attribute) for attribute in self._types)
+
+    def has_case_with(self, values: Mapping[str, Any]) -> bool:
+        matches: Any = True
+        for name, value in values.items():
+            column, attribute_type = self._column(name), self._types[name]
+            if attribute_type.unpack:
+                wanted = column.pool.find(attribute_type.encode(value)[1])
+            else:
+                wanted = attribute_type.comparable(value)
+            matches &= column.numbers() == wanted
+        return bool(np.any(matches))
+
+    def _column(self, attribute: str) -> Column:
+        """Its pool has only the values that are in use."""
+        if attribute not in self._columns:
+            left = self._cases.select(np.setdiff1d(self._cases.matching(), self._without, True))
+            self._columns[attribute] = Column.concat([left.column(attribute)])
+        return self._columns[attribute]
+
+    def _texts(self, attribute: str) -> Iterator[str]:
+        unpack = self._types[attribute].unpack
+        pool = Strings.of([]) if unpack in (None, unpack_numbers) else self._column(attribute).pool
+        for item in pool.items():
+            yield from [item.decode()] if unpack is bytes.decode else texts_in(json.loads(item))
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """
+    >>> list(texts_in({"tags": ["a", 1], "note": "b c"}))
+    ['a', 'b c']
+    """
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(part)
