@@ -20,6 +20,7 @@ BENCHMARKS = [
     "questions",
     "files",
     "reuse",
+    "isolation",
 ]
 ON_REQUEST = ["huge", "largest"]
 

@@ -194,3 +194,24 @@ def test_tls_admits_only_those_that_it_should(start_server, tmp_path, mutual):
     assert not admitted() and not admitted("other", "friend")
     assert admitted("ca") == (not mutual)
     assert not mutual or not admitted("ca", "stranger")
+
+
+def test_a_suggestion_names_no_case_base_that_the_token_does_not_cover(start_server, tmp_path):
+    scoped = {"name": "shop", "token": SECRETS["cars"], "role": "admin"}
+    entries = [ENTRIES[3], scoped | {"case_bases": ["house", "car", "carts"]}]
+    (tmp_path / "tokens.yaml").write_text(json.dumps(entries))
+    server = start_server(None, "--tokens", tmp_path / "tokens.yaml")
+    with (
+        likewise.connect(server.address, token=SECRETS["admin"]) as admin,
+        likewise.connect(server.address, token=SECRETS["cars"]) as shop,
+    ):
+        for name in ("houses", "cars", "carts"):
+            admin.create(name, ROWS)
+        for client, name, hint in [
+            (admin, "house", ' Did you mean "houses"?'),
+            (shop, "house", ""),
+            (shop, "car", ' Did you mean "carts"?'),
+        ]:
+            with pytest.raises(likewise.NotFound) as refusal:
+                client.drop(name)
+            assert str(refusal.value) == f'There is no case base "{name}".{hint}'

@@ -5,12 +5,12 @@ import grpc
 from likewise.v1 import cases_pb2, likewise_pb2_grpc
 
 
-def channel_to(address):
-    return grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+def channel_to(address, options=()):
+    return grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0), *options])
 
 
-def stub_for(address):
-    return likewise_pb2_grpc.LikewiseStub(channel_to(address))
+def stub_for(address, options=()):
+    return likewise_pb2_grpc.LikewiseStub(channel_to(address, options))
 
 
 def numbers(name, *values):

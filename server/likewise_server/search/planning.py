@@ -28,7 +28,7 @@ def plan_for(request: CheckedRequest) -> Plan:
 
 
 def _executor(request: CheckedRequest, candidates: int) -> Executor:
-    if not (request.distance.model.indexed and request.options.rounded):
+    if request.options.scan or not request.distance.model.indexed:
         return scan.EXECUTOR
     if request.distance.has_fixed_terms and candidates <= _MOST_BATCHED_HITS:
         return batch.EXECUTOR

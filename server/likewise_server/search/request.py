@@ -40,7 +40,7 @@ class Options(NamedTuple):
     explain: bool = False
     exact: bool = True
     include_missing: bool = False  # a value that a query lacks is missing, and not left out
-    rounded: bool = True  # distances, to 12 places, so that rounding errors break no tie
+    scan: bool = False  # read every case, though the index could be used
     attributes: frozenset[str] | None = None  # the only values that `like` takes from a case
     keep_queries: bool = False  # in the results
     limits: Limits | None = None  # None for the server's own searches

@@ -11,7 +11,8 @@ from likewise_server.search.gaps import gaps_to
 from likewise_server.search.request import Hits
 from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
-_CHUNK = 4096  # cases, which bounds the memory and the time between looks at the deadline
+# Together they bound the memory, and the time between looks at the deadline.
+_MOST_CASES, _MOST_CELLS = 4096, 500_000
 
 
 def _collect(
@@ -28,13 +29,13 @@ def _collect(
     rows = rows[rows != query.left_out - start]
     scanned += len(rows)
     parts, distances = request.parts(query), np.empty(len(rows))
-    for first in range(0, len(rows), _CHUNK):
+    size = min(_MOST_CASES, _MOST_CELLS // len(distance.measures) + 1)
+    for first in range(0, len(rows), size):
         deadlines.check()
-        chunk = slice(first, first + _CHUNK)
+        chunk = slice(first, first + size)
         gaps = gaps_to(distance, parts, request.cases.select(rows[chunk] + start))
         distances[chunk] = distance.totals(parts, gaps)
-    if request.options.rounded:
-        distances = distances.round(12)
+    distances = distances.round(12)  # as the kernel does, so that rounding errors break no tie
     if k < len(rows):
         radius = min(radius, np.partition(distances, k - 1)[k - 1])
     near = np.flatnonzero(distances <= radius)

@@ -19,7 +19,7 @@ from likewise_server.service.queries import reads
 MOST_CLUSTERS = 200
 _SAMPLE = 1000
 _SAMPLE_IF_SLOW = 200
-_CHUNK = 20_000  # cases at a time
+_CHUNK_BYTES = 16 << 20  # of cases and their distances, at a time
 
 
 class Clusters(NamedTuple):
@@ -49,8 +49,10 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
     chosen = medoids(_matrix(base, distance, sampled, positions[sample]), count)
     centres, queries = sample[chosen], [sampled[place] for place in chosen]
     labels, distances = np.empty(len(positions), np.int64), np.empty(len(positions))
-    for start in range(0, len(positions), _CHUNK):
-        run = slice(start, start + _CHUNK)
+    case_bytes = sum(segment.table.size for segment in base.cases.segments) // base.cases.count
+    chunk = _CHUNK_BYTES // (case_bytes + 16 * count) + 1
+    for start in range(0, len(positions), chunk):
+        run = slice(start, start + chunk)
         matrix = _matrix(base, distance, queries, positions[run])
         labels[run], distances[run] = matrix.argmin(axis=0), matrix.min(axis=0)
     labels[centres] = np.arange(count)  # even if it has a twin among the other medoids
@@ -73,7 +75,8 @@ def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions:
     """
     deadlines.check()
     cases = Cases().written(base.cases.select(positions).table(), 1, compared=())
-    options = Options(k=len(positions), include_missing=True, rounded=False)
+    # The kernel is quicker for many queries on few cases, and a scan for the opposite.
+    options = Options(k=len(positions), include_missing=True, scan=len(queries) < len(positions))
     hits = search(Snapshot(base.name, cases, distance), queries, options).hits
     matrix = np.empty((len(queries), len(positions)))
     rows = np.repeat(np.arange(len(queries)), hits.counts)

@@ -1,0 +1,65 @@
+"""One absurd case is refused by name, or leaves the others ranked as they were."""
+
+import pytest
+
+import likewise
+from support.burdens import SERIES, series
+
+
+@pytest.mark.parametrize(
+    ("schema", "usual", "too_long"),
+    [
+        (SERIES, [0.0, 1.0], [0.5] * 600_000),
+        ({"measures": {"curve": {"kind": "dtw", "window": 5}}} | SERIES, [0.0], [0.5] * 20_000),
+        ({"measures": {"curve": "levenshtein"}}, "ab", "é" * 150_001),
+        ({"measures": {"curve": "smith_waterman"}}, "ab", "a" * 10_001),
+        ({"measures": {"curve": "matching"}}, ["a"], [*map(str, range(5000))]),
+    ],
+    ids=["dtw", "window", "levenshtein", "smith_waterman", "matching"],
+)
+def test_a_value_too_long_to_align_is_refused_by_name(client, name, schema, usual, too_long):
+    rows = [{"id": "a", "curve": usual}, {"id": "b", "curve": usual * 2}]
+    bad = {"id": "huge", "curve": too_long}
+    message = rf'Case "huge" has {len(too_long):,} items in "curve"'
+    with pytest.raises(likewise.InvalidArgument, match=message):
+        client.create(name, [*rows, bad], schema)
+    cases = client.create(name, rows, schema)
+    with pytest.raises(likewise.InvalidArgument, match=message):
+        cases.upsert([{"id": "c", "curve": usual}, bad])
+    assert [hit.id for hit in cases.retrieve({"curve": usual})] == ["a", "b"]
+
+
+def test_long_series_of_one_length_are_taken_with_a_window_and_refused_without(client, name):
+    schema = SERIES | {"measures": {"curve": {"kind": "dtw", "window": 5}}}
+    cases = client.create(name, series(3, 50_000), schema)
+    assert len(cases.retrieve(like=1)) == 2
+    with pytest.raises(likewise.InvalidArgument, match='Case "short" has 10 items'):
+        cases.upsert([{"id": "short", "curve": [0.0] * 10}])
+    with pytest.raises(likewise.InvalidArgument, match=r'Case "\d" has 50,000 items'):
+        cases.update_schema({"measures": {"curve": {"window": None}}})
+    assert cases.upsert([{"id": n, "curve": [0.0] * 10} for n in (1, 2, 3)])
+
+
+def test_too_long_a_query_fails_alone(client, name):
+    cases = client.create(name, {"text": ["é" * 100_000]}, {"measures": {"text": "levenshtein"}})
+    with pytest.raises(likewise.InvalidArgument, match="Aligning 300,000 with 100,000 items"):
+        cases.retrieve({"text": "a" * 300_000})
+    assert cases.retrieve({"text": "é"})[0].distance == 0.99999
+
+
+@pytest.mark.parametrize("wild", [[1e18], [-1e18], [1e300, -1e300, 1e18], [1e18] * 400])
+@pytest.mark.parametrize(("scale", "expected"), [("typical", 1001 / 3), ("range", 999)])
+def test_a_wild_number_leaves_the_others_as_they_were(client, name, wild, scale, expected):
+    prices = [*wild, *range(1000, 0, -1)]
+    cases = client.create(name, {"price": prices}, {"measures": {"price": {"scale": scale}}})
+    hits = cases.retrieve({"price": 5}, k=3)
+    assert [hit.case["price"] for hit in hits] == [5, 6, 4]
+    assert hits[1].distance == pytest.approx(1 / expected)
+    assert cases.retrieve({"price": wild[0]}, k=1)[0].id == "1"
+
+
+@pytest.mark.parametrize("kind", ["euclidean", "dtw"])
+def test_a_wild_vector_does_too(client, name, kind):
+    rows = {"v": [[1e18, 0.0], *([float(x), 0.0] for x in range(50, 0, -1))]}
+    cases = client.create(name, rows, {"measures": {"v": kind}})
+    assert [hit.case["v"][0] for hit in cases.retrieve({"v": [5.2, 0]}, k=3)] == [5, 6, 4]

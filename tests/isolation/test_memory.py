@@ -1,0 +1,90 @@
+"""Reads keep to the memory limit too, and what is derived from cases is counted and freed."""
+
+import numpy as np
+import pytest
+
+import likewise
+from likewise import Triplet
+from likewise.v1 import cases_pb2, feedback_pb2
+from support.burdens import memory_of, memory_samples, texts
+from support.web import metric
+from support.wire import stub_for
+
+LIMIT = 600 << 20
+ARGUMENTS = ["--limit", f"memory_bytes={LIMIT},reply_bytes=200M"]
+
+
+@pytest.fixture
+def bulky(shared):
+    """1,000 cases of 20 KB."""
+    rows = [{"x": n, "y": n % 7, "blob": f"{n:04}" * 5000} for n in range(1000)]
+    return shared.client.create("bulky", rows, {"ignore": ["blob"], "solution": "y"})
+
+
+QUERIES = {"x": np.arange(10_000) / 10}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda cases: cases.retrieve_many(QUERIES),
+        lambda cases: cases.retrieve_many(like=[1] * 50_000, k=1),
+        lambda cases: cases.predict_many(QUERIES),
+        lambda cases: cases.get([1] * 100_000),
+    ],
+)
+def test_too_large_a_reply_is_refused_before_it_is_built(shared, bulky, call):
+    with memory_samples(shared) as sizes:
+        with pytest.raises(likewise.ResourceExhausted, match=r"fewer.*limit (memory|reply)_bytes"):
+            call(bulky)
+        assert len(bulky.retrieve_many(QUERIES, fields=["x"])) == 10_000
+    assert max(sizes) < LIMIT
+
+
+def test_explanations_count_the_query_that_each_repeats(shared):
+    cases = shared.client.create(
+        "texts", {"text": texts(1000, 3)}, {"attributes": {"text": "text"}}
+    )
+    with pytest.raises(likewise.ResourceExhausted, match="limit reply_bytes"):
+        cases.retrieve({"text": "w1 " * 100_000}, k=1000, explain=True)
+
+
+def test_pages_of_large_cases_and_feedback_end_early_and_miss_nothing(shared):
+    rows = [{"x": n, "blob": f"{n:04}" * 250_000} for n in range(40)]
+    cases = shared.client.create("heavy", rows, {"ignore": ["blob"]})
+    cases.feedback([Triplet(1, 2, 3)] * 20)
+    stub = stub_for(shared.address, [("grpc.max_receive_message_length", -1)])
+    assert stub.ListCases(cases_pb2.ListCasesRequest(case_base="heavy")).next_page_token
+    assert stub.ListFeedback(feedback_pb2.ListFeedbackRequest(case_base="heavy")).next_page_token
+    assert [case["x"] for case in cases.scan()] == list(range(40))
+    assert [item.id for item in cases.list_feedback()] == list(range(1, 21))
+
+
+def test_clustering_a_wide_table_keeps_to_the_limit(shared):
+    random = np.random.default_rng(0)
+    cases = shared.client.create("wide", {f"x{n}": random.random(1000) for n in range(500)})
+    with memory_samples(shared) as sizes:
+        assert sum(cases.cluster(5).sizes) == 1000
+    assert max(sizes) < LIMIT
+
+
+def test_what_is_derived_from_text_is_counted_and_does_not_pile_up_with_refits(shared):
+    def counted():
+        return metric(shared, 'case_bytes{case_base="texts"}')
+
+    def refit(times):
+        for seed in range(times):
+            cases.upsert({"id": [0], "text": texts(1, 5, seed + 1)})
+            cases.refit()
+            cases.retrieve(like=1)
+        return counted(), memory_of(shared)
+
+    schema = {"attributes": {"text": "text"}}
+    cases = shared.client.create("texts", {"text": texts(1100, 250)}, schema)
+    bare = counted()
+    early, early_memory = refit(5)
+    late, late_memory = refit(12)
+    assert 2 * bare < early and late < 1.01 * early
+    assert (
+        late_memory - early_memory < 12 * (early - bare) / 4 / 2
+    )  # half of what 12 more would take
