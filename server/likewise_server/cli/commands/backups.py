@@ -7,15 +7,27 @@ import typer
 
 from likewise_server.cli import options
 from likewise_server.cli.connection import connected
-from likewise_server.cli.terminal.output import command_line, counted, progress, say, say_json
+from likewise_server.cli.terminal.output import (
+    command_line,
+    confirm_replacing,
+    counted,
+    progress,
+    say,
+    say_json,
+)
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
 
 
 def backup(
-    file: File, server: options.Server = options.DEFAULT_SERVER, as_json: options.Json = False
+    file: File,
+    yes: options.Yes = False,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
 ) -> None:
     """Copy a running server's whole store, as of one moment, to a file."""
+    if not yes:
+        confirm_replacing(file)
     with connected(server) as client, progress("Backing up"):
         size = client.backup(file)
     if as_json:

@@ -14,7 +14,7 @@ from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import option
-from likewise_server.cli.terminal.output import counted, progress, say, say_json
+from likewise_server.cli.terminal.output import confirm_replacing, counted, progress, say, say_json
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import writing
 from likewise_server.files.decoding import Progress
@@ -49,6 +49,7 @@ def export(
             "--save-schema", metavar="FILE", help="Write the schema too, for `import --schema`."
         ),
     ] = None,
+    yes: options.Yes = False,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
@@ -64,6 +65,8 @@ def export(
         info = cases.info()
         types = case_files.types_of(info)
         passing = terms.parse_filter(where, types)
+        if not yes:
+            confirm_replacing(file, save_schema)
         # Without a file, the cases may go to the same terminal as the bar would.
         bar = progress(f"Writing {file}", cases.count(where=passing)) if file else nullcontext(None)
         with bar as report:

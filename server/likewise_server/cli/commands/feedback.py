@@ -15,6 +15,7 @@ from likewise_server.cli.options import option
 from likewise_server.cli.terminal.output import (
     brief,
     command_line,
+    confirm_replacing,
     counted,
     note,
     say,
@@ -65,6 +66,7 @@ def feedback(
     ] = None,
     settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
+    yes: options.Yes = False,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
@@ -89,7 +91,7 @@ def feedback(
             _list(cases.list_feedback(source), as_json=as_json)
             return
         if export:
-            _export(cases.list_feedback(source), export, as_json=as_json)
+            _export(cases.list_feedback(source), export, yes=yes, as_json=as_json)
             return
         result: dict[str, object]
         if anchor and closer and farther:
@@ -158,7 +160,10 @@ def _store_file(
     return ids, ", ".join(counted(count, kind) for kind, count in kinds.items()) or "nothing"
 
 
-def _export(items: list[Item], path: Path, *, as_json: bool) -> None:
+def _export(items: list[Item], path: Path, *, yes: bool, as_json: bool) -> None:
+    feedback_files.refuse_to_replace_other_files(path)
+    if not yes:
+        confirm_replacing(path)
     feedback_files.write(path, items)
     if as_json:
         say_json({"file": str(path), "item_count": len(items)})

@@ -14,6 +14,7 @@ from likewise_server.cli.options import option
 from likewise_server.cli.terminal import evaluations, verdicts
 from likewise_server.cli.terminal.output import (
     bar,
+    confirm_replacing,
     counted,
     progress,
     say,
@@ -85,6 +86,7 @@ def models(
             help="Write the live model, for `weights --file` or `--schema`.",
         ),
     ] = None,
+    yes: options.Yes = False,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
@@ -92,6 +94,8 @@ def models(
     """List the models, and show the live one's weights."""
     with opened(server, name, profile) as cases:
         if export:
+            if not yes:
+                confirm_replacing(export)
             version = model_files.export(cases, export)
             if as_json:
                 say_json({"version": version, "file": str(export)})

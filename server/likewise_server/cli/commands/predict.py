@@ -11,7 +11,7 @@ from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, prediction_files, query_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import predictions
-from likewise_server.cli.terminal.output import counted, progress, say, say_json
+from likewise_server.cli.terminal.output import confirm_replacing, counted, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.files.opening import label, plain_name
 from likewise_server.files.settings import AUTOMATIC, Settings
@@ -51,6 +51,7 @@ def predict(
     model: options.ModelVersion = None,
     settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
+    yes: options.Yes = False,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
 ) -> None:
@@ -79,7 +80,10 @@ def predict(
             "coverage": coverage or None,
         }
         if file:
-            _answer_file(cases, info, query_files.read(info, file, settings), how, output, as_json)
+            table = query_files.read(info, file, settings)
+            if not yes:
+                confirm_replacing(output)
+            _answer_file(cases, info, table, how, output, as_json)
             return
         asked = terms.parse_query(values or [], types)
         with progress("Predicting"):

@@ -101,7 +101,6 @@ def as_row(item: Item) -> dict[str, Any]:
 
 def write(path: Path, items: Iterable[Item]) -> None:
     """Writes CSV if the name ends in .csv, and else JSON Lines."""
-    _refuse_to_replace_other_files(path)
     rows: Iterator[dict[str, Any]] = map(as_row, items)
     with writing.replacing(path) as file:
         if plain_name(path).suffix.lower() == ".csv":
@@ -110,7 +109,8 @@ def write(path: Path, items: Iterable[Item]) -> None:
             file.writelines(to_json(row) + "\n" for row in rows)
 
 
-def _refuse_to_replace_other_files(path: Path) -> None:
+def refuse_to_replace_other_files(path: Path) -> None:
+    """An export may replace an earlier one, but no other file."""
     from likewise_server.files.reading import read_table
 
     if path.is_file() and path.stat().st_size:

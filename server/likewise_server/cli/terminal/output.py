@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -47,10 +48,16 @@ def new_screen() -> None:
     print("\x1b[H\x1b[2J" if sys.stdout.isatty() else "\n", end="")
 
 
-def confirm(deletion: str) -> None:
-    """On a terminal, asks before something is deleted, and ends the command on a no."""
-    if sys.stdin.isatty() and not typer.confirm(printable(deletion), err=True):
-        raise Error("Nothing was deleted.")
+def confirm(question: str, declined: str = "Nothing was deleted.") -> None:
+    """On a terminal, asks before something is lost, and ends the command on a no."""
+    if sys.stdin and sys.stdin.isatty() and not typer.confirm(printable(question), err=True):
+        raise Error(declined)
+
+
+def confirm_replacing(*paths: Path | None) -> None:
+    """Asks once for all the files to be written. An empty one or a device has nothing to lose."""
+    if taken := [str(path) for path in paths if path and path.is_file() and path.stat().st_size]:
+        confirm(f"Replace {' and '.join(taken)}?", "Nothing was written.")
 
 
 def note(line: str) -> None:
