@@ -20,6 +20,7 @@ ENV PATH=/opt/likewise/bin:$PATH \
 USER 10001:10001
 VOLUME /data
 EXPOSE 50051 8080
-HEALTHCHECK --start-period=5m CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz', timeout=3)"]
+# Not /readyz: a replica without its database still answers reads, and could not start again.
+HEALTHCHECK --start-period=5m CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz/reads', timeout=3)"]
 ENTRYPOINT ["likewise"]
 CMD ["serve"]

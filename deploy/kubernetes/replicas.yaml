@@ -40,17 +40,22 @@ spec:
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: http, containerPort: 8080}
+          # Not /readyz, which fails on every replica at once when the database is lost.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz/reads, port: http}
             periodSeconds: 2
             failureThreshold: 300
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz/reads, port: http}
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
+          # It goes on answering until the services have stopped sending it calls.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]}
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}
@@ -66,21 +71,18 @@ spec:
         - name: tokens
           secret: {secretName: likewise-tokens}
 ---
-# For gRPC. Its name resolves to every replica, and a client spreads its calls over them.
+# For gRPC. Its name resolves to every ready replica, and a client spreads its calls over them.
 apiVersion: v1
 kind: Service
 metadata:
   name: likewise
 spec:
   clusterIP: None
-  # Without the database no replica is ready, but all still answer reads. One that is starting
-  # has not opened this port, so clients pass it by.
-  publishNotReadyAddresses: true
   selector: {app: likewise}
   ports:
     - {name: grpc, port: 50051, targetPort: grpc, appProtocol: grpc}
 ---
-# For the console and the JSON API. It has only the replicas that are ready.
+# For the console and the JSON API.
 apiVersion: v1
 kind: Service
 metadata:

@@ -29,13 +29,18 @@ from likewise_server.hosting.same_site import SameSiteOnly
 class HttpPort:
     """It can answer before the API opens, so that a slow start does not look like a dead one.
 
-    `why_not_ready` gives a reason, or nothing once the server is ready.
+    `why_closed` says why the server takes no calls, and `why_stale` why its answers may be out of
+    date. Each gives nothing if all is well.
     """
 
     def __init__(
-        self, listening: Listening, listener: socket.socket, why_not_ready: Callable[[], str]
+        self,
+        listening: Listening,
+        listener: socket.socket,
+        why_closed: Callable[[], str],
+        why_stale: Callable[[], str] = str,
     ) -> None:
-        self._why_not_ready = why_not_ready
+        self._why_closed, self._why_stale = why_closed, why_stale
         self.api = JsonApi()
         self.scrape: Callable[[], bytes] = bytes
         config = uvicorn.Config(
@@ -82,6 +87,7 @@ class HttpPort:
             Route("/openapi.json", _openapi),  # where tools look first
             Route("/healthz", _alive),
             Route("/readyz", self._ready),
+            Route("/readyz/reads", self._ready_for_reads),
             Route("/metrics", self._metrics),
             Route("/", front_page),
             Mount("/console", console),
@@ -95,15 +101,22 @@ class HttpPort:
         return app
 
     async def _ready(self, _: Request) -> Response:
-        reason = self._why_not_ready()
-        return PlainTextResponse(f"not ready: {reason}\n", 503) if reason else await _alive(_)
+        return _verdict(self._why_closed() or self._why_stale())
+
+    async def _ready_for_reads(self, _: Request) -> Response:
+        """For load balancers, since a lost database makes all the replicas stale at once."""
+        return _verdict(self._why_closed())
 
     def _metrics(self, _: Request) -> Response:
         return Response(self.scrape(), media_type=CONTENT_TYPE_LATEST)
 
 
 async def _alive(_: Request) -> Response:
-    return PlainTextResponse("ok\n")
+    return _verdict("")
+
+
+def _verdict(fault: str) -> Response:
+    return PlainTextResponse(f"not ready: {fault}\n", 503) if fault else PlainTextResponse("ok\n")
 
 
 def _openapi(_: Request) -> Response:

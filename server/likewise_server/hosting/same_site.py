@@ -11,6 +11,7 @@ from likewise_server.api.web.replies import error_reply
 from likewise_server.errors import show
 from likewise_server.hosting.listening import Listening
 
+_PROBES = ("/healthz", "/readyz", "/readyz/reads")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -50,7 +51,7 @@ class SameSiteOnly:
         name = _name(headers.get("host", "localhost").lower())
         # Beyond this machine, a server has many names. Tokens then keep strangers out.
         is_open = not self._listening.is_local and (self._listening.tokens or path == "/metrics")
-        if is_open or path in ("/healthz", "/readyz") or name in self._names or _is_address(name):
+        if is_open or path in _PROBES or name in self._names or _is_address(name):
             return ""
         return f"This server is not known as {show(name)}. If it should be, give it --allow-host."
 

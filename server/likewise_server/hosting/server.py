@@ -71,7 +71,7 @@ class Server:
         tokens = Tokens(listening.tokens) if listening.tokens else None
         with ExitStack() as opened:
             listener = workers.listener if workers else listening.http_listener()
-            self._http = HttpPort(listening, listener, self._why_not_ready)
+            self._http = HttpPort(listening, listener, self._why_closed, self._why_stale)
             opened.callback(self._http.close)
             if not workers:  # a worker shares the port, so it listens only once it is ready
                 self._http.start()
@@ -129,10 +129,13 @@ class Server:
             UploadCalls(service),
         ]
 
-    def _why_not_ready(self) -> str:
+    def _why_closed(self) -> str:
         if self._draining.is_set():
             return "it is stopping"
-        return self.service.trouble() if self._started.is_set() else "it is starting"
+        return "" if self._started.is_set() else "it is starting"
+
+    def _why_stale(self) -> str:
+        return self.service.trouble()
 
     def _report_health(self) -> None:
         while not self._draining.wait(_HEALTH_SECONDS):
