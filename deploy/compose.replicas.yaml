@@ -9,7 +9,7 @@ services:
       PGPASSWORD: ${DATABASE_PASSWORD:?Set DATABASE_PASSWORD}
       LIKEWISE_TOKENS: /tokens/tokens.yaml
     ports: ["127.0.0.1:50051-50053:50051", "127.0.0.1:8080-8082:8080"]
-    volumes: ["./tokens:/tokens:ro"]
+    volumes: ["models:/cache", "./tokens:/tokens:ro"]
     tmpfs: [/tmp] # for uploads, and backups on their way out
     depends_on:
       database: {condition: service_healthy}
@@ -40,3 +40,4 @@ services:
 volumes:
   database:
   metrics:
+  models:

@@ -5,8 +5,8 @@ services:
     environment:
       LIKEWISE_TOKENS: /tokens/tokens.yaml
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
-    # The folder, since a mount of the file would not see an editor replace it.
-    volumes: ["cases:/data", "./tokens:/tokens:ro"]
+    # The tokens' folder, since a mount of the file would not see an editor replace it.
+    volumes: ["cases:/data", "models:/cache", "./tokens:/tokens:ro"]
     tmpfs: [/tmp] # for uploads
     read_only: true
     cap_drop: [ALL]
@@ -33,3 +33,4 @@ services:
 volumes:
   cases:
   metrics:
+  models:

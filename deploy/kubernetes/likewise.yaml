@@ -50,9 +50,11 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
+            - {name: models, mountPath: /cache}
             - {name: scratch, mountPath: /tmp}
             - {name: tokens, mountPath: /tokens, readOnly: true}
       volumes:
+        - {name: models, emptyDir: {}} # for the embedding models that it fetches
         - {name: scratch, emptyDir: {}}
         - name: tokens
           secret: {secretName: likewise-tokens}
