@@ -9,7 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from likewise import Pick, Triplet
+from support.database import free_port
 from support.mycbr_projects import CARS, TWO, write
+from support.nginx import HOST_HEADERS, NAME, nginx
 from support.programs import program
 from support.solved_files import sales
 from support.waiting import eventually
@@ -32,8 +34,11 @@ def visit(browser):
     """Opens a place of a server's console. A page's `errors` must be empty when the test ends."""
     pages = []
 
-    def visit(server, place="", **device):
-        page, root = browser.new_context(**device).new_page(), f"http://{server.http_address}/"
+    def visit(server, place="", root=None, **device):
+        page, root = (
+            browser.new_context(**device).new_page(),
+            root or f"http://{server.http_address}/",
+        )
         page.errors = errors = []
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
@@ -370,3 +375,48 @@ def test_a_model_learned_from_solutions_is_described_truly(visit, server, client
     expect(page.locator(".prediction")).to_contain_text("adjusted for their differences")
     go_to(page, "Models")
     expect(page.locator(".versions li").first).to_contain_text("solutions · 200 solved cases")
+
+
+def test_behind_nginx_with_tls_and_a_prefix(start_server, visit, tmp_path):
+    token = "a-token-of-the-operator"
+    (tmp_path / "tokens.yaml").write_text(f"- {{name: operator, token: {token}, role: admin}}")
+    names = f"{NAME},likewise"  # the second is the upstream's, which $proxy_host sends
+    server = start_server(None, "--tokens", tmp_path / "tokens.yaml", "--allow-host", names)
+    # The same server under a second path stands for another one.
+    second = ("# The metrics", "location /second/ { proxy_pass http://likewise/; } #")
+    for number, host in enumerate(HOST_HEADERS):
+        (file := tmp_path / f"pens{number}.csv").write_text("price,ink\n1,red\n9,blue\n5,red\n")
+        with nginx(server, ("$http_host", host), second) as proxy:
+            site = f"https://{NAME}:{proxy.port}"
+            page = visit(server, "likewise", root=f"{site}/", ignore_https_errors=True)
+            page.get_by_role("textbox", name="Token").fill(token)
+            press(page, "Continue")
+            expect(page.get_by_role("dialog")).to_be_hidden()
+            page.set_input_files("input[type=file]", file)
+            press(page, "Import")
+            page.get_by_role("spinbutton", name="price").fill("8")
+            expect(page.locator(".hit h2")).to_have_text(["Case 2", "Case 3", "Case 1"])
+            page.reload()
+            expect(page.locator(".hit h2")).to_have_count(3)
+            assert page.url.startswith(f"{site}/likewise/#/pens{number}/search")
+
+            with page.expect_request("**/second/v1/**") as sent:
+                page.goto(f"{site}/second/")
+            assert "authorization" not in sent.value.all_headers()
+            expect(page.get_by_role("textbox", name="Token")).to_be_visible()
+            assert all("401" in error for error in page.errors)
+            excuse_refusals(page)
+
+
+def test_a_page_on_another_port_of_the_proxy_s_host_cannot_call(server, client, browser, name):
+    port = free_port()
+    other = f"server {{ listen 127.0.0.1:{port}; default_type text/html; return 200 page; }}"
+    edits = ("$http_host", "$host"), ("upstream likewise", f"{other} upstream likewise")
+    create = """([url, name]) => fetch(url, {method: "POST", mode: "no-cors",
+        body: JSON.stringify({name})}).catch(() => {})"""
+    with nginx(server, *edits) as proxy, browser.new_context(ignore_https_errors=True) as context:
+        page, root = context.new_page(), f"https://localhost:{proxy.port}/likewise/"
+        for place, is_own in [(f"http://localhost:{port}/", False), (root, True)]:
+            page.goto(place)
+            page.evaluate(create, [f"{root}v1/case-bases", name])
+            assert (name in client) == is_own

@@ -11,7 +11,11 @@ export class ApiError extends Error {
   }
 }
 
-export const hasToken = () => sessionStorage.getItem("token") !== null;
+// Servers under several paths of one proxy share the storage, but must not share a token.
+const TOKEN = `token ${location.pathname}`;
+
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+export const forgetToken = () => sessionStorage.removeItem(TOKEN);
 
 let asking = null;
 
@@ -28,7 +32,7 @@ export function askForToken(problem = "") {
     problem && h("p.problem", { role: "alert" }, problem),
     field("Token", input),
   ]).then((agreed) => {
-    if (agreed) sessionStorage.setItem("token", input.value.trim());
+    if (agreed) sessionStorage.setItem(TOKEN, input.value.trim());
     asking = null;
     return agreed;
   });
@@ -63,7 +67,7 @@ function send(method, path, body, token, onProgress) {
 }
 
 async function call(method, path, body, onProgress) {
-  const token = sessionStorage.getItem("token");
+  const token = sessionStorage.getItem(TOKEN);
   const demanded = revision;
   const { status, responseText } = await send(method, path, body, token, onProgress);
   if (status === 200) {
@@ -74,7 +78,7 @@ async function call(method, path, body, onProgress) {
   }
   const error = errorOf(status, responseText);
   if (status === 401) {
-    const isNewer = sessionStorage.getItem("token") !== token;
+    const isNewer = sessionStorage.getItem(TOKEN) !== token;
     if (isNewer || (await askForToken(token ? error.message : ""))) {
       return call(method, path, body, onProgress);
     }

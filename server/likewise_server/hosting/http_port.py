@@ -2,6 +2,7 @@
 
 import logging
 import mimetypes
+import re
 import socket
 import ssl
 import threading
@@ -24,6 +25,8 @@ from likewise_server.api.web.replies import error_reply, json_reply
 from likewise_server.errors import show
 from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.same_site import SameSiteOnly
+
+_PATH = re.compile(r"(/[\w.~%-]+)*/?", re.ASCII)
 
 
 class HttpPort:
@@ -52,6 +55,7 @@ class HttpPort:
             lifespan="off",
             ws="none",
             workers=1,
+            timeout_keep_alive=listening.http_keep_alive,
             timeout_graceful_shutdown=1,  # the calls have been drained by then
             ssl_certfile=listening.tls_cert,
             ssl_keyfile=listening.tls_key,
@@ -119,19 +123,29 @@ def _verdict(fault: str) -> Response:
     return PlainTextResponse(f"not ready: {fault}\n", 503) if fault else PlainTextResponse("ok\n")
 
 
-def _openapi(_: Request) -> Response:
-    return json_reply(openapi.document())
+def _prefix(request: Request) -> str:
+    """The path under which a proxy says that it offers the server. It cannot name another site."""
+    told = request.headers.get("x-forwarded-prefix", "")
+    return told.rstrip("/") if _PATH.fullmatch(told) else ""
+
+
+def _openapi(request: Request) -> Response:
+    # A URL relative to the document holds behind any proxy, but not every tool resolves one.
+    relative = ".." if request.scope["path"].startswith("/v1/") else "."
+    return json_reply(openapi.document() | {"servers": [{"url": _prefix(request) or relative}]})
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    path = show(request.scope["path"])
+    prefix = _prefix(request)
+    path = show(prefix + request.scope["path"])
     if allowed := (error.headers or {}).get("Allow"):
         message = f"{path} takes {allowed}, not {request.method}."
         reply = error_reply(Failure("UNIMPLEMENTED", message), 405)
         reply.headers["Allow"] = allowed
         return reply
     message = (
-        f"There is nothing at {path}. The console is at /, and /v1/openapi.json lists the API."
+        f"There is nothing at {path}. The console is at {prefix}/, and {prefix}/v1/openapi.json "
+        "lists the API."
     )
     return error_reply(Failure("NOT_FOUND", message))

@@ -12,6 +12,8 @@ import grpc
 import structlog
 
 from likewise_server.errors import FailedPrecondition, InvalidArgument
+from likewise_server.hosting import KEEP_ALIVE_SECONDS
+from likewise_server.hosting.sites import site_of
 
 log = structlog.get_logger()
 
@@ -27,6 +29,7 @@ class Listening:
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
     allowed_hosts: tuple[str, ...] = ()
+    http_keep_alive: int = KEEP_ALIVE_SECONDS
 
     def check(self) -> None:
         """Refuses a busy port, an unsafe address or bad TLS files before the cases are loaded."""
@@ -39,6 +42,9 @@ class Listening:
             socket.create_server((self.host, self.port), family=self.family).close()
         if not self.credentials() and self.tokens and not self.is_local:
             log.warning("tokens travel unencrypted; give --tls-cert unless a proxy does TLS")
+        for text in self.allowed_hosts:
+            if not site_of(text).name:
+                log.warning("--allow-host takes a NAME, a NAME:PORT or a URL", ignored=text)
 
     def http_listener(self) -> socket.socket:
         with self.binding(self.http_port, "--http-port"):

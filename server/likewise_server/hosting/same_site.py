@@ -10,7 +10,9 @@ from likewise_server.api.statuses import Failure
 from likewise_server.api.web.replies import error_reply
 from likewise_server.errors import show
 from likewise_server.hosting.listening import Listening
+from likewise_server.hosting.sites import Site, site_of
 
+_FOREIGN = "A page of another site may not call this server."
 _PROBES = ("/healthz", "/readyz", "/readyz/reads")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -30,8 +32,8 @@ class SameSiteOnly:
 
     def __init__(self, app: ASGIApp, listening: Listening) -> None:
         self._app, self._listening = app, listening
-        self._allowed = {host.lower() for host in listening.allowed_hosts}
-        self._names = {*map(_name, self._allowed), listening.host.lower(), "localhost"}
+        self._allowed = {site for site in map(site_of, listening.allowed_hosts) if site.name}
+        self._names = {*(site.name for site in self._allowed), listening.host.lower(), "localhost"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_call = scope["path"].startswith("/v1/") and scope["path"] != "/v1/openapi.json"
@@ -43,35 +45,43 @@ class SameSiteOnly:
             await send(message)
 
         headers = Headers(scope=scope)
-        reason = self._wrong_host(scope["path"], headers) or (is_call and self._foreign(headers))
+        host = site_of(headers.get("host", "localhost"))
+        reason = self._wrong_host(scope["path"], host) or (is_call and self._foreign(headers, host))
         app = error_reply(Failure("PERMISSION_DENIED", reason)) if reason else self._app
         await app(scope, receive, with_headers)
 
-    def _wrong_host(self, path: str, headers: Headers) -> str:
-        name = _name(headers.get("host", "localhost").lower())
+    def _wrong_host(self, path: str, host: Site) -> str:
         # Beyond this machine, a server has many names. Tokens then keep strangers out.
         is_open = not self._listening.is_local and (self._listening.tokens or path == "/metrics")
-        if is_open or path in _PROBES or name in self._names or _is_address(name):
+        if is_open or path in _PROBES or host.name in self._names or _is_address(host.name):
             return ""
-        return f"This server is not known as {show(name)}. If it should be, give it --allow-host."
+        name = show(host.name)
+        return (
+            f"This server is not known as {name}. If it should be, give it --allow-host {name}, "
+            "with the port if the browser's address has one."
+        )
 
-    def _foreign(self, headers: Headers) -> str:
-        origin = headers.get("origin")
-        if origin is None:
-            is_own = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-        else:
-            own = {headers.get("host", "localhost").lower(), *self._allowed}
-            is_own = origin.lower().partition("://")[2] in own
-        return "" if is_own else "A page of another site may not call this server."
+    def _foreign(self, headers: Headers, host: Site) -> str:
+        # No page can forge this header, but browsers send it only over TLS and to localhost.
+        relation = headers.get("sec-fetch-site")
+        if relation not in (None, "none", "same-origin"):
+            return _FOREIGN
+        if (origin := headers.get("origin")) is None:
+            return ""
+        page = site_of(origin)
+        if not (page.name and page.port):
+            return _FOREIGN
+        if any(
+            own.covers(page) or (relation == "same-origin" and own.name == page.name)
+            for own in self._own_sites(host)
+        ):
+            return ""
+        return f"{_FOREIGN} If that page is its own console, give it --allow-host {show(origin)}."
 
-
-def _name(host: str) -> str:
-    """
-    >>> _name("[::1]:8080"), _name("localhost:8080"), _name("cases.example")
-    ('::1', 'localhost', 'cases.example')
-    """
-    name, colon, port = host.rpartition(":")
-    return (name if colon and port.isdigit() else host).removeprefix("[").removesuffix("]")
+    def _own_sites(self, host: Site) -> set[Site]:
+        """A proxy may have dropped the port from Host, so one that the operator gave wins."""
+        is_vaguer = not host.port and any(site.name == host.name for site in self._allowed)
+        return self._allowed if is_vaguer else {host, *self._allowed}
 
 
 def _is_address(name: str) -> bool:

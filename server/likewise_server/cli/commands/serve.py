@@ -17,6 +17,7 @@ from likewise_server.cli.options import option
 from likewise_server.cli.terminal.output import command_line, note, say, say_json
 from likewise_server.errors import show
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.hosting import KEEP_ALIVE_SECONDS
 from likewise_server.limits import Limits
 
 if TYPE_CHECKING:
@@ -77,6 +78,16 @@ def serve(
             help="The port of the console, the JSON API, metrics and health checks.",
         ),
     ] = 8080,
+    http_keep_alive: Annotated[
+        int,
+        option(
+            "--http-keep-alive",
+            metavar="SECONDS",
+            min=1,
+            max=86_400,
+            help="How long an idle HTTP connection stays open. Make it longer than a proxy's.",
+        ),
+    ] = KEEP_ALIVE_SECONDS,
     tokens: Annotated[
         Path | None, _file("--tokens", "Who may do what. Reloaded when it changes.")
     ] = None,
@@ -86,7 +97,9 @@ def serve(
     allow_host: Annotated[
         list[str] | None,
         options.repeatable(
-            "--allow-host", metavar="NAME,...", help="A name by which browsers reach the server."
+            "--allow-host",
+            metavar="ADDRESS,...",
+            help="A NAME, NAME:PORT or URL by which browsers reach the server.",
         ),
     ] = None,
     tls_cert: Annotated[Path | None, _file("--tls-cert", "The server's certificate chain.")] = None,
@@ -149,7 +162,16 @@ def serve(
         limits = Limits(memory_bytes=usable_memory()).changed(limit or [])
         names = tuple(",".join(allow_host or []).replace(",", " ").split())
         listening = Listening(
-            host, port, http_port, tokens, allow_anonymous, tls_cert, tls_key, tls_client_ca, names
+            host,
+            port,
+            http_port,
+            tokens,
+            allow_anonymous,
+            tls_cert,
+            tls_key,
+            tls_client_ca,
+            names,
+            http_keep_alive,
         )
         location = options.location(context, data, store)
         setup = Setup(location, listening, training_timeout, log_level.value, limits)

@@ -1,6 +1,6 @@
 // The bar at the top: where the user is, the profile, the theme and the token.
 
-import { hasToken } from "../api.js";
+import { forgetToken, hasToken } from "../api.js";
 import { h, show } from "../dom.js";
 import { currentPlace, link } from "../place.js";
 import { button, field, select } from "./controls.js";
@@ -67,7 +67,7 @@ async function askForName() {
 }
 
 function signOut() {
-  sessionStorage.removeItem("token");
+  forgetToken();
   location.reload();
 }
 
