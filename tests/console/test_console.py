@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from likewise import Pick, Triplet
 from support.database import free_port
 from support.mycbr_projects import CARS, TWO, write
-from support.nginx import HOST_HEADERS, NAME, nginx
+from support.nginx import NAME, nginx
 from support.programs import program
 from support.solved_files import sales
 from support.waiting import eventually
@@ -380,11 +380,11 @@ def test_a_model_learned_from_solutions_is_described_truly(visit, server, client
 def test_behind_nginx_with_tls_and_a_prefix(start_server, visit, tmp_path):
     token = "a-token-of-the-operator"
     (tmp_path / "tokens.yaml").write_text(f"- {{name: operator, token: {token}, role: admin}}")
-    names = f"{NAME},likewise"  # the second is the upstream's, which $proxy_host sends
-    server = start_server(None, "--tokens", tmp_path / "tokens.yaml", "--allow-host", names)
+    server = start_server(None, "--tokens", tmp_path / "tokens.yaml", "--allow-host", NAME)
     # The same server under a second path stands for another one.
-    second = ("# The metrics", "location /second/ { proxy_pass http://likewise/; } #")
-    for number, host in enumerate(HOST_HEADERS):
+    location = "location /second/ { proxy_pass http://likewise/; proxy_set_header Host $host; }"
+    second = ("location /likewise/", f"{location} location /likewise/")
+    for number, host in enumerate(["$http_host", "$host"]):  # the second drops the port
         (file := tmp_path / f"pens{number}.csv").write_text("price,ink\n1,red\n9,blue\n5,red\n")
         with nginx(server, ("$http_host", host), second) as proxy:
             site = f"https://{NAME}:{proxy.port}"

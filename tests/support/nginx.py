@@ -15,7 +15,6 @@ from support.programs import program
 from support.waiting import eventually
 
 NAME = "cases.localhost"  # Chromium takes it for loopback, but the server does not know it
-HOST_HEADERS = ["$http_host", "$host", "$proxy_host"]  # whole, without the port, and replaced
 
 _PAGE = Path(__file__).parents[2] / "docs" / "http.md"
 # One process that needs no root, and writes only in its own folder.
