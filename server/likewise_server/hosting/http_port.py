@@ -2,6 +2,7 @@
 
 import logging
 import mimetypes
+import re
 import socket
 import ssl
 import threading
@@ -25,17 +26,24 @@ from likewise_server.errors import show
 from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.same_site import SameSiteOnly
 
+_PATH = re.compile(r"(/[\w.~%-]+)*/?", re.ASCII)
+
 
 class HttpPort:
     """It can answer before the API opens, so that a slow start does not look like a dead one.
 
-    `why_not_ready` gives a reason, or nothing once the server is ready.
+    `why_closed` says why the server takes no calls, and `why_stale` why its answers may be out of
+    date. Each gives nothing if all is well.
     """
 
     def __init__(
-        self, listening: Listening, listener: socket.socket, why_not_ready: Callable[[], str]
+        self,
+        listening: Listening,
+        listener: socket.socket,
+        why_closed: Callable[[], str],
+        why_stale: Callable[[], str] = str,
     ) -> None:
-        self._why_not_ready = why_not_ready
+        self._why_closed, self._why_stale = why_closed, why_stale
         self.api = JsonApi()
         self.scrape: Callable[[], bytes] = bytes
         config = uvicorn.Config(
@@ -47,6 +55,7 @@ class HttpPort:
             lifespan="off",
             ws="none",
             workers=1,
+            timeout_keep_alive=listening.http_keep_alive,
             timeout_graceful_shutdown=1,  # the calls have been drained by then
             ssl_certfile=listening.tls_cert,
             ssl_keyfile=listening.tls_key,
@@ -82,6 +91,7 @@ class HttpPort:
             Route("/openapi.json", _openapi),  # where tools look first
             Route("/healthz", _alive),
             Route("/readyz", self._ready),
+            Route("/readyz/reads", self._ready_for_reads),
             Route("/metrics", self._metrics),
             Route("/", front_page),
             Mount("/console", console),
@@ -95,30 +105,47 @@ class HttpPort:
         return app
 
     async def _ready(self, _: Request) -> Response:
-        reason = self._why_not_ready()
-        return PlainTextResponse(f"not ready: {reason}\n", 503) if reason else await _alive(_)
+        return _verdict(self._why_closed() or self._why_stale())
+
+    async def _ready_for_reads(self, _: Request) -> Response:
+        """For load balancers, since a lost database makes all the replicas stale at once."""
+        return _verdict(self._why_closed())
 
     def _metrics(self, _: Request) -> Response:
         return Response(self.scrape(), media_type=CONTENT_TYPE_LATEST)
 
 
 async def _alive(_: Request) -> Response:
-    return PlainTextResponse("ok\n")
+    return _verdict("")
 
 
-def _openapi(_: Request) -> Response:
-    return json_reply(openapi.document())
+def _verdict(fault: str) -> Response:
+    return PlainTextResponse(f"not ready: {fault}\n", 503) if fault else PlainTextResponse("ok\n")
+
+
+def _prefix(request: Request) -> str:
+    """The path under which a proxy says that it offers the server. It cannot name another site."""
+    told = request.headers.get("x-forwarded-prefix", "")
+    return told.rstrip("/") if _PATH.fullmatch(told) else ""
+
+
+def _openapi(request: Request) -> Response:
+    # A URL relative to the document holds behind any proxy, but not every tool resolves one.
+    relative = ".." if request.scope["path"].startswith("/v1/") else "."
+    return json_reply(openapi.document() | {"servers": [{"url": _prefix(request) or relative}]})
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    path = show(request.scope["path"])
+    prefix = _prefix(request)
+    path = show(prefix + request.scope["path"])
     if allowed := (error.headers or {}).get("Allow"):
         message = f"{path} takes {allowed}, not {request.method}."
         reply = error_reply(Failure("UNIMPLEMENTED", message), 405)
         reply.headers["Allow"] = allowed
         return reply
     message = (
-        f"There is nothing at {path}. The console is at /, and /v1/openapi.json lists the API."
+        f"There is nothing at {path}. The console is at {prefix}/, and {prefix}/v1/openapi.json "
+        "lists the API."
     )
     return error_reply(Failure("NOT_FOUND", message))
