@@ -86,7 +86,7 @@ class Server:
             freshness = Freshness(service.journal, workers.revisions if workers else ())
             self._calls = calls_of(self._adapters(), self.metrics, tokens, freshness, limits)
             # The ports stop while calls still run, so wait for them before the store closes.
-            most = limits.calls_in_flight + limits.watchers + _SPARE_THREADS
+            most = limits.calls_in_flight + limits.spare_calls + limits.watchers + _SPARE_THREADS
             self._threads = opened.enter_context(ThreadPoolExecutor(most, "call"))
             is_shared = service.journal.store.is_shared
             self._grpc = GrpcPort(
