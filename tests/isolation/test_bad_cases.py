@@ -5,15 +5,17 @@ import pytest
 import likewise
 from support.burdens import SERIES, series
 
+WINDOWED = SERIES | {"measures": {"curve": {"kind": "dtw", "window": 5}}}
+
 
 @pytest.mark.parametrize(
     ("schema", "usual", "too_long"),
     [
         (SERIES, [0.0, 1.0], [0.5] * 600_000),
-        ({"measures": {"curve": {"kind": "dtw", "window": 5}}} | SERIES, [0.0], [0.5] * 20_000),
-        ({"measures": {"curve": "levenshtein"}}, "ab", "é" * 150_001),
-        ({"measures": {"curve": "smith_waterman"}}, "ab", "a" * 10_001),
-        ({"measures": {"curve": "matching"}}, ["a"], [*map(str, range(5000))]),
+        (WINDOWED, [0.0] * 1000, [0.5] * 600_000),
+        ({"measures": {"curve": "levenshtein"}}, "ab" * 5000, "é" * 2_000_000),
+        ({"measures": {"curve": "smith_waterman"}}, "ab" * 1000, "a" * 30_000),
+        ({"measures": {"curve": "matching"}}, ["a"], [*map(str, range(20_000))]),
     ],
     ids=["dtw", "window", "levenshtein", "smith_waterman", "matching"],
 )
@@ -27,17 +29,27 @@ def test_a_value_too_long_to_align_is_refused_by_name(client, name, schema, usua
     with pytest.raises(likewise.InvalidArgument, match=message):
         cases.upsert([{"id": "c", "curve": usual}, bad])
     assert [hit.id for hit in cases.retrieve({"curve": usual})] == ["a", "b"]
+    assert cases.count() == 2
 
 
 def test_long_series_of_one_length_are_taken_with_a_window_and_refused_without(client, name):
-    schema = SERIES | {"measures": {"curve": {"kind": "dtw", "window": 5}}}
-    cases = client.create(name, series(3, 50_000), schema)
+    cases = client.create(name, series(3, 120_000), WINDOWED)
     assert len(cases.retrieve(like=1)) == 2
-    with pytest.raises(likewise.InvalidArgument, match='Case "short" has 10 items'):
-        cases.upsert([{"id": "short", "curve": [0.0] * 10}])
-    with pytest.raises(likewise.InvalidArgument, match=r'Case "\d" has 50,000 items'):
+    with pytest.raises(likewise.InvalidArgument, match='Case "short" has 5,000 items'):
+        cases.upsert([{"id": "short", "curve": [0.0] * 5000}])
+    with pytest.raises(likewise.InvalidArgument, match=r'Case "\d" has 120,000 items'):
         cases.update_schema({"measures": {"curve": {"window": None}}})
-    assert cases.upsert([{"id": n, "curve": [0.0] * 10} for n in (1, 2, 3)])
+    assert cases.upsert([{"id": n, "curve": [0.0] * 5000} for n in (1, 2, 3)])
+
+
+def test_long_cases_serve_short_queries_and_spoil_no_fit_or_training(client, name):
+    cases = client.create(name, series(2, 20_000) + series(3, 50), SERIES)
+    assert len(cases.retrieve(like=3)) == 4
+    for anchor in (1, series(1, 20_000)[0]):
+        with pytest.raises(likewise.InvalidArgument, match="item 2: Aligning 20,000 with 20,000"):
+            cases.feedback([likewise.Triplet(3, 4, 5), likewise.Triplet(anchor, 2, 3)])
+    cases.feedback([likewise.Triplet(3, 4, 1)])
+    assert cases.train().feedback_count == 1
 
 
 def test_too_long_a_query_fails_alone(client, name):

@@ -145,15 +145,15 @@ class Aligning(Measure):
 
     most_steps: ClassVar[int]  # from a third of a second to a second
 
-    def steps(self, length: int, other_length: int) -> float:
+    def steps(self, length: Any, other_length: Any) -> Any:
+        """From a query's length and a value's, or from arrays of them."""
         return length * other_length
 
-    def aligns_all(self, shortest: int, longest: int) -> bool:
-        """Whether any two values with lengths in that range keep to the limit."""
-        return longest * longest <= self.most_steps
+    def aligns(self, length: Any, other_length: Any) -> Any:
+        return self.steps(length, other_length) <= self.most_steps
 
     def check_steps(self, length: int, other_length: int) -> None:
-        if self.steps(length, other_length) > self.most_steps:
+        if not self.aligns(length, other_length):
             raise InvalidArgument(
                 f"Aligning {length:,} with {other_length:,} items {self.too_many_steps()}"
             )

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from likewise_server.arrays import Floats
-from likewise_server.measures.measure import Measure, Positive
-from likewise_server.measures.runs import paired_in_runs
+from likewise_server.measures.measure import Aligning, Measure, Positive
+from likewise_server.measures.runs import lengths_of, paired_in_runs
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
 # A gap of so many usual ones would stretch a scale until the others are lost in rounding.
@@ -39,6 +39,11 @@ class Scaled(Measure):
             firsts, seconds = np.triu_indices(count, 1)
         else:
             firsts, seconds = np.random.default_rng(0).integers(count, size=(2, self.sampled_pairs))
+        if isinstance(self, Aligning):
+            lengths = lengths_of(values)
+            possible = self.aligns(lengths[firsts], lengths[seconds])
+            if possible.any():  # otherwise the first pair says why
+                firsts, seconds = firsts[possible], seconds[possible]
         unscaled = self.changed(scale=1.0)
         form: Any = np.array if isinstance(values, np.ndarray) else list
         sides = (form([values[i] for i in side]) for side in (firsts, seconds))

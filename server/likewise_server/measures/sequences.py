@@ -1,7 +1,7 @@
 """Measures that align two sequences, or two series of numbers."""
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -31,14 +31,9 @@ class Warping(Aligning, Scaled):
         flat, ends = _end_to_end(self, len(query), values, np.float64)
         return _warping_costs(np.array(query), flat, ends, self._window) / self.divisor
 
-    def steps(self, length: int, other_length: int) -> float:
-        return length * min(other_length, self._band(abs(length - other_length)))
-
-    def aligns_all(self, shortest: int, longest: int) -> bool:
-        return longest * min(longest, self._band(longest - shortest)) <= self.most_steps
-
-    def _band(self, difference: int) -> int:
-        return 2 * (self._window + difference) + 1
+    def steps(self, length: Any, other_length: Any) -> Any:
+        band = 2 * (self._window + abs(length - other_length)) + 1
+        return length * np.minimum(other_length, band)
 
     @property
     def _window(self) -> int:

@@ -15,6 +15,8 @@ from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.scales import Scaled
 from likewise_server.measures.sets import Jaccard
 
+_ANY_VALUE_UP_TO = 1000  # items in a query; no write takes a value that is too long for it
+
 
 class _Fuzzy(Aligning):
     scorer: ClassVar[Callable[..., Any]]
@@ -23,7 +25,7 @@ class _Fuzzy(Aligning):
     ignore_case: bool = False
 
     def distances(self, query: Any, values: Sequence[Any]) -> Floats:
-        if not self.aligns_all(0, len(query)):  # as no stored value is that long
+        if len(query) > _ANY_VALUE_UP_TO:
             self.check_steps(len(query), max(map(len, values)))
         return self._scores(process.cdist, [query], values)[0]  # type: ignore[no-any-return]
 

@@ -17,6 +17,7 @@ from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, show
 from likewise_server.limits import current_limits
+from likewise_server.measures.measure import Aligning
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting
 
@@ -96,8 +97,20 @@ def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> I
             seen.append(current[case_id])
         else:
             reads.positions_of(base, [case_id], "items")  # raises NotFound
+    _check_alignments(base, seen)
     moment = time.time_ns() // 1000 if statement.time is None else statement.time
     return Item(0, statement.anchor, statement.judgement, statement.source, moment, (*seen,))
+
+
+def _check_alignments(base: CaseBase, seen: Sequence[str]) -> None:
+    """An anchor that is too long for one of its cases would fail every round of training."""
+    longest = max(map(len, seen))  # no value has more items than its text has characters
+    for measure in base.fit.measures.values():
+        if isinstance(measure, Aligning) and longest**2 > measure.most_steps:
+            anchor, *cases = (base.schema.comparable(json.loads(values)) for values in seen)
+            (name,) = measure.attributes
+            for case in cases:
+                measure.check_steps(len(anchor.get(name, ())), len(case.get(name, ())))
 
 
 def _check(statement: Statement) -> None:

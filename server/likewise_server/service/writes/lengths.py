@@ -1,9 +1,10 @@
-"""Refuses a case with a value so long that it could not be compared with the others."""
+"""Refuses a case with a value so long that other callers' queries would fail on it."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from likewise_server import deadlines
 from likewise_server.arrays import Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
@@ -11,6 +12,8 @@ from likewise_server.errors import InvalidArgument, show
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.measure import Aligning
 from likewise_server.search.index.cases import Cases
+
+_MODEST_QUERY = 1000  # items
 
 
 def check_stored_lengths(schema: Schema, measures: Measures, stored: Cases) -> None:
@@ -20,19 +23,17 @@ def check_stored_lengths(schema: Schema, measures: Measures, stored: Cases) -> N
 
 
 def check_lengths(schema: Schema, measures: Measures, new: Table, stored: Cases) -> None:
-    """Each of the `new` cases must align with itself, and with all that it does not replace."""
+    """For `new` cases, beside each other and the stored ones that they do not replace."""
     tables = [new, *(segment.table for segment in stored.segments)]
     for measure in _in_doubt(measures, tables):
         (attribute,) = measure.attributes
-        own = _lengths(schema, attribute, [new])
         kept = np.setdiff1d(stored.matching(), stored.find(new.ids))
-        others = _lengths(schema, attribute, tables[1:])[kept]
-        if not _align(measure, others):  # an older release let one in, which is not their fault
-            others = others[:0]
-        if not _align(measure, both := np.append(own, others)):
-            usual = np.median(both[both >= 0])
-            row = int(np.where(own >= 0, np.abs(own - usual) + 1e-9 * own, -1).argmax())
-            raise _refusal(measure, new, row, int(own[row]))
+        own = _lengths(schema, attribute, [new])
+        every = np.append(own, _lengths(schema, attribute, tables[1:])[kept])
+        if spoilers := _spoilers(measure, own[own >= 0], every[every >= 0]):
+            usual = np.quantile(every[every >= 0], 0.5, method="lower")
+            length = max(spoilers, key=lambda length: abs(length - usual))
+            raise _refusal(measure, new, int(np.argmax(own == length)), length)
 
 
 def _in_doubt(measures: Measures, tables: Sequence[Table]) -> Iterator[Aligning]:
@@ -40,13 +41,23 @@ def _in_doubt(measures: Measures, tables: Sequence[Table]) -> Iterator[Aligning]
     for measure in measures.values():
         if isinstance(measure, Aligning):
             sizes = [table.column(measure.attributes[0]).pool.longest for table in tables]
-            if not measure.aligns_all(0, max(sizes, default=0)):
+            if max(sizes, default=0) ** 2 > measure.most_steps:
                 yield measure
 
 
-def _align(measure: Aligning, lengths: Ints) -> bool:
-    known = lengths[lengths >= 0]
-    return not len(known) or measure.aligns_all(int(known.min()), int(known.max()))
+def _spoilers(measure: Aligning, own: Ints, every: Ints) -> list[int]:
+    """The lengths that would fail a query like another case, or nearly any query.
+
+    Long cases for short queries are fine, so one that is too long for itself is no such query.
+    """
+    every = np.unique(every)
+    queries = every[measure.aligns(every, every)]
+    return [
+        length
+        for length in deadlines.checking(np.unique(own).tolist())
+        if not np.all(measure.aligns(queries, length))
+        or not (measure.aligns(length, length) or measure.aligns(_MODEST_QUERY, length))
+    ]
 
 
 def _lengths(schema: Schema, attribute: str, tables: Sequence[Table]) -> Ints:
@@ -67,7 +78,7 @@ def _refusal(measure: Aligning, table: Table, row: int, length: int) -> InvalidA
     (case_id,) = table.ids.texts([row])
     case = f"Case {show(case_id)}" if case_id else f"Case number {row + 1}"
     return InvalidArgument(
-        f"{case} has {length:,} items in {show(measure.attributes[0])}. Aligning it with the other "
-        f"cases, or with itself, {measure.too_many_steps()}",
+        f"{case} has {length:,} items in {show(measure.attributes[0])}. Aligning a query like the "
+        f"other cases with it {measure.too_many_steps()}",
         "cases",
     )
