@@ -26,6 +26,7 @@ from likewise_server.store.opening import open_store
 log = structlog.get_logger()
 
 _LONGEST_PAUSE = 5  # between attempts to start a worker
+_FROZEN_SECONDS = 20
 
 
 class Supervisor:
@@ -39,7 +40,7 @@ class Supervisor:
         self._monitors: list[threading.Thread] = []
         self._metrics = MergedMetrics()
         self._replacing, self._scraping = threading.Lock(), threading.Lock()
-        self._stopping = threading.Event()
+        self._stopping, self._stopped = threading.Event(), threading.Event()
 
     def __enter__(self) -> Self:
         if sys.platform != "linux":
@@ -57,6 +58,10 @@ class Supervisor:
             probes.start()
             self._starting.callback(probes.close)
             store = opened.enter_context(closing(open_store(self._setup.store)))
+            if not store.admits_workers:
+                raise FailedPrecondition(
+                    "The disk is too full for --workers. Free some space, or start without them."
+                )
             if store.is_shared:  # a database only had to be checked; a folder stays locked
                 store.close()
             self.listening = listening.on(
@@ -86,6 +91,7 @@ class Supervisor:
                 threading.Thread(target=self._monitor, args=(place,), daemon=True)
             )
             self._monitors[-1].start()
+        threading.Thread(target=self._kill_frozen, daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
@@ -126,6 +132,14 @@ class Supervisor:
                 log.error("a worker did not start", reason=str(error))
                 pause = min(2 * pause + 0.5, _LONGEST_PAUSE)
 
+    def _kill_frozen(self) -> None:
+        """A frozen worker keeps its locks. This counts looks, as it may be frozen with them."""
+        while not self._stopped.wait(1):
+            for worker in list(self._workers.values()):
+                if worker.looks_without_running() == _FROZEN_SECONDS:
+                    log.error("a worker is frozen, and is killed", pid=worker.pid)
+                    worker.kill()
+
     def _scrape(self) -> bytes:
         with self._scraping:
             serving = [worker for worker in self._workers.values() if worker.is_serving]
@@ -140,6 +154,7 @@ class Supervisor:
             monitor.join()
         for worker in self._workers.values():
             worker.join()
+        self._stopped.set()
 
 
 def _reserve(reserved: socket.socket, listening: Listening) -> None:

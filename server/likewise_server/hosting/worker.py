@@ -1,8 +1,10 @@
 """One worker: the supervisor's handle on it, and what its process runs."""
 
+import ctypes
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -27,6 +29,7 @@ class Worker:
             shared = listener, revisions, place, commands, requests
             self._process = spawn(_work, setup, *shared, has_children=True)
         self.pid, self.is_serving, self._owes_report = self._process.pid, False, False
+        self._time_run, self._still_looks = 0, 0
 
     def await_loading(self) -> None:
         try:
@@ -59,6 +62,23 @@ class Worker:
                 self._owes_report = not self._commands.poll(_REPORT_SECONDS)
                 return None if self._owes_report else self._commands.recv()
         return None
+
+    def looks_without_running(self) -> int:
+        """For how many of these calls in a row it has had no processor time. An idle worker has
+        some, as it polls the store, and so has one whose work keeps its other threads waiting.
+        """
+        clock, before = ctypes.c_int(), self._time_run
+        if self.is_serving and not ctypes.CDLL(None).clock_getcpuclockid(
+            self.pid, ctypes.byref(clock)
+        ):
+            with suppress(OSError):  # it has just ended
+                self._time_run = time.clock_gettime_ns(clock.value)
+                self._still_looks = self._still_looks + 1 if self._time_run == before else 0
+                return self._still_looks
+        return 0
+
+    def kill(self) -> None:
+        self._process.kill()
 
     def terminate(self) -> None:
         self._process.terminate()

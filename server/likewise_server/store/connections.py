@@ -1,10 +1,15 @@
-"""Connections to PostgreSQL: made when they are needed, and all aborted when it is lost."""
+"""Connections to PostgreSQL: made when they are needed, and all aborted when it is lost.
+
+The database ends one that stays silent, and so frees the locks of a replica that is frozen. A
+process that runs keeps its connections with a heartbeat, however slow its work is.
+"""
 
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 from weakref import WeakSet
 
@@ -12,19 +17,26 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from likewise_server.errors import InvalidArgument
+from likewise_server.store.turns import LONGEST_WAIT_SECONDS, Turns
 
+FROZEN_SECONDS = 20
+
+_HEARTBEAT_SECONDS = 2
 _DEFAULTS = {
     "application_name": "likewise",
     "connect_timeout": "5",
     "target_session_attrs": "read-write",  # of several hosts, the primary
+    "tcp_user_timeout": "15000",  # for a connection that a proxy has dropped without a word
 }
 # The keepalives let the database notice a replica's machine that has vanished, and free its locks.
-_SESSION = """
+_SESSION = f"""
 SET search_path = likewise;
 SET default_transaction_isolation = 'read committed';
 SET statement_timeout = 0;
-SET lock_timeout = '60s';
-SET idle_in_transaction_session_timeout = '5min';
+SET lock_timeout = '{LONGEST_WAIT_SECONDS}s';
+SET idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';
+SELECT set_config(name, '{FROZEN_SECONDS}s', false) FROM pg_settings
+    WHERE name = 'idle_session_timeout';
 SET tcp_keepalives_idle = 5;
 SET tcp_keepalives_interval = 2;
 SET tcp_keepalives_count = 3;
@@ -38,23 +50,72 @@ class Connection:
     """Takes statements with ? for a parameter, as SQLite does."""
 
     def __init__(self, parameters: dict[str, Any]) -> None:
-        self.raw = psycopg.connect(**parameters, autocommit=True)
+        self._parameters, self._busy = parameters, threading.Lock()
+        self._is_aborted = False
+        self.may_be_stale = False  # it has lain idle, so something else may have closed it
+        self._connect()
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Any:
-        if not parameters:
-            return self.raw.execute(statement)
-        return self.raw.execute(statement.replace("?", "%s"), parameters, binary=True)
+        """The first statement after lying idle must be one that is safe to send twice."""
+        with self._busy:
+            may_be_stale, self.may_be_stale = self.may_be_stale, False
+            try:
+                return self._execute(statement, parameters)
+            except psycopg.Error:
+                if not (may_be_stale and self.raw.closed) or self._is_aborted:
+                    raise
+            self.raw.close()
+            self._connect()
+            self._execute(_SESSION, ())
+            return self._execute(statement, parameters)
+
+    def notices(self, timeout: float) -> list[psycopg.Notify]:
+        """There are none if it was closed, which the next statement finds out."""
+        with self._busy, suppress(psycopg.OperationalError):
+            return [*self.raw.notifies(timeout=timeout, stop_after=1)]
+        return []
+
+    def beat(self) -> None:
+        if time.monotonic() > self._used + _HEARTBEAT_SECONDS and self._busy.acquire(False):
+            try:
+                self._execute("", ())
+            except psycopg.Error:
+                self.raw.close()  # so that its user cannot take a failed transaction for whole
+            finally:
+                self._busy.release()
+
+    def is_idle(self) -> bool:
+        with self._busy:
+            return self.raw.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
 
     def abort(self) -> None:
         """Unlike closing, this also ends a wait for a database that has stopped answering."""
+        self._is_aborted = True
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.raw.fileno())) as s:
             s.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        if self._busy.locked():
+            self.abort()
+        with self._busy:
+            self.raw.close()
+
+    def _connect(self) -> None:
+        self.raw = psycopg.connect(**self._parameters, autocommit=True)
+        self._used = time.monotonic()
+
+    def _execute(self, statement: str, parameters: Sequence[Any]) -> Any:
+        self._used = time.monotonic()
+        if not parameters:
+            return self.raw.execute(statement)
+        return self.raw.execute(statement.replace("?", "%s"), parameters, binary=True)
 
 
 class Connections:
     """One connection for each purpose, which its users take turns at."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, suffix: str = "") -> None:
+        """`suffix` sets them apart from a server's, in the name that the database knows."""
         try:
             given = conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):  # not passed on: it may quote the password
@@ -66,17 +127,18 @@ class Connections:
             )
         # Without this, text from a database made under the C locale would come as bytes.
         self._parameters = _DEFAULTS | given | {"client_encoding": "utf8"}
+        self.servers_name = self._parameters["application_name"]
+        self._parameters["application_name"] = f"{self.servers_name}{suffix}"
         place = ":".join(str(given[key]) for key in ("host", "port") if key in given)
         self.name = f"postgresql://{place}/{given.get('dbname', '')}"
         self._idle: dict[str, Connection] = {}
-        self._turns: dict[str, threading.Lock] = {}
+        self._turns: dict[str, Turns] = {}
         self._open: WeakSet[Connection] = WeakSet()
-        self._bookkeeping = threading.Lock()
+        self._bookkeeping, self._closed = threading.Lock(), threading.Event()
+        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
 
-    @contextmanager
-    def turn(self, purpose: str) -> Iterator[None]:
-        with self._turns.setdefault(purpose, threading.Lock()):
-            yield
+    def turn(self, purpose: str) -> AbstractContextManager[None]:
+        return self._turns.setdefault(purpose, Turns()).take()
 
     @contextmanager
     def taken(self, purpose: str) -> Iterator[Connection]:
@@ -85,24 +147,27 @@ class Connections:
         try:
             yield connection
         finally:
+            is_idle = connection.is_idle()
             with self._bookkeeping:
-                is_idle = (
-                    connection.raw.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
-                )
                 if is_idle and connection in self._open:
+                    connection.may_be_stale = True
                     self._idle[purpose] = connection
                 else:
                     self._open.discard(connection)
-                    connection.raw.close()
+                    connection.close()
 
     def abort(self) -> None:
         with self._bookkeeping:
             for purpose in list(self._idle):
                 if idle := self._idle.pop(purpose, None):
-                    idle.raw.close()
+                    idle.close()
             for connection in self._open:
                 connection.abort()
             self._open.clear()
+
+    def close(self) -> None:
+        self._closed.set()
+        self.abort()
 
     def _connect(self) -> Connection:
         connection = Connection(self._parameters)
@@ -110,3 +175,10 @@ class Connections:
             self._open.add(connection)
         connection.execute(_SESSION)
         return connection
+
+    def _beat(self) -> None:
+        while not self._closed.wait(_HEARTBEAT_SECONDS):
+            with self._bookkeeping:
+                connections = list(self._open)
+            for connection in connections:
+                connection.beat()

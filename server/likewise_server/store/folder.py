@@ -1,15 +1,21 @@
-"""A data folder: its lock, and the making of its SQLite file."""
+"""A data folder: its lock, and the making or restoring of its SQLite file."""
 
 import os
+import shutil
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from likewise_server.errors import FailedPrecondition
+from likewise_server.errors import Error, FailedPrecondition
 from likewise_server.store.log import FORMAT_VERSION
+from likewise_server.store.room import RESERVE
+from likewise_server.store.store import occupied, unfinished_restore
 
+FILE_NAME = "likewise.db"
 MARKER = "likewise.txt"  # says that the folder has held a store
 
+_TRIAL = "restoring-backup"  # a folder within, for as long as a restore is unfinished
 _TABLES = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
@@ -57,6 +63,68 @@ def create_if_new(path: Path) -> None:
             marker.write_text(
                 "This is a Likewise data folder. Copy it with: likewise backup FILE\n"
             )
+
+
+@contextmanager
+def restoring(folder: Path) -> Iterator[Path]:
+    """A data folder to fill, whose store then becomes this one's. Until then, no server starts."""
+    _check_unwritten(folder)
+    with closing(claim(folder)):
+        _check_unwritten(folder)
+        (trial := folder / _TRIAL).mkdir(0o700, exist_ok=True)
+        sync_folder(folder)
+        for leftover in trial.iterdir():
+            leftover.unlink()
+        _remove_trials(folder, but=trial)
+        try:
+            yield trial
+        except (Error, OSError):  # a refusal, unlike an interruption, leaves nothing to finish
+            _remove_trials(folder)
+            raise
+        with (trial / FILE_NAME).open("rb+") as file:
+            os.fsync(file.fileno())
+        for ending in ("-wal", "-shm"):  # of a store that has had no write
+            (folder / f"{FILE_NAME}{ending}").unlink(missing_ok=True)
+        for name in (FILE_NAME, MARKER, RESERVE):
+            with suppress(FileNotFoundError):  # a full disk may have left no room for the last two
+                (trial / name).replace(folder / name)
+        sync_folder(folder)
+        _remove_trials(folder)
+
+
+def check_restored(folder: Path) -> None:
+    """Refuses a folder that a restore was about to fill. After one that did, it tidies up."""
+    if _trials(folder):
+        if not _is_written(folder):
+            raise unfinished_restore(folder, "delete the folder")
+        _remove_trials(folder)
+
+
+def _trials(folder: Path) -> list[Path]:
+    """Older releases left them too, under a random name of eight characters."""
+    found = [*folder.glob(_TRIAL), *folder.glob("restoring-????????")]
+    return [path for path in found if path.is_dir()]
+
+
+def _remove_trials(folder: Path, but: Path | None = None) -> None:
+    for trial in _trials(folder):
+        if trial != but:
+            shutil.rmtree(trial)
+
+
+def _check_unwritten(folder: Path) -> None:
+    if _is_written(folder):
+        raise occupied(folder, "Move it away, or choose another --data.")
+
+
+def _is_written(folder: Path) -> bool:
+    """Whether it has a store that has had a write, or may have."""
+    if not (folder / FILE_NAME).exists():
+        return (folder / f"{FILE_NAME}-wal").exists()
+    with suppress(sqlite3.Error), closing(sqlite3.connect(folder / FILE_NAME)) as db:
+        query = "SELECT revision FROM head UNION ALL SELECT count(*) FROM log"
+        return db.execute(query).fetchall() != [(0,), (0,)]
+    return True
 
 
 def sync_folder(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -26,6 +27,14 @@ class Record:
     body: Mapping[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
     revision: int = 0  # assigned by the store
+
+
+class Aim(Enum):
+    """What a transaction is for. On a full disk, that decides whether it may go on."""
+
+    ADD = auto()
+    DELETE = auto()  # it takes room now, and a checkpoint gives back more
+    FREE = auto()
 
 
 class Staged(NamedTuple):

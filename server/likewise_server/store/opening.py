@@ -1,19 +1,26 @@
 """From a folder or a URL to its store."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from likewise_server.errors import FailedPrecondition, InvalidArgument
 from likewise_server.store.sqlite import SqliteStore
 from likewise_server.store.store import Store
 
+if TYPE_CHECKING:
+    from likewise_server.store.postgresql import PostgresStore
+
 Location = Path | str  # a data folder, or a database's URL
 
 
-def open_store(location: Location, *, is_worker: bool = False, migrates: bool = True) -> Store:
-    """Unless it `migrates`, a database keeps an older format until the first write."""
+def open_store(location: Location, *, is_worker: bool = False) -> Store:
     if isinstance(location, Path):
         return SqliteStore(location, is_shared=is_worker)
-    if not location.startswith(("postgresql://", "postgres://")):
+    return open_database(location)
+
+
+def open_database(url: str, *, for_restore: bool = False) -> "PostgresStore":
+    if not url.startswith(("postgresql://", "postgres://")):
         raise InvalidArgument("--store takes a postgresql:// URL. For a folder, give --data.")
     try:
         from likewise_server.store.postgresql import PostgresStore
@@ -22,4 +29,4 @@ def open_store(location: Location, *, is_worker: bool = False, migrates: bool = 
             f"--store needs the extra postgresql ({error}). Install it with: "
             "pip install 'likewise[postgresql]'"
         ) from None
-    return PostgresStore(location, migrates=migrates)
+    return PostgresStore(url, for_restore=for_restore)

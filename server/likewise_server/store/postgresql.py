@@ -1,143 +1,111 @@
 """The log in a PostgreSQL database, which any number of servers share."""
 
-import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
 import structlog
 
+from likewise_server import deadlines
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
-from likewise_server.store.connections import Connection, Connections
-from likewise_server.store.log import FORMAT_VERSION, Head
-from likewise_server.store.migrations import migrate
-from likewise_server.store.sqlite import FILE_NAME, SqliteStore, blocks_of
-from likewise_server.store.store import Store, check_format
+from likewise_server.store.connections import FROZEN_SECONDS, Connection, Connections
+from likewise_server.store.folder import FILE_NAME
+from likewise_server.store.log import FORMAT_VERSION, Aim, Head
+from likewise_server.store.postgresql_tables import TABLES, PostgresTables
+from likewise_server.store.sqlite import SqliteStore, blocks_of
+from likewise_server.store.store import Store, occupied, unfinished_restore
 from likewise_server.store.tables import Damage, Tables
+from likewise_server.store.turns import LONGEST_WAIT_SECONDS
 
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # since a notification can be lost
 _SILENT_SECONDS = 5  # after which the database counts as lost
 _SWEEP_SECONDS = 3600
-_COMMITS_KEPT = 100_000  # revisions; a replica that is further behind loads everything again
+_SIZE_SECONDS = 1  # after which a scrape gets the size that it got last
+_RESTORING = Head(0, "restoring")  # until the restore's commit moves the head
 
-_TABLES = f"""
-CREATE TABLE head (revision bigint NOT NULL, stamp text NOT NULL, format integer NOT NULL);
-INSERT INTO head VALUES (0, '', {FORMAT_VERSION});
-CREATE TABLE commits (revision bigint PRIMARY KEY, stamp text NOT NULL);
-CREATE TABLE log (
-    revision bigint PRIMARY KEY, uid text NOT NULL, profile text NOT NULL, kind text NOT NULL,
-    blob text, blob_size bigint NOT NULL, size bigint NOT NULL, crc bigint NOT NULL,
-    body text NOT NULL
-);
-CREATE INDEX log_streams ON log (uid, profile, kind, size);
-CREATE INDEX log_blobs ON log (blob);
-CREATE TABLE chunks (
-    blob text, number integer, crc bigint NOT NULL, data bytea NOT NULL,
-    staged timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (blob, number)
-);
-ALTER TABLE chunks ALTER data SET STORAGE EXTERNAL;
-CREATE FUNCTION delete_chunks() RETURNS trigger LANGUAGE plpgsql
-    AS 'BEGIN DELETE FROM likewise.chunks WHERE blob = old.blob; RETURN NULL; END';
-CREATE TRIGGER chunks_go_with_their_record AFTER DELETE ON log
-    FOR EACH ROW EXECUTE FUNCTION delete_chunks();
-CREATE TABLE replies (
-    case_base text, request text, time double precision NOT NULL, reply text NOT NULL,
-    rowid bigint GENERATED ALWAYS AS IDENTITY UNIQUE, PRIMARY KEY (case_base, request)
-);
-CREATE INDEX replies_by_time ON replies (time);
+# The wait for the head is in short spells, between which a writer looks at its caller.
+_BEGIN_WRITING = f"""
+BEGIN; SET LOCAL lock_timeout = '200ms'; SELECT FROM head FOR UPDATE;
+SET LOCAL lock_timeout = '{LONGEST_WAIT_SECONDS}s'
+"""
+# The database's own timeouts miss a replica that froze while a statement was on the wire.
+_END_FROZEN_WRITERS = f"""
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE datname = current_database() AND usename = current_user
+    AND application_name = current_setting('application_name') AND wait_event_type = 'Client'
+    AND state_change < now() - interval '{FROZEN_SECONDS} s'
+    AND backend_xid IS NOT NULL
 """
 
 
-class _Tables(Tables):
-    """A database can go back in time, by a failover or a restore. So each commit has a stamp."""
-
-    @cached_property
-    def head(self) -> Head:
-        return self.read_head("")
-
-    def read_head(self, locking: str) -> Head:
-        row = self.db.execute(f"SELECT revision, stamp, format FROM head {locking}").fetchone()
-        if row is None:
-            raise Damage("it has no head")
-        check_format("The database", row[2])
-        self.format_version = row[2]
-        return Head(*row[:2])
-
-    @cached_property
-    def format_version(self) -> int:
-        self.read_head("")
-        return self.format_version
-
-    def set_format_version(self, version: int) -> None:
-        self.db.execute("UPDATE head SET format = ?", (version,))
-        self.format_version = version
-
-    def begin_writing(self) -> None:
-        """Writers lock the head's row, so that revisions become visible in order.
-
-        Each of them migrates, since a failover can take the database back to an older format.
-        """
-        self.head = self.read_head("FOR UPDATE")
-        migrate(self)
-
-    def holds(self, head: Head) -> bool:
-        query = "SELECT 1 FROM commits WHERE revision = ? AND stamp = ?"
-        return (
-            not head.revision or head == self.head or bool(self.db.execute(query, head).fetchone())
-        )
-
-    def move_head(self, revision: int) -> None:
-        self.head = Head(revision, os.urandom(8).hex())
-        self.db.execute(
-            "WITH moved AS (UPDATE head SET revision = ?, stamp = ?), "
-            "noted AS (INSERT INTO commits VALUES (?, ?)) SELECT pg_notify('likewise', ?)",
-            (*self.head, *self.head, f"{revision} {self.head.stamp}"),
-        )
-
-    def prune(self) -> None:
-        super().prune()
-        oldest = self.head.revision - _COMMITS_KEPT
-        self.db.execute("DELETE FROM commits WHERE revision < ?", (oldest,))
-
-
 class PostgresStore(Store):
-    def __init__(self, url: str, *, migrates: bool = True) -> None:
-        self._connections = Connections(url)
+    def __init__(self, url: str, *, for_restore: bool = False) -> None:
+        self._connections = Connections(url, " restore" if for_restore else "")
         super().__init__(self._connections.name, is_shared=True)
         self._size, self._polled, self._swept = 0, float("-inf"), float("-inf")
         try:
             with self._connections.taken("write") as db, db.raw.transaction():
                 self._prepare(db)
-                tables = _Tables(db)
-                if migrates and tables.format_version < FORMAT_VERSION:
+                tables = PostgresTables(db)
+                # A refused restore must keep the format, since an older release may be serving it.
+                if not for_restore and tables.format_version < FORMAT_VERSION:
                     tables.begin_writing()
+                is_unfinished = tables.head == _RESTORING
         except (psycopg.Error, Damage, Error) as error:
             self.close()
             reason = " ".join(str(error).split())
             raise FailedPrecondition(f"Cannot use the store {self.name}: {reason}") from None
+        if is_unfinished and not for_restore:
+            self.close()
+            raise unfinished_restore(self.name, "drop its schema likewise")
 
     def close(self) -> None:
-        self._connections.abort()
+        super().close()
+        self._connections.close()
 
     @contextmanager
     def reading(self, purpose: str = "read") -> Iterator[Tables]:
-        with self._transaction(
-            purpose, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        ) as tables:
-            yield tables
+        with self._connection(purpose) as db:
+            db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            with _committed(db):
+                yield PostgresTables(db)
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        with self._transaction("write", "BEGIN") as tables:
-            tables.begin_writing()
-            yield tables
+        with self._connection("write") as db:
+            _lock_head(db)
+            with _committed(db):
+                tables = PostgresTables(db)
+                tables.begin_writing()
+                yield tables
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Keeps servers from starting until the block has filled the store, or is refused."""
+        with self.reading() as tables:
+            self.check_unwritten(tables)
+        with self.lock("restore") as is_ours:
+            if not is_ours or self._is_served():
+                raise FailedPrecondition(
+                    f"{self.name} is in use by a Likewise server or another restore. Stop that "
+                    "one first."
+                )
+            self._stamp_if_unwritten(_RESTORING.stamp)
+            try:
+                yield
+            except (FailedPrecondition, ResourceExhausted, OSError):
+                self._stamp_if_unwritten("")
+                raise
+
+    def check_unwritten(self, tables: Tables) -> None:
+        if tables.head.revision:
+            raise occupied(self.name, "Restore into a new database.")
 
     def watch(self) -> Head:
         """While the database is lost, only this tries to reach it, so that calls fail at once."""
@@ -156,18 +124,22 @@ class PostgresStore(Store):
         return head
 
     def shrink(self) -> bool:
-        """Autovacuum frees the space. This only removes chunks that a dead replica left staged."""
+        """It deletes the garbage, and what a dead replica left staged. Autovacuum does the rest."""
         if time.monotonic() > self._swept + _SWEEP_SECONDS:
-            with self._connection("write") as db:
-                db.execute(
-                    "DELETE FROM chunks WHERE staged < now() - interval '1 day' "
-                    "AND NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob)"
-                )
+            self._discard_stale()
             self._swept = time.monotonic()
+        while self._has_garbage():
+            deadlines.check()
+            with self.writing() as tables:
+                tables.sweep()
         return True
 
     def size(self) -> int:
-        with suppress(Error), self._connection("quick") as db:
+        with (
+            suppress(Error),
+            deadlines.within(_SIZE_SECONDS, _lost()),
+            self._connection("quick") as db,
+        ):
             (self._size,) = db.execute(
                 "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class "
                 "WHERE relnamespace = 'likewise'::regnamespace AND relkind = 'r'"
@@ -192,6 +164,32 @@ class PostgresStore(Store):
         with self._connection("quick") as db:
             db.execute("SELECT pg_advisory_unlock(?)", (key,))
 
+    def _expect(self, size: int, aim: Aim) -> None:
+        """A database does not tell how much room it has."""
+
+    def _has_garbage(self) -> bool:
+        with self._connection("quick") as db:
+            return PostgresTables(db).has_garbage()
+
+    def _discard_stale(self) -> None:
+        with self._connection("quick") as db:
+            stale = PostgresTables(db).untaken("staged < now() - interval '1 day'")
+        for blob in stale:
+            with self.writing() as tables:
+                tables.discard(blob)
+
+    def _is_served(self) -> bool:
+        query = (
+            "SELECT 1 FROM pg_stat_activity "
+            "WHERE datname = current_database() AND application_name = ?"
+        )
+        with self._connection("quick") as db:
+            return bool(db.execute(query, (self._connections.servers_name,)).fetchone())
+
+    def _stamp_if_unwritten(self, stamp: str) -> None:
+        with self._connection("write") as db:
+            db.execute("UPDATE head SET stamp = ? WHERE revision = 0", (stamp,))
+
     def _prepare(self, db: Connection) -> None:
         db.execute("SELECT pg_advisory_xact_lock(hashtext('likewise tables'))")
         has_schema, has_tables = db.execute(
@@ -201,13 +199,13 @@ class PostgresStore(Store):
         if not has_schema:  # IF NOT EXISTS would need the right to create one all the same
             db.execute("CREATE SCHEMA likewise")
         if not has_tables:
-            db.execute(_TABLES)
-        _Tables(db).read_head("")
-        _Tables(db).check_whole()
+            db.execute(TABLES)
+        PostgresTables(db).read_head("")
+        PostgresTables(db).check_whole()
 
     def _notified(self, db: Connection) -> Head | None:
         if (wait := self._polled + _POLL_SECONDS - time.monotonic()) > 0:
-            for notice in [*db.raw.notifies(timeout=wait, stop_after=1)][-1:]:
+            for notice in db.notices(wait)[-1:]:
                 revision, _, stamp = notice.payload.partition(" ")
                 return Head(int(revision), stamp) if revision.isdecimal() else None
         return None
@@ -217,23 +215,11 @@ class PostgresStore(Store):
         watchdog.start()
         try:
             db.execute("LISTEN likewise")
-            head = _Tables(db).head
+            head = PostgresTables(db).head
         finally:
             watchdog.cancel()
         self._polled = time.monotonic()
         return head
-
-    @contextmanager
-    def _transaction(self, purpose: str, begin: str) -> Iterator[_Tables]:
-        with self._connection(purpose) as db:
-            db.execute(begin)
-            try:
-                yield _Tables(db)
-            except BaseException:
-                with suppress(psycopg.Error):
-                    db.execute("ROLLBACK")
-                raise
-            db.execute("COMMIT")
 
     @contextmanager
     def _connection(self, purpose: str) -> Iterator[Connection]:
@@ -256,6 +242,33 @@ class PostgresStore(Store):
                     "The database's disk is full. Nothing was stored."
                 ) from None
             raise Unavailable("The server's database failed. The server's log says why.") from None
+
+
+def _lock_head(db: Connection) -> None:
+    """Begins a transaction that holds the head's row."""
+    end = time.monotonic() + LONGEST_WAIT_SECONDS
+    while True:
+        try:
+            db.execute(_BEGIN_WRITING)
+            return
+        except psycopg.errors.LockNotAvailable:
+            db.execute("ROLLBACK")
+            if time.monotonic() > end:
+                raise
+        with suppress(psycopg.errors.InsufficientPrivilege):
+            db.execute(_END_FROZEN_WRITERS)
+        deadlines.check()
+
+
+@contextmanager
+def _committed(db: Connection) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        with suppress(psycopg.Error):
+            db.execute("ROLLBACK")
+        raise
+    db.execute("COMMIT")
 
 
 def _lost() -> Error:

@@ -1,24 +1,28 @@
 """The log in one SQLite file."""
 
+import os
 import sqlite3
-import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from likewise_server import deadlines
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
-from likewise_server.store.folder import claim, create_if_new
-from likewise_server.store.log import Head, Record
+from likewise_server.store.folder import FILE_NAME, check_restored, claim, create_if_new
+from likewise_server.store.log import Aim, Head
 from likewise_server.store.migrations import migrate
-from likewise_server.store.store import Store, check_format
+from likewise_server.store.room import NoRoom, Room, size_of
+from likewise_server.store.sqlite_tables import SqliteTables
+from likewise_server.store.sqlite_writer import Writer, is_full
+from likewise_server.store.store import Store, check_format, regardless
 from likewise_server.store.tables import Damage, Tables
-
-FILE_NAME = "likewise.db"
+from likewise_server.store.turns import LONGEST_WAIT_SECONDS, Turns, WorkerLocks
 
 _POLL_SECONDS = 0.02
-_BUSY_SECONDS = 60  # for another worker's write
+_BACKUP_PAGES = 4096  # between looks at the caller
+_LEAST_BYTES = 256 << 10  # for the WAL's index, which is a file, and a first commit
 
 
 class SqliteStore(Store):
@@ -30,66 +34,67 @@ class SqliteStore(Store):
     def __init__(
         self, folder: Path, *, is_shared: bool = False, copy_of: Path | None = None
     ) -> None:
-        self._path, self._may_hold_removed = folder / FILE_NAME, False
+        self._path, self._room = folder / FILE_NAME, Room(folder)
         super().__init__(str(copy_of or self._path), is_shared=is_shared)
-        self._writer_lock, self._reader_lock = threading.Lock(), threading.Lock()
+        self._writers, self._readers = Turns(), Turns()
         with ExitStack() as opened, self._explained():
             if is_shared:
-                self._lock_file = opened.enter_context((folder / "worker-locks").open("wb"))
+                self._locks = opened.enter_context(closing(WorkerLocks(folder)))
             else:
                 opened.enter_context(closing(claim(folder)))
-                create_if_new(self._path)
-            self._writer, self._reader, self._watcher = (
+                self._prepare()
+            db, self._reader, self._watcher = (
                 opened.enter_context(closing(self._connect())) for _ in range(3)
             )
             if not is_shared:
-                self._check()
-            # In WAL mode, only FULL keeps a commit through a power cut.
-            self._writer.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                "PRAGMA journal_size_limit = 16000000; PRAGMA secure_delete = ON;"
-            )
+                self._check(db)
+            self._writer = Writer(db, self._path, self._room)
             if not is_shared:
-                with self.writing() as tables:
+                with self._writing() as tables:
+                    tables.aim = Aim.FREE
                     migrate(tables)
                 self._remove_leftovers()
             self._opened = opened.pop_all()
 
     def close(self) -> None:
-        with self._writer_lock, self._reader_lock:
+        super().close()
+        with regardless(), self._writers.take(), self._readers.take():
             self._opened.close()
 
-    def reading(self) -> AbstractContextManager[Tables]:
-        return self._transaction(self._reader, self._reader_lock, "BEGIN")
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        with self._readers.take(), self._explained():
+            self._reader.execute("BEGIN")
+            try:
+                yield Tables(self._reader)
+            finally:
+                self._reader.rollback()
 
-    def writing(self) -> AbstractContextManager[Tables]:
-        return self._transaction(self._writer, self._writer_lock, "BEGIN IMMEDIATE")
+    @contextmanager
+    def writing(self) -> Iterator[Tables]:
+        if self._room.is_tight:
+            self._reclaim()
+        with self._writing() as tables:
+            yield tables
 
     def watch(self) -> Head:
         time.sleep(_POLL_SECONDS)
         with self._explained():
             return Tables(self._watcher).head
 
-    def checkpoint(self, record: Record, as_of: Head) -> None:
-        super().checkpoint(record, as_of)
-        self._may_hold_removed = True
-
     def shrink(self) -> bool:
         """It leaves no copy of what was removed, unless a reader such as a backup holds it."""
-        db = self._writer
-        with self._writer_lock, self._explained():
-            if self._may_hold_removed or db.execute("PRAGMA freelist_count").fetchone()[0]:
-                db.executescript("PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0")
-                try:
-                    is_busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-                finally:
-                    db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-                self._may_hold_removed = bool(is_busy)
-        return not self._may_hold_removed
+        while self._has_garbage():
+            deadlines.check()
+            with self._writing() as tables:
+                tables.sweep()
+        if self._writer.may_hold_removed:
+            with self._turn_to_write():
+                self._writer.empty_wal()
+        return not self._writer.may_hold_removed
 
     def size(self) -> int:
-        files = (self._path, self._path.with_name(f"{FILE_NAME}-wal"))
-        return sum(file.stat().st_size for file in files if file.exists())
+        return size_of(self._path) + size_of(self._path.with_name(f"{FILE_NAME}-wal"))
 
     def backup(self) -> Iterator[bytes]:
         copy = self._path.with_name(f"backup-{uuid.uuid4().hex}.tmp")
@@ -100,59 +105,97 @@ class SqliteStore(Store):
                 closing(sqlite3.connect(copy)) as target,
             ):
                 target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-                db.backup(target)
+                db.executescript("BEGIN; SELECT * FROM head")  # or each write would restart it
+                db.backup(target, pages=_BACKUP_PAGES, progress=lambda *_: deadlines.check())
             yield from blocks_of(copy)
         finally:
             copy.unlink(missing_ok=True)
 
     def _try_lock(self, key: int) -> bool:
-        import fcntl  # here, because Windows lacks it; only workers need it
-
-        try:
-            fcntl.lockf(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, key)
-        except (BlockingIOError, PermissionError):
-            return False
-        return True
+        return self._locks.try_lock(key)
 
     def _unlock(self, key: int) -> None:
-        import fcntl
+        self._locks.unlock(key)
 
-        fcntl.lockf(self._lock_file, fcntl.LOCK_UN, 1, key)
+    def _expect(self, size: int, aim: Aim) -> None:
+        if size > self._room.open_to(aim):
+            self._reclaim()
+            if size > self._room.open_to(aim):
+                self.failures += 1
+                raise _full()
+
+    def _reclaim(self) -> None:
+        with suppress(ResourceExhausted):
+            self.shrink()
+
+    def _has_garbage(self) -> bool:
+        with self._writers.take(), self._explained():
+            return self._writer.has_garbage()
 
     @contextmanager
-    def _transaction(
-        self, db: sqlite3.Connection, lock: threading.Lock, begin: str
-    ) -> Iterator[Tables]:
-        with lock, self._explained():
-            db.execute(begin)
-            try:
-                yield Tables(db)
-                db.execute("COMMIT")
-            finally:
-                if db.in_transaction:
-                    db.execute("ROLLBACK")
+    def _writing(self) -> Iterator[SqliteTables]:
+        with self._turn_to_write(), self._writer.transaction() as tables:
+            yield tables
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        among_workers = self._locks.turn_to_write() if self.is_shared else nullcontext()
+        with self._writers.take(), among_workers, self._explained():
+            yield
 
     def _connect(self) -> sqlite3.Connection:
+        # That VFS keeps the WAL's index in memory, and so keeps other processes out.
+        alone = f"{self._path.absolute().as_uri()}?vfs=unix-excl"
         return sqlite3.connect(
-            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self._path if self.admits_workers else alone,
+            LONGEST_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=not self.admits_workers,
         )
 
-    def _check(self) -> None:
-        version = Tables(self._writer).format_version
+    def _prepare(self) -> None:
+        check_restored(self._path.parent)
+        for leftover in self._path.parent.glob("backup-*.tmp*"):
+            leftover.unlink()
+        if self._room.is_tight:
+            self._room.release(Aim.FREE)
+        create_if_new(self._path)
+        if self._room.free < _LEAST_BYTES and os.name == "posix":
+            self.admits_workers = False
+            with suppress(sqlite3.OperationalError), closing(self._connect()) as db:
+                self._rescue(db)
+            self.admits_workers = self._room.free >= _LEAST_BYTES
+
+    def _rescue(self, db: sqlite3.Connection) -> None:
+        """Frees a disk that a refused write has filled, in a folder that has no reserve.
+
+        The room of the WAL's index is enough, since pages that a commit cuts off are not written.
+        """
+        self._check(db)
+        self._path.with_name(f"{FILE_NAME}-shm").unlink(missing_ok=True)
+        db.executescript("PRAGMA cache_spill = OFF; PRAGMA secure_delete = OFF; BEGIN IMMEDIATE")
+        db.execute(
+            "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob)"
+        )
+        SqliteTables(db).vacuum(self.size())
+        db.execute("COMMIT")
+
+    def _check(self, db: sqlite3.Connection) -> None:
+        version = Tables(db).format_version
         check_format(self.name, version)
         if version < 1:
             raise Damage("it is empty, or not a Likewise store")
-        (verdict,) = self._writer.execute("PRAGMA quick_check(1)").fetchone()
+        (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise Damage(verdict.splitlines()[-1])
-        Tables(self._writer).check_whole()
+        Tables(db).check_whole()
 
     def _remove_leftovers(self) -> None:
-        for leftover in self._path.parent.glob("backup-*.tmp*"):
-            leftover.unlink()
-        self._writer.execute(
-            "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob)"
-        )
+        with suppress(ResourceExhausted), self._writing() as tables:  # reads need no room
+            for blob in tables.untaken():
+                tables.discard(blob)
+        self._reclaim()
 
     def _damaged(self, reason: object) -> Error:
         return FailedPrecondition(
@@ -165,6 +208,9 @@ class SqliteStore(Store):
             yield
         except Damage as damage:
             raise self._damaged(damage) from None
+        except NoRoom:
+            self.failures += 1
+            raise _full() from None
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
@@ -172,16 +218,15 @@ class SqliteStore(Store):
             if code == sqlite3.SQLITE_ERROR and "no such" in str(error):
                 raise self._damaged(error) from None
             self.failures += 1
-            if (
-                code == sqlite3.SQLITE_FULL
-                or getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_WRITE"
-            ):
-                raise ResourceExhausted(
-                    "The server's disk is full, or failing. Nothing was stored."
-                ) from None
+            if is_full(error):
+                raise _full() from None
             if isinstance(error, sqlite3.OperationalError):
                 raise Unavailable(f"The store {self._path} failed: {error}.") from None
             raise
+
+
+def _full() -> Error:
+    return ResourceExhausted("The server's disk is full, or failing. Nothing was stored.")
 
 
 def blocks_of(path: Path) -> Iterator[bytes]:

@@ -2,25 +2,35 @@
 
 import hashlib
 import threading
+import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 
+from likewise_server import deadlines
 from likewise_server.errors import Error, FailedPrecondition
-from likewise_server.store.log import FORMAT_VERSION, Arrays, Head, Record, Staged
+from likewise_server.store.log import FORMAT_VERSION, Aim, Arrays, Head, Record, Staged
 from likewise_server.store.packing import pack
 from likewise_server.store.tables import Tables
 
+_RETRY_SECONDS = 0.5
+_CLOSING_SECONDS = 5  # for the clean-up that is under way
+
 
 class Store(ABC):
+    """Its waits end with their caller, by `deadlines`. What it has to clean up does not."""
+
     def __init__(self, name: str, *, is_shared: bool) -> None:
         self.name = name  # for messages
         self.is_shared = is_shared  # other processes may write to it
+        self.admits_workers = True
         self.is_lost = False  # it cannot be reached
         self.failures = 0  # writes that it refused
         self._held: set[str] = set()
         self._locking = threading.Lock()
+        self._cleaner, self._closes_at = ThreadPoolExecutor(1, "clean-up"), float("inf")
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Tables]:
@@ -36,7 +46,10 @@ class Store(ABC):
 
     @abstractmethod
     def shrink(self) -> bool:
-        """Gives the space of removed records back. False if it should be called again."""
+        """Gives the space of removed records back, in steps between which others can write.
+
+        False if it should be called again. It is cheap when there is nothing to do.
+        """
 
     @abstractmethod
     def size(self) -> int:
@@ -47,52 +60,100 @@ class Store(ABC):
         """An SQLite file of the whole store as of one moment."""
 
     @abstractmethod
-    def close(self) -> None: ...
-
-    @abstractmethod
     def _try_lock(self, key: int) -> bool: ...
 
     @abstractmethod
     def _unlock(self, key: int) -> None: ...
 
+    @abstractmethod
+    def _expect(self, size: int, aim: Aim) -> None:
+        """Refuses so many bytes if they are known not to fit, before they fill the disk."""
+
+    def close(self) -> None:
+        self._closes_at = time.monotonic() + _CLOSING_SECONDS
+        self._cleaner.shutdown()
+
     @contextmanager
-    def staged(self, arrays: Arrays) -> Iterator[Staged]:
+    def staged(self, arrays: Arrays, aim: Aim = Aim.ADD) -> Iterator[Staged]:
         """Writes arrays a chunk at a time, and removes them if no record took them."""
+        self._expect(sum(array.nbytes for array in arrays.values()), aim)
         blob, chunks = uuid.uuid4().hex, pack(arrays)
         count, last = 1, next(chunks)
-        size = len(last)
+        size, has_written = len(last), False
         try:
             for chunk in chunks:
+                deadlines.check()
                 with self.writing() as tables:
+                    tables.aim, has_written = aim, True
                     tables.put_chunk(blob, count, last)
                 count, last, size = count + 1, chunk, size + len(chunk)
             yield Staged(blob, count, last, size)
         finally:
-            if count > 1:
-                with suppress(Error), self.writing() as tables:  # or a later clean-up will
-                    tables.discard(blob)
+            if has_written and not self._discard(blob):
+                self._cleaner.submit(self._discard_later, blob)
 
     def checkpoint(self, record: Record, as_of: Head) -> None:
         """Cuts a stream's log short with a record of its whole state."""
-        with self.staged(record.arrays) as staged, self.writing() as tables:
+        with self.staged(record.arrays, Aim.DELETE) as staged, self.writing() as tables:
             if tables.holds(as_of):
                 tables.replace_with(record, as_of.revision, staged)
+        self.shrink()
 
     @contextmanager
     def lock(self, name: str) -> Iterator[bool]:
         """Tries for a lock across all processes: True if taken. A process that dies releases it."""
         key = int.from_bytes(hashlib.sha256(f"likewise {name}".encode()).digest()[:7])
-        with self._locking:
+        with deadlines.holding(self._locking):
             if is_ours := name not in self._held and (not self.is_shared or self._try_lock(key)):
                 self._held.add(name)
         try:
             yield is_ours
         finally:
             if is_ours:
-                with self._locking, suppress(Error):  # a lost connection has let go already
+                # A lost connection has let go already.
+                with regardless(), self._locking, suppress(Error):
                     self._held.remove(name)
                     if self.is_shared:
                         self._unlock(key)
+
+    def _discard(self, blob: str) -> bool:
+        """False if it could not finish, as when the caller has gone."""
+        with suppress(Error):
+            with self.writing() as tables:
+                is_left = tables.discard(blob)
+            if is_left:
+                self.shrink()
+            return True
+        return False
+
+    def _discard_later(self, blob: str) -> None:
+        def is_open() -> bool:
+            return time.monotonic() < self._closes_at and threading.main_thread().is_alive()
+
+        with regardless(is_open):
+            while is_open() and not self._discard(blob):
+                time.sleep(_RETRY_SECONDS)
+
+
+@contextmanager
+def regardless(goes_on: Callable[[], bool] = lambda: True) -> Iterator[None]:
+    """For clean-up, which outlasts its caller."""
+    token = deadlines.caller_waits.set(goes_on)
+    try:
+        yield
+    finally:
+        deadlines.caller_waits.reset(token)
+
+
+def unfinished_restore(name: object, to_start_empty: str) -> Error:
+    return FailedPrecondition(
+        f"A restore into {name} has not finished. Run the restore again, or {to_start_empty} to "
+        "start with no cases."
+    )
+
+
+def occupied(name: object, remedy: str) -> Error:
+    return FailedPrecondition(f"{name} already holds a store. {remedy}")
 
 
 def check_format(name: str, version: int) -> None:

@@ -6,18 +6,34 @@ import time
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import Any, Protocol
 
+from likewise_server import deadlines
 from likewise_server.errors import Unavailable
-from likewise_server.store.log import Backlog, Head, Record, Staged, Stream
+from likewise_server.store.log import Aim, Backlog, Head, Record, Staged, Stream
 from likewise_server.store.packing import pack, unpack
 
 _REPLIES_KEPT_SECONDS = 24 * 3600
 _MOST_REPLIES = 100_000
 _PRUNED_EVERY = 100  # revisions
+_MOST_PRUNED = 200  # replies at once, which outruns the writes and needs little room
+_DELETIONS = {"delete", "erase", "forget"}  # kinds of record
+
+# A large blob outlives its record, until `sweep` has removed it a chunk at a time. Meanwhile a
+# chunk of this blob names it. To an older release, both are chunks that no record took.
+_GARBAGE = "garbage"
+_LARGE_BYTES = 64 << 10
+
+# A reply to this request, which no client can send, voids the case base's earlier ones.
+FORGOTTEN = "\t"
+_IS_KEPT = (
+    "rowid > coalesce((SELECT rowid FROM replies AS mark "
+    f"WHERE mark.case_base = replies.case_base AND mark.request = '{FORGOTTEN}'), 0)"
+)
 
 _LOG_COLUMNS = "revision, uid, profile, kind, blob, blob_size, size, crc, body"
 _INSERT_RECORD = f"INSERT INTO log ({_LOG_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -39,7 +55,8 @@ class Tables:
     """
 
     def __init__(self, db: Database) -> None:
-        self.db = db
+        self.db, self.aim = db, Aim.ADD
+        self.has_removed = False  # any record
 
     @cached_property
     def head(self) -> Head:
@@ -73,13 +90,18 @@ class Tables:
 
     def append(self, records: Sequence[Record], staged: Staged | None = None) -> list[Record]:
         """Gives the records the next revisions. `staged` stands for the arrays of one of them."""
-        before = self.head.revision
+        before, kinds = self.head.revision, {record.kind for record in records}
+        if self.aim is Aim.ADD and (kinds & _DELETIONS or not kinds):
+            self.aim = Aim.DELETE
         numbered = [replace(r, revision=n) for n, r in enumerate(records, before + 1)]
         for record in numbered:
             self._insert(record, staged if record.arrays else None)
         if numbered:
             self.move_head(numbered[-1].revision)
-        if before // _PRUNED_EVERY != self.head.revision // _PRUNED_EVERY:
+        if (
+            self.aim is not Aim.FREE
+            and before // _PRUNED_EVERY != self.head.revision // _PRUNED_EVERY
+        ):
             self.prune()
         return numbered
 
@@ -89,16 +111,19 @@ class Tables:
         It takes the revision of the last of them, so that only a reader that had not yet applied
         them all will read it.
         """
-        replaced = "FROM log WHERE uid = ? AND profile = ? AND revision <= ?"
-        scope = (*checkpoint.stream, revision)
-        (last,) = self.db.execute(f"SELECT max(revision) {replaced}", scope).fetchone()
+        self.aim, replaced = Aim.DELETE, "uid = ? AND profile = ? AND revision <= ?"
+        query = f"SELECT max(revision) FROM log WHERE {replaced}"
+        (last,) = self.db.execute(query, (*checkpoint.stream, revision)).fetchone()
         if last is not None:
-            self.db.execute(f"DELETE {replaced}", scope)
+            # The others go afterwards, so that it lands on no page that still has their values.
+            self._remove("revision = ?", (last,))
             self._insert(replace(checkpoint, revision=last), staged)
+            self._remove(replaced, (*checkpoint.stream, last - 1))
 
     def erase(self, stream: Stream) -> None:
         """Removes a profile's records, or with no profile, all those of the case base."""
-        self.db.execute("DELETE FROM log WHERE uid = ? AND ? IN (profile, '')", stream)
+        self.aim = Aim.FREE
+        self._remove("uid = ? AND ? IN (profile, '')", stream)
 
     def backlogs(self, uid: str) -> dict[Stream, Backlog]:
         """Those of one case base."""
@@ -114,32 +139,58 @@ class Tables:
         row = (blob, number, zlib.crc32(data), data)
         self.db.execute("INSERT INTO chunks (blob, number, crc, data) VALUES (?, ?, ?, ?)", row)
 
-    def discard(self, blob: str) -> None:
-        """Removes chunks that no record took."""
-        self.db.execute(
-            "DELETE FROM chunks WHERE blob = ? AND NOT EXISTS (SELECT 1 FROM log WHERE blob = ?)",
-            (blob, blob),
-        )
+    def untaken(self, where: str = "true") -> list[str]:
+        """The blobs that no record took, of those with such a chunk."""
+        query = f"SELECT blob FROM chunks WHERE blob != ? AND {where} EXCEPT SELECT blob FROM log"
+        return [blob for (blob,) in self.db.execute(query, (_GARBAGE,))]
+
+    def discard(self, blob: str) -> bool:
+        """Leaves a blob to `sweep`, unless a record took it. True if it does."""
+        if is_left := not self.db.execute("SELECT 1 FROM log WHERE blob = ?", (blob,)).fetchone():
+            self.aim = Aim.FREE
+            self._leave(blob)
+        return is_left
+
+    def has_garbage(self) -> bool:
+        return bool(self._last_chunk(_GARBAGE))
+
+    def sweep(self) -> None:
+        """Removes some of the garbage: no more than another writer can be asked to wait for."""
+        self.aim, delete = Aim.FREE, "DELETE FROM chunks WHERE blob = ? AND number = ?"
+        if note := self._last_chunk(_GARBAGE):
+            query = "SELECT data FROM chunks WHERE blob = ? AND number = ?"
+            blob = self.db.execute(query, (_GARBAGE, note[0])).fetchone()[0].decode()
+            number, size = self._last_chunk(blob) or (0, 0)
+            with self.deleting(size):
+                self.db.execute(delete, (blob, number))
+            if number <= 1:
+                self.db.execute(delete, (_GARBAGE, note[0]))
+
+    def deleting(self, size: int) -> AbstractContextManager[None]:
+        """Surrounds the deletion of so many bytes."""
+        return nullcontext()
 
     def reply(self, case_base: str, request: str) -> dict[str, Any] | None:
         """What was answered to the request, if it was carried out before."""
         row = self.db.execute(
-            "SELECT reply FROM replies WHERE case_base = ? AND request = ?",
-            (_key(case_base), _key(request)),
+            f"SELECT reply FROM replies WHERE case_base = ? AND request = ? AND {_IS_KEPT}",
+            (key_of(case_base), key_of(request)),
         ).fetchone()
         return json.loads(row[0]) if row else None
 
     def remember(self, case_base: str, request: str, reply: Mapping[str, Any]) -> None:
-        row = (_key(case_base), _key(request), time.time(), json.dumps(reply))
+        row = (key_of(case_base), key_of(request), time.time(), json.dumps(reply))
         self.db.execute(_INSERT_REPLY, row)
 
     def forget_replies(self, case_base: str) -> None:
-        self.db.execute("DELETE FROM replies WHERE case_base = ?", (_key(case_base),))
+        self.db.execute("DELETE FROM replies WHERE case_base = ?", (key_of(case_base),))
 
     def prune(self) -> None:
         (newest,) = self.db.execute("SELECT coalesce(max(rowid), 0) FROM replies").fetchone()
         self.db.execute(
-            "DELETE FROM replies WHERE time < ? OR rowid <= ?",
+            "DELETE FROM replies WHERE rowid IN (SELECT rowid FROM (SELECT rowid, time "
+            f"FROM replies ORDER BY rowid LIMIT {_MOST_PRUNED}) AS oldest "
+            "WHERE time < ? OR rowid <= ?)",
             (time.time() - _REPLIES_KEPT_SECONDS, newest - _MOST_REPLIES),
         )
 
@@ -149,8 +200,11 @@ class Tables:
             self.db.execute(_INSERT_RECORD, row)
             _, _, _, _, blob, blob_size, *_ = row
             for number, chunk in enumerate(source._chunks(blob, blob_size), 1):
+                deadlines.check()
                 self.put_chunk(blob, number, chunk)
-        replies = "SELECT case_base, request, time, reply FROM replies ORDER BY rowid"
+        replies = (
+            f"SELECT case_base, request, time, reply FROM replies WHERE {_IS_KEPT} ORDER BY rowid"
+        )
         for row in source.db.execute(replies):
             self.db.execute(_INSERT_REPLY, row)
         self.move_head(source.head.revision)
@@ -159,6 +213,32 @@ class Tables:
         last = "SELECT revision = (SELECT coalesce(max(revision), 0) FROM log) FROM head"
         if self.db.execute(last).fetchall() != [(True,)]:
             raise Damage("its last record is missing")
+
+    def _remove(self, where: str, values: Sequence[Any]) -> None:
+        """Deletes records. A trigger deletes the chunks that they still have by then."""
+        query = f"SELECT blob, blob_size, size FROM log WHERE {where}"
+        self.has_removed, size = True, 0
+        for blob, blob_size, whole_size in self.db.execute(query, values).fetchall():
+            size += whole_size
+            if blob_size > _LARGE_BYTES:
+                self._leave(blob)
+                size -= blob_size
+        with self.deleting(size):
+            large = f"{where} AND blob_size > {_LARGE_BYTES}"
+            self.db.execute(f"UPDATE log SET blob = NULL, body = '' WHERE {large}", values)
+            self.db.execute(f"DELETE FROM log WHERE {where}", values)
+
+    def _leave(self, blob: str) -> None:
+        number, _ = self._last_chunk(_GARBAGE) or (0, 0)
+        self.put_chunk(_GARBAGE, number + 1, blob.encode())
+
+    def _last_chunk(self, blob: str) -> tuple[int, int] | None:
+        """Its number and size."""
+        query = (
+            "SELECT number, length(data) FROM chunks WHERE blob = ? ORDER BY number DESC LIMIT 1"
+        )
+        last: tuple[int, int] | None = self.db.execute(query, (blob,)).fetchone()
+        return last
 
     def _rows(self, after: int) -> Any:
         query = f"SELECT {_LOG_COLUMNS} FROM log WHERE revision > ? ORDER BY revision"
@@ -195,7 +275,7 @@ class Tables:
                 raise Unavailable("The store lost a part of the write. Nothing was stored.")
 
 
-def _key(text: str) -> str:
+def key_of(text: str) -> str:
     """PostgreSQL can index neither a NUL nor a long text."""
     is_plain = len(text) <= 200 and text.isascii() and text.isprintable()
     return text if is_plain else hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,60 @@
+"""The free space of a data folder's disk, and a small reserve with which to free more."""
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from likewise_server.store.log import Aim
+
+RESERVE = "reserve"
+
+_RESERVE_BYTES = 2 << 20
+# What each aim leaves of the reserve. Deletions add records, and must not use up a drop's room.
+_KEPT_BYTES = {Aim.ADD: _RESERVE_BYTES, Aim.DELETE: _RESERVE_BYTES // 4, Aim.FREE: 0}
+_TIGHT_BYTES = 16 << 20
+
+
+class NoRoom(Exception):
+    """A write would take room that deletions need."""
+
+
+class Room:
+    """The reserve is a file, so that no other program can take it. Its writers take turns."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._reserve = folder, folder / RESERVE
+        self.was_refused = False  # a quota does not show in the free space
+
+    @property
+    def free(self) -> int:
+        return shutil.disk_usage(self._folder).free
+
+    @property
+    def is_tight(self) -> bool:
+        return self.was_refused or self.free < _TIGHT_BYTES
+
+    def open_to(self, aim: Aim) -> int:
+        """The bytes that a write with this aim may take."""
+        return self.free + max(size_of(self._reserve) - _KEPT_BYTES[aim], 0)
+
+    def release(self, aim: Aim) -> None:
+        if size_of(self._reserve) > _KEPT_BYTES[aim]:
+            os.truncate(self._reserve, _KEPT_BYTES[aim])
+
+    def refill(self) -> bool:
+        """Takes back as much of the reserve as it can. False if the disk lacks room for it all."""
+        try:
+            while (missing := _RESERVE_BYTES - size_of(self._reserve)) > 0:
+                with self._reserve.open("ab", buffering=0) as file:
+                    file.write(os.urandom(missing))  # which no file system can compress
+        except OSError as error:
+            return error.errno not in (errno.ENOSPC, errno.EDQUOT)
+        return True
+
+
+def size_of(file: Path) -> int:
+    with suppress(FileNotFoundError):
+        return file.stat().st_size
+    return 0
