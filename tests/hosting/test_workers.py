@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sqlite3
 import threading
-from contextlib import suppress
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -81,6 +84,40 @@ def test_workers_are_one_server_and_a_dead_one_is_replaced(start_server, tmp_pat
     family = psutil.Process(server.process.pid).children(recursive=True)
     assert server.stop() == 0
     eventually(lambda: all_ended(family), seconds=20)
+
+
+@pytest.mark.sqlite_only
+def test_a_worker_that_is_frozen_in_mid_write_is_replaced(start_server):
+    server, is_frozen = start_server(None, "--workers", 2), threading.Event()
+    cars, workers = server.client.create("cars", {"x": [1]}), workers_of(server)
+
+    def write():
+        while not is_frozen.is_set():
+            cars.upsert([{"x": 2}], timeout=60)
+            yield
+
+    def freeze_the_writer():
+        """Gives the worker, if it has caught one with the lock."""
+        for worker in workers:
+            worker.suspend()
+            with closing(sqlite3.connect(server.data / "likewise.db", 1)) as db:
+                try:
+                    db.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError:
+                    return worker
+            worker.resume()
+        return None
+
+    with ThreadPoolExecutor() as threads:
+        writes = threads.submit(list, write())
+        try:
+            frozen, since = eventually(freeze_the_writer), time.monotonic()
+        finally:
+            is_frozen.set()
+        acknowledged = len(writes.result())
+    assert cars.upsert([{"x": 3}]) and time.monotonic() - since < 30
+    assert cars.count() == acknowledged + 2
+    assert [all_ended([worker]) for worker in workers] == [w is frozen for w in workers]
 
 
 def test_the_port_is_taken_before_any_worker_listens(tmp_path):

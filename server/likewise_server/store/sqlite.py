@@ -13,6 +13,7 @@ from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted,
 from likewise_server.store.folder import FILE_NAME, check_restored, claim, create_if_new
 from likewise_server.store.log import Aim, Head
 from likewise_server.store.migrations import migrate
+from likewise_server.store.rescue import rescue
 from likewise_server.store.room import NoRoom, Room, size_of
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.sqlite_writer import Writer, is_full
@@ -34,7 +35,8 @@ class SqliteStore(Store):
     def __init__(
         self, folder: Path, *, is_shared: bool = False, copy_of: Path | None = None
     ) -> None:
-        self._path, self._room = folder / FILE_NAME, Room(folder)
+        self._path, self._wal = folder / FILE_NAME, folder / f"{FILE_NAME}-wal"
+        self._room = Room(folder)
         super().__init__(str(copy_of or self._path), is_shared=is_shared)
         self._writers, self._readers = Turns(), Turns()
         with ExitStack() as opened, self._explained():
@@ -94,7 +96,7 @@ class SqliteStore(Store):
         return not self._writer.may_hold_removed
 
     def size(self) -> int:
-        return size_of(self._path) + size_of(self._path.with_name(f"{FILE_NAME}-wal"))
+        return size_of(self._path) + size_of(self._wal)
 
     def backup(self) -> Iterator[bytes]:
         copy = self._path.with_name(f"backup-{uuid.uuid4().hex}.tmp")
@@ -161,25 +163,12 @@ class SqliteStore(Store):
         if self._room.is_tight:
             self._room.release(Aim.FREE)
         create_if_new(self._path)
-        if self._room.free < _LEAST_BYTES and os.name == "posix":
+        if self._room.free < max(_LEAST_BYTES, size_of(self._wal)) and os.name == "posix":
             self.admits_workers = False
             with suppress(sqlite3.OperationalError), closing(self._connect()) as db:
-                self._rescue(db)
+                self._check(db)
+                rescue(db, self._path)
             self.admits_workers = self._room.free >= _LEAST_BYTES
-
-    def _rescue(self, db: sqlite3.Connection) -> None:
-        """Frees a disk that a refused write has filled, in a folder that has no reserve.
-
-        The room of the WAL's index is enough, since pages that a commit cuts off are not written.
-        """
-        self._check(db)
-        self._path.with_name(f"{FILE_NAME}-shm").unlink(missing_ok=True)
-        db.executescript("PRAGMA cache_spill = OFF; PRAGMA secure_delete = OFF; BEGIN IMMEDIATE")
-        db.execute(
-            "DELETE FROM chunks WHERE NOT EXISTS (SELECT 1 FROM log WHERE blob = chunks.blob)"
-        )
-        SqliteTables(db).vacuum(self.size())
-        db.execute("COMMIT")
 
     def _check(self, db: sqlite3.Connection) -> None:
         version = Tables(db).format_version

@@ -1,0 +1,79 @@
+"""The database cuts off a replica that is frozen, and no other."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+import likewise
+from likewise_server.store.connections import FROZEN_SECONDS
+from likewise_server.store.log import Record, Stream
+from likewise_server.store.opening import open_store
+from support.database import Database, run_sql
+from support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def database():
+    with closing(Database()) as database:
+        yield database
+
+
+def can_lock(store):
+    with store.lock("training") as is_ours:
+        return is_ours
+
+
+def revision_at_its_turn(store):
+    with store.writing() as tables:
+        return tables.head.revision
+
+
+def test_a_frozen_replica_is_cut_off_and_a_slow_one_is_not(database):
+    """All in one test, since each takes the whole time limit."""
+    urls = {state: database.create() for state in ("slow", "idle", "sending")}
+    with ExitStack() as opened:
+        stores = {state: opened.enter_context(closing(open_store(u))) for state, u in urls.items()}
+        slow, rival = stores.pop("slow"), opened.enter_context(closing(open_store(urls["slow"])))
+        with slow.lock("training"), slow.reading() as read, slow.writing() as written:
+            written.append([Record(Stream("slow"), "write")])
+            waiting = opened.enter_context(ThreadPoolExecutor()).submit(revision_at_its_turn, rival)
+            script = Path(__file__).with_name("frozen_replica.py")
+            frozen = [psutil.Popen([sys.executable, script, urls[s], s]) for s in stores]
+            for replica in frozen:
+                opened.callback(replica.wait)
+                opened.callback(replica.kill)
+            eventually(lambda: all(r.status() == psutil.STATUS_STOPPED for r in frozen))
+            since = time.monotonic()
+            assert not any(map(can_lock, stores.values()))
+            for store in stores.values():
+                assert revision_at_its_turn(store) == 0
+                eventually(lambda store=store: can_lock(store))
+            assert FROZEN_SECONDS - 5 < time.monotonic() - since < 30
+            time.sleep(1)
+            assert not can_lock(rival) and not [*read.records(0)]
+        assert waiting.result() == 1
+
+
+def test_a_write_works_after_its_connection_has_lain_idle_or_been_closed(database, start_server):
+    url = database.create()
+    run_sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET idle_session_timeout = '300ms'")
+    server = start_server(url)
+    with likewise.connect(server.address, retry_for=0) as client:
+        cars = client.create("cars", {"x": [1]})
+        time.sleep(1.5)  # also for its chores, since a transaction that is ended does fail
+        cars.upsert([{"x": 2}])
+        for _ in range(3):
+            ended = run_sql(
+                url,
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'idle' "
+                "AND application_name = 'likewise' AND datname = current_database()",
+            )
+            time.sleep(0.1)
+            assert ended and cars.upsert([{"x": 3}])
+        assert cars.count() == 5
+    assert "lost the database" not in server.log.read_text()
