@@ -34,7 +34,7 @@ def rescue(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _pages_in(wal: Path, pages: int, page_size: int) -> set[int]:
-    """Up to the first commit that leaves so many pages. SQLite has accepted one, so all of these."""
+    """Up to the first commit that leaves so many pages, which SQLite has thus found valid."""
     found = set()
     with wal.open("rb") as file:
         for start in range(_WAL_HEADER_BYTES, size_of(wal), _FRAME_HEADER.size + page_size):

@@ -44,8 +44,11 @@ class Writer:
             is_stuck = room.was_refused and self._owed() > _MOST_OWED_BYTES
             changes, tables = db.total_changes, SqliteTables(db, 0 if is_tight else room.free)
             yield tables
-            owed = self._owed()
-            if db.total_changes > changes or tables.aim is Aim.FREE:
+            if tables.aim is Aim.FREE:
+                if room.is_tight:
+                    room.release(Aim.FREE)
+            elif db.total_changes > changes:
+                owed = self._owed()
                 self._make_room(tables.aim, owed, is_stuck)
             db.execute("COMMIT")
             self.may_hold_removed |= tables.has_removed or tables.aim is Aim.FREE
@@ -99,7 +102,7 @@ class Writer:
             raise NoRoom
         if room.is_tight:
             room.release(aim)
-        if aim is not Aim.FREE and owed + min(owed, _CACHE_BYTES) > room.free:
+        if owed + min(owed, _CACHE_BYTES) > room.free:
             raise NoRoom
         room.was_refused &= aim is not Aim.ADD
 
