@@ -9,7 +9,10 @@ from likewise_server import deadlines
 
 
 class Turns:
-    """Hands so many places to the waiting owners in rotation. A wait ends with its caller."""
+    """Hands so many places to the waiting owners in rotation. A wait ends with its caller.
+
+    With a single owner, it is a lock that is granted in the order of asking.
+    """
 
     def __init__(self, places: int = 1, most_each: int = 1) -> None:
         self._places, self._most_each = places, most_each
@@ -24,7 +27,7 @@ class Turns:
             return not self._waiting and self._taken.total() <= 1
 
     @contextmanager
-    def taken(self, owner: str) -> Iterator[None]:
+    def taken(self, owner: str = "") -> Iterator[None]:
         self.take(owner)
         try:
             yield

@@ -8,6 +8,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.memory import release_freed, room_for_task
 from likewise_server.engine.state import CaseBase, Profile, State
+from likewise_server.errors import ResourceExhausted
 from likewise_server.search.index.compaction import due_for_merge, merged
 from likewise_server.search.index.segment import Segment
 from likewise_server.store.log import Backlog, Stream
@@ -41,7 +42,10 @@ def cut_log(journal: Journal, uid: str) -> float | None:
                 return _RETRY_SECONDS  # in case the process with the lock dies
             for stream in _streams_to_cut(journal, uid):  # again: another may have cut some
                 deadlines.check()
-                is_done &= _cut(store, journal.state, stream)
+                try:
+                    is_done &= _cut(store, journal.state, stream)
+                except ResourceExhausted:  # the disk has no room yet, but another may make some
+                    is_done = False
     return None if store.shrink() and is_done else _RETRY_SECONDS
 
 

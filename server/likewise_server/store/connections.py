@@ -17,7 +17,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from likewise_server.errors import InvalidArgument
-from likewise_server.store.turns import LONGEST_WAIT_SECONDS, Turns
+from likewise_server.store.store import LONGEST_WAIT_SECONDS
+from likewise_server.turns import Turns
 
 FROZEN_SECONDS = 20
 
@@ -138,7 +139,7 @@ class Connections:
         threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
 
     def turn(self, purpose: str) -> AbstractContextManager[None]:
-        return self._turns.setdefault(purpose, Turns()).take()
+        return self._turns.setdefault(purpose, Turns()).taken()
 
     @contextmanager
     def taken(self, purpose: str) -> Iterator[Connection]:

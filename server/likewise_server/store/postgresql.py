@@ -17,9 +17,8 @@ from likewise_server.store.folder import FILE_NAME
 from likewise_server.store.log import FORMAT_VERSION, Aim, Head
 from likewise_server.store.postgresql_tables import TABLES, PostgresTables
 from likewise_server.store.sqlite import SqliteStore, blocks_of
-from likewise_server.store.store import Store, occupied, unfinished_restore
+from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, occupied, unfinished_restore
 from likewise_server.store.tables import Damage, Tables
-from likewise_server.store.turns import LONGEST_WAIT_SECONDS
 
 log = structlog.get_logger()
 

@@ -17,9 +17,10 @@ from likewise_server.store.rescue import rescue
 from likewise_server.store.room import NoRoom, Room, size_of
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.sqlite_writer import Writer, is_full
-from likewise_server.store.store import Store, check_format, regardless
+from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, check_format, regardless
 from likewise_server.store.tables import Damage, Tables
-from likewise_server.store.turns import LONGEST_WAIT_SECONDS, Turns, WorkerLocks
+from likewise_server.store.worker_locks import WorkerLocks
+from likewise_server.turns import Turns
 
 _POLL_SECONDS = 0.02
 _BACKUP_PAGES = 4096  # between looks at the caller
@@ -60,12 +61,12 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         super().close()
-        with regardless(), self._writers.take(), self._readers.take():
+        with regardless(), self._writers.taken(), self._readers.taken():
             self._opened.close()
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
-        with self._readers.take(), self._explained():
+        with self._readers.taken(), self._explained():
             self._reader.execute("BEGIN")
             try:
                 yield Tables(self._reader)
@@ -131,7 +132,7 @@ class SqliteStore(Store):
             self.shrink()
 
     def _has_garbage(self) -> bool:
-        with self._writers.take(), self._explained():
+        with self._writers.taken(), self._explained():
             return self._writer.has_garbage()
 
     @contextmanager
@@ -142,7 +143,7 @@ class SqliteStore(Store):
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
         among_workers = self._locks.turn_to_write() if self.is_shared else nullcontext()
-        with self._writers.take(), among_workers, self._explained():
+        with self._writers.taken(), among_workers, self._explained():
             yield
 
     def _connect(self) -> sqlite3.Connection:

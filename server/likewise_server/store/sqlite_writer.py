@@ -14,7 +14,7 @@ from likewise_server import deadlines
 from likewise_server.store.log import Aim
 from likewise_server.store.room import NoRoom, Room, size_of
 from likewise_server.store.sqlite_tables import SqliteTables
-from likewise_server.store.turns import LONGEST_WAIT_SECONDS
+from likewise_server.store.store import LONGEST_WAIT_SECONDS
 
 _MOST_OWED_BYTES = 512 << 10  # well within the reserve, should another program fill the disk
 _CACHE_BYTES = 2 << 20  # of a transaction, at most this much has yet to reach the WAL

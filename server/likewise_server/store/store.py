@@ -15,6 +15,8 @@ from likewise_server.store.log import FORMAT_VERSION, Aim, Arrays, Head, Record,
 from likewise_server.store.packing import pack
 from likewise_server.store.tables import Tables
 
+LONGEST_WAIT_SECONDS = 60  # for another process's write
+
 _RETRY_SECONDS = 0.5
 _CLOSING_SECONDS = 5  # for the clean-up that is under way
 
