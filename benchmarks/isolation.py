@@ -18,7 +18,7 @@ from benchmarks.report import Row, within
 from benchmarks.tables import diamonds, queries_near
 from likewise._server_process import ServerProcess
 
-_SECONDS = 12
+_SECONDS, _SETTLING_SECONDS = 12, 3
 _PAUSE = 0.005  # after each of the quiet caller's calls
 _TARGET = 5
 _CONTEXT = multiprocessing.get_context("spawn")
@@ -37,6 +37,7 @@ def beside(burden: str) -> Iterator[Row]:
         try:
             with likewise.connect(server.address) as client:
                 calls = _quiet_calls(client)
+                _p99s(calls, _SETTLING_SECONDS)  # the import's checkpoint would flatter the ratios
                 idle = _p99s(calls)
                 started = _CONTEXT.Event()
                 other = _CONTEXT.Process(target=_burden, args=(burden, server.address, started))
@@ -62,8 +63,8 @@ def _quiet_calls(client: likewise.Client) -> list[Callable[[], object]]:
     return [lambda: cases.retrieve(next(queries)), lambda: cases.upsert([next(rows)])]
 
 
-def _p99s(calls: list[Callable[[], object]]) -> list[float]:
-    spent, end = [], time.monotonic() + _SECONDS
+def _p99s(calls: list[Callable[[], object]], seconds: float = _SECONDS) -> list[float]:
+    spent, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
         for call in calls:
             began = time.perf_counter()

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,14 +23,6 @@ def check() -> None:
         raise DeadlineExceeded("The deadline passed, or the call was cancelled.")
 
 
-def checking(items: Iterable[_T], every: int = 64) -> Iterator[_T]:
-    """The items, for a loop over them that ends with its caller."""
-    for count, item in enumerate(items, 1):
-        if not count % every:
-            check()
-        yield item
-
-
 @contextmanager
 def holding(lock: threading.Lock) -> Iterator[None]:
     while not lock.acquire(timeout=POLL_SECONDS):
@@ -48,15 +40,23 @@ def result_of(future: Future[_T]) -> _T:
 
 
 @contextmanager
+def regardless(goes_on: Callable[[], bool] = lambda: True) -> Iterator[None]:
+    """The block goes on while `goes_on` says so, whatever its caller does. Clean-up needs that."""
+    token = caller_waits.set(goes_on)
+    try:
+        yield
+    finally:
+        caller_waits.reset(token)
+
+
+@contextmanager
 def within(seconds: float, overrun: Error) -> Iterator[None]:
     """Ends the block with `overrun` at the first check after so many seconds."""
     waits, end = caller_waits.get(), time.monotonic() + seconds
-    token = caller_waits.set(lambda: time.monotonic() < end and waits())
     try:
-        yield
+        with regardless(lambda: time.monotonic() < end and waits()):
+            yield
     except DeadlineExceeded:
         if waits():
             raise overrun from None
         raise
-    finally:
-        caller_waits.reset(token)

@@ -25,6 +25,7 @@ from likewise_server.deadlines import caller_waits
 from likewise_server.engine import memory
 from likewise_server.engine.state import caller_sees
 from likewise_server.limits import Limits, limits_in_force
+from likewise_server.pacing import young_call
 
 log = structlog.get_logger()
 
@@ -101,7 +102,11 @@ class Call:
 
     def carry_out(self, request: object, headers: Headers) -> Any:
         case_base = getattr(request, "case_base", None)
-        with self._places.lane(case_base, self._is_read, _is_spare.get()), memory.reserving():
+        with (
+            self._places.lane(case_base, self._is_read, _is_spare.get()),
+            memory.reserving(),
+            young_call(),
+        ):
             self._freshness.ensure(headers.get(HEADER))
             return self._method(request)
 

@@ -12,6 +12,7 @@ from likewise_server.cases.batches import OMITTED, Batch, Values, as_list, batch
 from likewise_server.cases.scalars import date_text, parse_time
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.limits import current_limits
+from likewise_server.pacing import paced
 
 _PLAIN = {"number", "integer", "text", "boolean"}
 
@@ -93,7 +94,7 @@ def read_batch(columns: Sequence[pb.Column], cases: Sequence[pb.Case] = ()) -> B
         if columns:
             raise InvalidArgument("Give either cases or columns, not both.", "columns")
         # A map has no order, so sort the names to make the order of attributes repeatable.
-        return batch_of([dict(sorted(read_values(case.values).items())) for case in cases])
+        return batch_of([dict(sorted(read_values(case.values).items())) for case in paced(cases)])
     batch: dict[str, Values] = {}
     for column in columns:
         if column.name in batch:
@@ -112,7 +113,7 @@ def _read_column(column: pb.Column) -> Values:
     elif column.integers:
         values = np.array(column.integers, np.int64)
     else:
-        values = column.texts[:] or [read_value(value) for value in column.values]
+        values = column.texts[:] or [read_value(value) for value in paced(column.values)]
     missing, omitted = column.missing[:], column.omitted[:]
     if max(missing + omitted, default=-1) >= len(values):
         raise InvalidArgument(f"The column {show(column.name)} has a position past its end.")
@@ -127,7 +128,7 @@ def _read_column(column: pb.Column) -> Values:
 
 
 def write_columns(messages: Any, columns: Mapping[str, list[Any]]) -> None:
-    for name, values in columns.items():
+    for name, values in paced(columns.items()):
         kinds = set(map(type, values))
         missing: Iterable[int] = ()
         if len(kinds) == 2 and type(None) in kinds and kinds & {float, int, str}:
@@ -143,7 +144,7 @@ def write_columns(messages: Any, columns: Mapping[str, list[Any]]) -> None:
             column = messages.add(name=name, integers=values)
         else:
             column = messages.add(name=name)
-            for value in values:
+            for value in paced(values):
                 write_value(column.values.add(), value)
         if missing:
             column.missing.extend(missing)

@@ -6,7 +6,6 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server import deadlines
 from likewise_server.cases import cells as tag
 from likewise_server.cases.scalars import UnfitValue, encode_label, is_missing
 from likewise_server.cases.schema import Schema, refusal
@@ -16,6 +15,7 @@ from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import AttributeType, coordinate_columns
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.limits import current_limits
+from likewise_server.pacing import paced
 
 # Python values with None for missing, or an int64 or float64 array with NaN for missing.
 Values = list[Any] | NDArray[Any]
@@ -167,7 +167,7 @@ def _encode_column(
     repeats = len(values) > 16 and len(kinds) == 1 and kinds <= {str, int, bool}
     distinct = list(dict.fromkeys(values)) if repeats else values
     encoded = []
-    for value in deadlines.checking(distinct, 4096):
+    for value in paced(distinct):
         if is_blank(value):
             encoded.append((unmentioned if value is OMITTED else tag.MISSING, 0))
             continue

@@ -18,6 +18,7 @@ _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 _NEGLIGIBLE_BYTES = 64 << 20
 
+_process = psutil.Process()
 _peaks: list[int] = []  # the process's expected size at the peak of each running task
 _reserving = threading.Lock()
 _reserved: dict[object, int] = {}  # for the reply of each call that has a large one
@@ -101,4 +102,4 @@ def reserve_for_reply(size: int) -> None:
 
 
 def _expected_bytes() -> int:
-    return max([psutil.Process().memory_info().rss, *_peaks]) + sum(list(_reserved.values()))
+    return max([_process.memory_info().rss, *_peaks]) + sum(list(_reserved.values()))

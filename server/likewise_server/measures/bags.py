@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats, Ints
+from likewise_server.pacing import paced
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,20 +38,18 @@ class Bags(NamedTuple):
         from scipy.sparse import csr_array  # slow to import
 
         columns: dict[str, int] = {}
-        places: list[int] = []
-        counts: list[int] = []
-        ends = [0]
-        for bag in map(Counter, bags):
-            places += [columns.setdefault(token, len(columns)) for token in bag]
-            counts += bag.values()
+        places, counts, ends = array("q"), array("d"), array("q", [0])  # numpy need not copy these
+        for bag in map(Counter, paced(bags, to_the_end=True)):  # the next query needs them too
+            places.extend([columns.setdefault(token, len(columns)) for token in bag])
+            counts.extend(bag.values())
             ends.append(len(places))
         shape = (len(ends) - 1, max(len(columns), 1))
-        return cls(columns, csr_array((np.array(counts, float), places, ends), shape))
+        return cls(columns, csr_array(tuple(map(np.asarray, (counts, places, ends))), shape))
 
     @property
     def nbytes(self) -> int:
         arrays = self.matrix.data, self.matrix.indices, self.matrix.indptr
-        return int(sum(array.nbytes for array in arrays)) + _BYTES_A_TOKEN * len(self.columns)
+        return int(sum(part.nbytes for part in arrays)) + _BYTES_A_TOKEN * len(self.columns)
 
     def products(self, query: Mapping[str, float], rows: Ints) -> Floats:
         """Each of those rows' dot product with the query's weights."""

@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from pydantic import field_validator
 
-from likewise_server import deadlines
 from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.types import LABELS
 from likewise_server.measures.bags import Bags, words
@@ -21,6 +20,7 @@ from likewise_server.measures.measure import (
     Share,
     measure,
 )
+from likewise_server.pacing import paced
 
 
 class Corpus(Parameters):
@@ -47,7 +47,7 @@ class _OnWords(Prepared):
             return self
         frequencies: Counter[str] = Counter()
         total = 0
-        for tokens in map(words, deadlines.checking(values)):
+        for tokens in map(words, paced(values)):
             frequencies.update(set(tokens))
             total += len(tokens)
         corpus = {"texts": len(values), "mean_words": total / len(values)}
@@ -72,7 +72,9 @@ class Tfidf(_OnWords):
 
     def prepare(self, values: Sequence[str]) -> Bags:
         bags = Bags.of(map(words, values))
-        bags.matrix.data *= np.array([self._rarity(w) for w in bags.columns])[bags.matrix.indices]
+        bags.matrix.data *= np.array(
+            [self._rarity(w) for w in paced(bags.columns, to_the_end=True)]
+        )[bags.matrix.indices]
         bags.matrix.data /= bags.per_entry(np.sqrt(bags.matrix.power(2).sum(axis=1)))
         return bags
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from likewise_server.models.distance import Distance, Part
 from likewise_server.models.model import Gaps
+from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Selection
 
 
@@ -13,7 +14,7 @@ def gaps_to(distance: Distance, parts: Sequence[Part], cases: Selection) -> Gaps
     """From a query to each of the cases."""
     shape = (cases.count, len(distance.measures))
     gaps = Gaps(np.zeros(shape), np.zeros(shape))
-    for place, _, measure, target, _ in parts:
+    for place, _, measure, target, _ in paced(parts):
         columns = [cases.column(attribute) for attribute in measure.attributes]
         gaps.local[:, place] = target.distances(measure, distance.schema, columns)
         if not distance.model.indexed:

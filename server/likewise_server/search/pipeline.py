@@ -11,6 +11,7 @@ import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.arrays import Ints
+from likewise_server.pacing import paced
 from likewise_server.search import merge, validation
 from likewise_server.search.explanation import explained
 from likewise_server.search.planning import Plan, plan_for
@@ -85,8 +86,7 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
     if not request.options.exact:
         results.approximate = any(map(request.may_be_approximate, queries))
     if request.options.explain:
-        for query, own in zip(queries, merge.split(hits), strict=True):
-            deadlines.check()
+        for query, own in paced(zip(queries, merge.split(hits), strict=True)):
             results.explanations += explained(request, query, own)
     return results
 

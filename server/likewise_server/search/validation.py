@@ -9,6 +9,7 @@ from likewise_server.errors import InvalidArgument, show
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
+from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 
@@ -81,7 +82,7 @@ def checked_queries(
 ) -> list[CheckedQuery]:
     """`start` is the place of the first of them in its batch."""
     distance, examples, checked = request.distance, _examples(request, queries), []
-    for number, (given, like) in enumerate(queries, start + 1):
+    for number, (given, like) in enumerate(paced(queries), start + 1):
         try:
             if like is not None and given:
                 raise InvalidArgument(

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from likewise_server import deadlines
+from likewise_server.deadlines import regardless
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
 from likewise_server.store.folder import FILE_NAME, check_restored, claim, create_if_new
 from likewise_server.store.log import Aim, Head
@@ -17,7 +18,7 @@ from likewise_server.store.rescue import rescue
 from likewise_server.store.room import NoRoom, Room, size_of
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.sqlite_writer import Writer, is_full
-from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, check_format, regardless
+from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, check_format
 from likewise_server.store.tables import Damage, Tables
 from likewise_server.store.worker_locks import WorkerLocks
 from likewise_server.turns import Turns

@@ -10,6 +10,7 @@ from likewise_server.store.tables import FORGOTTEN, Tables, key_of
 
 _SMALL_BYTES = 256 << 10
 _REPLIES_AT_ONCE = 100  # each may lie on pages of its own
+_PAGES_AT_ONCE = 64
 _NEVER = 1e18  # the time of a FORGOTTEN mark, by which it is found and never pruned
 
 
@@ -47,7 +48,7 @@ class SqliteTables(Tables):
                 mark,
             )
         else:
-            self.vacuum(1024 if self._room else 64)
+            self.vacuum(_PAGES_AT_ONCE * (4 if self._room else 1))
 
     def vacuum(self, pages: int) -> None:
         """Fills free pages from the file's end, and cuts that off."""

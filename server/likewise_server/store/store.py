@@ -5,11 +5,12 @@ import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from likewise_server import deadlines
+from likewise_server.deadlines import regardless
 from likewise_server.errors import Error, FailedPrecondition
 from likewise_server.store.log import FORMAT_VERSION, Aim, Arrays, Head, Record, Staged
 from likewise_server.store.packing import pack
@@ -135,16 +136,6 @@ class Store(ABC):
         with regardless(is_open):
             while is_open() and not self._discard(blob):
                 time.sleep(_RETRY_SECONDS)
-
-
-@contextmanager
-def regardless(goes_on: Callable[[], bool] = lambda: True) -> Iterator[None]:
-    """For clean-up, which outlasts its caller."""
-    token = deadlines.caller_waits.set(goes_on)
-    try:
-        yield
-    finally:
-        deadlines.caller_waits.reset(token)
 
 
 def unfinished_restore(name: object, to_start_empty: str) -> Error:

@@ -15,6 +15,7 @@ from likewise_server.api.values import (
 )
 from likewise_server.cases.batches import OMITTED, as_list
 from likewise_server.errors import InvalidArgument
+from likewise_server.pacing import paced
 from likewise_server.search.request import Contribution, Options, Query
 from likewise_server.service.queries.reads import as_rows
 from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
@@ -76,7 +77,7 @@ def read_queries(
         name: [None if value is OMITTED else value for value in as_list(values)]
         for name, values in read_batch(request.columns).items()
     }
-    return [*map(read_query, request.queries), *map(Query, as_rows(columns))]
+    return [*map(read_query, paced(request.queries)), *map(Query, paced(as_rows(columns)))]
 
 
 def read_retrieval(

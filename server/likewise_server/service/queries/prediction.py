@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server import deadlines
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.pacing import paced
 from likewise_server.reuse.calibration import Doubt
 from likewise_server.reuse.estimates import Estimate, Weighing
 from likewise_server.reuse.held_out import nearest_distances
@@ -68,8 +68,7 @@ def predict(
     found = retrieve(base, queries, asked, version)
     calibrations = Calibrations(base, version.number, snapshot, method, options)
     each = Neighbours.of_each(base.cases, found.results, found.cases)
-    for query, neighbours, hits in zip(queries, each, _split(found), strict=True):
-        deadlines.check()
+    for query, neighbours, hits in paced(zip(queries, each, _split(found), strict=True)):
         (weighing, estimate), doubt = _NO_HITS, Doubt()
         if hits.ids:
             weighing = method.weigh(neighbours)

@@ -10,6 +10,7 @@ from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
 from likewise_server.engine.state import CaseBase
 from likewise_server.measures.declared import spelled_out
+from likewise_server.pacing import paced
 from likewise_server.service.queries.replies import PAGE_BYTES, ReplySize, case_sizes
 
 Columns = dict[str, list[Any]]
@@ -40,7 +41,8 @@ def whole_cases(base: CaseBase, positions: Ints) -> Columns:
 
 
 def as_rows(columns: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    rows = paced(zip(*columns.values(), strict=True))
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def positions_of(base: CaseBase, ids: Sequence[str], field: str) -> Ints:

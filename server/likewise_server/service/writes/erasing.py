@@ -14,6 +14,7 @@ from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.state import CaseBase, Fit, Profile, Version
 from likewise_server.measures.bags import words
+from likewise_server.pacing import paced
 from likewise_server.service.queries import reads
 from likewise_server.service.writes.remaining import RemainingCases, texts_in
 from likewise_server.store.log import Record
@@ -45,7 +46,7 @@ class Erasure:
         changes += [record for profile in profiles for record in self._clean_models(base, profile)]
         for profile in profiles:
             # Feedback means nothing without the values that were seen, so its items go whole.
-            if items := [i.id for i in deadlines.checking(profile.feedback) if self._shows_one(i)]:
+            if items := [i.id for i in paced(profile.feedback) if self._shows_one(i)]:
                 changes += records.forgotten(base, profile, items)
         return changes
 
@@ -104,7 +105,7 @@ class Erasure:
             cases = self._base.cases.select(self._positions[start : start + _CASES_AT_ONCE])
             yield from reads.as_rows(cases.all_values(list(self._base.schema.attributes)))
         for profile in self._base.profiles.values():
-            for item in deadlines.checking(profile.feedback):
+            for item in paced(profile.feedback):
                 shown = zip((item.anchor, *item.cases), item.seen, strict=True)
                 yield from (json.loads(seen) for case_id, seen in shown if case_id in self._ids)
 

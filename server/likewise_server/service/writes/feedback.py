@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from likewise_server import deadlines
 from likewise_server.cases.scalars import date_text, is_missing
 from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item, Judgement, Pair, Pick, Ranking, Triplet
@@ -18,6 +17,7 @@ from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, show
 from likewise_server.limits import current_limits
 from likewise_server.measures.measure import Aligning
+from likewise_server.pacing import paced
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting
 
@@ -61,10 +61,10 @@ def _adding(
     wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
     current = {
         case.pop(before.schema.id_column): _json(case)
-        for case in deadlines.checking(reads.as_rows(reads.get(before, list(wanted))))
+        for case in paced(reads.as_rows(reads.get(before, list(wanted))))
     }
     items = []
-    for number, statement in enumerate(deadlines.checking(statements), 1):
+    for number, statement in enumerate(paced(statements), 1):
         try:
             items.append(_item(before, statement, current))
         except Error as error:

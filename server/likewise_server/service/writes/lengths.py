@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from likewise_server import deadlines
 from likewise_server.arrays import Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.measure import Aligning
+from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Cases
 
 _MODEST_QUERY = 1000  # items
@@ -54,7 +54,7 @@ def _spoilers(measure: Aligning, own: Ints, every: Ints) -> list[int]:
     queries = every[measure.aligns(every, every)]
     return [
         length
-        for length in deadlines.checking(np.unique(own).tolist())
+        for length in paced(np.unique(own).tolist())
         if not np.all(measure.aligns(queries, length))
         or not (measure.aligns(length, length) or measure.aligns(_MODEST_QUERY, length))
     ]

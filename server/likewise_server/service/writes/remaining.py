@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server import deadlines
 from likewise_server.arrays import Ints
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import unpack_numbers
 from likewise_server.cases.table import Column
 from likewise_server.engine.state import CaseBase
 from likewise_server.measures.bags import words
+from likewise_server.pacing import paced
 
 _NONE = np.zeros(0, np.int64)
 
@@ -33,7 +33,7 @@ class RemainingCases:
 
     def words_in(self, attribute: str) -> set[str]:
         if attribute not in self._words:
-            texts = deadlines.checking(self._texts(attribute))
+            texts = paced(self._texts(attribute))
             self._words[attribute] = {word for text in texts for word in words(text)}
         return self._words[attribute]
 
