@@ -3,7 +3,7 @@
 import pytest
 
 import likewise
-from support.burdens import SERIES, series
+from support.burdens import SCALED_SERIES, SERIES, series
 
 WINDOWED = SERIES | {"measures": {"curve": {"kind": "dtw", "window": 5}}}
 
@@ -43,7 +43,11 @@ def test_long_series_of_one_length_are_taken_with_a_window_and_refused_without(c
 
 
 def test_long_cases_serve_short_queries_and_spoil_no_fit_or_training(client, name):
-    cases = client.create(name, series(2, 20_000) + series(3, 50), SERIES)
+    with pytest.raises(likewise.InvalidArgument, match="Case number 1 has 20,000 items"):
+        client.create(name, series(1, 20_000) + series(3, 50), SERIES)
+    cases = client.create(name, series(2, 20_000), SCALED_SERIES)
+    cases.upsert(series(3, 50))
+    cases.update_schema({"measures": {"curve": {"scale": "typical"}}})
     assert len(cases.retrieve(like=3)) == 4
     for anchor in (1, series(1, 20_000)[0]):
         with pytest.raises(likewise.InvalidArgument, match="item 2: Aligning 20,000 with 20,000"):
@@ -68,6 +72,19 @@ def test_a_wild_number_leaves_the_others_as_they_were(client, name, wild, scale,
     assert [hit.case["price"] for hit in hits] == [5, 6, 4]
     assert hits[1].distance == pytest.approx(1 / expected)
     assert cases.retrieve({"price": wild[0]}, k=1)[0].id == "1"
+
+
+@pytest.mark.parametrize(
+    ("measure", "prices", "expected"),
+    [
+        ({"kind": "curve", "shape": "smooth"}, [1e10, *range(1, 1001)], [5, 4, 6]),
+        ({"kind": "curve", "ideal": "max"}, [*range(1, 1001), 1e18], [1000, 1e18, 999]),
+        ({"kind": "linear"}, [1e18, 1e17, *range(1, 16)], [5, 4, 6]),
+    ],
+)
+def test_also_under_a_curve_and_in_a_small_table(client, name, measure, prices, expected):
+    cases = client.create(name, {"price": prices}, {"measures": {"price": measure}})
+    assert [hit.case["price"] for hit in cases.retrieve({"price": 5}, k=3)] == expected
 
 
 @pytest.mark.parametrize("kind", ["euclidean", "dtw"])

@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import grpc
@@ -10,7 +11,8 @@ import pytest
 
 import likewise
 from likewise.v1 import cases_pb2
-from support.burdens import SCALED_SERIES, SERIES, series, texts, under_way
+from support.burdens import SCALED_SERIES, SERIES, series, texts, under_way, until_no_call_is_left
+from support.database import write_lock_held
 from support.solved_tables import houses
 from support.waiting import eventually
 from support.web import metric
@@ -26,6 +28,16 @@ def test_comparisons_that_time_out_give_their_places_back(shared):
             cases.compare_learners(timeout=0.05)
         assert shared.quiet.retrieve(like="o")
     assert shared.quiet.train(timeout=60).active
+
+
+def test_writes_that_time_out_behind_a_frozen_writer_give_their_places_back(shared):
+    with write_lock_held(shared.data):
+        for _ in range(40):
+            with pytest.raises(likewise.DeadlineExceeded):
+                shared.quiet.upsert([{"id": "late", "x": 5}], timeout=0.05)
+        assert shared.quiet.retrieve(like="o")
+        until_no_call_is_left(shared)
+    assert shared.quiet.upsert([{"id": "o", "x": 0}]) and shared.quiet.get(["late"]) == [None]
 
 
 @pytest.mark.parametrize("short_ones", [0, 200])
@@ -111,6 +123,22 @@ def test_a_fit_that_another_write_overtakes_is_made_again(shared):
     cases.update_schema({"attributes": {"x": "number"}, "ignore": ["curve"]})
     slow.join()
     assert cases.count() == 6 and list(cases.model().weights) == ["x"]
+
+
+def test_a_trickle_of_erasures_does_not_keep_a_refit_from_its_end(shared):
+    cases = shared.client.create("series", series(25, 500), SERIES)
+    with ThreadPoolExecutor() as threads:
+        refit = threads.submit(cases.refit, timeout=30)
+        while not refit.done():
+            cases.delete(["none"], erase=True)
+    assert refit.result().case_count == 25
+
+
+def test_matching_long_items_ends_with_its_caller(shared):
+    schema = {"measures": {"items": {"kind": "matching", "items": "levenshtein"}}}
+    cases = shared.client.create("sets", {"items": [texts(300, 1000)]}, schema)
+    with pytest.raises(likewise.DeadlineExceeded):
+        cases.retrieve({"items": texts(300, 1000, seed=1)}, timeout=0.2)
 
 
 def test_a_download_that_hangs_holds_up_no_write_and_not_the_stop(start_server, monkeypatch):

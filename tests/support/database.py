@@ -7,7 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -93,3 +93,15 @@ def run_sql(store, statement):
     with psycopg.connect(store, autocommit=True, options="-c search_path=likewise") as db:
         rows = db.execute(statement)
         return rows.fetchall() if rows.description else []
+
+
+@contextmanager
+def write_lock_held(store):
+    """As by a worker or a replica that is frozen in mid-write."""
+    if isinstance(store, Path):
+        db, locking = sqlite3.connect(store / "likewise.db"), "BEGIN IMMEDIATE"
+    else:
+        db, locking = psycopg.connect(store), "SELECT 1 FROM likewise.head FOR UPDATE"
+    with closing(db):
+        db.execute(locking)
+        yield

@@ -60,6 +60,8 @@ def test_erased_words_and_labels_leave_every_model_on_disk(start_server):
     lenders = server.client.create("lenders", table, {"solution": "outcome"})
     for cases in (homes, lenders):
         cases.activate(cases.train("solutions").version)
+    for number in range(55):  # so that only the log has the model that knew the class
+        lenders.set_weights({"x0": 1 + number, "x1": 1})
     secrets = [b"xylophobia", b"docks", b"absconded"]
     assert all(secret in on_disk() for secret in secrets)
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from heapq import heappop, heappush
 
 import structlog
 
@@ -27,6 +28,7 @@ class Background:
     def __init__(self, name: str, journal: Journal, pause: float, task: Task) -> None:
         self._name, self._pause, self._task = name, pause, task
         self._due: dict[str, float] = {}  # when, by uid
+        self._queue: list[tuple[float, str]] = []  # a heap of those, and of times that were moved
         self._changed, self._is_stopping = threading.Condition(), False
         journal.on_change(lambda uids: self._schedule(uids, pause))
 
@@ -65,18 +67,20 @@ class Background:
             for uid in uids:
                 if uid not in self._due or when < self._due[uid]:
                     self._due[uid] = when
+                    heappush(self._queue, (when, uid))
                     self._changed.notify()
 
     def _next(self) -> str | None:
         """Waits until a case base is due. None once the server stops."""
         with self._changed:
             while not self._is_stopping:
-                uid = min(self._due, key=self._due.__getitem__, default=None)
-                if uid is None:
+                if not self._queue:
                     self._changed.wait()
-                elif (left := self._due[uid] - time.monotonic()) > 0:
+                elif (left := self._queue[0][0] - time.monotonic()) > 0:
                     self._changed.wait(left)
                 else:
-                    del self._due[uid]
-                    return uid
+                    when, uid = heappop(self._queue)
+                    if self._due.get(uid) == when:
+                        del self._due[uid]
+                        return uid
         return None

@@ -1,8 +1,9 @@
 """The one way to change state: commit records to the store, then apply them to memory."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -61,6 +62,7 @@ class Journal:
         self._listeners: list[Callable[[Iterable[str]], None]] = []
         self._writing, self._applying = Turns(), threading.Lock()
         self._changed = threading.Condition()
+        self._each_case_base = Turns(places=sys.maxsize)
         with store.reading() as tables:
             self._follow(tables)
 
@@ -98,17 +100,22 @@ class Journal:
     ) -> Reply:
         """For a write with slow work, which `prepare` does outside the lock.
 
-        It gives the `decide` that checks inside the lock that the work is not `Outdated`.
+        It gives the `decide` that checks inside the lock that the work is not `Outdated`. If it is,
+        the case base's other such writes wait for the next attempt, or they could outdate them all.
         """
         is_first = True
         while True:
-            known = self.state
+            turn = self._each_case_base.taken(name)
             with suppress(Outdated), ExitStack() as prepared:
+                if not is_first:
+                    prepared.enter_context(turn)
+                known = self.state
                 try:
                     decide = prepared.enter_context(prepare(known))
                 except Error as refusal:
                     decide = _refusing(refusal, name, known if is_first else None)
-                return self.commit(name, request, decide)
+                with turn if is_first else nullcontext():
+                    return self.commit(name, request, decide)
             is_first = False
 
     def catch_up(self, is_enough: Callable[[State], bool] = lambda state: False) -> State:

@@ -18,6 +18,7 @@ from likewise_server.engine.feedback_items import Item, items_from_json, items_t
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
+from likewise_server.pacing import paced
 from likewise_server.search.index.cases import TAIL_ROWS, Cases
 from likewise_server.search.index.compaction import merged
 from likewise_server.search.index.segment import Segment
@@ -33,7 +34,7 @@ def whole_case_base(base: CaseBase) -> Record:
         "name": base.name,
         "origin": base.origin,
         "schema": base.schema.model_dump(mode="json"),
-        "fits": [_fit_json(fit) for fit in base.fits_in_use().values()],
+        "fits": [_fit_json(fit) for fit in paced(base.fits_in_use().values())],
         "next_id": base.next_id,
         "ever_created": base.cases.ever_created,
         "solved_writes": base.solved_writes,
@@ -122,11 +123,16 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
 
 
-def deleted(base: CaseBase, ids: Strings, erase: bool = False) -> Record:
-    """An erasure is a deletion that calls for a checkpoint, so that the values leave the disk."""
-    return Record(
-        Stream(base.uid), "erase" if erase else "delete", {}, Table.of(ids, {}).to_arrays()
-    )
+def deleted(base: CaseBase, ids: Strings) -> Record:
+    return Record(Stream(base.uid), "delete", {}, Table.of(ids, {}).to_arrays())
+
+
+def erased(base: CaseBase, ids: Strings, words: Mapping[str, list[str]]) -> Record:
+    """A deletion that calls for a checkpoint, so that the values leave the disk.
+
+    `words` has, for each attribute, those that all fits are to forget.
+    """
+    return replace(deleted(base, ids), kind="erase", body={"words": words})
 
 
 def _delete(base: CaseBase, record: Record) -> CaseBase:
@@ -136,7 +142,9 @@ def _delete(base: CaseBase, record: Record) -> CaseBase:
 
 
 def _erase(base: CaseBase, record: Record) -> CaseBase:
-    return replace(_delete(base, record), erased_at=record.revision)
+    words = record.body.get("words", {})  # format 1 had none
+    fits = {number: fit.without_words(words) for number, fit in base.fits.items()}
+    return replace(_delete(base, record), fits=fits, erased_at=record.revision)
 
 
 def dropped(base: CaseBase, profile: str = "") -> Record:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -60,6 +60,14 @@ class Fit:
     def absent(self) -> list[str]:
         """The kinds of its measures whose plug-in is not installed."""
         return [m.stored["kind"] for m in self.measures.values() if isinstance(m, Absent)]
+
+    def without_words(self, words: Mapping[str, list[str]]) -> "Fit":
+        """`words` are by attribute."""
+        measures = {
+            name: measure.without_words(words.get(measure.attributes[0], ()))
+            for name, measure in self.measures.items()
+        }
+        return replace(self, measures=measures) if words else self
 
     def suits(self, schema: Schema) -> bool:
         return all(

@@ -11,7 +11,11 @@ from pydantic import RootModel, ValidationError, model_validator
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import show, suggest
-from likewise_server.measures.measure import MEASURES, Measure
+from likewise_server.measures.measure import MEASURES, Aligning, Measure
+from likewise_server.measures.runs import distances_in_runs
+from likewise_server.pacing import paced
+
+_SHORT_ITEM = 100  # characters; for these, runs would cost more than the distances do
 
 
 class Inner(RootModel[dict[str, Any] | str]):
@@ -39,7 +43,7 @@ class Inner(RootModel[dict[str, Any] | str]):
 
     def matrix(self, queries: Sequence[Any], cases: Sequence[Any]) -> Floats:
         """Distances [query, case], cut off at 1. Under a number measure, other items are at 1."""
-        costs = np.array([[query != case for case in cases] for query in queries], float)
+        costs = np.array([[query != case for case in cases] for query in paced(queries)], float)
         costs = costs.reshape(len(queries), len(cases))
         if self._measure.accepts(["category"]):
             known, values = np.arange(len(cases)), [str(case) for case in cases]
@@ -48,10 +52,16 @@ class Inner(RootModel[dict[str, Any] | str]):
             numbers = np.array([_number(case) for case in cases])
             known = np.flatnonzero(~np.isnan(numbers))
             values, readable = numbers[known], [_number(query) for query in queries]  # type: ignore[assignment]
-        for row, query in enumerate(readable):
+        for row, query in enumerate(paced(readable)):
             if query == query and len(known):
-                costs[row, known] = np.minimum(self._measure.distances(query, values), 1)
+                costs[row, known] = np.minimum(self._distances(query, values), 1)
         return costs
+
+    def _distances(self, query: Any, values: Any) -> Floats:
+        measure = self._measure
+        if not isinstance(measure, Aligning) or len(query) < _SHORT_ITEM:
+            return measure.distances(query, values)
+        return distances_in_runs(measure, query, values)
 
 
 def _number(item: Any) -> float:

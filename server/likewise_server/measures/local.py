@@ -10,7 +10,12 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
 from likewise_server.measures.measure import Measure
-from likewise_server.measures.runs import blamed, in_runs, lengths_of, paired_in_runs
+from likewise_server.measures.runs import (
+    blamed,
+    distances_in_runs,
+    in_runs,
+    paired_in_runs,
+)
 
 # What measures see of a case or a query: its values by attribute, without the missing ones.
 Comparable = Mapping[str, Any]
@@ -41,12 +46,7 @@ def local_distances(
         local[present] = pool_distances(measure, schema, query, columns[0].pool, codes)[places]
     else:
         values = _values(measure, schema, columns, present)
-        local[present] = in_runs(
-            measure,
-            len(values),
-            lambda run: measure.distances(query, values[run]),
-            lambda: (len(query), lengths_of(values)),
-        )
+        local[present] = distances_in_runs(measure, query, values)
     return local
 
 

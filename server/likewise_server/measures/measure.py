@@ -1,6 +1,6 @@
 """What a measure is, and the register of their kinds."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Collection, Sequence, Set
 from itertools import groupby
 from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 
@@ -33,8 +33,6 @@ class Remaining(Protocol):
     """The cases that are left after an erasure."""
 
     def has_label(self, attribute: str, label: str) -> bool: ...
-
-    def words_in(self, attribute: str) -> Set[str]: ...
 
 
 class Parameters(BaseModel):
@@ -90,7 +88,15 @@ class Measure(Parameters):
         return self
 
     def without_erased(self, remaining: Remaining) -> Self:
-        """A copy whose fitted state names nothing that no case has now; itself if it does not."""
+        """For a learned measure: a copy that names only labels that a case has now, or itself."""
+        return self
+
+    @property
+    def known_words(self) -> Set[str]:
+        """The words of cases that its fitted state holds."""
+        return frozenset()
+
+    def without_words(self, words: Collection[str]) -> Self:
         return self
 
     def changed(self, **fields: Any) -> Self:

@@ -11,17 +11,19 @@ from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
 from likewise_server.measures import curves, terms
 from likewise_server.measures.measure import Measure, NonNegative, Parameters, Positive, measure
-from likewise_server.measures.scales import Scaled, seconds, typical_gap, without_wild
+from likewise_server.measures.scales import WILD, Scaled, seconds, typical_gap, without_wild
 
 _TYPES = ["number", "datetime"]
 
 
 class _OnGaps(Scaled):
+    wild: ClassVar[float] = WILD
+
     def paired(self, queries: Any, values: Any) -> Floats:
         return self.distances(np.asarray(queries), np.asarray(values))
 
     def spread(self, values: Floats) -> float:
-        values = without_wild(values)
+        values = without_wild(values, self.wild)
         if self.scale == "range":
             return float(values.max()) - float(values.min())
         return typical_gap(values)
@@ -96,6 +98,8 @@ class Curve(_OnGaps):
     array([0.5, 0. , 0. ])
     """
 
+    wild: ClassVar[float] = WILD / 100  # as a shape may square a small gap
+
     shape: Shape = Shape(kind="linear")
     below: Shape | None = None
     above: Shape | None = None
@@ -146,6 +150,7 @@ class Curve(_OnGaps):
     def fit(self, values: Floats) -> Self:
         fitted = super().fit(values)
         if isinstance(self.ideal, str) and len(values) and values.min() < values.max():
+            values = without_wild(values, self.wild)
             # A later case may lie beyond the fitted end, and is no worse for it.
             end, side = (values.min(), "below") if self.ideal == "min" else (values.max(), "above")
             return fitted.changed(ideal=float(end), **{side: "constant"})

@@ -49,6 +49,15 @@ def in_runs(
     return np.minimum(distances, FARTHEST)
 
 
+def distances_in_runs(measure: Measure, query: Any, values: Any) -> Floats:
+    return in_runs(
+        measure,
+        len(values),
+        lambda run: measure.distances(query, values[run]),
+        lambda: (len(query), lengths_of(values)),
+    )
+
+
 def paired_in_runs(measure: Measure, queries: Any, values: Any) -> Floats:
     """From each query to the value in the same place."""
     return in_runs(

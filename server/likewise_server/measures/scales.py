@@ -12,7 +12,7 @@ from likewise_server.measures.runs import lengths_of, paired_in_runs
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
 # A gap of so many usual ones would stretch a scale until the others are lost in rounding.
-_WILD = 1e8
+WILD = 1e8
 
 
 def seconds(given: Any) -> Any:
@@ -53,7 +53,7 @@ class Scaled(Measure):
             return 1.0
         if not len(gaps):
             return 0.0
-        gaps = gaps[gaps / _WILD <= np.median(gaps)]
+        gaps = gaps[gaps / WILD <= np.median(gaps)]
         return float(gaps.max() if self.scale == "range" else gaps.mean())
 
     @property
@@ -77,7 +77,7 @@ class Scaled(Measure):
         return self.divisor
 
 
-def without_wild(values: Floats) -> Floats:
+def without_wild(values: Floats, wild: float = WILD) -> Floats:
     """Without the few that lie absurdly far from the middle of the distinct values.
 
     >>> without_wild(np.array([1, 2, 1e18, 3, 1e6]))
@@ -89,9 +89,9 @@ def without_wild(values: Floats) -> Floats:
     middle = distinct[len(distinct) // 2]
     offsets = np.abs(distinct - middle)
     usual = np.quantile(offsets[offsets > 0], 0.5, method="lower")
-    if np.count_nonzero(offsets / _WILD > usual) > max(len(distinct) // 10, 1):
+    if np.count_nonzero(offsets / wild > usual) > max(len(distinct) // 4, 1):
         return values  # they span many orders of magnitude, and none stands out
-    return values[np.abs(values / 2 - middle) / _WILD <= usual]  # type: ignore[no-any-return]
+    return values[np.abs(values / 2 - middle) / wild <= usual]  # type: ignore[no-any-return]
 
 
 def typical_gap(values: Floats) -> float:

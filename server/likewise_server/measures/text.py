@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence, Set
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from likewise_server.measures.measure import (
     NonNegative,
     Parameters,
     Prepared,
-    Remaining,
     Share,
     measure,
 )
@@ -53,11 +52,16 @@ class _OnWords(Prepared):
         corpus = {"texts": len(values), "mean_words": total / len(values)}
         return self.changed(corpus={**corpus, "frequencies": dict(sorted(frequencies.items()))})
 
-    def without_erased(self, remaining: Remaining) -> Self:
-        known, counts = remaining.words_in(self.attributes[0]), self.corpus.frequencies
-        if counts.keys() <= known:
+    @property
+    def known_words(self) -> Set[str]:
+        return self.corpus.frequencies.keys()
+
+    def without_words(self, words: Collection[str]) -> Self:
+        if self.known_words.isdisjoint(words):
             return self
-        kept = {word: count for word, count in counts.items() if word in known}
+        kept = self.corpus.frequencies.copy()
+        for word in words:
+            kept.pop(word, None)
         corpus = self.corpus.model_copy(update={"frequencies": kept})
         return self.model_copy(update={"corpus": corpus})
 

@@ -27,6 +27,7 @@ class Record:
     body: Mapping[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
     revision: int = 0  # assigned by the store
+    text: str = ""  # the body as JSON, if that was made before the write lock was taken
 
 
 class Aim(Enum):

@@ -1,14 +1,31 @@
-"""Arrays as chunks of bytes: a JSON header, then each array's little-endian data, 8-aligned."""
+"""A record as it is stored. Its body is JSON, and its arrays are chunks of bytes.
+
+Those hold a JSON header, then each array's little-endian data, 8-aligned.
+"""
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from likewise_server.pacing import paced
 from likewise_server.store.log import Arrays
 
 CHUNK_SIZE = 4 << 20
+
+
+def body_text(body: Mapping[str, Any]) -> str:
+    """As JSON. One piece holds the GIL to its end, so each fit or model is a piece of its own."""
+    dumps = partial(json.dumps, separators=(",", ":"), allow_nan=False)
+
+    def in_pieces(value: Any) -> str:
+        is_large = isinstance(value, list) and value and isinstance(value[0], dict)
+        return f"[{','.join(map(dumps, paced(value)))}]" if is_large else dumps(value)
+
+    return "{" + ",".join(f"{dumps(key)}:{in_pieces(value)}" for key, value in body.items()) + "}"
 
 
 def pack(arrays: Arrays) -> Iterator[bytes]:

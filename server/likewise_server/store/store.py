@@ -8,12 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 
 from likewise_server import deadlines
 from likewise_server.deadlines import regardless
 from likewise_server.errors import Error, FailedPrecondition
 from likewise_server.store.log import FORMAT_VERSION, Aim, Arrays, Head, Record, Staged
-from likewise_server.store.packing import pack
+from likewise_server.store.packing import body_text, pack
 from likewise_server.store.tables import Tables
 
 LONGEST_WAIT_SECONDS = 60  # for another process's write
@@ -97,6 +98,7 @@ class Store(ABC):
 
     def checkpoint(self, record: Record, as_of: Head) -> None:
         """Cuts a stream's log short with a record of its whole state."""
+        record = replace(record, text=body_text(record.body))
         with self.staged(record.arrays, Aim.DELETE) as staged, self.writing() as tables:
             if tables.holds(as_of):
                 tables.replace_with(record, as_of.revision, staged)

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from likewise_server import deadlines
 from likewise_server.errors import Unavailable
 from likewise_server.store.log import Aim, Backlog, Head, Record, Staged, Stream
-from likewise_server.store.packing import pack, unpack
+from likewise_server.store.packing import body_text, pack, unpack
 
 _REPLIES_KEPT_SECONDS = 24 * 3600
 _MOST_REPLIES = 100_000
@@ -260,7 +260,7 @@ class Tables:
         if staged:
             self._complete(staged)
         blob, blob_size = (staged.blob, staged.size) if staged else (None, 0)
-        body = json.dumps(record.body, separators=(",", ":"), allow_nan=False)
+        body = record.text or body_text(record.body)
         heading = (record.revision, *record.stream, record.kind)
         crc = zlib.crc32(body.encode(), _heading_crc(*heading))
         self.db.execute(

@@ -17,8 +17,8 @@ PAGE_BYTES = 32 << 20  # a page of a list ends early once it has so many
 _NUMBER_BYTES = 8
 _CONTRIBUTION_BYTES = 48  # of an explanation's line, without its two values
 _NEGLIGIBLE_BYTES = 1 << 20
-# Building a reply holds its text thrice: as strings, as a message and encoded. A number costs more.
-_COPIES_OF_TEXT, _COPIES_OF_NUMBERS = 3, 10
+# A reply in JSON holds its text five times on its way from the cases. A number costs more.
+_COPIES_OF_TEXT, _COPIES_OF_NUMBERS = 5, 12
 
 
 def case_sizes(base: CaseBase, positions: Ints, names: Sequence[str]) -> tuple[Ints, Ints]:

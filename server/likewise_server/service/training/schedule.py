@@ -73,8 +73,7 @@ class Schedule:
             return True
         try:
             if not self._prepare(base, base.profiles[name], round_, end):
-                round_.due_at = time.monotonic()
-                return False
+                return False  # it keeps its place, so that one profile is finished at a time
             if self._trainer.train_if_due(uid, name, round_.spent):
                 return True
             round_.due_at = time.monotonic() + DEBOUNCE_SECONDS  # in case the one at it dies

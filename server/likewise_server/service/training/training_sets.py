@@ -32,7 +32,7 @@ from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting
 
 MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
-_PROFILES_CACHED = 32
+_PROFILES_CACHED, _ITEMS_CACHED = 32, 50_000  # more profiles, for as long as they have few items
 _ITEMS_AT_ONCE = 250
 _SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 200, 20
 _SOLVED_CELLS = 400_000  # local distances from one case to a sample of the solved ones
@@ -46,7 +46,7 @@ class TrainingSets:
     """Remembers each item's local distances, so that new feedback costs only its own."""
 
     def __init__(self) -> None:
-        self._cache: OrderedDict[tuple[object, str, int], _Locals] = OrderedDict()
+        self._cache: OrderedDict[tuple[object, str], tuple[int, _Locals]] = OrderedDict()
         self._lock = threading.Lock()
 
     def of(self, base: CaseBase, profile: Profile) -> TrainingSet:
@@ -110,12 +110,14 @@ class TrainingSets:
         self, base: CaseBase, profile: Profile, items: Sequence[Item], until: float = math.inf
     ) -> _Locals:
         """What is computed is kept at once, so that a caller who leaves has not worked in vain."""
-        key = (base.incarnation, profile.name, base.fit.number)
+        key, fit = (base.incarnation, profile.name), base.fit.number
         with self._lock:
-            known = self._cache.pop(key, {})
-            local = self._cache[key] = {i.id: known[i.id] for i in items if i.id in known}
-            while len(self._cache) > _PROFILES_CACHED:
-                self._cache.popitem(last=False)
+            known_fit, known = self._cache.pop(key, (fit, {}))
+            local = {i.id: known[i.id] for i in items if i.id in known and known_fit == fit}
+            self._cache[key] = fit, local
+            count = sum(len(each) or 1 for _, each in self._cache.values())
+            while len(self._cache) > _PROFILES_CACHED and count > _ITEMS_CACHED:
+                count -= len(self._cache.popitem(last=False)[1][1]) or 1
         new = [item for item in items if item.id not in local]
         size = _ITEMS_AT_ONCE if are_quick(base.fit.measures) else 1
         for start in range(0, len(new), size):

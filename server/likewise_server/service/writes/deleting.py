@@ -51,6 +51,7 @@ def _erasing(name: str, ids: Sequence[str], where: Any, known: State) -> Iterato
     # By id, also a case that was deleted earlier, and lives on in feedback.
     every_id = {*chosen_ids.texts(range(len(chosen))), *(ids if where is None else ())}
     erasure = Erasure(before, chosen, every_id)
+    words = erasure.lost_words()
     erasure.records(before)
 
     def decide(state: State) -> Change:
@@ -59,7 +60,7 @@ def _erasing(name: str, ids: Sequence[str], where: Any, known: State) -> Iterato
         # A case that has come to match since counts as written after the erasure.
         if not np.isin(base.cases.find(chosen_ids), _selected(base, ids, where)).all():
             raise Outdated
-        changes = [records.deleted(base, chosen_ids, erase=True), *erasure.records(base)]
+        changes = [records.erased(base, chosen_ids, words), *erasure.records(base)]
         return Change(changes, {"case_count": len(chosen)})
 
     yield decide

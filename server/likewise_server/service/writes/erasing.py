@@ -12,10 +12,11 @@ from likewise_server.arrays import Ints
 from likewise_server.cases.scalars import UnfitValue, is_missing
 from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item
-from likewise_server.engine.state import CaseBase, Fit, Profile, Version
+from likewise_server.engine.state import CaseBase, Profile, Version
 from likewise_server.measures.bags import words
 from likewise_server.pacing import paced
 from likewise_server.service.queries import reads
+from likewise_server.service.training.pruning import VERSIONS_KEPT
 from likewise_server.service.writes.remaining import RemainingCases, texts_in
 from likewise_server.store.log import Record
 
@@ -36,14 +37,20 @@ class Erasure:
         self._remaining = RemainingCases(base, positions)
         self._seen: dict[int, tuple[Any, Any]] = {}  # by id(), with the object that has that id
 
+    def lost_words(self) -> dict[str, list[str]]:
+        """For each attribute, the words that a fit has counted and no remaining case has."""
+        lost: dict[str, set[str]] = {}
+        for fit in self._base.fits.values():
+            for measure in paced(fit.measures.values()):
+                if known := measure.known_words:
+                    (name,) = measure.attributes
+                    lost.setdefault(name, set()).update(known - self._remaining.words_in(name))
+        return {name: sorted(words) for name, words in lost.items() if words}
+
     def records(self, base: CaseBase) -> list[Record]:
-        changes = [
-            records.fitted(base, base.schema, clean)
-            for fit in base.fits_in_use().values()
-            if (clean := self._once(fit, self._clean_fit)) is not fit
-        ]
+        """Those about the profiles."""
         profiles = list(base.profiles.values())
-        changes += [record for profile in profiles for record in self._clean_models(base, profile)]
+        changes = [record for profile in profiles for record in self._clean_models(base, profile)]
         for profile in profiles:
             # Feedback means nothing without the values that were seen, so its items go whole.
             if items := [i.id for i in paced(profile.feedback) if self._shows_one(i)]:
@@ -55,17 +62,15 @@ class Erasure:
             self._seen[id(subject)] = subject, work(subject)
         return self._seen[id(subject)][1]  # type: ignore[no-any-return]
 
-    def _clean_fit(self, fit: Fit) -> Fit:
-        measures = {name: m.without_erased(self._remaining) for name, m in fit.measures.items()}
-        return fit if measures == fit.measures else replace(fit, measures=measures)
-
     def _clean_version(self, version: Version) -> Version:
         model = version.model.without_erased(self._remaining)
         return version if model is version.model else replace(version, model=model)
 
     def _clean_models(self, base: CaseBase, profile: Profile) -> Iterator[Record]:
         clean = {n: self._once(v, self._clean_version) for n, v in profile.versions.items()}
-        if any(version is not profile.versions[n] for n, version in clean.items()):
+        # Even if they are all clean, the log may still have one that was pruned.
+        may_have_pruned = base.schema.solution and len(clean) >= VERSIONS_KEPT
+        if may_have_pruned or any(v is not profile.versions[n] for n, v in clean.items()):
             yield records.whole_profile(base, replace(profile, versions=clean))
 
     def _shows_one(self, item: Item) -> bool:

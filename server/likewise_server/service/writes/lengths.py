@@ -7,19 +7,27 @@ import numpy as np
 from likewise_server.arrays import Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
+from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.measures.declared import Measures
-from likewise_server.measures.measure import Aligning
+from likewise_server.measures.measure import Aligning, Measure
 from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Cases
 
-_MODEST_QUERY = 1000  # items
+_SHORT_QUERY = 1000  # items
 
 
-def check_stored_lengths(schema: Schema, measures: Measures, stored: Cases) -> None:
-    """For a schema that is to take the place of another."""
-    if stored.count and any(_in_doubt(measures, [segment.table for segment in stored.segments])):
-        check_lengths(schema, measures, stored.select(stored.matching()).table(), Cases())
+def check_stored_lengths(schema: Schema, measures: Measures, base: CaseBase) -> None:
+    """For a schema that is to take the place of the case base's, where it aligns differently."""
+    known = [_alignment(measure) for measure in base.fit.measures.values()]
+    new = {name: m for name, m in measures.items() if _alignment(m) not in known}
+    cases = base.cases
+    if cases.count and any(_in_doubt(new, [segment.table for segment in cases.segments])):
+        check_lengths(schema, new, cases.select(cases.matching()).table(), Cases())
+
+
+def _alignment(measure: Measure) -> tuple[object, ...]:
+    return measure.kind, measure.attributes, getattr(measure, "window", None)
 
 
 def check_lengths(schema: Schema, measures: Measures, new: Table, stored: Cases) -> None:
@@ -30,8 +38,9 @@ def check_lengths(schema: Schema, measures: Measures, new: Table, stored: Cases)
         kept = np.setdiff1d(stored.matching(), stored.find(new.ids))
         own = _lengths(schema, attribute, [new])
         every = np.append(own, _lengths(schema, attribute, tables[1:])[kept])
-        if spoilers := _spoilers(measure, own[own >= 0], every[every >= 0]):
-            usual = np.quantile(every[every >= 0], 0.5, method="lower")
+        every = every[every >= 0]
+        usual = int(np.quantile(every, 0.5, method="lower")) if len(every) else 0
+        if spoilers := _spoilers(measure, own[own >= 0], every, usual):
             length = max(spoilers, key=lambda length: abs(length - usual))
             raise _refusal(measure, new, int(np.argmax(own == length)), length)
 
@@ -45,18 +54,18 @@ def _in_doubt(measures: Measures, tables: Sequence[Table]) -> Iterator[Aligning]
                 yield measure
 
 
-def _spoilers(measure: Aligning, own: Ints, every: Ints) -> list[int]:
-    """The lengths that would fail a query like another case, or nearly any query.
+def _spoilers(measure: Aligning, own: Ints, every: Ints, usual: int) -> list[int]:
+    """The lengths that would fail a query like another case, or learning and clustering.
 
-    Long cases for short queries are fine, so one that is too long for itself is no such query.
+    Where the usual case is too long for itself, the cases are there for short queries alone.
     """
     every = np.unique(every)
-    queries = every[measure.aligns(every, every)]
+    queries, are_all_long = every[measure.aligns(every, every)], not measure.aligns(usual, usual)
     return [
         length
         for length in paced(np.unique(own).tolist())
         if not np.all(measure.aligns(queries, length))
-        or not (measure.aligns(length, length) or measure.aligns(_MODEST_QUERY, length))
+        or not measure.aligns(min(length, _SHORT_QUERY) if are_all_long else length, length)
     ]
 
 
@@ -78,7 +87,7 @@ def _refusal(measure: Aligning, table: Table, row: int, length: int) -> InvalidA
     (case_id,) = table.ids.texts([row])
     case = f"Case {show(case_id)}" if case_id else f"Case number {row + 1}"
     return InvalidArgument(
-        f"{case} has {length:,} items in {show(measure.attributes[0])}. Aligning a query like the "
-        f"other cases with it {measure.too_many_steps()}",
+        f"{case} has {length:,} items in {show(measure.attributes[0])}. Aligning it with the other "
+        f"cases, or with itself, {measure.too_many_steps()}",
         "cases",
     )

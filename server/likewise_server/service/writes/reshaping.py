@@ -38,7 +38,7 @@ def _reshaping(name: str, changes: Mapping[str, Any], known: State) -> Iterator[
     schema, measures = _changed(before, changes) if changes else before.schema, None
     if before.fits:
         declared = fitting.checked_measures(schema)
-        check_stored_lengths(schema, declared, before.cases)
+        check_stored_lengths(schema, declared, before)
         measures = fitting.fit_measures(schema, before.cases.select(before.cases.matching()).column)
 
     def decide(state: State) -> Change:
