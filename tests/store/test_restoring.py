@@ -20,7 +20,7 @@ from support.database import Database
 from support.waiting import eventually
 
 MOMENTS = {
-    "folder": ["shutil.copyfile", "likewise_server.engine.journal.apply", "pathlib.Path.replace"],
+    "folder": ["shutil.copyfile", "likewise_server.engine.journal.applied", "pathlib.Path.replace"],
     "database": ["shutil.copyfile", "shutil.rmtree"],
 }
 

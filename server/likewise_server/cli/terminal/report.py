@@ -44,10 +44,14 @@ def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
     yield from guesses(found.schema, given)
     yield from _idle_columns(found, given)
     for far in found.outliers:
+        stretch = f"{far.scale / far.scale_without:.1f}"
+        effect = f"so its scale is {stretch} times what the others need"
+        if stretch == "1.0":
+            effect = "which its scale leaves out"
         yield (
             f"Outliers: {show(far.measure)} has {counted(far.cases, 'value')} as far out as "
-            f"{brief(far.farthest)}, so its scale is {far.scale / far.scale_without:.1f} times "
-            "what the others need. Mend the values, or write:"
+            f"{brief(far.farthest)}, {effect}. "
+            "Mend the values, or write:"
         )
         mended = found.schema["measures"][far.measure] | {"scale": _rounded(far.scale_without)}
         yield _schema_line("measures", {far.measure: mended})

@@ -16,7 +16,7 @@ from likewise_server.measures.declared import Measures, spelled_out
 from likewise_server.measures.installed import load_plugins
 from likewise_server.measures.local import distances_between, fitted
 from likewise_server.measures.measure import Measure
-from likewise_server.measures.scales import Scaled
+from likewise_server.measures.scales import Scaled, without_wild
 from likewise_server.models.model import rescaled
 from likewise_server.service.writes.fitting import checked_measures, starting_model
 
@@ -146,7 +146,10 @@ def _column(
 
 
 def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
-    """Those beyond the middle 80% by over five times its width, if they stretch the scale."""
+    """Those beyond the middle 80% by over five times its width, if they stretch the scale.
+
+    A wild one does not, but is surely a slip.
+    """
     if not (isinstance(measure, Scaled) and isinstance(measure.scale, str)):
         return None
     if len(numbers) < _FEWEST_FOR_OUTLIERS:
@@ -157,7 +160,8 @@ def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
     if low == high or not far.any():
         return None
     scale, without = measure.spread(numbers), measure.spread(numbers[~far])
-    if not scale > _LEAST_STRETCH * without > 0:
+    has_wild = len(without_wild(numbers)) < len(numbers)
+    if not (without > 0 and (has_wild or scale > _LEAST_STRETCH * without)):
         return None
     farthest = max(float(numbers.min()), float(numbers.max()), key=lambda end: abs(end - low))
     return Outliers(name, int(far.sum()), farthest, scale, without)
