@@ -81,7 +81,8 @@ def start_server(new_store, tmp_path):
 
     def start(data=None, *arguments):
         log = tmp_path / f"server-{next(_numbers)}.log"
-        server = ServerProcess(data or usual(), log, [str(one) for one in arguments])
+        arguments = ["--lazy-trainer", *map(str, arguments)]  # most never train
+        server = ServerProcess(data or usual(), log, arguments)
         server.client = likewise.connect(server.address)
         servers.append(server)
         return server

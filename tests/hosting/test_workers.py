@@ -128,7 +128,7 @@ def test_the_port_is_taken_before_any_worker_listens(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_workers_end_with_their_supervisor(start_server, number):
-    server = start_server(None, "--workers", 2)
+    server = start_server(None, "--workers", 2, "--no-lazy-trainer")
     server.client.create("cars", {"x": [1, 2]})
     family = psutil.Process(server.process.pid).children(recursive=True)
     for process in family if number == signal.SIGINT else ():  # as Ctrl+C does

@@ -115,6 +115,13 @@ def test_a_caller_does_not_wait_for_a_round_in_the_background(shared):
     eventually(lambda: len(children_of(shared)) == len(halted))
 
 
+def test_a_lazy_trainer_starts_with_the_first_training(start_server):
+    server = start_server(None, "--lazy-trainer")
+    cases = server.client.create("corners", CORNERS)
+    assert not children_of(server)
+    assert learns_in_the_background(cases) and children_of(server)
+
+
 def test_an_upsert_does_the_same_work_however_many_case_bases_there_are(tmp_path):
     def python_calls():
         calls = []

@@ -259,7 +259,7 @@ def test_replicas_follow_a_database_that_went_back_in_time(database, start_repli
 
 
 def test_one_replica_trains_and_another_takes_over(database, start_replicas):
-    replicas = start_replicas(url := database.create(), 2)
+    replicas = start_replicas(url := database.create(), 2, "--no-lazy-trainer")
     base = replicas[0].client.create("cars", ROWS, SCHEMA)
     for turn in range(1, 4):
         base.feedback([Triplet(turn, turn + 17, turn + 1)])

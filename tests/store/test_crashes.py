@@ -22,7 +22,11 @@ ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
 
 @pytest.mark.timeout(60 * ROUNDS + 60)
 def test_kill_9_at_random_moments_loses_nothing_acknowledged(start_server):
-    work, moments, server = Workload(seed=1), random.Random(2), start_server()
+    work, moments, server = (
+        Workload(seed=1),
+        random.Random(2),
+        start_server(None, "--no-lazy-trainer"),
+    )
     server.client.create("work", schema=SCHEMA)
     for _ in range(ROUNDS):
         children = psutil.Process(server.process.pid).children(recursive=True)
@@ -34,7 +38,7 @@ def test_kill_9_at_random_moments_loses_nothing_acknowledged(start_server):
             while True:
                 work.step(client["work"])
         server.kill()
-        server = start_server()
+        server = start_server(None, "--no-lazy-trainer")
         work.check(server.client["work"])
         assert children and all_ended(children)
     assert len(work.state["cases"]) > 10
@@ -62,7 +66,7 @@ def test_a_full_disk_fails_writes_clearly_while_reads_go_on_and_then_it_recovers
 
 
 def test_sigterm_lets_a_call_finish_and_leaves_no_child(start_server):
-    server = start_server()
+    server = start_server(None, "--no-lazy-trainer")
     server.client.create("c", [{"x": 0}])
     children = psutil.Process(server.process.pid).children(recursive=True)
 

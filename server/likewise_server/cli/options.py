@@ -18,7 +18,9 @@ DEFAULT_COVERAGE = 0.9
 
 def option(flag: str, *aliases: str, **settings: Any) -> Any:
     """An option that the environment can set too: --http-port is LIKEWISE_HTTP_PORT."""
-    return typer.Option(flag, *aliases, envvar=_variable(flag), show_envvar=False, **settings)
+    return typer.Option(
+        flag, *aliases, envvar=_variable(flag.partition("/")[0]), show_envvar=False, **settings
+    )
 
 
 def repeatable(flag: str, **settings: Any) -> Any:

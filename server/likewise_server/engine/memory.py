@@ -87,11 +87,13 @@ def reserve_for_reply(size: int) -> None:
     while True:
         with _reserving:
             expected = _expected_bytes() - _reserved.get(call, 0) + size
-            if expected <= limits.memory_bytes:
+            # A call that waited with its own share taken could keep another waiting for ever.
+            is_last_try = call in _reserved or not (_reserved or _peaks)
+            # Even past the limit, modest replies go on, one at a time.
+            if expected <= limits.memory_bytes or (is_last_try and size < _NEGLIGIBLE_BYTES):
                 _reserved[call] = size
                 return
-            # A call that waited with its own share taken could keep another waiting for ever.
-            if call in _reserved or not (_reserved or _peaks):
+            if is_last_try:
                 break
         deadlines.check()
         time.sleep(deadlines.POLL_SECONDS)

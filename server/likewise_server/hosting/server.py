@@ -45,6 +45,7 @@ class Setup:
     training_timeout: float
     log_level: str
     limits: Limits = field(default_factory=Limits)
+    lazy_trainer: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,11 @@ class Server:
             if not workers:  # a worker shares the port, so it listens only once it is ready
                 self._http.start()
             self.service = service = Service(
-                self._setup.store, self._setup.training_timeout, limits, is_worker=bool(workers)
+                self._setup.store,
+                self._setup.training_timeout,
+                limits,
+                is_worker=bool(workers),
+                lazy_trainer=self._setup.lazy_trainer,
             )
             opened.callback(service.close)
             if workers:

@@ -75,7 +75,9 @@ class Supervisor:
     def service(self) -> Service:
         """For importing files before the workers start."""
         setup = self._setup
-        service = Service(setup.store, setup.training_timeout, setup.limits, is_worker=True)
+        service = Service(
+            setup.store, setup.training_timeout, setup.limits, is_worker=True, lazy_trainer=True
+        )
         self._opened.callback(self._close_service)
         return service
 

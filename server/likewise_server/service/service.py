@@ -33,13 +33,14 @@ class Service:
         limits: Limits,
         *,
         is_worker: bool = False,
+        lazy_trainer: bool = False,
     ) -> None:
         self.limits = limits
         with ExitStack() as running:
             store = open_store(location, is_worker=is_worker)
             running.callback(store.close)
             # First, so that it starts while the cases load.
-            processes = TrainingProcesses(training_timeout)
+            processes = TrainingProcesses(training_timeout, is_lazy=lazy_trainer)
             running.callback(processes.close)
             for plugin, reason in load_plugins().items():
                 log.error("plug-in failed to load", plugin=plugin, reason=reason)

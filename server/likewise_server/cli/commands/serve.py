@@ -128,6 +128,13 @@ def serve(
             help="How long one round of training may take before the trainer is restarted.",
         ),
     ] = 120,
+    lazy_trainer: Annotated[
+        bool,
+        option(
+            "--lazy-trainer/--no-lazy-trainer",
+            help="Save the trainer's memory until the first training, which then starts later.",
+        ),
+    ] = False,
     models: Annotated[
         Path | None,
         option("--models", metavar="DIR", help="A folder of embedding models, each in its own."),
@@ -174,7 +181,7 @@ def serve(
             http_keep_alive,
         )
         location = options.location(context, data, store)
-        setup = Setup(location, listening, training_timeout, log_level.value, limits)
+        setup = Setup(location, listening, training_timeout, log_level.value, limits, lazy_trainer)
         # The executor ends last: the server's end cuts short what it runs.
         with (
             ThreadPoolExecutor(1, "learn") as executor,

@@ -12,7 +12,7 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.limits import current_limits
 from likewise_server.search.request import Hits
 
-PAGE_BYTES = 32 << 20  # a page of a list ends early once it has so many
+PAGE_BYTES = 3 << 20  # a page of a list ends early once it has so many
 
 _NUMBER_BYTES = 8
 _CONTRIBUTION_BYTES = 48  # of an explanation's line, without its two values

@@ -31,13 +31,14 @@ _POLL_SECONDS = 0.01
 class TrainingProcesses:
     """Case bases and the background take turns, and none has two jobs running at once.
 
-    There is one process, and a second only while jobs would otherwise wait.
+    There is one process, and a second only while jobs would otherwise wait. If `is_lazy`, the first
+    starts with the first job.
     """
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, *, is_lazy: bool = False) -> None:
         self._timeout, self._turns = timeout, Turns(_MOST_PROCESSES)
         self._lock, self._is_closed = threading.Lock(), False
-        self._idle: list[_Process] = [_Process()]
+        self._idle: list[_Process] = [] if is_lazy else [_Process()]
         self._busy: list[_Process] = []
 
     def timed(self, spent: float = 0) -> AbstractContextManager[None]:
@@ -85,7 +86,7 @@ class TrainingProcesses:
                     self._idle.remove(process)
                     self._busy.append(process)
                     return process
-            if not self._idle and waited > _PATIENCE_SECONDS:
+            if not self._idle and (waited > _PATIENCE_SECONDS or not self._busy):
                 self._idle.append(_Process())
         return None
 
