@@ -99,7 +99,8 @@ freeze: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m support.freeze
 
 fuzz: .venv/.dev
-	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest tests/api/test_fuzzing.py tests/api/test_openapi.py
+	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile \
+		tests/api/test_fuzzing.py tests/api/test_openapi.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(sys.argv[1])' \

@@ -18,6 +18,8 @@ from likewise_server.measures.measure import MEASURES
 from support.wire import channel_to
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
+
+pytestmark = pytest.mark.timeout(5 * ROUNDS)
 CALLS = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods
 ROW = {
     "x": 1.5, "n": 2, "ok": True, "ink": "red", "day": "2020-01-02", "tags": ["a"], "v": [1.0, 2.0],

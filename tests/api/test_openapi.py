@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from likewise import Triplet
 from likewise.v1 import likewise_pb2
 from support.web import Api
@@ -36,6 +38,7 @@ def test_every_call_but_the_streams_is_documented(server):
     assert {c.name for c in calls if not (c.client_streaming or c.server_streaming)} <= operations
 
 
+@pytest.mark.timeout(30 * ROUNDS)
 def test_schemathesis_finds_no_server_error_or_mismatch(start_server, tmp_path):
     server = start_server()
     rows = [{"price": n * 900, "make": ["audi", "mazda"][n % 2], "age": n % 7} for n in range(30)]
