@@ -30,19 +30,22 @@ class Database:
         initdb = program("postgresql", "/usr/lib/postgresql/*/bin/initdb", "initdb")
         self._postgres, self._numbers = Path(initdb).with_name("postgres"), itertools.count()
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="likewise-")), free_port()
-        user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-        if user:
-            shutil.chown(self.folder, user)
-        self._how = {"user": user, "cwd": self.folder}
-        command = [initdb, "data", "--username=likewise", "--auth=trust", "--no-sync", "-E", "UTF8"]
-        subprocess.run([*command, "--locale=C"], check=True, capture_output=True, **self._how)
+        self._as_user = []
+        if os.geteuid() == 0:  # it refuses to run as root
+            shutil.chown(self.folder, "nobody")
+            # Popen's own `user` forks, and gRPC's handlers can crash the child.
+            self._as_user = ["setpriv", "--reuid", "nobody"]
+        options = ["--username=likewise", "--auth=trust", "--no-sync", "-E", "UTF8", "--locale=C"]
+        self._run(initdb, "data", *options)
         self.start()
 
     def start(self, data="data"):
         options = ["-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         self._data = data
         with (self.folder / "log").open("ab") as log:
-            self._process = psutil.Popen([self._postgres, *options], stderr=log, **self._how)
+            self._process = psutil.Popen(
+                [*self._as_user, self._postgres, *options], stderr=log, cwd=self.folder
+            )
         eventually(self._answers)
 
     def create(self, options=""):
@@ -67,7 +70,7 @@ class Database:
 
     def copy(self, name):
         """Copies the files of a database that is not running, for `start(name)`."""
-        subprocess.run(["cp", "-a", self._data, name], check=True, **self._how)
+        self._run("cp", "-a", self._data, name)
 
     def close(self):
         if self._process.poll() is None:
@@ -75,6 +78,9 @@ class Database:
             self._process.send_signal(3)  # SIGQUIT, after which it leaves no shared memory
             self._process.wait()
         shutil.rmtree(self.folder)
+
+    def _run(self, *command):
+        subprocess.run([*self._as_user, *command], check=True, capture_output=True, cwd=self.folder)
 
     def _url(self, name):
         return f"postgresql://likewise:{PASSWORD}@127.0.0.1:{self.port}/{name}"
