@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.random import Generator
 from sklearn import datasets
 
-from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.learners.perceptron import (
     RANDOM_QUESTIONS,
     Perceptrons,
@@ -17,7 +16,6 @@ from likewise_server.learning.learners.perceptron import (
 from likewise_server.learning.questions import Question
 from likewise_server.learning.rankings import recall
 from likewise_server.learning.training_set import TrainingSet
-from likewise_server.models.mean import Mean
 
 Judge = Callable[[np.ndarray, np.ndarray], float]
 
@@ -41,16 +39,8 @@ class Simulation:
         self.answers.append((anchor, left, right) if says_left else (anchor, right, left))
 
     def training_set(self) -> TrainingSet:
-        count = self.cases.shape[1]
         anchors, closer, farther = self.cases[np.array(self.answers, int).reshape(-1, 3).T]
-        return TrainingSet(
-            near=np.abs(anchors - closer),
-            far=np.abs(anchors - farther),
-            same=np.zeros(len(anchors), bool),
-            items=np.arange(len(anchors)),
-            start=Mean(weights=(1 / count,) * count),
-            constraints=Constraints.none(count),
-        )
+        return TrainingSet.of_triplets(np.abs(anchors - closer), np.abs(anchors - farther))
 
     def __len__(self) -> int:
         return len(self.cases)

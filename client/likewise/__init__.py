@@ -11,18 +11,21 @@ from likewise._errors import (
     FailedPrecondition,
     Internal,
     InvalidArgument,
+    LeftOutWarning,
     NotFound,
     PermissionDenied,
     PinnedWarning,
     ResourceExhausted,
+    SharedSchemaWarning,
     Unauthenticated,
     Unavailable,
 )
 from likewise._evaluation import Miss, Report
-from likewise._feedback import FeedbackIds, Pair, Pick, Question, Ranking, Triplet
+from likewise._feedback import FeedbackIds, LeftOut, Pair, Pick, Question, Ranking, Triplet
 from likewise._models import Comparison, Model, Profile, Standing
 from likewise._retrieval import Contribution, Hit, Result
 from likewise._reuse import Clustering, Prediction
+from likewise._sources import Source
 
 __version__ = "0.1.0"
 
@@ -44,6 +47,8 @@ __all__ = [
     "Hit",
     "Internal",
     "InvalidArgument",
+    "LeftOut",
+    "LeftOutWarning",
     "Miss",
     "Model",
     "NotFound",
@@ -58,6 +63,8 @@ __all__ = [
     "Report",
     "ResourceExhausted",
     "Result",
+    "SharedSchemaWarning",
+    "Source",
     "Standing",
     "Triplet",
     "Unauthenticated",

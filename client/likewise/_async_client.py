@@ -12,6 +12,7 @@ from likewise import (
     _models,
     _retrieval,
     _reuse,
+    _sources,
 )
 from likewise._addresses import DEFAULT_ADDRESS, Addresses
 from likewise._async import AsyncConnection, iterator, method
@@ -47,6 +48,7 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
     feedback = method(_feedback.feedback)
     list_feedback = method(_feedback.list_feedback)
     delete_feedback = method(_feedback.delete_feedback)
+    sources = method(_sources.sources)
     ask = method(_feedback.ask)
 
     train = method(_models.train)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from likewise._errors import SharedSchemaWarning, warn
 from likewise._import import Import, Progress
 from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
 from likewise._rows import Rows
@@ -100,8 +101,11 @@ def update_schema(
     """Changes the schema while it serves. Cases and feedback stay, and models are retrained.
 
     `attributes` and `measures` are merged by name, where None removes a measure. Any other key
-    replaces the old one.
+    replaces the old one. All profiles share the schema, so through one of them this warns.
     """
+    if self._profile not in ("", "default"):
+        text = f'This changes the schema of "{self.name}" for every profile, not only for'
+        warn(SharedSchemaWarning(f'{text} "{self._profile}".'))
     schema = json_text(changes, "schema")
     request = write(pb.UpdateCaseBaseRequest, case_base=self.name, schema=schema)
     reply = yield Rpc("UpdateCaseBase", request, timeout)

@@ -11,6 +11,7 @@ from likewise import (
     _models,
     _retrieval,
     _reuse,
+    _sources,
 )
 from likewise._addresses import DEFAULT_ADDRESS, Addresses
 from likewise._blocking import BlockingConnection, iterator, method
@@ -46,6 +47,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     feedback = method(_feedback.feedback)
     list_feedback = method(_feedback.list_feedback)
     delete_feedback = method(_feedback.delete_feedback)
+    sources = method(_sources.sources)
     ask = method(_feedback.ask)
 
     train = method(_models.train)

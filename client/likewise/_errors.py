@@ -1,5 +1,6 @@
 """The SDK's errors, and the one table that maps gRPC statuses to them."""
 
+import warnings
 from typing import Any
 
 import grpc
@@ -51,6 +52,19 @@ class Internal(Error):
 
 class PinnedWarning(UserWarning):
     """The live model is pinned, so a change to the feedback does nothing until `train()`."""
+
+
+class LeftOutWarning(UserWarning):
+    """Some feedback was not stored, since its cases are gone."""
+
+
+class SharedSchemaWarning(UserWarning):
+    """The schema was changed through a profile, but all profiles share it."""
+
+
+def warn(warning: Warning) -> None:
+    """From a plan, above which are the connection that runs it, the method and the user's code."""
+    warnings.warn(warning, stacklevel=5)
 
 
 _ERRORS: dict[grpc.StatusCode, type[Error]] = {

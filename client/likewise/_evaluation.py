@@ -8,6 +8,7 @@ from likewise import _rows
 from likewise._errors import InvalidArgument
 from likewise._plans import Plan, Rpc, Scope, message
 from likewise._retrieval import options_of, queries_of
+from likewise._sources import Source, source_of
 from likewise._values import Ids, Values, decode, id_texts
 from likewise.v1 import reuse_pb2 as pb
 
@@ -33,6 +34,9 @@ class Report:
     "unclear"; `summary` says so in a sentence.
 
     On queries, there are `recall`, `mrr` and `ndcg` at k, and the first model's beside them.
+
+    With feedback, and not on queries, `evidence` is how sure it is that this is more than chance,
+    and `sources` has the least reliable first. Without a solution, the verdict is on the feedback.
     """
 
     model_version: int
@@ -52,6 +56,8 @@ class Report:
     starting_recall: float | None = None
     starting_mrr: float | None = None
     starting_ndcg: float | None = None
+    evidence: float | None = None
+    sources: list[Source] = field(default_factory=list)
 
 
 def evaluate(
@@ -68,6 +74,7 @@ def evaluate(
 ) -> Plan[Report]:
     """Scores the live model, or the version `model`, on solved cases that it did not learn from.
 
+    Without a solution, it judges the model by the feedback.
     With `queries` or `like`, and the ids of the `relevant` cases for each, it scores their top k.
     """
     on_queries = queries is not None or like is not None
@@ -92,5 +99,6 @@ def evaluate(
         count=reply.count,
         by_k={one.k: one.error for one in reply.by_k},
         worst=[Miss(one.id, decode(one.solution), decode(one.predicted)) for one in reply.worst],
+        sources=[source_of(one) for one in reply.sources],
         **scores,
     )

@@ -1,14 +1,13 @@
 """What users say about cases, and the plans that store, list and ask for it."""
 
 import reprlib
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from likewise._columns import decode_cases
-from likewise._errors import InvalidArgument, PinnedWarning
+from likewise._errors import InvalidArgument, LeftOutWarning, PinnedWarning, warn
 from likewise._models import intervals_of, weights_of
 from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
 from likewise._values import (
@@ -40,6 +39,7 @@ class _Item:
     time: datetime | str | None = field(default=None, compare=False, repr=False)
     seen: Mapping[str, Values] | None = field(default=None, compare=False, repr=False)
     id: int | None = field(default=None, compare=False)
+    token: str | None = field(default=None, compare=False, repr=False)  # its name
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,13 @@ class Triplet(_Item):
 
 @dataclass(frozen=True)
 class Pick(_Item):
-    """`chosen` was chosen among the hits `shown`, from the top, for the anchor."""
+    """`chosen` was chosen among the hits `shown`, from the top, for the anchor.
+
+    It is an id or a list of them, where `[]` says that none of the hits would do.
+    """
 
     anchor: Id | Values
-    chosen: Id
+    chosen: Id | Sequence[Id]
     shown: Sequence[Id]
 
 
@@ -81,12 +84,25 @@ class Pair(_Item):
 Item = Triplet | Pick | Ranking | Pair
 
 
-class FeedbackIds(list[int]):
-    """The ids of stored feedback. `pinned` says that it changes nothing until `train()`."""
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """The cases `ids` of the item at `index` are gone. If it was `stored`, then without them."""
 
-    def __init__(self, ids: Iterable[int], pinned: bool):
+    index: int
+    ids: list[str]
+    stored: bool
+
+
+class FeedbackIds(list[int]):
+    """An id for each item, or 0 for one that was not stored, which `left_out` then explains.
+
+    `pinned` says that the feedback changes nothing until `train()`.
+    """
+
+    def __init__(self, ids: Iterable[int], pinned: bool, left_out: Iterable[LeftOut] = ()):
         super().__init__(ids)
         self.pinned = pinned
+        self.left_out = list(left_out)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,9 +140,10 @@ def feedback(
     *,
     timeout: float | None = None,
 ) -> Plan[FeedbackIds]:
-    """Stores feedback, all or none, and returns its ids. Training follows in the background.
+    """Stores feedback, and returns its ids. Training follows in the background.
 
-    `source` applies to the items that have none of their own.
+    `source` applies to the items that have none of their own. One faulty item stores none. But a
+    pick or a ranking is kept as far as it can be without the cases that are gone, with a warning.
     """
     request = write(pb.FeedbackRequest, case_base=self.name, profile=self._profile)
     for number, item in enumerate(listed(items), 1):
@@ -136,8 +153,11 @@ def feedback(
             raise InvalidArgument(f"Feedback item {number}: {error}") from None
     reply = yield Rpc("Feedback", request, timeout)
     if reply.pinned:
-        _warn_pinned(self)
-    return FeedbackIds(reply.ids, reply.pinned)
+        warn(_pinned(self))
+    left_out = [LeftOut(each.index, each.ids[:], each.stored) for each in reply.left_out]
+    if left_out:
+        warn(_gone(left_out))
+    return FeedbackIds(reply.ids, reply.pinned, left_out)
 
 
 def list_feedback(
@@ -172,7 +192,7 @@ def delete_feedback(
     )
     reply: pb.DeleteFeedbackResponse = yield Rpc("DeleteFeedback", request, timeout)
     if reply.pinned and reply.item_count:
-        _warn_pinned(self)
+        warn(_pinned(self))
     return reply.item_count
 
 
@@ -198,10 +218,16 @@ def ask(
     )
 
 
-def _warn_pinned(scope: Scope) -> None:
+def _pinned(scope: Scope) -> Warning:
     text = f'The live model of "{scope.name}" is pinned, so it stays as it is until train().'
-    # Above this function are the plan, the connection that runs it and the method.
-    warnings.warn(text, PinnedWarning, stacklevel=5)
+    return PinnedWarning(text)
+
+
+def _gone(left_out: list[LeftOut]) -> Warning:
+    gone = reprlib.repr(list(dict.fromkeys(case for each in left_out for case in each.ids)))
+    kept = sum(each.stored for each in left_out)
+    text = f"There are no cases {gone}. Items stored without them: {kept:,}."
+    return LeftOutWarning(f"{text} Items not stored: {len(left_out) - kept:,}.")
 
 
 def _encode(item: Item, source: str | None) -> pb.FeedbackItem:
@@ -213,8 +239,11 @@ def _encode(item: Item, source: str | None) -> pb.FeedbackItem:
             ids = {"closer": id_text(closer), "farther": id_text(farther)}
             said = {"triplet": _anchored(pb.Triplet, anchor, answer=_ANSWERS[answer], **ids)}
         case Pick(anchor, chosen, shown):
-            pick = _anchored(pb.Pick, anchor, chosen=id_text(chosen), shown=id_texts(shown))
-            said = {"pick": pick}
+            is_one = isinstance(chosen, str | bytes | Mapping) or not isinstance(chosen, Iterable)
+            picked = (
+                {"chosen": id_text(chosen)} if is_one else {"all_chosen": {"ids": id_texts(chosen)}}
+            )
+            said = {"pick": _anchored(pb.Pick, anchor, shown=id_texts(shown), **picked)}
         case Ranking(anchor, order):
             said = {"ranking": _anchored(pb.Ranking, anchor, order=id_texts(order))}
         case Pair(a, b, similar):
@@ -252,6 +281,7 @@ def _decode(sent: pb.FeedbackItem) -> Item:
         "time": sent.time.ToDatetime(UTC),
         "seen": {case_id: decode_map(case.values) for case_id, case in sent.seen.items()},
         "id": sent.id,
+        "token": sent.token or None,
     }
     kind = sent.WhichOneof("kind") or "triplet"
     said = getattr(sent, kind)
@@ -259,7 +289,8 @@ def _decode(sent: pb.FeedbackItem) -> Item:
         return Pair(said.a, said.b, said.similar, **about)
     anchor = decode_map(said.query) or said.anchor
     if kind == "pick":
-        return Pick(anchor, said.chosen, said.shown[:], **about)
+        chosen = said.all_chosen.ids[:] if said.HasField("all_chosen") else said.chosen
+        return Pick(anchor, chosen, said.shown[:], **about)
     if kind == "ranking":
         return Ranking(anchor, said.order[:], **about)
     answer = _ANSWER_NAMES.get(said.answer, "closer")

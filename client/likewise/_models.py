@@ -23,6 +23,10 @@ class Model:
 
     It learned from `feedback_count` items and `solved_count` solved cases. A model of the kind
     "solutions" predicts from `k` cases, and may have `measures` in place of the schema's.
+
+    `evidence` is how sure it is that the feedback is more than chance; up to 0.5 it keeps the
+    starting weights. `verdict` is "untrained", "nothing", "unscored", "better", "worse" or
+    "unclear", and `summary` says in a sentence what the feedback has done.
     """
 
     version: int
@@ -46,6 +50,9 @@ class Model:
     solved_count: int = 0
     k: int | None = None
     measures: dict[str, dict[str, Any]] = field(default_factory=dict)
+    evidence: float | None = None
+    verdict: str = ""
+    summary: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +74,8 @@ class Comparison:
     """How the learners did on `data`, which is "feedback" or "solutions".
 
     `recommended` is None if no learner beats the starting weights. On solutions it goes by the
-    errors, whose `metric` is "mae" or "error_rate".
+    errors, whose `metric` is "mae" or "error_rate". On feedback it is None unless the `evidence`
+    that this is more than chance is over 0.5.
     """
 
     data: str
@@ -76,6 +84,7 @@ class Comparison:
     recommended: str | None
     metric: str | None = None
     starting_error: float | None = None
+    evidence: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +133,9 @@ def _model(sent: pb.Model) -> Model:
             for one in sent.weights
             if one.learned_measure
         },
+        evidence=sent.evidence if sent.HasField("evidence") else None,
+        verdict=sent.verdict,
+        summary=sent.summary,
     )
 
 
@@ -165,6 +177,7 @@ def compare_learners(self: Scope, *, timeout: float | None = None) -> Plan[Compa
         reply.recommended or None,
         reply.metric or None,
         reply.starting_error if reply.HasField("starting_error") else None,
+        reply.evidence if reply.HasField("evidence") else None,
     )
 
 

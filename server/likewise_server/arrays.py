@@ -18,6 +18,7 @@ Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
+Texts = NDArray[np.object_]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -252,7 +252,7 @@ class CaseBase(_message.Message):
     model_version: _builtins.int
     """The version of the default profile's live model; 0 while there is no schema yet."""
     feedback_count: _builtins.int
-    """The number of feedback items, over all profiles."""
+    """The number of feedback items, over all profiles, not counting skips."""
     def __init__(
         self,
         *,

@@ -112,10 +112,34 @@ class Triplet(_message.Message):
 Global___Triplet: _TypeAlias = Triplet  # noqa: Y015
 
 @_typing.final
+class Chosen(_message.Message):
+    """The hits that were chosen, where that is not just one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their ids. No id says that none of the hits would do."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Chosen: _TypeAlias = Chosen  # noqa: Y015
+
+@_typing.final
 class Pick(_message.Message):
     """"This hit was chosen among those shown." Give `anchor` or `query`.
 
-    It counts against the hits above the chosen one and the next one below it.
+    It is one choice among all those hits, in which their places play a part too.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -145,6 +169,7 @@ class Pick(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     CHOSEN_FIELD_NUMBER: _builtins.int
     SHOWN_FIELD_NUMBER: _builtins.int
+    ALL_CHOSEN_FIELD_NUMBER: _builtins.int
     anchor: _builtins.str
     """The id of the anchor case."""
     chosen: _builtins.str
@@ -157,6 +182,10 @@ class Pick(_message.Message):
     def shown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of the cases that were shown, from the top, the chosen one included."""
 
+    @_builtins.property
+    def all_chosen(self) -> Global___Chosen:
+        """In place of `chosen`: several cases, or none."""
+
     def __init__(
         self,
         *,
@@ -164,10 +193,11 @@ class Pick(_message.Message):
         query: _abc.Mapping[_builtins.str, _cases_pb2.Value] | None = ...,
         chosen: _builtins.str = ...,
         shown: _abc.Iterable[_builtins.str] | None = ...,
+        all_chosen: Global___Chosen | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["all_chosen", b"all_chosen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "chosen", b"chosen", "query", b"query", "shown", b"shown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_chosen", b"all_chosen", "anchor", b"anchor", "chosen", b"chosen", "query", b"query", "shown", b"shown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -295,10 +325,13 @@ class FeedbackItem(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     SEEN_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Who or what said it, so that it can be listed and deleted together."""
     id: _builtins.int
     """Assigned by the server, and ignored in a request."""
+    token: _builtins.str
+    """The name of the token that it came with, if any. Set by the server, and ignored in a request."""
     @_builtins.property
     def triplet(self) -> Global___Triplet:
         """One case is closer to the anchor than another."""
@@ -336,10 +369,11 @@ class FeedbackItem(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         seen: _abc.Mapping[_builtins.str, _cases_pb2.Case] | None = ...,
         id: _builtins.int = ...,
+        token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "time", b"time", "triplet", b"triplet"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "seen", b"seen", "source", b"source", "time", b"time", "triplet", b"triplet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "seen", b"seen", "source", b"source", "time", b"time", "token", b"token", "triplet", b"triplet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["triplet", "pick", "ranking", "pair"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -349,7 +383,10 @@ Global___FeedbackItem: _TypeAlias = FeedbackItem  # noqa: Y015
 
 @_typing.final
 class FeedbackRequest(_message.Message):
-    """A request to store feedback, all of it or none. Training follows in the background."""
+    """A request to store feedback. Training follows in the background.
+
+    A faulty item stores none. But a pick or a ranking is kept without the cases that are gone.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -384,6 +421,38 @@ class FeedbackRequest(_message.Message):
 Global___FeedbackRequest: _TypeAlias = FeedbackRequest  # noqa: Y015
 
 @_typing.final
+class LeftOut(_message.Message):
+    """The cases of a pick or a ranking that the case base does not have."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    STORED_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    """The item's place in the request, from 0."""
+    stored: _builtins.bool
+    """The item was stored without them. Otherwise too little of it was left."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of those cases."""
+
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        stored: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "index", b"index", "stored", b"stored"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
+
+@_typing.final
 class FeedbackResponse(_message.Message):
     """The feedback is on disk."""
 
@@ -392,13 +461,18 @@ class FeedbackResponse(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     PINNED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     pinned: _builtins.bool
     """The live model is pinned, so this feedback changes nothing until Train is called."""
     revision: _builtins.int
     """The store's revision after the write."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The items' ids, in the request's order."""
+        """The items' ids, in the request's order; 0 for one that was not stored."""
+
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___LeftOut]:
+        """What was not stored, since its cases are gone."""
 
     def __init__(
         self,
@@ -406,10 +480,11 @@ class FeedbackResponse(_message.Message):
         ids: _abc.Iterable[_builtins.int] | None = ...,
         pinned: _builtins.bool = ...,
         revision: _builtins.int = ...,
+        left_out: _abc.Iterable[Global___LeftOut] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "pinned", b"pinned", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "left_out", b"left_out", "pinned", b"pinned", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -489,7 +564,10 @@ Global___ListFeedbackResponse: _TypeAlias = ListFeedbackResponse  # noqa: Y015
 
 @_typing.final
 class DeleteFeedbackRequest(_message.Message):
-    """A request to delete feedback. Give `ids`, `source`, or both to delete those that match both."""
+    """A request to delete feedback. Give `ids`, `source`, or both to delete those that match both.
+
+    A token with the role answer may delete only what came with its name.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -560,6 +638,106 @@ class DeleteFeedbackResponse(_message.Message):
 Global___DeleteFeedbackResponse: _TypeAlias = DeleteFeedbackResponse  # noqa: Y015
 
 @_typing.final
+class ListSourcesRequest(_message.Message):
+    """A request for the sources of a profile's feedback, by name."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    profile: _builtins.str
+    """The profile; the default one if empty."""
+    page_size: _builtins.int
+    """The most sources to return: 1,000 if 0, and never more than 10,000."""
+    page_token: _builtins.str
+    """The previous reply's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        profile: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "page_size", b"page_size", "page_token", b"page_token", "profile", b"profile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSourcesRequest: _TypeAlias = ListSourcesRequest  # noqa: Y015
+
+@_typing.final
+class Source(_message.Message):
+    """Whoever gave some of the feedback."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    RELIABILITY_FIELD_NUMBER: _builtins.int
+    DISCOUNTED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name; empty for the items that have no source."""
+    count: _builtins.int
+    """The number of its answers. A skip is none."""
+    reliability: _builtins.float
+    """The share of them that follow the learned taste rather than chance, from 0 to 1."""
+    discounted: _builtins.bool
+    """It is careless or contrary, so learners leave out all or most of what it said."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        count: _builtins.int = ...,
+        reliability: _builtins.float = ...,
+        discounted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "discounted", b"discounted", "name", b"name", "reliability", b"reliability"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Source: _TypeAlias = Source  # noqa: Y015
+
+@_typing.final
+class ListSourcesResponse(_message.Message):
+    """One page of sources."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]:
+        """The sources, by name."""
+
+    def __init__(
+        self,
+        *,
+        sources: _abc.Iterable[Global___Source] | None = ...,
+        next_page_token: _builtins.str = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "revision", b"revision", "sources", b"sources"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSourcesResponse: _TypeAlias = ListSourcesResponse  # noqa: Y015
+
+@_typing.final
 class NextQuestionRequest(_message.Message):
     """A request for the question whose answer would teach the most."""
 
@@ -611,10 +789,10 @@ class NextQuestionResponse(_message.Message):
     """The id of the other candidate."""
     settled: _builtins.float
     """How settled the weights are, from 0 to 1: the share of a case's ten nearest on which the
-    weights that are still plausible agree.
+    weights that are still plausible agree. It is 0 while the feedback could well be chance.
     """
     feedback_count: _builtins.int
-    """The number of feedback items that the question takes into account."""
+    """The number of answers that the question takes into account. A skip is none."""
     revision: _builtins.int
     """The store's revision that was read."""
     @_builtins.property

@@ -143,6 +143,11 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_feedback__pb2.DeleteFeedbackRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_feedback__pb2.DeleteFeedbackResponse.FromString,
                 _registered_method=True)
+        self.ListSources = channel.unary_unary(
+                '/likewise.v1.Likewise/ListSources',
+                request_serializer=likewise_dot_v1_dot_feedback__pb2.ListSourcesRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_feedback__pb2.ListSourcesResponse.FromString,
+                _registered_method=True)
         self.NextQuestion = channel.unary_unary(
                 '/likewise.v1.Likewise/NextQuestion',
                 request_serializer=likewise_dot_v1_dot_feedback__pb2.NextQuestionRequest.SerializeToString,
@@ -362,6 +367,13 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListSources(self, request, context):
+        """Lists who gave a profile's feedback, and how reliable each is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def NextQuestion(self, request, context):
         """Chooses the question whose answer would teach the most.
         """
@@ -562,6 +574,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.DeleteFeedback,
                     request_deserializer=likewise_dot_v1_dot_feedback__pb2.DeleteFeedbackRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_feedback__pb2.DeleteFeedbackResponse.SerializeToString,
+            ),
+            'ListSources': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSources,
+                    request_deserializer=likewise_dot_v1_dot_feedback__pb2.ListSourcesRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_feedback__pb2.ListSourcesResponse.SerializeToString,
             ),
             'NextQuestion': grpc.unary_unary_rpc_method_handler(
                     servicer.NextQuestion,
@@ -1178,6 +1195,33 @@ class Likewise:
             '/likewise.v1.Likewise/DeleteFeedback',
             likewise_dot_v1_dot_feedback__pb2.DeleteFeedbackRequest.SerializeToString,
             likewise_dot_v1_dot_feedback__pb2.DeleteFeedbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/ListSources',
+            likewise_dot_v1_dot_feedback__pb2.ListSourcesRequest.SerializeToString,
+            likewise_dot_v1_dot_feedback__pb2.ListSourcesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -82,6 +82,8 @@ class LikewiseStub:
     """Lists a profile's feedback."""
     DeleteFeedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.DeleteFeedbackRequest, _feedback_pb2.DeleteFeedbackResponse]
     """Deletes feedback, and retrains without it."""
+    ListSources: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.ListSourcesRequest, _feedback_pb2.ListSourcesResponse]
+    """Lists who gave a profile's feedback, and how reliable each is."""
     NextQuestion: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.NextQuestionRequest, _feedback_pb2.NextQuestionResponse]
     """Chooses the question whose answer would teach the most."""
     Train: _grpc.UnaryUnaryMultiCallable[_models_pb2.TrainRequest, _models_pb2.TrainResponse]
@@ -160,6 +162,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Lists a profile's feedback."""
     DeleteFeedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.DeleteFeedbackRequest, _feedback_pb2.DeleteFeedbackResponse]  # type: ignore[assignment]
     """Deletes feedback, and retrains without it."""
+    ListSources: _aio.UnaryUnaryMultiCallable[_feedback_pb2.ListSourcesRequest, _feedback_pb2.ListSourcesResponse]  # type: ignore[assignment]
+    """Lists who gave a profile's feedback, and how reliable each is."""
     NextQuestion: _aio.UnaryUnaryMultiCallable[_feedback_pb2.NextQuestionRequest, _feedback_pb2.NextQuestionResponse]  # type: ignore[assignment]
     """Chooses the question whose answer would teach the most."""
     Train: _aio.UnaryUnaryMultiCallable[_models_pb2.TrainRequest, _models_pb2.TrainResponse]  # type: ignore[assignment]
@@ -355,6 +359,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_feedback_pb2.DeleteFeedbackResponse, _abc.Awaitable[_feedback_pb2.DeleteFeedbackResponse]]:
         """Deletes feedback, and retrains without it."""
+
+    @_abc_1.abstractmethod
+    def ListSources(
+        self,
+        request: _feedback_pb2.ListSourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_feedback_pb2.ListSourcesResponse, _abc.Awaitable[_feedback_pb2.ListSourcesResponse]]:
+        """Lists who gave a profile's feedback, and how reliable each is."""
 
     @_abc_1.abstractmethod
     def NextQuestion(

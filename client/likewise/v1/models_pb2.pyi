@@ -132,6 +132,9 @@ class Model(_message.Message):
     INDEXED_FIELD_NUMBER: _builtins.int
     SOLVED_COUNT_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """Unique within the case base, over all its profiles."""
     profile: _builtins.str
@@ -145,7 +148,7 @@ class Model(_message.Message):
     kept: _builtins.bool
     """It is protected from pruning."""
     feedback_count: _builtins.int
-    """The number of feedback items that it learned from."""
+    """The number of feedback items that it learned from, not counting skips."""
     score: _builtins.float
     """The share of held-out answers that its learner got right, by cross-validation.
     It has no value with too little feedback to tell.
@@ -166,6 +169,16 @@ class Model(_message.Message):
     """The number of solved cases that it learned from."""
     k: _builtins.int
     """The number of cases that its predictions go by, if it has chosen one."""
+    evidence: _builtins.float
+    """How sure it is that its feedback is more than chance, from 0 to 1. Up to 0.5 it keeps the
+    starting weights. It is 0 without feedback, and has no value if that was never judged.
+    """
+    verdict: _builtins.str
+    """What its feedback has done: "untrained" without any, "nothing" if it could well be chance,
+    "unscored" if it is too little, and else "better", "worse" or "unclear" beside the start.
+    """
+    summary: _builtins.str
+    """The verdict as a sentence."""
     @_builtins.property
     def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeasureWeight]:
         """The weights, in measure order."""
@@ -195,17 +208,24 @@ class Model(_message.Message):
         indexed: _builtins.bool = ...,
         solved_count: _builtins.int = ...,
         k: _builtins.int | None = ...,
+        evidence: _builtins.float | None = ...,
+        verdict: _builtins.str = ...,
+        summary: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "k", b"k", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "evidence", b"evidence", "k", b"k", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "evidence", b"evidence", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "summary", b"summary", "verdict", b"verdict", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__evidence: _TypeAlias = _typing.Literal["evidence"]  # noqa: Y015
+    _WhichOneofArgType__evidence: _TypeAlias = _typing.Literal["_evidence", b"_evidence"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
     _WhichOneofReturnType__starting_score: _TypeAlias = _typing.Literal["starting_score"]  # noqa: Y015
     _WhichOneofArgType__starting_score: _TypeAlias = _typing.Literal["_starting_score", b"_starting_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__evidence) -> _WhichOneofReturnType__evidence | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
@@ -233,7 +253,7 @@ class Profile(_message.Message):
     model_version: _builtins.int
     """The version of its live model, which is the default profile's until it has its own."""
     feedback_count: _builtins.int
-    """The number of its feedback items."""
+    """The number of its feedback items, not counting skips."""
     pinned: _builtins.bool
     """Its live model is pinned."""
     def __init__(
@@ -915,6 +935,7 @@ class CompareLearnersResponse(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     METRIC_FIELD_NUMBER: _builtins.int
     STARTING_ERROR_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
     data: _builtins.str
     """"feedback"; or with too little of that, "solutions"."""
     starting_score: _builtins.float
@@ -927,6 +948,8 @@ class CompareLearnersResponse(_message.Message):
     """What the errors are, if there are any: "mae" or "error_rate"."""
     starting_error: _builtins.float
     """The error of the starting weights."""
+    evidence: _builtins.float
+    """On feedback: how sure it is that this is more than chance. Up to 0.5, none is recommended."""
     @_builtins.property
     def standings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Standing]:
         """One for each learner that can learn from those data."""
@@ -941,15 +964,20 @@ class CompareLearnersResponse(_message.Message):
         revision: _builtins.int = ...,
         metric: _builtins.str | None = ...,
         starting_error: _builtins.float | None = ...,
+        evidence: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_metric", b"_metric", "_starting_error", b"_starting_error", "metric", b"metric", "starting_error", b"starting_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_metric", b"_metric", "_starting_error", b"_starting_error", "evidence", b"evidence", "metric", b"metric", "starting_error", b"starting_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metric", b"_metric", "_starting_error", b"_starting_error", "data", b"data", "metric", b"metric", "recommended", b"recommended", "revision", b"revision", "standings", b"standings", "starting_error", b"starting_error", "starting_score", b"starting_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_metric", b"_metric", "_starting_error", b"_starting_error", "data", b"data", "evidence", b"evidence", "metric", b"metric", "recommended", b"recommended", "revision", b"revision", "standings", b"standings", "starting_error", b"starting_error", "starting_score", b"starting_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__evidence: _TypeAlias = _typing.Literal["evidence"]  # noqa: Y015
+    _WhichOneofArgType__evidence: _TypeAlias = _typing.Literal["_evidence", b"_evidence"]  # noqa: Y015
     _WhichOneofReturnType__metric: _TypeAlias = _typing.Literal["metric"]  # noqa: Y015
     _WhichOneofArgType__metric: _TypeAlias = _typing.Literal["_metric", b"_metric"]  # noqa: Y015
     _WhichOneofReturnType__starting_error: _TypeAlias = _typing.Literal["starting_error"]  # noqa: Y015
     _WhichOneofArgType__starting_error: _TypeAlias = _typing.Literal["_starting_error", b"_starting_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__evidence) -> _WhichOneofReturnType__evidence | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__metric) -> _WhichOneofReturnType__metric | None: ...
     @_typing.overload

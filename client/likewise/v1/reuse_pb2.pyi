@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from likewise.v1 import cases_pb2 as _cases_pb2
+from likewise.v1 import feedback_pb2 as _feedback_pb2
 from likewise.v1 import retrieval_pb2 as _retrieval_pb2
 import builtins as _builtins
 import sys
@@ -611,6 +612,8 @@ class EvaluateResponse(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
     metric: _builtins.str
     """"mae", the mean absolute error, for numbers; otherwise "error_rate", from 0 to 1."""
     error: _builtins.float
@@ -623,10 +626,10 @@ class EvaluateResponse(_message.Message):
     """The share of the truths that the intervals or candidates held. Absent with too few cases."""
     verdict: _builtins.str
     """"nothing" if nothing was learned that beats the baseline. Otherwise "better" or "worse" than the
-    first model, or "unclear".
+    first model, or "unclear". Without a solution, it is the model's verdict on the feedback.
     """
     summary: _builtins.str
-    """The verdict as a sentence."""
+    """The verdict as a sentence, and which sources are discounted."""
     recall: _builtins.float
     """The mean share of a query's relevant cases that are among its hits."""
     mrr: _builtins.float
@@ -640,11 +643,13 @@ class EvaluateResponse(_message.Message):
     starting_ndcg: _builtins.float
     """The nDCG of the first model."""
     count: _builtins.int
-    """The number of cases or queries that were scored."""
+    """The number of cases, queries or answers that were scored."""
     model_version: _builtins.int
     """The model that was scored."""
     revision: _builtins.int
     """The store's revision that was read."""
+    evidence: _builtins.float
+    """How sure it is that the profile's feedback is more than chance, if it has any."""
     @_builtins.property
     def by_k(self) -> _containers.RepeatedCompositeFieldContainer[Global___ErrorAtK]:
         """The model's error with other numbers of cases to go by."""
@@ -652,6 +657,10 @@ class EvaluateResponse(_message.Message):
     @_builtins.property
     def worst(self) -> _containers.RepeatedCompositeFieldContainer[Global___Miss]:
         """The greatest errors, or the wrong votes that were surest."""
+
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[_feedback_pb2.Source]:
+        """Up to 1,000 sources of that feedback, the least reliable first."""
 
     def __init__(
         self,
@@ -674,10 +683,12 @@ class EvaluateResponse(_message.Message):
         count: _builtins.int = ...,
         model_version: _builtins.int = ...,
         revision: _builtins.int = ...,
+        evidence: _builtins.float | None = ...,
+        sources: _abc.Iterable[_feedback_pb2.Source] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "error", b"error", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "revision", b"revision", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "revision", b"revision", "sources", b"sources", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
     _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
@@ -685,6 +696,8 @@ class EvaluateResponse(_message.Message):
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    _WhichOneofReturnType__evidence: _TypeAlias = _typing.Literal["evidence"]  # noqa: Y015
+    _WhichOneofArgType__evidence: _TypeAlias = _typing.Literal["_evidence", b"_evidence"]  # noqa: Y015
     _WhichOneofReturnType__metric: _TypeAlias = _typing.Literal["metric"]  # noqa: Y015
     _WhichOneofArgType__metric: _TypeAlias = _typing.Literal["_metric", b"_metric"]  # noqa: Y015
     _WhichOneofReturnType__mrr: _TypeAlias = _typing.Literal["mrr"]  # noqa: Y015
@@ -711,6 +724,8 @@ class EvaluateResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__evidence) -> _WhichOneofReturnType__evidence | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__metric) -> _WhichOneofReturnType__metric | None: ...
     @_typing.overload

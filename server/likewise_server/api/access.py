@@ -32,16 +32,18 @@ class Role(IntEnum):
     """Each may do all that the one before it may."""
 
     READ = 1
-    TEACH = 2
-    WRITE = 3
-    ADMIN = 4
+    ANSWER = 2  # for applications: it deletes only its own feedback
+    TEACH = 3
+    WRITE = 4
+    ADMIN = 5
 
 
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
     "BatchRetrieve Predict BatchPredict Cluster GetModel ListModels WatchModels ListProfiles "
     "ListLearners",
-    Role.TEACH: "Feedback ListFeedback DeleteFeedback NextQuestion CompareLearners Evaluate",
+    Role.ANSWER: "NextQuestion Feedback DeleteFeedback",
+    Role.TEACH: "ListFeedback ListSources CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
     "SetWeights",
     Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup InspectFile "
@@ -183,7 +185,7 @@ def _problem(entry: Any) -> str:
     if entry.keys() - {*required, "case_bases"}:
         return "has a key other than name, token, role and case_bases"
     if entry["role"].upper() not in Role.__members__:
-        return "has a role other than read, teach, write and admin"
+        return "has a role other than read, answer, teach, write and admin"
     token, scope = entry["token"], entry.get("case_bases", [])
     if (
         len(token) < _SHORTEST_TOKEN

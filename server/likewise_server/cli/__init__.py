@@ -26,6 +26,7 @@ from likewise_server.cli.commands import (
     profiles,
     query,
     serve,
+    sources,
     teach,
 )
 from likewise_server.cli.connection import with_credentials
@@ -52,6 +53,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "cluster": cluster.cluster,
     "teach": teach.teach,
     "feedback": feedback.feedback,
+    "sources": sources.sources,
     "train": models.train,
     "learners": models.learners,
     "evaluate": evaluate.evaluate,

@@ -59,7 +59,8 @@ def connected(server: str) -> Iterator["likewise.Client"]:
 
     try:
         with likewise.connect(server, **_given.get({})) as client, warnings.catch_warnings():
-            warnings.simplefilter("ignore", likewise.PinnedWarning)  # commands say so themselves
+            for warning in (likewise.PinnedWarning, likewise.LeftOutWarning):
+                warnings.simplefilter("ignore", warning)  # commands say so themselves
             yield client
     except likewise.Error as error:
         raise Error(str(error)) from None

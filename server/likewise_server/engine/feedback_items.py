@@ -4,13 +4,15 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from random import Random
 from typing import Any, ClassVar, Literal
 
 Answer = Literal["closer", "same", "skip"]
-Preferences = list[tuple[int, int]]
-"""Each is the places in `cases` of a nearer case and a farther one."""
+Choices = list[tuple[int, Sequence[int]]]
+"""Each is the place in `cases` of a nearer case, and those of the farther ones."""
 
-_MOST_PREFERENCES = 10  # so that one long list cannot outvote all other feedback
+# So that one long list cannot outvote all other feedback, or fill the learning window.
+_MOST_RANKED, _MOST_PICKED, _MOST_RIVALS = 11, 5, 19
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,23 +28,30 @@ class Triplet:
     def cases(self) -> tuple[str, ...]:
         return self.closer, self.farther
 
-    def preferences(self) -> Preferences:
-        return [] if self.answer == "skip" else [(0, 1)]
+    def choices(self) -> Choices:
+        return [] if self.answer == "skip" else [(0, [1])]
 
 
 @dataclass(frozen=True, slots=True)
 class Pick:
-    """The case that was chosen among the hits shown."""
+    """The case that was chosen among the hits shown; or several, or none."""
 
     kind: ClassVar = "pick"
     cases: tuple[str, ...]  # in the order shown
-    chosen: str
+    chosen: str | tuple[str, ...]  # in the form in which it was given
 
-    def preferences(self) -> Preferences:
-        # Hits further down may never have been read, and would only confirm the ranking.
-        chosen = self.cases.index(self.chosen)
-        rivals = [place for place in range(min(chosen + 2, len(self.cases))) if place != chosen]
-        return [(chosen, rival) for rival in _spread(rivals, _MOST_PREFERENCES)]
+    @property
+    def picked(self) -> tuple[str, ...]:
+        return (self.chosen,) if isinstance(self.chosen, str) else self.chosen
+
+    def choices(self) -> Choices:
+        """Each chosen hit against those that were not. A choice among a random few is unbiased."""
+        chosen = [self.cases.index(case) for case in self.picked]
+        rivals = self._some(sorted({*range(len(self.cases))} - {*chosen}), _MOST_RIVALS)
+        return [(place, rivals) for place in self._some(chosen, min(_MOST_PICKED, len(rivals)))]
+
+    def _some(self, places: list[int], most: int) -> list[int]:
+        return places if len(places) <= most else Random(repr(self)).sample(places, most)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +61,9 @@ class Ranking:
     kind: ClassVar = "ranking"
     cases: tuple[str, ...]
 
-    def preferences(self) -> Preferences:
-        return list(pairwise(_spread(range(len(self.cases)), _MOST_PREFERENCES + 1)))
+    def choices(self) -> Choices:
+        places = _spread(range(len(self.cases)), _MOST_RANKED)
+        return [(near, [far]) for near, far in pairwise(places)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +78,7 @@ class Pair:
     def cases(self) -> tuple[str, ...]:
         return (self.other,)
 
-    def preferences(self) -> Preferences:
+    def choices(self) -> Choices:
         return []  # a pair can only be compared with other pairs
 
 
@@ -85,13 +95,15 @@ class Item:
     source: str
     time: int  # microseconds from 1970
     seen: tuple[str, ...]  # the values of the anchor and then of each case, as JSON text
+    token: str = ""  # the name of the token that it came with, if any
 
     @property
     def cases(self) -> tuple[str, ...]:
         return self.judgement.cases
 
-    def preferences(self) -> Preferences:
-        return self.judgement.preferences()
+    @property
+    def is_answer(self) -> bool:
+        return not isinstance(self.judgement, Triplet) or self.judgement.answer != "skip"
 
 
 def _spread(places: Sequence[int], most: int) -> Sequence[int]:
@@ -108,21 +120,24 @@ def items_to_json(items: Iterable[Item]) -> dict[str, Any]:
     for i in items:
         places = [seen.setdefault(values, len(seen)) for values in i.seen]
         kind, answer = i.judgement.kind, _stored_answer(i.judgement)
-        rows.append([i.id, kind, i.anchor, i.cases, answer, i.source, i.time, places])
+        rows.append([i.id, kind, i.anchor, i.cases, answer, i.source, i.time, places, i.token])
     return {"items": rows, "seen": list(seen)}
 
 
 def items_from_json(stored: Mapping[str, Any]) -> tuple[Item, ...]:
     seen = [sys.intern(values) for values in stored["seen"]]
     items = []
-    for id_, kind, anchor, cases, answer, source, time, places in stored["items"]:
+    for id_, kind, anchor, cases, answer, source, time, places, *token in stored[
+        "items"
+    ]:  # format 1 has no token
         judgement = _stored_judgement(kind, tuple(cases), answer)
-        items.append(Item(id_, anchor, judgement, source, time, tuple(seen[p] for p in places)))
+        values = tuple(seen[place] for place in places)
+        items.append(Item(id_, anchor, judgement, source, time, values, *token))
     return tuple(items)
 
 
-def _stored_answer(judgement: Judgement) -> str:
-    """A stored row has the same fields for every kind: the kind, the cases and this text."""
+def _stored_answer(judgement: Judgement) -> str | tuple[str, ...]:
+    """A stored row has the same fields for every kind: the kind, the cases and this."""
     match judgement:
         case Triplet():
             return judgement.answer
@@ -139,7 +154,7 @@ def _stored_judgement(kind: str, cases: tuple[str, ...], answer: Any) -> Judgeme
         case Triplet.kind:
             return Triplet(cases[0], cases[1], answer)
         case Pick.kind:
-            return Pick(cases, answer)
+            return Pick(cases, answer if isinstance(answer, str) else tuple(answer))
         case Ranking.kind:
             return Ranking(cases)
         case Pair.kind:

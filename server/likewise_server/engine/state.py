@@ -98,6 +98,8 @@ class Version:
     starting_score: float | None = None
     stale: bool = False
     solved_count: int = 0  # the solved cases that it learned from
+    evidence: float | None = None  # the chance that its feedback is more than chance
+    gain: list[Any] | None = None  # over the starting weights on held-out answers, as a `Gain`
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,11 @@ class Profile:
     trained_changes: int = 0  # what `changes` was when the latest training began
     relearn_at: int = 0  # the case base's `solved_writes` at which to learn from solutions again
     overrides: int = 0  # counts the manual changes, each of which cancels a training under way
+
+    @cached_property
+    def answer_count(self) -> int:
+        """Its feedback items but for the skips."""
+        return sum(item.is_answer for item in self.feedback)
 
 
 @dataclass(frozen=True)

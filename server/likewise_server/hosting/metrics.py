@@ -26,13 +26,17 @@ _GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
         lambda base: sum(segment.size + segment.derived_size for segment in base.cases.segments),
     ),
     "feedback_items": (
-        "Feedback items stored, over all profiles.",
-        lambda base: sum(len(profile.feedback) for profile in base.profiles.values()),
+        "Feedback items stored, over all profiles, not counting skips.",
+        lambda base: sum(profile.answer_count for profile in base.profiles.values()),
     ),
     "model_version": ("The default profile's live model.", lambda base: base.profile().live or 0),
     "model_score": (
         "That model's cross-validated accuracy, if it has one.",
         lambda base: base.version().score if base.fits else None,
+    ),
+    "model_evidence": (
+        "How sure that model is that its feedback is more than chance, if it has any.",
+        lambda base: base.version().evidence if base.fits else None,
     ),
 }
 # Each is a key of a case base's `activity`.

@@ -8,9 +8,16 @@ import numpy as np
 from likewise_server.learning.learner import DEFAULT_LEARNER, learner_named, registrations
 from likewise_server.learning.learners.bed import Variant, held_out_score
 from likewise_server.learning.pairs import ranked_right, solved_pairs
+from likewise_server.learning.screening import screened
 from likewise_server.learning.training import Job
 from likewise_server.learning.training_set import TrainingSet
-from likewise_server.learning.validation import Gain, accuracy, gain_over, held_out_margins
+from likewise_server.learning.validation import (
+    Gain,
+    accuracy,
+    gain_over,
+    held_out_margins,
+    judged_part,
+)
 from likewise_server.models.model import Model
 
 
@@ -29,10 +36,14 @@ class Comparison(NamedTuple):
     recommended: str  # empty if none beats the starting weights
     metric: str = ""  # of the errors
     starting_error: float | None = None
+    evidence: float | None = None  # that the feedback is more than chance
 
 
-def compare_on_feedback(training_set: TrainingSet) -> Comparison:
-    """The default learner stands until another is clearly better."""
+def compare_on_feedback(feedback: TrainingSet) -> Comparison:
+    """The default learner stands until another is clearly better. On chance, none does."""
+    found = screened(feedback)
+    if not (training_set := judged_part(found.training_set)):
+        return Comparison("feedback", 0.5, [], "", evidence=found.evidence)
     start, margins, standings = training_set.margins(training_set.start), {}, []
     others = [
         each.name for each in registrations() if each.compared and each.name != DEFAULT_LEARNER
@@ -46,7 +57,13 @@ def compare_on_feedback(training_set: TrainingSet) -> Comparison:
         )
     better = {s.learner: s.gain.mean for s in standings if s.gain and s.gain.clearly_better}
     best = max(better, key=better.__getitem__, default=DEFAULT_LEARNER)
-    return Comparison("feedback", accuracy(start, training_set), standings, best)
+    return Comparison(
+        "feedback",
+        accuracy(start, training_set),
+        standings,
+        best if training_set.trust else "",
+        evidence=found.evidence,
+    )
 
 
 def compare_on_pairs(training_set: TrainingSet) -> Comparison:

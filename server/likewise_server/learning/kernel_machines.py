@@ -18,14 +18,16 @@ _WIDTH = 2.0
 
 def stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any]]:
     """Local distances in a space where each measure counts as it does in the linear model."""
-    answers = Answers.of(training_set.only(slice(-_MOST_EXAMPLES, None)))
+    answers = Answers.of(training_set)
     linear = answers.linear().weights
     stretch = np.sqrt(linear) / _WIDTH
     fields = {
         "weights": normalised(linear / answers.units),
         "stretch": (stretch / answers.units).tolist(),
     }
-    return answers.near * stretch, answers.far * stretch, fields
+    examples = training_set.one_by_one().only(slice(-_MOST_EXAMPLES, None)).both_ways()
+    near, far = (np.minimum(gaps.local / answers.units, 1e6) for gaps in examples.gaps())
+    return near * stretch, far * stretch, fields
 
 
 def expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) -> dict[str, Any]:

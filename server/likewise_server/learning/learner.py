@@ -28,7 +28,6 @@ class Asked(NamedTuple):
     question: Question | None  # None if no new one is left
     learned: Learned
     settled: float
-    memo: object = None  # handed to the next `ask`, so that it need not start afresh
 
 
 class Learner:
@@ -43,10 +42,6 @@ class Learner:
 
     def fit(self, training_set: TrainingSet) -> Learned:
         raise NotImplementedError
-
-    def fit_for_fold(self, training_set: TrainingSet) -> Model:
-        """A model that is only to be scored. Cross-validation needs ten, so it may be rougher."""
-        return self.fit(training_set).model
 
     def fit_folds(self, training_set: TrainingSet) -> list[Model]:
         """For each fold of the solved cases, a model that has learned from the others alone."""
@@ -68,11 +63,9 @@ class Learner:
     def warm_up(self, training_set: TrainingSet) -> None:
         """Runs its kernels, if it has any, so that the first training does not compile them."""
 
-    def ask(
-        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
-    ) -> Asked:
+    def ask(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:
         """The next question. A learner with no way of its own borrows the default learner's."""
-        return learner_named(DEFAULT_LEARNER).ask(training_set, pool, random, memo)
+        return learner_named(DEFAULT_LEARNER).ask(training_set, pool, random)
 
 
 class Registration(NamedTuple):

@@ -17,32 +17,26 @@ from likewise_server.models.model import Model, normalised
 class LinearLearner(Learner):
     """Its own methods see training sets and pools in which the distance is a weighted mean."""
 
-    def fit_mean(self, training_set: TrainingSet, rough: bool = False) -> Learned:
+    def fit_mean(self, training_set: TrainingSet) -> Learned:
         raise NotImplementedError
 
-    def ask_mean(
-        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object
-    ) -> Asked:
+    def ask_mean(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:
         raise NotImplementedError
 
     def fit(self, training_set: TrainingSet) -> Learned:
-        return _restored(self.fit_mean(_linearised(training_set)), training_set)
+        return _restored(self.fit_mean(linearised(training_set)), training_set)
 
     def warm_up(self, training_set: TrainingSet) -> None:
         self.fit(training_set)
 
-    def fit_for_fold(self, training_set: TrainingSet) -> Model:
-        return _restored(self.fit_mean(_linearised(training_set), rough=True), training_set).model
-
-    def ask(
-        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
-    ) -> Asked:
+    def ask(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:
         linear_pool = cast(Pool, _LinearPool(pool, training_set.start))
-        asked = self.ask_mean(_linearised(training_set), linear_pool, random, memo)
+        asked = self.ask_mean(linearised(training_set), linear_pool, random)
         return asked._replace(learned=_restored(asked.learned, training_set))
 
 
-def _linearised(training_set: TrainingSet) -> TrainingSet:
+def linearised(training_set: TrainingSet) -> TrainingSet:
+    """With local distances and a start such that the distance is a weighted mean."""
     model = training_set.start
     start = Mean(weights=normalised(np.array(model.weights) ** model.weight_power))
     near, far = model.linearised(training_set.near), model.linearised(training_set.far)
@@ -77,3 +71,6 @@ class _LinearPool:
 
     def local(self, anchor: int, cases: Ints) -> Floats:
         return self._model.linearised(self._pool.local(anchor, cases))
+
+    def panel(self) -> list[Floats]:
+        return [self._model.linearised(local) for local in self._pool.panel()]

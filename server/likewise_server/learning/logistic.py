@@ -1,10 +1,13 @@
 """The most probable weights, all above 0, for a distance that is a weighted sum of features."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.arrays import Floats, Ints
+from likewise_server.learning.chance import by_chance
+from likewise_server.learning.learner import DEFAULT_LEARNER, learner_named
 from likewise_server.learning.training_set import TrainingSet
 
 _LOG_SHARPNESS = (2.5, 1.0)  # the mean and deviation of its prior
@@ -23,39 +26,55 @@ class Answers(NamedTuple):
     near: Floats
     far: Floats
     units: Floats
-    log_start: Floats  # the starting weights in those units
+    log_start: Floats  # the default learner's weights in those units
+    firsts: Ints  # of each choice
+    head_starts: Floats  # what position adds to each comparison's log odds
+    by_chance: Floats  # of each choice
 
     @classmethod
     def of(cls, training_set: TrainingSet) -> "Answers":
-        near, far = (gaps.local for gaps in training_set.gaps())
-        # "About the same" is one answer each way.
-        near, far = (
-            np.vstack([near, far[training_set.same]]),
-            np.vstack([far, near[training_set.same]]),
-        )
+        """The default learner goes first, as it finds a taste however far from the start."""
+        start = np.array(learner_named(DEFAULT_LEARNER).fit(training_set).model.weights)
+        trusted = training_set.trusted().both_ways()
+        near, far = (gaps.local for gaps in trusted.gaps())
         both = np.vstack([near, far, np.zeros(near.shape[1])])
         units = np.minimum(both, np.quantile(both, 0.99, axis=0)).mean(axis=0)  # without outliers
         units = np.where(units > 0, units, 1)
-        start = np.array(training_set.start.weights)
-        log_start = np.log((start + 0.02 / len(start)) * units)
-        return cls(np.minimum(near / units, 1e6), np.minimum(far / units, 1e6), units, log_start)
+        return cls(
+            np.minimum(near / units, 1e6),
+            np.minimum(far / units, 1e6),
+            units,
+            np.log((start + seed_share(0.02, near) / len(start)) * units),
+            trusted.firsts,
+            trusted.position_effect * trusted.leads,
+            by_chance(trusted),
+        )
+
+    def with_features(self, features: Callable[[Floats], Floats]) -> "Answers":
+        return self._replace(near=features(self.near), far=features(self.far))
 
     def linear(self, power: float = 1) -> Fitted:
         """The weights of the power mean."""
         spread = np.eye(len(self.units)) * _WEIGHT_SPREAD * power
         log_start = self.log_start + (power - 1) * np.log(self.units)
-        return most_probable(self.near**power, self.far**power, log_start, spread, power)
+        return most_probable(self.with_features(lambda x: x**power), log_start, spread, power)
 
 
-def most_probable(
-    near: Floats, far: Floats, centre: Floats, spread: Floats, power: float = 1
-) -> Fitted:
+def seed_share(share: float, comparisons: Floats) -> float:
+    """Weights that start at 0 need a share to grow from, unless there is nothing to learn."""
+    return share if len(comparisons) else 1e-12
+
+
+def most_probable(answers: Answers, centre: Floats, spread: Floats, power: float = 1) -> Fitted:
     """Weights exp(centre + spread @ z), where z has a standard normal prior.
 
-    The distance is the `power`-th root of the sum. An answer is logistic in the logarithm of the
-    two distances' ratio, with a lapse rate.
+    The distance is the `power`-th root of the sum. A choice is a softmax of the logarithms of
+    the distances, with a lapse rate.
     """
     from scipy.optimize import minimize  # slow to import
+
+    near, far, _, _, firsts, head_starts, floors = answers
+    sizes = np.diff(firsts, append=len(near))
 
     def weights_at(z: Floats) -> Floats:
         logs = centre + spread @ z[2:]
@@ -69,13 +88,14 @@ def most_probable(
         offset = 0.01 * (to_near + to_far) + 1e-150  # so that a distance of 0 has a logarithm
         lower, upper = to_near + offset, to_far + offset
         logits = sharpness * np.log(upper / lower)
-        sigmoid = (1 + np.tanh(logits / 2)) / 2
-        chances = lapse / 2 + (1 - lapse) * sigmoid + 1e-100
-        by_logit = (1 - lapse) * sigmoid * (1 - sigmoid) / chances
+        odds = np.exp(np.minimum(-logits - head_starts, 200))
+        attending = 1 / (1 + np.add.reduceat(odds, firsts))
+        chances = lapse * floors + (1 - lapse) * attending + 1e-100
+        by_logit = odds * np.repeat((1 - lapse) * attending**2 / chances, sizes)
         by_far, by_near = sharpness * by_logit / upper, -sharpness * by_logit / lower
         shared = 0.01 * (by_far + by_near)
         by_weight = (by_far + shared) @ far + (by_near + shared) @ near
-        by_lapse = ((0.5 - sigmoid) / chances).sum() * lapse * (1 - lapse)
+        by_lapse = ((floors - attending) / chances).sum() * lapse * (1 - lapse)
         traits = [by_logit @ logits * _LOG_SHARPNESS[1], by_lapse * _LOGIT_LAPSE[1]]
         slope = np.concatenate([traits, (by_weight * weights) @ spread])
         return float(z @ z / 2 - np.log(chances).sum()), z - slope

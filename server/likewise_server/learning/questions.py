@@ -36,6 +36,9 @@ class Pool(Protocol):
     def local(self, anchor: int, cases: Ints) -> Floats:
         """Local distances [case, measure]; NaN where the anchor has no value."""
 
+    def panel(self) -> list[Floats]:
+        """Local distances from a few anchors to a sample of cases: the same ones every time."""
+
     def is_new(self, question: Question) -> bool: ...
 
 
@@ -53,13 +56,13 @@ def random_question(pool: Pool, random: Generator) -> Question | None:
     return None
 
 
-def agreement(local: Floats, plausible: Floats, weights: Floats) -> float:
+def agreement(pool: Pool, plausible: Floats, weights: Floats) -> float:
     """The mean share of the ten nearest under `weights` that plausible weights put there too."""
-    top = min(_TOP, len(local) // 2)
-    if not top:
-        return 0.0
-    local = np.nan_to_num(local)
-    distances = local @ plausible.T
-    edges = np.partition(distances, top - 1, axis=0)[top - 1]
-    ours = np.argsort(local @ weights, kind="stable")[:top]
-    return float((distances[ours] <= edges).mean())
+    shares = []
+    for local in map(np.nan_to_num, pool.panel()):
+        if (top := min(_TOP, len(local) // 2)) and local.any():
+            distances = plausible @ local.T
+            edges = np.partition(distances, top - 1)[:, [top - 1]]
+            ours = np.argsort(local @ weights, kind="stable")[:top]
+            shares.append((distances[:, ours] <= edges).mean())
+    return float(np.mean(shares)) if shares else 0.0

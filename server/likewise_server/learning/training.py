@@ -1,22 +1,23 @@
 """One round of training: the model, its cross-validated score, and the guard's verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Floats
-from likewise_server.learning.constraints import Constraints
-from likewise_server.learning.learner import Learned, learner_named, registrations
+from likewise_server.learning.learner import Learned, Learner, learner_named, registrations
+from likewise_server.learning.screening import Screened, screened
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import (
     FEWEST_TO_JUDGE,
+    Gain,
     accuracy,
     gain_over,
     held_out_margins,
     judged_part,
 )
-from likewise_server.models.mean import Mean
 from likewise_server.models.model import Model
 
 
@@ -38,8 +39,10 @@ class Job:
 @dataclass(frozen=True)
 class Outcome:
     learned: Learned
+    evidence: float | None = None  # None if it learned from no feedback
     score: float | None = None
     starting_score: float | None = None
+    gain: Gain | None = None  # over the starting weights
     accepted: bool = True
     verdict: str = ""
     used_feedback: bool = True
@@ -47,31 +50,50 @@ class Outcome:
 
 def train(job: Job) -> Outcome:
     learner = learner_named(job.learner)
-    learned, training_set = learner.fit(job.training_set), judged_part(job.training_set)
-    ignores_feedback = job.training_set.solved is not None and not learner.builds_on_solutions
-    if training_set is None or ignores_feedback:
-        verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
-        if ignores_feedback:
-            verdict = "Went live: feedback cannot judge it."
-        elif learner.builds_on_solutions and not len(job.training_set):
-            verdict = "Trained in the background."
-        verdict = verdict if job.incumbent else ""
-        return Outcome(learned, verdict=verdict, used_feedback=not ignores_feedback)
-    margins = held_out_margins(learner.for_folds(learned.model), training_set)
-    scores = (
-        accuracy(margins, training_set),
-        accuracy(training_set.margins(training_set.start), training_set),
+    if job.training_set.solved is not None and not learner.builds_on_solutions:
+        verdict = "Went live: feedback cannot judge it." if job.incumbent else ""
+        return Outcome(learner.fit(job.training_set), verdict=verdict, used_feedback=False)
+    found, has_feedback = screened(job.training_set), len(job.training_set) > 0
+    learned, judged = learner.fit(found.training_set), judged_part(found.training_set)
+    if has_feedback:
+        learned = learned._replace(note=" ".join(filter(None, [learned.note, *_doubts(found)])))
+    outcome = Outcome(learned, found.evidence if has_feedback else None)
+    if judged is not None:
+        return _judged(outcome, learner, judged, job.incumbent)
+    verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
+    if learner.builds_on_solutions and not has_feedback:
+        verdict = "Trained in the background."
+    return replace(outcome, verdict=verdict if job.incumbent else "")
+
+
+def _doubts(found: Screened) -> Iterator[str]:
+    if count := len(found.discounted):
+        yield f"It discounts {count:,} of the sources."
+    if not found.training_set.trust:
+        yield "The feedback could well be chance, so it has not moved the weights."
+
+
+def _judged(
+    outcome: Outcome, learner: Learner, training_set: TrainingSet, incumbent: Incumbent | None
+) -> Outcome:
+    margins = held_out_margins(learner.for_folds(outcome.learned.model), training_set)
+    at_start = training_set.margins(training_set.start)
+    outcome = replace(
+        outcome,
+        score=accuracy(margins, training_set),
+        starting_score=accuracy(at_start, training_set),
+        gain=gain_over(at_start, margins, training_set),
     )
-    if job.incumbent is None:
-        return Outcome(learned, *scores)
-    gain = gain_over(_incumbent_margins(job.incumbent, training_set), margins, training_set)
+    if incumbent is None:
+        return outcome
+    gain = gain_over(_incumbent_margins(incumbent, training_set), margins, training_set)
     judgement = "Went live: better" if gain.clearly_better else "Went live: not clearly worse"
     verdict = (
         f"{'Turned down: clearly worse' if gain.clearly_worse else judgement} than the live model "
         f"on {gain.answers} held-out answers (log-likelihood {gain.mean:+.3f} ± {gain.error:.3f} "
         "an answer)."
     )
-    return Outcome(learned, *scores, not gain.clearly_worse, verdict)
+    return replace(outcome, accepted=not gain.clearly_worse, verdict=verdict)
 
 
 def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Floats:
@@ -86,9 +108,6 @@ def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Float
 
 def warm_up() -> None:
     """Compiles the kernels of the learners that have any, or loads them from the cache."""
-    local, start = np.eye(2), Mean(weights=(0.5, 0.5))
-    training_set = TrainingSet(
-        local, 2 * local, np.zeros(2, bool), np.arange(2), start, Constraints.none(2)
-    )
+    training_set = TrainingSet.of_triplets(np.eye(2), 2 * np.eye(2))
     for each in registrations():
         each.learner.warm_up(training_set)

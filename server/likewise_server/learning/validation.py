@@ -1,16 +1,18 @@
 """Cross-validation: how a learner does on answers that it has not seen."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.learning.chance import by_chance
 from likewise_server.learning.learner import Learner
-from likewise_server.learning.training_set import TrainingSet
+from likewise_server.learning.training_set import ANSWER, PICK, TrainingSet
 
 FOLDS = 5
 FEWEST_TO_JUDGE = 20  # feedback items
-_MOST_JUDGED = 1000  # comparisons; the latest
+_MOST_JUDGED, _MOST_JUDGED_OF_PICKS = 1000, 3000  # comparisons; the latest
 _CLEARLY = 2.0  # standard errors
 
 
@@ -35,13 +37,13 @@ class Gain(NamedTuple):
 
 
 def judged_part(training_set: TrainingSet) -> TrainingSet | None:
-    """The latest answers, or None if they are too few to judge by."""
-    training_set = training_set.only(slice(-_MOST_JUDGED, None))
-    return (
-        training_set
-        if len(np.unique(training_set.items[~training_set.same])) >= FEWEST_TO_JUDGE
-        else None
-    )
+    """The latest answers and picks, or None if they are too few to judge by."""
+    is_judged = np.zeros(len(training_set), np.bool_)
+    is_pick = training_set.kinds == PICK
+    is_judged[np.flatnonzero(is_pick)[-_MOST_JUDGED_OF_PICKS:]] = True
+    is_judged[np.flatnonzero(~is_pick)[-_MOST_JUDGED:]] = True
+    judged = training_set.only(is_judged)
+    return judged if len(np.unique(judged.items[~judged.same])) >= FEWEST_TO_JUDGE else None
 
 
 def held_out_margins(
@@ -49,39 +51,42 @@ def held_out_margins(
 ) -> Floats:
     """Each comparison's margin under a model that learned from the other folds' items."""
     folds = np.unique(training_set.items, return_inverse=True)[1] % FOLDS
-    margins = np.empty(len(training_set))
+    margins, rough = np.empty(len(training_set)), replace(training_set, is_rough=True)
     for fold in range(FOLDS):
-        model = learner.fit_for_fold(
-            training_set.only((folds != fold) & (training_set.items <= last_item))
-        )
+        model = learner.fit(rough.only((folds != fold) & (training_set.items <= last_item))).model
         margins[folds == fold] = training_set.only(folds == fold).margins(model)
     return margins
 
 
 def accuracy(margins: Floats, training_set: TrainingSet) -> float:
-    """The share of comparisons that come out right; a tie counts half."""
-    return float((np.sign(margins[~training_set.same]).mean() + 1) / 2)
+    """The share of comparisons that come out right. A tie counts half, and a pick as one."""
+    sizes = np.repeat(training_set.sizes, training_set.sizes)
+    weights = training_set.merits / sizes * ~training_set.same
+    return float((np.average(np.sign(margins), weights=weights) + 1) / 2)
 
 
 def gain_over(rival: Floats, margins: Floats, training_set: TrainingSet) -> Gain:
-    """Comparisons from one item are not independent, so they count as one answer."""
-    judged = ~training_set.same
-    gains = _log_likelihoods(margins[judged]) - _log_likelihoods(rival[judged])
-    gains = np.bincount(
-        np.unique(training_set.items[judged], return_inverse=True)[1], gains
-    ).astype(float)
-    return Gain.of(gains)
+    """Choices from one item are not independent, so they count as one answer."""
+    gains = []
+    for kind in {ANSWER, PICK}.intersection(training_set.kinds):
+        rows = training_set.kinds == kind
+        own = training_set.only(rows)
+        each = _log_likelihoods(margins[rows], own) - _log_likelihoods(rival[rows], own)
+        gains.append(np.bincount(np.unique(own.items[own.firsts], return_inverse=True)[1], each))
+    return Gain.of(np.concatenate(gains).astype(float))
 
 
-def _log_likelihoods(margins: Floats) -> Floats:
-    """Of each answer, under the logistic curve and lapse rate that fit the margins best.
+def _log_likelihoods(margins: Floats, training_set: TrainingSet) -> Floats:
+    """Of each choice, under the sharpness and lapse rate that fit the margins best.
 
     A well-chosen question is a near-tie that any model gets right half the time, so counting
     hits would block good models. This weighs each answer by how sure the model was.
     """
     size = float(np.median(np.abs(margins))) or float(np.abs(margins).mean()) or 1.0
-    sharpness = np.append(np.geomspace(0.03, 100, 25), 0.0)[:, None, None] / size
-    lapse = np.array([0.01, 0.03, 0.1, 0.2, 0.4])[None, :, None]
-    chances = 0.5 + 0.5 * (1 - lapse) * np.tanh(sharpness * margins / 2)
-    curves = np.log(chances).reshape(-1, len(margins))
+    sharpness = np.append(np.geomspace(0.03, 100, 25), 0.0)[:, None] / size
+    logits = sharpness * margins + training_set.position_effect * training_set.leads
+    odds = np.add.reduceat(np.exp(np.minimum(-logits, 200)), training_set.firsts, axis=1)
+    lapse = np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.7])[:, None, None]
+    chances = lapse * by_chance(training_set) + (1 - lapse) / (1 + odds)
+    curves = np.log(chances).reshape(-1, odds.shape[1])
     return curves[curves.sum(axis=1).argmax()]  # type: ignore[no-any-return]

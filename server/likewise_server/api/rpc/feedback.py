@@ -1,8 +1,12 @@
 """The calls on feedback, and the one that picks the next question."""
 
 import json
+from itertools import count
+
+import structlog
 
 from likewise.v1 import feedback_pb2 as pb
+from likewise_server.api.access import ANYONE, Role, caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.models import write_weights
 from likewise_server.api.rpc.retries import identity
@@ -16,11 +20,16 @@ from likewise_server.engine.feedback_items import (
     Ranking,
     Triplet,
 )
+from likewise_server.engine.state import DEFAULT_PROFILE
 from likewise_server.errors import InvalidArgument
 from likewise_server.service.service import Service
+from likewise_server.service.training.sources import Source
 from likewise_server.service.writes import feedback
 from likewise_server.service.writes.feedback import Statement
 
+log = structlog.get_logger()
+
+_LOGGED_IDS = 20
 _ANSWERS: dict[Answer, pb.Answer.ValueType] = {
     "closer": pb.ANSWER_CLOSER,
     "same": pb.ANSWER_SAME,
@@ -32,14 +41,21 @@ _ANSWER_NAMES = {number: name for name, number in _ANSWERS.items()}
 class FeedbackCalls:
     def __init__(self, service: Service) -> None:
         self._journal, self._question_selector = service.journal, service.question_selector
+        self._evaluator = service.evaluator
 
     def Feedback(self, request: pb.FeedbackRequest) -> pb.FeedbackResponse:
         statements = [_statement(item, number) for number, item in enumerate(request.items, 1)]
         reply = feedback.add(
             self._journal, request.case_base, request.profile, statements, identity(request)
         )
-        ids = range(reply["first_id"], reply["first_id"] + len(statements))
-        return pb.FeedbackResponse(ids=ids, pinned=reply["pinned"], revision=reply["revision"])
+        response = pb.FeedbackResponse(pinned=reply["pinned"], revision=reply["revision"])
+        for index, places, is_stored in reply.get("left_out", ()):
+            ids = statements[index].ids
+            response.left_out.add(index=index, ids=[ids[n] for n in places], stored=is_stored)
+        dropped = {each.index for each in response.left_out if not each.stored}
+        numbers = count(reply["first_id"])
+        response.ids.extend(0 if n in dropped else next(numbers) for n in range(len(statements)))
+        return response
 
     def ListFeedback(self, request: pb.ListFeedbackRequest) -> pb.ListFeedbackResponse:
         state, after = self._journal.state, paging.number_after(request)
@@ -57,8 +73,32 @@ class FeedbackCalls:
     def DeleteFeedback(self, request: pb.DeleteFeedbackRequest) -> pb.DeleteFeedbackResponse:
         source = request.source if request.HasField("source") else None
         name, profile, ids = request.case_base, request.profile, request.ids[:]
-        reply = feedback.delete(self._journal, name, profile, ids, source, identity(request))
+        who = caller.get()
+        only_of = who.name if who.role < Role.TEACH else None
+        reply = feedback.delete(
+            self._journal, name, profile, ids, source, identity(request), only_of
+        )
+        if reply["item_count"]:
+            log.info(
+                "feedback deleted",
+                case_base=name,
+                profile=profile or DEFAULT_PROFILE,
+                count=reply["item_count"],
+                ids=ids[:_LOGGED_IDS],
+                source=source,
+                caller=who.name,
+            )
         return pb.DeleteFeedbackResponse(**reply)
+
+    def ListSources(self, request: pb.ListSourcesRequest) -> pb.ListSourcesResponse:
+        state, after = self._journal.state, request.page_token
+        found = self._evaluator.sources(state.case_base(request.case_base), request.profile).each
+        # A name may be empty, which a token may not.
+        remaining = (source for source in found if f"={source.name}" > after)
+        page, token = paging.first_page(request, remaining, lambda source: f"={source.name}")
+        return pb.ListSourcesResponse(
+            sources=map(source_message, page), next_page_token=token, revision=state.revision
+        )
 
     def NextQuestion(self, request: pb.NextQuestionRequest) -> pb.NextQuestionResponse:
         state = self._journal.state
@@ -75,6 +115,11 @@ class FeedbackCalls:
         return response
 
 
+def source_message(source: Source) -> pb.Source:
+    name, answers, reliability, discounted = source
+    return pb.Source(name=name, count=answers, reliability=reliability, discounted=discounted)
+
+
 def _statement(item: pb.FeedbackItem, number: int) -> Statement:
     def invalid(reason: str) -> InvalidArgument:
         return InvalidArgument(f"Feedback item {number}: {reason}", "items")
@@ -87,7 +132,11 @@ def _statement(item: pb.FeedbackItem, number: int) -> Statement:
                 raise invalid(f"there is no answer {answer}.")
             judgement = Triplet(item.triplet.closer, item.triplet.farther, _ANSWER_NAMES[answer])
         case "pick":
-            judgement = Pick(tuple(item.pick.shown), item.pick.chosen)
+            has_list = item.pick.HasField("all_chosen")
+            if has_list and item.pick.chosen:
+                raise invalid("give chosen or all_chosen, not both.")
+            chosen = tuple(item.pick.all_chosen.ids) if has_list else item.pick.chosen
+            judgement = Pick(tuple(item.pick.shown), chosen)
         case "ranking":
             judgement = Ranking(tuple(item.ranking.order))
         case "pair":
@@ -105,11 +154,12 @@ def _statement(item: pb.FeedbackItem, number: int) -> Statement:
     except ValueError:
         raise invalid("its time is not in the years 1 to 9999.") from None
     seen = {case_id: read_values(case.values) for case_id, case in item.seen.items()}
-    return Statement(anchor, query, judgement, item.source, time, seen)
+    token = "" if caller.get() is ANYONE else caller.get().name
+    return Statement(anchor, query, judgement, item.source, time, seen, token)
 
 
 def _write_item(message: pb.FeedbackItem, item: Item) -> None:
-    message.id, message.source = item.id, item.source
+    message.id, message.source, message.token = item.id, item.source, item.token
     message.time.FromMicroseconds(item.time)
     anchor = item.anchor or ""
     match item.judgement:
@@ -117,8 +167,11 @@ def _write_item(message: pb.FeedbackItem, item: Item) -> None:
             message.triplet.CopyFrom(
                 pb.Triplet(anchor=anchor, closer=closer, farther=farther, answer=_ANSWERS[answer])
             )
-        case Pick(shown, chosen):
+        case Pick(shown, str(chosen)):
             message.pick.CopyFrom(pb.Pick(anchor=anchor, shown=shown, chosen=chosen))
+        case Pick(shown) as pick:
+            several = pb.Chosen(ids=pick.picked)
+            message.pick.CopyFrom(pb.Pick(anchor=anchor, shown=shown, all_chosen=several))
         case Ranking(order):
             message.ranking.CopyFrom(pb.Ranking(anchor=anchor, order=order))
         case Pair(other, similar):

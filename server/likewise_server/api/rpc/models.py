@@ -5,7 +5,10 @@ import threading
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+import structlog
+
 from likewise.v1 import models_pb2 as pb
+from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import identity
 from likewise_server.deadlines import caller_waits
@@ -18,7 +21,9 @@ from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
 from likewise_server.models.solutions import Solutions
 from likewise_server.service.service import Service
-from likewise_server.service.training import versions
+from likewise_server.service.training import verdicts, versions
+
+log = structlog.get_logger()
 
 
 class _OnProfile(Protocol):
@@ -51,6 +56,7 @@ class ModelCalls:
             recommended=found.recommended,
             metric=found.metric or None,
             starting_error=found.starting_error,
+            evidence=found.evidence,
             revision=state.revision,
         )
         for learner, score, seconds, gain, error in found.standings:
@@ -115,7 +121,7 @@ class ModelCalls:
                 name=profile.name,
                 learner=profile.learner,
                 model_version=profile.live or base.profile().live or 0,
-                feedback_count=len(profile.feedback),
+                feedback_count=profile.answer_count,
                 pinned=profile.pinned,
             )
             for profile in map(base.profile, names)
@@ -127,6 +133,7 @@ class ModelCalls:
     def DeleteProfile(self, request: pb.DeleteProfileRequest) -> pb.DeleteProfileResponse:
         name, profile = request.case_base, request.profile
         reply = versions.drop_profile(self._journal, name, profile, identity(request))
+        log.info("profile deleted", case_base=name, profile=profile, caller=caller.get().name)
         return pb.DeleteProfileResponse(**reply)
 
     def _with_model(self, request: _OnProfile, reply: Reply) -> dict[str, Any]:
@@ -137,6 +144,7 @@ class ModelCalls:
 
 def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
     active = base.version(profile_name).number == version.number
+    verdict, summary = verdicts.on_feedback(base, version, version.evidence)
     model = pb.Model(
         version=version.number,
         profile=version.profile,
@@ -154,6 +162,9 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         indexed=version.model.indexed,
         solved_count=version.solved_count,
         k=version.model.k if isinstance(version.model, Solutions) else None,
+        evidence=version.evidence if version.feedback_count else 0,
+        verdict=verdict,
+        summary=summary,
     )
     model.create_time.FromMicroseconds(int(version.created * 1e6))
     write_weights(model.weights, base.fits[version.fit].measures, version.model, version.intervals)

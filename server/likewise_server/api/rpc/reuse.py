@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from likewise.v1 import reuse_pb2 as pb
+from likewise_server.api.rpc.feedback import source_message
 from likewise_server.api.rpc.retrieval import (
     read_queries,
     read_query,
@@ -10,16 +11,19 @@ from likewise_server.api.rpc.retrieval import (
     write_hit_columns,
 )
 from likewise_server.api.values import read_json, write_columns, write_value
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.prediction import Prediction, predict
 from likewise_server.service.queries.retrieval import Retrieval
 from likewise_server.service.service import Service
-from likewise_server.service.training.evaluating import on_queries
+from likewise_server.service.training import verdicts
+from likewise_server.service.training.evaluating import Report, on_queries
+from likewise_server.service.training.sources import Sources
 
 _DEFAULT_COVERAGE = 0.9
+_MOST_SOURCES = 1000
 
 
 class ReuseCalls:
@@ -59,15 +63,15 @@ class ReuseCalls:
                 "k and where are for an evaluation on queries. Give those too.", "queries"
             )
         coverage = request.coverage if has("coverage") else _DEFAULT_COVERAGE
-        fields = self._evaluator.on_solutions(base, request.profile, model, coverage)._asdict()
-        by_k, worst, count = map(fields.pop, ("by_k", "worst", "case_count"))
-        response = pb.EvaluateResponse(**fields, count=count, revision=state.revision)
-        for k, error in by_k.items():
-            response.by_k.add(k=k, error=error)
-        for case_id, solution, predicted in worst:
-            miss = response.worst.add(id=case_id)
-            write_value(miss.solution, solution)
-            write_value(miss.predicted, predicted)
+        response = pb.EvaluateResponse(revision=state.revision)
+        has_answers = base.profile(request.profile).answer_count > 0
+        if base.schema.solution or not has_answers:
+            _write_report(
+                response, self._evaluator.on_solutions(base, request.profile, model, coverage)
+            )
+        if has_answers:
+            sources = self._evaluator.sources(base, request.profile)
+            _write_feedback(response, base, base.version(request.profile, model), sources)
         return response
 
     def Cluster(self, request: pb.ClusterRequest) -> pb.ClusterResponse:
@@ -79,6 +83,31 @@ class ReuseCalls:
         response = pb.ClusterResponse(**fields, revision=state.revision)
         write_columns(response.medoids, medoids)
         return response
+
+
+def _write_report(response: pb.EvaluateResponse, report: Report) -> None:
+    fields = report._asdict()
+    by_k, worst, count = map(fields.pop, ("by_k", "worst", "case_count"))
+    response.MergeFrom(pb.EvaluateResponse(**fields, count=count))
+    for k, error in by_k.items():
+        response.by_k.add(k=k, error=error)
+    for case_id, solution, predicted in worst:
+        miss = response.worst.add(id=case_id)
+        write_value(miss.solution, solution)
+        write_value(miss.predicted, predicted)
+
+
+def _write_feedback(
+    response: pb.EvaluateResponse, base: CaseBase, version: Version, sources: Sources
+) -> None:
+    """The verdict is on the feedback only where there is none on solutions."""
+    if not response.verdict:
+        response.verdict, response.summary = verdicts.on_feedback(base, version, sources.evidence)
+        response.model_version, response.count = version.number, version.feedback_count
+    response.summary = f"{response.summary} {verdicts.on_sources(sources)}".strip()
+    response.evidence = sources.evidence
+    worst_first = sorted(sources.each, key=lambda source: source.reliability)
+    response.sources.extend(map(source_message, worst_first[:_MOST_SOURCES]))
 
 
 def _predictions(

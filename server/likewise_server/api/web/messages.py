@@ -34,6 +34,7 @@ _HIDDEN = {
     "BatchRetrieveResponse.columns",
     "BatchRetrieveResponse.hit_counts",
     "BatchRetrieveResponse.truncated",
+    "Pick.all_chosen",
 }
 _RENAMED = {"RetrieveResponse.columns": "hits", "CreateCaseBaseRequest.case_base": "name"}
 _IDS = {"like", "ids", "anchor", "closer", "farther", "chosen", "shown", "order", "a", "b"}
@@ -169,6 +170,32 @@ class _BatchResults(Object):
         return whole
 
 
+class _Pick(Object):
+    """Its `chosen` is an id, or a list of them."""
+
+    _ids = ListOf(forms.ID)
+
+    def read(self, value: Any, place: str) -> Any:
+        if not (isinstance(value, dict) and isinstance(value.get("chosen"), list)):
+            return super().read(value, place)
+        pick = super().read(value | {"chosen": None}, place)
+        pick.all_chosen.SetInParent()
+        pick.all_chosen.ids.extend(self._ids.read(value["chosen"], f"{place}.chosen"))
+        return pick
+
+    def write(self, value: Any) -> dict[str, Any]:
+        several = {"chosen": value.all_chosen.ids[:]} if value.HasField("all_chosen") else {}
+        return super().write(value) | several
+
+    def whole_schema(self, context: SchemaContext) -> JsonSchema:
+        whole = super().whole_schema(context)
+        whole["properties"]["chosen"] = {
+            "anyOf": [whole["properties"]["chosen"], self._ids.schema(context)],
+            "description": "The id of the chosen case, or a list of ids: [] if none would do.",
+        }
+        return whole
+
+
 _hits = cache(_Hits)
 
 
@@ -177,6 +204,8 @@ def form_of(descriptor: Descriptor) -> JsonForm:
         return _hits()
     if descriptor.name == "BatchRetrieveResponse":
         return _BatchResults(descriptor)
+    if descriptor.name == "Pick":
+        return _Pick(descriptor)
     return forms.WRAPPERS.get(descriptor.name) or Object(descriptor)
 
 

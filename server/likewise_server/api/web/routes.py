@@ -114,6 +114,7 @@ ROUTES = {
         Route("GET", f"{BASE}/feedback", "ListFeedback"),
         Route("POST", f"{BASE}/feedback", "Feedback"),
         Route("POST", f"{BASE}/feedback/delete", "DeleteFeedback"),
+        Route("GET", f"{BASE}/sources", "ListSources"),
         Route("POST", f"{BASE}/next-question", "NextQuestion"),
     ],
     "Models": [

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _ANCHORS = 100
 _SCANNED = 10_000
 _DEFAULT_K = 10
+_SOURCES_SHOWN = 10
 
 
 @options.reads_files
@@ -83,12 +84,14 @@ def _as_json(
     import likewise
 
     live, report = cases.model(), None
-    with suppress(likewise.FailedPrecondition):  # it has no solution, or too few solved cases
-        report = cases.evaluate(coverage=coverage, model=live.version)
+    with suppress(likewise.FailedPrecondition):  # too few solved cases
+        if cases.schema().get("solution"):
+            report = cases.evaluate(coverage=coverage, model=live.version)
     question, comparison = _next_question(cases), _comparison(cases)
     return {
-        "verdict": report.verdict if report and live.solved_count else verdicts.verdict(live),
+        "verdict": report.verdict if report and live.solved_count else live.verdict,
         "top_ten_moved": _top_ten_moved(cases, live.version, followed),
+        "sources": [asdict(source) for source in cases.sources()],
         "settled": question and question.settled,
         "rejected": [model.version for model in _rejected(cases, live)],
         "starting_weights": _starting_weights(cases, followed),
@@ -110,7 +113,8 @@ def _say_all(
     _say_live(live, _rejected(cases, live))
     if info.feedback_count or live.feedback_count or not solution:
         say()
-        verdicts.say_score(live, has_solution=bool(solution))
+        verdicts.say_score(live)
+        _say_sources(cases)
         _say_teaching(cases, live, followed)
     say()
     say_weights("measure", live.weights, live.intervals, _starting_weights(cases, followed))
@@ -147,6 +151,16 @@ def _say_live(live: "likewise.Model", rejected: "list[likewise.Model]") -> None:
         say_paragraph(
             f"{newer} did not go live. Model {rejected[-1].version}: {rejected[-1].reason}"
         )
+
+
+def _say_sources(cases: "likewise.CaseBase") -> None:
+    with progress("Judging the sources"):
+        sources = sorted(cases.sources(), key=lambda one: (not one.discounted, -one.count))
+    if len(sources) > 1:
+        say()
+        verdicts.say_sources(sources[:_SOURCES_SHOWN])
+    if len(sources) > _SOURCES_SHOWN:
+        say(f"`likewise sources` lists all {len(sources):,}.")
 
 
 def _say_teaching(

@@ -28,6 +28,8 @@ from likewise_server.files.settings import AUTOMATIC, Settings
 if TYPE_CHECKING:
     import likewise
 
+_NOTES_SHOWN = 10
+
 
 @options.reads_files
 def feedback(
@@ -124,7 +126,12 @@ def feedback(
 def _nothing_matches(
     cases: "likewise.CaseBase", ids: list[int] | None, source: str | None
 ) -> InvalidArgument:
-    sources = sorted({item.source for item in cases.list_feedback() if item.source})
+    import likewise
+
+    try:
+        sources = sorted({item.source for item in cases.list_feedback() if item.source})
+    except likewise.PermissionDenied:
+        return InvalidArgument("Nothing was deleted: no feedback of this token's matches.")
     if source is not None and source not in sources:
         known = f" The sources are {listing(sources)}." if sources else " No item has a source."
         problem = f"no feedback has the source {show(source)}.{suggest(source, sources) or known}"
@@ -156,7 +163,13 @@ def _store_file(
         if named := re.fullmatch(r"Feedback item (\d+): (.*)", str(error), re.DOTALL):
             raise table.source.fault(rows[int(named[1]) - 1][0], named[2]) from None
         raise
-    kinds = Counter(type(item).__name__.lower() for _, item in rows)
+    for each in ids.left_out[:_NOTES_SHOWN]:
+        fate = "stored without" if each.stored else "not stored, for want of"
+        note(f"Note: line {rows[each.index][0]} was {fate} {listing(each.ids)}: no such case.")
+    if len(ids.left_out) > _NOTES_SHOWN:
+        note(f"Note: {len(ids.left_out):,} lines in all name a case that is not there.")
+    stored = (item for (_, item), item_id in zip(rows, ids, strict=True) if item_id)
+    kinds = Counter(type(item).__name__.lower() for item in stored)
     return ids, ", ".join(counted(count, kind) for kind, count in kinds.items()) or "nothing"
 
 
@@ -173,12 +186,18 @@ def _export(items: list[Item], path: Path, *, yes: bool, as_json: bool) -> None:
 
 def _list(items: list[Item], *, as_json: bool) -> None:
     if as_json:
-        say_json([{"id": item.id} | feedback_files.as_row(item) for item in items])
+        say_json(
+            [{"id": item.id, "token": item.token} | feedback_files.as_row(item) for item in items]
+        )
     elif not items:
         say("There is no such feedback.")
     else:
-        rows = ([str(i.id), str(i.time)[:16], i.source or "-", _in_words(i)] for i in items)
+        rows = ([str(i.id), str(i.time)[:16], _sender(i), _in_words(i)] for i in items)
         say_table(["id", "time (UTC)", "source", "feedback"], rows, wrap=True)
+
+
+def _sender(item: Item) -> str:
+    return f"{item.source or '-'}{f' (token {item.token})' if item.token else ''}"
 
 
 def _in_words(item: Item) -> str:
@@ -187,7 +206,8 @@ def _in_words(item: Item) -> str:
     if isinstance(item, likewise.Pair):
         return f"{item.a} and {item.b} are {'similar' if item.similar else 'not similar'}"
     if isinstance(item, likewise.Pick):
-        said = f"picked {item.chosen} from {', '.join(map(str, item.shown))}"
+        chosen = " and ".join(item.chosen) if isinstance(item.chosen, list) else item.chosen
+        said = f"picked {chosen or 'none'} from {', '.join(map(str, item.shown))}"
     elif isinstance(item, likewise.Ranking):
         said = f"ranked {', '.join(map(str, item.order))}"
     else:

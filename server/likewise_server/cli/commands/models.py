@@ -241,4 +241,4 @@ def _say_weights(model: "likewise.Model") -> None:
     say_weights(f"measures of model {model.version}", model.weights, model.intervals)
     if model.feedback_count:
         say()
-        verdicts.say_score(model, has_solution=model.solved_count > 0)
+        verdicts.say_score(model)

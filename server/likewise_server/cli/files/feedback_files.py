@@ -24,6 +24,7 @@ COLUMNS = {
     "farther": "category",
     "answer": "category",
     "chosen": "category",
+    "all_chosen": "json",
     "shown": "json",
     "order": "json",
     "a": "category",
@@ -68,6 +69,10 @@ def _item(row: dict[str, Any]) -> Item:
         if "anchor" in row or not isinstance(row["query"], dict):
             raise InvalidArgument('give an anchor, or else a query such as {"price": 9000}.')
         row["anchor"] = row.pop("query")
+    if "all_chosen" in row:
+        if "chosen" in row or not isinstance(row["all_chosen"], list):
+            raise InvalidArgument('give chosen, or else all_chosen such as ["4", "9"] or [].')
+        row["chosen"] = row.pop("all_chosen")
     kind = str(row.pop("kind", None) or _kind_of(row)).strip().lower()
     if kind not in NEEDED:
         raise InvalidArgument(f"kind is {show(kind)}, but must be one of {', '.join(NEEDED)}.")
@@ -96,6 +101,8 @@ def as_row(item: Item) -> dict[str, Any]:
     row = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(row.get("anchor"), dict):
         row["query"] = row.pop("anchor")
+    if isinstance(row.get("chosen"), list):
+        row["all_chosen"] = row.pop("chosen")
     return {name: row[name] for name in COLUMNS if row.get(name) is not None}
 
 

@@ -27,6 +27,9 @@ def say_by_feedback(
     found: "likewise.Comparison", live: "likewise.Model", train: str, *, has_solution: bool
 ) -> None:
     """Prints a comparison on feedback, which says nothing of predictions."""
+    if found.recommended is None:
+        say("No learner can beat the starting weights on feedback that could well be chance.")
+        return
     rows = [["(starting weights)", verdicts.meter(found.starting_score), ""]]
     for one in found.standings:
         gain = f"{one.gain:+.3f} ± {one.gain_error:.3f}" if one.gain else ""

@@ -1,30 +1,17 @@
 """Whether learning helped, and whether to go on, in words."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from likewise_server.cli.terminal.output import bar, counted, say, say_paragraph
+from likewise_server.cli.terminal.output import bar, counted, say, say_paragraph, say_table
 
 if TYPE_CHECKING:
     import likewise
 
-FEWEST_SCORED = 20
-"""The server scores a model from this many answers on, and on at most `_MOST_SCORED`."""
-
-_MOST_SCORED = 1000
+_FEWEST_ANSWERS = 20
 _NEAR_TIES = 0.7
 _SETTLED = 0.9
 _NEARLY_SETTLED = 0.8
-
-
-def verdict(model: "likewise.Model") -> str:
-    """One of untrained, unscored, better, worse and unclear, against the starting weights."""
-    if not model.feedback_count:
-        return "untrained"
-    if model.score is None or model.starting_score is None:
-        return "unscored"
-    chance = min(model.feedback_count, _MOST_SCORED) ** -0.5  # two standard errors of a share
-    gain = model.score - model.starting_score
-    return "better" if gain > chance else "worse" if gain < -chance else "unclear"
 
 
 def origin(model: "likewise.Model") -> str:
@@ -34,23 +21,13 @@ def origin(model: "likewise.Model") -> str:
     return f"learned from {sources}" if sources else "learned nothing"
 
 
-def say_score(model: "likewise.Model", *, has_solution: bool = False) -> None:
-    """Prints the verdict on a model's feedback, and the scores behind it.
-
-    With a solution, only the error of the predictions says whether learning helped.
-    """
-    helped = "It" if has_solution else "Learning helped: it"
-    say_paragraph(
-        {
-            "untrained": f"Model {model.version} has learned from no feedback.",
-            "unscored": "It is too early to say whether feedback helped: a score needs "
-            f'{FEWEST_SCORED} answers other than "same" and "skip".',
-            "better": f"{helped} predicts answers better than the starting weights do.",
-            "worse": "The starting weights predict these answers better than the learned ones do.",
-            "unclear": "These answers show no clear difference from the starting weights.",
-        }[verdict(model)]
-    )
-    if model.score is None or model.starting_score is None:
+def say_score(model: "likewise.Model") -> None:
+    """Prints the verdict on a model's feedback, and the figures behind it."""
+    say_paragraph(model.summary)
+    if model.feedback_count and model.evidence is not None:
+        say("How sure it is that the feedback is more than chance:")
+        say(f"  evidence          {meter(model.evidence)}")
+    if model.score is None or model.starting_score is None or model.verdict == "nothing":
         return
     say(f"Held-out answers predicted, from {counted(model.feedback_count, 'feedback item')}:")
     say(f"  learned weights   {meter(model.score)}")
@@ -62,9 +39,22 @@ def say_score(model: "likewise.Model", *, has_solution: bool = False) -> None:
         )
 
 
+def say_sources(sources: "Sequence[likewise.Source]") -> None:
+    rows = (
+        [s.name or "(no name)", f"{s.count:,}", meter(s.reliability), "discounted" * s.discounted]
+        for s in sources
+    )
+    say_table(["source", "answers", "reliability", ""], rows)
+    if any(source.discounted for source in sources):
+        say_paragraph(
+            "A discounted source is careless, or contrary to the others. Learning leaves out all "
+            "or most of what it said, and `likewise feedback --delete-source` deletes that."
+        )
+
+
 def advice(settled: float, feedback_count: int) -> str:
     """A few words on when to stop answering."""
-    if feedback_count < FEWEST_SCORED or settled < _NEARLY_SETTLED:
+    if feedback_count < _FEWEST_ANSWERS or settled < _NEARLY_SETTLED:
         return f"Go on until it stays at {_SETTLED:.0%} or more."
     if settled < _SETTLED:
         return f"Nearly there: stop when it stays at {_SETTLED:.0%}."

@@ -150,10 +150,12 @@ function sources({ solved_count, feedback_count }) {
 }
 
 function standing(model) {
-  const { feedback_count, score, starting_score, pinned, learner, reason } = model;
+  const { feedback_count, score, starting_score, pinned, learner, reason, verdict } = model;
   if (pinned) return "New answers are kept, but change nothing until you resume learning.";
   if (!feedback_count) return learner ? reason : "It has learned from no answers yet.";
   const learned = `It has learned from ${sources(model)}`;
+  if (verdict === "nothing")
+    return `It keeps the starting weights: ${counted(feedback_count, "answer")} so far could well be chance.`;
   if (score === null || starting_score === null) return `${learned}: too few answers for a score.`;
   return `${learned}, and predicts ${percent(score)} of held-out answers. The starting weights predict ${percent(starting_score)}.`;
 }

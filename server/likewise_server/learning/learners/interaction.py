@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, learner
-from likewise_server.learning.logistic import Answers, most_probable
+from likewise_server.learning.logistic import Answers, most_probable, seed_share
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.interaction import Interaction
 
@@ -28,11 +28,10 @@ class Interactions(Learner):
             return np.hstack([local, local[:, firsts] * local[:, seconds]])
 
         # Products begin with a small part of the weight, but may grow by orders of magnitude.
-        centre = np.append(np.log(linear), np.full(len(firsts), np.log(0.05 / len(firsts))))
+        each = seed_share(0.05, answers.near) / len(firsts)
+        centre = np.append(np.log(linear), np.full(len(firsts), np.log(each)))
         spread = np.diag([1.0] * count + [2.5] * len(firsts))
-        weights = most_probable(
-            features(answers.near), features(answers.far), centre, spread
-        ).weights
+        weights = most_probable(answers.with_features(features), centre, spread).weights
         products = np.zeros((count, count))
         products[firsts, seconds] = weights[count:] / (
             answers.units[firsts] * answers.units[seconds]

@@ -33,7 +33,7 @@ class Perceptrons(LinearLearner):
 
     def members(self, training_set: TrainingSet) -> Floats:
         """Each perceptron's weights, of length 1, from its own permutation of the answers."""
-        examples = training_set.differences[~training_set.same]
+        examples = training_set.only(~training_set.same).one_by_one().differences
         examples = examples[examples.any(axis=1)]
         random = np.random.default_rng(0)
         orders = [random.permutation(len(examples)) for _ in range(self.size)]
@@ -43,27 +43,22 @@ class Perceptrons(LinearLearner):
         members /= np.where(lengths > 0, lengths, 1)
         return members
 
-    def fit_mean(self, training_set: TrainingSet, rough: bool = False) -> Learned:
+    def fit_mean(self, training_set: TrainingSet) -> Learned:
         """Alone, a few answers give worse weights than none do, so the start is blended in."""
         start, learned = training_set.starting_weights, self.members(training_set).mean(axis=0)
         if learned.any():
-            answers = np.count_nonzero(~training_set.same)
+            answers = training_set.trust * np.count_nonzero(~training_set.same[training_set.firsts])
             trust = answers**2 / (answers**2 + (_ANSWERS_A_MEASURE * len(start)) ** 2)
             start = (1 - trust) * start + trust * learned / learned.sum()
         return Learned(Mean(weights=normalised(start)))
 
-    def ask_mean(
-        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object
-    ) -> Asked:
+    def ask_mean(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:
         members, learned = self.members(training_set), self.fit_mean(training_set)
         if len(training_set) < RANDOM_QUESTIONS or not members.any():
             return Asked(random_question(pool, random), learned, 0.0)
         weights = np.array(learned.model.weights)
-        agreements = [
-            agreement(pool.local(anchor, pool.nearest(anchor, weights, _RANKED)), members, weights)
-            for anchor in islice(pool.anchors(random), 3)
-        ]
-        return Asked(committee_question(members, pool, random), learned, float(np.mean(agreements)))
+        settled = training_set.trust * agreement(pool, members, weights)
+        return Asked(committee_question(members, pool, random), learned, settled)
 
 
 def committee_question(members: Floats, pool: Pool, random: Generator) -> Question | None:

@@ -35,9 +35,7 @@ class Curves(Learner):
         own = np.kron(np.eye(count), np.column_stack([np.ones(_SEGMENTS), walk]))
         spread = np.hstack([own, np.tile(2 * walk, (count, 1))])
         centre = np.repeat(np.log(answers.linear().weights), _SEGMENTS)
-        slopes = most_probable(
-            features(answers.near), features(answers.far), centre, spread
-        ).weights
+        slopes = most_probable(answers.with_features(features), centre, spread).weights
         gaps = np.column_stack([knots, 2 * knots[:, -1]])
         heights = np.cumsum(slopes.reshape(knots.shape) * np.diff(gaps), axis=1)
         return Learned(Shapes.of(gaps * answers.units[:, None], np.insert(heights, 0, 0, axis=1)))

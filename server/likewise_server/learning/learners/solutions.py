@@ -85,12 +85,10 @@ class FromSolutions(Learner):
             return _MovedByFeedback(model.without_feedback())
         return learner_named(DEFAULT_LEARNER)
 
-    def ask(
-        self, training_set: TrainingSet, pool: Pool, random: Generator, memo: object = None
-    ) -> Asked:
+    def ask(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:
         if isinstance(training_set.earlier, Solutions):
             training_set = replace(training_set, start=training_set.earlier.without_feedback())
-        return super().ask(training_set, pool, random, memo)
+        return super().ask(training_set, pool, random)
 
     def warm_up(self, training_set: TrainingSet) -> None:
         rows, features = np.arange(2), Features.of([Feature(GAP, np.zeros(2), 1.0)])
@@ -105,9 +103,6 @@ class _MovedByFeedback(Learner):
 
     def fit(self, training_set: TrainingSet) -> Learned:
         return learner_named(DEFAULT_LEARNER).fit(replace(training_set, start=self.model))
-
-    def fit_for_fold(self, training_set: TrainingSet) -> Model:
-        return learner_named(DEFAULT_LEARNER).fit_for_fold(replace(training_set, start=self.model))
 
 
 def _start(training_set: TrainingSet) -> Model:

@@ -26,6 +26,7 @@ from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.prediction import check_coverage, solution_of
 from likewise_server.service.queries.retrieval import Retrieval, retrieve
+from likewise_server.service.training.sources import Sources, sources_of
 from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
 
@@ -88,15 +89,18 @@ class Evaluator:
             summary,
         )
 
+    def sources(self, base: CaseBase, profile_name: str) -> Sources:
+        return sources_of(base, profile_name, self._training_sets, self._processes)
+
     def compare(self, base: CaseBase, profile_name: str) -> Comparison:
         """On the feedback, unless it is too little or the profile builds on the solutions."""
         profile = base.profile(profile_name)
         with self._processes.timed():
-            judged = judged_part(self._training_sets.of(base, profile))
-        if judged and not (
+            feedback = self._training_sets.of(base, profile)
+        if judged_part(feedback) and not (
             learner_named(profile.learner).builds_on_solutions and base.solved_count
         ):
-            return self._processes.run(base.name, comparison.compare_on_feedback, judged)
+            return self._processes.run(base.name, comparison.compare_on_feedback, feedback)
         training_set = self._training_sets.of_solutions(base)
         if training_set.solved is None or not base.fit.measures:
             raise FailedPrecondition(

@@ -18,6 +18,8 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning.learner import Asked, learner_named
 from likewise_server.learning.questions import Question
+from likewise_server.learning.screening import screened
+from likewise_server.measures.declared import are_quick
 from likewise_server.measures.targets import Missing
 from likewise_server.models.distance import Distance
 from likewise_server.search.gaps import gaps_to
@@ -29,6 +31,7 @@ from likewise_server.service.training.training_sets import TrainingSets
 _PROFILES_REMEMBERED = 64
 _OPEN_QUESTIONS = 1000  # handed out, and not offered again although they may not be answered yet
 _SEARCH_SECONDS = 0.04  # for the neighbours of further anchors, after the first two
+_PANEL, _PANEL_IF_SLOW = (8, 300), (4, 40)  # anchors, and cases
 
 _Key = tuple[str | None, frozenset[str]]
 
@@ -44,7 +47,7 @@ class _QuestionHistory:
     """What is remembered between one profile's questions. None of it needs to survive."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
-    memo: object = None
+    panel: tuple[object, list[Floats]] | None = None  # what it was drawn from, and the panel
     open: deque[_Key] = field(default_factory=lambda: deque(maxlen=_OPEN_QUESTIONS))
     answered: set[_Key] = field(default_factory=set)
     feedback: Sequence[Item] = ()
@@ -77,20 +80,19 @@ class QuestionSelector:
             history.lock
         ):  # two experts who ask at once must get different questions
             history.catch_up(profile.feedback)
-            training_set = self._training_sets.after_solutions(base, profile)
-            asked = learner.ask(training_set, pool, random, history.memo)
+            training_set = screened(self._training_sets.after_solutions(base, profile)).training_set
+            asked = learner.ask(training_set, pool, random)
             if asked.question is None and history.open:
                 history.open.clear()  # only unanswered ones can be left
-                asked = learner.ask(training_set, pool, random, asked.memo)
+                asked = learner.ask(training_set, pool, random)
             if asked.question is None:
                 raise FailedPrecondition(
                     f"No new question is left: the cases of {show(base.name)} are too few or too "
                     "alike."
                 )
-            history.memo = asked.memo
             history.open.append(pool.key(asked.question))
         cases = reads.whole_cases(base, np.array(asked.question))
-        return NextQuestion(cases, asked, len(profile.feedback))
+        return NextQuestion(cases, asked, profile.answer_count)
 
     def _history(self, key: tuple[object, str]) -> _QuestionHistory:
         with self._lock:
@@ -140,6 +142,16 @@ class _QuestionPool:
         local = gaps_to(distance, parts, base.cases.select(cases)).local
         local[:, [isinstance(part.target, Missing) for part in parts]] = np.nan
         return local
+
+    def panel(self) -> list[Floats]:
+        fit = self._base.fit
+        anchors, size = _PANEL if are_quick(fit.measures) else _PANEL_IF_SLOW
+        cases = self.sample(size, np.random.default_rng(0))
+        drawn_from = fit.number, cases.tobytes()
+        if not self._history.panel or self._history.panel[0] != drawn_from:
+            panel = [self.local(anchor, cases[cases != anchor]) for anchor in cases[:anchors]]
+            self._history.panel = drawn_from, panel
+        return self._history.panel[1]
 
     def is_new(self, question: Question) -> bool:
         key = self.key(question)

@@ -14,6 +14,7 @@ from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.errors import DeadlineExceeded, FailedPrecondition, show
 from likewise_server.learning.learner import Learned, learner_named
+from likewise_server.learning.screening import EVEN_ODDS
 from likewise_server.learning.training import Incumbent, Job, Outcome, train
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.solutions import Solutions
@@ -229,6 +230,10 @@ def _version(
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
     intervals, start = outcome.learned.intervals, inherited(began, profile)
     model, feedback = outcome.learned.model, profile.feedback if outcome.used_feedback else ()
+    if start and outcome.evidence is not None and outcome.evidence <= EVEN_ODDS:
+        followed = fitting.on_latest_fit(began, start)
+        if model.kind == began.fit.start.kind != followed.kind:  # whose weights alone it has kept
+            model, intervals = followed, None
     if base.erased_at != began.erased_at:
         model = model.without_erased(RemainingCases(base))
     version = Version(
@@ -243,7 +248,7 @@ def _version(
         ),
         accepted=outcome.accepted,
         learner=learner,
-        feedback_count=len(feedback),
+        feedback_count=profile.answer_count if feedback else 0,
         solved_count=model.case_count
         if isinstance(model, Solutions)
         else outcome.learned.solved_count,
@@ -252,6 +257,8 @@ def _version(
         intervals=None if intervals is None else intervals.tolist(),
         score=outcome.score,
         starting_score=outcome.starting_score,
+        evidence=outcome.evidence,
+        gain=list(outcome.gain) if outcome.gain else None,
     )
     if _lost_feedback(profile, base) or (start and _lost_feedback(began.profile(), base)):
         version = replace(version, stale=True)

@@ -7,8 +7,8 @@ import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from likewise_server import deadlines
 from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
-from likewise_server.engine.feedback_items import Item, Pair, Triplet
+from likewise_server.engine.feedback_items import Item, Pair
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 from likewise_server.learning.learner import Learner, learner_named
 from likewise_server.learning.solved_cases import SolvedCases
@@ -29,55 +29,57 @@ from likewise_server.models.model import Model
 from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.held_out import original_cases
 from likewise_server.service.queries import reads
+from likewise_server.service.training.comparisons import Locals, comparisons_of
+from likewise_server.service.training.window import STRIDE, fair_share
 from likewise_server.service.writes import fitting
 
-MOST_COMPARISONS = 10_000  # the latest; older feedback stays stored, but is not learned from
 _PROFILES_CACHED, _ITEMS_CACHED = 32, 50_000  # more profiles, for as long as they have few items
 _ITEMS_AT_ONCE = 250
 _SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 200, 20
 _SOLVED_CELLS = 400_000  # local distances from one case to a sample of the solved ones
 _SOLVED_CASES = (5000, 20_000)
 
-# For each item's id, a row for each of its cases: local distances from the anchor, then signs.
-_Locals = dict[int, Floats]
+
+@dataclass
+class _Known:
+    """What has been worked out of one profile's feedback."""
+
+    fit: int = 0
+    local: Locals = field(default_factory=dict)
+    # The items that the window was chosen from, as their count and last id; and the window.
+    window: tuple[tuple[int, int], Sequence[Item]] = ((0, 0), ())
 
 
 class TrainingSets:
     """Remembers each item's local distances, so that new feedback costs only its own."""
 
     def __init__(self) -> None:
-        self._cache: OrderedDict[tuple[object, str], tuple[int, _Locals]] = OrderedDict()
+        self._cache: OrderedDict[tuple[object, str], _Known] = OrderedDict()
         self._lock = threading.Lock()
 
     def of(self, base: CaseBase, profile: Profile) -> TrainingSet:
         """Of the profile's feedback."""
         base.check_usable()
-        items = _latest(profile.feedback)
+        items = self._window(base, profile)
         local = self._locals(base, profile, items)
-        comparisons = [
-            (
-                local[item.id][near],
-                local[item.id][far],
-                isinstance(item.judgement, Triplet) and item.judgement.answer == "same",
-                item.id,
-            )
-            for item in items
-            for near, far in item.preferences()
-        ]
-        pairs = {item.id: item.judgement for item in items if isinstance(item.judgement, Pair)}
-        comparisons += _from_pairs(base, pairs, local)
-        comparisons.sort(key=lambda comparison: comparison[3])
-        near, far, same, ids = zip(*comparisons, strict=True) if comparisons else [()] * 4
-        shape = (len(comparisons), 2, len(base.fit.measures))
+        rows = comparisons_of(items, local, cache(partial(_typical_pair, base)))
+        ids, sources, kinds, near, far, turns, places = (
+            zip(*rows, strict=True) if rows else [()] * 7
+        )
+        shape = (len(rows), 2, len(base.fit.measures))
         nears, fars = np.array(near, float).reshape(shape), np.array(far, float).reshape(shape)
+        is_first = (np.diff(ids, prepend=-1) != 0) | (np.diff(turns, prepend=-1) != 0)
         return TrainingSet(
             nears[:, 0],
             fars[:, 0],
-            np.array(same, np.bool_),
-            np.array(ids, np.int64),
-            _starting_model(base, profile),
-            base.constraints,
-            np.stack([nears[:, 1], fars[:, 1]], axis=1),
+            signs=np.stack([nears[:, 1], fars[:, 1]], axis=1),
+            kinds=np.array(kinds, np.int64),
+            items=np.array(ids, np.int64),
+            choices=np.cumsum(is_first),
+            sources=np.array(sources, object),
+            places=np.array(places, np.int64).reshape(-1, 2),
+            start=_starting_model(base, profile),
+            constraints=base.constraints,
         )
 
     def after_solutions(self, base: CaseBase, profile: Profile) -> TrainingSet:
@@ -96,28 +98,43 @@ class TrainingSets:
     def for_learner(self, base: CaseBase, profile: Profile, learner: Learner) -> TrainingSet:
         """Of the feedback, with the solved cases if the learner is to learn from them."""
         # For a learner that takes one or the other, what people said of pairs comes first.
-        said = [i.judgement for i in _latest(profile.feedback) if isinstance(i.judgement, Pair)]
+        said = [i.judgement for i in self._window(base, profile) if isinstance(i.judgement, Pair)]
         has_pairs = min(sum(p.similar == s for p in said) for s in (True, False)) >= FEWEST_TO_JUDGE
         wanted = learner.builds_on_solutions or (learner.learns_from_solutions and not has_pairs)
         return replace(self.of(base, profile), solved=_solved_cases(base) if wanted else None)
 
     def prepare(self, base: CaseBase, profile: Profile, until: float) -> bool:
         """Computes some local distances, and more until that time. True if none is left to."""
-        items = _latest(profile.feedback)
+        items = self._window(base, profile)
         return len(self._locals(base, profile, items, until)) == len(items)
+
+    def _known(self, base: CaseBase, profile: Profile) -> _Known:
+        key = base.incarnation, profile.name
+        with self._lock:
+            known = self._cache[key] = self._cache.pop(key, _Known())
+            count = sum(len(each.local) or 1 for each in self._cache.values())
+            while len(self._cache) > _PROFILES_CACHED and count > _ITEMS_CACHED:
+                count -= len(self._cache.popitem(last=False)[1].local) or 1
+            return known
+
+    def _window(self, base: CaseBase, profile: Profile) -> list[Item]:
+        feedback, known = profile.feedback, self._known(base, profile)
+        count = len(feedback) // STRIDE * STRIDE
+        wanted = count, feedback[count - 1].id if count else 0
+        chosen_from, items = known.window
+        if chosen_from != wanted:
+            known.window = wanted, (items := fair_share(feedback[:count]))
+        return [*items, *(item for item in feedback[count:] if item.is_answer)]
 
     def _locals(
         self, base: CaseBase, profile: Profile, items: Sequence[Item], until: float = math.inf
-    ) -> _Locals:
+    ) -> Locals:
         """What is computed is kept at once, so that a caller who leaves has not worked in vain."""
-        key, fit = (base.incarnation, profile.name), base.fit.number
+        known = self._known(base, profile)
         with self._lock:
-            known_fit, known = self._cache.pop(key, (fit, {}))
-            local = {i.id: known[i.id] for i in items if i.id in known and known_fit == fit}
-            self._cache[key] = fit, local
-            count = sum(len(each) or 1 for _, each in self._cache.values())
-            while len(self._cache) > _PROFILES_CACHED and count > _ITEMS_CACHED:
-                count -= len(self._cache.popitem(last=False)[1][1]) or 1
+            earlier = known.local if known.fit == base.fit.number else {}
+            local = {item.id: earlier[item.id] for item in items if item.id in earlier}
+            known.fit, known.local = base.fit.number, local
         new = [item for item in items if item.id not in local]
         size = _ITEMS_AT_ONCE if are_quick(base.fit.measures) else 1
         for start in range(0, len(new), size):
@@ -156,17 +173,7 @@ def _starting_model(base: CaseBase, profile: Profile) -> Model:
     return base.fit.start
 
 
-def _latest(feedback: Sequence[Item]) -> list[Item]:
-    first, room = len(feedback), MOST_COMPARISONS
-    while first > 0 and room > 0:
-        first -= 1
-        room -= len(feedback[first].preferences()) or 1
-    # The window moves in strides, so that most training sets extend the one before.
-    stride = 1 << ((len(feedback) - first) // 16).bit_length()
-    return list(feedback[-(-first // stride) * stride :])
-
-
-def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> _Locals:
+def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> Locals:
     @cache
     def comparable(seen: str) -> Comparable:
         """A value that the schema has since stopped taking counts as missing."""
@@ -194,23 +201,6 @@ def _local(
         )
         columns.append(np.full(len(cases), signs_of(m, *sides)))
     return np.array(columns).reshape(2 * len(measures), len(cases)).T
-
-
-def _from_pairs(
-    base: CaseBase, pairs: dict[int, Pair], local: _Locals
-) -> list[tuple[Floats, Floats, bool, int]]:
-    """A similar pair is closer than a dissimilar one; with one kind only, than a typical pair."""
-    similar = [local[id_][0] for id_, pair in pairs.items() if pair.similar]
-    dissimilar = [local[id_][0] for id_, pair in pairs.items() if not pair.similar]
-    if pairs and not (similar and dissimilar):
-        typical = [_typical_pair(base)]
-        similar, dissimilar = similar or typical, dissimilar or typical
-    return [
-        (local[id_][0], dissimilar[turn % len(dissimilar)], False, id_)
-        if pair.similar
-        else (similar[turn % len(similar)], local[id_][0], False, id_)
-        for turn, (id_, pair) in enumerate(pairs.items())
-    ]
 
 
 def _typical_pair(base: CaseBase) -> Floats:

@@ -14,12 +14,13 @@ from likewise_server.engine.feedback_items import Item, Judgement, Pair, Pick, R
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
-from likewise_server.errors import Error, InvalidArgument, show
+from likewise_server.errors import Error, InvalidArgument, PermissionDenied, show
 from likewise_server.limits import current_limits
 from likewise_server.measures.measure import Aligning
 from likewise_server.pacing import paced
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting
+from likewise_server.service.writes.leaving_out import without
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Statement:
     source: str = ""
     time: int | None = None
     seen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    token: str = ""
 
     @property
     def ids(self) -> list[str]:
@@ -63,19 +65,32 @@ def _adding(
         case.pop(before.schema.id_column): _json(case)
         for case in paced(reads.as_rows(reads.get(before, list(wanted))))
     }
-    items = []
-    for number, statement in enumerate(paced(statements), 1):
+    # Where not one id is known, they are not deleted but wrong.
+    may_leave_out = bool(current) or any(said.seen for said in statements)
+    items, left_out = [], []
+    for index, said in enumerate(paced(statements)):
         try:
-            items.append(_item(before, statement, current))
+            _check(said)
+            gone = [
+                n for n, id_ in enumerate(said.ids) if id_ not in current and id_ not in said.seen
+            ]
+            kept: Statement | None = said
+            if gone and may_leave_out and isinstance(said.judgement, Pick | Ranking):
+                ids = {said.ids[place] for place in gone}
+                rest = None if said.anchor in ids else without(said.judgement, ids)
+                kept = replace(said, judgement=rest) if rest else None
+                left_out.append([index, gone, bool(kept)])  # no id, as replies are stored
+            if kept:
+                items.append(_item(before, kept, current))
         except Error as error:
-            raise type(error)(f"Feedback item {number}: {error}", "items") from None
+            raise type(error)(f"Feedback item {index + 1}: {error}", "items") from None
 
     def decide(state: State) -> Change:
         base = state.case_base(name)
         fitting.check_same_fit(before, base)
         profile, first_id = base.profile(profile_name), base.last_item + 1
         numbered = [replace(item, id=item_id) for item_id, item in enumerate(items, first_id)]
-        reply = {"first_id": first_id, "pinned": profile.pinned}
+        reply = {"first_id": first_id, "pinned": profile.pinned, "left_out": left_out}
         return Change([records.feedback_added(base, profile, numbered)] if items else [], reply)
 
     yield decide
@@ -83,7 +98,6 @@ def _adding(
 
 def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> Item:
     """Not yet numbered."""
-    _check(statement)
     seen = []
     if statement.anchor is None:
         query = base.schema.comparable(statement.query, "The anchor")
@@ -99,7 +113,15 @@ def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> I
             reads.positions_of(base, [case_id], "items")  # raises NotFound
     _check_alignments(base, seen)
     moment = time.time_ns() // 1000 if statement.time is None else statement.time
-    return Item(0, statement.anchor, statement.judgement, statement.source, moment, (*seen,))
+    return Item(
+        0,
+        statement.anchor,
+        statement.judgement,
+        statement.source,
+        moment,
+        (*seen,),
+        statement.token,
+    )
 
 
 def _check_alignments(base: CaseBase, seen: Sequence[str]) -> None:
@@ -126,8 +148,13 @@ def _check(statement: Statement) -> None:
             raise InvalidArgument(f"closer and farther are the same case, {show(closer)}.")
         case Pair(other) if other == statement.anchor:
             raise InvalidArgument(f"a pair needs two different cases, not {show(other)} twice.")
-        case Pick(shown, chosen) if chosen not in shown:
-            raise InvalidArgument(f"the chosen case {show(chosen)} is not among those shown.")
+        case Pick(shown) as pick:
+            for chosen in sorted({*pick.picked} - {*shown}):
+                raise InvalidArgument(f"the chosen case {show(chosen)} is not among those shown.")
+            if not shown:
+                raise InvalidArgument("a pick needs the cases that were shown.")
+            if len({*pick.picked}) < len(pick.picked):
+                raise InvalidArgument("a case is chosen twice.")
         case Ranking(order) if len(order) < 2:
             raise InvalidArgument("a ranking needs at least two cases.")
     current_limits().check("item_cases", len(cases), f"the {kind} has {{}} cases")
@@ -148,18 +175,26 @@ def delete(
     ids: Sequence[int],
     source: str | None,
     request: Request | None = None,
+    only_of: str | None = None,
 ) -> Reply:
+    """With `only_of`, the name of a token, it deletes only what came with that."""
     wanted = set(ids)
 
     def decide(state: State) -> Change:
         base = state.case_base(name)
         profile = base.profile(profile_name)
-        deleted = [
-            item.id
+        matching = [
+            item
             for item in profile.feedback
             if (item.id in wanted if wanted else source is not None)
             and source in (None, item.source)
         ]
+        deleted = [i.id for i in matching if only_of is None or (i.token and i.token == only_of)]
+        if wanted and (others := {item.id for item in matching}.difference(deleted)):
+            raise PermissionDenied(
+                f"The token {show(only_of)} may delete only its own feedback, which item "
+                f"{min(others)} is not. Nothing was deleted."
+            )
         reply = {"item_count": len(deleted), "pinned": profile.pinned}
         return Change(records.forgotten(base, profile, deleted) if deleted else [], reply)
 

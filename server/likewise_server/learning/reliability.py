@@ -1,0 +1,59 @@
+"""How far each source's feedback follows the taste that a posterior has learned.
+
+A source with the reliability r attends to that share of its choices, and leaves the rest to chance.
+Below 0 it is contrary: in that share, it avoids the nearest case.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Texts
+from likewise_server.learning.posterior.choices import Choices
+from likewise_server.learning.posterior.particles import Posterior
+from likewise_server.learning.training_set import TrainingSet
+
+_LEVELS = np.linspace(-1, 1, 41)
+_PRIOR = np.select([_LEVELS < -1e-9, _LEVELS < 1e-9], [0.1, 6], 0.5 + 2 * _LEVELS**2)
+_CARELESS = 0.24  # below this
+
+
+class Reliabilities(NamedTuple):
+    names: Texts
+    beliefs: Floats  # [source, level], summing to 1
+    log_bayes_factors: Floats  # [source]: against the reliability 0
+
+    @classmethod
+    def of(
+        cls, training_set: TrainingSet, posterior: Posterior, known: TrainingSet
+    ) -> "Reliabilities":
+        """`known` is the part that the posterior has learned from."""
+        decisive = training_set.only(~training_set.same)
+        choices, options = Choices.of(decisive), decisive.sizes + 1
+        is_known = np.isin(decisive.choices[decisive.firsts], known.choices)
+        attending = posterior.held_out(choices, is_known)
+        ratios = np.where(
+            _LEVELS[:, None] >= 0,
+            attending / choices.by_chance,
+            (1 - attending) * options / (options - 1),
+        )
+        logs = np.log1p(0.99 * np.abs(_LEVELS[:, None]) * (ratios - 1))
+        names, owners = np.unique(decisive.sources[decisive.firsts], return_inverse=True)
+        joint = np.tile(np.log(_PRIOR / _PRIOR.sum()), (len(names), 1))
+        np.add.at(joint, owners, logs.T)
+        totals = np.logaddexp.reduce(joint, axis=1)
+        return cls(names, np.exp(joint - totals[:, None]), totals)
+
+    @property
+    def expected(self) -> Floats:
+        """From 0 to 1: a contrary source has none."""
+        return self.beliefs @ np.maximum(_LEVELS, 0)
+
+    @property
+    def clearly_unreliable(self) -> Texts:
+        """The careless ones only beside some that are not, or luck would pick among random ones."""
+        careless = self.beliefs @ (_LEVELS < _CARELESS) > 0.95
+        contrary = self.beliefs @ (_LEVELS < -1e-9) > 0.99
+        factors = np.where(contrary, 0, self.log_bayes_factors)
+        some_attend = max(factors.sum(), factors.max(initial=0) - np.log1p(len(factors))) > 3
+        return self.names[careless if some_attend else contrary]

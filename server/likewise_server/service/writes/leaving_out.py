@@ -1,0 +1,21 @@
+"""What can be kept of a pick or a ranking when some of its cases have been deleted since."""
+
+from collections.abc import Container
+
+from likewise_server.engine.feedback_items import Judgement, Pick, Ranking
+
+
+def without(judgement: Pick | Ranking, gone: Container[str]) -> Judgement | None:
+    """None if the rest would say nothing, or something else.
+
+    >>> without(Pick(("a", "b", "c"), "c"), {"a"})
+    Pick(cases=('b', 'c'), chosen='c')
+    >>> without(Pick(("a", "b", "c"), ("c",)), {"c"})  # which is not "none would do"
+    """
+    cases = tuple(case for case in judgement.cases if case not in gone)
+    if isinstance(judgement, Ranking):
+        return Ranking(cases) if len(cases) > 1 else None
+    picked = tuple(case for case in judgement.picked if case not in gone)
+    if not (picked if judgement.picked else cases):
+        return None
+    return Pick(cases, judgement.chosen if picked == judgement.picked else picked)
