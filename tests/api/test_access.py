@@ -17,8 +17,9 @@ from likewise_server.api.access import ROLES, Role
 from support.wire import channel_to
 
 CALLS = list(likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods)
-SECRETS = {name: f"{name}-0123456789abcdef" for name in ("read", "teach", "write", "admin", "cars")}
-ENTRIES = [{"name": name, "token": SECRETS[name], "role": name} for name in list(SECRETS)[:4]]
+NAMES = ["read", "answer", "teach", "write", "admin"]
+SECRETS = {name: f"{name}-0123456789abcdef" for name in [*NAMES, "cars"]}
+ENTRIES = [{"name": name, "token": SECRETS[name], "role": name} for name in NAMES]
 ENTRIES.append({"name": "cars", "token": SECRETS["cars"], "role": "admin", "case_bases": ["cars"]})
 ROWS = [{"x": 1}, {"x": 2}, {"x": 5}]
 
@@ -87,6 +88,21 @@ def test_the_roles_are_what_their_names_say(guarded):
     ):
         with pytest.raises(likewise.PermissionDenied, match="needs the role"):
             refused()
+
+
+def test_an_application_deletes_only_its_own_feedback_and_that_is_logged(guarded):
+    shop, expert = (guarded.client(role)["houses"] for role in ("answer", "teach"))
+    said = [shop.ask().answer("left")]
+    theirs, ours = expert.feedback(said, "web"), shop.feedback(said * 2, "web")
+    assert [item.token for item in expert.list_feedback()] == ["teach", "answer", "answer"]
+    with pytest.raises(likewise.PermissionDenied, match="only its own"):
+        shop.delete_feedback([*ours, *theirs])
+    with pytest.raises(likewise.PermissionDenied, match="needs the role"):
+        shop.list_feedback()
+    assert (shop.delete_feedback(ours[:1]), shop.delete_feedback(source="web")) == (1, 1)
+    assert [item.id for item in expert.list_feedback()] == theirs
+    lines = [line for line in guarded.log.read_text().splitlines() if "feedback deleted" in line]
+    assert [json.loads(line)["caller"] for line in lines] == ["answer", "answer"]
 
 
 def test_a_token_for_one_case_base_learns_nothing_of_the_others(guarded):

@@ -1,5 +1,6 @@
 """What each kind of feedback teaches, and how it is stored, listed and deleted."""
 
+from support.web import Api
 import random
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -46,13 +47,58 @@ def test_every_kind_teaches_which_measure_matters(base, items, learner):
     assert weights["x"] > 1.5 * weights["y"]
 
 
-def test_a_pick_counts_against_the_hits_above_it_and_the_next_one(base):
-    pick = Pick("o", "y", ["x", "xy", "y", "xz", "z", "yz"])
-    implied = [Triplet("o", "y", rival) for rival in ("x", "xy", "xz")]
-    assert weights_from(base, [pick] * 4) == pytest.approx(weights_from(base, implied * 4))
-    assert weights_from(base, [pick] * 4) != weights_from(
-        base, [*implied, Triplet("o", "y", "z")] * 4
-    )
+def test_a_pick_counts_against_the_hits_below_it_too(base):
+    picks = [Pick("o", "y", ["x", "y", "z"]), Pick("o", "y", ["y", "x", "z"])]
+    weights = weights_from(base, picks * 10)
+    assert min(weights["x"], weights["z"]) > 2 * weights["y"]
+
+
+def test_a_pick_of_several_or_none_is_listed_as_it_was_sent(base, server):
+    picks = [Pick("o", chosen, ["x", "y", "z"]) for chosen in ("y", ["y"], ["z", "x"], [])]
+    base.feedback(picks)
+    assert base.list_feedback() == picks
+    api, path = Api(server), f"case-bases/{base.name}/feedback"
+    sent = [{"pick": item["pick"]} for item in api("GET", path)["items"]]
+    assert [item["pick"]["chosen"] for item in sent] == [pick.chosen for pick in picks]
+    api("POST", path, {"profile": "copy", "items": sent})
+    assert base.profile("copy").list_feedback() == picks
+
+
+@pytest.mark.parametrize("file", ["said.csv", "said.jsonl"])
+def test_picks_of_several_or_none_go_through_a_file(base, run, file):
+    picks = [Pick("o", chosen, ["x", "y", "z"]) for chosen in ("y", ["z", "x"], [])]
+    base.feedback(picks)
+    run(f"feedback {base.name} --export {file}")
+    run(f"feedback {base.name} {file} --profile copy")
+    assert base.profile("copy").list_feedback() == picks
+
+
+def test_what_can_be_kept_of_a_batch_with_a_deleted_case_is_kept(base):
+    base.delete(["z"])
+    items = [
+        Pick("o", "y", ["x", "z", "y"]),
+        Pick("o", "z", ["x", "z", "y"]),
+        X_MATTERS,
+        Pick("z", "y", ["x", "y"]),
+        Pick("o", ["z", "y"], ["x", "z", "y"]),
+        Ranking("o", ["y", "z", "x"]),
+    ]
+    with pytest.warns(likewise.LeftOutWarning, match="'z'.*: 3.*: 2") as warned:
+        ids = base.feedback(items)
+    assert warned[0].filename == __file__
+    assert ids == [1, 0, 2, 0, 3, 4]
+    assert ids.left_out == [likewise.LeftOut(n, ["z"], n not in (1, 3)) for n in (0, 1, 3, 4, 5)]
+    assert base.list_feedback() == [
+        Pick("o", "y", ["x", "y"]),
+        X_MATTERS,
+        Pick("o", ["y"], ["x", "y"]),
+        Ranking("o", ["y", "x"]),
+    ]
+
+
+def test_picks_in_which_no_id_is_known_are_refused(base):
+    with pytest.raises(likewise.NotFound, match="item 1"):
+        base.feedback([Pick(1, 2, [2, 3])])
 
 
 def test_a_ranking_orders_all_of_its_cases(base):
@@ -143,6 +189,8 @@ def test_a_pinned_model_is_flagged_when_its_feedback_is_deleted(base):
         (Triplet("o", "x", "x"), "the same case"),
         (Triplet({"w": 1}, "x", "y"), '"w"'),
         (Pick("o", "z", ["x", "y"]), "not among those shown"),
+        (Pick("o", ["x", "x"], ["x", "y"]), "chosen twice"),
+        (Pick("o", [], []), "that were shown"),
         (Ranking("o", ["x"]), "at least two"),
         (Ranking("o", ["x", "y", "x"]), "twice"),
         (Pair("x", "x"), "two different"),

@@ -120,3 +120,10 @@ def test_one_long_ranking_does_not_outvote_many_answers(client, name):
     cases.feedback([likewise.Triplet(anchor, *by_a[n : n + 31 : 30]) for n in range(100)])
     cases.feedback([likewise.Ranking(anchor, [str(n + 1) for n in range(200)])])
     assert cases.train().weights["a"] > 0.25  # what the triplets need; the ranking alone says 0
+
+
+def test_a_schema_change_through_a_profile_warns_that_all_share_it(base):
+    with pytest.warns(likewise.SharedSchemaWarning, match="every profile") as warned:
+        base.profile("dealers").update_schema({"measures": {"z": None}})
+    assert warned[0].filename == __file__
+    assert list(base.model().weights) == ["x", "y"]

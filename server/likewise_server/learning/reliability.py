@@ -16,6 +16,7 @@ from likewise_server.learning.training_set import TrainingSet
 _LEVELS = np.linspace(-1, 1, 41)
 _PRIOR = np.select([_LEVELS < -1e-9, _LEVELS < 1e-9], [0.1, 6], 0.5 + 2 * _LEVELS**2)
 _CARELESS = 0.24  # below this
+CLEAR_LOG_BAYES_FACTOR = 3
 
 
 class Reliabilities(NamedTuple):
@@ -50,10 +51,13 @@ class Reliabilities(NamedTuple):
         return self.beliefs @ np.maximum(_LEVELS, 0)
 
     @property
-    def clearly_unreliable(self) -> Texts:
-        """The careless ones only beside some that are not, or luck would pick among random ones."""
-        careless = self.beliefs @ (_LEVELS < _CARELESS) > 0.95
-        contrary = self.beliefs @ (_LEVELS < -1e-9) > 0.99
-        factors = np.where(contrary, 0, self.log_bayes_factors)
-        some_attend = max(factors.sum(), factors.max(initial=0) - np.log1p(len(factors))) > 3
-        return self.names[careless if some_attend else contrary]
+    def contrary(self) -> set[str]:
+        return set(self.names[self.beliefs @ (_LEVELS < -1e-9) > 0.99])
+
+    @property
+    def careless(self) -> set[str]:
+        """Only beside some that are not, or luck would pick among random ones."""
+        factors = np.where(self.beliefs @ (_LEVELS > 0) > 0.01, self.log_bayes_factors, 0)
+        best = max(factors.sum(), factors.max(initial=0) - np.log1p(len(factors)))
+        is_low = self.beliefs @ (_LEVELS < _CARELESS) > 0.95
+        return set(self.names[is_low & (best > CLEAR_LOG_BAYES_FACTOR)])

@@ -9,7 +9,7 @@ from likewise_server.learning.linear import linearised
 from likewise_server.learning.posterior.choices import Choices
 from likewise_server.learning.posterior.likelihood import POSITION_EFFECT
 from likewise_server.learning.posterior.recent import posterior_of
-from likewise_server.learning.reliability import Reliabilities
+from likewise_server.learning.reliability import CLEAR_LOG_BAYES_FACTOR, Reliabilities
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import Gain
 
@@ -59,16 +59,44 @@ def assess(training_set: TrainingSet) -> Assessment:
 
 
 def _heeded(training_set: TrainingSet) -> Bools:
-    """Sources are judged by a taste in which each has an equal voice, however much it says."""
+    heeded = np.ones(len(training_set), np.bool_)
     if len(set(training_set.sources)) < 2:
-        return np.ones(len(training_set), np.bool_)
-    voiced = training_set.only(_within_voice(training_set))
-    unreliable = Reliabilities.of(training_set, posterior_of(voiced), voiced).clearly_unreliable
-    heeded = ~_is_from(training_set, set(unreliable))
-    rest = training_set.only(heeded)
-    if len(rest) and _drowns_the_others(rest, within := _within_voice(rest)):
-        heeded[heeded] = within
+        return heeded
+    found = _by_consensus(training_set)
+    # A contrary source blurs the taste by which the others are judged, so it goes first.
+    if (is_contrary := _is_from(training_set, found.contrary)).any():
+        heeded = ~is_contrary
+        found = _by_consensus(training_set.only(heeded)) if heeded.any() else found
+    heeded &= ~_is_from(training_set, found.contrary | found.careless)
+    if heeded.any():
+        heeded[heeded] = _despite_the_loud(training_set.only(heeded))
     return heeded
+
+
+def _by_consensus(training_set: TrainingSet) -> Reliabilities:
+    """Sources are judged by a taste in which each has an equal voice, however much it says."""
+    voiced = training_set.only(_within_voice(training_set))
+    return Reliabilities.of(training_set, posterior_of(voiced), voiced)
+
+
+def _despite_the_loud(training_set: TrainingSet) -> Bools:
+    """Sources that say far more than most are left out if that is noise, and cut short if it
+    would have their own taste learned in place of the others'."""
+    within = _within_voice(training_set)
+    if within.all():
+        return within
+    is_quiet = ~_is_from(training_set, set(training_set.sources[~within]))
+    with_them, without = posterior_of(training_set), posterior_of(training_set.only(is_quiet))
+    if with_them.log_bayes_factor < without.log_bayes_factor - CLEAR_LOG_BAYES_FACTOR:
+        return is_quiet
+    voiced, quiet = training_set.only(within), training_set.only(is_quiet & ~training_set.same)
+    if 2 * len(quiet.firsts) > len(voiced.firsts):
+        choices, is_known = Choices.of(quiet), np.ones(len(quiet.firsts), np.bool_)
+        before, after = (p.held_out(choices, is_known) for p in (posterior_of(voiced), with_them))
+        slips = choices.by_chance / 10
+        if Gain.of(np.log((after + slips) / (before + slips))).clearly_worse:
+            return within
+    return np.ones_like(within)
 
 
 def _within_voice(training_set: TrainingSet) -> Bools:
@@ -82,21 +110,6 @@ def _within_voice(training_set: TrainingSet) -> Bools:
     turns = np.empty(len(owners))
     turns[np.argsort(owners, kind="stable")] = np.concatenate([*map(np.arange, counts)])
     return np.repeat(turns < voice, training_set.sizes)
-
-
-def _drowns_the_others(training_set: TrainingSet, within: Bools) -> bool:
-    """Whether a loud minority has a taste of its own, which would be learned in place of theirs."""
-    voiced = training_set.only(within)
-    is_quiet = ~_is_from(voiced, set(training_set.sources[~within]))
-    quiet = voiced.only(is_quiet & ~voiced.same)
-    if within.all() or 2 * len(quiet.firsts) <= len(voiced.firsts):
-        return False
-    choices, is_known = Choices.of(quiet), np.ones(len(quiet.firsts), np.bool_)
-    before, after = (
-        posterior_of(each).held_out(choices, is_known) for each in (voiced, training_set)
-    )
-    slips = choices.by_chance / 10
-    return Gain.of(np.log((after + slips) / (before + slips))).clearly_worse
 
 
 def _is_from(training_set: TrainingSet, sources: set[str]) -> Bools:

@@ -25,6 +25,7 @@ from likewise_server.learning.posterior.prior import Prior
 from likewise_server.learning.training_set import ANSWER, PICK, SAME, TrainingSet
 
 _ROUNDS = 7
+_ODDS_OF_PICKS = 0.5  # that they mean anything, before they are seen. Those of answers are even.
 _TRAITS = {ANSWER: [SHARPNESS, LAPSE], PICK: [PICK_SHARPNESS, PICK_LAPSE, POSITION_EFFECT]}
 
 
@@ -63,8 +64,11 @@ class Posterior:
 
     @property
     def evidence(self) -> float:
-        """The chance that the choices follow some weights, from even odds."""
-        return float(1 + np.tanh(self.log_bayes_factor / 2)) / 2 if len(self.foretold) else 0.0
+        """The chance that the choices follow some weights."""
+        if not len(self.foretold):
+            return 0.0
+        log_prior_odds = np.log(_ODDS_OF_PICKS) * (self.choices.kinds == PICK).mean()
+        return float(1 + np.tanh((log_prior_odds + self.log_bayes_factor) / 2)) / 2
 
     def held_out(self, choices: Choices, is_known: Bools) -> Floats:
         """The chance of each if the user attends, with a known one's own part divided out."""

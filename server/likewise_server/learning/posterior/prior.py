@@ -23,13 +23,14 @@ class Prior(NamedTuple):
 
     @classmethod
     def around(cls, start: Floats, constraints: Constraints) -> "Prior":
+        # Someone blunter than these allow could not be told from chance for a long time.
         ends = [
             (1, 30 * len(start)),  # the concentration: about how many weights matter
             (0.02, 1),  # the novelty: the share of equal weights in the mean
             (3, 3000),  # an answer's sharpness
             (0.005, 0.9),  # and its lapse rate
-            (3, 1000),  # a pick's sharpness
-            (0.03, 1),  # and its lapse rate
+            (20, 1000),  # a pick's sharpness
+            (0.03, 0.85),  # and its lapse rate
             (0.05, 5),  # the position effect
         ]
         lowest, highest = np.log(ends).T.copy()
