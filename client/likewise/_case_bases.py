@@ -1,7 +1,7 @@
 """Plans that create, describe, list and drop case bases."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from likewise._errors import SharedSchemaWarning, warn
@@ -14,7 +14,7 @@ from likewise.v1 import cases_pb2 as pb
 
 @dataclass(frozen=True, slots=True)
 class CaseBaseInfo:
-    """A case base as it was at the time of the call."""
+    """A case base as it was at the time of the call. Its answers are the feedback but for skips."""
 
     name: str
     schema: dict[str, Any]
@@ -22,6 +22,7 @@ class CaseBaseInfo:
     case_count: int
     model_version: int
     feedback_count: int
+    answer_count: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ def _info(described: pb.CaseBase) -> CaseBaseInfo:
         case_count=described.case_count,
         model_version=described.model_version,
         feedback_count=described.feedback_count,
+        answer_count=described.answer_count,
     )
 
 

@@ -24,8 +24,8 @@ class Model:
     It learned from `feedback_count` items and `solved_count` solved cases. A model of the kind
     "solutions" predicts from `k` cases, and may have `measures` in place of the schema's.
 
-    `evidence` is how sure it is that the feedback is more than chance; up to 0.5 it keeps the
-    starting weights. `verdict` is "untrained", "nothing", "unscored", "better", "worse" or
+    `evidence` is how sure it is that the feedback is more than chance; up to 0.5 it stays near
+    the starting weights. `verdict` is "untrained", "unscored", "nothing", "better", "worse" or
     "unclear", and `summary` says in a sentence what the feedback has done.
     """
 
@@ -89,13 +89,14 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """One audience's learner, live model and amount of feedback."""
+    """One audience's learner, live model and amount of feedback, in which skips are no answers."""
 
     name: str
     learner: str
     model_version: int
     feedback_count: int
     pinned: bool
+    answer_count: int = field(default=0, compare=False)
 
 
 def weights_of(weights: Iterable[pb.MeasureWeight]) -> dict[str, float]:
@@ -140,7 +141,14 @@ def _model(sent: pb.Model) -> Model:
 
 
 def _profile(sent: pb.Profile) -> Profile:
-    return Profile(sent.name, sent.learner, sent.model_version, sent.feedback_count, sent.pinned)
+    return Profile(
+        sent.name,
+        sent.learner,
+        sent.model_version,
+        sent.feedback_count,
+        sent.pinned,
+        sent.answer_count,
+    )
 
 
 def train(self: Scope, learner: str | None = None, *, timeout: float | None = None) -> Plan[Model]:

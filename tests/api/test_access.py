@@ -214,7 +214,7 @@ def test_tls_admits_only_those_that_it_should(start_server, tmp_path, mutual):
 
 def test_a_suggestion_names_no_case_base_that_the_token_does_not_cover(start_server, tmp_path):
     scoped = {"name": "shop", "token": SECRETS["cars"], "role": "admin"}
-    entries = [ENTRIES[3], scoped | {"case_bases": ["house", "car", "carts"]}]
+    entries = [ENTRIES[NAMES.index("admin")], scoped | {"case_bases": ["house", "car", "carts"]}]
     (tmp_path / "tokens.yaml").write_text(json.dumps(entries))
     server = start_server(None, "--tokens", tmp_path / "tokens.yaml")
     with (

@@ -9,7 +9,7 @@ import trustme
 
 from support.web import Api
 
-ROLES = ["read", "teach", "write", "admin"]
+ROLES = ["read", "answer", "teach", "write", "admin"]
 SECRET = "-0123456789abcdef"
 
 
@@ -27,7 +27,7 @@ def test_every_operation_needs_a_token_with_its_role(start_server, tmp_path):
 
             assert code(None) == code("wrong") == 401
             needed = ROLES.index(re.search(r"role (\w+)", operation["description"])[1])
-            assert [code(role) == 403 for role in ROLES] == [r < needed for r in range(4)], path
+            assert [code(role) == 403 for role in ROLES] == [r < needed for r in range(5)], path
             is_for_all = operation["operationId"] in ("ListCaseBases", "InspectFile")
             assert (code("cars") == 403) != is_for_all, path
     assert Api(server).send("GET", "case-bases").headers["WWW-Authenticate"] == "Bearer"

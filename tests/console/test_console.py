@@ -200,14 +200,15 @@ def test_teaching_a_new_profile_by_tap_on_a_phone(server, client, name, visit):
         marks = sum(side[key] != anchor[key] for key in deciding for side in (left, right))
         assert page.locator("mark:visible").count() == marks
         page.get_by_role("button", name=choice, exact=True).tap()
-    expect_answers(page, 4)
+    eventually(lambda: asked(page) != questions[-1])
+    expect_answers(page, 3)  # a skip is none
     stored = [(i.closer, i.anchor, i.farther, i.answer) for i in experts.list_feedback()]
     expected = [questions[0], questions[1][::-1], *questions[2:]]
     answers = ["closer", "closer", "same", "skip"]
     assert stored == [(*ids, answer) for ids, answer in zip(expected, answers, strict=True)]
     page.get_by_role("button", name="Undo").tap()
-    expect_answers(page, 3)
-    assert asked(page) == questions[3] and len(list(experts.list_feedback())) == 3
+    eventually(lambda: asked(page) == questions[3])
+    assert len(list(experts.list_feedback())) == 3
     assert list(client[name].list_feedback()) == []
 
     for view, last in [("Models", ".versions"), ("Cases", "table"), ("Search", ".fields")]:
@@ -264,7 +265,7 @@ def test_it_asks_for_a_token_and_explains_failures(start_server, visit, tmp_path
     enter("wrong")
     expect(page.get_by_role("alert")).to_contain_text("not one of this server's")
     enter(reader)
-    expect(page.get_by_role("alert")).to_contain_text("needs the role teach")
+    expect(page.get_by_role("alert")).to_contain_text("needs the role answer")
     press(page, "Use another token")
     enter(owner)
     expect_answers(page, 0)

@@ -1,6 +1,5 @@
 """What each kind of feedback teaches, and how it is stored, listed and deleted."""
 
-from support.web import Api
 import random
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ import likewise
 from likewise import Pair, Pick, Ranking, Triplet
 from support.simulated_feedback import CORNERS, X_MATTERS, Y_MATTERS
 from support.waiting import eventually
+from support.web import Api
 
 LEARNERS = ["bayes", "perceptron"]
 EQUAL = pytest.approx(dict.fromkeys("xyz", 1 / 3))

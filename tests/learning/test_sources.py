@@ -59,7 +59,8 @@ def test_neither_a_source_nor_skips_push_the_others_out_of_the_window(base):
         base.feedback([replace(ANSWERS[0], answer="skip")] * 11_000, source="a")
     model = base.train()
     assert recall(ROWS, model.weights) > 0.85
-    assert model.feedback_count == base.info().feedback_count == 11_150
+    assert model.feedback_count == base.ask().feedback_count == 11_150
+    assert base.info().answer_count == base.profiles()[0].answer_count == 11_150
     assert base.sources()[0].count == 50
 
 

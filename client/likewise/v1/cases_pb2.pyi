@@ -241,6 +241,7 @@ class CaseBase(_message.Message):
     CASE_COUNT_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     FEEDBACK_COUNT_FIELD_NUMBER: _builtins.int
+    ANSWER_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Matches [A-Za-z0-9][A-Za-z0-9_-]*."""
     schema: _builtins.str
@@ -252,7 +253,9 @@ class CaseBase(_message.Message):
     model_version: _builtins.int
     """The version of the default profile's live model; 0 while there is no schema yet."""
     feedback_count: _builtins.int
-    """The number of feedback items, over all profiles, not counting skips."""
+    """The number of feedback items that are stored, over all profiles."""
+    answer_count: _builtins.int
+    """The number of those that are answers: all but the skips."""
     def __init__(
         self,
         *,
@@ -262,10 +265,11 @@ class CaseBase(_message.Message):
         case_count: _builtins.int = ...,
         model_version: _builtins.int = ...,
         feedback_count: _builtins.int = ...,
+        answer_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_count", b"case_count", "feedback_count", b"feedback_count", "id_column", b"id_column", "model_version", b"model_version", "name", b"name", "schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_count", b"answer_count", "case_count", b"case_count", "feedback_count", b"feedback_count", "id_column", b"id_column", "model_version", b"model_version", "name", b"name", "schema", b"schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -170,12 +170,12 @@ class Model(_message.Message):
     k: _builtins.int
     """The number of cases that its predictions go by, if it has chosen one."""
     evidence: _builtins.float
-    """How sure it is that its feedback is more than chance, from 0 to 1. Up to 0.5 it keeps the
+    """How sure it is that its feedback is more than chance, from 0 to 1. Up to 0.5 it stays near the
     starting weights. It is 0 without feedback, and has no value if that was never judged.
     """
     verdict: _builtins.str
-    """What its feedback has done: "untrained" without any, "nothing" if it could well be chance,
-    "unscored" if it is too little, and else "better", "worse" or "unclear" beside the start.
+    """What its feedback has done: "untrained" without any, "unscored" if it is too little,
+    "nothing" if it could well be chance, and else "better", "worse" or "unclear" beside the start.
     """
     summary: _builtins.str
     """The verdict as a sentence."""
@@ -246,6 +246,7 @@ class Profile(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     FEEDBACK_COUNT_FIELD_NUMBER: _builtins.int
     PINNED_FIELD_NUMBER: _builtins.int
+    ANSWER_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The profile's name. The default profile is called "default"."""
     learner: _builtins.str
@@ -253,9 +254,11 @@ class Profile(_message.Message):
     model_version: _builtins.int
     """The version of its live model, which is the default profile's until it has its own."""
     feedback_count: _builtins.int
-    """The number of its feedback items, not counting skips."""
+    """The number of its feedback items."""
     pinned: _builtins.bool
     """Its live model is pinned."""
+    answer_count: _builtins.int
+    """The number of its feedback items that are answers: all but the skips."""
     def __init__(
         self,
         *,
@@ -264,10 +267,11 @@ class Profile(_message.Message):
         model_version: _builtins.int = ...,
         feedback_count: _builtins.int = ...,
         pinned: _builtins.bool = ...,
+        answer_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["feedback_count", b"feedback_count", "learner", b"learner", "model_version", b"model_version", "name", b"name", "pinned", b"pinned"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_count", b"answer_count", "feedback_count", b"feedback_count", "learner", b"learner", "model_version", b"model_version", "name", b"name", "pinned", b"pinned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,13 +8,15 @@ from likewise_server.arrays import Bools
 from likewise_server.learning.linear import linearised
 from likewise_server.learning.posterior.choices import Choices
 from likewise_server.learning.posterior.likelihood import POSITION_EFFECT
+from likewise_server.learning.posterior.particles import Posterior
 from likewise_server.learning.posterior.recent import posterior_of
 from likewise_server.learning.reliability import CLEAR_LOG_BAYES_FACTOR, Reliabilities
 from likewise_server.learning.training_set import TrainingSet
-from likewise_server.learning.validation import Gain
+from likewise_server.learning.validation import FEWEST_TO_JUDGE, Gain
 
 # Up to the first, a model stays at its start. From the second on, it moves all the way.
 EVEN_ODDS, _CONVINCING = 0.5, 0.8
+_LEANING = 0.25
 _LEAST_VOICE = 20  # choices
 
 
@@ -38,11 +40,12 @@ def screened(training_set: TrainingSet) -> Screened:
     linear = linearised(training_set)
     heeded = _heeded(linear)
     posterior = posterior_of(linear.only(heeded))
-    trust = np.interp(posterior.evidence, [EVEN_ODDS, _CONVINCING], [0, 1])
     position_effect = posterior.importance @ np.exp(posterior.traits[:, POSITION_EFFECT])
     return Screened(
         replace(
-            training_set.only(heeded), trust=float(trust), position_effect=float(position_effect)
+            training_set.only(heeded),
+            trust=_trust(posterior),
+            position_effect=float(position_effect),
         ),
         posterior.evidence,
         frozenset(training_set.sources[~heeded]),
@@ -56,6 +59,13 @@ def assess(training_set: TrainingSet) -> Assessment:
     # Nobody is reliable about a taste that is not there.
     figures = dict(zip(each.names, (found.evidence * each.expected).tolist(), strict=True))
     return Assessment(found.evidence, figures, found.discounted)
+
+
+def _trust(posterior: Posterior) -> float:
+    """The first answers are too few to show much, but whoever gave them expects some effect."""
+    earliness = max(1 - len(posterior.foretold) / FEWEST_TO_JUDGE, 0)
+    earned = np.interp(posterior.evidence, [EVEN_ODDS, _CONVINCING], [0, 1])
+    return max(float(earned), _LEANING * earliness * posterior.evidence)
 
 
 def _heeded(training_set: TrainingSet) -> Bools:

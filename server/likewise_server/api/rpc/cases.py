@@ -143,7 +143,8 @@ def _described(base: CaseBase) -> pb.CaseBase:
         id_column=base.schema.id_column,
         case_count=base.cases.count,
         model_version=base.profile().live or 0,
-        feedback_count=sum(profile.answer_count for profile in base.profiles.values()),
+        feedback_count=sum(len(profile.feedback) for profile in base.profiles.values()),
+        answer_count=sum(profile.answer_count for profile in base.profiles.values()),
     )
 
 

@@ -121,7 +121,8 @@ class ModelCalls:
                 name=profile.name,
                 learner=profile.learner,
                 model_version=profile.live or base.profile().live or 0,
-                feedback_count=profile.answer_count,
+                feedback_count=len(profile.feedback),
+                answer_count=profile.answer_count,
                 pinned=profile.pinned,
             )
             for profile in map(base.profile, names)

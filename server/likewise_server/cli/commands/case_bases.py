@@ -27,13 +27,13 @@ def list_case_bases(
         say(f"No case bases yet. Add one with: {command_line('import', 'my.csv', server=server)}")
     else:
         say_table(
-            ["name", "cases", "attributes", "feedback", "model"],
+            ["name", "cases", "attributes", "answers", "model"],
             (
                 [
                     info.name,
                     f"{info.case_count:,}",
                     f"{len(info.schema.get('attributes', {})):,}",
-                    f"{info.feedback_count:,}",
+                    f"{info.answer_count:,}",
                     str(info.model_version or "-"),
                 ]
                 for info in described

@@ -111,7 +111,7 @@ def _say_all(
         _say_report(cases, live, solution, coverage)
         say()
     _say_live(live, _rejected(cases, live))
-    if info.feedback_count or live.feedback_count or not solution:
+    if info.answer_count or live.feedback_count or not solution:
         say()
         verdicts.say_score(live)
         _say_sources(cases)

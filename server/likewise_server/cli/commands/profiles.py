@@ -33,12 +33,12 @@ def profiles(
         say(f"Dropped the profile {show(drop)}.")
     else:
         say_table(
-            ["profile", "learner", "feedback", "model", ""],
+            ["profile", "learner", "answers", "model", ""],
             (
                 [
                     profile.name,
                     profile.learner,
-                    f"{profile.feedback_count:,}",
+                    f"{profile.answer_count:,}",
                     str(profile.model_version or "-"),
                     "pinned" if profile.pinned else "",
                 ]

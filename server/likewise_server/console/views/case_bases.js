@@ -45,12 +45,12 @@ export async function caseBasesView(signal) {
   return page;
 }
 
-function baseCard({ name, schema, case_count, feedback_count, model_version }, onDeleted) {
+function baseCard({ name, schema, case_count, answer_count, model_version }, onDeleted) {
   const attributes = Object.keys(schema.attributes ?? {});
   const facts = [
     counted(case_count, "case"),
     counted(attributes.length, "attribute"),
-    counted(feedback_count, "answer"),
+    counted(answer_count, "answer"),
     model_version && `model\u00a0${model_version}`,
   ];
   const remove = async () => {

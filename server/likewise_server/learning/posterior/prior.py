@@ -24,8 +24,9 @@ class Prior(NamedTuple):
     @classmethod
     def around(cls, start: Floats, constraints: Constraints) -> "Prior":
         # Someone blunter than these allow could not be told from chance for a long time.
+        count = len(start)
         ends = [
-            (1, 30 * len(start)),  # the concentration: about how many weights matter
+            (min(count / 10, 1), 30 * count),  # the concentration: how many weights matter
             (0.02, 1),  # the novelty: the share of equal weights in the mean
             (3, 3000),  # an answer's sharpness
             (0.005, 0.9),  # and its lapse rate
@@ -34,7 +35,7 @@ class Prior(NamedTuple):
             (0.05, 5),  # the position effect
         ]
         lowest, highest = np.log(ends).T.copy()
-        return cls(start, constraints.rows, lowest, highest, 0.005 / len(start))
+        return cls(start, constraints.rows, lowest, highest, 0.005 / count)
 
     def sample(self, size: int, constraints: Constraints) -> tuple[Floats, Floats]:
         """Weights [particle, measure] and traits [particle, trait]."""

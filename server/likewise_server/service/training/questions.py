@@ -32,6 +32,7 @@ _PROFILES_REMEMBERED = 64
 _OPEN_QUESTIONS = 1000  # handed out, and not offered again although they may not be answered yet
 _SEARCH_SECONDS = 0.04  # for the neighbours of further anchors, after the first two
 _PANEL, _PANEL_IF_SLOW = (8, 300), (4, 40)  # anchors, and cases
+_PANEL_MEASURES = 1000  # over all its anchors, as each measure takes a call
 
 _Key = tuple[str | None, frozenset[str]]
 
@@ -146,6 +147,7 @@ class _QuestionPool:
     def panel(self) -> list[Floats]:
         fit = self._base.fit
         anchors, size = _PANEL if are_quick(fit.measures) else _PANEL_IF_SLOW
+        anchors = min(anchors, max(_PANEL_MEASURES // len(fit.measures), 2))
         cases = self.sample(size, np.random.default_rng(0))
         drawn_from = fit.number, cases.tobytes()
         if not self._history.panel or self._history.panel[0] != drawn_from:

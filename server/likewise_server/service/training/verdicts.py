@@ -21,7 +21,9 @@ def on_feedback(base: CaseBase, version: Version, evidence: float | None) -> tup
     gain = Gain(*version.gain) if version.gain else Gain(0, 0, 0)
     if not version.feedback_count:
         word = "untrained"
-    elif evidence is not None and evidence <= EVEN_ODDS:
+    elif (
+        evidence is not None and evidence <= EVEN_ODDS and version.feedback_count >= FEWEST_TO_JUDGE
+    ):
         word = "nothing"
     elif version.score is None:
         word = "unscored"
