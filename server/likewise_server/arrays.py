@@ -3,13 +3,14 @@
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.runtime.nrt import rtsys
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
@@ -50,13 +51,21 @@ def compiled_sum(function: _Function) -> _Function:
 def _compile(function: _Function, **options: object) -> _Function:
     # Numba's cache misses an edit in another file, but it does go by the function's name.
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    compiler = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    kernel: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:
-        return cast(_Function, compiler(cache=True)(function))
+        kernel._cache = _Cache(function)  # type: ignore[no-untyped-call]
     except RuntimeError:  # no folder is writable, as in a container
-        kernel: Any = compiler()(function)
         kernel._cache = _ReadOnlyCache(function)  # type: ignore[no-untyped-call]
-        return cast(_Function, kernel)
+    return cast(_Function, kernel)
+
+
+class _Cache(caching.FunctionCache):
+    """Numba would import all of its compiler to load a kernel, which only needs its runtime."""
+
+    def load_overload(self, signature: object, context: object) -> Any:
+        rtsys.initialize(context)  # type: ignore[no-untyped-call]
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
 
 
 class _ReadOnlyLocator(caching.InTreeCacheLocator):
@@ -64,7 +73,7 @@ class _ReadOnlyLocator(caching.InTreeCacheLocator):
         pass
 
 
-class _ReadOnlyCache(caching.FunctionCache):
+class _ReadOnlyCache(_Cache):
     """Loads what `likewise compile` left in the package, which numba would not even look for."""
 
     class _impl_class(caching.CompileResultCacheImpl):

@@ -199,7 +199,7 @@ def test_a_score_near_one_half_is_explained_and_few_answers_get_none(run, cars):
     assert "too early" in run(f"train {cars.name}")
     cars.feedback(both_ways * 20)
     assert "could well be chance" in run(f"train {cars.name}")
-    cars.feedback(both_ways * 30 + both_ways[:1] * 60)
+    cars.feedback(both_ways * 30 + both_ways[1:] * 60)
     assert "near-ties" in run(f"train {cars.name}")
 
 

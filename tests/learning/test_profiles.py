@@ -124,6 +124,6 @@ def test_one_long_ranking_does_not_outvote_many_answers(client, name):
 
 def test_a_schema_change_through_a_profile_warns_that_all_share_it(base):
     with pytest.warns(likewise.SharedSchemaWarning, match="every profile") as warned:
-        base.profile("dealers").update_schema({"aggregation": "max"})
+        base.profile("dealers").update_schema({"aggregation": "maximum"})
     assert warned[0].filename == __file__
-    assert base.model().kind == "max"
+    assert base.model().kind == "maximum"

@@ -1,5 +1,6 @@
 """`likewise serve`."""
 
+import gc
 import os
 import signal
 import time
@@ -157,6 +158,7 @@ def serve(
         described = [f"{flag}={value}" for flag, value in flags.items() if value]
         paths = served_files.by_name(files or [], name, described=bool(given))
 
+        gc.disable()  # the imports make many objects to walk, and no garbage
         import structlog
 
         from likewise_server.engine.memory import usable_memory
@@ -165,6 +167,8 @@ def serve(
         from likewise_server.hosting.server import Server, Setup
         from likewise_server.hosting.supervisor import Supervisor
 
+        gc.freeze()
+        gc.enable()
         configure_logging(log_level.value)
         limits = Limits(memory_bytes=usable_memory()).changed(limit or [])
         names = tuple(",".join(allow_host or []).replace(",", " ").split())
