@@ -48,10 +48,10 @@ def compiled_sum(function: _Function) -> _Function:
     return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
-def _compile(function: _Function, **options: object) -> _Function:
+def _compile(function: _Function, **options: Any) -> _Function:
     # Numba's cache misses an edit in another file, but it does go by the function's name.
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    kernel: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:
         kernel._cache = _Cache(function)  # type: ignore[no-untyped-call]
     except RuntimeError:  # no folder is writable, as in a container
@@ -63,7 +63,7 @@ class _Cache(caching.FunctionCache):
     """Numba would import all of its compiler to load a kernel, which only needs its runtime."""
 
     def load_overload(self, signature: object, context: object) -> Any:
-        rtsys.initialize(context)  # type: ignore[no-untyped-call]
+        rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
 

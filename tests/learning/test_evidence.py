@@ -5,7 +5,7 @@ import random
 import pytest
 
 import likewise
-from likewise import Pick
+from likewise import Pair, Pick
 from support.simulated_feedback import (
     distance,
     recall,
@@ -91,6 +91,23 @@ def test_random_answers_read_neither_as_settled_nor_as_a_gain(base, server):
     assert "chance" in report.summary
     exported = metric(server, f'model_evidence{{case_base="{base.name}"}}')
     assert report.evidence == comparison.evidence == exported == base.model().evidence < 0.5
+
+
+@pytest.mark.parametrize("similar", [0, 0.05, 0.5, 0.95, 1])
+def test_pairs_that_are_labelled_at_random_teach_nothing(client, name, similar):
+    rng = random.Random(0)
+    base = client.create(name, [row | {"street": f"s{rng.randrange(15)}"} for row in ROWS])
+    base.feedback([Pair(*rng.sample(range(1, 301), 2), rng.random() < similar) for _ in range(200)])
+    assert base.train().verdict == "nothing"
+
+
+def test_a_profile_that_is_given_noise_keeps_the_defaults_curves(base):
+    base.feedback(list(simulated_triplets(ROWS, 100)))
+    base.train("shapes")
+    team = base.profile("team")
+    team.feedback(list(simulated_picks(ROWS, 40, HABITS["at random"])))
+    team.train("kernel")
+    assert hits(team) == hits(base)
 
 
 def test_settled_stays_the_same_while_nothing_is_answered(base):

@@ -73,6 +73,11 @@ def test_picks_of_several_or_none_go_through_a_file(base, run, file):
     assert base.profile("copy").list_feedback() == picks
 
 
+def test_a_file_says_none_by_an_empty_list_and_not_by_an_empty_cell(base, run, tmp_path):
+    (tmp_path / "said.csv").write_text('anchor,chosen,shown\no,,"[""x"", ""y""]"\n')
+    assert "write []" in run(f"feedback {base.name} said.csv", status=1)
+
+
 def test_what_can_be_kept_of_a_batch_with_a_deleted_case_is_kept(base):
     base.delete(["z"])
     items = [
@@ -82,12 +87,13 @@ def test_what_can_be_kept_of_a_batch_with_a_deleted_case_is_kept(base):
         Pick("z", "y", ["x", "y"]),
         Pick("o", ["z", "y"], ["x", "z", "y"]),
         Ranking("o", ["y", "z", "x"]),
+        Pick("o", "y", ["z", "y"]),
     ]
-    with pytest.warns(likewise.LeftOutWarning, match="'z'.*: 3.*: 2") as warned:
+    with pytest.warns(likewise.LeftOutWarning, match="'z'.*: 3.*: 3") as warned:
         ids = base.feedback(items)
     assert warned[0].filename == __file__
-    assert ids == [1, 0, 2, 0, 3, 4]
-    assert ids.left_out == [likewise.LeftOut(n, ["z"], n not in (1, 3)) for n in (0, 1, 3, 4, 5)]
+    assert ids == [1, 0, 2, 0, 3, 4, 0]
+    assert ids.left_out == [likewise.LeftOut(n, ["z"], n in (0, 4, 5)) for n in (0, 1, 3, 4, 5, 6)]
     assert base.list_feedback() == [
         Pick("o", "y", ["x", "y"]),
         X_MATTERS,

@@ -10,6 +10,7 @@ import likewise
 from support.simulated_feedback import (
     recall,
     reversed_answers,
+    simulated_picks,
     simulated_triplets,
     table,
 )
@@ -44,6 +45,21 @@ def test_a_flood_is_discounted_and_named(base, flood):
     assert bad.reliability < 0.2 and min(one.reliability for one in good) > 0.8
     report = base.evaluate()
     assert report.sources[0] == bad and '"flood"' in report.summary
+
+
+@pytest.mark.parametrize("visitors", [0, 200], ids=["with no names", "two clicks each"])
+@pytest.mark.parametrize("said", ["triplets", "picks"])
+def test_a_crowd_that_clicks_at_random_does_not_overrule_one_expert(client, name, visitors, said):
+    base, best = client.create(name, ROWS), lambda rng, best, shown: best[0]
+    taught = ANSWERS[:60] if said == "triplets" else list(simulated_picks(ROWS, 60, best, seed=1))
+    base.feedback(taught, source="expert" if visitors or said == "picks" else None)
+    alone = recall(ROWS, base.train().weights)
+    clicks = simulated_picks(ROWS, 400, lambda rng, best, shown: rng.choice(shown))
+    base.feedback(
+        [replace(c, source=f"v{n // 2}" if visitors else None) for n, c in enumerate(clicks)]
+    )
+    assert recall(ROWS, base.train().weights) > alone - 0.05 > 0.7
+    assert "expert" not in [one.name for one in base.sources() if one.discounted]
 
 
 def test_a_source_that_says_much_and_agrees_is_heeded(base):

@@ -127,9 +127,8 @@ def items_to_json(items: Iterable[Item]) -> dict[str, Any]:
 def items_from_json(stored: Mapping[str, Any]) -> tuple[Item, ...]:
     seen = [sys.intern(values) for values in stored["seen"]]
     items = []
-    for id_, kind, anchor, cases, answer, source, time, places, *token in stored[
-        "items"
-    ]:  # format 1 has no token
+    # Format 1 has no token.
+    for id_, kind, anchor, cases, answer, source, time, places, *token in stored["items"]:
         judgement = _stored_judgement(kind, tuple(cases), answer)
         values = tuple(seen[place] for place in places)
         items.append(Item(id_, anchor, judgement, source, time, values, *token))

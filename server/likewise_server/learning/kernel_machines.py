@@ -25,7 +25,7 @@ def stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any]
         "weights": normalised(linear / answers.units),
         "stretch": (stretch / answers.units).tolist(),
     }
-    examples = training_set.one_by_one().only(slice(-_MOST_EXAMPLES, None)).both_ways()
+    examples = training_set.trusted(by_merit=True).only(slice(-_MOST_EXAMPLES, None)).both_ways()
     near, far = (np.minimum(gaps.local / answers.units, 1e6) for gaps in examples.gaps())
     return near * stretch, far * stretch, fields
 

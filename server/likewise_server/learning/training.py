@@ -69,8 +69,10 @@ def train(job: Job) -> Outcome:
 def _doubts(found: Screened) -> Iterator[str]:
     if count := len(found.discounted):
         yield f"It discounts {count:,} of the sources."
+    elif not found.is_whole:
+        yield "It leaves out the picks or the answers, as only one kind is more than chance."
     if not found.training_set.trust:
-        yield "The feedback could well be chance, so it has not moved the weights."
+        yield "The feedback could well be chance, so it has the starting weights."
 
 
 def _judged(

@@ -118,13 +118,13 @@ class TrainingSet:
             choices=2 * doubled.choices + mirrored,
         )
 
-    def trusted(self) -> "TrainingSet":
-        """As large a share of the comparisons as the trust, by a seeded draw."""
-        return self.only(np.random.default_rng(0).random(len(self)) < self.trust)
+    def trusted(self, *, by_merit: bool = False) -> "TrainingSet":
+        """As large a share of the comparisons as the trust, by a seeded draw.
 
-    def one_by_one(self) -> "TrainingSet":
-        """Likewise, but also by merit, for a learner that takes each comparison on its own."""
-        return self.only(np.random.default_rng(0).random(len(self)) < self.trust * self.merits)
+        A learner that takes each comparison on its own, not as part of a choice, draws by merit.
+        """
+        chances = self.trust * (self.merits if by_merit else 1)
+        return self.only(np.random.default_rng(0).random(len(self)) < chances)
 
     def gaps(self) -> tuple[Gaps, Gaps]:
         """The near and the far pairs, with 0 for a measure that the anchor does not use."""
@@ -141,7 +141,7 @@ class TrainingSet:
         """The pairs from the solutions, or else each near pair as similar and far one as not."""
         if self.solved is not None:
             return solved_pairs(self.solved)
-        training_set = self.only(~self.same).one_by_one()
+        training_set = self.only(~self.same).trusted(by_merit=True)
         gaps = Gaps(*map(np.vstack, zip(*training_set.gaps(), strict=True)))
         groups = np.unique(training_set.items, return_inverse=True)[1] % GROUPS
         return Pairs(gaps, np.repeat([True, False], len(training_set)), np.tile(groups, (2, 2)).T)

@@ -92,6 +92,8 @@ class FeedbackCalls:
 
     def ListSources(self, request: pb.ListSourcesRequest) -> pb.ListSourcesResponse:
         state, after = self._journal.state, request.page_token
+        if after[:1] not in ("", "="):
+            raise paging.foreign_token()
         found = self._evaluator.sources(state.case_base(request.case_base), request.profile).each
         # A name may be empty, which a token may not.
         remaining = (source for source in found if f"={source.name}" > after)

@@ -145,7 +145,7 @@ class ModelCalls:
 
 def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
     active = base.version(profile_name).number == version.number
-    verdict, summary = verdicts.on_feedback(base, version, version.evidence)
+    verdict, summary = verdicts.on_feedback(base, version)
     model = pb.Model(
         version=version.number,
         profile=version.profile,

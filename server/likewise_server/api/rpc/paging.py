@@ -29,8 +29,12 @@ def number_after(request: Paged) -> int:
     """The token of a list whose keys are numbers; -1 on the first page."""
     token = request.page_token
     if token and not (token.isascii() and token.isdigit() and len(token) < 19):
-        raise InvalidArgument("page_token is not one that this list gave out.", "page_token")
+        raise foreign_token()
     return int(token or -1)
+
+
+def foreign_token() -> InvalidArgument:
+    return InvalidArgument("page_token is not one that this list gave out.", "page_token")
 
 
 def first_page(

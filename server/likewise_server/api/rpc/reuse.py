@@ -102,7 +102,7 @@ def _write_feedback(
 ) -> None:
     """The verdict is on the feedback only where there is none on solutions."""
     if not response.verdict:
-        response.verdict, response.summary = verdicts.on_feedback(base, version, sources.evidence)
+        response.verdict, response.summary = verdicts.on_feedback(base, version)
         response.model_version, response.count = version.number, version.feedback_count
     response.summary = f"{response.summary} {verdicts.on_sources(sources)}".strip()
     response.evidence = sources.evidence

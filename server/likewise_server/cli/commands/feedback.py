@@ -119,7 +119,7 @@ def feedback(
     if pinned:
         train = command_line("train", *target, server=server)
         say(f"The live model is pinned, so nothing changes until you run: {train}")
-    else:
+    elif done != "Stored nothing.":
         say(f"See what was learned with: {command_line('evaluate', *target, server=server)}")
 
 

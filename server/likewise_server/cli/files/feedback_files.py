@@ -1,5 +1,6 @@
 """Feedback of every kind as the rows of a file, and back."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -24,7 +25,6 @@ COLUMNS = {
     "farther": "category",
     "answer": "category",
     "chosen": "category",
-    "all_chosen": "json",
     "shown": "json",
     "order": "json",
     "a": "category",
@@ -69,26 +69,37 @@ def _item(row: dict[str, Any]) -> Item:
         if "anchor" in row or not isinstance(row["query"], dict):
             raise InvalidArgument('give an anchor, or else a query such as {"price": 9000}.')
         row["anchor"] = row.pop("query")
-    if "all_chosen" in row:
-        if "chosen" in row or not isinstance(row["all_chosen"], list):
-            raise InvalidArgument('give chosen, or else all_chosen such as ["4", "9"] or [].')
-        row["chosen"] = row.pop("all_chosen")
     kind = str(row.pop("kind", None) or _kind_of(row)).strip().lower()
     if kind not in NEEDED:
         raise InvalidArgument(f"kind is {show(kind)}, but must be one of {', '.join(NEEDED)}.")
     for name in NEEDED[kind]:
         if name not in row:
-            raise InvalidArgument(f"{name} is empty. A {kind} needs {', '.join(NEEDED[kind])}.")
+            hint = " If none was chosen, write []." if name == "chosen" else ""
+            raise InvalidArgument(
+                f"{name} is empty. A {kind} needs {', '.join(NEEDED[kind])}.{hint}"
+            )
     item_type: type[Item] = getattr(likewise, kind.title())
     for name in row.keys() - {field.name for field in fields(item_type)}:
         raise InvalidArgument(f"a {kind} has no {name}. Leave it empty.")
     for name in ("shown", "order"):
         if not isinstance(row.get(name, []), list):
             raise InvalidArgument(f'{name} must be a list of ids, such as ["4", "9"].')
+    if kind == "pick":
+        row["chosen"] = _chosen(row["chosen"], row["shown"])
     seen = row.get("seen", {})
     if not (isinstance(seen, dict) and all(isinstance(case, dict) for case in seen.values())):
         raise InvalidArgument('seen must hold values by id, such as {"4": {"price": 9000}}.')
     return item_type(**row)
+
+
+def _chosen(cell: Any, shown: list[Any]) -> Any:
+    """An id, unless it reads as a list of them."""
+    if not (isinstance(cell, str) and cell.startswith("[")) or cell in shown:
+        return cell
+    try:
+        return json.loads(cell)
+    except ValueError:
+        raise InvalidArgument('chosen must be an id, or a list such as ["4", "9"].') from None
 
 
 def _kind_of(row: dict[str, Any]) -> str:
@@ -101,8 +112,6 @@ def as_row(item: Item) -> dict[str, Any]:
     row = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(row.get("anchor"), dict):
         row["query"] = row.pop("anchor")
-    if isinstance(row.get("chosen"), list):
-        row["all_chosen"] = row.pop("chosen")
     return {name: row[name] for name in COLUMNS if row.get(name) is not None}
 
 

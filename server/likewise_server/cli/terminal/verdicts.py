@@ -47,8 +47,8 @@ def say_sources(sources: "Sequence[likewise.Source]") -> None:
     say_table(["source", "answers", "reliability", ""], rows)
     if any(source.discounted for source in sources):
         say_paragraph(
-            "A discounted source is careless, or contrary to the others. Learning leaves out all "
-            "or most of what it said, and `likewise feedback --delete-source` deletes that."
+            "A discounted source gives feedback that could be chance, or is contrary to the "
+            "others'. Learning leaves out all or most of it, and judges it anew each time."
         )
 
 

@@ -18,10 +18,12 @@ from likewise_server.models.mean import Mean
 from likewise_server.models.model import normalised
 
 _ANCHORS = 12
-_NEIGHBOURS = 60
+_NEIGHBOURS = 30
 _CANDIDATES = 1200
 _SHARPEST = 200.0
 _ROUNDS = 4
+_DOUBT = 0.9  # what a toss-up is worth; under 1, so that of two the clearer one is asked
+_ENOUGH_SUPPORT = (1.6, 1 / 60)  # a log Bayes factor, and its rise with each answer
 
 
 @learner("bayes", "Weights with intervals, from few answers.", position=1)
@@ -63,8 +65,9 @@ class Bayes(LinearLearner):
 
 
 def _summary(training_set: TrainingSet, posterior: Posterior) -> Learned:
-    particles = posterior.shares
-    trust = training_set.trust
+    particles, trust = posterior.shares, training_set.trust
+    if not trust:  # what chance says of the weights' range is no truer than the rest
+        particles = Posterior.before(training_set, PARTICLES).shares
     weights = trust * particles.mean(axis=0) + (1 - trust) * training_set.starting_weights
     intervals = np.quantile(particles, [0.05, 0.95], axis=0).T
     return Learned(Mean(weights=normalised(weights)), intervals)
@@ -75,7 +78,7 @@ def _information_gains(posterior: Posterior, differences: Singles) -> Singles:
     margins = posterior.shares.astype(np.float32) @ differences
     logits = np.minimum(traits[:, [SHARPNESS]], _SHARPEST) * margins
     chances = 0.5 + 0.5 * (1 - traits[:, [LAPSE]]) * np.tanh(logits / 2)
-    doubt = 0.0 if _is_time_to_check(posterior) else 0.9
+    doubt = 0.0 if _is_time_to_check(posterior) else _DOUBT
     return doubt * _entropy(chances.mean(axis=0)) - _entropy(chances).mean(axis=0)  # type: ignore[no-any-return]
 
 
@@ -85,8 +88,8 @@ def _is_time_to_check(posterior: Posterior) -> bool:
     The question that teaches most is a toss-up, so random answers to it fit as well as true ones.
     Until the evidence is clear, every third question is one that would show them up.
     """
-    answers = len(posterior.foretold)
-    return answers % 3 == 1 and posterior.log_bayes_factor < 2.2 + answers / 40
+    answers, (least, rise) = len(posterior.foretold), _ENOUGH_SUPPORT
+    return answers % 3 == 1 and posterior.log_bayes_factor < least + rise * answers
 
 
 def _entropy(chances: Singles) -> Singles:

@@ -33,7 +33,7 @@ class Perceptrons(LinearLearner):
 
     def members(self, training_set: TrainingSet) -> Floats:
         """Each perceptron's weights, of length 1, from its own permutation of the answers."""
-        examples = training_set.only(~training_set.same).one_by_one().differences
+        examples = training_set.only(~training_set.same).trusted(by_merit=True).differences
         examples = examples[examples.any(axis=1)]
         random = np.random.default_rng(0)
         orders = [random.permutation(len(examples)) for _ in range(self.size)]
@@ -48,8 +48,8 @@ class Perceptrons(LinearLearner):
         start, learned = training_set.starting_weights, self.members(training_set).mean(axis=0)
         if learned.any():
             answers = training_set.trust * np.count_nonzero(~training_set.same[training_set.firsts])
-            trust = answers**2 / (answers**2 + (_ANSWERS_A_MEASURE * len(start)) ** 2)
-            start = (1 - trust) * start + trust * learned / learned.sum()
+            share = answers**2 / (answers**2 + (_ANSWERS_A_MEASURE * len(start)) ** 2)
+            start = (1 - share) * start + share * learned / learned.sum()
         return Learned(Mean(weights=normalised(start)))
 
     def ask_mean(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:

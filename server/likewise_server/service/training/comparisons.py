@@ -1,7 +1,7 @@
 """What each feedback item says, as comparisons of two pairs of cases."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from likewise_server.arrays import Floats
@@ -25,13 +25,13 @@ class Comparison(NamedTuple):
 
 
 def comparisons_of(
-    items: Sequence[Item], local: Locals, typical_pair: Callable[[], Floats]
+    items: Sequence[Item], local: Locals, random_pairs: Iterator[Floats]
 ) -> list[Comparison]:
-    """Oldest first."""
+    """Oldest first. No pair of cases serves twice, or chance would pass for evidence."""
     found = [
         *(each for item in items for each in _within(item, local[item.id])),
-        *_between_pairs(items, local, typical_pair),
-        *_against_refusals(items, local, typical_pair),
+        *_between_pairs(items, local, random_pairs),
+        *_against_refusals(items, local, random_pairs),
     ]
     return sorted(found, key=lambda each: each.item)
 
@@ -47,34 +47,42 @@ def _within(item: Item, local: Floats) -> Iterator[Comparison]:
 
 
 def _between_pairs(
-    items: Sequence[Item], local: Locals, typical_pair: Callable[[], Floats]
+    items: Sequence[Item], local: Locals, random_pairs: Iterator[Floats]
 ) -> Iterator[Comparison]:
-    """A similar pair is closer than a dissimilar one: of the same source, or else of any, or else
-    than a typical pair."""
-    ids: defaultdict[tuple[str | None, bool], list[int]] = defaultdict(list)
-    turns = []
-    for item in items:
-        if isinstance(said := item.judgement, Pair):
-            turns.append((item, said.similar, len(ids[item.source, said.similar])))
-            ids[item.source, said.similar].append(item.id)
-            ids[None, said.similar].append(item.id)
-    met = set()
-    for item, is_similar, turn in reversed(turns):
-        rivals = ids[item.source, not is_similar] or ids[None, not is_similar]
-        rival = rivals[turn % len(rivals)] if rivals else 0
-        if (rival, item.id) not in met:  # counted twice, chance would pass for evidence
-            met.add((item.id, rival))
-            own, other = local[item.id][0], local[rival][0] if rival else typical_pair()
-            near, far = (own, other) if is_similar else (other, own)
-            yield Comparison(item.id, item.source, ANSWER, near, far)
+    """A similar pair is closer than a dissimilar one, of its own source first. While all pairs
+    are of one kind, random ones stand in for the other."""
+    pairs = [(i, i.judgement.similar) for i in items if isinstance(i.judgement, Pair)]
+    if len({is_similar for _, is_similar in pairs}) == 1:
+        matches = [(item, is_similar, next(random_pairs)) for item, is_similar in pairs]
+    else:
+        matches = [(i, is_similar, local[rival.id][0]) for i, is_similar, rival in _matched(pairs)]
+    for item, is_similar, other in matches:
+        own = local[item.id][0]
+        yield Comparison(
+            item.id, item.source, ANSWER, *((own, other) if is_similar else (other, own))
+        )
+
+
+def _matched(pairs: list[tuple[Item, bool]]) -> Iterator[tuple[Item, bool, Item]]:
+    """Each with the latest earlier one of the other kind that is still free."""
+    for is_by_source in (True, False):
+        free: defaultdict[tuple[str, bool], list[Item]] = defaultdict(list)
+        for item, is_similar in pairs:
+            source = item.source if is_by_source else ""
+            if rivals := free[source, not is_similar]:
+                yield item, is_similar, rivals.pop()
+            else:
+                free[source, is_similar].append(item)
+        left = ((item, is_similar) for (_, is_similar), own in free.items() for item in own)
+        pairs = sorted(left, key=lambda pair: pair[0].id)
 
 
 def _against_refusals(
-    items: Sequence[Item], local: Locals, typical_pair: Callable[[], Floats]
+    items: Sequence[Item], local: Locals, random_pairs: Iterator[Floats]
 ) -> Iterator[Comparison]:
     """Where none would do, a hit is farther than one that was picked at its place in another list.
 
-    Each pick serves once, its own source's first. With no pick at all, a typical pair stands in.
+    Each pick serves once, its own source's first. With no pick at all, a random pair stands in.
     """
     picks = [(i, i.judgement) for i in items if isinstance(i.judgement, Pick)]
     unused: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -84,7 +92,7 @@ def _against_refusals(
     has_any = bool(unused)
     for item in (item for item, said in picks if not said.picked):
         if not has_any:
-            yield Comparison(item.id, item.source, PICK, typical_pair(), local[item.id][0])
+            yield Comparison(item.id, item.source, PICK, next(random_pairs), local[item.id][0])
         elif unused:
             source = item.source if item.source in unused else next(iter(unused))
             other, place = unused[source].pop()

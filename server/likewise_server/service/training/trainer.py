@@ -230,10 +230,8 @@ def _version(
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
     intervals, start = outcome.learned.intervals, inherited(began, profile)
     model, feedback = outcome.learned.model, profile.feedback if outcome.used_feedback else ()
-    if start and outcome.evidence is not None and outcome.evidence <= EVEN_ODDS:
-        followed = fitting.on_latest_fit(began, start)
-        if model.kind == began.fit.start.kind != followed.kind:  # whose weights alone it has kept
-            model, intervals = followed, None
+    if start and _keeps_to(start, began, outcome):
+        model, intervals = fitting.on_latest_fit(began, start), None
     if base.erased_at != began.erased_at:
         model = model.without_erased(RemainingCases(base))
     version = Version(
@@ -263,6 +261,13 @@ def _version(
     if _lost_feedback(profile, base) or (start and _lost_feedback(began.profile(), base)):
         version = replace(version, stale=True)
     return fitting.carried(version, began.fit, base.fit, base.constraints)
+
+
+def _keeps_to(start: Version, base: CaseBase, outcome: Outcome) -> bool:
+    """A learner gets only the weights of a non-linear start, so on noise it would lose the rest."""
+    is_chance = outcome.evidence is not None and outcome.evidence <= EVEN_ODDS
+    is_whole = start.model.kind == base.fit.start.kind or isinstance(start.model, Solutions)
+    return is_chance and not is_whole
 
 
 def _remarks(learned: Learned, base: CaseBase) -> Iterator[str]:

@@ -5,10 +5,11 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ from likewise_server.service.writes import fitting
 
 _PROFILES_CACHED, _ITEMS_CACHED = 32, 50_000  # more profiles, for as long as they have few items
 _ITEMS_AT_ONCE = 250
-_SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 200, 20
+_SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 500, 20
 _SOLVED_CELLS = 400_000  # local distances from one case to a sample of the solved ones
 _SOLVED_CASES = (5000, 20_000)
 
@@ -62,7 +63,7 @@ class TrainingSets:
         base.check_usable()
         items = self._window(base, profile)
         local = self._locals(base, profile, items)
-        rows = comparisons_of(items, local, cache(partial(_typical_pair, base)))
+        rows = comparisons_of(items, local, _random_pairs(base))
         ids, sources, kinds, near, far, turns, places = (
             zip(*rows, strict=True) if rows else [()] * 7
         )
@@ -203,15 +204,14 @@ def _local(
     return np.array(columns).reshape(2 * len(measures), len(cases)).T
 
 
-def _typical_pair(base: CaseBase) -> Floats:
-    """Each measure's mean local distance between the cases of a seeded sample."""
-    positions = base.cases.matching()
-    if len(positions) < 2:
-        return np.repeat([1.0, 0.0], len(base.fit.measures))
-    count = _SAMPLED_PAIRS if are_quick(base.fit.measures) else _SAMPLED_PAIRS_IF_SLOW
-    sample = np.random.default_rng(0).choice(positions, count + 1)
-    rows = reads.as_rows(reads.whole_cases(base, sample))
-    cases = [base.schema.comparable(row) for row in rows]
-    local = _local(base.schema, base.fit.measures, cases[:-1], cases[1:])
-    local[:, len(base.fit.measures) :] = 0  # a typical pair has no direction
-    return np.nansum(local, axis=0) / np.maximum((~np.isnan(local)).sum(axis=0), 1)  # type: ignore[no-any-return]
+def _random_pairs(base: CaseBase) -> Iterator[Floats]:
+    """Local distances within the pairs of a seeded sample, over and over."""
+    positions, measures = base.cases.matching(), base.fit.measures
+    local = np.repeat([[1.0, 0.0]], len(measures), axis=1)
+    if len(positions) > 1:
+        count = _SAMPLED_PAIRS if are_quick(measures) else _SAMPLED_PAIRS_IF_SLOW
+        steps = np.random.default_rng(0).integers(1, len(positions), count + 1)  # never 0
+        rows = reads.as_rows(reads.whole_cases(base, positions[steps.cumsum() % len(positions)]))
+        cases = [base.schema.comparable(row) for row in rows]
+        local = _local(base.schema, measures, cases[:-1], cases[1:])
+    yield from cycle(local)

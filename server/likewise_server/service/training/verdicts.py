@@ -17,8 +17,8 @@ _SENTENCES = {
 }
 
 
-def on_feedback(base: CaseBase, version: Version, evidence: float | None) -> tuple[str, str]:
-    gain = Gain(*version.gain) if version.gain else Gain(0, 0, 0)
+def on_feedback(base: CaseBase, version: Version) -> tuple[str, str]:
+    gain, evidence = Gain(*version.gain or (0, 0, 0)), version.evidence
     if not version.feedback_count:
         word = "untrained"
     elif (
@@ -36,4 +36,4 @@ def on_feedback(base: CaseBase, version: Version, evidence: float | None) -> tup
 
 def on_sources(sources: Sources) -> str:
     names = [source.name for source in sources.each if source.discounted]
-    return f"Discounted as careless or contrary: {listing(names)}." if names else ""
+    return f"Discounted, as chance or contrary to the others: {listing(names)}." if names else ""

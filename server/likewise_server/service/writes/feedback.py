@@ -149,6 +149,8 @@ def _check(statement: Statement) -> None:
         case Pair(other) if other == statement.anchor:
             raise InvalidArgument(f"a pair needs two different cases, not {show(other)} twice.")
         case Pick(shown) as pick:
+            if pick.chosen == "" and "" not in shown:
+                raise InvalidArgument("a pick needs the chosen case, or an empty list for none.")
             for chosen in sorted({*pick.picked} - {*shown}):
                 raise InvalidArgument(f"the chosen case {show(chosen)} is not among those shown.")
             if not shown:

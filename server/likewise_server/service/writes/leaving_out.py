@@ -16,6 +16,6 @@ def without(judgement: Pick | Ranking, gone: Container[str]) -> Judgement | None
     if isinstance(judgement, Ranking):
         return Ranking(cases) if len(cases) > 1 else None
     picked = tuple(case for case in judgement.picked if case not in gone)
-    if not (picked if judgement.picked else cases):
+    if len(picked) == len(cases) or (judgement.picked and not picked):
         return None
     return Pick(cases, judgement.chosen if picked == judgement.picked else picked)
