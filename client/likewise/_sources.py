@@ -11,7 +11,8 @@ class Source:
     """Whoever gave `count` answers. The `name` is empty for those that came without a source.
 
     `reliability` is the share of them that follow the learned taste rather than chance, from 0 to
-    1. Learners leave out all or most of what a `discounted` source said.
+    1. It is only a guess for one that has said nothing but "same". Learners leave out all or most
+    of what a `discounted` source said.
     """
 
     name: str

@@ -60,6 +60,7 @@ def test_a_kill_loses_no_feedback_model_or_reply_and_leaves_no_process(start_ser
     reply = stub_for(server.address).UpsertCases(request)
     base.delete(reply.ids)
     base.feedback([Triplet(1, 2, 3), Triplet({"y": 2}, 2, 3)], source="showroom")
+    base.feedback([likewise.Pick(1, chosen, [2, 3]) for chosen in (2, [2], [])])
     trained = base.train()
     base.profile("dealers").set_weights({"x": 1})
     base.set_weights({"y": 1})

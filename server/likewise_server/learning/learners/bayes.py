@@ -36,7 +36,7 @@ class Bayes(LinearLearner):
         plausible = posterior_of(training_set).spread(1)
         learned, particles = _summary(training_set, plausible), plausible.shares
         weights = np.array(learned.model.weights)
-        settled = training_set.trust * agreement(pool, particles, weights)
+        settled = training_set.trust * agreement(pool, particles[::4], weights)
         count = min(_NEIGHBOURS, max(len(pool) // 3, 12))
         neighbourhoods = [
             (anchor, cases, pool.local(anchor, cases))
