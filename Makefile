@@ -35,6 +35,9 @@ demo: .venv/.demo
 	$(BIN)/python examples/demo.py $(ARGS)
 
 # A file stays with one worker, so that its fixtures are built once and its tests keep their order.
+# The workers fill the cores, so the idle threads of numerical libraries would only spin.
+test: export OMP_NUM_THREADS = 1
+test: export OPENBLAS_NUM_THREADS = 1
 test: kernels
 	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder \
 		$(addprefix tests/,$(AREA)) $(ARGS)

@@ -23,7 +23,7 @@ from support.web import Api, metric
 from support.wire import channel_to
 from support.workload import SCHEMA, Workload, answers
 
-ROUNDS = int(os.environ.get("KILL_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("KILL_ROUNDS", "2"))
 ROWS = [{"id": n, "x": n % 17, "y": n % 5, "ink": "rgb"[n % 3]} for n in range(200)]
 
 

@@ -181,7 +181,7 @@ def cheapest_mapping(
                 options[depth, partner] = cost
         else:
             taken[partners[depth]] = False
-        partner = options[depth].argmin()
+        partner = _place_of_least(options[depth])
         spent[depth + 1] = spent[depth] + options[depth, partner]
         if spent[depth + 1] + rest[depth + 1] >= best:
             depth, arrived = depth - 1, False
@@ -189,3 +189,13 @@ def cheapest_mapping(
         options[depth, partner], partners[depth], taken[partner] = np.inf, partner, True
         depth, arrived = depth + 1, True
     return best
+
+
+@compiled
+def _place_of_least(numbers: Floats) -> int:
+    """A kernel that uses `argmin` imports SciPy at every start."""
+    least = 0
+    for place in range(len(numbers)):
+        if numbers[place] < numbers[least]:
+            least = place
+    return least

@@ -36,6 +36,8 @@ from likewise_server.search.index.terms import (
 )
 from likewise_server.search.index.tree import BLOCK, CLIP, GROUP, Tree
 
+_GREATEST = np.iinfo(np.int64).max  # within a kernel, iinfo would import SciPy at every start
+
 
 @compiled
 def nearest(
@@ -63,7 +65,7 @@ def nearest(
     for term in terms:
         has_others |= not LINEAR <= term.kind <= FLAT
     # A case is a hit if (distance, created) is at most `worst`. The top of `hits` is the worst.
-    worst = (radius, np.iinfo(np.int64).max)
+    worst = (radius, _GREATEST)
     hits = [(0.0, 0, 0) for _ in range(0)]
     for first in range(0, len(groups), GROUP):
         _bound(

@@ -1,5 +1,6 @@
 """The processes in which models are trained, so that learning never holds the server's GIL."""
 
+import gc
 import os
 import sys
 import threading
@@ -164,6 +165,7 @@ def _failure(what: str) -> Unavailable:
 
 
 def _serve(pipe: Connection) -> None:
+    gc.freeze()  # so that no collection walks all that the imports made
     warm_up_all_but_search()
     pipe.send(True)
     # A priority cannot be raised again, but on Linux each thread has its own.
