@@ -12,6 +12,8 @@ _MOST_OWNERS = 4
 
 _T = TypeVar("_T")
 
+Source = tuple[Any, Any]  # a pool, and what was worked out of it
+
 
 class Derived:
     """It goes with the values that it belongs to. Callers who need one thing wait for one maker."""
@@ -20,6 +22,8 @@ class Derived:
         self._own: dict[Hashable, Any] = {}
         self._by_kind: dict[Hashable, dict[int, tuple[weakref.ref[Any], Any]]] = {}
         self._making: dict[Hashable, threading.Lock] = {}
+        self._inherited: dict[Hashable, list[Source]] = {}
+        self._heritable: set[Hashable] = set()
 
     def get(self, kind: Hashable, make: Callable[[], _T]) -> _T:
         """What depends on the values alone."""
@@ -28,6 +32,26 @@ class Derived:
                 if kind not in self._own:
                     self._own[kind] = make()
         return self._own[kind]  # type: ignore[no-any-return]
+
+    def by_value(self, kind: Hashable, make: Callable[[list[Source]], _T]) -> _T:
+        """As `get`, for what is worked out value by value.
+
+        `make` is given the pools that these values came from, each with what it has of the kind.
+        """
+        made = self.get(kind, lambda: make(self._inherited.get(kind, [])))
+        self._heritable.add(kind)
+        self._inherited.pop(kind, None)
+        return made
+
+    def inherit(self, pool: Any, its: "Derived") -> None:
+        """Notes that some of the values came from that pool."""
+        sources = its._inherited | {k: [(pool, its._own[k])] for k in its._heritable.copy()}
+        for kind, each in sources.items():
+            self._inherited[kind] = self._inherited.get(kind, []) + each
+
+    def disinherit(self) -> None:
+        """Lets the earlier pools go, once all that is still of use has been taken from them."""
+        self._inherited = {}
 
     def for_owner(self, owner: object, kind: Hashable, make: Callable[[], _T]) -> _T:
         """What depends on an owner too, such as a fitted measure. It is freed with that."""

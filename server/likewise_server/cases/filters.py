@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -12,11 +13,11 @@ import numpy as np
 
 from likewise_server.arrays import Bools
 from likewise_server.cases import cells as tag
-from likewise_server.cases.scalars import UnfitValue, is_missing
+from likewise_server.cases.scalars import UnfitValue, caseless, is_missing
 from likewise_server.cases.schema import Schema, refusal
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
-from likewise_server.cases.types import TYPES, AttributeType
+from likewise_server.cases.types import LABELS, TYPES, UNKNOWN, AttributeType
 from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.limits import current_limits
 
@@ -24,7 +25,20 @@ Filter = Callable[[Table], Bools]
 _Test = Callable[[Column], Bools]
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-_OPERATORS = ["$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not"]
+_OPERATORS = [
+    "$eq",
+    "$ne",
+    *_ORDERINGS,
+    "$in",
+    "$nin",
+    "$exists",
+    "$contains",
+    "$icontains",
+    "$not",
+]
+
+_TEXTS = (*LABELS, UNKNOWN)
+_ID = replace(TYPES["category"], unpack=bytes.decode)  # ids that are spelled differently differ
 
 
 class _Subject(NamedTuple):
@@ -40,7 +54,7 @@ class _Subject(NamedTuple):
                 f'to test {show(self.name)} for a missing value, use {{"$exists": false}}.'
             )
         try:
-            return self.type.encode(value)[1]
+            return self.type.compared(value)
         except UnfitValue as unfit:
             raise refusal("The filter", self.name, value, self.type, unfit, "where") from None
 
@@ -64,11 +78,11 @@ def _clause(key: str, operand: Any, schema: Schema, depth: int) -> Filter:
     if key.startswith("$"):
         raise _invalid(f"{show(key)} cannot stand here. Use an attribute, $and, $or or $not.")
     if key == schema.id_column:
-        id_test = _tests(_Subject(key, TYPES["category"]), operand, depth)
+        id_test = _tests(_Subject(key, _ID), operand, depth)
         return lambda table: id_test(_id_column(table))
     subject = _Subject(key, schema.type_of(key, "The filter", "where"), schema.order_of(key))
     test = _tests(subject, operand, depth)
-    return lambda table: test(table.column(key))
+    return lambda table: test(table.composed.column(key))
 
 
 def _id_column(table: Table) -> Column:
@@ -113,12 +127,14 @@ def _test(subject: _Subject, key: str, operand: Any, depth: int) -> _Test:
             )
         passing = [v for place, v in enumerate(order) if _ORDERINGS[key](place, order.index(bound))]
         return _among_pooled([value.encode() for value in passing])
-    if key in _ORDERINGS and unpack is bytes.decode:
+    if key in _ORDERINGS and attribute_type.name in _TEXTS:
         label = payload(operand)
         if type(operand) in (int, float):
             return _by_pool(lambda pool: _ordered_labels(pool, key, operand))
         return _by_pool(lambda pool: _ORDERINGS[key](pool.compared_with(label), 0))
-    if key == "$contains" and unpack is bytes.decode:
+    if key == "$icontains":
+        return _containing_in_any_case(subject, operand)
+    if key == "$contains" and attribute_type.name in _TEXTS:
         part = payload(operand)
         return _by_pool(lambda pool: pool.containing(part))
     if key == "$contains" and attribute_type.name in ("set", "sequence"):
@@ -127,7 +143,33 @@ def _test(subject: _Subject, key: str, operand: Any, depth: int) -> _Test:
         return _holding(attribute_type, _Subject(name, TYPES["number"]).payload(operand))
     if key == "$contains" and attribute_type.name == "json":
         return _by_pool(lambda pool: [_contains(json.loads(v), operand) for v in pool.items()])
-    raise _invalid(f"{key} does not apply to {show(name)}, a {attribute_type.name} attribute.")
+    raise _misplaced(key, subject)
+
+
+def _containing_in_any_case(subject: _Subject, operand: Any) -> _Test:
+    part = caseless(_Subject(subject.name, TYPES["category"]).payload(operand).decode())
+    unpack: Any = subject.type.unpack
+    if subject.type.name in _TEXTS:
+        return _by_pool(lambda pool: _caseless_pool(pool).containing(part.encode()))
+    if subject.type.name in ("set", "sequence"):
+        return _by_pool(lambda pool: [part in map(caseless, unpack(v)) for v in pool.items()])
+    if subject.type.name == "json":
+        return _by_pool(
+            lambda pool: [_contains(_caseless_json(unpack(v)), part) for v in pool.items()]
+        )
+    raise _misplaced("$icontains", subject)
+
+
+def _caseless_pool(pool: Strings) -> Strings:
+    return pool.derived.get(
+        "caseless", lambda: Strings.of([caseless(item.decode()).encode() for item in pool.items()])
+    )
+
+
+def _caseless_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return [caseless(item) for item in value if isinstance(item, str)]
+    return caseless(value) if isinstance(value, str) else value
 
 
 def _among(attribute_type: AttributeType, payloads: list[Any]) -> _Test:
@@ -228,6 +270,12 @@ def _negated(part: Callable[[Any], Bools]) -> Callable[[Any], Bools]:
 
 def _check_depth(depth: int) -> None:
     current_limits().check("filter_depth", depth, "The filter is nested {} or more deep")
+
+
+def _misplaced(key: str, subject: _Subject) -> InvalidArgument:
+    return _invalid(
+        f"{key} does not apply to {show(subject.name)}, a {subject.type.name} attribute."
+    )
 
 
 def _invalid(reason: str) -> InvalidArgument:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -56,6 +57,28 @@ def encode_label(value: Any) -> Encoded:
     kind, number = encode_number(value)
     text = str(int(number) if number == int(number) else number)
     return tag.INTEGER_LABEL if kind == tag.INTEGER else tag.FLOAT_LABEL, text.encode()
+
+
+def composed(text: str) -> str:
+    """Text is stored as it was written and compared in this form, in which an accent is one way.
+
+    >>> composed("cafe\\u0301") == "caf\\u00e9"
+    True
+    """
+    return unicodedata.normalize("NFC", text)
+
+
+def caseless(text: str) -> str:
+    """Without letter case. The two Turkish i's become one, as their capitals cannot be told apart.
+
+    >>> caseless("STRASSE İI") == caseless("Straße iı")
+    True
+    """
+    return composed(text.casefold().replace("i\u0307", "i").replace("ı", "i"))
+
+
+def unpack_label(item: bytes) -> str:
+    return composed(item.decode())
 
 
 def parse_time(text: str) -> date | datetime | None:

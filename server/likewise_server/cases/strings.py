@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from likewise_server.arrays import Bools, Bytes, Ints, compiled
 from likewise_server.cases.derived import Derived
+from likewise_server.cases.scalars import composed
 
 # Up to this many strings, a dict and a list answer single look-ups faster than the arrays do.
 _FEW = 4096
@@ -57,9 +58,28 @@ class Strings:
     def derived(self) -> Derived:
         return Derived()
 
+    def made_from(self, *pools: "Strings") -> Self:
+        """Itself, now able to take over what measures have worked out from those pools."""
+        for pool in pools:
+            if pool is not self and "derived" in vars(pool):
+                self.derived.inherit(pool, pool.derived)
+        return self
+
     @property
     def derived_size(self) -> int:
         return self.derived.size if "derived" in vars(self) else 0
+
+    @cached_property
+    def recomposed(self) -> "Strings | None":
+        """These texts in their `composed` form, or None if they all have it."""
+        if self.data.isascii() or composed(whole := self.data.decode()) == whole:
+            return None
+        items = [composed(item.decode()).encode() for item in self.items()]
+        return Strings.of(items)
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) + self.offsets.nbytes
 
     def sizes(self, positions: Ints) -> Ints:
         return self.offsets[positions + 1] - self.offsets[positions]

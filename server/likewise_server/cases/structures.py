@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.cases import cells as tag
-from likewise_server.cases.scalars import Encoded, UnfitValue, encode_json, encode_label
+from likewise_server.cases.scalars import Encoded, UnfitValue, composed, encode_json, encode_label
 
 MOST_NODES = 200
 # So that squares and their sums stay finite.
@@ -22,7 +22,7 @@ class Graph(NamedTuple):
 
 
 def label(value: Any) -> str:
-    return value if type(value) is str else str(encode_label(value)[1].decode())
+    return composed(value) if type(value) is str else str(encode_label(value)[1].decode())
 
 
 def encode_labels(value: Any) -> Encoded:
@@ -102,7 +102,7 @@ def unpack_graph(item: bytes) -> Graph:
     given = json.loads(item)
     if len(given["nodes"]) > MOST_NODES:
         raise UnfitValue(f"graphs of up to {MOST_NODES} nodes")
-    places = {name: place for place, name in enumerate(given["nodes"])}
+    places = {label(name): place for place, name in enumerate(given["nodes"])}
     edges: dict[tuple[int, int], str] = {}
     for edge in given.get("edges", []):
         if not isinstance(edge, list) or len(edge) not in (2, 3):

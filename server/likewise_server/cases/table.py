@@ -31,6 +31,12 @@ class Column(NamedTuple):
     def at(self, rows: Ints | Bools | slice) -> "Column":
         return Column(self.cells[rows], self.tags[rows], self.pool)
 
+    def composed(self) -> "Column":
+        """As it is compared: the spellings of a text all point to one place. Mostly itself."""
+        if not (self.tags == tag.TEXT).any() or (pool := self.pool.recomposed) is None:
+            return self
+        return Column(pool.find_all(pool)[self.cells * self.present], self.tags, pool)
+
     def numbers(self) -> Floats:
         """The cells as search sees them: numbers, seconds or pool positions; NaN if missing."""
         cells, tags, _ = self
@@ -63,13 +69,15 @@ class Column(NamedTuple):
             cells[start + pooled] = codes + pool_size
             used_pools.append(part.pool if len(used) == len(part.pool) else part.pool.take(used))
             start, pool_size = start + len(part.cells), pool_size + len(used)
+        sources = [part.pool for part in parts]
         if len(parts) == 1:
-            return Column(cells, tags, used_pools[0])
+            return Column(cells, tags, used_pools[0].made_from(*sources))
         pool = Strings.concat(used_pools)
         distinct, codes = _renumber(pool.find_all(pool), len(pool))
         is_pooled = tags >= tag.FIRST_POOLED
         cells[is_pooled] = codes[cells[is_pooled]]
-        return Column(cells, tags, pool if len(distinct) == len(pool) else pool.take(distinct))
+        pool = pool if len(distinct) == len(pool) else pool.take(distinct)
+        return Column(cells, tags, pool.made_from(*sources))
 
 
 def _all_are(kinds: bytes, kind: int) -> bool:
@@ -140,7 +148,8 @@ class Table:
                 codes = pools[slot].find_all(pool)
                 if len(new := (codes < 0).nonzero()[0]):
                     codes[new] = len(pools[slot]) + np.arange(len(new))
-                    pools[slot] = Strings.concat([pools[slot], pool.take(new)])
+                    grown = Strings.concat([pools[slot], pool.take(new)])
+                    pools[slot] = grown.made_from(pools[slot])
                 cells[slot, len(self) :] = codes[other.cells[slot]]
         tags = np.hstack([self.tags, other.tags])
         return Table(Strings.concat([self.ids, other.ids]), self.names, cells, tags, tuple(pools))
@@ -160,8 +169,25 @@ class Table:
     @cached_property
     def size(self) -> int:
         """Bytes held."""
-        strings = sum(len(pool.data) + pool.offsets.nbytes for pool in (self.ids, *self.pools))
+        strings = sum(pool.nbytes for pool in (self.ids, *self.pools))
         return self.cells.nbytes + self.tags.nbytes + strings
+
+    @property
+    def composed(self) -> "Table":
+        """As it is compared, with `composed` columns. Mostly itself."""
+        return self if self._recomposed is None else self._recomposed
+
+    @cached_property
+    def _recomposed(self) -> "Table | None":
+        foreign = [n for n, p in zip(self.names, self.pools, strict=True) if not p.data.isascii()]
+        changed = {
+            n: c
+            for n in foreign
+            if (c := self.column(n).composed()).pool is not self.column(n).pool
+        }
+        if not changed:
+            return None
+        return Table.of(self.ids, {n: changed.get(n) or self.column(n) for n in self.names})
 
     def column(self, name: str) -> Column:
         slot = self.slots.get(name)
@@ -183,8 +209,8 @@ class Table:
                 values[name] = _decoded(kinds, wholes[slot], self.pools[slot])
         return values
 
-    def rows_with(self, name: str, codes: Ints) -> Ints:
-        """The rows whose value is at one of those places in the attribute's pool."""
+    def rows_with(self, name: str, codes: Ints) -> tuple[Ints, Ints]:
+        """The rows whose value is at those places in the attribute's pool, and how many at each."""
         if name not in self._by_code:
             column = self.column(name)
             rows = np.flatnonzero(column.present)
@@ -195,9 +221,8 @@ class Table:
             )
         rows, starts = self._by_code[name]
         counts = starts[codes + 1] - starts[codes]
-        return rows[  # type: ignore[no-any-return]
-            np.repeat(starts[codes] + counts - counts.cumsum(), counts) + np.arange(counts.sum())
-        ]
+        firsts = np.repeat(starts[codes] + counts - counts.cumsum(), counts)
+        return rows[firsts + np.arange(len(firsts))], counts
 
     @cached_property
     def _by_code(self) -> dict[str, tuple[Ints, Ints]]:

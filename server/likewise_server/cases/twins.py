@@ -32,7 +32,7 @@ def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
     """For each case, a hash of its values of those attributes."""
     total = np.zeros(len(table), np.uint64)
     for name in set(attributes):
-        column = table.column(name)
+        column = table.composed.column(name)
         total += _mixed(_bits(column) ^ np.uint64(_digest(name.encode()))) * column.present
     return total
 

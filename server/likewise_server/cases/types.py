@@ -26,6 +26,16 @@ class AttributeType:
     # From pooled bytes to what a measure sees. None for a type that is stored as numbers.
     unpack: Callable[[bytes], Any] | None = None
 
+    @property
+    def is_label(self) -> bool:
+        """Whether a measure sees each value as one text."""
+        return self.unpack is scalars.unpack_label
+
+    def compared(self, value: Any) -> Any:
+        """The value as a `composed` column has it."""
+        payload = self.encode(value)[1]
+        return scalars.unpack_label(payload).encode() if self.is_label else payload
+
     def comparable(self, value: Any) -> Any:
         """What a measure sees of a value that is not missing."""
         kind, payload = self.encode(value)
@@ -47,7 +57,7 @@ def with_coordinates(attributes: Collection[str]) -> set[str]:
     return {*attributes}.union(*map(coordinate_columns, attributes))
 
 
-_LABEL = scalars.encode_label, bytes.decode
+_LABEL = scalars.encode_label, scalars.unpack_label
 _NUMBERS = structures.encode_numbers, structures.unpack_numbers
 _LISTS = "lists of text or numbers"
 
@@ -82,6 +92,6 @@ TYPES = {
         ),
         AttributeType("json", "any JSON value", None, scalars.encode_json, json.loads),
         # No case has a value yet. The first one settles the type.
-        AttributeType(UNKNOWN, "any value", "equal", scalars.encode_json, bytes.decode),
+        AttributeType(UNKNOWN, "any value", "equal", scalars.encode_json, scalars.unpack_label),
     ]
 }

@@ -1,6 +1,6 @@
 """What a measure is, and the register of their kinds."""
 
-from collections.abc import Callable, Collection, Sequence, Set
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 
@@ -91,12 +91,8 @@ class Measure(Parameters):
         """For a learned measure: a copy that names only labels that a case has now, or itself."""
         return self
 
-    @property
-    def known_words(self) -> Set[str]:
-        """The words of cases that its fitted state holds."""
-        return frozenset()
-
     def without_words(self, words: Collection[str]) -> Self:
+        """A copy whose fitted state has none of those words of cases, or itself."""
         return self
 
     def changed(self, **fields: Any) -> Self:

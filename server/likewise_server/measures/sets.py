@@ -1,37 +1,42 @@
 """Measures on sets. On text, they compare the sets of its words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from likewise_server.arrays import Floats, Ints
-from likewise_server.measures.bags import Bags, words
+from likewise_server.cases.words import Wording
 from likewise_server.measures.inner import Inner
-from likewise_server.measures.measure import Aligning, Prepared, measure
+from likewise_server.measures.measure import Aligning, measure
+from likewise_server.measures.postings import Index, Postings
+from likewise_server.measures.tokens import OnTokens
 
 _TYPES = ["set", "sequence", "text"]
 
 
-class OnOverlap(Prepared):
+class OnOverlap(OnTokens):
     """1 - a similarity of the sizes. Two empty sets are at 0, and one is at 1 from any other."""
 
     def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
         raise NotImplementedError
 
-    def items(self, value: Any) -> Iterable[str]:
-        return words(value) if isinstance(value, str) else value
+    @property
+    def splits_items(self) -> bool:
+        return self.wording != Wording()
 
-    def prepare(self, values: Sequence[Any]) -> tuple[Bags, Floats]:
-        bags = Bags.of(set(self.items(value)) for value in values)
-        return bags, np.diff(bags.matrix.indptr).astype(float)
+    def weighted(self, postings: Postings) -> tuple[Index, Floats]:
+        return postings.weighted(np.ones(postings.counts.nnz)), postings.sums()
 
-    def at(self, query: Any, prepared: tuple[Bags, Floats], places: Ints) -> Floats:
-        wanted, sizes = dict.fromkeys(self.items(query), 1.0), prepared[1][places]
+    def index(self, prepared: tuple[Index, Floats]) -> Index:
+        return prepared[0]
+
+    def at(self, query: Any, prepared: tuple[Index, Floats], places: Ints) -> Floats:
+        wanted, sizes = dict.fromkeys(self.tokens(query), 1.0), prepared[1][places]
         if not wanted:
             return np.sign(sizes)
-        shared = prepared[0].products(wanted, places)
+        shared = prepared[0].scores(wanted, places)
         return 1 - self.similarity(shared, len(wanted), np.maximum(sizes, 1))
 
 

@@ -10,6 +10,7 @@ from rapidfuzz.distance import JaroWinkler as _JaroWinkler
 from rapidfuzz.distance import Levenshtein as _Levenshtein
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.scalars import caseless
 from likewise_server.cases.types import LABELS
 from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.scales import Scaled
@@ -38,13 +39,13 @@ class _Fuzzy(Aligning):
         if not isinstance(queries[0], str):  # rapidfuzz would tell items apart by their hashes
             queries, values = self._numbered(queries, values)
         elif self.ignore_case:
-            queries, values = ([text.casefold() for text in side] for side in (queries, values))
+            queries, values = (list(map(caseless, side)) for side in (queries, values))
         scores: Floats = run(queries, values, scorer=type(self).scorer, dtype=np.float64)
         return scores / (self.unit or 1)
 
     def _numbered(self, *sides: Sequence[Sequence[str]]) -> list[list[list[int]]]:
         codes: dict[str, int] = {}
-        fold = str.casefold if self.ignore_case else str
+        fold = caseless if self.ignore_case else str
         return [
             [[codes.setdefault(fold(i), len(codes)) for i in v] for v in side] for side in sides
         ]
@@ -95,5 +96,5 @@ class Ngram(Jaccard):
     ignore_case: bool = False
 
     def items(self, value: str) -> Iterable[str]:
-        text = value.casefold() if self.ignore_case else value
+        text = caseless(value) if self.ignore_case else value
         return [text[i : i + self.n] for i in range(max(len(text) - self.n, 0) + 1)]

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.scalars import caseless
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import LABELS, UNKNOWN
 from likewise_server.errors import show
@@ -43,12 +44,12 @@ class Equal(Measure):
     def term(self, query: Any, table: Table) -> terms.Term | None:
         slot = table.slots[self.attributes[0]]
         if type(query) is str and not self.ignore_case:
-            return terms.Term(terms.EQUAL, slot, table.pools[slot].find(query.encode()))
+            return terms.Term(terms.EQUAL, slot, table.composed.pools[slot].find(query.encode()))
         return terms.Term(terms.EQUAL, slot, query) if type(query) is float else None
 
 
 def _folded(value: Any) -> Any:
-    return value.casefold() if isinstance(value, str) else value
+    return caseless(value) if isinstance(value, str) else value
 
 
 class OnSymbols(Measure):

@@ -1,25 +1,28 @@
 """Measures on prose, by its words. A word counts the more, the fewer cases have it."""
 
-import math
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence, Set
-from typing import Self
+from collections.abc import Collection, Sequence
+from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
 from pydantic import field_validator
 
 from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.types import LABELS
-from likewise_server.measures.bags import Bags, words
 from likewise_server.measures.measure import (
     NonNegative,
     Parameters,
-    Prepared,
     Share,
     measure,
 )
+from likewise_server.measures.postings import Index, Postings
+from likewise_server.measures.tokens import OnTokens
 from likewise_server.pacing import paced
+
+_TYPES = [*LABELS, "set", "sequence"]
+_KNEE = 0.005  # below this distance, BM25's falls ever more slowly
 
 
 class Corpus(Parameters):
@@ -34,30 +37,28 @@ class Corpus(Parameters):
         return {sys.intern(word): count for word, count in frequencies.items()}
 
 
-class _OnWords(Prepared):
+class OnWords(OnTokens):
+    """A case's score is the sum, over the words, of the query's factor times the case's weight."""
+
     corpus: Corpus = Corpus()  # fitted
 
     @property
     def needs_fit(self) -> bool:
         return not self.corpus.texts
 
-    def fit(self, values: Sequence[str]) -> Self:
+    def fit(self, values: Sequence[Any]) -> Self:
         if all(value == values[0] for value in values):
             return self
         frequencies: Counter[str] = Counter()
         total = 0
-        for tokens in map(words, paced(values)):
+        for tokens in map(list, map(self.tokens, paced(values))):
             frequencies.update(set(tokens))
             total += len(tokens)
-        corpus = {"texts": len(values), "mean_words": total / len(values)}
+        corpus = {"texts": len(values), "mean_words": max(total, 1) / len(values)}
         return self.changed(corpus={**corpus, "frequencies": dict(sorted(frequencies.items()))})
 
-    @property
-    def known_words(self) -> Set[str]:
-        return self.corpus.frequencies.keys()
-
     def without_words(self, words: Collection[str]) -> Self:
-        if self.known_words.isdisjoint(words):
+        if self.corpus.frequencies.keys().isdisjoint(words):
             return self
         kept = self.corpus.frequencies.copy()
         for word in words:
@@ -65,63 +66,91 @@ class _OnWords(Prepared):
         corpus = self.corpus.model_copy(update={"frequencies": kept})
         return self.model_copy(update={"corpus": corpus})
 
+    def factors(self, counts: Counter[str]) -> dict[str, float]:
+        """For a query with those words, such that its own score is 1."""
+        raise NotImplementedError
 
-@measure("tfidf", types=LABELS)
-class Tfidf(_OnWords):
+    def of_scores(self, scores: Floats) -> Floats:
+        """The distances, which never rise with the score."""
+        raise NotImplementedError
+
+    def at(self, query: Any, prepared: Index, places: Ints) -> Floats:
+        if not (counts := Counter(self.tokens(query))):  # an empty list
+            return np.isin(places, prepared.lists.places).astype(float)
+        return self.of_scores(prepared.scores(self.factors(counts), places))
+
+    def nearest(self, query: Any, prepared: Index, count: int) -> tuple[Ints, Floats, float]:
+        """Up to so many nearest values, their distances, and a lower bound for all others."""
+        if not (counts := Counter(self.tokens(query))):
+            return np.zeros(0, np.int64), np.zeros(0), 0.0
+        places, scores = prepared.best(self.factors(counts), count)
+        distances = self.of_scores(scores)
+        return places, distances[:-1], float(distances[-1])
+
+    def _frequencies(self, words: Collection[str]) -> Floats:
+        known = map(self.corpus.frequencies.get, words, repeat(0))
+        return np.fromiter(known, float, len(words))
+
+
+@measure("tfidf", types=_TYPES)
+class Tfidf(OnWords):
     """1 - the cosine of word counts, each times ln((1 + texts) / (1 + texts with it)) + 1.
 
     >>> Tfidf().distances("red car", ["Red car!", "red bus", "tram"]).round(3)
     array([0. , 0.5, 1. ])
     """
 
-    def prepare(self, values: Sequence[str]) -> Bags:
-        bags = Bags.of(map(words, values))
-        bags.matrix.data *= np.array(
-            [self._rarity(w) for w in paced(bags.columns, to_the_end=True)]
-        )[bags.matrix.indices]
-        bags.matrix.data /= bags.per_entry(np.sqrt(bags.matrix.power(2).sum(axis=1)))
-        return bags
+    sublinear: bool = False  # a count n is taken as 1 + ln n, so that a pasted log does not rule
 
-    def at(self, query: str, prepared: Bags, places: Ints) -> Floats:
-        weights = {word: n * self._rarity(word) for word, n in Counter(words(query)).items()}
-        return _shortfall(prepared.products(weights, places) / math.hypot(*weights.values()))
+    def weighted(self, postings: Postings) -> Index:
+        counts = postings.counts
+        weights = self._damped(counts.data.astype(float))
+        weights *= self._rarities(postings.tokens).repeat(np.diff(counts.indptr))
+        return postings.weighted(weights / np.sqrt(postings.sums(weights**2))[counts.indices])
 
-    def _rarity(self, word: str) -> float:
-        return math.log((1 + self.corpus.texts) / (1 + self.corpus.frequencies.get(word, 0))) + 1
+    def factors(self, counts: Counter[str]) -> dict[str, float]:
+        weights = self._damped(np.fromiter(counts.values(), float)) * self._rarities(counts)
+        return dict(zip(counts, (weights / np.sqrt(weights @ weights)).tolist(), strict=True))
+
+    def of_scores(self, scores: Floats) -> Floats:
+        return np.where(scores > 1 - 1e-14, 0.0, 1 - scores)  # equal texts, whatever the rounding
+
+    def _damped(self, counts: Floats) -> Floats:
+        return 1 + np.log(counts) if self.sublinear else counts
+
+    def _rarities(self, words: Collection[str]) -> Floats:
+        return np.log((1 + self.corpus.texts) / (1 + self._frequencies(words))) + 1
 
 
-@measure("bm25", types=LABELS)
-class Bm25(_OnWords):
-    """1 - the case's BM25 score as a share of the query's own, and never under 0.
+@measure("bm25", types=_TYPES)
+class Bm25(OnWords):
+    """1 - the case's BM25 score as a share of the query's own.
 
-    >>> Bm25().distances("red car", ["Red car!", "red bus", "tram"]).round(3)
+    A case can outscore the query, so near 0 the line bends into a curve that never reaches it.
+
+    >>> Bm25().distances("red car", ["Red car!", "red bus", "tram"]).round(2)
     array([0. , 0.5, 1. ])
     """
 
     k1: NonNegative = 1.2
     b: Share = 0.75
 
-    def prepare(self, values: Sequence[str]) -> Bags:
-        bags = Bags.of(map(words, values))
-        lengths = bags.per_entry(bags.matrix.sum(axis=1))
-        bags.matrix.data = self._saturated(bags.matrix.data, lengths)
-        return bags
+    def weighted(self, postings: Postings) -> Index:
+        counts = postings.counts.data.astype(float)
+        lengths = postings.sums(counts)[postings.counts.indices]
+        return postings.weighted(self._saturated(counts, lengths))
 
-    def at(self, query: str, prepared: Bags, places: Ints) -> Floats:
-        counts = Counter(words(query))
-        rarities = {word: self._rarity(word) for word in counts}
-        own = self._saturated(np.array(list(counts.values()), float), counts.total())
-        return _shortfall(prepared.products(rarities, places) / (own @ list(rarities.values())))
+    def factors(self, counts: Counter[str]) -> dict[str, float]:
+        having = self._frequencies(counts)
+        rarities = np.log((self.corpus.texts + 1) / (having + 0.5))
+        own = self._saturated(np.fromiter(counts.values(), float), counts.total()) @ rarities
+        return dict(zip(counts, (rarities / own).tolist(), strict=True))
+
+    def of_scores(self, scores: Floats) -> Floats:
+        shortfalls = 1 - scores
+        curve = _KNEE**2 / (2 * _KNEE - np.minimum(shortfalls, _KNEE))
+        return np.where(shortfalls > _KNEE, shortfalls, curve)
 
     def _saturated(self, counts: Floats, lengths: Floats | int) -> Floats:
         damping = self.k1 * (1 - self.b + self.b * lengths / self.corpus.mean_words)
         return counts * (self.k1 + 1) / (counts + damping)
-
-    def _rarity(self, word: str) -> float:
-        having = self.corpus.frequencies.get(word, 0)
-        return math.log(1 + (self.corpus.texts - having + 0.5) / (having + 0.5))
-
-
-def _shortfall(similarities: Floats) -> Floats:
-    """Equal texts are at exactly 0, whatever the rounding."""
-    return np.where(similarities > 1 - 1e-14, 0.0, 1 - similarities)

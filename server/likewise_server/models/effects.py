@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from likewise_server.arrays import Floats, Ints, compiled
+from likewise_server.cases.scalars import composed
 from likewise_server.cases.types import AttributeType
-from likewise_server.measures.measure import Remaining
+from likewise_server.measures.measure import Label, Remaining
 
 # A value that lies farther out than so many times the knots' span is likelier a slip than a trend.
 _MOST_SPANS = 10
@@ -28,7 +29,7 @@ class Effect(BaseModel):
 
     attribute: str
     knots: list[float] = []
-    labels: list[str] = []
+    labels: list[Label] = []
     heights: list[list[float]]  # [knot or label, output]
     trend: float = 0.0
 
@@ -58,7 +59,7 @@ class Effects(BaseModel):
 
     effects: list[Effect] = []
     logarithmic: bool = False
-    classes: list[str] = []  # an output for each; a number has one
+    classes: list[Label] = []  # an output for each; a number has one
 
     @cached_property
     def attributes(self) -> list[str]:
@@ -109,15 +110,18 @@ class Effects(BaseModel):
 
 def readable(values: Sequence[Any], attribute_type: AttributeType) -> Sequence[Any]:
     """Stored values as effects read them: dates in seconds, and labels as text."""
-    if set(map(type, values)) <= (_LABELS if attribute_type.unpack else _NUMERIC):
+    kinds = set(map(type, values))
+    if attribute_type.unpack and kinds <= _LABELS:
+        return [value and composed(value) for value in values]
+    if not attribute_type.unpack and kinds <= _NUMERIC:
         return values
     return [None if value is None else attribute_type.comparable(value) for value in values]
 
 
 def class_name(value: Any, attribute_type: AttributeType) -> str:
     """One text for all the ways to write a solution, such as 17 and "17"."""
-    if type(value) is str and attribute_type.unpack is bytes.decode:
-        return value
+    if type(value) is str and attribute_type.is_label:
+        return composed(value)
     payload = attribute_type.encode(value)[1]
     return payload.decode(errors="backslashreplace") if type(payload) is bytes else f"{payload + 0}"
 

@@ -35,6 +35,12 @@ def first(hits: Hits, k: int) -> Hits:
     return Hits(np.minimum(hits.counts, k), hits.distances[kept], hits.positions[kept])
 
 
+def only(hits: Hits, kept: Bools) -> Hits:
+    queries = np.arange(len(hits.counts)).repeat(hits.counts)
+    counts = np.bincount(queries[kept], minlength=len(hits.counts))
+    return Hits(counts, hits.distances[kept], hits.positions[kept])
+
+
 def ranks(counts: Ints) -> Ints:
     """Each hit's place among those of its query.
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from likewise_server.search.executors import Executor, SegmentView, batch, scan, single
+from likewise_server.search.executors import Executor, SegmentView, batch, keywords, scan, single
 from likewise_server.search.rerankers import RERANKERS, Reranker
 from likewise_server.search.validation import CheckedRequest
 
@@ -32,4 +32,6 @@ def _executor(request: CheckedRequest, candidates: int) -> Executor:
         return scan.EXECUTOR
     if request.distance.has_fixed_terms and candidates <= _MOST_BATCHED_HITS:
         return batch.EXECUTOR
+    if candidates <= _MOST_BATCHED_HITS and keywords.serves(request):
+        return keywords.EXECUTOR
     return single.EXECUTOR

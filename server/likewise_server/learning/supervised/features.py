@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats, Ints, Singles, compiled, compiled_inline
+from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
 from likewise_server.learning.solved_cases import SolvedCases
@@ -76,7 +77,7 @@ def feature_of(measure: Measure, schema: Schema, table: Table) -> Feature:
 
 def compares_codes(measure: Measure, schema: Schema) -> bool:
     unpack = schema.types[measure.attributes[0]].unpack
-    return type(measure) is Equal and not measure.ignore_case and unpack in (None, bytes.decode)
+    return type(measure) is Equal and not measure.ignore_case and unpack in (None, unpack_label)
 
 
 def affordable_count(cases: SolvedCases) -> int:

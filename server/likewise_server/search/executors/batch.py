@@ -82,7 +82,7 @@ def _template(segment: Segment, distance: Distance) -> _Template:
             parts.append(Part(place, name, measure, Missing(), 0.0))
             terms.append((attribute in table.slots and measure.term(0.0, table)) or Term(CONSTANT))
             if distance.schema.types[attribute].unpack:
-                pools.append((place, table.column(attribute).pool))
+                pools.append((place, table.composed.column(attribute).pool))
         template = _Template(*packed(parts, terms), attributes, pools)
         entry = segment.derived[key] = measures, template
     return entry[1]

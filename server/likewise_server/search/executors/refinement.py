@@ -1,7 +1,8 @@
 """Search with costly measures: those that have no term in the kernel.
 
 The kernel takes each as 0, so what it gives are lower bounds, and a costly measure runs only on the
-cases whose lower bound leaves them a chance.
+cases whose lower bound leaves them a chance. An inverted index or a graph raises that 0: its best
+matches are scored first, and all others are no nearer than the last of them.
 """
 
 from typing import Any
@@ -10,8 +11,11 @@ import numpy as np
 
 from likewise_server.arrays import Floats, Ints
 from likewise_server.measures import terms as kinds
+from likewise_server.measures.measure import Prepared
 from likewise_server.measures.targets import Point
 from likewise_server.measures.terms import Term
+from likewise_server.measures.text import OnWords
+from likewise_server.measures.tokens import OnTokens
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Part
 from likewise_server.models.forms import combine
@@ -22,7 +26,9 @@ from likewise_server.search.index.terms import packed
 _FIRST_TRIES = 32
 # If more than this share of the cases keep a chance, one pass over all values is quicker.
 _BULK_SHARE = 1 / 16
+_POSTINGS_SHARE = 1 / 64  # the same, where that pass is one over an inverted index
 _GRAPH_BREADTH = 64
+_POSTINGS_BREADTH = 200
 
 
 class Refinement:
@@ -38,12 +44,14 @@ class Refinement:
 
     def run(self, exact: bool) -> Found:
         count, first_tries = len(self._table), max(_FIRST_TRIES, 2 * self._k)
-        seeded = not exact and self._seed_from_graphs()
+        share = _POSTINGS_SHARE if self._on_tokens() else _BULK_SHARE
+        seeded = self._seed_from_postings()
+        seeded |= not exact and self._seed_from_graphs()
         # With no other measure and no filter, nothing could rule a case out.
         if seeded or len(self._costly) < len(self._terms) or len(self._probe.allowed):
             if self._settled_by(first_tries):
                 return self._best
-            limit = int(count * _BULK_SHARE) + first_tries
+            limit = int(count * share) + first_tries
             lower_bounds, rows = self._probe.by_kernel(self._terms, limit, self._radius)
             if len(rows) < limit:
                 self._score_while_promising(lower_bounds, rows)
@@ -59,7 +67,11 @@ class Refinement:
         """Tries so many cases with the least lower bounds. True if no other has a chance."""
         lower_bounds, rows = self._probe.by_kernel(self._terms, limit, self._radius)
         self._score_while_promising(lower_bounds, rows)
-        return len(rows) < limit or lower_bounds[-1] > self._radius
+        if len(rows) < limit or lower_bounds[-1] > self._radius:
+            return True
+        created, (_, best) = self._probe.segment.created, self._best
+        is_tied = len(best) == self._k and lower_bounds[-1] == self._radius
+        return bool(is_tied and created[rows[-1]] >= created[best[-1]])
 
     def _score_while_promising(self, lower_bounds: Floats, rows: Ints) -> None:
         fresh = ~self._scored[rows]
@@ -103,6 +115,29 @@ class Refinement:
                 self._terms[place] = self._probe.lookup(part)
                 self._costly.remove(place)
 
+    def _seed_from_postings(self) -> bool:
+        """Scores the cases that share a token with the query or, if those are many, the best."""
+        seeded, most = False, int(len(self._table) * _POSTINGS_SHARE)
+        for place, measure, query in self._on_tokens():
+            prepared, breadth = self._prepared(measure), _POSTINGS_BREADTH + 2 * self._k
+            if (holders := measure.holders(query, prepared, most)) is not None:
+                self._seed(place, holders, 1.0)
+            elif isinstance(measure, OnWords) and breadth < most:
+                values, _, lower_bound = measure.nearest(query, prepared, breadth)
+                self._seed(place, values, lower_bound)
+            else:
+                continue
+            seeded = True
+        return seeded
+
+    def _on_tokens(self) -> list[tuple[int, OnTokens, Any]]:
+        return [
+            (place, part.measure, part.target.value)
+            for place in self._costly
+            if isinstance((part := self._probe.parts[place]).measure, OnTokens)
+            and isinstance(part.target, Point)
+        ]
+
     def _seed_from_graphs(self) -> bool:
         """Scores each graph's nearest vectors, and takes every other to be no nearer than they."""
         probe, seeded = self._probe, False
@@ -114,14 +149,21 @@ class Refinement:
             if breadth > len(self._table) * _BULK_SHARE:
                 break
             if found := measure.candidates(part.target.value, self._prepared(measure), breadth):
-                rows = self._table.rows_with(measure.attributes[0], found[0])
-                keep = (probe.segment.deleted_at[rows] > probe.revision) & (rows != probe.left_out)
-                keep &= probe.allowed[rows] if len(probe.allowed) else True
-                self._score(rows[keep & ~self._scored[rows]])
-                self._terms[place], seeded = self._flat(part, found[1]), True
+                self._seed(place, *found)
+                seeded = True
         return seeded
 
-    def _prepared(self, measure: OnVectors) -> Any:
+    def _seed(self, place: int, values: Ints, lower_bound: float) -> None:
+        """Scores the cases with those values of one measure. All others have that bound in it."""
+        probe, part = self._probe, self._probe.parts[place]
+        rows, _ = self._table.rows_with(part.measure.attributes[0], values)
+        keep = (probe.segment.deleted_at[rows] > probe.revision) & (rows != probe.left_out)
+        keep &= probe.allowed[rows] if len(probe.allowed) else True
+        if len(rows := rows[keep & ~self._scored[rows]]):
+            self._score(rows)
+        self._terms[place] = self._flat(part, lower_bound)
+
+    def _prepared(self, measure: Prepared) -> Any:
         (attribute,) = measure.attributes
         unpack: Any = self._probe.schema.types[attribute].unpack
         return measure.prepared(self._table.column(attribute).pool, unpack)

@@ -39,12 +39,9 @@ class Segment:
             table, created = table.take(order), created[order]
         table.ids.prepare_search()
         deleted_at = np.full(len(table), NEVER)
-        rows = SegmentArrays(
-            table.cells, table.cells.view(np.float64), table.tags, created, deleted_at
-        )
-        return cls(
-            table, created, deleted_at, tree.build(table, created), rows, frozenset(compared)
-        )
+        cells, built = table.composed.cells, tree.build(table.composed, created)
+        rows = SegmentArrays(cells, cells.view(np.float64), table.tags, created, deleted_at)
+        return cls(table, created, deleted_at, built, rows, frozenset(compared))
 
     def __len__(self) -> int:
         return len(self.created)

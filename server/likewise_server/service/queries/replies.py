@@ -28,7 +28,7 @@ def case_sizes(base: CaseBase, positions: Ints, names: Sequence[str]) -> tuple[I
         text[places] += segment.table.ids.sizes(rows)
         for name in names:
             if name in segment.table.slots and len((column := segment.table.column(name)).pool):
-                is_text = base.schema.types[name].unpack is bytes.decode
+                is_text = base.schema.types[name].is_label
                 (text if is_text else other)[places] += column.at(rows).sizes()
     return text, other + _NUMBER_BYTES * len(names)
 

@@ -154,7 +154,7 @@ def _solved_cases(base: CaseBase) -> SolvedCases | None:
     count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
     originals = original_cases(base.cases, attributes_of(fit.measures), solution)
     shuffled = np.random.default_rng(0).permutation(originals)
-    arrays = base.cases.select(shuffled[:count]).table().to_arrays()
+    arrays = base.cases.select(shuffled[:count]).table().composed.to_arrays()
     cases = SolvedCases(base.schema, fit.measures, fit.start, solution, arrays)
     return cases if len(cases.solution_counts) > 1 else None
 

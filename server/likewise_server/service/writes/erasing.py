@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 from likewise_server import deadlines
 from likewise_server.arrays import Ints
 from likewise_server.cases.scalars import UnfitValue, is_missing
+from likewise_server.cases.words import words
 from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.state import CaseBase, Profile, Version
-from likewise_server.measures.bags import words
+from likewise_server.measures.text import OnWords
 from likewise_server.pacing import paced
 from likewise_server.service.queries import reads
 from likewise_server.service.training.pruning import VERSIONS_KEPT
@@ -39,12 +40,13 @@ class Erasure:
 
     def lost_words(self) -> dict[str, list[str]]:
         """For each attribute, the words that a fit has counted and no remaining case has."""
+        fits = self._base.fits.values()
+        measures = [m for fit in fits for m in fit.measures.values() if isinstance(m, OnWords)]
         lost: dict[str, set[str]] = {}
-        for fit in self._base.fits.values():
-            for measure in paced(fit.measures.values()):
-                if known := measure.known_words:
-                    (name,) = measure.attributes
-                    lost.setdefault(name, set()).update(known - self._remaining.words_in(name))
+        for measure in paced(measures):
+            lost.setdefault(measure.attributes[0], set()).update(measure.corpus.frequencies)
+        for name, wording in {(m.attributes[0], m.wording) for m in measures}:
+            lost[name] -= self._remaining.words_in(name, wording)
         return {name: sorted(words) for name, words in lost.items() if words}
 
     def records(self, base: CaseBase) -> list[Record]:
@@ -119,7 +121,7 @@ class Erasure:
         for name, value in case.items():
             if name in types and not is_missing(value):
                 with suppress(UnfitValue):
-                    values.add((name, types[name].encode(value)[1]))
+                    values.add((name, types[name].compared(value)))
         return frozenset(values)
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from likewise_server.arrays import Ints
+from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import unpack_numbers
 from likewise_server.cases.table import Column
+from likewise_server.cases.words import Wording
 from likewise_server.engine.state import CaseBase
-from likewise_server.measures.bags import words
 from likewise_server.pacing import paced
 
 _NONE = np.zeros(0, np.int64)
@@ -23,7 +24,7 @@ class RemainingCases:
     def __init__(self, base: CaseBase, without: Ints = _NONE) -> None:
         self._cases, self._without, self._types = base.cases, without, base.schema.types
         self._columns: dict[str, Column] = {}
-        self._words: dict[str, set[str]] = {}
+        self._words: dict[tuple[str, Wording], set[str]] = {}
 
     def has_label(self, attribute: str, label: str) -> bool:
         """A number is no label, and counts as present."""
@@ -31,21 +32,21 @@ class RemainingCases:
             return True
         return self._column(attribute).pool.find(label.encode()) >= 0
 
-    def words_in(self, attribute: str) -> set[str]:
-        if attribute not in self._words:
+    def words_in(self, attribute: str, wording: Wording) -> set[str]:
+        if (key := (attribute, wording)) not in self._words:
             texts = paced(self._texts(attribute))
-            self._words[attribute] = {word for text in texts for word in words(text)}
-        return self._words[attribute]
+            self._words[key] = {word for text in texts for word in wording.words(text)}
+        return self._words[key]
 
     def has_word(self, word: str) -> bool:
-        return any(word in self.words_in(attribute) for attribute in self._types)
+        return any(word in self.words_in(attribute, Wording()) for attribute in self._types)
 
     def has_case_with(self, values: Mapping[str, Any]) -> bool:
         matches: Any = True
         for name, value in values.items():
             column, attribute_type = self._column(name), self._types[name]
             if attribute_type.unpack:
-                wanted = column.pool.find(attribute_type.encode(value)[1])
+                wanted = column.pool.find(attribute_type.compared(value))
             else:
                 wanted = attribute_type.comparable(value)
             matches &= column.numbers() == wanted
@@ -55,14 +56,14 @@ class RemainingCases:
         """Its pool has only the values that are in use."""
         if attribute not in self._columns:
             left = self._cases.select(np.setdiff1d(self._cases.matching(), self._without, True))
-            self._columns[attribute] = Column.concat([left.column(attribute)])
+            self._columns[attribute] = Column.concat([left.column(attribute)]).composed()
         return self._columns[attribute]
 
     def _texts(self, attribute: str) -> Iterator[str]:
         unpack = self._types[attribute].unpack
         pool = Strings.of([]) if unpack in (None, unpack_numbers) else self._column(attribute).pool
         for item in pool.items():
-            yield from [item.decode()] if unpack is bytes.decode else texts_in(json.loads(item))
+            yield from [item.decode()] if unpack is unpack_label else texts_in(json.loads(item))
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -1,0 +1,73 @@
+"""What the measures on words and on sets have in common: they answer from an inverted index."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from pydantic import field_validator
+
+from likewise_server.arrays import Ints
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.words import WITHOUT_STEMS, Wording, stemmer
+from likewise_server.measures.measure import Prepared
+from likewise_server.measures.postings import Index, Postings
+
+
+class OnTokens(Prepared):
+    """A value that shares no token with a query that has some is at 1."""
+
+    language: str | None = None
+    fold: bool = False
+
+    @field_validator("language")
+    @classmethod
+    def _has_stems(cls, language: str | None) -> str | None:
+        try:
+            if language is not None and language not in WITHOUT_STEMS:
+                stemmer(language)
+        except (KeyError, UnicodeError):
+            raise ValueError(
+                "no stemmer has that code. Give one such as en, de or tr, or leave it out"
+            ) from None
+        return language
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.language, self.fold)
+
+    @property
+    def splits_items(self) -> bool:
+        """Whether a list's tokens are the words of its items, and not the items."""
+        return True
+
+    def tokens(self, value: Any) -> Iterable[str]:
+        if isinstance(value, str):
+            return self.wording.words(value)
+        if not self.splits_items:
+            return value  # type: ignore[no-any-return]
+        items = sorted(value) if isinstance(value, frozenset) else value
+        return [word for item in items for word in self.wording.words(item)]
+
+    def weighted(self, postings: Postings) -> Any:
+        """What `at` answers from."""
+        raise NotImplementedError
+
+    def prepare(self, values: Sequence[Any]) -> Any:
+        return self.weighted(Postings.of(values, self.tokens))
+
+    def prepared(self, pool: Strings, unpack: Callable[[bytes], Any]) -> Any:
+        def postings() -> Postings:
+            return pool.derived.by_value(
+                ("postings", self.wording, self.splits_items, unpack),
+                lambda earlier: Postings.of_pool(pool, lambda v: self.tokens(unpack(v)), earlier),
+            )
+
+        return pool.derived.for_owner(self, (self.kind, unpack), lambda: self.weighted(postings()))
+
+    def index(self, prepared: Any) -> Index:
+        return prepared  # type: ignore[no-any-return]
+
+    def holders(self, query: Any, prepared: Any, most: int) -> Ints | None:
+        """The values that are not at 1, if there are at most so many."""
+        tokens = list(self.tokens(query))
+        return self.index(prepared).holders(tokens, most) if tokens else None
