@@ -17,6 +17,7 @@ BENCHMARKS = [
     "scaling",
     "replicas",
     "measures",
+    "text",
     "questions",
     "files",
     "reuse",

@@ -2,7 +2,7 @@
 
 from likewise import testing
 from likewise._async_client import AsyncCaseBase, AsyncClient, connect_async
-from likewise._case_bases import Attribute, CaseBaseInfo
+from likewise._case_bases import Attribute, CaseBaseInfo, EmbeddingProgress
 from likewise._client import CaseBase, Client, connect
 from likewise._errors import (
     AlreadyExists,
@@ -41,6 +41,7 @@ __all__ = [
     "Comparison",
     "Contribution",
     "DeadlineExceeded",
+    "EmbeddingProgress",
     "Error",
     "FailedPrecondition",
     "FeedbackIds",

@@ -27,6 +27,7 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
     """The twin of `CaseBase`. `scan` and `watch_models` are used with `async for`."""
 
     info = method(_case_bases.info)
+    wait_for_embeddings = method(_case_bases.wait_for_embeddings)
     schema = method(_case_bases.schema)
     describe = method(_case_bases.describe)
     update_schema = method(_case_bases.update_schema)

@@ -1,15 +1,26 @@
 """Plans that create, describe, list and drop case bases."""
 
 import json
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from likewise._errors import SharedSchemaWarning, warn
+from likewise._errors import DeadlineExceeded, SharedSchemaWarning, warn
 from likewise._import import Import, Progress
 from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
 from likewise._rows import Rows
 from likewise._values import Values, decode, json_text
 from likewise.v1 import cases_pb2 as pb
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddingProgress:
+    """Of the `total` cases that have a text for one measure, `done` have its embedding stored."""
+
+    model: str
+    revision: str
+    done: int
+    total: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +34,7 @@ class CaseBaseInfo:
     model_version: int
     feedback_count: int
     answer_count: int = field(default=0, compare=False)
+    embeddings: dict[str, EmbeddingProgress] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +57,10 @@ def _info(described: pb.CaseBase) -> CaseBaseInfo:
         model_version=described.model_version,
         feedback_count=described.feedback_count,
         answer_count=described.answer_count,
+        embeddings={
+            e.measure: EmbeddingProgress(e.model, e.model_revision, e.done_count, e.total_count)
+            for e in described.embeddings
+        },
     )
 
 
@@ -74,6 +90,27 @@ def info(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
     """The case base's schema, counts and live model version."""
     reply = yield Rpc("GetCaseBase", message(pb.GetCaseBaseRequest, case_base=self.name), timeout)
     return _info(reply.case_base)
+
+
+def wait_for_embeddings(
+    self: Scope, *, progress: Progress | None = None, timeout: float | None = None
+) -> Plan[CaseBaseInfo]:
+    """Waits until every text is embedded, for as long as that takes unless `timeout` is given.
+
+    `progress` is told the number of those that are done.
+    """
+    request = message(pb.GetCaseBaseRequest, case_base=self.name, await_embeddings=True)
+    began = time.monotonic()
+    while True:
+        found = _info((yield Rpc("GetCaseBase", request, None)).case_base)
+        done = sum(each.done for each in found.embeddings.values())
+        total = sum(each.total for each in found.embeddings.values())
+        if progress:
+            progress(done)
+        if done == total:
+            return found
+        if timeout is not None and time.monotonic() - began > timeout:
+            raise DeadlineExceeded(f"After {timeout} s, {done:,} of {total:,} texts are embedded.")
 
 
 def schema(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Any]]:

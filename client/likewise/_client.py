@@ -26,6 +26,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     """A named set of cases on a server, with its feedback and its models."""
 
     info = method(_case_bases.info)
+    wait_for_embeddings = method(_case_bases.wait_for_embeddings)
     schema = method(_case_bases.schema)
     describe = method(_case_bases.describe)
     update_schema = method(_case_bases.update_schema)

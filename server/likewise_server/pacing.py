@@ -43,13 +43,12 @@ def young_call() -> Iterator[None]:
         _young.pop(call, None)
 
 
-def paced(items: Iterable[_T], *, to_the_end: bool = False) -> Iterator[_T]:
-    """The items, for a loop that gives way. Unless `to_the_end`, it ends with its caller."""
+def paced(items: Iterable[_T]) -> Iterator[_T]:
+    """The items, for a loop that gives way. It ends with its caller."""
     next_look = _thread.next_look
     for item in items:
         if time.monotonic() > next_look:
-            if not to_the_end:
-                deadlines.check()
+            deadlines.check()
             next_look = _give_way()
         yield item
 

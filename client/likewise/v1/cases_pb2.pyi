@@ -242,6 +242,7 @@ class CaseBase(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     FEEDBACK_COUNT_FIELD_NUMBER: _builtins.int
     ANSWER_COUNT_FIELD_NUMBER: _builtins.int
+    EMBEDDINGS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Matches [A-Za-z0-9][A-Za-z0-9_-]*."""
     schema: _builtins.str
@@ -256,6 +257,10 @@ class CaseBase(_message.Message):
     """The number of feedback items that are stored, over all profiles."""
     answer_count: _builtins.int
     """The number of those that are answers: all but the skips."""
+    @_builtins.property
+    def embeddings(self) -> _containers.RepeatedCompositeFieldContainer[Global___EmbeddingProgress]:
+        """One for each measure of the kind embedding."""
+
     def __init__(
         self,
         *,
@@ -266,14 +271,53 @@ class CaseBase(_message.Message):
         model_version: _builtins.int = ...,
         feedback_count: _builtins.int = ...,
         answer_count: _builtins.int = ...,
+        embeddings: _abc.Iterable[Global___EmbeddingProgress] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_count", b"answer_count", "case_count", b"case_count", "feedback_count", b"feedback_count", "id_column", b"id_column", "model_version", b"model_version", "name", b"name", "schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_count", b"answer_count", "case_count", b"case_count", "embeddings", b"embeddings", "feedback_count", b"feedback_count", "id_column", b"id_column", "model_version", b"model_version", "name", b"name", "schema", b"schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CaseBase: _TypeAlias = CaseBase  # noqa: Y015
+
+@_typing.final
+class EmbeddingProgress(_message.Message):
+    """How far the server is with a measure's embeddings, which it computes in the background."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEASURE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    MODEL_REVISION_FIELD_NUMBER: _builtins.int
+    DONE_COUNT_FIELD_NUMBER: _builtins.int
+    TOTAL_COUNT_FIELD_NUMBER: _builtins.int
+    measure: _builtins.str
+    """The measure's name."""
+    model: _builtins.str
+    """The name of its model."""
+    model_revision: _builtins.str
+    """The revision to which that model is pinned; empty if it is not."""
+    done_count: _builtins.int
+    """The number of cases whose text has its embedding stored."""
+    total_count: _builtins.int
+    """The number of cases that have a text."""
+    def __init__(
+        self,
+        *,
+        measure: _builtins.str = ...,
+        model: _builtins.str = ...,
+        model_revision: _builtins.str = ...,
+        done_count: _builtins.int = ...,
+        total_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done_count", b"done_count", "measure", b"measure", "model", b"model", "model_revision", b"model_revision", "total_count", b"total_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EmbeddingProgress: _TypeAlias = EmbeddingProgress  # noqa: Y015
 
 @_typing.final
 class CreateCaseBaseRequest(_message.Message):
@@ -340,16 +384,22 @@ class GetCaseBaseRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CASE_BASE_FIELD_NUMBER: _builtins.int
+    AWAIT_EMBEDDINGS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
+    await_embeddings: _builtins.bool
+    """While embeddings are lacking, the reply waits up to half a second for more, and the call fails
+    if their model cannot be loaded. A loop of such calls follows the progress.
+    """
     def __init__(
         self,
         *,
         case_base: _builtins.str = ...,
+        await_embeddings: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["await_embeddings", b"await_embeddings", "case_base", b"case_base"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

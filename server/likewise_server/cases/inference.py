@@ -1,11 +1,12 @@
 """Fills in what a schema leaves out, from all the values of a write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
 import numpy as np
 
+from likewise_server.cases import prose
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
 from likewise_server.cases.identifiers import is_identifier
 from likewise_server.cases.scalars import parse_time
@@ -15,7 +16,7 @@ from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.limits import current_limits
 
-_WORDS_IN_PROSE = 4
+_SAMPLE = 1000
 _TYPE_OF: dict[type, str] = {
     bool: "boolean",
     int: "number",
@@ -56,13 +57,14 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
         if name != id_column or name == schema.solution:
             schema.type_of(name, "The schema", "schema")
     identifiers = _identifiers(declared, schema, batches)
-    return schema.replace(ignore=[*schema.ignore, *identifiers]) if identifiers else schema
+    schema = schema.replace(ignore=[*schema.ignore, *identifiers]) if identifiers else schema
+    return _with_defaults(declared, schema, batches) if batches else schema
 
 
 def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
     """Settles the type, or a vector's length, of whatever gets its first values from `batches`."""
     settled = {
-        name: _infer_type(name, [batch[name] for batch in batches if name in batch])
+        name: _infer_type(schema, name, [batch[name] for batch in batches if name in batch])
         for name, type_name in schema.attributes.items()
         if type_name == UNKNOWN
     }
@@ -82,16 +84,8 @@ def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
 
 def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> list[str]:
     """Never what the declared schema mentions, and never all that there is to compare."""
-    compared = [
-        name
-        for name, type_name in schema.attributes.items()
-        if name not in (schema.solution, *schema.ignore) and type_name not in ("json", UNKNOWN)
-    ]
-    mentioned: list[Any] = [*declared.attributes]
-    for name, given in declared.measures.items():
-        reads = given if isinstance(given, dict) else {}
-        several = reads.get("attributes")
-        mentioned += several if isinstance(several, list) else [reads.get("attribute", name)]
+    compared = _compared(schema)
+    mentioned = [*declared.attributes, *_read_by(declared.measures)]
     found = [
         name
         for name in compared
@@ -108,18 +102,53 @@ def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> 
     return found if len(found) < len(compared) else []
 
 
+def _with_defaults(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> Schema:
+    """Only for what the declared schema leaves open: no type, and no measure or an empty one."""
+    if not {"text", "set"}.intersection(schema.attributes.values()):
+        return schema
+    read, compared = _read_by(declared.measures), _compared(schema)
+    free = [
+        name
+        for name in compared
+        if declared.attributes.get(name, UNKNOWN) == UNKNOWN
+        and (declared.measures.get(name) in ({}, {"attribute": name}) or name not in read)
+    ]
+    samples = {
+        name: _sample([b[name] for b in batches if name in b]) or [None] for name in compared
+    }
+    return schema.replace(defaults=prose.defaults(schema, samples, free) | declared.defaults)
+
+
+def _compared(schema: Schema) -> list[str]:
+    return [
+        name
+        for name, type_name in schema.attributes.items()
+        if name not in (schema.solution, *schema.ignore) and type_name not in ("json", UNKNOWN)
+    ]
+
+
+def _read_by(measures: Mapping[str, Any]) -> list[Any]:
+    """The attributes that those declarations name. They are checked later."""
+    read: list[Any] = []
+    for name, given in measures.items():
+        reads = given if isinstance(given, dict) else {}
+        several = reads.get("attributes")
+        read += several if isinstance(several, list) else [reads.get("attribute", name)]
+    return read
+
+
 def _id_column(columns: list[str]) -> str:
     return "id" if "id" in columns else next((c for c in columns if c.lower() == "id"), "id")
 
 
-def _infer_type(name: str, parts: list[Values]) -> str:
+def _infer_type(schema: Schema, name: str, parts: list[Values]) -> str:
     kinds = set().union(*map(_kinds, parts))
     found = {_TYPE_OF.get(kind, "json") for kind in kinds}
     if str in kinds and all(parse_time(value) for value in _present(parts) if type(value) is str):
         found = found - {"category"} | {"datetime"}
     if "json" in found:
         return _structure_type(list(_present(parts)))
-    if found == {"category"} and _is_prose(parts):
+    if found == {"category"} and _is_text(schema, name, parts):
         return "text"
     if len(found) > 1:
         examples: dict[str, Any] = {}
@@ -149,12 +178,22 @@ def _structure_type(values: list[Any]) -> str:
     return "json"
 
 
-def _is_prose(parts: list[Values]) -> bool:
-    """Most values differ and have several words, so that equality would say nothing."""
-    step = sum(map(len, parts)) // 1000 + 1
-    sample = list(_present([part[::step] for part in parts]))
-    wordy = sum(len(value.split()) >= _WORDS_IN_PROSE for value in sample)
-    return 2 * wordy > len(sample) and 2 * len(set(sample)) > len(sample)
+def _is_text(schema: Schema, name: str, parts: list[Values]) -> bool:
+    """A short solution is rather a class than a title."""
+    texts = [value for value in _sample(parts) if value is not None]
+    embedding = {
+        title: given
+        for title, given in schema.measures.items()
+        if isinstance(given, dict) and given.get("kind") == "embedding"
+    }
+    if name in _read_by(embedding) or prose.is_prose(texts):
+        return True
+    return name != schema.solution and prose.are_titles(name, texts)
+
+
+def _sample(parts: list[Values]) -> list[Any]:
+    step = sum(map(len, parts)) // _SAMPLE + 1
+    return [None if is_blank(v) else v for part in parts for v in as_list(part[::step])]
 
 
 def _kinds(values: Values) -> set[type]:

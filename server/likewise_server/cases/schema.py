@@ -27,6 +27,8 @@ class Schema(BaseModel):
     learner: str | None = None  # the default profile's
     constraints: list[str] = []
     lengths: dict[str, PositiveInt] = {}  # of vectors
+    # Inferred, by attribute: what the measure of its name has unless it says otherwise.
+    defaults: dict[str, dict[str, Any]] = {}
 
     @classmethod
     def parse(cls, given: object) -> Self:
@@ -36,9 +38,8 @@ class Schema(BaseModel):
             json.dumps(given, ensure_ascii=False, default=str).encode()
             schema = cls.model_validate({k: v for k, v in (given or {}).items() if v is not None})
         except ValidationError as error:
-            raise InvalidArgument(
-                f"Schema: {describe(error, cls.model_fields)}", "schema"
-            ) from None
+            keys = [key for key in cls.model_fields if key != "defaults"]
+            raise InvalidArgument(f"Schema: {describe(error, keys)}", "schema") from None
         except (TypeError, ValueError, RecursionError):
             raise InvalidArgument("The schema holds what JSON cannot.", "schema") from None
         for name, type_name in schema.attributes.items():

@@ -65,6 +65,10 @@ class Strings:
                 self.derived.inherit(pool, pool.derived)
         return self
 
+    def forget_sources(self) -> None:
+        if "derived" in vars(self):
+            self.derived.disinherit()
+
     @property
     def derived_size(self) -> int:
         return self.derived.size if "derived" in vars(self) else 0

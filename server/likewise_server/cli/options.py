@@ -100,6 +100,12 @@ Solution = Annotated[
     str | None,
     option("--solution", metavar="COLUMN", help="The column to reuse, which is never compared."),
 ]
+Embed = Annotated[
+    list[str] | None,
+    repeatable("--embed", metavar="COLUMN", help="Compare this text by meaning too. Repeatable."),
+]
+DEFAULT_EMBED_MODEL = "Xenova/all-MiniLM-L6-v2"
+EmbedModel = Annotated[str, option("--embed-model", metavar="NAME", help="The model for --embed.")]
 Learn = Annotated[
     bool, option("--learn", help="Learn to predict the solution, and show how much that helped.")
 ]

@@ -1,4 +1,4 @@
-"""`serve --learn`. It calls the service itself, so it needs no token or certificate."""
+"""`serve --learn` and `--embed` call the service itself, so they need no token or certificate."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor, wait
@@ -56,6 +56,14 @@ class ServedCaseBase:
     def train(self, learner: str) -> learning.Live:
         self._awaited(lambda: self.service.trainer.train(self.name, "", learner))
         return self.model()
+
+    def wait_for_embeddings(self, progress: Callable[[int], None]) -> None:
+        from likewise_server.service.writes.embedding import await_progress
+
+        journal = self.service.journal
+        while (now := journal.state.case_base(self.name).embedded).done < now.total:
+            progress(now.done)
+            await_progress(journal, self.name)
 
     def evaluate(self) -> "likewise.Report":
         import likewise

@@ -3,7 +3,7 @@
 Their names and bodies are the store's format.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import with_coordinates
+from likewise_server.embeddings.recipes import Recipe
+from likewise_server.embeddings.stored import Run, appended
 from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.measures import declared
@@ -21,6 +23,7 @@ from likewise_server.models.model import Model
 from likewise_server.pacing import paced
 from likewise_server.search.index.cases import TAIL_ROWS, Cases
 from likewise_server.search.index.compaction import merged
+from likewise_server.search.index.embedded import of_live_cases
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.tree import split_order
 from likewise_server.store.log import Head, Record, Stream
@@ -30,7 +33,7 @@ from likewise_server.store.log import Head, Record, Stream
 
 def whole_case_base(base: CaseBase) -> Record:
     """A case base without its profiles, cases in index order: its creation, or a checkpoint."""
-    body = {
+    body: dict[str, Any] = {
         "name": base.name,
         "origin": base.origin,
         "schema": base.schema.model_dump(mode="json"),
@@ -45,6 +48,9 @@ def whole_case_base(base: CaseBase) -> Record:
         if not is_compact(base):
             whole = merged(cases.segments, cases.revision, base.compared) or whole
         arrays = {**whole.table.to_arrays(), "created": whole.created}
+    if runs := [*of_live_cases(cases, base.measures_in_use()).values()]:
+        body["recipes"] = [run.recipe._asdict() for run in runs]
+        arrays |= arrays_of_runs(runs)
     return Record(Stream(base.uid), "case_base", body, arrays)
 
 
@@ -71,7 +77,8 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
     solved_writes = body.get("solved_writes", 0)  # format 1 did not count them
     base = replace(base, erased_at=record.revision)  # it may stand for an erasure
-    return replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
+    base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
+    return _add_embeddings(base, record)
 
 
 def fitted(base: CaseBase, schema: Schema, fit: Fit) -> Record:
@@ -121,6 +128,28 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     solved = int(np.count_nonzero(table.column(base.schema.solution or "").tags != MISSING))
     next_id, solved_writes = record.body["next_id"], base.solved_writes + solved
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
+
+
+def arrays_of_runs(runs: Sequence[Run]) -> dict[str, Any]:
+    arrays: dict[str, Any] = {}
+    for number, run in enumerate(runs):
+        arrays |= {f"digests{number}": run.digests.array, f"embeddings{number}": run.vectors}
+    return arrays
+
+
+def embedded(base: CaseBase, run: Run) -> Record:
+    """The embeddings of some of the cases' texts."""
+    body = {"recipes": [run.recipe._asdict()]}
+    return Record(Stream(base.uid), "embeddings", body, arrays_of_runs([run]))
+
+
+def _add_embeddings(base: CaseBase, record: Record) -> CaseBase:
+    embeddings, arrays = dict(base.cases.embeddings), record.arrays
+    for number, recipe in enumerate(Recipe(**each) for each in record.body.get("recipes", ())):
+        digests, vectors = arrays[f"digests{number}"].tobytes(), arrays[f"embeddings{number}"]
+        run = Run(recipe, digests, vectors)
+        embeddings[recipe] = appended(embeddings.get(recipe, ()), run)
+    return replace(base, cases=replace(base.cases, embeddings=embeddings))
 
 
 def deleted(base: CaseBase, ids: Strings) -> Record:
@@ -251,6 +280,7 @@ _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "case_base": _restore_case_base,
     "fit": _fit,
     "write": _write,
+    "embeddings": _add_embeddings,
     "delete": _delete,
     "erase": _erase,
 }

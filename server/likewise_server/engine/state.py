@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.types import with_coordinates
+from likewise_server.embeddings.recipes import Recipe
 from likewise_server.engine.feedback_items import Item
 from likewise_server.errors import (
     FailedPrecondition,
@@ -22,10 +23,13 @@ from likewise_server.errors import (
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.learning.learner import DEFAULT_LEARNER
 from likewise_server.measures.declared import Measures, attributes_of
+from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import Absent
+from likewise_server.measures.measure import Measure
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.search.index.cases import Cases
+from likewise_server.search.index.embedded import Progress, progress_of
 from likewise_server.search.request import Snapshot
 from likewise_server.store.log import Head
 
@@ -155,6 +159,32 @@ class CaseBase:
         """The latest, and those that a model is built on."""
         used = {v.fit for profile in self.profiles.values() for v in profile.versions.values()}
         return {n: fit for n, fit in self.fits.items() if n in used or fit is self.fit}
+
+    def measures_in_use(self) -> list[Measure]:
+        return [measure for fit in self.fits_in_use().values() for measure in fit.measures.values()]
+
+    def live_measures(self) -> list[Measure]:
+        """Those of the latest fit and of each live model, which a query may need at any moment."""
+        measures = [*self.fit.measures.values()] if self.fits else []
+        for profile in self.profiles.values():
+            if (live := profile.versions.get(profile.live or 0)) and live.fit in self.fits:
+                measures += live.model.own_measures(self.fits[live.fit].measures).values()
+        return [*{id(measure): measure for measure in measures}.values()]
+
+    @cached_property
+    def embedding_progress(self) -> dict[str, tuple[Recipe, Progress]]:
+        """For each of the schema's measures that embeds."""
+        return {
+            name: (measure.recipe, progress_of(self.cases, measure))
+            for name, measure in (self.fit.measures if self.fits else {}).items()
+            if isinstance(measure, Embedding)
+        }
+
+    @property
+    def embedded(self) -> Progress:
+        """Over all those measures."""
+        each = [progress for _, progress in self.embedding_progress.values()]
+        return Progress(sum(one.done for one in each), sum(one.total for one in each))
 
     @property
     def compared(self) -> set[str]:

@@ -1,15 +1,20 @@
 """Background tasks: merging segments in memory, and cutting the log on disk."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from typing import Any
 
 from likewise_server import deadlines
 from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.memory import release_freed, room_for_task
 from likewise_server.engine.state import CaseBase, Profile, State
-from likewise_server.errors import ResourceExhausted
+from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
+from likewise_server.measures.embeddings import Embedding
+from likewise_server.measures.measure import Prepared
+from likewise_server.measures.terms import SET_SIZE
 from likewise_server.search.index.compaction import due_for_merge, merged
+from likewise_server.search.index.embedded import unstored
 from likewise_server.search.index.segment import Segment
 from likewise_server.store.log import Backlog, Stream
 from likewise_server.store.store import Store
@@ -23,14 +28,36 @@ _RETRY_SECONDS = 1
 def merge_segments(journal: Journal, uid: str) -> float | None:
     """After one merge, another may be due."""
     base = journal.state.by_uid.get(uid)
-    if not base or not (sources := due_for_merge(base.cases, base.compared)):
+    if not base:
+        return None
+    prepare(base, base.cases.segments)
+    if not (sources := due_for_merge(base.cases, base.compared)):
         return None
     revision = base.cases.revision
     with _room_to_copy(base, sources) as fits:
         if fits:
             segment = merged(sources, revision, base.compared)
+            prepare(base, [segment] if segment else [])  # before any query can come to it
             journal.rearrange(uid, lambda cases: cases.with_merged(sources, segment, revision))
     return 0 if fits else _RETRY_SECONDS
+
+
+def prepare(base: CaseBase, segments: Sequence[Segment]) -> None:
+    """Builds the inverted indexes and matrices that the live models search, so no query has to."""
+    for measure in base.live_measures():
+        name = measure.attributes[0]
+        if not isinstance(measure, Prepared) or not measure.accepts([base.schema.attributes[name]]):
+            continue
+        if isinstance(measure, Embedding) and unstored(base.cases, measure, 1):
+            continue
+        unpack: Any = base.schema.types[name].unpack
+        for pool in (segment.table.column(name).pool for segment in segments):
+            with suppress(FailedPrecondition, InvalidArgument):  # a query will say why
+                if len(pool) > SET_SIZE:
+                    measure.prepared(pool, unpack)
+    for segment in segments:
+        for pool in segment.table.pools:
+            pool.forget_sources()
 
 
 def cut_log(journal: Journal, uid: str) -> float | None:
@@ -87,7 +114,7 @@ def _cases_need_checkpoint(base: CaseBase, backlog: Backlog) -> bool:
     cases = base.cases
     if backlog.records > max(_MOST_RECORDS, cases.count // 200) or "erase" in backlog.sizes:
         return True
-    held = sum(segment.table.size for segment in cases.segments)
+    held = sum(segment.table.size for segment in cases.segments) + cases.embeddings_size
     live = held * cases.count // max(cases.starts[-1], 1)
     written = backlog.sizes.get("write", 0) + backlog.sizes.get("fit", 0)
     deleted = "delete" in backlog.sizes

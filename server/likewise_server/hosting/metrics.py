@@ -23,7 +23,14 @@ _GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
     "cases": ("Cases in a case base.", lambda base: base.cases.count),
     "case_bytes": (
         "Memory that the cases, their index and what measures derive from them take.",
-        lambda base: sum(segment.size + segment.derived_size for segment in base.cases.segments),
+        lambda base: (
+            sum(segment.size + segment.derived_size for segment in base.cases.segments)
+            + base.cases.embeddings_size
+        ),
+    ),
+    "texts_to_embed": (
+        "Texts of cases whose embeddings are still to be computed, if the schema embeds any.",
+        lambda base: base.embedded.total - base.embedded.done if base.embedding_progress else None,
     ),
     "feedback_items": (
         "Feedback items stored, over all profiles, not counting skips.",

@@ -1,7 +1,7 @@
 """A sample of a case base's solved cases, as a learner is given it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from likewise_server.arrays import Ints
 from likewise_server.cases import twins
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
+from likewise_server.embeddings.stored import Run
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 
@@ -26,6 +27,7 @@ class SolvedCases:
     start: Model  # the schema's own, which has learned from no case
     solution: str
     arrays: Mapping[str, Any]  # of their table, in a form that can go to another process
+    embeddings: Sequence[Run] = ()  # of their texts, which a measure finds while they are held
 
     @cached_property
     def table(self) -> Table:
@@ -45,8 +47,7 @@ class SolvedCases:
         return np.unique(self.table.column(self.solution).numbers(), return_counts=True)[1]
 
     def only(self, rows: Ints) -> "SolvedCases":
-        arrays = self.table.take(rows).to_arrays()
-        return SolvedCases(self.schema, self.measures, self.start, self.solution, arrays)
+        return replace(self, arrays=self.table.take(rows).to_arrays())
 
     def __getstate__(self) -> dict[str, Any]:
         """What is cached is not sent to the trainer, which can make it again."""

@@ -59,7 +59,7 @@ def _declared(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Meas
         if attribute == schema.solution or attribute in schema.ignore:
             role = "the solution" if attribute == schema.solution else "ignored"
             raise _invalid(name, f"{show(attribute)} is {role}, so it is never compared.")
-    parameters = {"kind": given} if isinstance(given, str) else dict(given)
+    parameters = _with_defaults(name, given, schema)
     parameters.pop("attribute", None)
     kind = parameters.pop("kind", types[0].default_measure)
     if not isinstance(kind, str) or kind not in MEASURES:
@@ -83,6 +83,15 @@ def _declared(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Meas
         raise _invalid(name, describe(error, cls.model_fields)) from None
 
 
+def _with_defaults(name: str, given: Mapping[str, Any] | str, schema: Schema) -> dict[str, Any]:
+    """A measure that names its kind keeps only the inferred weight."""
+    parameters = {"kind": given} if isinstance(given, str) else dict(given)
+    defaults = schema.defaults.get(name, {})
+    return {
+        k: v for k, v in defaults.items() if k == "weight" or "kind" not in parameters
+    } | parameters
+
+
 def spelled_out(schema: Schema, measures: Measures) -> dict[str, Any]:
     """The schema in the form that a user writes, with its default measures filled in."""
     declared = {}
@@ -90,8 +99,8 @@ def spelled_out(schema: Schema, measures: Measures) -> dict[str, Any]:
         given = schema.measures.get(name, {})
         if schema.attributes[measure.attributes[0]] != UNKNOWN or given:
             kind = measure.stored["kind"] if isinstance(measure, Absent) else measure.kind
-            declared[name] = {"kind": kind, **(given if isinstance(given, dict) else {})}
-    whole = {**schema.model_dump(), "measures": declared}
+            declared[name] = {"kind": kind, **_with_defaults(name, given, schema)}
+    whole = {**schema.model_dump(exclude={"defaults"}), "measures": declared}
     return {key: value for key, value in whole.items() if value or key == "attributes"}
 
 

@@ -87,6 +87,14 @@ class Measure(Parameters):
         """A copy with that state taken from the values; itself if they do not settle it."""
         return self
 
+    def succeeding(self, earlier: "Measure") -> Self:
+        """Before a refit: a copy with whatever it keeps of the fitted measure of its name."""
+        return self
+
+    def replaces(self, measure: "Measure") -> bool:
+        """For a learned measure: whether it still stands for that one of the schema."""
+        return self.attributes == measure.attributes
+
     def without_erased(self, remaining: Remaining) -> Self:
         """For a learned measure: a copy that names only labels that a case has now, or itself."""
         return self

@@ -87,7 +87,7 @@ class _Entries:
 
     def read(self, places: Ints, bags: Iterable[Iterable[str]]) -> None:
         tokens, numbers, counts, sizes = self._tokens, array("i"), array("f"), array("q")
-        for bag in map(Counter, paced(bags, to_the_end=True)):  # the next query needs them too
+        for bag in map(Counter, paced(bags)):
             numbers.extend([tokens.setdefault(token, len(tokens)) for token in bag])
             counts.extend(bag.values())
             sizes.append(len(bag))
@@ -150,6 +150,13 @@ class Index(NamedTuple):
         known = [token for token in query if token in self.tokens]
         numbers = np.array([self.tokens[token] for token in known], np.int64)
         return numbers, np.array([query[token] for token in known], float)
+
+
+def warm_up() -> None:
+    """Without `Postings`, so that a start need not import SciPy."""
+    one = np.ones(1)
+    index = Index({"a": 0}, Lists(np.arange(2), np.zeros(1, np.int32), one, one))
+    index.scores({"a": 1.0}, index.best({"a": 1.0}, 1)[0])
 
 
 @compiled

@@ -14,6 +14,7 @@ from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.schema import Schema
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
 from likewise_server.measures.declared import Measures, attributes_of
+from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.targets import Missing, Point, Target
@@ -62,6 +63,10 @@ class Distance:
             and self.schema.types[measure.attributes[0]].unpack in (None, unpack_label)
             for measure in self.measures.values()
         )
+
+    @cached_property
+    def has_embeddings(self) -> bool:
+        return any(isinstance(measure, Embedding) for measure in self.fitted.values())
 
     def with_weights(self, weights: Mapping[str, float]) -> "Distance":
         """The weighted mean with those weights, and 0 for the measures left out."""

@@ -1,7 +1,10 @@
 """What a model is, and the register of their kinds."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -9,8 +12,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.measures import declared
 from likewise_server.measures.declared import Measures
-from likewise_server.measures.measure import Remaining
+from likewise_server.measures.measure import Measure, Remaining
 from likewise_server.models.forms import Form
 
 
@@ -37,6 +41,7 @@ class Model(BaseModel):
     weight_power: ClassVar[float] = 1
 
     weights: tuple[float, ...]
+    replacements: list[dict[str, Any] | None] = []  # for each measure, one that it learned instead
 
     def distances(self, local: Floats, weights: Floats) -> Floats:
         return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
@@ -54,8 +59,24 @@ class Model(BaseModel):
         raise NotImplementedError
 
     def own_measures(self, fitted: Measures) -> Measures:
-        """The measures that it combines: the schema's, unless it has learned some of its own."""
-        return fitted
+        """The measures that it combines: the schema's, unless it has learned some of its own.
+
+        A replacement lapses once the schema points its measure at something else.
+        """
+        if not self.replacements:
+            return fitted
+        return {
+            name: own if own and own.replaces(measure) else measure
+            for (name, measure), own in zip(fitted.items(), self._replacements, strict=True)
+        }
+
+    def with_replacements(self, replacements: Sequence[Measure | None]) -> Self:
+        stored = [own and declared.to_json({"": own})[""] for own in replacements]
+        return self.model_validate({**self.model_dump(), "replacements": stored})
+
+    @cached_property
+    def _replacements(self) -> list[Measure | None]:
+        return [_measure(json.dumps(own)) if own else None for own in self.replacements]
 
     def linearised(self, local: Floats) -> Floats:
         return local
@@ -77,13 +98,23 @@ class Model(BaseModel):
         return self
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, **self.model_dump(mode="json")}
+        unused = set() if self.replacements else {"replacements"}
+        return {"kind": self.kind, **self.model_dump(mode="json", exclude=unused)}
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Model":
         return MODELS[stored["kind"]].model_validate(
             {key: value for key, value in stored.items() if key != "kind"}
         )
+
+
+# Search keeps tables for each measure object, so versions that have one measure must share it.
+_measures: WeakValueDictionary[str, Measure] = WeakValueDictionary()
+
+
+def _measure(stored: str) -> Measure:
+    known = _measures.get(stored)
+    return known or _measures.setdefault(stored, declared.from_json({"": json.loads(stored)})[""])
 
 
 def normalised(weights: Floats) -> tuple[float, ...]:
@@ -138,7 +169,7 @@ def declared_model(aggregation: Mapping[str, Any] | str | None, weights: Floats)
         {"kind": aggregation or "mean"} if not isinstance(aggregation, Mapping) else {**aggregation}
     )
     kind = given.pop("kind", "mean")
-    if kind not in AGGREGATIONS or "weights" in given:
+    if kind not in AGGREGATIONS or given.keys() & {"weights", "replacements"}:
         hint = suggest(str(kind), AGGREGATIONS) or f" The kinds are {', '.join(AGGREGATIONS)}."
         fault = (
             f"there is no kind {show(kind)}.{hint}"

@@ -47,7 +47,8 @@ class Shapes(Model):
 
     def converted(self, growth: Floats) -> Self:
         gaps, heights = self._points.transpose(1, 0, 2)
-        return self.of(gaps / growth[:, None], heights * np.array(self.weights)[:, None])
+        grown = self.of(gaps / growth[:, None], heights * np.array(self.weights)[:, None])
+        return grown.model_copy(update={"replacements": self.replacements})
 
 
 def _along(local: Floats, gaps: Floats, heights: Floats) -> Floats:

@@ -1,16 +1,12 @@
 """A weighted mean that was learned from solved cases, with its way to predict from the hits."""
 
-import json
-from functools import cached_property
-from typing import Any, Self
-from weakref import WeakValueDictionary
+from typing import Self
 
 import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.measures import declared
-from likewise_server.measures.declared import Measures
-from likewise_server.measures.measure import Measure, Remaining
+from likewise_server.measures.measure import Remaining
 from likewise_server.models.effects import Effects
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import model, normalised
@@ -25,17 +21,9 @@ class Solutions(Mean):
     reach: float
     sharpness: float
     effects: Effects
-    replacements: list[dict[str, Any] | None]  # for each measure, one that it learned instead
     solved_weights: tuple[float, ...]  # before any feedback moved them
     case_count: int = 0  # that it learned from
     folds: list["Solutions"] = []  # for each fold of the cases, a model that never saw it
-
-    def own_measures(self, fitted: Measures) -> Measures:
-        """A replacement lapses once the schema points its measure at another attribute."""
-        return {
-            name: own if own and own.attributes == measure.attributes else measure
-            for (name, measure), own in zip(fitted.items(), self._replacements, strict=True)
-        }
 
     def log_closeness(self, distances: Floats) -> Floats:
         return -self.sharpness * np.log1p(distances / self.reach)
@@ -72,16 +60,3 @@ class Solutions(Mean):
         }
         is_same = all(getattr(self, name) == new for name, new in changes.items())
         return self if is_same else self.model_validate({**self.model_dump(), **changes})
-
-    @cached_property
-    def _replacements(self) -> list[Measure | None]:
-        return [_measure(json.dumps(own)) if own else None for own in self.replacements]
-
-
-# Search keeps tables for each measure object, so versions that have one measure must share it.
-_measures: WeakValueDictionary[str, Measure] = WeakValueDictionary()
-
-
-def _measure(stored: str) -> Measure:
-    known = _measures.get(stored)
-    return known or _measures.setdefault(stored, declared.from_json({"": json.loads(stored)})[""])

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from likewise_server.arrays import Floats
 from likewise_server.errors import InvalidArgument, show
@@ -11,6 +14,7 @@ from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
 from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Cases
+from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 
 
@@ -95,6 +99,9 @@ def checked_queries(
             place = f"Query number {number}: " if len(request.queries) > 1 else ""
             raise InvalidArgument(f"{place}{error}", error.field) from None
         checked.append(CheckedQuery(given, values, weights, left_out))
+    if distance.has_embeddings and checked:
+        is_used = np.any([query.weights for query in checked], axis=0)
+        check_ready(request.name, request.cases, compress(distance.measures.values(), is_used))
     return checked
 
 

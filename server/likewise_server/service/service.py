@@ -18,6 +18,7 @@ from likewise_server.service.training.schedule import DEBOUNCE_SECONDS, Schedule
 from likewise_server.service.training.trainer import Trainer
 from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
+from likewise_server.service.writes import embedding
 from likewise_server.store.opening import Location, open_store
 
 log = structlog.get_logger()
@@ -51,6 +52,9 @@ class Service:
                     log.error(
                         "case base lacks a plug-in", case_base=base.name, kinds=base.fit.absent
                     )
+                embedding.load_models(base)
+            for base in journal.state.by_uid.values():
+                upkeep.prepare(base, base.cases.segments)
             self.follower = Follower(journal, limits)
             running.callback(self.follower.stop)
             training_sets = TrainingSets()
@@ -61,6 +65,7 @@ class Service:
             tasks = [
                 Background("trainer", journal, DEBOUNCE_SECONDS, schedule.take_turn),
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
+                Background("embedding", journal, 0.1, partial(embedding.take_turn, journal)),
                 Background("checkpoint", journal, 1.0, partial(upkeep.cut_log, journal)),
             ]
             for task in tasks:

@@ -17,7 +17,7 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
-from likewise_server.service.writes import case_writes, deleting, reshaping
+from likewise_server.service.writes import case_writes, deleting, embedding, reshaping
 
 
 class CaseCalls:
@@ -31,6 +31,8 @@ class CaseCalls:
         return pb.CreateCaseBaseResponse(case_base=described, revision=reply["revision"])
 
     def GetCaseBase(self, request: pb.GetCaseBaseRequest) -> pb.GetCaseBaseResponse:
+        if request.await_embeddings:
+            embedding.await_progress(self._journal, request.case_base)
         state = self._journal.state
         described = _described(state.case_base(request.case_base))
         return pb.GetCaseBaseResponse(case_base=described, revision=state.revision)
@@ -145,6 +147,16 @@ def _described(base: CaseBase) -> pb.CaseBase:
         model_version=base.profile().live or 0,
         feedback_count=sum(len(profile.feedback) for profile in base.profiles.values()),
         answer_count=sum(profile.answer_count for profile in base.profiles.values()),
+        embeddings=[
+            pb.EmbeddingProgress(
+                measure=name,
+                model=recipe.model,
+                model_revision=recipe.revision or "",
+                done_count=done,
+                total_count=total,
+            )
+            for name, (recipe, (done, total)) in base.embedding_progress.items()
+        ],
     )
 
 

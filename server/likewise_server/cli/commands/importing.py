@@ -1,12 +1,12 @@
 """`likewise import`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from likewise_server.cli import learning, options
+from likewise_server.cli import embedding, learning, options
 from likewise_server.cli.connection import connected
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import option
@@ -29,6 +29,8 @@ def import_file(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    embed: options.Embed = None,
+    embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     learn: options.Learn = False,
     append: Annotated[
         bool, option("--append", help="Add rows without ids to a case base that has cases.")
@@ -45,6 +47,7 @@ def import_file(
         created = name not in client
         before = 0 if created else client[name].count()
         if created:
+            given = embedding.with_measures(given, embed or (), embed_model)
             table = case_files.read(file, given, settings)
             if learn:
                 learning.solution_of_new(table.schema)
@@ -53,6 +56,8 @@ def import_file(
             if learn:
                 learning.solution_of_stored(name, client[name].schema().get("solution"))
             count = _upsert(client[name], file, given, settings, append=append)
+            if added := embedding.add_to(client[name], embed or (), embed_model):
+                note(f"Note: the case base now compares {listing(added)} by meaning too.")
         cases = client[name]
         total, whole = cases.count(), cases.schema()
         if as_json:
@@ -65,14 +70,21 @@ def import_file(
         else:
             _say_changes(name, file, before, count, total)
         summary = {"name": name, "created": created, "imported": count, "case_count": total}
+        tell = note if as_json else say
+        _wait_for_embeddings(cases, tell)
         if learn:
-            tell = note if as_json else say
             found = learning.learn(cases, whole["solution"], server, tell, anew=count > 0)
             summary["report"] = found and asdict(found)
         elif "solution" in whole and not as_json and not _learns_from_solutions(cases):
             say(learning.hint(name, whole["solution"], server))
     if as_json:
         say_json(summary)
+
+
+def _wait_for_embeddings(cases: "likewise.CaseBase", tell: Callable[[str], None]) -> None:
+    each = cases.info().embeddings.values()
+    done, total = sum(one.done for one in each), sum(one.total for one in each)
+    embedding.wait(cases.name, done, total, cases.wait_for_embeddings, tell)
 
 
 def _say_changes(name: str, file: Path, before: int, count: int, total: int) -> None:

@@ -1,6 +1,6 @@
 """`likewise inspect`."""
 
-from likewise_server.cli import options
+from likewise_server.cli import embedding, options
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
 from likewise_server.cli.terminal.output import counted, note, say, say_json
@@ -14,6 +14,8 @@ def inspect(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    embed: options.Embed = None,
+    embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     settings: Settings = AUTOMATIC,
     as_json: options.Json = False,
 ) -> None:
@@ -21,7 +23,10 @@ def inspect(
     from likewise_server.files.schemas import schema_text
     from likewise_server.service.admin import inspection
 
-    table = case_files.read(file, case_files.given_schema(schema, id_column, solution), settings)
+    given = case_files.given_schema(schema, id_column, solution)
+    table = case_files.read(
+        file, embedding.with_measures(given, embed or (), embed_model), settings
+    )
     found = inspection.inspect(table.schema or None, table.batches())
     numbered = found.schema.get("id") not in table.columns
     if numbered:

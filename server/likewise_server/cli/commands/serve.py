@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likewise_server.cli import learning, options, served_learning
+from likewise_server.cli import embedding, learning, options, served_learning
 from likewise_server.cli.files import case_files, served_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal.output import command_line, note, say, say_json
-from likewise_server.errors import show
+from likewise_server.errors import Error, show
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.hosting import KEEP_ALIVE_SECONDS
 from likewise_server.limits import Limits
@@ -118,6 +118,8 @@ def serve(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    embed: options.Embed = None,
+    embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     learn: options.Learn = False,
     settings: Settings = AUTOMATIC,
     training_timeout: Annotated[
@@ -140,6 +142,14 @@ def serve(
         Path | None,
         option("--models", metavar="DIR", help="A folder of embedding models, each in its own."),
     ] = None,
+    allow_model: Annotated[
+        list[str] | None,
+        options.repeatable(
+            "--allow-model",
+            metavar="NAME,...",
+            help="The only embedding models that may be fetched, such as 'Xenova/*', or none.",
+        ),
+    ] = None,
     log_level: Annotated[
         LogLevel, option("--log-level", case_sensitive=False, help="How much to log on stderr.")
     ] = LogLevel.INFO,
@@ -153,9 +163,13 @@ def serve(
             os.environ.setdefault(variable, "1")
         if models:  # the trainer and the workers need it too
             os.environ["LIKEWISE_MODELS"] = str(models)
+        if allow_model:
+            os.environ["LIKEWISE_ALLOW_MODEL"] = ",".join(allow_model)
         given = case_files.given_schema(schema, id_column, solution)
+        given = embedding.with_measures(given, embed or (), embed_model)
         flags = {"--schema": schema, "--id": id_column, "--solution": solution}
         described = [f"{flag}={value}" for flag, value in flags.items() if value]
+        described += [f"--embed={column}" for column in embed or ()]
         paths = served_files.by_name(files or [], name, described=bool(given))
 
         gc.disable()  # the imports make many objects to walk, and no garbage
@@ -209,6 +223,8 @@ def serve(
             else:
                 with suppress(OSError):  # nobody may be reading
                     _welcome(server.listening, command)
+            if workers == 1:
+                _wait_for_embeddings(server.service, executor)
             for case_base, predicted in solutions.items():
                 if workers == 1:
                     _learn(server.service, executor, case_base, predicted, address, as_json)
@@ -244,6 +260,18 @@ def _welcome(listening: "Listening", command: list[str]) -> None:
     say()
     say("Or in another terminal, try:")
     say(f"  {command_line(*command, server=address)}")
+
+
+def _wait_for_embeddings(service: "Service", executor: Executor) -> None:
+    """The server answers meanwhile."""
+    for name, base in service.journal.state.by_name.items():
+        cases = served_learning.ServedCaseBase(name, service, executor)
+        try:
+            embedding.wait(name, *base.embedded, cases.wait_for_embeddings, note)
+        except Error as error:
+            note(str(error))
+        except OSError:  # nobody may be reading
+            return
 
 
 def _learn(

@@ -126,7 +126,9 @@ def _is_learned_in_place(name: str, saved: Schema, declared: Schema) -> bool:
     """Whether one of the two is what a learner makes of the other."""
     from likewise_server.measures.declared import attributes_read
 
-    is_learned = any(measure.get("kind") in _LEARNED_KINDS for measure in (saved, declared))
+    is_learned = any(
+        m.get("kind") in _LEARNED_KINDS or m.get("projection") for m in (saved, declared)
+    )
     return is_learned and attributes_read(name, saved) == attributes_read(name, declared)
 
 

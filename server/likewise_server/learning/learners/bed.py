@@ -6,16 +6,20 @@ pairs do not matter. A dimension whose estimate would fall as the difference gro
 a case's distance to itself is subtracted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.errors import listing
+from likewise_server.learning.inside_vectors import ensemble_maps, solved_vectors
 from likewise_server.learning.learner import Learned, Learner, Registration, learner, register
 from likewise_server.learning.pairs import MOST_CASES, Pairs, ranked_right
 from likewise_server.learning.training_set import TrainingSet
-from likewise_server.models.ensemble import Ensemble, bayes_estimates, projected_squares
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.projections import bayes_estimates
+from likewise_server.models.ensemble import Ensemble, projected_squares
 from likewise_server.models.model import Gaps, Model, normalised
 from likewise_server.models.shapes import Shapes
 
@@ -128,6 +132,7 @@ class Bed(Learner):
     learns_from_solutions = True
 
     def fit(self, training_set: TrainingSet) -> Learned:
+        training_set, replacements = _with_vectors_transformed(training_set)
         pairs, count = training_set.as_pairs(), len(training_set.start.weights)
         sizes = [None, *(size for size in (16, 4) if size < count)]
         variants = [
@@ -144,7 +149,24 @@ class Bed(Learner):
         choice = "no transform"
         if isinstance(model, Ensemble):
             choice = f"the {best.transform} transform, to {len(model.qualities)} axes"
+        if mapped := [name for name, own in replacements.items() if own]:
+            model = model.with_replacements([*replacements.values()])
+            choice += f" among the measures, and transformed the dimensions of {listing(mapped)}"
         return _learned(model, training_set, f" It chose {choice}.")
+
+
+def _with_vectors_transformed(
+    training_set: TrainingSet,
+) -> tuple[TrainingSet, dict[str, Measure | None]]:
+    """Each measure on vectors becomes an ensemble of its own, if the solved cases show it helps."""
+    if (cases := training_set.solved) is None:
+        return training_set, {}
+    names, mapped = [*cases.measures], dict[str, Measure]()
+    for place, vectors in solved_vectors(cases):
+        if found := vectors.mapped(ensemble_maps):
+            mapped[names[place]] = found.measure
+    solved = replace(cases, measures={**cases.measures, **mapped})
+    return replace(training_set, solved=solved), {name: mapped.get(name) for name in names}
 
 
 def _learned(model: Model, training_set: TrainingSet, choice: str = "") -> Learned:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from likewise_server.cases.twins import FOLDS
-from likewise_server.errors import show
+from likewise_server.errors import listing, show
+from likewise_server.learning.inside_vectors import solved_vectors
 from likewise_server.learning.learner import (
     DEFAULT_LEARNER,
     Asked,
@@ -110,18 +111,22 @@ def _start(training_set: TrainingSet) -> Model:
 
 
 def _from_solutions(cases: SolvedCases, training_set: TrainingSet) -> Learned:
+    vectors = dict(solved_vectors(cases))
     cases = cases.only(np.arange(affordable_count(cases)))
     folds, constraints = cases.folds, training_set.constraints
     if len(cases) < FEWEST_CASES or np.bincount(folds).max() > len(cases) - 2:
         reason = f"It takes {FEWEST_CASES} solved cases that differ from each other to learn from."
         return Learned(_start(training_set), note=f"{reason} It keeps the starting weights.")
-    sample = Sample.of(cases)
+    sample = Sample.of(cases, vectors)
     fits = [fit(sample, np.flatnonzero(folds != fold), constraints) for fold in range(FOLDS)]
     found = validate(sample, fits, folds)
     is_better, note = _verdict(sample, found)
     if not is_better:
         return Learned(_start(training_set), note=note)
-    model = fit(sample, np.arange(len(sample)), constraints).model(found.k, constraints)
+    whole = fit(sample, np.arange(len(sample)), constraints)
+    model, names = whole.model(found.k, constraints), [*cases.measures]
+    if whole.mapped:
+        note += f" It learned a map inside {listing(names[place] for place in whole.mapped)}."
     held_out = [each.model(found.k, constraints) for each in fits]
     return Learned(
         model.model_copy(update={"folds": held_out, "case_count": len(sample)}), note=note

@@ -15,6 +15,7 @@ from likewise_server.measures.local import local_distances
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.numbers import Linear
 from likewise_server.measures.symbols import Equal
+from likewise_server.measures.vectors import OnVectors
 
 GAP: Final = 0  # the values are coordinates
 DIFFERENT: Final = 1  # the values are codes, and two different ones are at 1
@@ -88,6 +89,9 @@ def affordable_count(cases: SolvedCases) -> int:
             firsts, _ = _distinct([cases.table.column(name) for name in measure.attributes])
             sizes.append(len(firsts))
             seconds.append(_seconds_a_pair(measure, cases, firsts))
+        if isinstance(measure, OnVectors):  # each fold's map has a table too
+            sizes += [len(cases)] * 2
+            seconds += [0.0] * 2
     count = len(cases)
     while count > _FEWEST_CASES:
         cells = np.minimum(sizes, count) ** 2

@@ -5,7 +5,8 @@ Then they are fitted to adjusted predictions, and drawn towards those of the fir
 neighbours are found anew for each round.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from likewise_server.learning.supervised.neighbourhoods import (
 )
 from likewise_server.learning.supervised.placements import Placement, placements
 from likewise_server.learning.supervised.sample import Sample
-from likewise_server.measures import declared
+from likewise_server.measures.measure import Measure
 from likewise_server.models.effects import Effects
 from likewise_server.models.solutions import Solutions
 
@@ -42,6 +43,7 @@ class Fitted:
     placements: list[Placement]
     parameters: Parameters
     effects: Effects
+    mapped: Mapping[int, Measure] = field(default_factory=dict)  # by place
 
     @property
     def features(self) -> Features:
@@ -60,10 +62,10 @@ class Fitted:
     def model(self, k: int, constraints: Constraints) -> Solutions:
         features, count = self.parameters.weights, len(self.sample.features)
         by_measure = np.bincount(self.owners, features)
-        replacements: list[dict[str, object] | None] = [None] * count
+        replacements = [self.mapped.get(place) for place in range(count)]
         for placement, weight in zip(self.placements, features[count:], strict=True):
-            measure = placement.blended(float(weight / by_measure[placement.place]))
-            replacements[placement.place] = declared.to_json({"": measure})[""]
+            share = float(weight / by_measure[placement.place])
+            replacements[placement.place] = placement.blended(share)
         weights = tuple(constraints.enforced(by_measure / by_measure.sum()).tolist())
         strength = self.parameters.strength
         return Solutions(
@@ -74,12 +76,12 @@ class Fitted:
             reach=1 / float(by_measure.sum()),
             sharpness=self.parameters.sharpness,
             effects=self.effects.scaled(strength) if strength >= _LEAST_STRENGTH else Effects(),
-            replacements=replacements,
-        )
+        ).with_replacements(replacements)
 
 
 def fit(sample: Sample, rows: Ints, constraints: Constraints) -> Fitted:
     """From those rows of the sample alone."""
+    sample, mapped = sample.with_maps(rows)
     additive = fit_additive(sample, rows)
     effects = additive.effects
     heights = effects.at(sample.columns) if effects.effects else None
@@ -98,7 +100,7 @@ def fit(sample: Sample, rows: Ints, constraints: Constraints) -> Fitted:
         elif number == 1:
             fitted, kept = _pruned(fitted)
             centre = centre[kept]
-    return fitted
+    return replace(fitted, mapped=mapped)
 
 
 def anchor_budget(fitted: Fitted) -> int:

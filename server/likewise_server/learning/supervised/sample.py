@@ -1,15 +1,17 @@
 """The solved cases in arrays, made once for all the folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from likewise_server.arrays import Floats, Ints
+from likewise_server.learning.inside_vectors import SolvedVectors, discriminant_maps
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.supervised.features import Feature, feature_of
 from likewise_server.measures.declared import attributes_of
+from likewise_server.measures.measure import Measure
 from likewise_server.models.effects import class_name, readable
 
 _HUGE = 1e90  # sums of squares of larger numbers could overflow
@@ -26,9 +28,10 @@ class Sample:
     solutions: Floats  # each case's number over `unit`, or the place of its class in `classes`
     unit: float
     classes: list[str]  # empty for numbers
+    vectors: dict[int, SolvedVectors]  # by measure; they go on beyond the sample's cases
 
     @classmethod
-    def of(cls, cases: SolvedCases) -> "Sample":
+    def of(cls, cases: SolvedCases, vectors: dict[int, SolvedVectors]) -> "Sample":
         schema, table = cases.schema, cases.table
         features = [feature_of(measure, schema, table) for measure in cases.measures.values()]
         columns, numbers, labels = {}, {}, {}
@@ -50,7 +53,18 @@ class Sample:
             solutions = codes.astype(float)
         if unit > _HUGE:
             numbers, labels = {}, {}
-        return cls(cases, features, numbers, labels, columns, solutions, unit, classes)
+        return cls(cases, features, numbers, labels, columns, solutions, unit, classes, vectors)
+
+    def with_maps(self, rows: Ints) -> tuple["Sample", dict[int, Measure]]:
+        """With the maps that the folds of those rows teach, and the measures that have them."""
+        features, measures = [*self.features], dict[int, Measure]()
+        for place, vectors in self.vectors.items():
+            if mapped := vectors.mapped(discriminant_maps, np.unique(self.cases.folds[rows])):
+                codes = np.where(np.isnan(features[place].values), np.nan, np.arange(len(self)))
+                table = vectors.held_out_table(mapped, len(self))
+                features[place] = features[place]._replace(values=codes, table=table)
+                measures[place] = mapped.measure
+        return replace(self, features=features), measures
 
     def __len__(self) -> int:
         return len(self.solutions)

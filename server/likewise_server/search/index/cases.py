@@ -1,7 +1,7 @@
 """A snapshot of a case base's cases: a few indexed segments, the last of them a small tail."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
 from typing import Any
@@ -13,6 +13,8 @@ from likewise_server.cases.cells import OMITTED
 from likewise_server.cases.filters import Filter
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
+from likewise_server.embeddings.recipes import Recipe
+from likewise_server.embeddings.stored import Run
 from likewise_server.errors import NotFound, show
 from likewise_server.search.index.segment import NEVER, Segment
 
@@ -29,6 +31,7 @@ class Cases:
     revision: int = 0
     count: int = 0
     ever_created: int = 0
+    embeddings: Mapping[Recipe, Sequence[Run]] = field(default_factory=dict)  # of their texts
 
     @cached_property
     def starts(self) -> list[int]:
@@ -38,6 +41,11 @@ class Cases:
     def widest_case(self) -> int:
         """No case has more bytes of text and lists."""
         return max((segment.table.widest_row for segment in self.segments), default=0)
+
+    @cached_property
+    def embeddings_size(self) -> int:
+        """Bytes held."""
+        return sum(run.vectors.nbytes for runs in self.embeddings.values() for run in runs)
 
     def find(self, ids: Strings) -> Ints:
         """The position of each id, or -1."""
@@ -119,7 +127,9 @@ class Cases:
             created = np.concatenate([tail.created[kept], created])
         added = int(is_new.sum())
         segments = (*segments, Segment.of(table, created, compared, order is not None))
-        return Cases(segments, revision, self.count + added, self.ever_created + added)
+        return Cases(
+            segments, revision, self.count + added, self.ever_created + added, self.embeddings
+        )
 
     def deleted(self, ids: Strings, revision: int) -> "Cases":
         positions = self.find(ids)

@@ -12,12 +12,15 @@ from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
-from likewise_server.measures.declared import Measures, spelled_out
+from likewise_server.measures.declared import Measures, attributes_of, spelled_out
+from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import load_plugins
 from likewise_server.measures.local import distances_between, fitted
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.scales import Scaled, without_wild
+from likewise_server.measures.text import OnWords
 from likewise_server.models.model import rescaled
+from likewise_server.search.index.embedded import embeddings_among
 from likewise_server.service.writes.fitting import checked_measures, starting_model
 
 SAMPLED_CASES = 5000
@@ -55,6 +58,7 @@ class Inspection(NamedTuple):
     reads: dict[str, tuple[str, ...]]  # each measure's attributes
     shares: dict[str, float]  # of the mean distance between cases, by measure
     outliers: list[Outliers]
+    leading: list[str]  # the prose beside which the other attributes have small weights
 
     def share_of(self, attribute: str) -> float | None:
         """A measure on several attributes is split evenly. None if it is not compared."""
@@ -98,7 +102,15 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
                 outliers.append(found)
     reads = {name: measure.attributes for name, measure in measures.items()}
     shares = _shares(schema, measures, sample)
-    return Inspection(spelled_out(schema, measures), count, columns, reads, shares, outliers)
+    whole, leading = spelled_out(schema, measures), _leading(measures)
+    return Inspection(whole, count, columns, reads, shares, outliers, leading)
+
+
+def _leading(measures: Measures) -> list[str]:
+    prose = {name: m for name, m in measures.items() if isinstance(m, OnWords | Embedding)}
+    others = [measure.weight for name, measure in measures.items() if name not in prose]
+    leads = others and max(others) < 1 and sum(m.weight for m in prose.values()) > 2 * sum(others)
+    return attributes_of(prose) if leads else []
 
 
 def _sampled(batches: Sequence[Batch], count: int) -> Sequence[Batch]:
@@ -169,7 +181,7 @@ def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
 
 def _shares(schema: Schema, measures: Measures, sample: Table) -> dict[str, float]:
     """Empty if an embedding model would have to be fetched for them."""
-    if len(sample) < 2 or not measures or any(m.kind == "embedding" for m in measures.values()):
+    if len(sample) < 2 or not measures or embeddings_among(measures.values()):
         return {}
     costly = any(schema.attributes[m.attributes[0]] in _COSTLY for m in measures.values())
     pair_count = 80 if costly else SAMPLED_CASES

@@ -6,6 +6,7 @@ from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.learning import training
+from likewise_server.measures import postings
 from likewise_server.measures.curves import position
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.local import paired_distances
@@ -68,5 +69,6 @@ def _measures() -> None:
     for measure in measures_of(schema).values():
         paired_distances(measure, schema, first, second)
     Piecewise(points=[(0, 0), (1, 1)]).distances(0.0, np.zeros(1))
+    postings.warm_up()
     position(np.arange(4.0), 0.0)
     Effects(effects=[Effect(attribute="x", knots=[0, 1], heights=[[0], [1]])]).at({"x": [0.0]})

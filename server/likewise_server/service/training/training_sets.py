@@ -18,6 +18,7 @@ from likewise_server import deadlines
 from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
+from likewise_server.embeddings import encoders
 from likewise_server.engine.feedback_items import Item, Pair
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 from likewise_server.learning.learner import Learner, learner_named
@@ -29,6 +30,7 @@ from likewise_server.measures.local import Comparable, paired_distances, signs_o
 from likewise_server.models.model import Model
 from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.held_out import original_cases
+from likewise_server.search.index.embedded import check_ready, embeddings_among
 from likewise_server.service.queries import reads
 from likewise_server.service.training.comparisons import Locals, comparisons_of
 from likewise_server.service.training.window import STRIDE, fair_share
@@ -154,8 +156,13 @@ def _solved_cases(base: CaseBase) -> SolvedCases | None:
     count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
     originals = original_cases(base.cases, attributes_of(fit.measures), solution)
     shuffled = np.random.default_rng(0).permutation(originals)
-    arrays = base.cases.select(shuffled[:count]).table().composed.to_arrays()
-    cases = SolvedCases(base.schema, fit.measures, fit.start, solution, arrays)
+    check_ready(base.name, base.cases, fit.measures.values())
+    table = base.cases.select(shuffled[:count]).table().composed
+    runs = [
+        encoders.run_of(measure.recipe, table.column(measure.attributes[0]).pool)
+        for measure in embeddings_among(fit.measures.values())
+    ]
+    cases = SolvedCases(base.schema, fit.measures, fit.start, solution, table.to_arrays(), runs)
     return cases if len(cases.solution_counts) > 1 else None
 
 

@@ -20,6 +20,7 @@ from likewise_server.learning.learner import learner_named
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
 from likewise_server.models.model import Model, declared_model, normalised
+from likewise_server.models.solutions import Solutions
 from likewise_server.service.training.pruning import with_version
 from likewise_server.store.log import Record
 
@@ -42,10 +43,15 @@ def _check_learner(name: str, schema: Schema) -> None:
         )
 
 
-def fit_measures(schema: Schema, column: Callable[[str], Column]) -> Measures:
+def fit_measures(
+    schema: Schema, column: Callable[[str], Column], base: CaseBase | None = None
+) -> Measures:
+    """`base` is the case base that is fitted again, if one is."""
+    earlier = base.fit.measures if base and base.fits else {}
+    declared = {n: m.succeeding(earlier.get(n, m)) for n, m in checked_measures(schema).items()}
     return {
         name: fitted(m, schema, [column(a) for a in m.attributes]) if m.needs_fit else m
-        for name, m in checked_measures(schema).items()
+        for name, m in declared.items()
     }
 
 
@@ -125,6 +131,8 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
         return replace(version, fit=new.number, model=start)
     learned = version.origin == "learned"
     ratios = _scale_ratios(old.measures, new.measures)
+    if not isinstance(version.model, Solutions):  # which sees to that for each of its folds
+        ratios[[place for place, own in enumerate(version.model.replacements) if own]] = 1
     model, intervals = version.model.converted(ratios), None
     if list(old.measures) != list(new.measures) or _without_weights(old.start) != _without_weights(
         start

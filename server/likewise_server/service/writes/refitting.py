@@ -61,7 +61,9 @@ class Refitting:
         untouched = cases.select(np.setdiff1d(cases.matching(), cases.find(self._table.ids), True))
         table = cases.completed(self._table)
         return fit_measures(
-            self._schema, lambda name: Column.concat([untouched.column(name), table.column(name)])
+            self._schema,
+            lambda name: Column.concat([untouched.column(name), table.column(name)]),
+            self._before,
         )
 
 

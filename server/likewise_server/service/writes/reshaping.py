@@ -39,7 +39,8 @@ def _reshaping(name: str, changes: Mapping[str, Any], known: State) -> Iterator[
     if before.fits:
         declared = fitting.checked_measures(schema)
         check_stored_lengths(schema, declared, before)
-        measures = fitting.fit_measures(schema, before.cases.select(before.cases.matching()).column)
+        live = before.cases.select(before.cases.matching())
+        measures = fitting.fit_measures(schema, live.column, before)
 
     def decide(state: State) -> Change:
         base = state.case_base(name)
@@ -95,7 +96,12 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
             raise _fixed(f"The type of {show(name)}, {before},")
         if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
             raise _fixed(f"The length of {show(name)}")
-    return infer(schema, [])
+    kept = {
+        n: d
+        for n, d in schema.defaults.items()
+        if schema.attributes.get(n) == old.attributes.get(n)
+    }
+    return infer(schema.replace(defaults=kept), [])
 
 
 def _entry(old: Any, new: Any) -> Any:

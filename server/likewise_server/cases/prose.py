@@ -1,0 +1,131 @@
+"""Which columns are prose, and how a first model weighs them against the other attributes."""
+
+import math
+import re
+import statistics
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.words import words
+
+Sample = Sequence[Any]  # of a column, with None for a missing value
+
+_WORDS_IN_PROSE, _WORDS_IN_A_SENTENCE, _WORDS_IN_A_TITLE = 4, 3, 2
+_FEWEST_TITLES = 5
+_TITLE_NAME = re.compile(r"(.*[\W_])?(title|subject|summary|headline)", re.IGNORECASE)
+_LONG = 20  # words; in texts of this length, repeats start to drown the other words
+_FEWEST_TO_SEE_VARIETY = 20
+
+# As how many words another attribute counts. Numbers and places are what a table is about, and
+# dates and categories are how tickets are filed.
+_WORTH = {"datetime": 3, "category": 3, "ordinal": 3, "boolean": 1, "set": 3}
+_WORTH_OF_OTHERS = 40
+# Beside leading prose of the weight 1. A gap in time or size grades all cases, so it can settle
+# near ties; another label is a fixed penalty, which a good match in words must be able to pay.
+_GRADED_WEIGHT = 0.3  # together
+_LABEL_WEIGHT, _LABELS_WEIGHT = 0.02, 0.1  # each, and together at most
+_LABELLING = ("category", "ordinal", "boolean", "set")
+
+
+def is_prose(texts: Sequence[str], least_words: int = _WORDS_IN_PROSE) -> bool:
+    """Most differ and have several words, so that equality would say nothing.
+
+    >>> is_prose(["打印机卡纸后无法继续打印"]), is_prose(["hadoop-3.2.1-rc"])
+    (True, False)
+    """
+    wordy = sum(_word_count(text) >= least_words for text in texts)
+    return 2 * wordy > len(texts) and 2 * len(set(texts)) > len(texts)
+
+
+def are_titles(name: str, texts: Sequence[str]) -> bool:
+    """Of two words or more, and either named as titles or several that mostly differ."""
+    wordy = sum(_word_count(text, only_lettered=True) >= _WORDS_IN_A_TITLE for text in texts)
+    distinct = len(set(texts))
+    differ = 2 * distinct > len(texts) and distinct >= _FEWEST_TITLES
+    return 2 * wordy > len(texts) and (differ or bool(_TITLE_NAME.fullmatch(name)))
+
+
+def defaults(
+    schema: Schema, samples: Mapping[str, Sample], free: Collection[str]
+) -> dict[str, dict[str, Any]]:
+    """Parameters for the measures of the `free` attributes, among the compared `samples`."""
+    lengths = {
+        name: [sum(map(_word_count, _texts(value))) for value in sample]
+        for name, sample in samples.items()
+        if schema.attributes[name] == "text"
+        or (name in free and _lists_sentences(schema, name, sample))
+    }
+    found: dict[str, dict[str, Any]] = {name: {} for name in free}
+    for name in lengths.keys() & free:
+        if schema.attributes[name] != "text":
+            found[name]["kind"] = "tfidf"
+        if statistics.fmean(lengths[name]) >= _LONG:
+            found[name]["sublinear"] = True
+    others = {name: sample for name, sample in samples.items() if name not in lengths}
+    if lengths.keys() & free and _prose_leads(schema, lengths, others):
+        for name, weight in _weights(schema, lengths, others).items():
+            if name in free and weight != 1:
+                found[name]["weight"] = weight
+    return {name: parameters for name, parameters in found.items() if parameters}
+
+
+def _prose_leads(
+    schema: Schema, lengths: Mapping[str, list[int]], others: Mapping[str, Sample]
+) -> bool:
+    """Not where a number is to be predicted, or the schema has weights of its own."""
+    weighs = any(
+        isinstance(given, dict) and "weight" in given for given in schema.measures.values()
+    )
+    if weighs or schema.aggregation or schema.attributes.get(schema.solution or "") == "number":
+        return False
+    worth = sum(
+        _WORTH.get(schema.attributes[name], _WORTH_OF_OTHERS) * _variety(sample)
+        for name, sample in others.items()
+    )
+    return sum(statistics.median(each) for each in lengths.values()) > worth
+
+
+def _weights(
+    schema: Schema, lengths: Mapping[str, list[int]], others: Collection[str]
+) -> dict[str, float]:
+    """Those of the prose average 1. A longer text says more, but far from in proportion."""
+    sizes = {name: math.log(2 + statistics.median(each)) for name, each in lengths.items()}
+    labels = [name for name in others if schema.attributes[name] in _LABELLING]
+    shares = {name: size / sum(sizes.values()) for name, size in sizes.items()}
+    for name in others:
+        shares[name] = (
+            min(_LABEL_WEIGHT, _LABELS_WEIGHT / len(labels))
+            if name in labels
+            else _GRADED_WEIGHT / (len(others) - len(labels))
+        )
+    return {name: float(f"{share * len(sizes):.2g}") for name, share in shares.items()}
+
+
+def _variety(sample: Sample) -> float:
+    """The share of the cases that have a value, and not the commonest one."""
+    if len(sample) < _FEWEST_TO_SEE_VARIETY:
+        return 1.0
+    counts = Counter(repr(value) for value in sample if value is not None)
+    return (counts.total() - max(counts.values(), default=0)) / len(sample)
+
+
+def _lists_sentences(schema: Schema, name: str, sample: Sample) -> bool:
+    if schema.attributes[name] != "set":
+        return False
+    return is_prose([text for value in sample for text in _texts(value)], _WORDS_IN_A_SENTENCE)
+
+
+def _texts(value: Any) -> list[str]:
+    return [item for item in (value if isinstance(value, list) else [value]) if type(item) is str]
+
+
+def _word_count(text: str, only_lettered: bool = False) -> int:
+    """Between spaces, so that a code is one word; in a script without them, between boundaries."""
+    parts = [part for part in text.split() if not only_lettered or any(map(str.isalpha, part))]
+    return sum(1 if part.isascii() else _unspaced_words(part) for part in parts)
+
+
+def _unspaced_words(part: str) -> int:
+    return max(len(words(part)) - len(re.findall(r"[!-/:-@]+", part)), 1)

@@ -1,0 +1,164 @@
+"""Where a model's files come from: a folder of the operator's, or the Hugging Face hub."""
+
+import hashlib
+import os
+import re
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show
+
+_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_GRAPHS = ("onnx/model.onnx", "model.onnx")
+_LISTING_SECONDS = 10
+
+
+class Source(Protocol):
+    """One revision of a model."""
+
+    name: str
+    is_local: bool
+
+    @property
+    def revision(self) -> str: ...
+
+    def file(self, place: str) -> Path | None:
+        """None if the model has no such file."""
+
+    def graph(self) -> Path:
+        """Its ONNX file, with any files of weights beside it."""
+
+    def base(self, name: str) -> "Source | None":
+        """The model that this one says it was converted from."""
+
+
+def source_of(name: str, revision: str | None) -> Source:
+    """Without a revision, it is the one that was fetched before, or else the latest."""
+    if not _NAME.fullmatch(name):  # a client must not name any path on the server
+        raise InvalidArgument(
+            f"{show(name)} is not a model's name. Give a hub name, such as "
+            "Xenova/all-MiniLM-L6-v2, or the name of a folder in the server's --models.",
+            "schema",
+        )
+    if folder := _folder(name):
+        if revision and revision != folder.revision:
+            raise FailedPrecondition(
+                f"The folder of model {show(name)} has the revision {folder.revision}, but the "
+                f"measure needs {show(revision)}. Put those files back, or state the new revision."
+            )
+        return folder
+    allowed = os.environ.get("LIKEWISE_ALLOW_MODEL", "*").replace(",", " ").split()
+    if not any(fnmatchcase(name, pattern) for pattern in allowed):
+        raise FailedPrecondition(
+            f"This server may not fetch the model {show(name)}. Its --allow-model allows "
+            f"{listing(allowed) or 'none'}."
+        )
+    return _Hub(name, revision)
+
+
+def required(source: Source, place: str) -> Path:
+    if (path := source.file(place)) is None:
+        raise FailedPrecondition(f"The model {show(source.name)} has no {place}.")
+    return path
+
+
+def _folder(name: str) -> "_Folder | None":
+    models = os.environ.get("LIKEWISE_MODELS")
+    return _Folder(name, Path(models, name)) if models and Path(models, name).is_dir() else None
+
+
+class _Folder:
+    is_local = True
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self._path = name, path
+
+    @cached_property
+    def revision(self) -> str:
+        """A hash of the files that make the embeddings."""
+        graph, digest = self.graph(), hashlib.sha256()
+        for path in [
+            *sorted(graph.parent.glob(f"{graph.name}*")),
+            required(self, "tokenizer.json"),
+        ]:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:40]
+
+    def file(self, place: str) -> Path | None:
+        return self._path / place if (self._path / place).is_file() else None
+
+    def graph(self) -> Path:
+        return self.file(_GRAPHS[0]) or required(self, _GRAPHS[1])
+
+    def base(self, name: str) -> Source | None:
+        return _folder(name) if _NAME.fullmatch(name) else None
+
+
+class _Hub:
+    """What was fetched once is used from then on, so a restart needs no network."""
+
+    is_local = False
+
+    def __init__(self, name: str, revision: str | None, pinned_by: str = "tokenizer.json") -> None:
+        self.name, self._revision = name, revision
+        path = self._cached(pinned_by) or self._fetched(pinned_by)
+        self._revision = path.parent.name  # the hub's cache has a folder for each commit
+
+    @property
+    def revision(self) -> str:
+        return self._revision or ""
+
+    def file(self, place: str) -> Path | None:
+        return self._cached(place) or (self._fetched(place) if place in self._listed else None)
+
+    def graph(self) -> Path:
+        for path in filter(None, map(self._cached, _GRAPHS)):
+            return path
+        place = next((place for place in _GRAPHS if place in self._listed), _GRAPHS[0])
+        if self._listed and place not in self._listed:
+            raise FailedPrecondition(
+                f"The model {show(self.name)} has no model.onnx. Name a copy in ONNX form."
+            )
+        for weights in self._listed:  # first, so that a graph in the cache is always whole
+            if weights.startswith(place) and weights != place:
+                self._fetched(weights)
+        return self._fetched(place)
+
+    def base(self, name: str) -> Source | None:
+        """Only its settings are read, so the operator need not allow it too."""
+        try:
+            return _Hub(name, None, "modules.json") if _NAME.fullmatch(name) else None
+        except FailedPrecondition:
+            return None
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """Nothing, if the hub cannot be reached."""
+        from huggingface_hub import model_info
+
+        try:
+            found = model_info(self.name, revision=self._revision, timeout=_LISTING_SECONDS)
+        except Exception:  # the hub's client raises many kinds
+            return []
+        return [file.rfilename for file in found.siblings or ()]
+
+    def _cached(self, place: str) -> Path | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        found = try_to_load_from_cache(self.name, place, revision=self._revision)
+        return Path(found) if isinstance(found, str) else None
+
+    def _fetched(self, place: str) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.name, place, revision=self._revision))
+        except Exception as error:
+            at = f" at revision {show(self._revision)}" if self._revision else ""
+            raise FailedPrecondition(
+                f"Cannot fetch {place} of model {show(self.name)}{at} ({type(error).__name__}). "
+                "Check the name, or put the model in a folder in the server's --models."
+            ) from None

@@ -1,0 +1,103 @@
+"""The background task that embeds the cases' texts, and stores the results in the log."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import structlog
+
+from likewise_server.embeddings import encoders, stored
+from likewise_server.engine import records
+from likewise_server.engine.journal import Change, Journal
+from likewise_server.engine.state import CaseBase, State
+from likewise_server.errors import FailedPrecondition, ResourceExhausted
+from likewise_server.measures.embeddings import Embedding
+from likewise_server.search.index import embedded
+
+log = structlog.get_logger()
+
+_TURN_SECONDS = 2  # a kill loses no more work, and then it is the next case base's turn
+_MOST_TEXTS = 4096  # in one record
+_AWAITED_SECONDS = 0.5
+_LOCKED_SECONDS, _FAILED_SECONDS = 1, 15
+_SPARE = 1000  # embeddings of texts that are gone, beyond as many as there are cases
+
+
+def load_models(base: CaseBase) -> None:
+    """In other threads, so that the first query finds them loaded."""
+    for measure in embedded.embeddings_among(base.live_measures()):
+        encoders.preload(measure.recipe)
+
+
+def take_turn(journal: Journal, uid: str) -> float | None:
+    """Gives the seconds until the case base has more to embed, if it has."""
+    if not (base := journal.state.by_uid.get(uid)):
+        return None
+    load_models(base)
+    _free_unused(journal, base)
+    if not _next_texts(base, 1):
+        return None
+    with journal.store.lock(f"embedding {uid}") as is_ours:
+        if not is_ours:
+            return _LOCKED_SECONDS  # in case the process with the lock dies
+        base = journal.catch_up().by_uid.get(uid)  # another may just have done them
+        try:
+            if base and (work := _next_texts(base, _MOST_TEXTS)):
+                _store(journal, base, _embedded(*work))
+        except (FailedPrecondition, ResourceExhausted) as error:
+            log.error("cannot embed", case_base=base and base.name, reason=str(error))
+            return _FAILED_SECONDS
+    return 0
+
+
+def await_progress(journal: Journal, name: str) -> None:
+    """Waits a moment for more embeddings, if any are lacking. Refuses if none can come."""
+    state = journal.state
+    for recipe, (done, total) in state.case_base(name).embedding_progress.values():
+        if done < total:
+            if failure := encoders.failures.get(recipe.model):
+                raise FailedPrecondition(failure)
+            journal.wait(state.head, _AWAITED_SECONDS)
+            return
+
+
+def _next_texts(base: CaseBase, most: int) -> tuple[Embedding, list[str]] | None:
+    for measure in embedded.embeddings_among(base.live_measures()):
+        if texts := embedded.unstored(base.cases, measure, most):
+            return measure, texts
+    return None
+
+
+def _embedded(measure: Embedding, texts: list[str]) -> stored.Run:
+    """As many of the texts as fit into one turn."""
+    end, digests, vectors = time.monotonic() + _TURN_SECONDS, [], []
+    for text in texts:
+        vectors.append(encoders.embed(measure.recipe, text))
+        digests.append(stored.digest(text.encode()))
+        if time.monotonic() > end:
+            break
+    return stored.Run(measure.recipe, b"".join(digests), np.array(vectors))
+
+
+def _store(journal: Journal, before: CaseBase, run: stored.Run) -> None:
+    record = records.embedded(before, run)
+
+    def decide(state: State) -> Change:
+        base = state.by_uid.get(before.uid)
+        is_valid = base and base.erased_at == before.erased_at  # or one may be of an erased text
+        return Change([record], staged=staged) if is_valid else Change()
+
+    with journal.store.staged(record.arrays) as staged:
+        journal.commit(before.name, None, decide)
+
+
+def _free_unused(journal: Journal, base: CaseBase) -> None:
+    """From memory. A checkpoint leaves them off the disk."""
+    held, measures = base.cases.embeddings, embedded.embeddings_among(base.measures_in_use())
+    wanted = len({(measure.recipe, measure.attributes) for measure in measures}) * base.cases.count
+    if sum(len(run) for runs in held.values() for run in runs) > 2 * wanted + _SPARE:
+        kept = {r: [run] for r, run in embedded.of_live_cases(base.cases, measures).items()}
+        journal.rearrange(
+            base.uid,
+            lambda cases: replace(cases, embeddings=kept) if cases.embeddings is held else cases,
+        )
