@@ -29,7 +29,7 @@ ROW = {
 TYPES = (
     "number boolean category ordinal datetime text set sequence series vector location graph json"
 )
-OPERATORS = "$eq $ne $gt $gte $lt $lte $in $nin $exists $contains $and $or $not"
+OPERATORS = "$eq $ne $gt $gte $lt $lte $in $nin $exists $contains $icontains $and $or $not"
 PARAMETERS = sorted(
     {field for kind in MEASURES.values() for field in kind.model_fields} - {"model"}
 )

@@ -132,7 +132,8 @@ def test_writes_and_reads(api, call, client, name):
 
     changes = {"ignore": ["notes"], "measures": {"notes": None}}
     described = call("PATCH", "", {"schema": changes})["case_base"]
-    assert described == asdict(client[name].info()) and "notes" in described["schema"]["ignore"]
+    assert described == asdict(client[name].info()) | {"embeddings": []}
+    assert "notes" in described["schema"]["ignore"]
     assert described in api("GET", "case-bases")["case_bases"]
     call("DELETE", "")
     assert name not in client

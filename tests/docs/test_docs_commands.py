@@ -15,7 +15,13 @@ BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
 TABLES = {
     "houses": ("district,area,built,price,foundation", "{town},{n}50,19{n:02},{n}000,{make}"),
     "cars": ("make,year,price,repair", "{make},20{n:02},{n}000,{town}"),
+    "tickets": (
+        "id,subject,description,priority,created,status,team",
+        "{n},{make} login {n},The VPN of {town} has failed {n} times since we moved to the new "
+        "office,p{make},2024-01-{n:02},closed,{town}",
+    ),
 }
+PAGES = ("cli", "files", "help-desk", "http", "operations", "reuse")
 
 
 def commands_of(page):
@@ -34,14 +40,16 @@ def write_table(name, folder):
     (folder / f"{name}.csv").write_text("\n".join([header, *rows]))
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["README.md", *(f"docs/{name}.md" for name in ("cli", "files", "http", "operations", "reuse"))],
-)
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_the_commands_of_a_page_run(page, start_server, tmp_path):
     program("curl", "curl")
     for name in TABLES:
         write_table(name, tmp_path)
+    saved = re.findall(
+        r"`(\S+)`:\n\n```yaml\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
+    )
+    for file, text in saved:
+        (tmp_path / file).write_text(text)
     server = start_server(None, tmp_path / "cars.csv", "--solution", "repair")
     rows = [
         {"district": "Old_Town", "area": 900 + n, "built": 1900 + n, "price": 1000 * n}

@@ -101,7 +101,8 @@ class _Encoder:
     def run(self, recipe: Recipe, text: str) -> Singles:
         """One text at a time, so that its vector does not depend on what it is batched with."""
         text = recipe.prefix + (text.lower() if recipe.lowercase else text)
-        tokens = np.array([_tokenizer(self._tokenizer_file, recipe.max_tokens).encode(text).ids])
+        ids = _tokenizer(self._tokenizer_file, recipe.max_tokens).encode(text).ids
+        tokens = np.array([ids or [0]])  # not every tokenizer marks the start
         inputs = {
             "input_ids": tokens,
             "attention_mask": np.ones_like(tokens),

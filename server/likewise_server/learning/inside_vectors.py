@@ -19,8 +19,9 @@ from likewise_server.measures.vectors import OnVectors
 _LONGEST = 2048  # numbers; the time grows with the cube
 _MOST_AXES = 128
 _BANDS = 10  # a solution that is a number counts as so many classes of one size
-_SHRINKAGE = 0.3  # of the covariance within classes, towards its diagonal
-_RESTS = (0.15, 1.0)  # the size of a projection's second part, beside that of its first
+# Shrinkages of the covariance within classes towards its diagonal: little suits few dimensions.
+# With each, sizes of a projection's second part beside that of its first.
+_RESTS_BY_SHRINKAGE = {0.01: [0.03], 0.3: [0.15, 1.0]}
 _LEAST_VARIANCE = 1e-3  # of similar pairs, as a share of dissimilar ones'
 _GROUPS, _NEIGHBOURS = 4, 5
 _JUDGES, _JUDGED = 1200, 3000  # held-out cases, and the cases among which each looks
@@ -50,12 +51,12 @@ class Scatter(NamedTuple):
     def variances(self) -> Floats:
         return self.within.diagonal() + (self.means**2).sum(axis=0)  # type: ignore[no-any-return]
 
-    def discriminants(self) -> tuple[Floats, Floats]:
+    def discriminants(self, shrinkage: float) -> tuple[Floats, Floats]:
         """Fisher's axes, along which classes vary by 1, and how much their means vary there."""
         from scipy.linalg import cholesky, solve_triangular  # slow to import
 
         own = self.within.diagonal() + 1e-3 * self.variances + 1e-12 * self.variances.max()
-        root = cholesky((1 - _SHRINKAGE) * self.within + _SHRINKAGE * np.diag(own), lower=True)
+        root = cholesky((1 - shrinkage) * self.within + shrinkage * np.diag(own), lower=True)
         axes, variances = _principal(solve_triangular(root, self.means.T, lower=True))
         return solve_triangular(root.T, axes), variances
 
@@ -69,16 +70,15 @@ Candidates = Callable[[Scatter], list[Projection]]
 
 def discriminant_maps(scatter: Scatter) -> list[Projection]:
     """Linear discriminant analysis. An axis counts less if the classes hardly differ along it."""
-    axes, between = scatter.discriminants()
-    axes = axes * np.sqrt(between / (1 + between))
-    axes *= np.sqrt(scatter.variances.sum() / between.sum())  # so that a scale keeps its meaning
-    compared_by = "cosine" if scatter.is_cosine else "euclidean"
-    return [
-        scatter.projection(
-            axes / np.hypot(1, rest), compared_by=compared_by, rest=rest / np.hypot(1, rest)
-        )
-        for rest in _RESTS
-    ]
+    maps, compared_by = [], "cosine" if scatter.is_cosine else "euclidean"
+    for shrinkage, rests in _RESTS_BY_SHRINKAGE.items():
+        axes, between = scatter.discriminants(shrinkage)
+        axes = axes * np.sqrt(between / (1 + between))
+        axes *= np.sqrt(scatter.variances.sum() / between.sum())  # so that a scale keeps its meaning
+        for rest in rests:
+            size = np.hypot(1, rest)
+            maps.append(scatter.projection(axes / size, compared_by=compared_by, rest=rest / size))
+    return maps
 
 
 def ensemble_maps(scatter: Scatter) -> list[Projection]:
@@ -88,7 +88,7 @@ def ensemble_maps(scatter: Scatter) -> list[Projection]:
     that between classes more. So no pairs need be drawn.
     """
     maps = []
-    for axes in (_principal(scatter.means.T)[0], scatter.discriminants()[0]):
+    for axes, _ in (_principal(scatter.means.T), *map(scatter.discriminants, _RESTS_BY_SHRINKAGE)):
         between = 2 * ((scatter.means @ axes) ** 2).sum(axis=0)
         within = np.maximum(
             2 * (axes * (scatter.within @ axes)).sum(axis=0), _LEAST_VARIANCE * between

@@ -82,7 +82,7 @@ class Embedding(OnVectors):
             found, rows = stored.gather(stored.everywhere(self.recipe), stored.digests_of(pool))
             late = np.flatnonzero(~found).tolist()
             if not found.any():
-                rows = np.zeros((len(pool), len(encoders.embed(self.recipe, ""))), np.float32)
+                rows = np.zeros((len(pool), len(encoders.embed(self.recipe, "a"))), np.float32)
             texts = dict(zip(late, map(unpack, pool.items(late)), strict=True))
             return self._embedded(rows.astype(float), texts)
 

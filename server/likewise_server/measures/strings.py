@@ -1,6 +1,6 @@
 """Measures on the spelling of short text, such as names and codes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from rapidfuzz.distance import Levenshtein as _Levenshtein
 from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import caseless
 from likewise_server.cases.types import LABELS
+from likewise_server.cases.words import Wording
 from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.scales import Scaled
 from likewise_server.measures.sets import Jaccard
@@ -95,6 +96,12 @@ class Ngram(Jaccard):
     n: Annotated[int, Field(ge=1, le=20, strict=True)] = 3
     ignore_case: bool = False
 
-    def items(self, value: str) -> Iterable[str]:
+    @property
+    def tokenisation(self) -> Hashable:
+        return self.wording, self.n, self.ignore_case
+
+    def tokens(self, value: str) -> Iterable[str]:
         text = caseless(value) if self.ignore_case else value
+        if self.wording != Wording():
+            text = " ".join(self.wording.words(text))
         return [text[i : i + self.n] for i in range(max(len(text) - self.n, 0) + 1)]

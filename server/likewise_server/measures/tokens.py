@@ -1,6 +1,6 @@
 """What the measures on words and on sets have in common: they answer from an inverted index."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,11 @@ class OnTokens(Prepared):
         """Whether a list's tokens are the words of its items, and not the items."""
         return True
 
+    @property
+    def tokenisation(self) -> Hashable:
+        """Measures that agree in it have the same tokens, and share their postings."""
+        return self.wording, self.splits_items
+
     def tokens(self, value: Any) -> Iterable[str]:
         if isinstance(value, str):
             return self.wording.words(value)
@@ -58,7 +63,7 @@ class OnTokens(Prepared):
     def prepared(self, pool: Strings, unpack: Callable[[bytes], Any]) -> Any:
         def postings() -> Postings:
             return pool.derived.by_value(
-                ("postings", self.wording, self.splits_items, unpack),
+                ("postings", self.tokenisation, unpack),
                 lambda earlier: Postings.of_pool(pool, lambda v: self.tokens(unpack(v)), earlier),
             )
 

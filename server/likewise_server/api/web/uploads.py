@@ -113,7 +113,7 @@ class UploadCalls:
             id_column=schema.id_column if schema.id_column in table.columns else None,
             columns=[_described(column, found, schema, table) for column in found.columns],
             cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
-            notes=_notes(table),
+            notes=_notes(table) + ([found.lead] if found.leading else []),
         )
 
     def ImportFile(self, upload: Upload) -> ImportFileResponse:

@@ -39,6 +39,11 @@ def list_case_bases(
                 for info in described
             ),
         )
+        for info in described:
+            for measure, each in info.embeddings.items():
+                if each.done < each.total:
+                    done = f"{each.done:,} of {each.total:,} texts"
+                    say(f"{show(info.name)} has embedded {done} for {show(measure)}.")
 
 
 def drop(

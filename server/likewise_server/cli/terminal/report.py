@@ -42,7 +42,7 @@ def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
 def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
     """Each thing to know or to mend, followed by the schema line that changes it."""
     yield from guesses(found.schema, given)
-    yield from _lead(found, given)
+    yield from _lead(found)
     yield from _idle_columns(found, given)
     for far in found.outliers:
         stretch = f"{far.scale / far.scale_without:.1f}"
@@ -58,15 +58,11 @@ def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
         yield _schema_line("measures", {far.measure: mended})
 
 
-def _lead(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
-    light = [name for name, reads in found.reads.items() if reads[0] not in found.leading]
-    stated = (given.get("measures") or {}).values()
-    if found.leading and not any(isinstance(each, dict) and "weight" in each for each in stated):
-        yield (
-            f"Prose leads: most of what a case says is in {listing(found.leading)}, so the other "
-            "columns start with small weights. Feedback can raise them, or write:"
-        )
-        yield _schema_line("measures", {light[0]: {"weight": 1}})
+def _lead(found: "Inspection") -> Iterator[str]:
+    if found.leading:
+        light = next(name for name, reads in found.reads.items() if reads[0] not in found.leading)
+        yield f"{found.lead} Feedback can raise them, or write:"
+        yield _schema_line("measures", {light: {"weight": 1}})
 
 
 def _idle_columns(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:

@@ -8,15 +8,16 @@ import { valueInput } from "./value_input.js";
 const PRESENCE = { present: "has a value", missing: "has no value" };
 const EQUALITY = { $eq: "is", $ne: "is not" };
 const ORDER = { $gte: "is at least", $lte: "is at most" };
+const PARTS = { $contains: "contains", $icontains: "contains, in any case" };
 const OPERATORS = {
   number: { ...ORDER, ...EQUALITY },
   datetime: { $gte: "is from", $lte: "is until" },
   ordinal: { ...ORDER, ...EQUALITY },
-  category: { ...EQUALITY, $contains: "contains" },
+  category: { ...EQUALITY, ...PARTS },
   boolean: EQUALITY,
-  text: { $contains: "contains" },
-  set: { $contains: "contains" },
-  sequence: { $contains: "contains" },
+  text: PARTS,
+  set: PARTS,
+  sequence: PARTS,
 };
 
 export const filtersIn = (parameters) =>
@@ -48,7 +49,7 @@ export function filterEditor(base, filters, onChange) {
     const names = [...new Set([...attributes.keys(), name])].map((each) => [each, each]);
     const keyed = (label) => ({ "aria-label": label, "data-key": `${label} ${place}` });
     const attribute = attributes.get(name) ?? id;
-    const entered = operator === "$contains" ? { ...attribute, type: "member" } : attribute;
+    const entered = operator in PARTS ? { ...attribute, type: "member" } : attribute;
     const onValue = (given) => {
       filters[place][2] = given;
       onChange();

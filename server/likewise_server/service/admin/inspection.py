@@ -12,6 +12,7 @@ from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
+from likewise_server.errors import listing
 from likewise_server.measures.declared import Measures, attributes_of, spelled_out
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import load_plugins
@@ -60,6 +61,13 @@ class Inspection(NamedTuple):
     outliers: list[Outliers]
     leading: list[str]  # the prose beside which the other attributes have small weights
 
+    @property
+    def lead(self) -> str:
+        return (
+            f"Prose leads: most of what a case says is in {listing(self.leading)}, so the other "
+            "columns start with small weights."
+        )
+
     def share_of(self, attribute: str) -> float | None:
         """A measure on several attributes is split evenly. None if it is not compared."""
         shares = [
@@ -102,11 +110,13 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
                 outliers.append(found)
     reads = {name: measure.attributes for name, measure in measures.items()}
     shares = _shares(schema, measures, sample)
-    whole, leading = spelled_out(schema, measures), _leading(measures)
+    whole, leading = spelled_out(schema, measures), _leading(schema, measures)
     return Inspection(whole, count, columns, reads, shares, outliers, leading)
 
 
-def _leading(measures: Measures) -> list[str]:
+def _leading(schema: Schema, measures: Measures) -> list[str]:
+    if not any("weight" in inferred for inferred in schema.defaults.values()):
+        return []
     prose = {name: m for name, m in measures.items() if isinstance(m, OnWords | Embedding)}
     others = [measure.weight for name, measure in measures.items() if name not in prose]
     leads = others and max(others) < 1 and sum(m.weight for m in prose.values()) > 2 * sum(others)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.cases.scalars import is_missing
+from likewise_server.cases.scalars import composed, is_missing
 from likewise_server.cases.schema import Schema
 from likewise_server.engine.state import CaseBase
 from likewise_server.search.index.cases import Selection
@@ -54,6 +54,7 @@ def summarised(
         key = schema.types[name].comparable if summary.type == "datetime" else float
         least, greatest = min(values, key=key, default=None), max(values, key=key, default=None)
         return summary._replace(least=least, greatest=greatest)
-    counts = Counter(chain(*values) if summary.type == "set" else values)
+    items = chain(*values) if summary.type == "set" else values
+    counts = Counter(composed(item) if isinstance(item, str) else item for item in items)
     ordered = sorted(counts, key=lambda value: (-counts[value], str(value)))
     return summary._replace(common=ordered[:_MOST_COMMON])
