@@ -29,7 +29,7 @@ FROZEN = Path(__file__).parents[1] / "frozen"
 
 # The last learns from feedback, so that erasing a case leaves another profile's model stale.
 _LEARNERS = "bed_transformed bed_weighted perceptron interaction shapes power kernel pairwise bayes"
-_KINDS = "case_base fit write delete erase drop profile feedback forget stale models"
+_KINDS = "case_base fit write embeddings delete erase drop profile feedback forget stale models"
 
 
 def answers(client):
@@ -83,6 +83,14 @@ def _fill(client, backup):
         client.create(aggregation, {"x": [1, 2, 4], "y": [3, 0, 1]}, {"aggregation": aggregation})
     solved = client.create("solved", houses(150), {"solution": "price", "learner": "solutions"})
     solved.activate(solved.train().version)
+    meaning = {"kind": "embedding", "model": "Xenova/all-MiniLM-L6-v2"}
+    faults = {"fault": ["The car will not start.", "Engine dead", "No picture"]}
+    client.create("embedded", faults, {"measures": {"fault": meaning}}).wait_for_embeddings()
+    kinds = [chance.randrange(2) for _ in range(60)]
+    vectors = [[kind + chance.gauss(0, 0.1), chance.gauss(0, 30)] for kind in kinds]
+    schema = {"solution": "kind", "measures": {"v": "euclidean"}}
+    mapped = client.create("mapped", {"v": vectors, "kind": [*map(bool, kinds)]}, schema)
+    mapped.activate(mapped.train("solutions").version)
     client.create("dropped", {"x": [1]})
     client.drop("dropped")
     client.create("empty")

@@ -81,4 +81,4 @@ def test_stated_weights_turn_the_lead_off(client, name):
 def test_the_column_report_says_that_prose_leads(command, tmp_path):
     tickets().to_csv(tmp_path / "tickets.csv", index=False)
     report = " ".join(command("inspect tickets.csv").out.replace("#", "").split())
-    assert 'Prose leads: most of what a case says is in "summary" and "description"' in report
+    assert 'Prose leads: most of what a case says is in "summary", "description"' in report

@@ -24,7 +24,9 @@ _WORTH = {"datetime": 3, "category": 3, "ordinal": 3, "boolean": 1, "set": 3}
 _WORTH_OF_OTHERS = 40
 # Beside leading prose of the weight 1. A gap in time or size grades all cases, so it can settle
 # near ties; another label is a fixed penalty, which a good match in words must be able to pay.
-_GRADED_WEIGHT = 0.3  # together
+_GRADED_WEIGHT = 0.25  # together
+# Days apart count, and years apart count no more than months: an old match is still found.
+_FADING = {"kind": "curve", "shape": {"kind": "exponential", "width": 0.5}}
 _LABEL_WEIGHT, _LABELS_WEIGHT = 0.02, 0.1  # each, and together at most
 _LABELLING = ("category", "ordinal", "boolean", "set")
 
@@ -68,6 +70,8 @@ def defaults(
         for name, weight in _weights(schema, lengths, others).items():
             if name in free and weight != 1:
                 found[name]["weight"] = weight
+            if name in free and schema.attributes[name] == "datetime":
+                found[name] |= _FADING
     return {name: parameters for name, parameters in found.items() if parameters}
 
 

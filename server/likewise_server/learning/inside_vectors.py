@@ -23,6 +23,7 @@ _BANDS = 10  # a solution that is a number counts as so many classes of one size
 # With each, sizes of a projection's second part beside that of its first.
 _RESTS_BY_SHRINKAGE = {0.01: [0.03], 0.3: [0.15, 1.0]}
 _LEAST_VARIANCE = 1e-3  # of similar pairs, as a share of dissimilar ones'
+_CLEARLY = 3  # standard errors: more than elsewhere, since the best of several is taken
 _GROUPS, _NEIGHBOURS = 4, 5
 _JUDGES, _JUDGED = 1200, 3000  # held-out cases, and the cases among which each looks
 
@@ -74,7 +75,9 @@ def discriminant_maps(scatter: Scatter) -> list[Projection]:
     for shrinkage, rests in _RESTS_BY_SHRINKAGE.items():
         axes, between = scatter.discriminants(shrinkage)
         axes = axes * np.sqrt(between / (1 + between))
-        axes *= np.sqrt(scatter.variances.sum() / between.sum())  # so that a scale keeps its meaning
+        axes *= np.sqrt(
+            scatter.variances.sum() / between.sum()
+        )  # so that a scale keeps its meaning
         for rest in rests:
             size = np.hypot(1, rest)
             maps.append(scatter.projection(axes / size, compared_by=compared_by, rest=rest / size))
@@ -131,7 +134,7 @@ class SolvedVectors(NamedTuple):
             Gain.of(self._scores([*own], cases, groups) - plain) for own in zip(*each, strict=True)
         ]
         best = int(np.argmax([gain.mean for gain in gains]))
-        if not gains[best].clearly_better:
+        if gains[best].mean <= _CLEARLY * gains[best].error:
             return None
         return Mapped(self._measures(candidates, cases)[best], groups, [own[best] for own in each])
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from likewise_server import deadlines
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
-from likewise_server.measures.measure import Measure
+from likewise_server.measures.measure import Measure, Prepared
 from likewise_server.measures.runs import (
     blamed,
     distances_in_runs,
@@ -80,14 +81,33 @@ def distances_between(
 ) -> Floats:
     """Between pairs of rows. If either lacks a value, they are at the `missing` distance."""
     present = _present(columns)
-    values, places = _values(measure, schema, columns, present), np.cumsum(present) - 1
     both = present[firsts] & present[seconds]
+    local = np.full(len(both), measure.missing)
+    if isinstance(measure, Prepared) and len(columns) == 1 and len(columns[0].pool):
+        local[both] = _within_pool(measure, schema, columns[0], firsts[both], seconds[both])
+        return local
+    values, places = _values(measure, schema, columns, present), np.cumsum(present) - 1
     queries, cases = (
         values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows.tolist()]
         for rows in (places[firsts[both]], places[seconds[both]])
     )
-    local = np.full(len(both), measure.missing)
     local[both] = paired_in_runs(measure, queries, cases)
+    return local
+
+
+def _within_pool(
+    measure: Prepared, schema: Schema, column: Column, firsts: Ints, seconds: Ints
+) -> Floats:
+    """The pool is prepared once, and each first value is asked once."""
+    unpack: Any = schema.types[measure.attributes[0]].unpack
+    local, order = np.empty(len(firsts)), np.argsort(column.cells[firsts])
+    codes, starts = np.unique(column.cells[firsts[order]], return_index=True)
+    for item, pairs in zip(
+        column.pool.items(codes.tolist()), np.split(order, starts[1:]), strict=False
+    ):
+        others = column.cells[seconds[pairs]]
+        local[pairs] = pool_distances(measure, schema, unpack(item), column.pool, others)
+        deadlines.check()
     return local
 
 
