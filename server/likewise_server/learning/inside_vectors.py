@@ -19,12 +19,11 @@ from likewise_server.measures.vectors import OnVectors
 _LONGEST = 2048  # numbers; the time grows with the cube
 _MOST_AXES = 128
 _BANDS = 10  # a solution that is a number counts as so many classes of one size
-# Shrinkages of the covariance within classes towards its diagonal: little suits few dimensions.
-# With each, sizes of a projection's second part beside that of its first.
-_RESTS_BY_SHRINKAGE = {0.01: [0.03], 0.3: [0.15, 1.0]}
+_RESTS = (0.5, 0.03)  # the size of a projection's second part, beside that of its first
 _LEAST_VARIANCE = 1e-3  # of similar pairs, as a share of dissimilar ones'
 _CLEARLY = 3  # standard errors: more than elsewhere, since the best of several is taken
 _GROUPS, _NEIGHBOURS = 4, 5
+_RANK_WEIGHTS = 1 / np.arange(1, _NEIGHBOURS + 1) ** 2  # the case on top counts most
 _JUDGES, _JUDGED = 1200, 3000  # held-out cases, and the cases among which each looks
 
 
@@ -34,6 +33,7 @@ class Scatter(NamedTuple):
     centre: Floats
     within: Floats  # their covariance around their classes' means
     means: Floats  # [class, dimension]: means.T @ means is the covariance between classes
+    count: int
     is_cosine: bool
 
     @classmethod
@@ -44,18 +44,19 @@ class Scatter(NamedTuple):
         np.add.at(means, classes, rows / sizes[classes, None])
         centre, apart = rows.mean(axis=0), rows - means[classes]
         within = apart.T @ apart / max(len(rows) - len(sizes), 1)
-        return cls(
-            centre, within, (means - centre) * np.sqrt(sizes / len(rows))[:, None], is_cosine
-        )
+        means = (means - centre) * np.sqrt(sizes / len(rows))[:, None]
+        return cls(centre, within, means, len(rows), is_cosine)
 
     @property
     def variances(self) -> Floats:
         return self.within.diagonal() + (self.means**2).sum(axis=0)  # type: ignore[no-any-return]
 
-    def discriminants(self, shrinkage: float) -> tuple[Floats, Floats]:
+    def discriminants(self) -> tuple[Floats, Floats]:
         """Fisher's axes, along which classes vary by 1, and how much their means vary there."""
         from scipy.linalg import cholesky, solve_triangular  # slow to import
 
+        # Towards the diagonal, by more the fewer cases there are for each dimension.
+        shrinkage = len(self.centre) / (len(self.centre) + self.count) / 2
         own = self.within.diagonal() + 1e-3 * self.variances + 1e-12 * self.variances.max()
         root = cholesky((1 - shrinkage) * self.within + shrinkage * np.diag(own), lower=True)
         axes, variances = _principal(solve_triangular(root, self.means.T, lower=True))
@@ -66,22 +67,21 @@ class Scatter(NamedTuple):
         return Projection.of(axes, spreads, self.centre, normalised=self.is_cosine, **fields)
 
 
-Candidates = Callable[[Scatter], list[Projection]]
+Candidates = Callable[[Scatter], list[Projection]]  # an earlier one is preferred
 
 
 def discriminant_maps(scatter: Scatter) -> list[Projection]:
     """Linear discriminant analysis. An axis counts less if the classes hardly differ along it."""
-    maps, compared_by = [], "cosine" if scatter.is_cosine else "euclidean"
-    for shrinkage, rests in _RESTS_BY_SHRINKAGE.items():
-        axes, between = scatter.discriminants(shrinkage)
-        axes = axes * np.sqrt(between / (1 + between))
-        axes *= np.sqrt(
-            scatter.variances.sum() / between.sum()
-        )  # so that a scale keeps its meaning
-        for rest in rests:
-            size = np.hypot(1, rest)
-            maps.append(scatter.projection(axes / size, compared_by=compared_by, rest=rest / size))
-    return maps
+    axes, between = scatter.discriminants()
+    axes = axes * np.sqrt(between / (1 + between))
+    axes *= np.sqrt(scatter.variances.sum() / between.sum())  # so that a scale keeps its meaning
+    compared_by = "cosine" if scatter.is_cosine else "euclidean"
+    return [
+        scatter.projection(
+            axes / np.hypot(1, rest), compared_by=compared_by, rest=rest / np.hypot(1, rest)
+        )
+        for rest in _RESTS
+    ]
 
 
 def ensemble_maps(scatter: Scatter) -> list[Projection]:
@@ -91,7 +91,7 @@ def ensemble_maps(scatter: Scatter) -> list[Projection]:
     that between classes more. So no pairs need be drawn.
     """
     maps = []
-    for axes, _ in (_principal(scatter.means.T), *map(scatter.discriminants, _RESTS_BY_SHRINKAGE)):
+    for axes, _ in (_principal(scatter.means.T), scatter.discriminants()):
         between = 2 * ((scatter.means @ axes) ** 2).sum(axis=0)
         within = np.maximum(
             2 * (axes * (scatter.within @ axes)).sum(axis=0), _LEAST_VARIANCE * between
@@ -130,11 +130,10 @@ class SolvedVectors(NamedTuple):
         if not all(each):
             return None
         plain = self._scores([self.measure] * _GROUPS, cases, groups)
-        gains = [
-            Gain.of(self._scores([*own], cases, groups) - plain) for own in zip(*each, strict=True)
-        ]
-        best = int(np.argmax([gain.mean for gain in gains]))
-        if gains[best].mean <= _CLEARLY * gains[best].error:
+        scores, best = [self._scores([*own], cases, groups) for own in zip(*each, strict=True)], 0
+        for place, rival in enumerate(scores):
+            best = place if Gain.of(rival - scores[best]).clearly_better else best
+        if (gain := Gain.of(scores[best] - plain)).mean <= _CLEARLY * gain.error:
             return None
         return Mapped(self._measures(candidates, cases)[best], groups, [own[best] for own in each])
 
@@ -159,9 +158,9 @@ class SolvedVectors(NamedTuple):
             judges = cases[:_JUDGES][groups[cases[:_JUDGES]] == group]
             distances = self._between(measure, judges, among)
             distances[judges[:, None] == among] = np.inf
-            nearest = among[np.argpartition(distances, _NEIGHBOURS)[:, :_NEIGHBOURS]]
+            nearest = among[np.argpartition(distances, range(_NEIGHBOURS))[:, :_NEIGHBOURS]]
             gaps = np.abs(self.classes[nearest] - self.classes[judges, None])
-            scores.append(-(gaps if self.is_numeric else gaps > 0).mean(axis=1))
+            scores.append((gaps if self.is_numeric else gaps > 0) @ -_RANK_WEIGHTS)
         return np.concatenate(scores)
 
     def _between(self, measure: OnVectors, anchors: Ints, others: Ints) -> Floats:
