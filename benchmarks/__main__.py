@@ -18,6 +18,7 @@ BENCHMARKS = [
     "replicas",
     "measures",
     "text",
+    "embeddings",
     "questions",
     "files",
     "reuse",

@@ -33,7 +33,7 @@ class Scatter(NamedTuple):
     centre: Floats
     within: Floats  # their covariance around their classes' means
     means: Floats  # [class, dimension]: means.T @ means is the covariance between classes
-    count: int
+    case_count: int
     is_cosine: bool
 
     @classmethod
@@ -56,7 +56,7 @@ class Scatter(NamedTuple):
         from scipy.linalg import cholesky, solve_triangular  # slow to import
 
         # Towards the diagonal, by more the fewer cases there are for each dimension.
-        shrinkage = len(self.centre) / (len(self.centre) + self.count) / 2
+        shrinkage = len(self.centre) / (len(self.centre) + self.case_count) / 2
         own = self.within.diagonal() + 1e-3 * self.variances + 1e-12 * self.variances.max()
         root = cholesky((1 - shrinkage) * self.within + shrinkage * np.diag(own), lower=True)
         axes, variances = _principal(solve_triangular(root, self.means.T, lower=True))

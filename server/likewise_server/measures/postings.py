@@ -179,7 +179,7 @@ def _scores(lists: Lists, tokens: Ints, factors: Floats, wanted: Ints) -> Floats
                     scores[i] += factors[number] * weights[at]
         else:
             start, end = _first_from(places, start, end, low), _first_from(places, start, end, high)
-            _add(places[start:end], weights[start:end], factors[number], low, sums)
+            _add(places[start:end], weights[start:end], factors[number], low, sums, 0.0)
     for i in range(0 if searches else len(wanted)):
         scores[i] = sums[wanted[i] - low]
     return scores
@@ -211,12 +211,13 @@ def _best(lists: Lists, tokens: Ints, factors: Floats, count: int) -> tuple[Ints
             low = min(low, places[cursors[rank]]) if cursors[rank] < ends[rank] else low
         if low == 1 << 62:
             break
+        needed, passing = max(least - (bounds[weak - 1] if weak else 0.0), 0.0), 0
         for rank in range(weak, len(tokens)):
-            start = cursors[rank]
+            start, factor = cursors[rank], ranked_factors[rank]
             end = cursors[rank] = _first_from(places, start, ends[rank], low + _WINDOW)
-            _add(places[start:end], weights[start:end], ranked_factors[rank], low, sums)
-        needed = max(least - (bounds[weak - 1] if weak else 0.0), 0.0)
-        left = _take_above(sums, needed, low, open_, scores)
+            passing += _add(places[start:end], weights[start:end], factor, low, sums, needed)
+        left = _take_above(sums, needed, low, open_, scores) if passing else 0
+        sums[:] = 0
         for rank in range(weak - 1, -1, -1):
             kept, needed = 0, least - (bounds[rank - 1] if rank else 0.0)
             for i in range(left):
@@ -243,7 +244,7 @@ def _best(lists: Lists, tokens: Ints, factors: Floats, count: int) -> tuple[Ints
 
 @compiled_step
 def _take_above(sums: Floats, needed: float, low: int, places: Ints, scores: Floats) -> int:
-    """Empties the window, and lists the sums that pass. They are rare, so it looks in strides."""
+    """Lists the sums that pass. They are rare, so it looks in strides."""
     count = 0
     for start in range(0, _WINDOW, _STRIDE):
         stride, passing = sums[start : start + _STRIDE], 0
@@ -252,14 +253,20 @@ def _take_above(sums: Floats, needed: float, low: int, places: Ints, scores: Flo
         for i in range(_STRIDE if passing else 0):
             places[count], scores[count] = low + start + i, stride[i]
             count += stride[i] > needed
-    sums[:] = 0
     return count
 
 
 @compiled_step
-def _add(places: Places, weights: Floats, factor: float, low: int, sums: Floats) -> None:
+def _add(
+    places: Places, weights: Floats, factor: float, low: int, sums: Floats, needed: float
+) -> int:
+    """Gives the number of those sums that now pass."""
+    passing = 0
     for i in range(len(places)):
-        sums[np.uint64(places[i] - low)] += factor * weights[i]
+        at = np.uint64(places[i] - low)
+        sums[at] = total = sums[at] + factor * weights[i]
+        passing += total > needed
+    return passing
 
 
 @compiled_inline

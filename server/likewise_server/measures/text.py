@@ -1,5 +1,6 @@
 """Measures on prose, by its words. A word counts the more, the fewer cases have it."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -79,17 +80,11 @@ class OnWords(OnTokens):
             return np.isin(places, prepared.lists.places).astype(float)
         return self.of_scores(prepared.scores(self.factors(counts), places))
 
-    def nearest(self, query: Any, prepared: Index, count: int) -> tuple[Ints, Floats, float]:
-        """Up to so many nearest values, their distances, and a lower bound for all others."""
+    def best(self, query: Any, prepared: Index, count: int) -> tuple[Ints, Floats]:
+        """Up to so many nearest values. Their scores end in one that no other value passes."""
         if not (counts := Counter(self.tokens(query))):
-            return np.zeros(0, np.int64), np.zeros(0), 0.0
-        places, scores = prepared.best(self.factors(counts), count)
-        distances = self.of_scores(scores)
-        return places, distances[:-1], float(distances[-1])
-
-    def _frequencies(self, words: Collection[str]) -> Floats:
-        known = map(self.corpus.frequencies.get, words, repeat(0))
-        return np.fromiter(known, float, len(words))
+            return np.zeros(0, np.int64), np.full(1, np.inf)
+        return prepared.best(self.factors(counts), count)
 
 
 @measure("tfidf", types=_TYPES)
@@ -119,7 +114,8 @@ class Tfidf(OnWords):
         return 1 + np.log(counts) if self.sublinear else counts
 
     def _rarities(self, words: Collection[str]) -> Floats:
-        return np.log((1 + self.corpus.texts) / (1 + self._frequencies(words))) + 1
+        having = np.fromiter(map(self.corpus.frequencies.get, words, repeat(0)), float, len(words))
+        return np.log((1 + self.corpus.texts) / (1 + having)) + 1  # type: ignore[no-any-return]
 
 
 @measure("bm25", types=_TYPES)
@@ -141,16 +137,17 @@ class Bm25(OnWords):
         return postings.weighted(self._saturated(counts, lengths))
 
     def factors(self, counts: Counter[str]) -> dict[str, float]:
-        having = self._frequencies(counts)
-        rarities = np.log((self.corpus.texts + 1) / (having + 0.5))
-        own = self._saturated(np.fromiter(counts.values(), float), counts.total()) @ rarities
-        return dict(zip(counts, (rarities / own).tolist(), strict=True))
+        texts, having, length = self.corpus.texts + 1, self.corpus.frequencies, counts.total()
+        rarities = {word: math.log(texts / (having.get(word, 0) + 0.5)) for word in counts}
+        saturated = {count: self._saturated(count, length) for count in {*counts.values()}}
+        own = sum(rarities[word] * saturated[count] for word, count in counts.items())
+        return {word: rarity / own for word, rarity in rarities.items()}
 
     def of_scores(self, scores: Floats) -> Floats:
         shortfalls = 1 - scores
         curve = _KNEE**2 / (2 * _KNEE - np.minimum(shortfalls, _KNEE))
         return np.where(shortfalls > _KNEE, shortfalls, curve)
 
-    def _saturated(self, counts: Floats, lengths: Floats | int) -> Floats:
+    def _saturated(self, counts: Any, lengths: Any) -> Any:
         damping = self.k1 * (1 - self.b + self.b * lengths / self.corpus.mean_words)
         return counts * (self.k1 + 1) / (counts + damping)

@@ -74,13 +74,15 @@ def _best_matches(
     if len(pool) <= SET_SIZE:
         return merge.no_hits(len(queries)), np.zeros(len(queries))
     index = measure.prepared(pool, request.distance.schema.types[attribute].unpack)
-    found = [measure.nearest(query.values[attribute], index, k + _SPARE) for query in queries]
-    values, local, bounds = zip(*found, strict=True)
+    found = [measure.best(query.values[attribute], index, k + _SPARE) for query in queries]
+    values, scores = zip(*found, strict=True)
+    local = measure.of_scores(np.concatenate([own[:-1] for own in scores]))
+    bounds = measure.of_scores(np.array([own[-1] for own in scores]))
     rows, copies = segment.table.rows_with(attribute, np.concatenate(values))
     scanned += len(rows)
     owners = numbers.repeat([*map(len, values)]).repeat(copies)
     # A case that has no text is at `missing`. The bounds go through the model as distances do.
-    both = np.append(np.concatenate(local).repeat(copies), np.minimum(bounds, measure.missing))
+    both = np.append(local.repeat(copies), np.minimum(bounds, measure.missing))
     form, totals = request.distance.model.form([part.place]), np.empty(len(both))
     combine(form, packed([part], [Term(FLAT)])[0], both[None], totals)
     left_out = np.array([query.left_out - view.start for query in queries])

@@ -123,8 +123,8 @@ class Refinement:
             if (holders := measure.holders(query, prepared, most)) is not None:
                 self._seed(place, holders, 1.0)
             elif isinstance(measure, OnWords) and breadth < most:
-                values, _, lower_bound = measure.nearest(query, prepared, breadth)
-                self._seed(place, values, lower_bound)
+                values, scores = measure.best(query, prepared, breadth)
+                self._seed(place, values, float(measure.of_scores(scores)[-1]))
             else:
                 continue
             seeded = True
