@@ -199,3 +199,37 @@ def test_embed_adds_the_measure_beside_the_one_on_words(command, client, name, t
         assert sorted(kinds.values()) == ["embedding", "tfidf"]
         assert [each.done for each in cases.info().embeddings.values()] == [600]
     assert "Did you mean" in command("import notes.csv --name typo --embed bdy", 1).err
+
+
+def test_embed_keeps_a_measure_on_words_that_the_schema_names(command, client, name, tmp_path):
+    (tmp_path / "notes.csv").write_text("\n".join(["body", *random_texts(9)]))
+    (tmp_path / "notes.yaml").write_text("measures: {words: {attribute: body, kind: bm25}}")
+    command(f"import notes.csv --name {name} --schema notes.yaml --embed body --embed-model plain")
+    assert [*client[name].schema()["measures"]] == ["words", "body_meaning"]
+
+
+def test_a_model_that_is_brought_back_gets_its_embeddings(client, name):
+    texts = random_texts(900, seed=7)
+    cases = create(client, name, texts[:100], max_tokens=20)
+    cases.update_schema({"measures": {"meaning": None}})
+    cases.upsert({"id": range(100, 900), "text": texts[100:]})
+    with pytest.raises(likewise.FailedPrecondition, match="If a live model has that measure"):
+        cases.retrieve(like=1, model=1)
+    cases.activate(1)
+    assert cases.wait_for_embeddings().embeddings["meaning"].done == 900
+    assert meanings(cases, {"text": "w1"}) == nearest(texts, "w1")
+
+
+def test_an_exported_map_pins_its_model_in_the_open(command, client, name, tmp_path):
+    rows = [(f"w{n % 2} w{n % 2} {text}", n % 2 == 0) for n, text in enumerate(random_texts(800))]
+    schema = {"solution": "even", "measures": {"text": {"kind": "embedding", "model": "plain"}}}
+    table = [{"text": text, "even": even} for text, even in rows]
+    (cases := client.create(name, table, schema)).wait_for_embeddings()
+    assert "a map inside" in cases.train("solutions").reason
+    command(f"export {name} notes.csv")
+    command(f"models {name} --export taught.yaml")
+    command(f"import notes.csv --name {name}-copy --schema taught.yaml")
+    copy = client[f"{name}-copy"]
+    assert copy.retrieve(like=1)[:] == cases.retrieve(like=1)[:]
+    with pytest.raises(likewise.FailedPrecondition, match=r"the measure needs .v2"):
+        copy.update_schema({"measures": {"text": {"revision": "v2"}}})

@@ -78,7 +78,22 @@ def test_stated_weights_turn_the_lead_off(client, name):
     assert weights["priority"] == weights["description"]
 
 
-def test_the_column_report_says_that_prose_leads(command, tmp_path):
+@pytest.mark.parametrize("verb", ["inspect", "import --name {}"])
+def test_the_column_report_says_that_prose_leads(command, name, tmp_path, verb):
     tickets().to_csv(tmp_path / "tickets.csv", index=False)
-    report = " ".join(command("inspect tickets.csv").out.replace("#", "").split())
+    report = " ".join("".join(command(f"{verb.format(name)} tickets.csv")).replace("#", "").split())
     assert 'Prose leads: most of what a case says is in "summary", "description"' in report
+
+
+@pytest.mark.parametrize("stated", [{"language": "en-US"}, "bm25"])
+def test_prose_leads_with_a_measure_of_its_own_too(client, name, stated):
+    schema = {"measures": {"summary": stated, "description": stated}}
+    weights = client.create(name, tickets(), schema).model().weights
+    assert weights["summary"] + weights["description"] > 0.75
+
+
+def test_titles_alone_do_not_lead(client, name):
+    rows = [
+        {"job_title": f"{rank} clerk", "remote": rank == "head"} for rank in ["head", "tax"] * 10
+    ]
+    assert client.create(name, rows).model().weights == {"job_title": 0.5, "remote": 0.5}

@@ -103,16 +103,18 @@ def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> 
 
 
 def _with_defaults(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> Schema:
-    """Only for what the declared schema leaves open: no type, and no measure or an empty one."""
+    """Only for what the declared schema leaves open: no type, and no measure's kind."""
     if not {"text", "set"}.intersection(schema.attributes.values()):
         return schema
     read, compared = _read_by(declared.measures), _compared(schema)
-    free = [
-        name
-        for name in compared
-        if declared.attributes.get(name, UNKNOWN) == UNKNOWN
-        and (declared.measures.get(name) in ({}, {"attribute": name}) or name not in read)
-    ]
+
+    def is_free(name: str) -> bool:
+        given = declared.measures.get(name)
+        if schema.attributes[name] in ("text", "set") and isinstance(given, dict):
+            return "kind" not in given and _read_by({name: given}) == [name]
+        return name not in read
+
+    free = [n for n in compared if declared.attributes.get(n, UNKNOWN) == UNKNOWN and is_free(n)]
     samples = {
         name: _sample([b[name] for b in batches if name in b]) or [None] for name in compared
     }

@@ -66,7 +66,8 @@ def defaults(
         if statistics.fmean(lengths[name]) >= _LONG:
             found[name]["sublinear"] = True
     others = {name: sample for name, sample in samples.items() if name not in lengths}
-    if lengths.keys() & free and _prose_leads(schema, lengths, others):
+    texts = ([text for value in samples[name] for text in _texts(value)] for name in lengths)
+    if any(map(is_prose, texts)) and _prose_leads(schema, lengths, others):  # titles alone do not
         for name, weight in _weights(schema, lengths, others).items():
             if name in free and weight != 1:
                 found[name]["weight"] = weight

@@ -34,6 +34,8 @@ class Schema(BaseModel):
     def parse(cls, given: object) -> Self:
         if not isinstance(given, Mapping | None):
             raise InvalidArgument(f"A schema is a mapping, not {show(given)}.", "schema")
+        if "defaults" in (given or {}):
+            raise InvalidArgument('Schema: there is no key "defaults".', "schema")
         try:
             json.dumps(given, ensure_ascii=False, default=str).encode()
             schema = cls.model_validate({k: v for k, v in (given or {}).items() if v is not None})

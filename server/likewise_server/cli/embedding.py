@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from likewise_server.cli.options import DEFAULT_EMBED_MODEL
 from likewise_server.cli.terminal.output import counted, progress
+from likewise_server.errors import InvalidArgument
 from likewise_server.files import names
 
 if TYPE_CHECKING:
@@ -12,14 +14,25 @@ if TYPE_CHECKING:
 
 def with_measures(schema: dict[str, Any], columns: Sequence[str], model: str) -> dict[str, Any]:
     """Each column keeps its measure on words, and gets one on meaning beside it."""
+    from likewise_server.measures.declared import attributes_read
+
+    if model != DEFAULT_EMBED_MODEL and not columns:
+        raise InvalidArgument("--embed-model is the model for --embed COLUMN. Give that too.")
     given = schema.get("measures") or {}
     if not columns or not isinstance(given, dict):
         return schema
-    measures = dict(given)
+    declared = (item for item in given.items() if isinstance(item[1], dict | str))
+    read = [str(name) for item in declared for name in attributes_read(*item)]
+    added: dict[str, Any] = {}
     for column in columns:
-        measures.setdefault(names.match(column, measures), {})
-        measures[f"{column}_meaning"] = {"attribute": column, "kind": "embedding", "model": model}
-    return schema | {"measures": measures}
+        if names.match(column, read) not in read:
+            added[column] = {}
+        added |= _meaning(column, model)
+    return schema | {"measures": given | added}
+
+
+def _meaning(column: str, model: str) -> dict[str, Any]:
+    return {f"{column}_meaning": {"attribute": column, "kind": "embedding", "model": model}}
 
 
 def add_to(cases: "likewise.CaseBase", columns: Sequence[str], model: str) -> list[str]:
@@ -32,7 +45,12 @@ def add_to(cases: "likewise.CaseBase", columns: Sequence[str], model: str) -> li
     }
     wanted = (names.match(column, schema.get("attributes", {})) for column in columns)
     if new := [column for column in wanted if column not in embedded]:
-        cases.update_schema(with_measures({}, new, model))
+        measures: dict[str, Any] = {}
+        for column in new:
+            # Naming the default measure keeps it.
+            measures |= {column: {}} if column in schema["measures"] else {}
+            measures |= _meaning(column, model)
+        cases.update_schema({"measures": measures})
     return new
 
 

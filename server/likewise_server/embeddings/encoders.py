@@ -29,8 +29,6 @@ _computing = [threading.Lock() for _ in range(64)]  # by digest: callers wait fo
 _recent: dict[tuple[Recipe, bytes], Singles] = {}
 _remembering = threading.Lock()
 
-failures: dict[str, str] = {}  # by model: why it could not be loaded, until it can
-
 
 def resolve(model: str, revision: str | None, **stated: Any) -> Recipe:
     """Fetches the model, reads how it is to be run, and tries that."""
@@ -139,11 +137,8 @@ def _started(key: Hashable, model: str, load: Callable[[], _T], keep: bool = Fal
             loaded = load()
         except Exception as error:
             del _loading[key]  # so that the next caller tries again
-            refusal = _refusal(model, error)
-            failures.update({model: str(refusal)} if keep else {})
-            future.set_exception(refusal)
+            future.set_exception(_refusal(model, error))
             return
-        failures.pop(model, None)
         if not keep:
             del _loading[key]
         future.set_result(loaded)

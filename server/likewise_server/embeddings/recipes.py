@@ -31,6 +31,10 @@ class Recipe(NamedTuple):
 def recipe_of(source: Source, graph_pools: bool, **stated: Any) -> Recipe:
     """Refuses a model that leaves in doubt what is not `stated`."""
     described = source if source.file("modules.json") else _converted_from(source) or source
+    if stated["pooling"] == "graph" and not graph_pools:
+        raise FailedPrecondition(
+            f"The model {show(source.name)} has no pooled output. Leave the pooling out."
+        )
     limits = _settings(described, "sentence_bert_config.json")
     return Recipe(
         source.name,

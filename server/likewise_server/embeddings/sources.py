@@ -51,9 +51,10 @@ def source_of(name: str, revision: str | None) -> Source:
         return folder
     allowed = os.environ.get("LIKEWISE_ALLOW_MODEL", "*").replace(",", " ").split()
     if not any(fnmatchcase(name, pattern) for pattern in allowed):
+        others = listing(pattern for pattern in allowed if pattern != "none")
         raise FailedPrecondition(
             f"This server may not fetch the model {show(name)}. Its --allow-model allows "
-            f"{listing(allowed) or 'none'}."
+            f"{others or 'none from the hub'}."
         )
     return _Hub(name, revision)
 

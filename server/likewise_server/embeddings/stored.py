@@ -19,6 +19,8 @@ _GROWTH = 4  # each run of a case base is so many times as long as the next, so 
 _runs: defaultdict[Recipe, WeakSet["Run"]] = defaultdict(WeakSet)
 _listing = threading.Lock()
 
+obstacles: dict[Recipe, str] = {}  # why no more can be made or stored, until they can
+
 
 class Run:
     """Some texts' embeddings. For as long as anything holds it, `everywhere` lists it.

@@ -163,22 +163,27 @@ class CaseBase:
     def measures_in_use(self) -> list[Measure]:
         return [measure for fit in self.fits_in_use().values() for measure in fit.measures.values()]
 
-    def live_measures(self) -> list[Measure]:
+    def live_measures(self) -> list[tuple[str, Measure]]:
         """Those of the latest fit and of each live model, which a query may need at any moment."""
-        measures = [*self.fit.measures.values()] if self.fits else []
+        measures = [*self.fit.measures.items()] if self.fits else []
         for profile in self.profiles.values():
             if (live := profile.versions.get(profile.live or 0)) and live.fit in self.fits:
-                measures += live.model.own_measures(self.fits[live.fit].measures).values()
-        return [*{id(measure): measure for measure in measures}.values()]
+                measures += live.model.own_measures(self.fits[live.fit].measures).items()
+        return [*{id(measure): (name, measure) for name, measure in measures}.values()]
+
+    @cached_property
+    def live_embeddings(self) -> dict[str, Embedding]:
+        """One for each column and recipe. An earlier one of the same name has its revision too."""
+        found: dict[str, Embedding] = {}
+        for name, measure in self.live_measures():
+            if isinstance(measure, Embedding) and not any(map(measure.replaces, found.values())):
+                found[f"{name}@{measure.recipe.revision}" if name in found else name] = measure
+        return found
 
     @cached_property
     def embedding_progress(self) -> dict[str, tuple[Recipe, Progress]]:
-        """For each of the schema's measures that embeds."""
-        return {
-            name: (measure.recipe, progress_of(self.cases, measure))
-            for name, measure in (self.fit.measures if self.fits else {}).items()
-            if isinstance(measure, Embedding)
-        }
+        embeddings = self.live_embeddings.items()
+        return {name: (each.recipe, progress_of(self.cases, each)) for name, each in embeddings}
 
     @property
     def embedded(self) -> Progress:

@@ -14,7 +14,7 @@ from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.measure import Prepared
 from likewise_server.measures.terms import SET_SIZE
 from likewise_server.search.index.compaction import due_for_merge, merged
-from likewise_server.search.index.embedded import unstored
+from likewise_server.search.index.embedded import is_ready
 from likewise_server.search.index.segment import Segment
 from likewise_server.store.log import Backlog, Stream
 from likewise_server.store.store import Store
@@ -44,11 +44,11 @@ def merge_segments(journal: Journal, uid: str) -> float | None:
 
 def prepare(base: CaseBase, segments: Sequence[Segment]) -> None:
     """Builds the inverted indexes and matrices that the live models search, so no query has to."""
-    for measure in base.live_measures():
+    for _, measure in base.live_measures():
         name = measure.attributes[0]
         if not isinstance(measure, Prepared) or not measure.accepts([base.schema.attributes[name]]):
             continue
-        if isinstance(measure, Embedding) and unstored(base.cases, measure, 1):
+        if isinstance(measure, Embedding) and not is_ready(base.cases, measure):
             continue
         unpack: Any = base.schema.types[name].unpack
         for pool in (segment.table.column(name).pool for segment in segments):

@@ -16,6 +16,7 @@ from likewise_server.measures.vector_index import COSINE, Vectors
 from likewise_server.measures.vectors import OnVectors
 
 _STATED = ("pooling", "prefix", "max_tokens")
+_FEW_LATE = 32
 
 
 class _Embedded:
@@ -68,6 +69,11 @@ class Embedding(OnVectors):
             return self.changed(loaded=earlier.loaded, resolved=earlier.resolved)
         return self
 
+    def declaration(self) -> dict[str, Any]:
+        fitted = ("loaded", "resolved")
+        own = {name: value for name, value in super().declaration().items() if name not in fitted}
+        return own | {name: getattr(self.recipe, name) for name in ("revision", *_STATED)}
+
     def replaces(self, measure: Measure) -> bool:
         return super().replaces(measure) and self.recipe == getattr(measure, "recipe", None)
 
@@ -86,7 +92,13 @@ class Embedding(OnVectors):
             texts = dict(zip(late, map(unpack, pool.items(late)), strict=True))
             return self._embedded(rows.astype(float), texts)
 
-        return pool.derived.for_owner(self, self.kind, gathered)
+        kept = pool.derived.for_owner(self, self.kind, lambda: [gathered()])
+        # faiss rules out no late vector, so it starts anew once most of many have come.
+        if len(late := kept[0].late) > _FEW_LATE:
+            runs, digests = stored.everywhere(self.recipe), stored.digests_of(pool)
+            if stored.has(runs, digests.take(late[:: len(late) // _FEW_LATE])).mean() > 0.5:
+                kept[0] = gathered()
+        return kept[0]
 
     def at(self, query: str, prepared: _Embedded, places: Ints) -> Floats:
         for place in prepared.unfilled.copy().keys() & places.tolist() if prepared.unfilled else ():

@@ -103,6 +103,10 @@ class Measure(Parameters):
         """A copy whose fitted state has none of those words of cases, or itself."""
         return self
 
+    def declaration(self) -> dict[str, Any]:
+        """For a learned measure: the parameters with which a schema would declare it."""
+        return self.model_dump(mode="json", exclude={"weight"})
+
     def changed(self, **fields: Any) -> Self:
         return self.model_validate({**self.model_dump(), **fields})
 

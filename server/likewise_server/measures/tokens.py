@@ -1,5 +1,6 @@
 """What the measures on words and on sets have in common: they answer from an inverted index."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ class OnTokens(Prepared):
     @field_validator("language")
     @classmethod
     def _has_stems(cls, language: str | None) -> str | None:
+        language = language and re.split("[-_]", language.lower())[0]  # pt_BR has the stems of pt
         try:
             if language is not None and language not in WITHOUT_STEMS:
                 stemmer(language)

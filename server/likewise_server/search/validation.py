@@ -101,7 +101,7 @@ def checked_queries(
         checked.append(CheckedQuery(given, values, weights, left_out))
     if distance.has_embeddings and checked:
         is_used = np.any([query.weights for query in checked], axis=0)
-        check_ready(request.name, request.cases, compress(distance.measures.values(), is_used))
+        check_ready(request.name, request.cases, dict(compress(distance.measures.items(), is_used)))
     return checked
 
 

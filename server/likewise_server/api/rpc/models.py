@@ -178,8 +178,7 @@ def write_weights(messages: Any, measures: Measures, model: Model, intervals: An
         weight = model.weights[place]
         message = messages.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)
         if measure is not measures[name]:
-            parameters = measure.model_dump(mode="json", exclude={"weight"})
-            message.learned_measure = json.dumps({"kind": measure.kind, **parameters})
+            message.learned_measure = json.dumps({"kind": measure.kind, **measure.declaration()})
         if isinstance(model, Shapes):
             for gap, height in zip(model.gaps[place], model.heights[place], strict=True):
                 message.curve.add(gap=gap, height=height)

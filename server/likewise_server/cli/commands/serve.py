@@ -170,6 +170,7 @@ def serve(
         flags = {"--schema": schema, "--id": id_column, "--solution": solution}
         described = [f"{flag}={value}" for flag, value in flags.items() if value]
         described += [f"--embed={column}" for column in embed or ()]
+        described += [f"--embed-model={embed_model}"] * (embed_model != options.DEFAULT_EMBED_MODEL)
         paths = served_files.by_name(files or [], name, described=bool(given))
 
         gc.disable()  # the imports make many objects to walk, and no garbage

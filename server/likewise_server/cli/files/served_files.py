@@ -63,8 +63,12 @@ class ServedFile:
             )
         elif self.schema or self.settings != AUTOMATIC:
             note(f"Case base {show(name)} exists, and keeps its cases and its schema as they are.")
+            if embed := [flag for flag in self.flags if flag.startswith("--embed")]:
+                line = command_line("import", path, "--name", name, *embed, server=address)
+                note(f"To be sure that it compares by meaning, run: {line}")
 
     def _import(self, service: "Service", origin: str) -> None:
+        from likewise_server.measures.declared import spelled_out
         from likewise_server.service.writes.case_writes import create
 
         name, table = self.name, case_files.read(self.path, self.schema, self.settings)
@@ -77,8 +81,9 @@ class ServedFile:
             note(f"Another replica has just created {show(name)}.")
             return
         note(f"Imported {counted(len(table), 'case')} from {label(self.path)} as {show(name)}.")
-        whole = service.journal.state.by_name[name].schema
-        for line in report.after_import(table, whole.model_dump()):
+        base = service.journal.state.by_name[name]
+        whole = spelled_out(base.schema, base.fit.measures) if base.fits else {}
+        for line in report.after_import(table, whole):
             note(line)
 
     def _remedy(self, service: "Service", address: str) -> str:

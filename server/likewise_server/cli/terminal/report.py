@@ -42,7 +42,7 @@ def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
 def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
     """Each thing to know or to mend, followed by the schema line that changes it."""
     yield from guesses(found.schema, given)
-    yield from _lead(found)
+    yield from _lead(found, given)
     yield from _idle_columns(found, given)
     for far in found.outliers:
         stretch = f"{far.scale / far.scale_without:.1f}"
@@ -58,9 +58,10 @@ def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
         yield _schema_line("measures", {far.measure: mended})
 
 
-def _lead(found: "Inspection") -> Iterator[str]:
-    if found.leading:
-        light = next(name for name, reads in found.reads.items() if reads[0] not in found.leading)
+def _lead(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
+    stated = (given.get("measures") or {}).values()
+    if found.leading and not any(isinstance(each, dict) and "weight" in each for each in stated):
+        light = min(found.reads, key=lambda name: found.schema["measures"][name].get("weight", 1))
         yield f"{found.lead} Feedback can raise them, or write:"
         yield _schema_line("measures", {light: {"weight": 1}})
 

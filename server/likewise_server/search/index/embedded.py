@@ -1,13 +1,13 @@
 """Which of the cases' texts have their embeddings, and which still wait for them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Ints
 from likewise_server.cases.strings import Strings
-from likewise_server.embeddings import encoders, stored
+from likewise_server.embeddings import stored
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.errors import FailedPrecondition, show
 from likewise_server.measures.embeddings import Embedding
@@ -69,15 +69,18 @@ def is_ready(cases: Cases, measure: Embedding) -> bool:
     return sum(_work(cases, segment, measure) for segment in cases.segments) <= _WORK_IN_A_CALL
 
 
-def check_ready(name: str, cases: Cases, measures: Iterable[Measure]) -> None:
-    for measure in embeddings_among(measures):
-        if not is_ready(cases, measure):
+def check_ready(case_base: str, cases: Cases, measures: Mapping[str, Measure]) -> None:
+    for name, measure in measures.items():
+        if isinstance(measure, Embedding) and not is_ready(cases, measure):
             done, total = progress_of(cases, measure)
-            advice = "Ask again later, or give that measure the weight 0 until then."
+            advice = (
+                "If a live model has that measure, the rest are under way. Until then, a query "
+                "can give it the boost 0."
+            )
             raise FailedPrecondition(
-                f"Case base {show(name)} is still embedding {show(measure.attributes[0])}: "
+                f"Case base {show(case_base)} lacks embeddings for the measure {show(name)}: "
                 f"{done:,} of {total:,} texts ({done * 100 // max(total, 1)}%) are done. "
-                + encoders.failures.get(measure.model, advice)
+                + stored.obstacles.get(measure.recipe, advice)
             )
 
 

@@ -110,16 +110,15 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
                 outliers.append(found)
     reads = {name: measure.attributes for name, measure in measures.items()}
     shares = _shares(schema, measures, sample)
-    whole, leading = spelled_out(schema, measures), _leading(schema, measures)
+    whole, leading = spelled_out(schema, measures), _leading(measures)
     return Inspection(whole, count, columns, reads, shares, outliers, leading)
 
 
-def _leading(schema: Schema, measures: Measures) -> list[str]:
-    if not any("weight" in inferred for inferred in schema.defaults.values()):
-        return []
+def _leading(measures: Measures) -> list[str]:
+    """By the weights, since a schema that has been spelled out no longer says which it inferred."""
     prose = {name: m for name, m in measures.items() if isinstance(m, OnWords | Embedding)}
     others = [measure.weight for name, measure in measures.items() if name not in prose]
-    leads = others and max(others) < 1 and sum(m.weight for m in prose.values()) > 2 * sum(others)
+    leads = others and min(others) < 1 and sum(m.weight for m in prose.values()) > sum(others)
     return attributes_of(prose) if leads else []
 
 

@@ -12,6 +12,7 @@ from likewise_server.learning.medoids import medoids
 from likewise_server.measures.declared import are_quick
 from likewise_server.models.distance import Distance
 from likewise_server.search.index.cases import Cases
+from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.queries import reads
@@ -74,6 +75,7 @@ def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions:
     A value that either lacks counts as missing, so that a case with few does not look typical.
     """
     deadlines.check()
+    check_ready(base.name, base.cases, distance.measures)
     cases = Cases().written(base.cases.select(positions).table(), 1, compared=())
     # The kernel is quicker for many queries on few cases, and a scan for the opposite.
     options = Options(k=len(positions), include_missing=True, scan=len(queries) < len(positions))

@@ -23,6 +23,7 @@ from likewise_server.measures.declared import are_quick
 from likewise_server.measures.targets import Missing
 from likewise_server.models.distance import Distance
 from likewise_server.search.gaps import gaps_to
+from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.queries import reads
@@ -76,6 +77,7 @@ class QuestionSelector:
                 f"A question needs three cases that can be compared, but case base "
                 f"{show(base.name)} has {len(pool)}{' that pass the filter' if where else ''}."
             )
+        check_ready(base.name, base.cases, base.fit.measures)
         learner, random = learner_named(profile.learner), np.random.default_rng()
         with deadlines.holding(
             history.lock

@@ -156,7 +156,7 @@ def _solved_cases(base: CaseBase) -> SolvedCases | None:
     count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
     originals = original_cases(base.cases, attributes_of(fit.measures), solution)
     shuffled = np.random.default_rng(0).permutation(originals)
-    check_ready(base.name, base.cases, fit.measures.values())
+    check_ready(base.name, base.cases, fit.measures)
     table = base.cases.select(shuffled[:count]).table().composed
     runs = [
         encoders.run_of(measure.recipe, table.column(measure.attributes[0]).pool)

@@ -25,7 +25,7 @@ _SPARE = 1000  # embeddings of texts that are gone, beyond as many as there are 
 
 def load_models(base: CaseBase) -> None:
     """In other threads, so that the first query finds them loaded."""
-    for measure in embedded.embeddings_among(base.live_measures()):
+    for measure in base.live_embeddings.values():
         encoders.preload(measure.recipe)
 
 
@@ -41,12 +41,16 @@ def take_turn(journal: Journal, uid: str) -> float | None:
         if not is_ours:
             return _LOCKED_SECONDS  # in case the process with the lock dies
         base = journal.catch_up().by_uid.get(uid)  # another may just have done them
+        if not base or not (work := _next_texts(base, _MOST_TEXTS)):
+            return None
+        measure, texts = work
         try:
-            if base and (work := _next_texts(base, _MOST_TEXTS)):
-                _store(journal, base, _embedded(*work))
+            _store(journal, base, _embedded(measure, texts))
         except (FailedPrecondition, ResourceExhausted) as error:
-            log.error("cannot embed", case_base=base and base.name, reason=str(error))
+            log.error("cannot embed", case_base=base.name, reason=str(error))
+            stored.obstacles[measure.recipe] = str(error)
             return _FAILED_SECONDS
+        stored.obstacles.pop(measure.recipe, None)
     return 0
 
 
@@ -55,14 +59,14 @@ def await_progress(journal: Journal, name: str) -> None:
     state = journal.state
     for recipe, (done, total) in state.case_base(name).embedding_progress.values():
         if done < total:
-            if failure := encoders.failures.get(recipe.model):
-                raise FailedPrecondition(failure)
+            if obstacle := stored.obstacles.get(recipe):
+                raise FailedPrecondition(obstacle)
             journal.wait(state.head, _AWAITED_SECONDS)
             return
 
 
 def _next_texts(base: CaseBase, most: int) -> tuple[Embedding, list[str]] | None:
-    for measure in embedded.embeddings_among(base.live_measures()):
+    for measure in base.live_embeddings.values():
         if texts := embedded.unstored(base.cases, measure, most):
             return measure, texts
     return None

@@ -73,7 +73,7 @@ def _retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
 def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
     """Attributes and measures are merged by name, and any other key replaces the old one."""
     old = base.schema
-    merged = {**old.model_dump(), **changes}
+    merged = {**old.model_dump(exclude={"defaults"}), **changes}
     for key in ("attributes", "measures", "lengths"):
         if isinstance(given := changes.get(key) or {}, Mapping):
             entries = {**getattr(old, key)}
@@ -97,9 +97,7 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
         if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
             raise _fixed(f"The length of {show(name)}")
     kept = {
-        n: d
-        for n, d in schema.defaults.items()
-        if schema.attributes.get(n) == old.attributes.get(n)
+        n: d for n, d in old.defaults.items() if schema.attributes.get(n) == old.attributes.get(n)
     }
     return infer(schema.replace(defaults=kept), [])
 
