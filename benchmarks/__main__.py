@@ -14,6 +14,7 @@ BENCHMARKS = [
     "engine",
     "sizes",
     "serving",
+    "queries",
     "scaling",
     "replicas",
     "measures",

@@ -42,6 +42,8 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
 
     retrieve = method(_retrieval.retrieve)
     retrieve_many = method(_retrieval.retrieve_many)
+    compare = method(_retrieval.compare)
+    next_attributes = method(_reuse.next_attributes)
     predict = method(_reuse.predict)
     predict_many = method(_reuse.predict_many)
     cluster = method(_reuse.cluster)

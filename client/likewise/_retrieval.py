@@ -14,6 +14,7 @@ from likewise._values import (
     Ids,
     Values,
     decode,
+    decode_map,
     encode_map,
     id_text,
     id_texts,
@@ -63,16 +64,18 @@ class Result(list[Hit]):
 
     `truncated` says that more cases lie within the radius than the server returns at once.
     `approximate` says that a nearer case may have been missed, which takes `exact=False`.
+    `cursor` is for `after=`. It is None after the last page, and in a batch.
     """
 
-    __slots__ = ("approximate", "model_version", "revision", "truncated")
+    __slots__ = ("approximate", "cursor", "model_version", "revision", "truncated")
 
-    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool):
+    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool, cursor: str | None = None):
         super().__init__(hits)
         self.model_version: int = reply.model_version
         self.revision: int = reply.revision
         self.approximate: bool = reply.approximate
         self.truncated = truncated
+        self.cursor = cursor
 
     def to_pandas(self) -> Any:
         """A DataFrame of id, distance, similarity and the cases' attributes.
@@ -100,7 +103,8 @@ def retrieve(
     query: Values | None = None,
     k: int | None = None,
     *,
-    like: Id | None = None,
+    like: Ids | None = None,
+    unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
     boost: Mapping[str, float] | None = None,
@@ -109,9 +113,16 @@ def retrieve(
     fields: Iterable[str] | None = None,
     explain: bool = False,
     exact: bool = True,
+    distinct: str | None = None,
+    diversity: float | None = None,
+    after: str | None = None,
     timeout: float | None = None,
 ) -> Plan[Result]:
-    """The cases nearest to `query`, or to the case whose id is `like`.
+    """The cases nearest to `query`, or to the cases whose ids are `like`, changed by `query`.
+
+    A value may be a range, `{"$gte": 1, "$lte": 5}`, or alternatives, `{"$in": ["a", "b"]}`.
+    `unlike` drops the cases that are nearer to one of those. `distinct` gives one hit for each
+    value of that attribute, and `diversity`, from 0 to 1, hits that differ. `after` is a cursor.
 
     `k` is 10 by default; with `radius` alone, every match comes. `where` filters before the top k
     is cut. `boost` multiplies some of the live weights, `weights` replaces them, and `model` names
@@ -122,19 +133,22 @@ def retrieve(
         pb.RetrieveRequest,
         case_base=self.name,
         profile=self._profile,
-        like=None if like is None else id_text(like),
+        **examples_of(like, unlike),
         k=k,
         radius=radius,
         model=model,
         explain=explain,
         approximate=not exact,
+        distinct=distinct,
+        diversity=diversity,
+        after=after,
         columnar=True,
         **options_of(where, boost, weights, fields),
     )
     if query is not None:
         encode_map(query, request.query, "The query")
     reply = yield Rpc("Retrieve", request, timeout)
-    return Result(hits_of(reply.columns), reply, reply.truncated)
+    return Result(hits_of(reply.columns), reply, reply.truncated, reply.cursor or None)
 
 
 def retrieve_many(
@@ -142,7 +156,8 @@ def retrieve_many(
     queries: _rows.Rows = None,
     k: int | None = None,
     *,
-    like: Ids | None = None,
+    like: Ids | Iterable[Ids] | None = None,
+    unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
     boost: Mapping[str, float] | None = None,
@@ -151,17 +166,22 @@ def retrieve_many(
     fields: Iterable[str] | None = None,
     explain: bool = False,
     exact: bool = True,
+    distinct: str | None = None,
+    diversity: float | None = None,
     timeout: float | None = None,
 ) -> Plan[list[Result]]:
     """One result for each query, or for each id in `like`, all from one snapshot and one model.
 
-    The queries take any form that rows do. The options are those of `retrieve`.
+    The queries take any form that rows do, and one may name its examples as "$like" and "$unlike".
+    The options are those of `retrieve`.
     """
     request = message(
         pb.BatchRetrieveRequest,
         case_base=self.name,
         profile=self._profile,
-        **queries_of(queries, like),
+        **queries_of(queries, like, unlike),
+        distinct=distinct,
+        diversity=diversity,
         k=k,
         radius=radius,
         model=model,
@@ -177,13 +197,51 @@ def retrieve_many(
     ]
 
 
-def queries_of(queries: _rows.Rows, like: Ids | None) -> dict[str, Any]:
+def compare(
+    self: Scope,
+    first: Ids | Values,
+    second: Id,
+    *,
+    boost: Mapping[str, float] | None = None,
+    weights: Mapping[str, float] | None = None,
+    model: int | None = None,
+    timeout: float | None = None,
+) -> Plan[Hit]:
+    """The case `second` as a hit with its explanation. `first` is an id, several, or a query."""
+    query: Any = first if hasattr(first, "items") else None
+    request = message(
+        pb.CompareRequest,
+        case_base=self.name,
+        profile=self._profile,
+        id=id_text(second),
+        model=model,
+        **examples_of(first if query is None else None),
+        **options_of(None, boost, weights, None),
+    )
+    if query is not None:
+        encode_map(query, request.query, "The query")
+    hit = (yield Rpc("Compare", request, timeout)).hit
+    return Hit(hit.id, hit.distance, decode_map(hit.case), _explanation(hit.explanation))
+
+
+def examples_of(like: Any, unlike: Ids | None = None) -> dict[str, Any]:
+    """The fields that hold one query's examples."""
+    fields: dict[str, Any] = {} if unlike is None else {"unlike": id_texts(unlike)}
+    if like is not None and (ids := id_texts(like)):
+        fields |= {"like": ids[0], "more_like": ids[1:]}
+    return fields
+
+
+def queries_of(queries: _rows.Rows, like: Any, unlike: Ids | None = None) -> dict[str, Any]:
     """The fields that hold a batch's queries."""
     if (queries is None) == (like is None):
-        raise InvalidArgument("Give either queries or like.")
+        raise InvalidArgument('Give either queries or like. A query can name a case as "$like".')
+    fields = examples_of(None, unlike)
     if like is None:
-        return {"columns": _rows.all_columns(queries)}
-    return {"queries": [message(pb.Query, like=one) for one in id_texts(like)]}
+        return fields | {"columns": _rows.all_columns(queries)}
+    return fields | {
+        "queries": [message(pb.Query, **examples_of(listed(one))) for one in listed(like)]
+    }
 
 
 def options_of(
@@ -207,11 +265,11 @@ def options_of(
 def hits_of(columns: pb.HitColumns) -> Iterable[Hit]:
     ids = columns.ids[:]
     cases = _columns.decode_cases(columns.cases) or [{} for _ in ids]
-    explanations = [_explanation(one) for one in columns.explanations] or repeat(None)
+    explanations = [_explanation(one.contributions) for one in columns.explanations] or repeat(None)
     return map(Hit, ids, columns.distances[:], cases, explanations)
 
 
-def _explanation(explanation: pb.Explanation) -> list[Contribution]:
+def _explanation(contributions: Iterable[pb.Contribution]) -> list[Contribution]:
     return [
         Contribution(
             measure=part.measure,
@@ -221,5 +279,5 @@ def _explanation(explanation: pb.Explanation) -> list[Contribution]:
             weight=part.weight,
             share=part.share,
         )
-        for part in explanation.contributions
+        for part in contributions
     ]

@@ -1,14 +1,14 @@
 """Plans that predict a solution and that cluster cases, and their results."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from likewise import _columns, _rows
 from likewise._plans import Plan, Rpc, Scope, message
-from likewise._retrieval import Hit, hits_of, options_of, queries_of
-from likewise._values import Id, Ids, Values, decode, encode_map, id_text
+from likewise._retrieval import Hit, examples_of, hits_of, options_of, queries_of
+from likewise._values import Ids, Values, decode, encode_map
 from likewise.v1 import reuse_pb2 as pb
 from likewise.v1.retrieval_pb2 import HitColumns
 
@@ -62,7 +62,8 @@ def predict(
     k: int | None = None,
     *,
     method: Method | None = None,
-    like: Id | None = None,
+    like: Ids | None = None,
+    unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
     boost: Mapping[str, float] | None = None,
@@ -82,7 +83,7 @@ def predict(
         pb.PredictRequest,
         case_base=self.name,
         profile=self._profile,
-        like=None if like is None else id_text(like),
+        **examples_of(like, unlike),
         k=k,
         radius=radius,
         model=model,
@@ -102,7 +103,8 @@ def predict_many(
     k: int | None = None,
     *,
     method: Method | None = None,
-    like: Ids | None = None,
+    like: Ids | Iterable[Ids] | None = None,
+    unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
     boost: Mapping[str, float] | None = None,
@@ -120,7 +122,7 @@ def predict_many(
         pb.BatchPredictRequest,
         case_base=self.name,
         profile=self._profile,
-        **queries_of(queries, like),
+        **queries_of(queries, like, unlike),
         k=k,
         radius=radius,
         model=model,
@@ -161,6 +163,30 @@ def _weighed_hits(columns: HitColumns) -> list[Hit]:
 
 def _key(value: Any) -> Hashable:
     return value if isinstance(value, Hashable) else json.dumps(value)
+
+
+def next_attributes(
+    self: Scope,
+    query: Values | None = None,
+    *,
+    where: Values | None = None,
+    model: int | None = None,
+    timeout: float | None = None,
+) -> Plan[list[str]]:
+    """The compared attributes that `query` does not name, the most useful one to ask for first.
+
+    Give None for one that was asked for in vain.
+    """
+    request = message(
+        pb.NextAttributesRequest,
+        case_base=self.name,
+        profile=self._profile,
+        model=model,
+        **options_of(where, None, None, None),
+    )
+    if query is not None:
+        encode_map(query, request.query, "The query")
+    return list((yield Rpc("NextAttributes", request, timeout)).attributes)
 
 
 def cluster(

@@ -10,7 +10,6 @@ from likewise_server.cases.batches import encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.measures import vectors
-from likewise_server.measures.local import local_distances
 from likewise_server.models.distance import Distance
 from likewise_server.search.executors.probe import Probe
 from likewise_server.search.index.segment import Segment
@@ -34,17 +33,21 @@ def test_no_case_is_nearer_than_its_node_s_lower_bound(sample):
     segment = Segment.of(table, np.arange(COUNT), table.names)
     highest = 0
     for _ in range(25):
-        (part,) = parts = distance.parts(schema.comparable(values_of([sample], rng)))
-        probe = Probe(segment, 1, np.zeros(0, bool), -1, schema, distance.model.form([0]), parts)
-        records, parameters = packed(parts, probe.terms())
-        local = local_distances(
-            part.measure, schema, part.target.value, [segment.table.column(sample)]
+        values = [values_of([sample], rng)[sample] for _ in range(2)]
+        forms = [values[0], {"$in": values}]
+        if schema.attributes[sample] == "number" and "period" not in schema.measures[sample]:
+            forms += [{"$gte": min(values), "$lte": max(values)}, {"$lte": values[0]}]
+        (part,) = parts = distance.parts(schema.comparable({sample: rng.choice(forms)}))
+        probe = Probe(
+            segment, 1, np.zeros(0, bool), (-1.0, 0), schema, distance.model.form([0]), parts
         )
+        records, parameters = packed(parts, probe.terms())
+        local = part.target.distances(part.measure, schema, [segment.table.column(sample)])
         least = np.concatenate(
             [np.minimum.reduceat(local, range(0, COUNT, size)) for size in (BLOCK, BLOCK * GROUP)]
         )
         lower_bounds = np.empty(len(least))
-        local_lower_bounds(segment.tree, 0, records[0], parameters, lower_bounds)
+        local_lower_bounds(segment.tree, 0, records[0], parameters, lower_bounds, 0 * least)
         assert (lower_bounds <= least).all()
         highest = max(highest, lower_bounds.max())
     assert highest > 0 or len(table.column(sample).pool) > 256  # 0 would bound anything

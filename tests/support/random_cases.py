@@ -72,6 +72,17 @@ class RandomCases:
     def query(self):
         return {name: self.value(name) for name in self.some(self.attributes)}
 
+    def wish(self, name):
+        """A value, alternatives or a range."""
+        forms = [
+            self.value(name),
+            {"$in": [self.value(name) for _ in range(self.rng.randint(1, 4))]},
+        ]
+        if SORTS[name][0] in ("number", "datetime"):
+            low, high = sorted([self.value(name), self.value(name)])
+            forms += [{"$gte": low, "$lte": high}, self.rng.choice([{"$gte": low}, {"$lte": high}])]
+        return self.rng.choice(forms)
+
     def weights(self, factors=(0.01, 0.5, 1, 2, 30)):
         return {name: self.rng.choice(factors) for name in self.some(self.schema["measures"])}
 

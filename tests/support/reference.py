@@ -158,19 +158,65 @@ class Reference:
         measure = self.measures[name]
         if measure.attribute not in case:
             return measure.missing
-        values = compared(query[measure.attribute]), compared(case[measure.attribute])
-        return min(GAPS[measure.kind](*values) / self.scales.get(name, 1), FARTHEST)
+        asked, value = query[measure.attribute], compared(case[measure.attribute])
+        if not isinstance(asked, dict):
+            wanted = [compared(asked)]
+        elif "$in" in asked:
+            wanted = map(compared, asked["$in"])
+        else:
+            low, high = compared(asked.get("$gte", -np.inf)), compared(asked.get("$lte", np.inf))
+            wanted = [min(max(value, low), high)]
+        gap = min(GAPS[measure.kind](one, value) for one in wanted)
+        return min(gap / self.scales.get(name, 1), FARTHEST)
 
-    def retrieve(self, query=None, k=None, *, like=None, radius=None, where=None, **weighing):
-        query = query if like is None else self.cases[like]
-        weights, hits = self.weights_for(query, **weighing), []
-        for id in self.matching(where):
-            local = {name: self.local_distance(name, query, self.cases[id]) for name in weights}
-            distance = round(sum(weights[name] * local[name] for name in weights), 12)
-            if id != like and (radius is None or distance <= radius):
-                hits.append(Hit(id, distance, local))
+    def anchors(self, query, like):
+        return [self.cases[id] | (query or {}) for id in listed(like)] or [query]
+
+    def hit(self, anchors, id, **weighing):
+        total = 0
+        for anchor in anchors:
+            weights = self.weights_for(anchor, **weighing)
+            local = {name: self.local_distance(name, anchor, self.cases[id]) for name in weights}
+            for name, weight in weights.items():
+                total += weight / len(anchors) * local[name]
+        return Hit(id, round(total, 12), local)
+
+    def retrieve(
+        self, query=None, k=None, *, like=None, unlike=None, radius=None, where=None,
+        distinct=None, diversity=None, **weighing,
+    ):  # fmt: skip
+        def from_nearest(anchors, id):
+            return min(self.hit([anchor], id, **weighing).distance for anchor in anchors)
+
+        anchors, examples = self.anchors(query, like), [*listed(like), *listed(unlike)]
+        ids = [id for id in self.matching(where) if id not in examples]
+        if unlike:
+            others = self.anchors(None, unlike)
+            ids = [id for id in ids if from_nearest(anchors, id) <= from_nearest(others, id)]
+        hits = [self.hit(anchors, id, **weighing) for id in ids]
+        hits = [hit for hit in hits if radius is None or hit.distance <= radius]
         hits.sort(key=lambda hit: hit.distance)  # stable, so a tie goes to the first created
-        return hits[: k or (10 if radius is None else None)]
+        if distinct:
+            firsts = {}
+            for hit in hits:
+                firsts.setdefault(self.cases[hit.id].get(distinct), hit)
+            hits = list(firsts.values())
+        k = k or (10 if radius is None else None)
+        if not diversity:
+            return hits[:k]
+        chosen, pool = hits[:1], hits[1 : max(100, 5 * k)]
+        while pool and len(chosen) < k:
+            cases = [self.cases[hit.id] for hit in chosen]
+            costs = [
+                round((1 - diversity) * hit.distance - diversity * from_nearest(cases, hit.id), 12)
+                for hit in pool
+            ]
+            chosen.append(pool.pop(costs.index(min(costs))))
+        return chosen
+
+
+def listed(ids):
+    return [] if ids is None else ids if isinstance(ids, list) else [ids]
 
 
 def close_to(expected):

@@ -113,6 +113,16 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveResponse.FromString,
                 _registered_method=True)
+        self.Compare = channel.unary_unary(
+                '/likewise.v1.Likewise/Compare',
+                request_serializer=likewise_dot_v1_dot_retrieval__pb2.CompareRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_retrieval__pb2.CompareResponse.FromString,
+                _registered_method=True)
+        self.NextAttributes = channel.unary_unary(
+                '/likewise.v1.Likewise/NextAttributes',
+                request_serializer=likewise_dot_v1_dot_reuse__pb2.NextAttributesRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_reuse__pb2.NextAttributesResponse.FromString,
+                _registered_method=True)
         self.Predict = channel.unary_unary(
                 '/likewise.v1.Likewise/Predict',
                 request_serializer=likewise_dot_v1_dot_reuse__pb2.PredictRequest.SerializeToString,
@@ -320,6 +330,20 @@ class LikewiseServicer:
 
     def BatchRetrieve(self, request, context):
         """Answers many queries from one snapshot and one model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compare(self, request, context):
+        """Explains the distance from a query, or from a case, to one case.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def NextAttributes(self, request, context):
+        """Says which attribute to ask for next, given what is known.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -544,6 +568,16 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.BatchRetrieve,
                     request_deserializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveResponse.SerializeToString,
+            ),
+            'Compare': grpc.unary_unary_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=likewise_dot_v1_dot_retrieval__pb2.CompareRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_retrieval__pb2.CompareResponse.SerializeToString,
+            ),
+            'NextAttributes': grpc.unary_unary_rpc_method_handler(
+                    servicer.NextAttributes,
+                    request_deserializer=likewise_dot_v1_dot_reuse__pb2.NextAttributesRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_reuse__pb2.NextAttributesResponse.SerializeToString,
             ),
             'Predict': grpc.unary_unary_rpc_method_handler(
                     servicer.Predict,
@@ -1033,6 +1067,60 @@ class Likewise:
             '/likewise.v1.Likewise/BatchRetrieve',
             likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveRequest.SerializeToString,
             likewise_dot_v1_dot_retrieval__pb2.BatchRetrieveResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/Compare',
+            likewise_dot_v1_dot_retrieval__pb2.CompareRequest.SerializeToString,
+            likewise_dot_v1_dot_retrieval__pb2.CompareResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NextAttributes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/NextAttributes',
+            likewise_dot_v1_dot_reuse__pb2.NextAttributesRequest.SerializeToString,
+            likewise_dot_v1_dot_reuse__pb2.NextAttributesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -70,6 +70,10 @@ class LikewiseStub:
     """Finds the cases nearest to a query."""
     BatchRetrieve: _grpc.UnaryUnaryMultiCallable[_retrieval_pb2.BatchRetrieveRequest, _retrieval_pb2.BatchRetrieveResponse]
     """Answers many queries from one snapshot and one model."""
+    Compare: _grpc.UnaryUnaryMultiCallable[_retrieval_pb2.CompareRequest, _retrieval_pb2.CompareResponse]
+    """Explains the distance from a query, or from a case, to one case."""
+    NextAttributes: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.NextAttributesRequest, _reuse_pb2.NextAttributesResponse]
+    """Says which attribute to ask for next, given what is known."""
     Predict: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.PredictRequest, _reuse_pb2.PredictResponse]
     """Suggests a solution from the nearest solved cases."""
     BatchPredict: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.BatchPredictRequest, _reuse_pb2.BatchPredictResponse]
@@ -150,6 +154,10 @@ class LikewiseAsyncStub(LikewiseStub):
     """Finds the cases nearest to a query."""
     BatchRetrieve: _aio.UnaryUnaryMultiCallable[_retrieval_pb2.BatchRetrieveRequest, _retrieval_pb2.BatchRetrieveResponse]  # type: ignore[assignment]
     """Answers many queries from one snapshot and one model."""
+    Compare: _aio.UnaryUnaryMultiCallable[_retrieval_pb2.CompareRequest, _retrieval_pb2.CompareResponse]  # type: ignore[assignment]
+    """Explains the distance from a query, or from a case, to one case."""
+    NextAttributes: _aio.UnaryUnaryMultiCallable[_reuse_pb2.NextAttributesRequest, _reuse_pb2.NextAttributesResponse]  # type: ignore[assignment]
+    """Says which attribute to ask for next, given what is known."""
     Predict: _aio.UnaryUnaryMultiCallable[_reuse_pb2.PredictRequest, _reuse_pb2.PredictResponse]  # type: ignore[assignment]
     """Suggests a solution from the nearest solved cases."""
     BatchPredict: _aio.UnaryUnaryMultiCallable[_reuse_pb2.BatchPredictRequest, _reuse_pb2.BatchPredictResponse]  # type: ignore[assignment]
@@ -311,6 +319,22 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_retrieval_pb2.BatchRetrieveResponse, _abc.Awaitable[_retrieval_pb2.BatchRetrieveResponse]]:
         """Answers many queries from one snapshot and one model."""
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request: _retrieval_pb2.CompareRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_retrieval_pb2.CompareResponse, _abc.Awaitable[_retrieval_pb2.CompareResponse]]:
+        """Explains the distance from a query, or from a case, to one case."""
+
+    @_abc_1.abstractmethod
+    def NextAttributes(
+        self,
+        request: _reuse_pb2.NextAttributesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reuse_pb2.NextAttributesResponse, _abc.Awaitable[_reuse_pb2.NextAttributesResponse]]:
+        """Says which attribute to ask for next, given what is known."""
 
     @_abc_1.abstractmethod
     def Predict(

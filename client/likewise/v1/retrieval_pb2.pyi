@@ -89,7 +89,7 @@ Global___Weights: _TypeAlias = Weights  # noqa: Y015
 
 @_typing.final
 class RetrieveRequest(_message.Message):
-    """A request for the cases nearest to one query. Give `query` or `like`."""
+    """A request for the cases nearest to one query. Give `query`, `like` or both."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -148,6 +148,11 @@ class RetrieveRequest(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     COLUMNAR_FIELD_NUMBER: _builtins.int
     APPROXIMATE_FIELD_NUMBER: _builtins.int
+    MORE_LIKE_FIELD_NUMBER: _builtins.int
+    UNLIKE_FIELD_NUMBER: _builtins.int
+    DISTINCT_FIELD_NUMBER: _builtins.int
+    DIVERSITY_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -168,9 +173,18 @@ class RetrieveRequest(_message.Message):
     """Reply in `columns` rather than `hits`, which is faster."""
     approximate: _builtins.bool
     """Let vectors be searched by an HNSW graph, which is faster and may miss a hit."""
+    distinct: _builtins.str
+    """Of the cases with one value of this attribute, only the nearest is a hit."""
+    diversity: _builtins.float
+    """From 0 to 1: how much it counts that hits differ from each other, and not that they are near."""
+    after: _builtins.str
+    """The cursor of the page before."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
-        """The values to compare. Attributes that are left out do not count."""
+        """The values to compare. Attributes that are left out do not count. In place of a value may
+        stand the JSON of a range, {"$gte": 1, "$lte": 5}, or of alternatives, {"$in": ["a", "b"]}.
+        With `like`, they are changes to those cases, and a missing value leaves one out.
+        """
 
     @_builtins.property
     def boost(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
@@ -183,6 +197,14 @@ class RetrieveRequest(_message.Message):
     @_builtins.property
     def fields(self) -> Global___Fields:
         """The attributes to return; all of them if left out."""
+
+    @_builtins.property
+    def more_like(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More cases to be like. The distance is the mean of those from each."""
+
+    @_builtins.property
+    def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Drops every case that is nearer to one of these than to the query, or to any case in `like`."""
 
     def __init__(
         self,
@@ -201,11 +223,18 @@ class RetrieveRequest(_message.Message):
         profile: _builtins.str = ...,
         columnar: _builtins.bool = ...,
         approximate: _builtins.bool = ...,
+        more_like: _abc.Iterable[_builtins.str] | None = ...,
+        unlike: _abc.Iterable[_builtins.str] | None = ...,
+        distinct: _builtins.str | None = ...,
+        diversity: _builtins.float = ...,
+        after: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "profile", b"profile", "query", b"query", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
+    _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__like: _TypeAlias = _typing.Literal["like"]  # noqa: Y015
@@ -214,6 +243,8 @@ class RetrieveRequest(_message.Message):
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__distinct) -> _WhichOneofReturnType__distinct | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
@@ -237,6 +268,7 @@ class RetrieveResponse(_message.Message):
     TRUNCATED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     APPROXIMATE_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
     model_version: _builtins.int
     """The model that gave the distances."""
     truncated: _builtins.bool
@@ -245,6 +277,8 @@ class RetrieveResponse(_message.Message):
     """The store's revision that was read."""
     approximate: _builtins.bool
     """A nearer case may have been missed. The hits' distances are exact all the same."""
+    cursor: _builtins.str
+    """To give as `after` for the next page. It is not set after the last."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """The hits, unless the request was columnar: then `columns` has them."""
@@ -262,18 +296,21 @@ class RetrieveResponse(_message.Message):
         truncated: _builtins.bool = ...,
         revision: _builtins.int = ...,
         approximate: _builtins.bool = ...,
+        cursor: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "columns", b"columns", "cursor", b"cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approximate", b"approximate", "columns", b"columns", "hits", b"hits", "model_version", b"model_version", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "approximate", b"approximate", "columns", b"columns", "cursor", b"cursor", "hits", b"hits", "model_version", b"model_version", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
+    _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cursor) -> _WhichOneofReturnType__cursor | None: ...
 
 Global___RetrieveResponse: _TypeAlias = RetrieveResponse  # noqa: Y015
 
 @_typing.final
 class Query(_message.Message):
-    """One query of a batch. Give `query` or `like`."""
+    """One query of a batch. Give `query`, `like` or both."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -300,21 +337,33 @@ class Query(_message.Message):
 
     QUERY_FIELD_NUMBER: _builtins.int
     LIKE_FIELD_NUMBER: _builtins.int
+    MORE_LIKE_FIELD_NUMBER: _builtins.int
+    UNLIKE_FIELD_NUMBER: _builtins.int
     like: _builtins.str
     """The id of a case to use as the query. It is left out of the hits."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare."""
 
+    @_builtins.property
+    def more_like(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Drops every case that is nearer to one of these than to the query, or to any case in `like`."""
+
     def __init__(
         self,
         *,
         query: _abc.Mapping[_builtins.str, _cases_pb2.Value] | None = ...,
         like: _builtins.str | None = ...,
+        more_like: _abc.Iterable[_builtins.str] | None = ...,
+        unlike: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_like", b"_like", "like", b"like"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_like", b"_like", "like", b"like", "query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_like", b"_like", "like", b"like", "more_like", b"more_like", "query", b"query", "unlike", b"unlike"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__like: _TypeAlias = _typing.Literal["like"]  # noqa: Y015
     _WhichOneofArgType__like: _TypeAlias = _typing.Literal["_like", b"_like"]  # noqa: Y015
@@ -361,6 +410,9 @@ class BatchRetrieveRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     APPROXIMATE_FIELD_NUMBER: _builtins.int
+    UNLIKE_FIELD_NUMBER: _builtins.int
+    DISTINCT_FIELD_NUMBER: _builtins.int
+    DIVERSITY_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -376,6 +428,10 @@ class BatchRetrieveRequest(_message.Message):
     profile: _builtins.str
     """As in RetrieveRequest."""
     approximate: _builtins.bool
+    """As in RetrieveRequest."""
+    distinct: _builtins.str
+    """As in RetrieveRequest."""
+    diversity: _builtins.float
     """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Query]:
@@ -397,6 +453,10 @@ class BatchRetrieveRequest(_message.Message):
     def fields(self) -> Global___Fields:
         """As in RetrieveRequest."""
 
+    @_builtins.property
+    def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For all the queries, besides their own."""
+
     def __init__(
         self,
         *,
@@ -413,17 +473,24 @@ class BatchRetrieveRequest(_message.Message):
         explain: _builtins.bool = ...,
         profile: _builtins.str = ...,
         approximate: _builtins.bool = ...,
+        unlike: _abc.Iterable[_builtins.str] | None = ...,
+        distinct: _builtins.str | None = ...,
+        diversity: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_model", b"_model", "_radius", b"_radius", "fields", b"fields", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
+    _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__distinct) -> _WhichOneofReturnType__distinct | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
@@ -480,6 +547,148 @@ class BatchRetrieveResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BatchRetrieveResponse: _TypeAlias = BatchRetrieveResponse  # noqa: Y015
+
+@_typing.final
+class CompareRequest(_message.Message):
+    """A request for the distance from a query, or from a case, to one case."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class QueryEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _cases_pb2.Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _cases_pb2.Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class BoostEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    LIKE_FIELD_NUMBER: _builtins.int
+    MORE_LIKE_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    BOOST_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    like: _builtins.str
+    """The id of a case to use as the query."""
+    id: _builtins.str
+    """The id of the case to compare with."""
+    model: _builtins.int
+    """As in RetrieveRequest."""
+    profile: _builtins.str
+    """As in RetrieveRequest."""
+    @_builtins.property
+    def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def more_like(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def boost(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def weights(self) -> Global___Weights:
+        """As in RetrieveRequest."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        query: _abc.Mapping[_builtins.str, _cases_pb2.Value] | None = ...,
+        like: _builtins.str | None = ...,
+        more_like: _abc.Iterable[_builtins.str] | None = ...,
+        id: _builtins.str = ...,
+        boost: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        weights: Global___Weights | None = ...,
+        model: _builtins.int | None = ...,
+        profile: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_like", b"_like", "_model", b"_model", "like", b"like", "model", b"model", "weights", b"weights"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_like", b"_like", "_model", b"_model", "boost", b"boost", "case_base", b"case_base", "id", b"id", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__like: _TypeAlias = _typing.Literal["like"]  # noqa: Y015
+    _WhichOneofArgType__like: _TypeAlias = _typing.Literal["_like", b"_like"]  # noqa: Y015
+    _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
+    _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__like) -> _WhichOneofReturnType__like | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
+
+Global___CompareRequest: _TypeAlias = CompareRequest  # noqa: Y015
+
+@_typing.final
+class CompareResponse(_message.Message):
+    """One case's distance."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIT_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.int
+    """The model that gave the distance."""
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def hit(self) -> Global___Hit:
+        """The case, with its explanation."""
+
+    def __init__(
+        self,
+        *,
+        hit: Global___Hit | None = ...,
+        model_version: _builtins.int = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hit", b"hit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hit", b"hit", "model_version", b"model_version", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareResponse: _TypeAlias = CompareResponse  # noqa: Y015
 
 @_typing.final
 class Hit(_message.Message):
@@ -737,7 +946,7 @@ class Contribution(_message.Message):
     """The measure's part of the hit's distance. The shares of one hit sum to its distance."""
     @_builtins.property
     def query_value(self) -> _cases_pb2.Value:
-        """The query's value; a list if the measure reads several attributes."""
+        """The query's value; a list if the measure reads several attributes, or for several examples."""
 
     @_builtins.property
     def case_value(self) -> _cases_pb2.Value:

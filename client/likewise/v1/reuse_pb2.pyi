@@ -23,7 +23,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class PredictRequest(_message.Message):
-    """A request for the solution that the nearest solved cases suggest. Give `query` or `like`."""
+    """A request for the solution that the nearest solved cases suggest, for `query` or `like`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -81,6 +81,8 @@ class PredictRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
+    MORE_LIKE_FIELD_NUMBER: _builtins.int
+    UNLIKE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -115,6 +117,14 @@ class PredictRequest(_message.Message):
     def weights(self) -> _retrieval_pb2.Weights:
         """As in RetrieveRequest."""
 
+    @_builtins.property
+    def more_like(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
     def __init__(
         self,
         *,
@@ -131,10 +141,12 @@ class PredictRequest(_message.Message):
         explain: _builtins.bool = ...,
         profile: _builtins.str = ...,
         coverage: _builtins.float | None = ...,
+        more_like: _abc.Iterable[_builtins.str] | None = ...,
+        unlike: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "coverage", b"coverage", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "profile", b"profile", "query", b"query", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "coverage", b"coverage", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -331,6 +343,7 @@ class BatchPredictRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
+    UNLIKE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -365,6 +378,10 @@ class BatchPredictRequest(_message.Message):
     def weights(self) -> _retrieval_pb2.Weights:
         """As in RetrieveRequest."""
 
+    @_builtins.property
+    def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For all the queries, besides their own."""
+
     def __init__(
         self,
         *,
@@ -381,10 +398,11 @@ class BatchPredictRequest(_message.Message):
         explain: _builtins.bool = ...,
         profile: _builtins.str = ...,
         coverage: _builtins.float | None = ...,
+        unlike: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -432,6 +450,97 @@ class BatchPredictResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BatchPredictResponse: _TypeAlias = BatchPredictResponse  # noqa: Y015
+
+@_typing.final
+class NextAttributesRequest(_message.Message):
+    """A request for what to ask for next, in a diagnosis by dialogue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class QueryEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _cases_pb2.Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _cases_pb2.Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    where: _builtins.str
+    """As in RetrieveRequest."""
+    model: _builtins.int
+    """As in RetrieveRequest."""
+    profile: _builtins.str
+    """As in RetrieveRequest."""
+    @_builtins.property
+    def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
+        """What is known so far, which may be nothing. A missing value says that there is no answer."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        query: _abc.Mapping[_builtins.str, _cases_pb2.Value] | None = ...,
+        where: _builtins.str = ...,
+        model: _builtins.int | None = ...,
+        profile: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_model", b"_model", "model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_model", b"_model", "case_base", b"case_base", "model", b"model", "profile", b"profile", "query", b"query", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
+    _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
+
+Global___NextAttributesRequest: _TypeAlias = NextAttributesRequest  # noqa: Y015
+
+@_typing.final
+class NextAttributesResponse(_message.Message):
+    """The compared attributes that the query does not name."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The store's revision that was read."""
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """First comes the one that would best tell the nearest cases, or their solutions, apart."""
+
+    def __init__(
+        self,
+        *,
+        attributes: _abc.Iterable[_builtins.str] | None = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NextAttributesResponse: _TypeAlias = NextAttributesResponse  # noqa: Y015
 
 @_typing.final
 class Relevant(_message.Message):

@@ -41,7 +41,7 @@ class Role(IntEnum):
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
     "BatchRetrieve Predict BatchPredict Cluster GetModel ListModels WatchModels ListProfiles "
-    "ListLearners",
+    "ListLearners Compare NextAttributes",
     Role.ANSWER: "NextQuestion Feedback DeleteFeedback",
     Role.TEACH: "ListFeedback ListSources CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "

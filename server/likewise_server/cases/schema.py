@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from likewise_server.cases.scalars import UnfitValue, is_missing
 from likewise_server.cases.structures import label
 from likewise_server.cases.types import TYPES, AttributeType
+from likewise_server.cases.wishes import is_wish, wish_of
 from likewise_server.errors import InvalidArgument, show, suggest
 
 
@@ -92,7 +93,9 @@ class Schema(BaseModel):
             )
         return self.types[name]
 
-    def comparable(self, values: Mapping[str, Any], where: str = "The query") -> dict[str, Any]:
+    def comparable(
+        self, values: Mapping[str, Any], where: str = "The query", *, wishes: bool = True
+    ) -> dict[str, Any]:
         """Checks a query, and gives what measures see of the values that it has."""
         seen: dict[str, Any] = {}
         types, kinds = self.types, self.attributes
@@ -112,12 +115,18 @@ class Schema(BaseModel):
             if name == self.id_column:
                 continue
             attribute_type = types.get(name) or self.type_of(name, where, "query")
-            if not is_missing(value):
-                try:
-                    seen[name] = attribute_type.comparable(value)
-                except UnfitValue as unfit:
-                    raise refusal(where, name, value, attribute_type, unfit, "query") from None
+            if wishes and is_wish(value, attribute_type):
+                subject, one = f"{where}: {show(name)}", partial(self._comparable, where, name)
+                seen[name] = wish_of(value, subject, attribute_type, self.order_of(name), one)
+            elif not is_missing(value):
+                seen[name] = self._comparable(where, name, value)
         return seen
+
+    def _comparable(self, where: str, name: str, value: Any) -> Any:
+        try:
+            return self.types[name].comparable(value)
+        except UnfitValue as unfit:
+            raise refusal(where, name, value, self.types[name], unfit, "query") from None
 
 
 def check_attribute_name(name: str) -> None:

@@ -67,10 +67,18 @@ QueryValues = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="ATTRIBUTE=VALUE",
-        help="What to look for. Attributes that are left out do not count.",
+        help="What to look for; the rest does not count. LOW..HIGH is a range, and an attribute "
+        "that is repeated has alternatives.",
     ),
 ]
-Like = Annotated[str | None, option("--like", metavar="ID", help="Use this case as the query.")]
+Like = Annotated[
+    list[str] | None,
+    repeatable("--like", metavar="ID", help="Be like this case, but for any values. Repeatable."),
+]
+Unlike = Annotated[
+    list[str] | None,
+    repeatable("--unlike", metavar="ID", help="Drop what is nearer to this case. Repeatable."),
+]
 QueryFile = Annotated[
     Path | None,
     option("--file", metavar="QUERIES", help="A table with one query a row, or - for stdin."),

@@ -27,9 +27,12 @@ Types = Mapping[str, str]
 """The schema's type for each attribute."""
 
 
-def parse_query(terms: list[str], types: Types) -> dict[str, Any]:
-    """The values of ATTRIBUTE=VALUE terms. The server refuses names that it does not know."""
-    query = {}
+def parse_query(terms: list[str], types: Types, schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of ATTRIBUTE=VALUE terms. The server refuses names that it does not know.
+
+    An attribute that is repeated has alternatives, and LOW..HIGH is a range.
+    """
+    given: dict[str, list[Any]] = {}
     for term in terms:
         known = [name for name in types if term.startswith(name + "=")]
         name = max(known, key=len, default=term.partition("=")[0])
@@ -39,10 +42,9 @@ def parse_query(terms: list[str], types: Types) -> dict[str, Any]:
                 "and give a test with --where."
             )
         name, text = names.match(name, types), term[len(name) + 1 :]
-        if name in query:
-            raise InvalidArgument(f"The query gives {show(name)} twice. Remove one.")
-        query[name] = _value(name, text, types)
-    return query
+        wanted = _range(name, text, types, schema) or _value(name, text, types)
+        given.setdefault(name, []).append(wanted)
+    return {name: {"$in": each} if each[1:] else each[0] for name, each in given.items()}
 
 
 def parse_filter(tests: list[str] | None, types: Types) -> dict[str, Any] | None:
@@ -110,6 +112,20 @@ def _respelt(test: Any, types: Types) -> Any:
         for key, part in test.items()
     }
     return respelt if len(respelt) == len(test) else test
+
+
+def _range(name: str, text: str, types: Types, schema: Mapping[str, Any]) -> dict[str, Any] | None:
+    """None unless the text is a range, and could be no one value."""
+    low, dots, high = (part.strip() for part in text.partition(".."))
+    if not dots or not (low or high) or "..." in text:
+        return None
+    if types.get(name) not in ("number", "datetime"):
+        from likewise_server.cases.schema import Schema
+
+        order = Schema(measures=schema.get("measures", {})).order_of(name) or []
+        if text.strip() in order or not {low, high} <= {*order, ""}:
+            return None
+    return {end: _value(name, t, types) for end, t in (("$gte", low), ("$lte", high)) if t}
 
 
 def _value(name: str, text: str, types: Types) -> Any:

@@ -1,5 +1,6 @@
 """Feedback as it is stored: what was said, with the values that the user saw."""
 
+import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,15 @@ from itertools import pairwise
 from random import Random
 from typing import Any, ClassVar, Literal
 
+from likewise_server.cases.scalars import date_text, is_missing
+
 Answer = Literal["closer", "same", "skip"]
 Choices = list[tuple[int, Sequence[int]]]
 """Each is the place in `cases` of a nearer case, and those of the farther ones."""
 
 # So that one long list cannot outvote all other feedback, or fill the learning window.
 _MOST_RANKED, _MOST_PICKED, _MOST_RIVALS = 11, 5, 19
+_EXAMPLES = "$like"  # among a stored query's values
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,12 +102,43 @@ class Item:
     token: str = ""  # the name of the token that it came with, if any
 
     @property
+    def query(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The anchor's own values, and by id those of the cases that it is like."""
+        values = json.loads(self.seen[0])
+        return values, values.pop(_EXAMPLES, {})
+
+    @property
+    def anchors(self) -> list[dict[str, Any]]:
+        """The values that its cases were compared with: several, if it is like several cases."""
+        values, examples = self.query
+        return [example | values for example in examples.values()] or [values]
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """Each case that it names, with its values as JSON text."""
+        ids = (self.anchor, *self.cases)
+        shown = {id_: seen for id_, seen in zip(ids, self.seen, strict=True) if id_ is not None}
+        if f'"{_EXAMPLES}":' in self.seen[0]:
+            shown |= {id_: json.dumps(values) for id_, values in self.query[1].items()}
+        return shown
+
+    @property
     def cases(self) -> tuple[str, ...]:
         return self.judgement.cases
 
     @property
     def is_answer(self) -> bool:
         return not isinstance(self.judgement, Triplet) or self.judgement.answer != "skip"
+
+
+def query_text(values: Mapping[str, Any], examples: Mapping[str, Any]) -> str:
+    """Beside examples, a missing value leaves theirs out, and so it is kept."""
+    stored = {name: None if is_missing(value) else value for name, value in values.items()}
+    if examples:
+        stored[_EXAMPLES] = examples
+    else:
+        stored = {name: value for name, value in stored.items() if value is not None}
+    return json.dumps(stored, separators=(",", ":"), default=date_text)
 
 
 def _spread(places: Sequence[int], most: int) -> Sequence[int]:

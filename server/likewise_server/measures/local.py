@@ -10,6 +10,8 @@ from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
+from likewise_server.cases.wishes import Wish, values_of
+from likewise_server.errors import InvalidArgument, listing
 from likewise_server.measures.measure import Measure, Prepared
 from likewise_server.measures.runs import (
     blamed,
@@ -28,6 +30,18 @@ def value_of(measure: Measure, case: Comparable) -> Any:
         return case.get(measure.attributes[0])
     values = tuple(case.get(attribute) for attribute in measure.attributes)
     return None if any(value is None for value in values) else values
+
+
+def asked_of(measure: Measure, query: Comparable) -> Any:
+    """What a query asks of the measure: a value, a `Wish`, or None if it does not count."""
+    value = value_of(measure, query)
+    if measure.attributes[1:] and value and any(isinstance(part, Wish) for part in value):
+        raise InvalidArgument(
+            f"A measure reads {listing(measure.attributes)} together, so they take no range or "
+            "alternatives.",
+            "query",
+        )
+    return measure.default_query if value is None else value
 
 
 def fitted(measure: Measure, schema: Schema, columns: Sequence[Column]) -> Measure:
@@ -65,15 +79,25 @@ def paired_distances(
     measure: Measure, schema: Schema, queries: Sequence[Comparable], cases: Sequence[Comparable]
 ) -> Floats:
     """From each query to the case in the same place; NaN where the query has no value."""
-    firsts = [value_of(measure, query) for query in queries]
+    firsts = [asked_of(measure, query) for query in queries]
     seconds = [value_of(measure, case) for case in cases]
     local = np.array([np.nan if first is None else measure.missing for first in firsts])
     both = [i for i, first in enumerate(firsts) if first is not None and seconds[i] is not None]
     is_pooled = len(measure.attributes) > 1 or schema.types[measure.attributes[0]].unpack
     form: Any = list if is_pooled else np.array
-    firsts, seconds = (form([side[i] for i in both]) for side in (firsts, seconds))
-    local[both] = paired_in_runs(measure, firsts, seconds)
+    pairs = [(i, value) for i in both for value in values_of(firsts[i])]
+    places = [i for i, _ in pairs]
+    asked, found = form([value for _, value in pairs]), form([seconds[i] for i in places])
+    local[both] = np.inf
+    np.minimum.at(local, np.array(places, np.int64), paired_in_runs(measure, asked, found))
+    for i in both:
+        if isinstance(wish := firsts[i], Wish) and wish.is_range:
+            local[i] *= not wish.spans(seconds[i], period_of(measure))
     return local
+
+
+def period_of(measure: Measure) -> float | None:
+    return getattr(measure, "period", None)
 
 
 def distances_between(
@@ -115,6 +139,13 @@ def signs_of(measure: Measure, queries: Any, cases: Any) -> Floats | float:
     """Whether each case's number is above or below the query's; 0 if that is not known."""
     if not measure.signed:
         return 0.0
+    if isinstance(queries, Wish):
+        queries = queries.nearest(cases)
+    elif isinstance(queries, list):
+        pairs = zip(queries, np.asarray(cases, float), strict=True)
+        queries = [
+            query.nearest(case) if isinstance(query, Wish) else query for query, case in pairs
+        ]
     queries, cases = np.asarray(queries, float), np.asarray(cases, float)  # None becomes NaN
     return 1.0 * (cases > queries) - (cases < queries)  # type: ignore[no-any-return]
 

@@ -116,6 +116,11 @@ class Measure(Parameters):
         return None
 
     @property
+    def default_query(self) -> Any:
+        """The value that a query has for it if it gives none. None leaves the measure out."""
+        return None
+
+    @property
     def is_bounded(self) -> bool:
         """Whether a distance of 1 means that two values have nothing in common."""
         return True

@@ -106,12 +106,19 @@ class Curve(_OnGaps):
     relative: bool = False  # the gap is |case / query - 1|
     period: Annotated[Positive, BeforeValidator(seconds)] | None = None
     ideal: float | Literal["min", "max"] | None = None  # takes the place of the query's value
+    always: bool = False  # the ideal counts in a query that has no value, too
 
     @model_validator(mode="after")
     def _one_kind_of_gap(self) -> Self:
         if self.relative and self.period:
             raise ValueError("a curve cannot be both relative and periodic")
+        if self.always and self.ideal is None:
+            raise ValueError("always needs an ideal")
         return self
+
+    @property
+    def default_query(self) -> float | None:
+        return 0.0 if self.always else None
 
     @cached_property
     def _parameters(self) -> Floats:

@@ -1,6 +1,7 @@
 """Targets: what a query asks of one measure. Search reaches a measure only through a target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
-from likewise_server.measures.local import local_distances, pool_distances, signs_of
+from likewise_server.cases.wishes import Wish
+from likewise_server.measures.local import local_distances, period_of, pool_distances, signs_of
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.terms import CONSTANT, SET_SIZE, Term
+from likewise_server.pacing import paced
 
 
 class Target(Protocol):
@@ -52,6 +55,38 @@ class Point(NamedTuple):
         return rows[value]
 
 
+class AnyOf(NamedTuple):
+    """A range, or alternatives."""
+
+    wish: Wish
+
+    def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
+        local = self._least(lambda point: point.distances(measure, schema, columns))
+        if self.wish.is_range:
+            (column,) = columns
+            local[column.present & self.wish.spans(column.numbers(), period_of(measure))] = 0
+        return local
+
+    def signs(self, measure: Measure, column: Column) -> Floats | float:
+        return signs_of(measure, self.wish, column.numbers())
+
+    def term(self, measure: Measure, table: Table) -> Term | None:
+        choices = []
+        for value in self.wish.values:
+            if not (term := measure.term(value, table)):
+                return None
+            choices.append(term)
+        if self.wish.is_range and period_of(measure):  # the kernel's ranges do not go round
+            return None
+        return choices[0]._replace(choices=(*choices,), between=(self.wish.low, self.wish.high))
+
+    def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
+        return self._least(lambda point: point.tabulated(measure, schema, column))
+
+    def _least(self, distances: Callable[[Point], Floats]) -> Floats:
+        return reduce(np.minimum, map(distances, map(Point, paced(self.wish.values))))
+
+
 class Missing:
     """A value that the query lacks, but that counts: every case is at the `missing` distance."""
 
@@ -66,3 +101,9 @@ class Missing:
 
     def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
         return np.full(len(column.pool), measure.missing)
+
+
+def target_of(asked: Any) -> Target:
+    if asked is None:
+        return Missing()
+    return AnyOf(asked) if isinstance(asked, Wish) else Point(asked)

@@ -1,5 +1,6 @@
 """How a measure describes itself to the compiled kernel, for one query and one table."""
 
+from math import inf
 from typing import Final, NamedTuple
 
 from likewise_server.arrays import Floats
@@ -26,3 +27,6 @@ class Term(NamedTuple):
     query: float = 0.0
     scale: float = 1.0
     parameters: Floats | None = None
+    # For a wish: terms of this kind and slot, of which the least counts in its place.
+    choices: tuple["Term", ...] = ()
+    between: tuple[float, float] = (inf, -inf)  # and the numbers that are at 0

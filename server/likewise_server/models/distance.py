@@ -15,9 +15,9 @@ from likewise_server.cases.schema import Schema
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
 from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.measures.embeddings import Embedding
-from likewise_server.measures.local import Comparable, value_of
+from likewise_server.measures.local import Comparable, asked_of
 from likewise_server.measures.measure import Measure
-from likewise_server.measures.targets import Missing, Point, Target
+from likewise_server.measures.targets import Target, target_of
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import AGGREGATIONS, Gaps, Model, normalised, rescaled
 from likewise_server.models.scanned import Scanned
@@ -90,9 +90,9 @@ class Distance:
         """The measures for which the query has a value, or with `include_missing` all of them."""
         weights = self.weights_for(query, include_missing).tolist()
         return [
-            Part(place, name, measure, Missing() if value is None else Point(value), weights[place])
+            Part(place, name, measure, target_of(value), weights[place])
             for place, (name, measure) in enumerate(self.measures.items())
-            if (value := value_of(measure, query)) is not None or include_missing
+            if (value := asked_of(measure, query)) is not None or include_missing
         ]
 
     def weights_for(self, query: Comparable, include_missing: bool = False) -> Floats:
@@ -111,7 +111,7 @@ class Distance:
         return {}
 
     def _rescaled(self, query: Comparable, include_missing: bool) -> Floats:
-        has = [include_missing or value_of(m, query) is not None for m in self.measures.values()]
+        has = [include_missing or asked_of(m, query) is not None for m in self.measures.values()]
         if not any(has):
             raise self._nothing_compared(query)
         used, weights = np.array(has), np.array(self.model.weights)

@@ -1,11 +1,12 @@
 """The aggregations as the compiled kernel runs them. Each is monotone in the local distances, so
 it turns lower bounds on those into a lower bound on the distance."""
 
+from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, compiled_step
+from likewise_server.arrays import Floats, Ints, compiled_step
 from likewise_server.measures.curves import along
 from likewise_server.measures.terms import FARTHEST
 
@@ -20,43 +21,67 @@ PRODUCTS: Final = 5  # parameters: for each term, its share with each term and t
 class Form(NamedTuple):
     kind: int
     parameters: Floats = np.zeros(0)
+    # For a mean of several distances: where each one's terms and parameters start, and their end.
+    cuts: Ints = np.zeros((0, 2), np.int64)
+
+    @classmethod
+    def mean_of(cls, forms: Sequence["Form"], term_counts: Sequence[int]) -> "Form":
+        """They are all of one kind."""
+        sizes = [(0, 0), *zip(term_counts, (len(form.parameters) for form in forms), strict=True)]
+        parameters = np.concatenate([form.parameters for form in forms])
+        return cls(forms[0].kind, parameters, np.cumsum(sizes, axis=0))
 
 
 @compiled_step
 def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
-    """From `local[term, i]` to `distances[i]`, in measure order and rounded to 1e-12."""
+    """From `local[term, i]`, which it may overwrite, to `distances[i]`, rounded to 1e-12."""
+    kind, parameters, cuts = form
+    if not len(cuts):
+        _combine(kind, parameters, terms, local, distances)
+    for part in range(len(cuts) - 1):
+        start, end = cuts[part, 0], cuts[part + 1, 0]
+        own = parameters[cuts[part, 1] : cuts[part + 1, 1]]
+        _combine(kind, own, terms[start:end], local[start:end], distances)
+        for i in range(len(distances)):  # the first row has been read, and keeps the sum
+            local[0, i] = distances[i] + (local[0, i] if part else 0.0)
+            distances[i] = local[0, i] / (part + 1)
+    for i in range(len(distances)):
+        distances[i] = np.rint(distances[i] * 1e12) / 1e12
+
+
+@compiled_step
+def _combine(kind: int, parameters: Floats, terms: Any, local: Floats, distances: Floats) -> None:
+    """In measure order."""
     count, heaviest = len(distances), 0.0
     for term in terms:
         heaviest = max(heaviest, term.weight)
-    distances[:] = np.inf if form.kind == LEAST else 0.0
+    distances[:] = np.inf if kind == LEAST else 0.0
     for t, term in enumerate(terms):
         weight, row = term.weight, local[t]
-        if form.kind == SUM:
+        if kind == SUM:
             for i in range(count):
                 distances[i] += weight * row[i]
-        elif form.kind == POWER:
-            exponent = form.parameters[0]
+        elif kind == POWER:
+            exponent = parameters[0]
             for i in range(count):
                 distances[i] += weight * (row[i] * row[i] if exponent == 2 else row[i] ** exponent)
-        elif form.kind == GREATEST:
+        elif kind == GREATEST:
             for i in range(count):
                 distances[i] = max(distances[i], row[i] * (weight / heaviest))
-        elif form.kind == LEAST:
+        elif kind == LEAST:
             for i in range(count):
                 distances[i] = min(distances[i], row[i] / (weight / heaviest))
         else:
-            size = len(form.parameters) // len(terms)
-            own = form.parameters[t * size : (t + 1) * size]
+            size = len(parameters) // len(terms)
+            own = parameters[t * size : (t + 1) * size]
             for i in range(count):
-                if form.kind == CURVES:
+                if kind == CURVES:
                     distances[i] += weight * along(own, row[i])
                 else:
                     factor = own[size - 1]
                     for other in range(size - 1):
                         factor += own[other] * local[other, i]
                     distances[i] += weight * row[i] * factor
-    if form.kind == POWER:
+    if kind == POWER:
         for i in range(count):
-            distances[i] = min(distances[i] ** (1 / form.parameters[0]), FARTHEST)
-    for i in range(count):
-        distances[i] = np.rint(distances[i] * 1e12) / 1e12
+            distances[i] = min(distances[i] ** (1 / parameters[0]), FARTHEST)

@@ -101,7 +101,7 @@ class HeldOut:
         return nearest_distances(self.snapshot, self._queries(np.arange(len(self))), self._options)
 
     def _queries(self, places: Ints) -> list[Query]:
-        return [Query({}, self.ids[place]) for place in places]
+        return [Query({}, [self.ids[place]]) for place in places]
 
     def _can_be_asked(self) -> Bools:
         """For each position, whether its case would be a valid query."""

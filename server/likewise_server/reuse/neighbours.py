@@ -1,6 +1,6 @@
 """One query's solved hits, as a method of prediction sees them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from likewise_server.search.request import Results
 class Neighbours(NamedTuple):
     cases: Cases
     distance: Distance
-    query: Comparable
+    anchors: Sequence[Comparable]  # the query, or each case that it is like
     positions: Ints
     distances: Floats
     columns: Mapping[str, list[Any]]  # the hits' values, by attribute
@@ -54,7 +54,10 @@ class Neighbours(NamedTuple):
         model = self.distance.model
         if isinstance(model, Mean) and model.has_distance and self.distances.max() < 1 - 1e-9:
             return np.ones(len(self.distances), np.bool_)
-        parts = [part for part in self.distance.parts(self.query) if part.weight]
+        return np.any([*map(self._have_in_common_with, self.anchors)], axis=0)  # type: ignore[no-any-return]
+
+    def _have_in_common_with(self, anchor: Comparable) -> Bools:
+        parts = [part for part in self.distance.parts(anchor) if part.weight]
         hits = self.cases.select(self.positions)
         local, found = gaps_to(self.distance, parts, hits).local, np.zeros(hits.count, np.bool_)
         for place, _, measure, _, _ in parts:

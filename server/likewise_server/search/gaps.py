@@ -1,13 +1,15 @@
-"""Local distances between chosen cases, computed without the index."""
+"""Distances to chosen cases, computed without the index."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from likewise_server.arrays import Floats
 from likewise_server.models.distance import Distance, Part
 from likewise_server.models.model import Gaps
 from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Selection
+from likewise_server.search.validation import Anchor, CheckedRequest
 
 
 def gaps_to(distance: Distance, parts: Sequence[Part], cases: Selection) -> Gaps:
@@ -20,3 +22,10 @@ def gaps_to(distance: Distance, parts: Sequence[Part], cases: Selection) -> Gaps
         if not distance.model.indexed:
             gaps.signs[:, place] = target.signs(measure, columns[0])
     return gaps
+
+
+def distances_to(request: CheckedRequest, anchors: Sequence[Anchor], cases: Selection) -> Floats:
+    """The mean over the anchors, rounded as the kernel does so that rounding breaks no tie."""
+    distance, each = request.distance, map(request.parts, anchors)
+    totals = [distance.totals(parts, gaps_to(distance, parts, cases)) for parts in each]
+    return np.mean(totals, axis=0).round(12)  # type: ignore[no-any-return]

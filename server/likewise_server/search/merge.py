@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.search.index.cases import Cases
-from likewise_server.search.request import Hits
+from likewise_server.search.request import Hits, Rank
 
 
 def no_hits(query_count: int) -> Hits:
@@ -29,8 +29,18 @@ def narrow(radii: Floats, hits: Hits, k: int) -> None:
     radii[full] = hits.distances[hits.counts.cumsum()[full] - 1]
 
 
+def come_after(rank: tuple[float, int], distances: Floats, created: Ints) -> Bools:
+    return (distances > rank[0]) | ((distances == rank[0]) & (created > rank[1]))  # type: ignore[no-any-return]
+
+
+def last_rank(cases: Cases, hits: Hits) -> Rank:
+    return Rank(float(hits.distances[-1]), int(cases.select(hits.positions[-1:]).created()[0]))
+
+
 def first(hits: Hits, k: int) -> Hits:
     """The first k hits of each query."""
+    if len(hits.counts) == 1:
+        return Hits(np.minimum(hits.counts, k), hits.distances[:k], hits.positions[:k])
     kept: Bools = ranks(hits.counts) < k
     return Hits(np.minimum(hits.counts, k), hits.distances[kept], hits.positions[kept])
 

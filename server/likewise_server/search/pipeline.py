@@ -12,10 +12,11 @@ import numpy as np
 from likewise_server import deadlines
 from likewise_server.arrays import Ints
 from likewise_server.pacing import paced
-from likewise_server.search import merge, validation
+from likewise_server.search import collection, merge, validation
 from likewise_server.search.explanation import explained
 from likewise_server.search.planning import Plan, plan_for
 from likewise_server.search.request import Hits, Options, Query, Results, Snapshot
+from likewise_server.search.sifting import sifted
 from likewise_server.search.validation import CheckedQuery
 from likewise_server.turns import Turns
 
@@ -73,16 +74,20 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
                 for pair in zip(queries, merge.split(hits), strict=True)
             ]
         )
-    truncated = [False] * len(queries)
-    if plan.candidates > request.k:
-        truncated = ((hits.counts > request.k) & request.wants_all).tolist()
+    has_more = [count > request.k for count in hits.counts.tolist()]
+    if any(has_more):
         hits = merge.first(hits, request.k)
+    truncated = has_more if request.wants_all else [False] * len(queries)
     request.check_hit_count(len(hits.positions))
     if request.options.admit:
-        request.options.admit(hits, [query.given for query in queries])
+        request.options.admit(
+            hits, [[anchor.given for anchor in query.anchors] for query in queries]
+        )
     results = Results(hits, truncated, int(scanned[0]), distance=request.distance)
     if request.options.keep_queries:
-        results.queries = [query.values for query in queries]
+        results.queries = [[anchor.values for anchor in query.anchors] for query in queries]
+    if request.options.paged and has_more[0] and not plan.rerankers:
+        results.next_page = merge.last_rank(request.cases, hits), queries[0].examples
     if not request.options.exact:
         results.approximate = any(map(request.may_be_approximate, queries))
     if request.options.explain:
@@ -92,14 +97,6 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
 
 
 def _collect(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
-    """Each segment's hits narrow the radius within which the next is searched."""
-    cases, k = plan.request.cases, plan.candidates
-    radii, best = np.array([plan.request.radius] * len(queries)), None
-    for segment in plan.segments:
-        if best is not None:
-            merge.narrow(radii, best, k)
-        hits = plan.executor.collect(plan.request, segment, queries, k, radii, scanned)
-        if segment.start:
-            hits = hits._replace(positions=hits.positions + segment.start)
-        best = hits if best is None else merge.nearest_of(cases, best, hits, k)
-    return merge.no_hits(len(queries)) if best is None else best
+    if plan.request.options.distinct is None and not any(query.unlike for query in queries):
+        return collection.nearest(plan, queries, scanned)
+    return merge.end_to_end([sifted(plan, query, scanned) for query in queries])

@@ -20,7 +20,7 @@ class Plan(NamedTuple):
 
 def plan_for(request: CheckedRequest) -> Plan:
     rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
-    candidates = request.k + request.wants_all  # one more tells whether it was cut short
+    candidates = request.k + (request.wants_all or request.options.paged)  # to tell if more follow
     for reranker in rerankers:
         candidates = max(candidates, reranker.candidates(request))
     segments = SegmentView.of_each(request.cases, request.options.where)
@@ -30,8 +30,9 @@ def plan_for(request: CheckedRequest) -> Plan:
 def _executor(request: CheckedRequest, candidates: int) -> Executor:
     if request.options.scan or not request.distance.model.indexed:
         return scan.EXECUTOR
-    if request.distance.has_fixed_terms and candidates <= _MOST_BATCHED_HITS:
-        return batch.EXECUTOR
-    if candidates <= _MOST_BATCHED_HITS and keywords.serves(request):
-        return keywords.EXECUTOR
+    if candidates <= _MOST_BATCHED_HITS and all(query.is_plain for query in request.queries):
+        if request.distance.has_fixed_terms:
+            return batch.EXECUTOR
+        if request.options.distinct is None and keywords.serves(request):
+            return keywords.EXECUTOR
     return single.EXECUTOR

@@ -1,17 +1,22 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from likewise_server.arrays import Floats, Ints
+from likewise_server.cases.batches import id_text
 from likewise_server.cases.filters import Filter
+from likewise_server.cases.scalars import is_missing
 from likewise_server.limits import Limits
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.search.index.cases import Cases
 
 DEFAULT_K = 10
+LIKE, UNLIKE = "$like", "$unlike"
+
+Examples = Mapping[str, Mapping[str, Any]]  # some cases' values, by id
 
 
 class Snapshot(NamedTuple):
@@ -23,10 +28,40 @@ class Snapshot(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Values by attribute, or the id of a case to take them from."""
+    """Values by attribute. With cases to be `like`, they are changes to each of those."""
 
     values: Mapping[str, Any]
-    like: str | None = None
+    like: Sequence[str] = ()
+    unlike: Sequence[str] = ()
+    examples: Examples | None = None  # in place of the values that those cases have now
+
+    @classmethod
+    def of(
+        cls, values: Mapping[str, Any], like: Sequence[str] = (), unlike: Sequence[str] = ()
+    ) -> "Query":
+        """The values may name more examples, as $like and $unlike."""
+        if LIKE in values or UNLIKE in values:
+            like, unlike = [*like, *_ids(values, LIKE)], [*unlike, *_ids(values, UNLIKE)]
+            values = {name: value for name, value in values.items() if name not in (LIKE, UNLIKE)}
+        return cls(values, like and [*dict.fromkeys(like)], unlike and [*dict.fromkeys(unlike)])
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it surely has one value for each attribute, and drops no hit."""
+        has_no_wish = dict not in map(type, self.values.values())
+        return has_no_wish and len(self.like) < 2 and not self.unlike
+
+
+def _ids(values: Mapping[str, Any], key: str) -> list[str]:
+    given = [] if is_missing(values.get(key)) else values[key]
+    return [id_text(one, key) for one in (given if isinstance(given, list) else [given])]
+
+
+class Rank(NamedTuple):
+    """A hit's place among all cases, which is the same on every replica."""
+
+    distance: float
+    created: int
 
 
 class Options(NamedTuple):
@@ -39,13 +74,18 @@ class Options(NamedTuple):
     weights: Mapping[str, float] | None = None
     explain: bool = False
     exact: bool = True
+    distinct: str | None = None  # only the nearest case with each value of this attribute is a hit
+    diversity: float = 0.0
+    after: Rank | None = None
+    paged: bool = False  # for one query: the results say where the next page begins
+    finds_examples: bool = False  # they may be hits
     include_missing: bool = False  # a value that a query lacks is missing, and not left out
     scan: bool = False  # read every case, though the index could be used
     attributes: frozenset[str] | None = None  # the only values that `like` takes from a case
     keep_queries: bool = False  # in the results
     limits: Limits | None = None  # None for the server's own searches
     # It is given each chunk's hits and queries, and may refuse them before any values are read.
-    admit: Callable[["Hits", list[Mapping[str, Any]]], None] | None = None
+    admit: Callable[["Hits", Sequence[object]], None] | None = None
 
 
 class Hits(NamedTuple):
@@ -75,4 +115,6 @@ class Results:
     approximate: bool = False
     explanations: list[list[Contribution]] = field(default_factory=list)  # for each hit
     distance: Distance | None = None  # with the options' weights and boost
-    queries: list[Comparable] = field(default_factory=list)  # once checked, if they are kept
+    # If they are kept, each query once checked: one set of values for each case that it is like.
+    queries: list[list[Comparable]] = field(default_factory=list)
+    next_page: tuple[Rank, Examples] | None = None

@@ -1,13 +1,14 @@
 """Checks a search's options and queries, and puts them in the form that the later steps read."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.strings import Strings
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.vectors import OnVectors
@@ -15,14 +16,26 @@ from likewise_server.models.distance import Distance, Part
 from likewise_server.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.embedded import check_ready
-from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
+from likewise_server.search.request import DEFAULT_K, Examples, Options, Query, Snapshot
+
+BEFORE_ALL = -1.0, 0
+
+_Stored = Mapping[str, tuple[int, dict[str, Any]]]  # by id, a case's position and its values
 
 
-class CheckedQuery(NamedTuple):
+class Anchor(NamedTuple):
+    """What distances are measured from."""
+
     given: Mapping[str, Any]  # as they were written, for explanations
     values: Comparable
     weights: Floats  # of each measure: they sum to 1, and are 0 for one that it does not use
-    left_out: int  # the position of a case that is no hit, or -1
+
+
+class CheckedQuery(NamedTuple):
+    anchors: Sequence[Anchor]  # a case's distance is the mean of those from each
+    unlike: Sequence[Anchor] = ()
+    left_out: Sequence[int] = ()  # the positions of the cases that are no hits
+    examples: Examples = {}
 
 
 class CheckedRequest(NamedTuple):
@@ -41,33 +54,50 @@ class CheckedRequest(NamedTuple):
         """Whether it asks for all cases within the radius, so that `k` is only a limit."""
         return self.options.k is None and self.options.radius is not None
 
-    def parts(self, query: CheckedQuery) -> list[Part]:
-        return self.distance.parts(query.values, self.options.include_missing)
+    @property
+    def after(self) -> tuple[float, int]:
+        return (*self.options.after,) if self.options.after else BEFORE_ALL
+
+    def parts(self, anchor: Anchor) -> list[Part]:
+        return self.distance.parts(anchor.values, self.options.include_missing)
+
+    def anchor(self, given: Mapping[str, Any]) -> Anchor:
+        values = self.distance.schema.comparable(given)
+        return Anchor(
+            given, values, self.distance.weights_for(values, self.options.include_missing)
+        )
 
     def may_be_approximate(self, query: CheckedQuery) -> bool:
-        return any(p.weight and isinstance(p.measure, OnVectors) for p in self.parts(query))
+        parts = (part for anchor in query.anchors for part in self.parts(anchor))
+        return any(part.weight and isinstance(part.measure, OnVectors) for part in parts)
 
     def check_hit_count(self, count: int) -> None:
         if self.options.limits:
             self.options.limits.check("reply_hits", count, "The reply would have {} or more hits")
 
 
-def check_options(options: Options, query_count: int) -> None:
+def check_options(options: Options, queries: Sequence[Query]) -> None:
     """What can be checked without a case base."""
     k, radius, limits = options.k, options.radius, options.limits
     if k is not None and k < 1:
         raise InvalidArgument(f"k is {k}, but it must be at least 1.", "k")
     if radius is not None and not 0 <= radius < math.inf:
         raise InvalidArgument(f"radius is {radius}, but it must be finite and 0 or more.", "radius")
+    if not 0 <= options.diversity <= 1:
+        raise InvalidArgument(
+            f"diversity is {options.diversity}, but it must be from 0 to 1.", "diversity"
+        )
     if limits:
         limits.check("k", k or 0, "k is {}")
-        limits.check("batch_queries", query_count, "The batch has {} queries")
+        limits.check("batch_queries", len(queries), "The batch has {} queries")
+        most = max((len(query.like) + len(query.unlike) for query in queries), default=0)
+        limits.check("examples", most, "A query has {} examples")
 
 
 def checked_request(
     snapshot: Snapshot, queries: Sequence[Query], options: Options
 ) -> CheckedRequest:
-    check_options(options, len(queries))
+    check_options(options, queries)
     name, cases, distance = snapshot
     if options.weights is not None:
         distance = distance.with_weights(options.weights)
@@ -85,33 +115,57 @@ def checked_queries(
     request: CheckedRequest, queries: Sequence[Query], start: int
 ) -> list[CheckedQuery]:
     """`start` is the place of the first of them in its batch."""
-    distance, examples, checked = request.distance, _examples(request, queries), []
-    for number, (given, like) in enumerate(paced(queries), start + 1):
+    distance, checked = request.distance, []
+    ids = [id_ for query in queries for id_ in (*query.like, *query.unlike) if not query.examples]
+    stored = _stored(request, ids) if ids else {}
+    for number, query in enumerate(paced(queries), start + 1):
         try:
-            if like is not None and given:
-                raise InvalidArgument(
-                    f"Give either a query or like={show(like)}, not both.", "like"
-                )
-            given, left_out = (given, -1) if like is None else next(examples)
-            values = distance.schema.comparable(given)
-            weights = distance.weights_for(values, request.options.include_missing)
+            if query.like or query.unlike:
+                checked.append(_with_examples(request, query, stored))
+            else:
+                checked.append(CheckedQuery([request.anchor(query.values)]))
         except InvalidArgument as error:
             place = f"Query number {number}: " if len(request.queries) > 1 else ""
             raise InvalidArgument(f"{place}{error}", error.field) from None
-        checked.append(CheckedQuery(given, values, weights, left_out))
     if distance.has_embeddings and checked:
-        is_used = np.any([query.weights for query in checked], axis=0)
+        anchors = (anchor for query in checked for anchor in (*query.anchors, *query.unlike))
+        is_used = np.any([anchor.weights for anchor in anchors], axis=0)
         check_ready(request.name, request.cases, dict(compress(distance.measures.items(), is_used)))
     return checked
 
 
-def _examples(
-    request: CheckedRequest, queries: Sequence[Query]
-) -> Iterator[tuple[dict[str, Any], int]]:
-    """The values and the position of each case that a query is to be like, read together."""
-    ids = [query.like for query in queries if query.like is not None]
+def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> CheckedQuery:
+    changes, like, unlike, examples = query
+    ids = [*like, *unlike]
+    for both in {*like}.intersection(unlike):
+        raise InvalidArgument(f"Case {show(both)} is in both like and unlike.", "unlike")
+    if not like and not changes:
+        raise InvalidArgument("unlike only drops hits. Give a query or like too.", "unlike")
+    if examples:  # a page goes on even if they have since been changed or deleted
+        positions = request.cases.find(Strings.of([id_.encode() for id_ in ids])).tolist()
+    else:
+        positions, examples = [stored[id_][0] for id_ in ids], {id_: stored[id_][1] for id_ in ids}
+
+    def anchor(id_: str, changes: Mapping[str, Any]) -> Anchor:
+        try:
+            return request.anchor({**examples.get(id_, {}), **changes})
+        except InvalidArgument as error:
+            place = f"With the case {show(id_)}: " if ids[1:] else ""
+            raise InvalidArgument(f"{place}{error}", error.field) from None
+
+    return CheckedQuery(
+        [anchor(id_, changes) for id_ in like] or [request.anchor(changes)],
+        [anchor(id_, {}) for id_ in unlike],
+        () if request.options.finds_examples else positions,
+        examples,
+    )
+
+
+def _stored(request: CheckedRequest, ids: Sequence[str]) -> _Stored:
     positions = request.cases.positions_of(ids, request.name, "like")
     names = request.options.attributes or request.distance.schema.attributes
     columns = request.cases.select(positions).all_values(list(names))
-    for row, position in enumerate(positions.tolist()):
-        yield {name: values[row] for name, values in columns.items()}, position
+    return {
+        id_: (position, {name: values[row] for name, values in columns.items()})
+        for row, (id_, position) in enumerate(zip(ids, positions.tolist(), strict=True))
+    }

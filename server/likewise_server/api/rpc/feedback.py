@@ -22,6 +22,7 @@ from likewise_server.engine.feedback_items import (
 )
 from likewise_server.engine.state import DEFAULT_PROFILE
 from likewise_server.errors import InvalidArgument
+from likewise_server.search.request import LIKE, Query
 from likewise_server.service.service import Service
 from likewise_server.service.training.sources import Source
 from likewise_server.service.writes import feedback
@@ -157,7 +158,7 @@ def _statement(item: pb.FeedbackItem, number: int) -> Statement:
         raise invalid("its time is not in the years 1 to 9999.") from None
     seen = {case_id: read_values(case.values) for case_id, case in item.seen.items()}
     token = "" if caller.get() is ANYONE else caller.get().name
-    return Statement(anchor, query, judgement, item.source, time, seen, token)
+    return Statement(anchor, Query.of(query), judgement, item.source, time, seen, token)
 
 
 def _write_item(message: pb.FeedbackItem, item: Item) -> None:
@@ -178,8 +179,9 @@ def _write_item(message: pb.FeedbackItem, item: Item) -> None:
             message.ranking.CopyFrom(pb.Ranking(anchor=anchor, order=order))
         case Pair(other, similar):
             message.pair.CopyFrom(pb.Pair(a=anchor, b=other, similar=similar))
-    said = getattr(message, item.judgement.kind)
-    for case_id, seen in zip((item.anchor, *item.cases), item.seen, strict=True):
-        write_values(
-            said.query if case_id is None else message.seen[case_id].values, json.loads(seen)
-        )
+    if item.anchor is None:
+        values, examples = item.query
+        query = values | ({LIKE: [*examples]} if examples else {})
+        write_values(getattr(message, item.judgement.kind).query, query)
+    for case_id, seen in item.shown.items():
+        write_values(message.seen[case_id].values, json.loads(seen))

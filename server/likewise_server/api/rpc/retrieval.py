@@ -1,6 +1,6 @@
 """The calls that answer queries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from likewise.v1 import retrieval_pb2 as pb
@@ -15,10 +15,12 @@ from likewise_server.api.values import (
 )
 from likewise_server.cases.batches import OMITTED, as_list
 from likewise_server.errors import InvalidArgument
+from likewise_server.limits import current_limits
 from likewise_server.pacing import paced
 from likewise_server.search.request import Contribution, Options, Query
+from likewise_server.service.queries.pages import page
 from likewise_server.service.queries.reads import as_rows
-from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
+from likewise_server.service.queries.retrieval import Retrieval, Retrieved, compare, retrieve
 from likewise_server.service.service import Service
 
 
@@ -27,29 +29,36 @@ class RetrievalCalls:
         self._journal = service.journal
 
     def Retrieve(self, request: pb.RetrieveRequest) -> pb.RetrieveResponse:
-        state = self._journal.state
-        base = state.case_base(request.case_base)
-        found = retrieve(base, [read_query(request)], _with_fields(request))
+        query, retrieval = read_query(request, request.unlike), _with_fields(request)
+        state, found, cursor = page(
+            self._journal, request.case_base, query, retrieval, request.after
+        )
         response = pb.RetrieveResponse(
             model_version=found.model_version,
             approximate=found.results.approximate,
             truncated=found.results.truncated[0],
+            cursor=cursor or None,
             revision=state.revision,
         )
         if request.columnar:
             write_hit_columns(response.columns, found)
-            return response
-        for place, (case_id, distance) in enumerate(
-            zip(found.ids, found.results.hits.distances.tolist(), strict=True)
-        ):
-            hit = response.hits.add(id=case_id, distance=distance, similarity=max(0, 1 - distance))
-            write_values(hit.case, {name: values[place] for name, values in found.cases.items()})
-            if found.results.explanations:
-                _write_contributions(hit.explanation, found.results.explanations[place])
+        else:
+            for place in range(len(found.ids)):
+                _write_hit(response.hits.add(), found, place)
+        return response
+
+    def Compare(self, request: pb.CompareRequest) -> pb.CompareResponse:
+        state, options = self._journal.state, Options(**_weighing(request))
+        retrieval = Retrieval(options, None, request.profile, read_model(request))
+        found = compare(
+            state.case_base(request.case_base), read_query(request), request.id, retrieval
+        )
+        response = pb.CompareResponse(model_version=found.model_version, revision=state.revision)
+        _write_hit(response.hit, found, 0)
         return response
 
     def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> pb.BatchRetrieveResponse:
-        queries = read_queries(request)
+        queries = read_queries(request, request.unlike)
         state = self._journal.state
         base = state.case_base(request.case_base)
         found = retrieve(base, queries, _with_fields(request))
@@ -64,43 +73,77 @@ class RetrievalCalls:
         return response
 
 
-def read_query(message: pb.Query | pb.RetrieveRequest | PredictRequest) -> Query:
-    return Query(read_values(message.query), message.like if message.HasField("like") else None)
+def read_query(
+    message: pb.Query | pb.RetrieveRequest | pb.CompareRequest | PredictRequest,
+    unlike: Sequence[str] = (),
+) -> Query:
+    like = [message.like] if message.HasField("like") else []
+    return Query.of(read_values(message.query), [*like, *message.more_like], [*unlike])
 
 
 def read_queries(
     request: pb.BatchRetrieveRequest | BatchPredictRequest | EvaluateRequest,
+    unlike: Sequence[str] = (),
 ) -> list[Query]:
     if request.queries and request.columns:
         raise InvalidArgument("Give either queries or columns, not both.", "columns")
-    columns = {
-        name: [None if value is OMITTED else value for value in as_list(values)]
-        for name, values in read_batch(request.columns).items()
-    }
-    return [*map(read_query, paced(request.queries)), *map(Query, paced(as_rows(columns)))]
+    current_limits().check("examples", len(unlike := [*unlike]), "A query has {} examples")
+    columns = {name: as_list(values) for name, values in read_batch(request.columns).items()}
+    rows = as_rows(columns)
+    if any(column.omitted for column in request.columns):
+        rows = [
+            {name: value for name, value in row.items() if value is not OMITTED} for row in rows
+        ]
+    return [
+        *(read_query(each, [*each.unlike, *unlike]) for each in paced(request.queries)),
+        *(Query.of(row, (), unlike) for row in paced(rows)),
+    ]
+
+
+def read_model(request: Any) -> int | None:
+    return request.model if request.HasField("model") else None
 
 
 def read_retrieval(
     request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest | BatchPredictRequest,
     fields: list[str] | None = None,
-    exact: bool = True,
+    **more: Any,
 ) -> Retrieval:
     has = request.HasField
     options = Options(
         k=request.k if has("k") else None,
         radius=request.radius if has("radius") else None,
-        boost=dict(request.boost) if request.boost else None,
-        weights=dict(request.weights.values) if has("weights") else None,
         explain=request.explain,
-        exact=exact,
+        **_weighing(request),
+        **more,
     )
-    where, model = read_json(request.where, "where"), request.model if has("model") else None
-    return Retrieval(options, where, request.profile, model, fields)
+    where = read_json(request.where, "where")
+    return Retrieval(options, where, request.profile, read_model(request), fields)
+
+
+def _weighing(request: Any) -> dict[str, Any]:
+    return {
+        "boost": dict(request.boost) if request.boost else None,
+        "weights": dict(request.weights.values) if request.HasField("weights") else None,
+    }
 
 
 def _with_fields(request: pb.RetrieveRequest | pb.BatchRetrieveRequest) -> Retrieval:
-    fields = request.fields.names[:] if request.HasField("fields") else None
-    return read_retrieval(request, fields, exact=not request.approximate)
+    return read_retrieval(
+        request,
+        request.fields.names[:] if request.HasField("fields") else None,
+        exact=not request.approximate,
+        distinct=request.distinct if request.HasField("distinct") else None,
+        diversity=request.diversity,
+    )
+
+
+def _write_hit(hit: pb.Hit, found: Retrieved, place: int) -> None:
+    hit.id, hit.distance = found.ids[place], found.results.hits.distances[place]
+    hit.similarity = max(0, 1 - hit.distance)
+    write_values(hit.case, {name: values[place] for name, values in found.cases.items()})
+    if found.results.explanations:
+        _write_contributions(hit.explanation, found.results.explanations[place])
 
 
 def write_hit_columns(message: pb.HitColumns, found: Retrieved) -> None:

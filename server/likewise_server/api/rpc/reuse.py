@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc.feedback import source_message
 from likewise_server.api.rpc.retrieval import (
+    read_model,
     read_queries,
     read_query,
     read_retrieval,
     write_hit_columns,
 )
-from likewise_server.api.values import read_json, write_columns, write_value
+from likewise_server.api.values import read_json, read_values, write_columns, write_value
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
+from likewise_server.service.queries.dialogue import next_attributes
 from likewise_server.service.queries.prediction import Prediction, predict
 from likewise_server.service.queries.retrieval import Retrieval
 from likewise_server.service.service import Service
@@ -33,21 +35,28 @@ class ReuseCalls:
     def Predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
         state = self._journal.state
         base = state.case_base(request.case_base)
-        (found,) = _predictions(base, [read_query(request)], request)
+        (found,) = _predictions(base, [read_query(request, request.unlike)], request)
         response = pb.PredictResponse(revision=state.revision)
         _write_prediction(response, found)
         return response
 
     def BatchPredict(self, request: pb.BatchPredictRequest) -> pb.BatchPredictResponse:
-        queries, state = read_queries(request), self._journal.state
+        queries, state = read_queries(request, request.unlike), self._journal.state
         response = pb.BatchPredictResponse(revision=state.revision)
         for found in _predictions(state.case_base(request.case_base), queries, request):
             _write_prediction(response.predictions.add(revision=state.revision), found)
         return response
 
+    def NextAttributes(self, request: pb.NextAttributesRequest) -> pb.NextAttributesResponse:
+        state, query = self._journal.state, Query.of(read_values(request.query))
+        where = read_json(request.where, "where")
+        retrieval = Retrieval(Options(), where, request.profile, read_model(request))
+        names = next_attributes(state.case_base(request.case_base), query, retrieval)
+        return pb.NextAttributesResponse(attributes=names, revision=state.revision)
+
     def Evaluate(self, request: pb.EvaluateRequest) -> pb.EvaluateResponse:
         queries, state, has = read_queries(request), self._journal.state, request.HasField
-        base, model = state.case_base(request.case_base), request.model if has("model") else None
+        base, model = state.case_base(request.case_base), read_model(request)
         if queries or request.relevant:
             options = Options(k=request.k if has("k") else None)
             asked = Retrieval(options, read_json(request.where, "where"), request.profile, model)
@@ -77,7 +86,7 @@ class ReuseCalls:
     def Cluster(self, request: pb.ClusterRequest) -> pb.ClusterResponse:
         state = self._journal.state
         base, where = state.case_base(request.case_base), read_json(request.where, "where")
-        model = request.model if request.HasField("model") else None
+        model = read_model(request)
         fields = cluster(base, request.count, request.profile, model, where)._asdict()
         medoids = fields.pop("medoids")
         response = pb.ClusterResponse(**fields, revision=state.revision)

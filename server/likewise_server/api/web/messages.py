@@ -35,9 +35,26 @@ _HIDDEN = {
     "BatchRetrieveResponse.hit_counts",
     "BatchRetrieveResponse.truncated",
     "Pick.all_chosen",
+    *(
+        f"{name}.more_like"
+        for name in ("RetrieveRequest", "Query", "CompareRequest", "PredictRequest")
+    ),
 }
 _RENAMED = {"RetrieveResponse.columns": "hits", "CreateCaseBaseRequest.case_base": "name"}
-_IDS = {"like", "ids", "anchor", "closer", "farther", "chosen", "shown", "order", "a", "b"}
+_IDS = {
+    "like",
+    "unlike",
+    "id",
+    "ids",
+    "anchor",
+    "closer",
+    "farther",
+    "chosen",
+    "shown",
+    "order",
+    "a",
+    "b",
+}
 
 
 class Member(NamedTuple):
@@ -70,6 +87,11 @@ class Object:
                 )
             if item is not None:
                 field, form = self.members[name]
+                if name == "like" and isinstance(
+                    item, list
+                ):  # gRPC has a field for the further ones
+                    given["more_like"] = ListOf(form).read(item, within + name)
+                    continue
                 given[field.name] = form.read(item, within + name)
         for oneof in self._descriptor.oneofs:
             if len(both := [field.name for field in oneof.fields if field.name in given]) > 1:
@@ -95,6 +117,8 @@ class Object:
         properties = {}
         for name, (field, form) in self.members.items():
             schema = form.schema(context)
+            if name == "like":
+                schema = {"anyOf": [schema, ListOf(form).schema(context)]}
             if schema and (context.is_request or _is_nullable(field)):
                 schema = {"anyOf": [schema, {"type": "null"}]}
             properties[name] = schema | {"description": comment(_key(field))}

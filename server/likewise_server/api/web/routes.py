@@ -106,6 +106,8 @@ ROUTES = {
     "Retrieval": [
         Route("POST", f"{BASE}/retrieve", "Retrieve"),
         Route("POST", f"{BASE}/batch-retrieve", "BatchRetrieve"),
+        Route("POST", f"{BASE}/compare", "Compare"),
+        Route("POST", f"{BASE}/next-attributes", "NextAttributes"),
         Route("POST", f"{BASE}/predict", "Predict"),
         Route("POST", f"{BASE}/batch-predict", "BatchPredict"),
         Route("POST", f"{BASE}/cluster", "Cluster"),

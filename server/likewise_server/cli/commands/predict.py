@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import options, terms
-from likewise_server.cli.commands.query import check_one_query, note_unknown_categories
+from likewise_server.cli.commands.query import as_asked, check_one_query, note_unknown_categories
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, prediction_files, query_files
 from likewise_server.cli.options import option
@@ -26,6 +26,7 @@ def predict(
     name: options.CaseBaseName,
     values: options.QueryValues = None,
     like: options.Like = None,
+    unlike: options.Unlike = None,
     file: options.QueryFile = None,
     output: Annotated[
         Path | None,
@@ -74,6 +75,7 @@ def predict(
             )
         how: dict[str, Any] = {
             "k": k,
+            "unlike": unlike,
             "method": method,
             "where": terms.parse_filter(where, types),
             "model": model,
@@ -85,15 +87,15 @@ def predict(
                 confirm_replacing(output)
             _answer_file(cases, info, table, how, output, as_json)
             return
-        asked = terms.parse_query(values or [], types)
+        asked = terms.parse_query(values or [], types, info.schema)
         with progress("Predicting"):
             found = cases.predict(asked or None, like=like, **how)
         note_unknown_categories(cases, info, asked)
         if as_json:
             say_json(_as_json(found))
             return
-        if like is not None:
-            asked = (cases.get([like])[0] or {}) | {info.id_column: None}
+        if like:
+            asked = as_asked(cases, asked, like) | {info.id_column: None}
         asked = {attribute: value for attribute, value in asked.items() if value is not None}
         predictions.say_prediction(found, asked, solution, how["coverage"], show_all=show_all)
 

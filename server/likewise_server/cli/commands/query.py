@@ -11,6 +11,7 @@ from likewise_server.cli.options import option, repeatable
 from likewise_server.cli.terminal import hits
 from likewise_server.cli.terminal.output import note, say, say_json
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.files.names import match
 from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def query(
     name: options.CaseBaseName,
     values: options.QueryValues = None,
     like: options.Like = None,
+    unlike: options.Unlike = None,
     file: options.QueryFile = None,
     k: Annotated[
         int | None,
@@ -35,6 +37,18 @@ def query(
         float | None, option("--radius", metavar="R", help="The greatest distance of a hit.")
     ] = None,
     where: options.Where = None,
+    distinct: Annotated[
+        str | None,
+        option("--distinct", metavar="ATTRIBUTE", help="One hit for each of its values."),
+    ] = None,
+    diversity: Annotated[
+        float | None,
+        option("--diversity", metavar="X", help="From 0 to 1: how much hits should differ."),
+    ] = None,
+    after: Annotated[
+        str | None,
+        option("--after", metavar="CURSOR", help="The next page; --json has the cursor."),
+    ] = None,
     explain: Annotated[
         bool, option("--explain", help="Show what each measure adds to a hit's distance.")
     ] = False,
@@ -63,6 +77,8 @@ def query(
     For example: likewise query cars price=9000 make=audi --where 'year>=2015'
     """
     check_one_query(values, like, file)
+    if file and after:
+        raise InvalidArgument("--after is the cursor of one query, so it cannot go with --file.")
     with opened(server, name, profile) as cases:
         info = cases.info()
         types = case_files.types_of(info)
@@ -78,25 +94,36 @@ def query(
             "fields": chosen,
             "explain": explain,
             "exact": not approximate,
+            "unlike": unlike,
+            "distinct": distinct and match(distinct, types),
+            "diversity": diversity,
         }
         if file:
             _answer_file(cases, info, query_files.read(info, file, settings), how, as_json)
             return
-        asked = terms.parse_query(values or [], types)
-        result = cases.retrieve(asked or None, like=like, **how)
+        asked = terms.parse_query(values or [], types, info.schema)
+        result = cases.retrieve(asked or None, like=like, after=after, **how)
         note_unknown_categories(cases, info, asked)
         if as_json:
             say_json(_as_json(result))
         else:
-            anchor = asked if like is None else cases.get([like])[0] or {}
-            _say_result(info, result, anchor, list(asked), chosen)
+            first = [*asked, *filter(None, [how["distinct"]])]
+            _say_result(info, result, as_asked(cases, asked, like), first, chosen)
 
 
-def check_one_query(values: list[str] | None, like: str | None, file: Path | None) -> None:
-    if [bool(values), like is not None, file is not None].count(True) != 1:
+def check_one_query(values: list[str] | None, like: list[str] | None, file: Path | None) -> None:
+    if bool(values or like) == (file is not None):
         raise InvalidArgument(
             "Give one of: a query, such as price=9000; a case with --like ID; a --file of queries."
         )
+
+
+def as_asked(
+    cases: "likewise.CaseBase", asked: dict[str, Any], like: list[str] | None
+) -> dict[str, Any]:
+    """The query's values, with those on which all its examples agree."""
+    first, *others = [case or {} for case in cases.get(like)] if like else [{}]
+    return {n: v for n, v in first.items() if all(v == case.get(n) for case in others)} | asked
 
 
 def note_unknown_categories(
@@ -104,7 +131,8 @@ def note_unknown_categories(
 ) -> None:
     for attribute, value in asked.items():
         if info.schema["attributes"].get(attribute) == "category" and value is not None:
-            _note_if_unknown(cases, asked, attribute)
+            for one in value.get("$in", []) if isinstance(value, dict) else [value]:
+                _note_if_unknown(cases, asked | {attribute: one}, attribute)
 
 
 def _answer_file(
@@ -152,21 +180,18 @@ def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribut
     note(f"Note: no case has the {attribute} {show(asked[attribute])}.{hint}")
 
 
+def hit_as_json(hit: "likewise.Hit") -> dict[str, Any]:
+    found = {"id": hit.id, "distance": hit.distance, "similarity": hit.similarity, "case": hit.case}
+    return found | ({"explanation": [*map(asdict, hit.explanation)]} if hit.explanation else {})
+
+
 def _as_json(result: "likewise.Result") -> dict[str, Any]:
     return (
         {
             "model_version": result.model_version,
-            "hits": [
-                {
-                    "id": hit.id,
-                    "distance": hit.distance,
-                    "similarity": hit.similarity,
-                    "case": hit.case,
-                }
-                | ({"explanation": list(map(asdict, hit.explanation))} if hit.explanation else {})
-                for hit in result
-            ],
+            "hits": [*map(hit_as_json, result)],
         }
         | ({"truncated": True} if result.truncated else {})
+        | ({"cursor": result.cursor} if result.cursor else {})
         | ({"approximate": True} if result.approximate else {})
     )

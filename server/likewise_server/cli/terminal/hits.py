@@ -50,8 +50,7 @@ def say_hits(
     for hit in result:
         if hit.explanation:
             say()
-            say(f"Case {hit.id} is at {hit.distance:.4f}:")
-            _say_explanation(hit.explanation)
+            say_explanation(hit)
     say()
     more = f" Not shown: {counted(len(rest), 'attribute')}; use --fields or --json." if rest else ""
     say(f"{counted(len(result), 'hit')}, by model {result.model_version}.{more}")
@@ -71,8 +70,9 @@ def say_what_fits(fixed: list[PrintedColumn], columns: list[PrintedColumn]) -> l
     return columns[count:]
 
 
-def _say_explanation(explanation: "list[likewise.Contribution]") -> None:
-    parts = sorted(explanation, key=lambda part: -part.share)
+def say_explanation(hit: "likewise.Hit") -> None:
+    say(f"Case {hit.id} is at {hit.distance:.4f}:")
+    parts = sorted(hit.explanation or (), key=lambda part: -part.share)
     rows = [
         [
             part.measure,

@@ -94,6 +94,10 @@ def brief(value: object) -> str:
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, dict) and isinstance(value.get("$in"), list):
+        return " or ".join(map(brief, value["$in"]))
+    if isinstance(value, dict) and value and {*value} <= {"$gte", "$lte"}:
+        return "..".join(brief(value[end]) if end in value else "" for end in ("$gte", "$lte"))
     return value if isinstance(value, str) else to_json(value)
 
 

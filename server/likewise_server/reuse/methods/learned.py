@@ -4,10 +4,15 @@ Each way in which a hit differs from the query adds an amount to its number or, 
 multiplies its weight by how much likelier that difference makes its class.
 """
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.wishes import Wish, values_of
 from likewise_server.errors import FailedPrecondition
+from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import Effects, class_name, readable
 from likewise_server.reuse.estimates import Weighing
@@ -50,16 +55,29 @@ class Learned(Method):
 
 def _differences(effects: Effects, neighbours: Neighbours) -> Floats:
     """The query's effects less each hit's, [hit, attribute, output]; 0 if either has no value."""
-    types, query, columns = neighbours.distance.schema.types, neighbours.query, neighbours.columns
-    heights = effects.at(
-        {
-            name: [query.get(name), *readable(columns[name], types[name])]
-            for name in effects.attributes
-        }
-    )
+    types, columns = neighbours.distance.schema.types, neighbours.columns
+    values = {name: readable(columns[name], types[name]) for name in effects.attributes}
+    each = [_differences_from(anchor, effects, values) for anchor in neighbours.anchors]
+    return sum(each[1:], each[0]) / len(each)
+
+
+def _differences_from(
+    query: Comparable, effects: Effects, hits: Mapping[str, Sequence[Any]]
+) -> Floats:
+    """A hit that a wish allows is not adjusted for it, and any other by as little as will do."""
+    asked = {name: values_of(query.get(name)) for name in hits}
+    count = max(map(len, asked.values()))
+    heights = effects.at({name: [*(asked[name] * count)[:count], *hits[name]] for name in hits})
     with np.errstate(invalid="ignore"):
-        differences = (heights[:, :1] - heights[:, 1:]).transpose(1, 0, 2)
-    return np.where(np.isfinite(differences), differences, 0.0)
+        differences = heights[:, :count, None] - heights[:, None, count:]
+    differences = np.where(np.isfinite(differences), differences, 0.0)
+    if count > 1:
+        least = np.abs(differences).sum(axis=3, keepdims=True).argmin(axis=1, keepdims=True)
+        differences = np.take_along_axis(differences, least, axis=1)
+    for place, name in enumerate(hits):
+        if isinstance(wish := query.get(name), Wish) and wish.is_range:
+            differences[place, 0, wish.spans(np.array(hits[name], float))] = 0
+    return differences[:, 0].transpose(1, 0, 2)
 
 
 def _amounts(effects: Effects, numbers: Floats, differences: Floats) -> Floats:

@@ -33,7 +33,8 @@ class SegmentView(NamedTuple):
 
 class Executor(NamedTuple):
     """`collect(request, view, queries, k, radii, scanned)` gives each query's k nearest cases
-    within its radius, as rows of the segment. It adds the rows that it reads to `scanned[0]`."""
+    after `request.after` and within its radius, as rows of the segment. It adds the rows that it
+    reads to `scanned[0]`."""
 
     collect: Callable[
         [CheckedRequest, SegmentView, Sequence[CheckedQuery], int, Floats, Ints], Hits

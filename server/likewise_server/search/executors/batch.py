@@ -53,14 +53,14 @@ def _collect(
     radii: Floats,
     scanned: Ints,
 ) -> Hits:
-    segment, start, revision, allowed = view
+    segment, _, revision, allowed = view
     template = _template(segment, request.distance)
-    numbers = np.array([template.row(query.values) for query in queries], float)
-    weights = np.array([query.weights for query in queries])
-    left_out = np.array([query.left_out - start for query in queries])
+    anchors = [query.anchors[0] for query in queries]
+    numbers = np.array([template.row(anchor.values) for anchor in anchors], float)
+    weights = np.array([anchor.weights for anchor in anchors])
     found = _nearest_to_each(
         segment.tree, segment.rows, revision, allowed, request.distance.model.form([]),
-        template.terms, template.parameters, numbers, weights, left_out, radii, k, scanned,
+        template.terms, template.parameters, numbers, weights, request.after, radii, k, scanned,
     )  # fmt: skip
     return Hits(*found)
 
@@ -99,7 +99,7 @@ def _nearest_to_each(
     parameters: Floats,
     queries: Floats,
     weights: Floats,
-    left_out: Ints,
+    after: tuple[float, int],
     radii: Floats,
     k: int,
     scanned: Ints,
@@ -121,7 +121,7 @@ def _nearest_to_each(
                     terms[used].scale = position(parameters[start : start + size], query[place])
                 used += 1
         own = nearest(
-            tree, rows, revision, allowed, left_out[number],
+            tree, rows, revision, allowed, after,
             form, terms[:used], parameters, k, radii[number], scanned,
         )  # fmt: skip
         counts[number] = len(own[0])

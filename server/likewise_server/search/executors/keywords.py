@@ -25,13 +25,18 @@ def serves(request: CheckedRequest) -> bool:
     measures, options = [*request.distance.measures.values()], request.options
     if (
         options.where
+        or options.after
         or options.include_missing
         or not any(isinstance(m, OnWords) for m in measures)
     ):
         return False
-    if all(query.like is None for query in request.queries):
+    if not any(query.like for query in request.queries):
         named = set().union(*(query.values for query in request.queries))
-        measures = [measure for measure in measures if named.issuperset(measure.attributes)]
+        measures = [
+            measure
+            for measure in measures
+            if named.issuperset(measure.attributes) or measure.default_query is not None
+        ]
     return len(measures) == 1 and isinstance(measures[0], OnWords)
 
 
@@ -67,14 +72,16 @@ def _best_matches(
     scanned: Ints,
 ) -> tuple[Hits, Floats]:
     """Each query's best matches, nearest first, and a lower bound for all its other cases."""
-    (part,), segment = request.parts(queries[0]), view.segment
+    (part,), segment = request.parts(queries[0].anchors[0]), view.segment
     measure: Any = part.measure
     (attribute,) = measure.attributes
     pool, numbers = segment.table.column(attribute).pool, np.arange(len(queries))
     if len(pool) <= SET_SIZE:
         return merge.no_hits(len(queries)), np.zeros(len(queries))
     index = measure.prepared(pool, request.distance.schema.types[attribute].unpack)
-    found = [measure.best(query.values[attribute], index, k + _SPARE) for query in queries]
+    found = [
+        measure.best(query.anchors[0].values[attribute], index, k + _SPARE) for query in queries
+    ]
     values, scores = zip(*found, strict=True)
     local = measure.of_scores(np.concatenate([own[:-1] for own in scores]))
     bounds = measure.of_scores(np.array([own[-1] for own in scores]))
@@ -85,8 +92,7 @@ def _best_matches(
     both = np.append(local.repeat(copies), np.minimum(bounds, measure.missing))
     form, totals = request.distance.model.form([part.place]), np.empty(len(both))
     combine(form, packed([part], [Term(FLAT)])[0], both[None], totals)
-    left_out = np.array([query.left_out - view.start for query in queries])
-    kept = np.flatnonzero((segment.deleted_at[rows] > view.revision) & (rows != left_out[owners]))
+    kept = np.flatnonzero(segment.deleted_at[rows] > view.revision)
     kept = kept[np.lexsort((segment.created[rows[kept]], totals[kept], owners[kept]))]
     counts = np.bincount(owners[kept], minlength=len(queries))
     return Hits(counts, totals[kept], rows[kept]), totals[len(rows) :]

@@ -14,6 +14,7 @@ from likewise_server.models.forms import Form
 from likewise_server.search.index import kernel
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.terms import packed
+from likewise_server.search.validation import BEFORE_ALL
 
 Found = tuple[Floats, Ints]  # distances and rows, nearest first
 
@@ -25,7 +26,7 @@ class Probe:
     segment: Segment
     revision: int
     allowed: Bools  # empty if every row is
-    left_out: int
+    after: tuple[float, int]
     schema: Schema
     form: Form
     parts: Sequence[Part]
@@ -36,9 +37,18 @@ class Probe:
         return [self._term(part) for part in self.parts]
 
     def by_kernel(self, terms: Sequence[Term], k: int, radius: float) -> Found:
+        return self._nearest(terms, k, radius, self.after)
+
+    def least_bounds(self, terms: Sequence[Term], k: int, radius: float) -> Found:
+        """For terms that are only lower bounds, and so cannot tell which cases come `after`."""
+        return self._nearest(terms, k, radius, BEFORE_ALL)
+
+    def _nearest(
+        self, terms: Sequence[Term], k: int, radius: float, after: tuple[float, int]
+    ) -> Found:
         segment, (records, parameters) = self.segment, packed(self.parts, terms)
         return kernel.nearest(
-            segment.tree, segment.rows, self.revision, self.allowed, self.left_out,
+            segment.tree, segment.rows, self.revision, self.allowed, after,
             self.form, records, parameters, k, radius, self.scanned,
         )  # fmt: skip
 

@@ -19,6 +19,7 @@ from likewise_server.measures.tokens import OnTokens
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Part
 from likewise_server.models.forms import combine
+from likewise_server.search import merge
 from likewise_server.search.executors.probe import Found, Probe
 from likewise_server.search.index import kernel
 from likewise_server.search.index.terms import packed
@@ -52,7 +53,7 @@ class Refinement:
             if self._settled_by(first_tries):
                 return self._best
             limit = int(count * share) + first_tries
-            lower_bounds, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+            lower_bounds, rows = self._probe.least_bounds(self._terms, limit, self._radius)
             if len(rows) < limit:
                 self._score_while_promising(lower_bounds, rows)
                 return self._best
@@ -65,7 +66,7 @@ class Refinement:
 
     def _settled_by(self, limit: int) -> bool:
         """Tries so many cases with the least lower bounds. True if no other has a chance."""
-        lower_bounds, rows = self._probe.by_kernel(self._terms, limit, self._radius)
+        lower_bounds, rows = self._probe.least_bounds(self._terms, limit, self._radius)
         self._score_while_promising(lower_bounds, rows)
         if len(rows) < limit or lower_bounds[-1] > self._radius:
             return True
@@ -96,6 +97,7 @@ class Refinement:
         combine(probe.form, records, local, distances)
         self._scored[rows] = True
         within = distances <= self._radius
+        within &= merge.come_after(probe.after, distances, probe.segment.created[rows])
         distances = np.concatenate([self._best[0], distances[within]])
         rows = np.concatenate([self._best[1], rows[within]])
         order = np.lexsort((probe.segment.created[rows], distances))[: self._k]
@@ -157,7 +159,7 @@ class Refinement:
         """Scores the cases with those values of one measure. All others have that bound in it."""
         probe, part = self._probe, self._probe.parts[place]
         rows, _ = self._table.rows_with(part.measure.attributes[0], values)
-        keep = (probe.segment.deleted_at[rows] > probe.revision) & (rows != probe.left_out)
+        keep = probe.segment.deleted_at[rows] > probe.revision
         keep &= probe.allowed[rows] if len(probe.allowed) else True
         if len(rows := rows[keep & ~self._scored[rows]]):
             self._score(rows)

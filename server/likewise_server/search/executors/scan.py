@@ -6,8 +6,9 @@ import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.arrays import Floats, Ints
+from likewise_server.search import merge
 from likewise_server.search.executors import Executor, SegmentView
-from likewise_server.search.gaps import gaps_to
+from likewise_server.search.gaps import distances_to
 from likewise_server.search.request import Hits
 from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
@@ -26,16 +27,16 @@ def _collect(
     (query,), radius, distance = queries, radii[0], request.distance
     segment, start, revision, allowed = view
     rows = np.flatnonzero(segment.live(revision) & (allowed if len(allowed) else True))
-    rows = rows[rows != query.left_out - start]
     scanned += len(rows)
-    parts, distances = request.parts(query), np.empty(len(rows))
+    distances = np.empty(len(rows))
     size = min(_MOST_CASES, _MOST_CELLS // len(distance.measures) + 1)
     for first in range(0, len(rows), size):
         deadlines.check()
         chunk = slice(first, first + size)
-        gaps = gaps_to(distance, parts, request.cases.select(rows[chunk] + start))
-        distances[chunk] = distance.totals(parts, gaps)
-    distances = distances.round(12)  # as the kernel does, so that rounding errors break no tie
+        cases = request.cases.select(rows[chunk] + start)
+        distances[chunk] = distances_to(request, query.anchors, cases)
+    later = merge.come_after(request.after, distances, segment.created[rows])
+    distances, rows = distances[later], rows[later]
     if k < len(rows):
         radius = min(radius, np.partition(distances, k - 1)[k - 1])
     near = np.flatnonzero(distances <= radius)

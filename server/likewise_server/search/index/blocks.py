@@ -31,6 +31,8 @@ def roughened(tree: Tree, terms: Terms, parameters: Floats) -> tuple[Terms, floa
     far their sum can be above the distance because shifted values were rounded."""
     rough, count, margin = np.empty(len(terms), ROUGH), 0, 1e-11
     for number, term in enumerate(terms):
+        if term.choices:
+            continue
         if term.kind == PIECEWISE:  # as the straight line that it never falls below
             slope = _least_slope(tree, term, parameters[term.start : term.start + term.size])
         elif LINEAR <= term.kind <= FLAT:
@@ -119,7 +121,8 @@ def add_other_terms(
                 rest = term.weight * local_distance(rows, start + i, term, parameters) - straight
                 sums[i] += min(rest, CLIP) if rest > 0 else 0.0
     for term in terms:
-        for i in range(0 if LINEAR <= term.kind <= FLAT or term.kind == PIECEWISE else BLOCK):
+        is_rough = (LINEAR <= term.kind <= FLAT or term.kind == PIECEWISE) and not term.choices
+        for i in range(0 if is_rough else BLOCK):
             if sums[i] <= limit:
                 sums[i] += min(
                     term.weight * local_distance(rows, start + i, term, parameters), CLIP

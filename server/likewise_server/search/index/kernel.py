@@ -45,7 +45,7 @@ def nearest(
     rows: SegmentArrays,
     revision: int,
     allowed: Bools,
-    left_out: int,
+    after: tuple[float, int],
     form: Form,
     terms: Terms,
     parameters: Floats,
@@ -55,15 +55,15 @@ def nearest(
 ) -> tuple[Floats, Ints]:
     """The distances and rows of the k nearest live cases within the radius, nearest first.
 
-    An empty `allowed` allows every row. `left_out` is a row, or -1. `scanned[0]` counts the rows
-    that are read.
+    An empty `allowed` allows every row. A hit's distance and place in the order of creation come
+    `after` those. `scanned[0]` counts the rows that are read.
     """
     block_count, (rough, margin) = len(tree.blocks), roughened(tree, terms, parameters)
     groups, leaves = np.empty(len(tree.earliest) - block_count), np.empty(GROUP)
-    local, scores = np.empty((len(terms), max(BLOCK, GROUP))), np.empty(BLOCK)
+    local, scores = np.empty((len(terms) + 1, max(BLOCK, GROUP))), np.empty(BLOCK)
     sums, has_others = np.empty(BLOCK, np.float32), False
     for term in terms:
-        has_others |= not LINEAR <= term.kind <= FLAT
+        has_others |= not LINEAR <= term.kind <= FLAT or term.choices > 0
     # A case is a hit if (distance, created) is at most `worst`. The top of `hits` is the worst.
     worst = (radius, _GREATEST)
     hits = [(0.0, 0, 0) for _ in range(0)]
@@ -104,10 +104,10 @@ def nearest(
                 row = start + _take_least(sums, limit)
                 if row < start:
                     break
-                if rows.deleted_at[row] <= revision or row == left_out:
+                if rows.deleted_at[row] <= revision:
                     continue
                 _score(rows, row, form, terms, parameters, local, scores[:1])
-                if (scores[0], rows.created[row]) <= worst:
+                if after < (scores[0], rows.created[row]) <= worst:
                     heapq.heappush(hits, (-scores[0], -rows.created[row], row))
                     if len(hits) > k:
                         heapq.heappop(hits)
@@ -142,7 +142,7 @@ def _bound(
     bounds: Floats,
 ) -> None:
     for t, term in enumerate(terms):
-        local_lower_bounds(tree, first, term, parameters, local[t, : len(bounds)])
+        local_lower_bounds(tree, first, term, parameters, local[t, : len(bounds)], local[-1])
     combine(form, terms, local, bounds)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline
+from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline, compiled_step
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
 from likewise_server.measures.curves import curve, curve_lower_bound, position
 from likewise_server.measures.sphere import arc, arc_lower_bound
@@ -26,10 +26,13 @@ from likewise_server.models.distance import Part
 from likewise_server.search.index.tree import Tree
 
 _TERM = np.dtype(
-    {
-        "names": ["kind", "slot", "query", "scale", "weight", "missing", "start", "size"],
-        "formats": ["i8", "i8", "f8", "f8", "f8", "f8", "i8", "i8"],
-    }
+    [
+        *[("kind", "i8"), ("slot", "i8"), ("query", "f8"), ("scale", "f8")],
+        *[("weight", "f8"), ("missing", "f8"), ("start", "i8"), ("size", "i8")],
+        # A wish has `choices`. From `listed` on, the parameters have the ends of its range, and
+        # then each choice's query, scale and start.
+        *[("choices", "i8"), ("listed", "i8")],
+    ]
 )
 Terms = NDArray[np.void]
 _NO_PARAMETERS = np.zeros(0)
@@ -47,13 +50,24 @@ class SegmentArrays(NamedTuple):
 
 def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]:
     """The terms as records, and their parameters end to end."""
-    records, arrays, start = [], [], 0
-    for part, (kind, slot, query, scale, parameters) in zip(parts, terms, strict=True):
-        size = 0 if parameters is None else len(parameters)
-        records.append((kind, slot, query, scale, part.weight, part.measure.missing, start, size))
+    records, arrays, end = [], [], 0
+
+    def placed(parameters: Floats | None) -> int:
+        nonlocal end
+        start = end
         if parameters is not None:
             arrays.append(parameters)
-            start += size
+            end += len(parameters)
+        return start
+
+    for part, term in zip(parts, terms, strict=True):
+        kind, slot, query, scale, parameters, choices, between = term
+        start, listed = placed(parameters), 0
+        own = kind, slot, query, scale, part.weight, part.measure.missing, start, end - start
+        if choices:
+            each = [(choice.query, choice.scale, placed(choice.parameters)) for choice in choices]
+            listed = placed(np.append(between, each))
+        records.append((*own, len(choices), listed))
     return np.array(records, _TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
 
 
@@ -61,24 +75,56 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
 def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats) -> float:
     if term.kind == CONSTANT or rows.tags[term.slot, row] < FIRST_PRESENT:
         return float(term.missing)
+    if term.choices:
+        return _from_nearest_choice(rows, row, term, parameters)
+    return _from_query(rows, row, term, parameters, term.query, term.scale, term.start)
+
+
+@compiled_step
+def _from_nearest_choice(rows: SegmentArrays, row: int, term: Any, parameters: Floats) -> float:
+    if parameters[term.listed] <= number_at(rows, term.slot, row) <= parameters[term.listed + 1]:
+        return 0.0
+    least = np.inf
+    for choice in range(term.choices):
+        query, scale, start = _choice(term, parameters, choice)
+        least = min(least, _from_query(rows, row, term, parameters, query, scale, start))
+    return least
+
+
+@compiled_inline
+def _choice(term: Any, parameters: Floats, number: int) -> tuple[float, float, int]:
+    at = term.listed + 2 + 3 * number
+    return parameters[at], parameters[at + 1], int(parameters[at + 2])
+
+
+@compiled_inline
+def _from_query(
+    rows: SegmentArrays,
+    row: int,
+    term: Any,
+    parameters: Floats,
+    query: float,
+    scale: float,
+    start: int,
+) -> float:
     value = number_at(rows, term.slot, row)
     if term.kind == LINEAR:
-        local = abs(value - term.query) / term.scale
+        local = abs(value - query) / scale
     elif term.kind == EQUAL:
-        local = 0.0 if value == term.query else 1.0
+        local = 0.0 if value == query else 1.0
     elif term.kind == FLAT:
-        local = term.query
+        local = query
     elif term.kind == LOOKUP:
-        local = parameters[term.start + int(value)]
+        local = parameters[start + int(value)]
     elif term.kind == PIECEWISE:
-        local = abs(position(parameters[term.start : term.start + term.size], value) - term.scale)
+        local = abs(position(parameters[start : start + term.size], value) - scale)
     elif term.kind == CURVE:
-        local = curve(parameters[term.start :], value - term.query, term.scale)
+        local = curve(parameters[start:], value - query, scale)
     else:
-        lon_slot, lon = int(parameters[term.start]), parameters[term.start + 1]
+        lon_slot, lon = int(parameters[start]), parameters[start + 1]
         if rows.tags[lon_slot, row] < FIRST_PRESENT:
             return float(term.missing)
-        local = arc(term.query, lon, value, number_at(rows, lon_slot, row)) / term.scale
+        local = arc(query, lon, value, number_at(rows, lon_slot, row)) / scale
     return float(min(local, FARTHEST))
 
 
@@ -92,16 +138,36 @@ def number_at(rows: SegmentArrays, slot: int, row: int) -> float:
 
 @compiled_inline
 def local_lower_bounds(
-    tree: Tree, first: int, term: Any, parameters: Floats, lower_bounds: Floats
+    tree: Tree, first: int, term: Any, parameters: Floats, lower_bounds: Floats, spare: Floats
 ) -> None:
     """The term's least value for a case under each of the nodes from `first` on."""
-    count, query, scale, missing = len(lower_bounds), term.query, term.scale, term.missing
     if term.kind == CONSTANT:
-        lower_bounds[:] = missing
+        lower_bounds[:] = term.missing
         return
+    for number in range(max(term.choices, 1)):
+        query, scale, start = term.query, term.scale, term.start
+        if number:
+            query, scale, start = _choice(term, parameters, number)
+        own, found = parameters[start : start + term.size], spare if number else lower_bounds
+        _bounds_from_query(tree, first, term, query, scale, own, found[: len(lower_bounds)])
+        for i in range(len(lower_bounds) if number else 0):
+            lower_bounds[i] = min(lower_bounds[i], spare[i])
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
-    gaps, set_start = tree.gaps[term.slot, first:], tree.set_starts[term.slot]
-    own = parameters[term.start : term.start + term.size]
+    for i in range(len(lower_bounds) if term.choices else 0):
+        if max(lows[i], parameters[term.listed]) <= min(highs[i], parameters[term.listed + 1]):
+            lower_bounds[i] = 0
+    gaps = tree.gaps[term.slot, first:]
+    for i in range(len(lower_bounds)):
+        lower_bounds[i] = min(lower_bounds[i], term.missing if gaps[i] else FARTHEST)
+
+
+@compiled_inline
+def _bounds_from_query(
+    tree: Tree, first: int, term: Any, query: float, scale: float, own: Floats, lower_bounds: Floats
+) -> None:
+    """For the cases that have a value."""
+    count, missing, set_start = len(lower_bounds), term.missing, tree.set_starts[term.slot]
+    lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
     if term.kind == LINEAR:
         for i in range(count):
             lower_bounds[i] = max(lows[i] - query, query - highs[i], 0.0) / scale
@@ -143,5 +209,3 @@ def local_lower_bounds(
                 lower_bounds[i] = min(lower_bounds[i], least)
     else:
         lower_bounds[:] = query
-    for i in range(count):
-        lower_bounds[i] = min(lower_bounds[i], missing if gaps[i] else FARTHEST)

@@ -1,5 +1,6 @@
 """Under a pairwise model, its classifier orders the cases that its weights find nearest."""
 
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -22,18 +23,28 @@ class PairwiseOrder:
         return type(request.distance.model) is Pairwise
 
     def candidates(self, request: CheckedRequest) -> int:
-        if request.options.radius is not None:
+        options, queries = request.options, request.queries
+        needs_distances = {
+            "radius": options.radius is not None,
+            "distinct": options.distinct is not None,
+            "diversity": options.diversity,
+            "unlike": any(query.unlike for query in queries),
+            "like with several cases": any(query.like[1:] for query in queries),
+        }
+        for name in compress(needs_distances, needs_distances.values()):
             raise FailedPrecondition(
-                "A pairwise model only puts cases in order, so a radius means nothing under it. "
-                "Use k, or another model.",
-                "radius",
+                f"A pairwise model only puts cases in order, so {name} means nothing under it. "
+                "Leave that out, or use another model.",
+                name.split()[0],
             )
         return _CANDIDATES
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
         """It has no distances, so each hit reports its place."""
         head, rest = np.split(hits.positions, [_CANDIDATES])
-        gaps = gaps_to(request.distance, request.parts(query), request.cases.select(head))
+        gaps = gaps_to(
+            request.distance, request.parts(query.anchors[0]), request.cases.select(head)
+        )
         order = cast(Pairwise, request.distance.model).order(gaps.local)
         places = np.arange(len(hits.positions)) / _CANDIDATES
         return Hits(hits.counts, places, np.append(head[order], rest))

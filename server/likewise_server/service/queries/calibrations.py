@@ -1,10 +1,11 @@
 """Makes the calibration for a kind of prediction at its first use, and keeps it while it holds."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
+from likewise_server.cases.wishes import Wish
 from likewise_server.engine.state import CaseBase
 from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.measures.declared import attributes_of
@@ -32,10 +33,16 @@ class Calibrations:
         self._base, self._version, self._snapshot = base, version, snapshot
         self._method, self._options = method, options
 
-    def for_query(self, query: Comparable) -> Calibration | None:
-        """A query that says much less than the cases do is calibrated on its own attributes."""
+    def for_query(self, anchors: Sequence[Comparable]) -> Calibration | None:
+        """A query that says much less than the cases do is calibrated on its own attributes.
+
+        A wish may say next to nothing, so it does not count. Several examples have no one truth.
+        """
         distance = self._snapshot.distance
+        query = {name: value for name, value in anchors[0].items() if not isinstance(value, Wish)}
         used = {n: m for n, m in distance.measures.items() if value_of(m, query) is not None}
+        if anchors[1:] or not used:
+            return None
         weight = np.array(distance.model.weights)[
             [name in used for name in distance.measures]
         ].sum()

@@ -73,7 +73,7 @@ def predict(
         if hits.ids:
             weighing = method.weigh(neighbours)
             estimate = method.estimate(neighbours, weighing)
-        if hits.ids and coverage and (calibration := calibrations.for_query(neighbours.query)):
+        if hits.ids and coverage and (calibration := calibrations.for_query(neighbours.anchors)):
             nearest = neighbours.distances
             if not snapshot.distance.model.has_distance:
                 among = options._replace(where=reads.filter_of(base, where))

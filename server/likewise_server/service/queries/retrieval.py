@@ -37,7 +37,7 @@ def retrieve(
 ) -> Retrieved:
     """Under that version, or the one that `retrieval` names."""
     options = retrieval.options._replace(limits=current_limits())
-    check_options(options, len(queries))  # whatever the case base holds
+    check_options(options, queries)  # whatever the case base holds
     if not base.fits:
         return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
     version = version or base.version(retrieval.profile, retrieval.model)
@@ -52,6 +52,18 @@ def retrieve(
     ids = selection.ids()
     known = {**selection.all_values(fields), base.schema.id_column: ids}
     return Retrieved(version.number, results, ids, {name: known[name] for name in fields})
+
+
+def compare(base: CaseBase, query: Query, case_id: str, retrieval: Retrieval) -> Retrieved:
+    """That case as the query's one hit. A model with no distances gives those of its weights."""
+    reads.positions_of(base, [case_id], "id")
+    version = base.version(retrieval.profile, retrieval.model)
+    options = retrieval.options._replace(explain=True, finds_examples=True)
+    if not version.model.has_distance and options.weights is None:
+        names = base.fits[version.fit].measures
+        options = options._replace(weights=dict(zip(names, version.model.weights, strict=True)))
+    only_it = retrieval._replace(options=options, where={base.schema.id_column: case_id})
+    return retrieve(base, [query], only_it, version)
 
 
 def _fields(base: CaseBase, fields: Sequence[str] | None) -> Sequence[str]:

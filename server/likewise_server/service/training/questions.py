@@ -133,7 +133,7 @@ class _QuestionPool:
         (like,) = base.cases.select(np.array([anchor])).ids()
         snapshot = Snapshot(base.name, base.cases, self._distance(weights))
         try:
-            results = search(snapshot, [Query({}, like)], Options(k=count, where=self._where))
+            results = search(snapshot, [Query({}, [like])], Options(k=count, where=self._where))
         except InvalidArgument:  # a case with no compared value has no neighbours
             return np.zeros(0, np.int64)
         return results.hits.positions

@@ -5,28 +5,33 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.arrays import Floats
-from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.schema import Schema
 from likewise_server.embeddings import encoders
 from likewise_server.engine.feedback_items import Item, Pair
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
+from likewise_server.errors import InvalidArgument, ResourceExhausted
 from likewise_server.learning.learner import Learner, learner_named
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
 from likewise_server.measures.declared import Measures, are_quick, attributes_of
-from likewise_server.measures.local import Comparable, paired_distances, signs_of, value_of
+from likewise_server.measures.local import (
+    Comparable,
+    asked_of,
+    paired_distances,
+    signs_of,
+    value_of,
+)
 from likewise_server.models.model import Model
 from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.held_out import original_cases
@@ -182,21 +187,42 @@ def _starting_model(base: CaseBase, profile: Profile) -> Model:
 
 
 def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> Locals:
-    @cache
-    def comparable(seen: str) -> Comparable:
+    def comparable(seen: Mapping[str, Any]) -> Comparable:
         """A value that the schema has since stopped taking counts as missing."""
         values: dict[str, Any] = {}
-        for name, value in json.loads(seen).items():
-            if name in schema.types:
-                with suppress(UnfitValue):
-                    values[name] = schema.types[name].comparable(value)
+        for name, value in seen.items():
+            with suppress(InvalidArgument, ResourceExhausted):
+                values |= schema.comparable({name: value})
+        for measure in measures.values():
+            try:
+                asked_of(measure, values)
+            except InvalidArgument:
+                values.pop(measure.attributes[0])
         return values
 
-    anchors = [comparable(item.seen[0]) for item in items for _ in item.cases]
-    cases = [comparable(seen) for item in items for seen in item.seen[1:]]
-    ends = np.cumsum([len(item.cases) for item in items])
+    known: dict[str, list[Comparable]] = {}  # by their text
+    anchors, cases = [], []
+    for item in items:
+        if item.seen[0] not in known:
+            known[item.seen[0]] = [*map(comparable, item.anchors)]
+        for seen in item.seen[1:]:
+            if seen not in known:
+                known[seen] = [comparable(json.loads(seen))]
+        for anchor, seen in product(known[item.seen[0]], item.seen[1:]):
+            anchors.append(anchor)
+            cases += known[seen]
+    ends = np.cumsum([len(known[item.seen[0]]) * len(item.cases) for item in items])
     parts = np.split(_local(schema, measures, anchors, cases), ends[:-1])
-    return {item.id: part for item, part in zip(items, parts, strict=True)}
+    return {item.id: _mean(part, len(item.cases)) for item, part in zip(items, parts, strict=True)}
+
+
+def _mean(local: Floats, case_count: int) -> Floats:
+    """Over an anchor's examples, of those that have a value. A sign stays only if all have it."""
+    if len(local) == case_count:
+        return local
+    distances, signs = np.split(local.reshape(-1, case_count, local.shape[1]), 2, axis=2)
+    means = np.ma.masked_invalid(distances).mean(axis=0).filled(np.nan)
+    return np.hstack([means, np.trunc(signs.mean(axis=0))])
 
 
 def _local(

@@ -76,16 +76,22 @@ class Erasure:
             yield records.whole_profile(base, replace(profile, versions=clean))
 
     def _shows_one(self, item: Item) -> bool:
-        if not self._ids.isdisjoint((item.anchor, *item.cases)):
+        if not self._ids.isdisjoint(item.shown):
             return True
-        return item.anchor is None and self._once(item.seen[0], self._describes_one)
+        return item.anchor is None and self._once(
+            item.seen[0], lambda _: self._describes_one(item.query[0])
+        )
 
-    def _describes_one(self, query_text: str) -> bool:
+    def _describes_one(self, query: dict[str, Any]) -> bool:
         """Whether a word of the query, one of its texts or all of it fits erased cases alone."""
-        query, remaining = json.loads(query_text), self._remaining
+        remaining = self._remaining
         if not all(map(remaining.has_word, _words_of(query) & self._erased_words)):
             return True
-        parts = [query, *({name: value} for name, value in query.items() if type(value) is str)]
+        parts = [query]
+        for name, given in query.items():
+            values = given.get("$in") if isinstance(given, dict) else [given]
+            if isinstance(values, list):
+                parts += [{name: value} for value in values if type(value) is str]
         return any(self._fits_one(part) and not remaining.has_case_with(part) for part in parts)
 
     def _fits_one(self, values: Mapping[str, Any]) -> bool:
@@ -113,7 +119,7 @@ class Erasure:
             yield from reads.as_rows(cases.all_values(list(self._base.schema.attributes)))
         for profile in self._base.profiles.values():
             for item in paced(profile.feedback):
-                shown = zip((item.anchor, *item.cases), item.seen, strict=True)
+                shown = item.shown.items()
                 yield from (json.loads(seen) for case_id, seen in shown if case_id in self._ids)
 
     def _stored(self, case: Mapping[str, Any]) -> _Values:

@@ -8,9 +8,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from likewise_server.cases.scalars import date_text, is_missing
+from likewise_server.cases.wishes import values_of
 from likewise_server.engine import records
-from likewise_server.engine.feedback_items import Item, Judgement, Pair, Pick, Ranking, Triplet
+from likewise_server.engine.feedback_items import (
+    Item,
+    Judgement,
+    Pair,
+    Pick,
+    Ranking,
+    Triplet,
+    query_text,
+)
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
@@ -18,6 +26,7 @@ from likewise_server.errors import Error, InvalidArgument, PermissionDenied, sho
 from likewise_server.limits import current_limits
 from likewise_server.measures.measure import Aligning
 from likewise_server.pacing import paced
+from likewise_server.search.request import Query
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.leaving_out import without
@@ -28,7 +37,7 @@ class Statement:
     """An item as it arrives: not yet checked or numbered, and with a query as its values."""
 
     anchor: str | None
-    query: Mapping[str, Any]
+    query: Query
     judgement: Judgement
     source: str = ""
     time: int | None = None
@@ -36,9 +45,12 @@ class Statement:
     token: str = ""
 
     @property
+    def anchor_ids(self) -> Sequence[str]:
+        return self.query.like if self.anchor is None else [self.anchor]
+
+    @property
     def ids(self) -> list[str]:
-        cases = self.judgement.cases
-        return [*cases] if self.anchor is None else [self.anchor, *cases]
+        return [*self.anchor_ids, *self.judgement.cases]
 
 
 def add(
@@ -77,7 +89,7 @@ def _adding(
             kept: Statement | None = said
             if gone and may_leave_out and isinstance(said.judgement, Pick | Ranking):
                 ids = {said.ids[place] for place in gone}
-                rest = None if said.anchor in ids else without(said.judgement, ids)
+                rest = without(said.judgement, ids) if ids.isdisjoint(said.anchor_ids) else None
                 kept = replace(said, judgement=rest) if rest else None
                 left_out.append([index, gone, bool(kept)])  # no id, as replies are stored
             if kept:
@@ -99,47 +111,49 @@ def _adding(
 def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> Item:
     """Not yet numbered."""
     seen = []
-    if statement.anchor is None:
-        query = base.schema.comparable(statement.query, "The anchor")
-        base.distance(base.version()).parts(query)  # refuses a query with nothing to compare
-        seen.append(_json(statement.query))
     for case_id in statement.ids:
         if case_id in statement.seen and base.fits:
-            base.schema.comparable(statement.seen[case_id], f"Case {show(case_id)}")
+            base.schema.comparable(statement.seen[case_id], f"Case {show(case_id)}", wishes=False)
             seen.append(_json(statement.seen[case_id]))
         elif case_id in current:
             seen.append(current[case_id])
         else:
             reads.positions_of(base, [case_id], "items")  # raises NotFound
-    _check_alignments(base, seen)
+    if statement.anchor is None:
+        values, like, _, _ = statement.query
+        examples = dict(zip(like, map(json.loads, seen), strict=False))
+        for given in [{**example, **values} for example in examples.values()] or [values]:
+            query = base.schema.comparable(given, "The anchor")
+            base.distance(base.version()).parts(query)  # refuses a query with nothing to compare
+        seen[: len(like)] = [query_text(values, examples)]
     moment = time.time_ns() // 1000 if statement.time is None else statement.time
-    return Item(
-        0,
-        statement.anchor,
-        statement.judgement,
-        statement.source,
-        moment,
-        (*seen,),
-        statement.token,
-    )
+    anchor, judgement, source = statement.anchor, statement.judgement, statement.source
+    item = Item(0, anchor, judgement, source, moment, (*seen,), statement.token)
+    _check_alignments(base, item)
+    return item
 
 
-def _check_alignments(base: CaseBase, seen: Sequence[str]) -> None:
+def _check_alignments(base: CaseBase, item: Item) -> None:
     """An anchor that is too long for one of its cases would fail every round of training."""
-    longest = max(map(len, seen))  # no value has more items than its text has characters
+    longest = max(map(len, item.seen))  # no value has more items than its text has characters
     for measure in base.fit.measures.values():
         if isinstance(measure, Aligning) and longest**2 > measure.most_steps:
-            anchor, *cases = (base.schema.comparable(json.loads(values)) for values in seen)
             (name,) = measure.attributes
-            for case in cases:
-                measure.check_steps(len(anchor.get(name, ())), len(case.get(name, ())))
+            anchors, cases = (
+                [base.schema.comparable(values).get(name, ()) for values in side]
+                for side in (item.anchors, map(json.loads, item.seen[1:]))
+            )
+            length = max(len(value) for asked in anchors for value in values_of(asked))
+            measure.check_steps(length, max(map(len, cases)))
 
 
 def _check(statement: Statement) -> None:
     kind, cases = statement.judgement.kind, statement.judgement.cases
-    if statement.anchor is not None and statement.query:
+    values, like, _, _ = statement.query
+    current_limits().check("examples", len(like), "the anchor has {} examples")
+    if statement.anchor is not None and (values or like):
         raise InvalidArgument("give the anchor either as an id or as a query, not both.")
-    if statement.anchor is None and not statement.query:
+    if statement.anchor is None and not (values or like):
         raise InvalidArgument("the anchor is empty. Give a case's id, or a query.")
     if "" in statement.ids:
         raise InvalidArgument(f"one of the {kind}'s ids is empty.")
@@ -166,8 +180,7 @@ def _check(statement: Statement) -> None:
 
 
 def _json(values: Mapping[str, Any]) -> str:
-    present = {name: value for name, value in values.items() if not is_missing(value)}
-    return json.dumps(present, separators=(",", ":"), default=date_text)
+    return query_text(values, {})
 
 
 def delete(

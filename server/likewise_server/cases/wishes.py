@@ -1,0 +1,90 @@
+"""What a query may give in place of one value: a range, or alternatives."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Floats
+from likewise_server.cases.scalars import is_missing
+from likewise_server.cases.types import UNKNOWN, AttributeType
+from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.limits import current_limits
+
+_ENDS = ("$gte", "$lte")
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A case is as far from it as from the nearest of its values, or at 0 from `low` to `high`."""
+
+    values: tuple[Any, ...]  # as measures see them; of a range, the ends that it has
+    low: float = math.inf
+    high: float = -math.inf
+
+    @property
+    def is_range(self) -> bool:
+        return self.low <= self.high
+
+    def spans(self, numbers: Floats, period: float | None = None) -> Bools:
+        if period and math.isfinite(self.high - self.low):
+            return (numbers - self.low) % period <= self.high - self.low
+        return (self.low <= numbers) & (numbers <= self.high)
+
+    def nearest(self, numbers: Floats) -> Floats:
+        """For a wish of numbers, the one that would do that is nearest to each of those."""
+        if self.is_range:
+            return np.clip(numbers, self.low, self.high)
+        own = np.sort(self.values)
+        return own[np.searchsorted(own[:-1] / 2 + own[1:] / 2, numbers)]
+
+
+def values_of(asked: Any) -> tuple[Any, ...]:
+    return asked.values if isinstance(asked, Wish) else (asked,)
+
+
+def is_wish(given: Any, attribute_type: AttributeType) -> bool:
+    if type(given) is not dict or attribute_type.name in ("json", UNKNOWN):
+        return False
+    return all(key.startswith("$") for key in given)
+
+
+def wish_of(
+    given: Mapping[str, Any],
+    subject: str,
+    attribute_type: AttributeType,
+    order: list[str] | None,
+    comparable: Callable[[Any], Any],
+) -> Wish:
+    """`subject` begins a refusal, and `comparable` checks one value."""
+
+    def refusal(reason: str) -> InvalidArgument:
+        return InvalidArgument(f"{subject} is {show(given)}, but {reason}.", "query")
+
+    if [*given] == ["$in"]:
+        listed = given["$in"]
+        if not isinstance(listed, list) or not listed or any(map(is_missing, listed)):
+            raise refusal("$in takes a list of one or more values")
+        current_limits().check("alternatives", len(listed), "A query has {} alternatives")
+        return Wish(tuple(map(comparable, listed)))
+    if given.keys() - {*_ENDS}:
+        raise refusal("a query takes either $in, or $gte and $lte. Other tests are for a filter")
+    low, high = (None if is_missing(given.get(end)) else comparable(given[end]) for end in _ENDS)
+    ends = tuple(end for end in (low, high) if end is not None)
+    if not ends:
+        raise refusal("that range is empty. Give $gte, $lte or both")
+    if attribute_type.name in ("number", "datetime"):
+        wish = Wish(ends, -math.inf if low is None else low, math.inf if high is None else high)
+        if wish.is_range:
+            return wish
+    elif order is None:
+        raise refusal(
+            f"a range is for numbers, datetimes and ordinals, not a {attribute_type.name}"
+        )
+    elif not {*ends} <= {*order}:
+        raise refusal(f"its order has only {listing(order)}")
+    elif labels := order[order.index(low or order[0]) : order.index(high or order[-1]) + 1]:
+        return Wish(tuple(labels))
+    raise refusal("that range is upside down: $gte is its lower end")

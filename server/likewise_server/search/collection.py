@@ -1,0 +1,35 @@
+"""Collects each query's nearest cases from all the segments."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from likewise_server.arrays import Ints
+from likewise_server.search import merge
+from likewise_server.search.planning import Plan
+from likewise_server.search.request import Hits
+from likewise_server.search.validation import CheckedQuery
+
+
+def nearest(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
+    """As many as the plan has candidates. No example is among them."""
+    left_out = [*zip_longest(*(query.left_out for query in queries), fillvalue=-1)]
+    hits = _from_segments(plan, queries, plan.candidates + len(left_out), scanned)
+    if not left_out:
+        return hits
+    is_hit = (np.repeat(left_out, hits.counts, axis=1) != hits.positions).all(axis=0)
+    return merge.first(merge.only(hits, is_hit), plan.candidates)
+
+
+def _from_segments(plan: Plan, queries: Sequence[CheckedQuery], k: int, scanned: Ints) -> Hits:
+    """Each segment's hits narrow the radius within which the next is searched."""
+    radii, best = np.array([plan.request.radius] * len(queries)), None
+    for segment in plan.segments:
+        if best is not None:
+            merge.narrow(radii, best, k)
+        hits = plan.executor.collect(plan.request, segment, queries, k, radii, scanned)
+        if segment.start:
+            hits = hits._replace(positions=hits.positions + segment.start)
+        best = hits if best is None else merge.nearest_of(plan.request.cases, best, hits, k)
+    return merge.no_hits(len(queries)) if best is None else best

@@ -1,0 +1,54 @@
+"""Picks hits that are near the query and far from each other, by maximal marginal relevance."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from likewise_server.arrays import Floats
+from likewise_server.errors import InvalidArgument
+from likewise_server.measures.declared import attributes_of
+from likewise_server.pacing import paced
+from likewise_server.search.gaps import distances_to
+from likewise_server.search.index.cases import Selection
+from likewise_server.search.request import Hits
+from likewise_server.search.rerankers import reranker
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
+
+_FEWEST_CANDIDATES, _CANDIDATES_A_HIT = 100, 5
+
+
+@reranker
+class Diversity:
+    stage = 1
+
+    def applies_to(self, request: CheckedRequest) -> bool:
+        return request.options.diversity > 0
+
+    def candidates(self, request: CheckedRequest) -> int:
+        if request.wants_all:
+            raise InvalidArgument(
+                "diversity chooses some hits, but a radius alone asks for all. Give k too.",
+                "diversity",
+            )
+        return max(_FEWEST_CANDIDATES, _CANDIDATES_A_HIT * request.k)
+
+    def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
+        """The nearest comes first, and a tie goes to the nearer."""
+        cases, diversity = request.cases.select(hits.positions), request.options.diversity
+        columns = cases.all_values(attributes_of(request.distance.measures))
+        chosen, apart = [0][: cases.count], np.full(cases.count, np.inf)
+        for _ in paced(range(min(request.k, cases.count) - 1)):
+            latest = {name: values[chosen[-1]] for name, values in columns.items()}
+            apart = np.minimum(apart, _from_case(request, latest, cases))
+            costs = ((1 - diversity) * hits.distances - diversity * apart).round(12)
+            costs[chosen] = np.inf
+            chosen.append(int(costs.argmin()))
+        return Hits(np.array([len(chosen)]), hits.distances[chosen], hits.positions[chosen])
+
+
+def _from_case(request: CheckedRequest, values: dict[str, object], cases: Selection) -> Floats:
+    """From a case that has nothing to compare, all are as far as an empty case is."""
+    with suppress(InvalidArgument):
+        return distances_to(request, [request.anchor(values)], cases)
+    request = request._replace(options=request.options._replace(include_missing=True))
+    return distances_to(request, [request.anchor({})], cases)

@@ -1,0 +1,68 @@
+"""One query's hits, a page at a time."""
+
+from likewise_server.engine.journal import Journal
+from likewise_server.engine.state import CaseBase, State
+from likewise_server.errors import FailedPrecondition, InvalidArgument, NotFound
+from likewise_server.measures.declared import attributes_of
+from likewise_server.search.request import Query
+from likewise_server.service.queries.cursors import Cursor, digest
+from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
+
+
+def page(
+    journal: Journal, name: str, query: Query, retrieval: Retrieval, after: str
+) -> tuple[State, Retrieved, str]:
+    """The state that was read, the hits, and the next cursor, which is empty after the last."""
+    state, cursor = journal.state, Cursor.parse(after) if after else None
+    if cursor and cursor.revision > state.revision:  # another replica gave it
+        state = journal.catch_up()
+    base, options = state.case_base(name), retrieval.options._replace(paged=True)
+    if cursor:
+        _check(base, query, retrieval, cursor)
+        query, options = (
+            query._replace(examples=cursor.examples),
+            options._replace(after=cursor.after),
+        )
+        retrieval = retrieval._replace(model=cursor.model)
+    found = retrieve(base, [query], retrieval._replace(options=options))
+    if not found.results.next_page:
+        return state, found, ""
+    rank, examples = found.results.next_page
+    if examples and not cursor:
+        read = attributes_of(
+            base.fits[base.version(retrieval.profile, found.model_version).fit].measures
+        )
+        examples = {id_: {n: values[n] for n in read} for id_, values in examples.items()}
+    search = _digest(base, query, retrieval)
+    return state, found, Cursor(search, found.model_version, state.revision, rank, examples).text()
+
+
+def _digest(base: CaseBase, query: Query, retrieval: Retrieval) -> str:
+    """k, the fields and whether to explain may change from page to page."""
+    options, profile = retrieval.options, base.profile(retrieval.profile).name
+    how = options.radius, options.boost, options.weights, options.distinct, retrieval.where
+    return digest(base.uid, profile, query.values, [*query.like], [*query.unlike], how)
+
+
+def _check(base: CaseBase, query: Query, retrieval: Retrieval, cursor: Cursor) -> None:
+    if retrieval.options.diversity:
+        raise InvalidArgument(
+            "diversity chooses its hits as one set, so there is no page after them. Ask for a "
+            "greater k instead.",
+            "after",
+        )
+    if cursor.search != _digest(base, query, retrieval) or retrieval.model not in (
+        None,
+        cursor.model,
+    ):
+        raise InvalidArgument(
+            "after is the cursor of another query. From page to page, only k, fields and explain "
+            "may change.",
+            "after",
+        )
+    try:
+        base.version(retrieval.profile, cursor.model)
+    except NotFound:
+        raise FailedPrecondition(
+            f"The cursor's model {cursor.model} is gone. Start again from the first page.", "after"
+        ) from None
