@@ -41,3 +41,19 @@ def test_a_misspelt_country_is_found_with_those_of_a_like_history(printed_by):
 def test_scikit_learn_classifies_from_a_graph_of_learned_neighbours(printed_by):
     equal, learned = map(int, re.findall(r"(\d+)% of", printed_by("neighbour_graph.py")))
     assert learned >= max(equal, 90)
+
+
+def test_the_recommender_meets_wishes_and_learns_a_viewer_s_taste(printed_by):
+    printed = printed_by("recommender.py")
+    films = {
+        heading: [(int(y), int(m)) for y, m in re.findall(r"\((\d+)\), (\d+) min", lines)]
+        for heading, lines in re.findall(r"^(.*):\n((?:  .*\n)+)", printed, re.MULTILINE)
+    }
+    first, second = films["A short comedy of the eighties"], films["The next page"]
+    assert all(1980 <= year <= 1989 and length <= 100 for year, length in first)
+    assert len({*first, *second}) == 8
+    assert (
+        first[0] == films["One for each age rating"][0]
+        and first != films["One for each age rating"]
+    )
+    assert all(abs(year - 1960) <= 2 for year, _ in films["For that viewer, like Psycho"])

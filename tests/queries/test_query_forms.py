@@ -71,6 +71,15 @@ def test_every_form_matches_the_reference_page_by_page(client, name, seed):
             assert sum(part.weight for part in hit.explanation) == close_to(1)
 
 
+@pytest.mark.parametrize("seed", [3, 4, 8, 9])
+def test_several_examples_lose_no_case_to_their_bounds(client, name, seed):
+    draw, base, reference = twins(client, name, seed, count=4500)
+    usable = [id for id, case in reference.cases.items() if len(case) > 1]
+    for count in (2, 2, 3, 4, 7):
+        like = draw.rng.sample(usable, count)
+        assert_same_hits(base.retrieve(like=like), reference.retrieve(like=like))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_diversity_and_batches_match_the_reference(client, name, seed):
     draw, base, reference = twins(client, name, seed, count=300)
@@ -94,6 +103,7 @@ def test_pages_neither_repeat_nor_skip_a_case_under_writes(client, name, seed):
         ids = [*draw.rng.sample(sorted(reference.cases.keys() - {like}), 6), like]
         new = base.upsert([*map(draw.case, ids[3:]), *draw.cases(0 if number else 700)])
         base.delete(ids[:3] + [like] * number)
+        base.set_weights(draw.weights())
         changed.update(ids, new)
     assert base.model().version > page.model_version
     assert_same_hits(

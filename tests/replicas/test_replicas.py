@@ -145,6 +145,13 @@ def test_a_client_spreads_its_calls_and_sees_its_own_writes(database, start_repl
 
     assert asyncio.run(count()) == [len(ROWS) + 39 + 50_000] * 4
 
+    asked, paged, cursor = {"like": [5, 6], "where": {"ink": {"$exists": True}}}, [], None
+    for replica in (first, second) * 3:
+        page = replica.client["cars"].retrieve(**asked, after=cursor)
+        paged, cursor = paged + page, page.cursor
+        replica.client["cars"].upsert([{"x": 5}])
+    assert paged == first.client["cars"].retrieve(**asked, k=60, model=page.model_version)
+
     write = {"cases": [{"x": 2}] * 20_000, "request_id": "\0" + "once" * 2000}
     reply = Api(first)("POST", "case-bases/cars/cases", write)
     header = {"Likewise-Revision": str(reply["revision"])}

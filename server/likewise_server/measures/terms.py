@@ -1,6 +1,6 @@
 """How a measure describes itself to the compiled kernel, for one query and one table."""
 
-from math import inf
+from math import inf, nan
 from typing import Final, NamedTuple
 
 from likewise_server.arrays import Floats
@@ -30,3 +30,6 @@ class Term(NamedTuple):
     # For a wish: terms of this kind and slot, of which the least counts in its place.
     choices: tuple["Term", ...] = ()
     between: tuple[float, float] = (inf, -inf)  # and the numbers that are at 0
+    # Terms that are summed over one attribute have a better bound together than apart.
+    median: float = nan  # LINEAR: the value at which their sum is least
+    rivals: int = 0  # EQUAL: so many terms before it weigh no less, and ask for other values

@@ -1,4 +1,4 @@
-"""The one way through a search: validate, plan, collect by segment, merge, rerank, explain."""
+"""The one way through a search: validate, plan, collect, merge, sift, rerank, explain."""
 
 import os
 from collections import deque

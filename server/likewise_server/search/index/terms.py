@@ -29,6 +29,7 @@ _TERM = np.dtype(
     [
         *[("kind", "i8"), ("slot", "i8"), ("query", "f8"), ("scale", "f8")],
         *[("weight", "f8"), ("missing", "f8"), ("start", "i8"), ("size", "i8")],
+        *[("median", "f8"), ("rivals", "i8")],
         # A wish has `choices`. From `listed` on, the parameters have the ends of its range, and
         # then each choice's query, scale and start.
         *[("choices", "i8"), ("listed", "i8")],
@@ -61,13 +62,13 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
         return start
 
     for part, term in zip(parts, terms, strict=True):
-        kind, slot, query, scale, parameters, choices, between = term
+        kind, slot, query, scale, parameters, choices, between, median, rivals = term
         start, listed = placed(parameters), 0
         own = kind, slot, query, scale, part.weight, part.measure.missing, start, end - start
         if choices:
             each = [(choice.query, choice.scale, placed(choice.parameters)) for choice in choices]
             listed = placed(np.append(between, each))
-        records.append((*own, len(choices), listed))
+        records.append((*own, median, rivals, len(choices), listed))
     return np.array(records, _TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
 
 
@@ -168,7 +169,11 @@ def _bounds_from_query(
     """For the cases that have a value."""
     count, missing, set_start = len(lower_bounds), term.missing, tree.set_starts[term.slot]
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
-    if term.kind == LINEAR:
+    if term.kind == LINEAR and term.median == term.median:
+        for i in range(count):  # less a margin, as their sum may be least but for its rounding
+            nearest = min(max(term.median, lows[i]), highs[i])
+            lower_bounds[i] = abs(nearest - query) / scale * (1 - 1e-13)
+    elif term.kind == LINEAR:
         for i in range(count):
             lower_bounds[i] = max(lows[i] - query, query - highs[i], 0.0) / scale
     elif term.kind == EQUAL and set_start >= 0 and query >= 0:

@@ -122,7 +122,7 @@ def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> I
     if statement.anchor is None:
         values, like, _, _ = statement.query
         examples = dict(zip(like, map(json.loads, seen), strict=False))
-        for given in [{**example, **values} for example in examples.values()] or [values]:
+        for given in [{**example, **values} for example in examples.values()] or [{**values}]:
             query = base.schema.comparable(given, "The anchor")
             base.distance(base.version()).parts(query)  # refuses a query with nothing to compare
         seen[: len(like)] = [query_text(values, examples)]
