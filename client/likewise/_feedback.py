@@ -24,7 +24,6 @@ from likewise.v1 import feedback_pb2 as pb
 
 _Answer = Literal["closer", "same", "skip"]
 
-_LIKE = "$like"  # among a query's values, the cases that it is like
 _ANSWERS: dict[_Answer, "pb.Answer.ValueType"] = {
     "closer": pb.ANSWER_CLOSER,
     "same": pb.ANSWER_SAME,
@@ -42,12 +41,17 @@ class _Item:
     id: int | None = field(default=None, compare=False)
     token: str | None = field(default=None, compare=False, repr=False)  # its name
 
+    def __post_init__(self) -> None:
+        """Several ids as the anchor stand for the query that is like them."""
+        if isinstance(anchor := getattr(self, "anchor", None), list | tuple):
+            object.__setattr__(self, "anchor", {"$like": id_texts(anchor)})
+
 
 @dataclass(frozen=True)
 class Triplet(_Item):
-    """The anchor (an id, several, or a query) is more like `closer` than like `farther`."""
+    """The anchor (an id or a query) is more like `closer` than like `farther`."""
 
-    anchor: Id | Sequence[Id] | Values
+    anchor: Id | Values
     closer: Id
     farther: Id
     answer: _Answer = "closer"
@@ -60,7 +64,7 @@ class Pick(_Item):
     It is an id or a list of them, where `[]` says that none of the hits would do.
     """
 
-    anchor: Id | Sequence[Id] | Values
+    anchor: Id | Values
     chosen: Id | Sequence[Id]
     shown: Sequence[Id]
 
@@ -69,7 +73,7 @@ class Pick(_Item):
 class Ranking(_Item):
     """The cases in `order` are ever less like the anchor."""
 
-    anchor: Id | Sequence[Id] | Values
+    anchor: Id | Values
     order: Sequence[Id]
 
 
@@ -263,9 +267,7 @@ def _encode(item: Item, source: str | None) -> pb.FeedbackItem:
 
 def _anchored(kind: Any, anchor: Any, **fields: Any) -> Any:
     if not hasattr(anchor, "items"):
-        if isinstance(anchor, str | bytes) or not isinstance(anchor, Iterable):
-            return message(kind, anchor=id_text(anchor), **fields)
-        anchor = {_LIKE: id_texts(anchor)}
+        return message(kind, anchor=id_text(anchor), **fields)
     said = message(kind, **fields)
     encode_map(anchor, said.query, "The anchor")
     return said
@@ -290,8 +292,7 @@ def _decode(sent: pb.FeedbackItem) -> Item:
     said = getattr(sent, kind)
     if kind == "pair":
         return Pair(said.a, said.b, said.similar, **about)
-    query = decode_map(said.query)
-    anchor = query[_LIKE] if [*query] == [_LIKE] else query or said.anchor
+    anchor = decode_map(said.query) or said.anchor
     if kind == "pick":
         chosen = said.all_chosen.ids[:] if said.HasField("all_chosen") else said.chosen
         return Pick(anchor, chosen, said.shown[:], **about)

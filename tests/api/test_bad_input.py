@@ -80,7 +80,7 @@ def test_a_refusal_names_the_case(cars):
         ({"boost": {"prize": 2}}, "prize price"),
         ({"boost": {"price": -2}}, "price -2"),
         ({"weights": {"make": 1}}, "weigh"),
-        ({"like": 1}, "like query"),
+        ({"like": 1, "unlike": 1}, "like unlike"),
         ({"query": {}}, "query"),
         ({"query": {"price": None}}, "query"),
         ({"query": {"id": 1}}, "query"),

@@ -66,6 +66,9 @@ def test_a_wish_is_at_0_where_it_is_met(dishes, query, expected):
         ({"query": {"kcal": {"$in": []}}}, "one or more values"),
         ({"query": {"kcal": {"$in": [1, "many"]}}}, "takes numbers"),
         ({"query": {"kcal": {"$in": [*range(1001)]}}}, "limit alternatives is 1,000"),
+        ({"like": [1, 2], "query": {"kcal": {"$in": [*range(501)]}}}, "limit alternatives"),
+        ({"query": {"kcal": {"$in": [{"$lte": 1}]}}}, "cannot be a range"),
+        ({"query": {"style": ["thai", "viet"]}}, "For alternatives, write"),
         ({"like": range(101)}, "limit examples is 100"),
         ({"like": [1, 9]}, 'no case "9"'),
         ({"like": [1, 2], "unlike": 2}, "both like and unlike"),
@@ -132,6 +135,8 @@ def test_compare_gives_the_hit_that_a_search_would(dishes):
     assert dishes.compare(4, 4).distance == 0
     with pytest.raises(likewise.NotFound, match='no case "9"'):
         dishes.compare(1, 9)
+    with pytest.raises(likewise.InvalidArgument, match="changes no distance"):
+        dishes.compare({"$like": 1, "$unlike": 2}, 2)
 
 
 def test_an_ideal_may_count_in_every_query(dishes):
@@ -139,7 +144,8 @@ def test_an_ideal_may_count_in_every_query(dishes):
     dishes.update_schema({"measures": {"kcal": lighter}})
     assert distances(dishes.retrieve({"style": "thai"})) == [0.17, 0.5, 0.5, 0.78, 1]
     assert distances(dishes.retrieve({"style": "thai"}, boost={"kcal": 0})) == [0, 0, 1, 1, 1]
-    assert dishes.retrieve({})[0].id == "3"
+    assert dishes.retrieve({})[:] == dishes.retrieve({"kcal": {"$gte": 0}})[:]
+    assert dishes.retrieve({})[0].id == "3" and "kcal" not in dishes.next_attributes()
     dishes.feedback([Triplet({"style": "thai"}, 3, 2)] * 30)
     assert dishes.train().weights["kcal"] > dishes.model(1).weights["kcal"]
     with pytest.raises(likewise.InvalidArgument, match="always needs an ideal"):
@@ -157,6 +163,8 @@ def test_a_prediction_adjusts_only_as_far_as_a_wish_needs(client, name):
         [same] = (other for other in ends[hit.case["area"] > 1010] if other.id == hit.id)
         assert hit.adjusted == pytest.approx(same.adjusted)
     assert found.interval is None
+    asked = [{"district": "hill"} | more for more in ({}, {"area": {"$in": [1e5]}})]
+    assert len({homes.predict(query, coverage=0.9).novelty for query in asked}) == 1
     one, other, both = (homes.predict(like=like).value for like in (1, 2, [1, 2]))
     assert min(one, other) < both < max(one, other)
     assert homes.predict_many(like=[[1, 2]])[0].value == both
@@ -189,6 +197,8 @@ def test_erasing_reaches_the_anchors_that_name_a_case(dishes):
     dishes.feedback(
         [Triplet([1, 3], 2, 4), Triplet({"style": {"$in": ["x", "greek"]}}, 2, 4), kept]
     )
+    exactly = {"$like": 1, "kcal": {"$gte": 250, "$lte": 250}, "hour": {"$in": [12]}, "heat": None}
+    dishes.feedback(Triplet(exactly, 2, 4))
     dishes.delete([3], erase=True)
     assert [item.anchor for item in dishes.list_feedback()] == [kept.anchor]
 
@@ -197,10 +207,12 @@ def test_the_json_api_takes_the_forms(server, dishes, name):
     def post(path, **body):
         return Api(server)("POST", f"case-bases/{name}/{path}", body)
 
-    asked = {"like": [1, 2], "unlike": [3], "query": {"kcal": {"$lte": 500}}, "k": 1}
+    asked = {"like": [1, 2], "unlike": 3, "query": {"kcal": {"$lte": 500}}, "k": 1}
     first, expected = post("retrieve", **asked), dishes.retrieve(**asked | {"k": 2})
     hits = first["hits"] + post("retrieve", **asked, after=first["cursor"])["hits"]
     assert [(hit["id"], hit["distance"]) for hit in hits] == [(h.id, h.distance) for h in expected]
+    post("feedback", items=[{"triplet": {"anchor": [1, 2], "closer": 3, "farther": 4}}])
+    assert dishes.list_feedback() == [Triplet([1, 2], "3", "4")]
     assert post("compare", like=1, id=2)["hit"]["distance"] == dishes.compare(1, 2).distance
     assert post("next-attributes")["attributes"] == dishes.next_attributes()
 
@@ -212,7 +224,7 @@ def test_the_json_api_takes_the_forms(server, dishes, name):
         ("kcal=..299.5", {"query": {"kcal": {"$lte": 299.5}}}),
         ("heat=hot..", {"query": {"heat": {"$gte": "hot"}}}),
         ("style=1..2", {"query": {"style": "1..2"}}),
-        ("style=viet style=greek", {"query": {"style": {"$in": ["viet", "greek"]}}}),
+        ("style=viet style+=greek", {"query": {"style": {"$in": ["viet", "greek"]}}}),
         ("--like 1 kcal= --unlike 3", {"like": 1, "query": {"kcal": None}, "unlike": 3}),
         ("--like 1 --like 3 --diversity 0.9", {"like": [1, 3], "diversity": 0.9}),
         ("kcal=9 --distinct Style", {"query": {"kcal": 9}, "distinct": "style"}),
@@ -225,7 +237,23 @@ def test_the_command_line_has_short_forms(run, dishes, name, line, asked):
 
 def test_the_command_line_pages_compares_and_says_what_to_ask(run, dishes, name):
     cursor = dishes.retrieve({"kcal": 400}, k=1).cursor
-    assert cursor in run(f"query {name} kcal=400 -k 1 --json")
+    assert cursor in run(f"query {name} kcal=400 -k 1 --paged --json")
     assert run(f"query {name} kcal=400 -k 1 --after {cursor}").splitlines()[2].startswith("4 ")
     assert f"is at {dishes.compare(1, 2).distance:.4f}" in run(f"compare {name} 1 2")
     assert run(f"next-attributes {name} kcal=1").split() == dishes.next_attributes({"kcal": 1})
+
+
+def test_an_ideal_does_not_say_how_alike_two_cases_are(client, name):
+    stars = {"kind": "curve", "scale": 10, "ideal": 10, "always": True}
+    rows = {"id": ["near", "good", "bad"], "x": [0, 5, 5], "stars": [10, 10, 0]}
+    cases = client.create(name, rows, {"measures": {"x": {"scale": 10}, "stars": stars}})
+    assert [hit.id for hit in cases.retrieve({"x": 0}, k=2, diversity=0.6)] == ["near", "good"]
+    assert [hit.id for hit in cases.retrieve({"x": 5}, unlike="near")] == ["good", "bad"]
+
+
+def test_a_range_counts_from_its_nearer_end_whatever_the_curve(client, name):
+    schema = {"measures": {"x": {"kind": "curve", "relative": True}}}
+    cases = client.create(name, {"x": [5, -200, 0, None]}, schema)
+    hits = cases.retrieve({"x": {"$gte": -100, "$lte": 1}}, explain=True)
+    assert distances(hits) == [4, 1, 0, 1]
+    assert [hit.explanation[0].distance for hit in hits] == [hit.distance for hit in hits]

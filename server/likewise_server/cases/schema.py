@@ -126,7 +126,10 @@ class Schema(BaseModel):
         try:
             return self.types[name].comparable(value)
         except UnfitValue as unfit:
-            raise refusal(where, name, value, self.types[name], unfit, "query") from None
+            error = refusal(where, name, value, self.types[name], unfit, "query")
+            is_single = self.types[name].is_label or not self.types[name].unpack
+            hint = ' For alternatives, write {"$in": [...]}.' * (is_single and type(value) is list)
+            raise InvalidArgument(f"{error}{hint}", "query") from None
 
 
 def check_attribute_name(name: str) -> None:

@@ -11,14 +11,13 @@ from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.types import UNKNOWN, AttributeType
 from likewise_server.errors import InvalidArgument, listing, show
-from likewise_server.limits import current_limits
 
 _ENDS = ("$gte", "$lte")
 
 
 @dataclass(frozen=True)
 class Wish:
-    """A case is as far from it as from the nearest of its values, or at 0 from `low` to `high`."""
+    """Alternatives, or the range from `low` to `high`. An ordinal's range is its values."""
 
     values: tuple[Any, ...]  # as measures see them; of a range, the ends that it has
     low: float = math.inf
@@ -28,9 +27,7 @@ class Wish:
     def is_range(self) -> bool:
         return self.low <= self.high
 
-    def spans(self, numbers: Floats, period: float | None = None) -> Bools:
-        if period and math.isfinite(self.high - self.low):
-            return (numbers - self.low) % period <= self.high - self.low
+    def spans(self, numbers: Floats) -> Bools:
         return (self.low <= numbers) & (numbers <= self.high)
 
     def nearest(self, numbers: Floats) -> Floats:
@@ -67,7 +64,8 @@ def wish_of(
         listed = given["$in"]
         if not isinstance(listed, list) or not listed or any(map(is_missing, listed)):
             raise refusal("$in takes a list of one or more values")
-        current_limits().check("alternatives", len(listed), "A query has {} alternatives")
+        if any(is_wish(value, attribute_type) for value in listed):
+            raise refusal("an alternative is one value, and cannot be a range")
         return Wish(tuple(map(comparable, listed)))
     if given.keys() - {*_ENDS}:
         raise refusal("a query takes either $in, or $gte and $lte. Other tests are for a filter")

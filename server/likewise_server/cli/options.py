@@ -67,8 +67,8 @@ QueryValues = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="ATTRIBUTE=VALUE",
-        help="What to look for; the rest does not count. LOW..HIGH is a range, and an attribute "
-        "that is repeated has alternatives.",
+        help="What to look for; the rest does not count. LOW..HIGH is a range, and "
+        "ATTRIBUTE+=VALUE an alternative.",
     ),
 ]
 Like = Annotated[

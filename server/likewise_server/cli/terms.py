@@ -30,7 +30,7 @@ Types = Mapping[str, str]
 def parse_query(terms: list[str], types: Types, schema: Mapping[str, Any]) -> dict[str, Any]:
     """The values of ATTRIBUTE=VALUE terms. The server refuses names that it does not know.
 
-    An attribute that is repeated has alternatives, and LOW..HIGH is a range.
+    LOW..HIGH is a range, and ATTRIBUTE+=VALUE adds an alternative.
     """
     given: dict[str, list[Any]] = {}
     for term in terms:
@@ -41,7 +41,12 @@ def parse_query(terms: list[str], types: Types, schema: Mapping[str, Any]) -> di
                 f"{show(term)} is not ATTRIBUTE=VALUE. Put quotes around a value with spaces, "
                 "and give a test with --where."
             )
-        name, text = names.match(name, types), term[len(name) + 1 :]
+        text, adds = term[len(name) + 1 :], not known and name.endswith("+")
+        name = names.match(name[: len(name) - adds], types)
+        if name in given and not adds:
+            raise InvalidArgument(
+                f"The query gives {show(name)} twice. Remove one, or write += for an alternative."
+            )
         wanted = _range(name, text, types, schema) or _value(name, text, types)
         given.setdefault(name, []).append(wanted)
     return {name: {"$in": each} if each[1:] else each[0] for name, each in given.items()}
@@ -123,7 +128,7 @@ def _range(name: str, text: str, types: Types, schema: Mapping[str, Any]) -> dic
         from likewise_server.cases.schema import Schema
 
         order = Schema(measures=schema.get("measures", {})).order_of(name) or []
-        if text.strip() in order or not {low, high} <= {*order, ""}:
+        if text.strip() in order or {low, high}.isdisjoint(order):
             return None
     return {end: _value(name, t, types) for end, t in (("$gte", low), ("$lte", high)) if t}
 

@@ -9,6 +9,7 @@ from random import Random
 from typing import Any, ClassVar, Literal
 
 from likewise_server.cases.scalars import date_text, is_missing
+from likewise_server.search.request import LIKE
 
 Answer = Literal["closer", "same", "skip"]
 Choices = list[tuple[int, Sequence[int]]]
@@ -16,7 +17,6 @@ Choices = list[tuple[int, Sequence[int]]]
 
 # So that one long list cannot outvote all other feedback, or fill the learning window.
 _MOST_RANKED, _MOST_PICKED, _MOST_RIVALS = 11, 5, 19
-_EXAMPLES = "$like"  # among a stored query's values
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +105,7 @@ class Item:
     def query(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The anchor's own values, and by id those of the cases that it is like."""
         values = json.loads(self.seen[0])
-        return values, values.pop(_EXAMPLES, {})
+        return values, values.pop(LIKE, {})
 
     @property
     def anchors(self) -> list[dict[str, Any]]:
@@ -114,11 +114,11 @@ class Item:
         return [example | values for example in examples.values()] or [values]
 
     @property
-    def shown(self) -> dict[str, str]:
+    def seen_by_id(self) -> dict[str, str]:
         """Each case that it names, with its values as JSON text."""
         ids = (self.anchor, *self.cases)
         shown = {id_: seen for id_, seen in zip(ids, self.seen, strict=True) if id_ is not None}
-        if f'"{_EXAMPLES}":' in self.seen[0]:
+        if f'"{LIKE}":' in self.seen[0]:
             shown |= {id_: json.dumps(values) for id_, values in self.query[1].items()}
         return shown
 
@@ -135,7 +135,7 @@ def query_text(values: Mapping[str, Any], examples: Mapping[str, Any]) -> str:
     """Beside examples, a missing value leaves theirs out, and so it is kept."""
     stored = {name: None if is_missing(value) else value for name, value in values.items()}
     if examples:
-        stored[_EXAMPLES] = examples
+        stored[LIKE] = examples
     else:
         stored = {name: value for name, value in stored.items() if value is not None}
     return json.dumps(stored, separators=(",", ":"), default=date_text)

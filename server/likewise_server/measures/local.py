@@ -1,6 +1,8 @@
 """Runs a measure on stored cases, with the rules for missing values and for measures that fail."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
-from likewise_server.cases.wishes import Wish, values_of
+from likewise_server.cases.wishes import Wish
 from likewise_server.errors import InvalidArgument, listing
 from likewise_server.measures.measure import Measure, Prepared
 from likewise_server.measures.runs import (
@@ -19,6 +21,7 @@ from likewise_server.measures.runs import (
     in_runs,
     paired_in_runs,
 )
+from likewise_server.pacing import paced
 
 # What measures see of a case or a query: its values by attribute, without the missing ones.
 Comparable = Mapping[str, Any]
@@ -41,7 +44,7 @@ def asked_of(measure: Measure, query: Comparable) -> Any:
             "alternatives.",
             "query",
         )
-    return measure.default_query if value is None else value
+    return measure.in_place_of(value)
 
 
 def fitted(measure: Measure, schema: Schema, columns: Sequence[Column]) -> Measure:
@@ -85,19 +88,29 @@ def paired_distances(
     both = [i for i, first in enumerate(firsts) if first is not None and seconds[i] is not None]
     is_pooled = len(measure.attributes) > 1 or schema.types[measure.attributes[0]].unpack
     form: Any = list if is_pooled else np.array
-    pairs = [(i, value) for i in both for value in values_of(firsts[i])]
-    places = [i for i, _ in pairs]
-    asked, found = form([value for _, value in pairs]), form([seconds[i] for i in places])
-    local[both] = np.inf
-    np.minimum.at(local, np.array(places, np.int64), paired_in_runs(measure, asked, found))
-    for i in both:
-        if isinstance(wish := firsts[i], Wish) and wish.is_range:
-            local[i] *= not wish.spans(seconds[i], period_of(measure))
+    plain = [i for i in both if not isinstance(firsts[i], Wish)]
+    local[plain] = paired_in_runs(
+        measure, *(form([s[i] for i in plain]) for s in (firsts, seconds))
+    )
+    for _, run in groupby(sorted({*both} - {*plain}), lambda i: id(firsts[i])):
+        places = [*run]
+        values = form([seconds[i] for i in places])
+        from_value = partial(distances_in_runs, measure, values=values)
+        local[places] = wish_distances(measure, firsts[places[0]], values, from_value)
     return local
 
 
-def period_of(measure: Measure) -> float | None:
-    return getattr(measure, "period", None)
+def wish_distances(
+    measure: Measure, wish: Wish, values: Any, from_value: Callable[[Any], Floats]
+) -> Floats:
+    """`from_value` gives the distances from one value to the `values`, which only a range reads."""
+    if not wish.is_range:
+        return reduce(np.minimum, map(from_value, paced(wish.values)))
+    from_low, from_high = from_value(wish.values[0]), from_value(wish.values[-1])
+    if measure.cycle and wish.values[1:]:
+        is_inside = (values - wish.low) % measure.cycle <= wish.high - wish.low
+        return np.where(is_inside, 0.0, np.minimum(from_low, from_high))
+    return np.where(wish.spans(values), 0.0, np.where(values < wish.low, from_low, from_high))
 
 
 def distances_between(

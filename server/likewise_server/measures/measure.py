@@ -115,9 +115,18 @@ class Measure(Parameters):
         """The gap that counts as a distance of 1, if distances are in proportion to one."""
         return None
 
+    def in_place_of(self, asked: Any) -> Any:
+        """What it measures from if a query asks for that, or for None: nothing."""
+        return asked
+
     @property
-    def default_query(self) -> Any:
-        """The value that a query has for it if it gives none. None leaves the measure out."""
+    def is_preference(self) -> bool:
+        """Whether it says in every query how good a case is, and not how like the query."""
+        return self.in_place_of(None) is not None
+
+    @property
+    def cycle(self) -> float | None:
+        """The gap after which numbers come round again, if they do."""
         return None
 
     @property

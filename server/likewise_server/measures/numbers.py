@@ -116,9 +116,13 @@ class Curve(_OnGaps):
             raise ValueError("always needs an ideal")
         return self
 
+    def in_place_of(self, asked: Any) -> Any:
+        counts = isinstance(self.ideal, float) and (self.always or asked is not None)
+        return self.ideal if counts else asked
+
     @property
-    def default_query(self) -> float | None:
-        return 0.0 if self.always else None
+    def cycle(self) -> float | None:
+        return self.period
 
     @cached_property
     def _parameters(self) -> Floats:

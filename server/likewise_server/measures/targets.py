@@ -1,7 +1,7 @@
 """Targets: what a query asks of one measure. Search reaches a measure only through a target."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,10 +10,9 @@ from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
 from likewise_server.cases.wishes import Wish
-from likewise_server.measures.local import local_distances, period_of, pool_distances, signs_of
+from likewise_server.measures.local import local_distances, pool_distances, signs_of, wish_distances
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.terms import CONSTANT, SET_SIZE, Term
-from likewise_server.pacing import paced
 
 
 class Target(Protocol):
@@ -61,11 +60,11 @@ class AnyOf(NamedTuple):
     wish: Wish
 
     def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
-        local = self._least(lambda point: point.distances(measure, schema, columns))
+        numbers = None
         if self.wish.is_range:
-            (column,) = columns
-            local[column.present & self.wish.spans(column.numbers(), period_of(measure))] = 0
-        return local
+            numbers = np.where(columns[0].present, columns[0].numbers(), np.nan)
+        from_value = partial(local_distances, measure, schema, columns=columns)
+        return wish_distances(measure, self.wish, numbers, from_value)
 
     def signs(self, measure: Measure, column: Column) -> Floats | float:
         return signs_of(measure, self.wish, column.numbers())
@@ -76,15 +75,14 @@ class AnyOf(NamedTuple):
             if not (term := measure.term(value, table)):
                 return None
             choices.append(term)
-        if self.wish.is_range and period_of(measure):  # the kernel's ranges do not go round
+        if self.wish.is_range and measure.cycle:  # the kernel's ranges do not go round
             return None
         return choices[0]._replace(choices=(*choices,), between=(self.wish.low, self.wish.high))
 
     def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
-        return self._least(lambda point: point.tabulated(measure, schema, column))
-
-    def _least(self, distances: Callable[[Point], Floats]) -> Floats:
-        return reduce(np.minimum, map(distances, map(Point, paced(self.wish.values))))
+        return wish_distances(
+            measure, self.wish, None, lambda value: Point(value).tabulated(measure, schema, column)
+        )
 
 
 class Missing:

@@ -27,9 +27,9 @@ class Term(NamedTuple):
     query: float = 0.0
     scale: float = 1.0
     parameters: Floats | None = None
-    # For a wish: terms of this kind and slot, of which the least counts in its place.
+    # For a wish: terms of this kind and slot, from each alternative or each end of a range.
     choices: tuple["Term", ...] = ()
     between: tuple[float, float] = (inf, -inf)  # and the numbers that are at 0
     # Terms that are summed over one attribute have a better bound together than apart.
     median: float = nan  # LINEAR: the value at which their sum is least
-    rivals: int = 0  # EQUAL: so many terms before it weigh no less, and ask for other values
+    heavier: int = 0  # EQUAL: so many terms before it weigh no less, and ask for other values

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Distance:
     model: Model
     chosen: bool = False
     factors: tuple[float, ...] = ()  # a request's boost
+    has_preferences: bool = True
 
     @cached_property
     def measures(self) -> Measures:
@@ -67,6 +68,11 @@ class Distance:
     @cached_property
     def has_embeddings(self) -> bool:
         return any(isinstance(measure, Embedding) for measure in self.fitted.values())
+
+    @cached_property
+    def of_likeness(self) -> "Distance":
+        """Without the measures that only say how good a case is."""
+        return replace(self, has_preferences=False)
 
     def with_weights(self, weights: Mapping[str, float]) -> "Distance":
         """The weighted mean with those weights, and 0 for the measures left out."""
@@ -92,7 +98,7 @@ class Distance:
         return [
             Part(place, name, measure, target_of(value), weights[place])
             for place, (name, measure) in enumerate(self.measures.items())
-            if (value := asked_of(measure, query)) is not None or include_missing
+            if (value := self._asked(measure, query)) is not None or include_missing
         ]
 
     def weights_for(self, query: Comparable, include_missing: bool = False) -> Floats:
@@ -110,8 +116,13 @@ class Distance:
         """An application asks for the same few sets of attributes again and again."""
         return {}
 
+    def _asked(self, measure: Measure, query: Comparable) -> Any:
+        return (
+            asked_of(measure, query) if self.has_preferences or not measure.is_preference else None
+        )
+
     def _rescaled(self, query: Comparable, include_missing: bool) -> Floats:
-        has = [include_missing or asked_of(m, query) is not None for m in self.measures.values()]
+        has = [include_missing or self._asked(m, query) is not None for m in self.measures.values()]
         if not any(has):
             raise self._nothing_compared(query)
         used, weights = np.array(has), np.array(self.model.weights)

@@ -27,7 +27,11 @@ def by_usefulness(
     distance: Distance, cases: Selection, distances: Floats, known: Collection[str]
 ) -> list[str]:
     """The compared attributes that are not known. The cases come with their rising distances."""
-    open_measures = {n: m for n, m in distance.measures.items() if {*m.attributes} - {*known}}
+    open_measures = {
+        n: m
+        for n, m in distance.measures.items()
+        if {*m.attributes} - {*known} and not m.is_preference
+    }
     useful = {a: 0.0 for m in open_measures.values() for a in m.attributes if a not in known}
     if cases.count > 1:
         firsts, seconds = _pairs(distances, _PAIRS if are_quick(open_measures) else _PAIRS_IF_SLOW)

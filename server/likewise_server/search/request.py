@@ -51,6 +51,13 @@ class Query(NamedTuple):
         has_no_wish = dict not in map(type, self.values.values())
         return has_no_wish and len(self.like) < 2 and not self.unlike
 
+    def check_size(self, limits: Limits) -> None:
+        if not self.is_plain:
+            limits.check("examples", len(self.like) + len(self.unlike), "A query has {} examples")
+            lists = [value.get("$in") for value in self.values.values() if type(value) is dict]
+            count = sum(len(each) for each in lists if type(each) is list) * (len(self.like) or 1)
+            limits.check("alternatives", count, "A query has {} alternatives over its examples")
+
 
 def _ids(values: Mapping[str, Any], key: str) -> list[str]:
     given = [] if is_missing(values.get(key)) else values[key]
@@ -78,7 +85,7 @@ class Options(NamedTuple):
     diversity: float = 0.0
     after: Rank | None = None
     paged: bool = False  # for one query: the results say where the next page begins
-    finds_examples: bool = False  # they may be hits
+    examples_may_be_hits: bool = False
     include_missing: bool = False  # a value that a query lacks is missing, and not left out
     scan: bool = False  # read every case, though the index could be used
     attributes: frozenset[str] | None = None  # the only values that `like` takes from a case

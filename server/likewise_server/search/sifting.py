@@ -9,7 +9,6 @@ from likewise_server import deadlines
 from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.filters import compile_filter
 from likewise_server.cases.schema import Schema
-from likewise_server.errors import InvalidArgument, show
 from likewise_server.search import collection, merge
 from likewise_server.search.executors import SegmentView
 from likewise_server.search.gaps import distances_to
@@ -54,6 +53,7 @@ def _after(plan: Plan, rank: Rank | None) -> Plan:
 def _are_nearer_to_like(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Bools:
     """A tie keeps the hit."""
     cases = request.cases.select(hits.positions)
+    request = request._replace(distance=request.distance.of_likeness)
 
     def from_nearest(anchors: Sequence[Anchor]) -> Any:
         return np.min([distances_to(request, [anchor], cases) for anchor in anchors], axis=0)
@@ -65,14 +65,7 @@ class _Taken:
     """The values of one attribute that hits have had. To have none counts as one of them."""
 
     def __init__(self, schema: Schema, name: str) -> None:
-        self._schema, self._name = schema, name
-        self._type = schema.type_of(name, "distinct", "distinct")
-        if self._type.unpack and not self._type.is_label:
-            raise InvalidArgument(
-                f"distinct needs an attribute with single values, but {show(name)} is a "
-                f"{self._type.name}.",
-                "distinct",
-            )
+        self._schema, self._name, self._type = schema, name, schema.types[name]
         self._values: dict[Any, Any] = {}  # by how they are compared
 
     def take(self, cases: Selection) -> Bools:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.measures.local import Comparable
@@ -90,8 +91,8 @@ def check_options(options: Options, queries: Sequence[Query]) -> None:
     if limits:
         limits.check("k", k or 0, "k is {}")
         limits.check("batch_queries", len(queries), "The batch has {} queries")
-        most = max((len(query.like) + len(query.unlike) for query in queries), default=0)
-        limits.check("examples", most, "A query has {} examples")
+        for query in queries:
+            query.check_size(limits)
 
 
 def checked_request(
@@ -99,6 +100,8 @@ def checked_request(
 ) -> CheckedRequest:
     check_options(options, queries)
     name, cases, distance = snapshot
+    if options.distinct is not None:
+        _check_distinct(distance.schema, options.distinct)
     if options.weights is not None:
         distance = distance.with_weights(options.weights)
     if options.boost:
@@ -109,6 +112,15 @@ def checked_request(
         most = options.limits.range_hits if options.limits else cases.count
         k, radius = options.k or most, float(options.radius)
     return CheckedRequest(name, cases, distance, options, k, radius, queries)
+
+
+def _check_distinct(schema: Schema, name: str) -> None:
+    attribute_type = schema.type_of(name, "distinct", "distinct")
+    if attribute_type.unpack and not attribute_type.is_label:
+        raise InvalidArgument(
+            f"distinct needs single values, but {show(name)} is a {attribute_type.name}.",
+            "distinct",
+        )
 
 
 def checked_queries(
@@ -137,8 +149,8 @@ def checked_queries(
 def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> CheckedQuery:
     changes, like, unlike, examples = query
     ids = [*like, *unlike]
-    for both in {*like}.intersection(unlike):
-        raise InvalidArgument(f"Case {show(both)} is in both like and unlike.", "unlike")
+    if both := {*like}.intersection(unlike):
+        raise InvalidArgument(f"Case {show(min(both))} is in both like and unlike.", "unlike")
     if not like and not changes:
         raise InvalidArgument("unlike only drops hits. Give a query or like too.", "unlike")
     if examples:  # a page goes on even if they have since been changed or deleted
@@ -156,7 +168,7 @@ def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> Ch
     return CheckedQuery(
         [anchor(id_, changes) for id_ in like] or [request.anchor(changes)],
         [anchor(id_, {}) for id_ in unlike],
-        () if request.options.finds_examples else positions,
+        () if request.options.examples_may_be_hits else positions,
         examples,
     )
 

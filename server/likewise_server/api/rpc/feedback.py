@@ -183,5 +183,5 @@ def _write_item(message: pb.FeedbackItem, item: Item) -> None:
         values, examples = item.query
         query = values | ({LIKE: [*examples]} if examples else {})
         write_values(getattr(message, item.judgement.kind).query, query)
-    for case_id, seen in item.shown.items():
+    for case_id, seen in item.seen_by_id.items():
         write_values(message.seen[case_id].values, json.loads(seen))

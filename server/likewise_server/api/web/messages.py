@@ -21,6 +21,7 @@ from likewise_server.api.web.forms import (
     SchemaContext,
 )
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.search.request import LIKE
 
 # JSON has one form where gRPC has a convenient and a fast one. The adapter uses the fast one.
 _HIDDEN = {
@@ -55,6 +56,7 @@ _IDS = {
     "a",
     "b",
 }
+_EXAMPLES = ("like", "anchor")  # a list in their place goes into the query
 
 
 class Member(NamedTuple):
@@ -76,6 +78,7 @@ class Object:
     def read(self, value: Any, place: str) -> Any:
         if not isinstance(value, dict):
             raise forms.unfit(value, place, "an object")
+        examples: list[str] = []
         given, within = {}, f"{place}." if place else ""
         for name, item in value.items():
             if name not in self.members:
@@ -87,12 +90,14 @@ class Object:
                 )
             if item is not None:
                 field, form = self.members[name]
-                if name == "like" and isinstance(
-                    item, list
-                ):  # gRPC has a field for the further ones
-                    given["more_like"] = ListOf(form).read(item, within + name)
-                    continue
-                given[field.name] = form.read(item, within + name)
+                if name == "unlike" and not isinstance(item, list):
+                    item = [item]
+                if name in _EXAMPLES and isinstance(item, list):
+                    examples = ListOf(form).read(item, within + name)
+                else:
+                    given[field.name] = form.read(item, within + name)
+        if examples:
+            given["query"] = given.get("query", {}) | {LIKE: forms.VALUE.read(examples, place)}
         for oneof in self._descriptor.oneofs:
             if len(both := [field.name for field in oneof.fields if field.name in given]) > 1:
                 raise InvalidArgument(f"{place} has both {both[0]} and {both[1]}.", place)
@@ -117,8 +122,8 @@ class Object:
         properties = {}
         for name, (field, form) in self.members.items():
             schema = form.schema(context)
-            if name == "like":
-                schema = {"anyOf": [schema, ListOf(form).schema(context)]}
+            if context.is_request and name in (*_EXAMPLES, "unlike"):
+                schema = {"anyOf": [each.schema(context) for each in (forms.ID, ListOf(forms.ID))]}
             if schema and (context.is_request or _is_nullable(field)):
                 schema = {"anyOf": [schema, {"type": "null"}]}
             properties[name] = schema | {"description": comment(_key(field))}

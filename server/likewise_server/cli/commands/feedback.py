@@ -43,7 +43,8 @@ def feedback(
         ),
     ] = None,
     anchor: Annotated[
-        str | None, option("--anchor", metavar="ID", help="The case to compare with.")
+        list[str] | None,
+        options.repeatable("--anchor", metavar="ID", help="The case to compare with. Repeatable."),
     ] = None,
     closer: Annotated[
         str | None, option("--closer", metavar="ID", help="The case that is more like the anchor.")
@@ -97,7 +98,7 @@ def feedback(
             return
         result: dict[str, object]
         if anchor and closer and farther:
-            item = likewise.Triplet(anchor, closer, farther)
+            item = likewise.Triplet({"$like": anchor} if anchor[1:] else anchor[0], closer, farther)
             result, done = {"ids": cases.feedback(item, source)}, "Stored 1 triplet."
         elif files:
             stored, kinds = _store_file(cases, files[0], source, settings)

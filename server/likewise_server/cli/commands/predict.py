@@ -94,10 +94,13 @@ def predict(
         if as_json:
             say_json(_as_json(found))
             return
+        is_one_case = len(like or ()) < 2 and dict not in map(type, asked.values())
         if like:
             asked = as_asked(cases, asked, like) | {info.id_column: None}
         asked = {attribute: value for attribute, value in asked.items() if value is not None}
-        predictions.say_prediction(found, asked, solution, how["coverage"], show_all=show_all)
+        predictions.say_prediction(
+            found, asked, solution, how["coverage"], show_all=show_all, is_one_case=is_one_case
+        )
 
 
 def _answer_file(

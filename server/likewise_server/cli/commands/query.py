@@ -45,9 +45,11 @@ def query(
         float | None,
         option("--diversity", metavar="X", help="From 0 to 1: how much hits should differ."),
     ] = None,
+    paged: Annotated[
+        bool, option("--paged", help="Print the cursor of the next page too.")
+    ] = False,
     after: Annotated[
-        str | None,
-        option("--after", metavar="CURSOR", help="The next page; --json has the cursor."),
+        str | None, option("--after", metavar="CURSOR", help="Give the page after that cursor.")
     ] = None,
     explain: Annotated[
         bool, option("--explain", help="Show what each measure adds to a hit's distance.")
@@ -77,8 +79,8 @@ def query(
     For example: likewise query cars price=9000 make=audi --where 'year>=2015'
     """
     check_one_query(values, like, file)
-    if file and after:
-        raise InvalidArgument("--after is the cursor of one query, so it cannot go with --file.")
+    if file and (after or paged):
+        raise InvalidArgument("Pages are those of one query, so they cannot go with --file.")
     with opened(server, name, profile) as cases:
         info = cases.info()
         types = case_files.types_of(info)
@@ -105,10 +107,16 @@ def query(
         result = cases.retrieve(asked or None, like=like, after=after, **how)
         note_unknown_categories(cases, info, asked)
         if as_json:
-            say_json(_as_json(result))
+            say_json(_as_json(result) | ({"cursor": result.cursor} if paged or after else {}))
         else:
             first = [*asked, *filter(None, [how["distinct"]])]
             _say_result(info, result, as_asked(cases, asked, like), first, chosen)
+            if paged or after:
+                say(
+                    f"For the next page, add: --after {result.cursor}"
+                    if result.cursor
+                    else "No page follows."
+                )
 
 
 def check_one_query(values: list[str] | None, like: list[str] | None, file: Path | None) -> None:
@@ -192,6 +200,5 @@ def _as_json(result: "likewise.Result") -> dict[str, Any]:
             "hits": [*map(hit_as_json, result)],
         }
         | ({"truncated": True} if result.truncated else {})
-        | ({"cursor": result.cursor} if result.cursor else {})
         | ({"approximate": True} if result.approximate else {})
     )

@@ -110,8 +110,6 @@ def _kind_of(row: dict[str, Any]) -> str:
 def as_row(item: Item) -> dict[str, Any]:
     """The cells that `items_of` makes this item from."""
     row = {"kind": type(item).__name__.lower(), **vars(item)}
-    if isinstance(row.get("anchor"), list):
-        row["anchor"] = {"$like": row["anchor"]}
     if isinstance(row.get("anchor"), dict):
         row["query"] = row.pop("anchor")
     return {name: row[name] for name in COLUMNS if row.get(name) is not None}

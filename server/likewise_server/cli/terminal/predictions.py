@@ -30,6 +30,7 @@ def say_prediction(
     coverage: float | None,
     *,
     show_all: bool,
+    is_one_case: bool,
 ) -> None:
     """Prints the answer to one query, and the cases behind it."""
     if not found.hits:
@@ -46,7 +47,8 @@ def say_prediction(
     say_paragraph(f"{solution}: {value}, by {_basis(found)} under model {found.model_version}.")
     if coverage:
         title = _doubt_title(coverage, bool(numbers))
-        say_paragraph(f"{title}: {_doubt(found, rounding) or 'too few solved cases to tell'}.")
+        lacking = "too few solved cases to tell" if is_one_case else "none for such a query"
+        say_paragraph(f"{title}: {_doubt(found, rounding) or lacking}.")
     if found.spread and not found.interval:
         say(f"The cases spread by ± {rounding.shown(found.spread)}.")
     if _is_unusual(found):

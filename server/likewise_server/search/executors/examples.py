@@ -36,7 +36,7 @@ def bounded_together(parts: Sequence[Part], terms: Sequence[Term | None]) -> lis
             median = weighed[sum(2 * weight < below[-1] for weight in below)][0]
             found += [term._replace(median=median) for term in each]
         elif kinds == {EQUAL}:
-            found += [term._replace(rivals=number) for number, term in enumerate(each)]
+            found += [term._replace(heavier=number) for number, term in enumerate(each)]
         else:
             found += each
     return found

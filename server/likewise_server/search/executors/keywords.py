@@ -35,7 +35,7 @@ def serves(request: CheckedRequest) -> bool:
         measures = [
             measure
             for measure in measures
-            if named.issuperset(measure.attributes) or measure.default_query is not None
+            if named.issuperset(measure.attributes) or measure.is_preference
         ]
     return len(measures) == 1 and isinstance(measures[0], OnWords)
 

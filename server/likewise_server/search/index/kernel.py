@@ -143,7 +143,7 @@ def _bound(
 ) -> None:
     for t, term in enumerate(terms):
         local_lower_bounds(tree, first, term, parameters, local[t, : len(bounds)], local[-1])
-        for rival in range(t - term.rivals, t):  # a case has one value, at best the heaviest
+        for rival in range(t - term.heavier, t):  # a case has one value, at best the heaviest
             for i in range(len(bounds)):
                 if local[rival, i] == 0:
                     local[t, i] = min(1.0, term.missing if tree.gaps[term.slot, first + i] else 1.0)

@@ -29,10 +29,10 @@ _TERM = np.dtype(
     [
         *[("kind", "i8"), ("slot", "i8"), ("query", "f8"), ("scale", "f8")],
         *[("weight", "f8"), ("missing", "f8"), ("start", "i8"), ("size", "i8")],
-        *[("median", "f8"), ("rivals", "i8")],
-        # A wish has `choices`. From `listed` on, the parameters have the ends of its range, and
+        *[("median", "f8"), ("heavier", "i8")],
+        # A wish has `choices`. At their start, the parameters have the ends of its range, and
         # then each choice's query, scale and start.
-        *[("choices", "i8"), ("listed", "i8")],
+        *[("choices", "i8"), ("choices_start", "i8")],
     ]
 )
 Terms = NDArray[np.void]
@@ -62,13 +62,13 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
         return start
 
     for part, term in zip(parts, terms, strict=True):
-        kind, slot, query, scale, parameters, choices, between, median, rivals = term
-        start, listed = placed(parameters), 0
+        kind, slot, query, scale, parameters, choices, between, median, heavier = term
+        start, choices_start = placed(parameters), 0
         own = kind, slot, query, scale, part.weight, part.measure.missing, start, end - start
         if choices:
             each = [(choice.query, choice.scale, placed(choice.parameters)) for choice in choices]
-            listed = placed(np.append(between, each))
-        records.append((*own, median, rivals, len(choices), listed))
+            choices_start = placed(np.append(between, each))
+        records.append((*own, median, heavier, len(choices), choices_start))
     return np.array(records, _TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
 
 
@@ -83,10 +83,14 @@ def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats)
 
 @compiled_step
 def _from_nearest_choice(rows: SegmentArrays, row: int, term: Any, parameters: Floats) -> float:
-    if parameters[term.listed] <= number_at(rows, term.slot, row) <= parameters[term.listed + 1]:
-        return 0.0
-    least = np.inf
-    for choice in range(term.choices):
+    low, high = parameters[term.choices_start], parameters[term.choices_start + 1]
+    first, end, least = 0, term.choices, np.inf
+    if low <= high:  # a range, of which the nearer end counts
+        value = number_at(rows, term.slot, row)
+        if low <= value <= high:
+            return 0.0
+        first, end = (0, 1) if value < low else (end - 1, end)
+    for choice in range(first, end):
         query, scale, start = _choice(term, parameters, choice)
         least = min(least, _from_query(rows, row, term, parameters, query, scale, start))
     return least
@@ -94,7 +98,7 @@ def _from_nearest_choice(rows: SegmentArrays, row: int, term: Any, parameters: F
 
 @compiled_inline
 def _choice(term: Any, parameters: Floats, number: int) -> tuple[float, float, int]:
-    at = term.listed + 2 + 3 * number
+    at = term.choices_start + 2 + 3 * number
     return parameters[at], parameters[at + 1], int(parameters[at + 2])
 
 
@@ -155,7 +159,9 @@ def local_lower_bounds(
             lower_bounds[i] = min(lower_bounds[i], spare[i])
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
     for i in range(len(lower_bounds) if term.choices else 0):
-        if max(lows[i], parameters[term.listed]) <= min(highs[i], parameters[term.listed + 1]):
+        if max(lows[i], parameters[term.choices_start]) <= min(
+            highs[i], parameters[term.choices_start + 1]
+        ):
             lower_bounds[i] = 0
     gaps = tree.gaps[term.slot, first:]
     for i in range(len(lower_bounds)):
@@ -169,7 +175,7 @@ def _bounds_from_query(
     """For the cases that have a value."""
     count, missing, set_start = len(lower_bounds), term.missing, tree.set_starts[term.slot]
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
-    if term.kind == LINEAR and term.median == term.median:
+    if term.kind == LINEAR and not np.isnan(term.median):
         for i in range(count):  # less a margin, as their sum may be least but for its rounding
             nearest = min(max(term.median, lows[i]), highs[i])
             lower_bounds[i] = abs(nearest - query) / scale * (1 - 1e-13)

@@ -34,9 +34,12 @@ class Diversity:
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
         """The nearest comes first, and a tie goes to the nearer."""
+        if not len(hits.positions):
+            return hits
         cases, diversity = request.cases.select(hits.positions), request.options.diversity
         columns = cases.all_values(attributes_of(request.distance.measures))
-        chosen, apart = [0][: cases.count], np.full(cases.count, np.inf)
+        chosen, apart = [0], np.full(cases.count, np.inf)
+        request = request._replace(distance=request.distance.of_likeness)
         for _ in paced(range(min(request.k, cases.count) - 1)):
             latest = {name: values[chosen[-1]] for name, values in columns.items()}
             apart = np.minimum(apart, _from_case(request, latest, cases))

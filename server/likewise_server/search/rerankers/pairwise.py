@@ -29,13 +29,14 @@ class PairwiseOrder:
             "distinct": options.distinct is not None,
             "diversity": options.diversity,
             "unlike": any(query.unlike for query in queries),
-            "like with several cases": any(query.like[1:] for query in queries),
+            "like": any(query.like[1:] for query in queries),
         }
-        for name in compress(needs_distances, needs_distances.values()):
+        if field := next(compress(needs_distances, needs_distances.values()), None):
+            asked = "like with several cases" if field == "like" else field
             raise FailedPrecondition(
-                f"A pairwise model only puts cases in order, so {name} means nothing under it. "
+                f"A pairwise model only puts cases in order, so {asked} means nothing under it. "
                 "Leave that out, or use another model.",
-                name.split()[0],
+                field,
             )
         return _CANDIDATES
 

@@ -41,7 +41,9 @@ class Calibrations:
         distance = self._snapshot.distance
         query = {name: value for name, value in anchors[0].items() if not isinstance(value, Wish)}
         used = {n: m for n, m in distance.measures.items() if value_of(m, query) is not None}
-        if anchors[1:] or not used:
+        asked = self._options.weights or dict.fromkeys(used, 1)
+        boost = self._options.boost or {}
+        if anchors[1:] or not any(asked.get(name) and boost.get(name, 1) for name in used):
             return None
         weight = np.array(distance.model.weights)[
             [name in used for name in distance.measures]

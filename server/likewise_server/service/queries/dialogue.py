@@ -20,14 +20,13 @@ def next_attributes(base: CaseBase, query: Query, retrieval: Retrieval) -> list[
         return []
     snapshot = base.snapshot(base.version(retrieval.profile, retrieval.model))
     distance, where = snapshot.distance.measurable(), reads.filter_of(base, retrieval.where)
-    values = base.schema.comparable(query.values)
+    known, values = {*query.values}, base.schema.comparable(query.values)
     if query.like or any(asked_of(m, values) is not None for m in distance.measures.values()):
-        options = Options(k=dialogue.CASES, where=where)
-        _, distances, positions = search(
-            snapshot._replace(distance=distance), [query], options
-        ).hits
+        options = Options(k=dialogue.CASES, where=where, keep_queries=True)
+        found = search(snapshot._replace(distance=distance), [query], options)
+        (_, distances, positions), known = found.hits, known.union(*found.queries[0])
     else:
         positions = base.cases.oldest_first(base.cases.matching(where))
         positions = np.random.default_rng(0).permutation(positions)[: dialogue.CASES]
         distances = np.zeros(len(positions))
-    return dialogue.by_usefulness(distance, base.cases.select(positions), distances, query.values)
+    return dialogue.by_usefulness(distance, base.cases.select(positions), distances, known)

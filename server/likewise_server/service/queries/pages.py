@@ -56,13 +56,15 @@ def _check(base: CaseBase, query: Query, retrieval: Retrieval, cursor: Cursor) -
         cursor.model,
     ):
         raise InvalidArgument(
-            "after is the cursor of another query. From page to page, only k, fields and explain "
-            "may change.",
+            "after is the cursor of another query. Send the same query and options, but for k, "
+            "fields and explain.",
             "after",
         )
     try:
-        base.version(retrieval.profile, cursor.model)
-    except NotFound:
+        base.distance(base.version(retrieval.profile, cursor.model))
+    except (NotFound, FailedPrecondition):
         raise FailedPrecondition(
-            f"The cursor's model {cursor.model} is gone. Start again from the first page.", "after"
+            f"The cursor's model {cursor.model} is gone, or no longer suits the schema. Start "
+            "again from the first page.",
+            "after",
         ) from None

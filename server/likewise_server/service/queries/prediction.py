@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.wishes import Wish
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.pacing import paced
@@ -75,7 +76,9 @@ def predict(
             estimate = method.estimate(neighbours, weighing)
         if hits.ids and coverage and (calibration := calibrations.for_query(neighbours.anchors)):
             nearest = neighbours.distances
-            if not snapshot.distance.model.has_distance:
+            wishes = [name for name, value in neighbours.anchors[0].items() if type(value) is Wish]
+            if wishes or not snapshot.distance.model.has_distance:
+                query = query._replace(values={**query.values, **dict.fromkeys(wishes)}, unlike=())
                 among = options._replace(where=reads.filter_of(base, where))
                 nearest = nearest_distances(snapshot, [query], among)
             doubt = calibration.doubt(estimate, float(nearest.min()), coverage)

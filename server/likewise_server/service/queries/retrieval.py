@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from likewise_server.engine.state import CaseBase, Version
+from likewise_server.errors import InvalidArgument
 from likewise_server.limits import current_limits
 from likewise_server.search.merge import no_hits
 from likewise_server.search.pipeline import search
@@ -56,9 +57,11 @@ def retrieve(
 
 def compare(base: CaseBase, query: Query, case_id: str, retrieval: Retrieval) -> Retrieved:
     """That case as the query's one hit. A model with no distances gives those of its weights."""
+    if query.unlike:
+        raise InvalidArgument("unlike drops hits, and changes no distance. Leave it out.", "query")
     reads.positions_of(base, [case_id], "id")
     version = base.version(retrieval.profile, retrieval.model)
-    options = retrieval.options._replace(explain=True, finds_examples=True)
+    options = retrieval.options._replace(explain=True, examples_may_be_hits=True)
     if not version.model.has_distance and options.weights is None:
         names = base.fits[version.fit].measures
         options = options._replace(weights=dict(zip(names, version.model.weights, strict=True)))

@@ -76,7 +76,7 @@ class Erasure:
             yield records.whole_profile(base, replace(profile, versions=clean))
 
     def _shows_one(self, item: Item) -> bool:
-        if not self._ids.isdisjoint(item.shown):
+        if not self._ids.isdisjoint(item.seen_by_id):
             return True
         return item.anchor is None and self._once(
             item.seen[0], lambda _: self._describes_one(item.query[0])
@@ -87,11 +87,9 @@ class Erasure:
         remaining = self._remaining
         if not all(map(remaining.has_word, _words_of(query) & self._erased_words)):
             return True
-        parts = [query]
-        for name, given in query.items():
-            values = given.get("$in") if isinstance(given, dict) else [given]
-            if isinstance(values, list):
-                parts += [{name: value} for value in values if type(value) is str]
+        options = {name: each for name, given in query.items() if (each := _named_values(given))}
+        parts = [{name: each[0] for name, each in options.items() if not each[1:]}]
+        parts += [{name: v} for name, each in options.items() for v in each if type(v) is str]
         return any(self._fits_one(part) and not remaining.has_case_with(part) for part in parts)
 
     def _fits_one(self, values: Mapping[str, Any]) -> bool:
@@ -119,7 +117,7 @@ class Erasure:
             yield from reads.as_rows(cases.all_values(list(self._base.schema.attributes)))
         for profile in self._base.profiles.values():
             for item in paced(profile.feedback):
-                shown = item.shown.items()
+                shown = item.seen_by_id.items()
                 yield from (json.loads(seen) for case_id, seen in shown if case_id in self._ids)
 
     def _stored(self, case: Mapping[str, Any]) -> _Values:
@@ -133,3 +131,12 @@ class Erasure:
 
 def _words_of(case: dict[str, Any]) -> set[str]:
     return {word for text in texts_in(case) for word in words(text)}
+
+
+def _named_values(given: Any) -> list[Any]:
+    """A query's value, its alternatives, or the ends of its range."""
+    if isinstance(given, dict) and isinstance(given.get("$in"), list):
+        return given["$in"]  # type: ignore[no-any-return]
+    if isinstance(given, dict) and given.keys() == {"$gte", "$lte"}:
+        return [given["$gte"]] if given["$gte"] == given["$lte"] else [*given.values()]
+    return [] if given is None else [given]

@@ -150,7 +150,7 @@ def _check_alignments(base: CaseBase, item: Item) -> None:
 def _check(statement: Statement) -> None:
     kind, cases = statement.judgement.kind, statement.judgement.cases
     values, like, _, _ = statement.query
-    current_limits().check("examples", len(like), "the anchor has {} examples")
+    statement.query.check_size(current_limits())
     if statement.anchor is not None and (values or like):
         raise InvalidArgument("give the anchor either as an id or as a query, not both.")
     if statement.anchor is None and not (values or like):
