@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing, suppress
 
 import numpy as np
@@ -220,6 +221,7 @@ def test_a_folder_with_no_reserve_and_not_a_byte_to_spare_is_read(disk):
 def test_a_limit_that_the_free_space_does_not_show(start_server):
     server = start_server()
     server.client.create("doomed", *notes(6))
+    time.sleep(2)  # for the tasks that follow a write
     process = psutil.Process(server.process.pid)
     process.rlimit(psutil.RLIMIT_FSIZE, (16 * MB, process.rlimit(psutil.RLIMIT_FSIZE)[1]))
     with pytest.raises(likewise.ResourceExhausted, match="disk is full"):
