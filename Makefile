@@ -16,7 +16,7 @@ PROTOS := $(wildcard proto/likewise/v1/*.proto)
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test kernels lint format stubs check-stubs baseline lock bench crashes soak fuzz freeze test-deploy
+.PHONY: help demo test kernels lint format stubs check-stubs baseline lock bench crashes soak fuzz freeze test-deploy test-installs
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
@@ -29,6 +29,7 @@ help:
 	@echo "make lock     renew the versions that development and CI use"
 	@echo "make bench    measure speed beside other libraries"
 	@echo "make test-deploy    check deploy/; needs Prometheus and docker-compose"
+	@echo "make test-installs  install in each way that users do; needs Debian and root"
 	@echo "make crashes, make soak, make fuzz    the long forms of those tests"
 
 demo: .venv/.demo
@@ -89,6 +90,10 @@ bench: .venv/.dev
 
 test-deploy: .venv/.dev
 	$(BIN)/python -m pytest tests/deploy/deployment.py
+
+test-installs: kernels
+	.ci/check-installs
+	.ci/check-image
 
 crashes: .venv/.dev
 	KILL_ROUNDS=200 $(BIN)/python -m pytest tests/store/test_crashes.py -k kill_9

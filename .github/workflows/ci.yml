@@ -10,9 +10,13 @@ permissions:
 
 jobs:
   ci:
+    strategy:
+      fail-fast: false
+      matrix:
+        command: [.ci/run, make test-installs]
     runs-on: ubuntu-latest
     timeout-minutes: 40
-    # .ci/run needs Debian and root. The tests kill servers, whose children an init has to reap.
+    # Both need Debian and root. The tests kill servers, whose children an init has to reap.
     container:
       image: python:3.11-bookworm
       options: --init --shm-size 1g
@@ -23,4 +27,4 @@ jobs:
           persist-credentials: false
       - name: Trust the checkout, which belongs to the runner's user
         run: git config --global --add safe.directory '*'
-      - run: .ci/run
+      - run: ${{ matrix.command }}

@@ -224,7 +224,7 @@ def test_an_exported_map_pins_its_model_in_the_open(command, client, name, tmp_p
     rows = [(f"w{n % 2} w{n % 2} {text}", n % 2 == 0) for n, text in enumerate(random_texts(800))]
     schema = {"solution": "even", "measures": {"text": {"kind": "embedding", "model": "plain"}}}
     table = [{"text": text, "even": even} for text, even in rows]
-    (cases := client.create(name, table, schema)).wait_for_embeddings()
+    cases = client.create(name, table, schema)  # `train` waits for its embeddings
     assert "a map inside" in cases.train("solutions").reason
     command(f"export {name} notes.csv")
     command(f"models {name} --export taught.yaml")

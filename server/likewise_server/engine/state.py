@@ -29,7 +29,7 @@ from likewise_server.measures.measure import Measure
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.search.index.cases import Cases
-from likewise_server.search.index.embedded import Progress, progress_of
+from likewise_server.search.index.embedded import Progress, is_ready, progress_of
 from likewise_server.search.request import Snapshot
 from likewise_server.store.log import Head
 
@@ -184,6 +184,11 @@ class CaseBase:
     def embedding_progress(self) -> dict[str, tuple[Recipe, Progress]]:
         embeddings = self.live_embeddings.items()
         return {name: (each.recipe, progress_of(self.cases, each)) for name, each in embeddings}
+
+    @property
+    def has_enough_embeddings(self) -> bool:
+        """Whether a call can make the few that are lacking as it goes."""
+        return all(is_ready(self.cases, measure) for measure in self.live_embeddings.values())
 
     @property
     def embedded(self) -> Progress:

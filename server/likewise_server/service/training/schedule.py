@@ -9,7 +9,6 @@ import structlog
 from likewise_server import deadlines
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile
-from likewise_server.search.index.embedded import is_ready
 from likewise_server.service.training.drift import Drift
 from likewise_server.service.training.trainer import Trainer, is_due
 from likewise_server.service.training.training_sets import TrainingSets
@@ -65,7 +64,7 @@ class Schedule:
         due = [
             n for n, p in base.profiles.items() if is_due(base, p) or self._drift.is_due(base, p)
         ]
-        if due and not all(is_ready(base.cases, m) for m in base.live_embeddings.values()):
+        if due and not base.has_enough_embeddings:
             return []  # each record of embeddings brings another turn
         return sorted(due, key=lambda name: name != DEFAULT_PROFILE)
 

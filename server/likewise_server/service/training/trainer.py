@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import structlog
 
+from likewise_server import deadlines
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
@@ -22,6 +23,7 @@ from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import BACKGROUND, TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets, inherited
 from likewise_server.service.writes import fitting
+from likewise_server.service.writes.embedding import await_progress
 from likewise_server.service.writes.remaining import RemainingCases
 
 log = structlog.get_logger()
@@ -44,9 +46,14 @@ class Trainer:
     ) -> Reply:
         """Trains now, makes the result live whatever its score, and lifts the pin.
 
-        It does not wait for a round in the background, which it overrules.
+        It does not wait for a round in the background, which it overrules. It does wait for the
+        embeddings, unless writes keep a few of them lacking.
         """
         base = self._journal.catch_up().case_base(name)
+        while not base.has_enough_embeddings:
+            deadlines.check()
+            await_progress(self._journal, name)
+            base = self._journal.state.case_base(name)
         with self._lock(base.uid, base.profile(profile_name).name):
             return self._train_now(name, profile_name, learner, request)
 
