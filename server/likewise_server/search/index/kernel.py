@@ -1,8 +1,9 @@
 """Exact best-first search of one block tree.
 
 A node's bound and a case's distance go through the same float64 steps, each of them monotone, so
-a bound is never above a distance, even in the last bit. Rough float32 sums only rule cases out,
-with a margin for their rounding; the cases that are left are scored on the stored values.
+a bound is never above a distance, even in the last bit; terms that are bounded together have a
+margin instead. Rough float32 sums only rule cases out, with a margin for their rounding; the cases
+that are left are scored on the stored values.
 """
 
 import heapq
@@ -29,6 +30,7 @@ from likewise_server.search.index.blocks import (
     roughened,
 )
 from likewise_server.search.index.terms import (
+    JOINT_MARGIN,
     SegmentArrays,
     Terms,
     local_distance,
@@ -146,7 +148,8 @@ def _bound(
         for rival in range(t - term.heavier, t):  # a case has one value, at best the heaviest
             for i in range(len(bounds)):
                 if local[rival, i] == 0:
-                    local[t, i] = min(1.0, term.missing if tree.gaps[term.slot, first + i] else 1.0)
+                    missing = term.missing if tree.gaps[term.slot, first + i] else 1.0
+                    local[t, i] = min(missing, 1.0) * JOINT_MARGIN
     combine(form, terms, local, bounds)
 
 

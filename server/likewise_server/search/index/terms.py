@@ -37,6 +37,8 @@ _TERM = np.dtype(
 )
 Terms = NDArray[np.void]
 _NO_PARAMETERS = np.zeros(0)
+# On terms that are bounded together: their sum is the least but for its rounding.
+JOINT_MARGIN = 1 - 1e-13
 
 
 class SegmentArrays(NamedTuple):
@@ -176,9 +178,9 @@ def _bounds_from_query(
     count, missing, set_start = len(lower_bounds), term.missing, tree.set_starts[term.slot]
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
     if term.kind == LINEAR and not np.isnan(term.median):
-        for i in range(count):  # less a margin, as their sum may be least but for its rounding
+        for i in range(count):
             nearest = min(max(term.median, lows[i]), highs[i])
-            lower_bounds[i] = abs(nearest - query) / scale * (1 - 1e-13)
+            lower_bounds[i] = abs(nearest - query) / scale * JOINT_MARGIN
     elif term.kind == LINEAR:
         for i in range(count):
             lower_bounds[i] = max(lows[i] - query, query - highs[i], 0.0) / scale

@@ -19,19 +19,16 @@ def page(
     base, options = state.case_base(name), retrieval.options._replace(paged=True)
     if cursor:
         _check(base, query, retrieval, cursor)
-        query, options = (
-            query._replace(examples=cursor.examples),
-            options._replace(after=cursor.after),
-        )
+        query = query._replace(examples=cursor.examples)
+        options = options._replace(after=cursor.after)
         retrieval = retrieval._replace(model=cursor.model)
     found = retrieve(base, [query], retrieval._replace(options=options))
     if not found.results.next_page:
         return state, found, ""
     rank, examples = found.results.next_page
     if examples and not cursor:
-        read = attributes_of(
-            base.fits[base.version(retrieval.profile, found.model_version).fit].measures
-        )
+        version = base.version(retrieval.profile, found.model_version)
+        read = attributes_of(base.fits[version.fit].measures)
         examples = {id_: {n: values[n] for n in read} for id_, values in examples.items()}
     search = _digest(base, query, retrieval)
     return state, found, Cursor(search, found.model_version, state.revision, rank, examples).text()
@@ -51,10 +48,8 @@ def _check(base: CaseBase, query: Query, retrieval: Retrieval, cursor: Cursor) -
             "greater k instead.",
             "after",
         )
-    if cursor.search != _digest(base, query, retrieval) or retrieval.model not in (
-        None,
-        cursor.model,
-    ):
+    is_same_model = retrieval.model in (None, cursor.model)
+    if not is_same_model or cursor.search != _digest(base, query, retrieval):
         raise InvalidArgument(
             "after is the cursor of another query. Send the same query and options, but for k, "
             "fields and explain.",
