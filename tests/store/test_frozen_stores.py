@@ -96,6 +96,11 @@ def test_a_frozen_store_gives_its_answers_and_takes_more(store, version, start_s
     assert taught.feedback([Triplet(41, 1, 2)])
 
 
+@pytest.mark.parametrize("version", ["2-vectors"])
+def test_frozen_embeddings_and_maps_give_their_answers(store, version, start_server):
+    assert_whole(start_server(store).client, version)
+
+
 @pytest.mark.parametrize("target", ["folder", "database", "database of format 1"])
 def test_a_frozen_backup_is_restored_in_the_current_format_and_left_as_it_was(
     target, backup, version, database, command, start_server, tmp_path

@@ -73,7 +73,7 @@ class OnWords(OnTokens):
 
     def of_scores(self, scores: Floats) -> Floats:
         """The distances, which never rise with the score."""
-        raise NotImplementedError
+        return np.where(scores > 1 - 1e-14, 0.0, 1 - scores)  # equal texts, whatever the rounding
 
     def at(self, query: Any, prepared: Index, places: Ints) -> Floats:
         if not (counts := Counter(self.tokens(query))):  # an empty list
@@ -107,9 +107,6 @@ class Tfidf(OnWords):
         weights = self._damped(np.fromiter(counts.values(), float)) * self._rarities(counts)
         return dict(zip(counts, (weights / np.sqrt(weights @ weights)).tolist(), strict=True))
 
-    def of_scores(self, scores: Floats) -> Floats:
-        return np.where(scores > 1 - 1e-14, 0.0, 1 - scores)  # equal texts, whatever the rounding
-
     def _damped(self, counts: Floats) -> Floats:
         return 1 + np.log(counts) if self.sublinear else counts
 
@@ -130,6 +127,11 @@ class Bm25(OnWords):
 
     k1: NonNegative = 1.2
     b: Share = 0.75
+    bends: bool = False  # fitted: a stored fit without it keeps its distances, which stop at 0
+
+    def fit(self, values: Sequence[Any]) -> Self:
+        fitted = super().fit(values)
+        return self if fitted is self else fitted.model_copy(update={"bends": True})
 
     def weighted(self, postings: Postings) -> Index:
         counts = postings.counts.data.astype(float)
@@ -144,6 +146,8 @@ class Bm25(OnWords):
         return {word: rarity / own for word, rarity in rarities.items()}
 
     def of_scores(self, scores: Floats) -> Floats:
+        if not self.bends:
+            return super().of_scores(scores)
         shortfalls = 1 - scores
         curve = _KNEE**2 / (2 * _KNEE - np.minimum(shortfalls, _KNEE))
         return np.where(shortfalls > _KNEE, shortfalls, curve)

@@ -13,7 +13,7 @@ from likewise_server.errors import NotFound, show, suggest
 if TYPE_CHECKING:
     from likewise_server.measures.measure import Measure
 
-_NOT_FOR_USERS = ("attributes", "corpus", "loaded", "resolved", "projection")
+_NOT_FOR_USERS = ("attributes", "corpus", "bends", "loaded", "resolved", "projection")
 _ON_EVERY_MEASURE = ("weight", "missing")
 _TYPE_NAMES = {"string": "text", "boolean": "true or false", "array": "list", "object": "mapping"}
 _LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<="}
