@@ -127,7 +127,7 @@ class Schema(BaseModel):
             return self.types[name].comparable(value)
         except UnfitValue as unfit:
             error = refusal(where, name, value, self.types[name], unfit, "query")
-            is_single = self.types[name].is_label or not self.types[name].unpack
+            is_single = self.types[name].is_single
             hint = ' For alternatives, write {"$in": [...]}.' * (is_single and type(value) is list)
             raise InvalidArgument(f"{error}{hint}", "query") from None
 

@@ -31,6 +31,11 @@ class AttributeType:
         """Whether a measure sees each value as one text."""
         return self.unpack is scalars.unpack_label
 
+    @property
+    def is_single(self) -> bool:
+        """Whether a measure sees each value as one number or one text."""
+        return self.unpack is None or self.is_label
+
     def compared(self, value: Any) -> Any:
         """The value as a `composed` column has it."""
         payload = self.encode(value)[1]

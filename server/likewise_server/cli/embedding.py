@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 def with_measures(schema: dict[str, Any], columns: Sequence[str], model: str) -> dict[str, Any]:
     """Each column keeps its measure on words, and gets one on meaning beside it."""
-    from likewise_server.measures.declared import attributes_read
-
     if model != DEFAULT_EMBED_MODEL and not columns:
         raise InvalidArgument("--embed-model is the model for --embed COLUMN. Give that too.")
     given = schema.get("measures") or {}
     if not columns or not isinstance(given, dict):
         return schema
+    from likewise_server.measures.declared import attributes_read  # slow to import
+
     declared = (item for item in given.items() if isinstance(item[1], dict | str))
     read = [str(name) for item in declared for name in attributes_read(*item)]
     added: dict[str, Any] = {}

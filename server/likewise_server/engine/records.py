@@ -50,7 +50,7 @@ def whole_case_base(base: CaseBase) -> Record:
         arrays = {**whole.table.to_arrays(), "created": whole.created}
     if runs := [*of_live_cases(cases, base.measures_in_use()).values()]:
         body["recipes"] = [run.recipe._asdict() for run in runs]
-        arrays |= arrays_of_runs(runs)
+        arrays |= _arrays_of(runs)
     return Record(Stream(base.uid), "case_base", body, arrays)
 
 
@@ -130,7 +130,7 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
 
 
-def arrays_of_runs(runs: Sequence[Run]) -> dict[str, Any]:
+def _arrays_of(runs: Sequence[Run]) -> dict[str, Any]:
     arrays: dict[str, Any] = {}
     for number, run in enumerate(runs):
         arrays |= {f"digests{number}": run.digests.array, f"embeddings{number}": run.vectors}
@@ -140,7 +140,7 @@ def arrays_of_runs(runs: Sequence[Run]) -> dict[str, Any]:
 def embedded(base: CaseBase, run: Run) -> Record:
     """The embeddings of some of the cases' texts."""
     body = {"recipes": [run.recipe._asdict()]}
-    return Record(Stream(base.uid), "embeddings", body, arrays_of_runs([run]))
+    return Record(Stream(base.uid), "embeddings", body, _arrays_of([run]))
 
 
 def _add_embeddings(base: CaseBase, record: Record) -> CaseBase:

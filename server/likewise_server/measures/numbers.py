@@ -130,7 +130,7 @@ class Curve(_OnGaps):
         return _packed(below.packed(), above.packed(), self.period)
 
     def distances(self, query: float | Floats, values: Floats) -> Floats:
-        query = self.ideal if isinstance(self.ideal, float) else query
+        query = self.in_place_of(query)
         with np.errstate(over="ignore"):
             scales = np.full(len(values), self._scale_at(query))
             return curves.curve_distances(self._parameters, values - query, scales)
@@ -140,7 +140,7 @@ class Curve(_OnGaps):
         return not self.relative and self.ideal is None
 
     def term(self, query: float, table: Table) -> terms.Term:
-        query = self.ideal if isinstance(self.ideal, float) else query
+        query = self.in_place_of(query)
         slot, scale = table.slots[self.attributes[0]], float(self._scale_at(query))
         return terms.Term(terms.CURVE, slot, query, scale, self._parameters)
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats
-from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.schema import Schema
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
 from likewise_server.measures.declared import Measures, attributes_of
@@ -60,8 +59,7 @@ class Distance:
         """Whether all queries have the same form and terms in the kernel, values aside."""
         has_fixed_form = self.model.kind in AGGREGATIONS or isinstance(self.model, Mean)
         return has_fixed_form and all(
-            measure.has_fixed_term
-            and self.schema.types[measure.attributes[0]].unpack in (None, unpack_label)
+            measure.has_fixed_term and self.schema.types[measure.attributes[0]].is_single
             for measure in self.measures.values()
         )
 

@@ -116,7 +116,7 @@ def checked_request(
 
 def _check_distinct(schema: Schema, name: str) -> None:
     attribute_type = schema.type_of(name, "distinct", "distinct")
-    if attribute_type.unpack and not attribute_type.is_label:
+    if not attribute_type.is_single:
         raise InvalidArgument(
             f"distinct needs single values, but {show(name)} is a {attribute_type.name}.",
             "distinct",
