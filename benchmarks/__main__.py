@@ -13,7 +13,10 @@ from benchmarks.report import print_table
 BENCHMARKS = [
     "engine",
     "sizes",
+    "calls",
+    "starting",
     "serving",
+    "pgvector",
     "queries",
     "scaling",
     "replicas",

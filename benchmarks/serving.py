@@ -4,12 +4,10 @@ import multiprocessing
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any
 
 import faiss
-import grpc
 import numpy as np
 import pandas as pd
 
@@ -32,8 +30,6 @@ def run() -> Iterator[Row]:
         yield from _flights(cases, table, queries)
         for rate in (100, 200):
             yield _under_load(client.address, cases, queries, rate)
-        for clients in (1, 8, 64):
-            yield _throughput(client.address, queries, clients)
 
 
 def read(hits: Any) -> None:
@@ -48,11 +44,7 @@ def _diamonds(client: likewise.Client) -> Iterator[Row]:
         queries_near(table, 3000),
     )
     time.sleep(2)
-    with _bare_server() as empty_call:
-        ours, empty = medians(
-            (lambda q: read(cases.retrieve(q)), queries), (empty_call, [b""] * 3000)
-        )
-    yield within("diamonds, 10 whole cases", ours, "an empty gRPC call", empty, 2)
+    (ours,) = medians((lambda q: read(cases.retrieve(q)), queries))
     if not (found := peers.cbrkit_run(table, queries[:3])):
         yield Row(
             "diamonds, 10 whole cases",
@@ -140,49 +132,3 @@ def _write_steadily(address: str, rows: list[dict], started: Connection) -> None
         cases.upsert([{**rows[write % len(rows)], "id": write + 1}])
         if write % 10 == 0:
             cases.feedback([likewise.Triplet(write + 1, write + 2, write + 5000)])
-
-
-def _throughput(address: str, queries: list[dict], clients: int) -> Row:
-    def call_for_a_while(_: int) -> int:
-        with likewise.connect(address) as client:
-            cases, calls = client["flights"], 0
-            while time.perf_counter() < end:
-                read(cases.retrieve(queries[calls % len(queries)]))
-                calls += 1
-        return calls
-
-    with ThreadPoolExecutor(clients) as threads:
-        end = time.perf_counter() + 3
-        calls = sum(threads.map(call_for_a_while, range(clients)))
-    return Row(
-        f"flights, {clients} client thread{'s' * (clients > 1)} in one process",
-        f"{calls / 3:,.0f} calls a second",
-        "",
-        "",
-    )
-
-
-@contextmanager
-def _bare_server() -> Iterator[Any]:
-    ours, theirs = _PROCESSES.Pipe()
-    process = _PROCESSES.Process(target=_serve_nothing, args=(theirs,))
-    process.start()
-    with grpc.insecure_channel(
-        f"127.0.0.1:{ours.recv()}", [("grpc.enable_http_proxy", 0)]
-    ) as channel:
-        yield channel.unary_unary("/bare.Bare/Empty")
-    ours.send("stop")
-    process.join()
-
-
-def _serve_nothing(pipe: Connection) -> None:
-    server = grpc.server(ThreadPoolExecutor(4))
-    handler = grpc.unary_unary_rpc_method_handler(lambda request, context: b"")
-    server.add_generic_rpc_handlers(
-        [grpc.method_handlers_generic_handler("bare.Bare", {"Empty": handler})]
-    )
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    pipe.send(port)
-    pipe.recv()
-    server.stop(0)

@@ -47,7 +47,7 @@ def main() -> None:
     table.insert(0, "id", range(1, len(table) + 1))
     save(table, file)
 
-    print("Starting a server. The first start compiles its search kernels.", flush=True)
+    print("Starting a server.", flush=True)
     with likewise.testing.server() as client:
         houses = client.create("houses", table, schema={"solution": "price"})
         print(f"It serves {houses.count():,} houses sold in Ames, Iowa (data: Dean De Cock).")

@@ -26,10 +26,44 @@ _SLOWEST = {
     "test_frozen_stores",
 }
 
+# Between them, these make every call. A test that has one of those fixtures needs a server.
+_ALSO_IN_PROCESS = {
+    f"test_{name}"
+    for name in (
+        "sdk",
+        "sdk_rows",
+        "bad_input",
+        "writes",
+        "reshaping",
+        "concurrency",
+        "exactness",
+        "filters",
+        "asking",
+        "dialogue",
+        "reuse",
+        "evaluation",
+        "feedback",
+        "models",
+        "profiles",
+        "sources",
+        "keyword_search",
+    )
+}
+_OF_A_SERVER = {"server", "start_server", "command"}
+
 
 def pytest_addoption(parser):
     stores = ["sqlite", "postgresql"]
     parser.addoption("--store", choices=stores, default="sqlite", help="the servers' store")
+
+
+def pytest_generate_tests(metafunc):
+    needs = set(metafunc.fixturenames)
+    runs_on_both = metafunc.config.getoption("store") == "sqlite" and (
+        metafunc.definition.path.stem in _ALSO_IN_PROCESS
+    )
+    if runs_on_both and "client" in needs and needs.isdisjoint(_OF_A_SERVER):
+        metafunc.parametrize("client", ["connected", "opened"], indirect=True, scope="module")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -57,9 +91,21 @@ def server(new_store, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def client(server):
+def connected(server):
     with likewise.connect(server.address) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def opened():
+    with likewise.open() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client(request):
+    """Of the shared server. Many tests run a second time, with one of `likewise.open()`."""
+    return request.getfixturevalue(getattr(request, "param", "connected"))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing, suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -9,7 +10,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import grpc
 
 from likewise._blocking import BlockingConnection
+from likewise._bundles import Queue, Waiter
 from likewise._connection import Attempts, Connection
+from likewise._errors import Refusal
 from likewise._plans import Listing, Plan, Rpc, Stream
 from likewise._upload import Upload
 
@@ -25,6 +28,7 @@ class AsyncConnection(Connection):
         # When a server ends a stream early, grpc.aio at times replaces its status with INTERNAL.
         # So streams go by a blocking channel, though nothing here blocks on it.
         self._uploads = BlockingConnection(*settings)
+        self._carrying: set[asyncio.Task[None]] = set()  # the loop would not keep them alive
 
     async def run(self, plan: Plan[T]) -> T:
         reply = None
@@ -58,15 +62,66 @@ class AsyncConnection(Connection):
         attempts = Attempts(self, rpc)
         while True:
             try:
-                if rpc.method == "ImportCases":
-                    reply = await self._upload(attempts, rpc.request)
-                else:
-                    reply = await self.start(attempts, rpc.request)
+                reply = await self._attempt(attempts)
             except grpc.RpcError as failure:
                 await asyncio.sleep(attempts.pause_after(failure))
             else:
                 attempts.succeeded(reply)
                 return reply
+
+    async def _attempt(self, attempts: Attempts) -> Any:
+        rpc = attempts.rpc
+        rpc.encode_query()
+        if rpc.method == "ImportCases":
+            return await self._upload(attempts, rpc.request)
+        if not (queue := self.queue_for(rpc)):
+            return await self.start(attempts, rpc.request)
+        woken = asyncio.get_running_loop().create_future()
+        waiter = Waiter(attempts, lambda: None if woken.done() else woken.set_result(None))
+        if patience := queue.join(waiter):
+            await self._wait(queue, waiter, woken, patience)
+            return waiter.reply() or await self.start(attempts, rpc.request)
+        try:
+            return await self.start(attempts, rpc.request)
+        finally:
+            if queue.arrive(waiter):
+                self._dispatch(queue)
+
+    async def _wait(
+        self, queue: Queue, waiter: Waiter, woken: asyncio.Future[None], patience: float
+    ) -> None:
+        if patience < math.inf:
+            woken.get_loop().call_later(
+                patience, lambda: queue.holds(waiter) and self._dispatch(queue)
+            )
+        try:
+            async with asyncio.timeout(waiter.attempts.time_left()):
+                await woken
+        except BaseException as error:
+            if queue.leave(waiter):
+                self._dispatch(queue)
+            if isinstance(error, TimeoutError):
+                raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "") from None
+            raise
+
+    def _dispatch(self, queue: Queue) -> asyncio.Task[None]:
+        self._carrying.add(task := asyncio.create_task(self._carry(queue)))
+        task.add_done_callback(self._carrying.discard)
+        return task
+
+    async def _carry(self, queue: Queue) -> None:
+        is_due = True
+        while is_due and (bundle := queue.take()):
+            try:
+                if queue.holds():
+                    self._dispatch(queue)
+                async for response in self.send(queue, bundle):
+                    bundle.deliver(response)
+            except Exception as failure:
+                self.bundle_failed(failure)
+            finally:
+                is_due = queue.arrive(bundle)
+                bundle.end()
 
     async def _upload(self, attempts: Attempts, stream: Stream) -> Any:
         loop, woken = asyncio.get_running_loop(), asyncio.Semaphore(0)

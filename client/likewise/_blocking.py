@@ -1,14 +1,17 @@
 """Runs plans on a blocking channel."""
 
 import functools
+import math
 import time
 from collections.abc import Callable, Generator, Iterator
-from threading import Semaphore
+from threading import TIMEOUT_MAX, Lock, Semaphore, Thread
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import grpc
 
+from likewise._bundles import Queue, Waiter
 from likewise._connection import Attempts, Connection
+from likewise._errors import Refusal
 from likewise._plans import Listing, Plan, Rpc, Stream
 from likewise._upload import Upload
 
@@ -43,15 +46,61 @@ class BlockingConnection(Connection):
         attempts = Attempts(self, rpc)
         while True:
             try:
-                if rpc.method == "ImportCases":
-                    reply = self._upload(attempts, rpc.request)
-                else:
-                    reply = self.start(attempts, rpc.request)
+                reply = self._attempt(attempts)
             except grpc.RpcError as failure:
                 time.sleep(attempts.pause_after(failure))
             else:
                 attempts.succeeded(reply)
                 return reply
+
+    def _attempt(self, attempts: Attempts) -> Any:
+        rpc = attempts.rpc
+        rpc.encode_query()
+        if rpc.method == "ImportCases":
+            return self._upload(attempts, rpc.request)
+        if not (queue := self.queue_for(rpc)):
+            return self.start(attempts, rpc.request)
+        (woken := Lock()).acquire()
+        if patience := queue.join(waiter := Waiter(attempts, woken.release)):
+            self._wait(queue, waiter, woken, patience)
+            return waiter.reply() or self.start(attempts, rpc.request)
+        try:
+            return self.start(attempts, rpc.request)
+        finally:
+            if queue.arrive(waiter):
+                self._dispatch(queue)
+
+    def _wait(self, queue: Queue, waiter: Waiter, woken: Lock, patience: float) -> None:
+        time_left = waiter.attempts.time_left
+        try:
+            if patience < math.inf:
+                if woken.acquire(timeout=_at_most(patience, time_left())):
+                    return
+                if queue.holds(waiter):
+                    self._dispatch(queue)
+            if not woken.acquire(timeout=_at_most(TIMEOUT_MAX, time_left())):
+                raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
+        except BaseException:
+            if queue.leave(waiter):
+                self._dispatch(queue)
+            raise
+
+    def _dispatch(self, queue: Queue) -> None:
+        Thread(target=self._carry, args=(queue,), name="likewise-bundles", daemon=True).start()
+
+    def _carry(self, queue: Queue) -> None:
+        is_due = True
+        while is_due and (bundle := queue.take()):
+            try:
+                if queue.holds():
+                    self._dispatch(queue)
+                for response in self.send(queue, bundle):
+                    bundle.deliver(response)
+            except Exception as failure:
+                self.bundle_failed(failure)
+            finally:
+                is_due = queue.arrive(bundle)
+                bundle.end()
 
     def _upload(self, attempts: Attempts, stream: Stream) -> Any:
         woken = Semaphore(0)
@@ -85,6 +134,10 @@ class BlockingConnection(Connection):
                 time.sleep(attempts.pause_after(failure))
             finally:
                 call.cancel()
+
+
+def _at_most(seconds: float, left: float | None) -> float:
+    return seconds if left is None else max(min(seconds, left), 0)
 
 
 def method(plan: Callable[Concatenate[Any, P], Plan[T]]) -> Callable[Concatenate[Any, P], T]:

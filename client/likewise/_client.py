@@ -68,7 +68,7 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
 
 
 class Client(ClientHandle[BlockingConnection]):
-    """A connection to a server, made by `connect`. Threads may share it."""
+    """A connection that `connect` or `open` has made. Threads may share it."""
 
     def create(
         self,

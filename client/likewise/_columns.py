@@ -61,11 +61,14 @@ def decode(column: Column) -> list[Any]:
         or column.integers[:]
         or [_values.decode(value) for value in column.values]
     )
-    for position in column.missing[:] + column.omitted[:]:
+    for position in column.missing[:]:  # only a request has `omitted` ones
         entries[position] = None
     return entries
 
 
 def decode_cases(columns: Iterable[Column]) -> list[dict[str, Any]]:
-    decoded = {column.name: decode(column) for column in columns}
-    return list(map(dict, map(zip, repeat(list(decoded)), zip(*decoded.values(), strict=True))))
+    return as_cases({column.name: decode(column) for column in columns})
+
+
+def as_cases(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, repeat(list(columns)), zip(*columns.values(), strict=True))))

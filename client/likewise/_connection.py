@@ -12,6 +12,7 @@ from typing import Any
 import grpc
 
 from likewise._addresses import Addresses, parsed, target_of
+from likewise._bundles import FIELDS, Bundle, Queue
 from likewise._errors import Error, FailedPrecondition, InvalidArgument, Unavailable, from_status
 from likewise._plans import Rpc
 from likewise.v1.likewise_pb2_grpc import LikewiseStub
@@ -76,7 +77,7 @@ def credentials(
     return grpc.ssl_channel_credentials(*pems)
 
 
-def _seconds(value: Any, argument: str) -> float:
+def checked_seconds(value: Any, argument: str) -> float:
     if not isinstance(value, int | float) or not value >= 0:
         raise InvalidArgument(f"{argument} is a number of seconds, 0 or more, not {value!r}.")
     return value
@@ -100,8 +101,8 @@ class Connection:
             raise InvalidArgument("The token must be printable ASCII, without a line end.")
         self.address = ",".join(self._addresses)
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self.timeout = math.inf if timeout is None else _seconds(timeout, "timeout")
-        self.retry_for = None if retry_for is None else _seconds(retry_for, "retry_for")
+        self.timeout = math.inf if timeout is None else checked_seconds(timeout, "timeout")
+        self.retry_for = None if retry_for is None else checked_seconds(retry_for, "retry_for")
         self.has_answered = False
         self.revision = 0  # the last that a reply named
         self._noting = threading.Lock()
@@ -110,6 +111,29 @@ class Connection:
         self.channel: Any = None
         self._credentials = credentials
         self._stub: LikewiseStub | None = None
+        self._queues: dict[str, Queue] | None = {}  # None if the server takes no bundles
+
+    @property
+    def peer(self) -> str:
+        """For messages."""
+        return f"The Likewise server at {self.address}"
+
+    def queue_for(self, rpc: Rpc) -> Queue | None:
+        """If the call may travel in a bundle."""
+        if (queues := self._queues) is None or rpc.method not in FIELDS:
+            return None
+        if (name := rpc.request.case_base) not in queues:
+            queues.setdefault(name, Queue(name, len(self._addresses)))
+        return queues[name]
+
+    def send(self, queue: Queue, bundle: Bundle) -> Any:
+        rpc = bundle.rpc(queue.case_base)
+        bundle.call = self.start(Attempts(self, rpc), rpc.request)
+        return bundle.call
+
+    def bundle_failed(self, failure: Exception) -> None:
+        if isinstance(failure, grpc.RpcError) and failure.code() is grpc.StatusCode.UNIMPLEMENTED:
+            self._queues = None
 
     def open(self) -> Any:
         self._target, options = target_of(self._addresses), list[Any](_CHANNEL_OPTIONS)
@@ -151,7 +175,7 @@ class Attempts:
 
     def __init__(self, connection: Connection, rpc: Rpc):
         if rpc.timeout is not None:
-            timeout = _seconds(rpc.timeout, "timeout")
+            timeout = checked_seconds(rpc.timeout, "timeout")
         else:
             timeout = math.inf if rpc.method in _OPEN_ENDED else connection.timeout
         self.rpc, self.revision = rpc, connection.revision
@@ -163,6 +187,12 @@ class Attempts:
         left = self._deadline - time.monotonic()
         return left if left < _LONGEST_TIMEOUT else None
 
+    def is_awaited(self) -> bool:
+        return time.monotonic() < self._deadline and not self._connection.closed
+
+    def abandon(self) -> None:
+        self._deadline = -math.inf
+
     def succeeded(self, reply: Any) -> None:
         self._connection.has_answered = True
         revision = getattr(reply, "revision", self.revision)
@@ -172,7 +202,7 @@ class Attempts:
 
     def pause_after(self, failure: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is to be none."""
-        error = self._error(failure)
+        error = self.error_of(failure)
         # A backup would start again in the middle of its file.
         if not isinstance(error, Unavailable) or self.rpc.method == "Backup":
             raise error from None
@@ -189,10 +219,10 @@ class Attempts:
         self._connection.resolve_again()
         return pause
 
-    def _error(self, failure: grpc.RpcError) -> Error:
+    def error_of(self, failure: grpc.RpcError) -> Error:
         if self._connection.closed:
             return FailedPrecondition("The client was closed during the call.")
-        return from_status(failure, self._connection.address)
+        return from_status(failure, self._connection.address, self._connection.peer)
 
     def _patience(self) -> float:
         if self._connection.retry_for is not None:

@@ -62,6 +62,19 @@ class SharedSchemaWarning(UserWarning):
     """The schema was changed through a profile, but all profiles share it."""
 
 
+class Refusal(grpc.RpcError):
+    """A status that came in a bundle or from this process, in the form of gRPC's own."""
+
+    def __init__(self, code: grpc.StatusCode, details: str):
+        self._code, self._details = code, details
+
+    def code(self) -> grpc.StatusCode:
+        return self._code
+
+    def details(self) -> str:
+        return self._details
+
+
 def warn(warning: Warning) -> None:
     """From a plan, above which are the connection that runs it, the method and the user's code."""
     warnings.warn(warning, stacklevel=5)
@@ -86,12 +99,10 @@ _ERRORS: dict[grpc.StatusCode, type[Error]] = {
 # gRPC words these statuses itself, without saying which server it means or what to do.
 _WORDING = {
     grpc.StatusCode.UNAVAILABLE: (
-        "The Likewise server at {address} is unavailable. "
+        "{peer} is unavailable. "
         "Check the address, and that `likewise serve` is running. ({details})"
     ),
-    grpc.StatusCode.DEADLINE_EXCEEDED: (
-        "The Likewise server at {address} did not answer in time. Allow a longer timeout."
-    ),
+    grpc.StatusCode.DEADLINE_EXCEEDED: ("{peer} did not answer in time. Allow a longer timeout."),
     grpc.StatusCode.UNIMPLEMENTED: (
         "The server at {address} does not know this call. "
         "Check that it is Likewise, and no older than this SDK. ({details})"
@@ -99,10 +110,16 @@ _WORDING = {
 }
 
 
-def from_status(failure: grpc.RpcError, address: str) -> Error:
+def from_status(failure: grpc.RpcError, address: str, peer: str) -> Error:
     code = failure.code()
-    trailers: Any = failure.trailing_metadata() or ()
-    is_from_server = any(key == "x-request-id" for key, _ in trailers)
-    is_explained = is_from_server and code is grpc.StatusCode.UNAVAILABLE
+    is_explained = code is grpc.StatusCode.UNAVAILABLE and _is_from_server(failure)
     wording = "{details}" if is_explained else _WORDING.get(code, "{details}")
-    return _ERRORS.get(code, Error)(wording.format(address=address, details=failure.details()))
+    text = wording.format(address=address, peer=peer, details=failure.details())
+    return _ERRORS.get(code, Error)(text)
+
+
+def _is_from_server(failure: grpc.RpcError) -> bool:
+    if isinstance(failure, Refusal):
+        return True
+    trailers: Any = failure.trailing_metadata() or ()
+    return any(key == "x-request-id" for key, _ in trailers)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from likewise._errors import InvalidArgument
+from likewise._values import Values, encode_map
 
 T = TypeVar("T")
 
@@ -26,11 +27,20 @@ class Stream(Protocol):
 
 @dataclass(slots=True)
 class Rpc:
-    """One call to the server. `request` is a message, or a `Stream` for ImportCases."""
+    """One call to the server. `request` is a message, or a `Stream` for ImportCases.
+
+    `query` is still to be encoded into the request, which a service in this process may not need.
+    """
 
     method: str
     request: Any
     timeout: float | None
+    query: Values | None = None
+
+    def encode_query(self) -> None:
+        if self.query is not None:
+            encode_map(self.query, self.request.query, "The query")
+            self.query = None
 
 
 @dataclass(slots=True)

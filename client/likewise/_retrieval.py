@@ -1,20 +1,18 @@
 """Plans that retrieve cases, and their results."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from importlib import import_module
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any
 
-from likewise import _columns, _rows
+from likewise import _rows
 from likewise._errors import InvalidArgument
+from likewise._hits import Hit, hit_of, hits_of
 from likewise._plans import Plan, Rpc, Scope, message
 from likewise._values import (
     Id,
     Ids,
     Values,
-    decode,
-    decode_map,
     encode_map,
     id_text,
     id_texts,
@@ -22,41 +20,6 @@ from likewise._values import (
     listed,
 )
 from likewise.v1 import retrieval_pb2 as pb
-
-
-@dataclass(frozen=True, slots=True)
-class Contribution:
-    """What one measure adds to a hit's distance. The shares of a hit sum to its distance."""
-
-    measure: str
-    query_value: Any
-    case_value: Any
-    distance: float
-    weight: float
-    share: float
-
-
-@dataclass(slots=True)  # Not frozen, which would triple the cost of making one.
-class Hit:
-    """A case near the query. `explanation` is None unless it was asked for.
-
-    In a prediction, a hit counts by its `weight`. A number is `adjusted`: the solution plus the
-    `adjustments`, an amount for each attribute in which the case differs from the query. In a vote,
-    such differences are `factors` of the weight.
-    """
-
-    id: str
-    distance: float
-    case: dict[str, Any]
-    explanation: list[Contribution] | None
-    weight: float | None = None
-    adjusted: float | None = None
-    adjustments: dict[str, float] | None = None
-    factors: dict[str, float] | None = None
-
-    @property
-    def similarity(self) -> float:
-        return max(0.0, 1.0 - self.distance)
 
 
 class Result(list[Hit]):
@@ -138,6 +101,7 @@ def retrieve(
         radius=radius,
         model=model,
         explain=explain,
+        columnar_explanations=explain,
         approximate=not exact,
         distinct=distinct,
         diversity=diversity,
@@ -145,9 +109,7 @@ def retrieve(
         columnar=True,
         **options_of(where, boost, weights, fields),
     )
-    if query is not None:
-        encode_map(query, request.query, "The query")
-    reply = yield Rpc("Retrieve", request, timeout)
+    reply = yield Rpc("Retrieve", request, timeout, query)
     return Result(hits_of(reply.columns), reply, reply.truncated, reply.cursor or None)
 
 
@@ -186,6 +148,7 @@ def retrieve_many(
         radius=radius,
         model=model,
         explain=explain,
+        columnar_explanations=explain,
         approximate=not exact,
         **options_of(where, boost, weights, fields),
     )
@@ -220,8 +183,7 @@ def compare(
     )
     if query is not None:
         encode_map(query, request.query, "The query")
-    hit = (yield Rpc("Compare", request, timeout)).hit
-    return Hit(hit.id, hit.distance, decode_map(hit.case), _explanation(hit.explanation))
+    return hit_of((yield Rpc("Compare", request, timeout)).hit)
 
 
 def examples_of(like: Any, unlike: Ids | None = None) -> dict[str, Any]:
@@ -239,9 +201,10 @@ def queries_of(queries: _rows.Rows, like: Any, unlike: Ids | None = None) -> dic
     fields = examples_of(None, unlike)
     if like is None:
         return fields | {"columns": _rows.all_columns(queries)}
-    return fields | {
-        "queries": [message(pb.Query, **examples_of(listed(one))) for one in listed(like)]
-    }
+    each = [[one] if type(one) is str else id_texts(one) for one in listed(like)]
+    if each and all(len(ids) == 1 and ids[0].isascii() for ids in each):  # much the quicker form
+        return fields | {"columns": [{"name": "$like", "texts": [ids[0] for ids in each]}]}
+    return fields | {"queries": [message(pb.Query, **examples_of(ids)) for ids in each]}
 
 
 def options_of(
@@ -260,24 +223,3 @@ def options_of(
     if fields is not None:
         options["fields"] = {"names": listed(fields)}
     return options
-
-
-def hits_of(columns: pb.HitColumns) -> Iterable[Hit]:
-    ids = columns.ids[:]
-    cases = _columns.decode_cases(columns.cases) or [{} for _ in ids]
-    explanations = [_explanation(one.contributions) for one in columns.explanations] or repeat(None)
-    return map(Hit, ids, columns.distances[:], cases, explanations)
-
-
-def _explanation(contributions: Iterable[pb.Contribution]) -> list[Contribution]:
-    return [
-        Contribution(
-            measure=part.measure,
-            query_value=decode(part.query_value),
-            case_value=decode(part.case_value),
-            distance=part.distance,
-            weight=part.weight,
-            share=part.share,
-        )
-        for part in contributions
-    ]

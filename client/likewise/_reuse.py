@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from likewise import _columns, _rows
+from likewise._hits import Hit, hits_of
 from likewise._plans import Plan, Rpc, Scope, message
-from likewise._retrieval import Hit, examples_of, hits_of, options_of, queries_of
+from likewise._retrieval import examples_of, options_of, queries_of
 from likewise._values import Ids, Values, decode, encode_map
 from likewise.v1 import reuse_pb2 as pb
 from likewise.v1.retrieval_pb2 import HitColumns
@@ -89,12 +90,11 @@ def predict(
         model=model,
         method=method,
         explain=explain,
+        columnar_explanations=explain,
         coverage=coverage,
         **options_of(where, boost, weights, None),
     )
-    if query is not None:
-        encode_map(query, request.query, "The query")
-    return _prediction((yield Rpc("Predict", request, timeout)))
+    return _prediction((yield Rpc("Predict", request, timeout, query)))
 
 
 def predict_many(
@@ -128,6 +128,7 @@ def predict_many(
         model=model,
         method=method,
         explain=explain,
+        columnar_explanations=explain,
         coverage=coverage,
         **options_of(where, boost, weights, None),
     )

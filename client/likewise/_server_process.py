@@ -12,7 +12,6 @@ from threading import Timer
 
 from likewise._errors import FailedPrecondition, Unavailable
 
-# The first start on a machine compiles the search kernels.
 _START_SECONDS = 300
 _STOP_SECONDS = 30
 _LOG_TAIL_CHARACTERS = 4_000

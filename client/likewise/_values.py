@@ -157,11 +157,32 @@ def encode_map(values: Values, into: Any, place: str) -> None:
     if not hasattr(values, "items"):
         raise InvalidArgument(f"{place} must be a dict of values, not {reprlib.repr(values)}.")
     for name, value in values.items():
-        entry = into[attribute_name(name, place)]
+        entry = into[name if type(name) is str and name.isascii() else attribute_name(name, place)]
         try:
-            encode(value, entry)
+            # The usual values first, since this is on every query's path.
+            if type(value) is float and value == value:
+                entry.number = value
+            elif type(value) is str:
+                entry.text = value
+            else:
+                encode(value, entry)
         except ValueError as reason:
             raise refusal(place, name, value, reason) from None
+
+
+def survives_encoding(values: Values) -> bool:
+    """Whether the server would surely decode just these values, so that it can be handed them."""
+    if type(values) is not dict:
+        return False
+    for name, value in values.items():
+        kind = type(value)
+        if not (
+            (kind is float and value == value)
+            or (kind is str and value.isascii())
+            or (kind is int and value in _INT64)
+        ) or not (type(name) is str and name.isascii()):
+            return False
+    return True
 
 
 def decode_map(values: Mapping[str, Value]) -> dict[str, Any]:
@@ -186,6 +207,8 @@ def id_text(value: Any) -> str:
     >>> id_text(17), id_text(17.0), id_text("017")
     ('17', '17', '017')
     """
+    if type(value) is str:
+        return value
     try:
         given = plain(value)
     except ValueError as reason:

@@ -1,17 +1,10 @@
 """Array types, and the one way in which functions over arrays are compiled."""
 
-import sys
-import zlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import caching
-from numba.core.runtime.nrt import rtsys
-from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -24,9 +17,56 @@ Texts = NDArray[np.object_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class Kernel:
+    """A function that is compiled, or loaded from the cache, by its first call.
+
+    Not even numba is imported before that, since it would be a third of a start.
+    """
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self.function, self.options = function, options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        from likewise_server.compiler import dispatcher_of
+
+        return dispatcher_of(self)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets another kernel call it."""
+        from likewise_server.compiler import step_of
+
+        return step_of(self)._numba_type_
+
+
+class SlowKernel(Kernel):
+    """One that takes so long to compile that no call waits: it raises `StillCompiling`."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        if not self.dispatcher.overloads:
+            from likewise_server.compiler import load_or_defer
+
+            load_or_defer(self.dispatcher, arguments)
+        return self.dispatcher(*arguments)
+
+
+class StillCompiling(Exception):
+    """A slow kernel is on its way."""
+
+
 def compiled(function: _Function) -> _Function:
     """Compiles a serial kernel that releases the GIL and keeps IEEE arithmetic."""
-    return _compile(function)
+    return cast(_Function, Kernel(function))
+
+
+def compiled_meanwhile(function: _Function) -> _Function:
+    """As `compiled`, for a `SlowKernel`. Its callers need another way until it is there."""
+    return cast(_Function, SlowKernel(function))
 
 
 def compiled_step(function: _Function) -> _Function:
@@ -35,62 +75,42 @@ def compiled_step(function: _Function) -> _Function:
     Numba counts references to every array that a call is given, with atomic instructions that
     cost more than a short step does. Here that is switched off.
     """
-    return _compile(function, _nrt=False)
+    return cast(_Function, Kernel(function, _nrt=False))
 
 
 def compiled_inline(function: _Function) -> _Function:
     """As `compiled_step`, for a step so short that passing its arrays would cost more than it."""
-    return _compile(function, _nrt=False, forceinline=True)
+    return cast(_Function, Kernel(function, _nrt=False, forceinline=True))
 
 
 def compiled_sum(function: _Function) -> _Function:
     """As `compiled_step`, but its sums and products may be reordered so that they vectorise."""
-    return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    reordering = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(_Function, Kernel(function, _nrt=False, fastmath=reordering))
 
 
-def _compile(function: _Function, **options: Any) -> _Function:
-    # Numba's cache misses an edit in another file, but it does go by the function's name.
-    function.__qualname__ += f"_{_digest(function.__module__)}"
-    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    try:
-        kernel._cache = _Cache(function)  # type: ignore[no-untyped-call]
-    except RuntimeError:  # no folder is writable, as in a container
-        kernel._cache = _ReadOnlyCache(function)  # type: ignore[no-untyped-call]
-    return cast(_Function, kernel)
+def compiled_rough(function: _Function) -> _Function:
+    """As `compiled_inline`, but a product and a sum may be one step, with one rounding."""
+    return cast(_Function, Kernel(function, _nrt=False, forceinline=True, fastmath={"contract"}))
 
 
-class _Cache(caching.FunctionCache):
-    """Numba would import all of its compiler to load a kernel, which only needs its runtime."""
-
-    def load_overload(self, signature: object, context: object) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
+def instruction(function: _Function) -> _Function:
+    """For what numba would not compile well. In a kernel, its twin in `instructions.py` runs."""
+    return cast(_Function, Kernel(function, is_instruction=True))
 
 
-class _ReadOnlyLocator(caching.InTreeCacheLocator):
-    def ensure_cache_path(self) -> None:
-        pass
+@instruction
+def prefetch(items: Any, place: int) -> None:
+    """Has the processor fetch that item of a contiguous array into its cache, and does not wait."""
 
 
-class _ReadOnlyCache(_Cache):
-    """Loads what `likewise compile` left in the package, which numba would not even look for."""
-
-    class _impl_class(caching.CompileResultCacheImpl):
-        _locator_classes = [_ReadOnlyLocator]
-
-    def save_overload(self, *_: object) -> None:
-        pass
+@instruction
+def at_most(numbers: Any, start: int, limit: Any) -> int:
+    """A bit for each of 64 numbers from `start` on, set if it is within the limit."""
+    return sum(1 << i for i in range(64) if numbers[start + i] <= limit)
 
 
-@cache
-def _digest(module_name: str) -> str:
-    """Of a module's source, and of the kernels and constants that it has imported."""
-    module = sys.modules[module_name]
-    imported = [
-        value.py_func.__qualname__ if is_jitted(value) else value
-        for value in vars(module).values()
-        if is_jitted(value) or type(value) in (int, float)
-    ]
-    source = Path(module.__file__ or "").read_bytes()
-    return f"{zlib.crc32(source + repr(imported).encode()):08x}"
+@instruction
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set."""
+    return (bits & -bits).bit_length() - 1

@@ -18,6 +18,7 @@ class Limits:
     message_bytes: int = 256 << 20
     k: int = 1_000_000
     batch_queries: int = 100_000
+    bundle_calls: int = 100
     examples: int = 100
     alternatives: int = 1000
     range_hits: int = 10_000

@@ -7,7 +7,6 @@ time, and take several times as long.
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -31,16 +30,16 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-@contextmanager
-def young_call() -> Iterator[None]:
+def begin_call() -> None:
+    """Makes the thread's work a young call, until `end_call`."""
     _call.set(call := object())
     now = time.monotonic()
     _young[call], _thread.next_look = now + _YOUNG_SECONDS, now + _LIGHT_SECONDS
     _thread.light_until = time.thread_time() + _LIGHT_SECONDS
-    try:
-        yield
-    finally:
-        _young.pop(call, None)
+
+
+def end_call() -> None:
+    _young.pop(_call.get(), None)
 
 
 def paced(items: Iterable[_T]) -> Iterator[_T]:
@@ -57,7 +56,7 @@ def _give_way() -> float:
     """Says when to look again. However many calls come, the thread keeps a third of the time."""
     now = began = time.monotonic()
     if now > _thread.next_look and time.thread_time() > _thread.light_until:
-        _young.pop(_call.get(), None)
+        end_call()
         while now < min(max(_young.copy().values(), default=0), began + _YOUNG_SECONDS):
             time.sleep(_STEP_SECONDS)
             now = time.monotonic()

@@ -194,11 +194,11 @@ def test_a_bad_schema_creates_nothing(client, name, schema, words):
         ("Feedback", {"items": [{}]}),
     ],
 )
-def test_a_malformed_message_is_an_invalid_argument(client, name, cars, method, fields):
+def test_a_malformed_message_is_an_invalid_argument(server, client, name, cars, method, fields):
     module = {"Retrieve": retrieval_pb2, "Feedback": feedback_pb2}.get(method, cases_pb2)
     request = getattr(module, f"{method}Request")(case_base=name, **fields)
     with pytest.raises(grpc.RpcError) as refusal:
-        getattr(stub_for(client.address), method)(request)
+        getattr(stub_for(server.address), method)(request)
     assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
 
 

@@ -128,6 +128,7 @@ def test_a_write_that_would_not_fit_in_memory_is_refused_and_reads_go_on(start_s
 
 def test_a_merge_that_would_not_fit_in_memory_is_put_off(start_server):
     server = start_server()
+    server.client.create("small", {"x": [1.0, 2.0]}).retrieve({"x": 1})  # which loads the kernels
     idle = psutil.Process(server.process.pid).memory_info().rss
     server.client.create("wide", {f"x{n}": np.arange(100_000.0) for n in range(100)})
     limit = idle + 2 * int(metric(server, 'case_bytes{case_base="wide"}'))

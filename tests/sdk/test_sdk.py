@@ -209,9 +209,9 @@ def test_every_call_has_an_async_twin(blocking, twin):
     assert calls(blocking)
 
 
-def test_the_async_client_gives_the_same_answers(client, name):
+def test_the_async_client_gives_the_same_answers(server, client, name):
     async def use():
-        async with likewise.connect_async(client.address) as twin:
+        async with likewise.connect_async(server.address) as twin:
             pens = await twin.create(name, PENS)
             assert name in await twin.list()
             assert [case async for case in pens.scan()] == PENS
@@ -223,11 +223,11 @@ def test_the_async_client_gives_the_same_answers(client, name):
     assert asyncio.run(use()) == [client[name].retrieve(like=pen["id"]) for pen in PENS]
 
 
-def test_an_async_client_may_be_made_outside_a_loop_or_awaited(client, pens):
-    early = likewise.connect_async(client.address)
+def test_an_async_client_may_be_made_outside_a_loop_or_awaited(server, client, pens):
+    early = likewise.connect_async(server.address)
 
     async def counts():
-        twins = [early, await likewise.connect_async(client.address)]
+        twins = [early, await likewise.connect_async(server.address)]
         found = [await twin[pens.name].count() for twin in twins]
         for twin in twins:
             await twin.close()

@@ -186,7 +186,7 @@ def upsert_async(address, name, rows):
 
 
 @pytest.mark.parametrize("upsert", [upsert_blocking, upsert_async])
-def test_a_stream_that_fails_late_raises_its_cause_and_stores_nothing(client, name, upsert):
+def test_a_stream_that_fails_late_raises_its_cause_and_stores_nothing(server, client, name, upsert):
     cases = client.create(name, [{"x": 0}])
 
     def broken():
@@ -194,18 +194,18 @@ def test_a_stream_that_fails_late_raises_its_cause_and_stores_nothing(client, na
         raise OSError("the disk is gone")
 
     with pytest.raises(OSError, match="the disk is gone"):
-        upsert(client.address, name, broken())
+        upsert(server.address, name, broken())
     with pytest.raises(likewise.InvalidArgument, match=f"Row {MANY + 1}: 'x'"):
-        upsert(client.address, name, [*many(), {"x": object()}])
+        upsert(server.address, name, [*many(), {"x": object()}])
     with pytest.raises(likewise.InvalidArgument, match="cheap"):
-        upsert(client.address, name, [{"x": "cheap"}, *many()])
+        upsert(server.address, name, [{"x": "cheap"}, *many()])
     assert cases.count() == 1
-    assert len(upsert(client.address, name, many())) == cases.count() - 1 == MANY
+    assert len(upsert(server.address, name, many())) == cases.count() - 1 == MANY
 
 
-def test_a_refusal_early_in_a_long_stream_is_the_error_that_is_raised(client):
+def test_a_refusal_early_in_a_long_stream_is_the_error_that_is_raised(server, client):
     async def create():
-        async with likewise.connect_async(client.address) as twin:
+        async with likewise.connect_async(server.address) as twin:
             await twin.create("not a name", many(300_000))
 
     with pytest.raises(likewise.InvalidArgument, match="not a name"):

@@ -26,8 +26,9 @@ def free_port():
 
 
 class Database:
-    def __init__(self):
-        initdb = program("postgresql", "/usr/lib/postgresql/*/bin/initdb", "initdb")
+    def __init__(self, initdb=None, *settings):
+        initdb = initdb or program("postgresql", "/usr/lib/postgresql/*/bin/initdb", "initdb")
+        self._settings = settings
         self._postgres, self._numbers = Path(initdb).with_name("postgres"), itertools.count()
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="likewise-")), free_port()
         self._as_user = []
@@ -40,7 +41,7 @@ class Database:
         self.start()
 
     def start(self, data="data"):
-        options = ["-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        options = ["-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", "", *self._settings]
         self._data = data
         with (self.folder / "log").open("ab") as log:
             self._process = psutil.Popen(

@@ -21,8 +21,8 @@ def on_the_wire(case):
 
 
 @pytest.mark.filterwarnings("ignore::likewise.PinnedWarning")
-def test_every_reply_is_exact_for_its_model_and_revision(client, name):
-    draw, stub, done = RandomCases(1, SORTS), stub_for(client.address), Event()
+def test_every_reply_is_exact_for_its_model_and_revision(server, client, name):
+    draw, stub, done = RandomCases(1, SORTS), stub_for(server.address), Event()
     cases = draw.cases(1100)
     base, reference = client.create(name, cases, draw.schema), Reference(draw.schema, cases)
     lasting = list(reference.cases)[:50]

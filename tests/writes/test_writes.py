@@ -98,8 +98,8 @@ def test_a_write_with_one_bad_case_stores_nothing(client, name, count, last):
     assert len(base.models()) == 1
 
 
-def test_a_retried_write_takes_effect_once(client, name):
-    base, stub = client.create(name, {"x": [1, 2, 3]}), stub_for(client.address)
+def test_a_retried_write_takes_effect_once(server, client, name):
+    base, stub = client.create(name, {"x": [1, 2, 3]}), stub_for(server.address)
     request = pb.UpsertCasesRequest(case_base=name, columns=[numbers("x", 4)], request_id=name)
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(stub.UpsertCases, [request] * 8))
@@ -110,8 +110,8 @@ def test_a_retried_write_takes_effect_once(client, name):
     assert ids(base) == list("123")
 
 
-def test_a_retried_import_delete_or_feedback_takes_effect_once(client, name):
-    base, stub = client.create(name, {"x": [1, 2, 3]}), stub_for(client.address)
+def test_a_retried_import_delete_or_feedback_takes_effect_once(server, client, name):
+    base, stub = client.create(name, {"x": [1, 2, 3]}), stub_for(server.address)
     part = pb.ImportCasesRequest(
         case_base=name, columns=[numbers("x", 4)], last=True, request_id=f"{name} import"
     )
@@ -194,10 +194,10 @@ def test_a_dropped_case_base_leaves_nothing_to_its_successor(client, name):
     assert (base.list_feedback(), [model.version for model in base.models()]) == ([], [1])
 
 
-def test_a_request_id_never_acknowledges_a_write_that_it_did_not_make(client, name):
+def test_a_request_id_never_acknowledges_a_write_that_it_did_not_make(server, client, name):
     def upsert(x):
         request = pb.UpsertCasesRequest(case_base=name, columns=[numbers("x", x)], request_id="a")
-        stub_for(client.address).UpsertCases(request)
+        stub_for(server.address).UpsertCases(request)
 
     base = client.create(name)
     upsert(1)

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from likewise.v1 import bundles_pb2 as likewise_dot_v1_dot_bundles__pb2
 from likewise.v1 import cases_pb2 as likewise_dot_v1_dot_cases__pb2
 from likewise.v1 import feedback_pb2 as likewise_dot_v1_dot_feedback__pb2
 from likewise.v1 import likewise_pb2 as likewise_dot_v1_dot_likewise__pb2
@@ -132,6 +133,11 @@ class LikewiseStub:
                 '/likewise.v1.Likewise/BatchPredict',
                 request_serializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictResponse.FromString,
+                _registered_method=True)
+        self.Bundle = channel.unary_stream(
+                '/likewise.v1.Likewise/Bundle',
+                request_serializer=likewise_dot_v1_dot_bundles__pb2.BundleRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_bundles__pb2.BundleResponse.FromString,
                 _registered_method=True)
         self.Cluster = channel.unary_unary(
                 '/likewise.v1.Likewise/Cluster',
@@ -363,6 +369,13 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Bundle(self, request, context):
+        """Makes many calls of Retrieve and Predict at once, each with its own options and outcome.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Cluster(self, request, context):
         """Groups cases under a model, and gives each group's most typical case.
         """
@@ -588,6 +601,11 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.BatchPredict,
                     request_deserializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_reuse__pb2.BatchPredictResponse.SerializeToString,
+            ),
+            'Bundle': grpc.unary_stream_rpc_method_handler(
+                    servicer.Bundle,
+                    request_deserializer=likewise_dot_v1_dot_bundles__pb2.BundleRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_bundles__pb2.BundleResponse.SerializeToString,
             ),
             'Cluster': grpc.unary_unary_rpc_method_handler(
                     servicer.Cluster,
@@ -1175,6 +1193,33 @@ class Likewise:
             '/likewise.v1.Likewise/BatchPredict',
             likewise_dot_v1_dot_reuse__pb2.BatchPredictRequest.SerializeToString,
             likewise_dot_v1_dot_reuse__pb2.BatchPredictResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Bundle(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/likewise.v1.Likewise/Bundle',
+            likewise_dot_v1_dot_bundles__pb2.BundleRequest.SerializeToString,
+            likewise_dot_v1_dot_bundles__pb2.BundleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from likewise.v1 import bundles_pb2 as _bundles_pb2
 from likewise.v1 import cases_pb2 as _cases_pb2
 from likewise.v1 import feedback_pb2 as _feedback_pb2
 from likewise.v1 import likewise_pb2 as _likewise_pb2
@@ -78,6 +79,8 @@ class LikewiseStub:
     """Suggests a solution from the nearest solved cases."""
     BatchPredict: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.BatchPredictRequest, _reuse_pb2.BatchPredictResponse]
     """Suggests a solution for each of many queries, from one snapshot and one model."""
+    Bundle: _grpc.UnaryStreamMultiCallable[_bundles_pb2.BundleRequest, _bundles_pb2.BundleResponse]
+    """Makes many calls of Retrieve and Predict at once, each with its own options and outcome."""
     Cluster: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]
     """Groups cases under a model, and gives each group's most typical case."""
     Feedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]
@@ -162,6 +165,8 @@ class LikewiseAsyncStub(LikewiseStub):
     """Suggests a solution from the nearest solved cases."""
     BatchPredict: _aio.UnaryUnaryMultiCallable[_reuse_pb2.BatchPredictRequest, _reuse_pb2.BatchPredictResponse]  # type: ignore[assignment]
     """Suggests a solution for each of many queries, from one snapshot and one model."""
+    Bundle: _aio.UnaryStreamMultiCallable[_bundles_pb2.BundleRequest, _bundles_pb2.BundleResponse]  # type: ignore[assignment]
+    """Makes many calls of Retrieve and Predict at once, each with its own options and outcome."""
     Cluster: _aio.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]  # type: ignore[assignment]
     """Groups cases under a model, and gives each group's most typical case."""
     Feedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]  # type: ignore[assignment]
@@ -351,6 +356,14 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_reuse_pb2.BatchPredictResponse, _abc.Awaitable[_reuse_pb2.BatchPredictResponse]]:
         """Suggests a solution for each of many queries, from one snapshot and one model."""
+
+    @_abc_1.abstractmethod
+    def Bundle(
+        self,
+        request: _bundles_pb2.BundleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_bundles_pb2.BundleResponse], _abc.AsyncIterator[_bundles_pb2.BundleResponse]]:
+        """Makes many calls of Retrieve and Predict at once, each with its own options and outcome."""
 
     @_abc_1.abstractmethod
     def Cluster(

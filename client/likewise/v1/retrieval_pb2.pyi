@@ -153,6 +153,7 @@ class RetrieveRequest(_message.Message):
     DISTINCT_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
+    COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -179,6 +180,8 @@ class RetrieveRequest(_message.Message):
     """From 0 to 1: how much it counts that hits differ from each other, and not that they are near."""
     after: _builtins.str
     """The cursor of the page before."""
+    columnar_explanations: _builtins.bool
+    """Explain in the columns' `explained` rather than their `explanations`, which is faster."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare. Attributes that are left out do not count. In place of a value may
@@ -228,10 +231,11 @@ class RetrieveRequest(_message.Message):
         distinct: _builtins.str | None = ...,
         diversity: _builtins.float = ...,
         after: _builtins.str = ...,
+        columnar_explanations: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "columnar_explanations", b"columnar_explanations", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
     _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
@@ -413,6 +417,7 @@ class BatchRetrieveRequest(_message.Message):
     UNLIKE_FIELD_NUMBER: _builtins.int
     DISTINCT_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
+    COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -432,6 +437,8 @@ class BatchRetrieveRequest(_message.Message):
     distinct: _builtins.str
     """As in RetrieveRequest."""
     diversity: _builtins.float
+    """As in RetrieveRequest."""
+    columnar_explanations: _builtins.bool
     """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Query]:
@@ -476,10 +483,11 @@ class BatchRetrieveRequest(_message.Message):
         unlike: _abc.Iterable[_builtins.str] | None = ...,
         distinct: _builtins.str | None = ...,
         diversity: _builtins.float = ...,
+        columnar_explanations: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
     _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
@@ -843,6 +851,7 @@ class HitColumns(_message.Message):
     ADJUSTED_ATTRIBUTES_FIELD_NUMBER: _builtins.int
     ADJUSTMENTS_FIELD_NUMBER: _builtins.int
     FACTORS_FIELD_NUMBER: _builtins.int
+    EXPLAINED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The cases' ids."""
@@ -879,6 +888,10 @@ class HitColumns(_message.Message):
     def factors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Likewise the factors on their weights; 1 for none."""
 
+    @_builtins.property
+    def explained(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExplanationColumns]:
+        """In place of `explanations`, if columnar ones were asked for: one for each query."""
+
     def __init__(
         self,
         *,
@@ -891,14 +904,69 @@ class HitColumns(_message.Message):
         adjusted_attributes: _abc.Iterable[_builtins.str] | None = ...,
         adjustments: _abc.Iterable[_builtins.float] | None = ...,
         factors: _abc.Iterable[_builtins.float] | None = ...,
+        explained: _abc.Iterable[Global___ExplanationColumns] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "distances", b"distances", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "distances", b"distances", "explained", b"explained", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HitColumns: _TypeAlias = HitColumns  # noqa: Y015
+
+@_typing.final
+class ExplanationColumns(_message.Message):
+    """The contributions to the distances of one query's hits, with the fields of a Contribution."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEASURES_FIELD_NUMBER: _builtins.int
+    QUERY_VALUES_FIELD_NUMBER: _builtins.int
+    CASE_VALUES_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    DISTANCES_FIELD_NUMBER: _builtins.int
+    SHARES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def measures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The measures that the query uses, in the model's order."""
+
+    @_builtins.property
+    def query_values(self) -> _cases_pb2.Column:
+        """The query's value for each measure."""
+
+    @_builtins.property
+    def case_values(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
+        """For each measure, the hits' values. A column with a name and no entries is that of `cases`."""
+
+    @_builtins.property
+    def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each measure's weight."""
+
+    @_builtins.property
+    def distances(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The first hit's local distance in each measure, then the second's, and so on."""
+
+    @_builtins.property
+    def shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Likewise their shares."""
+
+    def __init__(
+        self,
+        *,
+        measures: _abc.Iterable[_builtins.str] | None = ...,
+        query_values: _cases_pb2.Column | None = ...,
+        case_values: _abc.Iterable[_cases_pb2.Column] | None = ...,
+        weights: _abc.Iterable[_builtins.float] | None = ...,
+        distances: _abc.Iterable[_builtins.float] | None = ...,
+        shares: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["query_values", b"query_values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_values", b"case_values", "distances", b"distances", "measures", b"measures", "query_values", b"query_values", "shares", b"shares", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplanationColumns: _TypeAlias = ExplanationColumns  # noqa: Y015
 
 @_typing.final
 class Explanation(_message.Message):

@@ -83,6 +83,7 @@ class PredictRequest(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     MORE_LIKE_FIELD_NUMBER: _builtins.int
     UNLIKE_FIELD_NUMBER: _builtins.int
+    COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -105,6 +106,8 @@ class PredictRequest(_message.Message):
     """As in RetrieveRequest."""
     coverage: _builtins.float
     """Asks for an interval or for candidates that hold the truth so often, such as 0.9."""
+    columnar_explanations: _builtins.bool
+    """As in RetrieveRequest."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare."""
@@ -143,10 +146,11 @@ class PredictRequest(_message.Message):
         coverage: _builtins.float | None = ...,
         more_like: _abc.Iterable[_builtins.str] | None = ...,
         unlike: _abc.Iterable[_builtins.str] | None = ...,
+        columnar_explanations: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "coverage", b"coverage", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "coverage", b"coverage", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -344,6 +348,7 @@ class BatchPredictRequest(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
     UNLIKE_FIELD_NUMBER: _builtins.int
+    COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -362,6 +367,8 @@ class BatchPredictRequest(_message.Message):
     """As in RetrieveRequest."""
     coverage: _builtins.float
     """Asks for intervals or for candidates that hold the truth so often, such as 0.9."""
+    columnar_explanations: _builtins.bool
+    """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
         """The queries, one by one."""
@@ -399,10 +406,11 @@ class BatchPredictRequest(_message.Message):
         profile: _builtins.str = ...,
         coverage: _builtins.float | None = ...,
         unlike: _abc.Iterable[_builtins.str] | None = ...,
+        columnar_explanations: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "coverage", b"coverage", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015

@@ -10,9 +10,9 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-import structlog
 import yaml
 
+from likewise_server import log
 from likewise_server.errors import (
     Error,
     FailedPrecondition,
@@ -21,8 +21,6 @@ from likewise_server.errors import (
     show,
 )
 from likewise_server.limits import current_limits
-
-log = structlog.get_logger()
 
 _SHORTEST_TOKEN = 16
 _RELOAD_SECONDS = 0.5
@@ -41,7 +39,7 @@ class Role(IntEnum):
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
     "BatchRetrieve Predict BatchPredict Cluster GetModel ListModels WatchModels ListProfiles "
-    "ListLearners Compare NextAttributes",
+    "ListLearners Compare NextAttributes Bundle",
     Role.ANSWER: "NextQuestion Feedback DeleteFeedback",
     Role.TEACH: "ListFeedback ListSources CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
@@ -58,11 +56,11 @@ class _Allowance:
     def __init__(self) -> None:
         self._full_at, self._lock = 0.0, threading.Lock()
 
-    def take(self) -> bool:
+    def take(self, count: int) -> bool:
         with self._lock:
             now = time.monotonic()
-            full_at = max(self._full_at, now) + 1 / current_limits().calls_a_second
-            if full_at > now + 1:
+            full_at = max(self._full_at, now) + count / current_limits().calls_a_second
+            if full_at > now + 1 and count > 0:
                 return False
             self._full_at = full_at
             return True
@@ -77,6 +75,14 @@ class Caller:
 
     def sees(self, case_base: str) -> bool:
         return self.case_bases is None or case_base in self.case_bases
+
+    def allow(self, count: int) -> int:
+        """Takes so many calls from its allowance, or with a negative count gives them back."""
+        if self.allowance and not self.allowance.take(count):
+            raise current_limits().refusal(
+                "calls_a_second", f"The token {show(self.name)} calls too often"
+            )
+        return count
 
     def authorise(self, call: str, case_base: str | None) -> None:
         """A call that names no case base, such as a backup, may concern them all."""
@@ -125,10 +131,6 @@ class Tokens:
                 found = each
         if found is None:
             raise Unauthenticated("The token is not one of this server's.")
-        if found.allowance and not found.allowance.take():
-            raise current_limits().refusal(
-                "calls_a_second", f"The token {show(found.name)} calls too often"
-            )
         return found
 
     def refresh(self) -> None:

@@ -8,26 +8,23 @@ import os
 import re
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
 from likewise.v1 import likewise_pb2
+from likewise_server import log
 from likewise_server.api.access import ANYONE, NOBODY, ROLES, Role, Tokens, caller
 from likewise_server.api.freshness import HEADER, Freshness
+from likewise_server.api.methods import Method, carried_out
 from likewise_server.api.places import Places
 from likewise_server.api.statuses import Failure, failure_of
 from likewise_server.deadlines import caller_waits
-from likewise_server.engine import memory
 from likewise_server.engine.state import caller_sees
 from likewise_server.limits import Limits, limits_in_force
-from likewise_server.pacing import young_call
-
-log = structlog.get_logger()
 
 SERVICE = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"]
 
@@ -38,6 +35,7 @@ _LONG_READS = {"BatchRetrieve", "BatchPredict", "Cluster"}
 _is_spare: ContextVar[bool] = ContextVar("is_spare")  # the call's place is a spare one
 
 Headers = Mapping[str, Any]
+call_headers: ContextVar[Headers] = ContextVar("call_headers")
 
 
 class CallMetrics(Protocol):
@@ -52,7 +50,7 @@ class Call:
     def __init__(
         self,
         name: str,
-        method: Callable[[Any], Any],
+        method: Method,
         places: Places,
         metrics: CallMetrics,
         tokens: Tokens | None,
@@ -67,28 +65,37 @@ class Call:
         for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):  # from 0, so a rate sees the first
             metrics.calls.labels(name, status)
         self._durations = metrics.durations.labels(name)
-        self._logs_all = log.is_enabled_for(logging.DEBUG)
+        self._logs_all = log.logger.isEnabledFor(logging.DEBUG)
 
     @contextmanager
-    def guarded(self, headers: Headers, is_awaited: Callable[[], bool]) -> Iterator[None]:
-        """Admits a caller before its request is decoded. Any error leaves as a `Failure`."""
-        started = time.perf_counter()
+    def guarded(
+        self, headers: Headers, is_awaited: Callable[[], bool], count: int = 1
+    ) -> Iterator[None]:
+        """Admits a caller before its request is decoded. Any error leaves as a `Failure`.
+
+        `count` calls may be carried out as one. If that fails none has been made, nor is counted.
+        """
+        started, allowed = time.perf_counter(), 0
         try:
+            call_headers.set(headers)
             caller_waits.set(is_awaited)
             limits_in_force.set(self._limits)
             self.identify(headers)
+            allowed = caller.get().allow(0 if self.name == "Bundle" else count)  # its calls count
             _is_spare.set(self._places.take(self._is_read))
             try:
                 yield
             finally:
                 self._places.give_back()
         except Exception as error:
+            if count > 1:
+                caller.get().allow(-allowed)
+                raise failure_of(error) from None
+            self._time(started, 1)
             raise self._failure(error, headers) from None
-        finally:
-            if self.name not in _STREAMED:
-                self._durations.observe(time.perf_counter() - started)
-        self._successes.inc()
-        if self._logs_all:
+        self._time(started, count)
+        self._successes.inc(count)
+        for _ in range(count if self._logs_all else 0):
             log.debug("call", status="OK", **self._described(headers))
 
     def identify(self, headers: Headers) -> None:
@@ -100,15 +107,19 @@ class Call:
     def authorise(self, request: object) -> None:
         caller.get().authorise(self.name, getattr(request, "case_base", None))
 
-    def carry_out(self, request: object, headers: Headers) -> Any:
+    def carry_out(self, request: object, headers: Headers, method: Method | None = None) -> Any:
         case_base = getattr(request, "case_base", None)
-        with (
-            self._places.lane(case_base, self._is_read, _is_spare.get()),
-            memory.reserving(),
-            young_call(),
-        ):
+        self._places.enter_lane(case_base, self._is_read, _is_spare.get())
+        try:
             self._freshness.ensure(headers.get(HEADER))
-            return self._method(request)
+            return carried_out(method or self._method, request)
+        finally:
+            self._places.leave_lane(case_base, self._is_read)
+
+    def _time(self, started: float, count: int) -> None:
+        seconds = time.perf_counter() - started
+        for _ in range(0 if self.name in _STREAMED else count):
+            self._durations.observe(seconds)
 
     def _failure(self, error: Exception, headers: Headers) -> Failure:
         """The log gets no message, since that may quote a case."""
@@ -129,19 +140,19 @@ class Call:
 
 
 def calls_of(
-    adapters: Sequence[object],
+    methods: Mapping[str, Method],
     metrics: CallMetrics,
     tokens: Tokens | None,
     freshness: Freshness,
     limits: Limits,
 ) -> dict[str, Call]:
-    """Each call, carried out by the adapter that has a method of its name."""
     ordinary = Places("calls_in_flight", "This would be call {} at once", limits.spare_calls)
-    watchers = Places("watchers", "This would be watcher {}")
     metrics.in_flight.set_function(lambda: ordinary.taken)
-    calls = {}
-    for name in ROLES:
-        (method,) = (getattr(adapter, name) for adapter in adapters if hasattr(adapter, name))
-        places = watchers if name == "WatchModels" else ordinary
-        calls[name] = Call(name, method, places, metrics, tokens, freshness, limits)
-    return calls
+    places = {
+        "WatchModels": Places("watchers", "This would be watcher {}"),
+        "Bundle": Places("calls_in_flight", "This would be bundle {} at once"),
+    }
+    return {
+        name: Call(name, method, places.get(name, ordinary), metrics, tokens, freshness, limits)
+        for name, method in methods.items()
+    }

@@ -1,9 +1,7 @@
 """How many calls may be under way. One too many is shed at once, so that threads stay free."""
 
 import threading
-from collections import Counter
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 
 from likewise_server.limits import current_limits
 
@@ -17,7 +15,7 @@ class Places:
 
     def __init__(self, limit: str, what: str, spare: int = 0) -> None:
         self._limit, self._what, self._spare = limit, what, spare
-        self._lanes: Counter[Hashable] = Counter()
+        self._lanes: dict[Hashable, int] = {}
         self._lock = threading.Lock()
         self.taken = 0
 
@@ -35,18 +33,17 @@ class Places:
         with self._lock:
             self.taken -= 1
 
-    @contextmanager
-    def lane(self, case_base: str | None, is_read: bool, is_spare: bool) -> Iterator[None]:
+    def enter_lane(self, case_base: str | None, is_read: bool, is_spare: bool) -> None:
         """Once the case base is known. A call keeps a spare place only if its lane is quiet."""
         lane = case_base, is_read
         with self._lock:
-            if is_spare and self._lanes[lane] >= max(self._spare // (2 if is_read else 8), 1):
+            count = self._lanes.get(lane, 0)
+            if is_spare and count >= max(self._spare // (2 if is_read else 8), 1):
                 raise current_limits().refusal(self._limit, self._what.format(self.taken))
-            self._lanes[lane] += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._lanes[lane] -= 1
-                if not self._lanes[lane]:
-                    del self._lanes[lane]
+            self._lanes[lane] = count + 1
+
+    def leave_lane(self, case_base: str | None, is_read: bool) -> None:
+        lane = case_base, is_read
+        with self._lock:
+            if count := self._lanes.pop(lane) - 1:
+                self._lanes[lane] = count

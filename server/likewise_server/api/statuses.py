@@ -31,6 +31,10 @@ class Failure(Exception):
         self.field = field if status == "INVALID_ARGUMENT" else ""
 
 
+def code_of(failure: Failure) -> grpc.StatusCode:
+    return grpc.StatusCode[failure.status]
+
+
 def failure_of(error: Exception, request_id: str = "") -> Failure:
     """The text of an unexpected error stays in the server."""
     if isinstance(error, grpc.RpcError | ConnectionAbortedError):  # the client left in mid-request

@@ -1,7 +1,7 @@
 """Values and columns between protobuf and Python."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -62,7 +62,10 @@ def read_value(value: pb.Value) -> Any:
 
 
 def read_values(values: Mapping[str, pb.Value]) -> dict[str, Any]:
-    return {name: read_value(values[name]) for name in values}
+    # The usual values first, since this is on every query's path.
+    return {
+        name: (value := values[name]).number or value.text or read_value(value) for name in values
+    }
 
 
 def write_value(message: pb.Value, value: Any) -> None:
@@ -129,22 +132,23 @@ def _read_column(column: pb.Column) -> Values:
 
 def write_columns(messages: Any, columns: Mapping[str, list[Any]]) -> None:
     for name, values in paced(columns.items()):
-        kinds = set(map(type, values))
-        missing: Iterable[int] = ()
-        if len(kinds) == 2 and type(None) in kinds and kinds & {float, int, str}:
-            kinds.remove(type(None))
-            placeholder = next(iter(kinds))()
-            missing = [place for place, value in enumerate(values) if value is None]
-            values = [placeholder if value is None else value for value in values]
-        if kinds == {float}:
-            column = messages.add(name=name, numbers=values)
-        elif kinds == {str}:
-            column = messages.add(name=name, texts=values)
-        elif kinds == {int} and min(values) >= -(2**63) and max(values) < 2**63:
-            column = messages.add(name=name, integers=values)
-        else:
-            column = messages.add(name=name)
-            for value in paced(values):
-                write_value(column.values.add(), value)
-        if missing:
-            column.missing.extend(missing)
+        write_column(messages.add(name=name), values)
+
+
+def write_column(column: pb.Column, values: list[Any]) -> None:
+    kinds = set(map(type, values))
+    if len(kinds) == 2 and type(None) in kinds and kinds & {float, int, str}:
+        kinds.remove(type(None))
+        placeholder = next(iter(kinds))()
+        column.missing.extend([place for place, value in enumerate(values) if value is None])
+        values = [placeholder if value is None else value for value in values]
+    kind = kinds.pop() if len(kinds) == 1 else None
+    if kind is float:
+        column.numbers.extend(values)
+    elif kind is str:
+        column.texts.extend(values)
+    elif kind is int and min(values) >= -(2**63) and max(values) < 2**63:
+        column.integers.extend(values)
+    else:
+        for value in paced(values):
+            write_value(column.values.add(), value)

@@ -40,6 +40,7 @@ FIRST_POOLED: Final = TEXT
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 
 
 def _zoned(cell: int) -> datetime:
@@ -47,7 +48,7 @@ def _zoned(cell: int) -> datetime:
 
 
 def _naive(cell: int) -> datetime:
-    return _zoned(cell).replace(tzinfo=None)
+    return _NAIVE_EPOCH + cell * MICROSECOND
 
 
 # From a cell, or from the pooled bytes that it points to, back to what was written.

@@ -104,6 +104,9 @@ class Schema(BaseModel):
             if type(value) is float and value - value == 0 and kinds.get(name) == "number":
                 seen[name] = value
                 continue
+            if type(value) is int and abs(value) < 2**63 and kinds.get(name) == "number":
+                seen[name] = float(value)
+                continue
             if (
                 type(value) is str
                 and len(value) < 64

@@ -51,9 +51,23 @@ class Column(NamedTuple):
 
     def values(self) -> list[Any]:
         """The values as they were written, with None for a missing one."""
-        kinds = self.tags.tobytes()
-        cells = self.cells.view(np.float64) if _all_are(kinds, tag.FLOAT) else self.cells
-        return _decoded(kinds, cells.tolist(), self.pool)
+        cells, tags, pool = self
+        kinds = tags.tobytes()
+        gaps = kinds.count(tag.MISSING)
+        if gaps + kinds.count(tag.FLOAT) == len(kinds):
+            values = cells.view(np.float64).tolist()
+        elif gaps + kinds.count(tag.INTEGER) == len(kinds):
+            values = cells.tolist()
+        elif gaps + kinds.count(tag.TEXT) == len(kinds):
+            values = pool.texts((cells * self.present if gaps else cells).tolist())
+        else:
+            return [
+                tag.DECODERS[kind](pool.items([cell])[0] if kind >= tag.FIRST_POOLED else cell)
+                for kind, cell in zip(kinds, cells.tolist(), strict=True)
+            ]
+        if gaps:
+            return [value if kind else None for kind, value in zip(kinds, values, strict=True)]
+        return values  # type: ignore[no-any-return]
 
     @staticmethod
     def concat(parts: Sequence["Column"]) -> "Column":
@@ -78,22 +92,6 @@ class Column(NamedTuple):
         cells[is_pooled] = codes[cells[is_pooled]]
         pool = pool if len(distinct) == len(pool) else pool.take(distinct)
         return Column(cells, tags, pool.made_from(*sources))
-
-
-def _all_are(kinds: bytes, kind: int) -> bool:
-    return kinds.count(kind) == len(kinds)
-
-
-def _decoded(kinds: bytes, cells: list[Any], pool: Strings) -> list[Any]:
-    """`cells` are floats if all the tags say so, and else whole numbers."""
-    if not kinds or (kinds[0] in (tag.FLOAT, tag.INTEGER) and _all_are(kinds, kinds[0])):
-        return cells
-    if _all_are(kinds, tag.TEXT):
-        return pool.texts(cells)
-    return [
-        tag.DECODERS[kind](pool.items([cell])[0] if kind >= tag.FIRST_POOLED else cell)
-        for kind, cell in zip(kinds, cells, strict=True)
-    ]
 
 
 def _renumber(codes: Ints, limit: int) -> tuple[Ints, Ints]:
@@ -162,6 +160,12 @@ class Table:
         return {name: slot for slot, name in enumerate(self.names)}
 
     @cached_property
+    def only_tags(self) -> list[int]:
+        """For each slot, the tag that all its cells have; -1 if they differ."""
+        least, most = self.tags.min(axis=1, initial=255), self.tags.max(axis=1, initial=0)
+        return np.where(least == most, least.astype(np.int64), -1).tolist()  # type: ignore[no-any-return]
+
+    @cached_property
     def widest_row(self) -> int:
         """No case has more bytes in its id and in the pools."""
         return sum(strings.longest for strings in (self.ids, *self.pools))
@@ -197,16 +201,20 @@ class Table:
 
     def few_values(self, rows: Ints, names: Sequence[str]) -> dict[str, list[Any]]:
         """For a few rows, one gather of all the columns is quicker than one for each."""
-        cells, count = self.cells.take(rows, axis=1), len(rows)
-        wholes, floats = cells.tolist(), cells.view(np.float64).tolist()
-        tags, values = self.tags.take(rows, axis=1).tobytes(), {}
+        values: dict[str, list[Any]] = {}
+        cells = self.cells.take(rows, axis=1)
+        floats, slots, only_tags = cells.view(np.float64), self.slots, self.only_tags
         for name in names:
-            if (slot := self.slots.get(name)) is None:
-                values[name] = [None] * count
-            elif _all_are(kinds := tags[slot * count : (slot + 1) * count], tag.FLOAT):
-                values[name] = floats[slot]
+            if (slot := slots.get(name)) is None:
+                values[name] = [None] * len(rows)
+            elif (only := only_tags[slot]) == tag.FLOAT:
+                values[name] = floats[slot].tolist()
+            elif only == tag.INTEGER:
+                values[name] = cells[slot].tolist()
+            elif only == tag.TEXT:
+                values[name] = self.pools[slot].texts(cells[slot].tolist())
             else:
-                values[name] = _decoded(kinds, wholes[slot], self.pools[slot])
+                values[name] = Column(cells[slot], self.tags[slot][rows], self.pools[slot]).values()
         return values
 
     def rows_with(self, name: str, codes: Ints) -> tuple[Ints, Ints]:

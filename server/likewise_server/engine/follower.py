@@ -5,13 +5,10 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-import structlog
-
+from likewise_server import log
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import Error, Unavailable
 from likewise_server.limits import Limits
-
-log = structlog.get_logger()
 
 _RETRY_SECONDS = 0.2
 _PAUSE_AFTER_FAILURE = 5

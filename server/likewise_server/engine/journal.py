@@ -7,9 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import structlog
-
-from likewise_server import deadlines
+from likewise_server import deadlines, log
 from likewise_server.engine.records import applied
 from likewise_server.engine.state import State
 from likewise_server.errors import Error, InvalidArgument
@@ -19,8 +17,6 @@ from likewise_server.store.log import Head, Record, Staged
 from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables
 from likewise_server.turns import Turns
-
-log = structlog.get_logger()
 
 Reply = dict[str, Any]
 

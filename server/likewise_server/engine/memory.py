@@ -4,10 +4,11 @@ import ctypes
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
@@ -17,6 +18,8 @@ from likewise_server.limits import current_limits
 _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 _NEGLIGIBLE_BYTES = 64 << 20
+
+_T = TypeVar("_T")
 
 _process = psutil.Process()
 _peaks: list[int] = []  # the process's expected size at the peak of each running task
@@ -68,12 +71,11 @@ def room_for_task(size: int) -> Iterator[bool]:
             _peaks.remove(peak)
 
 
-@contextmanager
-def reserving() -> Iterator[None]:
-    """Around a call: what it reserves stays taken until the end of the block."""
+def reserving(work: Callable[..., _T], *arguments: object) -> _T:
+    """Does a call's work. What that reserves stays taken until it ends."""
     token = _call.set(call := object())
     try:
-        yield
+        return work(*arguments)
     finally:
         _call.reset(token)
         _reserved.pop(call, None)

@@ -9,13 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import grpc
-import structlog
 
+from likewise_server import log
 from likewise_server.errors import FailedPrecondition, InvalidArgument
 from likewise_server.hosting import KEEP_ALIVE_SECONDS
 from likewise_server.hosting.sites import site_of
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

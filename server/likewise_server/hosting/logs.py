@@ -1,42 +1,29 @@
-"""Logs: readable on a terminal, JSON lines anywhere else."""
+"""A server's logs: readable on a terminal, JSON lines anywhere else."""
 
+import json
 import logging
 import sys
-from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
 
-import structlog
-from structlog.typing import Processor
+from likewise_server.log import logger
 
 
-class _BestEffortLogger(structlog.WriteLogger):
-    """A log on a full disk must not fail the call that it reports."""
-
-    def msg(self, message: str) -> None:
-        with suppress(OSError):
-            super().msg(message)
-
-    debug = info = warning = error = msg
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        event: Any = record.msg
+        moment = datetime.fromtimestamp(record.created, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        line = {**event.fields, "event": event.name, "level": record.levelname.lower()}
+        line["timestamp"] = moment
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=repr)
 
 
 def configure_logging(level: str) -> None:
-    readable: list[Processor] = [
-        structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False),
-        # A plain traceback shows no local variables, which could hold the values of cases.
-        structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback),
-    ]
-    parseable: list[Processor] = [
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-        structlog.processors.JSONRenderer(),
-    ]
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            *(readable if sys.stderr.isatty() else parseable),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(
-            logging.getLevelNamesMapping()[level.upper()]
-        ),
-        logger_factory=lambda: _BestEffortLogger(sys.stderr),
-        cache_logger_on_first_use=True,
-    )
+    handler = logging.StreamHandler()
+    readable = logging.Formatter("%(asctime)s [%(levelname)s] %(message)s", "%H:%M:%S")
+    handler.setFormatter(readable if sys.stderr.isatty() else _JsonLines())
+    logging.raiseExceptions = False  # a log on a full disk must not fail the call that it reports
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(level.upper())

@@ -11,17 +11,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
-import structlog
-
 from likewise_server.api.access import Tokens
 from likewise_server.api.calls import calls_of
 from likewise_server.api.freshness import Freshness
-from likewise_server.api.rpc.backup import BackupCalls
-from likewise_server.api.rpc.cases import CaseCalls
-from likewise_server.api.rpc.feedback import FeedbackCalls
-from likewise_server.api.rpc.models import ModelCalls
-from likewise_server.api.rpc.retrieval import RetrievalCalls
-from likewise_server.api.rpc.reuse import ReuseCalls
+from likewise_server.api.methods import methods_of
+from likewise_server.api.rpc.bundles import BundleCalls
 from likewise_server.api.web.uploads import UploadCalls
 from likewise_server.hosting.grpc_port import GrpcPort
 from likewise_server.hosting.http_port import HttpPort
@@ -30,8 +24,6 @@ from likewise_server.hosting.metrics import Metrics
 from likewise_server.limits import Limits
 from likewise_server.service.service import Service
 from likewise_server.store.opening import Location
-
-log = structlog.get_logger()
 
 _SPARE_THREADS = 32  # for health checks, and for turning calls away
 _DRAIN_SECONDS = 10
@@ -81,7 +73,6 @@ class Server:
                 self._setup.training_timeout,
                 limits,
                 is_worker=bool(workers),
-                lazy_trainer=self._setup.lazy_trainer,
             )
             opened.callback(service.close)
             if workers:
@@ -89,10 +80,13 @@ class Server:
             self.metrics = Metrics(service, tokens)
             self._http.scrape = workers.scrape if workers else self.metrics.scrape
             freshness = Freshness(service.journal, workers.revisions if workers else ())
-            self._calls = calls_of(self._adapters(), self.metrics, tokens, freshness, limits)
             # The ports stop while calls still run, so wait for them before the store closes.
-            most = limits.calls_in_flight + limits.spare_calls + limits.watchers + _SPARE_THREADS
-            self._threads = opened.enter_context(ThreadPoolExecutor(most, "call"))
+            # As many bundles as calls may be under way, and each has a thread that watches.
+            most = 2 * limits.calls_in_flight + limits.spare_calls + limits.watchers
+            self._threads = opened.enter_context(ThreadPoolExecutor(most + _SPARE_THREADS, "call"))
+            bundles = BundleCalls(service, self._threads)
+            methods = methods_of(service, self._draining, bundles, UploadCalls(service))
+            self._calls = bundles.calls = calls_of(methods, self.metrics, tokens, freshness, limits)
             is_shared = service.journal.store.is_shared
             self._grpc = GrpcPort(
                 listening,
@@ -110,6 +104,7 @@ class Server:
     def start(self) -> None:
         # A query waits this long for the GIL behind a write or a task; the default is 5 ms.
         sys.setswitchinterval(0.0005)
+        self.service.warm_up(lazy_trainer=self._setup.lazy_trainer)
         gc.freeze()  # so that no collection walks all that the imports made
         self._grpc.start()
         self._http.api.open(self._calls, self._threads)
@@ -121,18 +116,6 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
-
-    def _adapters(self) -> list[object]:
-        service = self.service
-        return [
-            CaseCalls(service),
-            RetrievalCalls(service),
-            BackupCalls(service),
-            ReuseCalls(service),
-            FeedbackCalls(service),
-            ModelCalls(service, self._draining),
-            UploadCalls(service),
-        ]
 
     def _why_closed(self) -> str:
         if self._draining.is_set():

@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
-import structlog
-
+from likewise_server import log
 from likewise_server.api.access import Tokens
 from likewise_server.engine.memory import release_freed
 from likewise_server.errors import Error, FailedPrecondition
@@ -22,8 +21,6 @@ from likewise_server.hosting.worker import Worker
 from likewise_server.processes import CONTEXT
 from likewise_server.service.service import Service
 from likewise_server.store.opening import open_store
-
-log = structlog.get_logger()
 
 _LONGEST_PAUSE = 5  # between attempts to start a worker
 _FROZEN_SECONDS = 20
@@ -75,9 +72,7 @@ class Supervisor:
     def service(self) -> Service:
         """For importing files before the workers start."""
         setup = self._setup
-        service = Service(
-            setup.store, setup.training_timeout, setup.limits, is_worker=True, lazy_trainer=True
-        )
+        service = Service(setup.store, setup.training_timeout, setup.limits, is_worker=True)
         self._opened.callback(self._close_service)
         return service
 

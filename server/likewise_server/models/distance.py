@@ -92,25 +92,36 @@ class Distance:
 
     def parts(self, query: Comparable, include_missing: bool = False) -> list[Part]:
         """The measures for which the query has a value, or with `include_missing` all of them."""
-        weights = self.weights_for(query, include_missing).tolist()
+        weights, places = self._shape_of(query, include_missing)
+        named, own = [*self.measures.items()], weights.tolist()
         return [
-            Part(place, name, measure, target_of(value), weights[place])
-            for place, (name, measure) in enumerate(self.measures.items())
-            if (value := self._asked(measure, query)) is not None or include_missing
+            Part(place, *named[place], target_of(self._asked(named[place][1], query)), own[place])
+            for place in places
         ]
 
     def weights_for(self, query: Comparable, include_missing: bool = False) -> Floats:
         """Each measure's weight in this query. Refuses a query that leaves nothing to compare."""
+        return self._shape_of(query, include_missing)[0]
+
+    def used_by(self, query: Comparable, include_missing: bool = False) -> list[int]:
+        """The places of the measures that make the query's `parts`."""
+        return self._shape_of(query, include_missing)[1]
+
+    def _shape_of(self, query: Comparable, include_missing: bool) -> tuple[Floats, list[int]]:
         key = None if include_missing else tuple(query)
-        weights = self._weights_by_attributes.get(key)
-        if weights is None:
-            if len(self._weights_by_attributes) >= _MOST_QUERY_SHAPES:
-                self._weights_by_attributes.clear()
-            weights = self._weights_by_attributes[key] = self._rescaled(query, include_missing)
-        return weights
+        if (shape := self._shapes.get(key)) is None:
+            if len(self._shapes) >= _MOST_QUERY_SHAPES:
+                self._shapes.clear()
+            measures = self.measures.values()
+            has = [include_missing or self._asked(m, query) is not None for m in measures]
+            shape = self._shapes[key] = (
+                self._rescaled(query, has, include_missing),
+                [*compress(range(len(has)), has)],
+            )
+        return shape
 
     @cached_property
-    def _weights_by_attributes(self) -> dict[tuple[str, ...] | None, Floats]:
+    def _shapes(self) -> dict[tuple[str, ...] | None, tuple[Floats, list[int]]]:
         """An application asks for the same few sets of attributes again and again."""
         return {}
 
@@ -119,8 +130,7 @@ class Distance:
             asked_of(measure, query) if self.has_preferences or not measure.is_preference else None
         )
 
-    def _rescaled(self, query: Comparable, include_missing: bool) -> Floats:
-        has = [include_missing or self._asked(m, query) is not None for m in self.measures.values()]
+    def _rescaled(self, query: Comparable, has: list[bool], include_missing: bool) -> Floats:
         if not any(has):
             raise self._nothing_compared(query)
         used, weights = np.array(has), np.array(self.model.weights)
@@ -143,11 +153,10 @@ class Distance:
         weights = self._weights(parts)
         return self.model.distances(gaps.local * (weights > 0), weights)
 
-    def shares(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
-        """Each measure's share of each case's distance."""
+    def shares(self, places: list[int], weights: Floats, gaps: Gaps) -> Floats:
+        """Each measure's share of each case's distance, for a query that uses those measures."""
         if isinstance(self.model, Scanned):
-            return self.model.parts(gaps) * self.model.stretch_for([part.place for part in parts])
-        weights = self._weights(parts)
+            return self.model.parts(gaps) * self.model.stretch_for(places)
         return self.model.shares(gaps.local * (weights > 0), weights)
 
     def _weights(self, parts: Sequence[Part]) -> Floats:

@@ -1,54 +1,105 @@
 """Explains each hit's distance, measure by measure."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
+import numpy as np
+
+from likewise_server.arrays import Floats, StillCompiling
+from likewise_server.models.model import Gaps, rescaled
+from likewise_server.search import templates
 from likewise_server.search.gaps import gaps_to
-from likewise_server.search.request import Contribution, Hits
+from likewise_server.search.index.cases import Selection
+from likewise_server.search.request import Explanation, Hits
 from likewise_server.search.validation import Anchor, CheckedQuery, CheckedRequest
 
 
-def explained(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> list[list[Contribution]]:
-    each = [_from_anchor(request, anchor, hits) for anchor in query.anchors]
-    if len(each) == 1:
-        return each[0]
-    return [_mean(request, explanations) for explanations in zip(*each, strict=True)]
+def explained(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Explanation:
+    """With several examples it has their means, and a list of their values as the query's."""
+    distance, selection, anchors = (
+        request.distance,
+        request.cases.select(hits.positions),
+        query.anchors,
+    )
+    used = [distance.used_by(anchor.values, request.options.include_missing) for anchor in anchors]
+    each = [
+        _from_anchor(request, anchor, places, selection, hits)
+        for anchor, places in zip(anchors, used, strict=True)
+    ]
+    (local, shares), weights, places = each[0], anchors[0].weights, used[0]
+    if each[1:]:
+        local, weights, shares = _means(anchors, used, each)
+        places = sorted({place for own in used for place in own})
+    names, measures = [*distance.measures], [*distance.measures.values()]
+    read = [measures[place].attributes for place in places]
+    asked = [
+        [_value_in(anchor.given, attributes) if place in own else None
+         for place, attributes in zip(places, read, strict=True)]
+        for anchor, own in zip(anchors, used, strict=True)
+    ]  # fmt: skip
+    columns = selection.all_values([name for attributes in read for name in attributes])
+    return Explanation(
+        [names[place] for place in places],
+        read,
+        [*map(_listed, zip(*asked, strict=True))] if asked[1:] else asked[0],
+        [_values_in(columns, attributes) for attributes in read],
+        weights.take(places).tolist(),
+        local.take(places, axis=1).ravel().tolist(),
+        shares.take(places, axis=1).ravel().tolist(),
+    )
 
 
-def _from_anchor(request: CheckedRequest, anchor: Anchor, hits: Hits) -> list[list[Contribution]]:
-    distance, parts = request.distance, request.parts(anchor)
-    selection = request.cases.select(hits.positions)
-    gaps = gaps_to(distance, parts, selection)
-    shares = distance.shares(parts, gaps)
-    if not distance.model.has_distance:  # its hits report their place, so split that instead
-        shares[:, [part.place for part in parts]] += 1e-12
+def _from_anchor(
+    request: CheckedRequest,
+    anchor: Anchor,
+    places: list[int],
+    selection: Selection,
+    hits: Hits,
+) -> tuple[Floats, Floats]:
+    """The local distances and the shares, each [hit, measure]."""
+    gaps = _gaps(request, anchor, selection)
+    shares = request.distance.shares(places, anchor.weights, gaps)
+    if not request.distance.model.has_distance:  # its hits report their place, so split that
+        shares[:, places] += 1e-12
         shares *= (hits.distances / shares.sum(axis=1))[:, None]
-    explanations: list[list[Contribution]] = [[] for _ in hits.positions]
-    for place, name, measure, _, weight in parts:
-        asked = _one_or_list([anchor.given.get(attribute) for attribute in measure.attributes])
-        rows = zip(*map(selection.values, measure.attributes), strict=True)
-        for hit, values in enumerate(rows):
-            local, share = float(gaps.local[hit, place]), float(shares[hit, place])
-            explanations[hit].append(
-                Contribution(name, asked, _one_or_list(values), local, weight, share)
-            )
-    return explanations
+    return gaps.local, shares
 
 
-def _mean(request: CheckedRequest, each: Sequence[list[Contribution]]) -> list[Contribution]:
-    """Of one hit's explanations. The query's value becomes a list, with one for each example."""
-    by_measure = [{part.measure: part for part in explanation} for explanation in each]
-    means = []
-    for name in request.distance.measures:
-        if parts := [own[name] for own in by_measure if name in own]:
-            asked = [own[name].query_value if name in own else None for own in by_measure]
-            weights, share = [part.weight for part in parts], sum(part.share for part in parts)
-            local = fmean([part.distance for part in parts], weights if any(weights) else None)
-            weight, share = sum(weights) / len(each), share / len(each)
-            means.append(Contribution(name, asked, parts[0].case_value, local, weight, share))
-    return means
+def _gaps(request: CheckedRequest, anchor: Anchor, selection: Selection) -> Gaps:
+    """By the kernel where it can, as numpy takes longer to begin than a few hits take."""
+    distance = request.distance
+    if request.is_plain and distance.has_fixed_terms and not request.options.include_missing:
+        gaps = Gaps(*np.zeros((2, selection.count, len(distance.measures))))
+        with suppress(StillCompiling):
+            for segment, rows, at in selection.parts:
+                gaps.local[at] = templates.local_distances(segment, distance, anchor.values, rows)
+            return gaps
+    return gaps_to(distance, request.parts(anchor), selection)
 
 
-def _one_or_list(values: Sequence[Any]) -> Any:
-    return values[0] if len(values) == 1 else list(values)
+def _means(
+    anchors: Sequence[Anchor], used: list[list[int]], each: list[tuple[Floats, Floats]]
+) -> tuple[Floats, Floats, Floats]:
+    """Local distances count by their weights or, where those are all 0, alike."""
+    local, shares = map(np.array, zip(*each, strict=True))
+    weights = np.array([anchor.weights for anchor in anchors])
+    is_used = [np.isin(np.arange(weights.shape[1]), places) for places in used]
+    counts = rescaled(weights.T, np.transpose(is_used)).T
+    return (local * counts[:, None]).sum(axis=0), weights.mean(axis=0), shares.mean(axis=0)
+
+
+def _value_in(values: Mapping[str, Any], attributes: Sequence[str]) -> Any:
+    return _listed(map(values.get, attributes)) if attributes[1:] else values.get(attributes[0])
+
+
+def _values_in(columns: Mapping[str, list[Any]], attributes: Sequence[str]) -> list[Any]:
+    if attributes[1:]:
+        return [*map(_listed, zip(*map(columns.__getitem__, attributes), strict=True))]
+    return columns[attributes[0]]
+
+
+def _listed(values: Iterable[Any]) -> list[Any]:
+    """A list is JSON, in which a date is text."""
+    return [value.isoformat() if isinstance(value, date) else value for value in values]

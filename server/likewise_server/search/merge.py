@@ -33,8 +33,8 @@ def come_after(rank: tuple[float, int], distances: Floats, created: Ints) -> Boo
     return (distances > rank[0]) | ((distances == rank[0]) & (created > rank[1]))  # type: ignore[no-any-return]
 
 
-def last_rank(cases: Cases, hits: Hits) -> Rank:
-    return Rank(float(hits.distances[-1]), int(cases.select(hits.positions[-1:]).created()[0]))
+def rank_at(cases: Cases, hits: Hits, place: int) -> Rank:
+    return Rank(hits.distances.item(place), cases.created_at(hits.positions.item(place)))
 
 
 def first(hits: Hits, k: int) -> Hits:

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
+from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -21,8 +22,13 @@ from likewise_server.search.validation import CheckedQuery
 from likewise_server.turns import Turns
 
 _THREAD_COUNT = os.cpu_count() or 1
-_threads = ThreadPoolExecutor(_THREAD_COUNT, "batch")
-_turns = Turns(2 * _THREAD_COUNT, most_each=_THREAD_COUNT + 1)  # at the threads' short queue
+
+
+@cache
+def _threads_of(process_id: int) -> tuple[ThreadPoolExecutor, Turns]:
+    """The threads, and the turns at their short queue. A forked process needs its own."""
+    turns = Turns(2 * _THREAD_COUNT, most_each=_THREAD_COUNT + 1)
+    return ThreadPoolExecutor(_THREAD_COUNT, "batch"), turns
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Results:
@@ -44,19 +50,21 @@ def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Re
         [explanation for part in parts for explanation in part.explanations],
         plan.request.distance,
         [query for part in parts for query in part.queries],
+        [page for part in parts for page in part.next_pages],
     )
 
 
 def _answer_in_chunks(plan: Plan, queries: Sequence[Query]) -> Iterator[Results]:
     size, name, queued = plan.executor.queries_at_once, plan.request.name, deque[Future[Results]]()
+    threads, turns = _threads_of(os.getpid())
     for start in range(0, len(queries), size):
         answer = partial(_answer, plan, queries[start : start + size], start)
         if size == 1 or plan.request.options.explain:  # work that holds the GIL gains nothing
             yield answer()
             continue
-        _turns.take(name)
-        queued.append(_threads.submit(copy_context().run, answer))
-        queued[-1].add_done_callback(lambda _: _turns.give_back(name))
+        turns.take(name)
+        queued.append(threads.submit(copy_context().run, answer))
+        queued[-1].add_done_callback(lambda _: turns.give_back(name))
         if len(queued) > _THREAD_COUNT:
             yield deadlines.result_of(queued.popleft())
     yield from map(deadlines.result_of, queued)
@@ -80,23 +88,29 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
     truncated = has_more if request.wants_all else [False] * len(queries)
     request.check_hit_count(len(hits.positions))
     if request.options.admit:
-        request.options.admit(
-            hits, [[anchor.given for anchor in query.anchors] for query in queries]
-        )
-    results = Results(hits, truncated, int(scanned[0]), distance=request.distance)
+        request.options.admit(hits, ([a.given for a in query.anchors] for query in queries))
+    results = Results(hits, truncated, scanned.item(), distance=request.distance)
     if request.options.keep_queries:
         results.queries = [[anchor.values for anchor in query.anchors] for query in queries]
-    if request.options.paged and has_more[0] and not plan.rerankers:
-        results.next_page = merge.last_rank(request.cases, hits), queries[0].examples
+    if request.options.paged:
+        ends = accumulate(hits.counts.tolist())
+        results.next_pages = [
+            (merge.rank_at(request.cases, hits, end - 1), query.examples)
+            if more and not plan.rerankers
+            else None
+            for query, more, end in zip(queries, has_more, ends, strict=True)
+        ]
     if not request.options.exact:
         results.approximate = any(map(request.may_be_approximate, queries))
     if request.options.explain:
         for query, own in paced(zip(queries, merge.split(hits), strict=True)):
-            results.explanations += explained(request, query, own)
+            results.explanations.append(explained(request, query, own))
     return results
 
 
 def _collect(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
-    if plan.request.options.distinct is None and not any(query.unlike for query in queries):
+    if plan.request.options.distinct is None and (
+        plan.request.is_plain or not any(query.unlike for query in queries)
+    ):
         return collection.nearest(plan, queries, scanned)
     return merge.end_to_end([sifted(plan, query, scanned) for query in queries])

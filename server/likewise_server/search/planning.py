@@ -30,7 +30,7 @@ def plan_for(request: CheckedRequest) -> Plan:
 def _executor(request: CheckedRequest, candidates: int) -> Executor:
     if request.options.scan or not request.distance.model.indexed:
         return scan.EXECUTOR
-    if candidates <= _MOST_BATCHED_HITS and all(query.is_plain for query in request.queries):
+    if candidates <= _MOST_BATCHED_HITS and request.is_plain:
         if request.distance.has_fixed_terms:
             return batch.EXECUTOR
         if request.options.distinct is None and keywords.serves(request):

@@ -1,6 +1,6 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -52,11 +52,10 @@ class Query(NamedTuple):
         return has_no_wish and len(self.like) < 2 and not self.unlike
 
     def check_size(self, limits: Limits) -> None:
-        if not self.is_plain:
-            limits.check("examples", len(self.like) + len(self.unlike), "A query has {} examples")
-            lists = [value.get("$in") for value in self.values.values() if type(value) is dict]
-            count = sum(len(each) for each in lists if type(each) is list) * (len(self.like) or 1)
-            limits.check("alternatives", count, "A query has {} alternatives over its examples")
+        limits.check("examples", len(self.like) + len(self.unlike), "A query has {} examples")
+        lists = [value.get("$in") for value in self.values.values() if type(value) is dict]
+        count = sum(len(each) for each in lists if type(each) is list) * (len(self.like) or 1)
+        limits.check("alternatives", count, "A query has {} alternatives over its examples")
 
 
 def _ids(values: Mapping[str, Any], key: str) -> list[str]:
@@ -84,7 +83,7 @@ class Options(NamedTuple):
     distinct: str | None = None  # only the nearest case with each value of this attribute is a hit
     diversity: float = 0.0
     after: Rank | None = None
-    paged: bool = False  # for one query: the results say where the next page begins
+    paged: bool = False  # the results say where each query's next page begins
     examples_may_be_hits: bool = False
     include_missing: bool = False  # a value that a query lacks is missing, and not left out
     scan: bool = False  # read every case, though the index could be used
@@ -92,7 +91,7 @@ class Options(NamedTuple):
     keep_queries: bool = False  # in the results
     limits: Limits | None = None  # None for the server's own searches
     # It is given each chunk's hits and queries, and may refuse them before any values are read.
-    admit: Callable[["Hits", Sequence[object]], None] | None = None
+    admit: Callable[["Hits", Iterable[object]], None] | None = None
 
 
 class Hits(NamedTuple):
@@ -103,15 +102,16 @@ class Hits(NamedTuple):
     positions: Ints
 
 
-class Contribution(NamedTuple):
-    """What one measure adds to a hit's distance."""
+class Explanation(NamedTuple):
+    """What each measure that one query uses adds to the distance of each of its hits."""
 
-    measure: str
-    query_value: Any
-    case_value: Any
-    distance: float
-    weight: float
-    share: float
+    measures: list[str]
+    attributes: Sequence[Sequence[str]]  # [measure]: those that it reads
+    query_values: list[Any]  # [measure]
+    case_values: list[list[Any]]  # [measure][hit]
+    weights: list[float]  # [measure]
+    distances: list[float]  # the first hit's local distance in each measure, then the second's
+    shares: list[float]  # likewise
 
 
 @dataclass(slots=True)
@@ -120,8 +120,9 @@ class Results:
     truncated: list[bool]  # for each query: more cases lie within the radius than it was given
     scanned: int = 0  # cases that were read
     approximate: bool = False
-    explanations: list[list[Contribution]] = field(default_factory=list)  # for each hit
+    explanations: list[Explanation] = field(default_factory=list)  # for each query
     distance: Distance | None = None  # with the options' weights and boost
     # If they are kept, each query once checked: one set of values for each case that it is like.
     queries: list[list[Comparable]] = field(default_factory=list)
-    next_page: tuple[Rank, Examples] | None = None
+    # If they are paged: for each query, where its next page begins, if it has one.
+    next_pages: list[tuple[Rank, Examples] | None] = field(default_factory=list)

@@ -40,7 +40,7 @@ def sifted(plan: Plan, query: CheckedQuery, scanned: Ints) -> Hits:
         if len(found.positions) < size or sum(len(each.positions) for each in kept) >= wanted:
             counts, distances, positions = merge.end_to_end(kept)
             return merge.first(Hits(counts.sum(keepdims=True), distances, positions), wanted)
-        step = _after(step, merge.last_rank(request.cases, found))
+        step = _after(step, merge.rank_at(request.cases, found, -1))
         if taken:
             step = step._replace(segments=[*map(taken.without, plan.segments)])
 

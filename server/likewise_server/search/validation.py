@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ class CheckedRequest(NamedTuple):
     k: int
     radius: float
     queries: Sequence[Query]
+    is_plain: bool  # as all of its queries are
 
     @property
     def wants_all(self) -> bool:
@@ -77,8 +78,8 @@ class CheckedRequest(NamedTuple):
             self.options.limits.check("reply_hits", count, "The reply would have {} or more hits")
 
 
-def check_options(options: Options, queries: Sequence[Query]) -> None:
-    """What can be checked without a case base."""
+def check_options(options: Options, queries: Sequence[Query]) -> bool:
+    """What can be checked without a case base. Gives whether all the queries are plain."""
     k, radius, limits = options.k, options.radius, options.limits
     if k is not None and k < 1:
         raise InvalidArgument(f"k is {k}, but it must be at least 1.", "k")
@@ -88,17 +89,19 @@ def check_options(options: Options, queries: Sequence[Query]) -> None:
         raise InvalidArgument(
             f"diversity is {options.diversity}, but it must be from 0 to 1.", "diversity"
         )
+    elaborate = [query for query in queries if not query.is_plain]
     if limits:
         limits.check("k", k or 0, "k is {}")
         limits.check("batch_queries", len(queries), "The batch has {} queries")
-        for query in queries:
+        for query in elaborate:
             query.check_size(limits)
+    return not elaborate
 
 
 def checked_request(
     snapshot: Snapshot, queries: Sequence[Query], options: Options
 ) -> CheckedRequest:
-    check_options(options, queries)
+    is_plain = check_options(options, queries)
     name, cases, distance = snapshot
     if options.distinct is not None:
         _check_distinct(distance.schema, options.distinct)
@@ -111,7 +114,7 @@ def checked_request(
     else:
         most = options.limits.range_hits if options.limits else cases.count
         k, radius = options.k or most, float(options.radius)
-    return CheckedRequest(name, cases, distance, options, k, radius, queries)
+    return CheckedRequest(name, cases, distance, options, k, radius, queries, is_plain)
 
 
 def _check_distinct(schema: Schema, name: str) -> None:
@@ -130,7 +133,7 @@ def checked_queries(
     distance, checked = request.distance, []
     ids = [id_ for query in queries for id_ in (*query.like, *query.unlike) if not query.examples]
     stored = _stored(request, ids) if ids else {}
-    for number, query in enumerate(paced(queries), start + 1):
+    for number, query in enumerate(paced(queries) if queries[1:] else queries, start + 1):
         try:
             if query.like or query.unlike:
                 checked.append(_with_examples(request, query, stored))
@@ -177,7 +180,5 @@ def _stored(request: CheckedRequest, ids: Sequence[str]) -> _Stored:
     positions = request.cases.positions_of(ids, request.name, "like")
     names = request.options.attributes or request.distance.schema.attributes
     columns = request.cases.select(positions).all_values(list(names))
-    return {
-        id_: (position, {name: values[row] for name, values in columns.items()})
-        for row, (id_, position) in enumerate(zip(ids, positions.tolist(), strict=True))
-    }
+    cases = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return dict(zip(ids, zip(positions.tolist(), cases or repeat({}), strict=False), strict=True))

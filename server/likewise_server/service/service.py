@@ -3,15 +3,14 @@
 from contextlib import ExitStack
 from functools import partial
 
-import structlog
-
+from likewise_server import log
 from likewise_server.engine import upkeep
 from likewise_server.engine.background import Background
 from likewise_server.engine.follower import Follower
 from likewise_server.engine.journal import Journal
 from likewise_server.limits import Limits
 from likewise_server.measures.installed import load_plugins
-from likewise_server.service.admin.warmup import warm_up
+from likewise_server.service.admin.warming import Warming
 from likewise_server.service.training.evaluating import Evaluator
 from likewise_server.service.training.questions import QuestionSelector
 from likewise_server.service.training.schedule import DEBOUNCE_SECONDS, Schedule
@@ -21,31 +20,26 @@ from likewise_server.service.training.training_sets import TrainingSets
 from likewise_server.service.writes import embedding
 from likewise_server.store.opening import Location, open_store
 
-log = structlog.get_logger()
-
 _MOST_LAG_SECONDS = 5
 
 
 class Service:
     def __init__(
         self,
-        location: Location,
+        location: Location | None,
         training_timeout: float,
         limits: Limits,
         *,
         is_worker: bool = False,
-        lazy_trainer: bool = False,
     ) -> None:
         self.limits = limits
         with ExitStack() as running:
             store = open_store(location, is_worker=is_worker)
             running.callback(store.close)
-            # First, so that it starts while the cases load.
-            processes = TrainingProcesses(training_timeout, is_lazy=lazy_trainer)
+            self._processes = processes = TrainingProcesses(training_timeout)
             running.callback(processes.close)
             for plugin, reason in load_plugins().items():
                 log.error("plug-in failed to load", plugin=plugin, reason=reason)
-            warm_up()
             self.journal = journal = Journal(store)
             for base in journal.state.by_uid.values():
                 if base.fits and base.fit.absent:
@@ -74,6 +68,14 @@ class Service:
             for task in tasks:  # closing goes in reverse, so all end before any is waited for
                 running.callback(task.cancel)
             self._running = running.pop_all()
+
+    def warm_up(self, *, lazy_trainer: bool) -> None:
+        """Prepares, beside serving, what a call would otherwise wait for when it first needs it."""
+        state, store = self.journal.state, self.journal.store
+        may_have_cases = store.is_shared or any(base.cases.count for base in state.by_uid.values())
+        self._running.callback(Warming(is_urgent=may_have_cases).stop)
+        if not lazy_trainer:
+            self._processes.start()
 
     def close(self) -> None:
         self._running.close()

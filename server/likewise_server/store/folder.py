@@ -16,7 +16,7 @@ FILE_NAME = "likewise.db"
 MARKER = "likewise.txt"  # says that the folder has held a store
 
 _TRIAL = "restoring-backup"  # a folder within, for as long as a restore is unfinished
-_TABLES = f"""
+TABLES = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 CREATE TABLE head (revision INTEGER NOT NULL);
@@ -55,7 +55,7 @@ def create_if_new(path: Path) -> None:
         draft = path.with_suffix(".new")
         draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
-            db.executescript(_TABLES)
+            db.executescript(TABLES)
         draft.rename(path)
         sync_folder(path.parent)
     with suppress(OSError):  # a full disk must not stop reads
@@ -151,7 +151,7 @@ def claim(folder: Path) -> sqlite3.Connection:
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise
         raise FailedPrecondition(
-            f"The data folder {folder} is in use by another Likewise server. Stop that one, or "
-            "choose another folder with --data."
+            f"The data folder {folder} is in use by another Likewise server, or by "
+            "likewise.open(). End that one, or choose another folder (for a server, with --data)."
         ) from None
     return lock

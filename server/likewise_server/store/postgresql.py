@@ -8,9 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
-import structlog
 
-from likewise_server import deadlines
+from likewise_server import deadlines, log
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
 from likewise_server.store.connections import FROZEN_SECONDS, Connection, Connections
 from likewise_server.store.folder import FILE_NAME
@@ -19,8 +18,6 @@ from likewise_server.store.postgresql_tables import TABLES, PostgresTables
 from likewise_server.store.sqlite import SqliteStore, blocks_of
 from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, occupied, unfinished_restore
 from likewise_server.store.tables import Damage, Tables
-
-log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # since a notification can be lost
 _SILENT_SECONDS = 5  # after which the database counts as lost

@@ -12,7 +12,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from likewise_server.api.calls import SERVICE, Call, Headers
-from likewise_server.api.statuses import Failure
+from likewise_server.api.statuses import Failure, code_of
 from likewise_server.errors import InvalidArgument
 
 
@@ -83,7 +83,7 @@ class _Handler:
 
 
 def _abort(failure: Failure, context: grpc.ServicerContext) -> NoReturn:
-    code = grpc.StatusCode[failure.status]
+    code = code_of(failure)
     status = status_pb2.Status(code=code.value[0], message=failure.message)
     if failure.field:
         violations = error_details_pb2.BadRequest()

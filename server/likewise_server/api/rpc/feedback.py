@@ -3,9 +3,8 @@
 import json
 from itertools import count
 
-import structlog
-
 from likewise.v1 import feedback_pb2 as pb
+from likewise_server import log
 from likewise_server.api.access import ANYONE, Role, caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.models import write_weights
@@ -27,8 +26,6 @@ from likewise_server.service.service import Service
 from likewise_server.service.training.sources import Source
 from likewise_server.service.writes import feedback
 from likewise_server.service.writes.feedback import Statement
-
-log = structlog.get_logger()
 
 _LOGGED_IDS = 20
 _ANSWERS: dict[Answer, pb.Answer.ValueType] = {

@@ -5,9 +5,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-import structlog
-
 from likewise.v1 import models_pb2 as pb
+from likewise_server import log
 from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import identity
@@ -22,8 +21,6 @@ from likewise_server.models.shapes import Shapes
 from likewise_server.models.solutions import Solutions
 from likewise_server.service.service import Service
 from likewise_server.service.training import verdicts, versions
-
-log = structlog.get_logger()
 
 
 class _OnProfile(Protocol):

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc.feedback import source_message
+from likewise_server.api.rpc.hits import write_hit_columns
 from likewise_server.api.rpc.retrieval import (
+    Values,
     read_model,
     read_queries,
     read_query,
     read_retrieval,
-    write_hit_columns,
 )
 from likewise_server.api.values import read_json, read_values, write_columns, write_value
 from likewise_server.engine.state import CaseBase, Version
@@ -32,19 +33,21 @@ class ReuseCalls:
     def __init__(self, service: Service) -> None:
         self._journal, self._evaluator = service.journal, service.evaluator
 
-    def Predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
-        state = self._journal.state
+    def Predict(
+        self, request: pb.PredictRequest, values: Values | None = None
+    ) -> pb.PredictResponse:
+        state, query = self._journal.state, read_query(request, request.unlike, values)
         base = state.case_base(request.case_base)
-        (found,) = _predictions(base, [read_query(request, request.unlike)], request)
+        (found,) = predictions(base, [query], request)
         response = pb.PredictResponse(revision=state.revision)
-        _write_prediction(response, found)
+        write_prediction(response, found, request)
         return response
 
     def BatchPredict(self, request: pb.BatchPredictRequest) -> pb.BatchPredictResponse:
         queries, state = read_queries(request, request.unlike), self._journal.state
         response = pb.BatchPredictResponse(revision=state.revision)
-        for found in _predictions(state.case_base(request.case_base), queries, request):
-            _write_prediction(response.predictions.add(revision=state.revision), found)
+        for found in predictions(state.case_base(request.case_base), queries, request):
+            write_prediction(response.predictions.add(revision=state.revision), found, request)
         return response
 
     def NextAttributes(self, request: pb.NextAttributesRequest) -> pb.NextAttributesResponse:
@@ -119,14 +122,14 @@ def _write_feedback(
     response.sources.extend(map(source_message, worst_first[:_MOST_SOURCES]))
 
 
-def _predictions(
+def predictions(
     base: CaseBase, queries: list[Query], request: pb.PredictRequest | pb.BatchPredictRequest
 ) -> Iterator[Prediction]:
     coverage = request.coverage if request.HasField("coverage") else None
     return predict(base, queries, read_retrieval(request), request.method, coverage)
 
 
-def _write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
+def write_prediction(response: pb.PredictResponse, found: Prediction, request: object) -> None:
     method, hits, weighing, estimate, (interval, candidates, novelty) = found
     response.method, response.model_version = method, hits.model_version
     write_value(response.value, estimate.value)
@@ -141,7 +144,7 @@ def _write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
     if novelty is not None:
         response.novelty = novelty
     columns = response.hits
-    write_hit_columns(columns, hits)
+    write_hit_columns(columns, hits, request)
     columns.adjusted_attributes.extend(weighing.attributes)
     for field, numbers in [
         (columns.weights, estimate.weights),

@@ -37,6 +37,10 @@ _HIDDEN = {
     "BatchRetrieveResponse.truncated",
     "Pick.all_chosen",
     *(
+        f"{name}Request.columnar_explanations"
+        for name in ("Retrieve", "BatchRetrieve", "Predict", "BatchPredict")
+    ),
+    *(
         f"{name}.more_like"
         for name in ("RetrieveRequest", "Query", "CompareRequest", "PredictRequest")
     ),

@@ -86,7 +86,7 @@ def _text(body: bytes) -> str:
 
 BASE = "/v1/case-bases/{case_base}"
 
-# ImportCases, WatchModels and Backup are streams, and for gRPC alone.
+# ImportCases, WatchModels, Bundle and Backup are streams, and for gRPC alone.
 ROUTES = {
     "Case bases": [
         Route("GET", "/v1/case-bases", "ListCaseBases"),

@@ -20,6 +20,7 @@ from likewise_server.errors import Error, show
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.hosting import KEEP_ALIVE_SECONDS
 from likewise_server.limits import Limits
+from likewise_server.processes import ONE_THREAD
 
 if TYPE_CHECKING:
     from likewise_server.hosting.listening import Listening
@@ -158,9 +159,7 @@ def serve(
     """Run the server, with files as its case bases."""
     with suppress(KeyboardInterrupt):
         stop = _StopSignal()
-        # Requests are what runs in parallel. Idle BLAS threads would spin on the cores they need.
-        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-            os.environ.setdefault(variable, "1")
+        os.environ.update(ONE_THREAD | os.environ)
         if models:  # the trainer and the workers need it too
             os.environ["LIKEWISE_MODELS"] = str(models)
         if allow_model:
@@ -174,8 +173,7 @@ def serve(
         paths = served_files.by_name(files or [], name, described=bool(given))
 
         gc.disable()  # the imports make many objects to walk, and no garbage
-        import structlog
-
+        from likewise_server import log
         from likewise_server.engine.memory import usable_memory
         from likewise_server.hosting.listening import Listening
         from likewise_server.hosting.logs import configure_logging
@@ -218,7 +216,7 @@ def serve(
                 for hint in served_learning.hints(server.service, served, address):
                     note(hint)
             server.start()
-            structlog.get_logger().info("ready", **addresses)
+            log.info("ready", **addresses)
             if as_json:
                 say_json(addresses)
             else:

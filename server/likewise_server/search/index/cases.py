@@ -1,6 +1,7 @@
 """A snapshot of a case base's cases: a few indexed segments, the last of them a small tail."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
@@ -84,7 +85,12 @@ class Cases:
         return self.matching(lambda table: table.column(solution).present)
 
     def select(self, positions: Ints) -> "Selection":
-        return Selection(list(self._by_segment(positions)), len(positions))
+        return Selection(self._by_segment(positions), len(positions))
+
+    def created_at(self, position: int) -> int:
+        """The case's place in the order of creation."""
+        owner = bisect_right(self.starts, position) - 1
+        return self.segments[owner].created.item(position - self.starts[owner])
 
     def oldest_first(self, positions: Ints) -> Ints:
         """In their order of creation, which unlike a position is the same on every replica."""
@@ -155,19 +161,19 @@ class Cases:
         for segment, rows, _ in self._by_segment(positions):
             segment.deleted_at[rows] = revision
 
-    def _by_segment(self, positions: Ints) -> Iterator[tuple[Segment, Ints, Bools | slice]]:
+    def _by_segment(self, positions: Ints) -> list[tuple[Segment, Ints, Bools | slice]]:
         """Each segment that has some of the positions, their rows, and which positions they are."""
         if len(self.segments) == 1 and len(positions):
-            yield self.segments[0], positions, slice(None)
-            return
+            return [(self.segments[0], positions, slice(None))]
         owners = np.searchsorted(self.starts, positions, "right") - 1
-        present = np.bincount(owners).nonzero()[0].tolist()
+        present, parts = np.bincount(owners).nonzero()[0].tolist(), []
         for owner in present:
             inside = owners == owner if present[1:] else slice(None)
-            yield self.segments[owner], positions[inside] - self.starts[owner], inside
+            parts.append((self.segments[owner], positions[inside] - self.starts[owner], inside))
+        return parts
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would double the cost of making one
 class Selection:
     """Some cases of a snapshot, in a chosen order."""
 

@@ -16,18 +16,22 @@ from likewise_server.arrays import (
     Floats,
     Ints,
     Singles,
+    at_most,
     compiled,
     compiled_inline,
+    compiled_meanwhile,
     compiled_step,
+    lowest_bit,
 )
-from likewise_server.measures.terms import FLAT, LINEAR
 from likewise_server.models.forms import SUM, Form, combine
 from likewise_server.search.index.blocks import (
     add_other_terms,
     add_rough_terms,
-    any_within,
+    bound_roughly,
     loosened,
+    prefetch_block,
     roughened,
+    tightened,
 )
 from likewise_server.search.index.terms import (
     JOINT_MARGIN,
@@ -35,13 +39,14 @@ from likewise_server.search.index.terms import (
     Terms,
     local_distance,
     local_lower_bounds,
+    prefetch_row,
 )
 from likewise_server.search.index.tree import BLOCK, CLIP, GROUP, Tree
 
 _GREATEST = np.iinfo(np.int64).max  # within a kernel, iinfo would import SciPy at every start
 
 
-@compiled
+@compiled_meanwhile
 def nearest(
     tree: Tree,
     rows: SegmentArrays,
@@ -60,43 +65,45 @@ def nearest(
     An empty `allowed` allows every row. A hit's distance and place in the order of creation come
     `after` those. `scanned[0]` counts the rows that are read.
     """
-    block_count, (rough, margin) = len(tree.blocks), roughened(tree, terms, parameters)
-    groups, leaves = np.empty(len(tree.earliest) - block_count), np.empty(GROUP)
-    local, scores = np.empty((len(terms) + 1, max(BLOCK, GROUP))), np.empty(BLOCK)
-    sums, has_others = np.empty(BLOCK, np.float32), False
-    for term in terms:
-        has_others |= not LINEAR <= term.kind <= FLAT or term.choices > 0
+    block_count, group_count = len(tree.blocks), len(tree.earliest) - len(tree.blocks)
+    rough, rest = roughened(tree, terms, parameters)
+    # The nodes' bounds, in whole tiers. NaN stands for a node that is done with, or for none.
+    groups, leaves = np.zeros(-(-group_count // GROUP) * GROUP), np.empty(GROUP)
+    groups[group_count:] = np.nan
+    local, scores = np.empty((len(terms) + 1, BLOCK)), np.empty(BLOCK)
+    sums = np.empty(BLOCK, np.float32)
+    # The terms that bound nodes roughly, and those that do so exactly.
+    bounding = (rough, rest) if form.kind == SUM else (rough[:0], terms)
     # A case is a hit if (distance, created) is at most `worst`. The top of `hits` is the worst.
-    worst = (radius, _GREATEST)
+    worst, has_ties = (radius, _GREATEST), False
     hits = [(0.0, 0, 0) for _ in range(0)]
-    for first in range(0, len(groups), GROUP):
-        _bound(
-            tree, block_count + first, form, terms, parameters, local, groups[first : first + GROUP]
-        )
-    for turn in range(len(groups)):
-        first = _take_best(groups, tree.earliest[block_count:], worst) * GROUP
-        if first < 0:
+    for first in range(0, group_count, GROUP):
+        tier, bounds = group_count + first // GROUP, groups[first : min(first + GROUP, group_count)]
+        _bound(tree, tier, block_count + first, form, bounding, parameters, local, sums, bounds)
+    for turn in range(group_count):
+        group = _take_node(groups, tree.earliest[block_count:], worst, True)
+        if group < 0:
             break
-        bounds = leaves[: min(GROUP, block_count - first)]
-        _bound(tree, first, form, terms, parameters, local, bounds)
-        for leaf in range(len(bounds)):
-            # The first group sets the limit, so its order matters. Others are read as they lie.
-            if turn == 0:
-                leaf = _take_best(bounds, tree.earliest[first:], worst)
-                if leaf < 0:
-                    break
-            elif (bounds[leaf], tree.earliest[first + leaf]) > worst:
-                continue
+        first = group * GROUP
+        bounds, earliest = leaves[: min(GROUP, block_count - first)], tree.earliest[first:]
+        bounds[:], leaves[len(bounds) :] = 0, np.nan
+        _bound(tree, group, first, form, bounding, parameters, local, sums, bounds)
+        # The first group sets the limit, so its order matters. Others are read as they lie.
+        following = _take_node(leaves, earliest, worst, turn == 0)
+        while following >= 0:
+            leaf, following = following, _take_node(leaves, earliest, worst, turn == 0)
+            if following >= 0:
+                prefetch_block(tree, first + following, rough)
             start = (first + leaf) * BLOCK
             count = min(BLOCK, len(rows.created) - start)
             if not _open(sums, count, allowed[start : start + count]):
                 continue
             scanned[0] += count
-            limit = loosened(worst[0], margin, len(terms))
+            limit = loosened(worst[0], len(terms))
             if form.kind == SUM:
-                if not add_rough_terms(tree.blocks[first + leaf], rough, limit, sums):
+                if not add_rough_terms(tree, first + leaf, rough, limit, sums):
                     continue
-                if has_others:
+                if len(rest):
                     add_other_terms(rows, start, terms, rough, parameters, limit, sums)
             else:
                 _score(rows, start, form, terms, parameters, local, scores[:count])
@@ -106,16 +113,21 @@ def nearest(
                 row = start + _take_least(sums, limit)
                 if row < start:
                     break
+                prefetch_row(rows, row, terms)
                 if rows.deleted_at[row] <= revision:
                     continue
                 _score(rows, row, form, terms, parameters, local, scores[:1])
+                has_ties |= scores[0] == worst[0]
                 if after < (scores[0], rows.created[row]) <= worst:
                     heapq.heappush(hits, (-scores[0], -rows.created[row], row))
                     if len(hits) > k:
                         heapq.heappop(hits)
                     if len(hits) == k:
                         worst = (-hits[0][0], -hits[0][1])
-                        limit = loosened(worst[0], margin, len(terms))
+                        limit = loosened(worst[0], len(terms))
+            if has_ties and len(bounding[0]):  # only an exact bound rules out what would lose a tie
+                bounding = rough[:0], terms
+                _bound(tree, group, first, form, bounding, parameters, local, sums, bounds)
     distances, found = np.empty(len(hits)), np.empty(len(hits), np.int64)
     for place in range(len(hits) - 1, -1, -1):
         negated, _, found[place] = heapq.heappop(hits)
@@ -135,6 +147,31 @@ def local_matrix(rows: SegmentArrays, chosen: Ints, terms: Terms, parameters: Fl
 
 @compiled_step
 def _bound(
+    tree: Tree,
+    tier: int,
+    first: int,
+    form: Form,
+    bounding: tuple[Terms, Terms],
+    parameters: Floats,
+    local: Floats,
+    sums: Singles,
+    bounds: Floats,
+) -> None:
+    """Raises the bounds of a tier's nodes, of which `first` is the first."""
+    (rough, exact), found = bounding, local[-1, : len(bounds)]
+    found[:] = 0
+    if len(exact):
+        _bound_exactly(tree, first, form, exact, parameters, local, found)
+    if len(rough):
+        bound_roughly(tree, tier, first, rough, sums)
+        for i in range(len(bounds)):
+            found[i] = tightened(found[i] + sums[i], len(local))
+    for i in range(len(bounds)):
+        bounds[i] = found[i] if found[i] > bounds[i] else bounds[i]
+
+
+@compiled_step
+def _bound_exactly(
     tree: Tree,
     first: int,
     form: Form,
@@ -170,14 +207,17 @@ def _score(
 
 
 @compiled_inline
-def _take_best(bounds: Floats, earliest: Ints, worst: tuple[float, int]) -> int:
-    """Strikes out and gives the node with the least bound that may hold a hit; -1 if none may."""
+def _take_node(bounds: Floats, earliest: Ints, worst: tuple[float, int], nearest: bool) -> int:
+    """Strikes out and gives the nearest, or the first, node that may hold a hit; -1 if none may."""
     best, least = -1, np.inf
-    for node in range(len(bounds)):
-        if bounds[node] < least and (bounds[node], earliest[node]) <= worst:
-            best, least = node, bounds[node]
+    for first in range(0, len(bounds), GROUP):
+        within = at_most(bounds, first, min(worst[0], least))
+        while within and (nearest or best < 0):
+            node, within = first + lowest_bit(within), within & (within - 1)
+            if bounds[node] < least and (bounds[node], earliest[node]) <= worst:
+                best, least = node, bounds[node]
     if best >= 0:
-        bounds[best] = np.inf
+        bounds[best] = np.nan
     return best
 
 
@@ -196,11 +236,11 @@ def _open(sums: Singles, count: int, allowed: Bools) -> bool:
 @compiled_inline
 def _take_least(sums: Singles, limit: Any) -> int:
     """Strikes out and gives the row with the least rough sum within the limit; -1 if none is."""
-    if not any_within(sums, limit):
-        return -1
-    best, least = -1, limit
-    for place in range(BLOCK):
+    best, least, within = -1, limit, at_most(sums, 0, limit)
+    while within:
+        place, within = lowest_bit(within), within & (within - 1)
         if sums[place] <= least:
             best, least = place, sums[place]
-    sums[best] = np.nan
+    if best >= 0:
+        sums[best] = np.nan
     return best

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline, compiled_step
+from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline, compiled_step, prefetch
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
 from likewise_server.measures.curves import curve, curve_lower_bound, position
 from likewise_server.measures.sphere import arc, arc_lower_bound
@@ -140,7 +140,18 @@ def number_at(rows: SegmentArrays, slot: int, row: int) -> float:
     tag = rows.tags[slot, row]
     if tag == FLOAT:
         return float(rows.floats[slot, row])
-    return float(rows.cells[slot, row] / (1e6 if FIRST_TIME <= tag < FIRST_POOLED else 1.0))
+    if FIRST_TIME <= tag < FIRST_POOLED:
+        return float(rows.cells[slot, row] / 1e6)
+    return float(rows.cells[slot, row])
+
+
+@compiled_inline
+def prefetch_row(rows: SegmentArrays, row: int, terms: Terms) -> None:
+    """A case's values lie far apart. Asked for all at once, they cost one wait and not one each."""
+    prefetch(rows.created, row)
+    for term in terms:
+        prefetch(rows.cells[term.slot], row)
+        prefetch(rows.tags[term.slot], row)
 
 
 @compiled_inline

@@ -4,14 +4,15 @@ Nothing here knows a weight or a scale, so a new model needs no rebuild. The tre
 blocks in groups and the groups under the root, so that siblings are bounded in one vector loop.
 """
 
+import math
 from collections.abc import Collection
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from likewise_server.arrays import (
     Bools,
+    Bytes,
     Floats,
     Ints,
     Singles,
@@ -22,19 +23,29 @@ from likewise_server.arrays import (
 from likewise_server.cases.table import Column, Table
 from likewise_server.measures.terms import SET_SIZE
 
+# The kernel keeps a bit for each in one word, so these two cannot change.
 BLOCK: Final = 64  # rows
 GROUP: Final = 64  # blocks
-# Blocks hold values shifted by their column's centre and clipped to this size.
+# Grids are for values that are shifted by their column's centre and clipped to this size.
 CLIP: Final = 1e30
+LAST_CODE: Final = 254
+NO_CODE: Final = 255  # of a missing value
+TINIEST: Final = 2.0**-120  # a smaller float32 would lose digits, and be slow
 _CELLS: Final = 1 << 20  # turned into numbers at a time
+_LINE_BYTES: Final = 64
 _SAMPLE: Final = 256
 _GOLDEN: Final = 0.6180339887498949
 
 
 class Tree(NamedTuple):
-    """The nodes are the blocks in order, and then the groups."""
+    """The nodes are the blocks in order, and then the groups.
 
-    blocks: NDArray[np.uint16]  # [block, slot, row in block]: see `narrowed`; NaN if missing
+    A node's range in each slot is also a grid: a start, and `LAST_CODE` equal steps. The grids of
+    siblings lie together in a tier: first that of each group's blocks, then those of the groups.
+    """
+
+    blocks: Bytes  # [block, slot, row in block]: the nearest point of the block's grid
+    grids: Singles  # [tier, slot, start or step, sibling]
     centres: Floats  # [slot]
     lows: Floats  # [slot, node]: its least value; inf if it has none
     highs: Floats  # [slot, node]: its greatest value; -inf if it has none
@@ -60,16 +71,19 @@ def split_order(table: Table, attributes: Collection[str]) -> Ints | None:
 def build(table: Table, created: Ints) -> Tree:
     """The tree over a table whose rows are already in their order."""
     block_count, slot_count = -(-len(table) // BLOCK), len(table.names)
-    shape = (slot_count, block_count + -(-block_count // GROUP))
+    group_count = -(-block_count // GROUP)
+    shape = (slot_count, block_count + group_count)
+    padded = shape[1] + GROUP  # so that the last tier can be read whole
     set_sizes = np.array([len(p) if len(p) <= SET_SIZE else 0 for p in table.pools], np.int64)
     earliest = np.minimum.reduceat(created, np.arange(0, len(table), BLOCK))
     tree = Tree(
-        blocks=np.zeros((block_count, slot_count, BLOCK), np.uint16),
+        blocks=_aligned((block_count, slot_count, BLOCK), np.uint8),
+        grids=_aligned((group_count + -(-group_count // GROUP), slot_count, 2, GROUP), np.float32),
         centres=np.zeros(slot_count),
         lows=np.full(shape, np.inf),
         highs=np.full(shape, -np.inf),
-        gaps=np.zeros(shape, np.bool_),
-        holds=np.zeros((set_sizes.sum(), shape[1]), np.bool_),
+        gaps=np.zeros((slot_count, padded), np.bool_),
+        holds=np.zeros((set_sizes.sum(), padded), np.bool_),
         set_starts=np.where(set_sizes > 0, np.cumsum(set_sizes) - set_sizes, -1),
         earliest=np.append(earliest, np.minimum.reduceat(earliest, range(0, block_count, GROUP))),
     )
@@ -81,6 +95,14 @@ def build(table: Table, created: Ints) -> Tree:
         slots = slice(first, first + step)
         _fill_slots(tree, first, Column(table.cells[slots], table.tags[slots]).numbers(), pooled)
     return tree
+
+
+def _aligned(shape: tuple[int, ...], kind: type) -> Any:
+    """Zeros that start with a cache line, so that a block's slot is one line and not two halves."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    spare = np.zeros(size + _LINE_BYTES, np.uint8)
+    start = -spare.ctypes.data % _LINE_BYTES
+    return spare[start : start + size].view(kind).reshape(shape)
 
 
 @compiled
@@ -102,8 +124,6 @@ def _fill(tree: Tree, slot: int, numbers: Floats) -> None:
     holds, set_start = tree.holds, tree.set_starts[slot]
     for block in range(len(tree.blocks)):
         values = numbers[block * BLOCK : (block + 1) * BLOCK]
-        for place, value in enumerate(values):
-            tree.blocks[block, slot, place] = narrowed(_shifted(value, tree.centres[slot]))
         group = len(tree.blocks) + block // GROUP
         low, high = np.inf, -np.inf
         for value in values:
@@ -115,6 +135,25 @@ def _fill(tree: Tree, slot: int, numbers: Floats) -> None:
                 holds[set_start + int(value), block] = holds[set_start + int(value), group] = True
         lows[block], lows[group] = low, min(low, lows[group])
         highs[block], highs[group] = high, max(high, highs[group])
+        start, step = _lay_grid(tree, slot, block, block)
+        for place, value in enumerate(values):
+            code = (shifted(value, tree.centres[slot]) - start) / max(step, TINIEST) + 0.5
+            tree.blocks[block, slot, place] = int(code) if value == value else NO_CODE
+    group_count = len(lows) - len(tree.blocks)
+    for group in range(group_count):
+        _lay_grid(tree, slot, len(tree.blocks) + group, group_count * GROUP + group)
+
+
+@compiled_inline
+def _lay_grid(tree: Tree, slot: int, node: int, sibling: int) -> tuple[float, float]:
+    """Rounded outwards, so that it covers the node's range."""
+    low = shifted(tree.lows[slot, node], tree.centres[slot])
+    high = shifted(tree.highs[slot, node], tree.centres[slot])
+    start = np.float32(low - abs(low) * 2.0**-23 - TINIEST if low else 0.0)
+    step = np.float32((high - start) / LAST_CODE * (1 + 2.0**-20) + TINIEST if high > start else 0)
+    tree.grids[sibling // GROUP, slot, 0, sibling % GROUP] = start
+    tree.grids[sibling // GROUP, slot, 1, sibling % GROUP] = step
+    return float(start), float(step)
 
 
 @compiled
@@ -134,28 +173,15 @@ def _centre(numbers: Floats) -> float:
 
 
 @compiled
-def _shift(numbers: Floats, centre: float, shifted: Singles) -> None:
+def _shift(numbers: Floats, centre: float, keys: Singles) -> None:
     for row in range(len(numbers)):
-        shifted[row] = _shifted(numbers[row], centre)
+        keys[row] = shifted(numbers[row], centre)
 
 
 @compiled_inline
-def _shifted(number: float, centre: float) -> float:
+def shifted(number: float, centre: float) -> float:
     value = number - centre
     return CLIP if value > CLIP else (-CLIP if value < -CLIP else value)
-
-
-@compiled_inline
-def narrowed(number: float) -> np.uint16:
-    """The upper half of a float32 (a bfloat16), rounded. Search waits on memory, not on sums."""
-    return np.uint16(
-        (np.float32(number).view(np.uint32) + 0x8000) >> 16 if number == number else 0x7FC0
-    )
-
-
-@compiled_inline
-def widened(bits: np.uint16) -> np.float32:
-    return np.uint32(np.uint32(bits) << np.uint32(16)).view(np.float32)
 
 
 @compiled

@@ -32,18 +32,13 @@ _SAMPLES = {
 }
 
 
-def warm_up() -> None:
-    _search()
-    warm_up_all_but_search()
-
-
-def warm_up_all_but_search() -> None:
-    """The trainer runs this at once, so a first start finds it cached when search is compiled."""
+def warm_up_the_rest() -> None:
     _measures()
     training.warm_up()
 
 
-def _search() -> None:
+def warm_up_search() -> None:
+    """What a write and a query on numbers and categories need."""
     half = GROUP * BLOCK
     batch: Batch = {"id": np.arange(2 * half), "x": np.arange(2.0 * half), "y": ["a", "b"] * half}
     batch = {**batch, "z": [str(number % 300) for number in range(2 * half)]}
@@ -51,9 +46,9 @@ def _search() -> None:
     table = encode(schema, [batch])
     measures = fit_measures(schema, table.column)
     cases, number = Cases().written(table, 1, measures), {"x": measures["x"]}
-    for each in (measures, number):  # one for each executor that has a kernel
+    for each in (number, measures):  # one for each executor that has a kernel
         snapshot = Snapshot("", cases, Distance(schema, each, starting_model(schema, each)))
-        search(snapshot, [Query({"x": 1.0, "y": "a", "z": "1"})], Options(k=1))
+        search(snapshot, [Query({"x": 1.0, "y": "a", "z": "1"})], Options(k=1, explain=True))
     table.ids.whole_numbers()
     table.ids.compared_with(b"1")
     table.ids.containing(b"1")

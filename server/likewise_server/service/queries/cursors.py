@@ -1,18 +1,17 @@
 """A cursor holds all that the next page needs, so any replica can go on from it."""
 
 import base64
-import json
 import zlib
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
-from likewise_server.cases.scalars import date_text
 from likewise_server.errors import InvalidArgument
 from likewise_server.search.request import Examples, Rank
 
-_as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=date_text).encode
+_NESTED = frozenset({dict, list})
 
 
 class Cursor(NamedTuple):
@@ -23,7 +22,7 @@ class Cursor(NamedTuple):
     examples: Examples  # as the first page saw them
 
     def text(self) -> str:
-        body = base64.urlsafe_b64encode(_as_json(self).encode()).decode().rstrip("=")
+        body = base64.urlsafe_b64encode(to_json(self)).decode().rstrip("=")
         return body + _checksum(body)
 
     @classmethod
@@ -43,7 +42,20 @@ _CURSOR = TypeAdapter(Cursor)
 
 
 def digest(*parts: object) -> str:
-    return blake2b(_as_json(parts).encode(), digest_size=8).hexdigest()
+    """Any map among the parts has to be `in_order`."""
+    return blake2b(to_json(parts), digest_size=8).hexdigest()
+
+
+def in_order(value: Any) -> Any:
+    """With its keys sorted, since a map on the wire has no order."""
+    if type(value) is dict:
+        is_flat = _NESTED.isdisjoint(map(type, value.values()))
+        return dict(
+            sorted(
+                value.items() if is_flat else zip(value, in_order([*value.values()]), strict=True)
+            )
+        )
+    return [*map(in_order, value)] if type(value) is list else value
 
 
 def _checksum(body: str) -> str:

@@ -1,44 +1,62 @@
-"""One query's hits, a page at a time."""
+"""A query's hits, a page at a time."""
+
+from collections.abc import Sequence
 
 from likewise_server.engine.journal import Journal
-from likewise_server.engine.state import CaseBase, State
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, NotFound
 from likewise_server.measures.declared import attributes_of
 from likewise_server.search.request import Query
-from likewise_server.service.queries.cursors import Cursor, digest
+from likewise_server.service.queries.cursors import Cursor, digest, in_order
 from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
 
 
 def page(
     journal: Journal, name: str, query: Query, retrieval: Retrieval, after: str
 ) -> tuple[State, Retrieved, str]:
-    """The state that was read, the hits, and the next cursor, which is empty after the last."""
+    """The state that was read, the hits, and the next cursor, which is empty after the last.
+
+    The options are `paged` ones.
+    """
     state, cursor = journal.state, Cursor.parse(after) if after else None
     if cursor and cursor.revision > state.revision:  # another replica gave it
         state = journal.catch_up()
-    base, options = state.case_base(name), retrieval.options._replace(paged=True)
+    base = state.case_base(name)
     if cursor:
         _check(base, query, retrieval, cursor)
         query = query._replace(examples=cursor.examples)
-        options = options._replace(after=cursor.after)
-        retrieval = retrieval._replace(model=cursor.model)
-    found = retrieve(base, [query], retrieval._replace(options=options))
-    if not found.results.next_page:
-        return state, found, ""
-    rank, examples = found.results.next_page
-    if examples and not cursor:
-        version = base.version(retrieval.profile, found.model_version)
-        read = attributes_of(base.fits[version.fit].measures)
-        examples = {id_: {n: values[n] for n in read} for id_, values in examples.items()}
-    search = _digest(base, query, retrieval)
-    return state, found, Cursor(search, found.model_version, state.revision, rank, examples).text()
+        options = retrieval.options._replace(after=cursor.after)
+        retrieval = retrieval._replace(options=options, model=cursor.model)
+    found = retrieve(base, [query], retrieval)
+    return state, found, cursors_after(state, base, [query], retrieval, found)[0]
 
 
-def _digest(base: CaseBase, query: Query, retrieval: Retrieval) -> str:
-    """k, the fields and whether to explain may change from page to page."""
-    options, profile = retrieval.options, base.profile(retrieval.profile).name
-    how = options.radius, options.boost, options.weights, options.distinct, retrieval.where
-    return digest(base.uid, profile, query.values, [*query.like], [*query.unlike], how)
+def cursors_after(
+    state: State, base: CaseBase, queries: Sequence[Query], retrieval: Retrieval, found: Retrieved
+) -> list[str]:
+    """For each of the queries that found those hits."""
+    cursors, search = [""] * len(queries), _order_of_hits(base, retrieval)
+    for place, next_page in enumerate(found.results.next_pages):
+        if next_page:
+            (rank, examples), query = next_page, queries[place]
+            if examples and not query.examples:
+                version = base.version(retrieval.profile, found.model_version)
+                read = attributes_of(base.fits[version.fit].measures)
+                examples = {id_: {n: values[n] for n in read} for id_, values in examples.items()}
+            seen = found.model_version, state.revision
+            cursors[place] = Cursor(_digest(search, query), *seen, rank, examples).text()
+    return cursors
+
+
+def _order_of_hits(base: CaseBase, retrieval: Retrieval) -> tuple[object, ...]:
+    """What decides it, besides the query. k, the fields and `explain` may change between pages."""
+    options, profile = retrieval.options, retrieval.profile or DEFAULT_PROFILE
+    maps = map(in_order, (options.boost, options.weights, retrieval.where))
+    return base.uid, profile, options.radius, options.distinct, *maps
+
+
+def _digest(search: tuple[object, ...], query: Query) -> str:
+    return digest(search, in_order(query.values), query.like, query.unlike)
 
 
 def _check(base: CaseBase, query: Query, retrieval: Retrieval, cursor: Cursor) -> None:
@@ -49,7 +67,7 @@ def _check(base: CaseBase, query: Query, retrieval: Retrieval, cursor: Cursor) -
             "after",
         )
     is_same_model = retrieval.model in (None, cursor.model)
-    if not is_same_model or cursor.search != _digest(base, query, retrieval):
+    if not is_same_model or cursor.search != _digest(_order_of_hits(base, retrieval), query):
         raise InvalidArgument(
             "after is the cursor of another query. Send the same query and options, but for k, "
             "fields and explain.",

@@ -91,8 +91,9 @@ def _split(found: Retrieved) -> Iterator[Retrieved]:
     if len(results.truncated) == 1:
         yield found
         return
-    for hits, truncated in zip(merge.split(results.hits), results.truncated, strict=True):
+    for place, hits in enumerate(merge.split(results.hits)):
         own = slice(end, end := end + len(hits.positions))
-        part = Results(hits, [truncated], explanations=results.explanations[own])
+        part = Results(hits, [results.truncated[place]])
+        part.explanations = results.explanations[place : place + 1]
         cases = {name: values[own] for name, values in found.cases.items()}
         yield Retrieved(found.model_version, part, found.ids[own], cases)

@@ -1,7 +1,7 @@
 """Sizes a reply from the stored cases, so that too large a one is refused before it is built."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class ReplySize:
         self._text = self._other = 0
         self._lock = threading.Lock()  # a batch adds its chunks from several threads
 
-    def add_hits(self, hits: Hits, queries: Sequence[object]) -> None:
+    def add_hits(self, hits: Hits, queries: Iterable[object]) -> None:
         repeated = 0
         if self._lines:  # every explanation has the query's values
             sizes = [len(str(query)) + _CONTRIBUTION_BYTES * self._lines for query in queries]

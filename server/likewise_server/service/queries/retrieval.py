@@ -13,6 +13,9 @@ from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.replies import ReplySize
 
+_FEW_HITS = 100
+_QUICKLY_SEARCHED = 4_000_000  # cases: about 10 ms, if the index rules none out
+
 
 class Retrieval(NamedTuple):
     """A search's options, and those that only a case base can resolve."""
@@ -37,22 +40,36 @@ def retrieve(
     base: CaseBase, queries: Sequence[Query], retrieval: Retrieval, version: Version | None = None
 ) -> Retrieved:
     """Under that version, or the one that `retrieval` names."""
-    options = retrieval.options._replace(limits=current_limits())
-    check_options(options, queries)  # whatever the case base holds
+    options, limits = retrieval.options, current_limits()
     if not base.fits:
+        check_options(options._replace(limits=limits), queries)
         return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
     version = version or base.version(retrieval.profile, retrieval.model)
     snapshot, fields = base.snapshot(version), _fields(base, retrieval.fields)
     where = reads.filter_of(base, retrieval.where)
     measures = snapshot.distance.measures.values() if options.explain else ()
     size = ReplySize(base, fields, [name for measure in measures for name in measure.attributes])
-    results = search(snapshot, queries, options._replace(where=where, admit=size.add_hits))
-    base.activity["searched_cases"] += len(queries) * base.cases.count
-    base.activity["scanned_cases"] += min(results.scanned, len(queries) * base.cases.count)
+    options = options._replace(where=where, limits=limits, admit=size.add_hits)
+    results, searched = search(snapshot, queries, options), len(queries) * base.cases.count
+    base.activity["searched_cases"] += searched
+    base.activity["scanned_cases"] += min(results.scanned, searched)
     selection = base.cases.select(results.hits.positions)
-    ids = selection.ids()
-    known = {**selection.all_values(fields), base.schema.id_column: ids}
-    return Retrieved(version.number, results, ids, {name: known[name] for name in fields})
+    ids, cases = selection.ids(), selection.all_values(fields)
+    if base.schema.id_column in cases:
+        cases[base.schema.id_column] = ids
+    return Retrieved(version.number, results, ids, cases)
+
+
+def most_at_once(base: CaseBase, queries: Sequence[Query], retrieval: Retrieval) -> int:
+    """So many of these queries are so soon over that none would mind waiting for the others."""
+    options = retrieval.options
+    is_quick = (
+        (options.k <= _FEW_HITS if options.k else options.radius is None)
+        and not (options.distinct or options.diversity)
+        and all(query.is_plain for query in queries)
+        and base.distance(base.version(retrieval.profile, retrieval.model)).has_fixed_terms
+    )
+    return _QUICKLY_SEARCHED // max(base.cases.count, 1) if is_quick else 1
 
 
 def compare(base: CaseBase, query: Query, case_id: str, retrieval: Retrieval) -> Retrieved:

@@ -4,16 +4,12 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-import structlog
-
-from likewise_server import deadlines
+from likewise_server import deadlines, log
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile
 from likewise_server.service.training.drift import Drift
 from likewise_server.service.training.trainer import Trainer, is_due
 from likewise_server.service.training.training_sets import TrainingSets
-
-log = structlog.get_logger()
 
 DEBOUNCE_SECONDS = 0.05
 

@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 import numpy as np
-import structlog
 
-from likewise_server import deadlines
+from likewise_server import deadlines, log
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
@@ -25,8 +24,6 @@ from likewise_server.service.training.training_sets import TrainingSets, inherit
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.embedding import await_progress
 from likewise_server.service.writes.remaining import RemainingCases
-
-log = structlog.get_logger()
 
 _TURNOVER = 0.2  # the share of the solved cases whose writing calls for learning from them again
 

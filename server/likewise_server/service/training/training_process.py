@@ -1,21 +1,16 @@
 """The processes in which models are trained, so that learning never holds the server's GIL."""
 
-import gc
-import os
-import sys
+import pickle
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from multiprocessing.connection import Connection
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
 from likewise_server import deadlines
 from likewise_server.errors import Error, Unavailable
-from likewise_server.processes import CONTEXT, spawn
-from likewise_server.service.admin.warmup import warm_up_all_but_search
+from likewise_server.processes import spawn_apart
+from likewise_server.service.training import training_child
 from likewise_server.turns import Turns
 
 _Given = TypeVar("_Given")
@@ -32,15 +27,20 @@ _POLL_SECONDS = 0.01
 class TrainingProcesses:
     """Case bases and the background take turns, and none has two jobs running at once.
 
-    There is one process, and a second only while jobs would otherwise wait. If `is_lazy`, the first
-    starts with the first job.
+    There is one process, and a second only while jobs would otherwise wait. The first starts with
+    the first job, unless it was told to `start`.
     """
 
-    def __init__(self, timeout: float, *, is_lazy: bool = False) -> None:
+    def __init__(self, timeout: float) -> None:
         self._timeout, self._turns = timeout, Turns(_MOST_PROCESSES)
         self._lock, self._is_closed = threading.Lock(), False
-        self._idle: list[_Process] = [] if is_lazy else [_Process()]
+        self._idle: list[_Process] = []
         self._busy: list[_Process] = []
+
+    def start(self) -> None:
+        with self._lock:
+            if not (self._idle or self._busy or self._is_closed):
+                self._idle.append(_Process())
 
     def timed(self, spent: float = 0) -> AbstractContextManager[None]:
         """Puts a part of a round under what is left of the timeout."""
@@ -52,7 +52,7 @@ class TrainingProcesses:
     ) -> _Result:
         """`owner` is the case base. `spent` is the time that it took to prepare the job."""
         with self._turns.taken(owner), self._process() as process, self.timed(spent):
-            answer = process.answer_to((task, given, owner == BACKGROUND))
+            answer = process.answer_to((pickle.dumps((task, given)), owner == BACKGROUND))
         if isinstance(answer, Error):
             raise answer
         if isinstance(answer, str):
@@ -107,14 +107,14 @@ class TrainingProcesses:
 
 class _Process:
     def __init__(self) -> None:
-        self._pipe, far_end = CONTEXT.Pipe()
-        self._process, self._began = spawn(_serve, far_end), time.monotonic()
-        far_end.close()
-        self._is_ready = self.is_spent = False
+        self._process = spawn_apart(training_child.serve)
+        self._began, self.is_spent = time.monotonic(), False
+        self._greeting = threading.Thread(target=self._process.stdout.read, args=(1,), daemon=True)
+        self._greeting.start()
 
     def has_started(self, most_seconds: float) -> bool:
         """Also if it has failed to, which its first job will find."""
-        if self._is_ready or self._pipe.poll():
+        if not self._greeting.is_alive():
             return True
         if time.monotonic() > self._began + most_seconds:
             self.kill()
@@ -123,10 +123,10 @@ class _Process:
     def answer_to(self, job: object) -> object:
         try:
             with self._killed_if_abandoned():
-                self._is_ready = self._is_ready or self._pipe.recv()
-                self._pipe.send(job)
-                return self._pipe.recv()
-        except (EOFError, OSError):
+                pickle.dump(job, self._process.stdin)
+                self._process.stdin.flush()
+                return pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
             self.is_spent = True
             deadlines.check()
             raise _failure("stopped unexpectedly") from None
@@ -137,8 +137,9 @@ class _Process:
 
     def stop(self) -> None:
         self.kill()
-        self._process.join()
-        self._pipe.close()
+        self._greeting.join()
+        with suppress(OSError), self._process:  # which closes the pipes, and waits
+            pass
 
     @contextmanager
     def _killed_if_abandoned(self) -> Iterator[None]:
@@ -162,29 +163,3 @@ class _Process:
 
 def _failure(what: str) -> Unavailable:
     return Unavailable(f"The trainer {what}. The live model still serves.")
-
-
-def _serve(pipe: Connection) -> None:
-    gc.freeze()  # so that no collection walks all that the imports made
-    warm_up_all_but_search()
-    pipe.send(True)
-    # A priority cannot be raised again, but on Linux each thread has its own.
-    at_low_priority = ThreadPoolExecutor(1, initializer=_give_way)
-    while True:
-        try:
-            task, given, is_background = pipe.recv()
-        except EOFError:
-            return
-        try:
-            pipe.send(
-                at_low_priority.submit(task, given).result() if is_background else task(given)
-            )
-        except Error as error:  # such as a plug-in's failure
-            pipe.send(error)
-        except Exception:
-            pipe.send(traceback.format_exc())
-
-
-def _give_way() -> None:
-    if sys.platform == "linux":
-        os.nice(10)

@@ -1,0 +1,127 @@
+"""Runs plans on a service in this process."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from importlib import import_module
+from importlib.util import find_spec
+from queue import SimpleQueue
+from typing import Any
+
+import grpc
+
+from likewise._addresses import DEFAULT_ADDRESS
+from likewise._blocking import BlockingConnection
+from likewise._client import Client
+from likewise._connection import DEFAULT_TIMEOUT, Attempts, File, checked_seconds
+from likewise._errors import FailedPrecondition, InvalidArgument, Refusal, from_status
+from likewise._plans import Rpc, Stream
+from likewise._values import survives_encoding
+
+# These change nothing, and are over too soon to be worth another thread.
+_IN_THE_CALLERS_THREAD = frozenset({"Retrieve", "Predict", "Compare", "GetCases"})
+
+
+class InProcessConnection(BlockingConnection):
+    peer = "Likewise"
+
+    def __init__(self, start: Callable[[], Any], name: str, timeout: float | None):
+        super().__init__(DEFAULT_ADDRESS, None, None, timeout, 0)
+        self.address = name
+        try:
+            self._service = start()
+        except Refusal as refusal:
+            raise from_status(refusal, name, self.peer) from None
+        self._finalizer = weakref.finalize(self, _close_unowned, self._service)
+
+    def close(self) -> None:
+        self.closed = True
+        self._finalizer.detach()
+        self._service.close()
+
+    def _attempt(self, attempts: Attempts) -> Any:
+        rpc = attempts.rpc
+        if self.closed:
+            raise FailedPrecondition("The client is closed. Open it again.")
+        if rpc.query is not None and survives_encoding(rpc.query):
+            return self._service.call(rpc.method, attempts.is_awaited, rpc.request, rpc.query)
+        rpc.encode_query()
+        if rpc.method in _IN_THE_CALLERS_THREAD:
+            return self._service.call(rpc.method, attempts.is_awaited, rpc.request)
+        try:
+            if rpc.method == "ImportCases":
+                return self._upload(attempts, rpc.request)
+            return _result(attempts, self._submit(attempts, rpc.request))
+        except BaseException:
+            attempts.abandon()
+            raise
+
+    def _upload(self, attempts: Attempts, stream: Stream) -> Any:
+        """The rows are read in the caller's thread, where a database cursor needs to be."""
+        handed: SimpleQueue[Any] = SimpleQueue()
+        call = self._submit(attempts, iter(handed.get, None))
+        try:
+            for message in stream:
+                handed.put(message)
+                if call.done() or not attempts.is_awaited():
+                    break
+        finally:
+            handed.put(None)
+        return _result(attempts, call)
+
+    def _stream(self, rpc: Rpc) -> Iterator[Any]:
+        attempts = Attempts(self, rpc)
+        try:
+            for reply in self._service.stream(rpc.method, attempts.is_awaited, rpc.request):
+                attempts.succeeded(reply)
+                yield reply
+        except Refusal as refusal:
+            raise attempts.error_of(refusal) from None
+
+    def _submit(self, attempts: Attempts, request: Any) -> Future[Any]:
+        call: Future[Any] = self._service.submit(attempts.rpc.method, attempts.is_awaited, request)
+        return call
+
+
+def _result(attempts: Attempts, call: Future[Any]) -> Any:
+    if not wait([call], attempts.time_left()).done or not attempts.is_awaited():
+        raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
+    return call.result()
+
+
+def _close_unowned(service: Any) -> None:
+    """The collector may run in one of the service's own threads, for which closing would wait."""
+    if threading.current_thread() is threading.main_thread():
+        service.close()
+    else:
+        threading.Thread(target=service.close).start()
+
+
+def open(
+    folder: File | None = None,
+    *,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    training_timeout: float = 120,
+    limits: Mapping[str, int | str] | None = None,
+) -> Client:
+    """A client whose service runs in this process, with the calls and errors of `connect`.
+
+    With no `folder`, all is kept in memory until the client is closed. A folder is the same as a
+    server's `--data`, and only one of them can have it open; a postgresql:// URL is its `--store`.
+    `training_timeout` and `limits`, such as `{"memory_bytes": "8G"}`, are a server's too.
+    """
+    if find_spec("likewise_server") is None:
+        raise FailedPrecondition(
+            "likewise.open() needs the whole of Likewise, but only its SDK is installed. "
+            "Install the likewise distribution in place of likewise-client."
+        )
+    if not isinstance(folder, str | os.PathLike | None) or folder == "":
+        raise InvalidArgument(f"folder is the path of a folder, or None, not {folder!r}.")
+    if not isinstance(limits, Mapping | None):
+        raise InvalidArgument(f"limits is a dict, such as {{'k': 500}}, not {limits!r}.")
+    store = None if folder is None else os.fspath(folder)
+    settings = store, checked_seconds(training_timeout, "training_timeout"), limits or {}
+    service = import_module("likewise_server.hosting.in_process").InProcess
+    return Client(InProcessConnection(lambda: service(*settings), "in this process", timeout))

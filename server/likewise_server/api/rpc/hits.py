@@ -1,0 +1,59 @@
+"""Hits and their explanations as messages."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from likewise.v1 import retrieval_pb2 as pb
+from likewise_server.api.values import write_column, write_columns, write_value, write_values
+from likewise_server.search.request import Explanation
+from likewise_server.service.queries.retrieval import Retrieved
+
+
+def write_hit_columns(message: pb.HitColumns, found: Retrieved, request: Any) -> None:
+    message.ids.extend(found.ids)
+    message.distances.extend(found.results.hits.distances.tolist())
+    write_columns(message.cases, found.cases)
+    for explanation in found.results.explanations:
+        if request.columnar_explanations:
+            _write_explanation(message.explained.add(), explanation, found)
+        else:
+            for hit in range(len(explanation.case_values[0])):
+                _write_contributions(message.explanations.add().contributions, explanation, hit)
+
+
+def hit_messages(found: Retrieved) -> Iterator[pb.Hit]:
+    """Of one query."""
+    for place, distance in enumerate(found.results.hits.distances.tolist()):
+        hit = pb.Hit(id=found.ids[place], distance=distance, similarity=max(0, 1 - distance))
+        write_values(hit.case, {name: values[place] for name, values in found.cases.items()})
+        for explanation in found.results.explanations:
+            _write_contributions(hit.explanation, explanation, place)
+        yield hit
+
+
+def _write_explanation(
+    message: pb.ExplanationColumns, explanation: Explanation, found: Retrieved
+) -> None:
+    message.measures.extend(explanation.measures)
+    write_column(message.query_values, explanation.query_values)
+    for attributes, values in zip(explanation.attributes, explanation.case_values, strict=True):
+        if not attributes[1:] and attributes[0] in found.cases:
+            message.case_values.add(name=attributes[0])
+        else:
+            write_column(message.case_values.add(), values)
+    message.weights.extend(explanation.weights)
+    message.distances.extend(explanation.distances)
+    message.shares.extend(explanation.shares)
+
+
+def _write_contributions(messages: Any, explanation: Explanation, hit: int) -> None:
+    first = hit * len(explanation.measures)
+    for place, measure in enumerate(explanation.measures):
+        message = messages.add(
+            measure=measure,
+            distance=explanation.distances[first + place],
+            weight=explanation.weights[place],
+            share=explanation.shares[first + place],
+        )
+        write_value(message.query_value, explanation.query_values[place])
+        write_value(message.case_value, explanation.case_values[place][hit])

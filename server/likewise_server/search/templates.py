@@ -1,0 +1,87 @@
+"""Terms that are the same for all queries, but for the query's own value.
+
+They are made once for each segment, and a query is then a row of numbers.
+"""
+
+from collections.abc import Sequence
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints, compiled_inline, compiled_meanwhile
+from likewise_server.cases.strings import Strings
+from likewise_server.measures.curves import position
+from likewise_server.measures.local import Comparable
+from likewise_server.measures.targets import Missing
+from likewise_server.measures.terms import CONSTANT, PIECEWISE, Term
+from likewise_server.models.distance import Distance, Part
+from likewise_server.search.index.segment import Segment
+from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance, packed
+
+_MOST_TEMPLATES = 16  # for a segment; each refit brings another
+
+
+class Template(NamedTuple):
+    """Each measure's term, still without a query and a weight."""
+
+    terms: Terms
+    parameters: Floats
+    attributes: list[str]
+    pools: list[tuple[int, Strings]]  # the terms whose query is a place in a pool of texts
+
+    def row(self, query: Comparable) -> Sequence[float]:
+        """NaN is missing."""
+        numbers = [query.get(attribute, nan) for attribute in self.attributes]
+        for place, pool in self.pools:
+            if numbers[place] is not nan:
+                numbers[place] = pool.find(numbers[place].encode())
+        return numbers
+
+
+def template_of(segment: Segment, distance: Distance) -> Template:
+    """For a distance that `has_fixed_terms`."""
+    entry = segment.derived.get(distance.measure_ids)
+    if entry is None:
+        if len(segment.derived) >= _MOST_TEMPLATES:
+            segment.derived.clear()
+        table, parts, terms, attributes, pools = segment.table, [], [], [], []
+        for place, (name, measure) in enumerate(distance.measures.items()):
+            (attribute,) = measure.attributes
+            attributes.append(attribute)
+            parts.append(Part(place, name, measure, Missing(), 0.0))
+            terms.append((attribute in table.slots and measure.term(0.0, table)) or Term(CONSTANT))
+            if distance.schema.types[attribute].unpack:
+                pools.append((place, table.composed.column(attribute).pool))
+        template = Template(*packed(parts, terms), attributes, pools)
+        # It holds the measures, so that no others take their ids.
+        entry = segment.derived[distance.measure_ids] = distance.measures, template
+    return entry[1]
+
+
+def local_distances(segment: Segment, distance: Distance, query: Comparable, rows: Ints) -> Floats:
+    """[row, measure], with 0 for a measure that the query has no value for."""
+    template = template_of(segment, distance)
+    numbers = np.array(template.row(query), float)
+    return _local_distances(segment.rows, rows, template.terms, template.parameters, numbers)
+
+
+@compiled_inline
+def fill_in(term: Any, parameters: Floats, query: float) -> None:
+    term.query = query
+    if query != query:
+        term.kind = CONSTANT
+    elif term.kind == PIECEWISE:
+        term.scale = position(parameters[term.start : term.start + term.size], query)
+
+
+@compiled_meanwhile
+def _local_distances(
+    rows: SegmentArrays, chosen: Ints, template: Terms, parameters: Floats, query: Floats
+) -> Floats:
+    local, terms = np.zeros((len(chosen), len(template))), template.copy()
+    for t, term in enumerate(terms):
+        fill_in(term, parameters, query[t])
+        for i in range(len(chosen) if query[t] == query[t] else 0):
+            local[i, t] = local_distance(rows, chosen[i], term, parameters)
+    return local

@@ -1,0 +1,45 @@
+"""What a training process runs: it greets with one byte, and then answers each job in turn."""
+
+import gc
+import os
+import pickle
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import IO
+
+from likewise_server.errors import Error
+from likewise_server.processes import give_way
+from likewise_server.service.admin.warmup import warm_up_the_rest
+
+
+def serve(jobs: IO[bytes], answers: IO[bytes]) -> None:
+    import likewise_server.service.service  # noqa: F401 (all that a job may name)
+
+    gc.freeze()  # so that no collection walks all that the imports made
+    warm_up_the_rest()
+    answers.write(b"!")
+    answers.flush()
+
+    def answer(job: bytes) -> None:
+        answers.write(_outcome(job))
+        answers.flush()
+
+    # A priority cannot be raised again, but on Linux each thread has its own.
+    usual, at_low_priority = ThreadPoolExecutor(1), ThreadPoolExecutor(1, initializer=give_way)
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            job, is_background = pickle.load(jobs)
+            (at_low_priority if is_background else usual).submit(answer, job)
+    os._exit(0)  # the parent has gone, so a job that is under way is of no use
+
+
+def _outcome(job: bytes) -> bytes:
+    """The result, an `Error`, or the traceback of any other failure."""
+    try:
+        task, given = pickle.loads(job)
+        return pickle.dumps(task(given))
+    except Error as error:  # such as a plug-in's failure
+        return pickle.dumps(error)
+    except BaseException:
+        return pickle.dumps(traceback.format_exc())
