@@ -23,7 +23,7 @@ from likewise._errors import (
 from likewise._evaluation import Miss, Report
 from likewise._feedback import FeedbackIds, LeftOut, Pair, Pick, Question, Ranking, Triplet
 from likewise._hits import Contribution, Hit
-from likewise._in_process import open
+from likewise._in_process import open as open
 from likewise._models import Comparison, Model, Profile, Standing
 from likewise._retrieval import Result
 from likewise._reuse import Clustering, Prediction
@@ -31,6 +31,7 @@ from likewise._sources import Source
 
 __version__ = "0.1.0"
 
+# Not `open`, which would hide the built-in one after `from likewise import *`.
 __all__ = [
     "AlreadyExists",
     "AsyncCaseBase",
@@ -74,6 +75,5 @@ __all__ = [
     "Unavailable",
     "connect",
     "connect_async",
-    "open",
     "testing",
 ]

@@ -92,7 +92,7 @@ class AsyncConnection(Connection):
     ) -> None:
         if patience < math.inf:
             woken.get_loop().call_later(
-                patience, lambda: queue.holds(waiter) and self._dispatch(queue)
+                patience, lambda: queue.is_first(waiter) and self._dispatch(queue)
             )
         try:
             async with asyncio.timeout(waiter.attempts.time_left()):
@@ -113,12 +113,12 @@ class AsyncConnection(Connection):
         is_due = True
         while is_due and (bundle := queue.take()):
             try:
-                if queue.holds():
+                if queue.is_overdue:
                     self._dispatch(queue)
                 async for response in self.send(queue, bundle):
                     bundle.deliver(response)
             except Exception as failure:
-                self.bundle_failed(failure)
+                self.bundle_failed(queue, failure)
             finally:
                 is_due = queue.arrive(bundle)
                 bundle.end()

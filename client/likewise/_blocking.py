@@ -76,7 +76,7 @@ class BlockingConnection(Connection):
             if patience < math.inf:
                 if woken.acquire(timeout=_at_most(patience, time_left())):
                     return
-                if queue.holds(waiter):
+                if queue.is_first(waiter):
                     self._dispatch(queue)
             if not woken.acquire(timeout=_at_most(TIMEOUT_MAX, time_left())):
                 raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
@@ -92,12 +92,12 @@ class BlockingConnection(Connection):
         is_due = True
         while is_due and (bundle := queue.take()):
             try:
-                if queue.holds():
+                if queue.is_overdue:
                     self._dispatch(queue)
                 for response in self.send(queue, bundle):
                     bundle.deliver(response)
             except Exception as failure:
-                self.bundle_failed(failure)
+                self.bundle_failed(queue, failure)
             finally:
                 is_due = queue.arrive(bundle)
                 bundle.end()

@@ -51,6 +51,10 @@ class Bundle:
         self._waiters = dict(enumerate(waiters))
         self.call: Any = None  # gRPC's, once it is on its way
 
+    def __len__(self) -> int:
+        """The calls that are unanswered."""
+        return len(self._waiters)
+
     def rpc(self, case_base: str) -> Rpc:
         """It has the latest of its calls' deadlines."""
         request, longest = pb.BundleRequest(case_base=case_base, batched=True), 0.0
@@ -103,10 +107,15 @@ class Queue:
         self._sent: dict[Waiter | Bundle, float] = {}  # and from when each counts as slow
         self._waiting: list[Waiter] = []
         self._lock = threading.Lock()
+        self.most_calls, self._most_unanswered = _MOST_CALLS, _MOST_CALLS * replicas
+        self.is_overdue = False  # the last bundle has left calls behind
 
     def join(self, waiter: Waiter) -> float:
-        """0 if the call is to go alone, and then `arrive`. Else it waits, and after so many seconds
-        sees to a bundle itself, so that slow messages do not hold the queue up."""
+        """For how long the call waits for room, before it has a bundle sent regardless.
+
+        With 0, it goes alone at once, and then `arrive`s. Only the first that waits sees to a
+        bundle, so that slow messages do not hold the queue up: the others have no limit.
+        """
         with self._lock:
             patience = math.inf if self._waiting else self._seconds_until_room(1)
             if patience:
@@ -119,17 +128,20 @@ class Queue:
         """Whether a bundle is due."""
         with self._lock:
             del self._sent[message]
-            return bool(self._waiting) and not self._seconds_until_room(_BUNDLE_ROOM)
+            has_room = self.is_overdue or not self._seconds_until_room(_BUNDLE_ROOM)
+            return has_room and bool(self._waiting)
 
-    def holds(self, waiter: Waiter | None = None) -> bool:
-        """Whether that call still waits to be sent, or any does."""
-        with self._lock:
-            return bool(self._waiting) and waiter in (None, self._waiting[0])
+    def is_first(self, waiter: Waiter) -> bool:
+        """Of those that are still to be sent."""
+        return self._waiting[:1] == [waiter]
 
     def take(self) -> Bundle | None:
-        """It `arrive`s too. A single call is quicker alone."""
+        """It `arrive`s too. A single call is quicker alone, and a flood goes a part at a time."""
         with self._lock:
-            waiters, self._waiting = self._waiting[:_MOST_CALLS], self._waiting[_MOST_CALLS:]
+            unanswered = sum(len(each) for each in self._sent if isinstance(each, Bundle))
+            count = self.most_calls if unanswered <= self._most_unanswered else 0
+            waiters, self._waiting[:count] = self._waiting[:count], []
+            self.is_overdue = bool(self._waiting)
             if len(waiters) > 1:
                 patience = _PATIENCE_SECONDS + _PATIENCE_FOR_EACH_CALL * len(waiters)
                 self._sent[bundle := Bundle(waiters)] = time.monotonic() + patience
@@ -144,10 +156,10 @@ class Queue:
         """For a call that has ended unanswered. Whether a bundle is due, as it was the first."""
         with self._lock:
             bundle, waiter.bundle = waiter.bundle, None
-            was_first = self._waiting[:1] == [waiter]
+            was_first = self.is_first(waiter)
             if waiter in self._waiting:
                 self._waiting.remove(waiter)
-        if bundle:
+        if bundle is not None:
             bundle.cancel_if_abandoned()
         return was_first
 

@@ -131,9 +131,13 @@ class Connection:
         bundle.call = self.start(Attempts(self, rpc), rpc.request)
         return bundle.call
 
-    def bundle_failed(self, failure: Exception) -> None:
-        if isinstance(failure, grpc.RpcError) and failure.code() is grpc.StatusCode.UNIMPLEMENTED:
-            self._queues = None
+    def bundle_failed(self, queue: Queue, failure: Exception) -> None:
+        """Learns what the server takes."""
+        if isinstance(failure, grpc.RpcError):
+            if failure.code() is grpc.StatusCode.UNIMPLEMENTED:
+                self._queues = None
+            elif "bundle_calls" in (failure.details() or ""):
+                queue.most_calls = max(queue.most_calls // 2, 2)
 
     def open(self) -> Any:
         self._target, options = target_of(self._addresses), list[Any](_CHANNEL_OPTIONS)

@@ -1,5 +1,6 @@
 """Hands kernels to numba, and keeps what it compiles on disk."""
 
+import os
 import sys
 import threading
 import zlib
@@ -26,6 +27,10 @@ Policy = Literal["defer slow ones", "compile", "refuse"]  # for a kernel that th
 _policy: ContextVar[Policy] = ContextVar("policy", default="defer slow ones")
 _jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 _at_work = threading.Lock()  # held by whoever is getting the slow kernels compiled
+if hasattr(os, "register_at_fork"):  # a child would inherit numba's lock, with no thread to free it
+    os.register_at_fork(
+        before=_at_work.acquire, after_in_parent=_at_work.release, after_in_child=_at_work.release
+    )
 
 
 class NotCached(Exception):

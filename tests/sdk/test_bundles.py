@@ -235,3 +235,16 @@ def test_calls_go_alone_to_a_server_that_takes_no_bundles(server, client, name):
     with older_server(server.address) as (address, methods):
         asyncio.run(main(address))
     assert (methods.count("Bundle"), methods.count("Retrieve")) == (1, 40)
+
+
+def test_a_flood_from_one_client_is_sent_a_part_at_a_time(start_server):
+    server = start_server(None, "--limit", "calls_in_flight=80")
+    server.client.create("line", [{"id": x, "x": x} for x in range(100)])
+
+    async def main():
+        async with likewise.connect_async(server.address) as client:
+            each = (client["line"].retrieve({"x": n % 100}, k=1) for n in range(12_000))
+            return [result[0].case["x"] for result in await asyncio.gather(*each)]
+
+    assert asyncio.run(main()) == [*range(100)] * 120
+    assert calls(server, "Bundle") > 100 and not calls(server, "Bundle", "RESOURCE_EXHAUSTED")

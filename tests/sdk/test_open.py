@@ -220,3 +220,52 @@ def test_what_is_not_encoded_comes_out_as_what_is(client, name, query):
 def test_bad_arguments_are_refused(arguments, reason):
     with pytest.raises((likewise.InvalidArgument, likewise.FailedPrecondition), match=reason):
         likewise.open(**arguments)
+
+
+def test_it_serves_after_the_main_thread_has_ended_and_holds_no_exit_up(tmp_path):
+    run = run_script(
+        tmp_path,
+        """
+        import atexit, threading
+
+        def late():
+            threading.main_thread().join()
+            print(len(cases.upsert([{"x": 1}])), len(cases.retrieve_many(ROWS * 10)))
+
+        client = likewise.open()
+        cases = client.create("line", ROWS)
+        curves = client.create("curves", [{"x": [n, *range(3000)]} for n in range(50)],
+                               {"attributes": {"x": "series"}, "measures": {"x": {"scale": 1}}})
+        slow = [{"x": [*range(3000)]}] * 300
+        threading.Thread(target=curves.retrieve_many, args=(slow,), daemon=True).start()
+        threading.Thread(target=late).start()
+        atexit.register(lambda: print(cases.count()))
+        """,
+    )
+    assert (run.returncode, run.stdout) == (0, "1 300\n31\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no timer signal")
+def test_a_signal_s_handler_may_close_it_in_mid_call(tmp_path):
+    run = run_script(
+        tmp_path,
+        """
+        import signal
+
+        for _ in range(5):
+            client = likewise.open()
+            cases = client.create("line", ROWS)
+            signal.signal(signal.SIGALRM, lambda *_: client.close())
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            try:
+                while True:
+                    cases.retrieve({"x": 1})
+            except likewise.FailedPrecondition:
+                print("closed")
+        """,
+    )
+    assert (run.stdout, run.stderr) == ("closed\n" * 5, "")
+
+
+def test_importing_all_of_it_leaves_the_built_in_open_alone():
+    assert "open" not in likewise.__all__

@@ -31,7 +31,7 @@ def current() -> Api:
     for module in map(import_module, MODULES):
         for name in module.__all__:
             api |= describe(f"{module.__name__}.{name}", getattr(module, name))
-    return api
+    return api | describe("likewise.open", import_module("likewise").open)
 
 
 def released() -> Api:

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import Context
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +20,7 @@ from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.methods import Method, carried_out, methods_of
 from likewise_server.api.rpc.retrieval import RetrievalCalls, Values
 from likewise_server.api.statuses import code_of, failure_of
+from likewise_server.daemons import Daemons
 from likewise_server.engine.memory import usable_memory
 from likewise_server.errors import FailedPrecondition
 from likewise_server.limits import Limits, limits_in_force
@@ -52,8 +53,8 @@ class InProcess:
             raise _refusal(error, "open") from None
         self._closing, self._process_id = threading.Event(), os.getpid()
         self._methods = methods_of(service, self._closing, _PlainRetrievalCalls(service))
-        self._threads = ThreadPoolExecutor(own.calls_in_flight, "likewise")
-        self._under_way: set[object] = set()
+        self._threads = Daemons(own.calls_in_flight, "likewise")
+        self._under_way: dict[object, int] = {}  # and the thread of each
         self._context = Context()
         self._context.run(caller.set, ANYONE)
         self._context.run(limits_in_force.set, own)
@@ -69,8 +70,8 @@ class InProcess:
         try:
             self._check_open()
             return self._threads.submit(self.call, name, is_awaited, request)
-        except (FailedPrecondition, RuntimeError) as error:
-            raise _refusal(FailedPrecondition(str(error)), name) from None
+        except FailedPrecondition as error:
+            raise _refusal(error, name) from None
 
     def stream(
         self, name: str, is_awaited: IsAwaited, request: object
@@ -80,19 +81,22 @@ class InProcess:
             yield reply
 
     def close(self) -> None:
-        """Waits for the calls that are under way, which are to be no longer awaited."""
-        if os.getpid() == self._process_id:
-            self._closing.set()
-            while self._under_way:
-                time.sleep(deadlines.POLL_SECONDS / 10)
-            self._service.close()
-            self._threads.shutdown()
+        """Ends the calls that are under way, and waits for them."""
+        if os.getpid() != self._process_id:
+            return
+        self._closing.set()
+        if threading.get_ident() in self._under_way.copy().values():  # in a signal's handler
+            return threading.Thread(target=self.close, daemon=False).start()
+        while self._under_way:
+            time.sleep(deadlines.POLL_SECONDS / 10)
+        self._service.close()
+        self._threads.dismiss()
 
     def _step(self, name: str, is_awaited: IsAwaited, method: Method, *arguments: object) -> Any:
-        self._under_way.add(step := object())
+        self._under_way[step := object()] = threading.get_ident()
         try:
             self._check_open()
-            deadlines.caller_waits.set(is_awaited)
+            deadlines.caller_waits.set(lambda: not self._closing.is_set() and is_awaited())
             deadlines.check()
             result = carried_out(method, *arguments)
             deadlines.check()
@@ -100,7 +104,7 @@ class InProcess:
         except Exception as error:
             raise _refusal(error, name) from None
         finally:
-            self._under_way.discard(step)
+            del self._under_way[step]
 
     def _check_open(self) -> None:
         if self._closing.is_set():
@@ -119,7 +123,8 @@ def _location(store: str | None) -> Location | None:
 
 
 def _refusal(error: Exception, call: str) -> Refusal:
-    failure = failure_of(error, '"call failed"')
+    failure = failure_of(error)
     if failure.status == "INTERNAL":
         log.exception("call failed", method=call)
+        failure.message = f'Likewise failed with {error!r}. The logger "likewise" has more.'
     return Refusal(code_of(failure), failure.message)

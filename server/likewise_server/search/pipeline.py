@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import copy_context
 from functools import cache, partial
 from itertools import accumulate
@@ -12,6 +12,7 @@ import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.arrays import Ints
+from likewise_server.daemons import Daemons
 from likewise_server.pacing import paced
 from likewise_server.search import collection, merge, validation
 from likewise_server.search.explanation import explained
@@ -25,10 +26,10 @@ _THREAD_COUNT = os.cpu_count() or 1
 
 
 @cache
-def _threads_of(process_id: int) -> tuple[ThreadPoolExecutor, Turns]:
+def _threads_of(process_id: int) -> tuple[Daemons, Turns]:
     """The threads, and the turns at their short queue. A forked process needs its own."""
     turns = Turns(2 * _THREAD_COUNT, most_each=_THREAD_COUNT + 1)
-    return ThreadPoolExecutor(_THREAD_COUNT, "batch"), turns
+    return Daemons(_THREAD_COUNT, "batch"), turns
 
 
 def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Results:
