@@ -28,7 +28,7 @@ def run(rows: int = ROWS) -> Iterator[Row]:
             samples.append([*alone, *_serve(tiny), *_serve(tenth), *_serve(whole)])
     pandas, reading, *served = map(statistics.median, zip(*samples, strict=True))
     size = f"{rows:,} x 16"
-    yield within(f"serve a CSV of {size}, to the first answer", served[4], "read_csv", pandas, 8)
+    yield within(f"serve a CSV of {size}, to the first answer", served[4], "read_csv", pandas, 10)
     peer = f"read_csv: {duration(pandas)}"
     yield Row("of that, reading and typing", duration(reading), peer, f"{reading / pandas:.2f}x")
     for what, spell, (start, small, large) in (

@@ -35,6 +35,7 @@ _ALSO_IN_PROCESS = {
         "bad_input",
         "writes",
         "reshaping",
+        "units_and_doubts",
         "concurrency",
         "exactness",
         "filters",

@@ -7,6 +7,7 @@ from likewise._client import CaseBase, Client, connect
 from likewise._errors import (
     AlreadyExists,
     DeadlineExceeded,
+    DoubtWarning,
     Error,
     FailedPrecondition,
     Internal,
@@ -44,6 +45,7 @@ __all__ = [
     "Comparison",
     "Contribution",
     "DeadlineExceeded",
+    "DoubtWarning",
     "EmbeddingProgress",
     "Error",
     "FailedPrecondition",

@@ -2,11 +2,13 @@
 
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from likewise._errors import DeadlineExceeded, SharedSchemaWarning, warn
+from likewise._errors import DeadlineExceeded, SharedSchemaWarning, warn, warn_of_doubts
 from likewise._import import Import, Progress
+from likewise._orders import orders_in, with_orders
 from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
 from likewise._rows import Rows
 from likewise._values import Values, decode, json_text
@@ -46,6 +48,7 @@ class Attribute:
     least: Any
     greatest: Any
     common: list[Any]
+    unit: str | None = None
 
 
 def _info(described: pb.CaseBase) -> CaseBaseInfo:
@@ -67,12 +70,15 @@ def _info(described: pb.CaseBase) -> CaseBaseInfo:
 def create(
     name: str, rows: Rows, schema: Values | None, progress: Progress | None, timeout: float | None
 ) -> Plan[None]:
+    if (orders := orders_in(rows)) and isinstance(schema, Mapping | None):
+        schema = with_orders(schema or {}, orders)
     fields = {"case_base": name, "schema": json_text(schema, "schema")}
     if rows is None:
-        yield Rpc("CreateCaseBase", write(pb.CreateCaseBaseRequest, **fields), timeout)
+        reply = yield Rpc("CreateCaseBase", write(pb.CreateCaseBaseRequest, **fields), timeout)
     else:
         header = write(pb.ImportCasesRequest, mode=pb.IMPORT_MODE_CREATE, **fields)
-        yield Rpc("ImportCases", Import(header, rows, progress), timeout)
+        reply = yield Rpc("ImportCases", Import(header, rows, progress), timeout)
+    warn_of_doubts(reply)
 
 
 def names(self: object, *, timeout: float | None = None) -> Plan[list[str]]:
@@ -129,6 +135,7 @@ def describe(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Att
             decode(each.least),
             decode(each.greatest),
             [decode(value) for value in each.common],
+            each.unit or None,
         )
         for each in reply.attributes
     }
@@ -147,7 +154,7 @@ def update_schema(
         warn(SharedSchemaWarning(f'{text} "{self._profile}".'))
     schema = json_text(changes, "schema")
     request = write(pb.UpdateCaseBaseRequest, case_base=self.name, schema=schema)
-    reply = yield Rpc("UpdateCaseBase", request, timeout)
+    warn_of_doubts(reply := (yield Rpc("UpdateCaseBase", request, timeout)))
     return _info(reply.case_base)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from likewise import _case_bases
 from likewise._columns import decode, decode_cases
-from likewise._errors import InvalidArgument
+from likewise._errors import InvalidArgument, warn_of_doubts
 from likewise._import import Import, Progress
 from likewise._plans import Listing, Plan, Rpc, Scope, message, write
 from likewise._rows import Rows
@@ -47,7 +47,8 @@ def _write(
     stream = Import(write(pb.ImportCasesRequest, case_base=scope.name, mode=mode), rows, progress)
     if len(stream.head) > 1:
         stream.remember_ids((yield from _case_bases.info(scope, timeout=timeout)).id_column)
-        return stream.ids((yield Rpc("ImportCases", stream, timeout)))
+        warn_of_doubts(reply := (yield Rpc("ImportCases", stream, timeout)))
+        return stream.ids(reply)
 
     method, kind = _SMALL_WRITES[mode]
     request: Any = write(kind, case_base=scope.name)
@@ -55,7 +56,7 @@ def _write(
         request.columns.extend(run.columns)
         if not run.columns:  # Columns cannot say how many empty cases there are.
             request.cases.extend([pb.Case()] * run.count)
-    reply = yield Rpc(method, request, timeout)
+    warn_of_doubts(reply := (yield Rpc(method, request, timeout)))
     if progress:
         progress(len(reply.ids))
     return list(reply.ids)

@@ -58,6 +58,10 @@ class LeftOutWarning(UserWarning):
     """Some feedback was not stored, since its cases are gone."""
 
 
+class DoubtWarning(UserWarning):
+    """A write or a schema was accepted, but may be a mistake. The text says how to mend it."""
+
+
 class SharedSchemaWarning(UserWarning):
     """The schema was changed through a profile, but all profiles share it."""
 
@@ -78,6 +82,12 @@ class Refusal(grpc.RpcError):
 def warn(warning: Warning) -> None:
     """From a plan, above which are the connection that runs it, the method and the user's code."""
     warnings.warn(warning, stacklevel=5)
+
+
+def warn_of_doubts(reply: Any) -> None:
+    """As `warn`."""
+    for note in reply.notes:
+        warnings.warn(DoubtWarning(note), stacklevel=5)
 
 
 _ERRORS: dict[grpc.StatusCode, type[Error]] = {

@@ -75,24 +75,31 @@ def _encode(entries: dict[str, list[Any]], start: int, count: int) -> Iterator[R
         yield from _encode(part, start + at, min(step, count - at))
 
 
-def _reader(rows: Rows) -> _Reader:
+def columns_of(rows: Rows) -> Mapping[str, Any]:
+    """A table's columns; none if the rows come in another form."""
     if isinstance(rows, Mapping):
-        return _column_reader(rows)
-    if hasattr(rows, "read_next_batch"):  # a stream of Arrow batches
-        return _dict_reader(row for batch in rows for row in _batch_rows(batch))
-    if hasattr(rows, "collect_schema") and hasattr(rows, "collect"):  # a lazy polars frame
-        return _reader(rows.collect())
+        return rows
     if getattr(getattr(rows, "dtype", None), "names", None):  # a numpy array of records
-        return _column_reader({name: rows[name] for name in rows.dtype.names})
+        return {name: rows[name] for name in rows.dtype.names}
     if hasattr(rows, "column_names"):  # Arrow
-        return _column_reader({name: rows[name] for name in _distinct(rows.column_names)})
+        return {name: rows[name] for name in _distinct(rows.column_names)}
     if hasattr(rows, "iloc") and hasattr(rows, "columns"):  # pandas
         named = [name for name in rows.index.names if name is not None]
         columns = {name: rows[name].array for name in _distinct(rows.columns)}
         index = {name: rows.index.get_level_values(name) for name in named if name not in columns}
-        return _column_reader(index | columns)
+        return index | columns
     if hasattr(rows, "get_columns"):  # polars
-        return _column_reader({column.name: column for column in rows.get_columns()})
+        return {column.name: column for column in rows.get_columns()}
+    return {}
+
+
+def _reader(rows: Rows) -> _Reader:
+    if hasattr(rows, "read_next_batch"):  # a stream of Arrow batches
+        return _dict_reader(row for batch in rows for row in _batch_rows(batch))
+    if hasattr(rows, "collect_schema") and hasattr(rows, "collect"):  # a lazy polars frame
+        return _reader(rows.collect())
+    if columns := columns_of(rows):
+        return _column_reader(columns)
     if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
         raise InvalidArgument(
             f"Rows are dicts, a dict of columns, a DataFrame or an Arrow table, "
@@ -132,7 +139,7 @@ def _column_reader(columns: Mapping[str, Any]) -> _Reader:
 def _slice(column: Any, start: int, stop: int) -> list[Any]:
     part = getattr(column, "iloc", column)[start:stop]
     values = list(_values.from_array(part) if _values.is_array(part) else part)
-    return list(map(_label, values)) if _is_categorical(column) else values
+    return list(map(label, values)) if _is_categorical(column) else values
 
 
 def _is_categorical(column: Any) -> bool:
@@ -142,7 +149,7 @@ def _is_categorical(column: Any) -> bool:
     return getattr(dtype, "name", None) == "category" or hasattr(arrow_type, "index_type")
 
 
-def _label(value: Any) -> Any:
+def label(value: Any) -> Any:
     """A number as text, or the server would take it for a quantity."""
     if isinstance(value, bool) or not isinstance(value, Real) or value != value:
         return value

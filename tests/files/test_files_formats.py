@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import sys
 import zipfile
 from datetime import date
 from unicodedata import normalize
@@ -13,7 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from likewise_server.errors import Error, InvalidArgument
+from likewise_server.errors import InvalidArgument
 from likewise_server.files.reading import read_table
 from likewise_server.files.settings import Settings
 
@@ -150,7 +149,7 @@ def test_a_case_named_total_is_kept(read):
     ("content", "note"),
     [
         ("a,b\naudi,1\nAudi,2\n", 'a has both "audi" and "Audi"'),
-        ("a,b\n12 kg,1\n13 kg,2\n", "a is read as categories"),
+        ("a,b\n12 kg,1\n13 km,2\n", "a is read as categories"),
         ("a,b\nx,1\nTotal,1\ny,2\n", 'line 3 ("Total") is read as a case'),
         (FILES["total.csv"], 'line 4 ("Total") is no case'),
         ("a,b,c\nx,1,5\ny,2,6\n,3,11\n", "line 4 holds the sums"),
@@ -205,9 +204,3 @@ EXPANDING = {
 def test_a_file_that_expands_past_the_limit_is_refused(read, name):
     with pytest.raises(InvalidArgument, match="the limit of"):
         read(name, EXPANDING[name]())
-
-
-def test_parquet_without_its_extra_names_the_extra(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(Error, match=r"likewise\[parquet\]"):
-        read("a.parquet", FILES["table.parquet"])

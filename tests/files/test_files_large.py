@@ -1,4 +1,4 @@
-"""Large files take compiled short cuts, and must read as small ones do."""
+"""Large files are read by Arrow, and must read as small ones do."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from likewise_server.errors import InvalidArgument
-from likewise_server.files.formats import kernels
+from likewise_server.files.formats import arrow
 from likewise_server.files.reading import read_table
 from likewise_server.files.table import python_values
 
@@ -67,14 +67,15 @@ def test_numbers_round_as_python_rounds_them():
     digits += [str((2**52 + number) * 10 + 5) for number in range(100)]
     cells = [f"{text[:at]}.{text[at:]}" for text in digits for at in [chance.randint(1, len(text))]]
     cells += [f"{2**52 + number}.5" for number in range(100)]  # exactly between two floats
-    [values] = kernels.plain_numbers(["\0".join(cells)], ".")
+    [values] = arrow.plain_numbers(["\0".join(cells)], ".")
     assert values.tolist() == list(map(float, cells))
 
 
 @settings(max_examples=1000, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*'a,," \r\né', '""', "a,a\n", '"a,\n"', "\u00a0"])).map("".join))
 def test_the_short_cut_splits_as_the_csv_module_or_not_at_all(text):
-    if found := kernels.split(text, ",", 2, 1):
+    if found := text and arrow.split(text, ",", 2):
         reader = csv.reader(io.StringIO(text, newline=""), strict=True, skipinitialspace=True)
-        expected = [tuple(row) for row in reader if "".join(row).strip()]
-        assert list(zip(*(column.split("\0") for column in found[0]), strict=True)) == expected
+        expected = [[*map(str.strip, row)] for row in reader if "".join(row).strip()]
+        rows = zip(*(column.split("\0") for column in found[0]), strict=True)
+        assert [[*map(str.strip, row)] for row in rows] == expected

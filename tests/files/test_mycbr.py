@@ -228,3 +228,13 @@ def test_the_server_takes_no_path_for_a_tree(client, name):
     schema = {"measures": {"x": {"kind": "taxonomy", "tree": {"file": "t.yaml"}}}}
     with pytest.raises(likewise.InvalidArgument, match="command line"):
         client.create(name, [{"x": "a"}], schema)
+
+
+@pytest.mark.parametrize("pattern", ["dd.MM.yyyy", "G w", ""])
+def test_dates_are_in_java_s_own_form_whatever_is_declared(command, client, name, pattern):
+    concept = desc("sold", "Date", '<fct name="f" type="Date"/>', f'format="{pattern}"')
+    written = {"a": "Fri Mar 01 00:00:00 UTC 2019", "b": "Sun Jul 14 18:30:05 CEST 2019"}
+    write(concept, {key: {"sold": text} for key, text in written.items()})
+    command(f"import p.prj --name {name}")
+    found = [hit.case["sold"] for hit in client[name].retrieve({"sold": "2019-07-01"})]
+    assert found == [datetime(2019, 7, 14, 18, 30, 5), datetime(2019, 3, 1)]

@@ -12,7 +12,7 @@ FEWEST_CASES = 20
 _MOST_GAPS = 0.1
 
 _ID_NAME = re.compile(
-    r"(.* )?(id|identifier|uuid|guid|key|code|ref|vin|sku|isbn|serial|no|nr)"
+    r"(.* )?(id|identifier|uuid|guid|key|code|ref|vin|sku|isbn|serial|no|nr)|id .*"
     r"|(serial|order|part|customer|account|invoice|ticket|case|record|row) (number|num)"
 )
 _COUNTER_NAME = re.compile(r"|row|rownames|index|idx|number|record|line|(unnamed|column)( \d+)?")

@@ -1,12 +1,13 @@
 """Fills in what a schema leaves out, from all the values of a write."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
 import numpy as np
 
-from likewise_server.cases import prose
+from likewise_server.cases import prose, units
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
 from likewise_server.cases.identifiers import is_identifier
 from likewise_server.cases.scalars import parse_time
@@ -53,7 +54,7 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
             check_attribute_name(name)
             attributes[name] = declared.attributes.get(name, UNKNOWN)
     schema = settle(declared.replace(id=id_column, attributes=attributes), batches)
-    for name in [*schema.ignore, *filter(None, [schema.solution])]:
+    for name in [*schema.ignore, *schema.units, *filter(None, [schema.solution])]:
         if name != id_column or name == schema.solution:
             schema.type_of(name, "The schema", "schema")
     identifiers = _identifiers(declared, schema, batches)
@@ -63,12 +64,12 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
 
 def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
     """Settles the type, or a vector's length, of whatever gets its first values from `batches`."""
-    settled = {
-        name: _infer_type(schema, name, [batch[name] for batch in batches if name in batch])
-        for name, type_name in schema.attributes.items()
-        if type_name == UNKNOWN
-    }
-    attributes, lengths = schema.attributes | settled, dict(schema.lengths)
+    attributes, lengths, found = dict(schema.attributes), dict(schema.lengths), dict(schema.units)
+    for name in [name for name, type_name in attributes.items() if type_name == UNKNOWN]:
+        parts = [batch[name] for batch in batches if name in batch]
+        if unit := found.get(name) or _unit_of(schema, name, parts):
+            found[name] = unit
+        attributes[name] = "number" if unit else _infer_type(schema, name, parts)
     for name, type_name in attributes.items():
         if type_name == "vector" and name not in lengths:
             first = next(_present([batch[name] for batch in batches if name in batch]), None)
@@ -79,7 +80,7 @@ def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
     )
     if (attributes, lengths) == (schema.attributes, schema.lengths):
         return schema
-    return schema.replace(attributes=attributes, lengths=lengths)
+    return schema.replace(attributes=attributes, lengths=lengths, units=found)
 
 
 def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> list[str]:
@@ -141,6 +142,15 @@ def _read_by(measures: Mapping[str, Any]) -> list[Any]:
 
 def _id_column(columns: list[str]) -> str:
     return "id" if "id" in columns else next((c for c in columns if c.lower() == "id"), "id")
+
+
+def _unit_of(schema: Schema, name: str, parts: list[Values]) -> str | None:
+    """If all the values are texts such as 8GB. A measure may have been meant for those texts."""
+    first = next(_present([part[:100] for part in parts if isinstance(part, list)]), None)
+    if type(first) is not str or not units.split(first) or name in _read_by(schema.measures):
+        return None
+    values = list(_present(parts))
+    return units.of_texts(Counter(values)) if set(map(type, values)) == {str} else None
 
 
 def _infer_type(schema: Schema, name: str, parts: list[Values]) -> str:

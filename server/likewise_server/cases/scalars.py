@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from likewise_server.cases import cells as tag
+from likewise_server.cases import units
 
 # A tag, with the number for the cell or the bytes for the pool.
 Encoded = tuple[int, Any]
@@ -33,6 +34,10 @@ def encode_number(value: Any) -> Encoded:
             raise UnfitValue("whole numbers of up to 64 bits")
         return tag.INTEGER, value
     raise UnfitValue
+
+
+def encode_amount(value: Any, unit: str) -> Encoded:
+    return encode_number(units.number_in(value, unit) if type(value) is str else value)
 
 
 def encode_boolean(value: Any) -> Encoded:

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from likewise_server.cases.scalars import UnfitValue, is_missing
 from likewise_server.cases.structures import label
-from likewise_server.cases.types import TYPES, AttributeType
+from likewise_server.cases.types import TYPES, UNKNOWN, AttributeType
 from likewise_server.cases.wishes import is_wish, wish_of
 from likewise_server.errors import InvalidArgument, show, suggest
 
@@ -28,6 +28,7 @@ class Schema(BaseModel):
     learner: str | None = None  # the default profile's
     constraints: list[str] = []
     lengths: dict[str, PositiveInt] = {}  # of vectors
+    units: dict[str, Annotated[str, Field(min_length=1, max_length=32)]] = {}  # of numbers
     # Inferred, by attribute: what the measure of its name has unless it says otherwise.
     defaults: dict[str, dict[str, Any]] = {}
 
@@ -58,6 +59,11 @@ class Schema(BaseModel):
                 raise InvalidArgument(
                     f"Schema: {show(name)} has a length, but is no vector.", "schema"
                 )
+        for name in schema.units:
+            if schema.attributes.get(name, "number") not in ("number", UNKNOWN):
+                raise InvalidArgument(
+                    f"Schema: {show(name)} has a unit, but is no number.", "schema"
+                )
         return schema
 
     @cached_property
@@ -67,6 +73,11 @@ class Schema(BaseModel):
     @cached_property
     def types(self) -> dict[str, AttributeType]:
         types = {name: TYPES[type_name] for name, type_name in self.attributes.items()}
+        types |= {
+            name: types[name].in_unit(unit)
+            for name, unit in self.units.items()
+            if self.attributes.get(name) == "number"
+        }
         return types | {name: types[name].of_length(size) for name, size in self.lengths.items()}
 
     def order_of(self, attribute: str) -> list[str] | None:

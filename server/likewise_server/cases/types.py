@@ -8,6 +8,7 @@ from typing import Any
 
 from likewise_server.cases import cells as tag
 from likewise_server.cases import scalars, structures
+from likewise_server.errors import show
 from likewise_server.limits import current_limits
 
 UNKNOWN = "unknown"
@@ -48,6 +49,10 @@ class AttributeType:
             current_limits().check("value_bytes", len(payload), "A value has {} bytes")
             return self.unpack(payload)
         return payload / 1e6 if kind >= tag.FIRST_TIME else float(payload)
+
+    def in_unit(self, unit: str) -> "AttributeType":
+        takes = f"numbers, bare or in {show(unit)} or a unit that converts to it"
+        return replace(self, takes=takes, encode=partial(scalars.encode_amount, unit=unit))
 
     def of_length(self, length: int) -> "AttributeType":
         return replace(self, encode=partial(structures.encode_numbers, length=length))

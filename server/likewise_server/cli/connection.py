@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli.options import Command, option, with_options
+from likewise_server.cli.terminal.output import note
 from likewise_server.errors import Error
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def connected(server: str) -> Iterator["likewise.Client"]:
         with likewise.connect(server, **_given.get({})) as client, warnings.catch_warnings():
             for warning in (likewise.PinnedWarning, likewise.LeftOutWarning):
                 warnings.simplefilter("ignore", warning)  # commands say so themselves
+            warnings.simplefilter("always", likewise.DoubtWarning)
+            warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
             yield client
     except likewise.Error as error:
         raise Error(str(error)) from None

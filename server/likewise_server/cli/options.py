@@ -42,7 +42,7 @@ TableFile = Annotated[
     Path,
     typer.Argument(
         metavar="FILE",
-        help="A CSV, Excel, ODS, JSON, YAML or Parquet file, a myCBR project, or - for stdin.",
+        help="A CSV, Excel, ODS, JSON, YAML, ARFF, Parquet or myCBR file, or - for stdin.",
     ),
 ]
 
@@ -131,7 +131,7 @@ def location(context: typer.Context, data: Path, store: str | None) -> Path | st
     return store if store and "data" not in typed else data
 
 
-def _checked_setting(parameter: typer.CallbackParam, word: str | None) -> str | None:
+def _checked_setting(parameter: typer.CallbackParam, word: str | None) -> Any:
     try:
         return setting(parameter.name or "", word)
     except ValueError as error:
@@ -165,11 +165,19 @@ def with_options(
 
 def reads_files(command: Command) -> Command:
     """Gives a command --sheet, --delimiter and the like in place of its parameter `settings`."""
-    added = {}
-    for name, (text, takes, choices) in DESCRIPTIONS.items():
-        metavar = "|".join(choices) or takes.upper()
-        declared = option(
-            as_flag(name), metavar=metavar, help=f"{text}.", callback=_checked_setting
-        )
-        added[name] = Annotated[str | None, declared], None
-    return with_options(command, added, lambda values: {"settings": Settings(**values)}, "settings")
+    added: dict[str, tuple[Any, Any]] = {}
+    for name, (text, takes, choices, kind) in DESCRIPTIONS.items():
+        flag, metavar = as_flag(name), "|".join(choices) or takes.upper()
+        if kind is bool:
+            added[name] = Annotated[bool, option(flag, help=f"{text}.")], False
+        elif kind is tuple:
+            declared = repeatable(flag, metavar=metavar, help=f"{text}. Repeatable.")
+            added[name] = Annotated[list[str] | None, declared], None
+        else:
+            declared = option(flag, metavar=metavar, help=f"{text}.", callback=_checked_setting)
+            added[name] = Annotated[str | None, declared], None
+
+    def gathered(values: dict[str, Any]) -> dict[str, Any]:
+        return {"settings": Settings(**values | {"missing": setting("missing", values["missing"])})}
+
+    return with_options(command, added, gathered, "settings")

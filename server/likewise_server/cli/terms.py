@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
+from likewise_server.cases import units
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files import names
 from likewise_server.files.values import cells, dates, numbers
@@ -137,6 +138,8 @@ def _value(name: str, text: str, types: Types) -> Any:
     form = cells.form_of(types.get(name, "text"))
     if form == "text":
         return normalize("NFC", text.strip()) or None
+    if form == "number" and units.split(text):
+        return text.strip()  # the server knows the attribute's unit
     # Refuse 1,500: it is 1500 to some people and 1.5 to others.
     if not (form == "number" and "," in text):
         with suppress(ValueError):

@@ -26,7 +26,7 @@ def match(name: str, names: Collection[str]) -> str:
 def respell(columns: Collection[str], schema: Mapping[str, Any]) -> dict[str, str]:
     """Each column's name, as the schema's attributes or measures spell it."""
     spelled = {column: column for column in columns}
-    for name in [*(schema.get("attributes") or {}), *_measured(schema)]:
+    for name in [*(schema.get("attributes") or {}), *measured(schema)]:
         free = [column for column, spelling in spelled.items() if spelling == column]
         column = match(name, free)
         listed = column in (schema.get("attributes") or {})
@@ -53,12 +53,14 @@ def fit(schema: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
 
     result = dict(schema)
     result |= {key: fitted(schema[key]) for key in ("id", "solution", "ignore") if key in schema}
+    if isinstance(units := schema.get("units"), dict):
+        result["units"] = {fitted(name): unit for name, unit in units.items()}
     if isinstance(measures := schema.get("measures"), dict):
         result["measures"] = {name: fitted_measure(name, given) for name, given in measures.items()}
     return result
 
 
-def _measured(schema: Mapping[str, Any]) -> list[str]:
+def measured(schema: Mapping[str, Any]) -> list[str]:
     """The measures that are named after their attribute."""
     measures = schema.get("measures")
     return [

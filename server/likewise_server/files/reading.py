@@ -2,21 +2,35 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from itertools import chain
+from dataclasses import replace
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import numpy as np
 
+from likewise._orders import with_orders
+from likewise_server.cases import units
 from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files import decoding, names
 from likewise_server.files.decoding import Progress
-from likewise_server.files.formats import delimited, grid, json_files, parquet, records, yaml_files
+from likewise_server.files.formats import (
+    arff,
+    delimited,
+    grid,
+    grid_columns,
+    json_files,
+    records,
+    yaml_files,
+)
 from likewise_server.files.mycbr import archive, project
 from likewise_server.files.opening import label, opened, plain_name, start_of
+from likewise_server.files.schemas import with_labels_of
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.files.table import FileTable, Source, Values, python_values
-from likewise_server.files.values import cells
+from likewise_server.files.values import cells, doubts
+from likewise_server.files.values.missing import Missing
+from likewise_server.files.values.typed import Declared
 
 Schema = Mapping[str, Any]
 _Batches = TypeVar("_Batches")
@@ -27,11 +41,13 @@ _SUFFIXES = {
     ".ndjson": "lines",
     ".yaml": "yaml",
     ".yml": "yaml",
+    ".arff": "arff",
 }
 _STARTS = {
     "lines": re.compile(r'\s*\{\s*"'),
     "json": re.compile(r"\s*\[\s*[{\]]"),
     "yaml": re.compile(r"---\s|%YAML|- [^\n,;\t]+:\s"),
+    "arff": arff.START,
     "markup": re.compile(r"\s*<(\?xml|!doctype|html|table)|%PDF", re.IGNORECASE),
 }
 
@@ -60,28 +76,40 @@ def read_table(
 
             return _from_grid(workbooks.split(source, file, settings), schema, settings)
         if start == b"PAR1\x15":
-            reader = parquet.Reader(source, file)
-            whole = [*_forms(schema), *reader.json_columns]
-            found = records.collect(source, reader.records(progress), whole)
-            return _from_records(source, found, schema, settings, guess=reader.json_columns)
+            return _from_parquet(source, file, schema, settings, progress)
         return _from_text(source, file, schema, settings, progress)
+
+
+def _from_parquet(
+    source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
+) -> FileTable:
+    from likewise_server.files.formats import parquet
+
+    reader = parquet.Reader(source, file)
+    whole = [*_forms(schema), *reader.json_columns]
+    found = records.collect(source, reader.records(progress), whole)
+    table = _from_records(source, found, schema, settings, guess=reader.json_columns)
+    orders = {names.match(name, table.columns): order for name, order in reader.orders.items()}
+    return replace(table, schema=with_orders(table.schema, orders))
 
 
 def _from_text(
     source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
 ) -> FileTable:
     encoding = settings.encoding or decoding.encoding_of(file)
-    if encoding == decoding.WESTERN and not settings.encoding:
-        source.note("read as Windows-1252.", Remedy("If letters look wrong, give {encoding}."))
     blocks: Iterator[str] = decoding.decode(source.path, file, encoding, progress)
+    if encoding == decoding.WESTERN and not settings.encoding:
+        blocks = _with_note_on_letters(source, blocks)
     start = next(blocks, "")
     blocks = chain([start], blocks)
     suffix = plain_name(source.path).suffix.lower()
     kind = _SUFFIXES.get(suffix) or next((k for k, s in _STARTS.items() if s.match(start)), None)
     if kind is None:
-        return _from_grid(delimited.split(source, blocks, settings.delimiter), schema, settings)
+        return _from_grid(delimited.split(source, blocks, settings), schema, settings)
     if kind == "markup":
         raise InvalidArgument(f"{label(source.path)} is HTML, XML or PDF. Save the table as CSV.")
+    if kind == "arff":
+        return _from_arff(source, arff.Reader(source, blocks), schema, settings)
     if kind == "yaml":
         cases = yaml_files.read(source, blocks)
     else:
@@ -90,19 +118,49 @@ def _from_text(
     return _from_records(source, found, schema, settings)
 
 
+def _with_note_on_letters(source: Source, blocks: Iterator[str]) -> Iterator[str]:
+    for block in blocks:
+        if letter := re.search(r"[^\0-\x7f]", block):
+            around = block[max(letter.start() - 20, 0) : letter.start() + 20]
+            word = next(word for word in re.split(r'[\0- ,;"|]', around) if not word.isascii())
+            source.note(
+                f"it is not Unicode, and is read as {decoding.WESTERN}, which gives {show(word)}.",
+                Remedy("If that is wrong, name the encoding, as in {encoding} cp1251."),
+            )
+            yield block
+            break
+        yield block
+    yield from blocks
+
+
+def _from_arff(
+    source: Source, reader: arff.Reader, schema: Schema, settings: Settings
+) -> FileTable:
+    given = schema.get("attributes") or {}
+    taken = {*map(names.fold, [*given, str(schema.get("id") or "id")])}
+    types = {n: kind for n, kind in reader.types.items() if kind and names.fold(n) not in taken}
+    found = records.collect(source, reader.records(), ())
+    schema = {**schema, "attributes": types | given}
+    return _from_records(source, found, schema, replace(settings, decimal="."), guess=())
+
+
 def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
-    source, forms = cut.source, _forms(schema)
-    texts, schema, id_column = _named(cut.named_columns(forms), schema)
+    source, forms, missing = cut.source, _forms(schema), Missing(settings.missing)
+    texts, schema, id_column = _named(cut.named_columns(forms, missing), schema, settings)
+    for name in texts.keys() - {id_column} if missing else ():
+        texts[name][:] = map(missing.blanked_cells, texts[name])
     sampled = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
     cell_format = cut.cell_format(settings, sampled)
+    source.units = {names.match(name, texts): unit for name, unit in source.units.items()}
     typed = {}
     for name, batches in texts.items():
         if name == id_column:
-            typed[name] = grid.type_ids(source, batches)
+            typed[name] = grid_columns.type_ids(source, batches)
         else:
-            typed[name] = grid.type_column(source, name, batches, forms.get(name), cell_format)
+            declared = _declared(source, schema, name)
+            typed[name] = grid_columns.type_column(source, name, batches, declared, cell_format)
         batches.clear()  # so that the text and the values are never both in memory
-    return _table(source, typed, schema, id_column)
+    return _table(source, typed, schema, id_column, settings)
 
 
 def _from_records(
@@ -113,15 +171,19 @@ def _from_records(
     guess: Collection[str] | None = None,
 ) -> FileTable:
     """`guess` names the columns whose text may stand for something else; by default, all."""
-    forms = _forms(schema)
+    forms, missing = _forms(schema), Missing(settings.missing)
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
-    typed, schema, id_column = _named(trimmed if len(trimmed) == len(found) else found, schema)
+    named = trimmed if len(trimmed) == len(found) else found
+    typed, schema, id_column = _named(named, schema, settings)
+    for name in typed.keys() - {id_column} if missing else ():
+        typed[name] = [*map(missing.blanked, typed[name])]
     untyped = [n for n in typed if n != id_column and (n in forms or guess is None or n in guess)]
     sampled = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
     cell_format = records.cell_format(settings, sampled)
     for name in untyped:
-        typed[name] = records.type_column(source, name, typed[name], forms.get(name), cell_format)
-    return _table(source, typed, schema, id_column)
+        declared = _declared(source, schema, name)
+        typed[name] = records.type_column(source, name, typed[name], declared, cell_format)
+    return _table(source, typed, schema, id_column, settings)
 
 
 def _forms(schema: Schema) -> dict[str, str]:
@@ -129,23 +191,70 @@ def _forms(schema: Schema) -> dict[str, str]:
     return {name: cells.form_of(kind) for name, kind in types.items() if kind != "unknown"}
 
 
+def _declared(source: Source, schema: Schema, name: str) -> Declared:
+    kind = (schema.get("attributes") or {}).get(name, "unknown")
+    unit = (schema.get("units") or {}).get(name)
+    if unit and units.converted(1, source.units.get(name, unit), unit) != 1:
+        problem = f"{name} is in {show(source.units[name])} here, but the schema has {show(unit)}."
+        raise source.fault(2, f"{problem} Convert the column.")
+    form = "number" if unit else None if kind == "unknown" else cells.form_of(kind)
+    return Declared(form, unit, name in names.measured(schema))
+
+
 def _named(
-    columns: dict[str, _Batches], schema: Schema
+    columns: dict[str, _Batches], schema: Schema, settings: Settings
 ) -> tuple[dict[str, _Batches], dict[str, Any], str | None]:
     """The columns and the schema in one spelling, and the id column if there is one."""
     spelled = names.respell(columns, schema)
     columns = {spelled[name]: column for name, column in columns.items()}
     fitted = names.fit(schema, columns)
     candidates = [str(fitted["id"])] if fitted.get("id") else ["id", "ID", "Id", "iD"]
-    return columns, fitted, next((name for name in candidates if name in columns), None)
+    id_column = next((name for name in candidates if name in columns), None)
+    return columns, fitted, None if settings.number_rows else id_column
 
 
 def _table(
-    source: Source, columns: dict[str, list[Values]], schema: Schema, id_column: str | None
+    source: Source,
+    columns: dict[str, list[Values]],
+    schema: Schema,
+    id_column: str | None,
+    settings: Settings = AUTOMATIC,
 ) -> FileTable:
     if id_column:
         _refuse_repeated_ids(source, id_column, columns[id_column])
-    return FileTable(source, columns, dict(schema))
+    types, schema = schema.get("attributes") or {}, with_labels_of(columns, schema)
+    numeric = [name for name in columns if name != id_column and _holds_numbers(columns[name])]
+    for name in numeric:
+        if name not in types and (doubt := doubts.about_values(name, columns[name])):
+            source.note(*doubt)
+    if found := {name: unit for name, unit in source.units.items() if name in numeric}:
+        schema["units"] = found | (schema.get("units") or {})
+    if settings.number_rows:
+        columns, schema = _with_row_numbers(source, columns, schema)
+    return FileTable(source, columns, schema)
+
+
+def _holds_numbers(batches: list[Values]) -> bool:
+    first = next((value for batch in batches for value in batch if value is not None), None)
+    return isinstance(first, np.number | int | float) and all(
+        isinstance(batch, np.ndarray) or set(map(type, batch)) <= {int, float, type(None)}
+        for batch in batches
+    )
+
+
+def _with_row_numbers(
+    source: Source, columns: dict[str, list[Values]], schema: dict[str, Any]
+) -> tuple[dict[str, list[Values]], dict[str, Any]]:
+    """They are the ids, under the schema's name for those or else under a free one."""
+    wanted = [
+        *filter(None, [schema.get("id")]),
+        "row",
+        *(f"row_{n}" for n in range(2, len(columns) + 3)),
+    ]
+    name = next(name for name in wanted if names.match(name, columns) not in columns)
+    ends = accumulate(map(len, source.lines), initial=1)
+    numbers: list[Values] = [np.arange(start, end) for start, end in pairwise(ends)]
+    return {name: numbers, **columns}, schema | {"id": name}
 
 
 def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> None:
@@ -163,6 +272,8 @@ def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> No
                     line,
                     f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
                     "case needs an id of its own.",
-                    Remedy("Change one of them, or choose another column {id}."),
+                    Remedy(
+                        "Change one of them, choose another column {id}, or give {number_rows}."
+                    ),
                 )
             first_lines[text] = line

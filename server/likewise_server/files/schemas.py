@@ -1,7 +1,9 @@
 """Schemas as YAML or JSON files."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Hashable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +11,16 @@ import yaml
 
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files.decoding import fault, read_text
+from likewise_server.files.table import Values, python_values
+from likewise_server.files.values.cells import to_json
 from likewise_server.files.writing import replacing
 
 MAX_NODES = 200_000
 """YAML aliases can make a few lines expand without end."""
+
+_TAG, _LABEL_TAG = "tag:yaml.org,2002:", "!label"
+_REINTERPRETED = {_TAG + kind for kind in ("int", "float", "bool", "timestamp")}
+_FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)[eE][-+]?\d+|0\d+)")
 
 
 def read_schema(path: Path) -> dict[str, Any]:
@@ -27,6 +35,8 @@ def read_schema(path: Path) -> dict[str, Any]:
     types = schema.get("attributes") or {}
     if not isinstance(types, dict) or not all(isinstance(kind, str) for kind in types.values()):
         raise InvalidArgument(f"{path}: attributes must map names to types, {example}.")
+    if not isinstance(schema.get("units") or {}, dict):
+        raise InvalidArgument(f"{path}: units must map names to units, as in {{ram: GB}}.")
     if types:
         schema["attributes"] = {name: kind.strip().lower() for name, kind in types.items()}
     return schema
@@ -42,8 +52,9 @@ def write_schema(path: Path, schema: Mapping[str, Any]) -> None:
 def schema_text(schema: Mapping[str, Any]) -> str:
     """YAML that `read_schema` reads back, with one line for each attribute and measure."""
     return "".join(
-        yaml.safe_dump(
+        yaml.dump(
             {key: value},
+            Dumper=_Dumper,
             default_flow_style=None if key == "measures" else False,
             sort_keys=False,
             allow_unicode=True,
@@ -77,19 +88,71 @@ class _Loader(yaml.SafeLoader):
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        if kind is yaml.ScalarNode and implicit[0] and _FLOAT.fullmatch(value):
+            return _TAG + "float"  # PyYAML takes 1e3 for text, and 010 for 8
         is_word = tag.endswith(":bool") and value.lower() not in ("true", "false")
         return self.DEFAULT_SCALAR_TAG if is_word else tag
 
 
+class _Dumper(yaml.SafeDumper):
+    """It puts quotes around the text that `_Loader` would take for a number."""
+
+
+_Dumper.add_implicit_resolver(_TAG + "float", re.compile(f"^{_FLOAT.pattern}$"), None)
+
+
+class _Label(str):
+    """A value of an order or a tree as it was typed, such as 02134, and what else it may mean."""
+
+    meaning: object
+
+
+def _construct_label(loader: _Loader, node: Any) -> object:
+    meaning = loader.construct_object(yaml.ScalarNode(node.meant, node.value))
+    if type(meaning) is int and str(meaning) == node.value:
+        return meaning
+    typed = _Label(node.value)
+    typed.meaning = meaning
+    return typed
+
+
+_Loader.add_constructor(_LABEL_TAG, _construct_label)
+
+
+def with_labels_of(
+    columns: Mapping[str, list[Values]], schema: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A label such as 1.50 is that text, unless the cases have only the number that it spells."""
+
+    @cache
+    def values_of(name: str) -> set[Any]:
+        values = (value for batch in columns.get(name, ()) for value in python_values(batch))
+        items = (item for value in values for item in (value if type(value) is list else [value]))
+        return {item for item in items if isinstance(item, Hashable)}
+
+    def resolved(given: Any, name: str) -> Any:
+        if isinstance(given, _Label):
+            has = values_of(name)
+            is_meant = given.meaning in has or to_json(given.meaning).removesuffix(".0") in has
+            return given.meaning if is_meant and given not in has else str(given)
+        if isinstance(given, dict):
+            return {key: resolved(v, str(given.get("attribute", name))) for key, v in given.items()}
+        return [resolved(item, name) for item in given] if isinstance(given, list) else given
+
+    if not isinstance(measures := schema.get("measures"), dict):
+        return dict(schema)
+    return {**schema, "measures": {name: resolved(m, name) for name, m in measures.items()}}
+
+
 def _check_keys(path: Path, root: yaml.Node) -> None:
-    """Refuses a repeated key, and keeps keys such as `on` and `2020` as the names that they are."""
-    pending = [root]
+    """Refuses a repeated key. Keys, names and labels, such as `2020`, stay as they were typed."""
+    pending = [(root, "")]  # each with the tag that its scalars get, if any
     for _ in range(MAX_NODES):
         if not pending:
             return
-        node = pending.pop()
+        node, tag = pending.pop()
         if isinstance(node, yaml.SequenceNode):
-            pending += node.value
+            pending += [(item, tag) for item in node.value]
         elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
@@ -98,6 +161,24 @@ def _check_keys(path: Path, root: yaml.Node) -> None:
                         problem = f"the key {show(key.value)} occurs twice. Remove one."
                         raise fault(path, key.start_mark.line + 1, problem)
                     seen.add(key.value)
-                    key.tag = "tag:yaml.org,2002:str"
-                pending.append(value)
+                    key.tag = _TAG + "str"
+                pending.append((value, tag or _tag_under(key, value, is_top=node is root)))
+        elif tag and node.tag in _REINTERPRETED:
+            vars(node)["meant"], node.tag = node.tag, tag
     raise InvalidArgument(f"{path} expands to more than {MAX_NODES:,} entries.")
+
+
+def _tag_under(key: yaml.Node, value: yaml.Node, *, is_top: bool) -> str:
+    """A measure or a row of a table may be named `order` too, but is no list."""
+    name, is_list = str(key.value).strip().lower(), isinstance(value, yaml.SequenceNode)
+    if (is_top and name in ("id", "solution", "ignore")) or (name == "attributes" and is_list):
+        return _TAG + "str"
+    is_tree = (
+        name == "tree"
+        and not isinstance(value, yaml.ScalarNode)
+        and not any(
+            isinstance(entry, tuple) and entry[0].value in ("kind", "weight")
+            for entry in value.value
+        )
+    )
+    return _LABEL_TAG if is_tree or (name == "order" and is_list) else ""

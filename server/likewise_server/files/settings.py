@@ -1,7 +1,9 @@
 """What a user can say about a file that the file leaves open."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from likewise_server.errors import as_flag
 
 
 @dataclass(frozen=True)
@@ -13,9 +15,22 @@ class Settings:
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    separator: str | None = None  # of the items of a set or a sequence
+    columns: str | None = None  # names with commas between, for a file that has none
+    missing: tuple[str, ...] = ()
+    number_rows: bool = False
 
 
 AUTOMATIC = Settings()
+
+
+def as_flags(settings: Settings) -> list[str]:
+    """As they are given on the command line."""
+    flags = []
+    for name, given in vars(settings).items():
+        for word in given if isinstance(given, tuple) else filter(None, [given]):
+            flags.append(as_flag(name) if word is True else f"{as_flag(name)}={word}")
+    return flags
 
 
 class Description(NamedTuple):
@@ -24,9 +39,10 @@ class Description(NamedTuple):
     text: str
     takes: str = ""  # a word for its value, unless that is one of the choices
     choices: tuple[str, ...] = ()
+    kind: type = str  # or tuple for one that may be repeated, or bool for a switch
 
 
-_WORDS = {
+_WORDS: dict[str, dict[str, Any]] = {
     "delimiter": {
         "comma": ",",
         "semicolon": ";",
@@ -37,6 +53,7 @@ _WORDS = {
     },
     "decimal": {"point": ".", "comma": ","},
     "date_order": {order: order for order in ("dmy", "mdy", "ymd")},
+    "number_rows": {"true": True, "false": False},
 }
 DESCRIPTIONS = {
     "sheet": Description("A sheet's name or number, or a myCBR concept or case base", "name"),
@@ -44,15 +61,23 @@ DESCRIPTIONS = {
     "encoding": Description("The text's encoding, such as cp1251", "name"),
     "decimal": Description("The decimal mark", choices=(*_WORDS["decimal"],)),
     "date_order": Description("How to read 03/04/20", choices=(*_WORDS["date_order"],)),
+    "separator": Description("What separates the items of a set, if not ';' or '|'", "text"),
+    "columns": Description("The columns' names, for a file without a header", "a,b,..."),
+    "missing": Description("A cell that stands for a missing value", "text", kind=tuple),
+    "number_rows": Description("Number the cases, and make a column id an attribute", kind=bool),
 }
 
 
-def setting(name: str, word: str | None) -> str | None:
-    """What a user's word for a setting stands for.
+def setting(name: str, word: Any) -> Any:
+    """What a user's word for a setting stands for. One that may be repeated has a word a line.
 
     >>> setting("delimiter", "Tab"), setting("decimal", ","), setting("sheet", "2")
     ('\\t', ',', '2')
     """
+    if DESCRIPTIONS[name].kind is tuple:
+        return tuple(word.splitlines() if isinstance(word, str) else word or ())
+    if DESCRIPTIONS[name].kind is bool and not isinstance(word, str):
+        return bool(word)
     choices = _WORDS.get(name)
     if word is None or choices is None or word in choices.values():
         return word

@@ -29,6 +29,7 @@ class Source:
     unit: str = "line"  # or "row" or "record", where a format has no lines
     lines: list[Sequence[int]] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)  # what the user should know of the reading
+    units: dict[str, str] = field(default_factory=dict)  # that the file gives its numbers
 
     def fault(self, line: int, text: str, remedy: Remedy | None = None) -> InvalidArgument:
         """The error for something wrong on one line."""

@@ -23,7 +23,7 @@ class _OnGaps(Scaled):
         return self.distances(np.asarray(queries), np.asarray(values))
 
     def spread(self, values: Floats) -> float:
-        values = without_wild(values, self.wild)
+        values = without_wild(np.sort(values), self.wild)  # sorted once, for both
         if self.scale == "range":
             return float(values.max()) - float(values.min())
         return typical_gap(values)

@@ -83,7 +83,9 @@ def without_wild(values: Floats, wild: float = WILD) -> Floats:
     >>> without_wild(np.array([1, 2, 1e18, 3, 1e6]))
     array([1.e+00, 2.e+00, 3.e+00, 1.e+06])
     """
-    distinct = np.unique(values) / 2  # halved, their differences cannot overflow
+    ordered = _sorted(values)
+    # Halved, their differences cannot overflow.
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]) / 2
     if len(distinct) < 3:
         return values
     middle = distinct[len(distinct) // 2]
@@ -102,7 +104,7 @@ def typical_gap(values: Floats) -> float:
     """
     count = len(values)
     # Halved, the steps between neighbours cannot overflow.
-    steps = np.diff(np.sort(values) / 2)
+    steps = np.diff(_sorted(values) / 2)
     below = np.flatnonzero(steps) + 1.0
     if not len(below):
         return 0.0
@@ -113,3 +115,7 @@ def typical_gap(values: Floats) -> float:
     if steps.max() > 1e250:
         return 2 * float(steps @ (crossings / differing))
     return 2 * float(steps @ crossings) / differing
+
+
+def _sorted(values: Floats) -> Floats:
+    return values if (values[:-1] <= values[1:]).all() else np.sort(values)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Container
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
@@ -63,6 +64,10 @@ class OnSymbols(Measure):
         """For two different values; None if it does not know them."""
         raise NotImplementedError
 
+    def known(self) -> tuple[str, Container[str]]:
+        """What lists the values that it knows, such as "order", and those values."""
+        raise NotImplementedError
+
     def distances(self, query: str, values: list[str]) -> Floats:
         known = [0.0 if value == query else self.between(query, value) for value in values]
         return np.array([self.default if distance is None else distance for distance in known])
@@ -89,6 +94,9 @@ class Ordinal(OnSymbols):
     @cached_property
     def _places(self) -> dict[str, int]:
         return {value: place for place, value in enumerate(self.order)}
+
+    def known(self) -> tuple[str, Container[str]]:
+        return "order", self._places
 
     def between(self, query: str, case: str) -> float | None:
         if query not in self._places or case not in self._places:
@@ -128,6 +136,14 @@ class Lookup(OnSymbols):
         }
         mirrored = {(case, query): distance for (query, case), distance in listed.items()}
         return mirrored | listed if self.symmetric else listed
+
+    def known(self) -> tuple[str, Container[str]]:
+        return "table", self._values
+
+    @cached_property
+    def _values(self) -> set[str]:
+        rows = self.table or self.similarities
+        return {*rows}.union(*rows.values())
 
     def between(self, query: str, case: str) -> float | None:
         return self._pairs.get((query, case))

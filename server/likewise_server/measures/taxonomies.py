@@ -1,7 +1,7 @@
 """Categories that form a tree."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -83,6 +83,9 @@ class Taxonomy(OnSymbols):
     @cached_property
     def _height(self) -> int:
         return max(map(len, self._paths.values()))
+
+    def known(self) -> tuple[str, Container[str]]:
+        return "tree", self._paths
 
     def between(self, query: str, case: str) -> float | None:
         if query not in self._paths or case not in self._paths:

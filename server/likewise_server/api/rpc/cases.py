@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 from likewise.v1 import cases_pb2 as pb
 from likewise_server.api.access import caller
@@ -17,7 +18,7 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
-from likewise_server.service.writes import case_writes, deleting, embedding, reshaping
+from likewise_server.service.writes import case_writes, deleting, embedding, notes, reshaping
 
 
 class CaseCalls:
@@ -27,8 +28,10 @@ class CaseCalls:
     def CreateCaseBase(self, request: pb.CreateCaseBaseRequest) -> pb.CreateCaseBaseResponse:
         schema = read_json(request.schema, "schema")
         reply = case_writes.create(self._journal, request.case_base, schema, (), identity(request))
-        described = _described(self._journal.state.case_base(request.case_base))
-        return pb.CreateCaseBaseResponse(case_base=described, revision=reply["revision"])
+        base = self._journal.state.case_base(request.case_base)
+        return pb.CreateCaseBaseResponse(
+            case_base=_described(base), revision=reply["revision"], notes=notes.on_schema(base)
+        )
 
     def GetCaseBase(self, request: pb.GetCaseBaseRequest) -> pb.GetCaseBaseResponse:
         if request.await_embeddings:
@@ -52,10 +55,11 @@ class CaseCalls:
         self, request: pb.DescribeAttributesRequest
     ) -> pb.DescribeAttributesResponse:
         state = self._journal.state
-        found, sampled = summaries.of_case_base(state.case_base(request.case_base))
+        found, sampled = summaries.of_case_base(base := state.case_base(request.case_base))
         response = pb.DescribeAttributesResponse(sampled_count=sampled, revision=state.revision)
         for each in found:
             message = response.attributes.add(name=each.name, type=each.type, missing=each.missing)
+            message.unit = base.schema.units.get(each.name, "")
             write_value(message.least, each.least)
             write_value(message.greatest, each.greatest)
             for value in each.common:
@@ -67,8 +71,12 @@ class CaseCalls:
             changes = read_json(request.schema, "schema")
             reshaping.update(self._journal, request.case_base, changes, identity(request))
         state = self._journal.state
-        described = _described(state.case_base(request.case_base))
-        return pb.UpdateCaseBaseResponse(case_base=described, revision=state.revision)
+        base = state.case_base(request.case_base)
+        return pb.UpdateCaseBaseResponse(
+            case_base=_described(base),
+            revision=state.revision,
+            notes=notes.on_schema(base) if request.schema else (),
+        )
 
     def DeleteCaseBase(self, request: pb.DeleteCaseBaseRequest) -> pb.DeleteCaseBaseResponse:
         reply = case_writes.drop(self._journal, request.case_base, identity(request))
@@ -77,14 +85,18 @@ class CaseCalls:
     def UpsertCases(self, request: pb.UpsertCasesRequest) -> pb.UpsertCasesResponse:
         batch = read_batch(request.columns, request.cases)
         reply = case_writes.write(self._journal, request.case_base, [batch], identity(request))
-        return pb.UpsertCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
+        return pb.UpsertCasesResponse(**self._written(request.case_base, batch, reply))
 
     def UpdateCases(self, request: pb.UpdateCasesRequest) -> pb.UpdateCasesResponse:
         batch = read_batch(request.columns, request.cases)
         reply = case_writes.write(
             self._journal, request.case_base, [batch], identity(request), True
         )
-        return pb.UpdateCasesResponse(ids=_ids(batch, reply), revision=reply["revision"])
+        return pb.UpdateCasesResponse(**self._written(request.case_base, batch, reply))
+
+    def _written(self, name: str, batch: Batch, reply: Reply) -> dict[str, Any]:
+        doubts = notes.on_write(self._journal.state, name, [batch])
+        return {"ids": _ids(batch, reply), "revision": reply["revision"], "notes": doubts}
 
     def ImportCases(self, requests: Iterator[pb.ImportCasesRequest]) -> pb.ImportCasesResponse:
         first, batches, complete, digest = None, [], False, 0
@@ -108,7 +120,9 @@ class CaseCalls:
         else:
             merge = first.mode == pb.IMPORT_MODE_UPDATE
             reply = case_writes.write(self._journal, name, batches, once, merge)
-        return pb.ImportCasesResponse(**reply)
+        return pb.ImportCasesResponse(
+            **reply, notes=notes.on_write(self._journal.state, name, batches)
+        )
 
     def DeleteCases(self, request: pb.DeleteCasesRequest) -> pb.DeleteCasesResponse:
         where = read_json(request.where, "where")

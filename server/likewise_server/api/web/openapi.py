@@ -118,7 +118,8 @@ def _sentence(setting: Description) -> str:
     'How to read 03/04/20: dmy, mdy or ymd.'
     """
     if not setting.choices:
-        return f"{setting.text}."
+        how = {tuple: "; one a line", bool: ": true or false"}.get(setting.kind, "")
+        return f"{setting.text}{how}."
     *others, last = setting.choices
     return f"{setting.text}: {', '.join(others)} or {last}."
 

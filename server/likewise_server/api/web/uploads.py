@@ -18,7 +18,7 @@ from likewise_server.files.table import FileTable, python_values
 from likewise_server.service.admin import inspection
 from likewise_server.service.queries import summaries
 from likewise_server.service.service import Service
-from likewise_server.service.writes import case_writes
+from likewise_server.service.writes import case_writes, notes
 
 SETTINGS = list(DESCRIPTIONS)
 
@@ -45,7 +45,7 @@ class Upload:
         except InvalidArgument as error:
             raise InvalidArgument(error.message.worded(_as_form_field), error.field) from None
 
-    def _setting(self, name: str) -> str | None:
+    def _setting(self, name: str) -> Any:
         try:
             return setting(name, self.options.get(name) or None)
         except ValueError as error:
@@ -113,7 +113,7 @@ class UploadCalls:
             id_column=schema.id_column if schema.id_column in table.columns else None,
             columns=[_described(column, found, schema, table) for column in found.columns],
             cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
-            notes=_notes(table) + ([found.lead] if found.leading else []),
+            notes=_notes(table) + found.notes + ([found.lead] if found.leading else []),
         )
 
     def ImportFile(self, upload: Upload) -> ImportFileResponse:
@@ -123,7 +123,8 @@ class UploadCalls:
             raise AlreadyExists(f"There is already a case base {show(name)}.")
         table = upload.table()
         reply = case_writes.create(self._journal, name, table.schema or None, table.batches())
-        return ImportFileResponse(**reply, notes=_notes(table))
+        doubts = notes.on_write(self._journal.state, name, table.batches())
+        return ImportFileResponse(**reply, notes=_notes(table) + doubts)
 
 
 def _described(

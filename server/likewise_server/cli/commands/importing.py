@@ -125,6 +125,11 @@ def _upsert(
             f"Case base {show(info.name)} exists with another schema. Leave out --schema, --id "
             "and --solution to keep that one, or choose a new name with --name."
         )
+    if settings.number_rows and info.case_count:
+        raise FailedPrecondition(
+            f"Case base {show(info.name)} has cases, whose ids the numbers of these rows would "
+            "take. Choose a new name with --name, or add the rows with --append alone."
+        )
     table = case_files.read_for(info, file, settings)
     if not _agrees(table.schema.get("measures"), info.schema.get("measures")):
         note("Note: the case base keeps its own measures. For the file's, give a new --name.")

@@ -28,6 +28,8 @@ def inspect(
         file, embedding.with_measures(given, embed or (), embed_model), settings
     )
     found = inspection.inspect(table.schema or None, table.batches())
+    for doubt in found.notes:
+        note(f"Note: {doubt}")
     numbered = found.schema.get("id") not in table.columns
     if numbered:
         found.schema.pop("id", None)

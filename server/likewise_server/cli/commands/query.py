@@ -170,7 +170,8 @@ def _say_result(
     first = [info.schema.get("solution", ""), *asked]
     names = [*(name for name in first if name in types), *types] if chosen is None else chosen
     names = [name for name in dict.fromkeys(names) if name != info.id_column]
-    hits.say_hits(result, anchor, info.id_column, names, show_all=chosen is not None)
+    units = info.schema.get("units", {})
+    hits.say_hits(result, anchor, info.id_column, names, show_all=chosen is not None, units=units)
 
 
 def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribute: str) -> None:

@@ -47,7 +47,7 @@ def serve(
         list[Path] | None,
         typer.Argument(
             metavar="FILE",
-            help="CSV, Excel, ODS, JSON, YAML or Parquet files, myCBR projects, or - for stdin. "
+            help="CSV, Excel, ODS, JSON, YAML, ARFF, Parquet or myCBR files, or - for stdin. "
             "Each becomes a case base named after it, unless that exists.",
         ),
     ] = None,

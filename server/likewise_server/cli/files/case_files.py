@@ -50,4 +50,5 @@ def read_for(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "
     """The file's table, with the names and types of a case base that exists."""
     if not info.schema.get("attributes"):  # it still waits for its first cases
         return read(path, info.schema, settings)
-    return read(path, {"id": info.id_column, "attributes": types_of(info)}, settings)
+    known = {"id": info.id_column, "attributes": types_of(info), "units": info.schema.get("units")}
+    return read(path, known, settings)

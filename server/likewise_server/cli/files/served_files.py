@@ -10,9 +10,9 @@ from likewise_server.cli import learning
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
 from likewise_server.cli.terminal.output import command_line, counted, note, progress
-from likewise_server.errors import AlreadyExists, Error, InvalidArgument, as_flag, show
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show
 from likewise_server.files.opening import STDIN, fingerprint, label, name_for
-from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.files.settings import AUTOMATIC, Settings, as_flags
 
 if TYPE_CHECKING:
     from likewise_server.service.service import Service
@@ -69,6 +69,7 @@ class ServedFile:
 
     def _import(self, service: "Service", origin: str) -> None:
         from likewise_server.measures.declared import spelled_out
+        from likewise_server.service.writes import notes
         from likewise_server.service.writes.case_writes import create
 
         name, table = self.name, case_files.read(self.path, self.schema, self.settings)
@@ -81,6 +82,8 @@ class ServedFile:
             note(f"Another replica has just created {show(name)}.")
             return
         note(f"Imported {counted(len(table), 'case')} from {label(self.path)} as {show(name)}.")
+        for doubt in notes.on_write(service.journal.state, name, table.batches()):
+            note(f"Note: {doubt}")
         base = service.journal.state.by_name[name]
         whole = spelled_out(base.schema, base.fit.measures) if base.fits else {}
         for line in report.after_import(table, whole):
@@ -88,7 +91,7 @@ class ServedFile:
 
     def _remedy(self, service: "Service", address: str) -> str:
         name, path, bases = self.name, self.path, service.journal.state.by_name
-        how = [f"{as_flag(key)}={v}" for key, v in vars(self.settings).items() if v]
+        how = as_flags(self.settings)
         if not self._lacks(bases[name].schema.id_column):
             return "run: " + command_line("import", path, "--name", name, *how, server=address)
         free = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}" not in bases)

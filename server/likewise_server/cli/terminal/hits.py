@@ -31,6 +31,7 @@ def say_hits(
     names: list[str],
     *,
     show_all: bool,
+    units: Mapping[str, str],
 ) -> None:
     """Prints the query above its hits, with the attributes that fit, or all in several tables."""
     if not result:
@@ -39,7 +40,7 @@ def say_hits(
     ids = [id_column, "query", *(hit.id for hit in result)]
     distances = ["distance", "", *(f"{hit.distance:.4f}" for hit in result)]
     columns = [
-        [name, _cut(brief(query[name])) if name in query else ""]
+        [with_unit(name, units), _cut(brief(query[name])) if name in query else ""]
         + [_cut(brief(hit.case.get(name))) for hit in result]
         for name in names
     ]
@@ -56,6 +57,10 @@ def say_hits(
     say(f"{counted(len(result), 'hit')}, by model {result.model_version}.{more}")
     if result.truncated:
         say("More cases lie within the radius than the server returns at once.")
+
+
+def with_unit(name: str, units: Mapping[str, str]) -> str:
+    return f"{name} ({units[name]})" if name in units else name
 
 
 def say_what_fits(fixed: list[PrintedColumn], columns: list[PrintedColumn]) -> list[PrintedColumn]:

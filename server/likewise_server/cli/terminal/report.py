@@ -103,12 +103,12 @@ def _row(column: "ColumnStatistics", found: "Inspection", sampled: bool) -> list
     measures = [measure for measure, reads in found.reads.items() if name in reads]
     kinds = [schema.get("measures", {}).get(measure, {}).get("kind", "-") for measure in measures]
     role = "(solution)" if name == schema.get("solution") else "(not compared)"
-    share = found.share_of(name)
+    share, unit = found.share_of(name), schema.get("units", {}).get(name, "")
     return [
         name,
         schema["attributes"][name],
         ", ".join(kinds) or role,
-        _range(column, schema["attributes"][name], sampled),
+        f"{_range(column, schema['attributes'][name], sampled)} {unit}".strip(),
         _percent(column.missing),
         "-" if share is None else _percent(share),
     ]

@@ -17,7 +17,8 @@ export function queryForm(base, query, model, onChange) {
       else values.set(attribute.name, value);
       onChange(Object.fromEntries(values));
     };
-    return field(attribute.name, valueInput(base, attribute, values.get(attribute.name), onValue));
+    const title = attribute.unit ? `${attribute.name} (${attribute.unit})` : attribute.name;
+    return field(title, valueInput(base, attribute, values.get(attribute.name), onValue));
   });
   const list = h("div.fields", {}, fields);
   const folded = folding(list, Math.max(FIELDS_SHOWN, values.size), "attributes");

@@ -9,9 +9,9 @@ from itertools import chain, islice
 
 from likewise_server.errors import InvalidArgument
 from likewise_server.files.decoding import count_lines, lines_of
-from likewise_server.files.formats import margins
 from likewise_server.files.formats.grid import Grid
 from likewise_server.files.formats.margins import HEAD_ROWS, Row
+from likewise_server.files.settings import Settings
 from likewise_server.files.table import Source
 from likewise_server.files.values.cells import looks_like
 
@@ -22,10 +22,10 @@ MAX_CELL_CHARACTERS = 2**30
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
-def split(source: Source, blocks: Iterator[str], delimiter: str | None) -> Grid:
+def split(source: Source, blocks: Iterator[str], settings: Settings) -> Grid:
     """The cells under the header. Empty rows are left out."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    start = list(islice(blocks, 2))
+    start, delimiter = list(islice(blocks, 2)), settings.delimiter
     text = "".join(start)
     if declared := _SEP_LINE.match(text):
         delimiter, text = delimiter or declared[1], text[declared.end() :]
@@ -33,9 +33,9 @@ def split(source: Source, blocks: Iterator[str], delimiter: str | None) -> Grid:
     head = _head(source, text, delimiter)
     if not head:
         any(_rows(source, [text], delimiter, 1))  # raises if a stray quote is the cause
-    header = head[margins.header_position(source, head)]
-    grid = Grid(source, header, delimiter)
-    lines_done = header[0] + sum(map(count_lines, header[1]))
+    grid, taken = Grid.under(source, head, delimiter, settings)
+    line, row = head[taken - 1] if taken else (0, [])
+    lines_done = line + sum(map(count_lines, row))
     body = text[sum(map(len, islice(lines_of([text]), lines_done))) :]
     blocks = chain([body], blocks)
     if len(start) > 1 and delimiter.isascii() and delimiter != " ":
@@ -48,13 +48,14 @@ def _add_regular_blocks(
     grid: Grid, blocks: Iterator[str], delimiter: str, lines_done: int
 ) -> tuple[Iterator[str], int]:
     """Gives the blocks that are left for the csv module, from the first irregular one on."""
-    from likewise_server.files.formats import kernels
+    from likewise_server.files.formats import arrow
 
-    for block in blocks:
-        if not (found := kernels.split(block, delimiter, len(grid.names), lines_done + 1)):
+    for block in filter(None, blocks):
+        if not (found := arrow.split(block, delimiter, len(grid.names))):
             return chain([block], blocks), lines_done
-        grid.add_batch(*found)
-        lines_done += count_lines(block)
+        columns, count = found
+        grid.add_batch(columns, range(lines_done + 1, lines_done + 1 + count))
+        lines_done += count
     return blocks, lines_done
 
 
@@ -67,10 +68,22 @@ def _delimiter(source: Source, text: str) -> str:
 
 
 def _fit(source: Source, text: str, delimiter: str) -> tuple[int, bool]:
-    """How many of the first rows the delimiter cuts into the same number of cells."""
-    widths = Counter(len(row) for _, row in _head(source, text, delimiter))
-    single = widths.pop(1, 0)
-    most = max(widths.values(), default=0)
+    """How many of the first lines the delimiter cuts into rows of one width, with whole quotes.
+
+    Lines count, not rows: a wrong delimiter makes more rows, out of cells that hold line ends.
+    """
+    others = re.escape(DELIMITERS.replace(delimiter, ""))
+    torn, head = (
+        re.compile(f'[{others}]"[^"]*\\Z|\\A[^"]*"[{others}]'),
+        _head(source, text, delimiter),
+    )
+    lines: Counter[int] = Counter()  # by the width of their rows
+    for line, row in head:
+        span = min(1 + sum(map(count_lines, row)), head[0][0] + HEAD_ROWS - line)
+        is_torn = any(torn.search(cell) for cell in row if cell.count('"') % 2)
+        lines[1 if is_torn else len(row)] += max(span, 0)
+    single = lines.pop(1, 0)
+    most = max(lines.values(), default=0)
     return (most, True) if most > single / 4 else (0, delimiter == ",")
 
 

@@ -2,23 +2,20 @@
 
 import re
 from array import array
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.formats import margins
 from likewise_server.files.formats.margins import Row
+from likewise_server.files.formats.repeats import joined
 from likewise_server.files.names import fold
 from likewise_server.files.settings import Settings
-from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source, Values
-from likewise_server.files.values import cells, columns, doubts
-from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat, UnreadableCell
-
-LARGE_ROWS = 20_000
-"""From this many rows on, the kernels save more time than they take to load."""
-
-_FEW_CELLS = 2_000
+from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source
+from likewise_server.files.values import cells, columns
+from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat
+from likewise_server.files.values.missing import Missing
 
 
 class Grid:
@@ -30,6 +27,25 @@ class Grid:
         self.header_line, names = header
         self.names = [cells.text(name) or "" for name in names]
         self.columns: list[list[str]] = [[] for _ in names]
+        self.has_header = True
+        self.units: list[str] = []  # from a row under the names
+        self.written: set[str] = set()  # a workbook's cells that may be numbers stored as text
+
+    @classmethod
+    def under(
+        cls, source: Source, head: Sequence[Row], delimiter: str | None, settings: Settings
+    ) -> tuple["Grid", int]:
+        """The grid for a file with those first rows, and how many of them are no cases."""
+        if settings.columns:
+            names = [name.strip() for name in settings.columns.split(",")]
+            first = margins.first_case_position(source, head, names)
+            grid = cls(source, (head[min(first, len(head) - 1)][0], names), delimiter)
+            grid.has_header = False
+            return grid, first
+        position = margins.header_position(source, head)
+        grid = cls(source, head[position], delimiter)
+        grid.units = margins.units_in(source, head[position + 1 :])
+        return grid, position + 1 + bool(grid.units)
 
     def add_batch(self, joined: list[str], lines: Sequence[int]) -> None:
         self.source.lines.append(lines)
@@ -48,36 +64,55 @@ class Grid:
                 return
             self.add_batch([SEPARATOR.join(flat[at::width]) for at in range(width)], lines)
 
-    def named_columns(self, declared: Collection[str]) -> dict[str, list[str]]:
-        """The columns by name, without the sums and remarks below the table."""
+    def named_columns(self, declared: Mapping[str, str], missing: Missing) -> dict[str, list[str]]:
+        """The columns by name, without the sums and remarks below the table.
+
+        `declared` has the forms that a schema gives.
+        """
         margins.drop_footer(self.source, self.columns)
-        self._refuse_cases_as_names(declared)
-        positions: dict[str, int] = {}
+        if self.has_header:
+            self._refuse_cases_as_names(declared)
+        positions = self._positions(declared)
+        if len(positions) > 1:
+            self._refuse_repeated_header(min(positions.values())[0])
+        if self.has_header:
+            self._refuse_names_among_values(declared)
+        named = {}
+        for name, (first, *others) in positions.items():
+            if first < len(self.units) and self.units[first]:
+                self.source.units[name] = self.units[first]
+            parts = [self.columns[position] for position in (first, *others)]
+            named[name] = (
+                joined(self.source, name, parts, declared, missing) if others else parts[0]
+            )
+        return named
+
+    def _positions(self, declared: Collection[str]) -> dict[str, list[int]]:
+        """Of each name's columns. Names that differ only in spelling are rather a slip."""
+        positions: dict[str, list[int]] = {}
         spellings: dict[str, str] = {}
         for position, name in enumerate(self.names):
             if not (name := name or self._name_for(position, is_first=not positions)):
                 continue
             twin = spellings.setdefault(fold(name), name)
             told_apart = all(one in declared or one == "id" for one in (twin, name))
-            if name in positions or (twin != name and not told_apart):
+            if (name in positions and fold(name) == "id") or (twin != name and not told_apart):
                 twin = name if name in positions else twin
                 both = show(name) if twin == name else f"{show(twin)} or {show(name)}"
                 raise self.source.fault(
                     self.header_line,
-                    f"columns {positions[twin] + 1} and {position + 1} are both named "
+                    f"columns {positions[twin][0] + 1} and {position + 1} are both named "
                     f"{both}. Rename one of them.",
                 )
-            positions[name] = position
-        if len(positions) > 1:
-            self._refuse_repeated_header(min(positions.values()))
-        self._refuse_names_among_values(declared)
-        return {name: self.columns[position] for name, position in positions.items()}
+            positions.setdefault(name, []).append(position)
+        return positions
 
     def cell_format(self, settings: Settings, typed: Iterable[list[str]]) -> CellFormat:
         """What the first cells of the columns that are not text prove, or the delimiter implies."""
         starts = ("".join(batches[:1]).split(SEPARATOR, SAMPLED_CELLS) for batches in typed)
         samples = (start[:SAMPLED_CELLS] for start in starts)
-        return columns.cell_format_of(settings, samples, self.delimiter)
+        found = columns.cell_format_of(settings, samples, self.delimiter)
+        return replace(found, written=frozenset(self.written))
 
     def _padded_or_cut(
         self, line: int, row: list[str], before: int, rest: Iterable[Row]
@@ -158,8 +193,8 @@ class Grid:
             self.header_line,
             sign,
             Remedy(
-                "Add a header: a row of names. If these are the names, list them under "
-                "attributes in {schema}."
+                "Add a header: a row of names; or give them with {columns}. If these are the "
+                "names, list them under attributes in {schema}."
             ),
         )
 
@@ -172,64 +207,3 @@ class Grid:
                         [cell.strip() for cell in row[first + 1 :]] == self.names[first + 1 :]
                     ):
                         raise self.source.fault(line, "the header is repeated. Remove this row.")
-
-
-def type_column(
-    source: Source, name: str, batches: list[str], form: str | None, cell_format: CellFormat
-) -> list[Values]:
-    """The column's values in the given form, or else in the form that its cells suggest."""
-    if form in (None, "number") and _is_large(source):
-        from likewise_server.files.formats import kernels
-
-        if plain := kernels.plain_numbers(batches, _known_decimal_mark(cell_format)):
-            if not form and (doubt := doubts.about_numbers(name, batches)):
-                source.note(*doubt)
-            return plain
-    shared: dict[str, str] = {}  # equal cells become one object
-    split = (batch.split(SEPARATOR) for batch in batches)
-    texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
-    # How often a cell occurs matters only where cells differ in form.
-    is_uniform = form or (
-        len(shared) <= _FEW_CELLS and set(map(cells.looks_like, shared)) == {"text"}
-    )
-    counts = Counter(shared.keys() if is_uniform else chain(*texts))
-    chosen = form or columns.guess_form(counts)
-    if doubt := doubts.about(name, counts, chosen, cell_format.settings, declared=bool(form)):
-        source.note(*doubt)
-    try:
-        values = columns.read_cells(name, counts, chosen, cell_format, declared=form is not None)
-    except UnreadableCell as unreadable:
-        line = _first_line(source, batches, unreadable.cell)
-        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
-    if all(value == cell for cell, value in values.items()):
-        return list(texts)
-    return [list(map(values.__getitem__, batch)) for batch in texts]
-
-
-def type_ids(source: Source, batches: list[str]) -> list[Values]:
-    """An id column. Ids are text; whole numbers stand in for it where they spell the same."""
-    typed: list[Values] = []
-    for batch in batches:
-        wholes = None
-        if _is_large(source):
-            from likewise_server.files.formats import kernels
-
-            wholes = kernels.plain_ids(batch)
-        typed.append(list(map(cells.text, batch.split(SEPARATOR))) if wholes is None else wholes)
-    return typed
-
-
-def _is_large(source: Source) -> bool:
-    return sum(map(len, source.lines)) >= LARGE_ROWS
-
-
-def _known_decimal_mark(cell_format: CellFormat) -> str | None:
-    return cell_format.decimal or ("." if cell_format.plain_points else None)
-
-
-def _first_line(source: Source, batches: list[str], cell: object) -> int:
-    return next(
-        lines[texts.index(str(cell))]
-        for lines, batch in zip(source.lines, batches, strict=True)
-        if cell in (texts := batch.split(SEPARATOR))
-    )

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from likewise_server.errors import show
+from likewise_server.cases import units
+from likewise_server.errors import Remedy, show
 from likewise_server.files.decoding import count_lines
+from likewise_server.files.names import fold
 from likewise_server.files.table import SEPARATOR, Source
 from likewise_server.files.values import cells, numbers
 
@@ -16,6 +18,8 @@ HEAD_ROWS = 100
 
 _TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")  # a quick first look
 _REMARK = re.compile(r"#\s|(sources?|notes?|quellen?|fuente|fonte|bron)\s?:", re.IGNORECASE)
+_UNITS_LABEL = re.compile(r"units?|einheit(en)?|[-./: ymdhs]{8,}", re.IGNORECASE)
+_LONGEST_UNIT = 16
 _NEAR_ROWS = 100
 
 Row = tuple[int, list[str]]
@@ -39,6 +43,57 @@ def header_position(source: Source, rows: Sequence[Row]) -> int:
     if position:
         source.note(f"the names are on {source.unit} {rows[position][0]}; all above is left out.")
     return position
+
+
+def first_case_position(source: Source, rows: Sequence[Row], names: list[str]) -> int:
+    """As `header_position`, where the user gives the names. The file may have those too."""
+    if not rows:
+        raise source.fault(1, "the file is empty.")
+    position = 0
+    for _, row in rows[:-1]:
+        if not (row[0].startswith(("#", "//")) and len(row) != len(names)) and not (
+            row[0].startswith("# ") or len(_filled(row)) == 1 == len(row) < len(names)
+        ):
+            break
+        position += 1
+    line, row = rows[position]
+    if len(row) < len(names) or _filled(row[len(names) :]):
+        raise source.fault(
+            line,
+            f"there are {len(row)} cells, but {len(names)} names.",
+            Remedy("Give {columns} one for each."),
+        )
+    if [*map(fold, row[: len(names)])] == [*map(fold, names)]:
+        return position + 1
+    if position:
+        source.note(f"the cases start on {source.unit} {line}; all above is left out.")
+    looks = [[cells.looks_like(cell) for cell in each] for _, each in rows[position : position + 2]]
+    if set(looks[0]) == {"text"} and "number" in looks[-1]:
+        source.note(f"{source.unit} {line} looks like a header, but is read as a case.")
+    return position
+
+
+def units_in(source: Source, rows: Sequence[Row]) -> list[str]:
+    """Each column's unit, if the first of the rows under the names has units and nothing else."""
+    if len(rows) < 2:
+        return []
+    (line, row), below = rows[0], [row for _, row in rows[1:]]
+    found, is_sure = [], False
+    for position, cell in enumerate(map(str.strip, row)):
+        unit = cell[1:-1].strip() if cell[:1] + cell[-1:] in ("[]", "()") else cell
+        looks = {cells.looks_like(each[position]) for each in below if position < len(each)}
+        is_numbers = looks - {"missing"} == {"number"}
+        if unit in ("", "-") or (not is_numbers and (unit != cell or _UNITS_LABEL.fullmatch(unit))):
+            found.append("")
+        elif is_numbers and len(unit) <= _LONGEST_UNIT and cells.looks_like(unit) == "text":
+            found.append(unit)
+            is_sure |= unit != cell or bool(units.known(unit) or numbers.read(f"1 {unit}", "."))
+        else:
+            return []
+    if not is_sure and len(set(_filled(found))) < 2:
+        return []  # rather a case with a slip
+    source.note(f"{source.unit} {line} has the columns' units, and is no case.")
+    return found
 
 
 def _is_title(this: Row, following: Row, length: int, width: int, *, typed: bool) -> bool:

@@ -1,17 +1,19 @@
-"""Parquet files, in and out. They need pyarrow, which the extra `parquet` installs."""
+"""Parquet files, in and out."""
 
 import json
 import pickle
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from importlib import import_module
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any
 from uuid import UUID
 
-from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+import pyarrow as arrow
+from pyarrow import parquet
+
+from likewise_server.errors import InvalidArgument, show
 from likewise_server.files.decoding import Progress
 from likewise_server.files.formats.records import Record
 from likewise_server.files.opening import check_expansion, label, size_of
@@ -27,13 +29,12 @@ class Reader:
     """A file's records, and what its own types say about them."""
 
     def __init__(self, source: Source, file: IO[bytes]) -> None:
-        self._arrow, parquet = _libraries()
         self._source = source
         source.unit = "row"
         size = size_of(file)
         try:
             self._file = parquet.ParquetFile(file)
-        except (self._arrow.ArrowException, OSError) as error:
+        except (arrow.ArrowException, OSError) as error:
             raise self._damaged(error) from None
         facts, schema = self._file.metadata, self._file.schema_arrow
         stated = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
@@ -44,6 +45,8 @@ class Reader:
                 raise source.fault(1, f"two columns are named {show(name)}. Rename one of them.")
         self.json_columns = [field.name for field in schema if field.metadata == _AS_JSON]
         self._names = [name for name in schema.names if not name.startswith("__index_level_")]
+        # Of the ordered dictionaries, as the records are read.
+        self.orders: dict[str, list[Any]] = {}
 
     def records(self, progress: Progress | None) -> Iterator[Record]:
         done = 0
@@ -55,14 +58,19 @@ class Reader:
                 done += len(batch)
                 if progress:
                     progress(100 * done // self._file.metadata.num_rows)
-        except (self._arrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise self._damaged(error) from None
 
     def _values(self, name: str, column: Any) -> list[Any]:
-        types = self._arrow.types
+        types = arrow.types
         if types.is_timestamp(column.type):
             zone = column.type.tz and "UTC"
-            return list(column.cast(self._arrow.timestamp("us", zone), safe=False).to_pylist())
+            return list(column.cast(arrow.timestamp("us", zone), safe=False).to_pylist())
+        if types.is_float32(column.type):  # by its shortest spelling, so that 19.99 stays 19.99
+            column = column.cast(arrow.string()).cast(arrow.float64())
+        if types.is_dictionary(column.type) and column.type.ordered:
+            known = self.orders.get(name, [])
+            self.orders[name] = list(dict.fromkeys(known + column.dictionary.to_pylist()))
         values: list[Any] = column.to_pylist(maps_as_pydicts="strict")
         if name in self.json_columns:
             return [value and json.loads(value) for value in values]
@@ -96,7 +104,6 @@ class Reader:
 
 def write(file: IO[bytes], types: Types, rows: CaseRows) -> int:
     """Writes the rows and returns their number. They wait on disk until the types are known."""
-    arrow, parquet = _libraries()
     kinds: dict[str, set[str]] = {name: set() for name in types}
     rows, sizes = iter(rows), []
     with TemporaryFile() as waiting:
@@ -107,7 +114,7 @@ def write(file: IO[bytes], types: Types, rows: CaseRows) -> int:
             pickle.dump(columns, waiting)
             sizes.append(len(batch))
         waiting.seek(0)
-        schema = arrow.schema([_field(arrow, name, found) for name, found in kinds.items()])
+        schema = arrow.schema([_field(name, found) for name, found in kinds.items()])
         with parquet.ParquetWriter(file, schema) as writer:
             for _ in sizes:
                 columns = pickle.load(waiting)
@@ -125,7 +132,7 @@ def _kind(value: Any) -> str:
     return "long" if type(value) is int and abs(value) >= 2**53 else type(value).__name__
 
 
-def _field(arrow: Any, name: str, kinds: set[str]) -> Any:
+def _field(name: str, kinds: set[str]) -> Any:
     holders = [
         ({"str"}, arrow.string()),
         ({"bool"}, arrow.bool_()),
@@ -142,12 +149,3 @@ def _field(arrow: Any, name: str, kinds: set[str]) -> Any:
         if kinds <= held:
             return arrow.field(name, arrow_type)
     return arrow.field(name, arrow.string(), metadata=_AS_JSON)
-
-
-def _libraries() -> tuple[Any, Any]:
-    try:
-        return import_module("pyarrow"), import_module("pyarrow.parquet")
-    except ImportError:
-        raise FailedPrecondition(
-            "Parquet files need an extra. Install it with: pip install 'likewise[parquet]'"
-        ) from None

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date, datetime
 from itertools import islice
 from typing import Any
@@ -15,8 +15,9 @@ from likewise_server.errors import show
 from likewise_server.files import names
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, Source, Values, python_values
-from likewise_server.files.values import cells, columns, doubts, numbers
+from likewise_server.files.values import cells, columns, numbers
 from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat, UnreadableCell
+from likewise_server.files.values.typed import Declared, typed
 
 MOST_DEPTH = 64
 Record = tuple[int, Any]
@@ -156,40 +157,38 @@ def _compact(values: list[Any]) -> Values:
     return [shared.setdefault(value, value) if type(value) is str else value for value in values]
 
 
-def cell_format(settings: Settings, typed: Iterable[list[Values]]) -> CellFormat:
+def cell_format(settings: Settings, sampled: Iterable[list[Values]]) -> CellFormat:
     """What the text among the columns' first values proves, as in a comma-separated file."""
-    starts = (python_values(batches[0][:SAMPLED_CELLS]) for batches in typed if batches)
+    starts = (python_values(batches[0][:SAMPLED_CELLS]) for batches in sampled if batches)
     samples = ([value for value in start if type(value) is str] for start in starts)
     return columns.cell_format_of(settings, samples, ",")
 
 
 def type_column(
-    source: Source, name: str, batches: list[Values], form: str | None, cell_format: CellFormat
+    source: Source, name: str, batches: list[Values], declared: Declared, cell_format: CellFormat
 ) -> list[Values]:
     """The column's values, once they are seen to agree. Text is typed as a CSV file's is."""
-    if form in ("text", "json"):  # these take numbers and text alike
+    if (form := declared.form) in ("text", "json"):  # these take numbers and text alike
         return batches
+    if form == "datetime":  # a number there counts a spreadsheet's days
+        batches = [[_serial_as_text(value) for value in python_values(batch)] for batch in batches]
     texts: Counter[str] = Counter()
-    typed: Counter[str] = Counter()
+    others: Counter[str] = Counter()  # the forms of the values that are no text
     for batch in batches:
         if isinstance(batch, np.ndarray):
-            typed["number"] += len(batch)
+            others["number"] += len(batch)
         else:
             texts.update(value for value in batch if type(value) is str)
-            typed.update(_form(value) for value in batch if not isinstance(value, str | None))
-    if not form and typed["json"]:
+            others.update(_form(value) for value in batch if not isinstance(value, str | None))
+    if not form and others["json"]:
         return batches
-    chosen = form or columns.guess_form(texts, +typed)
-    if chosen == "text" and typed:  # numbers among the text count too
+    chosen = form or columns.guess_form(texts, +others)
+    if chosen == "text" and others:  # numbers among the text count too
         batches = [[_as_text(value) for value in python_values(batch)] for batch in batches]
         texts = Counter(value for batch in batches for value in batch if value is not None)
-    if doubt := doubts.about(name, texts, chosen, cell_format.settings, declared=bool(form)):
-        source.note(*doubt)
-    if chosen == "text":
-        return batches
     try:
-        values = columns.read_cells(name, texts, chosen, cell_format, declared=form is not None)
-        if not texts and set(+typed) <= {chosen}:
+        chosen, values = typed(source, name, texts, chosen, declared, cell_format)
+        if chosen == "text" or (not texts and set(+others) <= {chosen}):
             return batches
         return [
             [_converted(name, value, chosen, values, bool(form)) for value in python_values(batch)]
@@ -204,11 +203,15 @@ def _form(value: object) -> str:
     return _FORMS.get(type(value), "json")
 
 
+def _serial_as_text(value: object) -> object:
+    return str(value) if type(value) in (int, float) else value
+
+
 def _as_text(value: object) -> str | None:
     return value if isinstance(value, str | None) else cells.spell(value)
 
 
-def _converted(name: str, value: Any, form: str, values: dict[str, Any], declared: bool) -> Any:
+def _converted(name: str, value: Any, form: str, values: Mapping[str, Any], declared: bool) -> Any:
     if type(value) is str:
         return values[value]
     if value is None or _form(value) == form or (form == "labels" and type(value) is list):

@@ -13,7 +13,6 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from likewise_server.errors import InvalidArgument, Remedy, listing, show
 from likewise_server.files import names
-from likewise_server.files.formats import margins
 from likewise_server.files.formats.grid import Grid
 from likewise_server.files.formats.margins import HEAD_ROWS, Row
 from likewise_server.files.opening import BLOCK_BYTES, check_expansion, label, size_of
@@ -24,6 +23,7 @@ MOST_CELLS = 50_000_000
 """A sheet is read as one rectangle, so one far cell can take all the memory."""
 
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,9})["']""")
+_MARKED = re.compile(r"\s*[-+]?\d+[.,]\d")
 _ERROR_CELL = re.compile(rb"""\st=["']e["']|:value-type=["']error["']""")
 
 
@@ -41,11 +41,12 @@ def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
             f"{label(source.path)} is cut off, damaged, locked or no workbook ({error}). "
             "Save it again as .xlsx, .ods or CSV; if it is a zip archive, unpack it."
         ) from None
-    rows = _rows(sheet, settings.decimal or ".")
+    written: set[str] = set()
+    rows = _rows(sheet, settings.decimal or ".", written)
     head = list(islice(rows, HEAD_ROWS))
-    position = margins.header_position(source, head)
-    grid = Grid(source, head[position], None)
-    grid.add_rows(chain(head[position + 1 :], rows))
+    grid, taken = Grid.under(source, head, None, settings)
+    grid.add_rows(chain(head[taken:], rows))
+    grid.written = written
     return grid
 
 
@@ -118,9 +119,11 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
     return tables[0]
 
 
-def _rows(sheet: CalamineSheet, decimal: str) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, decimal: str, written: set[str]) -> Iterator[Row]:
+    """It adds to `written` the cells of text that start like a number with a decimal mark."""
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
         row = [_cell(value, decimal) for value in values]
+        written.update(v for v in values if isinstance(v, str) and _MARKED.match(v))
         if any(map(str.strip, row)):
             yield number, row
 

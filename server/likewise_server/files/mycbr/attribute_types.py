@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -12,6 +13,7 @@ from likewise_server.files.mycbr.archive import is_set, text_of
 from likewise_server.files.mycbr.functions import NUMBERS
 from likewise_server.files.table import Source
 
+_JAVA_DEFAULT = re.compile(r"\w{3} (\w{3} \d\d \d\d:\d\d:\d\d) \S+ (\d{4})")
 _JAVA_DATE_FIELDS = {
     "yyyy": "%Y",
     "yy": "%y",
@@ -36,12 +38,12 @@ _JAVA_DATE_FIELDS = {
 }
 
 
-def type_of(attribute: Element) -> str:
+def type_of(attribute: Element, cells: Iterable[str]) -> str:
     """What has no type of its own here is kept as it is written, as a category."""
     kind = text_of(attribute, "type")
     if is_set(attribute, "mult"):
         return "set"
-    if kind == "Date" and _date_format(attribute):
+    if kind == "Date" and (_date_format(attribute) or any(map(_JAVA_DEFAULT.fullmatch, cells))):
         return "datetime"
     return "number" if kind in NUMBERS else "boolean" if kind == "Boolean" else "category"
 
@@ -65,11 +67,17 @@ def _reader(attribute: Element, type_name: str) -> Callable[[str], Any]:
         item = _number if attribute.get("type") in NUMBERS else str
         return lambda text: [item(part.strip()) for part in text.split(";") if part.strip()]
     if type_name == "datetime":
-        form = _date_format(attribute)
-        return lambda text: datetime.strptime(text, form) if form else text
+        return partial(_date, form=_date_format(attribute) or "")
     if type_name == "boolean":
         return lambda text: {"true": True, "false": False}[text.lower()]
     return _number if type_name == "number" else str
+
+
+def _date(text: str, form: str) -> datetime:
+    """myCBR writes Java's own form, whatever is declared. Its clock time is what was entered."""
+    if parts := _JAVA_DEFAULT.fullmatch(text.strip()):
+        return datetime.strptime(" ".join(parts.groups()), "%b %d %H:%M:%S %Y")
+    return datetime.strptime(text, form)
 
 
 def _number(text: str) -> float:

@@ -1,6 +1,6 @@
 """Reads a myCBR project: one concept's cases, and the schema that compares them as myCBR does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import IO, Any
 from xml.etree.ElementTree import Element
 
@@ -31,7 +31,9 @@ def read(
         id_column = "instance" if "id" in map(names.fold, attributes) else "id"
         while id_column in attributes:
             id_column += "_"
-        schema = _overlaid({"id": id_column, **_schema(source, concept, attributes)}, given)
+        schema = _overlaid(
+            {"id": id_column, **_schema(source, concept, attributes, instances)}, given
+        )
         columns = {id_column: [text_of(instance, "id") for instance in instances]}
         columns |= _columns(source, project.model, instances, attributes, schema["attributes"])
     except Damaged as damage:
@@ -84,18 +86,25 @@ def _attributes(model: Element, concept: Element) -> dict[str, Element]:
     return {text_of(a, "name"): a for above in lineage for a in above.iterfind("desc")}
 
 
-def _schema(source: Source, concept: Element, attributes: dict[str, Element]) -> dict[str, Any]:
+def _schema(
+    source: Source, concept: Element, attributes: dict[str, Element], instances: list[Element]
+) -> dict[str, Any]:
     amalgams = sorted(concept.iterfind("amalgam"), key=lambda each: not is_set(each, "active"))
     amalgam = amalgams[0] if amalgams else Element("amalgam", type="WEIGHTED_SUM")
     entries = {text_of(entry, "name"): entry for entry in amalgam.iterfind("entry")}
-    types = {name: attribute_types.type_of(attribute) for name, attribute in attributes.items()}
+    types = {
+        name: attribute_types.type_of(attribute, _cells(instances, name))
+        for name, attribute in attributes.items()
+    }
     measures, unused = {}, [text_of(other, "name") for other in amalgams[1:]]
     for name, attribute in attributes.items():
         entry = entries.get(name, Element("entry", active="true", weight="1"))
         functions = sorted(
             attribute.iterfind("fct"), key=lambda f: f.get("name") != entry.get("fct")
         )
-        if is_set(entry, "active") and (measure := _measure(source, attribute, entry, functions)):
+        if is_set(entry, "active") and (
+            measure := _measure(source, attribute, types[name], entry, functions)
+        ):
             measures[name] = measure | {"weight": number_of(entry, "weight", 0)}
             types[name] = "category" if measure["kind"] == "table" else types[name]
         unused += [f"{name}: {function.get('name')}" for function in functions[name in measures :]]
@@ -107,14 +116,19 @@ def _schema(source: Source, concept: Element, attributes: dict[str, Element]) ->
     return schema | {"ignore": [name for name in attributes if name not in measures]}
 
 
+def _cells(instances: list[Element], name: str) -> Iterator[str]:
+    cells = (cell for instance in instances for cell in instance)
+    return (cell.get("value", "") for cell in cells if cell.get("name") == name)
+
+
 def _measure(
-    source: Source, attribute: Element, entry: Element, functions: list[Element]
+    source: Source, attribute: Element, type_name: str, entry: Element, functions: list[Element]
 ) -> Declaration | None:
     name = show(attribute.get("name"))
     try:
         if attribute.get("type") == "Concept":
             raise NoCounterpart(f"it refers to the concept {show(attribute.get('concept'))}")
-        if attribute.get("type") == "Date" and attribute_types.type_of(attribute) != "datetime":
+        if attribute.get("type") == "Date" and type_name != "datetime":
             raise NoCounterpart(f"its dates, as {show(attribute.get('format'))}, stay text")
         if not functions or entry.get("fct") not in (None, functions[0].get("name")):
             raise NoCounterpart("the project lacks its function")

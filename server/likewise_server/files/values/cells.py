@@ -11,7 +11,13 @@ from likewise_server.files.values import dates, numbers
 
 _MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)", "\\N"]
 _MARKERS += ["None", "nil", "missing", "-", "--", "\u2013", "\u2014", "?", "."]
-MISSING = frozenset(
+ERRORS = frozenset(
+    {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+    | {"#WERT!", "#BEZUG!", "#ZAHL!", "#NV", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!"}
+)
+"""What a spreadsheet writes for a formula that failed. It is missing in any column."""
+
+MISSING = ERRORS | frozenset(
     spelling
     for marker in _MARKERS
     for spelling in (marker, marker.lower(), marker.upper(), marker.title())
@@ -86,7 +92,13 @@ def form_of(attribute_type: str) -> str:
     return _FORM_OF_TYPE.get(attribute_type, attribute_type if attribute_type in FORMS else "text")
 
 
-def parse(cell: str, form: str, decimal: str = ".", date_order: str | None = None) -> Any:
+def parse(
+    cell: str,
+    form: str,
+    decimal: str = ".",
+    date_order: str | None = None,
+    separator: str | None = None,
+) -> Any:
     """The cell's value, or None if it is missing. Raises ValueError if it has another form."""
     if form == "text":
         return text(cell)
@@ -101,7 +113,7 @@ def parse(cell: str, form: str, decimal: str = ".", date_order: str | None = Non
     elif form == "boolean":
         value = _DECLARED_BOOLEANS.get(cell.lower())
     elif form == "labels" and not cell.startswith(("[", "{")):
-        mark = next((mark for mark in ";|" if mark in cell), ",")
+        mark = separator or next((mark for mark in ";|" if mark in cell), ",")
         value = list(filter(None, map(text, cell.split(mark))))
     else:
         value = _json(cell)

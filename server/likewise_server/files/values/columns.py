@@ -18,6 +18,7 @@ SAMPLED_CELLS = 300
 """So many of each column's first cells show how the file writes numbers and dates."""
 
 _POINTED = re.compile(r"-?\d+\.\d+")
+_GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
 _UNIT_SIGN = re.compile(r"[^-+\d.eE%\s]")
 
 
@@ -31,6 +32,7 @@ class CellFormat:
     plain_points: bool = False  # even with no `decimal`, 1.234 is a little over one
     stored_points: bool = False  # a workbook's own numbers are spelt with points
     assumed: bool = False  # no cell proves `decimal`
+    written: frozenset[str] = frozenset()  # a workbook's numbers that are stored as text
 
 
 class UnreadableCell(Exception):
@@ -97,19 +99,25 @@ def read_cells(
 ) -> dict[str, Any]:
     """The value of each distinct cell. The first that cannot be read raises UnreadableCell."""
     if form == "text":
-        return {cell: cells.text(cell) for cell in texts}
+        return {cell: None if cell.strip() in cells.ERRORS else cells.text(cell) for cell in texts}
     texts = list(texts)
-    decimal = _decimal_mark(texts, cell_format) if form == "number" else "."
+    decimal = decimal_mark(texts, cell_format) if form == "number" else "."
     order = _date_order(texts, cell_format) if form == "datetime" else None
-    values = {}
+    values, separator = {}, cell_format.settings.separator
     for cell in texts:
         try:
-            values[cell] = cells.parse(cell, form, decimal, order)
+            serial = declared and form == "datetime" and dates.of_serial(cell.strip())
+            values[cell] = serial or cells.parse(cell, form, decimal, order, separator)
         except ValueError:
             raise wrong_form(name, cell, form, declared=declared, decimal=decimal) from None
     if form != "number":
         return values
     _refuse_mixed_units(values, decimal)
+    return as_one_kind(values)
+
+
+def as_one_kind(values: dict[str, Any]) -> dict[str, Any]:
+    """Among fractions, whole numbers are floats too, unless that would round one."""
     wholes = [cell for cell, value in values.items() if type(value) is int]
     if float in map(type, values.values()) and all(abs(values[cell]) < 2**53 for cell in wholes):
         values |= {cell: float(values[cell]) for cell in wholes}
@@ -121,10 +129,15 @@ def wrong_form(
 ) -> UnreadableCell:
     """The error for a value that is not of its column's form."""
     if declared:
-        remedy = Remedy("Fix the cell, or change the attribute's type.")
+        remedy = Remedy(
+            "Fix the cell, change the attribute's type, or give {missing} {cell}.", cell=show(value)
+        )
     else:
         remedy = Remedy(
-            "Fix the cell, or set {name}: category under attributes in {schema}.", name=name
+            "Fix the cell, or set {name}: category under attributes in {schema}. If it stands for "
+            "no value, give {missing} {cell}.",
+            name=name,
+            cell=show(value),
         )
     return UnreadableCell(value, f"but the column holds {cells.described(form, decimal)}.", remedy)
 
@@ -135,10 +148,13 @@ def _is_misspelt_boolean(cell: str) -> bool:
     return is_stray and bool(difflib.get_close_matches(word, cells.BOOLEANS, 1, 0.65))
 
 
-def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
+def decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
     if cell_format.settings.decimal:
         return cell_format.settings.decimal
     marked = [cell for cell in texts if "." in cell or "," in cell]
+    if not proven(numbers.only_mark, cell_format.written):  # stored numbers say nothing of text
+        for cell in filter(_GROUPED.fullmatch, sorted(cell_format.written.intersection(marked))):
+            raise _ambiguous(cell)
     is_sure = cell_format.decimal == "." and not (
         cell_format.assumed and _UNIT_SIGN.search("".join(marked))
     )
@@ -157,13 +173,18 @@ def _decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
     for cell in marked:
         point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
         if point and comma and not _suggests_point(cell.strip(), point.unit, cell_format):
-            raise UnreadableCell(
-                cell,
-                f"which is {point.value} with a decimal point and {comma.value} with a decimal "
-                "comma.",
-                Remedy("Say which with {decimal} point or {decimal} comma."),
-            )
+            raise _ambiguous(cell)
     return "."
+
+
+def _ambiguous(cell: str) -> UnreadableCell:
+    point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
+    return UnreadableCell(
+        cell,
+        f"which is {point and point.value} with a decimal point and {comma and comma.value} with a "
+        "decimal comma.",
+        Remedy("Say which with {decimal} point or {decimal} comma."),
+    )
 
 
 def _suggests_point(cell: str, unit: str, cell_format: CellFormat) -> bool:

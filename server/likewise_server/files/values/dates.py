@@ -16,6 +16,9 @@ _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 # Only the abbreviations that mean one thing: CST, IST and BST do not.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2}
 _ZONES |= {"eest": 3, "jst": 9, "est": -5, "edt": -4, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONE = rf"(?:utc|gmt)?[-+][\d:]+|[a-z]+(?:/[-+\w]+)+|(?-i:[A-Z]{{2,5}})|{'|'.join(_ZONES)}"
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
+_DAY_ZERO = datetime(1899, 12, 30)
 
 DATE = re.compile(
     rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ )?
@@ -24,7 +27,7 @@ DATE = re.compile(
       | (?P<open>\d\d?[-/]\d\d?[-/]\d{{4}} | \d\d?/\d\d?/\d\d | \d\d-\d\d-\d\d)
       | (?P<day_first>{_DAY}[-/ ]?{_MONTH}[-/, ]{{0,2}}(?:\d{{4}}|\d\d))
       | (?P<month_first>{_MONTH}[- ]{_DAY}(?:,?\ |[-,])\d{{4}})
-    ) (?:(?:T|,?\ +|\ at\ )(?P<time>\d\d?:.*))?""",
+    ) (?:(?:T|,?\ +|\ at\ )(?P<time>\d\d?:[\d:.,]*\s?(?:[ap]\.?m\b\.?)?\s?(?:{_ZONE})?))?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _TIME = re.compile(
@@ -49,6 +52,18 @@ def read(cell: str, order: str | None) -> date | None:
         return datetime.combine(day, _time(parts["time"])) if parts["time"] else day
     except (ValueError, KeyError, OSError):
         return None
+
+
+def of_serial(cell: str) -> date | None:
+    """A spreadsheet's count of days.
+
+    >>> str(of_serial("43831")), str(of_serial("43831.75"))
+    ('2020-01-01', '2020-01-01 18:00:00')
+    """
+    if not (parts := _SERIAL.fullmatch(cell)):
+        return None
+    moment = _DAY_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))
+    return moment if parts[1] else moment.date()
 
 
 def is_open(cell: str) -> bool:

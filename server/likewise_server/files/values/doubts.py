@@ -1,16 +1,30 @@
 """Notes on columns that were read in one way, but may have been meant in another."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
+import numpy as np
+
+from likewise_server.cases.scalars import caseless
 from likewise_server.errors import Message, Remedy, show
 from likewise_server.files.settings import Settings
-from likewise_server.files.table import SEPARATOR
+from likewise_server.files.table import SEPARATOR, Values
 from likewise_server.files.values import cells, dates
 
 _FEW_LABELS = 200
+_MOST_LABELS = 20_000
+_SEPARATOR = re.compile(r"(?<=\w)\s*([!/+&#~^*:\\\n]{1,2})\s*(?=\w)")
+_SENTINELS = [-1, *(-(10**digits - 1) for digits in range(1, 8))]
+_SENTINELS += [10**digits - 1 for digits in range(2, 10)]
+_DATE_NAME = re.compile(
+    r"date|datum|fecha|created|updated|closed|resolved|opened|born|birth|\b(dob|due|day|time"
+    r"|timestamp|sold|since|start|end|on|at)\b"
+)
+_SERIALS = 15_000, 60_000  # the years 1941 to 2064
 _MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
+_UNSIGNED = re.compile(r"e\d")  # a quick first look
 _BARE_EXPONENT = re.compile(r"(?<![^\0 ])\d+[eE]\d+(?![^\0 ])")
 
 
@@ -22,21 +36,54 @@ def about(
         return _about_dates(name, counts)
     if form == "number" and not declared:
         return about_numbers(name, [SEPARATOR.join(counts)])
+    if form == "labels" and not settings.separator:
+        return _about_separator(name, counts)
     if form == "text" and not declared:
-        return _about_spellings(name, counts) or _about_digits(name, counts)
+        return (
+            _about_spellings(name, counts)
+            or _about_digits(name, counts)
+            or _about_lists(name, counts)
+        )
     return None
 
 
 def about_numbers(name: str, batches: Iterable[str]) -> Message | None:
     """For batches of joined cells. Programs write 1.2e+04, so 12E3 may be a code."""
     for batch in batches:
-        if ("e" in batch or "E" in batch) and (code := _BARE_EXPONENT.search(batch)):
+        has_bare = "E" in batch or ("e" in batch and _UNSIGNED.search(batch))
+        if has_bare and (code := _BARE_EXPONENT.search(batch)):
             return Message(
                 f"{name} has {show(code[0])}, which is read as the number {float(code[0]):g}.",
                 Remedy(
                     "If it is a code, set {name}: category under attributes in {schema}.", name=name
                 ),
             )
+    return None
+
+
+def about_values(name: str, batches: list[Values]) -> Message | None:
+    """For a column of numbers that nobody has declared: they may be no quantities."""
+    numbers = np.concatenate([np.asarray(batch, float) for batch in batches])
+    if not len(numbers := numbers[~np.isnan(numbers)]):
+        return None
+    least, greatest = numbers.min(), numbers.max()
+    for end in {least, greatest}.intersection(_SENTINELS):
+        rest = numbers[numbers != end]
+        is_apart = len(rest) > 1 and (
+            3 * np.abs(rest).max() < abs(end) or (end < 0 <= rest.min() and rest.max() > 1)
+        )
+        if is_apart:
+            return Message(
+                f"{name} has {end:.0f}, apart from all its other values. It may mean unknown.",
+                Remedy("If so, give {missing} {cell}.", cell=f"{end:.0f}"),
+            )
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    if _SERIALS[0] < least and greatest < _SERIALS[1] and _DATE_NAME.search(words):
+        return Message(
+            f"{name} is read as numbers, but may count a spreadsheet's days: {least:.0f} is "
+            f"{dates.of_serial(f'{least:.0f}')}.",
+            Remedy("If so, set {name}: datetime under attributes in {schema}.", name=name),
+        )
     return None
 
 
@@ -59,10 +106,41 @@ def _about_dates(name: str, texts: Collection[str]) -> Message | None:
 
 def _about_spellings(name: str, texts: Collection[str]) -> Message | None:
     spellings: dict[str, str] = {}
-    for cell in filter(None, map(cells.text, texts if len(texts) <= _FEW_LABELS else ())):
-        if (twin := spellings.setdefault(cell.casefold(), cell)) != cell:
+    for cell in filter(None, map(cells.text, texts if len(texts) <= _MOST_LABELS else ())):
+        words = caseless(cell).split()
+        if len(words) < 5 and (twin := spellings.setdefault("".join(words), cell)) != cell:
+            remedy = "Spell them alike"
+            if caseless(twin) == caseless(cell):
+                remedy += ", or set {name}: {{kind: equal, ignore_case: true}} under measures in "
+                remedy += "{schema}"
             return Message(
-                f"{name} has both {show(twin)} and {show(cell)}, which count as different."
+                f"{name} has both {show(twin)} and {show(cell)}, which count as different.",
+                Remedy(f"{remedy}.", name=name),
+            )
+    return None
+
+
+def _about_separator(name: str, texts: Collection[str]) -> Message | None:
+    """For declared sets, none of whose cells has a separator that is known."""
+    if any(mark in cell for cell in texts for mark in ";|,["):
+        return None
+    for cell in texts:
+        if found := _SEPARATOR.search(cell):
+            return Message(
+                f"{name} has {show(cell.strip())}, which is read as one item.",
+                Remedy("If it is several, give {separator} {mark}.", mark=shlex.quote(found[1])),
+            )
+    return None
+
+
+def _about_lists(name: str, texts: Collection[str]) -> Message | None:
+    """For categories, of which one is a list of others."""
+    for cell in islice(texts, _MOST_LABELS):
+        items = [item.strip() for item in re.split("[;|!]", cell)]
+        if items[1:] and all(items) and any(item in texts for item in items):
+            return Message(
+                f"{name} has {show(cell.strip())}, which is read as one category.",
+                Remedy("If it is a list, set {name}: set under attributes in {schema}.", name=name),
             )
     return None
 

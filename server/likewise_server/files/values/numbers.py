@@ -13,6 +13,7 @@ _PARTS = re.compile(
          (?P<exponent>[eE][-+]?\d+)? (?:\s?(?P<after>%|{_CURRENCY}))? (?P<close>[-)])?""",
     re.VERBOSE,
 )
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _DIGITS = {
     mark: re.compile(
@@ -36,7 +37,7 @@ def read(cell: str, decimal: str) -> Number | None:
     """
     if (plain := _PLAIN.fullmatch(cell)) and (decimal == "." or not plain[1]):
         return Number(float(cell) if plain[1] else int(cell), "")
-    parts = _PARTS.fullmatch(cell)
+    parts = _PARTS.fullmatch(cell.translate(_HALF_WIDTH))
     digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])
     if not parts or not digits or (parts["before"] and parts["after"]):
         return None

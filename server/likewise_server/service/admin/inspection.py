@@ -22,6 +22,7 @@ from likewise_server.measures.scales import Scaled, without_wild
 from likewise_server.measures.text import OnWords
 from likewise_server.models.model import rescaled
 from likewise_server.search.index.embedded import embeddings_among
+from likewise_server.service.writes import notes
 from likewise_server.service.writes.fitting import checked_measures, starting_model
 
 SAMPLED_CASES = 5000
@@ -60,6 +61,7 @@ class Inspection(NamedTuple):
     shares: dict[str, float]  # of the mean distance between cases, by measure
     outliers: list[Outliers]
     leading: list[str]  # the prose beside which the other attributes have small weights
+    notes: list[str]  # those that writing the cases would give
 
     @property
     def lead(self) -> str:
@@ -83,7 +85,8 @@ def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
     load_plugins()
     whole = infer(Schema.parse(schema), batches)
     encode(whole, batches)
-    return _survey(whole, batches)
+    found = notes.on_batches(whole, checked_measures(whole), batches)
+    return _survey(whole, batches)._replace(notes=found)
 
 
 def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
@@ -111,7 +114,7 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
     reads = {name: measure.attributes for name, measure in measures.items()}
     shares = _shares(schema, measures, sample)
     whole, leading = spelled_out(schema, measures), _leading(measures)
-    return Inspection(whole, count, columns, reads, shares, outliers, leading)
+    return Inspection(whole, count, columns, reads, shares, outliers, leading, [])
 
 
 def _leading(measures: Measures) -> list[str]:

@@ -74,7 +74,7 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
     """Attributes and measures are merged by name, and any other key replaces the old one."""
     old = base.schema
     merged = {**old.model_dump(exclude={"defaults"}), **changes}
-    for key in ("attributes", "measures", "lengths"):
+    for key in ("attributes", "measures", "lengths", "units"):
         if isinstance(given := changes.get(key) or {}, Mapping):
             entries = {**getattr(old, key)}
             entries |= {name: _entry(entries.get(name), new) for name, new in given.items()}
@@ -96,6 +96,8 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
             raise _fixed(f"The type of {show(name)}, {before},")
         if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
             raise _fixed(f"The length of {show(name)}")
+        if name in old.units and schema.units.get(name) != old.units[name]:
+            raise _fixed(f"The unit of {show(name)}")
     kept = {
         n: d for n, d in old.defaults.items() if schema.attributes.get(n) == old.attributes.get(n)
     }

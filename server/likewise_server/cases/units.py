@@ -1,0 +1,116 @@
+"""Numbers that are written with a unit, such as 8GB or 1.37 kg."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+
+# The units of a family convert into each other. Each has its size in the family's first.
+_FAMILIES = [
+    "kB 1, MB 1e3, GB 1e6, TB 1e9, PB 1e12",
+    "KiB 1, MiB 1024, GiB 1048576, TiB 1073741824",
+    "mg 1, g 1e3, kg 1e6, kgs 1e6, oz 28349.523125, lb 453592.37, lbs 453592.37",
+    "nm 1, mm 1e6, cm 1e7, m 1e9, km 1e12, kms 1e12, in 254e5, inch 254e5, inches 254e5, "
+    '" 254e5, ft 3048e5, mi 1609344e6, mile 1609344e6, miles 1609344e6',
+    "m2 1, sqm 1, km2 1e6, ha 1e4, sqft 0.09290304, ft2 0.09290304",
+    "ml 1, cc 1, cl 10, dl 100, l 1e3, L 1e3",
+    "ms 1, s 1e3, sec 1e3, second 1e3, seconds 1e3, min 6e4, mins 6e4, minute 6e4, minutes 6e4, "
+    "h 36e5, hr 36e5, hrs 36e5, hour 36e5, hours 36e5, day 864e5, days 864e5, week 6048e5, "
+    "weeks 6048e5",
+    "month 1, months 1, yr 12, yrs 12, year 12, years 12",
+    "Hz 1, kHz 1e3, MHz 1e6, GHz 1e9",
+    "kbps 1, Mbps 1e3, Gbps 1e6",
+    "mW 1, W 1e3, kW 1e6, MW 1e9",
+    "Wh 1, kWh 1e3, MWh 1e6",
+    "mAh 1, Ah 1e3",
+    "mV 1, V 1e3, kV 1e6",
+    "km/h 1, kmh 1, kph 1, m/s 3.6, mph 1.609344",
+    "Pa 1, hPa 100, kPa 1e3, mbar 100, bar 1e5, MPa 1e6",
+    *(f"{unit} 1" for unit in ("hp", "bhp", "PS", "Nm", "rpm", "mpg", "kmpl", "psi", "kcal")),
+    *(f"{unit} 1" for unit in ("px", "dpi", "ppi", "MP", "fps", "dB", "mA", "°", "°C", "°F", "%")),
+]
+_KNOWN = {
+    unit: (family, Fraction(size))
+    for family, members in enumerate(_FAMILIES)
+    for unit, size in map(str.split, members.split(", "))
+}
+# People write 8gb and 2 KG. But letter case is all that tells 5G from 5g, or mW from MW.
+_IN_ANY_CASE = {
+    unit.lower(): unit
+    for unit in _KNOWN
+    if len(unit) > 1 and sum(other.lower() == unit.lower() for other in _KNOWN) == 1
+}
+_WRITTEN = re.compile(
+    r"""(?P<amount>.*?[\d.])(?P<gap>\s*)(?P<unit>(?:[^\W\d_]|[°%"])[\w/°²³]{0,9})"""
+)
+_AMOUNT = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?")
+_NO_UNITS = {"am", "pm", "st", "nd", "rd", "th"}
+
+
+def known(unit: str) -> str | None:
+    """The usual spelling of a unit that can be converted, or is at least surely one."""
+    unit = unicodedata.normalize("NFKC", unit)
+    return unit if unit in _KNOWN else _IN_ANY_CASE.get(unit.lower())
+
+
+def split(text: str) -> tuple[str, str] | None:
+    """The amount and the unit. A unit that is not known needs a space, or it may end a code.
+
+    >>> split("8GB"), split("74 widgets"), split("10A"), split("1990s")
+    (('8', 'GB'), ('74', 'widgets'), None, None)
+    """
+    if len(text) > 64 or not (parts := _WRITTEN.fullmatch(text.strip())):
+        return None
+    amount, gap, unit = parts.groups()
+    is_decade = unit == "s" and not gap and re.fullmatch(r"(\d\d)?\d0", amount)
+    is_word = gap and len(unit) > 1 and unit.lower() not in _NO_UNITS
+    return (amount, unit) if (known(unit) and not is_decade) or is_word else None
+
+
+def converted(amount: int | float, unit: str, into: str) -> int | float | None:
+    """None if the one unit is no multiple of the other.
+
+    >>> converted(1, "TB", "GB"), converted(1310, "g", "kg"), converted(1, "kg", "GB")
+    (1000, 1.31, None)
+    """
+    own, other = known(unit), known(into)
+    if unit == into or (not own and not other and _singular(unit) == _singular(into)):
+        return amount
+    if not own or not other or _KNOWN[own][0] != _KNOWN[other][0]:
+        return None
+    exact = Fraction(Decimal(repr(amount))) * _KNOWN[own][1] / _KNOWN[other][1]
+    return int(exact) if type(amount) is int and exact.denominator == 1 else float(exact)
+
+
+def _singular(word: str) -> str:
+    return word.casefold().removesuffix("s")
+
+
+def shared(counts: Mapping[str, int]) -> str | None:
+    """The commonest of these units, if all the others convert into it."""
+    unit = Counter(counts).most_common(1)[0][0] if counts else None
+    return unit if unit and all(converted(1, each, unit) for each in counts) else None
+
+
+def number_in(text: str, unit: str) -> int | float | None:
+    """What the text spells in that unit: as in 8GB, 8 or $8, and with a decimal point."""
+    text = text.strip()
+    bare = text.removesuffix(unit) if text.endswith(unit) else text.removeprefix(unit)
+    amount, own = (
+        (bare.strip(), unit) if _AMOUNT.fullmatch(bare.strip()) else split(text) or ("", "")
+    )
+    if not _AMOUNT.fullmatch(amount):
+        return None
+    return converted(float(amount) if "." in amount else int(amount), own, unit)
+
+
+def of_texts(texts: Mapping[str, int]) -> str | None:
+    """The unit in which all of these are numbers, if they all name one. Each has its count."""
+    counts: Counter[str] = Counter()
+    for text, count in texts.items():
+        if not (parts := split(text)) or not _AMOUNT.fullmatch(parts[0]):
+            return None
+        counts[parts[1]] += count
+    return shared(counts)

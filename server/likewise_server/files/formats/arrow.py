@@ -1,0 +1,144 @@
+"""Arrow's reader and its casts, for large files. Each gives up on whatever is not plain."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from likewise_server.arrays import Ints
+from likewise_server.files.decoding import count_lines
+from likewise_server.files.table import SEPARATOR, Values
+from likewise_server.files.values import cells
+
+_EXACT = 2**53
+_MISSING = pa.array(sorted(cells.MISSING))
+_MINUS, _ZERO, _NINE = b"-09"
+
+
+def split(block: str, delimiter: str, width: int) -> tuple[list[str], int] | None:
+    """Each column's joined cells, and their number; None unless each line is a regular row."""
+    if '"' in block and _has_odd_quotes(block, delimiter):
+        return None
+    data, names = block.encode(), [*map(str, range(width))]
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(delimiter=delimiter),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in table.columns]
+    count = count_lines(block) + (block[-1] not in "\r\n")
+    if len(table) != count or block[0] == "\ufeff" or _has_blank_row(columns):
+        return None
+    return [*map(_joined, columns)], count
+
+
+def _has_odd_quotes(block: str, delimiter: str) -> bool:
+    """Whether any is outside a quoted cell that ends properly, which Arrow would let pass."""
+    within = f"[^{re.escape(delimiter)}\r\n]"
+    return '"' in re.sub(f'"(?<!{within}")[^"]*+(?:""[^"]*+)*+"(?!{within})', "", block)
+
+
+def _has_blank_row(columns: list[Any]) -> bool:
+    rows = pa.array(np.arange(len(columns[0])))
+    for column in columns:
+        rows = rows.filter(pc.equal(pc.utf8_trim_whitespace(column.take(rows)), ""))
+        if not len(rows):
+            return False
+    return True
+
+
+def _joined(column: Any) -> str:
+    whole = pa.ListArray.from_arrays([0, len(column)], column)
+    return str(pc.binary_join(whole, SEPARATOR)[0].as_py())
+
+
+def plain_numbers(batches: list[str], decimal: str | None) -> list[Values] | None:
+    """A column of nothing but numbers and gaps; with no decimal mark, of whole numbers."""
+    parsed = []
+    for batch in batches:
+        if (numbers := _numbers(batch, decimal)) is None:
+            return None
+        parsed.append(numbers)
+    if all(numbers.null_count == len(numbers) for numbers in parsed):
+        return None
+    if all(numbers.type == pa.int64() for numbers in parsed):
+        return [*map(_wholes, parsed)]
+    try:  # a whole number that a float would round is refused
+        return [numbers.cast(pa.float64()).to_numpy(zero_copy_only=False) for numbers in parsed]
+    except pa.ArrowInvalid:
+        return None
+
+
+def plain_ids(batch: str) -> Ints | None:
+    """Whole numbers that spell exactly these cells."""
+    if batch.encode().translate(None, b"0123456789\0"):
+        return None
+    numbers = _numbers(batch, None)
+    return None if numbers is None or numbers.null_count else numbers.to_numpy()
+
+
+def _numbers(batch: str, decimal: str | None) -> Any:
+    """An array of int64 or float64, or None."""
+    if decimal == ",":
+        batch = batch.translate({ord(","): ".", ord("."): ","})
+    data = batch.encode()
+    texts = _cells(batch)
+    if not _are_bare(data):
+        texts = pc.ascii_trim_whitespace(texts)
+        texts = pc.if_else(pc.is_in(texts, _MISSING), None, texts)
+        data = _joined(texts.fill_null("1")).encode()
+        if not _are_bare(data):
+            return None
+    try:
+        if not any(mark in data for mark in b".eE"):
+            return texts.cast(pa.int64())
+        numbers = texts.cast(pa.float64()) if decimal else None
+    except pa.ArrowInvalid:
+        return None
+    if numbers is None or (greatest := pc.max(pc.abs(numbers)).as_py()) < _EXACT:
+        return numbers
+    large = texts.filter(pc.greater_equal(pc.abs(numbers), float(_EXACT)))
+    has_long_whole = pc.any(pc.match_substring_regex(large, r"^-?\d+$")).as_py()
+    return None if has_long_whole or greatest == np.inf else numbers
+
+
+def _cells(batch: str) -> Any:
+    return pc.split_pattern(pa.array([batch], pa.string()), SEPARATOR).values
+
+
+def _are_bare(data: bytes) -> bool:
+    """Whether all the cells look like numbers, and none like a code such as 007 or +4930123."""
+    if data.translate(None, b"0123456789\0-+.eE"):
+        return False
+    padded = np.frombuffer(b"\0" + data + b"\0\0\0", np.uint8)
+    starts = np.flatnonzero(padded[:-3] == 0) + 1
+    starts += padded[starts] == _MINUS
+    first, second = padded[starts], padded[starts + 1]
+    is_padded = (first == _ZERO) & (second >= _ZERO) & (second <= _NINE)
+    return bool(((first >= _ZERO) & (first <= _NINE) & ~is_padded).all())
+
+
+def _wholes(numbers: Any) -> Values:
+    if not numbers.null_count:
+        return numbers.to_numpy()  # type: ignore[no-any-return]
+    # An int64 array cannot mark a gap. In the list, equal numbers share one object.
+    encoded = numbers.dictionary_encode(null_encoding="encode")
+    return _taken(encoded.dictionary.to_pylist(), encoded)
+
+
+def shared_cells(batch: str, shared: dict[str, str]) -> list[str]:
+    """The cells, where equal ones are the one object in `shared`."""
+    encoded = _cells(batch).dictionary_encode()
+    distinct = encoded.dictionary.to_pylist()
+    return _taken([*map(shared.setdefault, distinct, distinct)], encoded)
+
+
+def _taken(distinct: list[Any], encoded: Any) -> list[Any]:
+    return np.array(distinct, object)[encoded.indices.to_numpy()].tolist()  # type: ignore[no-any-return]

@@ -1,0 +1,81 @@
+"""From a grid's columns of joined cells to typed values."""
+
+from collections import Counter
+from itertools import chain
+
+from likewise_server.files.table import SEPARATOR, Source, Values
+from likewise_server.files.values import cells, columns, doubts
+from likewise_server.files.values.columns import CellFormat, UnreadableCell
+from likewise_server.files.values.typed import Declared, typed
+
+LARGE_ROWS = 20_000
+"""From this many rows on, Arrow saves more time than it takes to load."""
+
+_FEW_CELLS = 2_000
+
+
+def type_column(
+    source: Source, name: str, batches: list[str], declared: Declared, cell_format: CellFormat
+) -> list[Values]:
+    """The column's values in the declared form, or else in the form that its cells suggest."""
+    form, shared = declared.form, dict[str, str]()  # equal cells become one object
+    if _is_large(source):
+        from likewise_server.files.formats import arrow
+
+        may_be_plain = form in (None, "number") and not cell_format.written
+        if may_be_plain and (
+            plain := arrow.plain_numbers(batches, _known_decimal_mark(cell_format))
+        ):
+            if not form and (doubt := doubts.about_numbers(name, batches)):
+                source.note(*doubt)
+            return plain
+        texts = [arrow.shared_cells(batch, shared) for batch in batches]
+    else:
+        split = (batch.split(SEPARATOR) for batch in batches)
+        texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
+    # How often a cell occurs matters only where cells differ in form, or in their units.
+    is_uniform = form == "text" or (
+        len(shared) <= _FEW_CELLS
+        and not any(cell[:1].isdigit() for cell in shared)
+        and set(map(cells.looks_like, shared)) == {"text"}
+    )
+    counts = Counter(shared.keys() if is_uniform else chain(*texts))
+    try:
+        _, values = typed(
+            source, name, counts, form or columns.guess_form(counts), declared, cell_format
+        )
+    except UnreadableCell as unreadable:
+        line = _first_line(source, batches, unreadable.cell)
+        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
+    if all(value == cell for cell, value in values.items()):
+        return list(texts)
+    return [list(map(values.__getitem__, batch)) for batch in texts]
+
+
+def type_ids(source: Source, batches: list[str]) -> list[Values]:
+    """An id column. Ids are text; whole numbers stand in for it where they spell the same."""
+    typed: list[Values] = []
+    for batch in batches:
+        wholes = None
+        if _is_large(source):
+            from likewise_server.files.formats import arrow
+
+            wholes = arrow.plain_ids(batch)
+        typed.append(list(map(cells.text, batch.split(SEPARATOR))) if wholes is None else wholes)
+    return typed
+
+
+def _is_large(source: Source) -> bool:
+    return sum(map(len, source.lines)) >= LARGE_ROWS
+
+
+def _known_decimal_mark(cell_format: CellFormat) -> str | None:
+    return cell_format.decimal or ("." if cell_format.plain_points else None)
+
+
+def _first_line(source: Source, batches: list[str], cell: object) -> int:
+    return next(
+        lines[texts.index(str(cell))]
+        for lines, batch in zip(source.lines, batches, strict=True)
+        if cell in (texts := batch.split(SEPARATOR))
+    )

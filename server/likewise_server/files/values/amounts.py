@@ -1,0 +1,123 @@
+"""Columns of numbers with units: 8GB, 1,37 kg, $12."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from likewise_server.cases import units
+from likewise_server.errors import Message, Remedy, listing, show
+from likewise_server.files.values import cells, columns, numbers
+from likewise_server.files.values.columns import STRAY_SHARE, CellFormat, UnreadableCell
+
+
+class Amounts(NamedTuple):
+    """With no unit, the column is none of amounts after all, and the doubt may say why."""
+
+    unit: str | None = None
+    values: Mapping[str, Any] = {}  # by cell
+    doubt: Message | None = None
+
+
+def read(
+    name: str, counts: Mapping[str, int], cell_format: CellFormat, unit: str | None
+) -> Amounts:
+    """In that unit, which every cell must then fit; or else in the one that the cells share."""
+    parts: dict[str, tuple[str, str]] = {}
+    others, most_others = Counter[str](), sum(counts.values()) / 2
+    for cell, count in counts.items():
+        if found := _split(cell):
+            parts[cell] = found
+        elif cell.strip() not in cells.MISSING:
+            others[cell] = count
+            if (most_others := most_others - count) < 0 and not unit:
+                return Amounts()
+    named = Counter[str]()
+    for cell, (_, own) in parts.items():
+        named[own] += counts[cell]
+    for cell in list(others):  # 0 needs no unit, and "null kg" or "kg" has no number
+        rest = next(
+            (cell.strip().removesuffix(own) for own in named if cell.strip().endswith(own)), cell
+        )
+        if cell.strip() == "0" or rest.strip() in cells.MISSING:
+            parts[cell] = rest.strip(), ""
+            del others[cell]
+    if not unit and (others or not (unit := units.shared(named))):
+        return Amounts(doubt=_why_not(name, named, others))
+    parts |= {cell: (cell, "") for cell in others}
+    return Amounts(
+        unit, _values(name, counts, parts, cell_format, unit), _conversions(name, named, unit)
+    )
+
+
+def currency_of(counts: Mapping[str, int]) -> str | None:
+    """Or the percent sign, of a column that has been read as numbers."""
+    marked = (cell.strip() for cell in counts if not (cell[:1].isdigit() and cell[-1].isdigit()))
+    found = (numbers.read(cell, ".") or numbers.read(cell, ",") for cell in marked)
+    return next((number.unit for number in found if number and number.unit), None)
+
+
+def _split(cell: str) -> tuple[str, str] | None:
+    parts = units.split(cell)
+    return parts if parts and cells.looks_like(parts[0]) == "number" else None
+
+
+def _values(
+    name: str,
+    counts: Mapping[str, int],
+    parts: Mapping[str, tuple[str, str]],
+    cell_format: CellFormat,
+    unit: str,
+) -> dict[str, Any]:
+    if cell_format.written:
+        written = {parts[cell][0] for cell in cell_format.written if cell in parts}
+        cell_format = replace(cell_format, written=cell_format.written | written)
+    bare = [amount for amount, _ in parts.values()]
+    try:
+        amounts = columns.read_cells(name, bare, "number", cell_format, declared=True)
+    except UnreadableCell as unreadable:
+        unreadable.cell = next(cell for cell in parts if parts[cell][0] == unreadable.cell)
+        raise
+    values: dict[str, Any] = dict.fromkeys(counts)
+    for cell, (amount, own) in parts.items():
+        if amounts[amount] is not None:
+            values[cell] = units.converted(amounts[amount], own or unit, unit)
+            if values[cell] is None:
+                raise UnreadableCell(cell, f"but the column is in {show(unit)}. Mend the cell.")
+    return columns.as_one_kind(values)
+
+
+def _conversions(name: str, named: Mapping[str, int], unit: str) -> Message | None:
+    factors = {own: units.converted(1, own, unit) for own in named}
+    told = [
+        f"1 {own} as {factor:g} {unit}"
+        for own, factor in factors.items()
+        if factor not in (1, None)
+    ]
+    return Message(f"{name} is converted to {unit}, with {', '.join(told)}.") if told else None
+
+
+def _why_not(name: str, named: Counter[str], others: Counter[str]) -> Message | None:
+    """Words after numbers, as in addresses, are no units unless they are known or few."""
+    if not named or not (len(named) <= 2 or all(map(units.known, named))):
+        return None
+    if not units.shared(named):
+        return Message(
+            f"{name} is read as categories, since its units do not convert: {listing(named)}.",
+            Remedy("To compare it as numbers, write it in one unit."),
+        )
+    if others.total() > max(1, 2 * STRAY_SHARE * named.total()):
+        return None
+    cell = next(iter(others)).strip()
+    return Message(
+        f"{name} is read as categories, not numbers in {units.shared(named)}, because of cells "
+        f"such as {show(cell)}.",
+        Remedy(
+            "Give it its unit, or set {name}: {unit} under units in {schema}."
+            if cells.looks_like(cell) == "number"
+            else "If it stands for no value, give {missing} {cell}.",
+            name=name,
+            unit=str(units.shared(named)),
+            cell=show(cell),
+        ),
+    )

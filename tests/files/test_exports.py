@@ -1,0 +1,252 @@
+"""Exports as people bring them: each gives its right values, and says what is doubtful."""
+
+from datetime import date, datetime
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from likewise_server.errors import InvalidArgument
+from likewise_server.files.formats.grid_columns import LARGE_ROWS
+from likewise_server.files.reading import read_table
+from likewise_server.files.schemas import read_schema, write_schema
+from likewise_server.files.settings import Settings
+from likewise_server.files.table import python_values
+
+
+class Read:
+    def __init__(self, path, schema, settings):
+        table = read_table(path, schema, settings=Settings(**settings))
+        self.columns = {name: python_values(v) for name, v in table.whole_columns().items()}
+        self.schema, self.notes = table.schema, "\n".join(map(str, table.source.notes))
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Takes text, bytes, a workbook's rows or an Arrow table."""
+
+    def read(content, schema=None, name="a.csv", **settings):
+        path = tmp_path / name
+        if isinstance(content, list):
+            book = openpyxl.Workbook()
+            for row in content:
+                book.active.append(row)
+            book.save(path)
+        elif isinstance(content, pa.Table):
+            pyarrow.parquet.write_table(content, path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return Read(path, schema, settings)
+
+    return read
+
+
+def column(*cells, name="x"):
+    return f"id\t{name}\n" + "".join(f"r{number}\t{cell}\n" for number, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(("delimiter", "inner"), [",;", ";,", ",\t", "\t,", ",|"])
+@pytest.mark.parametrize("lines", [1, 2, 150])
+def test_quoted_cells_that_hold_other_delimiters_and_line_ends_split_nothing(
+    read, delimiter, inner, lines
+):
+    log = "\n".join(inner.join(["day", "agent", f"step {n}"]) for n in range(lines))
+    rows = [["key", "log", "last"], *([key, f'"{log}"', f'"a{inner}b{inner}c"'] for key in "xy")]
+    found = read("\n".join(map(delimiter.join, rows)))
+    assert list(found.columns) == rows[0] and found.columns["log"] == [log, log]
+
+
+def test_a_schema_s_labels_stay_as_they_are_typed(read, tmp_path):
+    (path := tmp_path / "schema.yaml").write_text(
+        "ignore: [2020]\nattributes: {x: ordinal}\nmeasures:\n"
+        "  x: {order: [02134, 9:30, 3.10, 1.0, 1e3, True, 0x1F, 7], weight: 0.50}\n"
+        "  order: {attribute: y, scale: 1e3, weight: 010}\n"
+    )
+    labels = ["02134", "9:30", "3.10", "1.0", "1e3", "True", "0x1F", "7"]
+    schema = read(column(*labels), read_schema(path)).schema
+    assert schema["ignore"] == ["2020"]
+    assert schema["measures"] == {
+        "x": {"order": [*labels[:-1], 7], "weight": 0.5},
+        "order": {"attribute": "y", "scale": 1000, "weight": 10},
+    }
+    numbers = read('{"x": 3.1}\n{"x": 1.0}', read_schema(path), name="a.jsonl").schema
+    assert numbers["measures"]["x"]["order"][:4] == ["02134", "9:30", 3.1, 1]
+    write_schema(path, schema | {"units": {"y": "1e3"}})
+    assert read_schema(path) == schema | {"units": {"y": "1e3"}}
+
+
+@pytest.mark.parametrize("stored", [12, 2.5])
+def test_a_workbook_s_text_that_reads_both_ways_is_asked_about(read, stored):
+    rows = [["x", "y"], ["59.222", 1.234], [stored, 2.5]]
+    with pytest.raises(InvalidArgument, match=r"row 2: x is .59\.222.* --decimal"):
+        read(rows)
+    assert read(rows, decimal=",").columns == {"x": [59222, stored], "y": [1.234, 2.5]}
+    assert read(rows, decimal=".").columns["x"] == [59.222, stored]
+    assert read([*rows, ["1.5", 0]]).columns["x"] == [59.222, stored, 1.5]
+
+
+def test_parquet_keeps_a_float32_s_digits_and_a_dictionary_s_order(read):
+    sizes = pd.Categorical(["L", "S", None], ["S", "M", "L"], ordered=True)
+    frame = pd.DataFrame({"price": pd.array([19.99, 0.1, None], "Float32"), "size": sizes})
+    found = read(pa.table(frame.assign(kind=sizes.as_unordered())))
+    assert found.columns["price"] == [19.99, 0.1, None]
+    assert found.schema["measures"] == {"size": {"kind": "ordinal", "order": ["S", "M", "L"]}}
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["4GB", "16gb", "NA", "4GB"], [4, 16, None, 4], "GB"),
+        (["1.37 kg", "2 kg", "0"], [1.37, 2, 0], "kg"),
+        (["1,37 kg", "2,5kg"], [1.37, 2.5], "kg"),
+        (["74 bhp", "null bhp", "bhp", "88.5 bhp"], [74, None, None, 88.5], "bhp"),
+        (["512GB", "1TB", "256GB"], [512, 1000, 256], "GB"),
+        (["1.2 kg", "310 g", "3 kg"], [1.2, 0.31, 3], "kg"),
+        (["1 room", "3 rooms", "4 rooms"], [1, 3, 4], "rooms"),
+        (["-5 °C", "12°C"], [-5, 12], "°C"),
+        (["$12", "$1,200.50"], [12, 1200.5], "$"),
+    ],
+)
+@pytest.mark.parametrize("times", [1, LARGE_ROWS])
+def test_numbers_with_one_unit_are_numbers(read, cells, values, unit, times):
+    found = read(column(*cells * times))
+    assert (found.columns["x"], found.schema["units"]) == (values * times, {"x": unit})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["10A", "3B"],
+        ["10A", "16A"],
+        ["4G", "5G"],
+        ["1980s", "1990s"],
+        ["4th", "5th"],
+        ["3 PM"],
+        ["007 kg"],
+    ],
+)
+def test_codes_are_no_amounts(read, cells):
+    found = read(column(*cells))
+    assert found.columns["x"] == cells and "units" not in found.schema
+
+
+def test_a_declared_unit_takes_bare_numbers_and_refuses_other_units(read):
+    schema = {"units": {"x": "kg"}}
+    assert read(column("2", "500 g"), schema).columns["x"] == [2, 0.5]
+    assert read('{"x": 2}\n{"x": "500 g"}', schema, name="a.jsonl").columns["x"] == [2, 0.5]
+    with pytest.raises(InvalidArgument, match='line 3: x is "5 km", but the column is in "kg"'):
+        read(column("2", "5 km"), schema)
+    assert read(column("4GB"), {"attributes": {"x": "category"}}).columns["x"] == ["4GB"]
+
+
+@pytest.mark.parametrize("row", [["", "kg", "km/h"], ["-", "[kg]", "(km/h)"]])
+def test_a_row_of_units_is_no_case(read, row):
+    rows = [["car", "mass", "speed"], row, ["a", 900, 150], ["b", 1200, 180]]
+    for found in (read(rows), read("\n".join(",".join(map(str, each)) for each in rows))):
+        assert found.columns == {"car": ["a", "b"], "mass": [900, 1200], "speed": [150, 180]}
+        assert found.schema["units"] == {"mass": "kg", "speed": "km/h"} and "units" in found.notes
+
+
+def test_text_that_begins_with_a_date_is_text(read):
+    cells = ["14/Feb/23 6:15 PM;user;a.png", "2020-01-02 10:00 called back", "3 Apr 2020 9:00 call"]
+    assert read(column(*cells)).columns["x"] == cells
+
+
+def test_columns_of_one_name_are_joined(read):
+    said = ["It fails on every start.", "We could not see that."]
+    found = read(f"key,tag,note,tag,note\na,x,{said[0]},y,{said[1]}\nb,,,z,\nc,,,,\n")
+    assert found.columns["tag"] == [["x", "y"], ["z"], None]
+    assert found.columns["note"] == ["\n".join(said), None, None]
+    assert "joined as a set" in found.notes and "joined as text" in found.notes
+
+
+@pytest.mark.parametrize("above", ["", "#Trips\n#id, kind, price\n\n", "ID;Kind;Price\n"])
+def test_the_names_can_be_given(read, above):
+    found = read(f"{above}t1;Beach;900\nt2;City;450\n", columns="id, kind,price")
+    assert found.columns == {"id": ["t1", "t2"], "kind": ["Beach", "City"], "price": [900, 450]}
+    with pytest.raises(InvalidArgument, match="3 cells, but 2 names"):
+        read(f"{above}t1;Beach;900\n", columns="id,kind")
+
+
+@pytest.mark.parametrize("name", ["a.arff", "a.txt"])
+def test_arff_is_typed_by_its_header(read, name):
+    found = read(
+        "% loans\n@RELATION loans\n@attribute 'the grade' {1, 2, 'no, none'}\n"
+        "@attribute amount REAL\n@attribute said string\n@attribute due date yyyy-MM-dd\n@data\n"
+        "2,1.500,12,2020-01-31\n'no, none', ?, \"it's\", ? % a remark\n{2 'a \\' b'}\n",
+        name=name,
+    )
+    assert found.columns == {
+        "the grade": ["2", "no, none", "1"],
+        "amount": [1.5, None, 0],
+        "said": ["12", "it's", "a ' b"],
+        "due": [date(2020, 1, 31), None, None],
+    }
+    assert found.schema["attributes"]["the grade"] == "category"
+
+
+def test_stray_cells_can_be_called_missing(read):
+    text, missing = (
+        "id,x,town\n-1,-1,-1\n2,On request,Ulm\n3,\uff19\uff15,#REF!\n4,-1.0,A\n5,#DIV/0!,B\n",
+        ("-1", "on request"),
+    )
+    assert read(text, missing=missing).columns == {
+        "id": ["-1", "2", "3", "4", "5"],
+        "x": [None, None, 95, None, None],
+        "town": [None, "Ulm", None, "A", "B"],
+    }
+    assert read('{"x": -1}\n{"x": 2}', name="a.jsonl", missing=missing).columns == {"x": [None, 2]}
+
+
+def test_rows_whose_id_repeats_can_be_numbered(read):
+    with pytest.raises(InvalidArgument, match="--number-rows"):
+        read("id,row\n7,a\n7,b\n")
+    found = read("id,row\n7,a\n7,b\n", number_rows=True)
+    assert found.columns == {"row_2": [1, 2], "id": [7, 7], "row": ["a", "b"]}
+    assert found.schema["id"] == "row_2"
+
+
+def test_a_set_s_separator_can_be_named(read):
+    text, schema = column("de!en", "fr"), {"attributes": {"x": "set"}}
+    assert "--separator '!'" in read(text, schema).notes
+    assert read(text, schema, separator="!").columns["x"] == [["de", "en"], ["fr"]]
+
+
+def test_a_spreadsheet_s_days_are_dates_if_they_are_declared_so(read):
+    text = column(43831, 43832.5, name="sale_date")
+    assert "43831 is 2020-01-01. If so, set sale_date: datetime" in read(text).notes
+    found = read(text, {"attributes": {"sale_date": "datetime"}})
+    assert found.columns["sale_date"] == [date(2020, 1, 1), datetime(2020, 1, 2, 12)]
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (column("Bonn", "BONN"), "x: {kind: equal, ignore_case: true}"),
+        (column("New York", "New  York"), "Spell them alike."),
+        (column(-1, 10, 45), "--missing -1"),
+        (column(31, 9999, 58), "--missing 9999"),
+        (column(-999, -4, 12), "--missing -999"),
+        (column("512GB", "1TB", "2GB"), "1 TB as 1000 GB"),
+        (column("23 kmpl", "26 km/kg"), "units do not convert"),
+        (column("2 kg", "3 kg", "heavy"), '--missing "heavy"'),
+        (column("2 kg", "3 kg", "500"), "x: kg under units"),
+        (column("a;b", "a", "c"), "x: set under attributes"),
+        (column("Köln").encode("cp1252"), '"Köln". If that is wrong, name the encoding'),
+        (
+            column("Омск").encode("cp1251"),
+            '"Îìñê". If that is wrong, name the encoding, as in --enc',
+        ),
+    ],
+)
+def test_a_doubt_names_its_remedy(read, content, note):
+    assert note in read(content).notes
+
+
+@pytest.mark.parametrize(
+    "cells", [[-1, 0, 1], [-1, -5, 20], [9999, 9500, 8000], [43831, 45000], ["12 Oak St", "Köln"]]
+)
+def test_ordinary_values_raise_no_doubt(read, cells):
+    assert not read(column(*cells)).notes
