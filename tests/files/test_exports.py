@@ -250,3 +250,69 @@ def test_a_doubt_names_its_remedy(read, content, note):
 )
 def test_ordinary_values_raise_no_doubt(read, cells):
     assert not read(column(*cells)).notes
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_an_inch_mark_before_a_comma_splits_nothing(read, delimiter):
+    found = read('id;name, colour\n1;TV 55", black\n2;TV 65", grey\n'.replace(";", delimiter))
+    assert found.columns["name, colour"] == ['TV 55", black', 'TV 65", grey']
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["100 Mb", "8 MB"],
+        ["9 MBps", "9 Mbps"],
+        ["5 mS", "3 ms"],
+        ["3 May", "14 May"],
+        ["$1.5m", "$2m"],
+    ],
+)
+def test_what_only_looks_like_one_unit_stays_as_it_is(read, cells):
+    assert read(column(*cells)).columns["x"] == cells
+
+
+def test_letter_case_tells_milli_from_mega_and_an_unknown_unit_gets_a_note(read):
+    assert read(column("2 Pa", "3 Pa", "1 mPa", "1 MPa")).columns["x"] == [2, 3, 0.001, 1e6]
+    assert "If they are labels" in read(column("12 Main", "14 Main")).notes
+
+
+def test_a_column_in_one_currency_takes_no_other(read):
+    assert read(column("9 €", "8"), {"units": {"x": "EUR"}}).columns["x"] == [9, 8]
+    for unit in ("$", "kg"):
+        with pytest.raises(InvalidArgument, match='x is "9 €", but the column is in'):
+            read(column("9 €"), {"units": {"x": unit}})
+
+
+def test_a_first_row_of_amounts_is_no_header(read):
+    with pytest.raises(InvalidArgument, match='"8GB" looks like a value'):
+        read("Dell,8GB\nHP,1TB\n")
+    assert list(read("name,100m\nAda,10.5 s\n").columns) == ["name", "100m"]
+
+
+def test_a_logger_s_units_are_no_case_and_stray_words_are_no_units(read):
+    found = read("time,lat,temp\nUTC,degrees_north,degree_C\n2020-01-01T00:00Z,1.5,2.5\n")
+    assert found.schema["units"] == {"lat": "degrees_north", "temp": "degree_C"}
+    with pytest.raises(InvalidArgument, match='score is "absent"'):
+        read("score,age\nabsent,unknown\n1,2\n3,4\n5,6\n")
+
+
+@pytest.mark.parametrize(
+    ("declared", "text", "value"),
+    [
+        ("MM.dd.yyyy", "01.02.2020", date(2020, 1, 2)),
+        ("yy-MM-dd", "20-02-13", date(2020, 2, 13)),
+        ("yyyyMMdd", "20200213", date(2020, 2, 13)),
+        ("dd/MM/yyyy'T'HH:mm", "01/02/2020T18:30", datetime(2020, 2, 1, 18, 30)),
+    ],
+)
+def test_arff_dates_are_read_as_the_header_says(read, declared, text, value):
+    arff = f'@relation r\n@attribute d date "{declared}"\n@attribute x real\n@data\n{text},1\n?,2'
+    assert read(arff, name="a.arff").columns["d"] == [value, None]
+
+
+def test_a_parquet_column_of_amounts_is_inspected_and_imported(command, client, name, tmp_path):
+    pyarrow.parquet.write_table(pa.table({"ram": ["8GB", "16GB", None]}), tmp_path / "a.parquet")
+    assert "8 to 16" in command("inspect a.parquet").out
+    command(f"import a.parquet --name {name}")
+    assert [case["ram"] for case in client[name].scan()] == [8, 16, None]

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17likewise/v1/cases.proto\x12\x0blikewise.v1\"\xa4\x01\n\x05Value\x12\x10\n\x06number\x18\x01 \x01(\x01H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07\x62oolean\x18\x04 \x01(\x08H\x00\x12\x12\n\x08\x64\x61tetime\x18\x05 \x01(\tH\x00\x12\'\n\x07numbers\x18\x06 \x01(\x0b\x32\x14.likewise.v1.NumbersH\x00\x12\x0e\n\x04json\x18\x07 \x01(\tH\x00\x42\x06\n\x04kind\"\x19\n\x07Numbers\x12\x0e\n\x06values\x18\x01 \x03(\x01\"x\n\x04\x43\x61se\x12-\n\x06values\x18\x01 \x03(\x0b\x32\x1d.likewise.v1.Case.ValuesEntry\x1a\x41\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x8e\x01\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\x10\n\x08integers\x18\x03 \x03(\x12\x12\r\n\x05texts\x18\x04 \x03(\t\x12\"\n\x06values\x18\x05 \x03(\x0b\x32\x12.likewise.v1.Value\x12\x0f\n\x07missing\x18\x06 \x03(\r\x12\x0f\n\x07omitted\x18\x07 \x03(\r\"\xc8\x01\n\x08\x43\x61seBase\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x12\n\ncase_count\x18\x04 \x01(\x03\x12\x15\n\rmodel_version\x18\x05 \x01(\x05\x12\x16\n\x0e\x66\x65\x65\x64\x62\x61\x63k_count\x18\x06 \x01(\x03\x12\x14\n\x0c\x61nswer_count\x18\x07 \x01(\x03\x12\x32\n\nembeddings\x18\x08 \x03(\x0b\x32\x1e.likewise.v1.EmbeddingProgress\"t\n\x11\x45mbeddingProgress\x12\x0f\n\x07measure\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x16\n\x0emodel_revision\x18\x03 \x01(\t\x12\x12\n\ndone_count\x18\x04 \x01(\x03\x12\x13\n\x0btotal_count\x18\x05 \x01(\x03\"N\n\x15\x43reateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"c\n\x16\x43reateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\"A\n\x12GetCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x18\n\x10\x61wait_embeddings\x18\x02 \x01(\x08\"Q\n\x13GetCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\"=\n\x14ListCaseBasesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"m\n\x15ListCaseBasesResponse\x12)\n\ncase_bases\x18\x01 \x03(\x0b\x32\x15.likewise.v1.CaseBase\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\".\n\x19\x44\x65scribeAttributesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\"\xb3\x01\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0f\n\x07missing\x18\x03 \x01(\x01\x12!\n\x05least\x18\x04 \x01(\x0b\x32\x12.likewise.v1.Value\x12$\n\x08greatest\x18\x05 \x01(\x0b\x32\x12.likewise.v1.Value\x12\"\n\x06\x63ommon\x18\x06 \x03(\x0b\x32\x12.likewise.v1.Value\x12\x0c\n\x04unit\x18\x07 \x01(\t\"q\n\x1a\x44\x65scribeAttributesResponse\x12*\n\nattributes\x18\x01 \x03(\x0b\x32\x16.likewise.v1.Attribute\x12\x15\n\rsampled_count\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\"]\n\x15UpdateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05refit\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06schema\x18\x04 \x01(\t\"c\n\x16UpdateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\">\n\x15\x44\x65leteCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"*\n\x16\x44\x65leteCaseBaseResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\"\x83\x01\n\x12UpsertCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\x13UpsertCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\"\x83\x01\n\x12UpdateCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\x13UpdateCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\"\xa6\x01\n\x12ImportCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12%\n\x04mode\x18\x02 \x01(\x0e\x32\x17.likewise.v1.ImportMode\x12\x0e\n\x06schema\x18\x03 \x01(\t\x12$\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"y\n\x13ImportCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x1a\n\x12\x66irst_generated_id\x18\x02 \x01(\x03\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x10\n\x08revision\x18\x04 \x01(\x03\x12\r\n\x05notes\x18\x05 \x03(\t\"f\n\x12\x44\x65leteCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\r\n\x05where\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\r\n\x05\x65rase\x18\x05 \x01(\x08\";\n\x13\x44\x65leteCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x03\"1\n\x0fGetCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\"J\n\x10GetCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x10\n\x08revision\x18\x02 \x01(\x03\"o\n\x10ListCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05where\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\ncount_only\x18\x05 \x01(\x08\"x\n\x11ListCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x03\x12\x10\n\x08revision\x18\x04 \x01(\x03*q\n\nImportMode\x12\x1b\n\x17IMPORT_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12IMPORT_MODE_UPSERT\x10\x01\x12\x16\n\x12IMPORT_MODE_UPDATE\x10\x02\x12\x16\n\x12IMPORT_MODE_CREATE\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17likewise/v1/cases.proto\x12\x0blikewise.v1\"\xa4\x01\n\x05Value\x12\x10\n\x06number\x18\x01 \x01(\x01H\x00\x12\x11\n\x07integer\x18\x02 \x01(\x03H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12\x11\n\x07\x62oolean\x18\x04 \x01(\x08H\x00\x12\x12\n\x08\x64\x61tetime\x18\x05 \x01(\tH\x00\x12\'\n\x07numbers\x18\x06 \x01(\x0b\x32\x14.likewise.v1.NumbersH\x00\x12\x0e\n\x04json\x18\x07 \x01(\tH\x00\x42\x06\n\x04kind\"\x19\n\x07Numbers\x12\x0e\n\x06values\x18\x01 \x03(\x01\"x\n\x04\x43\x61se\x12-\n\x06values\x18\x01 \x03(\x0b\x32\x1d.likewise.v1.Case.ValuesEntry\x1a\x41\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x8e\x01\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\x10\n\x08integers\x18\x03 \x03(\x12\x12\r\n\x05texts\x18\x04 \x03(\t\x12\"\n\x06values\x18\x05 \x03(\x0b\x32\x12.likewise.v1.Value\x12\x0f\n\x07missing\x18\x06 \x03(\r\x12\x0f\n\x07omitted\x18\x07 \x03(\r\"\xc8\x01\n\x08\x43\x61seBase\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x12\n\ncase_count\x18\x04 \x01(\x03\x12\x15\n\rmodel_version\x18\x05 \x01(\x05\x12\x16\n\x0e\x66\x65\x65\x64\x62\x61\x63k_count\x18\x06 \x01(\x03\x12\x14\n\x0c\x61nswer_count\x18\x07 \x01(\x03\x12\x32\n\nembeddings\x18\x08 \x03(\x0b\x32\x1e.likewise.v1.EmbeddingProgress\"t\n\x11\x45mbeddingProgress\x12\x0f\n\x07measure\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x16\n\x0emodel_revision\x18\x03 \x01(\t\x12\x12\n\ndone_count\x18\x04 \x01(\x03\x12\x13\n\x0btotal_count\x18\x05 \x01(\x03\"N\n\x15\x43reateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"c\n\x16\x43reateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\"A\n\x12GetCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x18\n\x10\x61wait_embeddings\x18\x02 \x01(\x08\"Q\n\x13GetCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\"=\n\x14ListCaseBasesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"m\n\x15ListCaseBasesResponse\x12)\n\ncase_bases\x18\x01 \x03(\x0b\x32\x15.likewise.v1.CaseBase\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\".\n\x19\x44\x65scribeAttributesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\"\xc1\x01\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0f\n\x07missing\x18\x03 \x01(\x01\x12!\n\x05least\x18\x04 \x01(\x0b\x32\x12.likewise.v1.Value\x12$\n\x08greatest\x18\x05 \x01(\x0b\x32\x12.likewise.v1.Value\x12\"\n\x06\x63ommon\x18\x06 \x03(\x0b\x32\x12.likewise.v1.Value\x12\x11\n\x04unit\x18\x07 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_unit\"q\n\x1a\x44\x65scribeAttributesResponse\x12*\n\nattributes\x18\x01 \x03(\x0b\x32\x16.likewise.v1.Attribute\x12\x15\n\rsampled_count\x18\x02 \x01(\x03\x12\x10\n\x08revision\x18\x03 \x01(\x03\"]\n\x15UpdateCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05refit\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06schema\x18\x04 \x01(\t\"c\n\x16UpdateCaseBaseResponse\x12(\n\tcase_base\x18\x01 \x01(\x0b\x32\x15.likewise.v1.CaseBase\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\">\n\x15\x44\x65leteCaseBaseRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"*\n\x16\x44\x65leteCaseBaseResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\"\x83\x01\n\x12UpsertCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\x13UpsertCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\"\x83\x01\n\x12UpdateCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12 \n\x05\x63\x61ses\x18\x02 \x03(\x0b\x32\x11.likewise.v1.Case\x12$\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"C\n\x13UpdateCasesResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\r\n\x05notes\x18\x03 \x03(\t\"\xa6\x01\n\x12ImportCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12%\n\x04mode\x18\x02 \x01(\x0e\x32\x17.likewise.v1.ImportMode\x12\x0e\n\x06schema\x18\x03 \x01(\t\x12$\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"y\n\x13ImportCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x1a\n\x12\x66irst_generated_id\x18\x02 \x01(\x03\x12\x11\n\tid_column\x18\x03 \x01(\t\x12\x10\n\x08revision\x18\x04 \x01(\x03\x12\r\n\x05notes\x18\x05 \x03(\t\"f\n\x12\x44\x65leteCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\r\n\x05where\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\r\n\x05\x65rase\x18\x05 \x01(\x08\";\n\x13\x44\x65leteCasesResponse\x12\x12\n\ncase_count\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x03\"1\n\x0fGetCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0b\n\x03ids\x18\x02 \x03(\t\"J\n\x10GetCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x10\n\x08revision\x18\x02 \x01(\x03\"o\n\x10ListCasesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\r\n\x05where\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\ncount_only\x18\x05 \x01(\x08\"x\n\x11ListCasesResponse\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntotal_size\x18\x03 \x01(\x03\x12\x10\n\x08revision\x18\x04 \x01(\x03*q\n\nImportMode\x12\x1b\n\x17IMPORT_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12IMPORT_MODE_UPSERT\x10\x01\x12\x16\n\x12IMPORT_MODE_UPDATE\x10\x02\x12\x16\n\x12IMPORT_MODE_CREATE\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CASE_VALUESENTRY']._loaded_options = None
   _globals['_CASE_VALUESENTRY']._serialized_options = b'8\001'
-  _globals['_IMPORTMODE']._serialized_start=3201
-  _globals['_IMPORTMODE']._serialized_end=3314
+  _globals['_IMPORTMODE']._serialized_start=3215
+  _globals['_IMPORTMODE']._serialized_end=3328
   _globals['_VALUE']._serialized_start=41
   _globals['_VALUE']._serialized_end=205
   _globals['_NUMBERS']._serialized_start=207
@@ -64,39 +64,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DESCRIBEATTRIBUTESREQUEST']._serialized_start=1327
   _globals['_DESCRIBEATTRIBUTESREQUEST']._serialized_end=1373
   _globals['_ATTRIBUTE']._serialized_start=1376
-  _globals['_ATTRIBUTE']._serialized_end=1555
-  _globals['_DESCRIBEATTRIBUTESRESPONSE']._serialized_start=1557
-  _globals['_DESCRIBEATTRIBUTESRESPONSE']._serialized_end=1670
-  _globals['_UPDATECASEBASEREQUEST']._serialized_start=1672
-  _globals['_UPDATECASEBASEREQUEST']._serialized_end=1765
-  _globals['_UPDATECASEBASERESPONSE']._serialized_start=1767
-  _globals['_UPDATECASEBASERESPONSE']._serialized_end=1866
-  _globals['_DELETECASEBASEREQUEST']._serialized_start=1868
-  _globals['_DELETECASEBASEREQUEST']._serialized_end=1930
-  _globals['_DELETECASEBASERESPONSE']._serialized_start=1932
-  _globals['_DELETECASEBASERESPONSE']._serialized_end=1974
-  _globals['_UPSERTCASESREQUEST']._serialized_start=1977
-  _globals['_UPSERTCASESREQUEST']._serialized_end=2108
-  _globals['_UPSERTCASESRESPONSE']._serialized_start=2110
-  _globals['_UPSERTCASESRESPONSE']._serialized_end=2177
-  _globals['_UPDATECASESREQUEST']._serialized_start=2180
-  _globals['_UPDATECASESREQUEST']._serialized_end=2311
-  _globals['_UPDATECASESRESPONSE']._serialized_start=2313
-  _globals['_UPDATECASESRESPONSE']._serialized_end=2380
-  _globals['_IMPORTCASESREQUEST']._serialized_start=2383
-  _globals['_IMPORTCASESREQUEST']._serialized_end=2549
-  _globals['_IMPORTCASESRESPONSE']._serialized_start=2551
-  _globals['_IMPORTCASESRESPONSE']._serialized_end=2672
-  _globals['_DELETECASESREQUEST']._serialized_start=2674
-  _globals['_DELETECASESREQUEST']._serialized_end=2776
-  _globals['_DELETECASESRESPONSE']._serialized_start=2778
-  _globals['_DELETECASESRESPONSE']._serialized_end=2837
-  _globals['_GETCASESREQUEST']._serialized_start=2839
-  _globals['_GETCASESREQUEST']._serialized_end=2888
-  _globals['_GETCASESRESPONSE']._serialized_start=2890
-  _globals['_GETCASESRESPONSE']._serialized_end=2964
-  _globals['_LISTCASESREQUEST']._serialized_start=2966
-  _globals['_LISTCASESREQUEST']._serialized_end=3077
-  _globals['_LISTCASESRESPONSE']._serialized_start=3079
-  _globals['_LISTCASESRESPONSE']._serialized_end=3199
+  _globals['_ATTRIBUTE']._serialized_end=1569
+  _globals['_DESCRIBEATTRIBUTESRESPONSE']._serialized_start=1571
+  _globals['_DESCRIBEATTRIBUTESRESPONSE']._serialized_end=1684
+  _globals['_UPDATECASEBASEREQUEST']._serialized_start=1686
+  _globals['_UPDATECASEBASEREQUEST']._serialized_end=1779
+  _globals['_UPDATECASEBASERESPONSE']._serialized_start=1781
+  _globals['_UPDATECASEBASERESPONSE']._serialized_end=1880
+  _globals['_DELETECASEBASEREQUEST']._serialized_start=1882
+  _globals['_DELETECASEBASEREQUEST']._serialized_end=1944
+  _globals['_DELETECASEBASERESPONSE']._serialized_start=1946
+  _globals['_DELETECASEBASERESPONSE']._serialized_end=1988
+  _globals['_UPSERTCASESREQUEST']._serialized_start=1991
+  _globals['_UPSERTCASESREQUEST']._serialized_end=2122
+  _globals['_UPSERTCASESRESPONSE']._serialized_start=2124
+  _globals['_UPSERTCASESRESPONSE']._serialized_end=2191
+  _globals['_UPDATECASESREQUEST']._serialized_start=2194
+  _globals['_UPDATECASESREQUEST']._serialized_end=2325
+  _globals['_UPDATECASESRESPONSE']._serialized_start=2327
+  _globals['_UPDATECASESRESPONSE']._serialized_end=2394
+  _globals['_IMPORTCASESREQUEST']._serialized_start=2397
+  _globals['_IMPORTCASESREQUEST']._serialized_end=2563
+  _globals['_IMPORTCASESRESPONSE']._serialized_start=2565
+  _globals['_IMPORTCASESRESPONSE']._serialized_end=2686
+  _globals['_DELETECASESREQUEST']._serialized_start=2688
+  _globals['_DELETECASESREQUEST']._serialized_end=2790
+  _globals['_DELETECASESRESPONSE']._serialized_start=2792
+  _globals['_DELETECASESRESPONSE']._serialized_end=2851
+  _globals['_GETCASESREQUEST']._serialized_start=2853
+  _globals['_GETCASESREQUEST']._serialized_end=2902
+  _globals['_GETCASESRESPONSE']._serialized_start=2904
+  _globals['_GETCASESRESPONSE']._serialized_end=2978
+  _globals['_LISTCASESREQUEST']._serialized_start=2980
+  _globals['_LISTCASESREQUEST']._serialized_end=3091
+  _globals['_LISTCASESRESPONSE']._serialized_start=3093
+  _globals['_LISTCASESRESPONSE']._serialized_end=3213
 # @@protoc_insertion_point(module_scope)

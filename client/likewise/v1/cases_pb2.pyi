@@ -539,7 +539,7 @@ class Attribute(_message.Message):
     missing: _builtins.float
     """The share of the cases that have no value."""
     unit: _builtins.str
-    """The unit of its numbers; empty if they have none."""
+    """The unit of its numbers, if they have one."""
     @_builtins.property
     def least(self) -> Global___Value:
         """The least value of a number or datetime."""
@@ -561,13 +561,15 @@ class Attribute(_message.Message):
         least: Global___Value | None = ...,
         greatest: Global___Value | None = ...,
         common: _abc.Iterable[Global___Value] | None = ...,
-        unit: _builtins.str = ...,
+        unit: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["greatest", b"greatest", "least", b"least"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unit", b"_unit", "greatest", b"greatest", "least", b"least", "unit", b"unit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["common", b"common", "greatest", b"greatest", "least", b"least", "missing", b"missing", "name", b"name", "type", b"type", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unit", b"_unit", "common", b"common", "greatest", b"greatest", "least", b"least", "missing", b"missing", "name", b"name", "type", b"type", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
+    _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
 
 Global___Attribute: _TypeAlias = Attribute  # noqa: Y015
 

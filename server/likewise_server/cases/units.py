@@ -20,14 +20,17 @@ _FAMILIES = [
     "h 36e5, hr 36e5, hrs 36e5, hour 36e5, hours 36e5, day 864e5, days 864e5, week 6048e5, "
     "weeks 6048e5",
     "month 1, months 1, yr 12, yrs 12, year 12, years 12",
-    "Hz 1, kHz 1e3, MHz 1e6, GHz 1e9",
+    "mHz 1e-3, Hz 1, kHz 1e3, MHz 1e6, GHz 1e9",
     "kbps 1, Mbps 1e3, Gbps 1e6",
     "mW 1, W 1e3, kW 1e6, MW 1e9",
-    "Wh 1, kWh 1e3, MWh 1e6",
+    "mWh 1e-3, Wh 1, kWh 1e3, MWh 1e6",
     "mAh 1, Ah 1e3",
-    "mV 1, V 1e3, kV 1e6",
+    "mV 1, V 1e3, kV 1e6, MV 1e9",
     "km/h 1, kmh 1, kph 1, m/s 3.6, mph 1.609344",
-    "Pa 1, hPa 100, kPa 1e3, mbar 100, bar 1e5, MPa 1e6",
+    "mPa 1e-3, Pa 1, hPa 100, kPa 1e3, mbar 100, bar 1e5, MPa 1e6",
+    "Mb 1, Gb 1e3, Tb 1e6",
+    "kBps 1, MBps 1e3, GBps 1e6",
+    "mS 1",
     *(f"{unit} 1" for unit in ("hp", "bhp", "PS", "Nm", "rpm", "mpg", "kmpl", "psi", "kcal")),
     *(f"{unit} 1" for unit in ("px", "dpi", "ppi", "MP", "fps", "dB", "mA", "°", "°C", "°F", "%")),
 ]
@@ -37,16 +40,22 @@ _KNOWN = {
     for unit, size in map(str.split, members.split(", "))
 }
 # People write 8gb and 2 KG. But letter case is all that tells 5G from 5g, or mW from MW.
+# These are meant only where they are spelt just so: 8gb is bytes, and 8Gb bits.
+_RARE = {"Mb", "Gb", "Tb", "kBps", "MBps", "GBps", "mS", "mHz", "mWh", "MV", "mPa"}
+_USUAL = [unit for unit in _KNOWN if unit not in _RARE]
 _IN_ANY_CASE = {
     unit.lower(): unit
-    for unit in _KNOWN
-    if len(unit) > 1 and sum(other.lower() == unit.lower() for other in _KNOWN) == 1
+    for unit in _USUAL
+    if len(unit) > 1 and sum(other.lower() == unit.lower() for other in _USUAL) == 1
 }
 _WRITTEN = re.compile(
     r"""(?P<amount>.*?[\d.])(?P<gap>\s*)(?P<unit>(?:[^\W\d_]|[°%"])[\w/°²³]{0,9})"""
 )
 _AMOUNT = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?")
-_NO_UNITS = {"am", "pm", "st", "nd", "rd", "th"}
+_NO_UNITS = re.compile(
+    r"am|pm|st|nd|rd|th|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
+    r"|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
+)
 
 
 def known(unit: str) -> str | None:
@@ -65,7 +74,7 @@ def split(text: str) -> tuple[str, str] | None:
         return None
     amount, gap, unit = parts.groups()
     is_decade = unit == "s" and not gap and re.fullmatch(r"(\d\d)?\d0", amount)
-    is_word = gap and len(unit) > 1 and unit.lower() not in _NO_UNITS
+    is_word = gap and len(unit) > 1 and not _NO_UNITS.fullmatch(unit.lower())
     return (amount, unit) if (known(unit) and not is_decade) or is_word else None
 
 

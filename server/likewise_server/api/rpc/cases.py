@@ -59,7 +59,8 @@ class CaseCalls:
         response = pb.DescribeAttributesResponse(sampled_count=sampled, revision=state.revision)
         for each in found:
             message = response.attributes.add(name=each.name, type=each.type, missing=each.missing)
-            message.unit = base.schema.units.get(each.name, "")
+            if unit := base.schema.units.get(each.name):
+                message.unit = unit
             write_value(message.least, each.least)
             write_value(message.greatest, each.greatest)
             for value in each.common:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from datetime import datetime
 
 from likewise_server.errors import show
 from likewise_server.files.decoding import lines_of
@@ -21,6 +22,16 @@ _TYPES = {
     "string": "",
 }
 
+# The header gives a date's format as Java does.
+_JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
+_DIRECTIVES = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A"}
+_DIRECTIVES |= dict(zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True))
+
+
+def _as_strptime(field: re.Match[str]) -> str:
+    directive = _DIRECTIVES.get(field[0]) or _DIRECTIVES.get(field[2])
+    return f"%{directive}" if directive else field[0].strip("'")
+
 
 class Reader:
     def __init__(self, source: Source, blocks: Iterator[str]) -> None:
@@ -28,6 +39,7 @@ class Reader:
         self._source = source
         self._lines = ((number, line) for number, line in numbered if line and line[0] != "%")
         self.types: dict[str, str] = {}
+        self._date_formats: dict[str, tuple[str, str]] = {}  # as declared, and for strptime
         self._zeros: list[str] = []  # what a sparse row has where it says nothing
         for number, line in self._lines:
             if line.lower().startswith("@data"):
@@ -43,7 +55,19 @@ class Reader:
                 counts = f"{len(values)} values, but {len(self.types)} attributes"
                 raise self._source.fault(number, f"there are {counts}. Mend the row.")
             values_or_none = (None if value == "?" else value for value in values)
-            yield number, dict(zip(self.types, values_or_none, strict=True))
+            record = dict(zip(self.types, values_or_none, strict=True))
+            for name in self._date_formats:
+                record[name] = (text := record[name]) and self._iso_date(number, name, text)
+            yield number, record
+
+    def _iso_date(self, number: int, name: str, text: str) -> str:
+        java, python = self._date_formats[name]
+        try:
+            moment = datetime.strptime(text, python)
+        except ValueError:
+            problem = f"{name} is {show(text)}, but the header says {show(java)}. Mend the value."
+            raise self._source.fault(number, problem) from None
+        return (moment if re.search("%[HI]", python) else moment.date()).isoformat()
 
     def _declare(self, number: int, line: str) -> None:
         parts = _ATTRIBUTE.fullmatch(line)
@@ -54,6 +78,8 @@ class Reader:
         if (name := " ".join(self._items(number, parts[1]))) in self.types:
             raise self._source.fault(number, f"{show(name)} is declared twice. Rename one.")
         labels = self._items(number, parts[2][1:].rpartition("}")[0]) if kind[0] == "{" else []
+        if kind == "date" and (java := " ".join(self._items(number, parts[2])[1:])):
+            self._date_formats[name] = java, _JAVA_FIELD.sub(_as_strptime, java.replace("%", "%%"))
         self.types[name] = _TYPES.get(kind, "category")
         self._zeros.append(labels[0] if labels else "0" if self.types[name] == "number" else "?")
 

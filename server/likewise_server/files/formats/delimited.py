@@ -73,10 +73,11 @@ def _fit(source: Source, text: str, delimiter: str) -> tuple[int, bool]:
     Lines count, not rows: a wrong delimiter makes more rows, out of cells that hold line ends.
     """
     others = re.escape(DELIMITERS.replace(delimiter, ""))
-    torn, head = (
-        re.compile(f'[{others}]"[^"]*\\Z|\\A[^"]*"[{others}]'),
-        _head(source, text, delimiter),
-    )
+    opening, closing = f'[{others}]"[^"]*\\Z', f'\\A[^"]*"[{others}]'
+    head = _head(source, text, delimiter)
+    # A quote that closes what none has opened is an inch mark.
+    is_opened = any(re.search(opening, cell) for _, row in head for cell in row if '"' in cell)
+    torn = re.compile(f"{opening}|{closing}" if is_opened else opening)
     lines: Counter[int] = Counter()  # by the width of their rows
     for line, row in head:
         span = min(1 + sum(map(count_lines, row)), head[0][0] + HEAD_ROWS - line)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from likewise_server.cases import units
 from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.formats import margins
 from likewise_server.files.formats.margins import Row
@@ -165,6 +166,10 @@ class Grid:
             if cells.looks_like("".join(batches[:1]).partition(SEPARATOR)[0])
             in ("number", "datetime", "boolean")
         ]
+        for name, batches in zip(self.names, self.columns, strict=True):
+            below = "".join(batches[:1]).partition(SEPARATOR)[0]
+            if name not in declared and _are_amounts_of_one_kind(name, below):
+                raise self._no_header(f"{show(name)} looks like a value, not a column's name.")
         years = [int(name) for name in measured if re.fullmatch(r"(19|20)\d\d", name)]
         if len(years) == len(measured) > 1 and years == list(range(years[0], years[-1] + 1)):
             return  # one column a year
@@ -207,3 +212,10 @@ class Grid:
                         [cell.strip() for cell in row[first + 1 :]] == self.names[first + 1 :]
                     ):
                         raise self.source.fault(line, "the header is repeated. Remove this row.")
+
+
+def _are_amounts_of_one_kind(*texts: str) -> bool:
+    parts = [
+        part for part in map(units.split, texts) if part and cells.looks_like(part[0]) == "number"
+    ]
+    return len(parts) == len(texts) and bool(units.shared({unit: 1 for _, unit in parts}))

@@ -19,6 +19,7 @@ HEAD_ROWS = 100
 _TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")  # a quick first look
 _REMARK = re.compile(r"#\s|(sources?|notes?|quellen?|fuente|fonte|bron)\s?:", re.IGNORECASE)
 _UNITS_LABEL = re.compile(r"units?|einheit(en)?|[-./: ymdhs]{8,}", re.IGNORECASE)
+_COMPOUND_UNIT = re.compile(r"[/°²³^µ]|^deg(ree)?s?[ _]?\w", re.IGNORECASE)
 _LONGEST_UNIT = 16
 _NEAR_ROWS = 100
 
@@ -85,12 +86,16 @@ def units_in(source: Source, rows: Sequence[Row]) -> list[str]:
         is_numbers = looks - {"missing"} == {"number"}
         if unit in ("", "-") or (not is_numbers and (unit != cell or _UNITS_LABEL.fullmatch(unit))):
             found.append("")
+        elif looks - {"missing"} == {"datetime"} and unit.isalpha() and unit.isupper():
+            found.append("")  # such as UTC
         elif is_numbers and len(unit) <= _LONGEST_UNIT and cells.looks_like(unit) == "text":
             found.append(unit)
-            is_sure |= unit != cell or bool(units.known(unit) or numbers.read(f"1 {unit}", "."))
+            is_sure |= unit != cell or bool(
+                units.known(unit) or numbers.read(f"1 {unit}", ".") or _COMPOUND_UNIT.search(unit)
+            )
         else:
             return []
-    if not is_sure and len(set(_filled(found))) < 2:
+    if not is_sure:
         return []  # rather a case with a slip
     source.note(f"{source.unit} {line} has the columns' units, and is no case.")
     return found

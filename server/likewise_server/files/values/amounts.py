@@ -1,7 +1,7 @@
 """Columns of numbers with units: 8GB, 1,37 kg, $12."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ def read(
 ) -> Amounts:
     """In that unit, which every cell must then fit; or else in the one that the cells share."""
     parts: dict[str, tuple[str, str]] = {}
+    is_given = bool(unit)
     others, most_others = Counter[str](), sum(counts.values()) / 2
     for cell, count in counts.items():
         if found := _split(cell):
@@ -44,22 +45,48 @@ def read(
             del others[cell]
     if not unit and (others or not (unit := units.shared(named))):
         return Amounts(doubt=_why_not(name, named, others))
+    _refuse_other_currency(others, unit)
     parts |= {cell: (cell, "") for cell in others}
-    return Amounts(
-        unit, _values(name, counts, parts, cell_format, unit), _conversions(name, named, unit)
-    )
+    doubt = _conversions(name, named, unit) or (None if is_given else _unknown(name, parts, unit))
+    return Amounts(unit, _values(name, counts, parts, cell_format, unit), doubt)
 
 
-def currency_of(counts: Mapping[str, int]) -> str | None:
+def currency_of(texts: Iterable[str]) -> str | None:
     """Or the percent sign, of a column that has been read as numbers."""
-    marked = (cell.strip() for cell in counts if not (cell[:1].isdigit() and cell[-1].isdigit()))
+    marked = (cell.strip() for cell in texts if not (cell[:1].isdigit() and cell[-1].isdigit()))
     found = (numbers.read(cell, ".") or numbers.read(cell, ",") for cell in marked)
     return next((number.unit for number in found if number and number.unit), None)
 
 
 def _split(cell: str) -> tuple[str, str] | None:
+    """$1.5m is no length."""
     parts = units.split(cell)
-    return parts if parts and cells.looks_like(parts[0]) == "number" else None
+    is_number = parts and cells.looks_like(parts[0]) == "number" and not currency_of([parts[0]])
+    return parts if is_number else None
+
+
+def _is_sure(unit: str) -> bool:
+    return bool(units.known(unit) or numbers.read(f"1 {unit}", "."))
+
+
+def _refuse_other_currency(texts: Iterable[str], unit: str) -> None:
+    for cell in texts if _is_sure(unit) else ():
+        if (currency := currency_of([cell])) and not numbers.may_be_one_currency(currency, unit):
+            raise _in_other_unit(cell, unit)
+
+
+def _in_other_unit(cell: str, unit: str) -> UnreadableCell:
+    return UnreadableCell(cell, f"but the column is in {show(unit)}. Mend the cell.")
+
+
+def _unknown(name: str, texts: Iterable[str], unit: str) -> Message | None:
+    if _is_sure(unit):
+        return None
+    return Message(
+        f"{name} has cells such as {show(next(iter(texts)).strip())}, and is read as numbers in "
+        f"{show(unit)}.",
+        Remedy("If they are labels, set {name}: category under attributes in {schema}.", name=name),
+    )
 
 
 def _values(
@@ -83,7 +110,7 @@ def _values(
         if amounts[amount] is not None:
             values[cell] = units.converted(amounts[amount], own or unit, unit)
             if values[cell] is None:
-                raise UnreadableCell(cell, f"but the column is in {show(unit)}. Mend the cell.")
+                raise _in_other_unit(cell, unit)
     return columns.as_one_kind(values)
 
 

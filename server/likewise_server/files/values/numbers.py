@@ -24,6 +24,20 @@ _DIGITS = {
 }
 
 
+# The signs that may stand for each currency.
+_SIGNS = {"USD": "$ US$", "CAD": "$ C$", "AUD": "$ A$", "EUR": "€", "GBP": "£", "JPY": "¥"}
+_SIGNS |= {"INR": "₹", "PLN": "zł", **dict.fromkeys(["SEK", "NOK", "DKK"], "kr kr.")}
+
+
+def may_be_one_currency(one: str, other: str) -> bool:
+    """
+    >>> may_be_one_currency("€", "EUR"), may_be_one_currency("€", "$")
+    (True, False)
+    """
+    spellings = ({code, *signs.split()} for code, signs in _SIGNS.items())
+    return one == other or any({one, other} <= each for each in spellings)
+
+
 class Number(NamedTuple):
     value: int | float
     unit: str  # a currency, "%" or nothing

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases import units
 from likewise_server.cases.batches import Batch, Values, as_list, encode, length
 from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
 from likewise_server.cases.inference import infer
@@ -95,6 +96,13 @@ def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
     return _survey(Schema.parse(schema), batches)
 
 
+def _numbers(values: Values, unit: str | None) -> Floats:
+    """Those of a Parquet or ARFF file may still be texts such as 8GB."""
+    if unit and isinstance(values, list):
+        values = [units.number_in(v, unit) if type(v) is str else v for v in values]
+    return np.asarray(values, float)
+
+
 def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
     """For a whole schema, and batches that all have the same columns."""
     measures, count = checked_measures(schema), sum(map(length, batches))
@@ -105,7 +113,7 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
         if type_name != "number" or not parts:
             columns.append(_column(name, type_name, parts, sample, count))
             continue
-        numbers = np.concatenate([np.asarray(part, float) for part in parts])
+        numbers = np.concatenate([_numbers(part, schema.units.get(name)) for part in parts])
         numbers = numbers[~np.isnan(numbers)]
         columns.append(_number_column(name, numbers, count))
         for title, measure in measures.items():
