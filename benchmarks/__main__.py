@@ -26,6 +26,7 @@ BENCHMARKS = [
     "questions",
     "files",
     "reuse",
+    "audit",
     "isolation",
 ]
 ON_REQUEST = ["huge", "largest"]

@@ -2,7 +2,9 @@
 
 from likewise import testing
 from likewise._async_client import AsyncCaseBase, AsyncClient, connect_async
+from likewise._audit import Duplicates, Neighbour, Redundant, Suspect
 from likewise._case_bases import Attribute, CaseBaseInfo, EmbeddingProgress
+from likewise._cases import Synced
 from likewise._client import CaseBase, Client, connect
 from likewise._errors import (
     AlreadyExists,
@@ -46,6 +48,7 @@ __all__ = [
     "Contribution",
     "DeadlineExceeded",
     "DoubtWarning",
+    "Duplicates",
     "EmbeddingProgress",
     "Error",
     "FailedPrecondition",
@@ -57,6 +60,7 @@ __all__ = [
     "LeftOutWarning",
     "Miss",
     "Model",
+    "Neighbour",
     "NotFound",
     "Pair",
     "PermissionDenied",
@@ -66,12 +70,15 @@ __all__ = [
     "Profile",
     "Question",
     "Ranking",
+    "Redundant",
     "Report",
     "ResourceExhausted",
     "Result",
     "SharedSchemaWarning",
     "Source",
     "Standing",
+    "Suspect",
+    "Synced",
     "Triplet",
     "Unauthenticated",
     "Unavailable",

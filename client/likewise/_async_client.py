@@ -4,6 +4,7 @@ from collections.abc import Generator
 from typing import Any, Self
 
 from likewise import (
+    _audit,
     _backup,
     _case_bases,
     _cases,
@@ -35,6 +36,9 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
 
     upsert = method(_cases.upsert)
     update = method(_cases.update)
+    insert = method(_cases.insert)
+    sync = method(_cases.sync)
+    retain = method(_cases.retain)
     delete = method(_cases.delete)
     get = method(_cases.get)
     scan = iterator(_cases.scan)
@@ -47,6 +51,10 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
     predict = method(_reuse.predict)
     predict_many = method(_reuse.predict_many)
     cluster = method(_reuse.cluster)
+
+    duplicates = method(_audit.duplicates)
+    suspects = method(_audit.suspects)
+    redundant = method(_audit.redundant)
 
     feedback = method(_feedback.feedback)
     list_feedback = method(_feedback.list_feedback)

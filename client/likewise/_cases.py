@@ -1,5 +1,6 @@
 """Plans that write and read cases."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from likewise import _case_bases
@@ -8,13 +9,24 @@ from likewise._errors import InvalidArgument, warn_of_doubts
 from likewise._import import Import, Progress
 from likewise._plans import Listing, Plan, Rpc, Scope, message, write
 from likewise._rows import Rows
-from likewise._values import Ids, Values, id_texts, json_text
+from likewise._values import Ids, Values, encode_map, id_texts, json_text
 from likewise.v1 import cases_pb2 as pb
 
 _SMALL_WRITES = {
     pb.IMPORT_MODE_UPSERT: ("UpsertCases", pb.UpsertCasesRequest),
     pb.IMPORT_MODE_UPDATE: ("UpdateCases", pb.UpdateCasesRequest),
+    pb.IMPORT_MODE_INSERT: ("InsertCases", pb.InsertCasesRequest),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Synced:
+    """How many cases a sync has added, changed, deleted and left as they were."""
+
+    added: int
+    changed: int
+    deleted: int
+    unchanged: int
 
 
 def upsert(
@@ -35,6 +47,59 @@ def update(
     None clears an attribute; an attribute that a row leaves out stays as it is.
     """
     return _write(self, pb.IMPORT_MODE_UPDATE, rows, progress, timeout)
+
+
+def insert(
+    self: Scope, rows: Rows, *, progress: Progress | None = None, timeout: float | None = None
+) -> Plan[list[str]]:
+    """Adds cases and returns their ids. If any id is taken, raises AlreadyExists and adds none."""
+    return _write(self, pb.IMPORT_MODE_INSERT, rows, progress, timeout)
+
+
+def sync(
+    self: Scope,
+    rows: Rows,
+    *,
+    where: Values | None = None,
+    dry_run: bool = False,
+    allow_empty: bool = False,
+    progress: Progress | None = None,
+    timeout: float | None = None,
+) -> Plan[Synced]:
+    """Makes the cases equal these rows, which need ids, in one write of any size.
+
+    Only cases that pass `where` may be deleted. A `dry_run` counts, and changes nothing. No rows at
+    all are refused, unless `allow_empty`.
+    """
+    header = write(
+        pb.ImportCasesRequest,
+        case_base=self.name,
+        mode=pb.IMPORT_MODE_SYNC,
+        where=json_text(where, "where"),
+        dry_run=dry_run,
+        allow_empty=allow_empty,
+    )
+    done = (yield Rpc("ImportCases", Import(header, rows, progress), timeout)).synced
+    warn_of_doubts(done)
+    return Synced(done.added, done.changed, done.deleted, done.unchanged)
+
+
+def retain(
+    self: Scope, case: Values, unless_within: float = 0.0, *, timeout: float | None = None
+) -> Plan[str | None]:
+    """Keeps a case and returns its id, or None if a case that near has the same solution.
+
+    Without an id, it gets a random one that starts with "retained-". It never replaces a case.
+    """
+    request = write(
+        pb.RetainCaseRequest,
+        case_base=self.name,
+        profile=self._profile,
+        unless_within=unless_within,
+    )
+    encode_map(case, request.case, "The case")
+    warn_of_doubts(reply := (yield Rpc("RetainCase", request, timeout)))
+    return reply.id or None
 
 
 def _write(

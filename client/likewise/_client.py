@@ -3,6 +3,7 @@
 from typing import Self
 
 from likewise import (
+    _audit,
     _backup,
     _case_bases,
     _cases,
@@ -34,6 +35,9 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
 
     upsert = method(_cases.upsert)
     update = method(_cases.update)
+    insert = method(_cases.insert)
+    sync = method(_cases.sync)
+    retain = method(_cases.retain)
     delete = method(_cases.delete)
     get = method(_cases.get)
     scan = iterator(_cases.scan)
@@ -46,6 +50,10 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     predict = method(_reuse.predict)
     predict_many = method(_reuse.predict_many)
     cluster = method(_reuse.cluster)
+
+    duplicates = method(_audit.duplicates)
+    suspects = method(_audit.suspects)
+    redundant = method(_audit.redundant)
 
     feedback = method(_feedback.feedback)
     list_feedback = method(_feedback.list_feedback)

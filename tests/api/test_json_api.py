@@ -264,7 +264,10 @@ def test_a_file_is_inspected_and_imported(api, client, name):
     ("form", "message"),
     [
         ({"files": {"file": ("a.csv", b"id,x\n1,2\n1,3\n")}}, "a.csv, line 3"),
-        ({"files": {"file": ("a.csv", b"id,x\n1,2\n1,3\n")}}, 'another column as the id, or give "number_rows".'),
+        (
+            {"files": {"file": ("a.csv", b"id,x\n1,2\n1,3\n")}},
+            'another column as the id, or give "number_rows".',
+        ),
         ({"files": {"file": ("a.csv", b"day\n03/04/2020\n")}}, 'with "date_order" dmy or'),
         ({"files": {"file": ("a.csv", b"x\n1\n")}, "data": {"decimal": "dot"}}, "point, comma"),
         ({"files": {"file": ("a.csv", b"x\n1\n")}, "data": {"shema": "{}"}}, 'mean "schema"'),

@@ -33,6 +33,10 @@ class _ImportModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ImportMode
     """Merge values into cases that exist."""
     IMPORT_MODE_CREATE: _ImportMode.ValueType  # 3
     """Create the case base together with its cases."""
+    IMPORT_MODE_INSERT: _ImportMode.ValueType  # 4
+    """Add cases, and never replace one."""
+    IMPORT_MODE_SYNC: _ImportMode.ValueType  # 5
+    """Make the cases equal those of the stream."""
 
 class ImportMode(_ImportMode, metaclass=_ImportModeEnumTypeWrapper):
     """What an import does with its cases."""
@@ -45,6 +49,10 @@ IMPORT_MODE_UPDATE: ImportMode.ValueType  # 2
 """Merge values into cases that exist."""
 IMPORT_MODE_CREATE: ImportMode.ValueType  # 3
 """Create the case base together with its cases."""
+IMPORT_MODE_INSERT: ImportMode.ValueType  # 4
+"""Add cases, and never replace one."""
+IMPORT_MODE_SYNC: ImportMode.ValueType  # 5
+"""Make the cases equal those of the stream."""
 Global___ImportMode: _TypeAlias = ImportMode  # noqa: Y015
 
 @_typing.final
@@ -868,6 +876,276 @@ class UpdateCasesResponse(_message.Message):
 Global___UpdateCasesResponse: _TypeAlias = UpdateCasesResponse  # noqa: Y015
 
 @_typing.final
+class InsertCasesRequest(_message.Message):
+    """A request to add cases. If any id is taken, it fails with ALREADY_EXISTS and stores nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    CASES_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    request_id: _builtins.str
+    """Any text that is unique to this write. A retry with the same text takes effect once."""
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """The cases, one by one. Give these or `columns`."""
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
+        """The cases, each with its id under the id column."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        cases: _abc.Iterable[Global___Case] | None = ...,
+        columns: _abc.Iterable[Global___Column] | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "cases", b"cases", "columns", b"columns", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InsertCasesRequest: _TypeAlias = InsertCasesRequest  # noqa: Y015
+
+@_typing.final
+class InsertCasesResponse(_message.Message):
+    """The cases are on disk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The store's revision after the write."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The cases' ids, given or generated, in the request's order."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is doubtful, such as values that an order lacks, each with its remedy."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        revision: _builtins.int = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "notes", b"notes", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InsertCasesResponse: _TypeAlias = InsertCasesResponse  # noqa: Y015
+
+@_typing.final
+class SyncCasesRequest(_message.Message):
+    """A request to make the cases equal those given. IMPORT_MODE_SYNC takes any number."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    CASES_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    ALLOW_EMPTY_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    request_id: _builtins.str
+    """Any text that is unique to this write. A retry with the same text takes effect once."""
+    where: _builtins.str
+    """A filter in JSON. Only the cases that pass it may be deleted."""
+    dry_run: _builtins.bool
+    """Count what would change, and change nothing."""
+    allow_empty: _builtins.bool
+    """Go on even if no case is given, and so delete them all."""
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """The cases, one by one. Give these or `columns`."""
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
+        """The cases, each with its id under the id column."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        cases: _abc.Iterable[Global___Case] | None = ...,
+        columns: _abc.Iterable[Global___Column] | None = ...,
+        request_id: _builtins.str = ...,
+        where: _builtins.str = ...,
+        dry_run: _builtins.bool = ...,
+        allow_empty: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_empty", b"allow_empty", "case_base", b"case_base", "cases", b"cases", "columns", b"columns", "dry_run", b"dry_run", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SyncCasesRequest: _TypeAlias = SyncCasesRequest  # noqa: Y015
+
+@_typing.final
+class SyncCasesResponse(_message.Message):
+    """The changes are on disk, unless it was a dry run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDED_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    UNCHANGED_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    added: _builtins.int
+    """The number of cases whose id was new."""
+    changed: _builtins.int
+    """The number of cases that had other values."""
+    deleted: _builtins.int
+    """The number of cases that were not among those given."""
+    unchanged: _builtins.int
+    """The number of cases that were given just as they were stored."""
+    revision: _builtins.int
+    """The store's revision after the write."""
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is doubtful, such as values that an order lacks, each with its remedy."""
+
+    def __init__(
+        self,
+        *,
+        added: _builtins.int = ...,
+        changed: _builtins.int = ...,
+        deleted: _builtins.int = ...,
+        unchanged: _builtins.int = ...,
+        revision: _builtins.int = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "changed", b"changed", "deleted", b"deleted", "notes", b"notes", "revision", b"revision", "unchanged", b"unchanged"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SyncCasesResponse: _TypeAlias = SyncCasesResponse  # noqa: Y015
+
+@_typing.final
+class RetainCaseRequest(_message.Message):
+    """A request to keep a case. It is decided and stored in one write."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class CaseEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    CASE_FIELD_NUMBER: _builtins.int
+    UNLESS_WITHIN_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    unless_within: _builtins.float
+    """It is not kept if a case within this distance has the same solution."""
+    profile: _builtins.str
+    """The profile whose live model measures that distance; the default one if empty."""
+    request_id: _builtins.str
+    """Any text that is unique to this write. A retry with the same text takes effect once."""
+    @_builtins.property
+    def case(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
+        """The case. Without an id, it gets a random one that starts with "retained-"."""
+
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        case: _abc.Mapping[_builtins.str, Global___Value] | None = ...,
+        unless_within: _builtins.float = ...,
+        profile: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "case_base", b"case_base", "profile", b"profile", "request_id", b"request_id", "unless_within", b"unless_within"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetainCaseRequest: _TypeAlias = RetainCaseRequest  # noqa: Y015
+
+@_typing.final
+class RetainCaseResponse(_message.Message):
+    """The case is on disk, or was not needed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    COVERED_BY_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The new case's id, if it was kept."""
+    covered_by: _builtins.str
+    """The id of the nearest case with the same solution, if it was not."""
+    revision: _builtins.int
+    """The store's revision after the write."""
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is doubtful, such as values that an order lacks, each with its remedy."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str | None = ...,
+        covered_by: _builtins.str | None = ...,
+        revision: _builtins.int = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_covered_by", b"_covered_by", "_id", b"_id", "covered_by", b"covered_by", "id", b"id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_covered_by", b"_covered_by", "_id", b"_id", "covered_by", b"covered_by", "id", b"id", "notes", b"notes", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__covered_by: _TypeAlias = _typing.Literal["covered_by"]  # noqa: Y015
+    _WhichOneofArgType__covered_by: _TypeAlias = _typing.Literal["_covered_by", b"_covered_by"]  # noqa: Y015
+    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
+    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__covered_by) -> _WhichOneofReturnType__covered_by | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+
+Global___RetainCaseResponse: _TypeAlias = RetainCaseResponse  # noqa: Y015
+
+@_typing.final
 class ImportCasesRequest(_message.Message):
     """One part of a write of any size. Only the first message needs more than `columns` and `last`."""
 
@@ -879,6 +1157,9 @@ class ImportCasesRequest(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    ALLOW_EMPTY_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     mode: Global___ImportMode.ValueType
@@ -889,6 +1170,12 @@ class ImportCasesRequest(_message.Message):
     """Set on the final message. A stream that ends without it stores nothing."""
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
+    where: _builtins.str
+    """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
+    dry_run: _builtins.bool
+    """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
+    allow_empty: _builtins.bool
+    """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """The next run of cases. Runs need not have the same columns."""
@@ -902,10 +1189,13 @@ class ImportCasesRequest(_message.Message):
         columns: _abc.Iterable[Global___Column] | None = ...,
         last: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        where: _builtins.str = ...,
+        dry_run: _builtins.bool = ...,
+        allow_empty: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "columns", b"columns", "last", b"last", "mode", b"mode", "request_id", b"request_id", "schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_empty", b"allow_empty", "case_base", b"case_base", "columns", b"columns", "dry_run", b"dry_run", "last", b"last", "mode", b"mode", "request_id", b"request_id", "schema", b"schema", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -922,6 +1212,7 @@ class ImportCasesResponse(_message.Message):
     ID_COLUMN_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    SYNCED_FIELD_NUMBER: _builtins.int
     case_count: _builtins.int
     """The number of cases written."""
     first_generated_id: _builtins.int
@@ -934,6 +1225,10 @@ class ImportCasesResponse(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What is doubtful, such as values that an order lacks, each with its remedy."""
 
+    @_builtins.property
+    def synced(self) -> Global___SyncCasesResponse:
+        """With IMPORT_MODE_SYNC, what changed."""
+
     def __init__(
         self,
         *,
@@ -942,10 +1237,11 @@ class ImportCasesResponse(_message.Message):
         id_column: _builtins.str = ...,
         revision: _builtins.int = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        synced: Global___SyncCasesResponse | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["synced", b"synced"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_count", b"case_count", "first_generated_id", b"first_generated_id", "id_column", b"id_column", "notes", b"notes", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_count", b"case_count", "first_generated_id", b"first_generated_id", "id_column", b"id_column", "notes", b"notes", "revision", b"revision", "synced", b"synced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

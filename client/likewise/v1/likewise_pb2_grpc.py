@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from likewise.v1 import audit_pb2 as likewise_dot_v1_dot_audit__pb2
 from likewise.v1 import bundles_pb2 as likewise_dot_v1_dot_bundles__pb2
 from likewise.v1 import cases_pb2 as likewise_dot_v1_dot_cases__pb2
 from likewise.v1 import feedback_pb2 as likewise_dot_v1_dot_feedback__pb2
@@ -84,6 +85,21 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_cases__pb2.UpdateCasesRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_cases__pb2.UpdateCasesResponse.FromString,
                 _registered_method=True)
+        self.InsertCases = channel.unary_unary(
+                '/likewise.v1.Likewise/InsertCases',
+                request_serializer=likewise_dot_v1_dot_cases__pb2.InsertCasesRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_cases__pb2.InsertCasesResponse.FromString,
+                _registered_method=True)
+        self.SyncCases = channel.unary_unary(
+                '/likewise.v1.Likewise/SyncCases',
+                request_serializer=likewise_dot_v1_dot_cases__pb2.SyncCasesRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_cases__pb2.SyncCasesResponse.FromString,
+                _registered_method=True)
+        self.RetainCase = channel.unary_unary(
+                '/likewise.v1.Likewise/RetainCase',
+                request_serializer=likewise_dot_v1_dot_cases__pb2.RetainCaseRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_cases__pb2.RetainCaseResponse.FromString,
+                _registered_method=True)
         self.ImportCases = channel.stream_unary(
                 '/likewise.v1.Likewise/ImportCases',
                 request_serializer=likewise_dot_v1_dot_cases__pb2.ImportCasesRequest.SerializeToString,
@@ -143,6 +159,21 @@ class LikewiseStub:
                 '/likewise.v1.Likewise/Cluster',
                 request_serializer=likewise_dot_v1_dot_reuse__pb2.ClusterRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_reuse__pb2.ClusterResponse.FromString,
+                _registered_method=True)
+        self.FindDuplicates = channel.unary_unary(
+                '/likewise.v1.Likewise/FindDuplicates',
+                request_serializer=likewise_dot_v1_dot_audit__pb2.FindDuplicatesRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_audit__pb2.FindDuplicatesResponse.FromString,
+                _registered_method=True)
+        self.FindSuspects = channel.unary_unary(
+                '/likewise.v1.Likewise/FindSuspects',
+                request_serializer=likewise_dot_v1_dot_audit__pb2.FindSuspectsRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_audit__pb2.FindSuspectsResponse.FromString,
+                _registered_method=True)
+        self.FindRedundant = channel.unary_unary(
+                '/likewise.v1.Likewise/FindRedundant',
+                request_serializer=likewise_dot_v1_dot_audit__pb2.FindRedundantRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_audit__pb2.FindRedundantResponse.FromString,
                 _registered_method=True)
         self.Feedback = channel.unary_unary(
                 '/likewise.v1.Likewise/Feedback',
@@ -299,6 +330,27 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def InsertCases(self, request, context):
+        """Adds cases, and never replaces one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SyncCases(self, request, context):
+        """Makes the cases equal those given, in one write.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RetainCase(self, request, context):
+        """Keeps a new case, unless a near one has the same solution.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ImportCases(self, request_iterator, context):
         """Writes any number of cases as one stream, applied whole or not at all.
         """
@@ -378,6 +430,27 @@ class LikewiseServicer:
 
     def Cluster(self, request, context):
         """Groups cases under a model, and gives each group's most typical case.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindDuplicates(self, request, context):
+        """Finds the groups of cases that lie within a radius of each other.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindSuspects(self, request, context):
+        """Ranks the cases whose solution their neighbours contradict.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindRedundant(self, request, context):
+        """Finds cases that can all go together without making predictions worse.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -552,6 +625,21 @@ def add_LikewiseServicer_to_server(servicer, server):
                     request_deserializer=likewise_dot_v1_dot_cases__pb2.UpdateCasesRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_cases__pb2.UpdateCasesResponse.SerializeToString,
             ),
+            'InsertCases': grpc.unary_unary_rpc_method_handler(
+                    servicer.InsertCases,
+                    request_deserializer=likewise_dot_v1_dot_cases__pb2.InsertCasesRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_cases__pb2.InsertCasesResponse.SerializeToString,
+            ),
+            'SyncCases': grpc.unary_unary_rpc_method_handler(
+                    servicer.SyncCases,
+                    request_deserializer=likewise_dot_v1_dot_cases__pb2.SyncCasesRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_cases__pb2.SyncCasesResponse.SerializeToString,
+            ),
+            'RetainCase': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetainCase,
+                    request_deserializer=likewise_dot_v1_dot_cases__pb2.RetainCaseRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_cases__pb2.RetainCaseResponse.SerializeToString,
+            ),
             'ImportCases': grpc.stream_unary_rpc_method_handler(
                     servicer.ImportCases,
                     request_deserializer=likewise_dot_v1_dot_cases__pb2.ImportCasesRequest.FromString,
@@ -611,6 +699,21 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.Cluster,
                     request_deserializer=likewise_dot_v1_dot_reuse__pb2.ClusterRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_reuse__pb2.ClusterResponse.SerializeToString,
+            ),
+            'FindDuplicates': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindDuplicates,
+                    request_deserializer=likewise_dot_v1_dot_audit__pb2.FindDuplicatesRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_audit__pb2.FindDuplicatesResponse.SerializeToString,
+            ),
+            'FindSuspects': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindSuspects,
+                    request_deserializer=likewise_dot_v1_dot_audit__pb2.FindSuspectsRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_audit__pb2.FindSuspectsResponse.SerializeToString,
+            ),
+            'FindRedundant': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindRedundant,
+                    request_deserializer=likewise_dot_v1_dot_audit__pb2.FindRedundantRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_audit__pb2.FindRedundantResponse.SerializeToString,
             ),
             'Feedback': grpc.unary_unary_rpc_method_handler(
                     servicer.Feedback,
@@ -923,6 +1026,87 @@ class Likewise:
             '/likewise.v1.Likewise/UpdateCases',
             likewise_dot_v1_dot_cases__pb2.UpdateCasesRequest.SerializeToString,
             likewise_dot_v1_dot_cases__pb2.UpdateCasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def InsertCases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/InsertCases',
+            likewise_dot_v1_dot_cases__pb2.InsertCasesRequest.SerializeToString,
+            likewise_dot_v1_dot_cases__pb2.InsertCasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SyncCases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/SyncCases',
+            likewise_dot_v1_dot_cases__pb2.SyncCasesRequest.SerializeToString,
+            likewise_dot_v1_dot_cases__pb2.SyncCasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetainCase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/RetainCase',
+            likewise_dot_v1_dot_cases__pb2.RetainCaseRequest.SerializeToString,
+            likewise_dot_v1_dot_cases__pb2.RetainCaseResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1247,6 +1431,87 @@ class Likewise:
             '/likewise.v1.Likewise/Cluster',
             likewise_dot_v1_dot_reuse__pb2.ClusterRequest.SerializeToString,
             likewise_dot_v1_dot_reuse__pb2.ClusterResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindDuplicates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/FindDuplicates',
+            likewise_dot_v1_dot_audit__pb2.FindDuplicatesRequest.SerializeToString,
+            likewise_dot_v1_dot_audit__pb2.FindDuplicatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindSuspects(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/FindSuspects',
+            likewise_dot_v1_dot_audit__pb2.FindSuspectsRequest.SerializeToString,
+            likewise_dot_v1_dot_audit__pb2.FindSuspectsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindRedundant(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/FindRedundant',
+            likewise_dot_v1_dot_audit__pb2.FindRedundantRequest.SerializeToString,
+            likewise_dot_v1_dot_audit__pb2.FindRedundantResponse.FromString,
             options,
             channel_credentials,
             insecure,

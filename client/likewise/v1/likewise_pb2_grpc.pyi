@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from likewise.v1 import audit_pb2 as _audit_pb2
 from likewise.v1 import bundles_pb2 as _bundles_pb2
 from likewise.v1 import cases_pb2 as _cases_pb2
 from likewise.v1 import feedback_pb2 as _feedback_pb2
@@ -59,6 +60,12 @@ class LikewiseStub:
     """Adds cases, or replaces whole cases by id."""
     UpdateCases: _grpc.UnaryUnaryMultiCallable[_cases_pb2.UpdateCasesRequest, _cases_pb2.UpdateCasesResponse]
     """Merges values into cases that exist."""
+    InsertCases: _grpc.UnaryUnaryMultiCallable[_cases_pb2.InsertCasesRequest, _cases_pb2.InsertCasesResponse]
+    """Adds cases, and never replaces one."""
+    SyncCases: _grpc.UnaryUnaryMultiCallable[_cases_pb2.SyncCasesRequest, _cases_pb2.SyncCasesResponse]
+    """Makes the cases equal those given, in one write."""
+    RetainCase: _grpc.UnaryUnaryMultiCallable[_cases_pb2.RetainCaseRequest, _cases_pb2.RetainCaseResponse]
+    """Keeps a new case, unless a near one has the same solution."""
     ImportCases: _grpc.StreamUnaryMultiCallable[_cases_pb2.ImportCasesRequest, _cases_pb2.ImportCasesResponse]
     """Writes any number of cases as one stream, applied whole or not at all."""
     DeleteCases: _grpc.UnaryUnaryMultiCallable[_cases_pb2.DeleteCasesRequest, _cases_pb2.DeleteCasesResponse]
@@ -83,6 +90,12 @@ class LikewiseStub:
     """Makes many calls of Retrieve and Predict at once, each with its own options and outcome."""
     Cluster: _grpc.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]
     """Groups cases under a model, and gives each group's most typical case."""
+    FindDuplicates: _grpc.UnaryUnaryMultiCallable[_audit_pb2.FindDuplicatesRequest, _audit_pb2.FindDuplicatesResponse]
+    """Finds the groups of cases that lie within a radius of each other."""
+    FindSuspects: _grpc.UnaryUnaryMultiCallable[_audit_pb2.FindSuspectsRequest, _audit_pb2.FindSuspectsResponse]
+    """Ranks the cases whose solution their neighbours contradict."""
+    FindRedundant: _grpc.UnaryUnaryMultiCallable[_audit_pb2.FindRedundantRequest, _audit_pb2.FindRedundantResponse]
+    """Finds cases that can all go together without making predictions worse."""
     Feedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]
     """Stores what users said about cases, and retrains in the background."""
     ListFeedback: _grpc.UnaryUnaryMultiCallable[_feedback_pb2.ListFeedbackRequest, _feedback_pb2.ListFeedbackResponse]
@@ -145,6 +158,12 @@ class LikewiseAsyncStub(LikewiseStub):
     """Adds cases, or replaces whole cases by id."""
     UpdateCases: _aio.UnaryUnaryMultiCallable[_cases_pb2.UpdateCasesRequest, _cases_pb2.UpdateCasesResponse]  # type: ignore[assignment]
     """Merges values into cases that exist."""
+    InsertCases: _aio.UnaryUnaryMultiCallable[_cases_pb2.InsertCasesRequest, _cases_pb2.InsertCasesResponse]  # type: ignore[assignment]
+    """Adds cases, and never replaces one."""
+    SyncCases: _aio.UnaryUnaryMultiCallable[_cases_pb2.SyncCasesRequest, _cases_pb2.SyncCasesResponse]  # type: ignore[assignment]
+    """Makes the cases equal those given, in one write."""
+    RetainCase: _aio.UnaryUnaryMultiCallable[_cases_pb2.RetainCaseRequest, _cases_pb2.RetainCaseResponse]  # type: ignore[assignment]
+    """Keeps a new case, unless a near one has the same solution."""
     ImportCases: _aio.StreamUnaryMultiCallable[_cases_pb2.ImportCasesRequest, _cases_pb2.ImportCasesResponse]  # type: ignore[assignment]
     """Writes any number of cases as one stream, applied whole or not at all."""
     DeleteCases: _aio.UnaryUnaryMultiCallable[_cases_pb2.DeleteCasesRequest, _cases_pb2.DeleteCasesResponse]  # type: ignore[assignment]
@@ -169,6 +188,12 @@ class LikewiseAsyncStub(LikewiseStub):
     """Makes many calls of Retrieve and Predict at once, each with its own options and outcome."""
     Cluster: _aio.UnaryUnaryMultiCallable[_reuse_pb2.ClusterRequest, _reuse_pb2.ClusterResponse]  # type: ignore[assignment]
     """Groups cases under a model, and gives each group's most typical case."""
+    FindDuplicates: _aio.UnaryUnaryMultiCallable[_audit_pb2.FindDuplicatesRequest, _audit_pb2.FindDuplicatesResponse]  # type: ignore[assignment]
+    """Finds the groups of cases that lie within a radius of each other."""
+    FindSuspects: _aio.UnaryUnaryMultiCallable[_audit_pb2.FindSuspectsRequest, _audit_pb2.FindSuspectsResponse]  # type: ignore[assignment]
+    """Ranks the cases whose solution their neighbours contradict."""
+    FindRedundant: _aio.UnaryUnaryMultiCallable[_audit_pb2.FindRedundantRequest, _audit_pb2.FindRedundantResponse]  # type: ignore[assignment]
+    """Finds cases that can all go together without making predictions worse."""
     Feedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.FeedbackRequest, _feedback_pb2.FeedbackResponse]  # type: ignore[assignment]
     """Stores what users said about cases, and retrains in the background."""
     ListFeedback: _aio.UnaryUnaryMultiCallable[_feedback_pb2.ListFeedbackRequest, _feedback_pb2.ListFeedbackResponse]  # type: ignore[assignment]
@@ -278,6 +303,30 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         """Merges values into cases that exist."""
 
     @_abc_1.abstractmethod
+    def InsertCases(
+        self,
+        request: _cases_pb2.InsertCasesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cases_pb2.InsertCasesResponse, _abc.Awaitable[_cases_pb2.InsertCasesResponse]]:
+        """Adds cases, and never replaces one."""
+
+    @_abc_1.abstractmethod
+    def SyncCases(
+        self,
+        request: _cases_pb2.SyncCasesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cases_pb2.SyncCasesResponse, _abc.Awaitable[_cases_pb2.SyncCasesResponse]]:
+        """Makes the cases equal those given, in one write."""
+
+    @_abc_1.abstractmethod
+    def RetainCase(
+        self,
+        request: _cases_pb2.RetainCaseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cases_pb2.RetainCaseResponse, _abc.Awaitable[_cases_pb2.RetainCaseResponse]]:
+        """Keeps a new case, unless a near one has the same solution."""
+
+    @_abc_1.abstractmethod
     def ImportCases(
         self,
         request_iterator: _MaybeAsyncIterator[_cases_pb2.ImportCasesRequest],
@@ -372,6 +421,30 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_reuse_pb2.ClusterResponse, _abc.Awaitable[_reuse_pb2.ClusterResponse]]:
         """Groups cases under a model, and gives each group's most typical case."""
+
+    @_abc_1.abstractmethod
+    def FindDuplicates(
+        self,
+        request: _audit_pb2.FindDuplicatesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_audit_pb2.FindDuplicatesResponse, _abc.Awaitable[_audit_pb2.FindDuplicatesResponse]]:
+        """Finds the groups of cases that lie within a radius of each other."""
+
+    @_abc_1.abstractmethod
+    def FindSuspects(
+        self,
+        request: _audit_pb2.FindSuspectsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_audit_pb2.FindSuspectsResponse, _abc.Awaitable[_audit_pb2.FindSuspectsResponse]]:
+        """Ranks the cases whose solution their neighbours contradict."""
+
+    @_abc_1.abstractmethod
+    def FindRedundant(
+        self,
+        request: _audit_pb2.FindRedundantRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_audit_pb2.FindRedundantResponse, _abc.Awaitable[_audit_pb2.FindRedundantResponse]]:
+        """Finds cases that can all go together without making predictions worse."""
 
     @_abc_1.abstractmethod
     def Feedback(

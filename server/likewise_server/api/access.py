@@ -39,11 +39,11 @@ class Role(IntEnum):
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
     "BatchRetrieve Predict BatchPredict Cluster GetModel ListModels WatchModels ListProfiles "
-    "ListLearners Compare NextAttributes Bundle",
+    "ListLearners Compare NextAttributes Bundle FindDuplicates FindSuspects FindRedundant",
     Role.ANSWER: "NextQuestion Feedback DeleteFeedback",
     Role.TEACH: "ListFeedback ListSources CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
-    "SetWeights",
+    "SetWeights InsertCases SyncCases RetainCase",
     Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup InspectFile "
     "ImportFile",
 }

@@ -30,7 +30,14 @@ SERVICE = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"]
 
 _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _STREAMED = {method.name for method in SERVICE.methods if method.server_streaming}
-_LONG_READS = {"BatchRetrieve", "BatchPredict", "Cluster"}
+_LONG_READS = {
+    "BatchRetrieve",
+    "BatchPredict",
+    "Cluster",
+    "FindDuplicates",
+    "FindSuspects",
+    "FindRedundant",
+}
 
 _is_spare: ContextVar[bool] = ContextVar("is_spare")  # the call's place is a spare one
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from likewise_server import pacing
 from likewise_server.api.access import ROLES
+from likewise_server.api.rpc.audit import AuditCalls
 from likewise_server.api.rpc.backup import BackupCalls
 from likewise_server.api.rpc.cases import CaseCalls
 from likewise_server.api.rpc.feedback import FeedbackCalls
@@ -25,6 +26,7 @@ def methods_of(service: Service, draining: threading.Event, *more: object) -> di
         RetrievalCalls(service),
         BackupCalls(service),
         ReuseCalls(service),
+        AuditCalls(service),
         FeedbackCalls(service),
         ModelCalls(service, draining),
         *more,

@@ -45,6 +45,19 @@ class Column(NamedTuple):
         numbers[tags < tag.FIRST_PRESENT] = np.nan
         return numbers
 
+    def equals(self, other: "Column") -> Bools:
+        """For each row, whether the other has the same value there. 5 is the same as 5.0."""
+        cells = self.cells
+        if len(self.pool):
+            codes = other.pool.find_all(self.pool)[cells * self.present]
+            cells = np.where(self.tags >= tag.FIRST_POOLED, codes, cells)
+        same: Bools = (self.tags == other.tags) & ((cells == other.cells) | ~self.present)
+        for whole, real in ((self, other), (other, self)):
+            rows = np.flatnonzero((whole.tags == tag.INTEGER) & (real.tags == tag.FLOAT))
+            numbers = real.cells[rows].view(np.float64)
+            same[rows] = (numbers == whole.cells[rows]) & (np.abs(numbers) < 2**53)
+        return same
+
     def sizes(self) -> Ints:
         """The bytes that each value has in a pool that is not empty."""
         return self.pool.sizes(self.cells * self.present) * self.present

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from likewise_server.cli.commands import (
+    audit,
     backups,
     case_bases,
     cluster,
@@ -27,6 +28,7 @@ from likewise_server.cli.commands import (
     predict,
     profiles,
     query,
+    retain,
     serve,
     sources,
     teach,
@@ -55,6 +57,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "next-attributes": next_attributes.next_attributes,
     "predict": predict.predict,
     "cluster": cluster.cluster,
+    "retain": retain.retain,
+    "audit": audit.audit,
     "teach": teach.teach,
     "feedback": feedback.feedback,
     "sources": sources.sources,

@@ -23,7 +23,7 @@ Reply = dict[str, Any]
 
 @dataclass(frozen=True)
 class Change:
-    """What a write decided. At most one record has arrays, and `staged` holds them."""
+    """What a write decided. `staged` holds the arrays of the last record that has any."""
 
     records: Sequence[Record] = ()
     reply: Reply = field(default_factory=dict)

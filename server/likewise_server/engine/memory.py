@@ -42,14 +42,14 @@ def release_freed() -> None:
         trim(0)
 
 
-def check_room(more: int = 0) -> None:
-    """Refuses a write that would pass the limit, but first waits for tasks to free their memory."""
+def check_room(more: int = 0, what: str = "The write") -> None:
+    """Refuses work that would pass the limit, but first waits for tasks to free their memory."""
     if current_limits().memory_bytes:
         while (_peaks or _reserved) and _expected_bytes() + more > current_limits().memory_bytes:
             deadlines.check()
             time.sleep(deadlines.POLL_SECONDS)
         current_limits().check(
-            "memory_bytes", _expected_bytes() + more, "The write would take the server to {} bytes"
+            "memory_bytes", _expected_bytes() + more, what + " would take the server to {} bytes"
         )
 
 

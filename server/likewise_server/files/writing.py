@@ -63,9 +63,8 @@ def replacing_bytes(path: Path) -> Iterator[IO[bytes]]:
         with path.open("wb") as file:
             yield file
         return
+    check_folder(path)
     target = path.resolve()
-    if not target.parent.is_dir():
-        raise InvalidArgument(f"Cannot write {path}: there is no folder {path.parent}.")
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
@@ -77,6 +76,11 @@ def replacing_bytes(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_folder(path: Path) -> None:
+    if not path.resolve().parent.is_dir():
+        raise InvalidArgument(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
 def _write_row(file: TextIO, cells: list[str]) -> None:

@@ -83,6 +83,10 @@ class Distance:
             return self
         return replace(self, model=Mean(weights=self.model.weights))
 
+    def between_cases(self) -> "Distance":
+        """How far apart two cases are, whatever the model, and however good either is."""
+        return self.measurable().of_likeness
+
     def boosted(self, boost: Mapping[str, float]) -> "Distance":
         if not self.model.indexed or not self.model.has_distance:
             raise FailedPrecondition(

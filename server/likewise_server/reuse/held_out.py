@@ -44,10 +44,8 @@ class HeldOut:
     ) -> None:
         self.snapshot, self._findable, cases = snapshot, findable, snapshot.cases
         self.solution = snapshot.distance.schema.solution or ""
-        is_findable = np.bincount(findable, minlength=cases.starts[-1]) > 0
-        tables = [segment.table for segment in cases.segments]
-        masks = dict(zip(tables, np.split(is_findable, cases.starts[1:-1]), strict=False))
-        self._options = options._replace(where=masks.__getitem__, keep_queries=True)
+        where = cases.passing(cases.marked(findable))
+        self._options = options._replace(where=where, keep_queries=True)
         askable = wanted[self._can_be_asked()[wanted]]
         self.positions = np.random.default_rng(0).permutation(askable)[:count]
         self.folds = twins.folds_of(self.ids)
@@ -118,12 +116,9 @@ class HeldOut:
 def original_cases(cases: Cases, compared: Sequence[str], solution: str) -> Ints:
     """The positions of the solved cases that are no copy of an earlier one, the oldest first."""
     solved = cases.oldest_first(cases.solved(solution))
-
-    def hashed(attributes: Sequence[str]) -> twins.Fingerprints:
-        each = [twins.fingerprints(segment.table, attributes) for segment in cases.segments]
-        return np.concatenate([np.zeros(0, np.uint64), *each])[solved]
-
-    return solved[twins.originals(hashed, compared, solution)]
+    return solved[
+        twins.originals(lambda names: cases.fingerprints(names)[solved], compared, solution)
+    ]
 
 
 def affordable(most: int, cases: Cases, distances: Sequence[Distance]) -> int:

@@ -89,13 +89,14 @@ class Tables:
             yield Record(Stream(uid, profile), kind, content, arrays, revision)
 
     def append(self, records: Sequence[Record], staged: Staged | None = None) -> list[Record]:
-        """Gives the records the next revisions. `staged` stands for the arrays of one of them."""
+        """Gives the records the next revisions. `staged` is for the last that has arrays."""
         before, kinds = self.head.revision, {record.kind for record in records}
         if self.aim is Aim.ADD and (kinds & _DELETIONS or not kinds):
             self.aim = Aim.DELETE
         numbered = [replace(r, revision=n) for n, r in enumerate(records, before + 1)]
+        last = next((record for record in reversed(numbered) if record.arrays), None)
         for record in numbered:
-            self._insert(record, staged if record.arrays else None)
+            self._insert(record, staged if record is last else None)
         if numbered:
             self.move_head(numbered[-1].revision)
         if (

@@ -9,16 +9,33 @@ from likewise.v1 import cases_pb2 as pb
 from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import digest_of, identity
-from likewise_server.api.values import read_batch, read_json, write_columns, write_value
-from likewise_server.cases.batches import Batch, as_list, id_text, is_blank, length
+from likewise_server.api.values import (
+    read_batch,
+    read_json,
+    read_values,
+    write_columns,
+    write_value,
+)
+from likewise_server.cases.batches import Batch, as_list, batch_of, id_text, is_blank, length
 from likewise_server.cases.scalars import date_text
-from likewise_server.engine.journal import Reply
+from likewise_server.engine.journal import Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
-from likewise_server.service.writes import case_writes, deleting, embedding, notes, reshaping
+from likewise_server.service.writes import (
+    case_writes,
+    deleting,
+    embedding,
+    notes,
+    reshaping,
+    retaining,
+    syncing,
+)
+from likewise_server.service.writes.case_writes import Mode
+
+_MODES = {pb.IMPORT_MODE_UPDATE: Mode.UPDATE, pb.IMPORT_MODE_INSERT: Mode.INSERT}
 
 
 class CaseCalls:
@@ -84,20 +101,40 @@ class CaseCalls:
         return pb.DeleteCaseBaseResponse(**reply)
 
     def UpsertCases(self, request: pb.UpsertCasesRequest) -> pb.UpsertCasesResponse:
-        batch = read_batch(request.columns, request.cases)
-        reply = case_writes.write(self._journal, request.case_base, [batch], identity(request))
-        return pb.UpsertCasesResponse(**self._written(request.case_base, batch, reply))
+        return pb.UpsertCasesResponse(**self._write(request, Mode.UPSERT))
 
     def UpdateCases(self, request: pb.UpdateCasesRequest) -> pb.UpdateCasesResponse:
-        batch = read_batch(request.columns, request.cases)
-        reply = case_writes.write(
-            self._journal, request.case_base, [batch], identity(request), True
-        )
-        return pb.UpdateCasesResponse(**self._written(request.case_base, batch, reply))
+        return pb.UpdateCasesResponse(**self._write(request, Mode.UPDATE))
 
-    def _written(self, name: str, batch: Batch, reply: Reply) -> dict[str, Any]:
+    def InsertCases(self, request: pb.InsertCasesRequest) -> pb.InsertCasesResponse:
+        return pb.InsertCasesResponse(**self._write(request, Mode.INSERT))
+
+    def _write(self, request: Any, mode: Mode) -> dict[str, Any]:
+        name, batch = request.case_base, read_batch(request.columns, request.cases)
+        reply = case_writes.write(self._journal, name, [batch], identity(request), mode)
         doubts = notes.on_write(self._journal.state, name, [batch])
         return {"ids": _ids(batch, reply), "revision": reply["revision"], "notes": doubts}
+
+    def SyncCases(self, request: pb.SyncCasesRequest) -> pb.SyncCasesResponse:
+        return self._sync(request, [read_batch(request.columns, request.cases)], identity(request))
+
+    def _sync(
+        self, request: Any, batches: list[Batch], once: Request | None
+    ) -> pb.SyncCasesResponse:
+        asked = syncing.Sync(
+            read_json(request.where, "where"), request.dry_run, request.allow_empty
+        )
+        reply = syncing.sync(self._journal, request.case_base, batches, asked, once)
+        doubts = notes.on_write(self._journal.state, request.case_base, batches)
+        return pb.SyncCasesResponse(**reply, notes=doubts)
+
+    def RetainCase(self, request: pb.RetainCaseRequest) -> pb.RetainCaseResponse:
+        name, case = request.case_base, dict(sorted(read_values(request.case).items()))
+        reply = retaining.retain(
+            self._journal, name, case, request.unless_within, request.profile, identity(request)
+        )
+        doubts = notes.on_write(self._journal.state, name, [batch_of([case])])
+        return pb.RetainCaseResponse(**reply, notes=doubts)
 
     def ImportCases(self, requests: Iterator[pb.ImportCasesRequest]) -> pb.ImportCasesResponse:
         first, batches, complete, digest = None, [], False, 0
@@ -113,14 +150,24 @@ class CaseCalls:
         if first is None or not complete:
             raise InvalidArgument("The import ended with no `last`, so nothing was stored.", "last")
         name, once = first.case_base, identity(first, digest)
+        if first.mode not in pb.ImportMode.values() or (
+            first.schema and first.mode != pb.IMPORT_MODE_CREATE
+        ):
+            raise InvalidArgument("The mode is unknown, or takes no schema.", "mode")
+        if first.mode == pb.IMPORT_MODE_SYNC:
+            synced = self._sync(first, batches, once)
+            written = synced.added + synced.changed
+            return pb.ImportCasesResponse(
+                case_count=written, revision=synced.revision, synced=synced
+            )
+        if first.where or first.dry_run or first.allow_empty:
+            raise InvalidArgument("where, dry_run and allow_empty are for a sync alone.", "mode")
         if first.mode == pb.IMPORT_MODE_CREATE:
             schema = read_json(first.schema, "schema")
             reply = case_writes.create(self._journal, name, schema, batches, once)
-        elif first.schema or first.mode not in pb.ImportMode.values():
-            raise InvalidArgument("The mode is unknown, or takes no schema.", "mode")
         else:
-            merge = first.mode == pb.IMPORT_MODE_UPDATE
-            reply = case_writes.write(self._journal, name, batches, once, merge)
+            mode = _MODES.get(first.mode, Mode.UPSERT)
+            reply = case_writes.write(self._journal, name, batches, once, mode)
         return pb.ImportCasesResponse(
             **reply, notes=notes.on_write(self._journal.state, name, batches)
         )

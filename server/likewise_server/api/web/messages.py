@@ -25,8 +25,7 @@ from likewise_server.search.request import LIKE
 
 # JSON has one form where gRPC has a convenient and a fast one. The adapter uses the fast one.
 _HIDDEN = {
-    "UpsertCasesRequest.cases",
-    "UpdateCasesRequest.cases",
+    *(f"{name}CasesRequest.cases" for name in ("Upsert", "Update", "Insert", "Sync")),
     "RetrieveRequest.columnar",
     "RetrieveResponse.hits",
     "BatchRetrieveRequest.columns",

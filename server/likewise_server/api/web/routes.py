@@ -100,6 +100,9 @@ ROUTES = {
         Route("GET", f"{BASE}/cases", "ListCases"),
         Route("POST", f"{BASE}/cases", "UpsertCases"),
         Route("PATCH", f"{BASE}/cases", "UpdateCases"),
+        Route("POST", f"{BASE}/cases/insert", "InsertCases"),
+        Route("POST", f"{BASE}/cases/sync", "SyncCases"),
+        Route("POST", f"{BASE}/cases/retain", "RetainCase"),
         Route("POST", f"{BASE}/cases/get", "GetCases"),
         Route("POST", f"{BASE}/cases/delete", "DeleteCases"),
     ],
@@ -111,6 +114,11 @@ ROUTES = {
         Route("POST", f"{BASE}/predict", "Predict"),
         Route("POST", f"{BASE}/batch-predict", "BatchPredict"),
         Route("POST", f"{BASE}/cluster", "Cluster"),
+    ],
+    "Audit": [
+        Route("POST", f"{BASE}/duplicates", "FindDuplicates"),
+        Route("POST", f"{BASE}/suspects", "FindSuspects"),
+        Route("POST", f"{BASE}/redundant", "FindRedundant"),
     ],
     "Feedback": [
         Route("GET", f"{BASE}/feedback", "ListFeedback"),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.arrays import Bools, Ints
+from likewise_server.cases import twins
 from likewise_server.cases.cells import OMITTED
 from likewise_server.cases.filters import Filter
 from likewise_server.cases.strings import Strings
@@ -71,6 +72,20 @@ class Cases:
             for segment in self.segments
         ]
         return np.flatnonzero(np.concatenate(masks)) if masks else np.zeros(0, np.int64)
+
+    def passing(self, is_allowed: Bools) -> Filter:
+        """The filter that passes the positions at which that is true."""
+        tables = [segment.table for segment in self.segments]
+        return dict(zip(tables, np.split(is_allowed, self.starts[1:-1]), strict=False)).__getitem__
+
+    def marked(self, positions: Ints) -> Bools:
+        """For each position, whether it is among those."""
+        return np.bincount(positions, minlength=self.starts[-1]) > 0
+
+    def fingerprints(self, attributes: Collection[str]) -> twins.Fingerprints:
+        """For each position, live or not, a hash of its values of those attributes."""
+        each = [twins.fingerprints(segment.table, attributes) for segment in self.segments]
+        return np.concatenate([np.zeros(0, np.uint64), *each])
 
     def has_all(self, attributes: Collection[str]) -> Bools:
         """For each position, live or not, whether its row has a value for each attribute."""
@@ -182,6 +197,11 @@ class Selection:
 
     def ids(self) -> list[str]:
         return self._arranged([s.table.ids.texts(rows.tolist()) for s, rows, _ in self.parts])
+
+    def id_strings(self) -> Strings:
+        """As `ids`, with no Python object for each."""
+        parts = Strings.concat([segment.table.ids.take(rows) for segment, rows, _ in self.parts])
+        return parts.take(self._order) if len(self.parts) > 1 else parts
 
     def values(self, name: str) -> list[Any]:
         return self._arranged([s.table.column(name).at(rows).values() for s, rows, _ in self.parts])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from likewise_server.audit import editing
 from likewise_server.cases.batches import Batch, encode
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
@@ -35,6 +36,7 @@ _SAMPLES = {
 def warm_up_the_rest() -> None:
     _measures()
     training.warm_up()
+    editing.warm_up()
 
 
 def warm_up_search() -> None:

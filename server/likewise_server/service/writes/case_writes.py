@@ -3,24 +3,27 @@
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 
 import numpy as np
 
-from likewise_server.cases import inference
-from likewise_server.cases.batches import Batch, encode, length
+from likewise_server.cases.batches import Batch
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
-from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State, checked_name
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
 from likewise_server.limits import current_limits
-from likewise_server.service.writes import fitting
-from likewise_server.service.writes.refitting import Refitting
+from likewise_server.service.writes.drafts import Draft, encoded
 
-_BYTES_A_CELL = 3 * 9
+
+class Mode(Enum):
+    UPSERT = auto()  # adds cases, or replaces them whole
+    UPDATE = auto()  # merges values into cases that exist
+    INSERT = auto()  # only adds
 
 
 def create(
@@ -40,9 +43,8 @@ def create(
         current_limits().check("case_bases", len(state.uids) + 1, "This would be case base {}")
         return base
 
-    return journal.commit_prepared(
-        name, request, partial(_writing, journal, target, batches, False)
-    )
+    prepare = partial(_writing, journal, target, batches, Mode.UPSERT)
+    return journal.commit_prepared(name, request, prepare)
 
 
 def write(
@@ -50,13 +52,10 @@ def write(
     name: str,
     batches: Sequence[Batch],
     request: Request | None = None,
-    merge: bool = False,
+    mode: Mode = Mode.UPSERT,
 ) -> Reply:
-    """Upserts cases, or with `merge` updates them."""
     target = partial(State.case_base, name=name)
-    return journal.commit_prepared(
-        name, request, partial(_writing, journal, target, batches, merge)
-    )
+    return journal.commit_prepared(name, request, partial(_writing, journal, target, batches, mode))
 
 
 @contextmanager
@@ -64,64 +63,41 @@ def _writing(
     journal: Journal,
     target: Callable[[State], CaseBase],
     batches: Sequence[Batch],
-    merge: bool,
+    mode: Mode,
     known: State,
 ) -> Iterator[Decide]:
     """Encodes, fits, orders and stages the cases, all outside the write lock."""
     before = target(known)
-    schema, table = _encoded(before, batches, merge)
-    if merge:
-        _check_all_exist(before, table)
-    refitting = None if schema is None else Refitting(before, schema, table)
-    whole = before.cases.completed(table)
-    arrays = records.arrays_to_write(table, whole, refitting.compared if refitting else ())
-    unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
-    greatest_id = int(table.ids.whole_numbers().max(initial=0))
+    schema, table = encoded(before, batches, merge=mode is Mode.UPDATE)
+    _check_ids(before, table, mode)
 
     def decide(state: State) -> Change:
         base = target(state)
-        fitting.check_same_schema(before, base)
-        if merge:
-            _check_all_exist(base, table)
-        changes = [] if base.uid in state.by_uid else [records.whole_case_base(base)]
-        first_id = max(base.next_id, greatest_id + 1)
-        if unnamed and first_id + unnamed >= 10**18:
-            raise InvalidArgument("The ids in use leave no numbers to generate. Give each an id.")
-        changes += refitting.records(base) if refitting else []
-        if len(table):
-            changes.append(records.written(base, arrays, first_id, first_id + unnamed))
-        reply = {
-            "case_count": len(table),
-            "first_generated_id": first_id if unnamed else 0,
-            "id_column": (schema or base.schema).id_column,
-        }
-        return Change(changes, reply, staged)
+        change = change_of(base)
+        _check_ids(base, table, mode)
+        creation = [] if base.uid in state.by_uid else [records.whole_case_base(base)]
+        return replace(change, records=[*creation, *change.records])
 
-    with journal.store.staged(arrays) as staged:
+    with Draft(before, schema, table).staged(journal) as change_of:
         yield decide
 
 
-def _encoded(
-    before: CaseBase, batches: Sequence[Batch], merge: bool
-) -> tuple[Schema | None, Table]:
-    before.check_usable()
-    batches = [batch for batch in batches if length(batch)]
-    schema = _schema_for(before, batches)
-    # Indexing holds about three copies of the cells at once.
-    check_room(
-        _BYTES_A_CELL * sum(map(length, batches)) * len((schema or before.schema).attributes)
-    )
-    table = encode(schema or before.schema, batches, merge)
-    check_room(3 * table.size)  # now that its text and vectors can be counted too
-    return schema, table
+def _check_ids(base: CaseBase, table: Table, mode: Mode) -> None:
+    if mode is Mode.UPDATE:
+        _check_all_exist(base, table)
+    elif mode is Mode.INSERT:
+        check_none_exists(base, table)
 
 
-def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
-    """The schema once the batches are written; None while it still waits for cases."""
-    declared = base.schema
-    if base.fits:
-        return inference.settle(declared, batches)
-    return inference.infer(declared, batches) if batches or declared.attributes else None
+def check_none_exists(base: CaseBase, table: Table) -> None:
+    if len(taken := np.flatnonzero(base.cases.find(table.ids) >= 0)):
+        (first,) = table.ids.texts(taken[:1].tolist())
+        more = f", and {len(taken) - 1:,} more of these ids" if len(taken) > 1 else ""
+        raise AlreadyExists(
+            f"Case base {show(base.name)} already has the id {show(first)}{more}. "
+            "Nothing was stored.",
+            "cases",
+        )
 
 
 def _check_all_exist(base: CaseBase, table: Table) -> None:

@@ -34,7 +34,11 @@ def delete(
     def delete_now(state: State) -> Change:
         base = state.case_base(name)
         positions = _selected(base, ids, where)
-        changes = [records.deleted(base, _ids_at(base, positions))] if len(positions) else []
+        changes = (
+            [records.deleted(base, base.cases.select(positions).id_strings())]
+            if len(positions)
+            else []
+        )
         return Change(changes, {"case_count": len(positions)})
 
     if erase:
@@ -47,7 +51,7 @@ def delete(
 def _erasing(name: str, ids: Sequence[str], where: Any, known: State) -> Iterator[Decide]:
     before = known.case_base(name)
     chosen = _selected(before, ids, where)
-    chosen_ids = _ids_at(before, chosen)
+    chosen_ids = before.cases.select(chosen).id_strings()
     # By id, also a case that was deleted earlier, and lives on in feedback.
     every_id = {*chosen_ids.texts(range(len(chosen))), *(ids if where is None else ())}
     erasure = Erasure(before, chosen, every_id)
@@ -72,8 +76,3 @@ def _selected(base: CaseBase, ids: Sequence[str], where: Any) -> Ints:
         passing = base.cases.matching(compile_filter(where, base.schema))
         positions = np.intersect1d(positions, passing) if ids else passing
     return positions[positions >= 0]
-
-
-def _ids_at(base: CaseBase, positions: Ints) -> Strings:
-    parts = base.cases.select(positions).parts
-    return Strings.concat([segment.table.ids.take(rows) for segment, rows, _ in parts])

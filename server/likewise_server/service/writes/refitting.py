@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
 from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import CaseBase
@@ -23,10 +24,13 @@ from likewise_server.store.log import Record
 
 
 class Refitting:
-    """The refit that a write of `table` calls for, if it does. Making one is the slow part."""
+    """The refit that a write of `table` calls for, if it does. Making one is the slow part.
 
-    def __init__(self, base: CaseBase, schema: Schema, table: Table) -> None:
-        self._before, self._schema, self._table = base, schema, table
+    `gone` has the ids of the cases that the same write deletes.
+    """
+
+    def __init__(self, base: CaseBase, schema: Schema, table: Table, gone: Strings) -> None:
+        self._before, self._schema, self._table, self._gone = base, schema, table, gone
         self._measures: Measures | None = None
         is_same = base.fits and schema == base.schema
         declared = base.fit.measures if is_same else checked_measures(schema)
@@ -53,12 +57,14 @@ class Refitting:
     def _outlook(self, base: CaseBase) -> tuple[int, bool]:
         """The number of cases after the write, and whether a refit is then due."""
         count = base.cases.count + int(np.count_nonzero(base.cases.find(self._table.ids) < 0))
+        count -= len(self._gone)
         is_new = not base.fits or self._schema != base.schema
         return count, is_new or count >= max(1, 2 * base.fit.case_count)
 
     def _fitted(self) -> Measures:
         cases = self._before.cases
-        untouched = cases.select(np.setdiff1d(cases.matching(), cases.find(self._table.ids), True))
+        touched = cases.find(Strings.concat([self._table.ids, self._gone]))
+        untouched = cases.select(np.setdiff1d(cases.matching(), touched, True))
         table = cases.completed(self._table)
         return fit_measures(
             self._schema,

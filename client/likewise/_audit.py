@@ -1,0 +1,111 @@
+"""Plans that audit a case base, and what they find. None of them changes anything."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from likewise._plans import Plan, Rpc, Scope, message
+from likewise._values import Values, decode, json_text
+from likewise.v1 import audit_pb2 as pb
+
+
+class Duplicates(list[str]):
+    """The ids of one group, the oldest first. It `disagrees` if they differ in their solution."""
+
+    def __init__(self, ids: Iterable[str], disagrees: bool):
+        super().__init__(ids)
+        self.disagrees = disagrees
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    """A solved case near a suspect."""
+
+    id: str
+    distance: float
+    solution: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """A case that has one `solution`, where its `neighbours` have `suggested` another.
+
+    `score`, from 0 to 1, is how strongly they contradict it. It is no probability.
+    """
+
+    id: str
+    solution: Any
+    suggested: Any
+    score: float
+    neighbours: list[Neighbour]
+
+
+class Redundant(list[str]):
+    """The ids that can all go together, of `solved_count` solved cases.
+
+    `held_out_count` cases were predicted with the `error` from all the others, with `error_without`
+    from those that were not redundant, and with `baseline_error` from no neighbours at all.
+    `metric` is "mae" or "error_rate".
+    """
+
+    def __init__(self, reply: pb.FindRedundantResponse):
+        super().__init__(reply.ids)
+        self.metric, self.error, self.error_without = reply.metric, reply.error, reply.error_without
+        self.baseline_error = reply.baseline_error
+        self.held_out_count, self.solved_count = reply.held_out_count, reply.solved_count
+
+
+def duplicates(
+    self: Scope,
+    radius: float = 0.0,
+    *,
+    where: Values | None = None,
+    model: int | None = None,
+    timeout: float | None = None,
+) -> Plan[list[Duplicates]]:
+    """The groups of cases that are joined by distances up to the radius.
+
+    Those that disagree on the solution come first, and then the largest.
+    """
+    request = _request(pb.FindDuplicatesRequest, self, where, model=model, radius=radius)
+    reply = yield Rpc("FindDuplicates", request, timeout)
+    return [Duplicates(group.ids, group.disagrees) for group in reply.groups]
+
+
+def suspects(
+    self: Scope,
+    limit: int = 100,
+    *,
+    where: Values | None = None,
+    model: int | None = None,
+    timeout: float | None = None,
+) -> Plan[list[Suspect]]:
+    """The cases whose solution their neighbours contradict, the most doubtful first."""
+    request = _request(pb.FindSuspectsRequest, self, where, model=model, limit=limit)
+    return [
+        Suspect(
+            one.id,
+            decode(one.solution),
+            decode(one.suggested),
+            one.score,
+            [Neighbour(near.id, near.distance, decode(near.solution)) for near in one.neighbours],
+        )
+        for one in (yield Rpc("FindSuspects", request, timeout)).suspects
+    ]
+
+
+def redundant(
+    self: Scope,
+    *,
+    where: Values | None = None,
+    model: int | None = None,
+    timeout: float | None = None,
+) -> Plan[Redundant]:
+    """The solved cases that can all go together without making predictions worse."""
+    request = _request(pb.FindRedundantRequest, self, where, model=model)
+    return Redundant((yield Rpc("FindRedundant", request, timeout)))
+
+
+def _request(kind: Callable[..., Any], scope: Scope, where: Values | None, **more: Any) -> Any:
+    shared = {"case_base": scope.name, "profile": scope._profile}
+    return message(kind, where=json_text(where, "where"), **shared, **more)

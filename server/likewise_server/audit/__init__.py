@@ -1,0 +1,1 @@
+"""What is wrong with a case base's cases: duplicates, suspects and redundancy."""

@@ -1,0 +1,63 @@
+"""Each case's nearest others, from the index, a chunk of cases at a time."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise_server import deadlines
+from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.reuse.methods import is_numeric
+from likewise_server.search.merge import ranks
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Options, Query, Snapshot
+
+_HITS = 20_000  # at a time
+
+
+class Nearest(NamedTuple):
+    """Some cases, and their neighbours as [case, rank]. Where they run out, a position is -1."""
+
+    cases: Ints
+    positions: Ints
+    distances: Floats
+
+
+class Neighbourhoods:
+    """Of the cases at some positions. One that has no compared value takes no part."""
+
+    def __init__(self, snapshot: Snapshot, positions: Ints) -> None:
+        self.cases, self.distance = snapshot.cases, snapshot.distance.between_cases()
+        self._snapshot = snapshot._replace(distance=self.distance)
+        self.measures = [m for m in self.distance.measures.values() if not m.is_preference]
+        self.attributes = [*{name: None for m in self.measures for name in m.attributes}]
+        self.has: Bools = np.zeros((self.cases.starts[-1], len(self.measures)), np.bool_)
+        for place, measure in enumerate(self.measures):
+            self.has[:, place] = self.cases.has_all(measure.attributes)
+        self.positions = positions[self.has[positions].any(axis=1)]
+
+    def of(
+        self, asking: Ints, k: int, radius: float | None = None, among: Bools | None = None
+    ) -> Iterator[Nearest]:
+        """`among` says for each position whether it may be a neighbour."""
+        where = self.cases.passing(self.cases.marked(self.positions) if among is None else among)
+        options = Options(k=k, radius=radius, where=where, attributes=frozenset(self.attributes))
+        size = _HITS // k + 1
+        for start in range(0, len(asking), size):
+            deadlines.check()
+            chunk = asking[start : start + size]
+            queries = [Query({}, [case_id]) for case_id in self.cases.select(chunk).ids()]
+            hits = search(self._snapshot, queries, options).hits
+            found = Nearest(chunk, np.full((len(chunk), k), -1), np.full((len(chunk), k), np.inf))
+            places = np.arange(len(chunk)).repeat(hits.counts), ranks(hits.counts)
+            found.positions[places], found.distances[places] = hits.positions, hits.distances
+            yield found
+
+    @cached_property
+    def solutions(self) -> Floats:
+        """For each position, its number, or a number that stands for its class."""
+        name = self.distance.schema.solution or ""
+        if is_numeric(self.distance):
+            return np.concatenate([s.table.column(name).numbers() for s in self.cases.segments])
+        return np.unique(self.cases.fingerprints([name]), return_inverse=True)[1].astype(float)

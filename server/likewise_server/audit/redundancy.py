@@ -1,0 +1,94 @@
+"""Chooses how hard to edit a case base, by what that does to predictions of held-out cases."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Bools
+from likewise_server.audit.editing import Competence
+from likewise_server.audit.neighbourhoods import Neighbourhoods
+from likewise_server.errors import FailedPrecondition
+from likewise_server.learning.solved_cases import FEWEST_CASES
+from likewise_server.reuse.evaluation import Evaluation
+from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances, original_cases
+from likewise_server.reuse.methods import is_numeric
+from likewise_server.search.request import Options, Snapshot
+
+_FOLDS = 10
+_HELD_OUT = 3000
+# The tolerances of the editing, the boldest first.
+_FOR_CLASSES, _FOR_NUMBERS = [0.35, 0.25, 0.15, 0.0], [1.0, 0.5, 0.25]
+# What held-out predictions may lose: in the error rate, or as a share of the mean error.
+_HARMLESS_FOR_CLASSES, _HARMLESS_FOR_NUMBERS = 0.005, 0.01
+
+
+class Redundant(NamedTuple):
+    ids: list[str]
+    metric: str
+    error: float
+    error_without: float
+    baseline_error: float
+    held_out_count: int
+    solved_count: int
+
+
+def redundant(snapshot: Snapshot, near: Neighbourhoods) -> Redundant:
+    """Cross-validates the editing: a held-out case has no say in which others are dropped."""
+    count, cases = len(near.positions), snapshot.cases
+    if count < FEWEST_CASES:
+        raise FailedPrecondition(
+            f"It takes {FEWEST_CASES} solved cases to tell which are redundant, but there are "
+            f"{count}."
+        )
+    competence, folds = Competence(near), _Folds(snapshot, near)
+    error = folds.error([~fold for fold in folds.each])
+    if is_numeric(near.distance):
+        tolerances, most = _FOR_NUMBERS, error * (1 + _HARMLESS_FOR_NUMBERS)
+    else:
+        tolerances, most = _FOR_CLASSES, error + _HARMLESS_FOR_CLASSES
+    dropped, error_without = np.zeros(count, np.bool_), error
+    for tolerance in tolerances:
+        edited = folds.error([~fold & ~competence.dropped(~fold, tolerance) for fold in folds.each])
+        if edited <= most:
+            dropped, error_without = competence.dropped(np.ones(count, np.bool_), tolerance), edited
+            break
+    ids = cases.select(cases.oldest_first(near.positions[dropped])).ids()
+    return Redundant(
+        ids, folds.metric, error, error_without, folds.baseline_error, folds.size, count
+    )
+
+
+class _Folds:
+    """As many tenths of the cases as it takes to hold enough out. Copies are in the same one."""
+
+    def __init__(self, snapshot: Snapshot, near: Neighbourhoods) -> None:
+        self._snapshot, self._positions, cases = snapshot, near.positions, snapshot.cases
+        solution = near.distance.schema.solution or ""
+        is_original = cases.marked(original_cases(cases, near.attributes, solution))
+        keys: Any = cases.select(near.positions).created()
+        if not is_original[near.positions].all():
+            keys = cases.fingerprints(near.attributes)[near.positions]
+        distinct, places = np.unique(keys, return_inverse=True)
+        numbers = np.random.default_rng(0).permutation(len(distinct))[places] % _FOLDS
+        self._most = affordable(_HELD_OUT, cases, [snapshot.distance])
+        needed = min(_FOLDS, len(distinct), -(-_FOLDS * self._most // len(distinct)))
+        self.each: list[Bools] = [numbers == number for number in range(needed)]
+        whole = self._evaluation(
+            np.any(self.each, axis=0), np.ones(len(keys), np.bool_), self._most
+        )
+        self.metric, self.baseline_error = whole.metric, whole.mean(whole.baseline.errors)
+        self._mean, self.size = whole.mean, 0
+
+    def error(self, findable: list[Bools]) -> float:
+        """Of each fold's cases, predicted from those that are findable for it."""
+        distances, errors = fold_distances(self._snapshot.distance), []
+        for fold, known in zip(self.each, findable, strict=True):
+            evaluation = self._evaluation(fold, known, self._most // len(self.each))
+            errors.append(evaluation.scored(distances).errors)
+        self.size = sum(map(len, errors))
+        return self._mean(np.concatenate(errors))
+
+    def _evaluation(self, fold: Bools, findable: Bools, count: int) -> Evaluation:
+        wanted = self._snapshot.cases.oldest_first(self._positions[fold])
+        held_out = HeldOut(self._snapshot, wanted, self._positions[findable], count, Options())
+        return Evaluation(held_out)

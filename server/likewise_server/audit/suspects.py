@@ -1,0 +1,114 @@
+"""The cases whose solution their neighbours contradict."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise_server.arrays import Floats, Ints
+from likewise_server.audit.neighbourhoods import Nearest, Neighbourhoods
+from likewise_server.reuse.methods import is_numeric
+
+NEIGHBOURS = 15
+_FEWEST_NEIGHBOURS = 3
+# A number that is so many usual deviations from its neighbours' has the score 0.5.
+_FAR = 5
+_LEAST_DEVIATIONS = 3
+
+
+class Neighbour(NamedTuple):
+    id: str
+    distance: float
+    solution: Any
+
+
+class Suspect(NamedTuple):
+    id: str
+    solution: Any
+    suggested: Any
+    score: float
+    neighbours: list[Neighbour]
+
+
+def suspects(near: Neighbourhoods, limit: int) -> list[Suspect]:
+    """The most doubtful first. Only their scores are kept, and their neighbours are found again."""
+    if len(near.positions) <= _FEWEST_NEIGHBOURS:
+        return []
+    judge = _by_median if is_numeric(near.distance) else _by_vote
+    scores, suggesting = judge(near)
+    created = near.cases.select(near.positions).created()
+    order = np.lexsort((created, -scores))[:limit]
+    order = order[scores[order] > 0]
+    positions, name = near.positions[order], near.distance.schema.solution or ""
+    chosen = near.cases.select(positions)
+    columns = (
+        chosen.ids(),
+        chosen.values(name),
+        near.cases.select(suggesting[order]).values(name),
+        scores[order].tolist(),
+        [own for found in _nearest(near, positions) for own in _evidence(near, found)],
+    )
+    return [*map(Suspect, *columns)]
+
+
+def _nearest(near: Neighbourhoods, positions: Ints) -> Iterator[Nearest]:
+    """A case that is as unlike as can be, such as a text with no word in common, says nothing."""
+    is_bounded = all(measure.is_bounded for measure in near.measures)
+    return near.of(positions, NEIGHBOURS, radius=1 - 1e-9 if is_bounded else None)
+
+
+def _evidence(near: Neighbourhoods, found: Nearest) -> Iterator[list[Neighbour]]:
+    is_hit = found.positions >= 0
+    hits = near.cases.select(found.positions[is_hit])
+    solutions = hits.values(near.distance.schema.solution or "")
+    each = map(Neighbour, hits.ids(), found.distances[is_hit].tolist(), solutions)
+    return ([*islice(each, count)] for count in is_hit.sum(axis=1).tolist())
+
+
+def _by_vote(near: Neighbourhoods) -> tuple[Floats, Ints]:
+    """Each case's score, and the position of a neighbour with the solution that is suggested.
+
+    The score is high if another class leads, and above all if its own has no votes.
+    """
+    scores, suggesting = [], []
+    for cases, positions, _ in _nearest(near, near.positions):
+        weights = (positions >= 0) / np.sqrt(np.arange(1, NEIGHBOURS + 1))
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
+        classes = near.solutions[positions]
+        shares = np.einsum("cij,cj->ci", classes[:, :, None] == classes[:, None], weights)
+        own = (weights * (classes == near.solutions[cases, None])).sum(axis=1)
+        lead = (shares * (positions >= 0)).max(axis=1) - own
+        counts = (lead > 1e-9) & (positions[:, _FEWEST_NEIGHBOURS - 1] >= 0)
+        scores.append(counts * (1 - own) ** 3 * np.abs(lead) ** (1 / 3))
+        suggesting.append(
+            positions[np.arange(len(cases)), (shares * (positions >= 0)).argmax(axis=1)]
+        )
+    return np.concatenate(scores), np.concatenate(suggesting)
+
+
+def _by_median(near: Neighbourhoods) -> tuple[Floats, Ints]:
+    """As `_by_vote`. A deviation counts less where the neighbours differ among themselves."""
+    numbers = _on_even_scale(near.solutions, near.positions)
+    deviations, spreads, suggesting = [], [], []
+    for cases, positions, _ in _nearest(near, near.positions):
+        around, rows = np.where(positions >= 0, numbers[positions], np.inf), np.arange(len(cases))
+        counts = (positions >= 0).sum(axis=1)
+        middle = positions[rows, around.argsort(axis=1, kind="stable")[rows, (counts - 1) // 2]]
+        is_judged, medians = counts >= _FEWEST_NEIGHBOURS, np.nan_to_num(numbers[middle])
+        deviations.append(np.where(is_judged, np.abs(numbers[cases] - medians), 0))
+        apart = np.sort(np.abs(around - medians[:, None]), axis=1)
+        spreads.append(np.where(is_judged, apart[rows, counts // 2], 0))
+        suggesting.append(middle)
+    deviation, spread = np.concatenate(deviations), np.concatenate(spreads)
+    usual = (spread + (np.median(deviation) or deviation.mean() or 1)) / 2
+    scores = deviation / (deviation + _FAR * usual)
+    return scores * (deviation >= _LEAST_DEVIATIONS * usual), np.concatenate(suggesting)
+
+
+def _on_even_scale(numbers: Floats, positions: Ints) -> Floats:
+    """Prices err by a factor, so they are compared by logarithms. A few zeros are far from all."""
+    own = numbers[positions]
+    if np.quantile(own, 0.1, method="lower") > 0:
+        return np.log(np.maximum(numbers, own[own > 0].min() / 100))  # type: ignore[no-any-return]
+    return numbers / (np.abs(own).max() or 1)

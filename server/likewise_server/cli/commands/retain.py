@@ -1,0 +1,46 @@
+"""`likewise retain`."""
+
+from typing import Annotated
+
+import typer
+
+from likewise_server.cli import options, terms
+from likewise_server.cli.connection import opened
+from likewise_server.cli.files import case_files
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal.output import say, say_json
+from likewise_server.errors import show
+
+
+def retain(
+    name: options.CaseBaseName,
+    values: Annotated[
+        list[str], typer.Argument(metavar="ATTRIBUTE=VALUE", help="The case, with its solution.")
+    ],
+    unless_within: Annotated[
+        float,
+        option(
+            "--unless-within",
+            metavar="DISTANCE",
+            help="Do not keep it if a case this near has the same solution.",
+        ),
+    ] = 0.0,
+    profile: options.Profile = None,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Keep a new case, unless the case base has one like it.
+
+    For example: likewise retain cars make=audi year=2019 repair=clutch
+    """
+    with opened(server, name, profile) as cases:
+        info = cases.info()
+        case = terms.parse_query(values, case_files.types_of(info), info.schema)
+        kept = cases.retain(case, unless_within)
+    if as_json:
+        say_json({"id": kept})
+    elif kept:
+        say(f"Kept as case {show(kept)}.")
+    else:
+        same = " has the same solution" if "solution" in info.schema else " is there already"
+        say(f"Not kept: a case within {unless_within:g} of it{same}.")

@@ -1,0 +1,121 @@
+"""A write of cases between its slow part, outside the write lock, and its commit."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from likewise_server.cases import inference
+from likewise_server.cases.batches import Batch, encode, length
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import NO_STRINGS, Strings
+from likewise_server.cases.table import Table
+from likewise_server.engine import records
+from likewise_server.engine.journal import Change, Decide, Journal, Outdated, Reply, Request
+from likewise_server.engine.memory import check_room
+from likewise_server.engine.state import CaseBase, State
+from likewise_server.errors import InvalidArgument
+from likewise_server.service.writes import fitting
+from likewise_server.service.writes.refitting import Refitting
+
+_BYTES_A_CELL = 3 * 9
+_ATTEMPTS_OUTSIDE_THE_LOCK = 3
+
+
+def encoded(
+    base: CaseBase, batches: Sequence[Batch], merge: bool = False
+) -> tuple[Schema | None, Table]:
+    """With the schema once they are written; None while it still waits for cases."""
+    base.check_usable()
+    batches = [batch for batch in batches if length(batch)]
+    schema = _schema_for(base, batches)
+    # Indexing holds about three copies of the cells at once.
+    check_room(_BYTES_A_CELL * sum(map(length, batches)) * len((schema or base.schema).attributes))
+    table = encode(schema or base.schema, batches, merge)
+    check_room(3 * table.size)  # now that its text and vectors can be counted too
+    return schema, table
+
+
+def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
+    declared = base.schema
+    if base.fits:
+        return inference.settle(declared, batches)
+    return inference.infer(declared, batches) if batches or declared.attributes else None
+
+
+class Draft:
+    """Cases to write, fitted and ordered for the case base `before`, and ids to delete."""
+
+    def __init__(
+        self, before: CaseBase, schema: Schema | None, table: Table, gone: Strings = NO_STRINGS
+    ) -> None:
+        self._before, self._table, self._gone = before, table, gone
+        self._id_column = (schema or before.schema).id_column
+        self._refitting = None if schema is None else Refitting(before, schema, table, gone)
+        compared = self._refitting.compared if self._refitting else ()
+        self.arrays: Mapping[str, Any] = {}
+        if len(table):
+            self.arrays = records.arrays_to_write(table, before.cases.completed(table), compared)
+        self._unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
+        self._greatest_id = int(table.ids.whole_numbers().max(initial=0))
+
+    def change(self, base: CaseBase) -> Change:
+        """Under the write lock, on the case base as it is by then."""
+        fitting.check_same_schema(self._before, base)
+        first_id = max(base.next_id, self._greatest_id + 1)
+        if self._unnamed and first_id + self._unnamed >= 10**18:
+            raise InvalidArgument("The ids in use leave no numbers to generate. Give each an id.")
+        changes = self._refitting.records(base) if self._refitting else []
+        if len(self._gone):
+            changes.append(records.deleted(base, self._gone))
+        if len(self._table):
+            changes.append(records.written(base, self.arrays, first_id, first_id + self._unnamed))
+        reply = {
+            "case_count": len(self._table),
+            "first_generated_id": first_id if self._unnamed else 0,
+            "id_column": self._id_column,
+        }
+        return Change(changes, reply)
+
+    @contextmanager
+    def staged(self, journal: Journal) -> Iterator[Callable[[CaseBase], Change]]:
+        """Puts the cases in the store beforehand, and gives the `change` that takes them."""
+        if not self.arrays:
+            yield self.change
+            return
+        with journal.store.staged(self.arrays) as staged:
+            yield lambda base: replace(self.change(base), staged=staged)
+
+
+Plan = Callable[[CaseBase], tuple[Draft, Reply]]
+
+
+def commit_planned(journal: Journal, name: str, request: Request | None, plan: Plan) -> Reply:
+    """For a write that depends on all the cases, so that any other write outdates its plan.
+
+    Other processes could do so for ever, so the last attempt plans under the lock.
+    """
+    attempts = count(1)
+
+    @contextmanager
+    def prepared(known: State) -> Iterator[Decide]:
+        before, is_last = known.case_base(name), next(attempts) >= _ATTEMPTS_OUTSIDE_THE_LOCK
+        draft, reply = plan(before)
+
+        def decide(state: State) -> Change:
+            base = state.case_base(name)
+            if (base.uid, base.cases.revision) == (before.uid, before.cases.revision):
+                return replace(change(base), reply=reply)
+            if not is_last:
+                raise Outdated
+            late, late_reply = plan(base)
+            return replace(late.change(base), reply=late_reply)
+
+        with draft.staged(journal) as change:
+            yield decide
+
+    journal.catch_up()
+    return journal.commit_prepared(name, request, prepared)

@@ -1,0 +1,72 @@
+"""Keeps a new case, unless the case base could have solved it already."""
+
+import math
+import secrets
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likewise_server.cases.batches import is_blank
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.table import Table
+from likewise_server.cases.twins import fingerprints
+from likewise_server.engine.journal import Journal, Reply, Request
+from likewise_server.engine.state import CaseBase
+from likewise_server.errors import InvalidArgument
+from likewise_server.search.pipeline import search
+from likewise_server.search.request import Options, Query
+from likewise_server.service.writes.case_writes import check_none_exists
+from likewise_server.service.writes.drafts import Draft, commit_planned, encoded
+
+
+def retain(
+    journal: Journal,
+    name: str,
+    case: dict[str, Any],
+    unless_within: float,
+    profile: str,
+    request: Request | None,
+) -> Reply:
+    """The reply has the new case's `id`, or that of the case that it is `covered_by`."""
+    if not 0 <= unless_within < math.inf:
+        raise InvalidArgument(
+            f"unless_within is {unless_within}, but it must be finite and 0 or more.",
+            "unless_within",
+        )
+    return commit_planned(journal, name, request, partial(_plan, case, unless_within, profile))
+
+
+def _plan(case: dict[str, Any], radius: float, profile: str, base: CaseBase) -> tuple[Draft, Reply]:
+    schema, table = encoded(base, [{name: [value] for name, value in case.items()}])
+    if schema is None or not len(table) or all(is_blank(case.get(a)) for a in schema.attributes):
+        raise InvalidArgument("The case has no value.", "case")
+    if (near := _covering(base, schema, table, radius, profile)) is not None:
+        return Draft(base, None, table.take(np.zeros(0, np.int64))), {"covered_by": near}
+    check_none_exists(base, table)
+    if not table.ids.data:  # never a number, which a source's next row may have
+        table = replace(table, ids=Strings.of([f"retained-{secrets.token_hex(8)}".encode()]))
+    return Draft(base, schema, table), {"id": table.ids.texts([0])[0]}
+
+
+def _covering(
+    base: CaseBase, schema: Schema, table: Table, radius: float, profile: str
+) -> str | None:
+    """The id of the nearest case within the radius that has the same solution, or none like it."""
+    if not base.cases.count:
+        return None
+    snapshot = base.snapshot(base.version(profile))
+    snapshot = snapshot._replace(distance=snapshot.distance.between_cases())
+    # An attribute that gets its first value now has none in any case.
+    known = [
+        name for name, kind in schema.attributes.items() if base.schema.attributes[name] == kind
+    ]
+    values = {name: table.column(name).values()[0] for name in known}
+    solution, wanted = schema.solution or "", fingerprints(table, [schema.solution or ""])
+    options = Options(
+        k=1, radius=radius, where=lambda each: fingerprints(each, [solution]) == wanted
+    )
+    hits = search(snapshot, [Query(values)], options).hits
+    return next(iter(base.cases.select(hits.positions).ids()), None)
