@@ -48,6 +48,8 @@ _ALSO_IN_PROCESS = {
         "profiles",
         "sources",
         "keyword_search",
+        "keeping",
+        "audits",
     )
 }
 _OF_A_SERVER = {"server", "start_server", "command"}

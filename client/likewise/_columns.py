@@ -44,7 +44,7 @@ def _pack(entries: list[Any], column: Column) -> bool:
     kinds = set(map(type, entries))
     if len(kinds) != 1 or (field := _PACKED.get(kinds.pop())) is None:
         return False
-    if field == "numbers" and any(map(isnan, entries)):
+    if field == "numbers" and isnan(sum(entries)):
         return False
     try:
         getattr(column, field).extend(entries)
@@ -61,7 +61,7 @@ def decode(column: Column) -> list[Any]:
         or column.integers[:]
         or [_values.decode(value) for value in column.values]
     )
-    for position in column.missing[:]:  # only a request has `omitted` ones
+    for position in column.missing[:] + column.omitted[:]:
         entries[position] = None
     return entries
 

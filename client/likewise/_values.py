@@ -86,6 +86,8 @@ def from_array(array: Any) -> Any:
         return array.to_pylist()
     if hasattr(array, "to_list"):
         return array.to_list()
+    if type(array).__name__ == "NumpyExtensionArray":  # pandas' would give numpy's scalars
+        array = array.to_numpy()
     dtype = getattr(array, "dtype", None)
     # numpy gives times that are finer than a microsecond as bare integers.
     if dtype is not None and dtype.kind in "Mm" and dtype.name.endswith(("[ns]", "[ps]")):

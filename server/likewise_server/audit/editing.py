@@ -77,7 +77,7 @@ def _loss(
     for rank in range(reach.shape[1]):
         other = reach[case, rank]
         if other >= 0 and kept[other]:
-            difference = solutions[other] - solutions[case]
+            difference: float = solutions[other] - solutions[case]
             total += difference if is_numeric else 1.0 * (difference != 0)
             count += 1
             if count == k:
