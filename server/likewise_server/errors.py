@@ -22,6 +22,8 @@ def as_flag(option: str) -> str:
 class Remedy:
     """What the user can do. Each {name} in the template is one of the values, or else an option.
 
+    `choices` are what the option may be set to.
+
     >>> remedy = Remedy("If {column} has the year first, give {date_order} ymd.", column="sold")
     >>> remedy.worded(as_flag)
     'If sold has the year first, give --date-order ymd.'
@@ -29,8 +31,8 @@ class Remedy:
     'If sold has the year first, give "date_order" ymd.'
     """
 
-    def __init__(self, template: str, /, **values: str) -> None:
-        self.template, self.values = template, values
+    def __init__(self, template: str, choices: Iterable[str] = (), /, **values: str) -> None:
+        self.template, self.choices, self.values = template, list(choices), values
         names = (name for _, name, _, _ in Formatter().parse(template))
         self.options = [name for name in names if name and name not in values]
 

@@ -59,7 +59,7 @@ def status_of(server, call, token):
 
 
 def test_every_call_has_a_role():
-    assert set(ROLES) == {call.name for call in CALLS} | {"InspectFile", "ImportFile"}
+    assert set(ROLES) == {call.name for call in CALLS} | {"InspectFile", "ImportFile", "AddFile"}
 
 
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)

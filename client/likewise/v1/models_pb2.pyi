@@ -1019,19 +1019,27 @@ class Learner(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LEARNS_FROM_SOLUTIONS_FIELD_NUMBER: _builtins.int
+    BUILDS_ON_SOLUTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, which a request to train takes."""
     description: _builtins.str
     """What it learns, in one line."""
+    learns_from_solutions: _builtins.bool
+    """It learns from the solved cases if there are any, and then ignores answers, unless it builds on them."""
+    builds_on_solutions: _builtins.bool
+    """Answers move it on from what the solved cases taught it."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         description: _builtins.str = ...,
+        learns_from_solutions: _builtins.bool = ...,
+        builds_on_solutions: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds_on_solutions", b"builds_on_solutions", "description", b"description", "learns_from_solutions", b"learns_from_solutions", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

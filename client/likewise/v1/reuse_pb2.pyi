@@ -589,6 +589,7 @@ class EvaluateRequest(_message.Message):
     RELEVANT_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
+    WITH_PREDICTIONS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     profile: _builtins.str
@@ -601,6 +602,8 @@ class EvaluateRequest(_message.Message):
     """On queries: the number of hits that count; 10 by default."""
     where: _builtins.str
     """On queries: a filter in JSON, which applies before the top k is cut."""
+    with_predictions: _builtins.bool
+    """On solved cases: also reply with every prediction that was scored."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
         """The queries, one by one."""
@@ -625,10 +628,11 @@ class EvaluateRequest(_message.Message):
         relevant: _abc.Iterable[Global___Relevant] | None = ...,
         k: _builtins.int | None = ...,
         where: _builtins.str = ...,
+        with_predictions: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "coverage", b"coverage", "k", b"k", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "relevant", b"relevant", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "relevant", b"relevant", "where", b"where", "with_predictions", b"with_predictions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -673,7 +677,7 @@ Global___ErrorAtK: _TypeAlias = ErrorAtK  # noqa: Y015
 
 @_typing.final
 class Miss(_message.Message):
-    """A solved case that was predicted badly."""
+    """A solved case, and what was predicted for it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -731,6 +735,7 @@ class EvaluateResponse(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
+    PREDICTIONS_FIELD_NUMBER: _builtins.int
     metric: _builtins.str
     """"mae", the mean absolute error, for numbers; otherwise "error_rate", from 0 to 1."""
     error: _builtins.float
@@ -779,6 +784,10 @@ class EvaluateResponse(_message.Message):
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[_feedback_pb2.Source]:
         """Up to 1,000 sources of that feedback, the least reliable first."""
 
+    @_builtins.property
+    def predictions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Miss]:
+        """Every held-out case's prediction, right or wrong, if that was asked for."""
+
     def __init__(
         self,
         *,
@@ -802,10 +811,11 @@ class EvaluateResponse(_message.Message):
         revision: _builtins.int = ...,
         evidence: _builtins.float | None = ...,
         sources: _abc.Iterable[_feedback_pb2.Source] | None = ...,
+        predictions: _abc.Iterable[Global___Miss] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "revision", b"revision", "sources", b"sources", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "recall", b"recall", "revision", b"revision", "sources", b"sources", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
     _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015

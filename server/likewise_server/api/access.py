@@ -43,7 +43,7 @@ _CALLS = {
     Role.ANSWER: "NextQuestion Feedback DeleteFeedback",
     Role.TEACH: "ListFeedback ListSources CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
-    "SetWeights InsertCases SyncCases RetainCase",
+    "SetWeights InsertCases SyncCases RetainCase AddFile",
     Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup InspectFile "
     "ImportFile",
 }
@@ -72,6 +72,10 @@ class Caller:
     role: Role
     case_bases: frozenset[str] | None = None  # None stands for all
     allowance: _Allowance | None = field(default=None, compare=False)
+
+    @property
+    def calls(self) -> list[str]:
+        return [call for call, role in ROLES.items() if role <= self.role]
 
     def sees(self, case_base: str) -> bool:
         return self.case_bases is None or case_base in self.case_bases

@@ -24,8 +24,15 @@ _LONGEST_MESSAGE_BYTES = 1000
 class Failure(Exception):
     """How a call ends that did not succeed. `status` is the name of a gRPC status."""
 
-    def __init__(self, status: str, message: str, request_id: str = "", field: str = "") -> None:
-        self.status, self.request_id = status, request_id
+    def __init__(
+        self,
+        status: str,
+        message: str,
+        request_id: str = "",
+        field: str = "",
+        remedy: errors.Remedy | None = None,
+    ) -> None:
+        self.status, self.request_id, self.remedy = status, request_id, remedy
         shortened = message.encode(errors="replace")[:_LONGEST_MESSAGE_BYTES]
         self.message = shortened.decode(errors="ignore")
         self.field = field if status == "INVALID_ARGUMENT" else ""
@@ -43,4 +50,5 @@ def failure_of(error: Exception, request_id: str = "") -> Failure:
         return Failure("RESOURCE_EXHAUSTED", "The server is out of memory.", request_id)
     if not isinstance(error, errors.Error):
         return Failure("INTERNAL", f"The server failed. See {request_id} in its log.", request_id)
-    return Failure(_STATUSES[type(error)][0], str(error), request_id, error.field)
+    status = _STATUSES[type(error)][0]
+    return Failure(status, str(error), request_id, error.field, error.message.remedy)

@@ -3,11 +3,12 @@
 import { h } from "./dom.js";
 import { ask } from "./parts/dialogs.js";
 import { field } from "./parts/controls.js";
+import { notice, showConnection } from "./parts/notices.js";
 
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, remedy) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, remedy });
   }
 }
 
@@ -18,6 +19,10 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 export const forgetToken = () => sessionStorage.removeItem(TOKEN);
 
 let asking = null;
+let hasDeclined = false;
+
+/** True once the user has declined to give a token, so that no call should be made unasked. */
+export const isSignedOut = () => hasDeclined;
 
 /** True if a token was entered. Calls that fail together share one dialog. */
 export function askForToken(problem = "") {
@@ -34,9 +39,19 @@ export function askForToken(problem = "") {
   ]).then((agreed) => {
     if (agreed) sessionStorage.setItem(TOKEN, input.value.trim());
     asking = null;
+    if (agreed) {
+      setDeclined(false);
+      dispatchEvent(new Event("token"));
+    }
     return agreed;
   });
   return asking;
+}
+
+function setDeclined(declined) {
+  hasDeclined = declined;
+  const signIn = h("button", { onclick: () => askForToken() }, "Sign in");
+  notice("token", declined && ["You are not signed in, so this page is not up to date.", signIn]);
 }
 
 // A whole number past 2^53 would be rounded, so it is kept as the server wrote it.
@@ -50,38 +65,53 @@ export const parse = (text) => JSON.parse(text, exactly);
 // The last that a reply named. Sent along, it makes any replica show this page its own writes.
 let revision = 0;
 
+const GONE = "The server does not answer. Is it still running?";
+const HUNG = "The server is taking too long to answer. It may be overloaded, or stuck.";
+
+/** For a call that is always quick, so that a stuck server is noticed. */
+export const QUICK = { seconds: 8 };
+
 // XMLHttpRequest, since fetch does not report an upload's progress.
-function send(method, path, body, token, onProgress) {
+function send(method, path, body, token, { onProgress, seconds = 0, signal }) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open(method, `v1/${path}`);
+    request.timeout = seconds * 1000;
     request.setRequestHeader("Likewise-Revision", revision);
     if (token) request.setRequestHeader("Authorization", `Bearer ${token}`);
     if (typeof body === "string") request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    const fail = (problem) => {
+      showConnection(problem);
+      reject(new ApiError("UNAVAILABLE", problem));
+    };
     request.onload = () => resolve(request);
-    request.onerror = () =>
-      reject(new ApiError("UNAVAILABLE", "The server does not answer. Is it still running?"));
+    request.onerror = () => fail(GONE);
+    request.ontimeout = () => fail(HUNG);
+    request.onabort = () => reject(new ApiError("CANCELLED", "The call was cancelled."));
+    signal?.addEventListener("abort", () => request.abort());
     request.send(body);
   });
 }
 
-async function call(method, path, body, onProgress) {
+async function call(method, path, body, options = {}) {
   const token = sessionStorage.getItem(TOKEN);
   const demanded = revision;
-  const { status, responseText } = await send(method, path, body, token, onProgress);
-  if (status === 200) {
+  const { status, responseText } = await send(method, path, body, token, options);
+  const error = status !== 200 && errorOf(status, responseText);
+  showConnection(error.status === "UNAVAILABLE" && error.message);
+  if (!error) {
     const reply = parse(responseText);
     // Less than was sent means that the store was replaced by an older one.
     if (reply.revision > revision || reply.revision < demanded) revision = reply.revision;
     return reply;
   }
-  const error = errorOf(status, responseText);
   if (status === 401) {
     const isNewer = sessionStorage.getItem(TOKEN) !== token;
     if (isNewer || (await askForToken(token ? error.message : ""))) {
-      return call(method, path, body, onProgress);
+      return call(method, path, body, options);
     }
+    setDeclined(true);
     error.message = "This server needs a token.";
   }
   throw error;
@@ -89,30 +119,35 @@ async function call(method, path, body, onProgress) {
 
 function errorOf(code, text) {
   try {
-    const { status, message } = JSON.parse(text).error;
-    return new ApiError(status, message);
+    const { status, message, remedy } = JSON.parse(text).error;
+    return new ApiError(status, message, remedy);
   } catch {
     return new ApiError("UNAVAILABLE", `The server, or a proxy before it, answered ${code}.`);
   }
 }
 
-export function get(path, parameters = {}) {
+/** After such an error, a write may or may not have been made. */
+export const isInDoubt = ({ status }) =>
+  ["UNAVAILABLE", "DEADLINE_EXCEEDED", "INTERNAL"].includes(status);
+
+export function get(path, parameters = {}, options) {
   const given = Object.entries(parameters).filter(([, value]) => value);
   const texts = given.map(([name, value]) => [
     name,
     typeof value === "string" ? value : JSON.stringify(value),
   ]);
-  return call("GET", `${path}?${new URLSearchParams(texts)}`);
+  return call("GET", `${path}?${new URLSearchParams(texts)}`, undefined, options);
 }
 
-export const post = (path, body) => call("POST", path, JSON.stringify(body));
+export const post = (path, body, options) => call("POST", path, JSON.stringify(body), options);
+export const patch = (path, body) => call("PATCH", path, JSON.stringify(body));
 export const remove = (path) => call("DELETE", path);
 
 export function upload(path, file, fields, onProgress) {
   const form = new FormData();
   for (const [name, text] of Object.entries(fields)) if (text) form.append(name, text);
   form.append("file", file);
-  return call("POST", path, form, onProgress);
+  return call("POST", path, form, { onProgress });
 }
 
 /** Every entry of a paged list. */

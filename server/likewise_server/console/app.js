@@ -1,23 +1,33 @@
 // Shows the view that the address names.
 
+import { caller, identify } from "./caller.js";
 import { CaseBase } from "./case_base.js";
 import { h, show } from "./dom.js";
 import { toast } from "./parts/dialogs.js";
 import { showHeader } from "./parts/header.js";
-import { empty, failed, loading } from "./parts/states.js";
-import { currentPlace } from "./place.js";
+import { failed, loading } from "./parts/states.js";
+import { currentPlace, rememberProfile } from "./place.js";
 import { poll } from "./timing.js";
 import { caseBasesView } from "./views/case_bases.js";
-import { casesView } from "./views/cases.js";
-import { modelsView } from "./views/models.js";
-import { searchView } from "./views/search.js";
-import { teachView } from "./views/teach.js";
+import { addFileView } from "./views/cases/add_file.js";
+import { caseView, newCaseView } from "./views/cases/case.js";
+import { casesView, noCases } from "./views/cases/cases.js";
+import { schemaView } from "./views/cases/schema.js";
+import { modelsView } from "./views/models/models.js";
+import { qualityView } from "./views/quality/quality.js";
+import { searchView } from "./views/search/search.js";
+import { teachView } from "./views/teach/teach.js";
 
 const VIEWS = new Map([
-  ["search", searchView],
-  ["teach", teachView],
-  ["models", modelsView],
-  ["cases", casesView],
+  ["search", { view: searchView }],
+  ["teach", { view: teachView }],
+  ["models", { view: modelsView }],
+  ["quality", { view: qualityView }],
+  ["cases", { view: casesView }],
+  ["case", { view: caseView, holdsInput: true }],
+  ["new-case", { view: newCaseView, holdsInput: true, needsNoCases: true }],
+  ["add-file", { view: addFileView, holdsInput: true, needsNoCases: true }],
+  ["schema", { view: schemaView, holdsInput: true, needsNoCases: true }],
 ]);
 
 const SCHEMA_SECONDS = 3;
@@ -35,6 +45,9 @@ async function navigate() {
   show(main, loading());
   let content;
   try {
+    await identify();
+    if (signal.aborted) return;
+    showHeader(place);
     content = await (place.name ? viewOf(place, signal) : caseBasesView(signal));
   } catch (error) {
     content = failed(
@@ -50,25 +63,30 @@ async function navigate() {
 }
 
 async function viewOf(place, signal) {
-  const view = VIEWS.get(place.view);
+  const { view, holdsInput, needsNoCases } = VIEWS.get(place.view) ?? {};
   if (!view) throw new Error(`There is no page "${place.view}".`);
   const base = await CaseBase.load(place.name, place.parameters.get("profile") ?? "");
   if (signal.aborted) return null;
+  rememberProfile(base);
   showHeader(place, base);
-  poll(signal, () => followSchema(base, signal), SCHEMA_SECONDS);
-  if (!base.caseCount) {
-    const advice = `Add some through the API, or with: likewise import FILE --name ${base.name}`;
-    return empty("This case base has no cases yet", advice);
-  }
-  return view(base, place.parameters, signal);
+  const isTyping = () => holdsInput && main.querySelector("form");
+  poll(signal, () => followSchema(base, signal, isTyping), SCHEMA_SECONDS);
+  return base.caseCount || needsNoCases ? view(base, place.parameters, signal) : noCases(base);
 }
 
 /** Every view is built from the schema, so it is built anew when that changes. */
-async function followSchema(base, signal) {
-  if (!(await base.isOutdated()) || signal.aborted) return;
+async function followSchema(base, signal, isTyping) {
+  if (!(await base.isOutdated()) || signal.aborted || isTyping()) return;
   toast("This case base has changed, and the page with it.");
   navigate();
 }
 
+async function followCaller() {
+  const before = JSON.stringify(caller);
+  await identify().catch(() => {}); // the call that needed the token will say why
+  if (JSON.stringify(caller) !== before) navigate();
+}
+
 addEventListener("hashchange", navigate);
+addEventListener("token", followCaller);
 navigate();

@@ -8,21 +8,25 @@ const FIRST_CASES = 50;
 const FEWEST_TO_TELL = 20; // among fewer cases, any attribute may happen never to repeat
 const LONGEST_NAME = 80;
 
+/** An attribute may have a name such as "constructor". */
+export const valueIn = (values, name) => (Object.hasOwn(values, name) ? values[name] : null);
+
 export class CaseBase {
   static async load(name, profile) {
     const path = `case-bases/${encodeURIComponent(name)}`;
     const { case_base } = await api.get(path);
-    const [summaries, profiles, { cases }] = await Promise.all([
+    const [summaries, profiles, { cases }, { learners }] = await Promise.all([
       api.get(`${path}/attributes`),
       api.all(`${path}/profiles`, "profiles"),
       api.get(`${path}/cases`, { page_size: FIRST_CASES }),
+      api.get(`${path}/learners`),
     ]);
-    return new CaseBase(path, case_base, summaries, cases, profiles, profile);
+    return new CaseBase(case_base, summaries, cases, { path, profiles, profile, learners });
   }
 
-  constructor(path, described, { attributes, sampled_count }, firstCases, profiles, profile) {
+  constructor(described, { attributes, sampled_count }, firstCases, more) {
     const { name, schema, id_column, case_count } = described;
-    Object.assign(this, { path, name, schema, attributes, profiles, profile });
+    Object.assign(this, { name, schema, attributes, firstCases }, more);
     this.idColumn = id_column;
     this.firstIds = firstCases.map((values) => values[id_column]);
     this.caseCount = case_count;
@@ -56,45 +60,72 @@ export class CaseBase {
 
   /** True once it has another schema, or its first cases. */
   async isOutdated() {
-    const { schema, case_count } = (await api.get(this.path)).case_base;
+    const { schema, case_count } = (await api.get(this.path, {}, api.QUICK)).case_base;
     const isFilled = case_count > 0 && !this.caseCount;
     return isFilled || JSON.stringify(schema) !== JSON.stringify(this.schema);
   }
 
-  get(path, parameters) {
-    return api.get(`${this.path}/${path}`, { profile: this.profile, ...parameters });
+  get(path, parameters, options) {
+    return api.get(`${this.path}/${path}`, { profile: this.profile, ...parameters }, options);
   }
 
-  post(path, body) {
-    return api.post(`${this.path}/${path}`, { profile: this.profile, ...body });
+  post(path, body, options) {
+    return api.post(`${this.path}/${path}`, { profile: this.profile, ...body }, options);
   }
 
   cases(parameters) {
     return api.get(`${this.path}/cases`, parameters);
   }
 
-  async case(id) {
-    return (await api.post(`${this.path}/cases/get`, { ids: [id] })).cases[0];
+  /** Those that exist, by id. */
+  async casesById(ids) {
+    const { cases } = ids.length
+      ? await api.post(`${this.path}/cases/get`, { ids })
+      : { cases: [] };
+    return new Map(cases.map((values) => [values[this.idColumn], values]));
+  }
+
+  insert(values) {
+    return api.post(`${this.path}/cases/insert`, { cases: [values] });
+  }
+
+  /** Changes only those values. A null clears one. */
+  update(id, values) {
+    return api.patch(`${this.path}/cases`, { cases: [{ ...values, [this.idColumn]: id }] });
+  }
+
+  delete(ids, erase = false) {
+    return api.post(`${this.path}/cases/delete`, { ids, erase });
   }
 
   async model() {
-    return (await this.get("model")).model;
-  }
-
-  learners() {
-    return api.get(`${this.path}/learners`);
+    return (await this.get("model", {}, api.QUICK)).model;
   }
 
   models() {
     return api.all(`${this.path}/models`, "models", { profile: this.profile });
   }
 
-  teach(item, request_id = api.requestId()) {
-    return this.post("feedback", { items: [{ ...item, source: "console" }], request_id });
+  /** False for the default profile's model, which another uses until it has its own. */
+  owns(model) {
+    return model.profile === (this.profile || "default");
+  }
+
+  learnerOf(model) {
+    return this.learners.find(({ name }) => name === model.learner);
+  }
+
+  /** `shown` are the item's cases as the user saw them, which may since have changed or gone. */
+  teach(item, shown, request_id) {
+    const seen = Object.fromEntries(
+      shown.map(({ [this.idColumn]: id, ...values }) => [id, values]),
+    );
+    const items = [{ ...item, seen, source: "console" }];
+    return this.post("feedback", { items, request_id }, api.QUICK);
   }
 
   forget(ids) {
-    return this.post("feedback/delete", { ids });
+    return this.post("feedback/delete", { ids }, api.QUICK);
   }
 
   link(view, parameters) {
@@ -102,8 +133,13 @@ export class CaseBase {
   }
 
   text(values, attribute) {
-    const value = Object.hasOwn(values, attribute) ? values[attribute] : null;
-    return valueText(value, this.types.get(attribute));
+    return valueText(valueIn(values, attribute), this.types.get(attribute));
+  }
+
+  /** "Until a day" includes all of that day. */
+  upperEnd(attribute, value) {
+    const isDay = this.types.get(attribute) === "datetime" && /^\d{4}-\d\d-\d\d$/.test(value);
+    return isDay ? `${value}T23:59:59.999999` : value;
   }
 
   title(values) {

@@ -19,17 +19,31 @@ export function number(value) {
   return value.toLocaleString("en", { ...digits, useGrouping: size >= 10000 });
 }
 
-export function text(value) {
-  const whole = wholeText(value);
-  return whole.length > LONGEST ? `${whole.slice(0, LONGEST)}…` : whole;
+/** Rounds computed amounts alike, as is fit for numbers of that size. */
+export function roundingFor(size) {
+  const decimals = Math.max(3 - Math.floor(Math.log10(Math.abs(size) || 1)), 0);
+  return (amount) => number(decimals > 20 ? amount : +amount.toFixed(decimals) || 0);
 }
 
-function wholeText(value) {
+export const compact = (value) =>
+  value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** An evaluation's error: in the solution's units, or as the share of wrong answers. */
+export const errorText = (error, metric) =>
+  metric === "mae" ? roundingFor(error)(error) : `${(error * 100).toFixed(1)}%`;
+
+/** It never cuts a character in two. */
+export const cut = (whole, most) =>
+  whole.length > most ? `${whole.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : whole;
+
+export const text = (value) => cut(plainText(value), LONGEST);
+
+function plainText(value) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "string") return value;
   if (typeof value === "number") return number(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
-  if (Array.isArray(value)) return value.slice(0, LONGEST).map(wholeText).join(", ") || "none";
+  if (Array.isArray(value)) return value.slice(0, LONGEST).map(plainText).join(", ") || "none";
   if (typeof value.lat === "number") return `${number(value.lat)}, ${number(value.lon)}`;
   if (value.nodes && Array.isArray(value.edges)) {
     const nodes = counted(Object.keys(value.nodes).length, "node");
@@ -40,6 +54,7 @@ function wholeText(value) {
 
 /** A value of an attribute whose type is known: a number that is a code stays as written. */
 export function valueText(value, type) {
+  if (isWish(value, type)) return wishText(value, type);
   if (type === "datetime" && typeof value === "string") {
     return value
       .replace(/T00:00:00$/, "")
@@ -51,6 +66,33 @@ export function valueText(value, type) {
     return `${text(value.slice(0, NUMBERS_SHOWN))}, … (${counted(value.length, "number")})`;
   }
   return typeof value === "number" && type !== "number" ? String(value) : text(value);
+}
+
+/** With every digit, item and line. */
+export function wholeText(value, type) {
+  if (value === null || value === undefined || isWish(value, type)) return valueText(value, type);
+  if (typeof value === "string") return type === "datetime" ? valueText(value, type) : value;
+  if (typeof value === "number") {
+    const short = valueText(value, type);
+    return Number(short.replaceAll(",", "")) === value ? short : String(value);
+  }
+  if (type === "location" && value.lat !== undefined) return `${value.lat}, ${value.lon}`;
+  const isFlat = Array.isArray(value) && value.every((item) => typeof item !== "object");
+  if (isFlat && value.length && type !== "json") return value.join(", ");
+  return isFlat || typeof value === "boolean" ? text(value) : JSON.stringify(value);
+}
+
+/** A range, or alternatives, in a query. */
+export const isWish = (value, type) =>
+  type !== "json" && ["$in", "$gte", "$lte"].some((key) => value?.[key] !== undefined);
+
+function wishText({ $in, $gte, $lte }, type) {
+  if ($in) return $in.map((each) => valueText(each, type)).join(" or ");
+  const [from, to] = [$gte, $lte].map((end) =>
+    valueText(end, type).replace(" 23:59:59.999999", ""),
+  );
+  if ($gte === undefined) return `up to ${to}`;
+  return $lte === undefined ? `from ${from}` : `${from} to ${to}`;
 }
 
 /** An attribute's range, or its most common values. */

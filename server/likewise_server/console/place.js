@@ -27,3 +27,13 @@ export function jsonParameter(parameters, name, isSound = () => true) {
   const message = `This link is damaged: its ${name} cannot be read. Was it cut short?`;
   throw new ApiError("INVALID_ARGUMENT", message);
 }
+
+const profileKey = (name) => `profile ${location.pathname} ${name}`;
+
+/** The front page's address has no profile, so its links go by the last one that this tab used. */
+export const lastProfile = (name) => sessionStorage.getItem(profileKey(name)) ?? "";
+export const rememberProfile = ({ name, profile }) =>
+  sessionStorage.setItem(profileKey(name), profile);
+
+/** Builds the view anew, from what the server has now. */
+export const reload = () => dispatchEvent(new Event("hashchange"));

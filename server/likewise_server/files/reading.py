@@ -80,6 +80,14 @@ def read_table(
         return _from_text(source, file, schema, settings, progress)
 
 
+def for_more_cases(stored: Schema, id_column: str) -> dict[str, Any]:
+    """The schema under which to read a file for a case base that exists."""
+    if not stored.get("attributes"):  # it still waits for its first cases
+        return dict(stored)
+    types = {id_column: "category", **stored["attributes"]}
+    return {"id": id_column, "attributes": types, "units": stored.get("units")}
+
+
 def _from_parquet(
     source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
 ) -> FileTable:

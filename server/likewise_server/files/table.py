@@ -30,6 +30,7 @@ class Source:
     lines: list[Sequence[int]] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)  # what the user should know of the reading
     units: dict[str, str] = field(default_factory=dict)  # that the file gives its numbers
+    sheets: list[str] = field(default_factory=list)  # the parts of the file that can be chosen
 
     def fault(self, line: int, text: str, remedy: Remedy | None = None) -> InvalidArgument:
         """The error for something wrong on one line."""

@@ -18,10 +18,11 @@ Types = Mapping[str, str]
 """The type of each column to write, the id first."""
 
 
-def write_csv(file: TextIO, types: Types, rows: CaseRows) -> int:
+def write_csv(file: TextIO, types: Types, rows: CaseRows, header: bool = True) -> int:
     """Writes the rows, with no cell that a spreadsheet would run, and returns their number."""
     forms = {name: form_of(kind) for name, kind in types.items()}
-    _write_row(file, [spell(name) for name in forms])
+    if header:
+        _write_row(file, [spell(name) for name in forms])
     count = 0
     for row in rows:
         cells = [spell(row.get(name), form) for name, form in forms.items()]

@@ -20,7 +20,7 @@ KS = (1, 2, 3, 5, 8, 10, 12, 20, 32, 50)
 _MISSES = 10
 
 
-class Miss(NamedTuple):
+class Predicted(NamedTuple):
     id: str
     solution: Any
     predicted: Any
@@ -74,14 +74,17 @@ class Evaluation:
             held += [calibration.holds(outcome, coverage) for outcome in new]
         return None if None in held else sum(map(bool, held)) / len(held)
 
-    def worst(self, scored: Scored) -> list[Miss]:
+    def predictions(self, scored: Scored) -> list[Predicted]:
+        values = (estimate.value for estimate in scored.estimates)
+        return [*map(Predicted, self.held_out.ids, self.held_out.truths, values)]
+
+    def worst(self, scored: Scored) -> list[Predicted]:
         """The greatest errors, or the wrong classes of which the vote was surest."""
         sizes = scored.errors
         if not self.is_numeric:
             sizes = sizes * [next(iter(each.shares.values()))[1] for each in scored.estimates]
-        ids, truths = self.held_out.ids, self.held_out.truths
-        order = np.argsort(-sizes, kind="stable")[:_MISSES]
-        return [Miss(ids[i], truths[i], scored.estimates[i].value) for i in order if sizes[i]]
+        predictions, order = self.predictions(scored), np.argsort(-sizes, kind="stable")[:_MISSES]
+        return [predictions[place] for place in order if sizes[place]]
 
     def _baseline(self) -> Scored:
         """With no neighbours at all: the median, or the commonest class, of the other folds."""

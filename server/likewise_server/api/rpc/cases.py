@@ -1,12 +1,13 @@
 """The calls on case bases and their cases."""
 
+import io
 import json
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 from likewise.v1 import cases_pb2 as pb
-from likewise_server.api.access import caller
+from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import digest_of, identity
 from likewise_server.api.values import (
@@ -21,7 +22,7 @@ from likewise_server.cases.scalars import date_text
 from likewise_server.engine.journal import Reply, Request
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase
-from likewise_server.errors import InvalidArgument
+from likewise_server.errors import InvalidArgument, show
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
 from likewise_server.service.writes import (
@@ -65,7 +66,7 @@ class CaseCalls:
         names, token = paging.first_page(request, remaining, str)
         described = [_described(state.by_name[name]) for name in names]
         return pb.ListCaseBasesResponse(
-            case_bases=described, next_page_token=token, revision=state.revision
+            case_bases=described, next_page_token=token, revision=state.revision, caller=_caller()
         )
 
     def DescribeAttributes(
@@ -196,8 +197,30 @@ class CaseCalls:
         response = pb.ListCasesResponse(
             next_page_token=token, total_size=page.total, revision=state.revision
         )
-        write_columns(response.columns, page.columns)
+        if request.format:
+            response.text = _as_file(base, page.columns, request.format, not request.page_token)
+        else:
+            write_columns(response.columns, page.columns)
         return response
+
+
+def _caller() -> pb.Caller:
+    who = caller.get()
+    name = "" if who is ANYONE else who.name
+    return pb.Caller(name=name, role=who.role.name.lower(), calls=who.calls)
+
+
+def _as_file(base: CaseBase, columns: reads.Columns, kind: str, is_first: bool) -> str:
+    from likewise_server.files import writing
+
+    file, types, rows = io.StringIO(), reads.types_of(base), reads.as_rows(columns)
+    if kind == "csv":
+        writing.write_csv(file, types, rows, header=is_first)
+    elif kind == "jsonl":
+        writing.write_json_lines(file, types, rows)
+    else:
+        raise InvalidArgument(f'format is {show(kind)}, but it must be "csv" or "jsonl".', "format")
+    return file.getvalue()
 
 
 def _described(base: CaseBase) -> pb.CaseBase:

@@ -41,7 +41,15 @@ class ModelCalls:
     def ListLearners(self, request: pb.ListLearnersRequest) -> pb.ListLearnersResponse:
         state = self._journal.state
         state.case_base(request.case_base)
-        learners = [pb.Learner(name=r.name, description=r.description) for r in registrations()]
+        learners = [
+            pb.Learner(
+                name=each.name,
+                description=each.description,
+                learns_from_solutions=each.learner.learns_from_solutions,
+                builds_on_solutions=each.learner.builds_on_solutions,
+            )
+            for each in registrations()
+        ]
         return pb.ListLearnersResponse(learners=learners, revision=state.revision)
 
     def CompareLearners(self, request: pb.CompareLearnersRequest) -> pb.CompareLearnersResponse:

@@ -78,8 +78,9 @@ class ReuseCalls:
         response = pb.EvaluateResponse(revision=state.revision)
         has_answers = base.profile(request.profile).answer_count > 0
         if base.schema.solution or not has_answers:
+            report = self._evaluator.on_solutions(base, request.profile, model, coverage)
             _write_report(
-                response, self._evaluator.on_solutions(base, request.profile, model, coverage)
+                response, report if request.with_predictions else report._replace(predictions=[])
             )
         if has_answers:
             sources = self._evaluator.sources(base, request.profile)
@@ -99,14 +100,16 @@ class ReuseCalls:
 
 def _write_report(response: pb.EvaluateResponse, report: Report) -> None:
     fields = report._asdict()
-    by_k, worst, count = map(fields.pop, ("by_k", "worst", "case_count"))
+    by_k, count = map(fields.pop, ("by_k", "case_count"))
+    cases = {name: fields.pop(name) for name in ("worst", "predictions")}
     response.MergeFrom(pb.EvaluateResponse(**fields, count=count))
     for k, error in by_k.items():
         response.by_k.add(k=k, error=error)
-    for case_id, solution, predicted in worst:
-        miss = response.worst.add(id=case_id)
-        write_value(miss.solution, solution)
-        write_value(miss.predicted, predicted)
+    for name, listed in cases.items():
+        for case_id, solution, predicted in listed:
+            message = getattr(response, name).add(id=case_id)
+            write_value(message.solution, solution)
+            write_value(message.predicted, predicted)
 
 
 def _write_feedback(

@@ -117,7 +117,7 @@ async def _read_upload(call: Call, request: Request) -> _Work:
 
     def work() -> Response:
         with file.file as content:
-            upload = Upload(case_base, file.filename or "cases", content, options)
+            upload = Upload(call.name, case_base, file.filename or "cases", content, options)
             reply = call.carry_out(upload, request.headers)
         return json_reply(reply.model_dump(by_alias=True))
 

@@ -9,7 +9,7 @@ from likewise_server.api.statuses import HTTP_CODES
 from likewise_server.api.web.forms import JsonSchema, SchemaContext
 from likewise_server.api.web.messages import comment
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
-from likewise_server.api.web.uploads import UploadCalls
+from likewise_server.api.web.uploads import UploadCalls, fields_of
 from likewise_server.files.settings import DESCRIPTIONS, Description
 
 _INTRODUCTION = (
@@ -22,6 +22,7 @@ _TEXT = {"type": "string"}
 _FORM = {
     "file": "A CSV, Excel, ODS, JSON, YAML or Parquet file, or a myCBR project.",
     "schema": "The schema as JSON text. What it leaves out is inferred.",
+    "replace": "true lets a row replace the case with its id. Otherwise a taken id stores nothing.",
 }
 _CARS = [{"id": 1, "make": "audi", "price": 9000}, {"id": 2, "make": "mazda", "price": 9500}]
 _EXAMPLES = {
@@ -45,11 +46,18 @@ _ERROR = {
     "field": _TEXT | {"description": "The part of the request that is at fault, if one is."},
     "request_id": _TEXT | {"description": "Finds the call in the server's log."},
 }
+_REMEDY = {
+    "remedy": {
+        "type": "object",
+        "description": "For a refused file: the form's `options` that could help, any `choices` "
+        "for them, and the column's `name` and the `cell` that the message quotes.",
+    }
+}
 
 
 @cache
 def document() -> dict[str, Any]:
-    error = {"type": "object", "properties": _ERROR, "required": list(_ERROR)}
+    error = {"type": "object", "properties": _ERROR | _REMEDY, "required": list(_ERROR)}
     named = {"Error": {"type": "object", "properties": {"error": error}, "required": ["error"]}}
     paths: dict[str, Any] = {}
     for tag, routes in ROUTES.items():
@@ -103,8 +111,8 @@ def _upload(call: str, path: str, named: dict[str, JsonSchema]) -> dict[str, Any
     operation = _common(call, "Files", method.__doc__, reply)
     if "{case_base}" in path:
         parameter = {"name": "case_base", "in": "path", "required": True, "schema": _NAME}
-        operation["parameters"].append(parameter | {"description": "The new case base's name."})
-    texts = _FORM | {name: _sentence(setting) for name, setting in DESCRIPTIONS.items()}
+        operation["parameters"].append(parameter | {"description": "The case base's name."})
+    texts = {name: _FORM.get(name) or _sentence(DESCRIPTIONS[name]) for name in fields_of(call)}
     members = {name: _TEXT | {"description": text} for name, text in texts.items()}
     members["file"]["format"] = "binary"
     form = {"type": "object", "properties": members, "required": ["file"]}

@@ -17,13 +17,15 @@ def json_reply(content: Any, code: int = 200) -> Response:
 
 def error_reply(failure: Failure, code: int | None = None) -> Response:
     code = code or HTTP_CODES[failure.status]
-    error = {
+    error: dict[str, Any] = {
         "code": code,
         "status": failure.status,
         "message": failure.message,
         "field": {"columns": "cases", "The body": ""}.get(failure.field, failure.field),
         "request_id": failure.request_id,
     }
+    if remedy := failure.remedy:
+        error["remedy"] = {"options": remedy.options, "choices": remedy.choices, **remedy.values}
     reply = json_reply({"error": error}, code)
     if failure.request_id:
         reply.headers["X-Request-Id"] = failure.request_id

@@ -142,4 +142,8 @@ ROUTES = {
         Route("DELETE", f"{BASE}/profiles/{{profile}}", "DeleteProfile"),
     ],
 }
-UPLOADS = {"InspectFile": "/v1/inspect", "ImportFile": f"{BASE}/import"}
+UPLOADS = {
+    "InspectFile": "/v1/inspect",
+    "ImportFile": f"{BASE}/import",
+    "AddFile": f"{BASE}/cases/import",
+}

@@ -12,38 +12,46 @@ from likewise_server.cases.schema import Schema
 from likewise_server.engine.memory import check_room
 from likewise_server.errors import AlreadyExists, InvalidArgument, show, suggest
 from likewise_server.files.opening import name_for
-from likewise_server.files.reading import read_table
+from likewise_server.files.reading import for_more_cases, read_table
 from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 from likewise_server.files.table import FileTable, python_values
 from likewise_server.service.admin import inspection
-from likewise_server.service.queries import summaries
+from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
 from likewise_server.service.writes import case_writes, notes
-
-SETTINGS = list(DESCRIPTIONS)
+from likewise_server.service.writes.case_writes import Mode
 
 _SHOWN_CASES = 5
+_MODES = {"": Mode.INSERT, "false": Mode.INSERT, "true": Mode.UPSERT}  # by the field `replace`
+
+
+def fields_of(call: str) -> list[str]:
+    return ["file", "replace" if call == "AddFile" else "schema", *DESCRIPTIONS]
 
 
 @dataclass(frozen=True)
 class Upload:
+    call: str
     case_base: str | None
     file_name: str
     content: IO[bytes]
     options: dict[str, str]
 
-    def table(self) -> FileTable:
-        for name in self.options.keys() - {"schema", *SETTINGS}:
-            hint = suggest(name, ["file", "schema", *SETTINGS])
+    def table(self, schema: dict[str, Any] | None = None) -> FileTable:
+        """Read under that schema, or else under the form's."""
+        for name in self.options.keys() - fields_of(self.call)[1:]:
+            hint = suggest(name, fields_of(self.call))
             raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
-        schema = read_json(self.options.get("schema", ""), "schema")
-        Schema.parse(schema)  # the readers count on its shape
-        settings = Settings(**{name: self._setting(name) for name in SETTINGS})
+        if schema is None:
+            schema = read_json(self.options.get("schema", ""), "schema")
+            Schema.parse(schema)  # the readers count on its shape
+        settings = Settings(**{name: self._setting(name) for name in DESCRIPTIONS})
         check_room()
         try:
             return read_table(Path(self.file_name), schema, None, settings, self.content)
         except InvalidArgument as error:
-            raise InvalidArgument(error.message.worded(_as_form_field), error.field) from None
+            error.args = (error.message.worded(_as_form_field),)
+            raise
 
     def _setting(self, name: str) -> Any:
         try:
@@ -86,6 +94,7 @@ class InspectFileResponse(BaseModel):
     columns: list[InspectedColumn]
     cases: list[dict[str, Any]] = Field(description="The first few.")
     notes: list[str] = Field(description="What the reader decided on its own.")
+    sheets: list[str] = Field(description="What the field `sheet` may be.")
 
 
 class ImportFileResponse(BaseModel):
@@ -93,6 +102,14 @@ class ImportFileResponse(BaseModel):
 
     case_count: int
     id_column: str
+    notes: list[str] = Field(description="What the reader decided on its own.")
+    revision: int = Field(description="The store's revision after the write.")
+
+
+class AddFileResponse(BaseModel):
+    """All of the file's cases are on disk."""
+
+    case_count: int = Field(description="The cases that were added or replaced.")
     notes: list[str] = Field(description="What the reader decided on its own.")
     revision: int = Field(description="The store's revision after the write.")
 
@@ -114,6 +131,7 @@ class UploadCalls:
             columns=[_described(column, found, schema, table) for column in found.columns],
             cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
             notes=_notes(table) + found.notes + ([found.lead] if found.leading else []),
+            sheets=table.source.sheets,
         )
 
     def ImportFile(self, upload: Upload) -> ImportFileResponse:
@@ -125,6 +143,18 @@ class UploadCalls:
         reply = case_writes.create(self._journal, name, table.schema or None, table.batches())
         doubts = notes.on_write(self._journal.state, name, table.batches())
         return ImportFileResponse(**reply, notes=_notes(table) + doubts)
+
+    def AddFile(self, upload: Upload) -> AddFileResponse:
+        """Adds a file's cases to a case base, all or none. A row without an id is a new case."""
+        base = self._journal.state.case_base(upload.case_base or "")
+        if (mode := _MODES.get(replace := upload.options.get("replace", ""))) is None:
+            raise InvalidArgument(f"replace is {show(replace)}, not true or false.", "replace")
+        if upload.options.get("number_rows") == "true" and base.cases.count:
+            raise InvalidArgument("The rows' numbers would be taken for ids.", "number_rows")
+        table = upload.table(for_more_cases(reads.schema_of(base), base.schema.id_column))
+        reply = case_writes.write(self._journal, base.name, table.batches(), mode=mode)
+        doubts = notes.on_write(self._journal.state, base.name, table.batches())
+        return AddFileResponse(**reply, notes=_notes(table) + doubts)
 
 
 def _described(

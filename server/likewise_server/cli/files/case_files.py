@@ -48,7 +48,6 @@ def read(path: Path, schema: Mapping[str, Any], settings: Settings = AUTOMATIC) 
 
 def read_for(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "FileTable":
     """The file's table, with the names and types of a case base that exists."""
-    if not info.schema.get("attributes"):  # it still waits for its first cases
-        return read(path, info.schema, settings)
-    known = {"id": info.id_column, "attributes": types_of(info), "units": info.schema.get("units")}
-    return read(path, known, settings)
+    from likewise_server.files.reading import for_more_cases
+
+    return read(path, for_more_cases(info.schema, info.id_column), settings)

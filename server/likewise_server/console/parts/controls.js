@@ -1,6 +1,6 @@
 // Small controls that every view uses.
 
-import { h } from "../dom.js";
+import { h, show } from "../dom.js";
 import { percent } from "../format.js";
 import { toastFailure } from "./dialogs.js";
 
@@ -14,11 +14,17 @@ export function select(choices, chosen, properties) {
   return h("select", properties, options);
 }
 
+export const checkbox = (label, properties) =>
+  h("label.inline", {}, h("input", { type: "checkbox", ...properties }), h("span", {}, label));
+
+/** The second click of a double click, which may land on what has taken the first one's place. */
+export const isRepeat = (event) => event.detail > 1;
+
 /** A button that is busy while its action runs, and says so if that fails. */
-export function button(selector, text, action, properties) {
+export function button(selector, text, action, { mayRepeat, ...properties } = {}) {
   const element = h(selector, { type: "button", ...properties }, text);
-  element.addEventListener("click", async () => {
-    if (element.ariaBusy) return;
+  element.addEventListener("click", async (event) => {
+    if (element.ariaBusy || (isRepeat(event) && !mayRepeat)) return;
     element.ariaBusy = "true";
     try {
       await action();
@@ -29,6 +35,26 @@ export function button(selector, text, action, properties) {
   });
   return element;
 }
+
+/** A form that is submitted once at a time. `status` says why, if that fails. */
+export function form(selector, status, action, ...children) {
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    show(status);
+    try {
+      await action();
+    } catch (error) {
+      show(status, problem(error.message));
+    }
+    element.ariaBusy = null;
+  };
+  const element = h(selector, { onsubmit }, children);
+  return element;
+}
+
+export const problem = (text) => h("p.problem", { role: "alert" }, text);
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, {}, text);
 

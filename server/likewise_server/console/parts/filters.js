@@ -24,10 +24,12 @@ export const filtersIn = (parameters) =>
   jsonParameter(parameters, "filters", (filters) => filters.every(Array.isArray)) ?? [];
 
 /** The filters that are complete, as the API takes them; null if there are none. */
-export function whereOf(filters) {
+export function whereOf(base, filters) {
   const tests = filters.flatMap(([attribute, operator, value]) => {
     if (operator in PRESENCE) return { [attribute]: { $exists: operator === "present" } };
-    return value === undefined || value === null ? [] : { [attribute]: { [operator]: value } };
+    if (value === undefined || value === null) return [];
+    const bound = operator === "$lte" ? base.upperEnd(attribute, value) : value;
+    return { [attribute]: { [operator]: bound } };
   });
   return tests.length ? { $and: tests } : null;
 }
@@ -54,6 +56,10 @@ export function filterEditor(base, filters, onChange) {
       filters[place][2] = given;
       onChange();
     };
+    const remove = () => {
+      change(place, 1);
+      element.lastChild.focus();
+    };
     return h(
       "div.filter",
       {},
@@ -66,7 +72,7 @@ export function filterEditor(base, filters, onChange) {
         onchange: ({ target }) => change(place, 1, [name, target.value, filters[place][2]]),
       }),
       !(operator in PRESENCE) && valueInput(base, entered, value, onValue, keyed("Filter value")),
-      button("button.quiet", "×", () => change(place, 1), keyed("Remove the filter")),
+      button("button.quiet", "×", remove, keyed("Remove the filter")),
     );
   }
 

@@ -1,12 +1,19 @@
-// The bar at the top: where the user is, the profile, the theme and the token.
+// The bar at the top: where the user is, the profile, the theme, and who is signed in.
 
 import { forgetToken, hasToken } from "../api.js";
+import { caller, may } from "../caller.js";
 import { h, show } from "../dom.js";
 import { currentPlace, link } from "../place.js";
-import { button, field, select } from "./controls.js";
+import { badge, button, field, select } from "./controls.js";
 import { ask } from "./dialogs.js";
 
-const TABS = { search: "Search", teach: "Teach", models: "Models", cases: "Cases" };
+const TABS = {
+  search: "Search",
+  teach: "Teach",
+  models: "Models",
+  quality: "Quality",
+  cases: "Cases",
+};
 const NEW_PROFILE = "+";
 
 export const NAME_RULE = {
@@ -20,18 +27,31 @@ root.dataset.theme = localStorage.getItem("theme") ?? "";
 
 export function showHeader({ name, view, parameters }, base) {
   const profile = parameters.get("profile") ?? "";
-  const tabs = Object.entries(TABS).map(([tab, text]) =>
-    h("a", { href: link(name, tab, { profile }), "aria-current": tab === view && "page" }, text),
-  );
+  const current = view in TABS ? view : "cases";
+  const tabs = Object.entries(TABS)
+    .filter(([tab]) => tab !== "teach" || may("NextQuestion"))
+    .map(([tab, text]) =>
+      h(
+        "a",
+        { href: link(name, tab, { profile }), "aria-current": tab === current && "page" },
+        text,
+      ),
+    );
   const icon = h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 });
   show(
     document.getElementById("top"),
-    h("a.brand", { href: "#/", title: "All case bases" }, icon, h("span", {}, "Likewise")),
+    h(
+      "a.brand",
+      { href: "#/", title: "All case bases", "aria-label": "Likewise" },
+      icon,
+      h("span", {}, "Likewise"),
+    ),
     name && [h("span.crumb", {}, name), h("nav", { "aria-label": "Views" }, tabs)],
     h(
       "div.row.tools",
       {},
       base && profileSwitch(base),
+      caller.name && h("span.caller.name", {}, caller.name, " ", badge(caller.role)),
       hasToken() && button("button.quiet", "Sign out", signOut),
       button("button.quiet.theme", "", switchTheme, {
         "aria-label": "Switch between light and dark",
@@ -44,7 +64,8 @@ export function showHeader({ name, view, parameters }, base) {
 function profileSwitch(base) {
   const current = base.profile || "default";
   const names = new Set([...base.profiles.map((profile) => profile.name), current]);
-  const choices = [...[...names].map((name) => [name, name]), [NEW_PROFILE, "New profile…"]];
+  const choices = [...names].map((name) => [name, name]);
+  if (may("Feedback")) choices.push([NEW_PROFILE, "New profile…"]);
   const onchange = async ({ target }) => {
     const chosen = target.value === NEW_PROFILE ? await askForName() : target.value;
     target.value = current;

@@ -1,6 +1,7 @@
 // Plots of lines, and with them the curves that a model has learned.
 
 import { h, svg } from "../dom.js";
+import { compact } from "../format.js";
 import { folding } from "./folding.js";
 
 const along = (value, [least, greatest]) => ((value - least) / (greatest - least || 1)) * 100;
@@ -21,6 +22,7 @@ export function plot(label, lines, xTicks, yTicks, xText, yText) {
   const left = (x) => `${along(x, xs)}%`;
   const bottom = (y) => `${along(y, ys)}%`;
   const paths = lines.map(({ points, kind }) => {
+    if (kind === "scatter") return null;
     const corners = points.map(([x, y]) => `${along(x, xs)},${100 - along(y, ys)}`);
     return svg("polyline", { class: kind, points: corners.join(" ") });
   });
@@ -49,11 +51,10 @@ export function shapePlots(weights) {
       points: curve.map(({ gap, height }) => [gap * (scale ?? 1), height * weight]),
     }));
   const heights = ticksOver(0, Math.max(...curves.map(({ points }) => points.at(-1)[1])));
-  const short = (x) => x.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
   const figures = curves.map(({ measure, points }) => {
     const gaps = ticksOver(0, points.at(-1)[0], points.at(-1)[0] / 2.5);
     const lines = [{ kind: "learned", points }];
-    const drawn = plot(`The curve of ${measure}`, lines, gaps, heights, short, short);
+    const drawn = plot(`The curve of ${measure}`, lines, gaps, heights, compact, compact);
     return h("figure", {}, h("figcaption.name", {}, measure), drawn);
   });
   return folding(h("div.shapes", {}, figures), 8, "curves").element;

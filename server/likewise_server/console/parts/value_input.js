@@ -1,36 +1,57 @@
 // The control in which a value of an attribute is entered, chosen by its type.
 
 import { parse } from "../api.js";
-import { h } from "../dom.js";
+import { h, show } from "../dom.js";
 import { summary } from "../format.js";
+import { plainNumber, toNumber, typedNumber } from "../numbers.js";
 import { select } from "./controls.js";
 
 const MOST_IN_A_MENU = 30;
+const LONGEST_LINE = 120;
 
-const words = (text) =>
+export const words = (text) =>
   text
     .split(",")
     .map((word) => word.trim())
     .filter(Boolean);
 
-function toNumber(text) {
-  if (!Number.isFinite(Number(text))) throw new Error(`"${text}" is not a number.`);
-  return /^-?[1-9]\d{15,}$/.test(text) ? parse(text) : Number(text);
-}
+const toNumbers = (text) => words(text).map((word) => plainNumber(word));
 
 function toLocation(text) {
-  const [lat, lon, ...more] = words(text).map(toNumber);
+  const [lat, lon, ...more] = toNumbers(text);
   if (lon === undefined || more.length) throw new Error("Write a latitude, and a longitude.");
   return { lat, lon };
 }
 
-const LIST = { read: words, hint: "with commas between" };
-const NUMBERS = { read: (text) => words(text).map(toNumber), hint: "numbers, with commas between" };
+/** The server converts a number that is given with a unit. */
+function toAmount(text, { unit }) {
+  const [, amount, own] = (unit && text.trim().match(/^(.*\d)\s*([^\d\s.,]\S*)$/)) || [];
+  return own ? `${toNumber(amount)} ${own}` : toNumber(text);
+}
+
+function step(event) {
+  const by = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+  if (!by || !Number.isInteger(+event.target.value)) return;
+  event.preventDefault();
+  type(event.target, +event.target.value + by);
+}
+
+function type(input, text) {
+  input.value = text;
+  input.dispatchEvent(new Event("input"));
+}
+
+const LIST = {
+  read: (text) => (text.trim().startsWith("[") ? parse(text) : words(text)),
+  hint: "with commas between",
+};
+const NUMBERS = { read: toNumbers, hint: "numbers, with commas between" };
 const TYPES = {
-  number: { read: toNumber, input: { type: "number", step: "any" } },
+  // Not of the type "number", which drops a comma without a word.
+  number: { read: toAmount, input: { role: "spinbutton", autocomplete: "off", onkeydown: step } },
   boolean: { read: (text) => text === "true" },
   datetime: { input: { type: "date" } },
-  text: { hint: "any words", input: { class: "prose" } },
+  text: { hint: "any words" },
   set: LIST,
   sequence: LIST,
   series: NUMBERS,
@@ -43,54 +64,70 @@ const TYPES = {
 function written(value, type) {
   if (value === undefined || value === null) return "";
   if (type === "location") return `${value.lat}, ${value.lon}`;
-  if (Array.isArray(value) && type !== "json") return value.join(", ");
+  if (type === "number" && typeof value === "number") return typedNumber(value);
+  const isPlainList = Array.isArray(value) && !value.some((item) => /[,[]/.test(item));
+  if (isPlainList && type !== "json") return value.join(", ");
   return typeof value === "object" || type === "json" ? JSON.stringify(value) : String(value);
 }
 
-let lists = 0;
+let controls = 0;
 
-/** `onChange` gets the value, or undefined while the control is empty or its text is unfit. */
-export function valueInput(base, attribute, value, onChange, properties) {
+/**
+ * `onChange` gets the value, or undefined while the control is empty or its text is unfit.
+ * For a value that `isStored`, a category need not be one that is known.
+ */
+export function valueInput(base, attribute, value, onChange, { isStored, ...properties } = {}) {
   const { read = (text) => text, hint, input } = TYPES[attribute.type] ?? {};
-  const text = written(value, attribute.type);
+  const [text, id] = [written(value, attribute.type), `control-${++controls}`];
+  const problem = h("span.fault", { id: `${id}-fault`, role: "status" });
   const oninput = ({ target }) => {
-    let entered;
+    let entered, fault;
     try {
-      entered = target.value.trim() ? read(target.value) : undefined;
-      target.setCustomValidity("");
+      entered = target.value.trim() ? read(target.value, attribute) : undefined;
     } catch (error) {
-      target.setCustomValidity(error.message);
+      fault = error;
     }
-    target.title = target.validationMessage;
+    target.setCustomValidity(fault?.message ?? "");
+    show(problem, fault?.message, fault?.readings?.map(offer(target)));
     onChange(entered);
   };
-  const menu = menuOf(base, attribute, text);
-  if (menu) return select([["", "any"], ...menu], text, { oninput, ...properties });
-  const choices = base.choices(attribute);
-  const list = choices.length ? `choices-${++lists}` : null;
+  const shared = { oninput, "aria-describedby": problem.id, ...properties };
+  const menu = menuOf(base, attribute, text, isStored);
+  if (menu) return select([["", isStored ? "no value" : "any"], ...menu], text, shared);
   const placeholder = hint ?? summary(attribute);
+  if (attribute.type === "text" || text.length > LONGEST_LINE || text.includes("\n")) {
+    return [h("textarea.prose", { rows: 3, placeholder, ...shared }, text), problem];
+  }
+  const choices = attribute.type === "number" ? [] : base.choices(attribute);
+  const options = choices.map((choice) => h("option", { value: choice }));
+  const list = options.length > 0 && h("datalist", { id: `${id}-choices` }, options);
   // A date control would drop the time of day.
   const kind = attribute.type === "datetime" && text.length > 10 ? {} : input;
   return [
-    h("input", { ...kind, value: text, placeholder, list, oninput, ...properties }),
-    list &&
-      h(
-        "datalist",
-        { id: list },
-        choices.map((choice) => h("option", { value: choice })),
-      ),
+    h("input", { ...kind, value: text, placeholder, list: list.id, ...shared }),
+    list,
+    problem,
   ];
 }
 
-function menuOf(base, attribute, current) {
-  if (attribute.type === "boolean")
-    return [
-      ["true", "yes"],
-      ["false", "no"],
-    ];
+const offer =
+  (input) =>
+  ([text, meaning]) => {
+    const onclick = () => {
+      type(input, text);
+      input.focus();
+    };
+    return h("button", { type: "button", onclick }, meaning);
+  };
+
+function menuOf(base, attribute, current, isStored) {
+  if (attribute.type === "boolean") return Object.entries({ true: "yes", false: "no" });
   const choices = base.choices(attribute);
   const { type } = attribute;
-  const areAllKnown = type === "ordinal" || (type === "category" && base.isSampledWhole);
+  const areAllKnown =
+    type === "ordinal" || (type === "category" && base.isSampledWhole && !isStored);
   if (!areAllKnown || !choices.length || choices.length > MOST_IN_A_MENU) return null;
   return [...new Set([...choices, current])].filter(Boolean).map((choice) => [choice, choice]);
 }
+
+export const titleOf = ({ name, unit }) => (unit ? `${name} (${unit})` : name);

@@ -1,57 +1,47 @@
 // The front page: the case bases, and the place to drop a file.
 
 import * as api from "../api.js";
+import { may } from "../caller.js";
 import { h, show } from "../dom.js";
 import { counted } from "../format.js";
 import { button, heading } from "../parts/controls.js";
 import { ask, toast } from "../parts/dialogs.js";
-import { showHeader } from "../parts/header.js";
-import { currentPlace, link } from "../place.js";
-import { importView } from "./import.js";
+import { dropZone } from "../parts/files.js";
+import { lastProfile, link } from "../place.js";
+import { importView } from "./import/import.js";
 
 const IMPORTING = "#/?import";
 
 export async function caseBasesView(signal) {
   const page = h("div.stack.narrow");
   const begin = (file) => {
-    if (!file) return;
     // An address of its own, so that Back leads to the list and not out of the console.
     if (location.hash !== IMPORTING) history.pushState(null, "", IMPORTING);
     show(page, importView(file));
   };
+  const drop = may("ImportFile") && dropZone(begin, signal);
 
   async function list() {
     const bases = await api.all("case-bases", "case_bases");
-    if (!bases.length) return show(page, welcome(), dropZone(begin), steps());
-    const cards = h(
-      "ul.bases",
-      {},
-      bases.map((base) => baseCard(base, list)),
-    );
-    show(page, heading("Case bases"), cards, dropZone(begin));
+    if (!bases.length) return show(page, welcome(), drop, drop && steps());
+    const cards = bases.map((base) => baseCard(base, list));
+    show(page, heading("Case bases"), h("ul.bases", {}, cards), drop);
   }
 
-  // The whole window takes the file, or a near miss would make the browser open it.
-  const onDrag = (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    page.classList.toggle("dragging", event.type === "dragover");
-    if (event.type === "drop") begin(event.dataTransfer.files[0]);
-  };
-  for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, onDrag, { signal });
-
   await list();
-  if (!signal.aborted) showHeader(currentPlace()); // a token may have been entered
   return page;
 }
 
 function baseCard({ name, schema, case_count, answer_count, model_version }, onDeleted) {
   const attributes = Object.keys(schema.attributes ?? {});
+  const profile = lastProfile(name);
+  const to = (view) => ({ href: link(name, view, { profile }) });
   const facts = [
     counted(case_count, "case"),
     counted(attributes.length, "attribute"),
     counted(answer_count, "answer"),
     model_version && `model\u00a0${model_version}`,
+    profile && `you are in the profile ${profile}`,
   ];
   const remove = async () => {
     const loss = `Its ${facts[0]}, ${facts[2]} and models are deleted. This cannot be undone.`;
@@ -63,30 +53,16 @@ function baseCard({ name, schema, case_count, answer_count, model_version }, onD
   return h(
     "li.card",
     {},
-    h("h2", {}, h("a", { href: link(name, "search") }, name)),
+    h("h2", {}, h("a", to("search"), name)),
     h("p.muted", {}, facts.filter(Boolean).join(" · ")),
     h(
       "div.row",
       {},
-      h("a.button.primary", { href: link(name, "search") }, "Search"),
-      h("a.button", { href: link(name, "teach") }, "Teach"),
-      h("a.button", { href: link(name, "cases") }, "Browse"),
-      button("button.quiet.last", "Delete", remove, { "aria-label": `Delete ${name}` }),
-    ),
-  );
-}
-
-function dropZone(onFile) {
-  const onchange = ({ target }) => onFile(target.files[0]);
-  return h(
-    "label.drop",
-    {},
-    h("input.unseen", { type: "file", onchange }),
-    h("strong", {}, "Drop a table here, or ", h("span.choose", {}, "choose a file")),
-    h(
-      "span.muted",
-      {},
-      "CSV, Excel, ODS, JSON, YAML or Parquet with a case in each row, or a myCBR project",
+      h("a.button.primary", to("search"), "Search"),
+      may("NextQuestion") && h("a.button", to("teach"), "Teach"),
+      h("a.button", to("cases"), "Browse"),
+      may("DeleteCaseBase") &&
+        button("button.quiet.last", "Delete", remove, { "aria-label": `Delete ${name}` }),
     ),
   );
 }
@@ -96,7 +72,13 @@ const welcome = () =>
     "div.welcome",
     {},
     h("h1", {}, "Find the cases most like yours"),
-    h("p.muted", {}, "This server has no case bases yet. Begin with a table of past cases."),
+    h(
+      "p.muted",
+      {},
+      may("ImportFile")
+        ? "This server has no case bases yet. Begin with a table of past cases."
+        : "There are no case bases yet that you may see.",
+    ),
   );
 
 function steps() {

@@ -91,7 +91,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
-    titles = workbook.sheet_names
+    titles = source.sheets = workbook.sheet_names
     if wanted is not None:
         numbered = {str(number): title for number, title in enumerate(titles, 1)}
         title = names.match(wanted, titles)
@@ -110,7 +110,7 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
         raise InvalidArgument(
             f"{label(source.path)} has tables on the sheets "
             f"{listing(sheet.name for sheet in tables)}.",
-            remedy=Remedy("Choose one with {sheet}."),
+            remedy=Remedy("Choose one with {sheet}.", titles),
         )
     if len(filled) > 1:
         source.note(f"read the sheet {show(tables[0].name)}.", Remedy("{sheet} chooses another."))

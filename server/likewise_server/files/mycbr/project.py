@@ -57,7 +57,8 @@ def _chosen(source: Source, project: Project, part: str | None) -> tuple[Element
         text_of(base, "name"): {text_of(case, "name") for case in base.iterfind("case")}
         for base in project.cases.iterfind("cb")
     }
-    part = names.match(part, [*concepts, *bases]) if part else ""
+    source.sheets = [*{**concepts, **bases}]
+    part = names.match(part, source.sheets) if part else ""
     if part and part not in concepts and part not in bases:
         raise InvalidArgument(
             f"{label(source.path)} has no concept or case base {show(part)}."

@@ -30,6 +30,11 @@ def schema_of(base: CaseBase) -> dict[str, Any]:
     )
 
 
+def types_of(base: CaseBase) -> dict[str, str]:
+    """Of each column, the id first."""
+    return {base.schema.id_column: "category", **base.schema.attributes}
+
+
 def filter_of(base: CaseBase, where: Any) -> Filter | None:
     return None if where is None or not base.fits else compile_filter(where, base.schema)
 

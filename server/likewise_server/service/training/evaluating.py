@@ -19,7 +19,7 @@ from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.models.distance import Distance
 from likewise_server.models.solutions import Solutions
-from likewise_server.reuse.evaluation import KS, Evaluation, Miss, Scored
+from likewise_server.reuse.evaluation import KS, Evaluation, Predicted, Scored
 from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
 from likewise_server.reuse.relevance import Relevance
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
@@ -42,7 +42,8 @@ class Report(NamedTuple):
     baseline_error: float
     by_k: dict[int, float]
     coverage: float | None
-    worst: list[Miss]
+    worst: list[Predicted]
+    predictions: list[Predicted]
     verdict: str
     summary: str
 
@@ -85,6 +86,7 @@ class Evaluator:
             {k: evaluation.mean(own) for k, own in live.by_k.items()},
             evaluation.coverage_reached(live, coverage),
             evaluation.worst(live),
+            evaluation.predictions(live),
             verdict,
             summary,
         )

@@ -1,11 +1,12 @@
 // A file's columns as they were inferred, with controls to correct them.
 
-import { h } from "../dom.js";
-import { counted, naturallySorted, percent, summary, valueText } from "../format.js";
-import { badge, card, field, select, sharePart, table } from "../parts/controls.js";
+import { h } from "../../dom.js";
+import { counted, naturallySorted, percent, summary, valueText } from "../../format.js";
+import { badge, card, field, select, sharePart, table } from "../../parts/controls.js";
+import { ordinalMeasure, parsedSchema, TYPES } from "../../parts/schemas.js";
 
-const TYPES =
-  "number category ordinal boolean datetime text set sequence series vector location graph json";
+/** In place of an id column. No attribute's name starts with $. */
+export const ROW_NUMBERS = "$rows";
 
 /** What the user has said. All else stays the server's to infer. */
 export class Corrections {
@@ -29,11 +30,11 @@ export class Corrections {
       .filter(([name]) => name !== this.solution && this.isCompared.get(name) !== false)
       .map(([name, type]) => [
         name,
-        type === "ordinal" ? { kind: "ordinal", order: this.orders.get(name) } : {},
+        type === "ordinal" ? ordinalMeasure(name, this.orders.get(name)) : {},
       ]);
-    const more = this.#more();
+    const more = parsedSchema(this.json);
     return {
-      ...(this.id && { id: this.id }),
+      ...(this.id && this.id !== ROW_NUMBERS && { id: this.id }),
       ...(this.solution && { solution: this.solution }),
       ...(ignore.length && { ignore: ignore.map(([name]) => name) }),
       ...more,
@@ -41,29 +42,24 @@ export class Corrections {
       measures: { ...Object.fromEntries(measures), ...more.measures },
     };
   }
-
-  #more() {
-    try {
-      return JSON.parse(this.json.trim() || "{}") ?? {};
-    } catch (error) {
-      throw new Error(`The JSON under "More options" cannot be read: ${error.message}`);
-    }
-  }
 }
 
-export function schemaEditor(found, corrections, onChange, nameField) {
+export function schemaEditor(found, corrections, onChange, nameField, learnField) {
+  const choices = (names) => [...new Set(names)].filter(Boolean).map((name) => [name, name]);
   const names = found.columns.map(({ name }) => name);
-  const role = (label, member, none, choices, current) => {
+  const role = (label, member, options) => {
     const onchange = ({ target }) => {
       corrections[member] = target.value;
       onChange();
     };
-    const options = [["", none], ...choices.map((name) => [name, name])];
-    return field(label, select(options, current, { onchange, "data-key": label }));
+    return field(label, select(options, corrections[member], { onchange, "data-key": label }));
   };
-  const isInferred = found.id_column && !corrections.id;
-  const usualId = isInferred ? found.id_column : "automatic";
-  const ids = [...new Set([corrections.id, ...names])].filter(Boolean);
+  const usual = corrections.id ? "automatic" : found.id_column;
+  const ids = [
+    ...(usual ? [["", usual]] : []),
+    [usual ? ROW_NUMBERS : "", "number the rows"],
+    ...choices([corrections.id !== ROW_NUMBERS && corrections.id, ...names]),
+  ];
   const widest = Math.max(...found.columns.map(({ share }) => share ?? 0));
   const rows = found.columns.map((column) => row(column, found, corrections, onChange, widest));
   const titles = ["Column", "Type", "Compare", "Values", "Missing", "Part of the distance"];
@@ -73,8 +69,9 @@ export function schemaEditor(found, corrections, onChange, nameField) {
       "section.card.fields",
       {},
       nameField,
-      role("Id column", "id", found.id_column ? usualId : "number the rows", ids, corrections.id),
-      role("Solution to predict", "solution", "none", names, corrections.solution),
+      role("Id column", "id", ids),
+      role("Solution to predict", "solution", [["", "none"], ...choices(names)]),
+      found.schema.solution && learnField,
     ),
     card("Columns, and which to compare", table("table.schema", "Columns", titles, rows)),
     card("The first cases", preview(found)),
@@ -91,15 +88,12 @@ function row(column, { schema }, corrections, onChange, widest) {
   const onType = ({ target }) => {
     corrections.types.set(name, target.value);
     if (target.value === "ordinal" && !corrections.orders.has(name)) {
-      corrections.orders.set(name, naturallySorted(column.common));
+      corrections.orders.set(name, naturallySorted(column.common).join(", "));
     }
     onChange();
   };
   const onOrder = ({ target }) => {
-    corrections.orders.set(
-      name,
-      target.value.split(",").map((word) => word.trim()),
-    );
+    corrections.orders.set(name, target.value);
     onChange();
   };
   const onCompare = ({ target }) => {
@@ -108,9 +102,13 @@ function row(column, { schema }, corrections, onChange, widest) {
     corrections.isCompared.set(name, target.checked);
     onChange();
   };
-  const types = [...new Set([...TYPES.split(" "), type])].map((each) => [each, each]);
-  const order = type === "ordinal" && corrections.orders.get(name);
-  const orderInput = { value: order && order.join(", "), onchange: onOrder, ...keyed("Order of") };
+  const types = [...new Set([...TYPES, type])].map((each) => [each, each]);
+  const hasOrder = type === "ordinal" && corrections.orders.has(name);
+  const orderInput = {
+    value: corrections.orders.get(name),
+    onchange: onOrder,
+    ...keyed("Order of"),
+  };
   const checkbox = { type: "checkbox", checked: isCompared, onchange: onCompare };
   const warnings = [
     isIgnored &&
@@ -137,7 +135,9 @@ function row(column, { schema }, corrections, onChange, widest) {
     h(
       "td.values",
       {},
-      order ? field("From lowest to highest", h("input", orderInput)) : h("span.muted", {}, values),
+      hasOrder
+        ? field("From lowest to highest", h("input", orderInput))
+        : h("span.muted", {}, values),
       warnings,
     ),
     h("td.muted", {}, percent(column.missing)),

@@ -1,17 +1,18 @@
 // The hits of two models for one query, side by side.
 
-import { h, show } from "../dom.js";
-import { percent } from "../format.js";
-import { badge, card, field, select } from "../parts/controls.js";
-import { filtersIn, whereOf } from "../parts/filters.js";
-import { failed } from "../parts/states.js";
-import { jsonParameter } from "../place.js";
-import { inTurn } from "../timing.js";
+import { h, show } from "../../dom.js";
+import { percent } from "../../format.js";
+import { badge, card, field, select } from "../../parts/controls.js";
+import { filtersIn, whereOf } from "../../parts/filters.js";
+import { failed } from "../../parts/states.js";
+import { jsonParameter } from "../../place.js";
+import { inTurn } from "../../timing.js";
+import { queryOf } from "../search/state.js";
 
 /** The query is the link's, or else the first case. `update` takes the models to choose from. */
 export function versionComparison(base, parameters) {
   const query = jsonParameter(parameters, "query");
-  const where = whereOf(filtersIn(parameters));
+  const where = whereOf(base, filtersIn(parameters));
   const value = parameters.get("like") ?? (query ? "" : base.firstIds[0]);
   const placeholder = query && "your search";
   const like = h("input", { value, placeholder, onchange: () => compare() });
@@ -20,7 +21,8 @@ export function versionComparison(base, parameters) {
   let versions = [];
 
   const compare = inTurn(async () => {
-    const subject = like.value || !query ? { like: like.value } : { query };
+    const subject =
+      like.value || !query ? { like: like.value } : { query: queryOf(base, { query }) };
     try {
       const [before, after] = await Promise.all(
         versions.map((model) => base.post("retrieve", { ...subject, where, model })),

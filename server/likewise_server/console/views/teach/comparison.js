@@ -1,9 +1,12 @@
 // A question's three cases side by side, with the anchor in the middle.
 
-import { breakable, h } from "../dom.js";
-import { number } from "../format.js";
+import { breakable, h } from "../../dom.js";
+import { number } from "../../format.js";
+import { wordsToMark } from "../../parts/matches.js";
+import { attributeView, isProse } from "../../parts/value_view.js";
 
 const MOST_UNFOLDED = 12;
+const LONGEST_UNFOLDED = 1200; // characters
 
 const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
@@ -18,8 +21,13 @@ export function comparison(base, { cases: [anchor, left, right], weights }, choo
   const alike = isWide ? compared.filter((name) => !decides(name)) : [];
   const first = isWide ? byWeight(base, weights, compared.filter(decides)) : compared;
 
-  const shown = (values, name) => breakable(base.text(values, name));
+  const shown = (values, name, words) =>
+    attributeView(base, values, name, { most: LONGEST_UNFOLDED, words });
   const candidate = (values, name, isMarked) => {
+    if (base.types.get(name) === "text") {
+      const sample = base.firstCases.map((each) => String(each[name] ?? ""));
+      return h("td", {}, shown(values, name, wordsToMark(String(anchor[name] ?? ""), sample)));
+    }
     if (!isMarked || isSame(values[name], anchor[name])) return h("td", {}, shown(values, name));
     const areNumbers =
       base.types.get(name) === "number" && [values[name], anchor[name]].every(Number.isFinite);
@@ -29,7 +37,7 @@ export function comparison(base, { cases: [anchor, left, right], weights }, choo
   };
   const row = (name, isMarked) =>
     h(
-      "tr",
+      [left, anchor, right].some((values) => isProse(values[name])) ? "tr.prose" : "tr",
       {},
       h("th", { scope: "row" }, breakable(name)),
       candidate(left, name, isMarked),

@@ -1,25 +1,54 @@
-// Hits, each with a bar of what makes up its distance, and the solution that they suggest.
+// Hits, each with a bar of what makes up its distance.
 
-import { breakable, h } from "../dom.js";
-import { counted, number, percent, text, valueText } from "../format.js";
-import { button, sharePart, table } from "../parts/controls.js";
+import { valueIn } from "../../case_base.js";
+import { breakable, h } from "../../dom.js";
+import { counted, number, percent, valueText } from "../../format.js";
+import { sharePart, table } from "../../parts/controls.js";
+import { marked, wordsToMark } from "../../parts/matches.js";
+import { attributeView, caseLink, isProse, valueView } from "../../parts/value_view.js";
+import { likesOf, withLikes } from "./state.js";
 
 const COLOURS = 6; // as many as plots.css has
 const NOTABLE = 0.1; // a part of a hit's distance that is named even without a colour
+const NEARLY_ALL = 0.9; // of the weight
 
-export function hitList(base, hits, { filters, weights, k }, onBetter) {
+/** True if the nearest hit is as far as two unrelated cases are, in nearly all that counts. */
+export function isNothingSimilar([nearest]) {
+  const unrelated = nearest?.explanation.filter(({ distance }) => distance >= 1) ?? [];
+  return (
+    nearest?.similarity === 0 ||
+    unrelated.reduce((sum, { weight }) => sum + weight, 0) >= NEARLY_ALL
+  );
+}
+
+/** The texts of `asked`, a list of values, are matched. `better` makes a hit's button for feedback. */
+export function hitList(base, hits, search, asked, better) {
   const colours = coloursOf(hits);
+  const words = wordsByAttribute(base, asked);
   const farthest = Math.max(...hits.map((hit) => hit.distance)) || 1;
+  const isText = (name) =>
+    base.types.get(name) === "text" ||
+    (name === base.solution && hits.some((hit) => isProse(hit.case[name])));
+  const texts = [...base.types.keys()].filter((name) => name !== base.label && isText(name));
   const items = hits.map((hit, place) => {
-    const keyed = (what) => ({ "data-key": `${what} ${hit.id}` });
-    const more = base.link("search", { like: hit.id, filters, weights, k });
-    const solution = base.solution && [
-      base.solution,
-      " ",
-      h("b", {}, base.text(hit.case, base.solution)),
-    ];
     const parts = partsOf(hit, colours);
-    const isBetter = () => onBetter(hit.id);
+    const title = base.title({ ...hit.case, [base.idColumn]: hit.id });
+    const solution = base.solution &&
+      !texts.includes(base.solution) && [
+        base.solution,
+        " ",
+        h("b", {}, attributeView(base, hit.case, base.solution)),
+      ];
+    const prose = texts
+      .filter((name) => hit.case[name] !== null)
+      .map((name) =>
+        h(
+          "div",
+          {},
+          h("dt", {}, name),
+          h("dd", {}, attributeView(base, hit.case, name, { words: words.get(name) })),
+        ),
+      );
     return h(
       "li.card.hit",
       {},
@@ -27,20 +56,50 @@ export function hitList(base, hits, { filters, weights, k }, onBetter) {
         "div.title",
         {},
         h("span.rank", {}, place + 1),
-        h("h2", {}, base.title(hit.case)),
+        h("h2", {}, caseLink(base, hit.id, marked(title, words.get(base.label) ?? new Set()))),
         solution && h("span.solution", {}, solution),
         h("span.similarity", {}, h("b", {}, percent(hit.similarity)), " similar"),
       ),
       distanceBar(hit, parts, farthest),
-      h("dl.chips", {}, chips(base, hit, parts)),
-      details(base, hit, [
-        h("a.button", { href: more, ...keyed("more") }, "More like this"),
-        place > 0 && button("button", "This one is better", isBetter, keyed("better")),
-      ]),
+      h("dl.chips", {}, chips(base, hit, parts, [...texts, base.label])),
+      prose.length > 0 && h("dl.texts", {}, prose),
+      details(base, hit, [examples(base, hit.id, search), place > 0 && better && better(hit.id)]),
     );
   });
   const legend = "A bar is a hit's distance, in parts by attribute. The shorter, the more alike.";
   return [h("p.muted.small", {}, legend), h("ol.stack.tight", {}, items)];
+}
+
+function wordsByAttribute(base, asked) {
+  const textsOf = (cases, name) =>
+    cases
+      .map((values) => values && valueIn(values, name))
+      .filter((value) => typeof value === "string");
+  const entries = base.compared
+    .filter(({ type }) => type === "text")
+    .map(({ name }) => [
+      name,
+      wordsToMark(textsOf(asked, name).join(" "), textsOf(base.firstCases, name)),
+    ]);
+  return new Map(entries);
+}
+
+function examples(base, id, search) {
+  const to = (text, changes, title) =>
+    h(
+      "a.button",
+      { href: base.link("search", { ...search, ...changes }), title, "data-key": `${text} ${id}` },
+      text,
+    );
+  return [
+    to("More like this", { ...withLikes([id]), query: {}, unlike: [] }),
+    search.like && to("Like this too", withLikes([...likesOf(search), id]), "Search by both"),
+    to(
+      "Not like this",
+      { unlike: [...search.unlike, id] },
+      "Leave out what is nearer to this one than to yours",
+    ),
+  ];
 }
 
 /** The measures that add most to the hits' distances get a colour each, in the model's order. */
@@ -85,21 +144,25 @@ function distanceBar(hit, { named, rest }, farthest) {
   return h("div.distance", { role: "img", "aria-label": label }, parts);
 }
 
-function measureText(base, measure, value) {
+/** The type of a measure's values, unless it reads several attributes. */
+function typeOf(base, measure) {
   const [first, ...more] = base.reads.get(measure) ?? [];
-  return more.length ? text(value) : valueText(value, base.types.get(first));
+  return more.length ? undefined : base.types.get(first);
 }
 
-function chips(base, hit, { named, rest }) {
+/** The values of the attributes that are `elsewhere` on the card are not repeated. */
+function chips(base, hit, { named, rest }, elsewhere) {
   const chip = (colour, name, value) =>
     h(`div.${colour}`, {}, h("dt", {}, name), h("dd", { title: value }, value));
+  const shown = (measure, value) =>
+    elsewhere.includes(base.reads.get(measure)?.[0]) ? "" : valueText(value, typeOf(base, measure));
   // After a short query, the hit would say nothing but what was asked for.
   const context = unexplained(base, hit)
-    .filter((name) => name !== base.solution && name !== base.label)
+    .filter((name) => name !== base.solution && !elsewhere.includes(name))
     .slice(0, Math.max(COLOURS - named.length, 0));
   return [
     named.map(({ measure, case_value, colour }) =>
-      chip(colour, measure, measureText(base, measure, case_value)),
+      chip(colour, measure, shown(measure, case_value)),
     ),
     rest.length > 0 && chip("colour-other", counted(rest.length, "other difference"), ""),
     context.map((name) => chip("context", name, base.text(hit.case, name))),
@@ -131,65 +194,25 @@ function wholeCase(base, hit) {
       "tr",
       {},
       h("th", { scope: "row" }, breakable(name)),
-      cells.map((cell) => h("td", {}, typeof cell === "string" ? breakable(cell) : cell)),
+      cells.map((cell) => h("td", {}, cell)),
     );
+  const shown = (value, type) =>
+    valueView(value, type, typeof value === "number" ? { most: Infinity } : {});
   const rows = [
     hit.explanation
       .toSorted((a, b) => b.share - a.share)
       .map(({ measure, query_value, case_value, share }) =>
         row(
           measure,
-          measureText(base, measure, query_value),
-          measureText(base, measure, case_value),
+          shown(query_value, typeOf(base, measure)),
+          shown(case_value, typeOf(base, measure)),
           share > 0 && sharePart(share / hit.distance),
         ),
       ),
     [base.idColumn, ...unexplained(base, hit)].map((name) =>
-      row(name, "", base.text(hit.case, name), ""),
+      row(name, "", shown(valueIn(hit.case, name), base.types.get(name)), ""),
     ),
   ];
   const titles = ["Attribute", "Yours", "This case", `Part of ${number(+hit.distance.toFixed(4))}`];
   return table("table.whole", `All of case ${hit.id}`, titles, rows);
-}
-
-function basisOf(method, value, votes, hits) {
-  if (value === null) return "No solved case has anything in common with yours.";
-  const counting = hits.filter((hit) => hit.weight > 0);
-  const cases = counted(counting.length, "nearest solved case");
-  const exact = counting.every((hit) => hit.distance === 0) ? ", matching exactly" : "";
-  if (method !== "learned") return `The ${method} of the ${cases}${exact}.`;
-  const isAdjusted = counting.some((hit) => Object.keys(hit.adjustments ?? {}).length);
-  const adjusted = isAdjusted ? ", adjusted for their differences from yours" : exact;
-  return `The weighted ${votes.length ? "vote" : "mean"} of the ${cases}${adjusted}.`;
-}
-
-export function prediction(base, { value, method, votes, spread, hits }, anchor) {
-  const shown = (each) => valueText(each, base.types.get(base.solution));
-  const rounded = (each) => number(+each.toPrecision(4));
-  const isComputed = spread !== null && typeof value === "number";
-  const known = anchor && anchor[base.solution] !== null;
-  const basis = basisOf(method, value, votes, hits);
-  return h(
-    "section.card.prediction",
-    { "aria-label": "Prediction" },
-    h(
-      "div",
-      {},
-      h("h2", {}, `Predicted ${base.solution}`),
-      h(
-        "p.value",
-        {},
-        isComputed ? [rounded(value), h("small", {}, ` ± ${rounded(spread)}`)] : shown(value),
-      ),
-      h("p.muted.small", {}, basis, known && ` Its own is ${shown(anchor[base.solution])}.`),
-    ),
-    votes.length > 1 &&
-      h(
-        "ul.votes",
-        {},
-        votes
-          .slice(0, 4)
-          .map((vote) => h("li", {}, h("span.name", {}, shown(vote.value)), sharePart(vote.share))),
-      ),
-  );
 }

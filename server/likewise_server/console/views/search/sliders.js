@@ -1,9 +1,10 @@
 // Sliders that put the user's own weights in place of the model, for this search alone.
 
-import { h, show } from "../dom.js";
-import { percent } from "../format.js";
-import { button, sideCard } from "../parts/controls.js";
-import { folding } from "../parts/folding.js";
+import { may } from "../../caller.js";
+import { h, show } from "../../dom.js";
+import { percent } from "../../format.js";
+import { button, sideCard } from "../../parts/controls.js";
+import { folding } from "../../parts/folding.js";
 
 // A slider's weight grows with the square of its position, up to this many times the model's
 // greatest weight or to 1, so that one of 80 attributes can be made to decide.
@@ -20,7 +21,7 @@ export function weightSliders(model, given, onChange, onMakeLive) {
     "div.row",
     {},
     button("button", "Reset", reset),
-    button("button", "Make live…", onMakeLive),
+    may("SetWeights") && button("button", "Make live…", onMakeLive),
   );
   const weights = () => own ?? new Map(model.weights.map((each) => [each.measure, each.weight]));
 

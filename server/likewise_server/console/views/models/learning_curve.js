@@ -1,8 +1,9 @@
 // How the models changed as the answers came.
 
-import { h, show } from "../dom.js";
-import { counted, number, percent } from "../format.js";
-import { plot, ticksOver } from "../parts/line_plots.js";
+import { may } from "../../caller.js";
+import { h, show } from "../../dom.js";
+import { counted, number, percent } from "../../format.js";
+import { plot, ticksOver } from "../../parts/line_plots.js";
 
 const QUERIES = 20;
 const MOST_VERSIONS_TRIED = 12;
@@ -100,6 +101,10 @@ const nothingYet = (base) =>
   h(
     "div.state",
     {},
-    h("p.muted", {}, "The curve begins with the first answers."),
-    h("a.button", { href: base.link("teach") }, "Teach"),
+    h(
+      "p.muted",
+      {},
+      "The curve begins with the first model that learns from this profile's answers.",
+    ),
+    may("NextQuestion") && h("a.button", { href: base.link("teach") }, "Teach"),
   );

@@ -1,61 +1,95 @@
-// Search: the query, filters and weights beside the hits, which follow every change.
+// Search: the query, filters and weights beside the answer and the hits, which follow every change.
 
-import { h, show } from "../dom.js";
-import { counted } from "../format.js";
-import { button, select, sideCard } from "../parts/controls.js";
-import { ask, toast } from "../parts/dialogs.js";
-import { filterEditor, filtersIn, whereOf } from "../parts/filters.js";
-import { empty, failed } from "../parts/states.js";
-import { jsonParameter } from "../place.js";
-import { inTurn, poll } from "../timing.js";
-import { hitList, prediction } from "./hits.js";
-import { likeCard, queryForm } from "./query_form.js";
+import { may } from "../../caller.js";
+import { h, show } from "../../dom.js";
+import { counted } from "../../format.js";
+import { button, select, sideCard } from "../../parts/controls.js";
+import { ask, toast } from "../../parts/dialogs.js";
+import { filterEditor } from "../../parts/filters.js";
+import { empty, failed } from "../../parts/states.js";
+import { inTurn, poll } from "../../timing.js";
+import { answerCard } from "./answer.js";
+import { examplesCard } from "./examples.js";
+import { hitList, isNothingSimilar } from "./hits.js";
+import { picking } from "./picks.js";
+import { queryForm } from "./query_form.js";
 import { weightSliders } from "./sliders.js";
+import { isEmpty, likesOf, requestOf, searchIn, singleValues, valuesOf } from "./state.js";
+import { varietyCard } from "./variety.js";
 
 const HIT_COUNTS = [5, 10, 25, 50];
 const TRAINING_MILLISECONDS = 20_000; // for which a new model is awaited after feedback
+const NOTHING_SIMILAR =
+  "Nothing is similar. Even the nearest case has next to nothing in common with yours, so do not " +
+  "rely on what follows.";
 
 export async function searchView(base, parameters, signal) {
-  const search = {
-    like: parameters.get("like"),
-    query: jsonParameter(parameters, "query") ?? {},
-    filters: filtersIn(parameters),
-    weights: jsonParameter(parameters, "weights"),
-    k: jsonParameter(parameters, "k"),
-  };
-  const [anchor, model] = await Promise.all([search.like && base.case(search.like), base.model()]);
+  const search = searchIn(parameters);
+  const [examples, model] = await Promise.all([
+    base.casesById([...likesOf(search), ...search.unlike]),
+    base.model(),
+  ]);
   const results = h("section.stack.results", { "aria-label": "Results" });
   const sliders = weightSliders(model, search.weights, (weights) => change({ weights }), makeLive);
+  const form = queryForm(base, search, (query) => change({ query }));
+  const answer = answerCard(base, signal);
+  const pick = picking(base, search, examples, awaitNewModel);
 
   const run = inTurn(async () => {
-    if (!search.like && !Object.keys(search.query).length) {
+    form.suggestNext();
+    if (isEmpty(search)) {
       sliders.limitTo(null);
       return show(results, invitation(base));
     }
-    const { like, query, filters, weights, k } = search;
-    const request = { ...(like ? { like } : { query }), where: whereOf(filters), weights, k };
+    const [request, asked] = [requestOf(base, search), { ...search }];
+    const { k, distinct, diversity } = search;
+    const retrieval = { ...request, k, distinct, diversity, explain: true };
     results.ariaBusy = "true";
     try {
       const [found, predicted] = await Promise.all([
-        base.post("retrieve", { ...request, explain: true }),
+        base.post("retrieve", retrieval),
         base.solution && base.post("predict", request),
       ]);
       if (found.model_version !== sliders.version()) sliders.follow(await base.model());
       if (found.hits.length) sliders.limitTo(found.hits[0].explanation.map((part) => part.measure));
-      const onBetter = (chosen) => pick(like ? { anchor: like } : { query }, chosen, found);
-      show(
-        results,
-        toolbar(found),
-        predicted?.hits.length > 0 && prediction(base, predicted, anchor),
-        found.hits.length
-          ? hitList(base, found.hits, search, onBetter)
-          : empty("No case passes the filters", "Loosen one, or remove it."),
-      );
+      const values = valuesOf(base, asked, examples);
+      const own = !asked.also.length && examples.get(asked.like);
+      if (predicted) answer.update(predicted, request, values, own);
+      present(found, { asked, values, retrieval, predicted });
     } catch (error) {
       show(results, failed(error, run, h("a.button", { href: base.link("search") }, "New search")));
     }
     results.ariaBusy = null;
   });
+
+  function present(found, shown) {
+    const { asked, values, retrieval, predicted } = shown;
+    const more = async () => {
+      const next = await base.post("retrieve", { ...retrieval, after: found.cursor });
+      if (moreButton.isConnected) present({ ...next, hits: [...found.hits, ...next.hits] }, shown);
+    };
+    const moreButton = button("button", "More hits", more, { "data-key": "more hits" });
+    const better = may("Feedback") && pick(asked, found);
+    show(
+      results,
+      toolbar(found, values, predicted),
+      isNothingSimilar(found.hits) && h("p.notice", {}, NOTHING_SIMILAR),
+      predicted?.hits.length > 0 && answer.element,
+      found.hits.length
+        ? hitList(
+            base,
+            found.hits,
+            asked,
+            [values, ...likesOf(asked).map((id) => examples.get(id))],
+            better,
+          )
+        : empty(
+            "No case is left",
+            "Loosen or remove a filter, or a case that it should be unlike.",
+          ),
+      found.cursor && moreButton,
+    );
+  }
 
   function change(changes) {
     Object.assign(search, changes);
@@ -63,11 +97,17 @@ export async function searchView(base, parameters, signal) {
     return run();
   }
 
-  function toolbar({ hits, model_version }) {
+  function toolbar({ hits, model_version }, values, predicted) {
     const by = search.weights ? "your weights" : `model ${model_version}`;
     const counts = [...new Set([...HIT_COUNTS, search.k ?? 10])].map((k) => [k, `Top ${k}`]);
     const onchange = ({ target }) => change({ k: Number(target.value) });
     const { like, query, filters } = search;
+    const toKeep = singleValues(base, values);
+    const mayKeep = may("RetainCase") && Object.keys(singleValues(base, query)).length > 0;
+    const keep = base.link("new-case", {
+      values: toKeep,
+      predicted: predicted && JSON.stringify(answer.value()),
+    });
     return h(
       "div.heading",
       {},
@@ -81,28 +121,15 @@ export async function searchView(base, parameters, signal) {
         "div.row",
         {},
         select(counts, search.k ?? 10, { onchange, "aria-label": "Hits", "data-key": "k" }),
+        mayKeep && h("a.button", { href: keep }, "Keep this as a new case"),
         h("a.button", { href: base.link("models", { like, query, filters }) }, "Compare models"),
         button("button", "Copy link", copyLink, { "data-key": "link" }),
       ),
     );
   }
 
-  async function pick(subject, chosen, { hits, model_version }) {
-    const shown = hits.map((hit) => hit.id);
-    const { ids, pinned } = await base.teach({ pick: { ...subject, chosen, shown } });
-    const undo = async () => {
-      await base.forget(ids);
-      toast("Taken back.");
-      awaitModelAfter(sliders.version());
-    };
-    const effect = pinned
-      ? "The model is pinned, so it stays for now."
-      : "Likewise learns from it.";
-    toast(`Noted: case ${chosen} is better. ${effect}`, button("button", "Undo", undo));
-    if (!pinned) awaitModelAfter(model_version);
-  }
-
-  function awaitModelAfter(version) {
+  function awaitNewModel() {
+    const version = sliders.version();
     poll(AbortSignal.any([signal, AbortSignal.timeout(TRAINING_MILLISECONDS)]), async () => {
       const isNew = (await base.model()).version !== version;
       if (isNew) await run();
@@ -121,6 +148,7 @@ export async function searchView(base, parameters, signal) {
     sliders.reset();
   }
 
+  addEventListener("learned", run, { signal });
   await run();
   return h(
     "div.split",
@@ -128,14 +156,14 @@ export async function searchView(base, parameters, signal) {
     h(
       "div.stack.side",
       {},
-      search.like
-        ? likeCard(base, search, anchor)
-        : queryForm(base, search.query, model, (query) => change({ query })),
+      examplesCard(base, search, examples),
+      form.element,
       sideCard(
         "Filters",
         search.filters.length > 0,
         filterEditor(base, search.filters, () => change({})),
       ),
+      varietyCard(base, search, change),
       sliders.element,
       button("button.primary.to-hits", "See the hits", () => results.scrollIntoView()),
     ),

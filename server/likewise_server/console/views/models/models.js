@@ -1,13 +1,16 @@
 // A profile's models: the live one, what each has learned, and the way back to an earlier one.
 
-import { h, show } from "../dom.js";
-import { counted, moment, percent } from "../format.js";
-import { badge, button, card, field, heading, select } from "../parts/controls.js";
-import { ask, toast, toastFailure } from "../parts/dialogs.js";
-import { folding } from "../parts/folding.js";
-import { shapePlots } from "../parts/line_plots.js";
-import { weightsPlot } from "../parts/weights_plot.js";
-import { inTurn, poll } from "../timing.js";
+import { get } from "../../api.js";
+import { may } from "../../caller.js";
+import { h, show } from "../../dom.js";
+import { counted, moment, percent } from "../../format.js";
+import { badge, button, card, heading } from "../../parts/controls.js";
+import { ask, toast, toastFailure } from "../../parts/dialogs.js";
+import { folding } from "../../parts/folding.js";
+import { shapePlots } from "../../parts/line_plots.js";
+import { borrowed, learnedFrom, whyAnswersWait } from "../../parts/standing.js";
+import { weightsPlot } from "../../parts/weights_plot.js";
+import { inTurn, poll } from "../../timing.js";
 import { learningCurve } from "./learning_curve.js";
 import { versionComparison } from "./version_comparison.js";
 
@@ -21,7 +24,10 @@ export async function modelsView(base, parameters, signal) {
 
   // These search under several models, which the rest of the page does not wait for.
   const redraw = inTurn(() =>
-    Promise.all([comparison.update(models), curve.update(models).catch(toastFailure)]),
+    Promise.all([
+      comparison.update(models),
+      curve.update(models.filter((model) => base.owns(model))).catch(toastFailure),
+    ]),
   );
 
   async function refresh() {
@@ -40,6 +46,9 @@ export async function modelsView(base, parameters, signal) {
   }
 
   async function activate(version) {
+    const { model } = await base.get(`models/${version}`); // an answer may just have been deleted
+    const doubt = h("p", {}, "It learned from answers that have since been deleted or taken back.");
+    if (model.stale && !(await ask(`Activate model ${version}?`, "Activate", doubt))) return;
     await change(`models/${version}/activate`);
     toast(`Model ${version} is live, and pinned until you resume learning.`);
   }
@@ -49,33 +58,54 @@ export async function modelsView(base, parameters, signal) {
   }
 
   async function chooseAndTrain() {
-    const { learners } = await base.learners();
-    const choices = learners.map(({ name, description }) => [name, `${name}: ${description}`]);
-    const learner = select([["", "the profile's own"], ...choices], "");
+    const { profiles } = await get(`${base.path}/profiles`);
+    const own = profiles.find(({ name }) => name === (base.profile || "default")) ?? {
+      learner: base.learners[0].name,
+    };
+    const choices = base.learners.map(({ name, description }) =>
+      h(
+        "label.option",
+        {},
+        h("input", { type: "radio", name: "learner", value: name, checked: name === own.learner }),
+        h("span", {}, h("b", {}, name), " ", h("span.muted", {}, description)),
+      ),
+    );
+    const learners = h("div.stack.tight", { role: "radiogroup", "aria-label": "Learner" }, choices);
     const effect =
       "The new model goes live whatever its score, and its learner trains from then on.";
-    const content = [h("p.muted", {}, effect), field("Learner", learner)];
-    if (await ask("Train now", "Train", content)) await train(learner.value);
+    const content = [h("p.muted", {}, effect), learners];
+    if (await ask("Train now", "Train", content))
+      await train(learners.querySelector(":checked").value);
   }
 
   function render() {
     const live = models.find((model) => model.active);
-    const earlier = models.findLast((model) => model.accepted && model.version < live.version);
+    const earlier = models.findLast(
+      ({ accepted, stale, version }) => accepted && !stale && version < live.version,
+    );
+    const learner = base.learnerOf(live);
     const key = (name) => ({ "data-key": name });
     show(
       top,
       heading(
         [`Model ${live.version} is live `, live.pinned && badge("pinned", "warning")],
-        standing(live),
-        live.pinned && button("button.primary", "Resume learning", () => train(""), key("resume")),
+        [
+          standing(base, live),
+          learner &&
+            h("span.learner.small", {}, h("b", {}, learner.name), `: ${learner.description}`),
+        ],
+        live.pinned &&
+          may("Train") &&
+          button("button.primary", "Resume learning", () => train(""), key("resume")),
         earlier &&
+          may("ActivateModel") &&
           button(
             "button",
             `Roll back to ${earlier.version}`,
             () => activate(earlier.version),
             key("back"),
           ),
-        button("button", "Train…", chooseAndTrain, key("train")),
+        may("Train") && button("button", "Train…", chooseAndTrain, key("train")),
       ),
     );
     const shown = models.find((model) => model.version === chosen) ?? live;
@@ -99,8 +129,13 @@ export async function modelsView(base, parameters, signal) {
       learned.scrollIntoView({ block: "nearest" });
     };
     const keep = () => change(`models/${version}/keep`, { release: kept });
-    const isOwn = model.profile === (base.profile || "default");
-    const origin = [model.learner, sources(model), moment(model.create_time)];
+    const isOwn = base.owns(model);
+    const origin = [
+      !isOwn && "of the default profile",
+      model.learner,
+      learnedFrom(model),
+      moment(model.create_time),
+    ];
     return h(
       "li",
       { "aria-current": isShown && "true" },
@@ -121,11 +156,14 @@ export async function modelsView(base, parameters, signal) {
         "div.row.end",
         {},
         isOwn &&
+          may("KeepModel") &&
           button("button.quiet", kept ? "Release" : "Keep", keep, {
             ...keyed(kept ? "Release" : "Keep"),
             title: "A kept model is never pruned.",
           }),
-        !active && button("button", "Activate", () => activate(version), keyed("Activate")),
+        !active &&
+          may("ActivateModel") &&
+          button("button", "Activate", () => activate(version), keyed("Activate")),
       ),
     );
   }
@@ -143,17 +181,13 @@ export async function modelsView(base, parameters, signal) {
   );
 }
 
-function sources({ solved_count, feedback_count }) {
-  const answers = (feedback_count || !solved_count) && counted(feedback_count, "answer");
-  const solved = solved_count && counted(solved_count, "solved case");
-  return [solved, answers].filter(Boolean).join(" and ");
-}
-
-function standing(model) {
-  const { feedback_count, score, starting_score, pinned, learner, reason, verdict } = model;
-  if (pinned) return "New answers are kept, but change nothing until you resume learning.";
-  if (!feedback_count) return learner ? reason : "It has learned from no answers yet.";
-  const learned = `It has learned from ${sources(model)}`;
+function standing(base, model) {
+  const { feedback_count, solved_count, score, starting_score, verdict } = model;
+  const learned = `It has learned from ${learnedFrom(model)}`;
+  const why = whyAnswersWait(base, model);
+  if (why) return why;
+  if (!base.owns(model)) return borrowed(model);
+  if (!feedback_count) return solved_count ? `${learned}.` : "It has learned from no answers yet.";
   if (verdict === "nothing")
     return `It keeps the starting weights: ${counted(feedback_count, "answer")} so far could well be chance.`;
   if (score === null || starting_score === null) return `${learned}: too few answers for a score.`;

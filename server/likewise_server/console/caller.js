@@ -1,0 +1,19 @@
+// Who is signed in, and what their role allows. The server decides; this only hides what it would refuse.
+
+import { ApiError, get } from "./api.js";
+
+export let caller = { name: "", role: "", calls: [] };
+
+export async function identify() {
+  caller = (await get("case-bases", { page_size: 1 })).caller;
+}
+
+/** `call` is a name from the API's contract, such as "Train". */
+export const may = (call) => caller.calls.includes(call);
+
+/** For a page that is of no use without that call. */
+export function demand(call) {
+  if (may(call)) return;
+  const message = `The token "${caller.name}" has the role ${caller.role}, which may not do this.`;
+  throw new ApiError("PERMISSION_DENIED", message);
+}

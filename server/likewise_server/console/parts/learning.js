@@ -1,0 +1,36 @@
+// Learning from the solved cases, with its progress on whatever page the user goes to.
+
+import { h } from "../dom.js";
+import { counted, errorText } from "../format.js";
+import { button } from "./controls.js";
+import { notice } from "./notices.js";
+
+/** When the model is live, the window gets the event "learned". */
+export async function learnFromSolutions(base) {
+  const name = `learning ${base.name}`;
+  const [began, clock] = [Date.now(), h("span", { "aria-hidden": "true" })];
+  const tick = () => (clock.textContent = `${Math.round((Date.now() - began) / 1000)} s`);
+  const ticking = setInterval(tick, 1000);
+  const step = (text) =>
+    notice(name, [h("progress", { "aria-label": "Learning" }), text, clock], "good");
+  const dismiss = button("button.quiet", "×", () => notice(name), { "aria-label": "Dismiss" });
+  try {
+    step(`1 of 2: learning to predict ${base.solution} in ${base.name}. You can search meanwhile.`);
+    const learner = base.learners.find((each) => each.builds_on_solutions).name;
+    await base.post("train", { learner });
+    dispatchEvent(new Event("learned"));
+    step("2 of 2: trying the new model on cases that it did not learn from.");
+    const more = h("a", { href: base.link("quality"), onclick: () => notice(name) }, "See more");
+    notice(name, [outcome(await base.post("evaluate")), more, dismiss], "good");
+  } catch (error) {
+    notice(name, [`Learning in ${base.name} stopped. ${error.message}`, dismiss]);
+  }
+  clearInterval(ticking);
+}
+
+function outcome({ model_version, metric, error, starting_error, count, summary }) {
+  const [now, before] = [error, starting_error].map((each) => errorText(each, metric));
+  const what = metric === "mae" ? "Mean error" : "Wrong answers";
+  const cases = counted(count, "held-out case");
+  return `Model ${model_version} is live. ${what} on ${cases}: ${now}; at the start ${before}. ${summary}`;
+}

@@ -1,0 +1,121 @@
+// The grid of comparables: each case behind an answer, its adjustments and its weight.
+
+import { valueIn } from "../../case_base.js";
+import { breakable, h, show } from "../../dom.js";
+import { counted, cut, number, percent, roundingFor } from "../../format.js";
+import { button, table } from "../../parts/controls.js";
+import { caseLink } from "../../parts/value_view.js";
+
+const SIDE_BY_SIDE = 4;
+const ATTRIBUTES_SHOWN = 6;
+const LONGEST_CELL = 80;
+
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+
+/** What the user has unfolded stays so from one answer to the next. All the cases are printed. */
+export function comparablesGrid(base, signal) {
+  const isNumeric = base.types.get(base.solution) === "number";
+  const body = h("div.stack.tight");
+  const isOpen = isNumeric && matchMedia("(width >= 900px)").matches;
+  const element = h(
+    "details.comparables",
+    { open: isOpen },
+    h("summary", {}, "The comparables"),
+    body,
+  );
+  const showsAll = { cases: false, attributes: false };
+  addEventListener("beforeprint", () => (element.open = true), { signal });
+
+  function of(predicted, hits, values) {
+    const names = attributesOf(base, hits, values);
+    const count =
+      showsAll.attributes || names.length <= ATTRIBUTES_SHOWN + 1 ? names.length : ATTRIBUTES_SHOWN;
+    const rounded = isNumeric && roundingFor(predicted.value);
+    const grids = Array.from({ length: Math.ceil(hits.length / SIDE_BY_SIDE) }, (_, place) => {
+      const some = hits.slice(place * SIDE_BY_SIDE, (place + 1) * SIDE_BY_SIDE);
+      const drawn = grid(base, some, values, names.slice(0, count), names.slice(count), rounded);
+      drawn.classList.toggle("folded", place > 0 && !showsAll.cases);
+      return drawn;
+    });
+    const toggle = (what, total) => {
+      const flip = () => {
+        showsAll[what] = !showsAll[what];
+        of(predicted, hits, values);
+      };
+      const text = showsAll[what] ? `Show fewer ${what}` : `Show all ${total} ${what}`;
+      return button("button.link", text, flip, { "data-key": what });
+    };
+    const rule = isNumeric
+      ? `Each ${base.solution} with its adjustments, times its weight, sums to ${rounded(predicted.value)}.`
+      : "A solution's share is the sum of its cases' weights. × is what a difference did to a weight.";
+    show(
+      body,
+      grids,
+      h(
+        "div.row.toggles",
+        {},
+        grids.length > 1 && toggle("cases", hits.length),
+        names.length > ATTRIBUTES_SHOWN + 1 && toggle("attributes", names.length),
+      ),
+      h("p.muted.small", {}, rule),
+    );
+    return element;
+  }
+
+  return { of };
+}
+
+const amountOf = (hit, name) => valueIn(hit.adjustments ?? {}, name) ?? 0;
+const factorOf = (hit, name) => valueIn(hit.factors ?? {}, name) ?? 1;
+
+/** Those that were asked for or adjusted. Of many, those that moved the answer most come first. */
+function attributesOf(base, hits, values) {
+  const effect = (name) =>
+    sum(
+      hits.map((hit) => hit.weight * Math.abs(amountOf(hit, name) + Math.log(factorOf(hit, name)))),
+    );
+  const names = [...base.types.keys()].filter(
+    (name) => Object.hasOwn(values, name) || effect(name) > 0,
+  );
+  return names.length > ATTRIBUTES_SHOWN + 1
+    ? names.toSorted((a, b) => effect(b) - effect(a))
+    : names;
+}
+
+function grid(base, hits, values, names, others, rounded) {
+  const text = (of, name) => cut(base.text(of, name), LONGEST_CELL);
+  const effect = (hit, some) => {
+    const amount = sum(some.map((name) => amountOf(hit, name)));
+    const factor = some.reduce((product, name) => product * factorOf(hit, name), 1);
+    if (amount) return h("small", {}, `${amount > 0 ? "+" : "−"}${rounded(Math.abs(amount))}`);
+    return factor !== 1 && h("small", {}, `×${number(+factor.toPrecision(2))}`);
+  };
+  const row = (selector, title, yours, cell) =>
+    h(
+      selector,
+      {},
+      h("th", { scope: "row" }, breakable(title)),
+      h("td", {}, yours),
+      hits.map((hit) => h("td", {}, h("span.cell", {}, cell(hit)))),
+    );
+  const rows = [
+    row("tr.total", base.solution, "", (hit) => text(hit.case, base.solution)),
+    names.map((name) =>
+      row("tr", name, text(values, name), (hit) => [
+        h("span", {}, breakable(text(hit.case, name))),
+        effect(hit, [name]),
+      ]),
+    ),
+    others.length > 0 &&
+      row("tr", counted(others.length, "other"), "", (hit) => [h("span"), effect(hit, others)]),
+    rounded && row("tr.total", "adjusted", "", (hit) => rounded(hit.adjusted)),
+    row("tr", "similar", "", (hit) => percent(hit.similarity)),
+    row("tr.total", "weight", "", (hit) => hit.weight.toFixed(3)),
+  ];
+  const titles = [
+    h("td"),
+    "Yours",
+    ...hits.map((hit) => h("th", { scope: "col" }, caseLink(base, hit.id))),
+  ];
+  return table("table.grid", `Comparables from case ${hits[0].id} on`, titles, rows);
+}
