@@ -21,6 +21,7 @@ _SLOWEST = {
     "test_replicas",
     "test_nonlinear",
     "test_console",
+    "test_console_cases",
     "test_workers",
     "test_openapi",
     "test_frozen_stores",

@@ -16,6 +16,9 @@ class Duplicates(list[str]):
         super().__init__(ids)
         self.disagrees = disagrees
 
+    def __repr__(self) -> str:
+        return f"Duplicates({super().__repr__()}, disagrees={self.disagrees})"
+
 
 @dataclass(frozen=True, slots=True)
 class Neighbour:
@@ -65,7 +68,7 @@ def duplicates(
 ) -> Plan[list[Duplicates]]:
     """The groups of cases that are joined by distances up to the radius.
 
-    Those that disagree on the solution come first, and then the largest.
+    Those that disagree on the solution come first, by how far if it is a number; then the largest.
     """
     request = _request(pb.FindDuplicatesRequest, self, where, model=model, radius=radius)
     reply = yield Rpc("FindDuplicates", request, timeout)

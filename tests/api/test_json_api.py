@@ -292,3 +292,15 @@ def test_an_upload_reads_no_file_of_the_server(api, tmp_path):
     (tmp_path / "secret.csv").write_text("secret\n1\n")
     found = api("POST", "inspect", files={"file": (str(tmp_path / "secret.csv"), b"sent\n1\n")})
     assert list(found["schema"]["attributes"]) == ["sent"]
+
+
+def test_a_bad_export_or_added_file_is_refused_by_its_cause(api, base, name):
+    path, file = f"case-bases/{name}/cases", {"file": ("a.csv", "id,miles\nn1,5\nn2,far\n")}
+    assert api.refusal("GET", f"{path}?format=xml")["field"] == "format"
+    error = api.refusal("POST", f"{path}/import", files=file)
+    assert (error["remedy"]["options"], error["remedy"]["cell"]) == (["missing"], '"far"')
+    assert '"missing"' in error["message"] and "--" not in error["message"]
+    for field, text in {"replace": "yes", "schema": "{}", "number_rows": "true"}.items():
+        error = api.refusal("POST", f"{path}/import", files=file, data={field: text})
+        assert field in error["field"] + error["message"]
+    assert base.count() == 120

@@ -1,100 +1,31 @@
-"""The console in a real Chromium, against a real server. Any error in the browser fails a test."""
+"""The console in a real Chromium, against a real server."""
 
 import csv
 import json
 import random
 import re
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from likewise import Pick, Triplet
+from support.console import (
+    MARKUP,
+    PHONE,
+    asked,
+    excuse_refusals,
+    expect_answers,
+    expect_hits,
+    follow,
+    go_to,
+    houses,
+    press,
+    sign_in,
+)
 from support.database import free_port
 from support.mycbr_projects import CARS, TWO, write
 from support.nginx import NAME, nginx
-from support.programs import program
 from support.solved_files import sales
 from support.waiting import eventually
-
-MARKUP = "<img src=x onerror=alert(1)>"
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = program("chromium", "chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a place of a server's console. A page's `errors` must be empty when the test ends."""
-    pages = []
-
-    def visit(server, place="", root=None, **device):
-        page, root = (
-            browser.new_context(**device).new_page(),
-            root or f"http://{server.http_address}/",
-        )
-        page.errors = errors = []
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("dialog", lambda dialog: errors.append(dialog.message) or dialog.dismiss())
-        page.on("request", lambda sent: sent.url.startswith(root) or errors.append(sent.url))
-        page.goto(root + place)
-        pages.append(page)
-        return page
-
-    yield visit
-    for page in pages:
-        errors = list(page.errors)
-        page.context.close()
-        assert errors == []
-
-
-def houses(count=200):
-    chance = random.Random(4)
-    return [
-        {
-            "district": chance.choice(["north", "south", "old town"]),
-            "area": (area := chance.randint(40, 300)),
-            "built": chance.randint(1900, 2020),
-            "state": chance.choice(["poor", "fair", "good"]),
-            "zip": chance.choice([35037, 35039, 35043]),
-            "price": area * 2000,
-        }
-        for _ in range(count)
-    ]
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def go_to(page, view):
-    page.get_by_role("navigation").get_by_role("link", name=view).click()
-
-
-def expect_hits(page, result):
-    expect(page.locator(".hit h2")).to_have_text([f"Case {hit.id}" for hit in result])
-
-
-def asked(page):
-    """The ids of the left case, the anchor and the right case."""
-    return [title.split()[-1] for title in page.locator(".comparison thead th").all_inner_texts()]
-
-
-def expect_answers(page, count):
-    expect(page.locator(".figures b")).to_have_text(re.compile(rf"^{count} answers?$"))
-    expect(page.locator(".question")).not_to_have_attribute("aria-busy", "true")
-
-
-def excuse_refusals(page):
-    """The browser itself reports each refused request."""
-    page.errors[:] = [error for error in page.errors if "Failed to load resource" not in error]
 
 
 def test_from_a_file_to_a_learned_model_and_back(start_server, visit, tmp_path):
@@ -108,11 +39,17 @@ def test_from_a_file_to_a_learned_model_and_back(start_server, visit, tmp_path):
 
     page.set_input_files("input[type=file]", tmp_path / "My houses.csv")
     page.get_by_label("Solution to predict").select_option("price")
+    page.get_by_label("Learn the distance").uncheck()
     page.get_by_label("Type of zip").select_option("category")
     page.get_by_label("Type of state").select_option("ordinal")
-    page.get_by_label("Order of state").fill("poor, fair, good")
+    page.get_by_label("Order of state").fill(" ,")
     page.get_by_label("Order of state").blur()
-    press(page, "Import")
+    expect(page.get_by_role("alert")).to_contain_text("Give the values of state from lowest")
+    page.get_by_label("Order of state").fill("poor, good")
+    page.get_by_label("Order of state").blur()
+    expect(page.get_by_role("button", name="Import")).to_be_enabled()
+    page.get_by_label("Order of state").fill("poor, fair, good")
+    press(page, "Import")  # one click both ends the edit and imports
     page.get_by_role("spinbutton", name="area").fill("120")
     schema = base.schema()
     assert (schema["solution"], schema["attributes"]["zip"]) == ("price", "category")
@@ -153,7 +90,11 @@ def test_searching(server, client, name, visit):
     base = client.create(name, houses(), {"solution": "price"})
     page = visit(server, f"#/{name}/cases")
     press(page, "Next")
-    page.get_by_role("link", name="57", exact=True).click()
+    follow(page, "57")
+    page.go_back()
+    expect(page.get_by_text("51\N{EN DASH}100 of 200")).to_be_visible()
+    follow(page, "57")
+    follow(page, "More like this")
     expect_hits(page, base.retrieve(like=57))
     nearest = base.retrieve(like=57, k=1, explain=True)[0]
     parts = page.locator(".hit .distance").first.locator("span")
@@ -170,7 +111,8 @@ def test_searching(server, client, name, visit):
     expect_hits(page, by_area)
     expect_hits(visit(server, page.url[page.url.index("#") :]), by_area)
 
-    page.get_by_role("button", name="This one is better").nth(1).click()
+    page.get_by_role("button", name="This one is better").nth(1).dblclick(delay=60)
+    expect(page.locator(".toast")).to_contain_text("this list goes by your own weights")
     (pick,) = eventually(lambda: list(base.list_feedback()))
     assert isinstance(pick, Pick) and (pick.anchor, pick.chosen) == ("57", by_area[2].id)
     press(page, "Undo")
@@ -211,7 +153,7 @@ def test_teaching_a_new_profile_by_tap_on_a_phone(server, client, name, visit):
     assert len(list(experts.list_feedback())) == 3
     assert list(client[name].list_feedback()) == []
 
-    for view, last in [("Models", ".versions"), ("Cases", "table"), ("Search", ".fields")]:
+    for view, last in [("Models", ".versions"), ("Cases", "table"), ("Search", ".next")]:
         go_to(page, view)
         expect(page.locator(last)).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -232,6 +174,7 @@ def test_markup_in_names_and_values_stays_text(server, client, name, visit, tmp_
     page.set_input_files("input[type=file]", tmp_path / f"{name}.json")
     expect_text("table.schema th")
     page.get_by_label("Solution to predict").select_option("fix")
+    page.get_by_label("Learn the distance").uncheck()
     press(page, "Import")
     press(page, "Try an example")
     for selector in (".hit h2", ".chips dd", ".facts dt", ".sliders .name", ".prediction"):
@@ -245,6 +188,13 @@ def test_markup_in_names_and_values_stays_text(server, client, name, visit, tmp_
     expect_text(".rankings a")
     go_to(page, "Cases")
     expect_text("table.cases td")
+    follow(page, rows[0]["id"])
+    expect_text(".facts dd")
+    press(page, "Edit")
+    expect(page.get_by_label(MARKUP)).to_have_value(rows[0][MARKUP])
+    page.get_by_label("__proto__").fill("77")
+    press(page, "Save")
+    eventually(lambda: client[name].get([rows[0]["id"]])[0]["__proto__"] == 77)
 
 
 def test_it_asks_for_a_token_and_explains_failures(start_server, visit, tmp_path):
@@ -258,16 +208,13 @@ def test_it_asks_for_a_token_and_explains_failures(start_server, visit, tmp_path
     server = start_server(None, tmp_path / "houses.json", "--tokens", tmp_path / "tokens")
     page = visit(server, "#/houses/teach")
 
-    def enter(token):
-        page.get_by_role("dialog").locator("input").fill(token)
-        page.keyboard.press("Enter")
-
-    enter("wrong")
+    sign_in(page, "wrong")
     expect(page.get_by_role("alert")).to_contain_text("not one of this server's")
-    enter(reader)
+    sign_in(page, reader)
     expect(page.get_by_role("alert")).to_contain_text("needs the role answer")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
     press(page, "Use another token")
-    enter(owner)
+    sign_in(page, owner)
     expect_answers(page, 0)
     page.goto(page.url.replace("houses", "hauses"))
     expect(page.get_by_role("alert")).to_contain_text('Did you mean "houses"?')

@@ -110,3 +110,22 @@ def test_an_audit_says_what_it_lacks(client, name):
     for refused in (lambda: base.duplicates(-1), lambda: solved.suspects(0)):
         with pytest.raises(likewise.InvalidArgument):
             refused()
+
+
+def test_a_set_is_the_same_solution_in_any_order(client, name):
+    rows = [{"id": n, "x": n, "y": ["a", "b"] if n % 10 else ["b", "a"]} for n in range(50)]
+    base = client.create(name, [*rows, {"id": "c", "x": 1, "y": ["b", "a"]}], {"solution": "y"})
+    assert [(group, group.disagrees) for group in base.duplicates()] == [(["1", "c"], False)]
+    assert base.suspects() == [] and base.retain({"x": 2, "y": ["b", "a"]}) is None
+
+
+def test_where_all_solutions_differ_none_is_suspect(client, name):
+    rows = [{"x": n, "fix": f"fix number {n} of the thing"} for n in range(60)]
+    assert client.create(name, rows, {"solution": "fix"}).suspects() == []
+
+
+def test_duplicates_whose_numbers_differ_most_come_first(client, name):
+    rows = [(1, 100), (1, 100), (1, 101), (2, 5), (2, 900), (3, 7), (3, None)]
+    base = client.create(name, [{"x": x, "y": y} for x, y in rows], {"solution": "y"})
+    assert base.duplicates() == [["4", "5"], ["1", "2", "3"], ["6", "7"]]
+    assert [group.disagrees for group in base.duplicates()] == [True, True, False]

@@ -18,6 +18,9 @@ def test_a_file_is_mirrored(run, client, name):
     Path("a.csv").write_text("id,shop,x\n1,east,1\n2,east,2\n3,west,3\n4,east,4\n")
     Path("b.csv").write_text("id,shop,x\n1,east,1\n2,east,9\n5,east,5\n")
     Path("none.csv").write_text("id,shop,x\n")
+    Path("no_ids.csv").write_text("shop,x\neast,1\n")
+    assert "--allow-empty" in run(f"import none.csv --name {name} --sync", 1)
+    assert "by their ids" in run(f"import no_ids.csv --name {name} --sync", 1)
     run(f"import a.csv --name {name} --sync")
     before, line = list(client[name].scan()), f"import b.csv --name {name}"
     assert "Added: 1. Changed: 1. Deleted: 2. Unchanged: 1." in run(f"{line} --sync --dry-run")

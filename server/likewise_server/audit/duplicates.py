@@ -8,6 +8,7 @@ import numpy as np
 from likewise_server.arrays import Bools, Ints
 from likewise_server.audit.neighbourhoods import Nearest, Neighbourhoods
 from likewise_server.pacing import paced
+from likewise_server.reuse.methods import is_numeric
 
 _K = 16
 
@@ -18,22 +19,25 @@ class Group(NamedTuple):
 
 
 def duplicates(near: Neighbourhoods, radius: float) -> list[Group]:
-    """Those that disagree on the solution first, and then the largest."""
+    """Those that disagree on the solution first, by how far if it is a number; then the largest."""
     cases, labels = near.cases, _Linkage(near, radius).labels()
     shared = np.bincount(labels[near.positions], minlength=len(labels))[labels] > 1
     members = cases.oldest_first(near.positions[shared[near.positions]])
-    solution = [near.distance.schema.solution or ""]
-    solutions = np.where(cases.has_all(solution), cases.fingerprints(solution), 0)[members]
-    groups: dict[int, tuple[list[str], set[int]]] = {}
-    each = zip(
-        labels[members].tolist(), cases.select(members).ids(), solutions.tolist(), strict=True
-    )
-    for label, case_id, solved_as in paced(each):
-        ids, seen = groups.setdefault(label, ([], set()))
-        ids.append(case_id)
-        seen.add(solved_as)
-    found = [Group(ids, len(seen - {0}) > 1) for ids, seen in groups.values()]
-    return sorted(found, key=lambda group: (not group.disagrees, -len(group.ids)))
+    if not len(members):
+        return []
+    ids, keys = cases.select(members).ids(), near.solution_keys[members].tolist()
+    has_numbers = near.distance.schema.solution and is_numeric(near.distance)
+    numbers = (near.solutions[members] if has_numbers else np.zeros(len(members))).tolist()
+    groups: dict[int, list[int]] = {}
+    for place, label in enumerate(paced(labels[members].tolist())):
+        groups.setdefault(label, []).append(place)
+    found = []
+    for places in paced(groups.values()):
+        solved = [place for place in places if keys[place]]
+        disagrees, own = len({keys[p] for p in solved}) > 1, [numbers[p] for p in solved] or [0]
+        rank = not disagrees, min(own) - max(own), -len(places)
+        found.append((rank, Group([ids[place] for place in places], disagrees)))
+    return [group for _, group in sorted(found, key=lambda ranked: ranked[0])]
 
 
 class _Linkage:

@@ -8,6 +8,7 @@ import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.cases import twins
 from likewise_server.reuse.methods import is_numeric
 from likewise_server.search.merge import ranks
 from likewise_server.search.pipeline import search
@@ -60,4 +61,9 @@ class Neighbourhoods:
         name = self.distance.schema.solution or ""
         if is_numeric(self.distance):
             return np.concatenate([s.table.column(name).numbers() for s in self.cases.segments])
-        return np.unique(self.cases.fingerprints([name]), return_inverse=True)[1].astype(float)
+        return np.unique(self.solution_keys, return_inverse=True)[1].astype(float)
+
+    @cached_property
+    def solution_keys(self) -> twins.Fingerprints:
+        each = [twins.solution_keys(s.table, self.distance.schema) for s in self.cases.segments]
+        return np.concatenate([np.zeros(0, np.uint64), *each])

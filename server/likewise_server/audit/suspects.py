@@ -12,6 +12,7 @@ from likewise_server.reuse.methods import is_numeric
 
 NEIGHBOURS = 15
 _FEWEST_NEIGHBOURS = 3
+_FEWEST_VOTES = 2  # or where all solutions differ, every case would be a suspect
 # A number that is so many usual deviations from its neighbours' has the score 0.5.
 _FAR = 5
 _LEAST_DEVIATIONS = 3
@@ -69,21 +70,22 @@ def _evidence(near: Neighbourhoods, found: Nearest) -> Iterator[list[Neighbour]]
 def _by_vote(near: Neighbourhoods) -> tuple[Floats, Ints]:
     """Each case's score, and the position of a neighbour with the solution that is suggested.
 
-    The score is high if another class leads, and above all if its own has no votes.
+    The score is high if another class leads. The powers put the lack of votes for its own first,
+    since a wrong case among several other classes has no clear leader.
     """
     scores, suggesting = [], []
     for cases, positions, _ in _nearest(near, near.positions):
-        weights = (positions >= 0) / np.sqrt(np.arange(1, NEIGHBOURS + 1))
+        is_hit, classes = positions >= 0, near.solutions[positions]
+        weights = is_hit / np.sqrt(np.arange(1, NEIGHBOURS + 1))
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        classes = near.solutions[positions]
-        shares = np.einsum("cij,cj->ci", classes[:, :, None] == classes[:, None], weights)
+        agree = (classes[:, :, None] == classes[:, None]) & is_hit[:, None]
+        shares = np.einsum("cij,cj->ci", agree, weights) * is_hit
+        shares *= agree.sum(axis=2) >= _FEWEST_VOTES
         own = (weights * (classes == near.solutions[cases, None])).sum(axis=1)
-        lead = (shares * (positions >= 0)).max(axis=1) - own
-        counts = (lead > 1e-9) & (positions[:, _FEWEST_NEIGHBOURS - 1] >= 0)
+        lead = shares.max(axis=1) - own
+        counts = (lead > 1e-9) & is_hit[:, _FEWEST_NEIGHBOURS - 1]
         scores.append(counts * (1 - own) ** 3 * np.abs(lead) ** (1 / 3))
-        suggesting.append(
-            positions[np.arange(len(cases)), (shares * (positions >= 0)).argmax(axis=1)]
-        )
+        suggesting.append(positions[np.arange(len(cases)), shares.argmax(axis=1)])
     return np.concatenate(scores), np.concatenate(suggesting)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise_server.arrays import Bools, Ints
+from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
 
 # Stored models were cross-validated on these folds, so neither they nor `folds_of` may change.
@@ -35,6 +36,15 @@ def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
         column = table.composed.column(name)
         total += _mixed(_bits(column) ^ np.uint64(_digest(name.encode()))) * column.present
     return total
+
+
+def solution_keys(table: Table, schema: Schema) -> Fingerprints:
+    """For each case, a hash that is equal for the same solution, and 0 for none."""
+    name = schema.solution or ""
+    if schema.attributes.get(name) != "set":
+        return fingerprints(table, [name])
+    sets = (items and sorted({*map(str, items)}) for items in table.composed.column(name).values())
+    return np.array([0 if one is None else _digest(repr(one).encode()) for one in sets], np.uint64)
 
 
 def originals(

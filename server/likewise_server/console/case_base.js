@@ -6,7 +6,7 @@ import { link } from "./place.js";
 
 const FIRST_CASES = 50;
 const FEWEST_TO_TELL = 20; // among fewer cases, any attribute may happen never to repeat
-const LONGEST_NAME = 80;
+const LONGEST_NAME = 160;
 
 /** An attribute may have a name such as "constructor". */
 export const valueIn = (values, name) => (Object.hasOwn(values, name) ? values[name] : null);
@@ -51,9 +51,10 @@ export class CaseBase {
     return [...(this.schema.ignore ?? []), ...first.map(({ name }) => name)].find((name) => {
       const texts = new Set(cases.map((values) => this.text(values, name)));
       return (
+        name !== this.solution &&
         ["category", "text"].includes(this.types.get(name)) &&
         texts.size >= cases.length * 0.9 &&
-        [...texts].every((text) => text.length <= LONGEST_NAME)
+        [...texts].every((text) => text.length <= LONGEST_NAME && !text.includes("\n"))
       );
     });
   }

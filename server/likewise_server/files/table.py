@@ -51,6 +51,12 @@ class FileTable:
     def __len__(self) -> int:
         return sum(map(len, self.source.lines))
 
+    @property
+    def id_column(self) -> str:
+        """The one that a new case base would have, whether or not the file has it."""
+        usual = next((name for name in self.columns if name.lower() == "id"), "id")
+        return str(self.schema.get("id") or usual)
+
     def batches(self) -> list[dict[str, Values]]:
         """The batches, each a mapping from column name to values."""
         return [

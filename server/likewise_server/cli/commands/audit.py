@@ -42,11 +42,12 @@ def audit(
         if not yes:
             confirm_replacing(output)
         passing = terms.parse_filter(where, case_files.types_of(info))
+        if not (count := cases.count(passing)):
+            raise InvalidArgument("No case passes --where." if where else "There are no cases.")
         asked = {"where": passing, "model": cases.model(model).version}
         found = _findings(cases, info.schema.get("solution"), radius, limit, asked)
         with progress(f"Writing {output}"):
             rows = audit_files.write(output, cases, info, found)
-        count = cases.count(passing)
     if as_json:
         say_json(_as_json(found) | {"model_version": asked["model"], "file": str(output)})
         return

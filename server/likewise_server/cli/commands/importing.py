@@ -74,6 +74,8 @@ def import_file(
         if created:
             given = embedding.with_measures(given, embed or (), embed_model)
             table = case_files.read(file, given, settings)
+            if sync:
+                reimporting.check_can_sync(table, table.id_column, allow_empty=allow_empty)
             if learn:
                 learning.solution_of_new(table.schema)
             count = _create(client, name, table)

@@ -60,18 +60,8 @@ def sync(
     cases: "likewise.CaseBase", table: "FileTable", where: Any, *, dry_run: bool, allow_empty: bool
 ) -> "likewise.Synced":
     info, file = cases.info(), label(table.source.path)
-    if not len(table) and not allow_empty:
-        raise InvalidArgument(
-            f"{file} has no rows, so --sync would delete every case that it may. If that is meant, "
-            "add --allow-empty."
-        )
-    if len(table) and info.case_count:
-        if info.id_column not in table.columns:
-            raise InvalidArgument(
-                f"{file} has no column {show(info.id_column)}, but --sync matches its rows to the "
-                f"cases by their ids.{suggest(info.id_column, table.columns)}"
-            )
-        _refuse_empty_ids(table, info.id_column)
+    id_column = info.id_column if info.schema.get("attributes") else table.id_column
+    check_can_sync(table, id_column, allow_empty=allow_empty)
     with progress(f"Sending {file}", len(table)) as advance:
         done = cases.sync(
             table.whole_columns(),
@@ -82,6 +72,23 @@ def sync(
         )
     _note_absent_columns(info, table)
     return done
+
+
+def check_can_sync(table: "FileTable", id_column: str, *, allow_empty: bool) -> None:
+    file = label(table.source.path)
+    if not len(table):
+        if allow_empty:
+            return
+        raise InvalidArgument(
+            f"{file} has no rows, so --sync would delete every case that it may. If that is meant, "
+            "add --allow-empty."
+        )
+    if id_column not in table.columns:
+        raise InvalidArgument(
+            f"{file} has no column {show(id_column)}, but --sync matches its rows to the cases by "
+            f"their ids. Name their column with --id.{suggest(id_column, table.columns)}"
+        )
+    _refuse_empty_ids(table, id_column)
 
 
 def _note_absent_columns(info: "likewise.CaseBaseInfo", table: "FileTable") -> None:

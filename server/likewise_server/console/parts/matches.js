@@ -2,8 +2,8 @@
 
 import { h } from "../dom.js";
 
-const SHORT_QUERY = 5; // words, all of which were meant
-const COMMON = 0.2; // of the cases, a share whose words tell nothing
+const SHORT_QUERY = 3; // words, all of which were meant
+const COMMON = 0.15; // of the cases, a share whose words tell nothing
 const FEWEST_TO_TELL = 20;
 const SAMPLED_CHARACTERS = 3000;
 
@@ -21,13 +21,28 @@ const wordsOf = (text) =>
       .map(({ segment }) => folded(segment)),
   );
 
-/** The query's words, but for those that many of the sample's texts have. */
-export function wordsToMark(query, sample) {
-  const words = wordsOf(query);
-  if (words.size <= SHORT_QUERY || sample.length < FEWEST_TO_TELL) return words;
-  const texts = sample.map((text) => wordsOf(text.slice(0, SAMPLED_CHARACTERS)));
-  const isRare = (word) => texts.filter((text) => text.has(word)).length <= COMMON * texts.length;
-  return new Set([...words].filter(isRare));
+const samples = new WeakMap();
+
+/** The words of each of the first cases, over all its texts. */
+function sampleOf(base) {
+  const names = base.attributes.filter(({ type }) => type === "text").map(({ name }) => name);
+  const textOf = (values) =>
+    names
+      .map((name) => values[name])
+      .join(" ")
+      .slice(0, SAMPLED_CHARACTERS);
+  if (!samples.has(base)) samples.set(base, base.firstCases.map(textOf).map(wordsOf));
+  return samples.get(base);
+}
+
+/** The query's words, but for those that many cases have, unless it has no others. */
+export function wordsToMark(base, query) {
+  const [words, sample] = [wordsOf(query), sampleOf(base)];
+  const isRare = (word) => sample.filter((text) => text.has(word)).length <= COMMON * sample.length;
+  const rare = [...words].filter(isRare);
+  return rare.length && sample.length >= FEWEST_TO_TELL && words.size > SHORT_QUERY
+    ? new Set(rare)
+    : words;
 }
 
 export const marked = (text, words) =>

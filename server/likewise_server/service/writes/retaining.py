@@ -12,7 +12,7 @@ from likewise_server.cases.batches import is_blank
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
-from likewise_server.cases.twins import fingerprints
+from likewise_server.cases.twins import solution_keys
 from likewise_server.engine.journal import Journal, Reply, Request
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
@@ -41,8 +41,11 @@ def retain(
 
 def _plan(case: dict[str, Any], radius: float, profile: str, base: CaseBase) -> tuple[Draft, Reply]:
     schema, table = encoded(base, [{name: [value] for name, value in case.items()}])
-    if schema is None or not len(table) or all(is_blank(case.get(a)) for a in schema.attributes):
-        raise InvalidArgument("The case has no value.", "case")
+    described = schema.attributes.keys() - {schema.solution} if schema else ()
+    if schema is None or not len(table) or all(is_blank(case.get(name)) for name in described):
+        raise InvalidArgument(
+            "The case has no value, other than a solution, to find it by.", "case"
+        )
     if (near := _covering(base, schema, table, radius, profile)) is not None:
         return Draft(base, None, table.take(np.zeros(0, np.int64))), {"covered_by": near}
     check_none_exists(base, table)
@@ -55,18 +58,13 @@ def _covering(
     base: CaseBase, schema: Schema, table: Table, radius: float, profile: str
 ) -> str | None:
     """The id of the nearest case within the radius that has the same solution, or none like it."""
-    if not base.cases.count:
+    # An attribute that gets its first value now has none in any case.
+    if not base.cases.count or schema.attributes != base.schema.attributes:
         return None
     snapshot = base.snapshot(base.version(profile))
     snapshot = snapshot._replace(distance=snapshot.distance.between_cases())
-    # An attribute that gets its first value now has none in any case.
-    known = [
-        name for name, kind in schema.attributes.items() if base.schema.attributes[name] == kind
-    ]
-    values = {name: table.column(name).values()[0] for name in known}
-    solution, wanted = schema.solution or "", fingerprints(table, [schema.solution or ""])
-    options = Options(
-        k=1, radius=radius, where=lambda each: fingerprints(each, [solution]) == wanted
-    )
+    values = {name: table.column(name).values()[0] for name in schema.attributes}
+    wanted = solution_keys(table, schema)
+    options = Options(k=1, radius=radius, where=lambda each: solution_keys(each, schema) == wanted)
     hits = search(snapshot, [Query(values)], options).hits
     return next(iter(base.cases.select(hits.positions).ids()), None)

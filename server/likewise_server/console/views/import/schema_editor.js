@@ -66,7 +66,7 @@ export function schemaEditor(found, corrections, onChange, nameField, learnField
   return [
     found.notes.map((note) => h("p.notice", {}, note)),
     h(
-      "section.card.fields",
+      "section.card.fields.roomy",
       {},
       nameField,
       role("Id column", "id", ids),

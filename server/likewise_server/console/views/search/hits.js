@@ -71,17 +71,13 @@ export function hitList(base, hits, search, asked, better) {
 }
 
 function wordsByAttribute(base, asked) {
-  const textsOf = (cases, name) =>
-    cases
+  const textOf = (name) =>
+    asked
       .map((values) => values && valueIn(values, name))
-      .filter((value) => typeof value === "string");
-  const entries = base.compared
-    .filter(({ type }) => type === "text")
-    .map(({ name }) => [
-      name,
-      wordsToMark(textsOf(asked, name).join(" "), textsOf(base.firstCases, name)),
-    ]);
-  return new Map(entries);
+      .filter((value) => typeof value === "string")
+      .join(" ");
+  const texts = base.compared.filter(({ type }) => type === "text");
+  return new Map(texts.map(({ name }) => [name, wordsToMark(base, textOf(name))]));
 }
 
 function examples(base, id, search) {

@@ -25,8 +25,7 @@ export function comparison(base, { cases: [anchor, left, right], weights }, choo
     attributeView(base, values, name, { most: LONGEST_UNFOLDED, words });
   const candidate = (values, name, isMarked) => {
     if (base.types.get(name) === "text") {
-      const sample = base.firstCases.map((each) => String(each[name] ?? ""));
-      return h("td", {}, shown(values, name, wordsToMark(String(anchor[name] ?? ""), sample)));
+      return h("td", {}, shown(values, name, wordsToMark(base, String(anchor[name] ?? ""))));
     }
     if (!isMarked || isSame(values[name], anchor[name])) return h("td", {}, shown(values, name));
     const areNumbers =
