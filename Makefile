@@ -126,5 +126,5 @@ $(BIN)/uv: | $(BIN)/pip
 .venv/.dev: pyproject.toml $(LOCK) | $(BIN)/uv
 	@echo "Installing Likewise and its development tools into .venv"
 	@$(BIN)/uv pip install --quiet --system-certs --python .venv $(VERSIONS) \
-		--editable '.[demo,dev,embeddings,postgresql]'
+		--editable '.[dask,demo,dev,embeddings,postgresql,sklearn]'
 	@touch $@ .venv/.demo

@@ -15,4 +15,9 @@ try:
         raise AssertionError("A server started without being installed.")
 except likewise.FailedPrecondition as error:
     assert "only its SDK is installed" in str(error), error
+for extra in ("dask", "sklearn"):
+    try:
+        raise AssertionError(f"{getattr(likewise, extra)} was imported without its libraries.")
+    except ImportError as error:
+        assert f"[{extra}]" in str(error), error
 print("The SDK stands alone.")

@@ -26,7 +26,7 @@ with TemporaryDirectory() as folder:
             assert [hit["id"] for hit in hits] == ["c", "b", "a"], hits
 
             # These are made of the package's files that are not Python.
-            for path in ("/", "/console/views/teach.js", "/v1/openapi.json"):
+            for path in ("/", "/console/views/teach/teach.js", "/v1/openapi.json"):
                 connection = HTTPConnection(http_address, timeout=60)
                 connection.request("GET", path)
                 assert connection.getresponse().status == 200, path

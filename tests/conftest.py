@@ -21,6 +21,8 @@ _SLOWEST = {
     "test_replicas",
     "test_nonlinear",
     "test_console",
+    "test_sklearn",
+    "test_dask",
     "test_console_cases",
     "test_workers",
     "test_openapi",

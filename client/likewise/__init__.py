@@ -1,5 +1,8 @@
 """The Python SDK of Likewise, a retrieval server that learns what "similar" means."""
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from likewise import testing
 from likewise._async_client import AsyncCaseBase, AsyncClient, connect_async
 from likewise._audit import Duplicates, Neighbour, Redundant, Suspect
@@ -86,3 +89,10 @@ __all__ = [
     "connect_async",
     "testing",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """These need more than the SDK does, so they are imported when they are first used."""
+    if name in ("dask", "sklearn"):
+        return _import_module(f"likewise.{name}")
+    raise AttributeError(f"module 'likewise' has no attribute {name!r}")

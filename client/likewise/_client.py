@@ -70,6 +70,8 @@ class CaseBase(CaseBaseHandle[BlockingConnection]):
     activate = method(_models.activate)
     keep = method(_models.keep)
     set_weights = method(_models.set_weights)
+    export_model = method(_models.export_model)
+    import_model = method(_models.import_model)
     watch_models = iterator(_models.watch_models)
     profiles = method(_models.profiles)
     drop_profile = method(_models.drop_profile)

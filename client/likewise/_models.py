@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from likewise._plans import Listing, Plan, Rpc, Scope, all_pages, message, write
+from likewise._values import Values, json_text
 from likewise.v1 import models_pb2 as pb
 
 
@@ -233,6 +234,28 @@ def set_weights(
         pb.SetWeightsRequest, case_base=self.name, profile=self._profile, weights=weights
     )
     return _model((yield Rpc("SetWeights", request, timeout)).model)
+
+
+def export_model(
+    self: Scope, version: int | None = None, *, timeout: float | None = None
+) -> Plan[dict[str, Any]]:
+    """The live model, or that version, whole and as plain data.
+
+    It is for `import_model`, as the schema of a new case base, and for `likewise.dask`.
+    """
+    request = message(
+        pb.ExportModelRequest, case_base=self.name, profile=self._profile, version=version
+    )
+    return dict(json.loads((yield Rpc("ExportModel", request, timeout)).exported))
+
+
+def import_model(self: Scope, exported: Values, *, timeout: float | None = None) -> Plan[Model]:
+    """Makes what `export_model` gave live and pins it. It gives the same distances here."""
+    text = json_text(exported, "exported")
+    request = write(
+        pb.ImportModelRequest, case_base=self.name, profile=self._profile, exported=text
+    )
+    return _model((yield Rpc("ImportModel", request, timeout)).model)
 
 
 def watch_models(self: Scope, *, timeout: float | None = None) -> Listing[Model]:

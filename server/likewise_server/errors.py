@@ -4,7 +4,7 @@ import difflib
 import json
 from collections.abc import Callable, Iterable
 from string import Formatter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 _LONGEST_SHOWN = 80
 
@@ -59,6 +59,12 @@ class Error(Exception):
     def __init__(self, text: str, field: str = "", *, remedy: Remedy | None = None) -> None:
         self.message, self.field = Message(text, remedy), field
         super().__init__(str(self.message))
+
+    def worded(self, words: OptionWords) -> Self:
+        """A copy for a front end that has other words for the options than the command line."""
+        copy = type(self)(self.message.worded(words), self.field)
+        copy.message = self.message
+        return copy
 
 
 class InvalidArgument(Error):

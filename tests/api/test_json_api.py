@@ -300,7 +300,7 @@ def test_a_bad_export_or_added_file_is_refused_by_its_cause(api, base, name):
     error = api.refusal("POST", f"{path}/import", files=file)
     assert (error["remedy"]["options"], error["remedy"]["cell"]) == (["missing"], '"far"')
     assert '"missing"' in error["message"] and "--" not in error["message"]
-    for field, text in {"replace": "yes", "schema": "{}", "number_rows": "true"}.items():
+    for field, text in {"mode": "yes", "schema": "{}", "number_rows": "true"}.items():
         error = api.refusal("POST", f"{path}/import", files=file, data={field: text})
         assert field in error["field"] + error["message"]
     assert base.count() == 120

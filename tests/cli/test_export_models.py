@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from likewise import Triplet
 from support.solved_files import sales
@@ -50,11 +51,12 @@ def test_a_model_learned_from_solutions_reads_back_both_ways(command, client, na
     other.set_weights({"area": 1})
     command(f"models {other.name} --export plain.yaml")
     plain = to_all(other)
-    assert "not its adjustments" in command(f"models {name} --export m.yaml").err
-    assert "learner" not in Path("m.yaml").read_text()
+    command(f"models {name} --export m.yaml")
+    assert "learner" not in yaml.safe_load(Path("m.yaml").read_text())
 
-    assert "the file's measures" in command(f"weights {other.name} --file m.yaml").err
-    assert to_all(other) == pytest.approx(to_all(taught), abs=1e-11)
+    command(f"weights {other.name} --file m.yaml")
+    assert to_all(other) == to_all(taught)
+    assert other.predict({"area": 99}).value == taught.predict({"area": 99}).value
     command(f"weights {other.name} --file plain.yaml")
     assert to_all(other) == pytest.approx(plain, abs=1e-11)
 
@@ -74,12 +76,15 @@ def test_the_schema_stays_if_the_scales_agree(command, client, name):
 
 
 @pytest.mark.parametrize("learner", ["interaction", "power"])
-def test_a_non_linear_model_is_referred_to_its_feedback(command, client, name, learner):
+def test_a_non_linear_model_reads_back(command, client, name, learner):
     cases = client.create(name, ROWS)
     cases.feedback(SAID)
     cases.train(learner=learner)
-    assert f"--learner {learner}" in command(f"models {name} --export m.yaml", status=1).err
-    assert not Path("m.yaml").exists()
+    command(f"models {name} --export m.yaml")
+    command(f"export {name} cases.jsonl")
+    for _ in range(2):
+        command(f"import cases.jsonl --schema m.yaml --name {name}-copy")
+    assert distances(client[f"{name}-copy"]) == distances(cases)
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def test_markup_in_names_and_values_stays_text(server, client, name, visit, tmp_
     expect_text("table.cases td")
     follow(page, rows[0]["id"])
     expect_text(".facts dd")
-    press(page, "Edit")
+    follow(page, "Edit")
     expect(page.get_by_label(MARKUP)).to_have_value(rows[0][MARKUP])
     page.get_by_label("__proto__").fill("77")
     press(page, "Save")

@@ -35,6 +35,7 @@ def test_from_a_file_to_an_answer_and_a_kept_case(server, client, name, visit, t
     expect(page.get_by_label("Learn the distance")).to_be_checked()
     press(page, "Import")
     expect(page.get_by_role("progressbar", name="Learning")).to_be_visible()
+    page.reload()  # which does not stop the learning for good
     page.get_by_label("area", exact=True).fill("77,7")
     expect(page.locator("#notices")).to_contain_text("Mean error on 100 held-out", timeout=90_000)
     assert base.model().learner == "solutions"
@@ -67,8 +68,11 @@ def test_a_case_is_shown_whole_changed_added_and_deleted(server, client, name, v
     page = visit(server, f"#/{name}/case?id=1")
     whole = ["0.123456789012", str(2**60 + 1), "a, b, c", ", ".join(["0.5"] * 20), "kia"]
     expect(page.locator(".facts dd")).to_have_text(whole)
-    press(page, "Edit")
+    follow(page, "Edit")
     page.get_by_label("make").fill("audi")
+    page.go_back()
+    follow(page, "Edit")
+    expect(page.get_by_label("make")).to_have_value("audi")
     base.update([{"id": 1, "x": 5}])  # someone else's change stays
     page.get_by_label("big").fill("")
     page.get_by_label("v", exact=True).fill("1, 2")
@@ -99,7 +103,7 @@ def test_a_case_is_shown_whole_changed_added_and_deleted(server, client, name, v
 
 def test_a_file_is_added_and_the_cases_are_exported(server, client, name, visit, run):
     base = client.create(name, [{"id": n, "x": n, "note": "=1+1"} for n in range(10_500)])
-    Path("more.csv").write_text("id,x,note\n1,70,changed\nnew,n.n.,added\n")
+    Path("more.csv").write_text("id,x,note\n1,70,changed\nnew,n.n.,added\n,5,unnamed\n")
     page = visit(server, f"#/{name}/cases")
     follow(page, "Add a file")
     page.set_input_files("input[type=file]", "more.csv")
@@ -108,10 +112,21 @@ def test_a_file_is_added_and_the_cases_are_exported(server, client, name, visit,
     press(page, "Add the cases")
     expect(page.get_by_role("alert")).to_contain_text('already has the id "1"')
     assert base.count() == 10_500
-    page.get_by_label("Let a row replace").check()
+    page.get_by_label("The rows are").select_option("upsert")
+    page.route("**/import", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "Add the cases")
+    expect(page.get_by_role("alert")).to_contain_text("may be stored already")
     press(page, "Add the cases")
     follow(page, "See the cases")
-    assert [case["x"] for case in base.get([1, "new"])] == [70, None]
+    assert base.count() == 10_502
+    Path("corrections.csv").write_text("id,x\n2,80\n")
+    follow(page, "Add a file")
+    page.set_input_files("input[type=file]", "corrections.csv")
+    page.get_by_label("The rows are").select_option("update")
+    press(page, "Add the cases")
+    follow(page, "See the cases")
+    stored = [(case["x"], case["note"]) for case in base.get([1, 2, "new"])]
+    assert stored == [(70, "changed"), (80, "=1+1"), (None, "added")]
     for kind in ("csv", "jsonl"):
         press(page, "Export…")
         page.get_by_label("Format").select_option(kind)

@@ -91,6 +91,9 @@ def test_the_grid_of_comparables_sums_to_the_answer_on_paper_too(server, client,
     expect(page.locator(".notice:visible")).to_have_count(0)
     page.get_by_label("area", exact=True).fill("9000")
     expect(page.get_by_text("unlike the solved ones")).to_be_visible()
+    page = visit(server, search(name, like="7", filters=[["price", "$gte", 200_000]]))
+    conditions = "For a case like 7. Only from cases where price is at least 200,000."
+    expect(page.locator(".prediction")).to_contain_text(conditions)
 
 
 def test_one_exact_match_is_called_that(server, client, name, visit):

@@ -130,7 +130,7 @@ def test_teach_says_when_answers_change_nothing(server, base, visit):
     page = teaching(visit, server, base, **PHONE)
     expect(page.locator(".notice")).to_contain_text("bed goes by the solved cases alone")
     expect(page.locator(".notice")).to_be_in_viewport()
-    expect(page.locator(".brief")).to_have_text("25 · not in use")
+    expect(page.locator(".brief")).to_have_text("25 answers · not in use")
     expect(page.get_by_text("with 60 solved cases behind it")).to_be_visible()
     go_to(page, "Models")
     expect(page.locator(".heading")).to_contain_text(f"bed: {base.learners()['bed']}")

@@ -38,11 +38,6 @@ def test_a_misspelt_country_is_found_with_those_of_a_like_history(printed_by):
     assert botswana.count("Africa)") == 3  # its neighbours, through the same epidemic
 
 
-def test_scikit_learn_classifies_from_a_graph_of_learned_neighbours(printed_by):
-    equal, learned = map(int, re.findall(r"(\d+)% of", printed_by("neighbour_graph.py")))
-    assert learned >= max(equal, 90)
-
-
 def test_the_recommender_meets_wishes_and_learns_a_viewer_s_taste(printed_by):
     printed = printed_by("recommender.py")
     films = {

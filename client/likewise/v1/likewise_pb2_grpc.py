@@ -245,6 +245,16 @@ class LikewiseStub:
                 request_serializer=likewise_dot_v1_dot_models__pb2.SetWeightsRequest.SerializeToString,
                 response_deserializer=likewise_dot_v1_dot_models__pb2.SetWeightsResponse.FromString,
                 _registered_method=True)
+        self.ExportModel = channel.unary_unary(
+                '/likewise.v1.Likewise/ExportModel',
+                request_serializer=likewise_dot_v1_dot_models__pb2.ExportModelRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_models__pb2.ExportModelResponse.FromString,
+                _registered_method=True)
+        self.ImportModel = channel.unary_unary(
+                '/likewise.v1.Likewise/ImportModel',
+                request_serializer=likewise_dot_v1_dot_models__pb2.ImportModelRequest.SerializeToString,
+                response_deserializer=likewise_dot_v1_dot_models__pb2.ImportModelResponse.FromString,
+                _registered_method=True)
         self.WatchModels = channel.unary_stream(
                 '/likewise.v1.Likewise/WatchModels',
                 request_serializer=likewise_dot_v1_dot_models__pb2.WatchModelsRequest.SerializeToString,
@@ -554,6 +564,20 @@ class LikewiseServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExportModel(self, request, context):
+        """Gives a model whole, as plain data that any case base with such attributes can take in.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportModel(self, request, context):
+        """Makes an exported model live and pins it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WatchModels(self, request, context):
         """Streams the live model whenever it changes.
         """
@@ -784,6 +808,16 @@ def add_LikewiseServicer_to_server(servicer, server):
                     servicer.SetWeights,
                     request_deserializer=likewise_dot_v1_dot_models__pb2.SetWeightsRequest.FromString,
                     response_serializer=likewise_dot_v1_dot_models__pb2.SetWeightsResponse.SerializeToString,
+            ),
+            'ExportModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportModel,
+                    request_deserializer=likewise_dot_v1_dot_models__pb2.ExportModelRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_models__pb2.ExportModelResponse.SerializeToString,
+            ),
+            'ImportModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportModel,
+                    request_deserializer=likewise_dot_v1_dot_models__pb2.ImportModelRequest.FromString,
+                    response_serializer=likewise_dot_v1_dot_models__pb2.ImportModelResponse.SerializeToString,
             ),
             'WatchModels': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchModels,
@@ -1890,6 +1924,60 @@ class Likewise:
             '/likewise.v1.Likewise/SetWeights',
             likewise_dot_v1_dot_models__pb2.SetWeightsRequest.SerializeToString,
             likewise_dot_v1_dot_models__pb2.SetWeightsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/ExportModel',
+            likewise_dot_v1_dot_models__pb2.ExportModelRequest.SerializeToString,
+            likewise_dot_v1_dot_models__pb2.ExportModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/likewise.v1.Likewise/ImportModel',
+            likewise_dot_v1_dot_models__pb2.ImportModelRequest.SerializeToString,
+            likewise_dot_v1_dot_models__pb2.ImportModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

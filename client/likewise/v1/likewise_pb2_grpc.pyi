@@ -124,6 +124,10 @@ class LikewiseStub:
     """Protects a model from pruning."""
     SetWeights: _grpc.UnaryUnaryMultiCallable[_models_pb2.SetWeightsRequest, _models_pb2.SetWeightsResponse]
     """Makes a weighted mean live and pins it."""
+    ExportModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.ExportModelRequest, _models_pb2.ExportModelResponse]
+    """Gives a model whole, as plain data that any case base with such attributes can take in."""
+    ImportModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.ImportModelRequest, _models_pb2.ImportModelResponse]
+    """Makes an exported model live and pins it."""
     WatchModels: _grpc.UnaryStreamMultiCallable[_models_pb2.WatchModelsRequest, _models_pb2.WatchModelsResponse]
     """Streams the live model whenever it changes."""
     ListProfiles: _grpc.UnaryUnaryMultiCallable[_models_pb2.ListProfilesRequest, _models_pb2.ListProfilesResponse]
@@ -222,6 +226,10 @@ class LikewiseAsyncStub(LikewiseStub):
     """Protects a model from pruning."""
     SetWeights: _aio.UnaryUnaryMultiCallable[_models_pb2.SetWeightsRequest, _models_pb2.SetWeightsResponse]  # type: ignore[assignment]
     """Makes a weighted mean live and pins it."""
+    ExportModel: _aio.UnaryUnaryMultiCallable[_models_pb2.ExportModelRequest, _models_pb2.ExportModelResponse]  # type: ignore[assignment]
+    """Gives a model whole, as plain data that any case base with such attributes can take in."""
+    ImportModel: _aio.UnaryUnaryMultiCallable[_models_pb2.ImportModelRequest, _models_pb2.ImportModelResponse]  # type: ignore[assignment]
+    """Makes an exported model live and pins it."""
     WatchModels: _aio.UnaryStreamMultiCallable[_models_pb2.WatchModelsRequest, _models_pb2.WatchModelsResponse]  # type: ignore[assignment]
     """Streams the live model whenever it changes."""
     ListProfiles: _aio.UnaryUnaryMultiCallable[_models_pb2.ListProfilesRequest, _models_pb2.ListProfilesResponse]  # type: ignore[assignment]
@@ -557,6 +565,22 @@ class LikewiseServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.SetWeightsResponse, _abc.Awaitable[_models_pb2.SetWeightsResponse]]:
         """Makes a weighted mean live and pins it."""
+
+    @_abc_1.abstractmethod
+    def ExportModel(
+        self,
+        request: _models_pb2.ExportModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.ExportModelResponse, _abc.Awaitable[_models_pb2.ExportModelResponse]]:
+        """Gives a model whole, as plain data that any case base with such attributes can take in."""
+
+    @_abc_1.abstractmethod
+    def ImportModel(
+        self,
+        request: _models_pb2.ImportModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.ImportModelResponse, _abc.Awaitable[_models_pb2.ImportModelResponse]]:
+        """Makes an exported model live and pins it."""
 
     @_abc_1.abstractmethod
     def WatchModels(

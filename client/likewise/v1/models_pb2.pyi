@@ -678,6 +678,130 @@ class SetWeightsResponse(_message.Message):
 Global___SetWeightsResponse: _TypeAlias = SetWeightsResponse  # noqa: Y015
 
 @_typing.final
+class ExportModelRequest(_message.Message):
+    """A request for a model as plain data."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    profile: _builtins.str
+    """The profile; the default one if empty."""
+    version: _builtins.int
+    """The model's version; the live model if left out."""
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        profile: _builtins.str = ...,
+        version: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_version", b"_version", "version", b"version"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_version", b"_version", "case_base", b"case_base", "profile", b"profile", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__version: _TypeAlias = _typing.Literal["version"]  # noqa: Y015
+    _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__version) -> _WhichOneofReturnType__version | None: ...
+
+Global___ExportModelRequest: _TypeAlias = ExportModelRequest  # noqa: Y015
+
+@_typing.final
+class ExportModelResponse(_message.Message):
+    """A model as plain data."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPORTED_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    exported: _builtins.str
+    """JSON: a schema with the model's weights and scales, and under `model` whatever else it has."""
+    version: _builtins.int
+    """The model's version."""
+    revision: _builtins.int
+    """The store's revision that was read."""
+    def __init__(
+        self,
+        *,
+        exported: _builtins.str = ...,
+        version: _builtins.int = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exported", b"exported", "revision", b"revision", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportModelResponse: _TypeAlias = ExportModelResponse  # noqa: Y015
+
+@_typing.final
+class ImportModelRequest(_message.Message):
+    """A request to make an exported model live and pin it. The schema stays as it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_BASE_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    EXPORTED_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    case_base: _builtins.str
+    """The case base's name."""
+    profile: _builtins.str
+    """The profile; the default one if empty."""
+    exported: _builtins.str
+    """JSON: what ExportModel gave."""
+    request_id: _builtins.str
+    """Any text that is unique to this write. A retry with the same text takes effect once."""
+    def __init__(
+        self,
+        *,
+        case_base: _builtins.str = ...,
+        profile: _builtins.str = ...,
+        exported: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "exported", b"exported", "profile", b"profile", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportModelRequest: _TypeAlias = ImportModelRequest  # noqa: Y015
+
+@_typing.final
+class ImportModelResponse(_message.Message):
+    """The model is live and pinned."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The store's revision after the write."""
+    @_builtins.property
+    def model(self) -> Global___Model:
+        """The new model."""
+
+    def __init__(
+        self,
+        *,
+        model: Global___Model | None = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportModelResponse: _TypeAlias = ImportModelResponse  # noqa: Y015
+
+@_typing.final
 class WatchModelsRequest(_message.Message):
     """A request to follow a profile's live model."""
 

@@ -39,11 +39,12 @@ class Role(IntEnum):
 _CALLS = {
     Role.READ: "GetCaseBase ListCaseBases DescribeAttributes GetCases ListCases Retrieve "
     "BatchRetrieve Predict BatchPredict Cluster GetModel ListModels WatchModels ListProfiles "
-    "ListLearners Compare NextAttributes Bundle FindDuplicates FindSuspects FindRedundant",
+    "ExportModel ListLearners Compare NextAttributes Bundle FindDuplicates FindSuspects "
+    "FindRedundant",
     Role.ANSWER: "NextQuestion Feedback DeleteFeedback",
     Role.TEACH: "ListFeedback ListSources CompareLearners Evaluate",
     Role.WRITE: "UpsertCases UpdateCases ImportCases DeleteCases Train ActivateModel KeepModel "
-    "SetWeights InsertCases SyncCases RetainCase AddFile",
+    "SetWeights InsertCases SyncCases RetainCase AddFile ImportModel",
     Role.ADMIN: "CreateCaseBase UpdateCaseBase DeleteCaseBase DeleteProfile Backup InspectFile "
     "ImportFile",
 }
@@ -74,8 +75,8 @@ class Caller:
     allowance: _Allowance | None = field(default=None, compare=False)
 
     @property
-    def calls(self) -> list[str]:
-        return [call for call, role in ROLES.items() if role <= self.role]
+    def refused(self) -> dict[str, str]:
+        return {call: role.name.lower() for call, role in ROLES.items() if role > self.role}
 
     def sees(self, case_base: str) -> bool:
         return self.case_bases is None or case_base in self.case_bases

@@ -30,9 +30,9 @@ class Failure(Exception):
         message: str,
         request_id: str = "",
         field: str = "",
-        remedy: errors.Remedy | None = None,
+        parts: errors.Message | None = None,
     ) -> None:
-        self.status, self.request_id, self.remedy = status, request_id, remedy
+        self.status, self.request_id, self.parts = status, request_id, parts
         shortened = message.encode(errors="replace")[:_LONGEST_MESSAGE_BYTES]
         self.message = shortened.decode(errors="ignore")
         self.field = field if status == "INVALID_ARGUMENT" else ""
@@ -51,4 +51,4 @@ def failure_of(error: Exception, request_id: str = "") -> Failure:
     if not isinstance(error, errors.Error):
         return Failure("INTERNAL", f"The server failed. See {request_id} in its log.", request_id)
     status = _STATUSES[type(error)][0]
-    return Failure(status, str(error), request_id, error.field, error.message.remedy)
+    return Failure(status, str(error), request_id, error.field, error.message)

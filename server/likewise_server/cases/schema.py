@@ -13,6 +13,8 @@ from likewise_server.cases.types import TYPES, UNKNOWN, AttributeType
 from likewise_server.cases.wishes import is_wish, wish_of
 from likewise_server.errors import InvalidArgument, show, suggest
 
+MODEL_KEY = "model"  # an exported model is a schema, with what that cannot say under this key
+
 
 class Schema(BaseModel):
     """A schema as a user gives it, or with the rest inferred. Measures are checked elsewhere."""
@@ -38,9 +40,10 @@ class Schema(BaseModel):
             raise InvalidArgument(f"A schema is a mapping, not {show(given)}.", "schema")
         if "defaults" in (given or {}):
             raise InvalidArgument('Schema: there is no key "defaults".', "schema")
+        own = {k: v for k, v in (given or {}).items() if v is not None and k != MODEL_KEY}
         try:
-            json.dumps(given, ensure_ascii=False, default=str).encode()
-            schema = cls.model_validate({k: v for k, v in (given or {}).items() if v is not None})
+            json.dumps(own, ensure_ascii=False, default=str).encode()
+            schema = cls.model_validate(own)
         except ValidationError as error:
             keys = [key for key in cls.model_fields if key != "defaults"]
             raise InvalidArgument(f"Schema: {describe(error, keys)}", "schema") from None

@@ -54,19 +54,30 @@ def _remember(credentials: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def connected(server: str) -> Iterator["likewise.Client"]:
-    """A client whose errors end the command with their message."""
+def sdk_errors() -> Iterator[None]:
+    """The SDK's errors end the command with their message."""
     import likewise
 
     try:
-        with likewise.connect(server, **_given.get({})) as client, warnings.catch_warnings():
-            for warning in (likewise.PinnedWarning, likewise.LeftOutWarning):
-                warnings.simplefilter("ignore", warning)  # commands say so themselves
-            warnings.simplefilter("always", likewise.DoubtWarning)
-            warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
-            yield client
+        yield
     except likewise.Error as error:
         raise Error(str(error)) from None
+
+
+@contextmanager
+def connected(server: str) -> Iterator["likewise.Client"]:
+    import likewise
+
+    with (
+        sdk_errors(),
+        likewise.connect(server, **_given.get({})) as client,
+        warnings.catch_warnings(),
+    ):
+        for warning in (likewise.PinnedWarning, likewise.LeftOutWarning):
+            warnings.simplefilter("ignore", warning)  # commands say so themselves
+        warnings.simplefilter("always", likewise.DoubtWarning)
+        warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
+        yield client
 
 
 @contextmanager

@@ -162,5 +162,14 @@ export async function all(path, member, parameters = {}) {
   return entries;
 }
 
+/** Gives the same id whenever the same write is tried again, and another for any other. */
+export function requestIds() {
+  const ids = new Map();
+  return (write) => {
+    const key = JSON.stringify(write);
+    return ids.get(key) ?? ids.set(key, requestId()).get(key);
+  };
+}
+
 /** An id for a write, so that sending it again takes effect once. */
 export const requestId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,33 +1,38 @@
 // Shows the view that the address names.
 
-import { caller, identify } from "./caller.js";
+import { caller, demand, identify } from "./caller.js";
 import { CaseBase } from "./case_base.js";
 import { h, show } from "./dom.js";
 import { toast } from "./parts/dialogs.js";
 import { showHeader } from "./parts/header.js";
+import { followLearning } from "./parts/learning.js";
 import { failed, loading } from "./parts/states.js";
 import { currentPlace, rememberProfile } from "./place.js";
 import { poll } from "./timing.js";
 import { caseBasesView } from "./views/case_bases.js";
 import { addFileView } from "./views/cases/add_file.js";
-import { caseView, newCaseView } from "./views/cases/case.js";
+import { caseView } from "./views/cases/case.js";
 import { casesView, noCases } from "./views/cases/cases.js";
+import { editCaseView } from "./views/cases/edit_case.js";
+import { newCaseView } from "./views/cases/new_case.js";
 import { schemaView } from "./views/cases/schema.js";
 import { modelsView } from "./views/models/models.js";
 import { qualityView } from "./views/quality/quality.js";
 import { searchView } from "./views/search/search.js";
 import { teachView } from "./views/teach/teach.js";
 
+// `call` is what a view is of no use without. A form is not built anew while someone may be typing.
 const VIEWS = new Map([
   ["search", { view: searchView }],
-  ["teach", { view: teachView }],
+  ["teach", { view: teachView, call: "NextQuestion" }],
   ["models", { view: modelsView }],
   ["quality", { view: qualityView }],
   ["cases", { view: casesView }],
-  ["case", { view: caseView, holdsInput: true }],
-  ["new-case", { view: newCaseView, holdsInput: true, needsNoCases: true }],
-  ["add-file", { view: addFileView, holdsInput: true, needsNoCases: true }],
-  ["schema", { view: schemaView, holdsInput: true, needsNoCases: true }],
+  ["case", { view: caseView }],
+  ["edit-case", { view: editCaseView, call: "UpdateCases", isForm: true }],
+  ["new-case", { view: newCaseView, call: "RetainCase", isForm: true }],
+  ["add-file", { view: addFileView, call: "AddFile", isForm: true }],
+  ["schema", { view: schemaView, call: "UpdateCaseBase", isForm: true }],
 ]);
 
 const SCHEMA_SECONDS = 3;
@@ -63,20 +68,21 @@ async function navigate() {
 }
 
 async function viewOf(place, signal) {
-  const { view, holdsInput, needsNoCases } = VIEWS.get(place.view) ?? {};
+  const { view, call, isForm } = VIEWS.get(place.view) ?? {};
   if (!view) throw new Error(`There is no page "${place.view}".`);
+  if (call) demand(call);
   const base = await CaseBase.load(place.name, place.parameters.get("profile") ?? "");
   if (signal.aborted) return null;
   rememberProfile(base);
   showHeader(place, base);
-  const isTyping = () => holdsInput && main.querySelector("form");
-  poll(signal, () => followSchema(base, signal, isTyping), SCHEMA_SECONDS);
-  return base.caseCount || needsNoCases ? view(base, place.parameters, signal) : noCases(base);
+  followLearning(base);
+  poll(signal, () => followSchema(base, signal, isForm), SCHEMA_SECONDS);
+  return base.caseCount || isForm ? view(base, place.parameters, signal) : noCases(base);
 }
 
 /** Every view is built from the schema, so it is built anew when that changes. */
-async function followSchema(base, signal, isTyping) {
-  if (!(await base.isOutdated()) || signal.aborted || isTyping()) return;
+async function followSchema(base, signal, isForm) {
+  if (!(await base.isOutdated()) || signal.aborted || isForm) return;
   toast("This case base has changed, and the page with it.");
   navigate();
 }

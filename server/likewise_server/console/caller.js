@@ -2,18 +2,18 @@
 
 import { ApiError, get } from "./api.js";
 
-export let caller = { name: "", role: "", calls: [] };
+export let caller = { name: "", role: "", refused: null };
 
 export async function identify() {
   caller = (await get("case-bases", { page_size: 1 })).caller;
 }
 
 /** `call` is a name from the API's contract, such as "Train". */
-export const may = (call) => caller.calls.includes(call);
+export const may = (call) => Boolean(caller.refused) && !(call in caller.refused);
 
 /** For a page that is of no use without that call. */
 export function demand(call) {
   if (may(call)) return;
-  const message = `The token "${caller.name}" has the role ${caller.role}, which may not do this.`;
+  const message = `This page needs the role ${caller.refused[call]}, but the token "${caller.name}" has ${caller.role}.`;
   throw new ApiError("PERMISSION_DENIED", message);
 }

@@ -78,6 +78,12 @@ export class CaseBase {
     return api.get(`${this.path}/cases`, parameters);
   }
 
+  async case(id) {
+    const values = (await this.casesById([id])).get(id);
+    if (values) return values;
+    throw new api.ApiError("NOT_FOUND", `There is no case "${id}". It may have been deleted.`);
+  }
+
   /** Those that exist, by id. */
   async casesById(ids) {
     const { cases } = ids.length
@@ -86,8 +92,8 @@ export class CaseBase {
     return new Map(cases.map((values) => [values[this.idColumn], values]));
   }
 
-  insert(values) {
-    return api.post(`${this.path}/cases/insert`, { cases: [values] });
+  insert(values, request_id) {
+    return api.post(`${this.path}/cases/insert`, { cases: [values], request_id });
   }
 
   /** Changes only those values. A null clears one. */

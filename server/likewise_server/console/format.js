@@ -22,7 +22,9 @@ export function number(value) {
 /** Rounds computed amounts alike, as is fit for numbers of that size. */
 export function roundingFor(size) {
   const decimals = Math.max(3 - Math.floor(Math.log10(Math.abs(size) || 1)), 0);
-  return (amount) => number(decimals > 20 ? amount : +amount.toFixed(decimals) || 0);
+  if (decimals > 20 || Math.abs(size) >= 1e15) return number;
+  const digits = { maximumFractionDigits: decimals, useGrouping: Math.abs(size) >= 10000 };
+  return (amount) => amount.toLocaleString("en", digits);
 }
 
 export const compact = (value) =>
@@ -78,8 +80,12 @@ export function wholeText(value, type) {
   }
   if (type === "location" && value.lat !== undefined) return `${value.lat}, ${value.lon}`;
   const isFlat = Array.isArray(value) && value.every((item) => typeof item !== "object");
-  if (isFlat && value.length && type !== "json") return value.join(", ");
-  return isFlat || typeof value === "boolean" ? text(value) : JSON.stringify(value);
+  if (isFlat && value.length && type !== "json") {
+    return value.map((item) => (/,/.test(item) ? JSON.stringify(item) : item)).join(", ");
+  }
+  return (isFlat && !value.length) || typeof value === "boolean"
+    ? text(value)
+    : JSON.stringify(value);
 }
 
 /** A range, or alternatives, in a query. */

@@ -69,7 +69,7 @@ def train(job: Job) -> Outcome:
 def _doubts(found: Screened) -> Iterator[str]:
     if count := len(found.discounted):
         yield f"It discounts {count:,} of the sources."
-    elif not found.is_whole:
+    elif not found.is_whole and found.training_set.trust:
         yield "It leaves out the picks or the answers, as only one kind is more than chance."
     if not found.training_set.trust:
         yield "The feedback could well be chance, so it has the starting weights."

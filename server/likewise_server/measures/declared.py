@@ -16,14 +16,14 @@ Measures = Mapping[str, Measure]
 
 def measures_of(schema: Schema) -> dict[str, Measure]:
     """The measures that a schema declares, and a default for each attribute that none names."""
-    measures = {name: _declared(name, given, schema) for name, given in schema.measures.items()}
+    measures = {name: measure_from(name, given, schema) for name, given in schema.measures.items()}
     named = {attribute for measure in measures.values() for attribute in measure.attributes}
     for name, attribute_type in schema.types.items():
         compared = name != schema.solution and name not in schema.ignore
         if compared and name not in named and attribute_type.default_measure:
             if name in measures:
                 raise _invalid(name, "an attribute that it does not read has that name. Rename it.")
-            measures[name] = _declared(name, {}, schema)
+            measures[name] = measure_from(name, {}, schema)
     if measures and not any(measure.weight for measure in measures.values()):
         raise InvalidArgument("Schema: every measure's weight is 0. One must be above 0.", "schema")
     places = {name: place for place, name in enumerate(schema.attributes)}
@@ -52,7 +52,7 @@ def attributes_read(name: str, given: Mapping[str, Any] | str) -> list[str]:
     return names
 
 
-def _declared(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Measure:
+def measure_from(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Measure:
     attributes = attributes_read(name, given)
     types = [schema.type_of(each, f"Measure {show(name)}", "schema") for each in attributes]
     for attribute in attributes:

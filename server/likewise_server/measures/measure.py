@@ -23,6 +23,9 @@ def _label(value: Any) -> str:
         raise ValueError("it should be text or a number") from None
 
 
+# The parameters that come from fitting or learning, and that no user writes.
+FITTED_STATE = ("corpus", "bends", "loaded", "resolved", "projection")
+
 NonNegative = Annotated[float, Field(ge=0, le=FARTHEST, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]

@@ -65,6 +65,12 @@ class Effects(BaseModel):
     def attributes(self) -> list[str]:
         return [effect.attribute for effect in self.effects]
 
+    def check(self) -> None:
+        for effect in self.effects:
+            shape = len(effect.knots or effect.labels), len(self.classes) or 1
+            if np.shape(effect.heights) != shape or (np.diff(effect.knots) <= 0).any():
+                raise ValueError("an adjustment's heights do not fit its knots or labels")
+
     def at(self, columns: Mapping[str, Sequence[Any]]) -> Floats:
         """The heights [attribute, case, output] at those `readable` values; NaN for None."""
         tables = self._tables

@@ -97,6 +97,22 @@ class Model(BaseModel):
         """A copy that names no label that no case has now; itself if it does not."""
         return self
 
+    def check(self) -> None:
+        """For one that came from outside: raises ValueError or IndexError unless its parts fit.
+
+        Compiled code does not check its indexes.
+        """
+        count = len(self.weights)
+        if len(self.replacements) not in (0, count):
+            raise ValueError("it has replacements for other measures")
+        local, weights = np.ones((2, count)), np.array(self.weights)
+        with np.errstate(all="ignore"):
+            margins = self.margins(Gaps(0 * local, 0 * local), Gaps(local, local), weights)
+        if not np.isfinite(margins).all():
+            raise ValueError("its distances are not finite")
+        if self.indexed:
+            self.form(range(count))
+
     def to_json(self) -> dict[str, Any]:
         unused = set() if self.replacements else {"replacements"}
         return {"kind": self.kind, **self.model_dump(mode="json", exclude=unused)}

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.twins import FOLDS
 from likewise_server.measures import declared
 from likewise_server.measures.measure import Remaining
 from likewise_server.models.effects import Effects
@@ -27,6 +28,15 @@ class Solutions(Mean):
 
     def log_closeness(self, distances: Floats) -> Floats:
         return -self.sharpness * np.log1p(distances / self.reach)
+
+    def check(self) -> None:
+        super().check()
+        self.effects.check()
+        counts = {len(each.weights) for each in (self, *self.folds)} | {len(self.solved_weights)}
+        if len(counts) > 1 or len(self.folds) not in (0, FOLDS) or min(self.k, self.reach) <= 0:
+            raise ValueError("its k, its reach or its folds are wrong")
+        for fold in self.folds:
+            fold.check()
 
     def without_feedback(self) -> Self:
         return self.model_copy(update={"weights": self.solved_weights})

@@ -207,7 +207,7 @@ class CaseCalls:
 def _caller() -> pb.Caller:
     who = caller.get()
     name = "" if who is ANYONE else who.name
-    return pb.Caller(name=name, role=who.role.name.lower(), calls=who.calls)
+    return pb.Caller(name=name, role=who.role.name.lower(), refused=who.refused)
 
 
 def _as_file(base: CaseBase, columns: reads.Columns, kind: str, is_first: bool) -> str:

@@ -10,17 +10,20 @@ from likewise_server import log
 from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import identity
+from likewise_server.api.values import read_json
+from likewise_server.cases.scalars import date_text
 from likewise_server.deadlines import caller_waits
 from likewise_server.engine.journal import Reply
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Version
 from likewise_server.errors import Unavailable
 from likewise_server.learning.learner import registrations
 from likewise_server.measures.declared import Measures
+from likewise_server.models import portable
 from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
 from likewise_server.models.solutions import Solutions
 from likewise_server.service.service import Service
-from likewise_server.service.training import verdicts, versions
+from likewise_server.service.training import importing, verdicts, versions
 
 
 class _OnProfile(Protocol):
@@ -103,6 +106,25 @@ class ModelCalls:
         name, profile, weights = request.case_base, request.profile, dict(request.weights)
         reply = versions.set_weights(self._journal, name, profile, weights, identity(request))
         return pb.SetWeightsResponse(**self._with_model(request, reply))
+
+    def ExportModel(self, request: pb.ExportModelRequest) -> pb.ExportModelResponse:
+        state, number = (
+            self._journal.state,
+            request.version if request.HasField("version") else None,
+        )
+        base = state.case_base(request.case_base)
+        version = base.version(request.profile, number)
+        text = json.dumps(portable.exported(base.distance(version)), default=date_text)
+        return pb.ExportModelResponse(
+            exported=text, version=version.number, revision=state.revision
+        )
+
+    def ImportModel(self, request: pb.ImportModelRequest) -> pb.ImportModelResponse:
+        name, given = request.case_base, read_json(request.exported, "exported")
+        reply = importing.import_model(
+            self._journal, name, request.profile, given, identity(request)
+        )
+        return pb.ImportModelResponse(**self._with_model(request, reply))
 
     def WatchModels(self, request: pb.WatchModelsRequest) -> Iterator[pb.WatchModelsResponse]:
         state, sent = self._journal.state, None

@@ -22,7 +22,9 @@ _TEXT = {"type": "string"}
 _FORM = {
     "file": "A CSV, Excel, ODS, JSON, YAML or Parquet file, or a myCBR project.",
     "schema": "The schema as JSON text. What it leaves out is inferred.",
-    "replace": "true lets a row replace the case with its id. Otherwise a taken id stores nothing.",
+    "mode": "insert, the default, replaces no case. upsert replaces cases whole. update changes "
+    "only the file's columns, of cases that exist.",
+    "request_id": "Any text that is unique to this write. A retry with it takes effect once.",
 }
 _CARS = [{"id": 1, "make": "audi", "price": 9000}, {"id": 2, "make": "mazda", "price": 9500}]
 _EXAMPLES = {
@@ -49,8 +51,8 @@ _ERROR = {
 _REMEDY = {
     "remedy": {
         "type": "object",
-        "description": "For a refused file: the form's `options` that could help, any `choices` "
-        "for them, and the column's `name` and the `cell` that the message quotes.",
+        "description": "For a refused file: the `cause` alone, the form's `options` that could "
+        "help, any `choices` for them, and the column's `name` and the `cell` that it quotes.",
     }
 }
 
@@ -112,7 +114,10 @@ def _upload(call: str, path: str, named: dict[str, JsonSchema]) -> dict[str, Any
     if "{case_base}" in path:
         parameter = {"name": "case_base", "in": "path", "required": True, "schema": _NAME}
         operation["parameters"].append(parameter | {"description": "The case base's name."})
-    texts = {name: _FORM.get(name) or _sentence(DESCRIPTIONS[name]) for name in fields_of(call)}
+    texts = {
+        name: _FORM.get(name) or _sentence(DESCRIPTIONS[name])
+        for name in ["file", *fields_of(call)]
+    }
     members = {name: _TEXT | {"description": text} for name, text in texts.items()}
     members["file"]["format"] = "binary"
     form = {"type": "object", "properties": members, "required": ["file"]}

@@ -24,8 +24,9 @@ def error_reply(failure: Failure, code: int | None = None) -> Response:
         "field": {"columns": "cases", "The body": ""}.get(failure.field, failure.field),
         "request_id": failure.request_id,
     }
-    if remedy := failure.remedy:
-        error["remedy"] = {"options": remedy.options, "choices": remedy.choices, **remedy.values}
+    if failure.parts and (remedy := failure.parts.remedy):
+        offered = {"options": remedy.options, "choices": remedy.choices}
+        error["remedy"] = {"cause": failure.parts.text, **offered, **remedy.values}
     reply = json_reply({"error": error}, code)
     if failure.request_id:
         reply.headers["X-Request-Id"] = failure.request_id

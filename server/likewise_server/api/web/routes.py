@@ -134,6 +134,8 @@ ROUTES = {
         Route("POST", f"{BASE}/evaluate", "Evaluate"),
         Route("POST", f"{BASE}/weights", "SetWeights"),
         Route("GET", f"{BASE}/model", "GetModel"),
+        Route("GET", f"{BASE}/model/export", "ExportModel"),
+        Route("POST", f"{BASE}/model/import", "ImportModel"),
         Route("GET", f"{BASE}/models", "ListModels"),
         Route("GET", f"{BASE}/models/{{version}}", "GetModel", "GetModelVersion"),
         Route("POST", f"{BASE}/models/{{version}}/activate", "ActivateModel"),

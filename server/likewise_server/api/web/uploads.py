@@ -1,5 +1,6 @@
 """The calls that take a file, which only HTTP has."""
 
+import zlib
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,9 +10,10 @@ from pydantic import BaseModel, Field
 
 from likewise_server.api.values import read_json
 from likewise_server.cases.schema import Schema
+from likewise_server.engine.journal import Request
 from likewise_server.engine.memory import check_room
-from likewise_server.errors import AlreadyExists, InvalidArgument, show, suggest
-from likewise_server.files.opening import name_for
+from likewise_server.errors import AlreadyExists, InvalidArgument, listing, show, suggest
+from likewise_server.files.opening import BLOCK_BYTES, name_for
 from likewise_server.files.reading import for_more_cases, read_table
 from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 from likewise_server.files.table import FileTable, python_values
@@ -22,11 +24,12 @@ from likewise_server.service.writes import case_writes, notes
 from likewise_server.service.writes.case_writes import Mode
 
 _SHOWN_CASES = 5
-_MODES = {"": Mode.INSERT, "false": Mode.INSERT, "true": Mode.UPSERT}  # by the field `replace`
+_MODES = {mode.name.lower(): mode for mode in Mode}
 
 
 def fields_of(call: str) -> list[str]:
-    return ["file", "replace" if call == "AddFile" else "schema", *DESCRIPTIONS]
+    """Of its form, but for the file."""
+    return [*(["mode", "request_id"] if call == "AddFile" else ["schema"]), *DESCRIPTIONS]
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Upload:
 
     def table(self, schema: dict[str, Any] | None = None) -> FileTable:
         """Read under that schema, or else under the form's."""
-        for name in self.options.keys() - fields_of(self.call)[1:]:
-            hint = suggest(name, fields_of(self.call))
+        for name in self.options.keys() - fields_of(self.call):
+            hint = suggest(name, ["file", *fields_of(self.call)])
             raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
         if schema is None:
             schema = read_json(self.options.get("schema", ""), "schema")
@@ -50,8 +53,17 @@ class Upload:
         try:
             return read_table(Path(self.file_name), schema, None, settings, self.content)
         except InvalidArgument as error:
-            error.args = (error.message.worded(_as_form_field),)
-            raise
+            raise error.worded(_as_form_field) from None
+
+    def identity(self) -> Request | None:
+        """Tells a retry from a new write."""
+        if not (given := self.options.get("request_id")):
+            return None
+        digest = zlib.crc32(repr(sorted(self.options.items())).encode())
+        while block := self.content.read(BLOCK_BYTES):
+            digest = zlib.crc32(block, digest)
+        self.content.seek(0)
+        return Request(f"{self.call} {given}", digest)
 
     def _setting(self, name: str) -> Any:
         try:
@@ -147,12 +159,13 @@ class UploadCalls:
     def AddFile(self, upload: Upload) -> AddFileResponse:
         """Adds a file's cases to a case base, all or none. A row without an id is a new case."""
         base = self._journal.state.case_base(upload.case_base or "")
-        if (mode := _MODES.get(replace := upload.options.get("replace", ""))) is None:
-            raise InvalidArgument(f"replace is {show(replace)}, not true or false.", "replace")
+        if (mode := _MODES.get(word := upload.options.get("mode") or "insert")) is None:
+            raise InvalidArgument(f"mode is {show(word)}, not one of {listing(_MODES)}.", "mode")
         if upload.options.get("number_rows") == "true" and base.cases.count:
             raise InvalidArgument("The rows' numbers would be taken for ids.", "number_rows")
+        once = upload.identity()
         table = upload.table(for_more_cases(reads.schema_of(base), base.schema.id_column))
-        reply = case_writes.write(self._journal, base.name, table.batches(), mode=mode)
+        reply = case_writes.write(self._journal, base.name, table.batches(), once, mode)
         doubts = notes.on_write(self._journal.state, base.name, table.batches())
         return AddFileResponse(**reply, notes=_notes(table) + doubts)
 

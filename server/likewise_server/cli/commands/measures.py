@@ -13,7 +13,6 @@ from likewise_server.errors import NotFound, show, suggest
 if TYPE_CHECKING:
     from likewise_server.measures.measure import Measure
 
-_NOT_FOR_USERS = ("attributes", "corpus", "bends", "loaded", "resolved", "projection")
 _ON_EVERY_MEASURE = ("weight", "missing")
 _TYPE_NAMES = {"string": "text", "boolean": "true or false", "array": "list", "object": "mapping"}
 _LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<="}
@@ -68,12 +67,13 @@ def _described(measure: "type[Measure]") -> dict[str, Any]:
     from pydantic import TypeAdapter
 
     from likewise_server.cases.types import UNKNOWN
+    from likewise_server.measures.measure import FITTED_STATE
 
     as_json = TypeAdapter[Any](Any).dump_python
     schema, parameters = measure.model_json_schema(), {}
     for name in sorted(measure.model_fields, key=_ON_EVERY_MEASURE.__contains__):
         field = measure.model_fields[name]
-        if name not in _NOT_FOR_USERS:
+        if name not in ("attributes", *FITTED_STATE):
             default = None if field.is_required() else field.get_default(call_default_factory=True)
             parameters[name] = {
                 "takes": _takes(schema["properties"][name], schema.get("$defs", {})),

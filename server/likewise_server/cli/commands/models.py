@@ -83,7 +83,7 @@ def models(
         option(
             "--export",
             metavar="FILE",
-            help="Write the live model, for `weights --file` or `--schema`.",
+            help="Write the live model, for `weights --file`, `--schema` or `match`.",
         ),
     ] = None,
     yes: options.Yes = False,
@@ -185,7 +185,7 @@ def weights(
     ] = None,
     file: Annotated[
         Path | None,
-        option("--file", metavar="FILE", help="Take weights and scales from `models --export`."),
+        option("--file", metavar="FILE", help="Take the model that `models --export` wrote."),
     ] = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,

@@ -26,7 +26,7 @@ def read(
         names.match(name, types): kind for name, kind in (given.get("attributes") or {}).items()
     }
     listed.pop(info.id_column, None)
-    if not _agrees(names.fit(given | {"attributes": listed}, types), info.schema):
+    if not _agrees(names.fit(given | {"attributes": listed, "model": None}, types), info.schema):
         raise FailedPrecondition(
             f"Case base {show(info.name)} exists with another schema. Leave out --schema, --id "
             "and --solution to keep that one, or choose a new name with --name."

@@ -93,12 +93,10 @@ export function readingOptions(onChange, ...more) {
       missing.value = `${missing.value}\n${JSON.parse(cell)}`.trim();
       return onchange({ target: missing });
     };
-    const isWhole = cell && !cell.endsWith("...");
+    const mayBeMissing = options.includes("missing") && cell && !cell.endsWith("...");
     return [
-      problem(message),
-      options.includes("missing") &&
-        isWhole &&
-        button("button", "Treat as missing", treatAsMissing),
+      problem(mayBeMissing ? remedy.cause : message),
+      mayBeMissing && button("button", "Treat as missing", treatAsMissing),
     ];
   }
 

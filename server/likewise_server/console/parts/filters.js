@@ -1,6 +1,7 @@
 // An editor of filters. A filter is [attribute, operator, value], and a case must pass them all.
 
 import { h, show } from "../dom.js";
+import { valueText } from "../format.js";
 import { jsonParameter } from "../place.js";
 import { button, select } from "./controls.js";
 import { valueInput } from "./value_input.js";
@@ -32,6 +33,18 @@ export function whereOf(base, filters) {
     return { [attribute]: { [operator]: bound } };
   });
   return tests.length ? { $and: tests } : null;
+}
+
+/** The complete filters in words, such as "price is at least 9000". */
+export function filtersText(base, filters) {
+  const inWords = ([name, operator, value]) => {
+    const test = OPERATORS[base.types.get(name) ?? "category"]?.[operator] ?? operator;
+    return `${name} ${PRESENCE[operator] ?? `${test} ${valueText(value, base.types.get(name))}`}`;
+  };
+  return filters
+    .filter((filter) => whereOf(base, [filter]))
+    .map(inWords)
+    .join(", and ");
 }
 
 /** Changes `filters` in place, and calls `onChange` after each change. */

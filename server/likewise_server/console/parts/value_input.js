@@ -41,6 +41,7 @@ function type(input, text) {
   input.dispatchEvent(new Event("input"));
 }
 
+const WITH_TIME = { placeholder: "2024-03-01 16:00, in UTC" };
 const LIST = {
   read: (text) => (text.trim().startsWith("[") ? parse(text) : words(text)),
   hint: "with commas between",
@@ -102,9 +103,10 @@ export function valueInput(base, attribute, value, onChange, { isStored, ...prop
   const options = choices.map((choice) => h("option", { value: choice }));
   const list = options.length > 0 && h("datalist", { id: `${id}-choices` }, options);
   // A date control would drop the time of day.
-  const kind = attribute.type === "datetime" && text.length > 10 ? {} : input;
+  const hasTimes = text.length > 10 || (isStored && /T(?!00:00:00)/.test(attribute.greatest));
+  const kind = attribute.type === "datetime" && hasTimes ? WITH_TIME : input;
   return [
-    h("input", { ...kind, value: text, placeholder, list: list.id, ...shared }),
+    h("input", { value: text, placeholder, ...kind, list: list.id, ...shared }),
     list,
     problem,
   ];

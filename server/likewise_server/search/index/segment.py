@@ -11,6 +11,7 @@ from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.table import Table
 from likewise_server.search.index import tree
 from likewise_server.search.index.terms import SegmentArrays
+from likewise_server.search.index.tree import Tree
 
 NEVER = np.iinfo(np.int64).max
 
@@ -25,7 +26,7 @@ class Segment:
     table: Table
     created: Ints  # each case's place in the order of creation, which settles ties
     deleted_at: Ints
-    tree: tree.Tree
+    tree: Tree
     rows: SegmentArrays
     split_on: frozenset[str]
     derived: dict[Any, Any] = field(default_factory=dict)  # what search works out once, and keeps
@@ -38,8 +39,12 @@ class Segment:
         if not ordered and (order := tree.split_order(table, compared)) is not None:
             table, created = table.take(order), created[order]
         table.ids.prepare_search()
-        deleted_at = np.full(len(table), NEVER)
-        cells, built = table.composed.cells, tree.build(table.composed, created)
+        return cls.under(tree.build(table.composed, created), table, created, compared)
+
+    @classmethod
+    def under(cls, built: Tree, table: Table, created: Ints, compared: Collection[str]) -> Self:
+        """With the tree that was built for those cases, in that order."""
+        cells, deleted_at = table.composed.cells, np.full(len(table), NEVER)
         rows = SegmentArrays(cells, cells.view(np.float64), table.tags, created, deleted_at)
         return cls(table, created, deleted_at, built, rows, frozenset(compared))
 

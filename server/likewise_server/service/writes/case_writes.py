@@ -17,6 +17,8 @@ from likewise_server.engine.journal import Change, Decide, Journal, Reply, Reque
 from likewise_server.engine.state import CaseBase, State, checked_name
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
 from likewise_server.limits import current_limits
+from likewise_server.models.portable import Imported
+from likewise_server.service.training.importing import model_in, with_model
 from likewise_server.service.writes.drafts import Draft, encoded
 
 
@@ -43,7 +45,7 @@ def create(
         current_limits().check("case_bases", len(state.uids) + 1, "This would be case base {}")
         return base
 
-    prepare = partial(_writing, journal, target, batches, Mode.UPSERT)
+    prepare = partial(_writing, journal, target, batches, Mode.UPSERT, model=model_in(schema))
     return journal.commit_prepared(name, request, prepare)
 
 
@@ -65,18 +67,23 @@ def _writing(
     batches: Sequence[Batch],
     mode: Mode,
     known: State,
+    model: Imported | None = None,
 ) -> Iterator[Decide]:
     """Encodes, fits, orders and stages the cases, all outside the write lock."""
     before = target(known)
     schema, table = encoded(before, batches, merge=mode is Mode.UPDATE)
     _check_ids(before, table, mode)
+    if model and schema:
+        model.check_suits(schema, "these cases")
+        model = model.fitted_to(schema, table.column)
 
     def decide(state: State) -> Change:
         base = target(state)
         change = change_of(base)
         _check_ids(base, table, mode)
         creation = [] if base.uid in state.by_uid else [records.whole_case_base(base)]
-        return replace(change, records=[*creation, *change.records])
+        made = [*creation, *change.records]
+        return replace(change, records=with_model(made, model) if model else made)
 
     with Draft(before, schema, table).staged(journal) as change_of:
         yield decide

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from likewise_server.cases.inference import infer
-from likewise_server.cases.schema import Schema
+from likewise_server.cases.schema import MODEL_KEY, Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
@@ -22,7 +22,8 @@ def update(journal: Journal, name: str, changes: object, request: Request | None
     """Merges `changes` into the schema, and refits. Cases and feedback stay as they are."""
     if not isinstance(changes, Mapping | None):
         raise InvalidArgument(f"A schema is a mapping, not {show(changes)}.", "schema")
-
+    if MODEL_KEY in (changes or {}):
+        raise InvalidArgument("This is an exported model. Give it to import_model.", "schema")
     journal.catch_up()
     return journal.commit_prepared(name, request, partial(_reshaping, name, changes or {}))
 

@@ -1,25 +1,29 @@
 // Adds a file's cases to a case base that exists.
 
-import { upload } from "../../api.js";
-import { demand } from "../../caller.js";
+import { isInDoubt, requestIds, upload } from "../../api.js";
 import { h, show } from "../../dom.js";
 import { counted } from "../../format.js";
-import { checkbox, heading, problem } from "../../parts/controls.js";
+import { field, heading, problem, select } from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
 import { dropZone, readingOptions, showProgress } from "../../parts/files.js";
 import { empty } from "../../parts/states.js";
 
+const MODES = {
+  insert: "new cases: store nothing if an id is taken",
+  update: "corrections: change only the file's columns, of cases that exist",
+  upsert: "whole cases: replace any with the same id, and empty the columns that the file lacks",
+};
+
 export function addFileView(base, _, signal) {
-  demand("AddFile");
   const status = h("div.status", { role: "status" });
   const submit = h("button.primary", { disabled: true }, "Add the cases");
-  const replace = checkbox("Let a row replace the case that has its id");
+  const mode = select(Object.entries(MODES), "insert");
   const ready = () => show(status, file && h("span", {}, file.name));
   const options = readingOptions(ready);
-  let file = null;
+  let [file, idOf] = [null, null];
 
   function choose(chosen) {
-    file = chosen;
+    [file, idOf] = [chosen, requestIds()];
     submit.disabled = false;
     ready();
   }
@@ -28,7 +32,8 @@ export function addFileView(base, _, signal) {
     event.preventDefault();
     submit.disabled = true;
     try {
-      const fields = { ...options.settings, replace: String(replace.control.checked) };
+      const fields = { ...options.settings, mode: mode.value };
+      fields.request_id = idOf(fields);
       const path = `${base.path}/cases/import`;
       const { case_count, notes } = await upload(path, file, fields, showProgress(status));
       const stored = `Stored ${counted(case_count, "case")}`;
@@ -39,9 +44,8 @@ export function addFileView(base, _, signal) {
         ...notes.map(note),
       );
     } catch (error) {
-      const isTaken = error.status === "ALREADY_EXISTS";
-      const advice = `${error.message} To replace those cases, tick the box above.`;
-      show(status, isTaken ? problem(advice) : options.refusal(error));
+      const advice = adviceOn(error);
+      show(status, advice ? problem(`${error.message} ${advice}`) : options.refusal(error));
     }
     submit.disabled = false;
   }
@@ -53,11 +57,19 @@ export function addFileView(base, _, signal) {
     heading(`Add a file to ${base.name}`, rules),
     dropZone(choose, signal),
     options.sheets,
-    h("section.card", {}, replace),
+    h("section.card", {}, field("The rows are", mode)),
     options.element,
     h("div.dock", {}, status, h("a.button", { href: base.link("cases") }, "Cancel"), submit),
   );
   return page;
+}
+
+function adviceOn(error) {
+  if (isInDoubt(error)) return "The file may be stored already. Add it again: it counts only once.";
+  if (error.status === "ALREADY_EXISTS")
+    return "To change those cases, say above what the rows are.";
+  const isUnknown = error.message.includes("no such attribute");
+  return isUnknown && "Remove that column, or add it to the schema first.";
 }
 
 const note = (text) => h("p.notice", {}, text);

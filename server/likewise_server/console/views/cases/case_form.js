@@ -6,9 +6,12 @@ import { cut, valueText } from "../../format.js";
 import { button, form } from "../../parts/controls.js";
 import { titleOf, valueInput } from "../../parts/value_input.js";
 
-/** `save` gets only what was changed, so that others' changes to the rest are kept. */
-export function caseForm(base, values, save, cancel, { isNew, predicted = null } = {}) {
-  const changes = new Map();
+const drafts = new Map(); // by address: what was typed there, and neither saved nor cancelled
+
+/** `save` gets what was changed, and gives the case's id once it is stored. */
+export function caseForm(base, values, save, leave, { isNew, predicted = null } = {}) {
+  const address = location.hash;
+  const changes = drafts.get(address) ?? drafts.set(address, new Map()).get(address);
   const status = h("div.status");
 
   function fieldFor(attribute, more) {
@@ -36,7 +39,7 @@ export function caseForm(base, values, save, cancel, { isNew, predicted = null }
           button("button.link", offer, adopt, { "data-key": name }),
       );
     };
-    render(valueIn(values, name));
+    render(changes.has(name) ? changes.get(name) : valueIn(values, name));
     return element;
   }
 
@@ -45,10 +48,19 @@ export function caseForm(base, values, save, cancel, { isNew, predicted = null }
     isNew && fieldFor(id, { placeholder: "automatic" }),
     base.attributes.map((attribute) => fieldFor(attribute)),
   ];
+  const submit = async () => {
+    const saved = await save(Object.fromEntries(changes));
+    if (!saved) return;
+    drafts.delete(address);
+    if (location.hash === address) location.replace(base.link("case", { id: saved }));
+  };
+  const cancel = button("button", "Cancel", () => drafts.delete(address) && leave());
   return form(
     "form.stack",
     status,
-    () => save(Object.fromEntries(changes)),
+    submit,
+    changes.size > 0 &&
+      h("p.notice", {}, "This has what you typed before, which is not saved yet."),
     h("section.card.fields.roomy", {}, fields),
     h("div.dock", {}, status, cancel, h("button.primary", {}, "Save")),
   );

@@ -15,13 +15,18 @@ import { exportCases } from "./export.js";
 const PAGE_SIZE = 50;
 const LONGEST_TOOLTIP = 1000;
 
+const lastPages = new Map();
+
+export const lastPageOfCases = (base) => base.link("cases", lastPages.get(base.name));
+
 export async function casesView(base, parameters, signal) {
   const filters = filtersIn(parameters);
   const results = h("div.stack");
   let pages = jsonParameter(parameters, "pages", Array.isArray) ?? []; // tokens, from the second on
 
   const load = inTurn(async () => {
-    if (!signal.aborted) history.replaceState(null, "", base.link("cases", { filters, pages }));
+    lastPages.set(base.name, { filters, pages });
+    if (!signal.aborted) history.replaceState(null, "", lastPageOfCases(base));
     try {
       const where = whereOf(base, filters);
       const page = await base.cases({ where, page_size: PAGE_SIZE, page_token: pages.at(-1) });

@@ -1,7 +1,6 @@
 // The schema of a live case base. Its cases and answers stay through any change.
 
 import { patch } from "../../api.js";
-import { demand } from "../../caller.js";
 import { h } from "../../dom.js";
 import { badge, card, field, form, heading, select, table } from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
@@ -18,7 +17,6 @@ const EXAMPLE = '{"measures": {"make": "levenshtein"}}';
 const pairs = (names) => names.map((name) => [name, name]);
 
 export function schemaView(base) {
-  demand("UpdateCaseBase");
   const rows = base.attributes.map((attribute) => attributeRow(base, attribute));
   const solution = select([["", "none"], ...pairs([...base.types.keys()])], base.solution ?? "");
   const newName = h("input", { placeholder: "its name" });
@@ -32,8 +30,11 @@ export function schemaView(base) {
       rows.map((row) => row.state()),
       solution.value,
     );
-    if (newName.value.trim()) changes.attributes.push([newName.value.trim(), newType.value]);
-    const more = parsedSchema(json.value);
+    const [added, more] = [newName.value.trim(), parsedSchema(json.value)];
+    if (base.types.has(added)) throw new Error(`There is an attribute "${added}" already.`);
+    if (added) changes.attributes.push([added, newType.value]);
+    if (!changes.attributes.length && !Object.keys(more).length)
+      return toast("Nothing was changed.");
     const { notes, case_base } = await patch(base.path, {
       schema: {
         ...changes,

@@ -1,14 +1,13 @@
 // From a file to a case base: shows what was inferred, takes corrections, and imports.
 
 import * as api from "../../api.js";
-import { CaseBase } from "../../case_base.js";
 import { h, show } from "../../dom.js";
 import { counted } from "../../format.js";
 import { button, checkbox, field, heading } from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
 import { readingOptions, showProgress } from "../../parts/files.js";
 import { NAME_RULE } from "../../parts/header.js";
-import { learnFromSolutions } from "../../parts/learning.js";
+import { learnOnArrival } from "../../parts/learning.js";
 import { loading } from "../../parts/states.js";
 import { link } from "../../place.js";
 import { inTurn } from "../../timing.js";
@@ -60,8 +59,7 @@ export function importView(file) {
     } catch (error) {
       if (corrections.id || !error.remedy?.options.includes("number_rows")) throw error;
       corrections.id = ROW_NUMBERS;
-      const [cause] = error.message.split(" Change one");
-      whyNumbered = `${cause} So the rows are numbered, unless you choose another id column.`;
+      whyNumbered = `${error.remedy.cause} So the rows are numbered, unless you choose another id column.`;
       return read();
     }
   }
@@ -81,7 +79,6 @@ export function importView(file) {
     } catch (error) {
       if (isOutdated()) return;
       report(error);
-      submit.disabled = true;
       options.element.open ||= !found && !error.remedy;
     }
     show(
@@ -100,14 +97,11 @@ export function importView(file) {
     };
     setBusy(true);
     await inspect.done(); // the click may have ended an edit, which is still being checked
-    setBusy(true);
     try {
       const path = `case-bases/${name.value}/import`;
       const { case_count } = await api.upload(path, file, fields(), showProgress(status));
       toast(`Imported ${counted(case_count, "case")} as ${name.value}.`);
-      if (found.schema.solution && learn.control.checked) {
-        learnFromSolutions(await CaseBase.load(name.value, ""));
-      }
+      if (found.schema.solution && learn.control.checked) learnOnArrival(name.value);
       if (submit.isConnected) location.hash = link(name.value, "search");
     } catch (error) {
       report(error);

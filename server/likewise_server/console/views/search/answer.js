@@ -3,12 +3,15 @@
 import { h, show } from "../../dom.js";
 import { counted, moment, number, percent, valueText } from "../../format.js";
 import { button, sharePart } from "../../parts/controls.js";
+import { filtersText } from "../../parts/filters.js";
 import { isProse, valueView } from "../../parts/value_view.js";
 import { inTurn } from "../../timing.js";
 import { comparablesGrid } from "./comparables.js";
+import { likesOf } from "./state.js";
 
 const COVERAGE = 0.9;
 const UNUSUAL = 0.99; // the novelty from which a query is warned of
+const NEGLIGIBLE = 0.001; // a weight
 const VOTES_SHOWN = 4;
 const WARNING =
   "Your case is unlike the solved ones: nearly all of them have a nearer neighbour than it has. " +
@@ -27,7 +30,8 @@ export function answerCard(base, signal) {
 
   // The first interval for a set of attributes takes seconds, so nothing waits for it.
   const calibrate = inTurn(async (isOutdated) => {
-    const { request, predicted } = latest;
+    const { request, predicted, isBaseless } = latest;
+    if (isBaseless || predicted.value === null) return;
     const asked = {
       ...request,
       coverage: COVERAGE,
@@ -40,8 +44,8 @@ export function answerCard(base, signal) {
   });
 
   /** `values` are the query's, and `own` is the stored case that it is made from, if any. */
-  function update(predicted, request, values, own) {
-    latest = { predicted, request };
+  function update(predicted, { request, asked, values, own, isBaseless }) {
+    latest = { predicted, request, isBaseless };
     const { value, votes, model_version } = predicted;
     const known =
       own && own[base.solution] !== null && ` Its own is ${base.text(own, base.solution)}.`;
@@ -53,7 +57,7 @@ export function answerCard(base, signal) {
         h("span.name", { title: vote.value }, valueText(vote.value, type)),
         sharePart(vote.share),
       );
-    doubt.textContent = value === null ? "" : "Working out how sure that is…";
+    doubt.textContent = value === null || isBaseless ? "" : "Working out how sure that is…";
     warning.hidden = true;
     show(
       element,
@@ -71,6 +75,7 @@ export function answerCard(base, signal) {
           ),
           doubt,
           h("p.muted.small", {}, basisOf(predicted), known),
+          h("p.muted.small", {}, conditionsOf(base, asked)),
           h(
             "p.muted.small.printed",
             {},
@@ -83,7 +88,7 @@ export function answerCard(base, signal) {
       warning,
       value !== null && grid.of(predicted, counting(predicted), values),
     );
-    if (value !== null) calibrate();
+    calibrate();
   }
 
   const value = () => {
@@ -102,6 +107,16 @@ const isAdjusted = (predicted) =>
 const headline = (predicted) =>
   number(isExact(predicted) ? predicted.value : rounded(predicted.value));
 
+/** All else that the answer depends on, since the form is not printed. */
+function conditionsOf(base, asked) {
+  const [likes, filters] = [likesOf(asked), filtersText(base, asked.filters)];
+  return [
+    likes.length > 0 && `For a case like ${likes.join(" and ")}. `,
+    asked.unlike.length > 0 && `Not like ${asked.unlike.join(" or ")}. `,
+    filters && `Only from cases where ${filters}.`,
+  ];
+}
+
 function basisOf(predicted) {
   if (predicted.value === null) return "No solved case has anything in common with yours.";
   const hits = counting(predicted);
@@ -115,7 +130,10 @@ function basisOf(predicted) {
   const cases = match
     ? `${counted(hits.length, "solved case")} that match exactly`
     : counted(hits.length, "nearest solved case");
-  return `The ${weighted}${predicted.votes.length ? "vote" : "mean"} of the ${cases}${adjusted}.`;
+  const leading = hits.filter((hit) => hit.weight >= NEGLIGIBLE).length;
+  const lopsided =
+    leading <= hits.length / 2 ? ` Nearly all the weight is on ${leading} of them.` : "";
+  return `The ${weighted}${predicted.votes.length ? "vote" : "mean"} of the ${cases}${adjusted}.${lopsided}`;
 }
 
 function doubtOf({ interval, candidates }, type) {

@@ -1,18 +1,18 @@
 // The grid of comparables: each case behind an answer, its adjustments and its weight.
 
 import { valueIn } from "../../case_base.js";
-import { breakable, h, show } from "../../dom.js";
+import { breakable, h, setStyle, show } from "../../dom.js";
 import { counted, cut, number, percent, roundingFor } from "../../format.js";
 import { button, table } from "../../parts/controls.js";
 import { caseLink } from "../../parts/value_view.js";
 
-const SIDE_BY_SIDE = 4;
+const SIDE_BY_SIDE = matchMedia("(width >= 640px)").matches ? 4 : 2;
 const ATTRIBUTES_SHOWN = 6;
 const LONGEST_CELL = 80;
 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
-/** What the user has unfolded stays so from one answer to the next. All the cases are printed. */
+/** What the user has unfolded stays so from one answer to the next. All of it is printed. */
 export function comparablesGrid(base, signal) {
   const isNumeric = base.types.get(base.solution) === "number";
   const body = h("div.stack.tight");
@@ -24,30 +24,44 @@ export function comparablesGrid(base, signal) {
     body,
   );
   const showsAll = { cases: false, attributes: false };
-  addEventListener("beforeprint", () => (element.open = true), { signal });
+  let redraw = () => {};
+  const unfold = () => {
+    element.open = showsAll.attributes = true;
+    redraw();
+  };
+  addEventListener("beforeprint", unfold, { signal });
 
   function of(predicted, hits, values) {
+    redraw = () => of(predicted, hits, values);
     const names = attributesOf(base, hits, values);
+    const has = (member) => hits.some((hit) => Object.keys(hit[member] ?? {}).length);
     const count =
       showsAll.attributes || names.length <= ATTRIBUTES_SHOWN + 1 ? names.length : ATTRIBUTES_SHOWN;
     const rounded = isNumeric && roundingFor(predicted.value);
     const grids = Array.from({ length: Math.ceil(hits.length / SIDE_BY_SIDE) }, (_, place) => {
       const some = hits.slice(place * SIDE_BY_SIDE, (place + 1) * SIDE_BY_SIDE);
-      const drawn = grid(base, some, values, names.slice(0, count), names.slice(count), rounded);
+      const drawn = grid(
+        base,
+        some,
+        values,
+        names.slice(0, count),
+        names.slice(count),
+        has("adjustments") && rounded,
+      );
       drawn.classList.toggle("folded", place > 0 && !showsAll.cases);
       return drawn;
     });
     const toggle = (what, total) => {
       const flip = () => {
         showsAll[what] = !showsAll[what];
-        of(predicted, hits, values);
+        redraw();
       };
       const text = showsAll[what] ? `Show fewer ${what}` : `Show all ${total} ${what}`;
       return button("button.link", text, flip, { "data-key": what });
     };
     const rule = isNumeric
-      ? `Each ${base.solution} with its adjustments, times its weight, sums to ${rounded(predicted.value)}.`
-      : "A solution's share is the sum of its cases' weights. × is what a difference did to a weight.";
+      ? `Each ${base.solution}${has("adjustments") ? ", with its adjustments," : ""} is multiplied by its weight. The sum is ${rounded(predicted.value)}.`
+      : `A solution's share is the sum of its cases' weights.${has("factors") ? " × is what a difference did to a weight." : ""}`;
     show(
       body,
       grids,
@@ -110,12 +124,16 @@ function grid(base, hits, values, names, others, rounded) {
       row("tr", counted(others.length, "other"), "", (hit) => [h("span"), effect(hit, others)]),
     rounded && row("tr.total", "adjusted", "", (hit) => rounded(hit.adjusted)),
     row("tr", "similar", "", (hit) => percent(hit.similarity)),
-    row("tr.total", "weight", "", (hit) => hit.weight.toFixed(3)),
+    row("tr.total", "weight", "", (hit) =>
+      hit.weight < 0.0005 ? "<0.001" : hit.weight.toFixed(3),
+    ),
   ];
   const titles = [
     h("td"),
     "Yours",
     ...hits.map((hit) => h("th", { scope: "col" }, caseLink(base, hit.id))),
   ];
-  return table("table.grid", `Comparables from case ${hits[0].id} on`, titles, rows);
+  const drawn = table("table.grid", `Comparables from case ${hits[0].id} on`, titles, rows);
+  setStyle(drawn, { "--filled": (hits.length + 2) / (SIDE_BY_SIDE + 2) });
+  return drawn;
 }

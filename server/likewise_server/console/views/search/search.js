@@ -54,7 +54,8 @@ export async function searchView(base, parameters, signal) {
       if (found.hits.length) sliders.limitTo(found.hits[0].explanation.map((part) => part.measure));
       const values = valuesOf(base, asked, examples);
       const own = !asked.also.length && examples.get(asked.like);
-      if (predicted) answer.update(predicted, request, values, own);
+      const isBaseless = isNothingSimilar(found.hits);
+      if (predicted) answer.update(predicted, { request, asked, values, own, isBaseless });
       present(found, { asked, values, retrieval, predicted });
     } catch (error) {
       show(results, failed(error, run, h("a.button", { href: base.link("search") }, "New search")));

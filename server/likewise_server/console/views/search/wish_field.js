@@ -9,10 +9,14 @@ const WITH_RANGES = ["number", "datetime", "ordinal"];
 
 const given = (values) => values.filter((value) => value !== undefined);
 
+/** Numbers and dates can be compared here. One with a unit is the server's to convert. */
+const isInOrder = (low, high) =>
+  [low, high].every((end) => /^[-+.\deT:]+$/.test(end)) && low < high;
+
 /** `onChange` gets what the query should have for the attribute, or undefined for nothing. */
 export function wishField(base, attribute, wish, onChange) {
   const title = titleOf(attribute);
-  const element = h("div.field");
+  const [element, fault] = [h("div.field"), h("span.fault", { role: "status" })];
   let isRange = isWish(wish, attribute.type) && !wish.$in;
   let values = isRange
     ? [wish.$gte, wish.$lte]
@@ -22,7 +26,9 @@ export function wishField(base, attribute, wish, onChange) {
 
   function report() {
     const [first, second] = given(values);
-    if (first === undefined) onChange(undefined);
+    const isBackwards = isRange && attribute.type !== "ordinal" && isInOrder(second, first);
+    fault.textContent = isBackwards ? "The range ends before it begins, so it is left out." : "";
+    if (first === undefined || isBackwards) onChange(undefined);
     else if (isRange) onChange({ $gte: values[0], $lte: values[1] });
     else onChange(second === undefined ? first : { $in: given(values) });
   }
@@ -65,7 +71,7 @@ export function wishField(base, attribute, wish, onChange) {
     show(
       element,
       h("span.caption", {}, h("span", {}, title), toggle()),
-      h("div.inputs", {}, values.map(input)),
+      h("div.inputs", {}, values.map(input), fault),
     );
   }
 

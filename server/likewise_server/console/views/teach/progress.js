@@ -17,10 +17,7 @@ export function progressCard() {
     const isEnough = feedback_count >= FEWEST_ANSWERS && settled >= SETTLED;
     const state = areUsed ? `${percent(settled)} settled` : "not in use";
     show(figures, h("b", {}, counted(feedback_count, "answer")), h("span", {}, state));
-    show(
-      brief,
-      `${feedback_count.toLocaleString("en")} · ${areUsed && isEnough ? "enough" : state}`,
-    );
+    show(brief, `${counted(feedback_count, "answer")} · ${areUsed && isEnough ? "enough" : state}`);
     setStyle(bar.firstChild, { width: `${settled * 100}%` });
     bar.hidden = advice.hidden = !areUsed;
     advice.classList.toggle("enough", isEnough);

@@ -1,0 +1,56 @@
+"""A case base in this process that belongs to one object, and is pickled and dropped with it."""
+
+import os
+import threading
+import uuid
+import weakref
+from contextlib import suppress
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+from likewise._client import CaseBase, Client
+from likewise._errors import Error
+from likewise._in_process import open as open_client
+from likewise._rows import Rows
+from likewise._values import Values
+
+_A_DAY = 86_400
+
+_opening = threading.Lock()
+
+
+@cache
+def _shared(process_id: int) -> tuple[Client, SimpleQueue[str]]:
+    """One client for the process, so one trainer serves all; and a queue of names to drop."""
+    client = open_client(timeout=None, training_timeout=_A_DAY, limits={"reply_hits": 1 << 40})
+    unused: SimpleQueue[str] = SimpleQueue()
+
+    def drop_unused() -> None:  # not the collector, which may run in a thread that holds a lock
+        while name := unused.get():
+            with suppress(Error):
+                client.drop(name)
+
+    threading.Thread(target=drop_unused, name="likewise-drop", daemon=True).start()
+    return client, unused
+
+
+class HeldCases:
+    """Its `schema` is to be set to the exported model, so that a copy has that live."""
+
+    def __init__(self, rows: Rows, schema: Values) -> None:
+        self.rows, self.schema = rows, schema
+        self._opened: dict[int, CaseBase] = {}  # by process, as a forked one needs its own
+
+    @property
+    def case_base(self) -> CaseBase:
+        if (process_id := os.getpid()) not in self._opened:
+            with _opening:
+                client, unused = _shared(process_id)
+            made = client.create(name := uuid.uuid4().hex, self.rows, self.schema)
+            weakref.finalize(self, unused.put, name)
+            self._opened.setdefault(process_id, made)
+        return self._opened[process_id]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HeldCases, (self.rows, self.schema)

@@ -1,0 +1,199 @@
+"""Exact search in more cases than one machine holds, on a Dask cluster.
+
+Each partition is indexed once, where it lies. Scheduling, spilling and recovery are Dask's.
+"""
+
+from likewise._extras import require
+
+require("dask", "dask", "distributed", "pandas")
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pandas as pd
+
+from likewise._errors import InvalidArgument
+from likewise._import import Progress
+from likewise._values import Values, id_text, json_text
+from likewise_server.hosting.partition import Partition, check_search, parsed
+
+__all__ = ["Index", "index"]
+
+_DEFAULT_K = 10
+_QUERIES_A_TASK = 20_000
+_MERGED_AT_ONCE = 8
+
+
+def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = None) -> "Index":
+    """Indexes each partition of the cases on the cluster, and waits for that.
+
+    `model` is what a case base's `export_model()` returned. If the cases lack its id column, they
+    are numbered from 1. `progress` is told the number of partitions that are done.
+    """
+    if not isinstance(cases, dd.DataFrame):
+        raise InvalidArgument(
+            f"The cases are a Dask DataFrame, not a {type(cases).__name__}. For pandas, use "
+            "dask.dataframe.from_pandas."
+        )
+    text, columns = json_text(model, "model"), [*cases.columns, cases.index.name]
+    _check_has_compared(text, columns)
+    has_ids = parsed(text).schema.id_column in columns
+    first_ids = [None] * cases.npartitions if has_ids else _starts(cases, 1)
+    shared, build = dask.delayed(text), dask.delayed(Partition.of)
+    parts = [
+        build(rows, shared, number, first_id)
+        for number, (rows, first_id) in enumerate(zip(cases.to_delayed(), first_ids, strict=False))
+    ]
+    # Counted at once, since a partition that has been spilled would be read back for it.
+    held = dask.persist(*parts, *map(dask.delayed(len), parts))
+    parts, counts = list(held[: len(parts)]), held[len(parts) :]
+    if progress:
+        with suppress(ValueError):  # without a cluster, all is done by now
+            for done, _ in enumerate(distributed.as_completed(distributed.futures_of(counts)), 1):
+                progress(done)
+    return Index(parts, text, columns, sum(dask.compute(*counts)))
+
+
+@dataclass(frozen=True, repr=False)
+class Index:
+    """The cluster holds its partitions for as long as it, or a copy by `with_model`, is in use."""
+
+    _partitions: list[Any]
+    _model: str
+    _columns: list[Any]
+    _count: int
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} cases in {len(self._partitions):,} partitions>"
+
+    def with_model(self, model: Values) -> "Index":
+        """The same partitions under another exported model. Nothing is indexed again."""
+        _check_has_compared(text := json_text(model, "model"), self._columns)
+        return replace(self, _model=text)
+
+    def retrieve_many(
+        self,
+        queries: pd.DataFrame | dd.DataFrame | Sequence[Values],
+        k: int | None = None,
+        *,
+        radius: float | None = None,
+        where: Values | None = None,
+        exclude_self: bool = False,
+    ) -> Any:
+        """A frame of `query`, `rank` from 1, `id` and `distance`; a lazy one for a Dask frame.
+
+        `query` is the label in the queries' index. If a Dask frame's index has neither a name nor
+        known divisions, as after reading files, it is the row's number from 0.
+        `k`, `radius` and `where` are as in `retrieve`. With `exclude_self`, the queries have the id
+        column too, and no query finds the case with its own id.
+        """
+        check_search(k, radius)
+        if not isinstance(queries, pd.DataFrame | dd.DataFrame):
+            queries = pd.DataFrame(
+                queries if isinstance(queries, Mapping) else list(queries), dtype=object
+            )
+        own_id = parsed(self._model).schema.id_column if exclude_self else None
+        if own_id and own_id not in [*queries.columns, queries.index.name]:
+            raise InvalidArgument(f"exclude_self needs the column {own_id!r} in the queries.")
+        k = _DEFAULT_K if k is None and radius is None else k
+        filter_text = "" if where is None else json_text(where, "where")
+        search = dask.delayed(_Search(self._model, k, radius, filter_text, own_id), traverse=False)
+        if isinstance(queries, pd.DataFrame):
+            starts = range(0, len(queries) or 1, _QUERIES_A_TASK)
+            chunks = [dask.delayed(queries.iloc[at : at + _QUERIES_A_TASK]) for at in starts]
+            found = dask.compute(*(self._hits(search, chunk, None) for chunk in chunks))
+            return pd.concat(found, ignore_index=True)
+        has_labels = queries.known_divisions or queries.index.name is not None
+        firsts = [None] * queries.npartitions if has_labels else _starts(queries, 0)
+        parts = [
+            self._hits(search, *each) for each in zip(queries.to_delayed(), firsts, strict=False)
+        ]
+        meta = _labelled(_no_hits(), queries._meta, None if has_labels else 0)
+        return dd.from_delayed(parts, meta, verify_meta=False)
+
+    def _hits(self, search: Any, queries: Any, first_label: int | None) -> Any:
+        found = [
+            dask.delayed(_Search.of_partition)(search, part, queries) for part in self._partitions
+        ]
+        while len(found) > 1:
+            groups = (
+                found[at : at + _MERGED_AT_ONCE] for at in range(0, len(found), _MERGED_AT_ONCE)
+            )
+            found = [dask.delayed(_Search.merged)(search, *group) for group in groups]
+        return dask.delayed(_labelled)(found[0], queries, first_label)
+
+
+class _Search:
+    """Its hits are frames of `query` (a row's place), `id` and `distance`, in order."""
+
+    def __init__(
+        self, model: str, k: int | None, radius: float | None, where: str, own_id: str | None
+    ):
+        self._model, self._k, self._radius, self._where, self._own_id = (
+            model,
+            k,
+            radius,
+            where,
+            own_id,
+        )
+
+    def of_partition(self, partition: Partition, queries: pd.DataFrame) -> pd.DataFrame:
+        if not len(queries):
+            return _no_hits()
+        k = self._k + 1 if self._k and self._own_id else self._k
+        values = queries.reset_index(drop=queries.index.name not in partition.schema.attributes)
+        counts, distances, ids = partition.nearest(
+            self._model, values, k, self._radius, self._where
+        )
+        hits = _frame(np.arange(len(queries)).repeat(counts), ids, distances)
+        if self._own_id:
+            own = queries[self._own_id] if self._own_id in queries.columns else queries.index
+            hits = hits[hits["id"] != np.repeat([*map(id_text, own)], counts)]
+        return self.merged(hits)
+
+    def merged(self, *parts: pd.DataFrame) -> pd.DataFrame:
+        """The sort is stable and the parts are in order, so a tie goes to the earlier row."""
+        hits = pd.concat(parts, ignore_index=True)
+        hits = hits.iloc[np.lexsort((hits["distance"], hits["query"]))]
+        return hits if self._k is None else hits.groupby("query", sort=False).head(self._k)
+
+
+def _frame(places: Any, ids: list[str], distances: Any) -> pd.DataFrame:
+    return pd.DataFrame({"query": places, "id": pd.array(ids, "string"), "distance": distances})
+
+
+def _no_hits() -> pd.DataFrame:
+    return _frame(np.zeros(0, np.int64), [], np.zeros(0))
+
+
+def _labelled(hits: pd.DataFrame, queries: pd.DataFrame, first_label: int | None) -> pd.DataFrame:
+    places, ranks = hits["query"].to_numpy(), hits.groupby("query").cumcount().to_numpy() + 1
+    labels = queries.index.to_flat_index()[places] if first_label is None else places + first_label
+    return hits.assign(query=labels, rank=ranks)[["query", "rank", "id", "distance"]].reset_index(
+        drop=True
+    )
+
+
+def _starts(frame: dd.DataFrame, first: int) -> list[Any]:
+    """The number of each partition's first row."""
+    return [*accumulate(frame.map_partitions(len).compute().tolist(), initial=first)]
+
+
+def _check_has_compared(model: str, columns: list[Any]) -> None:
+    imported = parsed(model)
+    for measure, weight in zip(imported.measures.values(), imported.model.weights, strict=True):
+        for name in measure.attributes if weight else ():
+            if name not in columns:
+                raise InvalidArgument(
+                    f"The model compares {name!r}, but the cases have no such column."
+                )

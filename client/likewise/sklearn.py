@@ -1,0 +1,271 @@
+"""scikit-learn estimators that take mixed DataFrames with missing values as they are."""
+
+from likewise._extras import require
+
+require("sklearn", "sklearn", "pandas")
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+from sklearn import base
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from likewise._client import CaseBase
+from likewise._errors import FailedPrecondition, InvalidArgument
+from likewise._held_cases import HeldCases
+from likewise._values import Values
+
+__all__ = ["LikewiseClassifier", "LikewiseRegressor", "NeighborsTransformer"]
+
+_ID, _SOLUTION = "likewise_row", "likewise_target"
+_QUERIES_A_CALL = 2000
+_DEFAULT_K = 10
+_MOST_CLASSES = 20  # a transformer takes a target with more distinct numbers for a quantity
+
+
+class _Estimator(base.BaseEstimator):
+    learner: str | None
+    schema: Values | None
+    n_neighbors: int | None
+
+    _parameter_constraints: dict[str, Any] = {
+        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
+        "learner": [str, None],
+        "schema": [dict, None],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int | None = None,
+        *,
+        learner: str | None = "solutions",
+        schema: Values | None = None,
+    ) -> None:
+        self.n_neighbors, self.learner, self.schema = n_neighbors, learner, schema
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @property
+    def case_base_(self) -> CaseBase:
+        """The training rows under the learned model, for explanations. An id is a row's place."""
+        check_is_fitted(self)
+        return self._held.case_base
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The distances to each row's nearest training rows, and their places.
+
+        Without X, those of each training row, which is then not its own neighbour.
+        """
+        cases, available = self.case_base_, self.n_samples_fit_ - (X is None)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        k = min(cases.model().k or _DEFAULT_K, available) if k is None else k
+        if not 1 <= k <= available:
+            raise ValueError(
+                f"n_neighbors is {k}, but must be from 1 to n_samples_fit = {available}."
+            )
+        rows = self._held.rows[self._names] if X is None else self._frame(X)
+        found = self._neighbours(rows, k + (X is None), None)
+        if X is None:
+            found = [[hit for hit in hits if hit[0] != row][:k] for row, hits in enumerate(found)]
+        places, distances = np.array(found).transpose(2, 0, 1)
+        return (distances, places.astype(np.intp)) if return_distance else places.astype(np.intp)
+
+    def _learn(self, rows: pd.DataFrame, target: Any, kind: str) -> Self:
+        """`target` may be None. From too few rows, nothing is learned."""
+        self._validate_params()
+        given = dict(self.schema or {})
+        types = {n: t for n, t in given.get("attributes", {}).items() if n != given.get("id")}
+        schema = given | {"id": _ID, "attributes": types}
+        rows = rows.assign(**{_ID: np.arange(len(rows))})
+        if target is not None:
+            check_consistent_length(rows, target)
+            rows[solution := given.get("solution") or _SOLUTION] = target
+            schema |= {"solution": solution, "attributes": types | {solution: kind}}
+        held = HeldCases(rows, schema)
+        with _as_value_errors():
+            cases = held.case_base
+            if target is not None and self.learner:
+                with suppress(FailedPrecondition):
+                    cases.train(self.learner)
+        held.schema = self.model_ = cases.export_model()
+        self._held, self.n_samples_fit_ = held, len(rows)
+        self._compared: set[str] = set()
+        self.feature_importances_ = np.zeros(len(self._names))
+        for name, measure in self.model_["measures"].items():
+            for column in (read := measure.get("attributes", [measure.get("attribute", name)])):
+                self._compared.add(column)
+                if column in self._names:
+                    self.feature_importances_[self._names.index(column)] += measure["weight"] / len(
+                        read
+                    )
+        return self
+
+    def _frame(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
+        """With the names that the columns had in training."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "to_pandas"):  # polars or Arrow
+            X = X.to_pandas()
+        if not isinstance(X, pd.DataFrame):
+            is_mixed = isinstance(X, list | tuple)  # numpy would turn its numbers into text
+            X = check_array(X, dtype=object if is_mixed else None, ensure_all_finite="allow-nan")
+        elif not X.size:
+            raise ValueError(f"X has the shape {X.shape}, but needs a row and a column.")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            numbered = [f"x{place}" for place in range(X.shape[1])]
+            self._names = list(getattr(self, "feature_names_in_", numbered))
+        return pd.DataFrame(X).set_axis(self._names, axis=1).reset_index(drop=True)
+
+    def _answers(self, rows: pd.DataFrame, ask: Callable[[pd.DataFrame], list[Any]]) -> list[Any]:
+        """None for a row that has nothing to compare."""
+        answers: list[Any] = [None] * len(rows)
+        compared = [name for name in self._names if name in self._compared]
+        places = np.flatnonzero(rows[compared].notna().any(axis=1))
+        for start in range(0, len(places), _QUERIES_A_CALL):
+            some = places[start : start + _QUERIES_A_CALL]
+            with _as_value_errors():
+                for place, answer in zip(some, ask(rows.iloc[some]), strict=True):
+                    answers[place] = answer
+        return answers
+
+    def _neighbours(
+        self, rows: pd.DataFrame, k: int | None, radius: float | None
+    ) -> list[list[tuple[int, float]]]:
+        """A row with nothing to compare is at 1 from all."""
+        cases = self.case_base_
+        found = self._answers(
+            rows, lambda some: cases.retrieve_many(some, k, radius=radius, fields=[])
+        )
+        if any(hits and hits.truncated for hits in found):
+            raise ValueError("A row has too many neighbours within the radius. Give a smaller one.")
+        unrelated = [(place, 1.0) for place in range(k or 0)]
+        return [
+            unrelated if hits is None else [(int(h.id), h.distance) for h in hits] for hits in found
+        ]
+
+    def _predictions(self, X: Any) -> list[Any]:
+        """None where no training row has anything in common with the row."""
+        rows, cases = self._frame(X), self.case_base_
+        found = self._answers(rows, lambda some: cases.predict_many(some, self.n_neighbors))
+        return [None if each is None or each.value is None else each for each in found]
+
+    def _target(self, y: Any, dtype: Any) -> Any:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return column_or_1d(check_array(y, dtype=dtype, ensure_2d=False, input_name="y"), warn=True)
+
+
+class LikewiseRegressor(base.RegressorMixin, _Estimator):
+    """Predicts a number from the nearest training rows, adjusted for how they differ.
+
+    `n_neighbors` is learned unless it is given. `learner` is one that learns from solutions, or
+    None to learn nothing. `schema` is a case base's, for types and measures, or an exported model.
+
+    `feature_importances_` is each column's weight in the distance, and `model_` the exported model.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        rows, target = self._frame(X, reset=True), self._target(y, np.float64)
+        self._usual = float(np.median(target))
+        return self._learn(rows, target, "number")
+
+    def predict(self, X: Any) -> Any:
+        return np.array(
+            [each.value if each else self._usual for each in self._predictions(X)], float
+        )
+
+
+class LikewiseClassifier(base.ClassifierMixin, _Estimator):
+    """Predicts a class by a weighted vote of the nearest training rows. See `LikewiseRegressor`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        rows, target = self._frame(X, reset=True), self._target(y, None)
+        check_classification_targets(target)
+        self.classes_, codes = np.unique(target, return_inverse=True)
+        self._usual = np.bincount(codes) / len(codes)
+        return self._learn(rows, codes.astype(str), "category")
+
+    def predict_proba(self, X: Any) -> Any:
+        predictions, codes = self._predictions(X), [*map(str, range(len(self.classes_)))]
+        return np.array(
+            [
+                [each.shares.get(c, 0.0) for c in codes] if each else self._usual
+                for each in predictions
+            ]
+        )
+
+    def predict(self, X: Any) -> Any:
+        places = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[places]
+
+
+class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, _Estimator):
+    """Gives the sparse graph of neighbours that estimators take with metric="precomputed".
+
+    As in scikit-learn's own, a row has `n_neighbors` + 1 distances, since a training row is its own
+    neighbour; in the mode "connectivity" it has `n_neighbors` ones. With a `radius`, it has all
+    within that. If `fit` is given y, the distance is learned from it. See `LikewiseRegressor`.
+    """
+
+    _parameter_constraints = _Estimator._parameter_constraints | {
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "radius": [Interval(Real, 0, None, closed="left"), None],
+        "mode": [StrOptions({"distance", "connectivity"})],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        radius: float | None = None,
+        mode: str = "distance",
+        learner: str | None = "solutions",
+        schema: Values | None = None,
+    ) -> None:
+        super().__init__(n_neighbors, learner=learner, schema=schema)
+        self.radius, self.mode = radius, mode
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows = self._frame(X, reset=True)
+        self._n_features_out = len(rows)
+        if y is None or not self.learner:
+            return self._learn(rows, None, "")
+        target = self._target(y, None)
+        classes, codes = np.unique(target, return_inverse=True)
+        if target.dtype.kind in "iuf" and (len(classes) > _MOST_CLASSES or (classes % 1).any()):
+            return self._learn(rows, target, "number")
+        return self._learn(rows, codes.astype(str), "category")
+
+    def transform(self, X: Any) -> Any:
+        rows, has_distances = self._frame(X), self.mode == "distance"
+        k = min((self.n_neighbors or 0) + has_distances, self.n_samples_fit_)
+        found = self._neighbours(rows, k if self.radius is None else None, self.radius)
+        places, distances = np.reshape([hit for hits in found for hit in hits], (-1, 2)).T
+        values = distances.copy() if has_distances else np.ones(len(places))
+        graph = values, places.astype(np.intp), np.cumsum([0, *map(len, found)])
+        return csr_matrix(graph, (len(rows), self.n_samples_fit_))
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    """Which is what scikit-learn's callers catch."""
+    try:
+        yield
+    except InvalidArgument as error:
+        raise ValueError(str(error)) from None

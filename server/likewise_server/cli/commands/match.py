@@ -1,0 +1,123 @@
+"""`likewise match`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from likewise_server.cli import options, terms
+from likewise_server.cli.connection import sdk_errors
+from likewise_server.cli.files import case_files
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal.output import counted, progress, say, say_json
+from likewise_server.errors import FailedPrecondition, InvalidArgument, Unavailable
+from likewise_server.files import writing
+
+
+def match(
+    cases: Annotated[Path, typer.Argument(metavar="CASES", help="A Parquet folder or file.")],
+    queries: Annotated[Path, typer.Argument(metavar="QUERIES", help="The same, of the queries.")],
+    model: Annotated[Path, option("--model", metavar="FILE", help="From `models --export`.")],
+    output: Annotated[
+        Path, option("--output", metavar="FOLDER", help="A new folder for the hits, as Parquet.")
+    ] = Path("matches"),
+    k: Annotated[
+        int | None, option("--k", "-k", metavar="N", help="The most hits; 10 by default.")
+    ] = None,
+    radius: Annotated[
+        float | None, option("--radius", metavar="DISTANCE", help="The greatest distance of a hit.")
+    ] = None,
+    where: options.Where = None,
+    exclude_self: Annotated[
+        bool, option("--exclude-self", help="Let no query find the case with its own id.")
+    ] = False,
+    scheduler: Annotated[
+        str | None,
+        option("--scheduler", metavar="ADDRESS", help="A Dask cluster; by default, a local one."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find each query's nearest cases on a Dask cluster. Needs no server."""
+    for path in (cases, queries):
+        case_files.check_exists(path)
+    if output.exists():
+        raise InvalidArgument(f"{output} exists. Remove it, or name another folder with --output.")
+    writing.check_folder(output)
+    exported = case_files.given_schema(model, None, None)
+    id_column = exported.get("id") or "id"
+    passing = terms.parse_filter(where, {id_column: "category", **exported.get("attributes", {})})
+    try:
+        import likewise.dask
+    except ImportError as error:
+        raise FailedPrecondition(str(error)) from None
+    with sdk_errors(), _cluster(scheduler):
+        known, asked = _read(cases), _read(queries)
+        with progress(f"Indexing {cases}", known.npartitions) as advance:
+            index = likewise.dask.index(known, exported, progress=advance)
+        if id_column in asked.columns:
+            asked = asked.map_partitions(
+                lambda rows: rows.set_index(id_column), clear_divisions=True
+            )
+        hits = index.retrieve_many(
+            asked, k, radius=radius, where=passing, exclude_self=exclude_self
+        )
+        _write(hits, output, f"Matching {queries}")
+        count = len(_read(output))
+    if as_json:
+        say_json({"folder": str(output), "case_count": len(index), "hit_count": count})
+    else:
+        say(f"Wrote {counted(count, 'hit')} among {counted(len(index), 'case')} to {output}.")
+
+
+@contextmanager
+def _cluster(scheduler: str | None) -> Iterator[None]:
+    """A local one listens on loopback alone, and has no dashboard."""
+    from distributed import Client
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    try:
+        client = (
+            Client(scheduler)
+            if scheduler
+            else Client(**local, scheduler_kwargs={"dashboard": False})
+        )
+    except (OSError, ValueError) as error:
+        raise Unavailable(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        yield
+
+
+def _read(path: Path) -> Any:
+    import dask.dataframe as dd
+
+    try:
+        frame = dd.read_parquet(str(path.resolve()))
+    except (ValueError, OSError) as error:
+        raise InvalidArgument(f"{path} cannot be read as Parquet: {error}") from None
+    if not len(frame.columns):
+        raise InvalidArgument(f"{path} has no Parquet files.")
+    return frame
+
+
+def _write(hits: Any, output: Path, description: str) -> None:
+    """The folder appears once it is complete. Every worker must see it at the same path."""
+    import dask
+    from distributed import as_completed, get_client
+
+    def save(part: Any, file: Path) -> None:
+        part.to_parquet(file, index=False)
+
+    parts, client = hits.to_delayed(), get_client()
+    with TemporaryDirectory(
+        ignore_cleanup_errors=True, prefix=f".{output.name}.", dir=output.resolve().parent
+    ) as scratch:
+        (draft := Path(scratch, "hits")).mkdir()
+        files = [draft / f"part.{number:06}.parquet" for number in range(len(parts))]
+        saving = client.compute([*map(dask.delayed(save), parts, files)])
+        with progress(description, len(saving)) as advance:
+            for done, _ in enumerate(as_completed(saving, with_results=True), 1):
+                advance(done)
+        draft.rename(output)

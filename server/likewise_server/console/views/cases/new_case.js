@@ -1,0 +1,40 @@
+// A new case. The link may bring `values` from a search, and the solution `predicted` for them.
+
+import { requestIds } from "../../api.js";
+import { h } from "../../dom.js";
+import { heading } from "../../parts/controls.js";
+import { ask, toast } from "../../parts/dialogs.js";
+import { caseLink } from "../../parts/value_view.js";
+import { jsonParameter } from "../../place.js";
+import { caseForm } from "./case_form.js";
+
+export function newCaseView(base, parameters) {
+  const values = jsonParameter(parameters, "values") ?? {};
+  const predicted = jsonParameter(parameters, "predicted");
+  const idOf = requestIds();
+
+  async function save(changes) {
+    const given = Object.entries({ ...values, ...changes }).filter(([, value]) => value !== null);
+    const whole = Object.fromEntries(given);
+    const request_id = idOf(whole);
+    let { id, covered_by, notes } = await base.post("cases/retain", { case: whole, request_id });
+    if (covered_by) {
+      const same = [
+        caseLink(base, covered_by),
+        " already matches this one in all that is compared.",
+      ];
+      if (!(await ask("Keep it all the same?", "Keep it", h("p", {}, same)))) return null;
+      id = whole[base.idColumn] ?? `retained-${request_id}`;
+      ({ notes } = await base.insert({ ...whole, [base.idColumn]: id }, request_id));
+    }
+    toast([`Kept as case ${id}.`, ...notes].join(" "));
+    return id;
+  }
+
+  return h(
+    "div.stack.narrow",
+    {},
+    heading("A new case", "Fill in what you know. Any value may stay empty."),
+    caseForm(base, values, save, () => history.back(), { isNew: true, predicted }),
+  );
+}

@@ -1,0 +1,70 @@
+"""Taking in a model that was exported."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from likewise_server.cases.schema import MODEL_KEY
+from likewise_server.engine import records
+from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
+from likewise_server.engine.state import CaseBase, Fit, State, Version
+from likewise_server.errors import show
+from likewise_server.models.portable import Imported
+from likewise_server.models.solutions import Solutions
+from likewise_server.service.training.pruning import with_version
+from likewise_server.service.writes import fitting
+from likewise_server.service.writes.lengths import check_stored_lengths
+from likewise_server.store.log import Head, Record
+
+
+def import_model(
+    journal: Journal, name: str, profile: str, given: object, request: Request | None = None
+) -> Reply:
+    parsed = Imported.parse(given)
+
+    @contextmanager
+    def prepared(known: State) -> Iterator[Decide]:
+        before = known.case_base(name)
+        parsed.check_suits(before.schema, f"case base {show(name)}")
+        check_stored_lengths(before.schema, parsed.measures, before)
+        imported = parsed.fitted_to(
+            before.schema, before.cases.select(before.cases.matching()).column
+        )
+
+        def decide(state: State) -> Change:
+            fitting.check_same_fit(before, base := state.case_base(name))
+            return Change(_made_live(base, profile, imported), {"version": base.last_version + 1})
+
+        yield decide
+
+    journal.catch_up()
+    return journal.commit_prepared(name, request, prepared)
+
+
+def model_in(schema: object) -> Imported | None:
+    """If a new case base's schema is an exported model that has more than weights."""
+    has_one = isinstance(schema, Mapping) and schema.get(MODEL_KEY) is not None
+    return Imported.parse(schema) if has_one else None
+
+
+def with_model(creation: Sequence[Record], imported: Imported) -> list[Record]:
+    """The records that create a case base, with those that make the model live before its cases."""
+    cases = [record for record in creation if record.kind == "write"]
+    others = [record for record in creation if record.kind != "write"]
+    (base,) = records.applied(State(), others, Head())[0].by_uid.values()
+    return [*others, *_made_live(base, "", imported), *cases]
+
+
+def _made_live(base: CaseBase, profile_name: str, imported: Imported) -> list[Record]:
+    """Its fit has a number below 0, so that it is never the latest, on which learners build."""
+    profile, number, model = base.profile(profile_name), base.last_version + 1, imported.model
+    start = fitting.starting_model(imported.schema, imported.measures)
+    fit = Fit(-number, imported.measures, start, case_count=max(base.fit.case_count, 1))
+    version = Version(number, profile.name, fit.number, model, "set", time.time(), "Imported.")
+    if isinstance(model, Solutions):
+        version = replace(version, solved_count=model.case_count)
+    return [
+        records.fitted(base, base.schema, fit),
+        with_version(base, profile, version, pinned=True, overrides=profile.overrides + 1),
+    ]

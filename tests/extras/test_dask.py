@@ -1,0 +1,180 @@
+"""On a real cluster of several processes, the hits are those of one process."""
+
+import json
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import dask.dataframe as dd
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, futures_of, wait
+
+import likewise
+from support.mixed_table import SCHEMA, mixed, teach
+from support.waiting import eventually
+
+TABLE = mixed(3000).assign(shop=lambda table: table.index % 3)
+QUERIES = mixed(60, seed=1).drop(columns=["id", "cost"])
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(
+        n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **loopback
+    ) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def base(connected):
+    base = connected.create("for-dask", TABLE, SCHEMA | {"ignore": ["shop"]})
+    teach(base, TABLE)
+    base.train("bayes")
+    return base
+
+
+@pytest.fixture(scope="module")
+def index(cluster, base):
+    return likewise.dask.index(dd.from_pandas(TABLE, npartitions=11), base.export_model())
+
+
+def rows_of(results, labels=None):
+    return [
+        (label, rank, hit.id, hit.distance)
+        for label, hits in zip(labels or range(len(results)), results, strict=True)
+        for rank, hit in enumerate(hits, 1)
+    ]
+
+
+def rows_in(frame):
+    assert list(frame.columns) == ["query", "rank", "id", "distance"]
+    return list(frame.itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize("learner", ["bayes", "shapes", "kernel", "solutions"])
+def test_the_hits_are_one_process_s_under_any_model_with_no_rebuild(cluster, base, index, learner):
+    def held():
+        return {key for key in cluster.who_has() if str(key).startswith("of-")}
+
+    before = held()
+    base.train(learner)
+    other = index.with_model(base.export_model())
+    radius = base.retrieve_many(QUERIES[:1], k=30)[0][-1].distance
+    where = {"shop": 1, "state": {"$gte": "fair"}}
+    for options in (
+        {},
+        {"k": 400},
+        {"k": 3, "where": where},
+        {"radius": radius},
+        {"k": 5, "radius": radius},
+    ):
+        expected = rows_of(base.retrieve_many(QUERIES, fields=[], **options))
+        assert rows_in(other.retrieve_many(QUERIES, **options)) == expected
+    assert len(before) == 11 and held() == before
+
+
+def test_ties_go_to_the_earlier_row_and_a_query_has_its_label(base, index):
+    index, queries = index.with_model(base.export_model()), [{"doors": 3}, {"make": "kia"}]
+    assert rows_in(index.retrieve_many(queries, k=500)) == rows_of(
+        base.retrieve_many(queries, k=500)
+    )
+    labelled = QUERIES[:2].set_axis(["z", "a"])
+    assert rows_in(index.retrieve_many(labelled)) == rows_of(
+        base.retrieve_many(labelled), ["z", "a"]
+    )
+    assert rows_in(index.retrieve_many(QUERIES[:0])) == []
+    assert len(index) == 3000
+
+
+def test_every_case_is_joined_with_its_nearest_others(base, index):
+    some, index = TABLE[:300], index.with_model(base.export_model())
+    found = index.retrieve_many(dd.from_pandas(some, npartitions=3), k=3, exclude_self=True)
+    assert isinstance(found, dd.DataFrame)
+    assert rows_in(found.compute()) == rows_of(base.retrieve_many(like=some.id, k=3))
+
+
+def test_cases_without_ids_are_numbered_and_partitions_may_be_empty(cluster, client, name):
+    table = pd.DataFrame({"x": range(40), "late": [None] * 30 + ["a"] * 10})
+    kept = table[(table.x < 10) | (table.x >= 20)]
+    base = client.create(name, kept)
+    cases = dd.from_pandas(table, npartitions=4).query("x < 10 or x >= 20")
+    index, queries = likewise.dask.index(cases, base.export_model()), [{"x": 15, "late": "a"}]
+    assert rows_in(index.retrieve_many(queries, k=99)) == rows_of(base.retrieve_many(queries, k=99))
+
+
+def test_what_would_give_wrong_hits_is_refused_by_its_cause(base, index):
+    cases, model = dd.from_pandas(TABLE, npartitions=2), base.export_model(1)
+    for refused, cause in [
+        (lambda: likewise.dask.index(TABLE, model), "from_pandas"),
+        (lambda: likewise.dask.index(cases.drop(columns="miles"), model), "'miles'"),
+        (lambda: likewise.dask.index(cases, base.schema()), "not fitted"),
+        (lambda: likewise.dask.index(cases.assign(doors="two"), model), 'Partition .*"two"'),
+        (lambda: index.retrieve_many([{"mils": 1}]), '"miles"'),
+        (lambda: index.retrieve_many(QUERIES, k=0), "k"),
+        (lambda: index.retrieve_many(QUERIES, exclude_self=True), "'id'"),
+    ]:
+        with pytest.raises(likewise.InvalidArgument, match=cause):
+            refused()
+    base.train("pairwise")
+    with pytest.raises(likewise.FailedPrecondition, match="no distances"):
+        index.with_model(base.export_model())
+    base.train("bayes")
+
+
+def test_the_hits_are_the_same_after_spilling_and_after_a_worker_is_killed(cluster, base, index):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        return len(dask_worker.data.slow)
+
+    index, queries = index.with_model(base.export_model()), mixed(600, seed=3).drop(columns="id")
+    expected = rows_of(base.retrieve_many(queries, fields=[]))
+    assert sum(cluster.run(spill).values()) >= 11
+    assert rows_in(index.retrieve_many(queries)) == expected
+
+    pids, held = cluster.run(os.getpid), cluster.has_what()
+    running = index.retrieve_many(dd.from_pandas(queries, npartitions=12)).persist()
+    wait(futures_of(running), return_when="FIRST_COMPLETED")
+    assert not all(future.done() for future in futures_of(running))
+    os.kill(pids[max(held, key=lambda worker: len(held[worker]))], signal.SIGKILL)
+    assert rows_in(running.compute()) == expected
+    eventually(lambda: len(cluster.nthreads()) == 2)
+
+
+def test_match_writes_the_hits_of_parquet_folders(cluster, base, run):
+    dd.from_pandas(TABLE, npartitions=12).to_parquet(Path("cases").resolve(), write_index=False)
+    dd.from_pandas(QUERIES, npartitions=3).to_parquet(Path("new").resolve(), write_index=False)
+    run(f"models {base.name} --export model.yaml")
+    line = f"--model model.yaml --scheduler {cluster.scheduler.address}"
+    assert "180 hits among 3,000 cases" in run(f"match cases new {line} -k 3 --where make=kia")
+    expected = base.retrieve_many(QUERIES, k=3, where={"make": "kia"})
+    assert rows_in(pd.read_parquet("matches")) == rows_of(expected)
+    assert "matches exists" in run(f"match cases new {line}", 1)
+    assert "no such attribute" in run(
+        f"match cases cases {line} --output x --where '{{\"z\": 1}}'", 1
+    )
+    assert sorted(os.listdir()) == ["cases", "matches", "model.yaml", "new"]
+
+
+def test_match_starts_a_cluster_of_its_own_on_loopback(base, tmp_path):
+    TABLE.to_parquet(tmp_path / "cases.parquet")
+    (tmp_path / "model.json").write_text(json.dumps(base.export_model()))
+    line = "match cases.parquet cases.parquet --model model.json -k 1 --exclude-self"
+    process = psutil.Popen(
+        [Path(sys.executable).with_name("likewise"), *line.split()], cwd=tmp_path
+    )
+    hosts = set()
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for each in (process, *process.children(recursive=True)):
+                hosts |= {c.laddr.ip for c in each.net_connections() if c.status == "LISTEN"}
+        time.sleep(0.3)
+    assert (process.returncode, hosts) == (0, {"127.0.0.1"})
+    expected = rows_of(base.retrieve_many(like=TABLE.id, k=1, fields=[]), list(TABLE.id))
+    assert rows_in(pd.read_parquet(tmp_path / "matches")) == expected
