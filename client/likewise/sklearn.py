@@ -4,10 +4,12 @@ from likewise._extras import require
 
 require("sklearn", "sklearn", "pandas")
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from likewise._client import CaseBase
 from likewise._errors import FailedPrecondition, InvalidArgument
 from likewise._held_cases import HeldCases
+from likewise._reuse import Prediction
 from likewise._values import Values
 
 __all__ = ["LikewiseClassifier", "LikewiseRegressor", "NeighborsTransformer"]
@@ -28,7 +31,10 @@ __all__ = ["LikewiseClassifier", "LikewiseRegressor", "NeighborsTransformer"]
 _ID, _SOLUTION = "likewise_row", "likewise_target"
 _QUERIES_A_CALL = 2000
 _DEFAULT_K = 10
+_SHUFFLED_CELLS, _SHUFFLED_ROWS = 10_000, (50, 500)
 _MOST_CLASSES = 20  # a transformer takes a target with more distinct numbers for a quantity
+
+_importances: WeakKeyDictionary[HeldCases, Any] = WeakKeyDictionary()  # made when first asked for
 
 
 class _Estimator(base.BaseEstimator):
@@ -102,15 +108,10 @@ class _Estimator(base.BaseEstimator):
                     cases.train(self.learner)
         held.schema = self.model_ = cases.export_model()
         self._held, self.n_samples_fit_ = held, len(rows)
-        self._compared: set[str] = set()
-        self.feature_importances_ = np.zeros(len(self._names))
+        self._weights: Counter[str] = Counter()  # of the columns that are compared
         for name, measure in self.model_["measures"].items():
-            for column in (read := measure.get("attributes", [measure.get("attribute", name)])):
-                self._compared.add(column)
-                if column in self._names:
-                    self.feature_importances_[self._names.index(column)] += measure["weight"] / len(
-                        read
-                    )
+            read = measure.get("attributes", [measure.get("attribute", name)])
+            self._weights.update(dict.fromkeys(read, measure["weight"] / len(read)))
         return self
 
     def _frame(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
@@ -130,11 +131,13 @@ class _Estimator(base.BaseEstimator):
             self._names = list(getattr(self, "feature_names_in_", numbered))
         return pd.DataFrame(X).set_axis(self._names, axis=1).reset_index(drop=True)
 
+    def _has_compared(self, rows: pd.DataFrame) -> Any:
+        return rows[[name for name in self._names if name in self._weights]].notna().any(axis=1)
+
     def _answers(self, rows: pd.DataFrame, ask: Callable[[pd.DataFrame], list[Any]]) -> list[Any]:
         """None for a row that has nothing to compare."""
         answers: list[Any] = [None] * len(rows)
-        compared = [name for name in self._names if name in self._compared]
-        places = np.flatnonzero(rows[compared].notna().any(axis=1))
+        places = np.flatnonzero(self._has_compared(rows))
         for start in range(0, len(places), _QUERIES_A_CALL):
             some = places[start : start + _QUERIES_A_CALL]
             with _as_value_errors():
@@ -157,12 +160,6 @@ class _Estimator(base.BaseEstimator):
             unrelated if hits is None else [(int(h.id), h.distance) for h in hits] for hits in found
         ]
 
-    def _predictions(self, X: Any) -> list[Any]:
-        """None where no training row has anything in common with the row."""
-        rows, cases = self._frame(X), self.case_base_
-        found = self._answers(rows, lambda some: cases.predict_many(some, self.n_neighbors))
-        return [None if each is None or each.value is None else each for each in found]
-
     def _target(self, y: Any, dtype: Any) -> Any:
         if y is None:
             raise ValueError(
@@ -171,13 +168,60 @@ class _Estimator(base.BaseEstimator):
         return column_or_1d(check_array(y, dtype=dtype, ensure_2d=False, input_name="y"), warn=True)
 
 
-class LikewiseRegressor(base.RegressorMixin, _Estimator):
+class _Predictor(_Estimator):
+    @property
+    def feature_importances_(self) -> Any:
+        """How much worse training rows are predicted from the others once a column is shuffled.
+
+        They sum to 1. The weights would not do: a column that adjustments cover needs none.
+        """
+        check_is_fitted(self)
+        if self._held not in _importances:
+            rises = np.maximum(self._rises_in_loss(), 0)
+            rises = (
+                rises if rises.any() else np.array([self._weights[n] for n in self._names], float)
+            )
+            _importances[self._held] = rises / (rises.sum() or 1)
+        return _importances[self._held].copy()
+
+    def _rises_in_loss(self) -> list[float]:
+        cases, rows = self.case_base_, self._held.rows
+        rows, random = rows[self._has_compared(rows)], np.random.default_rng(0)
+        count = np.clip(_SHUFFLED_CELLS // len(self._names), *_SHUFFLED_ROWS)
+        some = rows.iloc[random.permutation(len(rows))[:count]]
+
+        def loss(changes: dict[str, Any]) -> float:
+            found = cases.predict_many({"$like": some[_ID], **changes}, self.n_neighbors)
+            return sum(map(self._loss, found, some[self.model_["solution"]]))
+
+        def shuffled(name: str) -> dict[str, Any]:
+            values = rows[name][rows[name].notna() & (name in self._weights)]
+            return (
+                {name: values.iloc[random.integers(len(values), size=len(some))]}
+                if len(values)
+                else {}
+            )
+
+        usual = loss({}) if len(some) else 0
+        return [loss(changes) - usual if (changes := shuffled(n)) else 0 for n in self._names]
+
+    def _loss(self, prediction: Prediction, truth: Any) -> float:
+        raise NotImplementedError
+
+    def _predictions(self, X: Any) -> list[Prediction | None]:
+        """None where no training row has anything in common with the row."""
+        rows, cases = self._frame(X), self.case_base_
+        found = self._answers(rows, lambda some: cases.predict_many(some, self.n_neighbors))
+        return [None if each is None or each.value is None else each for each in found]
+
+
+class LikewiseRegressor(base.RegressorMixin, _Predictor):
     """Predicts a number from the nearest training rows, adjusted for how they differ.
 
     `n_neighbors` is learned unless it is given. `learner` is one that learns from solutions, or
     None to learn nothing. `schema` is a case base's, for types and measures, or an exported model.
 
-    `feature_importances_` is each column's weight in the distance, and `model_` the exported model.
+    `model_` is the exported model.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -190,8 +234,11 @@ class LikewiseRegressor(base.RegressorMixin, _Estimator):
             [each.value if each else self._usual for each in self._predictions(X)], float
         )
 
+    def _loss(self, prediction: Prediction, truth: Any) -> float:
+        return float(abs((self._usual if prediction.value is None else prediction.value) - truth))
 
-class LikewiseClassifier(base.ClassifierMixin, _Estimator):
+
+class LikewiseClassifier(base.ClassifierMixin, _Predictor):
     """Predicts a class by a weighted vote of the nearest training rows. See `LikewiseRegressor`."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -214,13 +261,17 @@ class LikewiseClassifier(base.ClassifierMixin, _Estimator):
         places = self.predict_proba(X).argmax(axis=1)
         return self.classes_[places]
 
+    def _loss(self, prediction: Prediction, truth: Any) -> float:
+        return 1 - prediction.shares.get(truth, 0)
+
 
 class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, _Estimator):
     """Gives the sparse graph of neighbours that estimators take with metric="precomputed".
 
     As in scikit-learn's own, a row has `n_neighbors` + 1 distances, since a training row is its own
     neighbour; in the mode "connectivity" it has `n_neighbors` ones. With a `radius`, it has all
-    within that. If `fit` is given y, the distance is learned from it. See `LikewiseRegressor`.
+    within that. If `fit` is given y, the distance is learned from it. The learner `solutions`
+    does that worse than `bed`, as its distance counts on adjustments. See `LikewiseRegressor`.
     """
 
     _parameter_constraints = _Estimator._parameter_constraints | {
@@ -235,7 +286,7 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         *,
         radius: float | None = None,
         mode: str = "distance",
-        learner: str | None = "solutions",
+        learner: str | None = "bed",
         schema: Values | None = None,
     ) -> None:
         super().__init__(n_neighbors, learner=learner, schema=schema)

@@ -259,7 +259,7 @@ def test_a_file_that_is_misread_or_refused_can_be_put_right(server, client, name
     page.get_by_text("More options", exact=True).click()
     page.get_by_label("Delimiter").fill(":")
     page.get_by_label("Delimiter").blur()
-    expect(page.get_by_role("alert")).to_contain_text("category under attributes in the schema")
+    expect(page.get_by_role("alert")).to_contain_text('doors is "5more"')
     press(page, "Read it as a category")
     press(page, "Import")
     expect(page.get_by_text("Search 10 cases")).to_be_visible()

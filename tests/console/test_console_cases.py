@@ -66,7 +66,7 @@ def test_a_case_is_shown_whole_changed_added_and_deleted(server, client, name, v
     }
     base = client.create(name, [case, case | {"x": 2.0}])
     page = visit(server, f"#/{name}/case?id=1")
-    whole = ["0.123456789012", str(2**60 + 1), "a, b, c", ", ".join(["0.5"] * 20), "kia"]
+    whole = ["0.123456789012", str(2**60 + 1), '"a, b", c', ", ".join(["0.5"] * 20), "kia"]
     expect(page.locator(".facts dd")).to_have_text(whole)
     follow(page, "Edit")
     page.get_by_label("make").fill("audi")

@@ -89,8 +89,11 @@ def test_the_grid_of_comparables_sums_to_the_answer_on_paper_too(server, client,
     assert sum(amounts) == pytest.approx(sum(row("adjusted")) - sum(row("price")), abs=30)
     page.emulate_media(media="screen")
     expect(page.locator(".notice:visible")).to_have_count(0)
-    page.get_by_label("area", exact=True).fill("9000")
+    page.get_by_label("area", exact=True).fill("380")
     expect(page.get_by_text("unlike the solved ones")).to_be_visible()
+    page.get_by_label("area", exact=True).fill("9000")
+    expect(page.get_by_text("Nothing is similar")).to_be_visible()
+    expect(page.locator(".doubt")).to_be_empty()
     page = visit(server, search(name, like="7", filters=[["price", "$gte", 200_000]]))
     conditions = "For a case like 7. Only from cases where price is at least 200,000."
     expect(page.locator(".prediction")).to_contain_text(conditions)

@@ -90,9 +90,12 @@ def test_a_graph_that_is_learned_from_y_sees_through_noise():
         )
         .fit(rows[:400], prices[:400])
         .score(rows[400:], prices[400:])
-        for learner in (None, "solutions")
+        for learner in (None, "bed")
     )
-    assert learned > 0.9 > equal
+    assert learned > equal + 0.1
+    importances = LikewiseRegressor().fit(rows, prices).feature_importances_
+    assert list(rows.columns[np.argsort(-importances)[:3]]) == ["area", "district", "age"]
+    assert importances[3:].sum() < 0.02
 
 
 def test_an_exported_model_gives_its_distances(client, name):

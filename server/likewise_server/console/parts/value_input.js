@@ -66,7 +66,8 @@ function written(value, type) {
   if (value === undefined || value === null) return "";
   if (type === "location") return `${value.lat}, ${value.lon}`;
   if (type === "number" && typeof value === "number") return typedNumber(value);
-  const isPlainList = Array.isArray(value) && !value.some((item) => /[,[]/.test(item));
+  const isPlainList =
+    Array.isArray(value) && !value.some((item) => typeof item === "object" || /[,[]/.test(item));
   if (isPlainList && type !== "json") return value.join(", ");
   return typeof value === "object" || type === "json" ? JSON.stringify(value) : String(value);
 }
@@ -103,8 +104,8 @@ export function valueInput(base, attribute, value, onChange, { isStored, ...prop
   const options = choices.map((choice) => h("option", { value: choice }));
   const list = options.length > 0 && h("datalist", { id: `${id}-choices` }, options);
   // A date control would drop the time of day.
-  const hasTimes = text.length > 10 || (isStored && /T(?!00:00:00)/.test(attribute.greatest));
-  const kind = attribute.type === "datetime" && hasTimes ? WITH_TIME : input;
+  const hasTimes = () => text.length > 10 || (isStored && /T(?!00:00:00)/.test(attribute.greatest));
+  const kind = attribute.type === "datetime" && hasTimes() ? WITH_TIME : input;
   return [
     h("input", { value: text, placeholder, ...kind, list: list.id, ...shared }),
     list,

@@ -11,7 +11,7 @@ const given = (values) => values.filter((value) => value !== undefined);
 
 /** Numbers and dates can be compared here. One with a unit is the server's to convert. */
 const isInOrder = (low, high) =>
-  [low, high].every((end) => /^[-+.\deT:]+$/.test(end)) && low < high;
+  [low, high].every((end) => typeof end !== "object" && /^[-+.\deT:]+$/.test(end)) && low < high;
 
 /** `onChange` gets what the query should have for the attribute, or undefined for nothing. */
 export function wishField(base, attribute, wish, onChange) {
