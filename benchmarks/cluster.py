@@ -14,7 +14,7 @@ import likewise
 from benchmarks.report import Row, duration
 from benchmarks.tables import noise
 
-_PARTITIONS, _ROWS = 64, 250_000
+_PARTITIONS, _ROWS = 48, 250_000
 _LIMIT_BYTES = 1_000_000_000
 _QUERIES = 200
 
@@ -72,9 +72,9 @@ def _measured(folder: str, workers: int, first: dict, second: dict) -> dict[str,
         )
         _check(hits, folder, queries[:1], second)
         cluster.restart()
-        small = likewise.dask.index(dd.read_parquet(folder).partitions[:4], first)
+        small = likewise.dask.index(dd.read_parquet(folder).partitions[:2], first)
         small.retrieve_many(queries[:1])
-        timed("one query in 4 partitions, none spilled", lambda: small.retrieve_many(queries[:1]))
+        timed("one query in 2 partitions, none spilled", lambda: small.retrieve_many(queries[:1]))
     return seconds
 
 

@@ -35,7 +35,7 @@ from likewise._retrieval import Result
 from likewise._reuse import Clustering, Prediction
 from likewise._sources import Source
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Not `open`, which would hide the built-in one after `from likewise import *`.
 __all__ = [

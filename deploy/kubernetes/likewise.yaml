@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: likewise
-          image: likewise:0.1.0
+          image: likewise:0.2.0
           env:
             - {name: LIKEWISE_TOKENS, value: /tokens/tokens.yaml}
           ports:

@@ -21,7 +21,7 @@ TABLES = {
         "office,p{make},2024-01-{n:02},closed,{town}",
     ),
 }
-PAGES = ("cli", "files", "health", "help-desk", "http", "operations", "reuse")
+PAGES = ("cli", "files", "health", "help-desk", "http", "operations", "reuse", "scaling")
 
 
 def commands_of(page):
