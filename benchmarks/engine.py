@@ -20,9 +20,9 @@ def run() -> Iterator[Row]:
     faiss.omp_set_num_threads(1)
     table = flights()
     _check_against_faiss_and_kdtree(as_numbers(table.select_dtypes("number").drop(columns="year")))
-    yield from _Contest("flights, 14 numbers", table.select_dtypes("number")).beside_faiss(25)
+    yield from _Contest("flights, 14 numbers", table.select_dtypes("number")).beside_faiss(30)
     contest = _Contest("flights, all 19 columns", table)
-    yield from contest.beside_faiss(25)
+    yield from contest.beside_faiss(30)
     yield from contest.beside_the_rest()
     yield from _filtered(table)
     yield from _noise()
@@ -137,5 +137,5 @@ def _noise() -> Iterator[Row]:
         (lambda v: index.search(v, 10), contest.vectors),
         (lambda _: table.max(), range(25)),
     )
-    yield faster(contest.name, ours, "faiss", theirs, 2.5)
+    yield faster(contest.name, ours, "faiss", theirs, 3)
     yield within(contest.name, ours, "reading the float32 table once", reading, 1.5)
