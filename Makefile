@@ -104,7 +104,7 @@ soak: .venv/.dev
 
 # Once for each new format of the store.
 freeze: .venv/.dev
-	PYTHONPATH=tests $(BIN)/python -m support.freeze
+	PYTHONPATH=tests $(BIN)/python -m support.freeze $(ARGS)
 
 fuzz: .venv/.dev
 	FUZZ_ROUNDS=1200 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile \

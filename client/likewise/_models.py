@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from likewise._errors import warn_of_doubts
 from likewise._plans import Listing, Plan, Rpc, Scope, all_pages, message, write
 from likewise._values import Values, json_text
 from likewise.v1 import models_pb2 as pb
@@ -255,7 +256,8 @@ def import_model(self: Scope, exported: Values, *, timeout: float | None = None)
     request = write(
         pb.ImportModelRequest, case_base=self.name, profile=self._profile, exported=text
     )
-    return _model((yield Rpc("ImportModel", request, timeout)).model)
+    warn_of_doubts(reply := (yield Rpc("ImportModel", request, timeout)))
+    return _model(reply.model)
 
 
 def watch_models(self: Scope, *, timeout: float | None = None) -> Listing[Model]:

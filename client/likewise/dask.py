@@ -7,6 +7,7 @@ from likewise._extras import require
 
 require("dask", "dask", "distributed", "pandas")
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,13 +23,15 @@ import pandas as pd
 from likewise._errors import InvalidArgument
 from likewise._import import Progress
 from likewise._values import Values, id_text, json_text
-from likewise_server.hosting.partition import Partition, check_search, parsed
+from likewise_server.hosting.partition import Partition, check_search, read_model
 
 __all__ = ["Index", "index"]
 
 _DEFAULT_K = 10
 _QUERIES_A_TASK = 20_000
 _MERGED_AT_ONCE = 8
+_BOOLEANS = {"True": True, "true": True, "False": False, "false": False}
+_STRUCTURES = ("set", "sequence", "series", "vector", "location", "graph")
 
 
 def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = None) -> "Index":
@@ -44,12 +47,12 @@ def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = Non
         )
     text, columns = json_text(model, "model"), [*cases.columns, cases.index.name]
     _check_has_compared(text, columns)
-    has_ids = parsed(text).schema.id_column in columns
+    has_ids = read_model(text).schema.id_column in columns
     first_ids = [None] * cases.npartitions if has_ids else _starts(cases, 1)
-    shared, build = dask.delayed(text), dask.delayed(Partition.of)
+    shared, build = dask.delayed(text), dask.delayed(_indexed)
     parts = [
         build(rows, shared, number, first_id)
-        for number, (rows, first_id) in enumerate(zip(cases.to_delayed(), first_ids, strict=False))
+        for number, (rows, first_id) in enumerate(zip(cases.to_delayed(), first_ids, strict=True))
     ]
     # Counted at once, since a partition that has been spilled would be read back for it.
     held = dask.persist(*parts, *map(dask.delayed(len), parts))
@@ -93,16 +96,19 @@ class Index:
         """A frame of `query`, `rank` from 1, `id` and `distance`; a lazy one for a Dask frame.
 
         `query` is the label in the queries' index. If a Dask frame's index has neither a name nor
-        known divisions, as after reading files, it is the row's number from 0.
+        known divisions, as after reading files, it is the row's number from 0. A query that has
+        nothing to compare has no hits.
         `k`, `radius` and `where` are as in `retrieve`. With `exclude_self`, the queries have the id
         column too, and no query finds the case with its own id.
         """
         check_search(k, radius)
         if not isinstance(queries, pd.DataFrame | dd.DataFrame):
-            queries = pd.DataFrame(
-                queries if isinstance(queries, Mapping) else list(queries), dtype=object
-            )
-        own_id = parsed(self._model).schema.id_column if exclude_self else None
+            queries = _as_frame(queries)
+        schema = read_model(self._model).schema
+        known = [*self._columns, *schema.attributes, schema.id_column]
+        if unknown := [name for name in queries.columns if name not in known]:
+            raise InvalidArgument(f"The queries have the columns {unknown}, but the cases do not.")
+        own_id = schema.id_column if exclude_self else None
         if own_id and own_id not in [*queries.columns, queries.index.name]:
             raise InvalidArgument(f"exclude_self needs the column {own_id!r} in the queries.")
         k = _DEFAULT_K if k is None and radius is None else k
@@ -116,7 +122,7 @@ class Index:
         has_labels = queries.known_divisions or queries.index.name is not None
         firsts = [None] * queries.npartitions if has_labels else _starts(queries, 0)
         parts = [
-            self._hits(search, *each) for each in zip(queries.to_delayed(), firsts, strict=False)
+            self._hits(search, *each) for each in zip(queries.to_delayed(), firsts, strict=True)
         ]
         meta = _labelled(_no_hits(), queries._meta, None if has_labels else 0)
         return dd.from_delayed(parts, meta, verify_meta=False)
@@ -133,39 +139,45 @@ class Index:
         return dask.delayed(_labelled)(found[0], queries, first_label)
 
 
+@dataclass(frozen=True)
 class _Search:
     """Its hits are frames of `query` (a row's place), `id` and `distance`, in order."""
 
-    def __init__(
-        self, model: str, k: int | None, radius: float | None, where: str, own_id: str | None
-    ):
-        self._model, self._k, self._radius, self._where, self._own_id = (
-            model,
-            k,
-            radius,
-            where,
-            own_id,
-        )
+    model: str
+    k: int | None
+    radius: float | None
+    where: str
+    own_id: str | None
 
     def of_partition(self, partition: Partition, queries: pd.DataFrame) -> pd.DataFrame:
-        if not len(queries):
-            return _no_hits()
-        k = self._k + 1 if self._k and self._own_id else self._k
         values = queries.reset_index(drop=queries.index.name not in partition.schema.attributes)
+        values = _as_typed(values, self.model)
+        compared = values.columns.intersection([*_compared(self.model)])
+        places = np.flatnonzero(values[compared].notna().any(axis=1))
+        if not len(places):
+            return _no_hits()
+        k = self.k + 1 if self.k and self.own_id else self.k
         counts, distances, ids = partition.nearest(
-            self._model, values, k, self._radius, self._where
+            self.model, values.iloc[places], k, self.radius, self.where
         )
-        hits = _frame(np.arange(len(queries)).repeat(counts), ids, distances)
-        if self._own_id:
-            own = queries[self._own_id] if self._own_id in queries.columns else queries.index
-            hits = hits[hits["id"] != np.repeat([*map(id_text, own)], counts)]
+        hits = _frame(places.repeat(counts), ids, distances)
+        if self.own_id:
+            own = queries[self.own_id] if self.own_id in queries.columns else queries.index
+            hits = hits[hits["id"] != np.repeat([*map(id_text, own.array[places])], counts)]
         return self.merged(hits)
 
     def merged(self, *parts: pd.DataFrame) -> pd.DataFrame:
         """The sort is stable and the parts are in order, so a tie goes to the earlier row."""
         hits = pd.concat(parts, ignore_index=True)
         hits = hits.iloc[np.lexsort((hits["distance"], hits["query"]))]
-        return hits if self._k is None else hits.groupby("query", sort=False).head(self._k)
+        return hits if self.k is None else hits.groupby("query", sort=False).head(self.k)
+
+
+def _as_frame(queries: Any) -> pd.DataFrame:
+    is_columns = isinstance(queries, Mapping)
+    if is_columns and not all(map(pd.api.types.is_list_like, queries.values())):
+        raise InvalidArgument("A dict is read as columns. To give one query, put it in a list.")
+    return pd.DataFrame(queries if is_columns else list(queries), dtype=object)
 
 
 def _frame(places: Any, ids: list[str], distances: Any) -> pd.DataFrame:
@@ -186,14 +198,44 @@ def _labelled(hits: pd.DataFrame, queries: pd.DataFrame, first_label: int | None
 
 def _starts(frame: dd.DataFrame, first: int) -> list[Any]:
     """The number of each partition's first row."""
-    return [*accumulate(frame.map_partitions(len).compute().tolist(), initial=first)]
+    lengths = frame.map_partitions(len).compute().tolist()
+    return [*accumulate(lengths[:-1], initial=first)]
+
+
+def _indexed(rows: pd.DataFrame, model: str, number: int, first_id: int | None) -> Partition:
+    return Partition.of(_as_typed(rows, model), model, number, first_id)
+
+
+def _as_typed(rows: pd.DataFrame, model: str) -> pd.DataFrame:
+    """Dask makes categories of the values in folders' names, and text of Python's objects."""
+    restored = {}
+    for name, kind in read_model(model).schema.types.items():
+        if kind.is_label or name not in rows:
+            continue
+        if isinstance((column := rows[name]).dtype, pd.CategoricalDtype):
+            restored[name] = column = column.astype(object)
+        if kind.name == "boolean" and column.dtype != bool:
+            restored[name] = column.astype(object).map(lambda v: _BOOLEANS.get(v, v))
+        elif kind.name in _STRUCTURES and column.dtype == "string" and column.notna().any():
+            raise InvalidArgument(
+                f"{name!r} is a {kind.name} in the model, but text here. Dask turns lists and dicts "
+                'into text, unless you first call dask.config.set({"dataframe.convert-string": False}).'
+            )
+    return rows.assign(**restored)
+
+
+def _compared(model: str) -> dict[str, float]:
+    """The attributes that its measures read, each with the sum of their weights."""
+    imported, weights = read_model(model), defaultdict[str, float](float)
+    for measure, weight in zip(imported.measures.values(), imported.model.weights, strict=True):
+        for name in measure.attributes:
+            weights[name] += weight
+    return weights
 
 
 def _check_has_compared(model: str, columns: list[Any]) -> None:
-    imported = parsed(model)
-    for measure, weight in zip(imported.measures.values(), imported.model.weights, strict=True):
-        for name in measure.attributes if weight else ():
-            if name not in columns:
-                raise InvalidArgument(
-                    f"The model compares {name!r}, but the cases have no such column."
-                )
+    for name, weight in _compared(model).items():
+        if weight and name not in columns:
+            raise InvalidArgument(
+                f"The model compares {name!r}, but the cases have no such column."
+            )

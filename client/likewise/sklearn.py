@@ -24,6 +24,7 @@ from likewise._client import CaseBase
 from likewise._errors import FailedPrecondition, InvalidArgument
 from likewise._held_cases import HeldCases
 from likewise._reuse import Prediction
+from likewise._rows import label
 from likewise._values import Values
 
 __all__ = ["LikewiseClassifier", "LikewiseRegressor", "NeighborsTransformer"]
@@ -34,7 +35,8 @@ _DEFAULT_K = 10
 _SHUFFLED_CELLS, _SHUFFLED_ROWS = 10_000, (50, 500)
 _MOST_CLASSES = 20  # a transformer takes a target with more distinct numbers for a quantity
 
-_importances: WeakKeyDictionary[HeldCases, Any] = WeakKeyDictionary()  # made when first asked for
+# Made when first asked for, and kept here, since reading may not change an estimator.
+_importances: WeakKeyDictionary[HeldCases, Any] = WeakKeyDictionary()
 
 
 class _Estimator(base.BaseEstimator):
@@ -89,30 +91,43 @@ class _Estimator(base.BaseEstimator):
         places, distances = np.array(found).transpose(2, 0, 1)
         return (distances, places.astype(np.intp)) if return_distance else places.astype(np.intp)
 
-    def _learn(self, rows: pd.DataFrame, target: Any, kind: str) -> Self:
-        """`target` may be None. From too few rows, nothing is learned."""
+    def _learn(
+        self, rows: pd.DataFrame, target: Any = None, kind: str = "", name: Any = None
+    ) -> Self:
+        """`kind` and `name` are the target's. From too few rows, nothing is learned."""
         self._validate_params()
         given = dict(self.schema or {})
-        types = {n: t for n, t in given.get("attributes", {}).items() if n != given.get("id")}
-        schema = given | {"id": _ID, "attributes": types}
+        schema = _schema_for(given, rows)
         rows = rows.assign(**{_ID: np.arange(len(rows))})
         if target is not None:
             check_consistent_length(rows, target)
-            rows[solution := given.get("solution") or _SOLUTION] = target
-            schema |= {"solution": solution, "attributes": types | {solution: kind}}
+            if given.get("solution") in self._names:
+                raise ValueError(f"X has the solution, {given['solution']!r}. Give it as y alone.")
+            is_free = isinstance(name, str) and name.isidentifier() and name not in [*rows, "id"]
+            rows[solution := given.get("solution") or (name if is_free else _SOLUTION)] = target
+            schema |= {"solution": solution, "attributes": schema["attributes"] | {solution: kind}}
         held = HeldCases(rows, schema)
         with _as_value_errors():
             cases = held.case_base
             if target is not None and self.learner:
                 with suppress(FailedPrecondition):
                     cases.train(self.learner)
-        held.schema = self.model_ = cases.export_model()
+        held.schema = cases.export_model()
+        self.model_ = _with_id(held.schema, given.get("id"))
         self._held, self.n_samples_fit_ = held, len(rows)
         self._weights: Counter[str] = Counter()  # of the columns that are compared
         for name, measure in self.model_["measures"].items():
             read = measure.get("attributes", [measure.get("attribute", name)])
             self._weights.update(dict.fromkeys(read, measure["weight"] / len(read)))
         return self
+
+    def _learn_classes(self, rows: pd.DataFrame, target: Any, name: Any) -> Self:
+        """The model knows them by their labels, so it suits a case base that has those."""
+        classes, places = np.unique(target, return_inverse=True)
+        is_boolean = classes.dtype == bool
+        self._labels = classes.tolist() if is_boolean else [str(label(c)) for c in classes.tolist()]
+        labelled = np.array(self._labels, object)[places]
+        return self._learn(rows, labelled, "boolean" if is_boolean else "category", name)
 
     def _frame(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
         """With the names that the columns had in training."""
@@ -165,6 +180,8 @@ class _Estimator(base.BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        if getattr(y, "dtype", None) == "boolean" and not y.hasnans:  # or it would become floats
+            y = y.astype(bool)
         return column_or_1d(check_array(y, dtype=dtype, ensure_2d=False, input_name="y"), warn=True)
 
 
@@ -227,7 +244,7 @@ class LikewiseRegressor(base.RegressorMixin, _Predictor):
     def fit(self, X: Any, y: Any) -> Self:
         rows, target = self._frame(X, reset=True), self._target(y, np.float64)
         self._usual = float(np.median(target))
-        return self._learn(rows, target, "number")
+        return self._learn(rows, target, "number", getattr(y, "name", None))
 
     def predict(self, X: Any) -> Any:
         return np.array(
@@ -244,16 +261,15 @@ class LikewiseClassifier(base.ClassifierMixin, _Predictor):
     def fit(self, X: Any, y: Any) -> Self:
         rows, target = self._frame(X, reset=True), self._target(y, None)
         check_classification_targets(target)
-        self.classes_, codes = np.unique(target, return_inverse=True)
-        self._usual = np.bincount(codes) / len(codes)
-        return self._learn(rows, codes.astype(str), "category")
+        self.classes_, counts = np.unique(target, return_counts=True)
+        self._usual = counts / len(target)
+        return self._learn_classes(rows, target, getattr(y, "name", None))
 
     def predict_proba(self, X: Any) -> Any:
-        predictions, codes = self._predictions(X), [*map(str, range(len(self.classes_)))]
         return np.array(
             [
-                [each.shares.get(c, 0.0) for c in codes] if each else self._usual
-                for each in predictions
+                [each.shares.get(c, 0.0) for c in self._labels] if each else self._usual
+                for each in self._predictions(X)
             ]
         )
 
@@ -296,12 +312,12 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         rows = self._frame(X, reset=True)
         self._n_features_out = len(rows)
         if y is None or not self.learner:
-            return self._learn(rows, None, "")
-        target = self._target(y, None)
-        classes, codes = np.unique(target, return_inverse=True)
+            return self._learn(rows)
+        target, name = self._target(y, None), getattr(y, "name", None)
+        classes = np.unique(target)
         if target.dtype.kind in "iuf" and (len(classes) > _MOST_CLASSES or (classes % 1).any()):
-            return self._learn(rows, target, "number")
-        return self._learn(rows, codes.astype(str), "category")
+            return self._learn(rows, target, "number", name)
+        return self._learn_classes(rows, target, name)
 
     def transform(self, X: Any) -> Any:
         rows, has_distances = self._frame(X), self.mode == "distance"
@@ -311,6 +327,25 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         values = distances.copy() if has_distances else np.ones(len(places))
         graph = values, places.astype(np.intp), np.cumsum([0, *map(len, found)])
         return csr_matrix(graph, (len(rows), self.n_samples_fit_))
+
+
+def _schema_for(given: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
+    """The rows' places take over as ids, and the given id column is not compared."""
+    own_id, types = given.get("id") or "id", given.get("attributes", {})
+    uncompared = [own_id, given.get("solution"), *given.get("ignore", ())]
+    if lacking := [name for name in types if name not in [*rows, *uncompared]]:
+        raise ValueError(f"The schema has the attributes {lacking}, but X has no such columns.")
+    ignored = [*given.get("ignore", ()), *([own_id] if own_id in rows else [])]
+    types = {name: kind for name, kind in types.items() if name != own_id}
+    return given | {"id": _ID, "attributes": types, "ignore": [*dict.fromkeys(ignored)]}
+
+
+def _with_id(exported: Values, given_id: str | None) -> dict[str, Any]:
+    """As a case base with the caller's own ids would export it."""
+    ids = _ID, given_id or "id"
+    types = {name: kind for name, kind in exported["attributes"].items() if name not in ids}
+    ignored = [name for name in exported.get("ignore", ()) if name not in ids]
+    return {**exported, "id": ids[1], "attributes": types, "ignore": ignored}
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import pandas as pd
 import psutil
@@ -60,7 +61,7 @@ def rows_in(frame):
 @pytest.mark.parametrize("learner", ["bayes", "shapes", "kernel", "solutions"])
 def test_the_hits_are_one_process_s_under_any_model_with_no_rebuild(cluster, base, index, learner):
     def held():
-        return {key for key in cluster.who_has() if str(key).startswith("of-")}
+        return {key for key in cluster.who_has() if str(key).startswith("_indexed-")}
 
     before = held()
     base.train(learner)
@@ -108,6 +109,33 @@ def test_cases_without_ids_are_numbered_and_partitions_may_be_empty(cluster, cli
     assert rows_in(index.retrieve_many(queries, k=99)) == rows_of(base.retrieve_many(queries, k=99))
 
 
+def test_values_that_dask_retyped_are_compared_as_they_were(cluster, client, name, tmp_path):
+    table = pd.DataFrame({"id": range(12), "year": [2020] * 6 + [2023] * 6, "x": range(12)})
+    table["sold"] = [True, False, None] * 4
+    base = client.create(name, table)
+    table.to_parquet(tmp_path, partition_cols=["year"])
+    expected = rows_of(base.retrieve_many(table, k=3))
+    for cases in (dd.read_parquet(tmp_path), dd.from_pandas(table, npartitions=2)):
+        index = likewise.dask.index(cases, base.export_model())
+        assert rows_in(index.retrieve_many(cases, k=3).compute()) == expected
+
+
+def test_lists_that_dask_turned_into_text_are_refused_with_the_remedy(cluster, client, name):
+    table = pd.DataFrame({"tags": [["a", "b"], ["b"], ["c"]]})
+    base = client.create(name, table)
+    with pytest.raises(likewise.InvalidArgument, match="convert-string"):
+        likewise.dask.index(dd.from_pandas(table), base.export_model())
+    with dask.config.set({"dataframe.convert-string": False}):
+        index = likewise.dask.index(dd.from_pandas(table), base.export_model())
+    assert rows_in(index.retrieve_many(table)) == rows_of(base.retrieve_many(table))
+
+
+def test_a_query_with_nothing_to_compare_has_no_hits(base, index):
+    queries = [{"id": "c1", "miles": None}, {"id": "c2", "miles": 7}]
+    found = index.with_model(base.export_model()).retrieve_many(queries, k=2, exclude_self=True)
+    assert rows_in(found) == rows_of([base.retrieve({"miles": 7}, 2, exclude=["c2"])], [1])
+
+
 def test_what_would_give_wrong_hits_is_refused_by_its_cause(base, index):
     cases, model = dd.from_pandas(TABLE, npartitions=2), base.export_model(1)
     for refused, cause in [
@@ -115,7 +143,8 @@ def test_what_would_give_wrong_hits_is_refused_by_its_cause(base, index):
         (lambda: likewise.dask.index(cases.drop(columns="miles"), model), "'miles'"),
         (lambda: likewise.dask.index(cases, base.schema()), "not fitted"),
         (lambda: likewise.dask.index(cases.assign(doors="two"), model), 'Partition .*"two"'),
-        (lambda: index.retrieve_many([{"mils": 1}]), '"miles"'),
+        (lambda: index.retrieve_many([{"mils": 1}]), "'mils'"),
+        (lambda: index.retrieve_many({"miles": 1}), "put it in a list"),
         (lambda: index.retrieve_many(QUERIES, k=0), "k"),
         (lambda: index.retrieve_many(QUERIES, exclude_self=True), "'id'"),
     ]:
@@ -160,6 +189,21 @@ def test_match_writes_the_hits_of_parquet_folders(cluster, base, run):
         f"match cases cases {line} --output x --where '{{\"z\": 1}}'", 1
     )
     assert sorted(os.listdir()) == ["cases", "matches", "model.yaml", "new"]
+
+
+def test_match_takes_numbers_as_ids_lists_and_columns_of_the_queries_alone(
+    cluster, client, name, run
+):
+    table = pd.DataFrame({"id": [7, 8, 9], "tags": [["a", "b"], ["b"], ["c"]], "x": [1, 2, 9]})
+    table.to_parquet("cases")
+    table.assign(asked_by="shop").to_parquet("new")
+    table[["id"]].assign(y=1).to_parquet("other")
+    Path("model.json").write_text(json.dumps(client.create(name, table).export_model()))
+    line = f"--model model.json --scheduler {cluster.scheduler.address} -k 1 --exclude-self"
+    assert "none of the attributes" in run(f"match cases other {line}", 1)
+    run(f"match cases new {line}")
+    found = pd.read_parquet("matches")
+    assert [*zip(found["query"], found["id"], strict=True)] == [("7", "8"), ("8", "7"), ("9", "8")]
 
 
 def test_match_starts_a_cluster_of_its_own_on_loopback(base, tmp_path):

@@ -108,6 +108,35 @@ def test_an_exported_model_gives_its_distances(client, name):
     assert list(distances[0]) == pytest.approx([hit.distance for hit in hits], abs=1e-11)
 
 
+@pytest.mark.parametrize(
+    "labels", [("late", "paid"), (True, False), (7, 3), ("", " NA "), ("e\u0301", "x")], ids=repr
+)
+def test_a_classifier_s_model_predicts_the_same_on_a_server(client, name, labels):
+    table, _ = loans(300)
+    table["outcome"] = table.outcome.map(dict(zip(["late", "paid"], labels, strict=True)))
+    table["id"] = [f"c{number}" for number in range(300)]
+    known, new = table[:280].convert_dtypes(), table[280:].drop(columns="outcome")
+    classifier = LikewiseClassifier().fit(known.drop(columns="outcome"), known.outcome)
+    base = client.create(name, known, classifier.model_)
+    assert next(base.scan())["id"] == "c0"
+    found, chances = base.predict_many(new), classifier.predict_proba(new)
+    assert [each.value for each in found] == list(classifier.predict(new))
+    assert [max(each.shares.values()) for each in found] == pytest.approx(chances.max(axis=1))
+    assert chances.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_schema_s_id_is_not_compared_and_its_slips_are_refused():
+    table = houses(30).assign(ref=range(30))
+    rows = table.drop(columns="price")
+    model = LikewiseRegressor(schema={"id": "ref"}, learner=None).fit(rows, table.price).model_
+    assert (model["id"], model["solution"]) == ("ref", "price")
+    assert model["measures"].keys() == {*rows} - {"ref"}
+    with pytest.raises(ValueError, match="X has the solution"):
+        LikewiseRegressor(schema={"solution": "price"}).fit(table, table.price)
+    with pytest.raises(ValueError, match="'aera'"):
+        LikewiseRegressor(schema={"attributes": {"aera": "number"}}).fit(rows, table.price)
+
+
 def test_jobs_in_other_processes_give_the_same_scores():
     table = houses(150)
     scores = [

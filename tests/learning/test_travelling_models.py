@@ -88,6 +88,13 @@ def test_a_model_that_does_not_fit_is_refused_by_its_cause(taught, client, name)
         other.update_schema(exported)
 
 
+def test_a_model_of_another_solution_is_taken_with_a_warning(taught, client, name):
+    taught.train("solutions")
+    other = client.create(name, TABLE.rename(columns={"cost": "fee"}), SCHEMA | {"solution": "fee"})
+    with pytest.warns(likewise.DoubtWarning, match='predict "cost", but .* "fee"'):
+        other.import_model(taught.export_model())
+
+
 DAMAGE = {
     "an adjustment": lambda m: m["parameters"]["effects"]["effects"][0]["heights"].pop(),
     "a fold": lambda m: m["parameters"]["folds"][0]["weights"].pop(),

@@ -96,8 +96,8 @@ def test_a_frozen_store_gives_its_answers_and_takes_more(store, version, start_s
     assert taught.feedback([Triplet(41, 1, 2)])
 
 
-@pytest.mark.parametrize("version", ["2-vectors"])
-def test_frozen_embeddings_and_maps_give_their_answers(store, version, start_server):
+@pytest.mark.parametrize("version", ["2-vectors", "2-imported"])
+def test_what_a_format_came_to_hold_later_gives_its_answers(store, version, start_server):
     assert_whole(start_server(store).client, version)
 
 

@@ -1,6 +1,7 @@
 """Writes a small store with this version, and its answers, for every later version to match.
 
-Run `make freeze` once for each new format version. It never replaces a frozen store.
+Run `make freeze` once for each new format version. It never replaces a frozen store. For one
+more of the same format, with what is stored since, give a word for its name: `make freeze ARGS=WORD`.
 """
 
 import gzip
@@ -83,6 +84,7 @@ def _fill(client, backup):
         client.create(aggregation, {"x": [1, 2, 4], "y": [3, 0, 1]}, {"aggregation": aggregation})
     solved = client.create("solved", houses(150), {"solution": "price", "learner": "solutions"})
     solved.activate(solved.train().version)
+    client.create("imported", houses(30), solved.export_model())
     meaning = {"kind": "embedding", "model": "Xenova/all-MiniLM-L6-v2"}
     faults = {"fault": ["The car will not start.", "Engine dead", "No picture"]}
     client.create("embedded", faults, {"measures": {"fault": meaning}}).wait_for_embeddings()
@@ -143,7 +145,7 @@ def _dump(backup):
 
 
 def main():
-    folder = FROZEN / f"format-{FORMAT_VERSION}"
+    folder = FROZEN / "-".join([f"format-{FORMAT_VERSION}", *sys.argv[1:]])
     if folder.exists():
         sys.exit(f"{folder} exists, and must stay as it is.")
     with tempfile.TemporaryDirectory() as scratch, likewise.testing.server() as client:

@@ -63,7 +63,7 @@ def _as_the_sdk_fails(where: str = "") -> Iterator[None]:
 
 
 @lru_cache(4)  # search keeps tables for each measure object
-def parsed(model: str) -> Imported:
+def read_model(model: str) -> Imported:
     """An exported model's JSON, if its distances are the same in every partition."""
     load_plugins()
     with _as_the_sdk_fails():
@@ -98,7 +98,7 @@ class Partition:
     @classmethod
     def of(cls, rows: _rows.Rows, model: str, number: int, first_id: int | None) -> Self:
         """Rows are numbered from `first_id`, if that is given, and otherwise need ids."""
-        imported, batches = parsed(model), [read_batch(run.columns) for run in _rows.runs(rows)]
+        imported, batches = read_model(model), [read_batch(run.columns) for run in _rows.runs(rows)]
         declared = imported.schema
         with _as_the_sdk_fails(f"Partition {number}: "):
             others = {
@@ -121,7 +121,7 @@ class Partition:
         self, model: str, queries: _rows.Rows, k: int | None, radius: float | None, where: str
     ) -> Found:
         """`where` is a filter's JSON, or empty."""
-        imported, asked = parsed(model), _queries(queries)
+        imported, asked = read_model(model), _queries(queries)
         with _as_the_sdk_fails():
             roles = {"solution": imported.schema.solution, "ignore": imported.schema.ignore}
             schema = self.schema.replace(**roles, measures=imported.schema.measures)

@@ -37,27 +37,31 @@ def exported(distance: Distance) -> dict[str, Any]:
         scale = {"scale": measure.unit} if measure.unit else {}
         declaration = _declaration(name, measure, whole.get("measures", {}).get(name, {}), schema)
         declarations[name] = declaration | scale | {"weight": weight}
-        said = declared.measure_from(name, declarations[name], schema).model_dump(mode="json")
-        own = {key: v for key, v in measure.declaration().items() if v != said[key]}
-        if state := {key: v for key, v in own.items() if key not in scale}:
+        read_back = declared.measure_from(name, declarations[name], schema).model_dump(mode="json")
+        unsaid = {key: v for key, v in measure.declaration().items() if v != read_back[key]}
+        if state := {key: v for key, v in unsaid.items() if key not in scale}:
             states[name] = state
         if measure.needs_fit and not scale:  # its values were all equal
             unfitted.append(name)
     whole["measures"] = declarations
-    spoken_for = [schema.solution, *schema.ignore, *declared.attributes_of(measures)]
-    if later := [n for n, t in schema.types.items() if t.default_measure and n not in spoken_for]:
-        whole["ignore"] = [*schema.ignore, *later]
+    if newer := _added_since(distance):
+        whole["ignore"] = [*schema.ignore, *newer]
     if measures.keys() != declared.measures_of(schema).keys():
-        whole.pop("constraints", None)
-    parameters = _parameters(model)
-    if (
-        states
-        or unfitted
-        or parameters != _parameters(declared_model(schema.aggregation, np.ones(1)))
-    ):
+        whole.pop("constraints", None)  # they may name measures that the model lacks
+    parameters, plain = _parameters(model), declared_model(schema.aggregation, np.ones(1))
+    if states or unfitted or parameters != _parameters(plain):
         more = {"order": [*measures], "fitted": states, "unfitted": unfitted}
         whole[MODEL_KEY] = {"parameters": parameters, **more}
     return whole
+
+
+def _added_since(distance: Distance) -> list[str]:
+    """Attributes that the model does not compare, but a schema would unless it ignored them."""
+    schema = distance.schema
+    known = [schema.solution, *schema.ignore, *declared.attributes_of(distance.fitted)]
+    return [
+        name for name, kind in schema.types.items() if kind.default_measure and name not in known
+    ]
 
 
 def _declaration(

@@ -124,7 +124,7 @@ class ModelCalls:
         reply = importing.import_model(
             self._journal, name, request.profile, given, identity(request)
         )
-        return pb.ImportModelResponse(**self._with_model(request, reply))
+        return pb.ImportModelResponse(**self._with_model(request, reply), notes=reply["notes"])
 
     def WatchModels(self, request: pb.WatchModelsRequest) -> Iterator[pb.WatchModelsResponse]:
         state, sent = self._journal.state, None

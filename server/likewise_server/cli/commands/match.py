@@ -1,5 +1,6 @@
 """`likewise match`."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Annotated, Any
 
 import typer
 
+from likewise._values import id_text
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import sdk_errors
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import option
-from likewise_server.cli.terminal.output import counted, progress, say, say_json
-from likewise_server.errors import FailedPrecondition, InvalidArgument, Unavailable
+from likewise_server.cli.terminal.output import counted, note, progress, say, say_json
+from likewise_server.errors import FailedPrecondition, InvalidArgument, Unavailable, listing
 from likewise_server.files import writing
 
 
@@ -55,12 +57,15 @@ def match(
         raise FailedPrecondition(str(error)) from None
     with sdk_errors(), _cluster(scheduler):
         known, asked = _read(cases), _read(queries)
+        if foreign := [name for name in asked.columns if name not in [*known.columns, id_column]]:
+            if len(foreign) + (id_column in asked.columns) == len(asked.columns):
+                raise InvalidArgument(f"{queries} has none of the attributes of {cases}.")
+            note(f"Note: {cases} lacks the queries' {listing(foreign)}, which is not compared.")
+            asked = asked.drop(columns=foreign)
         with progress(f"Indexing {cases}", known.npartitions) as advance:
             index = likewise.dask.index(known, exported, progress=advance)
         if id_column in asked.columns:
-            asked = asked.map_partitions(
-                lambda rows: rows.set_index(id_column), clear_divisions=True
-            )
+            asked = asked.map_partitions(_by_id, id_column, clear_divisions=True)
         hits = index.retrieve_many(
             asked, k, radius=radius, where=passing, exclude_self=exclude_self
         )
@@ -70,6 +75,12 @@ def match(
         say_json({"folder": str(output), "case_count": len(index), "hit_count": count})
     else:
         say(f"Wrote {counted(count, 'hit')} among {counted(len(index), 'case')} to {output}.")
+
+
+def _by_id(rows: Any, id_column: str) -> Any:
+    """As text, like the ids of the hits, so that the two can be compared."""
+    ids = rows[id_column].astype(object).map(id_text, na_action="ignore").astype("string")
+    return rows.drop(columns=id_column).set_index(ids)
 
 
 @contextmanager
@@ -82,7 +93,9 @@ def _cluster(scheduler: str | None) -> Iterator[None]:
         client = (
             Client(scheduler)
             if scheduler
-            else Client(**local, scheduler_kwargs={"dashboard": False})
+            else Client(
+                **local, scheduler_kwargs={"dashboard": False}, silence_logs=logging.CRITICAL
+            )
         )
     except (OSError, ValueError) as error:
         raise Unavailable(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None

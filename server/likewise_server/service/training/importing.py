@@ -34,7 +34,8 @@ def import_model(
 
         def decide(state: State) -> Change:
             fitting.check_same_fit(before, base := state.case_base(name))
-            return Change(_made_live(base, profile, imported), {"version": base.last_version + 1})
+            reply = {"version": base.last_version + 1, "notes": _doubts(base, imported)}
+            return Change(_made_live(base, profile, imported), reply)
 
         yield decide
 
@@ -54,6 +55,17 @@ def with_model(creation: Sequence[Record], imported: Imported) -> list[Record]:
     others = [record for record in creation if record.kind != "write"]
     (base,) = records.applied(State(), others, Head())[0].by_uid.values()
     return [*others, *_made_live(base, "", imported), *cases]
+
+
+def _doubts(base: CaseBase, imported: Imported) -> list[str]:
+    model, solution = imported.model, base.schema.solution
+    if not isinstance(model, Solutions) or not solution or model.solution == solution:
+        return []
+    return [
+        f"The model learned to predict {show(model.solution)}, but the solution here is "
+        f"{show(solution)}, so predictions are not adjusted. If they are the same, give them one "
+        "name before the model learns."
+    ]
 
 
 def _made_live(base: CaseBase, profile_name: str, imported: Imported) -> list[Record]:
