@@ -218,8 +218,9 @@ def _as_typed(rows: pd.DataFrame, model: str) -> pd.DataFrame:
             restored[name] = column.astype(object).map(lambda v: _BOOLEANS.get(v, v))
         elif kind.name in _STRUCTURES and column.dtype == "string" and column.notna().any():
             raise InvalidArgument(
-                f"{name!r} is a {kind.name} in the model, but text here. Dask turns lists and dicts "
-                'into text, unless you first call dask.config.set({"dataframe.convert-string": False}).'
+                f"{name!r} is a {kind.name} in the model, but text here. Dask turns lists and "
+                "dicts into text, unless you first call "
+                'dask.config.set({"dataframe.convert-string": False}).'
             )
     return rows.assign(**restored)
 

@@ -133,7 +133,8 @@ def test_lists_that_dask_turned_into_text_are_refused_with_the_remedy(cluster, c
 def test_a_query_with_nothing_to_compare_has_no_hits(base, index):
     queries = [{"id": "c1", "miles": None}, {"id": "c2", "miles": 7}]
     found = index.with_model(base.export_model()).retrieve_many(queries, k=2, exclude_self=True)
-    assert rows_in(found) == rows_of([base.retrieve({"miles": 7}, 2, exclude=["c2"])], [1])
+    others = {"id": {"$ne": "c2"}}
+    assert rows_in(found) == rows_of([base.retrieve({"miles": 7}, 2, where=others)], [1])
 
 
 def test_what_would_give_wrong_hits_is_refused_by_its_cause(base, index):
@@ -192,7 +193,7 @@ def test_match_writes_the_hits_of_parquet_folders(cluster, base, run):
 
 
 def test_match_takes_numbers_as_ids_lists_and_columns_of_the_queries_alone(
-    cluster, client, name, run
+    cluster, client, name, run, command
 ):
     table = pd.DataFrame({"id": [7, 8, 9], "tags": [["a", "b"], ["b"], ["c"]], "x": [1, 2, 9]})
     table.to_parquet("cases")
@@ -201,7 +202,7 @@ def test_match_takes_numbers_as_ids_lists_and_columns_of_the_queries_alone(
     Path("model.json").write_text(json.dumps(client.create(name, table).export_model()))
     line = f"--model model.json --scheduler {cluster.scheduler.address} -k 1 --exclude-self"
     assert "none of the attributes" in run(f"match cases other {line}", 1)
-    run(f"match cases new {line}")
+    assert '"asked_by", which is not compared' in command(f"match cases new {line}").err
     found = pd.read_parquet("matches")
     assert [*zip(found["query"], found["id"], strict=True)] == [("7", "8"), ("8", "7"), ("9", "8")]
 

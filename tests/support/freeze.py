@@ -1,7 +1,7 @@
 """Writes a small store with this version, and its answers, for every later version to match.
 
 Run `make freeze` once for each new format version. It never replaces a frozen store. For one
-more of the same format, with what is stored since, give a word for its name: `make freeze ARGS=WORD`.
+more of the same format, give a word for its name: `make freeze ARGS=WORD`.
 """
 
 import gzip
