@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
 from typing import IO, Any
@@ -46,7 +46,8 @@ def spawn_apart(main: Callable[[IO[bytes], IO[bytes]], None]) -> Any:
 
 def spawn_main(main: bytes) -> None:
     _die_with_parent()
-    with open(os.dup(1), "wb") as to_parent:
+    # A parent that died before that line leaves only a broken pipe to tell of it.
+    with suppress(BrokenPipeError), open(os.dup(1), "wb") as to_parent:
         os.dup2(2, 1)  # so that what a plug-in prints is not taken for an answer
         pickle.loads(main)(sys.stdin.buffer, to_parent)
 

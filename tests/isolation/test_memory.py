@@ -7,6 +7,7 @@ import likewise
 from likewise import Triplet
 from likewise.v1 import cases_pb2, feedback_pb2
 from support.burdens import memory_of, memory_samples, texts
+from support.waiting import eventually
 from support.web import metric
 from support.wire import stub_for
 
@@ -83,8 +84,8 @@ def test_what_is_derived_from_text_is_counted_and_does_not_pile_up_with_refits(s
     cases = shared.client.create("texts", {"text": texts(1100, 250)}, schema)
     bare = counted()
     early, early_memory = refit(5)
-    late, late_memory = refit(12)
+    late, _ = refit(12)
     assert 2 * bare < early and late < 1.01 * early
-    assert (
-        late_memory - early_memory < 12 * (early - bare) / 4 / 2
-    )  # half of what 12 more would take
+    half_of_12_more = 12 * (early - bare) / 4 / 2
+    # A checkpoint that is under way takes as much for a moment.
+    eventually(lambda: memory_of(shared) - early_memory < half_of_12_more)

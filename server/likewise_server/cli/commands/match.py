@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-from likewise._values import id_text
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import sdk_errors
 from likewise_server.cli.files import case_files
@@ -79,6 +78,8 @@ def match(
 
 def _by_id(rows: Any, id_column: str) -> Any:
     """As text, like the ids of the hits, so that the two can be compared."""
+    from likewise._values import id_text
+
     ids = rows[id_column].astype(object).map(id_text, na_action="ignore").astype("string")
     return rows.drop(columns=id_column).set_index(ids)
 
