@@ -100,13 +100,12 @@ class _Contest:
 
 
 def _filtered(table: pd.DataFrame) -> Iterator[Row]:
-    """The full scan is the same kernel on a tree whose bounds rule nothing out."""
+    """However little passes a filter, it should cost no more than a scan of the table."""
     table = table.assign(lot=np.random.default_rng(1).random(len(table)))
     contest = _Contest("flights", table, {"ignore": ["lot"]})
     engine, jobs = contest.engine, contest.jobs()[:100]
-    unbounded = Engine(batch_of(table), {"ignore": ["lot"]})
-    (segment,) = unbounded.cases.segments
-    segment.tree.lows[:], segment.tree.highs[:], segment.tree.holds[:] = -np.inf, np.inf, True
+    index = peers.flat_index(contest.numbers[:, :-1])
+    vectors = np.ascontiguousarray(contest.vectors[..., :-1])
     for name, role in (("arr_delay", "a compared"), ("lot", "an ignored")):
         for share in (0.001, 0.1, 0.9):
             edge = float(table[name].quantile(1 - share))
@@ -117,15 +116,10 @@ def _filtered(table: pd.DataFrame) -> Iterator[Row]:
                 raise SystemExit(f"the engine and a float64 scan differ under {where}")
             ours, whole = medians(
                 (lambda job, where=where: engine.nearest(*job, where=where), jobs),
-                (lambda job: unbounded.nearest(*job), jobs),
+                (lambda v: index.search(v, 10), vectors),
             )
-            yield within(
-                f"flights, a filter on {role} attribute passing {share:.1%}",
-                ours,
-                "our full scan",
-                whole,
-                1,
-            )
+            work = f"flights, a filter on {role} attribute passing {share:.1%}"
+            yield faster(work, ours, "faiss, with no filter", whole, 1)
 
 
 def _noise() -> Iterator[Row]:

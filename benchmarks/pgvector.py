@@ -74,8 +74,8 @@ class _Pgvector:
     def ask(self, client: int, query: int, column: str = "v") -> list[Any]:
         """Whole rows, each with its distance last."""
         statement = (
-            f"SELECT {self._columns}, {column} <+> %(query)s::vector AS distance "
-            "FROM cases ORDER BY distance LIMIT 10"
+            f"SELECT {self._columns}, {column} <+> %(query)s::vector AS apart "
+            "FROM cases ORDER BY apart LIMIT 10"
         )
         vector = _vector(self._queries[query % _QUERIES] * self._weights)
         return self._connections[client].execute(statement, {"query": vector}).fetchall()
