@@ -43,6 +43,12 @@ def settle(process: psutil.Process) -> None:
             return
 
 
+def idle_bytes(process: psutil.Process) -> int:
+    """A server is ready before it has loaded its kernels, which are no part of the cases."""
+    settle(process)
+    return process.memory_info().rss
+
+
 def columns_of(table: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: column.to_numpy() for name, column in table.items()}
 
@@ -52,7 +58,7 @@ def _a_million(folder: Path) -> Iterator[Row]:
     table.to_csv(folder / "noise.csv", index=False)
     reading = statistics.median(times(pd.read_csv, [folder / "noise.csv"] * 3))
     with running(folder / "data") as (client, process, empty_start):
-        idle = process.memory_info().rss
+        idle = idle_bytes(process)
         large = client.create("large", columns_of(table))
         settle(process)
         imported = process.memory_info().rss
