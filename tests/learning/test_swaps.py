@@ -131,7 +131,8 @@ def trainer_of(server):
 
 
 def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_server):
-    server = start_server(None, "--training-timeout", 2)
+    # A sound round has a low priority, and takes up to 10 s while other tests fill the cores.
+    server = start_server(None, "--training-timeout", 20)
     base = server.client.create("corners", CORNERS)
     base.train("perceptron")
 
@@ -149,7 +150,7 @@ def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_
     assert trained_on(base, 8005).active
     assert metric(server, 'trainings_total{result="failed"}') > 1
     assert trainer_of(server) != hung
-    assert "took more than 2 s" in server.log.read_text()
+    assert "took more than 20 s" in server.log.read_text()
 
     # A round that is overruled while it runs is dropped.
     trainer = trainer_of(server)
