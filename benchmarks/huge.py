@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.report import Row, duration, medians, times
-from benchmarks.scaling import columns_of, idle_bytes, running, settle
+from benchmarks.scaling import columns_of, running, settle, settled_bytes
 from benchmarks.tables import noise
 
 
@@ -13,7 +13,7 @@ def run() -> Iterator[Row]:
     table, queries = columns_of(noise(10_000_000)), noise(25, seed=1).to_dict("records")
     with tempfile.TemporaryDirectory() as folder:
         with running(Path(folder, "data")) as (client, process, _):
-            idle = idle_bytes(process)
+            idle = settled_bytes(process)
             (importing,) = times(lambda name: client.create(name, table), ["huge"])
             settle(process)
         with running(Path(folder, "data")) as (client, process, restart):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.report import Row, duration, medians
-from benchmarks.scaling import columns_of, idle_bytes, running, settle
+from benchmarks.scaling import columns_of, running, settle, settled_bytes
 from benchmarks.tables import noise
 
 _BATCHES, _BATCH_CASES = 5, 5_000_000
@@ -17,7 +17,7 @@ def run() -> Iterator[Row]:
     count, queries = _BATCHES * _BATCH_CASES, noise(25, seed=_BATCHES).to_dict("records")
     with tempfile.TemporaryDirectory() as folder:
         with running(Path(folder, "data")) as (client, process, _):
-            idle, began = idle_bytes(process), time.perf_counter()
+            idle, began = settled_bytes(process), time.perf_counter()
             cases = client.create("largest")
             for seed in range(_BATCHES):
                 cases.upsert(columns_of(noise(_BATCH_CASES, seed=seed)))

@@ -43,8 +43,8 @@ def settle(process: psutil.Process) -> None:
             return
 
 
-def idle_bytes(process: psutil.Process) -> int:
-    """A server is ready before it has loaded its kernels, which are no part of the cases."""
+def settled_bytes(process: psutil.Process) -> int:
+    """Its memory once it is quiet: a server is ready before it has loaded its kernels."""
     settle(process)
     return process.memory_info().rss
 
@@ -58,10 +58,9 @@ def _a_million(folder: Path) -> Iterator[Row]:
     table.to_csv(folder / "noise.csv", index=False)
     reading = statistics.median(times(pd.read_csv, [folder / "noise.csv"] * 3))
     with running(folder / "data") as (client, process, empty_start):
-        idle = idle_bytes(process)
+        idle = settled_bytes(process)
         large = client.create("large", columns_of(table))
-        settle(process)
-        imported = process.memory_info().rss
+        imported = settled_bytes(process)
     with running(folder / "data") as (client, process, seconds):
         yield within("restart to ready, 1M x 16", seconds, "pandas.read_csv", reading, 2)
         yield Row("start to ready, no cases", duration(empty_start), "", "")
