@@ -1,19 +1,23 @@
 """Exports as people bring them: each gives its right values, and says what is doubtful."""
 
+import io
 from datetime import date, datetime
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.table import Table, TableCell, TableRow
 
 from likewise_server.errors import InvalidArgument
 from likewise_server.files.formats.grid_columns import LARGE_ROWS
-from likewise_server.files.reading import read_table
+from likewise_server.files.reading import for_more_cases, read_table
 from likewise_server.files.schemas import read_schema, write_schema
 from likewise_server.files.settings import Settings
-from likewise_server.files.table import python_values
+from likewise_server.files.table import BATCH_ROWS, python_values
 
 
 class Read:
@@ -105,6 +109,7 @@ def test_parquet_keeps_a_float32_s_digits_and_a_dictionary_s_order(read):
         (["512GB", "1TB", "256GB"], [512, 1000, 256], "GB"),
         (["1.2 kg", "310 g", "3 kg"], [1.2, 0.31, 3], "kg"),
         (["1 room", "3 rooms", "4 rooms"], [1, 3, 4], "rooms"),
+        (["90 mg/dL", "110 mg/dL"], [90, 110], "mg/dL"),
         (["-5 °C", "12°C"], [-5, 12], "°C"),
         (["$12", "$1,200.50"], [12, 1200.5], "$"),
     ],
@@ -200,6 +205,107 @@ def test_stray_cells_can_be_called_missing(read):
     assert read('{"x": -1}\n{"x": 2}', name="a.jsonl", missing=missing).columns == {"x": [None, 2]}
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_missing_value_can_be_named_for_one_column(read, name):
+    frame = pd.DataFrame({"Net price": [5, "ask", 0], "a=b": ["ask", "x=y", "<=5"], "n": [0, 1, 2]})
+    text = (
+        frame.to_csv(index=False) if "csv" in name else frame.to_json(orient="records", lines=True)
+    )
+    with pytest.raises(InvalidArgument, match="--missing 'Net price=ask'"):
+        read(text, name=name)
+    found = read(text, name=name, missing=("net_price=ask", "Net price=0", "a=b=x=y", "<=5"))
+    assert found.columns == {
+        "Net price": [5, None, None],
+        "a=b": ["ask", None, None],
+        "n": [0, 1, 2],
+    }
+    assert not found.notes
+    slip = read(text, name=name, missing=("ask", "Net prize=0"))
+    assert 'no column "Net prize"' in slip.notes and 'Did you mean "Net price"?' in slip.notes
+
+
+def test_a_missing_value_for_one_column_on_the_command_line(command, client, name, tmp_path):
+    (tmp_path / "a.csv").write_text("price,tag,tag,note\n5,ask,none,ask\nask,b,c,none\n7,b,c,x\n")
+    command(f"import a.csv --name {name} --missing price=ask --missing tag=none")
+    stored = [(case["price"], case["tag"], case["note"]) for case in client[name].get([1, 2])]
+    assert stored == [(5, ["ask"], "ask"), (None, ["b", "c"], "none")]
+
+
+@pytest.mark.parametrize("ids", [range(4), range(50, 10, -10), range(BATCH_ROWS + 2)])
+def test_an_index_that_pandas_keeps_in_the_metadata_is_a_column(read, ids):
+    frame = pd.DataFrame({"size": list(ids)}, pd.RangeIndex(ids, name="id"))
+    assert read(frame.to_parquet()).columns == {"id": list(ids), "size": list(ids)}
+    assert list(read(frame.rename_axis(None).to_parquet()).columns) == ["size"]
+    assert list(read(pa.table(frame).slice(1)).columns) == ["size"]
+
+
+def excel_with_percentages(rates, number_format="0%"):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.title, sheet = "empty", book.create_sheet("rates")
+    sheet.append([])
+    sheet.append([None, "id", "rate", "share"])
+    for number, rate in enumerate(rates, 1):
+        sheet.append([None, number, rate, 0.5])
+        sheet.cell(number + 2, 3).number_format = number_format
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("number_format", "stored"),
+    [
+        ("0%", [0.27, 0.07, 1, -0.01234, None]),
+        ("0.00%", [0.27, 0.07, 1, -0.01234, None]),
+        ("0.0\\ %;[Red]-0.0\\ %", [0.27, 0.07, 1, -0.01234, None]),
+        ('0"%"', [27, 7, 100, -1.234, None]),
+    ],
+)
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbook_s_percentages_are_read_as_shown(read, number_format, stored, decimal):
+    found = read(excel_with_percentages(stored, number_format), decimal=decimal)
+    assert found.columns["rate"] == [27, 7, 100, -1.234, None]
+    assert found.columns["share"] == [0.5] * 5 and found.schema["units"] == {"rate": "%"}
+
+
+def test_an_open_document_s_percentages_are_read_as_shown(read):
+    def row(*cells, repeats=1):
+        element = TableRow(numberrowsrepeated=repeats)
+        for each in cells:
+            element.addElement(TableCell(**each))
+        return element
+
+    book, sheet, file = OpenDocumentSpreadsheet(), Table(name="rates"), io.BytesIO()
+    rate = {"valuetype": "percentage", "value": 0.27, "numbercolumnsrepeated": 2}
+    sheet.addElement(row({}, repeats=2))
+    sheet.addElement(row({}, *({"valuetype": "string", "stringvalue": name} for name in "abc")))
+    sheet.addElement(row({}, rate, {"valuetype": "float", "value": 0.27}, repeats=2))
+    book.spreadsheet.addElement(sheet)
+    book.write(file)
+    assert read(file.getvalue()).columns == {"a": [27, 27], "b": [27, 27], "c": [0.27, 0.27]}
+
+
+@pytest.mark.parametrize("files", [["a.csv", "a.xlsx"], ["a.xlsx", "a.csv"]])
+def test_percentages_agree_between_a_csv_file_and_a_workbook(
+    command, client, name, tmp_path, files
+):
+    (tmp_path / "a.csv").write_text("id,rate,share\n1,27%,0.5\n2,7%,0.5\n")
+    (tmp_path / "a.xlsx").write_bytes(excel_with_percentages([0.27, 0.07]))
+    for file in files:
+        command(f"import {file} --name {name}")
+        assert [case["rate"] for case in client[name].scan()] == [27, 7]
+        assert client[name].schema()["units"] == {"rate": "%"}
+
+
+def test_percentages_are_refused_where_they_could_be_off_by_a_hundred_times(read):
+    stored = for_more_cases({"attributes": {"rate": "number"}}, "id")
+    for content in (excel_with_percentages([0.27]), "id,rate\n1,27%\n"):
+        with pytest.raises(InvalidArgument, match=r"27% could be 27 or 0\.27"):
+            read(content, stored)
+    binary = Path(__file__).with_name("percentages.xls").read_bytes()
+    with pytest.raises(InvalidArgument, match=r"rate is in %.* Save it as \.xlsx"):
+        read(binary, {"units": {"rate": "%"}})
+
+
 def test_rows_whose_id_repeats_can_be_numbered(read):
     with pytest.raises(InvalidArgument, match="--number-rows"):
         read("id,row\n7,a\n7,b\n")
@@ -226,12 +332,13 @@ def test_a_spreadsheet_s_days_are_dates_if_they_are_declared_so(read):
     [
         (column("Bonn", "BONN"), "x: {kind: equal, ignore_case: true}"),
         (column("New York", "New  York"), "Spell them alike."),
-        (column(-1, 10, 45), "--missing -1"),
-        (column(31, 9999, 58), "--missing 9999"),
-        (column(-999, -4, 12), "--missing -999"),
+        (column(-1, 10, 45), "--missing x=-1"),
+        (column(31, 9999, 58), "--missing x=9999"),
+        (column(-999, -4, 12), "--missing x=-999"),
         (column("512GB", "1TB", "2GB"), "1 TB as 1000 GB"),
         (column("23 kmpl", "26 km/kg"), "units do not convert"),
-        (column("2 kg", "3 kg", "heavy"), '--missing "heavy"'),
+        (column("2 kg", "3 kg", "heavy"), "--missing x=heavy"),
+        (column("3 crates", "1 crate", "2 crates"), "x: crates under units"),
         (column("2 kg", "3 kg", "500"), "x: kg under units"),
         (column("a;b", "a", "c"), "x: set under attributes"),
         (column("Köln").encode("cp1252"), '"Köln". If that is wrong, name the encoding'),
@@ -266,15 +373,23 @@ def test_an_inch_mark_before_a_comma_splits_nothing(read, delimiter):
         ["5 mS", "3 ms"],
         ["3 May", "14 May"],
         ["$1.5m", "$2m"],
+        ["12 Broadway", "340 Broadway", "7 Broadway"],
+        ["12 Bath", "14 Bath"],
+        ["2 million", "3 million"],
     ],
 )
 def test_what_only_looks_like_one_unit_stays_as_it_is(read, cells):
     assert read(column(*cells)).columns["x"] == cells
 
 
-def test_letter_case_tells_milli_from_mega_and_an_unknown_unit_gets_a_note(read):
+def test_letter_case_tells_milli_from_mega(read):
     assert read(column("2 Pa", "3 Pa", "1 mPa", "1 MPa")).columns["x"] == [2, 3, 0.001, 1e6]
-    assert "If they are labels" in read(column("12 Main", "14 Main")).notes
+
+
+def test_any_word_is_a_unit_if_the_schema_says_so(read):
+    assert read(column("1 crate", "3 crates"), {"units": {"x": "crates"}}).columns["x"] == [1, 3]
+    with pytest.raises(InvalidArgument, match='x is "2 million", but the column holds numbers'):
+        read(column("2 million"), {"attributes": {"x": "number"}})
 
 
 def test_a_column_in_one_currency_takes_no_other(read):

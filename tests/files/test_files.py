@@ -245,7 +245,8 @@ def test_a_spreadsheet_finds_no_formula(text):
     file = io.StringIO(newline="")
     writing.write_csv(file, {text: "category", "x": "number"}, [{text: text, "x": -1}])
     file.seek(0)
-    assert list(csv.reader(file)) == [["'" + text, "x"], ["'" + text, "-1"]]
+    cell = "'" + text.replace("\t", "\t''").replace("\r", "\r''")  # where another cell could start
+    assert list(csv.reader(file)) == [[cell, "x"], [cell, "-1"]]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -1,9 +1,11 @@
 """Whatever is exported, of any type, is read back unchanged."""
 
+import csv
+import io
 from datetime import UTC
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from likewise_server.cases.types import TYPES, UNKNOWN
@@ -14,7 +16,8 @@ from likewise_server.files.reading import read_table
 TEXT = (
     st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
     | st.text("'=+-@# \t\r\n\",;|1e\u0301", max_size=6)
-    | st.sampled_from(["NA", "true", "007", "1,5", "2020-01-01", "Total", "a b", "id"])
+    | st.lists(st.sampled_from([";", "\t", "\n", "'", "''", '"', " ", "=", "-", "a"])).map("".join)
+    | st.sampled_from(["NA", "true", "007", "1,5", "2020-01-01", "Total", "'Total", "a b", "id"])
 )
 FLOATS = st.floats(-1e100, 1e100) | st.just(1.234)
 NUMBERS = st.integers(-(2**63), 2**63 - 1) | FLOATS
@@ -65,3 +68,33 @@ def test_what_is_written_is_read_back_unchanged(
     assert [row for _, row in table.rows()] == [
         {name: value for name, value in case.items() if value is not None} for case in cases
     ]
+
+
+def exported(types, cases):
+    file = io.StringIO(newline="")
+    writing.write_csv(file, types, cases)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(text=TEXT)
+@example(text="see;=1+1;ok")
+@example(text='see\t=1+1\t"@A1"\n+1; -1')
+def test_no_cell_is_a_formula_whatever_delimiter_a_spreadsheet_expects(delimiter, text):
+    types = {"id": "category", "note": "text", "tags": "set", f"x{text}": "json"}
+    content = exported(types, [dict.fromkeys(types, text) | {"tags": [text]}] * 2)
+    rows = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter)
+    assert [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@"))] == []
+
+
+def test_only_a_row_that_looks_like_sums_has_an_apostrophe_before_its_word():
+    types = {"id": "category", "Total": "category", "n": "number"}
+    rows = [["1", "Average", 2], ["Mean", "Sum", 3], ["Average", None, 4]]
+    content = exported(types, [dict(zip(types, row, strict=True)) for row in rows])
+    assert content.split() == ["id,Total,n", "1,Average,2", "Mean,Sum,3", "'Average,,4"]
+
+
+def test_a_quotation_in_another_program_s_file_keeps_its_apostrophes(tmp_path):
+    (tmp_path / "a.csv").write_text("id,note\n1,\"Try\n'-v' first\"\n")
+    assert read_table(tmp_path / "a.csv").whole_columns()["note"] == ["Try\n'-v' first"]

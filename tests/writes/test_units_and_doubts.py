@@ -37,6 +37,14 @@ def test_a_unit_is_kept_and_taken_in_queries_filters_and_writes(client, name):
         cases.update_schema({"units": {"seat": "g"}})
 
 
+def test_only_a_known_unit_makes_numbers_of_text(client, name):
+    addresses = ["12 Broadway", "340 Broadway", "7 Broadway"]
+    cases = client.create(name, {"address": addresses, "rent": ["900 EUR", "750 EUR", "80 EUR"]})
+    assert cases.schema()["units"] == {"rent": "EUR"}
+    cases.upsert([{"address": "5 Main Street"}])
+    assert [case["address"] for case in cases.scan()] == [*addresses, "5 Main Street"]
+
+
 def test_the_command_line_shows_units_and_they_survive_a_restart_and_an_export(
     start_server, command, tmp_path
 ):

@@ -7,15 +7,20 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 
+CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|EUR|USD|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł"
+
+# Things that tables often count. With a capital letter, such a word is rather a name: 12 Bath.
+_COUNTED = ["room", "bedroom", "bed", "bd", "bathroom", "bath", "door", "seat", "page", "piece"]
 # The units of a family convert into each other. Each has its size in the family's first.
 _FAMILIES = [
     "kB 1, MB 1e3, GB 1e6, TB 1e9, PB 1e12",
     "KiB 1, MiB 1024, GiB 1048576, TiB 1073741824",
-    "mg 1, g 1e3, kg 1e6, kgs 1e6, oz 28349.523125, lb 453592.37, lbs 453592.37",
-    "nm 1, mm 1e6, cm 1e7, m 1e9, km 1e12, kms 1e12, in 254e5, inch 254e5, inches 254e5, "
+    "μg 1e-3, mg 1, g 1e3, kg 1e6, kgs 1e6, oz 28349.523125, lb 453592.37, lbs 453592.37",
+    "nm 1, μm 1e3, mm 1e6, cm 1e7, m 1e9, km 1e12, kms 1e12, in 254e5, inch 254e5, inches 254e5, "
     '" 254e5, ft 3048e5, mi 1609344e6, mile 1609344e6, miles 1609344e6',
-    "m2 1, sqm 1, km2 1e6, ha 1e4, sqft 0.09290304, ft2 0.09290304",
-    "ml 1, cc 1, cl 10, dl 100, l 1e3, L 1e3",
+    "m2 1, sqm 1, km2 1e6, ha 1e4, sqft 0.09290304, ft2 0.09290304, "
+    "acre 4046.8564224, acres 4046.8564224",
+    "ml 1, cc 1, cl 10, dl 100, l 1e3, L 1e3, m3 1e6",
     "ms 1, s 1e3, sec 1e3, second 1e3, seconds 1e3, min 6e4, mins 6e4, minute 6e4, minutes 6e4, "
     "h 36e5, hr 36e5, hrs 36e5, hour 36e5, hours 36e5, day 864e5, days 864e5, week 6048e5, "
     "weeks 6048e5",
@@ -31,6 +36,9 @@ _FAMILIES = [
     "Mb 1, Gb 1e3, Tb 1e6",
     "kBps 1, MBps 1e3, GBps 1e6",
     "mS 1",
+    "mmol 1, mol 1e3",
+    *(f"{word} 1, {word}s 1" for word in _COUNTED),
+    *(f"{unit} 1" for unit in ("pcs", "bpm", "mmHg", "ppm")),
     *(f"{unit} 1" for unit in ("hp", "bhp", "PS", "Nm", "rpm", "mpg", "kmpl", "psi", "kcal")),
     *(f"{unit} 1" for unit in ("px", "dpi", "ppi", "MP", "fps", "dB", "mA", "°", "°C", "°F", "%")),
 ]
@@ -42,6 +50,7 @@ _KNOWN = {
 # People write 8gb and 2 KG. But letter case is all that tells 5G from 5g, or mW from MW.
 # These are meant only where they are spelt just so: 8gb is bytes, and 8Gb bits.
 _RARE = {"Mb", "Gb", "Tb", "kBps", "MBps", "GBps", "mS", "mHz", "mWh", "MV", "mPa"}
+_RARE |= {word + ending for word in [*_COUNTED, "acre"] for ending in ("", "s")}
 _USUAL = [unit for unit in _KNOWN if unit not in _RARE]
 _IN_ANY_CASE = {
     unit.lower(): unit
@@ -64,8 +73,18 @@ def known(unit: str) -> str | None:
     return unit if unit in _KNOWN else _IN_ANY_CASE.get(unit.lower())
 
 
+def is_unit(word: str) -> bool:
+    """Whether the word makes an amount of the number before it, with no schema that says so.
+
+    >>> is_unit("KG"), is_unit("mg/dl"), is_unit("EUR"), is_unit("Broadway")
+    (True, True, True, False)
+    """
+    parts = word.split("/")
+    return bool(known(word)) or all(known(part) or re.fullmatch(CURRENCY, part) for part in parts)
+
+
 def split(text: str) -> tuple[str, str] | None:
-    """The amount and the unit. A unit that is not known needs a space, or it may end a code.
+    """The amount, and what may be its unit. An unknown word needs a space, or it may end a code.
 
     >>> split("8GB"), split("74 widgets"), split("10A"), split("1990s")
     (('8', 'GB'), ('74', 'widgets'), None, None)
@@ -98,9 +117,9 @@ def _singular(word: str) -> str:
 
 
 def shared(counts: Mapping[str, int]) -> str | None:
-    """The commonest of these units, if all the others convert into it."""
-    unit = Counter(counts).most_common(1)[0][0] if counts else None
-    return unit if unit and all(converted(1, each, unit) for each in counts) else None
+    """The commonest of these words, if it is a unit and all the others convert into it."""
+    unit = Counter(counts).most_common(1)[0][0] if counts else ""
+    return unit if is_unit(unit) and all(converted(1, each, unit) for each in counts) else None
 
 
 def number_in(text: str, unit: str) -> int | float | None:

@@ -29,7 +29,7 @@ from likewise_server.files.schemas import with_labels_of
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.files.table import FileTable, Source, Values, python_values
 from likewise_server.files.values import cells, doubts
-from likewise_server.files.values.missing import Missing
+from likewise_server.files.values.missing import missing_by_column, note_unknown_columns
 from likewise_server.files.values.typed import Declared
 
 Schema = Mapping[str, Any]
@@ -63,21 +63,15 @@ def read_table(
 
     The schema wins over guesses. Progress is in percent.
     """
-    source, schema = Source(path), schema or {}
     with opened(path, content) as file:
-        if archive.is_project(path, file):
-            columns, schema = project.read(source, file, schema, settings.sheet)
-            return _table(
-                source, columns, schema, schema["id"] if schema["id"] in columns else None
-            )
-        start = start_of(file, 5)
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            from likewise_server.files.formats import workbooks
+        table = _from_file(Source(path), file, schema or {}, settings, progress)
+    if isinstance(schema, _StoredSchema):
+        _refuse_percentages_for_bare_numbers(table.source, schema)
+    return table
 
-            return _from_grid(workbooks.split(source, file, settings), schema, settings)
-        if start == b"PAR1\x15":
-            return _from_parquet(source, file, schema, settings, progress)
-        return _from_text(source, file, schema, settings, progress)
+
+class _StoredSchema(dict[str, Any]):
+    """The schema of a case base that exists, to which a file cannot add units."""
 
 
 def for_more_cases(stored: Schema, id_column: str) -> dict[str, Any]:
@@ -85,7 +79,23 @@ def for_more_cases(stored: Schema, id_column: str) -> dict[str, Any]:
     if not stored.get("attributes"):  # it still waits for its first cases
         return dict(stored)
     types = {id_column: "category", **stored["attributes"]}
-    return {"id": id_column, "attributes": types, "units": stored.get("units")}
+    return _StoredSchema(id=id_column, attributes=types, units=stored.get("units"))
+
+
+def _from_file(
+    source: Source, file: IO[bytes], schema: Schema, settings: Settings, progress: Progress | None
+) -> FileTable:
+    if archive.is_project(source.path, file):
+        columns, schema = project.read(source, file, schema, settings.sheet)
+        return _table(source, columns, schema, schema["id"] if schema["id"] in columns else None)
+    start = start_of(file, 5)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from likewise_server.files.formats import workbooks
+
+        return _from_grid(workbooks.split(source, file, settings), schema, settings)
+    if start == b"PAR1\x15":
+        return _from_parquet(source, file, schema, settings, progress)
+    return _from_text(source, file, schema, settings, progress)
 
 
 def _from_parquet(
@@ -153,10 +163,14 @@ def _from_arff(
 
 
 def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
-    source, forms, missing = cut.source, _forms(schema), Missing(settings.missing)
-    texts, schema, id_column = _named(cut.named_columns(forms, missing), schema, settings)
-    for name in texts.keys() - {id_column} if missing else ():
-        texts[name][:] = map(missing.blanked_cells, texts[name])
+    source, forms = cut.source, _forms(schema)
+    texts, schema, id_column = _named(cut.named_columns(forms, settings), schema, settings)
+    if cut.hides_percentages:
+        _refuse_hidden_percentages(source, texts, schema)
+    note_unknown_columns(source, texts, settings.missing)
+    for name, missing in missing_by_column(settings.missing, texts, id_column).items():
+        if missing:
+            texts[name][:] = map(missing.blanked_cells, texts[name])
     sampled = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
     cell_format = cut.cell_format(settings, sampled)
     source.units = {names.match(name, texts): unit for name, unit in source.units.items()}
@@ -179,12 +193,14 @@ def _from_records(
     guess: Collection[str] | None = None,
 ) -> FileTable:
     """`guess` names the columns whose text may stand for something else; by default, all."""
-    forms, missing = _forms(schema), Missing(settings.missing)
+    forms = _forms(schema)
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
     named = trimmed if len(trimmed) == len(found) else found
     typed, schema, id_column = _named(named, schema, settings)
-    for name in typed.keys() - {id_column} if missing else ():
-        typed[name] = [*map(missing.blanked, typed[name])]
+    note_unknown_columns(source, typed, settings.missing)
+    for name, missing in missing_by_column(settings.missing, typed, id_column).items():
+        if missing:
+            typed[name] = [*map(missing.blanked, typed[name])]
     untyped = [n for n in typed if n != id_column and (n in forms or guess is None or n in guess)]
     sampled = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
     cell_format = records.cell_format(settings, sampled)
@@ -192,6 +208,27 @@ def _from_records(
         declared = _declared(source, schema, name)
         typed[name] = records.type_column(source, name, typed[name], declared, cell_format)
     return _table(source, typed, schema, id_column, settings)
+
+
+def _refuse_hidden_percentages(source: Source, columns: Collection[str], schema: Schema) -> None:
+    for name, unit in (schema.get("units") or {}).items():
+        if unit == "%" and name in columns:
+            raise InvalidArgument(
+                f"{label(source.path)}: {name} is in %, but in this kind of workbook a cell that "
+                "shows 27% cannot be told from 0.27. Save it as .xlsx, .ods or CSV."
+            )
+
+
+def _refuse_percentages_for_bare_numbers(source: Source, schema: Schema) -> None:
+    """The stored numbers may be shares or percentages, and a wrong guess is off by 100 times."""
+    for name, unit in source.units.items():
+        is_bare = schema["attributes"].get(name) == "number" and name not in (schema["units"] or {})
+        if unit == "%" and is_bare:
+            raise InvalidArgument(
+                f"{label(source.path)}: {name} is in % here, but has no unit in the case base, so "
+                "27% could be 27 or 0.27. If the stored numbers are percentages, give the "
+                'attribute the unit "%" in the schema. Otherwise write the column without %.'
+            )
 
 
 def _forms(schema: Schema) -> dict[str, str]:

@@ -63,7 +63,11 @@ DESCRIPTIONS = {
     "date_order": Description("How to read 03/04/20", choices=(*_WORDS["date_order"],)),
     "separator": Description("What separates the items of a set, if not ';' or '|'", "text"),
     "columns": Description("The columns' names, for a file without a header", "a,b,..."),
-    "missing": Description("A cell that stands for a missing value", "text", kind=tuple),
+    "missing": Description(
+        "A cell that stands for no value: COLUMN=TEXT in one column, or TEXT in all",
+        "[column=]text",
+        kind=tuple,
+    ),
     "number_rows": Description("Number the cases, and make a column id an attribute", kind=bool),
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.values.cells import form_of, spell, to_json
+from likewise_server.files.values.cells import form_of, label_of_sums, spell, to_json
 
 CaseRows = Iterable[Mapping[str, Any]]
 Types = Mapping[str, str]
@@ -31,6 +31,8 @@ def write_csv(file: TextIO, types: Types, rows: CaseRows, header: bool = True) -
                 f"Case {show(cells[0])} holds a NUL character, which CSV cannot carry. "
                 "Export JSON Lines instead."
             )
+        if label := label_of_sums(cells):  # the reader would leave this case out
+            cells[cells.index(label)] = f"'{label}"
         _write_row(file, cells)
         count += 1
     return count
@@ -85,7 +87,7 @@ def check_folder(path: Path) -> None:
 
 
 def _write_row(file: TextIO, cells: list[str]) -> None:
-    # In many countries a spreadsheet splits at semicolons: unquoted, "a;=1+1" would be a formula.
+    # The quotes show a program that guesses the delimiter that these marks are part of a cell.
     text = "".join(cells)
     risky = ";" in text or "\t" in text or "|" in text
     csv.writer(file, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL).writerow(cells)

@@ -16,7 +16,7 @@ from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, SEPARATOR, Source
 from likewise_server.files.values import cells, columns
 from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat
-from likewise_server.files.values.missing import Missing
+from likewise_server.files.values.missing import missing_by_column
 
 
 class Grid:
@@ -31,6 +31,7 @@ class Grid:
         self.has_header = True
         self.units: list[str] = []  # from a row under the names
         self.written: set[str] = set()  # a workbook's cells that may be numbers stored as text
+        self.hides_percentages = False  # as a binary workbook does, which gives 0.27 for 27%
 
     @classmethod
     def under(
@@ -65,7 +66,9 @@ class Grid:
                 return
             self.add_batch([SEPARATOR.join(flat[at::width]) for at in range(width)], lines)
 
-    def named_columns(self, declared: Mapping[str, str], missing: Missing) -> dict[str, list[str]]:
+    def named_columns(
+        self, declared: Mapping[str, str], settings: Settings
+    ) -> dict[str, list[str]]:
         """The columns by name, without the sums and remarks below the table.
 
         `declared` has the forms that a schema gives.
@@ -78,13 +81,13 @@ class Grid:
             self._refuse_repeated_header(min(positions.values())[0])
         if self.has_header:
             self._refuse_names_among_values(declared)
-        named = {}
+        named, missing = {}, missing_by_column(settings.missing, positions)
         for name, (first, *others) in positions.items():
             if first < len(self.units) and self.units[first]:
                 self.source.units[name] = self.units[first]
             parts = [self.columns[position] for position in (first, *others)]
             named[name] = (
-                joined(self.source, name, parts, declared, missing) if others else parts[0]
+                joined(self.source, name, parts, declared, missing[name]) if others else parts[0]
             )
         return named
 

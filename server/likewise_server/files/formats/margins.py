@@ -90,9 +90,7 @@ def units_in(source: Source, rows: Sequence[Row]) -> list[str]:
             found.append("")  # such as UTC
         elif is_numbers and len(unit) <= _LONGEST_UNIT and cells.looks_like(unit) == "text":
             found.append(unit)
-            is_sure |= unit != cell or bool(
-                units.known(unit) or numbers.read(f"1 {unit}", ".") or _COMPOUND_UNIT.search(unit)
-            )
+            is_sure |= unit != cell or units.is_unit(unit) or bool(_COMPOUND_UNIT.search(unit))
         else:
             return []
     if not is_sure:
@@ -196,10 +194,7 @@ def _note_total(source: Source, labels: list[str]) -> None:
 
 
 def _is_sums(source: Source, line: int, row: list[str], columns: list[list[str]]) -> bool:
-    label, *others = _filled(row) or [""]
-    if not cells.TOTAL.fullmatch(label.strip()):
-        return False
-    if any(cells.looks_like(cell) not in ("number", "missing") for cell in others):
+    if not (label := cells.label_of_sums(row)):
         return False
     if any(cell.strip() and _sums_up(batches) for cell, batches in zip(row, columns, strict=True)):
         return True

@@ -45,16 +45,18 @@ class Reader:
                 raise source.fault(1, f"two columns are named {show(name)}. Rename one of them.")
         self.json_columns = [field.name for field in schema if field.metadata == _AS_JSON]
         self._names = [name for name in schema.names if not name.startswith("__index_level_")]
+        self._index = _range_index(schema, facts.num_rows)
         # Of the ordered dictionaries, as the records are read.
         self.orders: dict[str, list[Any]] = {}
 
     def records(self, progress: Progress | None) -> Iterator[Record]:
-        done = 0
+        done, names = 0, [*self._index, *self._names]
         try:
             for batch in self._file.iter_batches(BATCH_ROWS):
-                columns = [self._values(name, batch[name]) for name in self._names]
+                columns = [list(index[done : done + len(batch)]) for index in self._index.values()]
+                columns += [self._values(name, batch[name]) for name in self._names]
                 for number, row in enumerate(zip(*columns, strict=True), done + 1):
-                    yield number, dict(zip(self._names, row, strict=True))
+                    yield number, dict(zip(names, row, strict=True))
                 done += len(batch)
                 if progress:
                     progress(100 * done // self._file.metadata.num_rows)
@@ -100,6 +102,19 @@ class Reader:
         return InvalidArgument(
             f"{label(self._source.path)} is cut off or damaged ({error}). Write it again."
         )
+
+
+def _range_index(schema: Any, row_count: int) -> dict[str, range]:
+    """A named index of evenly spaced numbers, which pandas writes to the metadata and no column."""
+    try:
+        [index] = schema.pandas_metadata["index_columns"]
+        name, numbers = index["name"], range(index["start"], index["stop"], index["step"])
+        # A tool that filters the rows may keep the metadata. Then pandas ignores the index too.
+        is_current = len(numbers) == row_count
+    except (TypeError, ValueError, KeyError, OverflowError):  # any other file, or any other index
+        return {}
+    is_column = is_current and name is not None and str(name) not in schema.names
+    return {str(name): numbers} if is_column else {}
 
 
 def write(file: IO[bytes], types: Types, rows: CaseRows) -> int:

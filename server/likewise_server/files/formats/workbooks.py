@@ -5,9 +5,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import date, time, timedelta
+from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
+from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -15,6 +17,7 @@ from likewise_server.errors import InvalidArgument, Remedy, listing, show
 from likewise_server.files import names
 from likewise_server.files.formats.grid import Grid
 from likewise_server.files.formats.margins import HEAD_ROWS, Row
+from likewise_server.files.formats.percentages import Percentages, column_number, percentages_in
 from likewise_server.files.opening import BLOCK_BYTES, check_expansion, label, size_of
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import Source
@@ -22,6 +25,7 @@ from likewise_server.files.table import Source
 MOST_CELLS = 50_000_000
 """A sheet is read as one rectangle, so one far cell can take all the memory."""
 
+_DAMAGE = CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, EOFError, RuntimeError
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,9})["']""")
 _MARKED = re.compile(r"\s*[-+]?\d+[.,]\d")
 _ERROR_CELL = re.compile(rb"""\st=["']e["']|:value-type=["']error["']""")
@@ -31,22 +35,23 @@ def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
     """The cells under the header, spelt as a CSV file would have them."""
     source.unit = "row"
     try:
-        if zipfile.is_zipfile(file):
+        if is_zip := zipfile.is_zipfile(file):
             _check_size(source.path, file)
             _note_errors(source, file)
         file.seek(0)
         sheet = _sheet(source, CalamineWorkbook.from_filelike(file), settings.sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        percentages = percentages_in(file, sheet) if is_zip else None
+    except _DAMAGE as error:
         raise InvalidArgument(
             f"{label(source.path)} is cut off, damaged, locked or no workbook ({error}). "
             "Save it again as .xlsx, .ods or CSV; if it is a zip archive, unpack it."
         ) from None
     written: set[str] = set()
-    rows = _rows(sheet, settings.decimal or ".", written)
+    rows = _rows(sheet, percentages or {}, settings.decimal or ".", written)
     head = list(islice(rows, HEAD_ROWS))
     grid, taken = Grid.under(source, head, None, settings)
     grid.add_rows(chain(head[taken:], rows))
-    grid.written = written
+    grid.written, grid.hides_percentages = written, percentages is None
     return grid
 
 
@@ -63,7 +68,7 @@ def _check_size(path: Path, file: IO[bytes]) -> None:
                         columns, rows = zip(*found, strict=True)
                         height = max(height, *map(int, set(rows)))
                         letters.update(columns)
-            if height * max(map(_column_number, letters)) > MOST_CELLS:
+            if height * max(column_number(each.decode()) for each in letters) > MOST_CELLS:
                 raise InvalidArgument(
                     f"{label(path)} has a sheet that spans more than the limit of {MOST_CELLS:,} "
                     "cells. Delete the cells far from the table, or save it as CSV."
@@ -84,10 +89,6 @@ def _note_errors(source: Source, file: IO[bytes]) -> None:
             f"the workbook has errors such as #DIV/0! in {count:,} of its cells. "
             "Any in the table are read as missing."
         )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
@@ -119,10 +120,16 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
     return tables[0]
 
 
-def _rows(sheet: CalamineSheet, decimal: str, written: set[str]) -> Iterator[Row]:
+def _rows(
+    sheet: CalamineSheet, percentages: Percentages, decimal: str, written: set[str]
+) -> Iterator[Row]:
     """It adds to `written` the cells of text that start like a number with a decimal mark."""
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
         row = [_cell(value, decimal) for value in values]
+        for column, factor in percentages.get(number, {}).items():
+            if column <= len(values) and type(value := values[column - 1]) in (int, float):
+                shown = (Decimal(repr(value)) * factor).normalize()  # 0.07 * 100 is not 7 in floats
+                row[column - 1] = f"{shown:f}%".replace(".", decimal)
         written.update(v for v in values if isinstance(v, str) and _MARKED.match(v))
         if any(map(str.strip, row)):
             yield number, row

@@ -9,6 +9,7 @@ from likewise_server.cases import units
 from likewise_server.errors import Message, Remedy, listing, show
 from likewise_server.files.values import cells, columns, numbers
 from likewise_server.files.values.columns import STRAY_SHARE, CellFormat, UnreadableCell
+from likewise_server.files.values.missing import missing_remedy
 
 
 class Amounts(NamedTuple):
@@ -24,7 +25,6 @@ def read(
 ) -> Amounts:
     """In that unit, which every cell must then fit; or else in the one that the cells share."""
     parts: dict[str, tuple[str, str]] = {}
-    is_given = bool(unit)
     others, most_others = Counter[str](), sum(counts.values()) / 2
     for cell, count in counts.items():
         if found := _split(cell):
@@ -47,8 +47,8 @@ def read(
         return Amounts(doubt=_why_not(name, named, others))
     _refuse_other_currency(others, unit)
     parts |= {cell: (cell, "") for cell in others}
-    doubt = _conversions(name, named, unit) or (None if is_given else _unknown(name, parts, unit))
-    return Amounts(unit, _values(name, counts, parts, cell_format, unit), doubt)
+    values = _values(name, counts, parts, cell_format, unit)
+    return Amounts(unit, values, _conversions(name, named, unit))
 
 
 def currency_of(texts: Iterable[str]) -> str | None:
@@ -65,28 +65,14 @@ def _split(cell: str) -> tuple[str, str] | None:
     return parts if is_number else None
 
 
-def _is_sure(unit: str) -> bool:
-    return bool(units.known(unit) or numbers.read(f"1 {unit}", "."))
-
-
 def _refuse_other_currency(texts: Iterable[str], unit: str) -> None:
-    for cell in texts if _is_sure(unit) else ():
+    for cell in texts if units.is_unit(unit) else ():
         if (currency := currency_of([cell])) and not numbers.may_be_one_currency(currency, unit):
             raise _in_other_unit(cell, unit)
 
 
 def _in_other_unit(cell: str, unit: str) -> UnreadableCell:
     return UnreadableCell(cell, f"but the column is in {show(unit)}. Mend the cell.")
-
-
-def _unknown(name: str, texts: Iterable[str], unit: str) -> Message | None:
-    if _is_sure(unit):
-        return None
-    return Message(
-        f"{name} has cells such as {show(next(iter(texts)).strip())}, and is read as numbers in "
-        f"{show(unit)}.",
-        Remedy("If they are labels, set {name}: category under attributes in {schema}.", name=name),
-    )
 
 
 def _values(
@@ -125,9 +111,19 @@ def _conversions(name: str, named: Mapping[str, int], unit: str) -> Message | No
 
 
 def _why_not(name: str, named: Counter[str], others: Counter[str]) -> Message | None:
-    """Words after numbers, as in addresses, are no units unless they are known or few."""
-    if not named or not (len(named) <= 2 or all(map(units.known, named))):
+    """Explains why a column stays text, unless its words after numbers are many, as streets are."""
+    if not named or not (len(named) <= 2 or all(map(units.is_unit, named))):
         return None
+    [(unit, _)] = named.most_common(1)
+    if not any(map(units.is_unit, named)):
+        if others or not all(units.converted(1, word, unit) for word in named):
+            return None
+        return Message(
+            f"{name} is read as text, since {show(unit)} is no known unit.",
+            Remedy(
+                "If it is one, set {name}: {unit} under units in {schema}.", name=name, unit=unit
+            ),
+        )
     if not units.shared(named):
         return Message(
             f"{name} is read as categories, since its units do not convert: {listing(named)}.",
@@ -137,14 +133,11 @@ def _why_not(name: str, named: Counter[str], others: Counter[str]) -> Message | 
         return None
     cell = next(iter(others)).strip()
     return Message(
-        f"{name} is read as categories, not numbers in {units.shared(named)}, because of cells "
-        f"such as {show(cell)}.",
+        f"{name} is read as categories, not numbers in {unit}, because of cells such as "
+        f"{show(cell)}.",
         Remedy(
-            "Give it its unit, or set {name}: {unit} under units in {schema}."
-            if cells.looks_like(cell) == "number"
-            else "If it stands for no value, give {missing} {cell}.",
-            name=name,
-            unit=str(units.shared(named)),
-            cell=show(cell),
-        ),
+            "Give it its unit, or set {name}: {unit} under units in {schema}.", name=name, unit=unit
+        )
+        if cells.looks_like(cell) == "number"
+        else missing_remedy("If it stands for no value, give", name, cell),
     )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
 from unicodedata import is_normalized, normalize
@@ -46,9 +46,16 @@ TOTAL = re.compile(
     re.IGNORECASE,
 )
 # A spreadsheet runs a cell that starts with one of these signs, also after white space. An
-# apostrophe in front keeps it text; it also tells empty text from a missing value, and a case
-# named Total from a row of sums.
-_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z|{TOTAL.pattern}\Z)", re.IGNORECASE)
+# apostrophe in front keeps it text, and also tells empty text from a missing value. The reader
+# drops an apostrophe before Total too, so text that has its own there needs a second.
+_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z)|'+{TOTAL.pattern}\Z", re.IGNORECASE)
+# A spreadsheet that splits at semicolons or tabs misses the quotes of a comma-separated file, so
+# a cell can also start in the middle of a text. Two apostrophes keep that part text. One would do,
+# but the reader would then take it out of other files' quotations, such as '-v' on a new line.
+_FORMULA = r"""(?=(?:'')*[ "]*[=+\-@])"""
+_INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n]){_FORMULA}")
+_INNER_APOSTROPHES = re.compile(rf"(?<=[;\t\r\n])''{_FORMULA}")
+_FORMULA_IN_JSON = re.compile(f";{_FORMULA}")
 _CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+\d{10,}|([12]\d\d\.){3}[12]\d\d")
 _STRING = re.compile(r'"((?:[^"\\\r\n]++|\\.)*+)"')
 _SPACE_BEFORE_END = re.compile(r' "(?:[,:}\]\r\n]|\Z)')
@@ -125,10 +132,12 @@ def parse(
 def text(cell: str) -> str | None:
     """A cell without spaces around it and with composed accents; or the text that `spell` kept."""
     cell = cell.strip()
+    if "''" in cell:
+        cell = _INNER_APOSTROPHES.sub("", cell)
     if cell.startswith("'"):
         if len(cell) > 2 and cell.endswith("'") and _is_fragile(cell[1:-1]):
             return cell[1:-1]
-        if _NEEDS_APOSTROPHE.match(cell, 1):
+        if _NEEDS_APOSTROPHE.match(cell, 1) or TOTAL.fullmatch(cell, 1):
             return normalize("NFC", cell[1:])
     return normalize("NFC", cell) or None
 
@@ -138,10 +147,21 @@ def spell(value: object, form: str = "text") -> str:
     if value is None:
         return ""
     if isinstance(value, str) and form != "json":
+        cell = _INNER_FORMULA.sub("''", value)
         if _is_fragile(value):
-            return f"'{value}'"
-        return "'" + value if _NEEDS_APOSTROPHE.match(value) else value
-    return value.isoformat() if isinstance(value, date) and form != "json" else to_json(value)
+            return f"'{cell}'"
+        return "'" + cell if _NEEDS_APOSTROPHE.match(value) else cell
+    if isinstance(value, date) and form != "json":
+        return value.isoformat()
+    return _FORMULA_IN_JSON.sub(r"\\u003b", to_json(value))
+
+
+def label_of_sums(row: Iterable[str]) -> str | None:
+    """A row's first filled cell, if it is a word such as Total and only numbers follow it."""
+    filled = filter(str.strip, row)
+    if not TOTAL.fullmatch((label := next(filled, "")).strip()):
+        return None
+    return label if all(looks_like(cell) in ("number", "missing") for cell in filled) else None
 
 
 def to_json(value: object) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from likewise_server.errors import Remedy, show
 from likewise_server.files.settings import Settings
 from likewise_server.files.values import cells, dates, numbers
+from likewise_server.files.values.missing import missing_remedy
 
 STRAY_SHARE = 0.2
 """Up to this share of odd cells are typos in a column of another form; more make it text."""
@@ -128,17 +129,13 @@ def wrong_form(
     name: str, value: object, form: str, *, declared: bool, decimal: str = "."
 ) -> UnreadableCell:
     """The error for a value that is not of its column's form."""
-    if declared:
-        remedy = Remedy(
-            "Fix the cell, change the attribute's type, or give {missing} {cell}.", cell=show(value)
-        )
-    else:
-        remedy = Remedy(
-            "Fix the cell, or set {name}: category under attributes in {schema}. If it stands for "
-            "no value, give {missing} {cell}.",
-            name=name,
-            cell=show(value),
-        )
+    lead = (
+        "Fix the cell, change the attribute's type, or give"
+        if declared
+        else "Fix the cell, or set {name}: category under attributes in {schema}. If it stands for "
+        "no value, give"
+    )
+    remedy = missing_remedy(lead, name, value)
     return UnreadableCell(value, f"but the column holds {cells.described(form, decimal)}.", remedy)
 
 

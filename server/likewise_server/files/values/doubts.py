@@ -12,6 +12,7 @@ from likewise_server.errors import Message, Remedy, show
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import SEPARATOR, Values
 from likewise_server.files.values import cells, dates
+from likewise_server.files.values.missing import missing_remedy
 
 _FEW_LABELS = 200
 _MOST_LABELS = 20_000
@@ -75,7 +76,7 @@ def about_values(name: str, batches: list[Values]) -> Message | None:
         if is_apart:
             return Message(
                 f"{name} has {end:.0f}, apart from all its other values. It may mean unknown.",
-                Remedy("If so, give {missing} {cell}.", cell=f"{end:.0f}"),
+                missing_remedy("If so, give", name, int(end)),
             )
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
     if _SERIALS[0] < least and greatest < _SERIALS[1] and _DATE_NAME.search(words):

@@ -1,23 +1,27 @@
 """The cells that a user says stand for no value."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from likewise_server.files.table import SEPARATOR, Values, python_values
+from likewise_server.errors import Remedy, show, suggest
+from likewise_server.files import names
+from likewise_server.files.table import SEPARATOR, Source, Values, python_values
 
 _PLAIN = re.compile(r"(-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?)(?:[.,]00?)?")
+_LONGEST_NAME = 1_000
 
 
 class Missing:
-    """Letter case and spaces around a cell do not count, and -1 covers -1.0.
+    """The cells of one column. Letter case and spacing do not count, and -1 covers -1.0.
 
     >>> Missing(["-1", "on request"]).blanked([-1, 2, " On request", "-1.0", True])
     [None, 2, None, None, True]
     """
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._texts = {text.strip().casefold() for text in texts}
+        self._texts = set(map(_folded, texts))
         self._numbers = {number for text in self._texts if (number := _number(text)) is not None}
 
     def __bool__(self) -> bool:
@@ -26,7 +30,7 @@ class Missing:
     def __contains__(self, value: Any) -> bool:
         if type(value) is not str:
             return type(value) in (int, float) and value in self._numbers
-        text = value.strip().casefold()
+        text = _folded(value)
         return text in self._texts or (bool(self._numbers) and _number(text) in self._numbers)
 
     def blanked(self, values: Values) -> list[Any]:
@@ -36,6 +40,54 @@ class Missing:
         cells = batch.split(SEPARATOR)
         blank = {cell for cell in set(cells) if cell in self}
         return SEPARATOR.join("" if cell in blank else cell for cell in cells) if blank else batch
+
+
+def missing_by_column(
+    entries: Iterable[str], columns: Collection[str], id_column: str | None = None
+) -> dict[str, Missing]:
+    """An entry is COLUMN=TEXT, or else a TEXT that is missing in all the columns but the id.
+
+    >>> missing_by_column(["A=0", "b=1", "<=2"], ["a", "b"])["a"].blanked([0, 1, "<=2"])
+    [None, 1, None]
+    """
+    parts = [_parts(entry, columns) for entry in entries]
+    return {
+        column: Missing(
+            text for name, text in parts if name == column or (not name and column != id_column)
+        )
+        for column in columns
+    }
+
+
+def note_unknown_columns(source: Source, columns: Collection[str], entries: Iterable[str]) -> None:
+    """Points out each entry that looks like COLUMN=TEXT, but names none of the file's columns."""
+    for entry in entries:
+        name, sign, _ = entry.partition("=")
+        if sign and any(map(str.isalpha, name)) and _parts(entry, columns)[0] is None:
+            source.note(
+                f"there is no column {show(name)}, so only a cell that reads {show(entry)} is "
+                f"taken for missing.{suggest(name, columns)}"
+            )
+
+
+def missing_remedy(lead: str, name: str, cell: object) -> Remedy:
+    """Ends the template `lead` with the option that makes the cell missing in its column alone."""
+    shown = show(cell)
+    text = " ".join(cell.split())[: len(shown)] if isinstance(cell, str) else shown
+    entry = shlex.quote(f"{name}={text}")
+    return Remedy(lead + " {missing} {entry}.", name=name, cell=shown, entry=entry)
+
+
+def _parts(entry: str, columns: Collection[str]) -> tuple[str | None, str]:
+    """The column that the entry names, if any, and the text. Either may hold an equals sign."""
+    for sign in reversed(list(re.finditer("=", entry[:_LONGEST_NAME]))):
+        if sign.start() and (name := names.match(entry[: sign.start()], columns)) in columns:
+            return name, entry[sign.end() :]
+    return None, entry
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _number(text: str) -> float | None:

@@ -4,13 +4,14 @@ import math
 import re
 from typing import NamedTuple
 
+from likewise_server.cases.units import CURRENCY
+
 INT64 = range(-(2**63), 2**63)
 
-_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|EUR|USD|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł"
 _PARTS = re.compile(
-    rf"""(?P<open>\()? (?P<sign>[-+\u2212\u2013])? (?:(?P<before>{_CURRENCY})\s?)?
+    rf"""(?P<open>\()? (?P<sign>[-+\u2212\u2013])? (?:(?P<before>{CURRENCY})\s?)?
          (?P<inner>[-\u2212(])? (?P<digits>[.,]?\d(?:[\d.,'\u2019\s]*[\d.])?)
-         (?P<exponent>[eE][-+]?\d+)? (?:\s?(?P<after>%|{_CURRENCY}))? (?P<close>[-)])?""",
+         (?P<exponent>[eE][-+]?\d+)? (?:\s?(?P<after>%|{CURRENCY}))? (?P<close>[-)])?""",
     re.VERBOSE,
 )
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}

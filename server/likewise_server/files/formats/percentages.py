@@ -1,0 +1,135 @@
+"""Finds the cells that a workbook shows as percentages, since calamine gives no number formats."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import IO
+from xml.parsers import expat
+from zipfile import ZipFile
+
+from python_calamine import CalamineSheet
+
+from likewise_server.files.opening import BLOCK_BYTES
+
+Percentages = dict[int, dict[int, int]]
+"""By row and column, both from 1: the factor from the stored number to the one that is shown."""
+
+_BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
+_PADDING = re.compile(r"[_*].|\[[^\]]*\]")
+_LITERAL = re.compile(r'"[^"]*"|\\.')
+_REFERENCE = re.compile(r"([A-Z]{1,3})(\d{1,9})")
+
+
+def percentages_in(file: IO[bytes], sheet: CalamineSheet) -> Percentages | None:
+    """For a zipped workbook. It gives None for .xlsb, whose parts are not XML."""
+    with ZipFile(file) as archive:
+        if "xl/workbook.xml" in archive.namelist():
+            return _in_excel(archive, sheet.name)
+        if "content.xml" in archive.namelist():
+            return _in_open_document(archive, sheet)
+    return None
+
+
+def column_number(letters: str) -> int:
+    """
+    >>> column_number("A"), column_number("AB")
+    (1, 28)
+    """
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _in_excel(archive: ZipFile, title: str) -> Percentages:
+    found: Percentages = {}
+    if not (factors := _factors_by_style(archive)):
+        return found
+    row = column = 0
+    for tag, attributes in _elements(archive, _part_of_sheet(archive, title)):
+        # A row or a cell that does not state its position follows the one before it.
+        if tag == "row":
+            row, column = _count(attributes.get("r"), row + 1), 0
+        elif tag == "c":
+            stated = _REFERENCE.fullmatch(attributes.get("r", ""))
+            row, column = (
+                (int(stated[2]), column_number(stated[1])) if stated else (row, column + 1)
+            )
+            if factor := factors.get(attributes.get("s", "0")):
+                found.setdefault(row, {})[column] = factor
+    return found
+
+
+def _factors_by_style(archive: ZipFile) -> dict[str, int]:
+    formats, section = dict(_BUILT_IN_FORMATS), ""
+    styles: list[str] = []
+    for tag, attributes in _elements(archive, "xl/styles.xml"):
+        if tag in ("numFmts", "cellStyleXfs", "cellXfs", "dxfs"):
+            section = tag
+        elif (section, tag) == ("numFmts", "numFmt"):
+            formats[attributes.get("numFmtId", "")] = attributes.get("formatCode", "")
+        elif (section, tag) == ("cellXfs", "xf"):
+            styles.append(attributes.get("numFmtId", "0"))
+    codes = (_PADDING.sub("", formats.get(style, "")) for style in styles)
+    # A percent sign in quotes is only printed after the number, which is not multiplied.
+    return {
+        str(position): 100 if "%" in _LITERAL.sub("", code) else 1
+        for position, code in enumerate(codes)
+        if "%" in _LITERAL.sub("", code) or code.replace('"', "").endswith("%")
+    }
+
+
+def _part_of_sheet(archive: ZipFile, title: str) -> str:
+    links = {
+        attributes.get("Id"): attributes.get("Target", "")
+        for _, attributes in _elements(archive, "xl/_rels/workbook.xml.rels")
+    }
+    for tag, attributes in _elements(archive, "xl/workbook.xml"):
+        if tag == "sheet" and attributes.get("name") == title:
+            return posixpath.normpath(posixpath.join("/xl", links.get(attributes.get("id"), "")))[
+                1:
+            ]
+    return ""
+
+
+def _in_open_document(archive: ZipFile, sheet: CalamineSheet) -> Percentages:
+    found: Percentages = {}
+    height, width = (last + 1 for last in sheet.end or (-1, -1))
+    is_wanted, rows, columns = False, range(1, 1), range(1, 1)
+    for tag, attributes in _elements(archive, "content.xml"):
+        if tag == "table":
+            is_wanted, rows = attributes.get("name") == sheet.name, range(1, 1)
+        elif is_wanted and tag == "table-row":
+            rows = _following(rows, attributes.get("number-rows-repeated"), height)
+            columns = range(1, 1)
+        elif is_wanted and tag in ("table-cell", "covered-table-cell"):
+            columns = _following(columns, attributes.get("number-columns-repeated"), width)
+            for row in rows if attributes.get("value-type") == "percentage" else ():
+                found.setdefault(row, {}).update(dict.fromkeys(columns, 100))
+    return found
+
+
+def _following(before: range, repeats: str | None, last: int) -> range:
+    """The rows or columns that one element stands for, as far as the sheet has values."""
+    return range(before.stop, min(before.stop + _count(repeats, 1), last + 1))
+
+
+def _count(text: str | None, default: int) -> int:
+    return int(text) if text and text.isdecimal() and len(text) < 10 else default
+
+
+def _elements(archive: ZipFile, part: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each element's tag and attributes, without namespaces. A part that is absent has none."""
+    names = {name.lower(): name for name in archive.namelist()}
+    if part.lower() not in names:
+        return
+    started: list[tuple[str, dict[str, str]]] = []
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, attributes: started.append((tag, attributes))
+    with archive.open(names[part.lower()]) as content:
+        while block := content.read(BLOCK_BYTES):
+            parser.Parse(block)
+            for tag, attributes in started:
+                yield _local(tag), {_local(name): value for name, value in attributes.items()}
+            started.clear()
+
+
+def _local(name: str) -> str:
+    return name.rpartition(":")[2]
