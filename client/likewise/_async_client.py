@@ -38,6 +38,7 @@ class AsyncCaseBase(CaseBaseHandle[AsyncConnection]):
     update = method(_cases.update)
     insert = method(_cases.insert)
     sync = method(_cases.sync)
+    import_rows = method(_cases.import_rows)
     retain = method(_cases.retain)
     delete = method(_cases.delete)
     get = method(_cases.get)

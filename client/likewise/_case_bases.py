@@ -142,18 +142,19 @@ def describe(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Att
 
 
 def update_schema(
-    self: Scope, changes: Values, *, timeout: float | None = None
+    self: Scope, changes: Values, *, expected: Values | None = None, timeout: float | None = None
 ) -> Plan[CaseBaseInfo]:
     """Changes the schema while it serves. Cases and feedback stay, and models are retrained.
 
     `attributes` and `measures` are merged by name, where None removes a measure. Any other key
     replaces the old one. All profiles share the schema, so through one of them this warns.
+    `expected` is a part of the schema as you saw it: a change there raises FailedPrecondition.
     """
     if self._profile not in ("", "default"):
         text = f'This changes the schema of "{self.name}" for every profile, not only for'
         warn(SharedSchemaWarning(f'{text} "{self._profile}".'))
-    schema = json_text(changes, "schema")
-    request = write(pb.UpdateCaseBaseRequest, case_base=self.name, schema=schema)
+    fields = {"schema": json_text(changes, "schema"), "expected": json_text(expected, "expected")}
+    request = write(pb.UpdateCaseBaseRequest, case_base=self.name, **fields)
     warn_of_doubts(reply := (yield Rpc("UpdateCaseBase", request, timeout)))
     return _info(reply.case_base)
 

@@ -1,6 +1,7 @@
 """Plans that write and read cases."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from likewise import _case_bases
@@ -12,6 +13,8 @@ from likewise._rows import Rows
 from likewise._values import Ids, Values, encode_map, id_texts, json_text
 from likewise.v1 import cases_pb2 as pb
 
+Expected = Iterable[Values] | None
+
 _SMALL_WRITES = {
     pb.IMPORT_MODE_UPSERT: ("UpsertCases", pb.UpsertCasesRequest),
     pb.IMPORT_MODE_UPDATE: ("UpdateCases", pb.UpdateCasesRequest),
@@ -21,32 +24,49 @@ _SMALL_WRITES = {
 
 @dataclass(frozen=True, slots=True)
 class Synced:
-    """How many cases a sync has added, changed, deleted and left as they were."""
+    """How many cases a sync or an import has added, changed, deleted and left as they were.
+
+    Of the stored values, `emptied` were removed, and `kept` were left alone by empty cells.
+    """
 
     added: int
     changed: int
     deleted: int
     unchanged: int
+    emptied: int = field(default=0, compare=False)
+    kept: int = field(default=0, compare=False)
 
 
 def upsert(
-    self: Scope, rows: Rows, *, progress: Progress | None = None, timeout: float | None = None
+    self: Scope,
+    rows: Rows,
+    *,
+    expected: Expected = None,
+    progress: Progress | None = None,
+    timeout: float | None = None,
 ) -> Plan[list[str]]:
     """Adds cases or replaces whole cases by id, all or none, and returns their ids.
 
-    `progress` is called with the number of cases sent so far.
+    `expected` has cases as you saw them, each with its id. Unless each exists and has those values,
+    the write raises FailedPrecondition. `progress` is called with the number of cases sent so far.
     """
-    return _write(self, pb.IMPORT_MODE_UPSERT, rows, progress, timeout)
+    return _write(self, pb.IMPORT_MODE_UPSERT, rows, progress, timeout, expected)
 
 
 def update(
-    self: Scope, rows: Rows, *, progress: Progress | None = None, timeout: float | None = None
+    self: Scope,
+    rows: Rows,
+    *,
+    expected: Expected = None,
+    progress: Progress | None = None,
+    timeout: float | None = None,
 ) -> Plan[list[str]]:
     """Merges values into cases that exist, all or none, and returns their ids.
 
-    None clears an attribute; an attribute that a row leaves out stays as it is.
+    None clears an attribute; an attribute that a row leaves out stays as it is. `expected` is as
+    for `upsert`.
     """
-    return _write(self, pb.IMPORT_MODE_UPDATE, rows, progress, timeout)
+    return _write(self, pb.IMPORT_MODE_UPDATE, rows, progress, timeout, expected)
 
 
 def insert(
@@ -63,13 +83,18 @@ def sync(
     where: Values | None = None,
     dry_run: bool = False,
     allow_empty: bool = False,
+    max_deleted: float | None = None,
+    erase: bool = False,
+    replace: bool = False,
     progress: Progress | None = None,
     timeout: float | None = None,
 ) -> Plan[Synced]:
     """Makes the cases equal these rows, which need ids, in one write of any size.
 
-    Only cases that pass `where` may be deleted. A `dry_run` counts, and changes nothing. No rows at
-    all are refused, unless `allow_empty`.
+    Retained cases stay, and so do the attributes that no row has, unless `replace`. Only cases that
+    pass `where` may be deleted, and once more than 20 would go, only the share `max_deleted` of
+    them: 0.5 by default. `erase` is as for `delete`. A `dry_run` counts, and changes nothing. No
+    rows at all are refused, unless `allow_empty`.
     """
     header = write(
         pb.ImportCasesRequest,
@@ -78,10 +103,49 @@ def sync(
         where=json_text(where, "where"),
         dry_run=dry_run,
         allow_empty=allow_empty,
+        max_deleted=max_deleted,
+        erase=erase,
+        replace=replace,
     )
     done = (yield Rpc("ImportCases", Import(header, rows, progress), timeout)).synced
     warn_of_doubts(done)
-    return Synced(done.added, done.changed, done.deleted, done.unchanged)
+    return _synced(done)
+
+
+def import_rows(
+    self: Scope,
+    rows: Rows,
+    *,
+    dry_run: bool = False,
+    clear_empty: bool = False,
+    replace: bool = False,
+    append: bool = False,
+    only_new: bool = False,
+    progress: Progress | None = None,
+    timeout: float | None = None,
+) -> Plan[Synced]:
+    """Adds cases, and merges values into those that exist, as `likewise import` does.
+
+    A missing value leaves the stored one alone, unless `clear_empty`; `replace` replaces cases
+    whole. Rows without ids need `append`. With `only_new`, a taken id raises AlreadyExists.
+    """
+    header = write(
+        pb.ImportCasesRequest,
+        case_base=self.name,
+        mode=pb.IMPORT_MODE_MERGE,
+        dry_run=dry_run,
+        clear_empty=clear_empty,
+        replace=replace,
+        append=append,
+        only_new=only_new,
+    )
+    done = (yield Rpc("ImportCases", Import(header, rows, progress), timeout)).synced
+    warn_of_doubts(done)
+    return _synced(done)
+
+
+def _synced(done: pb.SyncCasesResponse) -> Synced:
+    return Synced(done.added, done.changed, done.deleted, done.unchanged, done.emptied, done.kept)
 
 
 def retain(
@@ -108,15 +172,17 @@ def _write(
     rows: Rows,
     progress: Progress | None,
     timeout: float | None,
+    expected: Expected = None,
 ) -> Plan[list[str]]:
-    stream = Import(write(pb.ImportCasesRequest, case_base=scope.name, mode=mode), rows, progress)
+    fields = {"case_base": scope.name, **_expecting(expected)}
+    stream = Import(write(pb.ImportCasesRequest, mode=mode, **fields), rows, progress)
     if len(stream.head) > 1:
         stream.remember_ids((yield from _case_bases.info(scope, timeout=timeout)).id_column)
         warn_of_doubts(reply := (yield Rpc("ImportCases", stream, timeout)))
         return stream.ids(reply)
 
     method, kind = _SMALL_WRITES[mode]
-    request: Any = write(kind, case_base=scope.name)
+    request: Any = write(kind, **fields)
     for run in stream.head:
         request.columns.extend(run.columns)
         if not run.columns:  # Columns cannot say how many empty cases there are.
@@ -127,17 +193,32 @@ def _write(
     return list(reply.ids)
 
 
+def _expecting(expected: Expected) -> dict[str, list[pb.Case]]:
+    """The field of a request, if anything is expected."""
+    if expected is None:
+        return {}
+    if isinstance(expected, Mapping) or not isinstance(expected, Iterable):
+        raise InvalidArgument("expected takes a list of cases, each a dict with its id.")
+    cases = []
+    for number, values in enumerate(expected, 1):
+        cases.append(pb.Case())
+        encode_map(values, cases[-1].values, f"Expected case {number}")
+    return {"expected": cases}
+
+
 def delete(
     self: Scope,
     ids: Ids | None = None,
     where: Values | None = None,
     *,
     erase: bool = False,
+    expected: Expected = None,
     timeout: float | None = None,
 ) -> Plan[int]:
     """Deletes the cases that match `ids` and `where`, and returns how many there were.
 
     `erase` also deletes the feedback that shows them, and takes their values off the disk.
+    `expected` is as for `upsert`.
     """
     if ids is None and where is None:
         raise InvalidArgument("Say which cases to delete: give ids, where, or both.")
@@ -150,6 +231,7 @@ def delete(
         erase=erase,
         ids=texts,
         where=json_text(where, "where"),
+        **_expecting(expected),
     )
     reply: pb.DeleteCasesResponse = yield Rpc("DeleteCases", request, timeout)
     return reply.case_count

@@ -70,4 +70,7 @@ class Import:
             _columns.decode(columns[name]) if name in columns else [None] * length
             for length, columns in self._sent
         )
-        return [_values.id_text(next(generated) if one is None else one) for one in given]
+        prefix = reply.generated_id_prefix
+        return [
+            f"{prefix}{next(generated)}" if one is None else _values.id_text(one) for one in given
+        ]

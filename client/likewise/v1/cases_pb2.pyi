@@ -37,6 +37,8 @@ class _ImportModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ImportMode
     """Add cases, and never replace one."""
     IMPORT_MODE_SYNC: _ImportMode.ValueType  # 5
     """Make the cases equal those of the stream."""
+    IMPORT_MODE_MERGE: _ImportMode.ValueType  # 6
+    """Add cases, and merge values into those that exist, as the import of a file does."""
 
 class ImportMode(_ImportMode, metaclass=_ImportModeEnumTypeWrapper):
     """What an import does with its cases."""
@@ -53,6 +55,8 @@ IMPORT_MODE_INSERT: ImportMode.ValueType  # 4
 """Add cases, and never replace one."""
 IMPORT_MODE_SYNC: ImportMode.ValueType  # 5
 """Make the cases equal those of the stream."""
+IMPORT_MODE_MERGE: ImportMode.ValueType  # 6
+"""Add cases, and merge values into those that exist, as the import of a file does."""
 Global___ImportMode: _TypeAlias = ImportMode  # noqa: Y015
 
 @_typing.final
@@ -681,6 +685,7 @@ class UpdateCaseBaseRequest(_message.Message):
     REFIT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SCHEMA_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     refit: _builtins.bool
@@ -691,6 +696,10 @@ class UpdateCaseBaseRequest(_message.Message):
     """Changes to the schema in JSON. `attributes` and `measures` are merged by name, where null
     removes a measure; any other key replaces the old one. It refits, and retrains.
     """
+    expected: _builtins.str
+    """A part of the schema in JSON, as the caller saw it; null stands for what was absent. Unless the
+    schema still has those values, the change fails with FAILED_PRECONDITION.
+    """
     def __init__(
         self,
         *,
@@ -698,10 +707,11 @@ class UpdateCaseBaseRequest(_message.Message):
         refit: _builtins.bool = ...,
         request_id: _builtins.str = ...,
         schema: _builtins.str = ...,
+        expected: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "refit", b"refit", "request_id", b"request_id", "schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "expected", b"expected", "refit", b"refit", "request_id", b"request_id", "schema", b"schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -799,6 +809,7 @@ class UpsertCasesRequest(_message.Message):
     CASES_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     request_id: _builtins.str
@@ -811,6 +822,12 @@ class UpsertCasesRequest(_message.Message):
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """The cases, each with its id under the id column."""
 
+    @_builtins.property
+    def expected(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """Cases as the caller saw them, each with its id. Unless each exists and has those values, the
+        write fails with FAILED_PRECONDITION. They need not be cases that the write touches.
+        """
+
     def __init__(
         self,
         *,
@@ -818,10 +835,11 @@ class UpsertCasesRequest(_message.Message):
         cases: _abc.Iterable[Global___Case] | None = ...,
         columns: _abc.Iterable[Global___Column] | None = ...,
         request_id: _builtins.str = ...,
+        expected: _abc.Iterable[Global___Case] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "cases", b"cases", "columns", b"columns", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "cases", b"cases", "columns", b"columns", "expected", b"expected", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -871,6 +889,7 @@ class UpdateCasesRequest(_message.Message):
     CASES_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     request_id: _builtins.str
@@ -883,6 +902,12 @@ class UpdateCasesRequest(_message.Message):
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """Each case's id and the values to change. A missing value, or null, clears the attribute."""
 
+    @_builtins.property
+    def expected(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """Cases as the caller saw them, each with its id. Unless each exists and has those values, the
+        write fails with FAILED_PRECONDITION. They need not be cases that the write touches.
+        """
+
     def __init__(
         self,
         *,
@@ -890,10 +915,11 @@ class UpdateCasesRequest(_message.Message):
         cases: _abc.Iterable[Global___Case] | None = ...,
         columns: _abc.Iterable[Global___Column] | None = ...,
         request_id: _builtins.str = ...,
+        expected: _abc.Iterable[Global___Case] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "cases", b"cases", "columns", b"columns", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "cases", b"cases", "columns", b"columns", "expected", b"expected", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1007,7 +1033,9 @@ Global___InsertCasesResponse: _TypeAlias = InsertCasesResponse  # noqa: Y015
 
 @_typing.final
 class SyncCasesRequest(_message.Message):
-    """A request to make the cases equal those given. IMPORT_MODE_SYNC takes any number."""
+    """A request to make the cases equal those given. Retained cases stay, and so do the attributes that
+    no given case has. IMPORT_MODE_SYNC takes any number of cases.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1018,6 +1046,9 @@ class SyncCasesRequest(_message.Message):
     WHERE_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     ALLOW_EMPTY_FIELD_NUMBER: _builtins.int
+    MAX_DELETED_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     request_id: _builtins.str
@@ -1028,6 +1059,14 @@ class SyncCasesRequest(_message.Message):
     """Count what would change, and change nothing."""
     allow_empty: _builtins.bool
     """Go on even if no case is given, and so delete them all."""
+    max_deleted: _builtins.float
+    """The greatest share, of the cases that pass `where`, that may be deleted: 0.5 if unset. It
+    applies once more than 20 would go, and the refusal is FAILED_PRECONDITION.
+    """
+    erase: _builtins.bool
+    """Erase the cases that are deleted, as in DeleteCasesRequest."""
+    replace: _builtins.bool
+    """Also empty the attributes that none of the given cases has."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
         """The cases, one by one. Give these or `columns`."""
@@ -1046,12 +1085,17 @@ class SyncCasesRequest(_message.Message):
         where: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
         allow_empty: _builtins.bool = ...,
+        max_deleted: _builtins.float | None = ...,
+        erase: _builtins.bool = ...,
+        replace: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "max_deleted", b"max_deleted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_empty", b"allow_empty", "case_base", b"case_base", "cases", b"cases", "columns", b"columns", "dry_run", b"dry_run", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "allow_empty", b"allow_empty", "case_base", b"case_base", "cases", b"cases", "columns", b"columns", "dry_run", b"dry_run", "erase", b"erase", "max_deleted", b"max_deleted", "replace", b"replace", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_deleted: _TypeAlias = _typing.Literal["max_deleted"]  # noqa: Y015
+    _WhichOneofArgType__max_deleted: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_deleted) -> _WhichOneofReturnType__max_deleted | None: ...
 
 Global___SyncCasesRequest: _TypeAlias = SyncCasesRequest  # noqa: Y015
 
@@ -1067,6 +1111,8 @@ class SyncCasesResponse(_message.Message):
     UNCHANGED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    EMPTIED_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     added: _builtins.int
     """The number of cases whose id was new."""
     changed: _builtins.int
@@ -1077,6 +1123,10 @@ class SyncCasesResponse(_message.Message):
     """The number of cases that were given just as they were stored."""
     revision: _builtins.int
     """The store's revision after the write."""
+    emptied: _builtins.int
+    """The number of stored values that were emptied, in cases that stay."""
+    kept: _builtins.int
+    """The number of stored values that were kept although the given case had an empty cell there."""
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What is doubtful, such as values that an order lacks, each with its remedy."""
@@ -1090,10 +1140,12 @@ class SyncCasesResponse(_message.Message):
         unchanged: _builtins.int = ...,
         revision: _builtins.int = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        emptied: _builtins.int = ...,
+        kept: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "changed", b"changed", "deleted", b"deleted", "notes", b"notes", "revision", b"revision", "unchanged", b"unchanged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "changed", b"changed", "deleted", b"deleted", "emptied", b"emptied", "kept", b"kept", "notes", b"notes", "revision", b"revision", "unchanged", b"unchanged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1218,6 +1270,13 @@ class ImportCasesRequest(_message.Message):
     WHERE_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     ALLOW_EMPTY_FIELD_NUMBER: _builtins.int
+    MAX_DELETED_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    CLEAR_EMPTY_FIELD_NUMBER: _builtins.int
+    APPEND_FIELD_NUMBER: _builtins.int
+    ONLY_NEW_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     mode: Global___ImportMode.ValueType
@@ -1231,12 +1290,28 @@ class ImportCasesRequest(_message.Message):
     where: _builtins.str
     """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
     dry_run: _builtins.bool
-    """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
+    """With IMPORT_MODE_SYNC or IMPORT_MODE_MERGE, as in SyncCasesRequest."""
     allow_empty: _builtins.bool
     """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
+    max_deleted: _builtins.float
+    """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
+    erase: _builtins.bool
+    """With IMPORT_MODE_SYNC, as in SyncCasesRequest."""
+    replace: _builtins.bool
+    """With IMPORT_MODE_SYNC or IMPORT_MODE_MERGE: replace cases whole, and so empty what they lack."""
+    clear_empty: _builtins.bool
+    """With IMPORT_MODE_MERGE: a missing value empties the stored one."""
+    append: _builtins.bool
+    """With IMPORT_MODE_MERGE: cases without ids are added, even if the case base has cases."""
+    only_new: _builtins.bool
+    """With IMPORT_MODE_MERGE: if any id is taken, fail with ALREADY_EXISTS."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """The next run of cases. Runs need not have the same columns."""
+
+    @_builtins.property
+    def expected(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """As in UpsertCasesRequest, with any mode but IMPORT_MODE_CREATE."""
 
     def __init__(
         self,
@@ -1250,12 +1325,21 @@ class ImportCasesRequest(_message.Message):
         where: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
         allow_empty: _builtins.bool = ...,
+        max_deleted: _builtins.float | None = ...,
+        erase: _builtins.bool = ...,
+        replace: _builtins.bool = ...,
+        clear_empty: _builtins.bool = ...,
+        append: _builtins.bool = ...,
+        only_new: _builtins.bool = ...,
+        expected: _abc.Iterable[Global___Case] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "max_deleted", b"max_deleted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_empty", b"allow_empty", "case_base", b"case_base", "columns", b"columns", "dry_run", b"dry_run", "last", b"last", "mode", b"mode", "request_id", b"request_id", "schema", b"schema", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "allow_empty", b"allow_empty", "append", b"append", "case_base", b"case_base", "clear_empty", b"clear_empty", "columns", b"columns", "dry_run", b"dry_run", "erase", b"erase", "expected", b"expected", "last", b"last", "max_deleted", b"max_deleted", "mode", b"mode", "only_new", b"only_new", "replace", b"replace", "request_id", b"request_id", "schema", b"schema", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_deleted: _TypeAlias = _typing.Literal["max_deleted"]  # noqa: Y015
+    _WhichOneofArgType__max_deleted: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_deleted) -> _WhichOneofReturnType__max_deleted | None: ...
 
 Global___ImportCasesRequest: _TypeAlias = ImportCasesRequest  # noqa: Y015
 
@@ -1271,6 +1355,7 @@ class ImportCasesResponse(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     SYNCED_FIELD_NUMBER: _builtins.int
+    GENERATED_ID_PREFIX_FIELD_NUMBER: _builtins.int
     case_count: _builtins.int
     """The number of cases written."""
     first_generated_id: _builtins.int
@@ -1279,13 +1364,15 @@ class ImportCasesResponse(_message.Message):
     """The name under which a case carries its id."""
     revision: _builtins.int
     """The store's revision after the write."""
+    generated_id_prefix: _builtins.str
+    """What stands before each generated number. It is empty unless the ids are the user's own."""
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What is doubtful, such as values that an order lacks, each with its remedy."""
 
     @_builtins.property
     def synced(self) -> Global___SyncCasesResponse:
-        """With IMPORT_MODE_SYNC, what changed."""
+        """With IMPORT_MODE_SYNC or IMPORT_MODE_MERGE, what changed."""
 
     def __init__(
         self,
@@ -1296,10 +1383,11 @@ class ImportCasesResponse(_message.Message):
         revision: _builtins.int = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         synced: Global___SyncCasesResponse | None = ...,
+        generated_id_prefix: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["synced", b"synced"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_count", b"case_count", "first_generated_id", b"first_generated_id", "id_column", b"id_column", "notes", b"notes", "revision", b"revision", "synced", b"synced"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_count", b"case_count", "first_generated_id", b"first_generated_id", "generated_id_prefix", b"generated_id_prefix", "id_column", b"id_column", "notes", b"notes", "revision", b"revision", "synced", b"synced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1316,6 +1404,7 @@ class DeleteCasesRequest(_message.Message):
     WHERE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ERASE_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     where: _builtins.str
@@ -1328,6 +1417,12 @@ class DeleteCasesRequest(_message.Message):
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The cases' ids. An absent id is no error."""
 
+    @_builtins.property
+    def expected(self) -> _containers.RepeatedCompositeFieldContainer[Global___Case]:
+        """Cases as the caller saw them, each with its id. Unless each exists and has those values, the
+        write fails with FAILED_PRECONDITION. They need not be cases that the write touches.
+        """
+
     def __init__(
         self,
         *,
@@ -1336,10 +1431,11 @@ class DeleteCasesRequest(_message.Message):
         where: _builtins.str = ...,
         request_id: _builtins.str = ...,
         erase: _builtins.bool = ...,
+        expected: _abc.Iterable[Global___Case] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "erase", b"erase", "ids", b"ids", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_base", b"case_base", "erase", b"erase", "expected", b"expected", "ids", b"ids", "request_id", b"request_id", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,7 +35,7 @@ class Failure(Exception):
         self.status, self.request_id, self.parts = status, request_id, parts
         shortened = message.encode(errors="replace")[:_LONGEST_MESSAGE_BYTES]
         self.message = shortened.decode(errors="ignore")
-        self.field = field if status == "INVALID_ARGUMENT" else ""
+        self.field = field if status in ("INVALID_ARGUMENT", "FAILED_PRECONDITION") else ""
 
 
 def code_of(failure: Failure) -> grpc.StatusCode:

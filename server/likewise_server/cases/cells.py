@@ -38,6 +38,11 @@ FIRST_PRESENT: Final = FLOAT
 FIRST_TIME: Final = ZONED_TIME
 FIRST_POOLED: Final = TEXT
 
+# For each tag, the one that stands for all the ways of writing such a value.
+MEANINGS: Final = np.arange(256, dtype=np.uint8)
+MEANINGS[[ZONED_TIME_TEXT, NAIVE_TIME_TEXT, DATE_TEXT]] = ZONED_TIME, NAIVE_TIME, DATE
+MEANINGS[[INTEGER_LABEL, FLOAT_LABEL, BOOLEAN_LABEL]] = TEXT
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)

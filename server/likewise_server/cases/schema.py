@@ -14,6 +14,7 @@ from likewise_server.cases.wishes import is_wish, wish_of
 from likewise_server.errors import InvalidArgument, show, suggest
 
 MODEL_KEY = "model"  # an exported model is a schema, with what that cannot say under this key
+MERGED_BY_NAME = ("attributes", "measures", "lengths", "units")  # when a schema is changed
 
 
 class Schema(BaseModel):

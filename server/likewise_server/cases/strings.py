@@ -126,6 +126,10 @@ class Strings:
         """For each string, a number below, at or above 0 as it sorts before, with or after it."""
         return _compared(self.array, self.offsets, np.frombuffer(item, np.uint8))
 
+    def starting_with(self, prefix: bytes) -> Bools:
+        # No UTF-8 text has the byte 255, so all that start with the prefix sort before that.
+        return (self.compared_with(prefix) >= 0) & (self.compared_with(prefix + b"\xff") < 0)
+
     def containing(self, part: bytes) -> Bools:
         return _containing(self.array, self.offsets, np.frombuffer(part, np.uint8))
 

@@ -46,12 +46,16 @@ class Column(NamedTuple):
         return numbers
 
     def equals(self, other: "Column") -> Bools:
-        """For each row, whether the other has the same value there. 5 is the same as 5.0."""
+        """For each row, whether the other has the same value there.
+
+        5 is the same as 5.0, a date as its ISO text, and the category 4 as "4".
+        """
         cells = self.cells
         if len(self.pool):
             codes = other.pool.find_all(self.pool)[cells * self.present]
             cells = np.where(self.tags >= tag.FIRST_POOLED, codes, cells)
-        same: Bools = (self.tags == other.tags) & ((cells == other.cells) | ~self.present)
+        same: Bools = tag.MEANINGS[self.tags] == tag.MEANINGS[other.tags]
+        same &= (cells == other.cells) | ~self.present
         for whole, real in ((self, other), (other, self)):
             rows = np.flatnonzero((whole.tags == tag.INTEGER) & (real.tags == tag.FLOAT))
             numbers = real.cells[rows].view(np.float64)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -117,6 +118,22 @@ EmbedModel = Annotated[str, option("--embed-model", metavar="NAME", help="The mo
 Learn = Annotated[
     bool, option("--learn", help="Learn to predict the solution, and show how much that helped.")
 ]
+
+Expected = Annotated[
+    str | None,
+    option(
+        "--expected",
+        metavar="JSON",
+        help='Change nothing unless these cases are still so, as in \'[{"id": 7, "price": 8}]\'.',
+    ),
+]
+
+
+def cases_in(expected: str | None) -> Any:
+    try:
+        return json.loads(expected) if expected else None
+    except ValueError as error:
+        raise InvalidArgument(f"--expected is not valid JSON: {error}.") from None
 
 
 def location(context: typer.Context, data: Path, store: str | None) -> Path | str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise_server.arrays import Ints
 from likewise_server.cases.cells import MISSING
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
@@ -17,6 +18,7 @@ from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run, appended
 from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
+from likewise_server.engine.former import FormerCases
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
@@ -27,6 +29,8 @@ from likewise_server.search.index.embedded import of_live_cases
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.tree import split_order
 from likewise_server.store.log import Head, Record, Stream
+
+_FORMER = "former "  # starts the names of the arrays of former cases in a checkpoint
 
 # Records about the cases.
 
@@ -39,6 +43,8 @@ def whole_case_base(base: CaseBase) -> Record:
         "schema": base.schema.model_dump(mode="json"),
         "fits": [_fit_json(fit) for fit in paced(base.fits_in_use().values())],
         "next_id": base.next_id,
+        "has_own_ids": base.has_own_ids,
+        "retained": sorted(base.retained),
         "ever_created": base.cases.ever_created,
         "solved_writes": base.solved_writes,
     }
@@ -51,6 +57,10 @@ def whole_case_base(base: CaseBase) -> Record:
     if runs := [*of_live_cases(cases, base.measures_in_use()).values()]:
         body["recipes"] = [run.recipe._asdict() for run in runs]
         arrays |= _arrays_of(runs)
+    if len(former := base.former.table()):
+        arrays |= {_FORMER + key: array for key, array in former.to_arrays().items()}
+    if len(base.erased_ids):
+        arrays["erased_ids"] = base.erased_ids
     return Record(Stream(base.uid), "case_base", body, arrays)
 
 
@@ -71,13 +81,21 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     schema = Schema.model_validate(body["schema"])
     base = replace(base, name=body["name"], origin=body["origin"], schema=schema, fits=fits)
     segments = []
-    if record.arrays:
+    if "created" in record.arrays:
         table = Table.from_arrays(record.arrays)
         segments.append(Segment.of(table, record.arrays["created"], base.compared, ordered=True))
     cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
     solved_writes = body.get("solved_writes", 0)  # format 1 did not count them
     base = replace(base, erased_at=record.revision)  # it may stand for an erasure
     base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
+    # Before format 3, a checkpoint did not say whose its ids were. Random ids are safe either way.
+    has_own_ids = body.get("has_own_ids", cases.ever_created > 0)
+    base = replace(base, has_own_ids=has_own_ids, retained=frozenset(body.get("retained", ())))
+    arrays = record.arrays
+    former = {key.removeprefix(_FORMER): a for key, a in arrays.items() if key.startswith(_FORMER)}
+    unpruned = (Table.from_arrays(former),) if former else ()
+    erased_ids = np.array(arrays.get("erased_ids", ()), np.int64)
+    base = replace(base, former=FormerCases(None, unpruned), erased_ids=erased_ids)
     return _add_embeddings(base, record)
 
 
@@ -106,28 +124,70 @@ def arrays_to_write(table: Table, whole: Table, compared: Collection[str]) -> di
     return table.to_arrays() | ({} if order is None else {"order": order})
 
 
-def written(base: CaseBase, arrays: Mapping[str, Any], first_id: int, next_id: int) -> Record:
+def written(
+    base: CaseBase, arrays: Mapping[str, Any], first_id: int, next_id: int, id_prefix: str
+) -> Record:
     """Cases to add, replace or merge. Those without an id are numbered from `first_id`."""
-    return Record(Stream(base.uid), "write", {"first_id": first_id, "next_id": next_id}, arrays)
+    body = {"first_id": first_id, "next_id": next_id, "id_prefix": id_prefix}
+    return Record(Stream(base.uid), "write", body | _keeping_former(base), arrays)
 
 
-def numbered(table: Table, first_id: int) -> Table:
+def _keeping_former(base: CaseBase) -> dict[str, bool]:
+    """The record has to say so, since a replay may read the feedback's records later."""
+    return {"keeps_former": True} if base.has_query_anchors else {}
+
+
+def _with_former(base: CaseBase, record: Record, ids: Strings) -> CaseBase:
+    if not record.body.get("keeps_former"):
+        return base
+    positions = base.cases.find(ids)
+    replaced = base.cases.select(positions[positions >= 0]).table()
+    return replace(base, former=base.former.with_more(replaced))
+
+
+def former_cases_kept(base: CaseBase, pruned: Sequence[Table], others: Sequence[Table]) -> Record:
+    """Takes the place of all the former cases."""
+    body = {"pruned": sum(map(len, pruned))}
+    return Record(Stream(base.uid), "former", body, Table.concat([*pruned, *others]).to_arrays())
+
+
+def _keep_former(base: CaseBase, record: Record) -> CaseBase:
+    kept, count = Table.from_arrays(record.arrays), record.body["pruned"]
+    pruned, unpruned = map(kept.take, np.split(np.arange(len(kept)), [count]))
+    return replace(base, former=FormerCases(pruned).with_more(unpruned))
+
+
+def numbered(table: Table, first_id: int, prefix: str = "") -> Table:
     unnamed = np.flatnonzero(np.diff(table.ids.offsets) == 0)
     if not len(unnamed):
         return table
-    numbers = Strings.of([b"%d" % number for number in range(first_id, first_id + len(unnamed))])
+    pattern = prefix.encode() + b"%d"
+    numbers = Strings.of([pattern % number for number in range(first_id, first_id + len(unnamed))])
     places = np.arange(len(table))
     places[unnamed] = len(table) + np.arange(len(unnamed))
     return replace(table, ids=Strings.concat([table.ids, numbers]).take(places))
 
 
 def _write(base: CaseBase, record: Record) -> CaseBase:
-    table = numbered(Table.from_arrays(record.arrays), record.body["first_id"])
+    table = Table.from_arrays(record.arrays)
+    base = _with_former(base, record, table.ids)
+    base = replace(base, has_own_ids=base.has_own_ids_with(table.ids))
+    table = numbered(table, record.body["first_id"], record.body.get("id_prefix", ""))
     cases = base.cases.written(table, record.revision, base.compared, record.arrays.get("order"))
     # An update that omits the solution may be one of a solved case.
     solved = int(np.count_nonzero(table.column(base.schema.solution or "").tags != MISSING))
     next_id, solved_writes = record.body["next_id"], base.solved_writes + solved
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
+
+
+def marked_retained(base: CaseBase, ids: Collection[str], is_retained: bool) -> Record:
+    """Says that cases with the user's own ids were retained, or that a source now has them."""
+    return Record(Stream(base.uid), "retained", {"ids": sorted(ids), "is_retained": is_retained})
+
+
+def _mark_retained(base: CaseBase, record: Record) -> CaseBase:
+    change = base.retained.union if record.body["is_retained"] else base.retained.difference
+    return replace(base, retained=change(record.body["ids"]))
 
 
 def _arrays_of(runs: Sequence[Run]) -> dict[str, Any]:
@@ -153,27 +213,34 @@ def _add_embeddings(base: CaseBase, record: Record) -> CaseBase:
 
 
 def deleted(base: CaseBase, ids: Strings) -> Record:
-    return Record(Stream(base.uid), "delete", {}, Table.of(ids, {}).to_arrays())
+    return Record(Stream(base.uid), "delete", _keeping_former(base), Table.of(ids, {}).to_arrays())
 
 
-def erased(base: CaseBase, ids: Strings, words: Mapping[str, list[str]]) -> Record:
+def erased(base: CaseBase, ids: Strings, words: Mapping[str, list[str]], digests: Ints) -> Record:
     """A deletion that calls for a checkpoint, so that the values leave the disk.
 
-    `words` has, for each attribute, those that all fits are to forget.
+    `words` has, for each attribute, those that all fits are to forget. `digests` are those of the
+    ids, and of any that were deleted earlier and are erased now.
     """
-    return replace(deleted(base, ids), kind="erase", body={"words": words})
+    arrays = Table.of(ids, {}).to_arrays() | {"digests": digests}
+    return Record(Stream(base.uid), "erase", {"words": words}, arrays)
 
 
 def _delete(base: CaseBase, record: Record) -> CaseBase:
     ids = Table.from_arrays(record.arrays).ids
+    base = _with_former(base, record, ids)
     cases = base.cases.deleted(ids, record.revision)
-    return replace(base, cases=cases, solved_writes=base.solved_writes + len(ids))
+    retained = base.retained and base.retained.difference(ids.texts(range(len(ids))))
+    solved_writes = base.solved_writes + len(ids)
+    return replace(base, cases=cases, retained=retained, solved_writes=solved_writes)
 
 
 def _erase(base: CaseBase, record: Record) -> CaseBase:
     words = record.body.get("words", {})  # format 1 had none
     fits = {number: fit.without_words(words) for number, fit in base.fits.items()}
-    return replace(_delete(base, record), fits=fits, erased_at=record.revision)
+    erased_ids = np.union1d(base.erased_ids, np.array(record.arrays.get("digests", ()), np.int64))
+    base = replace(base, fits=fits, erased_ids=erased_ids, erased_at=record.revision)
+    return _delete(base, record)
 
 
 def dropped(base: CaseBase, profile: str = "") -> Record:
@@ -280,6 +347,8 @@ _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "case_base": _restore_case_base,
     "fit": _fit,
     "write": _write,
+    "retained": _mark_retained,
+    "former": _keep_former,
     "embeddings": _add_embeddings,
     "delete": _delete,
     "erase": _erase,
@@ -306,6 +375,14 @@ def applied(state: State, records: Iterable[Record], head: Head) -> tuple[State,
     for uid in refitted & bases.keys():
         bases[uid] = replace(bases[uid], fits=bases[uid].fits_in_use())
     return State(head, bases, uids or {base.name: uid for uid, base in bases.items()}), streams
+
+
+def previewed(base: CaseBase, records: Iterable[Record]) -> CaseBase:
+    """The case base after records about its profiles. Only those can be applied twice."""
+    bases = {base.uid: base}
+    for record in records:
+        _apply(bases, record)
+    return bases[base.uid]
 
 
 def _apply(bases: dict[str, CaseBase], record: Record) -> None:

@@ -2,16 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any, Literal
 
+import numpy as np
+
+from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import Strings
 from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.former import FormerCases
 from likewise_server.errors import (
     FailedPrecondition,
     InvalidArgument,
@@ -34,6 +40,7 @@ from likewise_server.search.request import Snapshot
 from likewise_server.store.log import Head
 
 DEFAULT_PROFILE = "default"
+RETAINED_PREFIX = "retained-"  # of the random ids that the server gives, which no source has
 
 # Whether a message may name that case base to the caller. It is set at the start of a call.
 caller_sees: ContextVar[Callable[[str], bool]] = ContextVar("caller_sees", default=lambda _: True)
@@ -125,6 +132,10 @@ class Profile:
         """Its feedback items but for the skips."""
         return sum(item.is_answer for item in self.feedback)
 
+    @cached_property
+    def has_query_anchors(self) -> bool:
+        return any(item.anchor is None for item in self.feedback)
+
 
 @dataclass(frozen=True)
 class CaseBase:
@@ -136,6 +147,10 @@ class CaseBase:
     fits: Mapping[int, Fit] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     next_id: int = 1
+    has_own_ids: bool = False  # whether the user has named a case, so that numbers are theirs
+    retained: frozenset[str] = frozenset()  # the ids that the user gave to retained cases
+    former: FormerCases = field(default_factory=FormerCases)
+    erased_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # as `digests_of`
     solved_writes: int = 0  # counts the solved cases that were written, and all that were deleted
     last_version: int = 0
     last_item: int = 0
@@ -203,6 +218,30 @@ class CaseBase:
     @cached_property
     def solved_count(self) -> int:
         return len(self.cases.solved(self.schema.solution)) if self.schema.solution else 0
+
+    def has_own_ids_with(self, ids: Strings) -> bool:
+        """Whether the ids are the user's once those are written: not all are the server's."""
+        if self.has_own_ids or not ids.data:
+            return self.has_own_ids
+        numbers = ids.whole_numbers()
+        is_ours = ((numbers > 0) & (numbers < self.next_id)) | (np.diff(ids.offsets) == 0)
+        return not (is_ours | ids.starting_with(RETAINED_PREFIX.encode())).all()
+
+    def are_retained(self, ids: Strings) -> Bools:
+        """Whether each case was added here and not from a source, so that this is its only copy."""
+        named = Strings.of([case_id.encode() for case_id in self.retained])
+        return ids.starting_with(RETAINED_PREFIX.encode()) | (named.find_all(ids) >= 0)
+
+    def digests_of(self, ids: Iterable[str]) -> Ints:
+        """An id may be personal, so only its digest is kept to say that it was erased."""
+        key = self.uid.encode()
+        digests = (blake2b(case_id.encode(), digest_size=8, key=key).digest() for case_id in ids)
+        return np.frombuffer(b"".join(digests), "<i8")
+
+    @property
+    def has_query_anchors(self) -> bool:
+        """Whether any feedback is on a query, which may describe a case."""
+        return any(profile.has_query_anchors for profile in self.profiles.values())
 
     def check_usable(self, fit: Fit | None = None) -> None:
         if self.fits and (absent := (fit or self.fit).absent):

@@ -18,6 +18,7 @@ from likewise_server.service.training.trainer import Trainer
 from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
 from likewise_server.service.writes import embedding
+from likewise_server.service.writes.former_cases import Pruner
 from likewise_server.store.opening import Location, open_store
 
 _MOST_LAG_SECONDS = 5
@@ -60,6 +61,7 @@ class Service:
                 Background("trainer", journal, DEBOUNCE_SECONDS, schedule.take_turn),
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
                 Background("embedding", journal, 0.1, partial(embedding.take_turn, journal)),
+                Background("former cases", journal, 1.0, Pruner(journal).take_turn),
                 Background("checkpoint", journal, 1.0, partial(upkeep.cut_log, journal)),
             ]
             for task in tasks:

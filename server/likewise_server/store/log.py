@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 # Raise this with every change that an older release would misread, and add it to migrations.py.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -85,7 +85,7 @@ class _Handler:
 def _abort(failure: Failure, context: grpc.ServicerContext) -> NoReturn:
     code = code_of(failure)
     status = status_pb2.Status(code=code.value[0], message=failure.message)
-    if failure.field:
+    if failure.field and failure.status == "INVALID_ARGUMENT":
         violations = error_details_pb2.BadRequest()
         violations.field_violations.add(field=failure.field, description=failure.message)
         detail = any_pb2.Any()

@@ -18,6 +18,7 @@ from likewise_server.api.values import (
     write_value,
 )
 from likewise_server.cases.batches import Batch, as_list, batch_of, id_text, is_blank, length
+from likewise_server.cases.import_rules import ImportMode, ImportRules
 from likewise_server.cases.scalars import date_text
 from likewise_server.engine.journal import Reply, Request
 from likewise_server.engine.memory import check_room
@@ -29,12 +30,13 @@ from likewise_server.service.writes import (
     case_writes,
     deleting,
     embedding,
+    importing,
     notes,
     reshaping,
     retaining,
-    syncing,
 )
 from likewise_server.service.writes.case_writes import Mode
+from likewise_server.service.writes.expectations import Expected
 
 _MODES = {pb.IMPORT_MODE_UPDATE: Mode.UPDATE, pb.IMPORT_MODE_INSERT: Mode.INSERT}
 
@@ -88,7 +90,8 @@ class CaseCalls:
     def UpdateCaseBase(self, request: pb.UpdateCaseBaseRequest) -> pb.UpdateCaseBaseResponse:
         if request.refit or request.schema:
             changes = read_json(request.schema, "schema")
-            reshaping.update(self._journal, request.case_base, changes, identity(request))
+            expected = read_json(request.expected, "expected")
+            reshaping.update(self._journal, request.case_base, changes, identity(request), expected)
         state = self._journal.state
         base = state.case_base(request.case_base)
         return pb.UpdateCaseBaseResponse(
@@ -112,22 +115,21 @@ class CaseCalls:
 
     def _write(self, request: Any, mode: Mode) -> dict[str, Any]:
         name, batch = request.case_base, read_batch(request.columns, request.cases)
-        reply = case_writes.write(self._journal, name, [batch], identity(request), mode)
+        once, expected = identity(request), _expected(request)
+        reply = case_writes.write(self._journal, name, [batch], once, mode, expected)
         doubts = notes.on_write(self._journal.state, name, [batch])
         return {"ids": _ids(batch, reply), "revision": reply["revision"], "notes": doubts}
 
     def SyncCases(self, request: pb.SyncCasesRequest) -> pb.SyncCasesResponse:
-        return self._sync(request, [read_batch(request.columns, request.cases)], identity(request))
+        batches = [read_batch(request.columns, request.cases)]
+        return self._import(request, "sync", batches, identity(request))
 
-    def _sync(
-        self, request: Any, batches: list[Batch], once: Request | None
+    def _import(
+        self, request: Any, mode: ImportMode, batches: list[Batch], once: Request | None
     ) -> pb.SyncCasesResponse:
-        asked = syncing.Sync(
-            read_json(request.where, "where"), request.dry_run, request.allow_empty
-        )
-        reply = syncing.sync(self._journal, request.case_base, batches, asked, once)
-        doubts = notes.on_write(self._journal.state, request.case_base, batches)
-        return pb.SyncCasesResponse(**reply, notes=doubts)
+        name, rules, expected = request.case_base, _rules(request, mode), _expected(request)
+        reply = importing.import_cases(self._journal, name, batches, rules, once, expected)
+        return pb.SyncCasesResponse(**reply)
 
     def RetainCase(self, request: pb.RetainCaseRequest) -> pb.RetainCaseResponse:
         name, case = request.case_base, dict(sorted(read_values(request.case).items()))
@@ -155,20 +157,25 @@ class CaseCalls:
             first.schema and first.mode != pb.IMPORT_MODE_CREATE
         ):
             raise InvalidArgument("The mode is unknown, or takes no schema.", "mode")
-        if first.mode == pb.IMPORT_MODE_SYNC:
-            synced = self._sync(first, batches, once)
+        if first.mode in (pb.IMPORT_MODE_SYNC, pb.IMPORT_MODE_MERGE):
+            merging: ImportMode = "insert" if first.only_new else "upsert"
+            is_sync = first.mode == pb.IMPORT_MODE_SYNC
+            synced = self._import(first, "sync" if is_sync else merging, batches, once)
             written = synced.added + synced.changed
             return pb.ImportCasesResponse(
                 case_count=written, revision=synced.revision, synced=synced
             )
-        if first.where or first.dry_run or first.allow_empty:
-            raise InvalidArgument("where, dry_run and allow_empty are for a sync alone.", "mode")
+        if first.only_new or _rules(first, "upsert") != ImportRules():
+            raise InvalidArgument("Such options are for a sync or a merge alone.", "mode")
         if first.mode == pb.IMPORT_MODE_CREATE:
+            if first.expected:
+                raise InvalidArgument("A new case base has no cases to expect.", "expected")
             schema = read_json(first.schema, "schema")
-            reply = case_writes.create(self._journal, name, schema, batches, once)
-        else:
-            mode = _MODES.get(first.mode, Mode.UPSERT)
-            reply = case_writes.write(self._journal, name, batches, once, mode)
+            return pb.ImportCasesResponse(
+                **importing.import_new(self._journal, name, schema, batches, once)
+            )
+        mode = _MODES.get(first.mode, Mode.UPSERT)
+        reply = case_writes.write(self._journal, name, batches, once, mode, _expected(first))
         return pb.ImportCasesResponse(
             **reply, notes=notes.on_write(self._journal.state, name, batches)
         )
@@ -176,7 +183,8 @@ class CaseCalls:
     def DeleteCases(self, request: pb.DeleteCasesRequest) -> pb.DeleteCasesResponse:
         where = read_json(request.where, "where")
         name, ids = request.case_base, request.ids[:]
-        reply = deleting.delete(self._journal, name, ids, where, identity(request), request.erase)
+        once, expected = identity(request), _expected(request)
+        reply = deleting.delete(self._journal, name, ids, where, once, request.erase, expected)
         return pb.DeleteCasesResponse(**reply)
 
     def GetCases(self, request: pb.GetCasesRequest) -> pb.GetCasesResponse:
@@ -202,6 +210,24 @@ class CaseCalls:
         else:
             write_columns(response.columns, page.columns)
         return response
+
+
+def _expected(request: Any) -> Expected:
+    return Expected([read_values(case.values) for case in getattr(request, "expected", ())])
+
+
+def _rules(request: pb.SyncCasesRequest | pb.ImportCasesRequest, mode: ImportMode) -> ImportRules:
+    return ImportRules(
+        mode,
+        dry_run=request.dry_run,
+        append=getattr(request, "append", False),
+        clear_empty=getattr(request, "clear_empty", False),
+        replace=request.replace,
+        where=read_json(request.where, "where"),
+        allow_empty=request.allow_empty,
+        max_deleted=request.max_deleted if request.HasField("max_deleted") else None,
+        erase=request.erase,
+    )
 
 
 def _caller() -> pb.Caller:
@@ -248,4 +274,7 @@ def _described(base: CaseBase) -> pb.CaseBase:
 def _ids(batch: Batch, reply: Reply) -> list[str]:
     given = as_list(batch.get(reply["id_column"], [None] * length(batch)))
     generated = count(reply["first_generated_id"])
-    return [str(next(generated)) if is_blank(id_) else id_text(id_, "An id") for id_ in given]
+    prefix = reply.get("generated_id_prefix", "")  # a stored reply may be older than prefixes
+    return [
+        f"{prefix}{next(generated)}" if is_blank(id_) else id_text(id_, "An id") for id_ in given
+    ]

@@ -251,7 +251,7 @@ def _form(field: FieldDescriptor) -> JsonForm:
         form = form_of(inner)
     elif field.enum_type:
         form = forms.choice(field.enum_type)
-    elif field.name in ("where", "schema", "learned_measure", "exported"):
+    elif field.name in ("where", "schema", "learned_measure", "exported", "expected"):
         form = forms.OBJECT
     elif field.name in _IDS and field.type == field.TYPE_STRING:
         form = forms.ID

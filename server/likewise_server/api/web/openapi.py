@@ -22,8 +22,15 @@ _TEXT = {"type": "string"}
 _FORM = {
     "file": "A CSV, Excel, ODS, JSON, YAML or Parquet file, or a myCBR project.",
     "schema": "The schema as JSON text. What it leaves out is inferred.",
-    "mode": "insert, the default, replaces no case. upsert replaces cases whole. update changes "
-    "only the file's columns, of cases that exist.",
+    "mode": "insert, the default, changes no case. upsert also merges values into cases that "
+    "exist, and update does only that. sync also deletes the cases that the file lacks.",
+    "dry_run": "true counts what would change, and changes nothing.",
+    "clear_empty": "true lets empty cells empty the stored values.",
+    "replace": "true replaces cases whole, and so empties what the file lacks.",
+    "append": "false refuses rows without ids, if the case base has cases.",
+    "allow_empty": "For a sync: true goes on even if the file has no rows.",
+    "erase": "For a sync: true erases the cases that are deleted.",
+    "max_deleted": "For a sync: the greatest share of the cases to delete, if over 20 would go.",
     "request_id": "Any text that is unique to this write. A retry with it takes effect once.",
 }
 _CARS = [{"id": 1, "make": "audi", "price": 9000}, {"id": 2, "make": "mazda", "price": 9500}]

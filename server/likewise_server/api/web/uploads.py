@@ -1,35 +1,39 @@
 """The calls that take a file, which only HTTP has."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from likewise_server.api.values import read_json
-from likewise_server.cases.schema import Schema
+from likewise_server.cases.import_rules import ImportRules
+from likewise_server.cases.schema import Schema, describe
 from likewise_server.engine.journal import Request
 from likewise_server.engine.memory import check_room
-from likewise_server.errors import AlreadyExists, InvalidArgument, listing, show, suggest
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show, suggest
+from likewise_server.files.importing import Target, read_for_import
 from likewise_server.files.opening import BLOCK_BYTES, name_for
-from likewise_server.files.reading import for_more_cases, read_table
 from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 from likewise_server.files.table import FileTable, python_values
 from likewise_server.service.admin import inspection
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
-from likewise_server.service.writes import case_writes, notes
-from likewise_server.service.writes.case_writes import Mode
+from likewise_server.service.writes import importing
 
 _SHOWN_CASES = 5
-_MODES = {mode.name.lower(): mode for mode in Mode}
+_RULES = TypeAdapter(ImportRules)
+_SWITCHES = ("dry_run", "clear_empty", "replace", "append", "allow_empty", "erase")
 
 
 def fields_of(call: str) -> list[str]:
     """Of its form, but for the file."""
-    return [*(["mode", "request_id"] if call == "AddFile" else ["schema"]), *DESCRIPTIONS]
+    own = ["mode", *_SWITCHES, "max_deleted", "request_id"] if call == "AddFile" else ["schema"]
+    return [*own, *DESCRIPTIONS]
 
 
 @dataclass(frozen=True)
@@ -40,20 +44,29 @@ class Upload:
     content: IO[bytes]
     options: dict[str, str]
 
-    def table(self, schema: dict[str, Any] | None = None) -> FileTable:
-        """Read under that schema, or else under the form's."""
+    def table(self, target: Target | None = None) -> FileTable:
+        """Read for a case base that exists, or else under the form's schema."""
         for name in self.options.keys() - fields_of(self.call):
             hint = suggest(name, ["file", *fields_of(self.call)])
             raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
-        if schema is None:
-            schema = read_json(self.options.get("schema", ""), "schema")
-            Schema.parse(schema)  # the readers count on its shape
+        schema = read_json(self.options.get("schema", ""), "schema")
+        Schema.parse(schema)  # the readers count on its shape
         settings = Settings(**{name: self._setting(name) for name in DESCRIPTIONS})
         check_room()
+        path, rules = Path(self.file_name), self.rules()
+        with _in_words_of_the_form():
+            return read_for_import(path, target, schema or {}, settings, rules, None, self.content)
+
+    def rules(self) -> ImportRules:
+        given = {name: text for name, text in self.options.items() if text}
+        mode = given.get("mode", "insert")
+        fields = {name: given[name] for name in (*_SWITCHES, "max_deleted") if name in given}
         try:
-            return read_table(Path(self.file_name), schema, None, settings, self.content)
-        except InvalidArgument as error:
-            raise error.worded(_as_form_field) from None
+            # To upload a file is to ask for its rows, so those without ids are added by default.
+            return _RULES.validate_python({"mode": mode, "append": mode != "sync", **fields})
+        except ValidationError as error:
+            field = str(error.errors()[0]["loc"][0])
+            raise InvalidArgument(f"The form: {describe(error, ())}", field) from None
 
     def identity(self) -> Request | None:
         """Tells a retry from a new write."""
@@ -72,6 +85,14 @@ class Upload:
             raise InvalidArgument(
                 f"{name} is {show(self.options[name])}, but {error}", name
             ) from None
+
+
+@contextmanager
+def _in_words_of_the_form() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise error.worded(_as_form_field) from None
 
 
 def _as_form_field(option: str) -> str:
@@ -119,9 +140,15 @@ class ImportFileResponse(BaseModel):
 
 
 class AddFileResponse(BaseModel):
-    """All of the file's cases are on disk."""
+    """All of the file's cases are on disk, unless it was a dry run."""
 
-    case_count: int = Field(description="The cases that were added or replaced.")
+    case_count: int = Field(description="The file's cases.")
+    added: int = Field(description="The cases whose id was new.")
+    changed: int = Field(description="The cases that had other values.")
+    deleted: int = Field(description="The cases that a sync deleted.")
+    unchanged: int = Field(description="The cases that the file has just as they were stored.")
+    emptied: int = Field(description="The stored values that were emptied.")
+    kept: int = Field(description="The stored values that the file's empty cells left alone.")
     notes: list[str] = Field(description="What the reader decided on its own.")
     revision: int = Field(description="The store's revision after the write.")
 
@@ -152,22 +179,18 @@ class UploadCalls:
         if name in self._journal.state.by_name:  # before the slow part
             raise AlreadyExists(f"There is already a case base {show(name)}.")
         table = upload.table()
-        reply = case_writes.create(self._journal, name, table.schema or None, table.batches())
-        doubts = notes.on_write(self._journal.state, name, table.batches())
-        return ImportFileResponse(**reply, notes=_notes(table) + doubts)
+        reply = importing.import_new(self._journal, name, table.schema or None, table.batches())
+        return ImportFileResponse(**reply | {"notes": _notes(table) + reply["notes"]})
 
     def AddFile(self, upload: Upload) -> AddFileResponse:
-        """Adds a file's cases to a case base, all or none. A row without an id is a new case."""
-        base = self._journal.state.case_base(upload.case_base or "")
-        if (mode := _MODES.get(word := upload.options.get("mode") or "insert")) is None:
-            raise InvalidArgument(f"mode is {show(word)}, not one of {listing(_MODES)}.", "mode")
-        if upload.options.get("number_rows") == "true" and base.cases.count:
-            raise InvalidArgument("The rows' numbers would be taken for ids.", "number_rows")
-        once = upload.identity()
-        table = upload.table(for_more_cases(reads.schema_of(base), base.schema.id_column))
-        reply = case_writes.write(self._journal, base.name, table.batches(), once, mode)
-        doubts = notes.on_write(self._journal.state, base.name, table.batches())
-        return AddFileResponse(**reply, notes=_notes(table) + doubts)
+        """Imports a file into a case base, all or none. A row without an id is a new case."""
+        base, once = self._journal.state.case_base(upload.case_base or ""), upload.identity()
+        target = Target(base.name, reads.schema_of(base), base.schema.id_column, base.cases.count)
+        table, rules = upload.table(target), upload.rules()
+        with _in_words_of_the_form():
+            reply = importing.import_cases(self._journal, base.name, table.batches(), rules, once)
+        notes = _notes(table) + reply["notes"]
+        return AddFileResponse(**reply | {"case_count": len(table), "notes": notes})
 
 
 def _described(

@@ -1,9 +1,11 @@
 """What the commands that read files share: a file's table, its schema and its name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from likewise_server.cases.import_rules import ImportRules
 from likewise_server.cli.terminal.output import note, progress
 from likewise_server.files.opening import STDIN, label
 from likewise_server.files.settings import AUTOMATIC, Settings
@@ -35,12 +37,32 @@ def types_of(info: "likewise.CaseBaseInfo") -> dict[str, str]:
     return {info.id_column: "category", **info.schema.get("attributes", {})}
 
 
+def read_for_import(
+    path: Path,
+    info: "likewise.CaseBaseInfo | None",
+    given: Mapping[str, Any],
+    settings: Settings,
+    rules: ImportRules,
+) -> "FileTable":
+    """For the case base that `info` describes, or else for a new one."""
+    from likewise_server.files import importing
+
+    target = None
+    if info:
+        target = importing.Target(info.name, info.schema, info.id_column, info.case_count)
+    return _shown(path, partial(importing.read_for_import, path, target, given, settings, rules))
+
+
 def read(path: Path, schema: Mapping[str, Any], settings: Settings = AUTOMATIC) -> "FileTable":
-    """The file's table, read under a progress bar. Says what the reader decided on its own."""
     from likewise_server.files.reading import read_table
 
+    return _shown(path, partial(read_table, path, schema, settings=settings))
+
+
+def _shown(path: Path, read: Callable[..., "FileTable"]) -> "FileTable":
+    """Reads under a progress bar, and says what the reader decided on its own."""
     with progress(f"Reading {label(path)}", 100) as report:
-        table = read_table(path, schema, report, settings)
+        table = read(progress=report)
     for remark in table.source.notes:
         note(f"Note: {remark}")
     return table

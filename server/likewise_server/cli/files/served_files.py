@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from likewise_server.cases.import_rules import ImportRules
 from likewise_server.cli import learning
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
@@ -69,20 +70,24 @@ class ServedFile:
 
     def _import(self, service: "Service", origin: str) -> None:
         from likewise_server.measures.declared import spelled_out
-        from likewise_server.service.writes import notes
-        from likewise_server.service.writes.case_writes import create
+        from likewise_server.service.writes.importing import import_new
 
-        name, table = self.name, case_files.read(self.path, self.schema, self.settings)
+        name = self.name
+        table = case_files.read_for_import(
+            self.path, None, self.schema, self.settings, ImportRules()
+        )
         if self.needs_solution:
             learning.solution_of_new(table.schema)
         try:
             with progress(f"Indexing {name}"):
-                create(service.journal, name, table.schema or None, table.batches(), origin=origin)
+                done = import_new(
+                    service.journal, name, table.schema or None, table.batches(), origin=origin
+                )
         except AlreadyExists:
             note(f"Another replica has just created {show(name)}.")
             return
         note(f"Imported {counted(len(table), 'case')} from {label(self.path)} as {show(name)}.")
-        for doubt in notes.on_write(service.journal.state, name, table.batches()):
+        for doubt in done["notes"]:
             note(f"Note: {doubt}")
         base = service.journal.state.by_name[name]
         whole = spelled_out(base.schema, base.fit.measures) if base.fits else {}

@@ -48,9 +48,13 @@ def new_screen() -> None:
     print("\x1b[H\x1b[2J" if sys.stdout.isatty() else "\n", end="")
 
 
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def confirm(question: str, declined: str = "Nothing was deleted.") -> None:
     """On a terminal, asks before something is lost, and ends the command on a no."""
-    if sys.stdin and sys.stdin.isatty() and not typer.confirm(printable(question), err=True):
+    if can_ask() and not typer.confirm(printable(question), err=True):
         raise Error(declined)
 
 

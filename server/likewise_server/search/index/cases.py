@@ -1,7 +1,7 @@
 """A snapshot of a case base's cases: a few indexed segments, the last of them a small tail."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
@@ -112,16 +112,22 @@ class Cases:
         return positions[np.argsort(self.select(positions).created())]
 
     def completed(self, table: Table) -> Table:
-        """An update of existing cases, with the values that it omits taken from them."""
+        """An update, with the values that it omits taken from the cases. New cases omit none."""
         if not (table.tags == OMITTED).any():
             return table
-        both = Table.concat([table, self.select(self.find(table.ids)).table()])
+        both = Table.concat([table, self.select(self.find(table.ids).clip(0)).table()])
         rows = np.arange(len(table))
         columns = {}
         for name in both.names:
             column = both.column(name)
             columns[name] = column.at(rows + len(table) * (column.tags[rows] == OMITTED))
         return Table.of(table.ids, columns)
+
+    def columns_at(self, positions: Ints, name: str) -> Iterator[tuple[Ints, Column]]:
+        """Segment by segment, places among the positions and the values there. -1 is skipped."""
+        known = np.flatnonzero(positions >= 0)
+        for segment, rows, places in self._by_segment(positions[known]):
+            yield known[places], segment.table.column(name).at(rows)
 
     def written(
         self, table: Table, revision: int, compared: Collection[str], order: Ints | None = None

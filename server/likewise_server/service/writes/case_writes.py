@@ -20,6 +20,7 @@ from likewise_server.limits import current_limits
 from likewise_server.models.portable import Imported
 from likewise_server.service.training.importing import model_in, with_model
 from likewise_server.service.writes.drafts import Draft, encoded
+from likewise_server.service.writes.expectations import NOTHING, Expected
 
 
 class Mode(Enum):
@@ -55,8 +56,12 @@ def write(
     batches: Sequence[Batch],
     request: Request | None = None,
     mode: Mode = Mode.UPSERT,
+    expected: Expected = NOTHING,
 ) -> Reply:
-    target = partial(State.case_base, name=name)
+    def target(state: State) -> CaseBase:
+        expected.check(base := state.case_base(name))
+        return base
+
     return journal.commit_prepared(name, request, partial(_writing, journal, target, batches, mode))
 
 
@@ -91,7 +96,7 @@ def _writing(
 
 def _check_ids(base: CaseBase, table: Table, mode: Mode) -> None:
     if mode is Mode.UPDATE:
-        _check_all_exist(base, table)
+        check_all_exist(base, table)
     elif mode is Mode.INSERT:
         check_none_exists(base, table)
 
@@ -107,7 +112,7 @@ def check_none_exists(base: CaseBase, table: Table) -> None:
         )
 
 
-def _check_all_exist(base: CaseBase, table: Table) -> None:
+def check_all_exist(base: CaseBase, table: Table) -> None:
     for row in np.flatnonzero(base.cases.find(table.ids) < 0)[:1]:
         (case_id,) = table.ids.texts([row])
         if not case_id:

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Ints
-from likewise_server.cases.filters import compile_filter
+from likewise_server.arrays import Bools, Ints
+from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
+from likewise_server.cases.table import Table
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Outdated, Reply, Request
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import InvalidArgument
-from likewise_server.service.writes import fitting
 from likewise_server.service.writes.erasing import Erasure
+from likewise_server.service.writes.expectations import NOTHING, Expected
 
 
 def delete(
@@ -25,54 +25,61 @@ def delete(
     where: Any,
     request: Request | None = None,
     erase: bool = False,
+    expected: Expected = NOTHING,
 ) -> Reply:
     if where == {}:
         raise InvalidArgument(
             "An empty filter would delete every case. Drop the case base instead."
         )
+    named = Strings.of([case_id.encode() for case_id in ids])
 
-    def delete_now(state: State) -> Change:
-        base = state.case_base(name)
-        positions = _selected(base, ids, where)
-        changes = (
-            [records.deleted(base, base.cases.select(positions).id_strings())]
-            if len(positions)
-            else []
-        )
-        return Change(changes, {"case_count": len(positions)})
+    @contextmanager
+    def deleting(known: State) -> Iterator[Decide]:
+        expected.check(known.case_base(name))
+
+        def decide(state: State) -> Change:
+            expected.check(base := state.case_base(name))
+            gone = base.cases.select(_selected(base, named, where)).id_strings()
+            changes = [records.deleted(base, gone)] if len(gone) else []
+            return Change(changes, {"case_count": len(gone)})
+
+        yield decide
+
+    @contextmanager
+    def erasing(known: State) -> Iterator[Decide]:
+        expected.check(before := known.case_base(name))
+        if where is None or not before.fits:
+            erasure = Erasure.of_ids(before, named)
+        else:
+            erasure = Erasure.of_filter(before, _filter(before, named, where))
+
+        def decide(state: State) -> Change:
+            expected.check(base := state.case_base(name))
+            # A case that has come to match since counts as written after the erasure.
+            if not np.isin(base.cases.find(erasure.live_ids), _selected(base, named, where)).all():
+                raise Outdated
+            changes = [*erasure.profile_records(base), *erasure.case_records(base)]
+            return Change(changes, {"case_count": len(erasure.live_ids)})
+
+        yield decide
 
     if erase:
         journal.catch_up()
-        return journal.commit_prepared(name, request, partial(_erasing, name, ids, where))
-    return journal.commit(name, request, delete_now)
+    return journal.commit_prepared(name, request, erasing if erase else deleting)
 
 
-@contextmanager
-def _erasing(name: str, ids: Sequence[str], where: Any, known: State) -> Iterator[Decide]:
-    before = known.case_base(name)
-    chosen = _selected(before, ids, where)
-    chosen_ids = before.cases.select(chosen).id_strings()
-    # By id, also a case that was deleted earlier, and lives on in feedback.
-    every_id = {*chosen_ids.texts(range(len(chosen))), *(ids if where is None else ())}
-    erasure = Erasure(before, chosen, every_id)
-    words = erasure.lost_words()
-    erasure.records(before)
-
-    def decide(state: State) -> Change:
-        base = state.case_base(name)
-        fitting.check_same_fit(before, base)
-        # A case that has come to match since counts as written after the erasure.
-        if not np.isin(base.cases.find(chosen_ids), _selected(base, ids, where)).all():
-            raise Outdated
-        changes = [records.erased(base, chosen_ids, words), *erasure.records(base)]
-        return Change(changes, {"case_count": len(chosen)})
-
-    yield decide
-
-
-def _selected(base: CaseBase, ids: Sequence[str], where: Any) -> Ints:
-    positions = np.unique(base.cases.find(Strings.of([case_id.encode() for case_id in ids])))
+def _selected(base: CaseBase, ids: Strings, where: Any) -> Ints:
     if where is not None and base.fits:
-        passing = base.cases.matching(compile_filter(where, base.schema))
-        positions = np.intersect1d(positions, passing) if ids else passing
+        return base.cases.matching(_filter(base, ids, where))
+    positions = np.unique(base.cases.find(ids))
     return positions[positions >= 0]
+
+
+def _filter(base: CaseBase, ids: Strings, where: Any) -> Filter:
+    """Passes the cases that pass `where` and, if any ids are given, have one of them."""
+    passes = compile_filter(where, base.schema)
+
+    def passes_with_id(table: Table) -> Bools:
+        return passes(table) & (ids.find_all(table.ids) >= 0)
+
+    return passes_with_id if len(ids) else passes

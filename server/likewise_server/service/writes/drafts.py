@@ -1,5 +1,6 @@
 """A write of cases between its slow part, outside the write lock, and its commit."""
 
+import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,10 +17,12 @@ from likewise_server.cases.table import Table
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Outdated, Reply, Request
 from likewise_server.engine.memory import check_room
-from likewise_server.engine.state import CaseBase, State
-from likewise_server.errors import InvalidArgument
+from likewise_server.engine.state import RETAINED_PREFIX, CaseBase, State
 from likewise_server.service.writes import fitting
+from likewise_server.service.writes.erasing import Erasure
+from likewise_server.service.writes.expectations import NOTHING, Expected
 from likewise_server.service.writes.refitting import Refitting
+from likewise_server.store.log import Record
 
 _BYTES_A_CELL = 3 * 9
 _ATTEMPTS_OUTSIDE_THE_LOCK = 3
@@ -47,12 +50,22 @@ def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
 
 
 class Draft:
-    """Cases to write, fitted and ordered for the case base `before`, and ids to delete."""
+    """Cases to write, fitted and ordered for the case base `before`, and ids to delete.
+
+    With an `erasure`, those ids are erased. The records in `also` are committed with the rest.
+    """
 
     def __init__(
-        self, before: CaseBase, schema: Schema | None, table: Table, gone: Strings = NO_STRINGS
+        self,
+        before: CaseBase,
+        schema: Schema | None,
+        table: Table,
+        gone: Strings = NO_STRINGS,
+        erasure: Erasure | None = None,
+        also: Sequence[Record] = (),
     ) -> None:
         self._before, self._table, self._gone = before, table, gone
+        self._erasure, self._also = erasure, also
         self._id_column = (schema or before.schema).id_column
         self._refitting = None if schema is None else Refitting(before, schema, table, gone)
         compared = self._refitting.compared if self._refitting else ()
@@ -65,20 +78,33 @@ class Draft:
     def change(self, base: CaseBase) -> Change:
         """Under the write lock, on the case base as it is by then."""
         fitting.check_same_schema(self._before, base)
-        first_id = max(base.next_id, self._greatest_id + 1)
-        if self._unnamed and first_id + self._unnamed >= 10**18:
-            raise InvalidArgument("The ids in use leave no numbers to generate. Give each an id.")
-        changes = self._refitting.records(base) if self._refitting else []
-        if len(self._gone):
+        changes = self._erasure.profile_records(base) if self._erasure else []
+        if self._refitting:  # which copies the live models, so they must be clean by then
+            changes += self._refitting.records(records.previewed(base, changes))
+        if self._erasure:
+            changes += self._erasure.case_records(base)
+        elif len(self._gone):
             changes.append(records.deleted(base, self._gone))
+        prefix, first_id, next_id = self._numbering(base)
         if len(self._table):
-            changes.append(records.written(base, self.arrays, first_id, first_id + self._unnamed))
+            changes.append(records.written(base, self.arrays, first_id, next_id, prefix))
         reply = {
             "case_count": len(self._table),
+            "generated_id_prefix": prefix,
             "first_generated_id": first_id if self._unnamed else 0,
             "id_column": self._id_column,
         }
-        return Change(changes, reply)
+        return Change([*changes, *self._also], reply)
+
+    def _numbering(self, base: CaseBase) -> tuple[str, int, int]:
+        """The prefix and the first number for cases without an id, and the next free number."""
+        free = max(base.next_id, self._greatest_id + 1)
+        if not self._unnamed:
+            return "", free, free
+        # Where the ids are the user's, any bare number may be that of their next row.
+        if base.has_own_ids_with(self._table.ids) or self._id_column.lower() != "id":
+            return f"{RETAINED_PREFIX}{secrets.token_hex(8)}-", 1, free
+        return "", free, free + self._unnamed
 
     @contextmanager
     def staged(self, journal: Journal) -> Iterator[Callable[[CaseBase], Change]]:
@@ -93,7 +119,9 @@ class Draft:
 Plan = Callable[[CaseBase], tuple[Draft, Reply]]
 
 
-def commit_planned(journal: Journal, name: str, request: Request | None, plan: Plan) -> Reply:
+def commit_planned(
+    journal: Journal, name: str, request: Request | None, plan: Plan, expected: Expected = NOTHING
+) -> Reply:
     """For a write that depends on all the cases, so that any other write outdates its plan.
 
     Other processes could do so for ever, so the last attempt plans under the lock.
@@ -103,6 +131,7 @@ def commit_planned(journal: Journal, name: str, request: Request | None, plan: P
     @contextmanager
     def prepared(known: State) -> Iterator[Decide]:
         before, is_last = known.case_base(name), next(attempts) >= _ATTEMPTS_OUTSIDE_THE_LOCK
+        expected.check(before)
         draft, reply = plan(before)
 
         def decide(state: State) -> Change:
@@ -111,6 +140,7 @@ def commit_planned(journal: Journal, name: str, request: Request | None, plan: P
                 return replace(change(base), reply=reply)
             if not is_last:
                 raise Outdated
+            expected.check(base)
             late, late_reply = plan(base)
             return replace(late.change(base), reply=late_reply)
 

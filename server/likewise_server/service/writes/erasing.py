@@ -1,68 +1,110 @@
 """What goes with erased cases: the feedback on them, and their words and labels in models."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from likewise_server import deadlines
-from likewise_server.arrays import Ints
-from likewise_server.cases.scalars import UnfitValue, is_missing
-from likewise_server.cases.words import words
+import numpy as np
+
+from likewise_server.arrays import Bools, Ints
+from likewise_server.cases.batches import batch_of, encode
+from likewise_server.cases.cells import MISSING, OMITTED
+from likewise_server.cases.filters import Filter
+from likewise_server.cases.strings import Strings
+from likewise_server.cases.table import Table
 from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import CaseBase, Profile, Version
-from likewise_server.measures.text import OnWords
 from likewise_server.pacing import paced
-from likewise_server.service.queries import reads
 from likewise_server.service.training.pruning import VERSIONS_KEPT
-from likewise_server.service.writes.remaining import RemainingCases, texts_in
+from likewise_server.service.writes import fitting
+from likewise_server.service.writes.descriptions import Descriptions, valid_values
+from likewise_server.service.writes.former_cases import rows_of
+from likewise_server.service.writes.remaining import RemainingCases
 from likewise_server.store.log import Record
 
-_CASES_AT_ONCE = 1000
-
 _T = TypeVar("_T")
-_Values = frozenset[tuple[str, Any]]  # each attribute with its value as it is stored
+_Sighting = tuple[str, str]  # a case's id, and its values as feedback saw them, in JSON
 
 
 class Erasure:
-    """Of the cases at `positions`, and of any with those `ids` that were deleted earlier.
+    """Prepared outside the write lock. It remembers what it has looked at, so the rest is quick."""
 
-    It remembers what it has looked at. So `records` is slow only once, outside the write lock.
-    """
+    def __init__(
+        self,
+        base: CaseBase,
+        positions: Ints,
+        ids: set[str],
+        sightings: set[_Sighting],
+        passes: Filter | None = None,
+    ) -> None:
+        """Erases the cases at `positions`, and all that is known of those with the `ids`.
 
-    def __init__(self, base: CaseBase, positions: Ints, ids: set[str]) -> None:
-        self._base, self._positions, self._ids = base, positions, ids
+        Of cases that stay, it erases the `sightings`, and the former values that `passes` passes.
+        """
+        self._base, self._positions, self._passes = base, positions, passes
+        self.live_ids = base.cases.select(positions).id_strings()
+        self._ids = ids | {*self.live_ids.texts(range(len(positions)))}
+        self._id_strings = Strings.of([case_id.encode() for case_id in self._ids])
+        self._sightings = sightings
         self._remaining = RemainingCases(base, positions)
-        self._seen: dict[int, tuple[Any, Any]] = {}  # by id(), with the object that has that id
+        self._descriptions = Descriptions(base.schema, self._erased_values(), self._remaining)
+        self._known: dict[int, tuple[Any, Any]] = {}  # by id(), with the object that has that id
+        self._words = self._remaining.lost_words(base.fits.values())
+        self._digests = base.digests_of(self._ids | {case_id for case_id, _ in sightings})
+        is_erased = self._is_erased(former := base.former.table())
+        self._former_erased = former.take(np.flatnonzero(is_erased))
+        self._former_kept = former.take(np.flatnonzero(~is_erased))
+        self.profile_records(base)
 
-    def lost_words(self) -> dict[str, list[str]]:
-        """For each attribute, the words that a fit has counted and no remaining case has."""
-        fits = self._base.fits.values()
-        measures = [m for fit in fits for m in fit.measures.values() if isinstance(m, OnWords)]
-        lost: dict[str, set[str]] = {}
-        for measure in paced(measures):
-            lost.setdefault(measure.attributes[0], set()).update(measure.corpus.frequencies)
-        for name, wording in {(m.attributes[0], m.wording) for m in measures}:
-            lost[name] -= self._remaining.words_in(name, wording)
-        return {name: sorted(words) for name, words in lost.items() if words}
+    @classmethod
+    def of_ids(cls, base: CaseBase, ids: Strings) -> Self:
+        """Also of cases that were deleted earlier, and live on in feedback."""
+        positions = np.unique(base.cases.find(ids))
+        return cls(base, positions[positions >= 0], {*ids.texts(range(len(ids)))}, set())
 
-    def records(self, base: CaseBase) -> list[Record]:
-        """Those about the profiles."""
+    @classmethod
+    def of_filter(cls, base: CaseBase, passes: Filter) -> Self:
+        """Also of what passes the filter among the values that cases used to have."""
+        sightings, former = [*_sightings_in(base)], base.former.table()
+        seen = _table_of(base, sightings)
+        deleted: set[str] = set()
+        for table in filter(len, (seen, former)):
+            is_deleted = passes(table) & (base.cases.find(table.ids) < 0)
+            deleted.update(table.ids.texts(np.flatnonzero(is_deleted).tolist()))
+        passing = {sightings[row] for row in np.flatnonzero(passes(seen))} if sightings else set()
+        return cls(base, base.cases.matching(passes), deleted, passing, passes)
+
+    def profile_records(self, base: CaseBase) -> list[Record]:
         profiles = list(base.profiles.values())
         changes = [record for profile in profiles for record in self._clean_models(base, profile)]
         for profile in profiles:
             # Feedback means nothing without the values that were seen, so its items go whole.
-            if items := [i.id for i in paced(profile.feedback) if self._shows_one(i)]:
+            if items := [i.id for i in paced(profile.feedback) if self._shows_erased(i)]:
                 changes += records.forgotten(base, profile, items)
         return changes
 
+    def case_records(self, base: CaseBase) -> list[Record]:
+        """Under the write lock."""
+        fitting.check_same_fit(self._base, base)
+        later = base.former.since(self._base.former)
+        if later is None or self._is_erased(later).any():
+            raise Outdated
+        changes = [records.erased(base, self.live_ids, self._words, self._digests)]
+        if len(self._former_erased):
+            changes.append(records.former_cases_kept(base, [], [self._former_kept, later]))
+        return changes
+
+    def _is_erased(self, former: Table) -> Bools:
+        by_id = self._id_strings.find_all(former.ids) >= 0
+        return by_id | self._passes(former) if self._passes and len(former) else by_id
+
     def _once(self, subject: Any, work: Callable[[Any], _T]) -> _T:
-        if id(subject) not in self._seen:
-            self._seen[id(subject)] = subject, work(subject)
-        return self._seen[id(subject)][1]  # type: ignore[no-any-return]
+        if id(subject) not in self._known:
+            self._known[id(subject)] = subject, work(subject)
+        return self._known[id(subject)][1]  # type: ignore[no-any-return]
 
     def _clean_version(self, version: Version) -> Version:
         model = version.model.without_erased(self._remaining)
@@ -75,68 +117,37 @@ class Erasure:
         if may_have_pruned or any(v is not profile.versions[n] for n, v in clean.items()):
             yield records.whole_profile(base, replace(profile, versions=clean))
 
-    def _shows_one(self, item: Item) -> bool:
-        if not self._ids.isdisjoint(item.seen_by_id):
+    def _shows_erased(self, item: Item) -> bool:
+        if any(map(self._is_of_erased, item.seen_by_id.items())):
             return True
         return item.anchor is None and self._once(
-            item.seen[0], lambda _: self._describes_one(item.query[0])
+            item.seen[0],
+            lambda _: next(self._descriptions.described_by(item.query[0]), None) is not None,
         )
 
-    def _describes_one(self, query: dict[str, Any]) -> bool:
-        """Whether a word of the query, one of its texts or all of it fits erased cases alone."""
-        remaining = self._remaining
-        if not all(map(remaining.has_word, _words_of(query) & self._erased_words)):
-            return True
-        options = {name: each for name, given in query.items() if (each := _named_values(given))}
-        parts = [{name: each[0] for name, each in options.items() if not each[1:]}]
-        parts += [{name: v} for name, each in options.items() for v in each if type(v) is str]
-        return any(self._fits_one(part) and not remaining.has_case_with(part) for part in parts)
+    def _is_of_erased(self, sighting: _Sighting) -> bool:
+        return sighting[0] in self._ids or sighting in self._sightings
 
-    def _fits_one(self, values: Mapping[str, Any]) -> bool:
-        wanted = self._stored(values)
-        cases = self._erased_by_value.get(min(wanted), []) if wanted else []
-        return len(wanted) == len(values) and any(wanted <= case for case in cases)
-
-    @cached_property
-    def _erased_by_value(self) -> dict[tuple[str, Any], list[_Values]]:
-        cases: dict[tuple[str, Any], list[_Values]] = {}
-        for case in map(self._stored, self._erased()):
-            for value in case:
-                cases.setdefault(value, []).append(case)
-        return cases
-
-    @cached_property
-    def _erased_words(self) -> set[str]:
-        return {word for case in self._erased() for word in _words_of(case)}
-
-    def _erased(self) -> Iterator[dict[str, Any]]:
-        """Their values now, and as any feedback saw them."""
-        for start in range(0, len(self._positions), _CASES_AT_ONCE):
-            deadlines.check()
-            cases = self._base.cases.select(self._positions[start : start + _CASES_AT_ONCE])
-            yield from reads.as_rows(cases.all_values(list(self._base.schema.attributes)))
-        for profile in self._base.profiles.values():
-            for item in paced(profile.feedback):
-                shown = item.seen_by_id.items()
-                yield from (json.loads(seen) for case_id, seen in shown if case_id in self._ids)
-
-    def _stored(self, case: Mapping[str, Any]) -> _Values:
-        types, values = self._base.schema.types, set()
-        for name, value in case.items():
-            if name in types and not is_missing(value):
-                with suppress(UnfitValue):
-                    values.add((name, types[name].compared(value)))
-        return frozenset(values)
+    def _erased_values(self) -> Iterator[dict[str, Any]]:
+        """The erased cases as they are, as they were, and as any feedback saw them."""
+        base = self._base
+        yield from rows_of(base.cases.select(self._positions).table(), base.schema)
+        yield from rows_of(self._former_erased, base.schema)
+        yield from (json.loads(s[1]) for s in _sightings_in(base) if self._is_of_erased(s))
 
 
-def _words_of(case: dict[str, Any]) -> set[str]:
-    return {word for text in texts_in(case) for word in words(text)}
+def _sightings_in(base: CaseBase) -> set[_Sighting]:
+    items = (item for profile in base.profiles.values() for item in profile.feedback)
+    return {sighting for item in paced(items) for sighting in item.seen_by_id.items()}
 
 
-def _named_values(given: Any) -> list[Any]:
-    """A query's value, its alternatives, or the ends of its range."""
-    if isinstance(given, dict) and isinstance(given.get("$in"), list):
-        return given["$in"]  # type: ignore[no-any-return]
-    if isinstance(given, dict) and given.keys() == {"$gte", "$lte"}:
-        return [given["$gte"]] if given["$gte"] == given["$lte"] else [*given.values()]
-    return [] if given is None else [given]
+def _table_of(base: CaseBase, sightings: list[_Sighting]) -> Table:
+    """A caller may have seen only some values. The others are those that the case has now."""
+    schema, ids = base.schema, Strings.of([case_id.encode() for case_id, _ in sightings])
+    rows = [
+        {schema.id_column: None, **valid_values(schema, json.loads(values))}
+        for _, values in paced(sightings)
+    ]
+    table = replace(encode(schema, [batch_of(rows)], merge=True), ids=ids)
+    table.tags[(table.tags == OMITTED) & (base.cases.find(ids) < 0)] = MISSING
+    return base.cases.completed(table)

@@ -6,7 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from likewise_server.cases.wishes import values_of
 from likewise_server.engine import records
@@ -79,10 +82,15 @@ def _adding(
     }
     # Where not one id is known, they are not deleted but wrong.
     may_leave_out = bool(current) or any(said.seen for said in statements)
+    named = [*{id_ for said in statements for id_ in said.ids}] if len(before.erased_ids) else []
+    erased = {*compress(named, np.isin(before.digests_of(named), before.erased_ids))}
     items, left_out = [], []
     for index, said in enumerate(paced(statements)):
         try:
             _check(said)
+            if erased and (places := _showing_erased(before, said, erased)):
+                left_out.append([index, places, False])
+                continue
             gone = [
                 n for n, id_ in enumerate(said.ids) if id_ not in current and id_ not in said.seen
             ]
@@ -106,6 +114,18 @@ def _adding(
         return Change([records.feedback_added(base, profile, numbered)] if items else [], reply)
 
     yield decide
+
+
+def _showing_erased(base: CaseBase, said: Statement, erased: set[str]) -> list[int]:
+    """The places of its ids that were erased. A case that has since taken such an id was not."""
+    cases = reads.as_rows(reads.get(base, [id_ for id_ in said.ids if id_ in erased]))
+    stored = {case[base.schema.id_column]: json.loads(_json(case)) for case in cases}
+
+    def is_as_stored(case_id: str) -> bool:
+        seen = json.loads(_json(said.seen.get(case_id, {})))
+        return case_id in stored and all(stored[case_id].get(n) == v for n, v in seen.items())
+
+    return [n for n, id_ in enumerate(said.ids) if id_ in erased and not is_as_stored(id_)]
 
 
 def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> Item:

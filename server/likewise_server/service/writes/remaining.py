@@ -1,7 +1,7 @@
 """The cases that are left after an erasure, asked which values and words they still have."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import unpack_numbers
 from likewise_server.cases.table import Column
 from likewise_server.cases.words import Wording
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.state import CaseBase, Fit
+from likewise_server.measures.text import OnWords
 from likewise_server.pacing import paced
 
 _NONE = np.zeros(0, np.int64)
@@ -28,6 +29,8 @@ class RemainingCases:
 
     def has_label(self, attribute: str, label: str) -> bool:
         """A number is no label, and counts as present."""
+        if attribute not in self._types:  # an imported model may have learned another solution
+            return False
         if not self._types[attribute].unpack:
             return True
         return self._column(attribute).pool.find(label.encode()) >= 0
@@ -37,6 +40,16 @@ class RemainingCases:
             texts = paced(self._texts(attribute))
             self._words[key] = {word for text in texts for word in wording.words(text)}
         return self._words[key]
+
+    def lost_words(self, fits: Iterable[Fit]) -> dict[str, list[str]]:
+        """For each attribute, the words that a fit has counted and no remaining case has."""
+        measures = [m for fit in fits for m in fit.measures.values() if isinstance(m, OnWords)]
+        lost: dict[str, set[str]] = {}
+        for measure in paced(measures):
+            lost.setdefault(measure.attributes[0], set()).update(measure.corpus.frequencies)
+        for name, wording in {(m.attributes[0], m.wording) for m in measures}:
+            lost[name] -= self.words_in(name, wording)
+        return {name: sorted(words) for name, words in lost.items() if words}
 
     def has_word(self, word: str) -> bool:
         return any(word in self.words_in(attribute, Wording()) for attribute in self._types)

@@ -6,36 +6,48 @@ from functools import partial
 from typing import Any
 
 from likewise_server.cases.inference import infer
-from likewise_server.cases.schema import MODEL_KEY, Schema
+from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
 from likewise_server.learning.learner import learner_named
-from likewise_server.service.writes import fitting
+from likewise_server.service.queries import reads
+from likewise_server.service.writes import expectations, fitting
 from likewise_server.service.writes.lengths import check_stored_lengths
 from likewise_server.store.log import Record
 
 
-def update(journal: Journal, name: str, changes: object, request: Request | None = None) -> Reply:
+def update(
+    journal: Journal,
+    name: str,
+    changes: object,
+    request: Request | None = None,
+    expected: object = None,
+) -> Reply:
     """Merges `changes` into the schema, and refits. Cases and feedback stay as they are."""
     if not isinstance(changes, Mapping | None):
         raise InvalidArgument(f"A schema is a mapping, not {show(changes)}.", "schema")
     if MODEL_KEY in (changes or {}):
         raise InvalidArgument("This is an exported model. Give it to import_model.", "schema")
     journal.catch_up()
-    return journal.commit_prepared(name, request, partial(_reshaping, name, changes or {}))
+    return journal.commit_prepared(
+        name, request, partial(_reshaping, name, changes or {}, expected)
+    )
 
 
 @contextmanager
-def _reshaping(name: str, changes: Mapping[str, Any], known: State) -> Iterator[Decide]:
+def _reshaping(
+    name: str, changes: Mapping[str, Any], expected: object, known: State
+) -> Iterator[Decide]:
     """Fits outside the write lock, on the cases as they were when it began."""
     before = known.case_base(name)
     if changes and not before.fits:
         raise FailedPrecondition(
             f"Case base {show(name)} has no schema yet. Write cases, or create it with one."
         )
+    expectations.check_schema(expected, reads.schema_of(before))
     schema, measures = _changed(before, changes) if changes else before.schema, None
     if before.fits:
         declared = fitting.checked_measures(schema)
@@ -75,7 +87,7 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
     """Attributes and measures are merged by name, and any other key replaces the old one."""
     old = base.schema
     merged = {**old.model_dump(exclude={"defaults"}), **changes}
-    for key in ("attributes", "measures", "lengths", "units"):
+    for key in MERGED_BY_NAME:
         if isinstance(given := changes.get(key) or {}, Mapping):
             entries = {**getattr(old, key)}
             entries |= {name: _entry(entries.get(name), new) for name, new in given.items()}

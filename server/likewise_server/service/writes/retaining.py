@@ -13,8 +13,9 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.cases.twins import solution_keys
+from likewise_server.engine import records
 from likewise_server.engine.journal import Journal, Reply, Request
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.state import RETAINED_PREFIX, CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query
@@ -49,9 +50,12 @@ def _plan(case: dict[str, Any], radius: float, profile: str, base: CaseBase) -> 
     if (near := _covering(base, schema, table, radius, profile)) is not None:
         return Draft(base, None, table.take(np.zeros(0, np.int64))), {"covered_by": near}
     check_none_exists(base, table)
-    if not table.ids.data:  # never a number, which a source's next row may have
-        table = replace(table, ids=Strings.of([f"retained-{secrets.token_hex(8)}".encode()]))
-    return Draft(base, schema, table), {"id": table.ids.texts([0])[0]}
+    (own_id,) = table.ids.texts([0])
+    # A generated id is never a number, which a source's next row may have.
+    case_id = own_id or RETAINED_PREFIX + secrets.token_hex(8)
+    table = replace(table, ids=Strings.of([case_id.encode()]))
+    marks = [records.marked_retained(base, [own_id], True)] if own_id else []
+    return Draft(base, schema, table, also=marks), {"id": case_id}
 
 
 def _covering(

@@ -1,0 +1,39 @@
+"""What an import into a case base that exists may do. By default it removes nothing."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from likewise_server.errors import InvalidArgument
+
+DEFAULT_MAX_DELETED = 0.5
+
+ImportMode = Literal["insert", "upsert", "update", "sync"]
+
+
+@dataclass(frozen=True)
+class ImportRules:
+    """`upsert` adds cases and merges values into those that exist. `insert` only adds, `update`
+    only merges, and `sync` makes the cases equal the rows."""
+
+    mode: ImportMode = "upsert"
+    dry_run: bool = False
+    append: bool = False  # rows without ids are added, even if the case base has cases
+    clear_empty: bool = False  # an empty cell empties the stored value, as it does in a sync
+    replace: bool = False  # cases are replaced whole, so what the rows lack is emptied
+    # The rest are for a sync.
+    where: Any = None  # only the cases that pass this filter may be deleted
+    allow_empty: bool = False
+    max_deleted: float | None = None  # as a share of the cases that may be deleted
+    erase: bool = False
+
+    def check(self) -> None:
+        of_sync = self.where is not None or self.max_deleted is not None
+        if self.mode != "sync" and (of_sync or self.allow_empty or self.erase):
+            raise InvalidArgument(
+                "where, allow_empty, max_deleted and erase are for a sync alone.", "mode"
+            )
+        if self.max_deleted is not None and not 0 <= self.max_deleted <= 1:
+            raise InvalidArgument(
+                f"max_deleted is {self.max_deleted:g}, but it is a share from 0 to 1.",
+                "max_deleted",
+            )

@@ -1,0 +1,47 @@
+"""`likewise delete`."""
+
+from typing import Annotated
+
+import typer
+
+from likewise_server.cli import options, terms
+from likewise_server.cli.connection import opened
+from likewise_server.cli.files import case_files
+from likewise_server.cli.options import option
+from likewise_server.cli.terminal.output import confirm, counted, say, say_json
+from likewise_server.errors import InvalidArgument, show
+
+
+def delete(
+    name: options.CaseBaseName,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID", help="The cases to delete.")
+    ] = None,
+    where: options.Where = None,
+    erase: Annotated[
+        bool, option("--erase", help="Also remove them from feedback, models and the disk.")
+    ] = False,
+    expected: options.Expected = None,
+    yes: options.Yes = False,
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Delete or erase cases, by their ids or by a filter.
+
+    For example: likewise delete cars 17 --erase
+    """
+    if not ids and not where:
+        raise InvalidArgument("Say which cases to delete: give ids, --where, or both.")
+    with opened(server, name) as cases:
+        info = cases.info()
+        passing = terms.parse_filter(where, case_files.types_of(info))
+        if passing and not ids and not yes:  # ids say for themselves how many will go
+            chosen = counted(cases.count(passing), "case")
+            confirm(f"{'Erase' if erase else 'Delete'} {chosen} of {show(name)}?")
+        count = cases.delete(ids or None, passing, erase=erase, expected=options.cases_in(expected))
+    if as_json:
+        say_json({"deleted": count})
+    elif erase:
+        say(f"Erased {counted(count, 'case')}, and any trace of those that were deleted earlier.")
+    else:
+        say(f"Deleted {counted(count, 'case')}.")

@@ -1,0 +1,202 @@
+"""Imports rows: as a new case base, or by comparing them with its cases and writing what differs.
+
+The command line, `serve`, the upload and `sync` all come here, so that they keep the same rules.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import numpy as np
+
+from likewise_server.arrays import Bools, Ints
+from likewise_server.cases.batches import Batch, length
+from likewise_server.cases.cells import MISSING, OMITTED
+from likewise_server.cases.filters import compile_filter
+from likewise_server.cases.import_rules import DEFAULT_MAX_DELETED, ImportRules
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import NO_STRINGS, Strings
+from likewise_server.cases.table import Table
+from likewise_server.engine import records
+from likewise_server.engine.journal import Journal, Reply, Request
+from likewise_server.engine.state import CaseBase
+from likewise_server.errors import FailedPrecondition, InvalidArgument, Remedy, show
+from likewise_server.pacing import paced
+from likewise_server.search.index.cases import Cases
+from likewise_server.service.writes import notes
+from likewise_server.service.writes.case_writes import check_all_exist, check_none_exists, create
+from likewise_server.service.writes.drafts import Draft, commit_planned, encoded
+from likewise_server.service.writes.erasing import Erasure
+from likewise_server.service.writes.expectations import NOTHING, Expected
+
+COUNTS = ("added", "changed", "deleted", "unchanged", "emptied", "kept")
+_FREELY_DELETED = 20  # so few cases may go whatever their share
+
+
+def import_new(
+    journal: Journal,
+    name: str,
+    schema: object,
+    batches: Sequence[Batch],
+    request: Request | None = None,
+    origin: str = "",
+) -> Reply:
+    """The reply has `notes` on what is doubtful."""
+    reply = create(journal, name, schema, batches, request, origin)
+    return {**reply, "notes": notes.on_write(journal.state, name, batches)}
+
+
+def import_cases(
+    journal: Journal,
+    name: str,
+    batches: Sequence[Batch],
+    rules: ImportRules,
+    request: Request | None = None,
+    expected: Expected = NOTHING,
+) -> Reply:
+    """The reply has the `COUNTS`, and `notes` on what is doubtful."""
+    rules.check()
+    if rules.mode == "sync" and not rules.allow_empty and not any(map(length, batches)):
+        raise InvalidArgument(
+            "The sync has no rows, so it would delete every case that it may. If that is meant, "
+            "give allow_empty.",
+            "cases",
+        )
+    plan = partial(_plan, batches, rules)
+    if rules.dry_run:
+        state = journal.catch_up()
+        expected.check(state.case_base(name))
+        reply = {**plan(state.case_base(name))[1], "revision": state.revision}
+    else:
+        reply = commit_planned(journal, name, request, plan, expected)
+    doubts = notes.on_write(journal.state, name, batches)
+    return {**reply, "notes": [*reply.get("notes", ()), *doubts]}
+
+
+def _plan(batches: Sequence[Batch], rules: ImportRules, base: CaseBase) -> tuple[Draft, Reply]:
+    schema, table = encoded(base, batches, merge=True)
+    attributes = (schema or base.schema).attributes
+    if _lacks_ids(base, schema or base.schema, table, rules):
+        _refuse_unless_stored(base, table)
+        counts = dict.fromkeys(COUNTS, 0) | {"unchanged": len(table)}
+        return Draft(base, None, table.take(np.zeros(0, np.int64))), counts
+    positions = base.cases.find(table.ids)
+    was_blank = table.tags == MISSING
+    _mark_what_stays(table, positions, rules)
+    is_same, values = _compared(base.cases, table, positions, was_blank, attributes)
+    gone, doubts = NO_STRINGS, list[str]()
+    if rules.mode == "sync":
+        gone, doubts = _to_delete(base, schema, positions, rules, has_rows=bool(len(table)))
+    added, unchanged = int(np.count_nonzero(positions < 0)), int(np.count_nonzero(is_same))
+    reply = {
+        "added": added,
+        "changed": len(table) - unchanged - added,
+        "deleted": len(gone),
+        "unchanged": unchanged,
+        "emptied": values["emptied"],
+        "kept": values["kept"],
+        "notes": doubts,
+    }
+    if rules.dry_run:  # which needs nothing fitted or ordered
+        return Draft(base, None, table.take(np.zeros(0, np.int64))), reply
+    adopted = _adopted(base, table) if rules.mode == "sync" else []
+    if unchanged:
+        table = Table.concat([table.take(np.flatnonzero(~is_same))])  # without the others' strings
+    erasure = Erasure.of_ids(base, gone) if rules.erase and len(gone) else None
+    also = [records.marked_retained(base, adopted, False)] if adopted else []
+    return Draft(base, schema, table, gone, erasure, also), reply
+
+
+def _lacks_ids(base: CaseBase, schema: Schema, table: Table, rules: ImportRules) -> bool:
+    """Refuses ids that the mode does not take. True if the rows have none to be matched by."""
+    if rules.mode == "insert":
+        check_none_exists(base, table)
+    if rules.mode == "update":
+        check_all_exist(base, table)
+    unnamed = np.flatnonzero(np.diff(table.ids.offsets) == 0)
+    if not len(unnamed) or (rules.mode != "sync" and (rules.append or not base.cases.count)):
+        return False
+    if rules.mode != "sync" and len(unnamed) == len(table):
+        return True
+    raise InvalidArgument(
+        f"Case number {unnamed[0] + 1} has no {show(schema.id_column)}, but the rows are matched "
+        "to the cases by their ids.",
+        "cases",
+    )
+
+
+def _refuse_unless_stored(base: CaseBase, table: Table) -> None:
+    """Rows without ids can be matched only by their order, which is safe if nothing differs."""
+    cases = base.cases
+    if len(table) == cases.count:
+        positions = cases.oldest_first(cases.matching())
+        if _compared(cases, table, positions, table.tags == MISSING, ())[0].all():
+            return
+    raise FailedPrecondition(
+        f"The rows differ from the cases of {show(base.name)}, and have no column "
+        f"{show(base.schema.id_column)}, so they cannot be matched to the cases or their feedback. "
+        "Nothing was imported.",
+        remedy=Remedy(
+            "{append} would add {rows} to the {cases}; a new case base would start without "
+            "feedback. To change cases and keep it, export them, edit that file and import it.",
+            rows=f"{len(table):,} new case" + "s" * (len(table) != 1),
+            cases=f"{cases.count:,}",
+        ),
+    )
+
+
+def _mark_what_stays(table: Table, positions: Ints, rules: ImportRules) -> None:
+    """Tags the cells whose stored values stay as omitted, and those to be emptied as missing."""
+    for tags in table.tags:
+        is_omitted = tags == OMITTED
+        if rules.replace or (rules.mode == "sync" and not is_omitted.all()):
+            tags[is_omitted] = MISSING
+        elif rules.mode != "sync" and not rules.clear_empty:
+            tags[tags == MISSING] = OMITTED
+        tags[(tags == OMITTED) & (positions < 0)] = MISSING
+
+
+def _compared(
+    cases: Cases, table: Table, positions: Ints, was_blank: Bools, attributes: Collection[str]
+) -> tuple[Bools, Counter[str]]:
+    """Whether each row would leave its case as it is, and the values `emptied` and `kept`."""
+    is_same, values = positions >= 0, Counter[str]()
+    for slot, name in enumerate(paced(table.names)):
+        for rows, stored in cases.columns_at(positions, name):
+            given = table.column(name).at(rows)
+            stays = given.tags == OMITTED
+            is_same[rows[~(stays | given.equals(stored))]] = False
+            if name in attributes:  # and not the hidden coordinates of one
+                values["emptied"] += int((stored.present & (given.tags == MISSING)).sum())
+                values["kept"] += int((stored.present & stays & was_blank[slot, rows]).sum())
+    return is_same, values
+
+
+def _to_delete(
+    base: CaseBase, schema: Schema | None, positions: Ints, rules: ImportRules, *, has_rows: bool
+) -> tuple[Strings, list[str]]:
+    """The ids that a sync deletes, and for a dry run, why the sync would be refused."""
+    cases = base.cases
+    where = compile_filter(rules.where, schema) if rules.where is not None and schema else None
+    passing = cases.matching(where)
+    absent = cases.select(passing[~cases.marked(positions[positions >= 0])[passing]]).id_strings()
+    gone = absent.take(np.flatnonzero(~base.are_retained(absent)))
+    deletable = len(passing) - (len(absent) - len(gone))
+    # Whoever allows a sync with no rows has asked for all the cases to go.
+    usual = DEFAULT_MAX_DELETED if has_rows else 1.0
+    share = usual if rules.max_deleted is None else rules.max_deleted
+    if len(gone) <= _FREELY_DELETED or len(gone) / deletable <= share:
+        return gone, []
+    excess = (
+        f"The sync would delete {len(gone):,} of {deletable:,} cases, as a truncated export would, "
+        f"but max_deleted allows {100 * share:g}% of them."
+    )
+    remedy = "If that is meant, give max_deleted=1, or --max-deleted 1 on the command line."
+    if rules.dry_run:
+        return gone, [f"{excess} It would be refused. {remedy}"]
+    raise FailedPrecondition(f"{excess} Nothing was changed. {remedy}", "max_deleted")
+
+
+def _adopted(base: CaseBase, table: Table) -> list[str]:
+    """The retained cases that the source now has, and so may delete later."""
+    return [case_id for case_id in base.retained if table.ids.find(case_id.encode()) >= 0]
