@@ -5,8 +5,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing, suppress
+from functools import partial
 
 import numpy as np
 import psutil
@@ -17,6 +17,7 @@ from likewise import Triplet
 from likewise_server.errors import ResourceExhausted
 from likewise_server.store.log import Record, Stream
 from likewise_server.store.sqlite import SqliteStore
+from support.database import run_sql
 from support.waiting import eventually
 
 pytestmark = pytest.mark.sqlite_only
@@ -110,6 +111,18 @@ def test_every_deletion_works_on_a_disk_that_another_program_has_filled(disk, st
     eventually(lambda: large["note"][600].encode() not in on_disk(server.data))
 
 
+def test_former_values_are_dropped_and_erased_on_a_full_disk(disk, start_server):
+    server = start_server(disk / "data")
+    rows, schema = notes(4)
+    people = server.client.create("people", rows | {"id": rows["x"]}, schema)
+    people.feedback([Triplet({"x": 0}, 398, 399)])  # for such a query, former values are kept
+    fill(disk)
+    assert people.delete(range(300)) == 300
+    eventually(lambda: run_sql(server.data, "SELECT 1 FROM log WHERE kind = 'former'"))
+    people.delete([0, 300], erase=True)
+    assert people.count() == 99
+
+
 def test_a_write_that_runs_out_of_room_gives_it_back(disk):
     with closing(SqliteStore(disk)) as store:
         write(store, "kept", MB)
@@ -175,6 +188,38 @@ def test_a_checkpoint_waits_for_room_for_its_copy(disk):
         assert b"erasederased" not in on_disk(disk)
 
 
+@pytest.mark.parametrize("size", [3 * MB, 9 * MB])
+def test_a_deletion_works_whenever_in_a_checkpoint_the_disk_was_filled(disk, monkeypatch, size):
+    countdown = -1
+
+    class Connection(sqlite3.Connection):
+        def execute(self, statement, *parameters):
+            nonlocal countdown
+            if statement == "COMMIT" or "wal_checkpoint" in statement:
+                if (countdown := countdown - 1) == 0:
+                    fill(disk)
+            return super().execute(statement, *parameters)
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
+    copy = Record(Stream("large"), "whole", arrays={"a": np.ones(size, np.uint8)})
+    for moment in range(1, 11):
+        with closing(SqliteStore(disk / "data")) as store:
+            write(store, "large", 14 * MB)
+            store.shrink()
+            with store.reading() as tables:
+                head, countdown = tables.head, moment
+            with suppress(ResourceExhausted):
+                store.checkpoint(copy, head)
+            countdown = -1
+            fill(disk)
+            with store.writing() as tables:
+                tables.append([Record(Stream("large"), "delete", {"ids": ["1"]})])
+            drop(store, "large")
+            write(store, "next", MB)
+        shutil.rmtree(disk / "data")
+        (disk / "filler").unlink()
+
+
 # As a release with no reserve did: an import that is too large, then small writes while they fit.
 FILL_WITH_CHUNKS = """
 import contextlib, itertools, os, sqlite3, sys
@@ -221,11 +266,39 @@ def test_a_folder_with_no_reserve_and_not_a_byte_to_spare_is_read(disk):
 def test_a_limit_that_the_free_space_does_not_show(start_server):
     server = start_server()
     server.client.create("doomed", *notes(6))
-    time.sleep(2)  # for the tasks that follow a write
     process = psutil.Process(server.process.pid)
     process.rlimit(psutil.RLIMIT_FSIZE, (16 * MB, process.rlimit(psutil.RLIMIT_FSIZE)[1]))
     with pytest.raises(likewise.ResourceExhausted, match="disk is full"):
         server.client.create("refused", *notes(30))
-    assert len(on_disk(server.data)) < 13 * MB
+    eventually(lambda: len(on_disk(server.data)) < 13 * MB)  # a checkpoint may be under way
     server.client.drop("doomed")
     assert server.client.create("accepted", *notes(8)).count() == 800
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="It needs RLIMIT_FSIZE.")
+def test_a_checkpoint_and_a_write_that_pass_such_a_limit_together_leave_nothing_behind(tmp_path):
+    process, arrays = psutil.Process(), {"a": np.ones(6 * MB, np.uint8)}
+    usual = process.rlimit(psutil.RLIMIT_FSIZE)
+    with closing(SqliteStore(tmp_path)) as store:
+        write(store, "doomed", 6 * MB)
+        with store.reading() as tables:
+            head = tables.head
+
+        def refused_chunks():
+            """The checkpoint comes when the write has taken nearly all the room."""
+            yield from [bytes(4 * MB)] * 4
+            monkeypatch.undo()
+            with suppress(ResourceExhausted):
+                store.checkpoint(Record(Stream("doomed"), "whole", arrays=arrays), head)
+            yield from [bytes(4 * MB)] * 3
+
+        process.rlimit(psutil.RLIMIT_FSIZE, (16 * MB, usual[1]))
+        try:
+            with pytest.MonkeyPatch.context() as monkeypatch, pytest.raises(ResourceExhausted):
+                monkeypatch.setattr("likewise_server.store.store.pack", lambda _: refused_chunks())
+                write(store, "refused")
+            assert store.size() < 7 * MB
+            drop(store, "doomed")
+            write(store, "next", 12 * MB)
+        finally:
+            process.rlimit(psutil.RLIMIT_FSIZE, usual)

@@ -1,4 +1,4 @@
-"""A data folder: its lock, and the making or restoring of its SQLite file."""
+"""A data folder: the making or restoring of its SQLite file, which only its owner may read."""
 
 import os
 import shutil
@@ -8,12 +8,14 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from likewise_server.errors import Error, FailedPrecondition
+from likewise_server.store.folder_lock import locked
 from likewise_server.store.log import FORMAT_VERSION
 from likewise_server.store.room import RESERVE
 from likewise_server.store.store import occupied, unfinished_restore
 
 FILE_NAME = "likewise.db"
 MARKER = "likewise.txt"  # says that the folder has held a store
+PRIVATE = 0o600  # the mode of every file that holds cases
 
 _TRIAL = "restoring-backup"  # a folder within, for as long as a restore is unfinished
 TABLES = f"""
@@ -54,6 +56,7 @@ def create_if_new(path: Path) -> None:
             )
         draft = path.with_suffix(".new")
         draft.unlink(missing_ok=True)
+        draft.touch(PRIVATE)
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.executescript(TABLES)
         draft.rename(path)
@@ -65,11 +68,17 @@ def create_if_new(path: Path) -> None:
             )
 
 
+def make_private(path: Path) -> None:
+    """SQLite gives the WAL and its index the database's mode, but only when it creates them."""
+    for ending in ("", "-wal", "-shm"):
+        with suppress(OSError):  # the file may be absent, or belong to another user of the group
+            path.with_name(f"{path.name}{ending}").chmod(PRIVATE)
+
+
 @contextmanager
 def restoring(folder: Path) -> Iterator[Path]:
     """A data folder to fill, whose store then becomes this one's. Until then, no server starts."""
-    _check_unwritten(folder)
-    with closing(claim(folder)):
+    with locked(folder):
         _check_unwritten(folder)
         (trial := folder / _TRIAL).mkdir(0o700, exist_ok=True)
         sync_folder(folder)
@@ -135,23 +144,3 @@ def sync_folder(folder: Path) -> None:
             os.fsync(handle)
         finally:
             os.close(handle)
-
-
-def claim(folder: Path) -> sqlite3.Connection:
-    """Locks the folder until the connection closes or the process dies, on every platform."""
-    try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise FailedPrecondition(f"Cannot use {folder} for data: {error.strerror}.") from None
-    lock = sqlite3.connect(folder / "lock", 0.5, isolation_level=None, check_same_thread=False)
-    try:
-        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        lock.close()
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        raise FailedPrecondition(
-            f"The data folder {folder} is in use by another Likewise server, or by "
-            "likewise.open(). End that one, or choose another folder (for a server, with --data)."
-        ) from None
-    return lock

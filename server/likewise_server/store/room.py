@@ -25,7 +25,7 @@ class Room:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._reserve = folder, folder / RESERVE
-        self.was_refused = False  # a quota does not show in the free space
+        self.has_hidden_limit = False  # such as a quota, which the free space does not show
 
     @property
     def free(self) -> int:
@@ -33,15 +33,22 @@ class Room:
 
     @property
     def is_tight(self) -> bool:
-        return self.was_refused or self.free < _TIGHT_BYTES
+        return self.has_hidden_limit or self.free < _TIGHT_BYTES
 
     def open_to(self, aim: Aim) -> int:
         """The bytes that a write with this aim may take."""
         return self.free + max(size_of(self._reserve) - _KEPT_BYTES[aim], 0)
 
-    def release(self, aim: Aim) -> None:
-        if size_of(self._reserve) > _KEPT_BYTES[aim]:
-            os.truncate(self._reserve, _KEPT_BYTES[aim])
+    def release(self, aim: Aim, needed: int) -> None:
+        """Gives up only what the disk lacks of `needed`, since another program can take it."""
+        size = size_of(self._reserve)
+        lacking = size if self.has_hidden_limit else needed - self.free
+        if (kept := max(size - lacking, _KEPT_BYTES[aim])) < size:
+            os.truncate(self._reserve, kept)
+
+    def note_refusal(self) -> None:
+        """Call this when the file system has refused a write, before any space is given back."""
+        self.has_hidden_limit |= self.free > _RESERVE_BYTES
 
     def refill(self) -> bool:
         """Takes back as much of the reserve as it can. False if the disk lacks room for it all."""

@@ -11,13 +11,20 @@ from pathlib import Path
 from likewise_server import deadlines
 from likewise_server.deadlines import regardless
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
-from likewise_server.store.folder import FILE_NAME, check_restored, claim, create_if_new
+from likewise_server.store.folder import (
+    FILE_NAME,
+    PRIVATE,
+    check_restored,
+    create_if_new,
+    make_private,
+)
+from likewise_server.store.folder_lock import locked
 from likewise_server.store.log import Aim, Head
 from likewise_server.store.migrations import migrate
 from likewise_server.store.rescue import rescue
 from likewise_server.store.room import NoRoom, Room, size_of
 from likewise_server.store.sqlite_tables import SqliteTables
-from likewise_server.store.sqlite_writer import Writer, is_full
+from likewise_server.store.sqlite_writer import CACHE_BYTES, Writer, is_full
 from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, check_format
 from likewise_server.store.tables import Damage, Tables
 from likewise_server.store.worker_locks import WorkerLocks
@@ -29,7 +36,7 @@ _LEAST_BYTES = 256 << 10  # for the WAL's index, which is a file, and a first co
 
 
 class SqliteStore(Store):
-    """The process that opens a folder claims and migrates it. Workers then open it `is_shared`.
+    """The process that opens a folder locks and migrates it. Workers then open it `is_shared`.
 
     `copy_of` is the file that messages blame for damage, if this is a temporary copy of it.
     """
@@ -45,14 +52,19 @@ class SqliteStore(Store):
             if is_shared:
                 self._locks = opened.enter_context(closing(WorkerLocks(folder)))
             else:
-                opened.enter_context(closing(claim(folder)))
+                opened.enter_context(locked(folder))
                 self._prepare()
+            # Closing this descriptor drops all the process's SQLite locks on the file. So it is
+            # closed after the connections, and never by a worker, whose supervisor has others.
+            descriptor = self._open_to_append()
+            if not is_shared:
+                opened.callback(os.close, descriptor)
             db, self._reader, self._watcher = (
                 opened.enter_context(closing(self._connect())) for _ in range(3)
             )
             if not is_shared:
                 self._check(db)
-            self._writer = Writer(db, self._path, self._room)
+            self._writer = Writer(db, self._path, descriptor, self._room)
             if not is_shared:
                 with self._writing() as tables:
                     tables.aim = Aim.FREE
@@ -103,6 +115,8 @@ class SqliteStore(Store):
     def backup(self) -> Iterator[bytes]:
         copy = self._path.with_name(f"backup-{uuid.uuid4().hex}.tmp")
         try:
+            with suppress(OSError):  # SQLite then fails too, with an error that is explained
+                copy.touch(PRIVATE)
             with (
                 self._explained(),
                 closing(self._connect()) as db,
@@ -158,12 +172,19 @@ class SqliteStore(Store):
             uri=not self.admits_workers,
         )
 
+    def _open_to_append(self) -> int:
+        try:
+            return os.open(self._path, os.O_WRONLY | os.O_APPEND)
+        except OSError as error:
+            raise Unavailable(f"The store {self._path} failed: {error.strerror}.") from None
+
     def _prepare(self) -> None:
+        make_private(self._path)
         check_restored(self._path.parent)
         for leftover in self._path.parent.glob("backup-*.tmp*"):
             leftover.unlink()
         if self._room.is_tight:
-            self._room.release(Aim.FREE)
+            self._room.release(Aim.FREE, _LEAST_BYTES + size_of(self._wal) + CACHE_BYTES)
         create_if_new(self._path)
         if self._room.free < max(_LEAST_BYTES, size_of(self._wal)) and os.name == "posix":
             self.admits_workers = False

@@ -21,7 +21,8 @@ _REPLIES_KEPT_SECONDS = 24 * 3600
 _MOST_REPLIES = 100_000
 _PRUNED_EVERY = 100  # revisions
 _MOST_PRUNED = 200  # replies at once, which outruns the writes and needs little room
-_DELETIONS = {"delete", "erase", "forget"}  # kinds of record
+# The kinds of record that may use a full disk's reserve. A "former" record only ever drops values.
+_DELETIONS = {"delete", "erase", "forget", "former"}
 
 # A large blob outlives its record, until `sweep` has removed it a chunk at a time. Meanwhile a
 # chunk of this blob names it. To an older release, both are chunks that no record took.
