@@ -4,10 +4,11 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import grpc
@@ -86,7 +87,13 @@ class InProcessConnection(BlockingConnection):
 
 
 def _result(attempts: Attempts, call: Future[Any]) -> Any:
-    if not wait([call], attempts.time_left()).done or not attempts.is_awaited():
+    """Waits on a queue, since Ctrl-C can turn a future's own wait into a RuntimeError."""
+    ended: SimpleQueue[Future[Any]] = SimpleQueue()
+    call.add_done_callback(ended.put)
+    left = attempts.time_left()
+    with suppress(Empty):
+        ended.get(timeout=left and max(left, 0))
+    if not call.done() or not attempts.is_awaited():
         raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
     return call.result()
 

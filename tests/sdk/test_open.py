@@ -1,6 +1,7 @@
 """What is particular to `likewise.open()`. Most of its calls are tested as a server's are."""
 
 import gc
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -72,6 +73,38 @@ def test_an_interrupt_ends_a_call_and_the_client_goes_on(tmp_path):
     assert (run.stdout, run.stderr) == ("30 ['new'] 31\n", "")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no timer signal")
+def test_ctrl_c_at_any_moment_of_a_call_is_a_keyboard_interrupt(tmp_path):
+    run = run_script(
+        tmp_path,
+        """
+        import random, signal
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        with likewise.open() as client:
+            values = [random.random() for _ in range(20_000)]
+            cases = client.create("line", {"x": values, "y": values}, {"solution": "y"})
+            for call in (
+                lambda: cases.retrieve({"x": 0.5}),
+                lambda: cases.predict({"x": 0.5}),
+                lambda: cases.retrieve_many([{"x": 0.5}] * 2),
+                lambda: cases.update([{"id": 1, "x": 0.5}]),
+            ):
+                call()
+                for _ in range(100):
+                    try:
+                        signal.setitimer(signal.ITIMER_REAL, random.uniform(0.001, 0.003))
+                        for _ in range(500):
+                            call()
+                    except KeyboardInterrupt:
+                        pass
+            print(cases.count())
+        """,
+    )
+    assert (run.returncode, run.stdout) == (0, "20000\n"), run.stderr
+    assert "call failed" not in run.stderr
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_a_forked_process_opens_its_own(tmp_path):
     run = run_script(
@@ -114,6 +147,49 @@ def test_it_and_a_server_open_each_other_s_folder_but_never_both(start_server, t
     server.stop()
     with likewise.open(str(tmp_path / "data")) as client:
         assert client["line"].count() == 29
+
+
+def test_a_folder_stays_locked_after_its_holder_has_copied_it(tmp_path):
+    with likewise.open(folder := tmp_path / "data") as client:
+        cases = client.create("line", ROWS)
+        client.backup(tmp_path / "backup")
+        shutil.copytree(folder, tmp_path / "copy")
+        assert "is in use" in run_script(tmp_path, "likewise.open('data').close()").stderr
+        restore = [*LIKEWISE, "restore", "backup", "--data", "data"]
+        assert (
+            "in use" in subprocess.run(restore, cwd=tmp_path, capture_output=True, text=True).stderr
+        )
+        cases.upsert([{"id": "later", "x": 1}])
+        shutil.copytree(folder, tmp_path / "as-after-a-kill")
+    with likewise.open(tmp_path / "as-after-a-kill") as client:
+        assert client["line"].count() == 31
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_forked_process_neither_frees_nor_keeps_the_folder(tmp_path):
+    run = run_script(
+        tmp_path,
+        """
+        import os, shutil, subprocess, sys, time
+
+        client = likewise.open("data")
+        shutil.copytree("data", "copy")
+        if not (child := os.fork()):
+            client.close()
+            os.close(1), os.close(2)
+            time.sleep(60)
+            os._exit(0)
+        subprocess.run([sys.executable, "-c", "import likewise; likewise.open('data')"])
+        print(child, flush=True)
+        os._exit(0)
+        """,
+    )
+    child = psutil.Process(int(run.stdout))
+    try:
+        assert "is in use" in run.stderr
+        likewise.open(tmp_path / "data").close()
+    finally:
+        child.kill()
 
 
 def test_a_client_that_is_dropped_lets_its_folder_go(tmp_path):

@@ -102,6 +102,8 @@ class InProcess:
             deadlines.check()
             return result
         except Exception as error:
+            if interrupt := _interrupt_behind(error):
+                raise interrupt from None
             raise _refusal(error, name) from None
         finally:
             del self._under_way[step]
@@ -120,6 +122,13 @@ def _location(store: str | None) -> Location | None:
     if store is None or store.startswith(DATABASE_SCHEMES):
         return store
     return Path(store).expanduser().absolute()  # the program may change its directory
+
+
+def _interrupt_behind(error: BaseException | None) -> BaseException | None:
+    """numba wraps a KeyboardInterrupt or SystemExit that arrives in a kernel in SystemErrors."""
+    while isinstance(error, Exception):
+        error = error.__cause__
+    return error
 
 
 def _refusal(error: Exception, call: str) -> Refusal:
