@@ -123,3 +123,17 @@ def test_the_json_api_and_the_command_line_say_so_too(server, command, name, tmp
 def test_a_case_base_with_nothing_to_compare_says_so(client, name):
     with pytest.warns(likewise.DoubtWarning, match="nothing to compare"):
         client.create(name, [{"id": 1, "price": 9, "empty": None}], {"solution": "price"})
+
+
+def test_an_ignored_ordinal_keeps_its_order(client, name):
+    ordinal = {"kind": "ordinal", "order": SIZES}
+    cases = client.create(name, {"size": SIZES, "x": [1, 2, 4]}, {"measures": {"size": ordinal}})
+    cases.update_schema({"ignore": ["size"]})
+    assert list(cases.model().weights) == ["x"]
+    copy = client.create(f"{name}-copy", list(cases.scan()), cases.schema())
+    copy.update_schema({"ignore": []})
+    assert copy.schema()["measures"]["size"] == ordinal and "size" in copy.model().weights
+    cases.update_schema({"measures": {"size": None}})
+    assert list(cases.schema()["measures"]) == ["x"]
+    with pytest.raises(likewise.InvalidArgument, match="Take it out of ignore"):
+        cases.update_schema({"measures": {"size": "levenshtein"}})

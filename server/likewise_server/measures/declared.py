@@ -1,6 +1,6 @@
 """From a schema to its measures, and between measures and their JSON form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -24,10 +24,16 @@ def measures_of(schema: Schema) -> dict[str, Measure]:
             if name in measures:
                 raise _invalid(name, "an attribute that it does not read has that name. Rename it.")
             measures[name] = measure_from(name, {}, schema)
+    measures = {name: m for name, m in measures.items() if not _is_ignored(m.attributes, schema)}
     if measures and not any(measure.weight for measure in measures.values()):
         raise InvalidArgument("Schema: every measure's weight is 0. One must be above 0.", "schema")
     places = {name: place for place, name in enumerate(schema.attributes)}
     return dict(sorted(measures.items(), key=lambda item: places[item[1].attributes[0]]))
+
+
+def _is_ignored(attributes: Iterable[str], schema: Schema) -> bool:
+    """A measure of only ignored attributes stays in the schema, until they are compared again."""
+    return all(attribute in schema.ignore for attribute in attributes)
 
 
 def attributes_of(measures: Measures) -> list[str]:
@@ -55,7 +61,7 @@ def attributes_read(name: str, given: Mapping[str, Any] | str) -> list[str]:
 def measure_from(name: str, given: Mapping[str, Any] | str, schema: Schema) -> Measure:
     attributes = attributes_read(name, given)
     types = [schema.type_of(each, f"Measure {show(name)}", "schema") for each in attributes]
-    for attribute in attributes:
+    for attribute in () if _is_ignored(attributes, schema) else attributes:
         if attribute == schema.solution or attribute in schema.ignore:
             role = "the solution" if attribute == schema.solution else "ignored"
             raise _invalid(name, f"{show(attribute)} is {role}, so it is never compared.")
@@ -100,6 +106,10 @@ def spelled_out(schema: Schema, measures: Measures) -> dict[str, Any]:
         if schema.attributes[measure.attributes[0]] != UNKNOWN or given:
             kind = measure.stored["kind"] if isinstance(measure, Absent) else measure.kind
             declared[name] = {"kind": kind, **_with_defaults(name, given, schema)}
+    for name, given in schema.measures.items():
+        if _is_ignored(attributes := attributes_read(name, given), schema):
+            usual = schema.types[attributes[0]].default_measure
+            declared[name] = {"kind": usual, **_with_defaults(name, given, schema)}
     whole = {**schema.model_dump(exclude={"defaults"}), "measures": declared}
     return {key: value for key, value in whole.items() if value or key == "attributes"}
 

@@ -197,8 +197,14 @@ def _starting_weights(
     """Those of the default profile's model that a profile follows, or else the schema's."""
     if followed:
         return followed.weights
-    measures = cases.schema().get("measures", {})
-    weights = {name: measure.get("weight", 1) for name, measure in measures.items()}
+    from likewise_server.measures.declared import attributes_read
+
+    schema = cases.schema()
+    weights = {
+        name: measure.get("weight", 1)
+        for name, measure in schema.get("measures", {}).items()
+        if attributes_read(name, measure)[0] not in schema.get("ignore", ())
+    }
     total = sum(weights.values()) or 1
     return {name: weight / total for name, weight in weights.items()}
 

@@ -13,6 +13,7 @@ from likewise_server.engine.journal import Change, Decide, Journal, Reply, Reque
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
 from likewise_server.learning.learner import learner_named
+from likewise_server.measures.declared import attributes_read
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import expectations, fitting
 from likewise_server.service.writes.lengths import check_stored_lengths
@@ -94,9 +95,11 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
             merged[key] = {name: value for name, value in entries.items() if value is not None}
     schema = Schema.parse(merged)
     for name, given in (changes.get("measures") or {}).items():
-        if given is None and name not in base.fit.measures:
+        if given is None and name not in (*base.fit.measures, *old.measures):
             hint = suggest(name, base.fit.measures)
             raise InvalidArgument(f"There is no measure {show(name)} to remove.{hint}", "schema")
+        if given is not None and name not in old.measures:
+            _refuse_if_still_ignored(name, old, schema)
     if schema.id_column != old.id_column:
         raise _fixed("The id column")
     for name, before in old.attributes.items():
@@ -115,6 +118,17 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
         n: d for n, d in old.defaults.items() if schema.attributes.get(n) == old.attributes.get(n)
     }
     return infer(schema.replace(defaults=kept), [])
+
+
+def _refuse_if_still_ignored(measure: str, old: Schema, schema: Schema) -> None:
+    """A new measure that would have no effect is a slip. An ordinal needs its order regardless."""
+    for name in attributes_read(measure, schema.measures[measure]):
+        if name in old.ignore and name in schema.ignore and not schema.order_of(name):
+            raise InvalidArgument(
+                f"Measure {show(measure)}: {show(name)} is ignored, so it is never compared. "
+                "Take it out of ignore too.",
+                "schema",
+            )
 
 
 def _entry(old: Any, new: Any) -> Any:
