@@ -113,8 +113,10 @@ def test_a_file_is_added_and_the_cases_are_exported(server, client, name, visit,
     expect(page.get_by_role("alert")).to_contain_text('already has the id "1"')
     assert base.count() == 10_500
     page.get_by_label("The rows are").select_option("upsert")
-    page.route("**/import", lambda route: (route.fetch(), route.abort()), times=1)
     press(page, "Add the cases")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.route("**/import", lambda route: (route.fetch(), route.abort()), times=1)
+    agree(page, "Store")
     expect(page.get_by_role("alert")).to_contain_text("may be stored already")
     press(page, "Add the cases")
     follow(page, "See the cases")
@@ -124,6 +126,7 @@ def test_a_file_is_added_and_the_cases_are_exported(server, client, name, visit,
     page.set_input_files("input[type=file]", "corrections.csv")
     page.get_by_label("The rows are").select_option("update")
     press(page, "Add the cases")
+    agree(page, "Store")
     follow(page, "See the cases")
     stored = [(case["x"], case["note"]) for case in base.get([1, 2, "new"])]
     assert stored == [(70, "changed"), (80, "=1+1"), (None, "added")]
@@ -164,7 +167,7 @@ def test_repeated_ids_a_stray_cell_and_sheets_have_controls(server, client, name
         for row in [
             ("id", "code", "x"),
             *((n // 2, f"c{n}", n * n) for n in range(30)),
-            (99, "z", "ask"),
+            (99, "ask", "ask"),
         ]:
             sheet.append(row)
     book.save(tmp_path / f"{name}.xlsx")
@@ -180,7 +183,7 @@ def test_repeated_ids_a_stray_cell_and_sheets_have_controls(server, client, name
     menu.select_option(label="number the rows")
     press(page, "Import")
     expect(page.get_by_text("Search 31 cases")).to_be_visible()
-    assert client[name].get([31]) == [{"row": "31", "id": 99, "code": "z", "x": None}]
+    assert client[name].get([31]) == [{"row": "31", "id": 99, "code": "ask", "x": None}]
     excuse_refusals(page)
 
 

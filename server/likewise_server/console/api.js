@@ -6,9 +6,9 @@ import { field } from "./parts/controls.js";
 import { notice, showConnection } from "./parts/notices.js";
 
 export class ApiError extends Error {
-  constructor(status, message, remedy) {
+  constructor(status, message, { field, remedy } = {}) {
     super(message);
-    Object.assign(this, { status, remedy });
+    Object.assign(this, { status, field, remedy });
   }
 }
 
@@ -119,8 +119,8 @@ async function call(method, path, body, options = {}) {
 
 function errorOf(code, text) {
   try {
-    const { status, message, remedy } = JSON.parse(text).error;
-    return new ApiError(status, message, remedy);
+    const { status, message, ...details } = JSON.parse(text).error;
+    return new ApiError(status, message, details);
   } catch {
     return new ApiError("UNAVAILABLE", `The server, or a proxy before it, answered ${code}.`);
   }
@@ -129,6 +129,10 @@ function errorOf(code, text) {
 /** After such an error, a write may or may not have been made. */
 export const isInDoubt = ({ status }) =>
   ["UNAVAILABLE", "DEADLINE_EXCEEDED", "INTERNAL"].includes(status);
+
+/** The write was refused, because what is stored is no longer what it `expected`. */
+export const isConflict = ({ status, field }) =>
+  status === "FAILED_PRECONDITION" && field === "expected";
 
 export function get(path, parameters = {}, options) {
   const given = Object.entries(parameters).filter(([, value]) => value);

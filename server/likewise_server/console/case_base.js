@@ -11,6 +11,17 @@ const LONGEST_NAME = 160;
 /** An attribute may have a name such as "constructor". */
 export const valueIn = (values, name) => (Object.hasOwn(values, name) ? values[name] : null);
 
+export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/** The attributes that each measure reads. An ignored attribute may keep a measure for later. */
+export const readsOf = (schema) =>
+  new Map(
+    Object.entries(schema.measures ?? {}).map(([title, measure]) => [
+      title,
+      measure.attributes ?? [measure.attribute ?? title],
+    ]),
+  );
+
 export class CaseBase {
   static async load(name, profile) {
     const path = `case-bases/${encodeURIComponent(name)}`;
@@ -33,15 +44,11 @@ export class CaseBase {
     this.isSampledWhole = sampled_count === case_count;
     this.solution = schema.solution ?? null;
     this.types = new Map(attributes.map((each) => [each.name, each.type]));
-    /** The attributes that each measure reads. */
-    this.reads = new Map(
-      Object.entries(schema.measures ?? {}).map(([title, measure]) => [
-        title,
-        measure.attributes ?? [measure.attribute ?? title],
-      ]),
-    );
+    this.reads = readsOf(schema);
     const read = new Set([...this.reads.values()].flat());
-    this.compared = attributes.filter((each) => read.has(each.name));
+    this.compared = attributes.filter(
+      ({ name }) => read.has(name) && !schema.ignore?.includes(name),
+    );
     this.label = this.#labelOf(firstCases);
   }
 
@@ -59,11 +66,15 @@ export class CaseBase {
     });
   }
 
+  async currentSchema() {
+    return (await api.get(this.path)).case_base.schema;
+  }
+
   /** True once it has another schema, or its first cases. */
   async isOutdated() {
     const { schema, case_count } = (await api.get(this.path, {}, api.QUICK)).case_base;
     const isFilled = case_count > 0 && !this.caseCount;
-    return isFilled || JSON.stringify(schema) !== JSON.stringify(this.schema);
+    return isFilled || !isSame(schema, this.schema);
   }
 
   get(path, parameters, options) {
@@ -96,13 +107,14 @@ export class CaseBase {
     return api.post(`${this.path}/cases/insert`, { cases: [values], request_id });
   }
 
-  /** Changes only those values. A null clears one. */
-  update(id, values) {
-    return api.patch(`${this.path}/cases`, { cases: [{ ...values, [this.idColumn]: id }] });
+  /** Changes only those values, if the case still has the `expected` ones. A null clears one. */
+  update(values, expected) {
+    const cases = [{ ...values, [this.idColumn]: expected[this.idColumn] }];
+    return api.patch(`${this.path}/cases`, { cases, expected: [expected] });
   }
 
-  delete(ids, erase = false) {
-    return api.post(`${this.path}/cases/delete`, { ids, erase });
+  delete(ids, expected, erase) {
+    return api.post(`${this.path}/cases/delete`, { ids, expected, erase });
   }
 
   async model() {
@@ -156,10 +168,14 @@ export class CaseBase {
 
   /** The values that an attribute is known to take, in their own order if they have one. */
   choices({ name, common }) {
+    return this.orderOf(name) ?? naturallySorted(common);
+  }
+
+  /** From lowest to highest, if a measure of the attribute has an order. */
+  orderOf(name) {
     const ordinal = Object.entries(this.schema.measures ?? {}).find(
       ([title, measure]) => measure.order && this.reads.get(title)[0] === name,
     );
-    if (ordinal) return ordinal[1].order.map(String);
-    return naturallySorted(common);
+    return ordinal?.[1].order.map(String);
   }
 }

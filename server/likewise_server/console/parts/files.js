@@ -38,7 +38,12 @@ export function readingOptions(onChange, ...more) {
   const typed = (name, placeholder) => h("input", { name, placeholder, onchange });
   const chosen = (name, choices) =>
     select([["", "automatic"], ...choices], settings[name], { name, onchange, "data-key": name });
-  const missing = h("textarea", { name: "missing", rows: 1, placeholder: "one a line", onchange });
+  const missing = h("textarea", {
+    name: "missing",
+    rows: 1,
+    placeholder: "text, or column=text",
+    onchange,
+  });
   const fields = h(
     "div.fields",
     {},
@@ -83,14 +88,15 @@ export function readingOptions(onChange, ...more) {
 
   /** Why the file was refused, with the controls that can mend that. */
   function refusal({ message, remedy = { options: [] } }) {
-    const { options, choices, cell = "" } = remedy;
+    const { options, choices, name, cell = "" } = remedy;
     if (options.includes("sheet")) offerSheets(choices);
     else
       element.open ||= options.some(
-        (name) => name !== "missing" && fields.querySelector(`[name=${name}]`),
+        (option) => option !== "missing" && fields.querySelector(`[name=${option}]`),
       );
     const treatAsMissing = () => {
-      missing.value = `${missing.value}\n${JSON.parse(cell)}`.trim();
+      const entry = `${name}=${JSON.parse(cell)}`.replace(/\s+/g, " "); // each has one line
+      missing.value = `${missing.value}\n${entry}`.trim();
       return onchange({ target: missing });
     };
     const mayBeMissing = options.includes("missing") && cell && !cell.endsWith("...");

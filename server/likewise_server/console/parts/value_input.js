@@ -62,52 +62,65 @@ const TYPES = {
   json: { read: parse, hint: "JSON" },
 };
 
-function written(value, type) {
+/** The text that a control shows for the value. A control has no other line end than \n. */
+export function written(value, type) {
   if (value === undefined || value === null) return "";
   if (type === "location") return `${value.lat}, ${value.lon}`;
   if (type === "number" && typeof value === "number") return typedNumber(value);
   const isPlainList =
     Array.isArray(value) && !value.some((item) => typeof item === "object" || /[,[]/.test(item));
   if (isPlainList && type !== "json") return value.join(", ");
-  return typeof value === "object" || type === "json" ? JSON.stringify(value) : String(value);
+  if (typeof value === "object" || type === "json") return JSON.stringify(value);
+  return String(value).replace(/\r\n?/g, "\n");
 }
 
 let controls = 0;
 
 /**
- * `onChange` gets the value, or undefined while the control is empty or its text is unfit.
+ * `onChange` gets the value, or undefined while the control is empty or its text is unfit. It also
+ * gets the text, or null for half a date. Text that was `typed` earlier takes the value's place.
  * For a value that `isStored`, a category need not be one that is known.
  */
-export function valueInput(base, attribute, value, onChange, { isStored, ...properties } = {}) {
+export function valueInput(base, attribute, value, onChange, options = {}) {
+  const { isStored, typed, ...properties } = options;
   const { read = (text) => text, hint, input } = TYPES[attribute.type] ?? {};
-  const [text, id] = [written(value, attribute.type), `control-${++controls}`];
+  const [text, id] = [typed ?? written(value, attribute.type), `control-${++controls}`];
   const problem = h("span.fault", { id: `${id}-fault`, role: "status" });
-  const oninput = ({ target }) => {
+  const check = (control) => {
     let entered, fault;
     try {
-      entered = target.value.trim() ? read(target.value, attribute) : undefined;
+      entered = control.value.trim() ? read(control.value, attribute) : undefined;
     } catch (error) {
       fault = error;
     }
-    target.setCustomValidity(fault?.message ?? "");
-    show(problem, fault?.message, fault?.readings?.map(offer(target)));
-    onChange(entered);
+    control.setCustomValidity(fault?.message ?? "");
+    show(problem, fault?.message, fault?.readings?.map(offer(control)));
+    return entered;
+  };
+  const oninput = ({ target }) =>
+    onChange(check(target), target.validity.badInput ? null : target.value);
+  const checked = (control) => {
+    if (typed) check(control);
+    return control;
   };
   const shared = { oninput, "aria-describedby": problem.id, ...properties };
   const menu = menuOf(base, attribute, text, isStored);
   if (menu) return select([["", isStored ? "no value" : "any"], ...menu], text, shared);
   const placeholder = hint ?? summary(attribute);
   if (attribute.type === "text" || text.length > LONGEST_LINE || text.includes("\n")) {
-    return [h("textarea.prose", { rows: 3, placeholder, ...shared }, text), problem];
+    return [checked(h("textarea.prose", { rows: 3, placeholder, ...shared }, text)), problem];
   }
   const choices = attribute.type === "number" ? [] : base.choices(attribute);
-  const options = choices.map((choice) => h("option", { value: choice }));
-  const list = options.length > 0 && h("datalist", { id: `${id}-choices` }, options);
+  const offered = choices.map((choice) => h("option", { value: choice }));
+  const list = offered.length > 0 && h("datalist", { id: `${id}-choices` }, offered);
   // A date control would drop the time of day.
-  const hasTimes = () => text.length > 10 || (isStored && /T(?!00:00:00)/.test(attribute.greatest));
+  const hasTimes = () =>
+    !/^(\d{4,}-\d\d-\d\d)?$/.test(text) ||
+    value?.length > 10 ||
+    (isStored && /T(?!00:00:00)/.test(attribute.greatest));
   const kind = attribute.type === "datetime" && hasTimes() ? WITH_TIME : input;
   return [
-    h("input", { value: text, placeholder, ...kind, list: list.id, ...shared }),
+    checked(h("input", { value: text, placeholder, ...kind, list: list.id, ...shared })),
     list,
     problem,
   ];

@@ -2,8 +2,8 @@
 
 import { may } from "../../caller.js";
 import { breakable, h } from "../../dom.js";
+import { deleteCases } from "../../parts/case_writes.js";
 import { badge, button, heading } from "../../parts/controls.js";
-import { deleteCases } from "../../parts/deleting.js";
 import { titleOf } from "../../parts/value_input.js";
 import { attributeView } from "../../parts/value_view.js";
 import { lastPageOfCases } from "./cases.js";
@@ -12,7 +12,7 @@ export async function caseView(base, parameters) {
   const id = parameters.get("id") ?? "";
   const values = await base.case(id);
   const remove = async () =>
-    (await deleteCases(base, [id])) && location.replace(lastPageOfCases(base));
+    (await deleteCases(base, [values])) && location.replace(lastPageOfCases(base));
   return h(
     "div.stack.narrow",
     {},

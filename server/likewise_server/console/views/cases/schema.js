@@ -1,11 +1,11 @@
 // The schema of a live case base. Its cases and answers stay through any change.
 
-import { patch } from "../../api.js";
 import { h } from "../../dom.js";
 import { badge, card, field, form, heading, select, table } from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
-import { ordinalMeasure, parsedSchema, TYPES } from "../../parts/schemas.js";
+import { parsedSchema, TYPES } from "../../parts/schemas.js";
 import { reload } from "../../place.js";
+import { updateSchema } from "./schema_changes.js";
 
 // Stored values can be read as another type only within such a group.
 const INTERCHANGEABLE = [
@@ -25,24 +25,19 @@ export function schemaView(base) {
   const status = h("div.status");
 
   async function apply() {
-    const changes = changesOf(
-      base,
-      rows.map((row) => row.state()),
-      solution.value,
-    );
-    const [added, more] = [newName.value.trim(), parsedSchema(json.value)];
+    const edits = {
+      rows: rows.map((row) => row.edits()).filter((row) => Object.keys(row).length > 1),
+      more: parsedSchema(json.value),
+    };
+    const added = newName.value.trim();
     if (base.types.has(added)) throw new Error(`There is an attribute "${added}" already.`);
-    if (added) changes.attributes.push([added, newType.value]);
-    if (!changes.attributes.length && !Object.keys(more).length)
+    if (added) edits.rows.push({ name: added, type: newType.value });
+    if (solution.value !== (base.solution ?? "")) edits.solution = solution.value || null;
+    if (!edits.rows.length && !("solution" in edits) && !Object.keys(edits.more).length)
       return toast("Nothing was changed.");
-    const { notes, case_base } = await patch(base.path, {
-      schema: {
-        ...changes,
-        ...more,
-        attributes: { ...Object.fromEntries(changes.attributes), ...more.attributes },
-        measures: { ...Object.fromEntries(changes.measures), ...more.measures },
-      },
-    });
+    const updated = await updateSchema(base, edits);
+    if (!updated) return;
+    const { notes, case_base } = updated;
     toast(
       [`The schema is changed, and model ${case_base.model_version} is live.`, ...notes].join(" "),
     );
@@ -104,7 +99,11 @@ function attributeRow(base, attribute) {
     .map(([title]) => title);
   const types =
     type === "unknown" ? [type, ...TYPES] : INTERCHANGEABLE.find((group) => group.includes(type));
-  const typedOrder = base.choices(attribute).join(", ");
+  const storedOrder = base.orderOf(name);
+  // The alphabet is only offered for an attribute that is about to become an ordinal.
+  const typedOrder = (storedOrder ?? (type === "ordinal" ? [] : base.choices(attribute))).join(
+    ", ",
+  );
   const order = h("input", { value: typedOrder, "aria-label": `Order of ${name}` });
   const orderField = field("From lowest to highest", order);
   const onchange = () => (orderField.hidden = menu.value !== "ordinal");
@@ -113,7 +112,7 @@ function attributeRow(base, attribute) {
     disabled: !types,
     "aria-label": `Type of ${name}`,
   });
-  const wasCompared = measures.length > 0;
+  const wasCompared = base.compared.includes(attribute);
   const compare = h("input", {
     type: "checkbox",
     checked: wasCompared,
@@ -130,31 +129,18 @@ function attributeRow(base, attribute) {
       h("td", {}, name === base.solution ? badge("solution", "good") : type !== "json" && compare),
       h("td.values", {}, h("span.muted", {}, kinds), orderField),
     ),
-    state: () => ({
-      name,
-      measures,
-      type: menu.value,
-      order: order.value,
-      isCompared: compare.checked,
-      isChanged:
-        menu.value !== type || order.value !== typedOrder || compare.checked !== wasCompared,
-    }),
+    /** The name, and only what the user has changed. */
+    edits() {
+      const isRetyped = menu.value !== type;
+      const isCompared = compare.checked && name !== base.solution;
+      const lacksOrder = !storedOrder && isCompared && !wasCompared;
+      const isOrdered = isRetyped || lacksOrder || order.value !== typedOrder;
+      return {
+        name,
+        ...(isRetyped && { type: menu.value }),
+        ...(menu.value === "ordinal" && isOrdered && { order: order.value }),
+        ...(compare.checked !== wasCompared && { isCompared }),
+      };
+    },
   };
-}
-
-/** Attributes and measures are lists of entries. A measure that is null is removed. */
-function changesOf(base, rows, solution) {
-  const [attributes, measures] = [[], []];
-  const ignore = new Set(base.schema.ignore);
-  for (const { name, type, order, isCompared, isChanged, measures: titles } of rows) {
-    const isSolution = name === solution;
-    if (!isChanged && isSolution === (name === base.solution)) continue;
-    attributes.push([name, type]);
-    measures.push(...titles.map((title) => [title, null]));
-    if (isCompared || isSolution) ignore.delete(name);
-    else ignore.add(name);
-    if (isCompared && !isSolution && type === "ordinal")
-      measures.push([name, ordinalMeasure(name, order)]);
-  }
-  return { solution: solution || null, ignore: [...ignore], attributes, measures };
 }

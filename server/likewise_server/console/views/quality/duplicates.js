@@ -3,8 +3,8 @@
 import { may } from "../../caller.js";
 import { h, show } from "../../dom.js";
 import { counted } from "../../format.js";
-import { badge, button, select, table } from "../../parts/controls.js";
-import { deleteCases } from "../../parts/deleting.js";
+import { deleteCases } from "../../parts/case_writes.js";
+import { badge, button, problem, select, table } from "../../parts/controls.js";
 import { fill } from "../../parts/states.js";
 import { attributeView, caseLink } from "../../parts/value_view.js";
 
@@ -71,18 +71,19 @@ function group(base, { ids, disagrees }, byId) {
   );
   const names = [base.solution, ...differing.slice(0, DIFFERENCES_SHOWN)].filter(Boolean);
   const keep = (id) => async () => {
-    const others = shown.filter((each) => each !== id);
-    if (await deleteCases(base, others))
-      show(
-        element,
-        h(
-          "p",
-          {},
-          "Kept ",
-          caseLink(base, id),
-          `, and deleted ${counted(others.length, "other")}.`,
-        ),
-      );
+    const others = shown.filter((each) => each !== id).map((each) => byId.get(each));
+    try {
+      if (!(await deleteCases(base, others, [byId.get(id)]))) return;
+      const deleted = `, and deleted ${counted(others.length, "other")}.`;
+      show(element, h("p", {}, "Kept ", caseLink(base, id), deleted));
+    } catch (error) {
+      if (error.status !== "NOT_FOUND") throw error;
+      const now = await base.casesById(shown);
+      const left = ids.filter((each) => now.has(each) || !shown.includes(each));
+      const redrawn = group(base, { ids: left, disagrees: disagrees && now.size > 1 }, now);
+      redrawn.prepend(problem(error.message));
+      element.replaceWith(redrawn);
+    }
   };
   const rows = shown.map((id) =>
     h(
@@ -105,7 +106,7 @@ function group(base, { ids, disagrees }, byId) {
     ids.length > shown.length && `${shown.length} of them are shown.`,
     differing.length > DIFFERENCES_SHOWN &&
       `They differ in ${differing.length - DIFFERENCES_SHOWN} more.`,
-    !differing.length && !disagrees && "Every value is the same.",
+    shown.length > 1 && !differing.length && !disagrees && "Every value is the same.",
   ];
   const element = h(
     "li",

@@ -2,8 +2,8 @@
 
 import { may } from "../../caller.js";
 import { h, show } from "../../dom.js";
+import { deleteCases, updateCase } from "../../parts/case_writes.js";
 import { badge, button } from "../../parts/controls.js";
-import { deleteCases } from "../../parts/deleting.js";
 import { folding } from "../../parts/folding.js";
 import { caseLink, valueView } from "../../parts/value_view.js";
 
@@ -24,15 +24,19 @@ export async function suspects(base, signal) {
   return [h("p.muted", {}, advice), folding(h("ol.findings", {}, rows), SHOWN, noun).element];
 }
 
-function suspect(base, { id, solution, suggested, neighbours }, values) {
+function suspect(base, { id, suggested, neighbours }, values) {
   const shown = (value) => valueView(value, base.types.get(base.solution), { most: 120 });
   const actions = h("div.row.end");
   const keyed = (text) => ({ "aria-label": `${text}: case ${id}`, "data-key": "action" });
+  const solution = h("b", {}, shown(values[base.solution]));
   const set = (value, then) => async () => {
-    await base.update(id, { [base.solution]: value });
-    then();
+    const saved = await updateCase(base, values, { [base.solution]: value });
+    if (!saved) return;
+    values = { ...values, [base.solution]: value };
+    show(solution, shown(value));
+    then(saved.replaced[base.solution]);
   };
-  const remove = async () => (await deleteCases(base, [id])) && show(actions, badge("deleted"));
+  const remove = async () => (await deleteCases(base, [values])) && show(actions, badge("deleted"));
   const offer = () =>
     show(
       actions,
@@ -40,11 +44,11 @@ function suspect(base, { id, solution, suggested, neighbours }, values) {
         button("button", "Use the suggested", set(suggested, mended), keyed("Use the suggested")),
       may("DeleteCases") && button("button.quiet", "Delete", remove, keyed("Delete")),
     );
-  const mended = () =>
+  const mended = (before) =>
     show(
       actions,
       badge("changed", "good"),
-      button("button", "Undo", set(solution, offer), keyed("Undo")),
+      button("button", "Undo", set(before, offer), keyed("Undo")),
     );
   offer();
   const evidence = neighbours
@@ -66,7 +70,7 @@ function suspect(base, { id, solution, suggested, neighbours }, values) {
         {},
         caseLink(base, id, base.title(values)),
         " has ",
-        h("b", {}, shown(solution)),
+        solution,
         ". Suggested: ",
         h("b", {}, shown(suggested)),
       ),
