@@ -301,6 +301,10 @@ def test_percentages_are_refused_where_they_could_be_off_by_a_hundred_times(read
     for content in (excel_with_percentages([0.27]), "id,rate\n1,27%\n"):
         with pytest.raises(InvalidArgument, match=r"27% could be 27 or 0\.27"):
             read(content, stored)
+    with pytest.raises(InvalidArgument, match=r'rate is "0\.4", but other cells have %'):
+        read("id,rate\n1,27%\n2,0.4\n", {"units": {"rate": "%"}})
+    mixed = read("id,rate\n1,27%\n2,40\n3,0\n", {"units": {"rate": "%"}})
+    assert mixed.columns["rate"] == [27, 40, 0]
     binary = Path(__file__).with_name("percentages.xls").read_bytes()
     with pytest.raises(InvalidArgument, match=r"rate is in %.* Save it as \.xlsx"):
         read(binary, {"units": {"rate": "%"}})

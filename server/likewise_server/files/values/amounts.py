@@ -48,6 +48,8 @@ def read(
     _refuse_other_currency(others, unit)
     parts |= {cell: (cell, "") for cell in others}
     values = _values(name, counts, parts, cell_format, unit)
+    if "%" in named:
+        _refuse_shares_among_percentages({cell: values[cell] for cell in others})
     return Amounts(unit, values, _conversions(name, named, unit))
 
 
@@ -69,6 +71,15 @@ def _refuse_other_currency(texts: Iterable[str], unit: str) -> None:
     for cell in texts if units.is_unit(unit) else ():
         if (currency := currency_of([cell])) and not numbers.may_be_one_currency(currency, unit):
             raise _in_other_unit(cell, unit)
+
+
+def _refuse_shares_among_percentages(bare: Mapping[str, Any]) -> None:
+    """A workbook's cell that has lost its format gives 0.4 for 40%."""
+    for cell, value in bare.items():
+        if value and abs(value) <= 1:
+            raise UnreadableCell(
+                cell, "but other cells have %, so it may be a share or a percentage. Give it % too."
+            )
 
 
 def _in_other_unit(cell: str, unit: str) -> UnreadableCell:
