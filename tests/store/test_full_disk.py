@@ -195,9 +195,9 @@ def test_a_deletion_works_whenever_in_a_checkpoint_the_disk_was_filled(disk, mon
     class Connection(sqlite3.Connection):
         def execute(self, statement, *parameters):
             nonlocal countdown
-            if statement == "COMMIT" or "wal_checkpoint" in statement:
-                if (countdown := countdown - 1) == 0:
-                    fill(disk)
+            is_a_moment = statement == "COMMIT" or "wal_checkpoint" in statement
+            if is_a_moment and (countdown := countdown - 1) == 0:
+                fill(disk)
             return super().execute(statement, *parameters)
 
     monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
