@@ -48,11 +48,10 @@ def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = Non
     text, columns = json_text(model, "model"), [*cases.columns, cases.index.name]
     _check_has_compared(text, columns)
     has_ids = read_model(text).schema.id_column in columns
-    first_ids = [None] * cases.npartitions if has_ids else _starts(cases, 1)
     shared, build = dask.delayed(text), dask.delayed(_indexed)
     parts = [
         build(rows, shared, number, first_id)
-        for number, (rows, first_id) in enumerate(zip(cases.to_delayed(), first_ids, strict=True))
+        for number, (rows, first_id) in enumerate(_partitions_of(cases, None if has_ids else 1))
     ]
     # Counted at once, since a partition that has been spilled would be read back for it.
     held = dask.persist(*parts, *map(dask.delayed(len), parts))
@@ -120,11 +119,9 @@ class Index:
             found = dask.compute(*(self._hits(search, chunk, None) for chunk in chunks))
             return pd.concat(found, ignore_index=True)
         has_labels = queries.known_divisions or queries.index.name is not None
-        firsts = [None] * queries.npartitions if has_labels else _starts(queries, 0)
-        parts = [
-            self._hits(search, *each) for each in zip(queries.to_delayed(), firsts, strict=True)
-        ]
-        meta = _labelled(_no_hits(), queries._meta, None if has_labels else 0)
+        first_label = None if has_labels else 0
+        parts = [self._hits(search, *each) for each in _partitions_of(queries, first_label)]
+        meta = _labelled(_no_hits(), queries._meta, first_label)
         return dd.from_delayed(parts, meta, verify_meta=False)
 
     def _hits(self, search: Any, queries: Any, first_label: int | None) -> Any:
@@ -196,10 +193,16 @@ def _labelled(hits: pd.DataFrame, queries: pd.DataFrame, first_label: int | None
     )
 
 
-def _starts(frame: dd.DataFrame, first: int) -> list[Any]:
-    """The number of each partition's first row."""
-    lengths = frame.map_partitions(len).compute().tolist()
-    return [*accumulate(lengths[:-1], initial=first)]
+def _partitions_of(frame: dd.DataFrame, first: int | None) -> list[tuple[Any, int | None]]:
+    """Each partition, with the number of its first row if the rows are numbered from `first`.
+
+    Dask's optimiser may fuse partitions, so no other view of the frame need have the same ones.
+    """
+    parts = frame.to_delayed()
+    if first is None:
+        return [(part, None) for part in parts]
+    lengths = dask.compute(*map(dask.delayed(len), parts[:-1]))
+    return [*zip(parts, accumulate(lengths, initial=first), strict=True)]
 
 
 def _indexed(rows: pd.DataFrame, model: str, number: int, first_id: int | None) -> Partition:

@@ -109,6 +109,16 @@ def test_cases_without_ids_are_numbered_and_partitions_may_be_empty(cluster, cli
     assert rows_in(index.retrieve_many(queries, k=99)) == rows_of(base.retrieve_many(queries, k=99))
 
 
+@pytest.mark.parametrize("columns", [["id", "x"], ["x", "id"], ["x"]])
+def test_partitions_that_the_optimiser_fuses(cluster, client, name, tmp_path, columns):
+    wide = pd.DataFrame({"id": range(80), "x": range(80)} | {f"c{n}": 0.5 for n in range(20)})
+    dd.from_pandas(wide, npartitions=8).to_parquet(tmp_path, write_index=False)
+    base, narrow = client.create(name, wide[columns]), dd.read_parquet(tmp_path)[columns]
+    assert len(narrow.map_partitions(len).compute()) < narrow.npartitions
+    found = likewise.dask.index(narrow, base.export_model()).retrieve_many(narrow, k=2)
+    assert rows_in(found.compute()) == rows_of(base.retrieve_many(wide[["x"]], k=2))
+
+
 def test_values_that_dask_retyped_are_compared_as_they_were(cluster, client, name, tmp_path):
     table = pd.DataFrame({"id": range(12), "year": [2020] * 6 + [2023] * 6, "x": range(12)})
     table["sold"] = [True, False, None] * 4
@@ -197,12 +207,15 @@ def test_match_takes_numbers_as_ids_lists_and_columns_of_the_queries_alone(
 ):
     table = pd.DataFrame({"id": [7, 8, 9], "tags": [["a", "b"], ["b"], ["c"]], "x": [1, 2, 9]})
     table.to_parquet("cases")
-    table.assign(asked_by="shop").to_parquet("new")
+    asked = table.assign(asked_by="shop", **{f"c{n}": 0.5 for n in range(20)})
+    Path("new").mkdir()
+    for row in range(3):  # files whose partitions Dask fuses, as few of their columns are read
+        asked[row : row + 1].to_parquet(f"new/{row}.parquet", index=False)
     table[["id"]].assign(y=1).to_parquet("other")
     Path("model.json").write_text(json.dumps(client.create(name, table).export_model()))
     line = f"--model model.json --scheduler {cluster.scheduler.address} -k 1 --exclude-self"
     assert "none of the attributes" in run(f"match cases other {line}", 1)
-    assert '"asked_by", which is not compared' in command(f"match cases new {line}").err
+    assert '''lacks the queries' "asked_by"''' in command(f"match cases new {line}").err
     found = pd.read_parquet("matches")
     assert [*zip(found["query"], found["id"], strict=True)] == [("7", "8"), ("8", "7"), ("9", "8")]
 
