@@ -1,14 +1,16 @@
 """Where a model's files come from: a folder of the operator's, or the Hugging Face hub."""
 
 import hashlib
+import json
 import os
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show
+from likewise_server.errors import Error, FailedPrecondition, InvalidArgument, listing, show
 
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
@@ -107,6 +109,7 @@ class _Hub:
         self.name, self._revision = name, revision
         path = self._cached(pinned_by) or self._fetched(pinned_by)
         self._revision = path.parent.name  # the hub's cache has a folder for each commit
+        self._listing = path.parents[2] / f"likewise-files-{self._revision}.json"
 
     @property
     def revision(self) -> str:
@@ -116,35 +119,48 @@ class _Hub:
         return self._cached(place) or (self._fetched(place) if place in self._listed else None)
 
     def graph(self) -> Path:
-        for path in filter(None, map(self._cached, _GRAPHS)):
-            return path
-        place = next((place for place in _GRAPHS if place in self._listed), _GRAPHS[0])
-        if self._listed and place not in self._listed:
+        cached = [place for place in _GRAPHS if self._cached(place)]
+        try:
+            listed = self._listed
+        except FailedPrecondition:
+            if not cached:
+                raise
+            listed = []
+        if not (graphs := cached or [place for place in _GRAPHS if place in listed]):
             raise FailedPrecondition(
                 f"The model {show(self.name)} has no model.onnx. Name a copy in ONNX form."
             )
-        for weights in self._listed:  # first, so that a graph in the cache is always whole
-            if weights.startswith(place) and weights != place:
-                self._fetched(weights)
-        return self._fetched(place)
+        for weights in listed:  # first, so that a graph in the cache is whole
+            if weights.startswith(graphs[0]) and weights != graphs[0]:
+                required(self, weights)
+        return required(self, graphs[0])
 
     def base(self, name: str) -> Source | None:
         """Only its settings are read, so the operator need not allow it too."""
         try:
             return _Hub(name, None, "modules.json") if _NAME.fullmatch(name) else None
-        except FailedPrecondition:
-            return None
+        except FailedPrecondition as error:
+            if _is_offline() or _says_absent(error):
+                return None
+            raise
 
     @cached_property
     def _listed(self) -> list[str]:
-        """Nothing, if the hub cannot be reached."""
+        """The names of its files. They are kept in the cache, since a commit never changes."""
         from huggingface_hub import model_info
 
+        with suppress(OSError, ValueError):
+            return list(json.loads(self._listing.read_bytes()))
+        if _is_offline():
+            return []
         try:
             found = model_info(self.name, revision=self._revision, timeout=_LISTING_SECONDS)
-        except Exception:  # the hub's client raises many kinds
-            return []
-        return [file.rfilename for file in found.siblings or ()]
+        except Exception as error:  # the hub's client raises many kinds
+            raise self._failed("list the files", error) from error
+        names = [file.rfilename for file in found.siblings or ()]
+        with suppress(OSError):
+            self._listing.write_text(json.dumps(names))
+        return names
 
     def _cached(self, place: str) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
@@ -158,8 +174,26 @@ class _Hub:
         try:
             return Path(hf_hub_download(self.name, place, revision=self._revision))
         except Exception as error:
-            at = f" at revision {show(self._revision)}" if self._revision else ""
-            raise FailedPrecondition(
-                f"Cannot fetch {place} of model {show(self.name)}{at} ({type(error).__name__}). "
-                "Check the name, or put the model in a folder in the server's --models."
-            ) from None
+            raise self._failed(f"fetch {place}", error) from error
+
+    def _failed(self, action: str, error: Exception) -> Error:
+        at = f" at revision {show(self._revision)}" if self._revision else ""
+        remedy = "Check the name" if _says_absent(error) else "Try again"
+        return FailedPrecondition(
+            f"Cannot {action} of model {show(self.name)}{at} ({type(error).__name__}). "
+            f"{remedy}, or put the model in a folder in the server's --models."
+        )
+
+
+def _is_offline() -> bool:
+    """With HF_HUB_OFFLINE, the operator says that the cache has all the files that there are."""
+    from huggingface_hub import constants
+
+    return bool(constants.HF_HUB_OFFLINE)
+
+
+def _says_absent(error: BaseException | None) -> bool:
+    """Whether the hub answered that it has no such file for us, as against failing to answer."""
+    while error and getattr(error, "response", None) is None:
+        error = error.__cause__
+    return error is not None and error.response.status_code in (401, 403, 404)  # type: ignore[attr-defined]
