@@ -1,4 +1,4 @@
-"""The database cuts off a replica that is frozen, and no other."""
+"""Each connection has a session of its own, which the database ends only if it is frozen."""
 
 import sys
 import time
@@ -7,13 +7,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import psutil
+import psycopg
 import pytest
 
 import likewise
 from likewise_server.store.connections import FROZEN_SECONDS
 from likewise_server.store.log import Record, Stream
 from likewise_server.store.opening import open_store
-from support.database import Database, run_sql
+from support.database import Database, pgbouncer, run_sql
 from support.waiting import eventually
 
 
@@ -77,3 +78,37 @@ def test_a_write_works_after_its_connection_has_lain_idle_or_been_closed(databas
             assert ended and cars.upsert([{"x": 3}])
         assert cars.count() == 5
     assert "lost the database" not in server.log.read_text()
+
+
+@pytest.mark.parametrize(("backends", "in_turns"), [(1, 0), (2, 0), (2, 1), (3, 1)])
+def test_a_pooler_in_transaction_mode_is_refused_and_its_sessions_stay_as_they_were(
+    database, backends, in_turns
+):
+    pool = {"default_pool_size": backends, "server_round_robin": in_turns}
+    changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name != 'application_name'"
+    with (
+        pgbouncer(url := database.create(), pool_mode="transaction", **pool) as pooled,
+        ExitStack() as opened,
+    ):
+        others = [opened.enter_context(psycopg.connect(pooled)) for _ in range(backends)]
+        before = [other.execute(changed).fetchall() for other in others]  # each takes a backend
+        for other in others:
+            other.commit()
+        with pytest.raises(likewise.FailedPrecondition, match="pool_mode=session"):
+            likewise.open(pooled)
+        assert [other.execute(changed).fetchall() for other in others] == before
+        for other in others:
+            assert not other.execute("SELECT * FROM pg_prepared_statements").fetchall()
+    assert run_sql(url, "SELECT to_regnamespace('likewise')") == [(None,)]
+
+
+def test_a_pooler_in_session_mode_works(database):
+    with (
+        pgbouncer(url := database.create(), pool_mode="session") as pooled,
+        likewise.open(pooled) as client,
+        likewise.open(url) as direct,
+    ):
+        client.create("cars", {"x": [1]})
+        eventually(lambda: "cars" in direct)
+        direct["cars"].upsert([{"x": 2}])
+        eventually(lambda: client["cars"].count() == 2)

@@ -92,6 +92,34 @@ class Database:
             return run_sql(self._url("postgres"), "SELECT 1")
 
 
+@contextmanager
+def pgbouncer(url, **settings):
+    """A real PgBouncer before the database. Gives the URL that leads through it."""
+    executable, port = program("pgbouncer", "pgbouncer", "/usr/sbin/pgbouncer"), free_port()
+    place, _, name = url.rpartition("@")[2].partition("/")
+    settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+    lines = [
+        f"[databases]\n{name} = host=127.0.0.1 port={place.partition(':')[2]} user=likewise",
+        "[pgbouncer]\nauth_type = any",
+        *(f"{key} = {value}" for key, value in settings.items()),
+    ]
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(*lines, sep="\n", file=file, flush=True)
+        os.chmod(file.name, 0o644)
+        as_user = ["--user", "nobody"] * (os.geteuid() == 0)  # it refuses to run as root
+        with subprocess.Popen([executable, "--quiet", *as_user, file.name]) as process:
+            try:
+                eventually(lambda: _listens(port))
+                yield url.replace(place, f"127.0.0.1:{port}")
+            finally:
+                process.kill()
+
+
+def _listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 def run_sql(store, statement):
     """`store` is a database's URL, or a data folder."""
     if isinstance(store, Path):

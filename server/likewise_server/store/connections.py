@@ -23,6 +23,7 @@ from likewise_server.turns import Turns
 FROZEN_SECONDS = 20
 
 _HEARTBEAT_SECONDS = 2
+_POOLER_PROBES = 5
 _DEFAULTS = {
     "application_name": "likewise",
     "connect_timeout": "5",
@@ -103,6 +104,11 @@ class Connection:
 
     def _connect(self) -> None:
         self.raw = psycopg.connect(**self._parameters, autocommit=True)
+        try:
+            _check_own_session(self.raw, self._parameters)
+        except psycopg.Error:
+            self.raw.close()
+            raise
         self._used = time.monotonic()
 
     def _execute(self, statement: str, parameters: Sequence[Any]) -> Any:
@@ -183,3 +189,25 @@ class Connections:
                 connections = list(self._open)
             for connection in connections:
                 connection.beat()
+
+
+def _check_own_session(raw: psycopg.Connection[Any], parameters: dict[str, Any]) -> None:
+    """Refuses a pooler that would hand our settings and locks on to its other clients.
+
+    A pooler makes up the process id that it announces. In transaction mode, it also moves a client
+    between the database's processes, or gives two clients the same one.
+    """
+    if _process_of(raw) == raw.info.backend_pid:
+        return
+    with psycopg.connect(**parameters, autocommit=True) as other:
+        seen = {(db, _process_of(db)) for db in (raw, raw, other) * _POOLER_PROBES}
+    if len(seen) != 2 or len({process for _, process in seen}) != 2:
+        raise psycopg.OperationalError(
+            "it is behind a pooler in transaction mode, which shares sessions between clients. "
+            "Connect to PostgreSQL directly, or give this database pool_mode=session in PgBouncer."
+        )
+
+
+def _process_of(raw: psycopg.Connection[Any]) -> int:
+    """A prepared statement would stay behind in the session."""
+    return int(raw.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
