@@ -12,14 +12,17 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from pytest import approx
 
 from likewise import Triplet
 from likewise_server.store.log import FORMAT_VERSION
 from support.database import Database, run_sql
+from support.embedding_models import pooled_by, write_model
 from support.freeze import FROZEN, answers
 from support.waiting import eventually
 
 from_format_1 = pytest.mark.parametrize("version", [1])
+misfitted = pytest.mark.parametrize("version", ["1-misfitted"])
 on_postgresql = pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 
 
@@ -45,6 +48,9 @@ def assert_holds(found, expected, place=""):
 def assert_whole(client, version):
     found, expected = answers(client), json.loads(frozen(version, "answers.json"))
     assert found.keys() == expected.keys()
+    if version == 2:
+        # Its `bm25` stopped at 0, where it could not order cases. An equal text is at 0.0025.
+        expected["measures/default"]["models"][0]["hits"][0][4][1] += 0.0025 / 75  # its weight
     assert_holds(found, expected)
 
 
@@ -55,6 +61,13 @@ def format_of(store):
 
 def option_for(store):
     return f"--data={store}" if isinstance(store, Path) else f"--store={store}"
+
+
+def kill_while_migrating(store, statements, *options):
+    script = Path(__file__).with_name("killed_while_migrating.py")
+    serve = ["serve", option_for(store), "--port=0", "--http-port=0", *options]
+    killed = subprocess.run([sys.executable, script, str(statements), *serve], timeout=60)
+    assert killed.returncode == -signal.SIGKILL
 
 
 @pytest.fixture(scope="module")
@@ -90,15 +103,57 @@ def test_a_frozen_store_gives_its_answers_and_takes_more(store, version, start_s
     assert format_of(store) == FORMAT_VERSION
 
     taught = client["taught"]
-    assert taught.upsert([{"x": 1}]) == ["41"]
+    (added,) = taught.upsert([{"x": 1}])
+    assert taught.count() == len(expected["taught"]["cases"]) + 1
     newest = max(model["version"] for each in expected.values() for model in each.get("models", ()))
     assert taught.train("bayes").version == newest + 1
-    assert taught.feedback([Triplet(41, 1, 2)])
+    assert taught.feedback([Triplet(added, 1, 2)])
 
 
 @pytest.mark.parametrize("version", ["2-vectors", "2-imported"])
 def test_what_a_format_came_to_hold_later_gives_its_answers(store, version, start_server):
     assert_whole(start_server(store).client, version)
+
+
+@pytest.fixture
+def models_option(tmp_path):
+    write_model(tmp_path / "models" / "first", pooled_by("cls_token"))
+    write_model(tmp_path / "models" / "plain")
+    return f"--models={tmp_path / 'models'}"
+
+
+def assert_corrected(client):
+    """The store has `bm25`, Chinese text, a wild number, and a model that pools by one token."""
+    for name, old in json.loads(frozen("1-misfitted", "answers.json")).items():
+        cases, model = client[name], client[name].model()
+        assert (model.version, model.weights) == (old["version"], old["weights"])
+        fresh = client.create("fresh", list(cases.scan()), cases.schema())
+        fresh.set_weights(model.weights)
+        found, right = (each.retrieve(old["query"], k=5) for each in (cases, fresh))
+        assert [(h.id, h.distance) for h in found] == [(h.id, approx(h.distance)) for h in right]
+        assert ([hit.id for hit in found] == old["hits"]) == (name == "plain"), name
+        client.drop("fresh")
+    assert len(client["taught"].list_feedback()) == 40 and client["taught"].model().pinned
+
+
+@misfitted
+def test_an_upgrade_corrects_wrong_rankings_and_keeps_the_models(
+    store, models_option, start_server
+):
+    # A model that cannot be had holds up neither the start nor the other case bases.
+    server = start_server(store, "--allow-model=none")
+    assert server.client["printers"].retrieve({"text": "打印机闪烁"})[0].id == "4"
+    server.kill()
+    assert_corrected(start_server(store, models_option, "--workers", 2).client)
+
+
+@misfitted
+@pytest.mark.parametrize("statements", [12, 60])
+def test_a_kill_during_the_corrections_leaves_them_to_the_next_start(
+    store, statements, models_option, start_server
+):
+    kill_while_migrating(store, statements, models_option)
+    assert_corrected(start_server(store, models_option).client)
 
 
 @pytest.mark.parametrize("target", ["folder", "database", "database of format 1"])
@@ -130,13 +185,12 @@ def test_a_backup_of_a_migrated_store_has_the_current_format(store, start_server
 
 @from_format_1
 @pytest.mark.parametrize(
-    ("statements", "left"), [(0, 1), (1, 2)], ids=["before the commit", "after the commit"]
+    ("statements", "left"),
+    [(0, 1), (1, 1), (2, FORMAT_VERSION)],
+    ids=["after a step", "before the commit", "after the commit"],
 )
 def test_a_kill_during_the_migration_loses_nothing(store, statements, left, start_server):
-    script = Path(__file__).with_name("killed_while_migrating.py")
-    serve = ["serve", option_for(store), "--port=0", "--http-port=0"]
-    killed = subprocess.run([sys.executable, script, str(statements), *serve], timeout=60)
-    assert killed.returncode == -signal.SIGKILL
+    kill_while_migrating(store, statements)
     # Only the next server may open the folder, since it is the one to recover SQLite's log.
     seen = shutil.copytree(store, store / "seen") if isinstance(store, Path) else store
     assert format_of(seen) == left

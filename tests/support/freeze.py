@@ -30,7 +30,10 @@ FROZEN = Path(__file__).parents[1] / "frozen"
 
 # The last learns from feedback, so that erasing a case leaves another profile's model stale.
 _LEARNERS = "bed_transformed bed_weighted perceptron interaction shapes power kernel pairwise bayes"
-_KINDS = "case_base fit write embeddings delete erase drop profile feedback forget stale models"
+_KINDS = (
+    "case_base fit write retained former embeddings delete erase drop profile feedback forget "
+    "stale models"
+)
 
 
 def answers(client):
@@ -96,6 +99,14 @@ def _fill(client, backup):
     client.create("dropped", {"x": [1]})
     client.drop("dropped")
     client.create("empty")
+    synced = client.create(
+        "synced", [{"id": "a", "x": 1}, {"id": "b", "x": 2}, {"id": "c", "x": 4}]
+    )
+    synced.activate(1)
+    synced.feedback([Triplet({"x": 4}, "b", "a")])
+    synced.retain({"id": "own", "x": 8})
+    synced.retain({"x": 16})
+    synced.delete(["c"])
 
     def row():
         x = chance.uniform(0, 9)
@@ -121,7 +132,7 @@ def _fill(client, backup):
     taught.profile("cut").delete_feedback([taught.profile("cut").list_feedback()[0].id])
     taught.profile("dealers").activate(taught.profile("dealers").train().version)
     taught.activate(model.version)
-    eventually(lambda: client.backup(backup) and "profile" in _kinds_in(backup))
+    eventually(lambda: client.backup(backup) and {"profile", "former"} <= _kinds_in(backup))
     taught.update([{"id": 2, "y": None}])
     taught.delete([30])
     taught.delete([29], erase=True)  # last, since a checkpoint soon takes its record's place

@@ -42,10 +42,9 @@ def resolve(model: str, revision: str | None, **stated: Any) -> Recipe:
     return deadlines.result_of(_started((model, revision, *stated.values()), model, read))
 
 
-def preload(recipe: Recipe) -> Future["_Encoder"]:
+def preload(model: str, revision: str | None) -> Future["_Encoder"]:
     """Starts to load the model, unless it is loaded."""
-    model, revision = key = recipe.model, recipe.revision
-    return _started(key, model, partial(_Encoder, model, revision), keep=True)
+    return _started((model, revision), model, partial(_Encoder, model, revision), keep=True)
 
 
 def embed(recipe: Recipe, text: str) -> Singles:
@@ -126,7 +125,7 @@ def _tokenizer(file: str, max_tokens: int) -> Any:
 
 
 def _encoder(model: str, revision: str | None) -> _Encoder:
-    return deadlines.result_of(preload(Recipe(model, revision)))
+    return deadlines.result_of(preload(model, revision))
 
 
 def _started(key: Hashable, model: str, load: Callable[[], _T], keep: bool = False) -> Future[_T]:

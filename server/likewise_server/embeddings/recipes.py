@@ -18,14 +18,14 @@ _PROMPTED = re.compile(r"instruct|nomic-embed")
 
 
 class Recipe(NamedTuple):
-    """All that decides a text's embedding. The defaults are those of fits that stored none."""
+    """All that decides a text's embedding."""
 
     model: str
-    revision: str | None = None
-    pooling: Pooling = "mean"
-    prefix: str = ""
-    max_tokens: int = 256
-    lowercase: bool = False
+    revision: str | None
+    pooling: Pooling
+    prefix: str
+    max_tokens: int
+    lowercase: bool
 
 
 def recipe_of(source: Source, graph_pools: bool, **stated: Any) -> Recipe:

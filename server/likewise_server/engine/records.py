@@ -42,6 +42,7 @@ def whole_case_base(base: CaseBase) -> Record:
         "origin": base.origin,
         "schema": base.schema.model_dump(mode="json"),
         "fits": [_fit_json(fit) for fit in paced(base.fits_in_use().values())],
+        "awaits_upgrade": base.awaits_upgrade,
         "next_id": base.next_id,
         "has_own_ids": base.has_own_ids,
         "retained": sorted(base.retained),
@@ -88,6 +89,7 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     solved_writes = body.get("solved_writes", 0)  # format 1 did not count them
     base = replace(base, erased_at=record.revision)  # it may stand for an erasure
     base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
+    base = replace(base, awaits_upgrade=body.get("awaits_upgrade", True))
     # Before format 3, a checkpoint did not say whose its ids were. Random ids are safe either way.
     has_own_ids = body.get("has_own_ids", cases.ever_created > 0)
     base = replace(base, has_own_ids=has_own_ids, retained=frozenset(body.get("retained", ())))
@@ -113,6 +115,10 @@ def _fit(base: CaseBase, record: Record) -> CaseBase:
         fit, measures={n: old[n] if old.get(n) == m else m for n, m in fit.measures.items()}
     )
     return replace(base, schema=schema, fits={**base.fits, fit.number: fit})
+
+
+def upgraded(base: CaseBase) -> Record:
+    return Record(Stream(base.uid), "upgraded", {})
 
 
 def arrays_to_write(table: Table, whole: Table, compared: Collection[str]) -> dict[str, Any]:
@@ -346,6 +352,7 @@ def _change_models(profile: Profile, body: Mapping[str, Any]) -> Profile:
 _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "case_base": _restore_case_base,
     "fit": _fit,
+    "upgraded": lambda base, _: replace(base, awaits_upgrade=False),
     "write": _write,
     "retained": _mark_retained,
     "former": _keep_former,

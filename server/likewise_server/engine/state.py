@@ -147,6 +147,7 @@ class CaseBase:
     fits: Mapping[int, Fit] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     next_id: int = 1
+    awaits_upgrade: bool = False  # an earlier release fitted its measures, and may have erred
     has_own_ids: bool = False  # whether the user has named a case, so that numbers are theirs
     retained: frozenset[str] = frozenset()  # the ids that the user gave to retained cases
     former: FormerCases = field(default_factory=FormerCases)

@@ -125,9 +125,21 @@ def from_json(stored: Mapping[str, Any]) -> dict[str, Measure]:
     return {name: _restored(form) for name, form in stored.items()}
 
 
+def in_current_format(form: Mapping[str, Any]) -> dict[str, Any]:
+    """A measure's stored form, without the fields that formats 1 and 2 had."""
+    current = {**form}
+    if form["kind"] == "bm25":
+        current.pop("bends", None)
+    if form["kind"] == "embedding" and current.pop("loaded", False) and not form.get("resolved"):
+        # Format 1 ran every model in this way. The upgrade looks up the model's own recipe.
+        current["resolved"] = [form["model"], None, "mean", "", 256, False]
+    return current
+
+
 def _restored(form: dict[str, Any]) -> Measure:
     try:
-        return MEASURES[form["kind"]].model_validate({k: v for k, v in form.items() if k != "kind"})
+        fields = in_current_format(form)
+        return MEASURES[fields.pop("kind")].model_validate(fields)
     except (KeyError, ValidationError):
         return Absent(attributes=form["attributes"], weight=form["weight"], stored=form)
 

@@ -1,7 +1,7 @@
 """Text compared by meaning: the cosine of sentence embeddings from an ONNX model."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import Field
@@ -43,22 +43,21 @@ class Embedding(OnVectors):
     pooling: Pooling | None = None
     prefix: str | None = None
     max_tokens: Annotated[int, Field(ge=4, le=8192, strict=True)] | None = None
-    loaded: bool = False  # fitted: so a model that cannot be had refuses the schema, not a query
-    resolved: Recipe | None = None  # fitted
+    # Fitted, so that a model that cannot be had refuses the schema and not a query.
+    resolved: Recipe | None = None
 
     @property
     def recipe(self) -> Recipe:
-        return self.resolved or Recipe(self.model)
+        """Only a fitted measure has one."""
+        return cast(Recipe, self.resolved)
 
     @property
     def needs_fit(self) -> bool:
-        return not self.loaded
+        return self.resolved is None
 
     def fit(self, values: Any) -> Self:
         stated = {name: getattr(self, name) for name in _STATED}
-        return self.changed(
-            loaded=True, resolved=encoders.resolve(self.model, self.revision, **stated)
-        )
+        return self.changed(resolved=encoders.resolve(self.model, self.revision, **stated))
 
     def succeeding(self, earlier: Measure) -> Self:
         """A refit keeps the revision, and so the stored embeddings."""
@@ -66,12 +65,11 @@ class Embedding(OnVectors):
             getattr(self, name) == getattr(earlier, name)
             for name in ("model", "revision", *_STATED)
         ):
-            return self.changed(loaded=earlier.loaded, resolved=earlier.resolved)
+            return self.changed(resolved=earlier.resolved)
         return self
 
     def declaration(self) -> dict[str, Any]:
-        fitted = ("loaded", "resolved")
-        own = {name: value for name, value in super().declaration().items() if name not in fitted}
+        own = {name: value for name, value in super().declaration().items() if name != "resolved"}
         return own | {name: getattr(self.recipe, name) for name in ("revision", *_STATED)}
 
     def replaces(self, measure: Measure) -> bool:

@@ -24,7 +24,7 @@ def _label(value: Any) -> str:
 
 
 # The parameters that come from fitting or learning, and that no user writes.
-FITTED_STATE = ("corpus", "bends", "loaded", "resolved", "projection")
+FITTED_STATE = ("corpus", "resolved", "projection")
 
 NonNegative = Annotated[float, Field(ge=0, le=FARTHEST, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]

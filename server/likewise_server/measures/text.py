@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import repeat
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator, model_validator
 
 from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.types import LABELS
@@ -27,8 +27,8 @@ _KNEE = 0.005  # below this distance, BM25's falls ever more slowly
 
 
 class Corpus(Parameters):
-    texts: int = 0
-    mean_words: float = 1.0
+    texts: Annotated[int, Field(ge=0, le=10**15)] = 0
+    mean_words: Annotated[float, Field(ge=1e-15, le=1e15)] = 1.0
     frequencies: dict[str, int] = {}  # how many texts have each word
 
     @field_validator("frequencies")
@@ -36,6 +36,13 @@ class Corpus(Parameters):
     def _shared(cls, frequencies: dict[str, int]) -> dict[str, int]:
         """Every stored model's fit has nearly the same words."""
         return {sys.intern(word): count for word, count in frequencies.items()}
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        counts = self.frequencies.values()
+        if min(counts, default=0) < 0 or max(counts, default=0) > self.texts:
+            raise ValueError("a word's count is not between 0 and the number of texts")
+        return self
 
 
 class OnWords(OnTokens):
@@ -127,11 +134,6 @@ class Bm25(OnWords):
 
     k1: NonNegative = 1.2
     b: Share = 0.75
-    bends: bool = False  # fitted: a stored fit without it keeps its distances, which stop at 0
-
-    def fit(self, values: Sequence[Any]) -> Self:
-        fitted = super().fit(values)
-        return self if fitted is self else fitted.model_copy(update={"bends": True})
 
     def weighted(self, postings: Postings) -> Index:
         counts = postings.counts.data.astype(float)
@@ -146,8 +148,6 @@ class Bm25(OnWords):
         return {word: rarity / own for word, rarity in rarities.items()}
 
     def of_scores(self, scores: Floats) -> Floats:
-        if not self.bends:
-            return super().of_scores(scores)
         shortfalls = 1 - scores
         curve = _KNEE**2 / (2 * _KNEE - np.minimum(shortfalls, _KNEE))
         return np.where(shortfalls > _KNEE, shortfalls, curve)

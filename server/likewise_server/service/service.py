@@ -10,6 +10,7 @@ from likewise_server.engine.follower import Follower
 from likewise_server.engine.journal import Journal
 from likewise_server.limits import Limits
 from likewise_server.measures.installed import load_plugins
+from likewise_server.service.admin.upgrading import upgrade
 from likewise_server.service.admin.warming import Warming
 from likewise_server.service.training.evaluating import Evaluator
 from likewise_server.service.training.questions import QuestionSelector
@@ -42,6 +43,8 @@ class Service:
             for plugin, reason in load_plugins().items():
                 log.error("plug-in failed to load", plugin=plugin, reason=reason)
             self.journal = journal = Journal(store)
+            with limits.in_force():
+                upgrade(journal)
             for base in journal.state.by_uid.values():
                 if base.fits and base.fit.absent:
                     log.error(

@@ -9,7 +9,7 @@ from likewise_server.store.tables import Damage, Tables
 # must not commit, as SQLite's `executescript` does.
 _STEPS: dict[int, list[Callable[[Tables], None]]] = {
     2: [],  # It adds kinds of model and measure, and fields. Older records are valid as they are.
-    3: [],  # It adds kinds of record. Older fits need the cases to be corrected: see upgrading.py.
+    3: [],  # It adds kinds of record. `service/admin/upgrading.py` then corrects older fits.
 }
 
 

@@ -24,7 +24,7 @@ _SPARE = 1000  # embeddings of texts that are gone, beyond as many as there are 
 def load_models(base: CaseBase) -> None:
     """In other threads, so that the first query finds them loaded."""
     for measure in base.live_embeddings.values():
-        encoders.preload(measure.recipe)
+        encoders.preload(measure.model, measure.recipe.revision)
 
 
 def take_turn(journal: Journal, uid: str) -> float | None:

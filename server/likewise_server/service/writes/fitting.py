@@ -1,7 +1,7 @@
 """Fitting the measures to the cases, and how live models follow."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -116,6 +116,23 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
             settings = {"pinned": False, "changes": profile.changes + 1, "relearn_at": 0}
         changes.append(with_version(base, profile, version, **settings))
     return changes
+
+
+def retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
+    """Each profile that has anything to learn from does so again, under the new schema."""
+    for profile in base.profiles.values():
+        learner = profile.learner
+        if profile.name == DEFAULT_PROFILE and schema.learner not in (None, base.schema.learner):
+            learner = schema.learner or learner
+        if (
+            profile.feedback
+            or learner != profile.learner
+            or learner_named(learner).learns_from_solutions
+        ):
+            counts = {"changes": profile.changes + 1, "overrides": profile.overrides + 1}
+            yield records.models_changed(
+                base, profile, None, (), learner=learner, relearn_at=0, **counts
+            )
 
 
 def on_latest_fit(base: CaseBase, version: Version) -> Model:

@@ -8,16 +8,13 @@ from typing import Any
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
-from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
-from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
+from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
-from likewise_server.learning.learner import learner_named
 from likewise_server.measures.declared import attributes_read
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import expectations, fitting
 from likewise_server.service.writes.lengths import check_stored_lengths
-from likewise_server.store.log import Record
 
 
 def update(
@@ -61,27 +58,10 @@ def _reshaping(
         fitting.check_same_fit(before, base)
         if measures is None:
             return Change()
-        retraining = _retraining(base, schema) if schema != base.schema else ()
+        retraining = fitting.retraining(base, schema) if schema != base.schema else ()
         return Change([*fitting.refit(base, schema, measures, before.cases.count), *retraining])
 
     yield decide
-
-
-def _retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
-    """Each profile that has anything to learn from does so again, under the new schema."""
-    for profile in base.profiles.values():
-        learner = profile.learner
-        if profile.name == DEFAULT_PROFILE and schema.learner not in (None, base.schema.learner):
-            learner = schema.learner or learner
-        if (
-            profile.feedback
-            or learner != profile.learner
-            or learner_named(learner).learns_from_solutions
-        ):
-            counts = {"changes": profile.changes + 1, "overrides": profile.overrides + 1}
-            yield records.models_changed(
-                base, profile, None, (), learner=learner, relearn_at=0, **counts
-            )
 
 
 def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:

@@ -1,0 +1,90 @@
+"""Corrects the measures that an earlier release fitted wrongly, before any query is served.
+
+The fits change in place, so every model keeps its number and what it has learned.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from likewise_server import log
+from likewise_server.cases.table import Column
+from likewise_server.engine import records
+from likewise_server.engine.journal import Change, Decide, Journal
+from likewise_server.engine.state import CaseBase, Fit, State
+from likewise_server.errors import Error
+from likewise_server.measures.declared import measures_of
+from likewise_server.measures.embeddings import Embedding
+from likewise_server.measures.local import fitted
+from likewise_server.measures.measure import Measure
+from likewise_server.measures.scales import Scaled
+from likewise_server.measures.text import OnWords
+from likewise_server.service.writes import fitting
+
+# One wild value among two million cases stretches a scale at least so many times.
+_STRETCHED = 100
+
+
+def upgrade(journal: Journal) -> None:
+    """Each case base takes one commit. What fails or is killed is done at the next start."""
+    for base in journal.state.by_uid.values():
+        if base.awaits_upgrade:
+            try:
+                journal.commit_prepared(base.name, None, partial(_upgrading, base.name))
+            except Error as error:  # such as a full disk, on which the server must still start
+                log.error("cannot upgrade yet", case_base=base.name, reason=str(error))
+
+
+@contextmanager
+def _upgrading(name: str, known: State) -> Iterator[Decide]:
+    before, corrected, is_complete = known.case_base(name), [], True
+    column = before.cases.select(before.cases.matching()).column
+    for fit in before.fits_in_use().values() if before.awaits_upgrade else ():
+        measures = dict(fit.measures)
+        for title in measures:
+            try:
+                measures[title] = _corrected(before, fit, title, column)
+            except Error as error:  # such as a model that cannot be fetched
+                log.error("cannot upgrade yet", case_base=name, measure=title, reason=str(error))
+                is_complete = False
+        if measures != fit.measures:
+            corrected.append(replace(fit, measures=measures))
+
+    def decide(state: State) -> Change:
+        if not (base := state.case_base(name)).awaits_upgrade:  # another process came first
+            return Change()
+        fitting.check_same_fit(before, base)
+        changes = [records.fitted(base, base.schema, fit) for fit in corrected]
+        if corrected:
+            changes += fitting.retraining(base, base.schema)
+        return Change([*changes, records.upgraded(base)] if is_complete else changes)
+
+    yield decide
+
+
+def _corrected(base: CaseBase, fit: Fit, name: str, column: Callable[[str], Column]) -> Measure:
+    measure = fit.measures[name]
+    if isinstance(measure, Embedding):
+        return _with_own_recipe(measure)
+    # An imported fit was made on other cases.
+    if fit.number < 0 or measure.needs_fit or not fit.suits(base.schema) or base.fit.absent:
+        return measure
+    columns = [column(attribute) for attribute in measure.attributes]
+    if isinstance(measure, OnWords) and columns[0].pool.array.max(initial=0) > 127:
+        return fitted(measure, base.schema, columns)  # only ASCII was always split rightly
+    declared = measures_of(base.schema).get(name)
+    if isinstance(measure, Scaled) and type(declared) is type(measure) and declared.needs_fit:
+        again = fitted(measure.changed(scale=declared.scale), base.schema, columns)
+        if not again.needs_fit and measure.divisor > _STRETCHED * (again.unit or math.inf):
+            return again
+    return measure
+
+
+def _with_own_recipe(measure: Embedding) -> Embedding:
+    """If only the revision is new, the stored embeddings are right, and the measure stays."""
+    if measure.recipe.revision:
+        return measure
+    again = measure.fit(())
+    return measure if again.recipe._replace(revision=None) == measure.recipe else again
