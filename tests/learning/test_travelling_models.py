@@ -102,6 +102,12 @@ DAMAGE = {
     "the kind": lambda m: m["parameters"].update(kind="shapes"),
     "the counts": lambda m: m["fitted"].update(note={"corpus": 5}),
     "all": lambda m: m.clear(),
+    "an attribute": lambda m: m["parameters"]["effects"]["effects"][0].update(attribute="other"),
+    "a fold's attribute": lambda m: m["parameters"]["folds"][1]["effects"]["effects"][0].update(
+        attribute="other"
+    ),
+    "the texts": lambda m: m["fitted"]["note"]["corpus"].update(texts=-1),
+    "a word's count": lambda m: m["fitted"]["note"]["corpus"]["frequencies"].update(pump=-1),
 }
 
 
@@ -113,3 +119,20 @@ def test_a_damaged_model_is_refused(taught, client, name, part):
     with pytest.raises(likewise.InvalidArgument, match="damaged"):
         client.create(name, TABLE, exported)
     assert name not in client
+
+
+def test_a_model_that_is_nested_very_deeply_is_refused(taught, server):
+    exported = taught.export_model() | {"model": "[" * 200_000 + "]" * 200_000}
+    with pytest.raises(likewise.InvalidArgument, match="damaged"):
+        taught.import_model(exported)
+    text = json.dumps({"exported": exported | {"model": "X"}}).replace('"X"', exported["model"])
+    path, headers = f"case-bases/{taught.name}/model/import", {"Content-Type": "application/json"}
+    assert Api(server).refusal("POST", path, data=text, headers=headers)["code"] < 500
+
+
+def test_an_export_of_format_2_is_taken(client, name):
+    cases = client.create(name, TABLE, SCHEMA | {"measures": SCHEMA["measures"] | {"note": "bm25"}})
+    before, exported = answers(cases), cases.export_model()
+    exported["model"]["fitted"]["note"]["bends"] = True
+    cases.import_model(exported)
+    assert answers(cases) == before

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.cases.scalars import composed
 from likewise_server.cases.types import AttributeType
+from likewise_server.errors import show
 from likewise_server.measures.measure import Label, Remaining
 
 # A value that lies farther out than so many times the knots' span is likelier a slip than a trend.
@@ -70,6 +71,14 @@ class Effects(BaseModel):
             shape = len(effect.knots or effect.labels), len(self.classes) or 1
             if np.shape(effect.heights) != shape or (np.diff(effect.knots) <= 0).any():
                 raise ValueError("an adjustment's heights do not fit its knots or labels")
+            if not np.isfinite([*effect.knots, *np.ravel(effect.heights), effect.trend]).all():
+                raise ValueError("an adjustment is not finite")
+
+    def check_reads(self, types: Mapping[str, AttributeType]) -> None:
+        for effect in self.effects:
+            kind = types.get(effect.attribute)
+            if not kind or not (kind.is_label if effect.labels else not kind.unpack):
+                raise ValueError(f"it cannot adjust for {show(effect.attribute)}")
 
     def at(self, columns: Mapping[str, Sequence[Any]]) -> Floats:
         """The heights [attribute, case, output] at those `readable` values; NaN for None."""

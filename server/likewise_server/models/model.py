@@ -10,10 +10,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from likewise_server.arrays import Bools, Floats
-from likewise_server.cases.schema import describe
+from likewise_server.cases.schema import Schema, describe
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.measures import declared
 from likewise_server.measures.declared import Measures
+from likewise_server.measures.installed import Absent
 from likewise_server.measures.measure import Measure, Remaining
 from likewise_server.models.forms import Form
 
@@ -112,6 +113,13 @@ class Model(BaseModel):
             raise ValueError("its distances are not finite")
         if self.indexed:
             self.form(range(count))
+
+    def check_reads(self, schema: Schema) -> None:
+        """As `check`: raises ValueError unless the schema has all that the model reads."""
+        for own in filter(None, self._replacements):
+            types = [schema.attributes.get(name) for name in own.attributes]
+            if own.needs_fit or not (isinstance(own, Absent) or own.accepts(types)):
+                raise ValueError("a learned measure does not suit its attribute")
 
     def to_json(self) -> dict[str, Any]:
         unused = set() if self.replacements else {"replacements"}

@@ -104,15 +104,17 @@ class Imported:
             rest = json.loads(rest) if isinstance(rest, str) else rest  # as a YAML file has it
             if sorted(rest["order"]) != sorted(measures):
                 raise ValueError("measures were added or removed")
-            measures = {n: measures[n].changed(**rest["fitted"].get(n, {})) for n in rest["order"]}
+            measures = {
+                n: _with_state(measures[n], rest["fitted"].get(n, {})) for n in rest["order"]
+            }
             weights = [measure.weight for measure in measures.values()]
             if abs(sum(weights) - 1) > 1e-9:
                 weights = [*normalised(np.array(weights))]
             model = Model.from_json({**rest["parameters"], "weights": weights})
             model.check()
-            model.own_measures(measures)
+            model.check_reads(schema)
             lacking = [n for n, m in measures.items() if m.needs_fit and n not in rest["unfitted"]]
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             reason = str(error) if type(error) is ValueError else "a part is lacking or wrong"
             raise InvalidArgument(
                 f"The exported model is damaged: {reason}. Export it again, or remove its key "
@@ -153,6 +155,13 @@ class Imported:
                 raise FailedPrecondition(
                     f"In the model {show(name)} is {ours}, but in {whose} it is {theirs}."
                 )
+
+
+def _with_state(measure: Measure, state: Mapping[str, Any]) -> Measure:
+    form = declared.in_current_format({"kind": measure.kind, **measure.model_dump(), **state})
+    if (form.pop("kind"), tuple(form["attributes"])) != (measure.kind, measure.attributes):
+        raise ValueError("a measure's fitted state is that of another measure")
+    return measure.changed(**form)
 
 
 def _form_of(name: str, schema: Schema) -> str:

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from likewise_server.arrays import Floats
+from likewise_server.cases.schema import Schema
 from likewise_server.cases.twins import FOLDS
 from likewise_server.measures import declared
 from likewise_server.measures.measure import Remaining
@@ -37,6 +38,12 @@ class Solutions(Mean):
             raise ValueError("its k, its reach or its folds are wrong")
         for fold in self.folds:
             fold.check()
+
+    def check_reads(self, schema: Schema) -> None:
+        super().check_reads(schema)
+        self.effects.check_reads(schema.types)
+        for fold in self.folds:
+            fold.check_reads(schema)
 
     def without_feedback(self) -> Self:
         return self.model_copy(update={"weights": self.solved_weights})

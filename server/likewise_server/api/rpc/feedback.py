@@ -109,9 +109,8 @@ class FeedbackCalls:
         )
         response.anchor, response.left, response.right = cases[base.schema.id_column]
         write_columns(response.cases, cases)
-        write_weights(
-            response.weights, base.fit.measures, asked.learned.model, asked.learned.intervals
-        )
+        learned = asked.learned
+        write_weights(response.weights, base, base.fit.measures, learned.model, learned.intervals)
         return response
 
 

@@ -18,12 +18,12 @@ from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Version
 from likewise_server.errors import Unavailable
 from likewise_server.learning.learner import registrations
 from likewise_server.measures.declared import Measures
-from likewise_server.models import portable
 from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
 from likewise_server.models.solutions import Solutions
 from likewise_server.service.service import Service
-from likewise_server.service.training import importing, verdicts, versions
+from likewise_server.service.training import exporting, importing, verdicts, versions
+from likewise_server.service.writes.remaining import RemainingCases
 
 
 class _OnProfile(Protocol):
@@ -114,7 +114,7 @@ class ModelCalls:
         )
         base = state.case_base(request.case_base)
         version = base.version(request.profile, number)
-        text = json.dumps(portable.exported(base.distance(version)), default=date_text)
+        text = json.dumps(exporting.export_model(base, version), default=date_text)
         return pb.ExportModelResponse(
             exported=text, version=version.number, revision=state.revision
         )
@@ -195,17 +195,21 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         summary=summary,
     )
     model.create_time.FromMicroseconds(int(version.created * 1e6))
-    write_weights(model.weights, base.fits[version.fit].measures, version.model, version.intervals)
+    measures = base.fits[version.fit].measures
+    write_weights(model.weights, base, measures, version.model, version.intervals)
     return model
 
 
-def write_weights(messages: Any, measures: Measures, model: Model, intervals: Any) -> None:
+def write_weights(
+    messages: Any, base: CaseBase, measures: Measures, model: Model, intervals: Any
+) -> None:
     for place, (name, measure) in enumerate(model.own_measures(measures).items()):
         low, high = (None, None) if intervals is None else intervals[place]
         weight = model.weights[place]
         message = messages.add(measure=name, weight=weight, low=low, high=high, scale=measure.unit)
         if measure is not measures[name]:
-            message.learned_measure = json.dumps({"kind": measure.kind, **measure.declaration()})
+            declaration = measure.without_erased(RemainingCases(base)).declaration()
+            message.learned_measure = json.dumps({"kind": measure.kind, **declaration})
         if isinstance(model, Shapes):
             for gap, height in zip(model.gaps[place], model.heights[place], strict=True):
                 message.curve.add(gap=gap, height=height)
