@@ -52,6 +52,7 @@ _ALSO_IN_PROCESS = {
         "sources",
         "keyword_search",
         "keeping",
+        "expected",
         "audits",
     )
 }

@@ -117,7 +117,8 @@ def test_writes_and_reads(api, call, client, name):
     changes = [{"id": "c/1", "make": None}, {"id": "c/2", "miles": 7.5}]
     call("PATCH", "/cases", {"cases": changes})
     twin.update(changes)
-    assert call("POST", "/cases", {"cases": [{"miles": 1}]})["ids"] == twin.upsert([{"miles": 1}])
+    (generated,) = call("POST", "/cases", {"cases": [{"miles": 1}]})["ids"]
+    twin.upsert([{"id": generated, "miles": 1}])
     deleted = call("POST", "/cases/delete", {"where": {"price": {"$gt": 28_000}}})["case_count"]
     assert deleted == twin.delete(where={"price": {"$gt": 28_000}}) > 0
     assert list(client[name].scan()) == list(twin.scan())

@@ -50,12 +50,12 @@ def test_inspect_prints_the_schema_that_import_reads_back(run, client, name, tmp
     assert client[name].model().weights.keys() == as_json["measures"].keys()
 
 
-def test_importing_again_replaces_by_id_with_the_stored_types(run, cars, tmp_path):
+def test_importing_again_merges_by_id_with_the_stored_types(run, cars, tmp_path):
     (tmp_path / "more.csv").write_text(
         "VIN;Make ;zip;price;year;sold;repair\n004;320;80331;;;;\n005;911;80331;;;;\n"
     )
     printed = run(f"import more.csv --name {cars.name} --id Vin")
-    assert "New: 1. Replaced: 1. Not in the file, and kept: 3." in printed
+    assert "Added: 1. Changed: 1. Deleted: 0." in printed
     assert [(case["make"], case["zip"]) for case in cars.scan()][3:] == [
         ("320", "80331"),
         ("911", "80331"),

@@ -26,7 +26,7 @@ def test_a_file_is_mirrored(run, client, name):
     assert "Added: 1. Changed: 1. Deleted: 2. Unchanged: 1." in run(f"{line} --sync --dry-run")
     assert "--allow-empty" in run(f"import none.csv --name {name} --sync", 1)
     assert "already has the id" in run(f"{line} --insert", 1)
-    assert "go with --sync" in run(f"{line} --dry-run", 1)
+    assert "go with --sync" in run(f"{line} --erase", 1)
     assert list(client[name].scan()) == before
     assert json.loads(run(f"{line} --sync --where shop=east --json"))["deleted"] == 1
     assert [case["x"] for case in client[name].scan()] == [1, 9, 3, 5]
@@ -70,7 +70,9 @@ def test_the_json_api_gives_what_the_sdk_does(server, client, name):
     (first,) = api("POST", f"{path}/suspects", {"limit": 1})["suspects"]
     assert (first["id"], first["suggested"]) == (kept, base.suspects(1)[0].suggested)
     assert api("POST", f"{path}/redundant", {})["ids"] == base.redundant()
-    assert api("POST", f"{path}/cases/sync", {"cases": [case | {"id": kept}]})["deleted"] == 101
+    synced = {"cases": [case | {"id": kept}]}
+    assert "max_deleted" in api.refusal("POST", f"{path}/cases/sync", synced)["message"]
+    assert api("POST", f"{path}/cases/sync", synced | {"max_deleted": 1})["deleted"] == 101
     assert base.count() == 1
 
 

@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from threading import Timer
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_an_insert_stores_nothing_if_an_id_is_taken(base, count):
     with pytest.raises(likewise.AlreadyExists, match='"2"'):
         base.insert([*new, {"id": 2, "miles": 0}])
     assert (base.count(), base.get([2])[0]["miles"]) == (3, 50)
-    assert base.insert([*new, {"miles": 7}]) == [*(row["id"] for row in new), "4"]
+    *named, generated = base.insert([*new, {"miles": 7}])
+    assert named == [row["id"] for row in new] and base.get([generated])[0]["miles"] == 7
 
 
 def test_of_several_inserts_of_one_id_one_succeeds(base):
@@ -137,11 +139,65 @@ def test_a_sync_refuses_what_would_lose_cases_by_mistake(base):
     assert base.sync([], where={"make": "kia"}, allow_empty=True).deleted == 1
 
 
+def test_a_sync_keeps_the_attributes_that_no_row_has_unless_it_replaces(base):
+    rows = [{"id": 1, "miles": 11, "make": None}, {"id": 2, "miles": 50}, {"id": 3, "make": "kia"}]
+    assert base.sync(rows).emptied == 3
+    assert [(case["miles"], case["make"], case["repair"]) for case in base.scan()] == [
+        (11, None, "clutch"),
+        (50, None, "brakes"),
+        (None, "kia", "clutch"),
+    ]
+    assert base.sync(rows, replace=True).emptied == 3
+    assert [case["repair"] for case in base.scan()] == [None] * 3
+
+
+def test_a_sync_keeps_a_retained_case_until_the_source_has_had_it(start_server):
+    server = start_server()
+    base = server.client.create("repairs", REPAIRS)
+    unnamed, own = base.retain({"miles": 70}), {"id": "own", "miles": 30}
+    base.retain(own)
+    server.kill()
+    base = start_server().client["repairs"]
+    assert base.sync(REPAIRS) == Synced(0, 0, 0, 3) and base.count() == 5
+    base.sync([*REPAIRS, own])
+    assert base.sync(REPAIRS).deleted == 1
+    assert [case["id"] for case in base.scan()] == ["1", "2", "3", unnamed]
+
+
+def test_a_truncated_export_is_refused(client, name):
+    rows = [{"id": n, "x": n} for n in range(100)]
+    base = client.create(name, rows)
+    with pytest.raises(likewise.FailedPrecondition, match=r"90 of 100 .* max_deleted"):
+        base.sync(rows[:10])
+    with pytest.warns(likewise.DoubtWarning, match="would be refused"):
+        assert base.sync(rows[:10], dry_run=True).deleted == 90
+    with pytest.raises(likewise.FailedPrecondition, match="max_deleted"):
+        base.sync(rows[:79], max_deleted=0.2)
+    with pytest.raises(likewise.InvalidArgument, match="from 0 to 1"):
+        base.sync(rows, max_deleted=50)
+    assert base.sync(rows[:80], max_deleted=0).deleted == 20  # so few may always go
+    assert base.sync(rows[:40]).deleted == 40
+    assert base.sync(rows[:1], max_deleted=1).deleted == 39
+
+
+@pytest.mark.parametrize("write", ["insert", "upsert"])
+def test_a_generated_id_is_none_that_the_user_s_next_rows_have(base, write):
+    (generated,) = getattr(base, write)([{"miles": 7}])
+    base.upsert([{"id": n, "miles": 0} for n in range(100)])
+    assert base.get([generated])[0]["miles"] == 7
+
+
+def test_cases_go_on_being_numbered_where_the_user_has_named_none(client, name):
+    base = client.create(name, {"x": [1, 2]})
+    base.update([{"id": 2, "x": 5}])
+    assert base.insert([{"x": 3}]) == ["3"]
+
+
 def test_of_syncs_at_once_one_comes_last(client, name):
     sources = [[{"id": n, "x": turn} for n in range(turn, 2000, turn)] for turn in (2, 3, 5, 7)]
     base = client.create(name, [{"id": 0, "x": 0}])
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(base.sync, sources))
+        list(pool.map(partial(base.sync, max_deleted=1), sources))
     stored = sorted((int(case["id"]), case["x"]) for case in base.scan())
     assert stored in [[(row["id"], row["x"]) for row in rows] for rows in sources]
 

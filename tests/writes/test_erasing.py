@@ -1,8 +1,13 @@
 """An erased case leaves no word or label behind, and takes no other case's feedback with it."""
 
+import json
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
-from likewise import Triplet
+import likewise
+from likewise import Pick, Triplet
 from support.solved_tables import houses, loans
 from support.waiting import eventually
 
@@ -34,6 +39,91 @@ def test_a_query_that_describes_the_case_alone_goes_with_it(client, name, was_de
         cases.delete(["gone"])
     assert cases.delete(["gone"], erase=True) == (not was_deleted)
     assert [item.anchor for item in profile.list_feedback()] == others
+
+
+FATES = {
+    "deleted": lambda cases: cases.delete(["gone"]),
+    "synced away": lambda cases: cases.sync(PEOPLE[1:]),
+    "edited": lambda cases: cases.update([{"id": "gone", "name": "N. N.", "note": "is well"}]),
+}
+
+
+@pytest.mark.parametrize("fate", FATES)
+@pytest.mark.parametrize("named", [{"ids": ["gone"]}, {"where": {"name": "Ada Stone"}}], ids=str)
+@pytest.mark.parametrize("was_seen", [False, True])
+def test_an_erasure_finds_what_a_case_used_to_be(client, name, fate, named, was_seen):
+    cases = client.create(name, PEOPLE, SCHEMA)
+    cases.feedback([Triplet({"note": "xylophobia"}, "a", "b"), Triplet("a", "b", "c")])
+    if was_seen:
+        cases.profile("team").feedback(
+            [Triplet("a", "gone", "b"), Pick({"age": 9}, "a", ["a", "gone"])]
+        )
+    FATES[fate](cases)
+    cases.delete(**named, erase=True)
+    assert [item.anchor for item in cases.list_feedback()] == ["a"]
+    assert not was_seen or cases.profile("team").list_feedback() == []
+
+
+@pytest.mark.sqlite_only
+def test_an_erasure_finds_a_deleted_case_s_query_after_a_checkpoint_and_a_restart(start_server):
+    def on_disk():
+        return b"".join(file.read_bytes() for file in server.data.glob("likewise.db*"))
+
+    server = start_server()
+    cases = server.client.create("people", PEOPLE, SCHEMA)
+    cases.feedback([Triplet({"note": "xylophobia"}, "a", "b")])
+    cases.delete(["gone"])
+    cases.insert([{"id": "other", "name": "Zed Zimmer"}])
+    cases.delete(["other"], erase=True)  # which calls for a checkpoint
+    eventually(lambda: b"Zimmer" not in on_disk(), seconds=20)
+    server.kill()
+    server = start_server()
+    server.client["people"].delete(["gone"], erase=True)
+    assert server.client["people"].list_feedback() == []
+    eventually(lambda: b"xylophobia" not in on_disk() and b"Ada Stone" not in on_disk(), seconds=20)
+
+
+def test_an_answer_about_a_case_that_was_erased_meanwhile_is_left_out(client, name):
+    cases = client.create(name, PEOPLE, SCHEMA)
+    question = cases.ask({"id": {"$in": ["gone", "a", "b"]}})
+    cases.delete(["gone"], erase=True)
+    said = replace(question.answer("left"), seen=question.cases)
+    with pytest.warns(likewise.LeftOutWarning):
+        assert cases.feedback([said]) == [0]
+    assert cases.list_feedback() == []
+
+
+@pytest.mark.parametrize("way", ["sync", "import --sync", "delete"])
+def test_a_sync_and_the_command_line_erase(run, client, name, way):
+    cases = client.create(name, PEOPLE, SCHEMA)
+    cases.feedback([Triplet("gone", "a", "b"), Triplet("a", "b", "c")])
+    Path("left.json").write_text(json.dumps(PEOPLE[1:]))
+    if way == "sync":
+        cases.sync(PEOPLE[1:], erase=True)
+    else:
+        run(f"{way} {f'{name} gone' if way == 'delete' else f'left.json --name {name}'} --erase")
+    assert cases.count() == 3 and [item.anchor for item in cases.list_feedback()] == ["a"]
+
+
+def test_an_export_has_no_word_or_label_of_a_deleted_case(client, name):
+    table = houses(400).assign(note=lambda t: "a house near the " + t.district)
+    homes = client.create(name, table, {"solution": "price", "attributes": {"note": "text"}})
+    homes.activate(homes.train("solutions").version)
+    assert "docks" in str(homes.export_model())
+    homes.delete(where={"district": "docks"})
+    for model in homes.models():
+        assert "docks" not in f"{homes.export_model(model.version)} {model}"
+    assert "hill" in str(homes.export_model())
+
+
+@pytest.mark.filterwarnings("ignore::likewise.DoubtWarning")
+def test_a_case_is_erased_under_a_model_that_learned_another_solution(client, name):
+    table = loans(300)[0]
+    source = client.create(f"{name}-source", table, {"solution": "outcome"})
+    source.train("solutions")
+    cases = client.create(name, table.rename(columns={"outcome": "end"}), {"solution": "end"})
+    cases.import_model(source.export_model())
+    assert cases.delete([1], erase=True) == 1 and cases.predict({"x0": 1}).value
 
 
 @pytest.mark.sqlite_only
