@@ -23,6 +23,7 @@ from likewise._errors import (
     PinnedWarning,
     ResourceExhausted,
     SharedSchemaWarning,
+    StaleWarning,
     Unauthenticated,
     Unavailable,
 )
@@ -79,6 +80,7 @@ __all__ = [
     "Result",
     "SharedSchemaWarning",
     "Source",
+    "StaleWarning",
     "Standing",
     "Suspect",
     "Synced",

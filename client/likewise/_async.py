@@ -55,8 +55,8 @@ class AsyncConnection(Connection):
     async def close(self) -> None:
         self.closed = True
         self._uploads.close()
-        if self.channel is not None:
-            await self.channel.close()
+        for channel in self.channels():
+            await channel.close()
 
     async def _call(self, rpc: Rpc) -> Any:
         attempts = Attempts(self, rpc)

@@ -39,8 +39,8 @@ class BlockingConnection(Connection):
 
     def close(self) -> None:
         self.closed = True
-        if self.channel is not None:
-            self.channel.close()
+        for channel in self.channels():
+            channel.close()
 
     def _call(self, rpc: Rpc) -> Any:
         attempts = Attempts(self, rpc)

@@ -20,7 +20,7 @@ from likewise._plans import Rpc
 from likewise.v1 import bundles_pb2 as pb
 
 if TYPE_CHECKING:
-    from likewise._connection import Attempts
+    from likewise._connection import Attempts, Route
 
 # A message that has been on its way for so long is slow, and holds no call back any longer.
 _PATIENCE_SECONDS, _PATIENCE_FOR_EACH_CALL = 0.01, 0.001
@@ -63,6 +63,10 @@ class Bundle:
             request.calls.add(timeout_seconds=left, **{FIELDS[rpc.method]: rpc.request})
             longest = max(longest, math.inf if left is None else left)
         return Rpc("Bundle", request, longest)
+
+    def note_route(self, route: "Route | None") -> None:
+        for waiter in self._waiters.values():
+            waiter.attempts.route = route
 
     def deliver(self, response: pb.BundleResponse) -> None:
         outcomes = {

@@ -4,6 +4,8 @@ import math
 import random
 import threading
 import time
+import warnings
+from enum import Enum, auto
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +15,15 @@ import grpc
 
 from likewise._addresses import Addresses, parsed, target_of
 from likewise._bundles import FIELDS, Bundle, Queue
-from likewise._errors import Error, FailedPrecondition, InvalidArgument, Unavailable, from_status
+from likewise._errors import (
+    Error,
+    FailedPrecondition,
+    InvalidArgument,
+    StaleWarning,
+    Unavailable,
+    from_status,
+    has_trailer,
+)
 from likewise._plans import Rpc
 from likewise.v1.likewise_pb2_grpc import LikewiseStub
 
@@ -64,6 +74,22 @@ _CHANNEL_OPTIONS = (
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+# With these too, a channel leaves out the replicas that say they are out of touch.
+_IN_TOUCH_OPTIONS = (
+    ("grpc.service_config", '{"healthCheckConfig": {"serviceName": "likewise.v1.Likewise"}}'),
+    ("grpc.min_reconnect_backoff_ms", 2000),  # its wait for a replica that does not answer
+)
+_ROUTE_SECONDS = 1.0  # after which reads try the usual route again
+_TRIES_IN_TOUCH = 2  # since the first may have gone to a replica that was just ending
+_TRIES_AFTER_REFUSAL = 10  # since a replica's health checks fail a moment after it first refuses
+
+
+class Route(Enum):
+    """Where a read goes. Each route is taken when the one before it has failed."""
+
+    USUAL = auto()  # to any replica, which refuses if it is out of touch with the database
+    IN_TOUCH = auto()  # to the replicas whose health checks pass
+    STALE = auto()  # to any replica, which answers from what it has
 
 
 def credentials(
@@ -111,9 +137,9 @@ class Connection:
         self._noting = threading.Lock()
         self._target = ""
         self.closed = False
-        self.channel: Any = None
         self._credentials = credentials
-        self._stub: LikewiseStub | None = None
+        self._opened: dict[bool, tuple[Any, LikewiseStub]] = {}  # by whether it checks health
+        self._route, self._route_ends = Route.USUAL, -math.inf
         self._queues: dict[str, Queue] | None = {}  # None if the server takes no bundles
 
     @property
@@ -131,7 +157,8 @@ class Connection:
 
     def send(self, queue: Queue, bundle: Bundle) -> Any:
         rpc = bundle.rpc(queue.case_base)
-        bundle.call = self.start(Attempts(self, rpc), rpc.request)
+        bundle.call = self.start(attempts := Attempts(self, rpc), rpc.request)
+        bundle.note_route(attempts.route)
         return bundle.call
 
     def bundle_failed(self, queue: Queue, failure: Exception) -> None:
@@ -142,21 +169,33 @@ class Connection:
             elif "bundle_calls" in (failure.details() or ""):
                 queue.most_calls = max(queue.most_calls // 2, 2)
 
-    def open(self) -> Any:
-        self._target, options = target_of(self._addresses), list[Any](_CHANNEL_OPTIONS)
+    @property
+    def route(self) -> Route:
+        return self._route if time.monotonic() < self._route_ends else Route.USUAL
+
+    def divert(self, route: Route) -> None:
+        self._route, self._route_ends = route, time.monotonic() + _ROUTE_SECONDS
+
+    def channels(self) -> list[Any]:
+        return [channel for channel, _ in [*self._opened.values()]]
+
+    def open(self, checks_health: bool = False) -> LikewiseStub:
+        if opened := self._opened.get(checks_health):
+            return opened[1]
+        self._target = self._target or target_of(self._addresses)
+        options: list[Any] = [*_CHANNEL_OPTIONS, *(_IN_TOUCH_OPTIONS if checks_health else ())]
         if len(self._addresses) > 1:  # the name that every replica's certificate must have
             options.append(("grpc.default_authority", self._addresses[0]))
         if self._credentials is None:
             channel = self.transport.insecure_channel(self._target, options)
         else:
             channel = self.transport.secure_channel(self._target, self._credentials, options)
-        self.channel, self._stub = channel, LikewiseStub(channel)
-        return self._stub
+        return self._opened.setdefault(checks_health, (channel, LikewiseStub(channel)))[1]
 
     def resolve_again(self) -> None:
         """A replica may be back at another IP address. Calls under way keep their channel."""
-        if self._stub and target_of(self._addresses) != self._target:
-            self.open()
+        if self._opened and (target := target_of(self._addresses)) != self._target:
+            self._target, self._opened = target, {}
 
     def note(self, revision: int, demanded: int) -> None:
         """A reply has less than was demanded only if the store was replaced by an older one."""
@@ -169,16 +208,27 @@ class Connection:
         """Makes one attempt at a call, in gRPC's plain form or another, such as "future"."""
         if self.closed:
             raise FailedPrecondition("The client is closed. Connect again.")
-        method = getattr(self._stub or self.open(), attempts.rpc.method)
+        route = attempts.route = self.route if attempts.reads_memory else None
+        method = getattr(self.open(route is Route.IN_TOUCH), attempts.rpc.method)
         call = getattr(method, form) if form else method
-        metadata = (*self.metadata, ("likewise-revision", str(attempts.revision)))
+        metadata = [*self.metadata, ("likewise-revision", str(attempts.revision))]
+        if route in (Route.USUAL, Route.IN_TOUCH):
+            metadata.append(("likewise-if-stale", "refuse"))
         return call(*request, timeout=attempts.time_left(), metadata=metadata)
 
 
 class Attempts:
     """The attempts at one call: they share its deadline, and only UNAVAILABLE earns another."""
 
-    __slots__ = ("_connection", "_deadline", "_failing_since", "revision", "rpc")
+    __slots__ = (
+        "_connection",
+        "_deadline",
+        "_failing_since",
+        "_misses",
+        "revision",
+        "route",
+        "rpc",
+    )
 
     def __init__(self, connection: Connection, rpc: Rpc):
         if rpc.timeout is not None:
@@ -189,6 +239,14 @@ class Attempts:
         self._connection = connection
         self._deadline = time.monotonic() + timeout
         self._failing_since: float | None = None
+        self.route: Route | None = None  # of the last attempt, if it was a read
+        self._misses = 0  # attempts that failed on the route IN_TOUCH
+
+    @property
+    def reads_memory(self) -> bool:
+        """A write or a backup goes to the database, so its reply is never stale."""
+        is_write = self.rpc.method == "ImportCases" or hasattr(self.rpc.request, "request_id")
+        return not is_write and self.rpc.method != "Backup"
 
     def time_left(self) -> float | None:
         left = self._deadline - time.monotonic()
@@ -205,7 +263,14 @@ class Attempts:
         revision = getattr(reply, "revision", self.revision)
         self._connection.note(revision, self.revision)
         self.revision = revision  # a stream that goes on at another replica must not go back
-        self._failing_since = None
+        self._failing_since, self._misses = None, 0
+        if self.route is Route.STALE:
+            warnings.warn(
+                f"{self._connection.peer} is out of touch with its database, so its answer may "
+                "lack recent writes and erasures.",
+                StaleWarning,
+                stacklevel=5,
+            )
 
     def pause_after(self, failure: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is to be none."""
@@ -213,6 +278,8 @@ class Attempts:
         # A backup would start again in the middle of its file.
         if not isinstance(error, Unavailable) or self.rpc.method == "Backup":
             raise error from None
+        if (pause := self._reroute(has_trailer(failure, "likewise-stale"))) is not None:
+            return pause
         if not getattr(self.rpc.request, "repeatable", True):
             advice = "The rows came from an iterator, which cannot be sent again; a list can."
             raise Unavailable(f"{error} {advice}") from None
@@ -230,6 +297,18 @@ class Attempts:
         if self._connection.closed:
             return FailedPrecondition("The client was closed during the call.")
         return from_status(failure, self._connection.address, self._connection.peer)
+
+    def _reroute(self, is_stale: bool) -> float | None:
+        """The pause before a read looks further for a replica that is in touch, if it does."""
+        if self.route is Route.USUAL and is_stale:
+            self._connection.divert(Route.IN_TOUCH)
+            return 0
+        if self.route is Route.IN_TOUCH:
+            self._misses += 1
+            goes_on = self._misses < (_TRIES_AFTER_REFUSAL if is_stale else _TRIES_IN_TOUCH)
+            self._connection.divert(Route.IN_TOUCH if goes_on else Route.STALE)
+            return _FIRST_PAUSE if is_stale else 0
+        return None
 
     def _patience(self) -> float:
         if self._connection.retry_for is not None:

@@ -66,6 +66,10 @@ class SharedSchemaWarning(UserWarning):
     """The schema was changed through a profile, but all profiles share it."""
 
 
+class StaleWarning(UserWarning):
+    """No replica is in touch with the database, so the answer may lack writes and erasures."""
+
+
 class Refusal(grpc.RpcError):
     """A status that came in a bundle or from this process, in the form of gRPC's own."""
 
@@ -77,6 +81,9 @@ class Refusal(grpc.RpcError):
 
     def details(self) -> str:
         return self._details
+
+    def trailing_metadata(self) -> tuple[()]:
+        return ()
 
 
 def warn(warning: Warning) -> None:
@@ -129,7 +136,9 @@ def from_status(failure: grpc.RpcError, address: str, peer: str) -> Error:
 
 
 def _is_from_server(failure: grpc.RpcError) -> bool:
-    if isinstance(failure, Refusal):
-        return True
+    return isinstance(failure, Refusal) or has_trailer(failure, "x-request-id")
+
+
+def has_trailer(failure: grpc.RpcError, name: str) -> bool:
     trailers: Any = failure.trailing_metadata() or ()
-    return any(key == "x-request-id" for key, _ in trailers)
+    return any(key == name for key, _ in trailers)

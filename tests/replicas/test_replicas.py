@@ -6,6 +6,7 @@ import random
 import socket
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -17,11 +18,14 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import likewise
 from likewise import Triplet
-from support.database import PASSWORD, Database, free_port, run_sql
+from likewise.v1 import cases_pb2, likewise_pb2_grpc
+from support.database import PASSWORD, Database, free_port, pgbouncer, run_sql
 from support.waiting import eventually
 from support.web import Api, metric
 from support.wire import channel_to
 from support.workload import SCHEMA, Workload, answers
+
+pytestmark = pytest.mark.filterwarnings("ignore::likewise.StaleWarning")
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "2"))
 ROWS = [{"id": n, "x": n % 17, "y": n % 5, "ink": "rgb"[n % 3]} for n in range(200)]
@@ -192,6 +196,48 @@ def test_without_the_database_reads_go_on_and_then_all_catch_up(database, start_
         eventually(lambda x=1000 + turn: impatient.count(where={"x": x}))
         eventually(lambda: readiness(second) == ("ok\n", True))
     assert PASSWORD not in first.log.read_text() + second.log.read_text()
+
+
+def test_a_replica_that_is_cut_off_is_avoided_and_says_that_it_may_be_stale(database, start_server):
+    in_touch = start_server(url := database.create())
+    in_touch.client.create("cars", ROWS, SCHEMA)
+    with pgbouncer(url, pool_mode="session") as pooled:
+        cut_off = start_server(pooled)
+        assert "likewise-stale" not in Api(cut_off).send("GET", "/v1/case-bases").headers
+    reason, addresses = "it has lost the database", [cut_off.address, in_touch.address]
+    eventually(lambda: metric(cut_off, "store_lost"))
+    in_touch.client["cars"].delete([7], erase=True)
+
+    def counts():
+        """Each client is new, so it has no revision to demand. Most calls go in bundles."""
+        with likewise.connect(addresses, retry_for=0) as client, ThreadPoolExecutor(8) as threads:
+            cars = client["cars"]
+            return {*threads.map(lambda _: len(cars.retrieve({"x": 7}, k=999)), range(16))}
+
+    async def async_counts():
+        async with likewise.connect_async(addresses, retry_for=0) as client:
+            calls = [client["cars"].retrieve({"x": 7}, k=999) for _ in range(16)]
+            return {*map(len, await asyncio.gather(*calls))}
+
+    with warnings.catch_warnings(action="error", category=likewise.StaleWarning):
+        for _ in range(10):
+            assert counts() == asyncio.run(async_counts()) == {len(ROWS) - 1}
+        with likewise.connect(addresses) as client:
+            assert client["cars"].get([7]) == client["cars"].get([7]) == [None]
+            began = time.monotonic()
+            assert in_touch.stop() == 0 and time.monotonic() - began < 5  # despite health checks
+
+    for ask in (counts, lambda: asyncio.run(async_counts())):
+        with pytest.warns(likewise.StaleWarning) as caught:
+            assert ask() == {len(ROWS)}
+        assert sum(each.category is likewise.StaleWarning for each in caught) == 16
+    assert Api(cut_off).send("GET", "/v1/case-bases/cars").headers["likewise-stale"] == reason
+    refusal = Api(cut_off).refusal("GET", "case-bases", headers={"Likewise-If-Stale": "refuse"})
+    assert refusal["code"] == 503 and reason in refusal["message"]
+    with channel_to(cut_off.address) as channel:
+        request = cases_pb2.GetCasesRequest(case_base="cars", ids=["7"])
+        _, call = likewise_pb2_grpc.LikewiseStub(channel).GetCases.with_call(request)
+        assert ("likewise-stale", reason) in call.trailing_metadata()
 
 
 @pytest.mark.filterwarnings("ignore::likewise.PinnedWarning")

@@ -18,7 +18,7 @@ from prometheus_client import Counter, Gauge, Histogram
 from likewise.v1 import likewise_pb2
 from likewise_server import log
 from likewise_server.api.access import ANYONE, NOBODY, ROLES, Role, Tokens, caller
-from likewise_server.api.freshness import HEADER, Freshness
+from likewise_server.api.freshness import Freshness
 from likewise_server.api.methods import Method, carried_out
 from likewise_server.api.places import Places
 from likewise_server.api.statuses import Failure, failure_of
@@ -65,7 +65,7 @@ class Call:
         limits: Limits,
     ) -> None:
         self._limits = limits
-        self.name, self._method, self._freshness = name, method, freshness
+        self.name, self._method, self.freshness = name, method, freshness
         self._places, self._tokens, self._calls = places, tokens, metrics.calls
         self._is_read = ROLES[name] == Role.READ and name not in _LONG_READS
         self._successes = metrics.calls.labels(name, "OK")
@@ -118,7 +118,7 @@ class Call:
         case_base = getattr(request, "case_base", None)
         self._places.enter_lane(case_base, self._is_read, _is_spare.get())
         try:
-            self._freshness.ensure(headers.get(HEADER))
+            self.freshness.ensure(headers)
             return carried_out(method or self._method, request)
         finally:
             self._places.leave_lane(case_base, self._is_read)

@@ -79,7 +79,8 @@ class Server:
                 service.journal.announce_to(partial(workers.revisions.__setitem__, workers.place))
             self.metrics = Metrics(service, tokens)
             self._http.scrape = workers.scrape if workers else self.metrics.scrape
-            freshness = Freshness(service.journal, workers.revisions if workers else ())
+            revisions = workers.revisions if workers else ()
+            freshness = Freshness(service.journal, service.trouble, revisions)
             # The ports stop while calls still run, so wait for them before the store closes.
             # As many bundles as calls may be under way, and each has a thread that watches.
             most = 2 * limits.calls_in_flight + limits.spare_calls + limits.watchers

@@ -38,17 +38,17 @@ class _Handler:
         self._call, self._request = call, request
 
     def reply(self, sent: Any, context: grpc.ServicerContext) -> Any:
-        headers = dict(context.invocation_metadata())
+        headers = self._begin(context)
         try:
             with self._call.guarded(headers, context.is_active):
                 if isinstance(sent, bytes):
                     return self._call.carry_out(self._admitted(sent), headers)
                 return self._call.carry_out(self._admitted_stream(sent, headers), headers)
         except Failure as failure:
-            _abort(failure, context)
+            _abort(failure, context, self._call.freshness.reply_headers())
 
     def stream(self, sent: bytes, context: grpc.ServicerContext) -> Iterator[Any]:
-        headers = dict(context.invocation_metadata())
+        headers = self._begin(context)
         try:
             with self._call.guarded(headers, context.is_active):
                 request = self._admitted(sent)
@@ -57,7 +57,13 @@ class _Handler:
                         self._admit_again(request, headers)
                     yield response
         except Failure as failure:
-            _abort(failure, context)
+            _abort(failure, context, self._call.freshness.reply_headers())
+
+    def _begin(self, context: grpc.ServicerContext) -> Headers:
+        """Marks the reply if it may be stale, and gives the request's headers."""
+        if stale := self._call.freshness.reply_headers():
+            context.set_trailing_metadata(tuple(stale.items()))
+        return dict(context.invocation_metadata())
 
     def _admitted(self, sent: bytes) -> Any:
         request = self._decoded(sent)
@@ -82,7 +88,7 @@ class _Handler:
             raise InvalidArgument(f"The message is not a valid {self._call.name}Request.") from None
 
 
-def _abort(failure: Failure, context: grpc.ServicerContext) -> NoReturn:
+def _abort(failure: Failure, context: grpc.ServicerContext, stale: Headers) -> NoReturn:
     code = code_of(failure)
     status = status_pb2.Status(code=code.value[0], message=failure.message)
     if failure.field and failure.status == "INVALID_ARGUMENT":
@@ -92,5 +98,5 @@ def _abort(failure: Failure, context: grpc.ServicerContext) -> NoReturn:
         detail.Pack(violations)
         status.details.append(detail)
     trailers = rpc_status.to_status(status).trailing_metadata
-    context.set_trailing_metadata((*trailers, ("x-request-id", failure.request_id)))
+    context.set_trailing_metadata((*trailers, *stale.items(), ("x-request-id", failure.request_id)))
     context.abort(code, failure.message)

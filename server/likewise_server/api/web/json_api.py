@@ -70,20 +70,23 @@ class JsonApi:
         def is_awaited() -> bool:
             return not (departure and departure.done()) and time.monotonic() < self._deadline
 
+        stale = call.freshness.reply_headers()
         try:
             with call.guarded(request.headers, is_awaited):
                 work = await read(call, request)
                 if not self._calls:
                     raise Unavailable(_CLOSED)
                 departure = asyncio.ensure_future(request.receive())  # the body has ended
-                return await asyncio.get_running_loop().run_in_executor(
+                reply = await asyncio.get_running_loop().run_in_executor(
                     self._threads, contextvars.copy_context().run, work
                 )
         except Failure as failure:
-            return error_reply(failure)
+            reply = error_reply(failure)
         finally:
             if departure:
                 departure.cancel()
+        reply.headers.update(stale)
+        return reply
 
 
 async def _read_json(route: Route, call: Call, request: Request) -> _Work:
