@@ -107,7 +107,7 @@ def test_cutting_the_log_changes_no_answer(start_server):
     client = start_server().client
     base = client["edited"]
     assert (everything(base), everything(client["rewritten"])) == before
-    assert base.upsert([{"tied": 1}]) == ["101"]
+    assert base.upsert([{"tied": 1}])[0].startswith("retained-")  # the ids are still the user's
     assert base.feedback([Triplet(1, 3, 4)])[0] > withdrawn
 
 
