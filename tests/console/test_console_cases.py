@@ -98,6 +98,8 @@ def test_a_case_is_shown_whole_changed_added_and_deleted(server, client, name, v
     agree(page, "Keep it")
     expect(page.locator("h1")).to_have_text("Case new")
     assert base.count() == 2
+    base.sync([{"id": 2, "x": 2}])  # the source has no copy of the new case
+    assert base.get(["new"])[0]["x"] == 2
     excuse_refusals(page)
 
 

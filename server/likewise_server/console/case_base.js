@@ -103,10 +103,6 @@ export class CaseBase {
     return new Map(cases.map((values) => [values[this.idColumn], values]));
   }
 
-  insert(values, request_id) {
-    return api.post(`${this.path}/cases/insert`, { cases: [values], request_id });
-  }
-
   /** Changes only those values, if the case still has the `expected` ones. A null clears one. */
   update(values, expected) {
     const cases = [{ ...values, [this.idColumn]: expected[this.idColumn] }];

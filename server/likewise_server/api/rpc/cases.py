@@ -133,9 +133,9 @@ class CaseCalls:
 
     def RetainCase(self, request: pb.RetainCaseRequest) -> pb.RetainCaseResponse:
         name, case = request.case_base, dict(sorted(read_values(request.case).items()))
-        reply = retaining.retain(
-            self._journal, name, case, request.unless_within, request.profile, identity(request)
-        )
+        radius = None if request.always else request.unless_within
+        once = identity(request)
+        reply = retaining.retain(self._journal, name, case, radius, request.profile, once)
         doubts = notes.on_write(self._journal.state, name, [batch_of([case])])
         return pb.RetainCaseResponse(**reply, notes=doubts)
 

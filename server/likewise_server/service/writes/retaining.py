@@ -27,12 +27,15 @@ def retain(
     journal: Journal,
     name: str,
     case: dict[str, Any],
-    unless_within: float,
+    unless_within: float | None,
     profile: str,
     request: Request | None,
 ) -> Reply:
-    """The reply has the new case's `id`, or that of the case that it is `covered_by`."""
-    if not 0 <= unless_within < math.inf:
+    """The reply has the new case's `id`, or that of the case that it is `covered_by`.
+
+    If `unless_within` is None, the case is kept however near another is.
+    """
+    if unless_within is not None and not 0 <= unless_within < math.inf:
         raise InvalidArgument(
             f"unless_within is {unless_within}, but it must be finite and 0 or more.",
             "unless_within",
@@ -40,14 +43,16 @@ def retain(
     return commit_planned(journal, name, request, partial(_plan, case, unless_within, profile))
 
 
-def _plan(case: dict[str, Any], radius: float, profile: str, base: CaseBase) -> tuple[Draft, Reply]:
+def _plan(
+    case: dict[str, Any], radius: float | None, profile: str, base: CaseBase
+) -> tuple[Draft, Reply]:
     schema, table = encoded(base, [{name: [value] for name, value in case.items()}])
     described = schema.attributes.keys() - {schema.solution} if schema else ()
     if schema is None or not len(table) or all(is_blank(case.get(name)) for name in described):
         raise InvalidArgument(
             "The case has no value, other than a solution, to find it by.", "case"
         )
-    if (near := _covering(base, schema, table, radius, profile)) is not None:
+    if radius is not None and (near := _covering(base, schema, table, radius, profile)):
         return Draft(base, None, table.take(np.zeros(0, np.int64))), {"covered_by": near}
     check_none_exists(base, table)
     (own_id,) = table.ids.texts([0])

@@ -12,20 +12,19 @@ export function newCaseView(base, parameters) {
   const values = jsonParameter(parameters, "values") ?? {};
   const predicted = jsonParameter(parameters, "predicted");
   const idOf = requestIds();
+  const retain = (write) => base.post("cases/retain", { ...write, request_id: idOf(write) });
 
   async function save(changes) {
     const given = Object.entries({ ...values, ...changes }).filter(([, value]) => value !== null);
     const whole = Object.fromEntries(given);
-    const request_id = idOf(whole);
-    let { id, covered_by, notes } = await base.post("cases/retain", { case: whole, request_id });
+    let { id, covered_by, notes } = await retain({ case: whole });
     if (covered_by) {
       const same = [
         caseLink(base, covered_by),
         " already matches this one in all that is compared.",
       ];
       if (!(await ask("Keep it all the same?", "Keep it", h("p", {}, same)))) return null;
-      id = whole[base.idColumn] ?? `retained-${request_id}`;
-      ({ notes } = await base.insert({ ...whole, [base.idColumn]: id }, request_id));
+      ({ id, notes } = await retain({ case: whole, always: true }));
     }
     toast([`Kept as case ${id}.`, ...notes].join(" "));
     return id;
