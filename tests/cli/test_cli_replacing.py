@@ -63,6 +63,18 @@ def test_without_a_terminal_nothing_is_asked(command, cars, out, line):
     assert out.read_bytes() != EARLIER.encode()
 
 
+@pytest.mark.parametrize("line", [*WRITERS, "audit {} --output out.csv"])
+def test_only_its_owner_can_read_a_new_file(command, cars, line):
+    command(line.format(cars.name))
+    assert Path("out.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_replaced_export_keeps_its_mode(run, cars, out):
+    out.chmod(0o640)
+    run(f"export {cars.name} out.csv")
+    assert out.stat().st_mode & 0o777 == 0o640
+
+
 def test_nothing_is_asked_where_nothing_is_lost(run, cars, type_in):
     Path("empty.csv").touch()
     type_in("n")

@@ -42,7 +42,8 @@ from likewise_server.errors import Error
 app = typer.Typer(
     help="Likewise finds the cases nearest to a query, and learns what near means from feedback."
     "\n\nStart with: likewise serve my.csv",
-    epilog="The environment can set any option: --http-port is LIKEWISE_HTTP_PORT.",
+    epilog="The environment can set any option that removes no data: --http-port is "
+    "LIKEWISE_HTTP_PORT.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -16,12 +16,17 @@ from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 DEFAULT_SERVER = "127.0.0.1:50051"
 DEFAULT_COVERAGE = 0.9
 
+# These options remove data. A variable that was set for one command would reach every later one.
+_NEVER_FROM_ENVIRONMENT = {
+    *("--sync", "--replace", "--clear-empty", "--max-deleted", "--allow-empty", "--erase"),
+    *("--drop", "--delete", "--delete-source", "--release"),
+}
+
 
 def option(flag: str, *aliases: str, **settings: Any) -> Any:
     """An option that the environment can set too: --http-port is LIKEWISE_HTTP_PORT."""
-    return typer.Option(
-        flag, *aliases, envvar=_variable(flag.partition("/")[0]), show_envvar=False, **settings
-    )
+    variable = None if flag in _NEVER_FROM_ENVIRONMENT else _variable(flag.partition("/")[0])
+    return typer.Option(flag, *aliases, envvar=variable, show_envvar=False, **settings)
 
 
 def repeatable(flag: str, **settings: Any) -> Any:

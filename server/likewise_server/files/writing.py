@@ -7,6 +7,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO
 
@@ -61,7 +62,10 @@ def replacing(path: Path) -> Iterator[TextIO]:
 
 @contextmanager
 def replacing_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete, and otherwise leaves no trace."""
+    """A file that takes the place of `path` once it is complete, and otherwise leaves no trace.
+
+    Only its owner can read a new file, as with the store. A file that is replaced keeps its mode.
+    """
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
         with path.open("wb") as file:
             yield file
@@ -70,7 +74,7 @@ def replacing_bytes(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             yield file

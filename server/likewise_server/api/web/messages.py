@@ -60,6 +60,7 @@ _IDS = {
     "b",
 }
 _EXAMPLES = ("like", "anchor")  # a list in their place goes into the query
+_DELETED_IDS = ("DeleteCasesRequest.ids", "DeleteFeedbackRequest.ids")
 
 
 class Member(NamedTuple):
@@ -91,6 +92,8 @@ class Object:
                     + (hint if self.members else ""),
                     within + name[:80],
                 )
+            if _key(self.members[name].field) in _DELETED_IDS and item == []:
+                _refuse_other_selection(value)
             if item is not None:
                 field, form = self.members[name]
                 if name == "unlike" and not isinstance(item, list):
@@ -135,6 +138,16 @@ class Object:
             return whole | {"properties": properties, "additionalProperties": False}
         required = [name for name, (field, _) in self.members.items() if not _is_alternative(field)]
         return whole | {"properties": properties, "required": required}
+
+
+def _refuse_other_selection(deletion: dict[str, Any]) -> None:
+    """Protobuf takes an empty list of ids for no list, which would delete all that else matches."""
+    for name in ("where", "source"):
+        if deletion.get(name) is not None:
+            raise InvalidArgument(
+                f"ids is empty, so nothing was deleted. To delete by {name} alone, leave ids out.",
+                "ids",
+            )
 
 
 class _Hits:

@@ -17,7 +17,12 @@ def delete(
     ids: Annotated[
         list[str] | None, typer.Argument(metavar="ID", help="The cases to delete.")
     ] = None,
-    where: options.Where = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(  # LIKEWISE_WHERE is meant for queries, and must not choose what is deleted
+            "--where", metavar="TEST", help="Only cases that pass, as in 'year<2015'. Repeatable."
+        ),
+    ] = None,
     erase: Annotated[
         bool, option("--erase", help="Also remove them from feedback, models and the disk.")
     ] = False,

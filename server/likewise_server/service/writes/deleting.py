@@ -27,7 +27,7 @@ def delete(
     erase: bool = False,
     expected: Expected = NOTHING,
 ) -> Reply:
-    if where == {}:
+    if _is_empty(where):
         raise InvalidArgument(
             "An empty filter would delete every case. Drop the case base instead."
         )
@@ -66,6 +66,15 @@ def delete(
     if erase:
         journal.catch_up()
     return journal.commit_prepared(name, request, erasing if erase else deleting)
+
+
+def _is_empty(where: Any) -> bool:
+    """Whether the filter passes every case for lack of a test, as {} and {"$and": [{}]} do."""
+    joins = {"$and": all, "$or": any}
+    return isinstance(where, dict) and all(
+        key in joins and isinstance(parts, list) and parts and joins[key](map(_is_empty, parts))
+        for key, parts in where.items()
+    )
 
 
 def _selected(base: CaseBase, ids: Strings, where: Any) -> Ints:
