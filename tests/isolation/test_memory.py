@@ -1,5 +1,7 @@
 """Reads keep to the memory limit too, and what is derived from cases is counted and freed."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -89,3 +91,28 @@ def test_what_is_derived_from_text_is_counted_and_does_not_pile_up_with_refits(s
     half_of_12_more = 12 * (early - bare) / 4 / 2
     # A checkpoint that is under way takes as much for a moment.
     eventually(lambda: memory_of(shared) - early_memory < half_of_12_more)
+
+
+def solved_table(count):
+    x = np.random.default_rng(0).random((3, count))
+    return {"a": x[0], "b": x[1], "y": x[0] + x[2] / 10}
+
+
+def test_heavy_reads_keep_to_the_limit_and_leave_room_for_writes(shared):
+    cases = shared.client.create("large", solved_table(100_000), {"solution": "y"})
+    cases.cluster(2), cases.predict({"a": 0.5}, coverage=0.9)  # so that their code is loaded
+    before = memory_of(shared)
+    with memory_samples(shared) as sizes, ThreadPoolExecutor(8) as pool:
+        assert cases.predict({"a": 0.5, "b": 0.5}, k=90_000, coverage=0.9, timeout=120).interval
+        assert len({report.error for report in pool.map(lambda _: cases.evaluate(), range(8))}) == 1
+        assert all(sum(found.sizes) == 100_000 for found in pool.map(cases.cluster, range(2, 10)))
+    assert max(sizes) < LIMIT
+    eventually(lambda: memory_of(shared) < before + (60 << 20), seconds=10)
+    shared.quiet.update([{"id": next(shared.quiet.scan())["id"]}])
+
+
+def test_a_calibration_that_would_not_fit_is_refused_before_it_starts(shared):
+    table = solved_table(60_000) | {"y": [f"class {n}" for n in range(60_000)]}
+    cases = shared.client.create("classes", table, {"solution": "y"})
+    with pytest.raises(likewise.ResourceExhausted, match=r"calibration.*limit memory_bytes"):
+        cases.predict({"a": 0.5, "b": 0.5}, k=50_000, coverage=0.9)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from likewise_server.arrays import Bools, Floats, Ints, compiled, compiled_step
 from likewise_server.audit.neighbourhoods import Neighbourhoods
-from likewise_server.engine.memory import check_room
+from likewise_server.engine.memory import reserve
 from likewise_server.pacing import paced
 from likewise_server.reuse.methods import default_k, is_numeric
 
@@ -31,7 +31,7 @@ class Competence:
 
         count, self._k = len(near.positions), min(default_k(near.distance), _MOST_K)
         width, self._is_numeric = _RESERVE * self._k, is_numeric(near.distance)
-        check_room(count * width * _BYTES_A_NEIGHBOUR, "The search for redundant cases")
+        reserve(count * width * _BYTES_A_NEIGHBOUR, "The search for redundant cases")
         places = np.full(near.cases.starts[-1] + 1, -1, np.int32)  # the last is for the position -1
         places[near.positions] = np.arange(count)
         self._reach = np.vstack(

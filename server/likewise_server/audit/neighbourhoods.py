@@ -9,12 +9,14 @@ import numpy as np
 from likewise_server import deadlines
 from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases import twins
+from likewise_server.engine.memory import reserve
 from likewise_server.reuse.methods import is_numeric
 from likewise_server.search.merge import ranks
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 
 _HITS = 20_000  # at a time
+_BYTES_A_CASE = 400  # for its neighbours, and what an audit makes of them
 
 
 class Nearest(NamedTuple):
@@ -32,6 +34,7 @@ class Neighbourhoods:
         self.cases, self.distance = snapshot.cases, snapshot.distance.between_cases()
         self._snapshot = snapshot._replace(distance=self.distance)
         self.measures = [m for m in self.distance.measures.values() if not m.is_preference]
+        reserve(self.cases.starts[-1] * (len(self.measures) + _BYTES_A_CASE), "The audit")
         self.attributes = [*{name: None for m in self.measures for name in m.attributes}]
         self.has: Bools = np.zeros((self.cases.starts[-1], len(self.measures)), np.bool_)
         for place, measure in enumerate(self.measures):

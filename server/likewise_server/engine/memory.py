@@ -18,13 +18,16 @@ from likewise_server.limits import current_limits
 _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 _NEGLIGIBLE_BYTES = 64 << 20
+_WORTH_RELEASING_BYTES = 16 << 20
+_IDLE_HEAP_BYTES = 4 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 
 _T = TypeVar("_T")
 
 _process = psutil.Process()
 _peaks: list[int] = []  # the process's expected size at the peak of each running task
 _reserving = threading.Lock()
-_reserved: dict[object, int] = {}  # for the reply of each call that has a large one
+_reserved: dict[object, int] = {}  # for each call that has a large reply or working set
 _call: ContextVar[object] = ContextVar("call", default=None)
 
 
@@ -34,6 +37,16 @@ def usable_memory() -> int:
         if file.exists() and (text := file.read_text().strip()).isdigit():
             limits.append(int(text))
     return int(min(limits) * _USABLE_SHARE)
+
+
+def limit_idle_heaps() -> None:
+    """glibc leaves up to 64 MB at the end of each thread's heap, which `release_freed` misses.
+
+    This holds for the whole process, so it is for a server and not for `likewise.open()`.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            mallopt(threshold, _IDLE_HEAP_BYTES)
 
 
 def release_freed() -> None:
@@ -48,6 +61,8 @@ def check_room(more: int = 0, what: str = "The write") -> None:
         while (_peaks or _reserved) and _expected_bytes() + more > current_limits().memory_bytes:
             deadlines.check()
             time.sleep(deadlines.POLL_SECONDS)
+        if _expected_bytes() + more > current_limits().memory_bytes:
+            release_freed()
         current_limits().check(
             "memory_bytes", _expected_bytes() + more, what + " would take the server to {} bytes"
         )
@@ -78,11 +93,24 @@ def reserving(work: Callable[..., _T], *arguments: object) -> _T:
         return work(*arguments)
     finally:
         _call.reset(token)
+        if _reserved.get(call, 0) >= _WORTH_RELEASING_BYTES:
+            release_freed()
         _reserved.pop(call, None)
 
 
-def reserve_for_reply(size: int) -> None:
-    """Makes room for a reply that takes so many bytes to build, or refuses it."""
+@contextmanager
+def reservation_lifted() -> Iterator[None]:
+    """For a call that waits for other work, which may itself be waiting for room."""
+    size = _reserved.pop(call := _call.get(), 0)
+    try:
+        yield
+    finally:
+        if size:
+            _reserved[call] = size
+
+
+def reserve(size: int, what: str) -> None:
+    """Makes room for a call that takes so many bytes at its peak, or refuses it as `what`."""
     call, limits = _call.get(), current_limits()
     if not limits.memory_bytes or call is None or size <= _reserved.get(call, 0):
         return
@@ -91,7 +119,7 @@ def reserve_for_reply(size: int) -> None:
             expected = _expected_bytes() - _reserved.get(call, 0) + size
             # A call that waited with its own share taken could keep another waiting for ever.
             is_last_try = call in _reserved or not (_reserved or _peaks)
-            # Even past the limit, modest replies go on, one at a time.
+            # Even past the limit, modest calls go on, one at a time.
             if expected <= limits.memory_bytes or (is_last_try and size < _NEGLIGIBLE_BYTES):
                 _reserved[call] = size
                 return
@@ -99,10 +127,7 @@ def reserve_for_reply(size: int) -> None:
                 break
         deadlines.check()
         time.sleep(deadlines.POLL_SECONDS)
-    raise limits.refusal(
-        "memory_bytes",
-        f"Ask for fewer cases or fields. The reply would take the server to {expected:,} bytes",
-    )
+    raise limits.refusal("memory_bytes", f"{what} would take the server to {expected:,} bytes")
 
 
 def _expected_bytes() -> int:

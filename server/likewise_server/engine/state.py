@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.former import FormerCases
+from likewise_server.engine.shared_work import SharedWork
 from likewise_server.errors import (
     FailedPrecondition,
     InvalidArgument,
@@ -160,7 +161,7 @@ class CaseBase:
     incarnation: object = field(default_factory=object)
     # Unlike all else here, these two change under a snapshot.
     activity: Counter[str] = field(default_factory=Counter)  # for the metrics, since that load
-    calibrations: dict[Hashable, Any] = field(default_factory=dict)  # of predictions
+    shared: SharedWork = field(default_factory=SharedWork)  # such as calibrations
 
     @property
     def fit(self) -> Fit:

@@ -17,6 +17,7 @@ from likewise_server.api.freshness import Freshness
 from likewise_server.api.methods import methods_of
 from likewise_server.api.rpc.bundles import BundleCalls
 from likewise_server.api.web.uploads import UploadCalls
+from likewise_server.engine.memory import limit_idle_heaps
 from likewise_server.hosting.grpc_port import GrpcPort
 from likewise_server.hosting.http_port import HttpPort
 from likewise_server.hosting.listening import Listening
@@ -61,6 +62,7 @@ class Server:
         listening, limits, workers = self._setup.listening, self._setup.limits, self._workers
         if not workers:
             listening.check()
+        limit_idle_heaps()
         tokens = Tokens(listening.tokens) if listening.tokens else None
         with ExitStack() as opened:
             listener = workers.listener if workers else listening.http_listener()

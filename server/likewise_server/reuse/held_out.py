@@ -14,7 +14,7 @@ from likewise_server.measures.declared import are_quick, attributes_of
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.reuse.estimates import Weighing
-from likewise_server.reuse.methods import Method, solutions_model
+from likewise_server.reuse.methods import Method, is_numeric, solutions_model
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.pipeline import search
@@ -26,6 +26,7 @@ _SLOW_COUNT = 200  # cases to predict, if a measure is slow
 # cases that are predicted even if that exceeds it.
 _WITH_INDEX = 5_000_000_000, 400
 _WITH_SCANS = 100_000_000, 100
+_BYTES_A_CASE, _BYTES_A_VALUE, _BYTES_AN_ESTIMATE, _BYTES_A_VOTE = 100, 60, 600, 200
 
 
 class Trial(NamedTuple):
@@ -130,6 +131,19 @@ def affordable(most: int, cases: Cases, distances: Sequence[Distance]) -> int:
         cost = max(cases.count * len(distance.measures), 1)
         most = min(most, max(budget // cost, fewest))
     return most
+
+
+def bytes_needed(snapshot: Snapshot, count: int, ks: Sequence[int]) -> int:
+    """About the most memory that it takes to predict `count` cases with each of the `ks`."""
+    cases, distance = snapshot.cases, snapshot.distance
+    count, votes = min(count, cases.count), 0
+    if not is_numeric(distance):
+        columns = (each.table.column(distance.schema.solution or "") for each in cases.segments)
+        class_count = sum(len(column.pool) or len(column.cells) for column in columns)
+        votes = sum(min(k, class_count) for k in ks)
+    hit_values = max(_HITS, *ks) * (len(distance.measures) + 4)
+    estimates = count * (_BYTES_AN_ESTIMATE * len(ks) + _BYTES_A_VOTE * votes)
+    return _BYTES_A_CASE * cases.starts[-1] + _BYTES_A_VALUE * hit_values + estimates
 
 
 def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:

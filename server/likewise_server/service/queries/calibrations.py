@@ -1,39 +1,54 @@
-"""Makes the calibration for a kind of prediction at its first use, and keeps it while it holds."""
+"""Makes the calibration for a kind of prediction once, and keeps it while it holds."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from likewise_server.cases.wishes import Wish
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.memory import reserve
+from likewise_server.engine.state import CaseBase, Version
+from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
 from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import Comparable, value_of
+from likewise_server.models.distance import Distance
 from likewise_server.reuse.calibration import Calibration, Outcome
-from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
-from likewise_server.reuse.methods import Method, default_k
+from likewise_server.reuse.held_out import HeldOut, affordable, bytes_needed, fold_distances
+from likewise_server.reuse.methods import default_k, method_for, solutions_model
 from likewise_server.search.request import Options, Snapshot
 
-_CASES = 1000
-_MOST_KEPT = 500  # for a case base
+_CASES, _FEWEST_FOR_A_LARGE_K = 1000, 100
+_HITS = 2_000_000  # of all the held-out cases together, unless that would leave too few
 _OUTDATED = 0.1  # the share of the solved cases that may be written before one is made again
 # A query counts as whole if its values weigh nearly as much as those of all but the emptiest cases.
 _NEARLY, _EMPTIEST = 0.05, 0.05
+_MOST_PREPARED = 3  # kinds of prediction, before a model goes live
 
 _T = TypeVar("_T")
 
 
+class _Kind(NamedTuple):
+    """A kind of prediction, as it was asked for. The defaults are the model's own."""
+
+    method: str = ""
+    k: int | None = None
+    attributes: frozenset[str] | None = None  # of a query that says much less than the cases do
+
+
 class Calibrations:
-    """Those of one model and method. A filter or a radius gets none of its own."""
+    """Those of one model. A filter or a radius gets none of its own."""
 
     def __init__(
-        self, base: CaseBase, version: int, snapshot: Snapshot, method: Method, options: Options
+        self, base: CaseBase, version: Version, snapshot: Snapshot, options: Options
     ) -> None:
-        self._base, self._version, self._snapshot = base, version, snapshot
-        self._method, self._options = method, options
+        self._base, self._snapshot, self._options = base, snapshot, options
+        # A version has no number until it is stored. An erasure may take a class away.
+        model = version.profile, version.created, version.fit, str(options.weights)
+        self._key = model, str(options.boost), base.schema.solution, base.erased_at
 
-    def for_query(self, anchors: Sequence[Comparable]) -> Calibration | None:
+    def for_query(self, anchors: Sequence[Comparable], method: str) -> Calibration | None:
         """A query that says much less than the cases do is calibrated on its own attributes.
 
         A wish may say next to nothing, so it does not count. Several examples have no one truth.
@@ -50,35 +65,41 @@ class Calibrations:
         ].sum()
         is_whole = weight >= self._remembered("usual weight", self._usual_weight) - _NEARLY
         attributes = None if is_whole else frozenset(attributes_of(used))
-        options = self._options
-        key = self._method.name, options.k, str(options.boost), attributes
-        return self._remembered(key, lambda: self._calibration(attributes))
+        return self.of_kind(_Kind(method, self._options.k, attributes))
 
-    def _calibration(self, attributes: frozenset[str] | None) -> Calibration | None:
-        distance = self._snapshot.distance
-        count = affordable(_CASES, self._snapshot.cases, [distance])
+    def of_kind(self, kind: _Kind) -> Calibration | None:
+        return self._remembered(kind, lambda: self._calibration(kind))
+
+    def kinds_in_use(self) -> list[_Kind]:
+        keys = self._base.shared.keys()
+        return [key[1] for key in keys if key[0] == self._key and isinstance(key[1], _Kind)]
+
+    def _calibration(self, kind: _Kind) -> Calibration | None:
+        cases, distance = self._snapshot.cases, self._snapshot.distance
+        k = min(kind.k or default_k(distance), cases.count)
+        count = affordable(min(_CASES, max(_HITS // k, _FEWEST_FOR_A_LARGE_K)), cases, [distance])
+        reserve(bytes_needed(self._snapshot, count, [k]), "The calibration for a coverage")
         options = Options(
-            boost=self._options.boost, weights=self._options.weights, attributes=attributes
+            boost=self._options.boost, weights=self._options.weights, attributes=kind.attributes
         )
         held_out = HeldOut.of_originals(self._snapshot, count, options)
         if len(held_out) < FEWEST_CASES:
             return None
-        outcomes, by_vote = self._outcomes(held_out)
+        outcomes, by_vote = self._outcomes(held_out, kind.method, k)
         twinned: list[Outcome] = []
-        if attributes is None:  # on a few attributes, the held-out cases have twins of their own
-            copies = held_out.of_the_rest(count)
-            twinned = self._outcomes(copies)[0] if len(copies) >= FEWEST_CASES else []
+        # On a few attributes, the held-out cases have twins of their own.
+        if kind.attributes is None and len(copies := held_out.of_the_rest(count)) >= FEWEST_CASES:
+            twinned = self._outcomes(copies, kind.method, k)[0]
         return Calibration(outcomes, distance.schema.types[held_out.solution], by_vote, twinned)
 
-    def _outcomes(self, held_out: HeldOut) -> tuple[list[Outcome], bool]:
+    def _outcomes(self, held_out: HeldOut, method_name: str, k: int) -> tuple[list[Outcome], bool]:
         """With whether the method votes."""
         distance = self._snapshot.distance
         nearest, outcomes, by_vote = held_out.nearest_distances().tolist(), [], False
-        k = self._options.k or default_k(distance)
-        for case, neighbours, weighing in held_out.trials(
-            self._method, k, fold_distances(distance)
-        ):
-            estimate = self._method.estimate(neighbours, weighing)
+        method = method_for(distance, method_name)
+        for case, neighbours, weighing in held_out.trials(method, k, fold_distances(distance)):
+            # The weights of a large k would outweigh all else that is kept of a case.
+            estimate = method.estimate(neighbours, weighing)._replace(weights=np.zeros(0))
             outcomes.append(Outcome(estimate, nearest[case], held_out.truths[case]))
             by_vote = weighing.adjusted is None
         return outcomes, by_vote
@@ -92,14 +113,23 @@ class Calibrations:
             weights += weight * cases.has_all(measure.attributes)
         return float(np.quantile(weights[cases.matching()], _EMPTIEST))
 
-    def _remembered(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        """Two callers may both make one, so that neither waits for the other."""
-        base, written = self._base, self._base.solved_writes
-        key = self._version, base.schema.solution, str(self._options.weights), key
-        kept: tuple[_T, range] | None = base.calibrations.get(key)
-        if kept is None or written not in kept[1]:
-            if len(base.calibrations) >= _MOST_KEPT:
-                base.calibrations.clear()
-            leeway = int(_OUTDATED * base.solved_count)
-            kept = base.calibrations[key] = make(), range(written - leeway, written + leeway + 1)
-        return kept[0]
+    def _remembered(self, what: Hashable, make: Callable[[], _T]) -> _T:
+        base, key = self._base, (self._key, what)
+
+        def made() -> tuple[_T, int]:
+            return make(), base.solved_writes + int(_OUTDATED * base.solved_count)
+
+        return base.shared.result(key, made, lambda kept: base.solved_writes <= kept[1])[0]
+
+
+def prepare(base: CaseBase, version: Version) -> None:
+    """Makes the calibrations that callers will want of a model, before it goes live."""
+    if not base.solved_count:
+        return
+    live = base.version(version.profile)
+    distance = Distance(base.schema, base.fits[version.fit].measures, version.model)
+    snapshot = Snapshot(base.name, base.cases, distance)
+    kinds = Calibrations(base, live, snapshot, Options()).kinds_in_use()[-_MOST_PREPARED:]
+    for kind in kinds or ([_Kind()] if solutions_model(distance) else []):
+        with suppress(FailedPrecondition, InvalidArgument, ResourceExhausted):  # a call says why
+            Calibrations(base, version, snapshot, Options()).of_kind(kind)

@@ -6,7 +6,8 @@ import numpy as np
 
 from likewise_server import deadlines
 from likewise_server.arrays import Floats, Ints
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.memory import reserve
+from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.learning.medoids import medoids
 from likewise_server.measures.declared import are_quick
@@ -21,6 +22,7 @@ MOST_CLUSTERS = 200
 _SAMPLE = 1000
 _SAMPLE_IF_SLOW = 200
 _CHUNK_BYTES = 16 << 20  # of cases and their distances, at a time
+_BYTES_A_PAIR, _BYTES_A_CASE, _COPIES_OF_A_QUERY = 56, 150, 20
 
 
 class Clusters(NamedTuple):
@@ -34,6 +36,13 @@ class Clusters(NamedTuple):
 
 def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: Any) -> Clusters:
     version = base.version(profile, model)
+    key = "clusters", base.cases.revision, id(base.schema), id(version), count, repr(where)
+    found = base.shared.result(key, lambda: _clusters(base, version, count, where))
+    reserve(_BYTES_A_CASE * len(found.ids), "The reply")
+    return found
+
+
+def _clusters(base: CaseBase, version: Version, count: int, where: Any) -> Clusters:
     distance, positions = base.distance(version), base.cases.matching(reads.filter_of(base, where))
     if not 1 <= count <= min(MOST_CLUSTERS, len(positions)) or not distance.measures:
         raise InvalidArgument(
@@ -41,16 +50,17 @@ def cluster(base: CaseBase, count: int, profile: str, model: int | None, where: 
             f"measures. It takes from 1 to {MOST_CLUSTERS}, and no more than there are cases.",
             "count",
         )
+    size = min(_SAMPLE if are_quick(distance.measures) else _SAMPLE_IF_SLOW, len(positions))
+    case_bytes = sum(segment.table.size for segment in base.cases.segments) // base.cases.count
+    sample_bytes = size * (_BYTES_A_PAIR * size + _COPIES_OF_A_QUERY * case_bytes)
+    reserve(sample_bytes + _BYTES_A_CASE * len(positions), "The clustering")
     positions = base.cases.oldest_first(positions)
-    sample = np.random.default_rng(0).permutation(len(positions))[
-        : _SAMPLE if are_quick(distance.measures) else _SAMPLE_IF_SLOW
-    ]
+    sample = np.random.default_rng(0).permutation(len(positions))[:size]
     distance = distance.measurable()
     sampled = _queries(base, positions[sample])
     chosen = medoids(_matrix(base, distance, sampled, positions[sample]), count)
     centres, queries = sample[chosen], [sampled[place] for place in chosen]
     labels, distances = np.empty(len(positions), np.int64), np.empty(len(positions))
-    case_bytes = sum(segment.table.size for segment in base.cases.segments) // base.cases.count
     chunk = _CHUNK_BYTES // (case_bytes + 16 * count) + 1
     for start in range(0, len(positions), chunk):
         run = slice(start, start + chunk)

@@ -62,21 +62,22 @@ def predict(
     if options.weights is not None:
         snapshot = snapshot._replace(distance=snapshot.distance.with_weights(options.weights))
     method = method_for(snapshot.distance, method_name)
+    calibrations = Calibrations(base, version, snapshot, options)
     if options.k is None and options.radius is None:
         options = options._replace(k=default_k(snapshot.distance))
     where = solved if retrieval.where is None else {"$and": [solved, retrieval.where]}
     asked = retrieval._replace(options=options._replace(keep_queries=True), where=where)
     found = retrieve(base, queries, asked, version)
-    calibrations = Calibrations(base, version.number, snapshot, method, options)
     each = Neighbours.of_each(base.cases, found.results, found.cases)
     for query, neighbours, hits in paced(zip(queries, each, _split(found), strict=True)):
         (weighing, estimate), doubt = _NO_HITS, Doubt()
         if hits.ids:
             weighing = method.weigh(neighbours)
             estimate = method.estimate(neighbours, weighing)
-        if hits.ids and coverage and (calibration := calibrations.for_query(neighbours.anchors)):
+        anchors = neighbours.anchors
+        if hits.ids and coverage and (calibration := calibrations.for_query(anchors, method_name)):
             nearest = neighbours.distances
-            wishes = [name for name, value in neighbours.anchors[0].items() if type(value) is Wish]
+            wishes = [name for name, value in anchors[0].items() if type(value) is Wish]
             if wishes or not snapshot.distance.model.has_distance:
                 query = query._replace(values={**query.values, **dict.fromkeys(wishes)}, unlike=())
                 among = options._replace(where=reads.filter_of(base, where))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from likewise_server.arrays import Ints
-from likewise_server.engine.memory import reserve_for_reply
+from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase
 from likewise_server.limits import current_limits
 from likewise_server.search.request import Hits
@@ -64,4 +64,5 @@ class ReplySize:
             what = "Ask for fewer cases or fields. The reply would have {} or more bytes"
             limits.check("reply_bytes", self._text + self._other, what)
             if self._text + self._other >= _NEGLIGIBLE_BYTES:
-                reserve_for_reply(_COPIES_OF_TEXT * self._text + _COPIES_OF_NUMBERS * self._other)
+                size = _COPIES_OF_TEXT * self._text + _COPIES_OF_NUMBERS * self._other
+                reserve(size, "Ask for fewer cases or fields. The reply")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning import comparison
@@ -20,7 +21,8 @@ from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.models.distance import Distance
 from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.evaluation import KS, Evaluation, Predicted, Scored
-from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
+from likewise_server.reuse.held_out import HeldOut, affordable, bytes_needed, fold_distances
+from likewise_server.reuse.methods import default_k
 from likewise_server.reuse.relevance import Relevance
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries import reads
@@ -61,9 +63,14 @@ class Evaluator:
     def on_solutions(
         self, base: CaseBase, profile: str, model: int | None, coverage: float
     ) -> Report:
-        solution = solution_of(base)
+        solution_of(base)
         check_coverage(coverage)
         version = base.version(profile, model)
+        key = "evaluation", base.cases.revision, id(base.schema), id(version), coverage
+        return base.shared.result(key, lambda: self._report(base, version, coverage))
+
+    def _report(self, base: CaseBase, version: Version, coverage: float) -> Report:
+        solution = base.schema.solution
         distances = self._held_out_distances(base, version)
         evaluation = _evaluation(base.snapshot(version), distances)
         if evaluation is None:
@@ -178,6 +185,7 @@ def on_queries(
 
 def _evaluation(snapshot: Snapshot, distances: Sequence[Distance]) -> Evaluation | None:
     count = affordable(_CASES, snapshot.cases, [snapshot.distance, *distances])
+    reserve(bytes_needed(snapshot, count, [*KS, default_k(snapshot.distance)]), "The evaluation")
     held_out = HeldOut.of_originals(snapshot, count, Options())
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
 

@@ -18,6 +18,7 @@ from likewise_server.learning.screening import EVEN_ODDS
 from likewise_server.learning.training import Incumbent, Job, Outcome, train
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.solutions import Solutions
+from likewise_server.service.queries import calibrations
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import BACKGROUND, TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets, inherited
@@ -94,13 +95,16 @@ class Trainer:
         with self._counted():
             job, spent = Job(learner, training_set), time.monotonic() - started
             outcome = self._processes.run(name, train, job, spent)
+        created = _calibrated(began, profile, outcome)
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
             now = base.profile(profile_name)
             if base.incarnation is not began.incarnation:
                 raise FailedPrecondition(f"Case base {show(name)} was replaced during training.")
-            version = _version(began, profile, base, learner, outcome, "Trained on request.")
+            version = _version(
+                began, profile, base, learner, outcome, created, "Trained on request."
+            )
             settings = {
                 "learner": learner,
                 **_progress(began, profile, training_set),
@@ -133,6 +137,7 @@ class Trainer:
             with self._counted():
                 outcome = self._processes.run(BACKGROUND, train, job, spent)
         progress = _progress(began, profile, training_set)
+        created = _calibrated(began, profile, outcome) if outcome else 0
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
@@ -148,7 +153,7 @@ class Trainer:
             if outcome is None:
                 kept = None if follows else now.live
                 return Change([records.models_changed(base, now, None, (), live=kept, **progress)])
-            version = _version(began, profile, base, profile.learner, outcome, unfit)
+            version = _version(began, profile, base, profile.learner, outcome, created, unfit)
             reply = {"result": "accepted" if version.accepted else "rejected"}
             record = with_version(base, now, version, **progress)
             return Change([record], {**reply, "version": version.number, "reason": version.reason})
@@ -228,14 +233,29 @@ def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
     return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
 
 
+def _calibrated(base: CaseBase, profile: Profile, outcome: Outcome) -> float:
+    """Prepares the model's calibrations. Gives the time of creation by which they are found."""
+    created, model = time.time(), outcome.learned.model
+    if outcome.accepted:
+        version = Version(0, profile.name, base.fit.number, model, "learned", created, "")
+        calibrations.prepare(base, version)
+    return created
+
+
 def _version(
-    began: CaseBase, profile: Profile, base: CaseBase, learner: str, outcome: Outcome, reason: str
+    began: CaseBase,
+    profile: Profile,
+    base: CaseBase,
+    learner: str,
+    outcome: Outcome,
+    created: float,
+    reason: str,
 ) -> Version:
     """The outcome as the next version, carried over if the measures were refitted meanwhile."""
     intervals, start = outcome.learned.intervals, inherited(began, profile)
     model, feedback = outcome.learned.model, profile.feedback if outcome.used_feedback else ()
-    if start and _keeps_to(start, began, outcome):
-        model, intervals = fitting.on_latest_fit(began, start), None
+    if start and _keeps_to(start, began, outcome):  # the calibrations were made for another model
+        model, intervals, created = fitting.on_latest_fit(began, start), None, time.time()
     if base.erased_at != began.erased_at:
         model = model.without_erased(RemainingCases(base))
     version = Version(
@@ -244,7 +264,7 @@ def _version(
         fit=began.fit.number,
         model=model,
         origin="learned",
-        created=time.time(),
+        created=created,
         reason=" ".join(
             filter(None, [reason or outcome.verdict, *_remarks(outcome.learned, began)])
         ),

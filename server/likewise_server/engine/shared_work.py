@@ -1,0 +1,99 @@
+"""Slow work on a case base that many callers need: done once, whoever of them stays to wait."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from likewise_server import deadlines
+from likewise_server.engine import memory
+from likewise_server.errors import DeadlineExceeded
+
+_MOST_KEPT = 500
+_MOST_UNAWAITED = 2  # or callers who leave at once could start any amount of work
+
+_T = TypeVar("_T")
+
+
+@dataclass(eq=False)
+class _Job:
+    is_kept: bool
+    future: Future[Any] = field(default_factory=Future)
+    waiting: int = 0
+
+
+class SharedWork:
+    """Each job has a thread of its own, so that no caller's deadline ends it for the others."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs: dict[Hashable, _Job] = {}
+        self._latest: deque[_Job] = deque(maxlen=_MOST_UNAWAITED)  # go on with nobody waiting
+
+    def result(
+        self, key: Hashable, work: Callable[[], _T], holds: Callable[[_T], bool] | None = None
+    ) -> _T:
+        """Callers with the same `key` share one run of `work`.
+
+        With `holds`, the run is finished even if they all leave, and its result is kept for as
+        long as that says that it is good.
+        """
+        while True:
+            job = self._jobs.get(key)
+            if job and holds and job.future.done() and job.is_kept:
+                if holds(job.future.result()):
+                    return job.future.result()  # type: ignore[no-any-return]
+                self._forget(key, job)
+            job = self._join(key, work, keep=holds is not None)
+            try:
+                with memory.reservation_lifted():
+                    return deadlines.result_of(job.future)  # type: ignore[no-any-return]
+            except DeadlineExceeded:
+                deadlines.check()  # if this caller still waits, the job was given up as it came
+            finally:
+                with self._lock:
+                    job.waiting -= 1
+
+    def keys(self) -> list[Any]:
+        """Of the jobs that are kept or under way, the oldest first."""
+        with self._lock:
+            return list(self._jobs)
+
+    def _forget(self, key: Hashable, job: _Job) -> None:
+        with self._lock:
+            if self._jobs.get(key) is job:
+                del self._jobs[key]
+
+    def _join(self, key: Hashable, work: Callable[[], Any], *, keep: bool) -> _Job:
+        with self._lock:
+            if (job := self._jobs.get(key)) is None:
+                if len(self._jobs) >= _MOST_KEPT:
+                    del self._jobs[next(iter(self._jobs))]
+                job = self._jobs[key] = _Job(keep)
+                arguments = self._run, key, job, work
+                threading.Thread(target=copy_context().run, args=arguments, daemon=True).start()
+            if keep and job not in self._latest:
+                self._latest.append(job)
+            job.waiting += 1
+            return job
+
+    def _run(self, key: Hashable, job: _Job, work: Callable[[], Any]) -> None:
+        def is_wanted() -> bool:
+            with self._lock:
+                return job.waiting > 0 or job in self._latest
+
+        settle: Callable[[Any], None] = job.future.set_result
+        try:
+            with deadlines.regardless(is_wanted):
+                outcome = memory.reserving(work)
+        except Exception as error:
+            settle, outcome, job.is_kept = job.future.set_exception, error, False
+        with self._lock:
+            if job in self._latest:
+                self._latest.remove(job)
+        if not job.is_kept:
+            self._forget(key, job)
+        settle(outcome)
