@@ -131,6 +131,15 @@ def test_a_kept_model_outlives_pruning(base):
     assert base.retrieve(like=1) == hits
 
 
+def test_the_latest_weights_that_were_set_by_hand_outlive_pruning(base, user):
+    by_hand = base.set_weights({"a": 1})
+    with pytest.warns(likewise.PinnedWarning):
+        base.feedback(user.triplets(3))
+    for _ in range(55):
+        base.train("perceptron")
+    assert base.activate(by_hand.version).weights == by_hand.weights
+
+
 def test_the_solution_and_ignored_attributes_are_never_compared(client, name):
     columns = {"x": [0, 2], "note": ["a", "b"], "fix": ["oil", "belt"]}
     base = client.create(name, columns, {"solution": "fix", "ignore": ["note"]})

@@ -6,12 +6,15 @@ from likewise_server.engine import records
 from likewise_server.engine.state import CaseBase, Profile, Version
 from likewise_server.store.log import Record
 
-VERSIONS_KEPT = 50  # for each profile, besides its first, the live ones and those marked to keep
+VERSIONS_KEPT = 50  # for each profile, besides the protected ones
 
 
 def with_version(base: CaseBase, profile: Profile, version: Version, **settings: Any) -> Record:
     """The record that adds the version, and makes it live if it was accepted."""
-    protected = {1, *profile.kept, *(other.live for other in base.profiles.values())}
+    live = (other.live for other in base.profiles.values())
+    # No training could bring back a model that was set by hand or imported.
+    set_by_hand = [number for number, each in profile.versions.items() if each.origin == "set"]
+    protected = {1, *profile.kept, *live, *set_by_hand[-1:]}
     older = list(profile.versions)[: -(VERSIONS_KEPT - 1)]
     if version.accepted:
         settings["live"] = version.number
