@@ -32,16 +32,17 @@ def homes(opened, name):
 
 
 def test_a_calibration_outlives_the_callers_who_gave_up_on_it(homes, monkeypatch):
-    def gives_up(_):
+    def gives_up(k):
         with pytest.raises(likewise.DeadlineExceeded):
-            homes.predict(QUERY, coverage=0.9, timeout=0.3)
+            homes.predict(QUERY, k=k, coverage=0.9, timeout=0.3)
 
     homes.predict(QUERY)
     builds = Builds(monkeypatch)
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(gives_up, range(16)))
+        list(pool.map(gives_up, [1, 2, 3, 4] * 4))
     builds.may_go_on.set()
-    assert homes.predict(QUERY, coverage=0.9).interval and builds.count == 1
+    assert all(homes.predict(QUERY, k=k, coverage=0.9).interval for k in (1, 2, 3, 4))
+    assert builds.count == 4
 
 
 @pytest.mark.parametrize("k", [None, 7])

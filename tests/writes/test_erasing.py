@@ -73,8 +73,9 @@ def test_an_erasure_finds_a_deleted_case_s_query_after_a_checkpoint_and_a_restar
     cases = server.client.create("people", PEOPLE, SCHEMA)
     cases.feedback([Triplet({"note": "xylophobia"}, "a", "b")])
     cases.delete(["gone"])
-    cases.insert([{"id": "other", "name": "Zed Zimmer"}])
-    cases.delete(["other"], erase=True)  # which calls for a checkpoint
+    for _ in range(2):  # the second reply names it as the case that covers this one
+        cases.retain({"id": "Zimmer@example.org", "name": "Zed Zimmer"})
+    cases.delete(["Zimmer@example.org"], erase=True)  # which calls for a checkpoint
     eventually(lambda: b"Zimmer" not in on_disk(), seconds=20)
     server.kill()
     server = start_server()

@@ -83,6 +83,8 @@ def test_a_change_of_the_schema_may_say_what_it_saw(cars):
     cars.update_schema({"ignore": ["sold"]}, expected={"ignore": None})
     with pytest.raises(likewise.FailedPrecondition, match='"ignore" is now'):
         cars.update_schema({"ignore": ["tags"]}, expected={"ignore": []})
+    with pytest.raises(likewise.InvalidArgument, match='Did you mean "ignore"'):
+        cars.update_schema({"ignore": ["tags"]}, expected={"ignroe": None})
     assert cars.schema()["ignore"] == ["sold"]
 
 

@@ -69,3 +69,9 @@ def test_cases_are_deleted_from_the_command_line(run, cars):
     assert "Deleted 1 case" in run(f"delete {cars.name} --where make=kia --yes")
     assert json.loads(run(f"delete {cars.name} 1 7 --json")) == {"deleted": 1}
     assert stored(cars) == [UNTOUCHED]
+
+
+def test_an_upload_refuses_options_in_its_address(server, cars):
+    path, form = f"case-bases/{cars.name}/cases/import?dry_run=true", {"mode": "sync"}
+    refusal = Api(server).refusal("POST", path, files={"file": ("c.csv", CORRECTIONS)}, data=form)
+    assert "belongs in the form" in refusal["message"] and cars.get([3]) != [None]

@@ -28,6 +28,7 @@ class Change:
     records: Sequence[Record] = ()
     reply: Reply = field(default_factory=dict)
     staged: Staged | None = None
+    is_remembered: bool = True  # its reply is stored, to answer a retry
 
 
 class Request(NamedTuple):
@@ -81,7 +82,7 @@ class Journal:
                 deadlines.check()  # or a late write could undo what its caller has done since
                 committed = _write(tables, name, change)
                 reply = {**change.reply, "revision": tables.head.revision}
-                if request:
+                if request and change.is_remembered:
                     tables.remember(name, request.id, {**reply, "digest": request.digest})
                 # Hold this past the commit, so that the follower does not apply the records too.
                 after_commit.enter_context(deadlines.holding(self._applying))

@@ -1,7 +1,6 @@
 """Slow work on a case base that many callers need: done once, whoever of them stays to wait."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextvars import copy_context
@@ -13,7 +12,7 @@ from likewise_server.engine import memory
 from likewise_server.errors import DeadlineExceeded
 
 _MOST_KEPT = 500
-_MOST_UNAWAITED = 2  # or callers who leave at once could start any amount of work
+_MOST_UNAWAITED = 8  # or callers who leave at once could start any amount of work
 
 _T = TypeVar("_T")
 
@@ -31,7 +30,7 @@ class SharedWork:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._jobs: dict[Hashable, _Job] = {}
-        self._latest: deque[_Job] = deque(maxlen=_MOST_UNAWAITED)  # go on with nobody waiting
+        self._unawaited: set[_Job] = set()  # these go on, though their callers have left
 
     def result(
         self, key: Hashable, work: Callable[[], _T], holds: Callable[[_T], bool] | None = None
@@ -75,15 +74,15 @@ class SharedWork:
                 job = self._jobs[key] = _Job(keep)
                 arguments = self._run, key, job, work
                 threading.Thread(target=copy_context().run, args=arguments, daemon=True).start()
-            if keep and job not in self._latest:
-                self._latest.append(job)
             job.waiting += 1
             return job
 
     def _run(self, key: Hashable, job: _Job, work: Callable[[], Any]) -> None:
         def is_wanted() -> bool:
             with self._lock:
-                return job.waiting > 0 or job in self._latest
+                if job.is_kept and not job.waiting and len(self._unawaited) < _MOST_UNAWAITED:
+                    self._unawaited.add(job)
+                return job.waiting > 0 or job in self._unawaited
 
         settle: Callable[[Any], None] = job.future.set_result
         try:
@@ -92,8 +91,7 @@ class SharedWork:
         except Exception as error:
             settle, outcome, job.is_kept = job.future.set_exception, error, False
         with self._lock:
-            if job in self._latest:
-                self._latest.remove(job)
+            self._unawaited.discard(job)
         if not job.is_kept:
             self._forget(key, job)
         settle(outcome)

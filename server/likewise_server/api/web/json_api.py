@@ -21,7 +21,7 @@ from likewise_server.api.statuses import Failure
 from likewise_server.api.web.replies import error_reply, json_reply
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
 from likewise_server.api.web.uploads import Upload
-from likewise_server.errors import DeadlineExceeded, InvalidArgument, Unavailable
+from likewise_server.errors import DeadlineExceeded, InvalidArgument, Unavailable, show
 from likewise_server.limits import current_limits
 
 _CLOSED = "The server is starting or stopping."
@@ -103,6 +103,8 @@ async def _read_json(route: Route, call: Call, request: Request) -> _Work:
 async def _read_upload(call: Call, request: Request) -> _Work:
     case_base = request.path_params.get("case_base")
     caller.get().authorise(call.name, case_base)
+    for name in request.query_params:  # or a dry run that was asked for there would write
+        raise InvalidArgument(f"The parameter {show(name)} belongs in the form.")
     advice = "Send the file as the field `file` of a multipart form, as in: curl -F file=@my.csv"
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InvalidArgument(advice, "file")

@@ -46,7 +46,8 @@ def delete(
         count = cases.delete(ids or None, passing, erase=erase, expected=options.cases_in(expected))
     if as_json:
         say_json({"deleted": count})
-    elif erase:
-        say(f"Erased {counted(count, 'case')}, and any trace of those that were deleted earlier.")
-    else:
-        say(f"Deleted {counted(count, 'case')}.")
+        return
+    say(f"{'Erased' if erase else 'Deleted'} {counted(count, 'case')}.")
+    if ids and not where and (absent := len({*ids}) - count):
+        traces = " Any feedback that showed such a case is erased too." if erase else ""
+        say(f"No case has {absent:,} of the ids.{traces}")

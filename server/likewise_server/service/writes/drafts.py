@@ -137,15 +137,20 @@ def commit_planned(
         def decide(state: State) -> Change:
             base = state.case_base(name)
             if (base.uid, base.cases.revision) == (before.uid, before.cases.revision):
-                return replace(change(base), reply=reply)
+                return _replying(change(base), reply)
             if not is_last:
                 raise Outdated
             expected.check(base)
             late, late_reply = plan(base)
-            return replace(late.change(base), reply=late_reply)
+            return _replying(late.change(base), late_reply)
 
         with draft.staged(journal) as change:
             yield decide
 
     journal.catch_up()
     return journal.commit_prepared(name, request, prepared)
+
+
+def _replying(change: Change, reply: Reply) -> Change:
+    """A reply that names a stored case is not kept for retries, where no erasure would reach it."""
+    return replace(change, reply=reply, is_remembered="covered_by" not in reply)

@@ -10,7 +10,7 @@ from likewise_server.cases.cells import OMITTED
 from likewise_server.cases.schema import MERGED_BY_NAME, Schema
 from likewise_server.cases.table import Table
 from likewise_server.engine.state import CaseBase
-from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
 
 
 class Expected:
@@ -63,6 +63,9 @@ def check_schema(expected: object, schema: Mapping[str, Any]) -> None:
     if not isinstance(expected, Mapping | None):
         raise InvalidArgument(f"expected is a part of a schema, not {show(expected)}.", "expected")
     for key, seen in (expected or {}).items():
+        if key not in Schema.model_fields:
+            hint = suggest(key, Schema.model_fields)
+            raise InvalidArgument(f"In expected: a schema has no {show(key)}.{hint}", "expected")
         pairs = [(show(key), seen, schema.get(key))]
         if key in MERGED_BY_NAME and isinstance(seen, Mapping):
             stored = schema.get(key) or {}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.cases.batches import is_blank
+from likewise_server.cases.batches import id_text, is_blank
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -40,7 +40,10 @@ def retain(
             f"unless_within is {unless_within}, but it must be finite and 0 or more.",
             "unless_within",
         )
-    return commit_planned(journal, name, request, partial(_plan, case, unless_within, profile))
+    reply = commit_planned(journal, name, request, partial(_plan, case, unless_within, profile))
+    if id_column := reply.pop("id_column", None):
+        reply["id"] = id_text(case[id_column], id_column)
+    return reply
 
 
 def _plan(
@@ -60,7 +63,9 @@ def _plan(
     case_id = own_id or RETAINED_PREFIX + secrets.token_hex(8)
     table = replace(table, ids=Strings.of([case_id.encode()]))
     marks = [records.marked_retained(base, [own_id], True)] if own_id else []
-    return Draft(base, schema, table, also=marks), {"id": case_id}
+    # The reply is stored for retries, so it must not hold a user's id, which may be personal.
+    reply = {"id_column": schema.id_column} if own_id else {"id": case_id}
+    return Draft(base, schema, table, also=marks), reply
 
 
 def _covering(
