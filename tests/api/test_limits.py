@@ -15,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 import likewise
 from likewise._server_process import ServerProcess
 from likewise.v1 import cases_pb2
-from likewise_server.limits import Limits
+from likewise_server.runtime.limits import Limits
 from support.web import metric
 from support.wire import channel_to, numbers, stub_for
 

@@ -13,7 +13,7 @@ import likewise
 from likewise import Pick, Triplet
 from likewise_server.engine.background import Background
 from likewise_server.engine.journal import Journal
-from likewise_server.limits import Limits
+from likewise_server.runtime.limits import Limits
 from likewise_server.service.writes import case_writes
 from likewise_server.store.opening import open_store
 from support.burdens import SCALED_SERIES, series, under_way

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing, contextmanager
 import numpy as np
 import pytest
 
-from likewise_server import deadlines
 from likewise_server.errors import DeadlineExceeded
+from likewise_server.runtime import deadlines
 from likewise_server.store.log import Record, Stream
 from likewise_server.store.opening import open_store
 from likewise_server.store.packing import CHUNK_SIZE

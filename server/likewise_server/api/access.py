@@ -12,7 +12,6 @@ from typing import Any
 
 import yaml
 
-from likewise_server import log
 from likewise_server.errors import (
     Error,
     FailedPrecondition,
@@ -20,7 +19,8 @@ from likewise_server.errors import (
     Unauthenticated,
     show,
 )
-from likewise_server.limits import current_limits
+from likewise_server.runtime import log
+from likewise_server.runtime.limits import current_limits
 
 _SHORTEST_TOKEN = 16
 _RELOAD_SECONDS = 0.5

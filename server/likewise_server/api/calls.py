@@ -16,15 +16,15 @@ from typing import Any, Protocol
 from prometheus_client import Counter, Gauge, Histogram
 
 from likewise.v1 import likewise_pb2
-from likewise_server import log
 from likewise_server.api.access import ANYONE, NOBODY, ROLES, Role, Tokens, caller
 from likewise_server.api.freshness import Freshness
 from likewise_server.api.methods import Method, carried_out
 from likewise_server.api.places import Places
 from likewise_server.api.statuses import Failure, failure_of
-from likewise_server.deadlines import caller_waits
 from likewise_server.engine.state import caller_sees
-from likewise_server.limits import Limits, limits_in_force
+from likewise_server.runtime import log
+from likewise_server.runtime.deadlines import caller_waits
+from likewise_server.runtime.limits import Limits, limits_in_force
 
 SERVICE = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"]
 

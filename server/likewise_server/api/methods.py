@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from likewise_server import pacing
 from likewise_server.api.access import ROLES
 from likewise_server.api.rpc.audit import AuditCalls
 from likewise_server.api.rpc.backup import BackupCalls
@@ -14,6 +13,7 @@ from likewise_server.api.rpc.models import ModelCalls
 from likewise_server.api.rpc.retrieval import RetrievalCalls
 from likewise_server.api.rpc.reuse import ReuseCalls
 from likewise_server.engine import memory
+from likewise_server.runtime import pacing
 from likewise_server.service.service import Service
 
 Method = Callable[..., Any]

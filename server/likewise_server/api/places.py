@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Hashable
 
-from likewise_server.limits import current_limits
+from likewise_server.runtime.limits import current_limits
 
 
 class Places:

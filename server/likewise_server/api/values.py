@@ -11,8 +11,8 @@ from likewise.v1 import cases_pb2 as pb
 from likewise_server.cases.batches import OMITTED, Batch, Values, as_list, batch_of, length
 from likewise_server.cases.scalars import date_text, parse_time
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.limits import current_limits
-from likewise_server.pacing import paced
+from likewise_server.runtime.limits import current_limits
+from likewise_server.runtime.pacing import paced
 
 _PLAIN = {"number", "integer", "text", "boolean"}
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.audit.neighbourhoods import Nearest, Neighbourhoods
-from likewise_server.pacing import paced
+from likewise_server.kernels.arrays import Bools, Ints
 from likewise_server.reuse.methods import is_numeric
+from likewise_server.runtime.pacing import paced
 
 _K = 16
 

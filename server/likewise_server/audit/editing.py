@@ -8,11 +8,11 @@ are still looked after, as in Wilson and Martinez's DROP2.
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bools, Floats, Ints, compiled, compiled_step
 from likewise_server.audit.neighbourhoods import Neighbourhoods
 from likewise_server.engine.memory import reserve
-from likewise_server.pacing import paced
+from likewise_server.kernels.arrays import Bools, Floats, Ints, compiled, compiled_step
 from likewise_server.reuse.methods import default_k, is_numeric
+from likewise_server.runtime.pacing import paced
 
 _MOST_K = 12
 # A case knows so many times k neighbours, to take the places of those that are dropped.

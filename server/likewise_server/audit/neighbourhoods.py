@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases import twins
 from likewise_server.engine.memory import reserve
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.reuse.methods import is_numeric
+from likewise_server.runtime import deadlines
 from likewise_server.search.merge import ranks
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Bools
 from likewise_server.audit.editing import Competence
 from likewise_server.audit.neighbourhoods import Neighbourhoods
 from likewise_server.errors import FailedPrecondition
+from likewise_server.kernels.arrays import Bools
 from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.reuse.evaluation import Evaluation
 from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances, original_cases

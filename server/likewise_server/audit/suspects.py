@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.audit.neighbourhoods import Nearest, Neighbourhoods
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.reuse.methods import is_numeric
 
 NEIGHBOURS = 15

@@ -14,8 +14,8 @@ from likewise_server.cases.structures import unpack_location
 from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import AttributeType, coordinate_columns
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.limits import current_limits
-from likewise_server.pacing import paced
+from likewise_server.runtime.limits import current_limits
+from likewise_server.runtime.pacing import paced
 
 # Python values with None for missing, or an int64 or float64 array with NaN for missing.
 Values = list[Any] | NDArray[Any]

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from likewise_server import deadlines
+from likewise_server.runtime import deadlines
 
 # Of one kind. Old models keep their measures alive, though hardly anyone asks under them.
 _MOST_OWNERS = 4

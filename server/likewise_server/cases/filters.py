@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Bools
 from likewise_server.cases import cells as tag
 from likewise_server.cases.scalars import UnfitValue, caseless, is_missing
 from likewise_server.cases.schema import Schema, refusal
@@ -19,7 +18,8 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
 from likewise_server.cases.types import LABELS, TYPES, UNKNOWN, AttributeType
 from likewise_server.errors import InvalidArgument, listing, show, suggest
-from likewise_server.limits import current_limits
+from likewise_server.kernels.arrays import Bools
+from likewise_server.runtime.limits import current_limits
 
 Filter = Callable[[Table], Bools]
 _Test = Callable[[Column], Bools]

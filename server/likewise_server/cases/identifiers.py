@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.batches import Values, as_list, is_blank
+from likewise_server.kernels.arrays import Floats
 
 FEWEST_CASES = 20
 _MOST_GAPS = 0.1

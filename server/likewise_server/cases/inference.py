@@ -15,7 +15,7 @@ from likewise_server.cases.schema import Schema, check_attribute_name
 from likewise_server.cases.structures import is_graph, is_location
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, show, suggest
-from likewise_server.limits import current_limits
+from likewise_server.runtime.limits import current_limits
 
 _SAMPLE = 1000
 _TYPE_OF: dict[type, str] = {

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from likewise_server.cases.scalars import UnfitValue, is_missing
+from likewise_server.cases.soft_constraints import is_soft_constraint, soft_constraint_of
 from likewise_server.cases.structures import label
 from likewise_server.cases.types import TYPES, UNKNOWN, AttributeType
-from likewise_server.cases.wishes import is_wish, wish_of
 from likewise_server.errors import InvalidArgument, show, suggest
 
 MODEL_KEY = "model"  # an exported model is a schema, with what that cannot say under this key
@@ -133,9 +133,11 @@ class Schema(BaseModel):
             if name == self.id_column:
                 continue
             attribute_type = types.get(name) or self.type_of(name, where, "query")
-            if wishes and is_wish(value, attribute_type):
+            if wishes and is_soft_constraint(value, attribute_type):
                 subject, one = f"{where}: {show(name)}", partial(self._comparable, where, name)
-                seen[name] = wish_of(value, subject, attribute_type, self.order_of(name), one)
+                seen[name] = soft_constraint_of(
+                    value, subject, attribute_type, self.order_of(name), one
+                )
             elif not is_missing(value):
                 seen[name] = self._comparable(where, name, value)
         return seen

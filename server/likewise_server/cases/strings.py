@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bools, Bytes, Ints, compiled
 from likewise_server.cases.derived import Derived
 from likewise_server.cases.scalars import composed
+from likewise_server.kernels.arrays import Bools, Bytes, Ints, compiled
 
 # Up to this many strings, a dict and a list answer single look-ups faster than the arrays do.
 _FEW = 4096

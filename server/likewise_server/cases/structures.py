@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases import cells as tag
 from likewise_server.cases.scalars import Encoded, UnfitValue, composed, encode_json, encode_label
+from likewise_server.kernels.arrays import Floats
 
 MOST_NODES = 200
 # So that squares and their sums stay finite.

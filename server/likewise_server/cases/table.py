@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bools, Bytes, Floats, Ints
 from likewise_server.cases import cells as tag
 from likewise_server.cases.strings import NO_STRINGS, Strings
+from likewise_server.kernels.arrays import Bools, Bytes, Floats, Ints
 
 
 class Column(NamedTuple):

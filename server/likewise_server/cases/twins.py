@@ -6,9 +6,9 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
+from likewise_server.kernels.arrays import Bools, Ints
 
 # Stored models were cross-validated on these folds, so neither they nor `folds_of` may change.
 FOLDS = 4

@@ -9,7 +9,7 @@ from typing import Any
 from likewise_server.cases import cells as tag
 from likewise_server.cases import scalars, structures
 from likewise_server.errors import show
-from likewise_server.limits import current_limits
+from likewise_server.runtime.limits import current_limits
 
 UNKNOWN = "unknown"
 LABELS = ("category", "ordinal", "text")

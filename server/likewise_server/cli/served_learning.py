@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
-from likewise_server import deadlines
 from likewise_server.cli import learning
 from likewise_server.cli.options import DEFAULT_COVERAGE
 from likewise_server.errors import FailedPrecondition
+from likewise_server.runtime import deadlines
 
 if TYPE_CHECKING:
     import likewise

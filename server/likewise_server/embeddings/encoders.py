@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Singles
 from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.strings import Strings
 from likewise_server.embeddings import stored
 from likewise_server.embeddings.recipes import Recipe, recipe_of
 from likewise_server.embeddings.sources import required, source_of
 from likewise_server.errors import Error, FailedPrecondition, show
+from likewise_server.kernels.arrays import Singles
+from likewise_server.runtime import deadlines
 
 _POOLED_OUTPUT = "sentence_embedding"
 _MANY = 20

@@ -9,9 +9,9 @@ from weakref import WeakSet
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Singles
 from likewise_server.cases.strings import Strings
 from likewise_server.embeddings.recipes import Recipe
+from likewise_server.kernels.arrays import Bools, Singles
 
 DIGEST_BYTES = 16
 _GROWTH = 4  # each run of a case base is so many times as long as the next, so there are few

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 
-from likewise_server import log
-from likewise_server.deadlines import caller_waits
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import Unavailable
-from likewise_server.limits import Limits
+from likewise_server.runtime import log
+from likewise_server.runtime.deadlines import caller_waits
+from likewise_server.runtime.limits import Limits
 
 Task = Callable[[str], float | None]
 """Takes a case base's uid, and gives the seconds until it should run again, if it should."""

@@ -5,10 +5,10 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from likewise_server import log
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import Error, Unavailable
-from likewise_server.limits import Limits
+from likewise_server.runtime import log
+from likewise_server.runtime.limits import Limits
 
 _RETRY_SECONDS = 0.2
 _PAUSE_AFTER_FAILURE = 5

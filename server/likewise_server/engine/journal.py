@@ -7,16 +7,16 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from likewise_server import deadlines, log
 from likewise_server.engine.records import applied
 from likewise_server.engine.state import State
 from likewise_server.errors import Error, InvalidArgument
-from likewise_server.limits import current_limits
+from likewise_server.runtime import deadlines, log
+from likewise_server.runtime.limits import current_limits
+from likewise_server.runtime.turns import Turns
 from likewise_server.search.index.cases import Cases
 from likewise_server.store.log import Head, Record, Staged
 from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables
-from likewise_server.turns import Turns
 
 Reply = dict[str, Any]
 

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import psutil
 
-from likewise_server import deadlines
-from likewise_server.limits import current_limits
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.limits import current_limits
 
 _USABLE_SHARE = 0.8
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]

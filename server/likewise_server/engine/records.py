@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.cases.cells import MISSING
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
@@ -20,9 +19,10 @@ from likewise_server.embeddings.stored import Run, appended
 from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
 from likewise_server.engine.former import FormerCases
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import TAIL_ROWS, Cases
 from likewise_server.search.index.compaction import merged
 from likewise_server.search.index.embedded import of_live_cases

@@ -7,9 +7,9 @@ from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from likewise_server import deadlines
 from likewise_server.engine import memory
 from likewise_server.errors import DeadlineExceeded
+from likewise_server.runtime import deadlines
 
 _MOST_KEPT = 500
 _MOST_UNAWAITED = 8  # or callers who leave at once could start any amount of work

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.types import with_coordinates
@@ -27,6 +26,7 @@ from likewise_server.errors import (
     show,
     suggest,
 )
+from likewise_server.kernels.arrays import Bools, Ints
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.learning.learner import DEFAULT_LEARNER
 from likewise_server.measures.declared import Measures, attributes_of

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from likewise_server import deadlines
 from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.memory import release_freed, room_for_task
@@ -13,6 +12,7 @@ from likewise_server.errors import FailedPrecondition, InvalidArgument, Resource
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.measure import Prepared
 from likewise_server.measures.terms import SET_SIZE
+from likewise_server.runtime import deadlines
 from likewise_server.search.index.compaction import due_for_merge, merged
 from likewise_server.search.index.embedded import is_ready
 from likewise_server.search.index.segment import Segment

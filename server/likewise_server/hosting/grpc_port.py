@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha import reflection
 from likewise_server.api.calls import SERVICE, Call
 from likewise_server.api.grpc.handlers import service_handler
 from likewise_server.hosting.listening import Listening
-from likewise_server.limits import Limits
+from likewise_server.runtime.limits import Limits
 
 
 class GrpcPort:

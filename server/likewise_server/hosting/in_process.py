@@ -15,15 +15,15 @@ from typing import Any
 
 from likewise._errors import Refusal
 from likewise._hits import PlainHits
-from likewise_server import deadlines, log
 from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.methods import Method, carried_out, methods_of
 from likewise_server.api.rpc.retrieval import RetrievalCalls, Values
 from likewise_server.api.statuses import code_of, failure_of
-from likewise_server.daemons import Daemons
 from likewise_server.engine.memory import usable_memory
 from likewise_server.errors import FailedPrecondition
-from likewise_server.limits import Limits, limits_in_force
+from likewise_server.runtime import deadlines, log
+from likewise_server.runtime.daemons import Daemons
+from likewise_server.runtime.limits import Limits, limits_in_force
 from likewise_server.service.queries.retrieval import Retrieved
 from likewise_server.service.service import Service
 from likewise_server.store.opening import DATABASE_SCHEMES, Location

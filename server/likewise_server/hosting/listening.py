@@ -10,10 +10,10 @@ from pathlib import Path
 
 import grpc
 
-from likewise_server import log
 from likewise_server.errors import FailedPrecondition, InvalidArgument
 from likewise_server.hosting import KEEP_ALIVE_SECONDS
 from likewise_server.hosting.sites import site_of
+from likewise_server.runtime import log
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
-from likewise_server.log import logger
+from likewise_server.runtime.log import logger
 
 
 class _JsonLines(logging.Formatter):

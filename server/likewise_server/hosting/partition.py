@@ -16,7 +16,6 @@ from likewise import _rows
 from likewise._errors import Refusal, from_status
 from likewise_server.api.statuses import code_of, failure_of
 from likewise_server.api.values import read_batch
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.batches import as_list, encode
 from likewise_server.cases.filters import compile_filter
 from likewise_server.cases.inference import settle
@@ -27,12 +26,13 @@ from likewise_server.embeddings import encoders, stored
 from likewise_server.engine.memory import release_freed
 from likewise_server.engine.records import numbered
 from likewise_server.errors import Error, FailedPrecondition, InvalidArgument, listing, show
-from likewise_server.limits import Limits
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import load_plugins
 from likewise_server.models.distance import Distance
 from likewise_server.models.portable import Imported
+from likewise_server.runtime.limits import Limits
 from likewise_server.search.index import embedded
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.segment import Segment

@@ -22,7 +22,7 @@ from likewise_server.hosting.grpc_port import GrpcPort
 from likewise_server.hosting.http_port import HttpPort
 from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.metrics import Metrics
-from likewise_server.limits import Limits
+from likewise_server.runtime.limits import Limits
 from likewise_server.service.service import Service
 from likewise_server.store.opening import Location
 

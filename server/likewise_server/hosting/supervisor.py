@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
-from likewise_server import log
 from likewise_server.api.access import Tokens
 from likewise_server.engine.memory import release_freed
 from likewise_server.errors import Error, FailedPrecondition
@@ -18,7 +17,8 @@ from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.merged_metrics import MergedMetrics
 from likewise_server.hosting.server import Setup
 from likewise_server.hosting.worker import Worker
-from likewise_server.processes import CONTEXT
+from likewise_server.runtime import log
+from likewise_server.runtime.processes import CONTEXT
 from likewise_server.service.service import Service
 from likewise_server.store.opening import open_store
 

@@ -15,7 +15,7 @@ from prometheus_client.core import Metric
 from likewise_server.errors import Error, Unavailable
 from likewise_server.hosting.logs import configure_logging
 from likewise_server.hosting.server import Server, Setup, Workers
-from likewise_server.processes import CONTEXT, spawn
+from likewise_server.runtime.processes import CONTEXT, spawn
 
 _REPORT_SECONDS = 2
 

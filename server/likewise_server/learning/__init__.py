@@ -1,5 +1,5 @@
 """Learners, question choice and validation: arrays in, model out."""
 
-from likewise_server.registration import import_members
+from likewise_server.runtime.registration import import_members
 
 import_members(f"{__name__}.learners")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.training_set import PICK, TrainingSet
 
 _POSITION_EFFECTS = np.array([-1, 0, 0.25, 0.5, 0.75, 1, 1.3, 1.7, 2.2, 3, 5, 10])

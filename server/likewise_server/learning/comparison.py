@@ -29,7 +29,7 @@ class Standing(NamedTuple):
     error: float | None = None  # of its predictions of held-out solutions
 
 
-class Comparison(NamedTuple):
+class LearnerComparison(NamedTuple):
     data: str
     starting_score: float
     standings: list[Standing]
@@ -39,11 +39,11 @@ class Comparison(NamedTuple):
     evidence: float | None = None  # that the feedback is more than chance
 
 
-def compare_on_feedback(feedback: TrainingSet) -> Comparison:
+def compare_on_feedback(feedback: TrainingSet) -> LearnerComparison:
     """The default learner stands until another is clearly better. On chance, none does."""
     found = screened(feedback)
     if not (training_set := judged_part(found.training_set)):
-        return Comparison("feedback", 0.5, [], "", evidence=found.evidence)
+        return LearnerComparison("feedback", 0.5, [], "", evidence=found.evidence)
     start, margins, standings = training_set.margins(training_set.start), {}, []
     others = [
         each.name for each in registrations() if each.compared and each.name != DEFAULT_LEARNER
@@ -57,7 +57,7 @@ def compare_on_feedback(feedback: TrainingSet) -> Comparison:
         )
     better = {s.learner: s.gain.mean for s in standings if s.gain and s.gain.clearly_better}
     best = max(better, key=better.__getitem__, default=DEFAULT_LEARNER)
-    return Comparison(
+    return LearnerComparison(
         "feedback",
         accuracy(start, training_set),
         standings,
@@ -66,7 +66,7 @@ def compare_on_feedback(feedback: TrainingSet) -> Comparison:
     )
 
 
-def compare_on_pairs(training_set: TrainingSet) -> Comparison:
+def compare_on_pairs(training_set: TrainingSet) -> LearnerComparison:
     """How the variants of `bed` rank pairs. That is no ground to recommend one."""
     pairs, standings = training_set.as_pairs(), []
     for name, _, variant, *_ in registrations():
@@ -76,7 +76,7 @@ def compare_on_pairs(training_set: TrainingSet) -> Comparison:
         score = held_out_score(variant, pairs, training_set.start)
         standings.append(Standing(name, score, time.monotonic() - began))
     start = held_out_score(None, pairs, training_set.start)
-    return Comparison("solutions", start, standings, "")
+    return LearnerComparison("solutions", start, standings, "")
 
 
 def fold_models(job: Job) -> tuple[list[Model], float]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.kernels.arrays import Floats
 
 _NUMBER = r"\d+(?:\.\d*)?|\.\d+"
 _FORMS = 'Write it as "price >= make", "price >= 2 * make" or "price <= 0.5".'

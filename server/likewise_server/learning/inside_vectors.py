@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles
+from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.solved_cases import FEWEST_CASES, SolvedCases
 from likewise_server.learning.validation import Gain
 from likewise_server.measures.projections import Projection

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.logistic import Answers
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.machines import gaussian

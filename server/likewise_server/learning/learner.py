@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.questions import Pool, Question
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.model import Model

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.random import Generator
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.learner import Asked, Learned, Learner
 from likewise_server.learning.questions import Pool
 from likewise_server.learning.training_set import TrainingSet

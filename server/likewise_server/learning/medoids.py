@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.runtime import deadlines
 
 _MOST_SWAPS = 200
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.measures.declared import Measures, are_quick
 from likewise_server.measures.local import distances_between, signs_of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 
 
 def kendall_tau(truth: Floats, estimate: Floats) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Texts
+from likewise_server.kernels.arrays import Floats, Texts
 from likewise_server.learning.posterior.choices import Choices
 from likewise_server.learning.posterior.particles import Posterior
 from likewise_server.learning.training_set import TrainingSet

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likewise_server.learning.heeding import by_kind, by_source
 from likewise_server.learning.linear import linearised
 from likewise_server.learning.posterior.likelihood import POSITION_EFFECT
 from likewise_server.learning.posterior.particles import Posterior
 from likewise_server.learning.posterior.recent import posterior_of
 from likewise_server.learning.reliability import Reliabilities
+from likewise_server.learning.source_selection import by_kind, by_source
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
 

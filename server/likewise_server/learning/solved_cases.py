@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.cases import twins
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.embeddings.stored import Run
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 

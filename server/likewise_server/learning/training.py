@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, learner_named, registrations
 from likewise_server.learning.screening import Screened, screened
 from likewise_server.learning.training_set import TrainingSet
@@ -37,7 +37,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrainingResult:
     learned: Learned
     evidence: float | None = None  # None if it learned from no feedback
     score: float | None = None
@@ -48,16 +48,16 @@ class Outcome:
     used_feedback: bool = True
 
 
-def train(job: Job) -> Outcome:
+def train(job: Job) -> TrainingResult:
     learner = learner_named(job.learner)
     if job.training_set.solved is not None and not learner.builds_on_solutions:
         verdict = "Went live: feedback cannot judge it." if job.incumbent else ""
-        return Outcome(learner.fit(job.training_set), verdict=verdict, used_feedback=False)
+        return TrainingResult(learner.fit(job.training_set), verdict=verdict, used_feedback=False)
     found, has_feedback = screened(job.training_set), len(job.training_set) > 0
     learned, judged = learner.fit(found.training_set), judged_part(found.training_set)
     if has_feedback:
         learned = learned._replace(note=" ".join(filter(None, [learned.note, *_doubts(found)])))
-    outcome = Outcome(learned, found.evidence if has_feedback else None)
+    outcome = TrainingResult(learned, found.evidence if has_feedback else None)
     if judged is not None:
         return _judged(outcome, learner, judged, job.incumbent)
     verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
@@ -76,8 +76,11 @@ def _doubts(found: Screened) -> Iterator[str]:
 
 
 def _judged(
-    outcome: Outcome, learner: Learner, training_set: TrainingSet, incumbent: Incumbent | None
-) -> Outcome:
+    outcome: TrainingResult,
+    learner: Learner,
+    training_set: TrainingSet,
+    incumbent: Incumbent | None,
+) -> TrainingResult:
     margins = held_out_margins(learner.for_folds(outcome.learned.model), training_set)
     at_start = training_set.margins(training_set.start)
     outcome = replace(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints, Texts
+from likewise_server.kernels.arrays import Bools, Floats, Ints, Texts
 from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.pairs import GROUPS, Pairs, solved_pairs
 from likewise_server.learning.solved_cases import SolvedCases

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.chance import by_chance
 from likewise_server.learning.learner import Learner
 from likewise_server.learning.training_set import ANSWER, PICK, TrainingSet

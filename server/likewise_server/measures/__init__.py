@@ -1,5 +1,5 @@
 """Local measures, one family a file. Each file registers its own measures."""
 
-from likewise_server.registration import import_members
+from likewise_server.runtime.registration import import_members
 
 import_members(__name__)

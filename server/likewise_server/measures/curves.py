@@ -6,7 +6,7 @@ upper side. A side is: its shape, width, parameter, number of points, their gaps
 
 import numpy as np
 
-from likewise_server.arrays import Floats, compiled, compiled_step
+from likewise_server.kernels.arrays import Floats, compiled, compiled_step
 from likewise_server.measures.terms import FARTHEST
 
 SHAPES = ("linear", "constant", "step", "exponential", "sigmoid", "polynomial", "smooth", "points")

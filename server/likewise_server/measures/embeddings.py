@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self, cast
 import numpy as np
 from pydantic import Field
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.types import LABELS
 from likewise_server.embeddings import encoders, stored
 from likewise_server.embeddings.recipes import Pooling, Recipe
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.measure import Measure, measure
 from likewise_server.measures.vector_index import COSINE, Vectors
 from likewise_server.measures.vectors import OnVectors

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.structures import Graph
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures import subgraphs
 from likewise_server.measures.inner import Inner
 from likewise_server.measures.measure import Measure, Prepared, measure

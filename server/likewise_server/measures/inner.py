@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from pydantic import RootModel, ValidationError, model_validator
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import describe
 from likewise_server.errors import show, suggest
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.measure import MEASURES, Aligning, Measure
 from likewise_server.measures.runs import distances_in_runs
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 
 _SHORT_ITEM = 100  # characters; for these, runs would cost more than the distances do
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
-from likewise_server.cases.wishes import Wish
 from likewise_server.errors import InvalidArgument, listing
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.measure import Measure, Prepared
 from likewise_server.measures.runs import (
     blamed,
@@ -21,7 +20,8 @@ from likewise_server.measures.runs import (
     in_runs,
     paired_in_runs,
 )
-from likewise_server.pacing import paced
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.pacing import paced
 
 # What measures see of a case or a query: its values by attribute, without the missing ones.
 Comparable = Mapping[str, Any]
@@ -36,9 +36,9 @@ def value_of(measure: Measure, case: Comparable) -> Any:
 
 
 def asked_of(measure: Measure, query: Comparable) -> Any:
-    """What a query asks of the measure: a value, a `Wish`, or None if it does not count."""
+    """What a query asks of the measure: a value, a `SoftConstraint`, or None for nothing."""
     value = value_of(measure, query)
-    if measure.attributes[1:] and value and any(isinstance(part, Wish) for part in value):
+    if measure.attributes[1:] and value and any(isinstance(part, SoftConstraint) for part in value):
         raise InvalidArgument(
             f"A measure reads {listing(measure.attributes)} together, so they take no range or "
             "alternatives.",
@@ -88,7 +88,7 @@ def paired_distances(
     both = [i for i, first in enumerate(firsts) if first is not None and seconds[i] is not None]
     is_pooled = len(measure.attributes) > 1 or schema.types[measure.attributes[0]].unpack
     form: Any = list if is_pooled else np.array
-    plain = [i for i in both if not isinstance(firsts[i], Wish)]
+    plain = [i for i in both if not isinstance(firsts[i], SoftConstraint)]
     local[plain] = paired_in_runs(
         measure, *(form([s[i] for i in plain]) for s in (firsts, seconds))
     )
@@ -96,12 +96,12 @@ def paired_distances(
         places = [*run]
         values = form([seconds[i] for i in places])
         from_value = partial(distances_in_runs, measure, values=values)
-        local[places] = wish_distances(measure, firsts[places[0]], values, from_value)
+        local[places] = soft_constraint_distances(measure, firsts[places[0]], values, from_value)
     return local
 
 
-def wish_distances(
-    measure: Measure, wish: Wish, values: Any, from_value: Callable[[Any], Floats]
+def soft_constraint_distances(
+    measure: Measure, wish: SoftConstraint, values: Any, from_value: Callable[[Any], Floats]
 ) -> Floats:
     """`from_value` gives the distances from one value to the `values`, which only a range reads."""
     if not wish.is_range:
@@ -152,12 +152,13 @@ def signs_of(measure: Measure, queries: Any, cases: Any) -> Floats | float:
     """Whether each case's number is above or below the query's; 0 if that is not known."""
     if not measure.signed:
         return 0.0
-    if isinstance(queries, Wish):
+    if isinstance(queries, SoftConstraint):
         queries = queries.nearest(cases)
     elif isinstance(queries, list):
         pairs = zip(queries, np.asarray(cases, float), strict=True)
         queries = [
-            query.nearest(case) if isinstance(query, Wish) else query for query, case in pairs
+            query.nearest(case) if isinstance(query, SoftConstraint) else query
+            for query, case in pairs
         ]
     queries, cases = np.asarray(queries, float), np.asarray(cases, float)  # None becomes NaN
     return 1.0 * (cases > queries) - (cases < queries)  # type: ignore[no-any-return]

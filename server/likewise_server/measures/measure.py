@@ -7,12 +7,12 @@ from typing import Annotated, Any, ClassVar, Protocol, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import label
 from likewise_server.cases.table import Table
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.terms import FARTHEST, SET_SIZE, Term
 
 

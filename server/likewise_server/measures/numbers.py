@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures import curves, terms
 from likewise_server.measures.measure import Measure, NonNegative, Parameters, Positive, measure
 from likewise_server.measures.scales import WILD, Scaled, seconds, typical_gap, without_wild

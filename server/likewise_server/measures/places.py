@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import coordinate_columns
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures import sphere, terms
 from likewise_server.measures.measure import measure
 from likewise_server.measures.scales import Scaled

@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.table import Table
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures import curves, terms
 from likewise_server.measures.measure import Label, Measure, NonNegative, Remaining, measure
 

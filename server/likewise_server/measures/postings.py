@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Floats, Ints, compiled, compiled_inline, compiled_step
 from likewise_server.cases.strings import Strings
-from likewise_server.pacing import paced
+from likewise_server.kernels.arrays import Floats, Ints, compiled, compiled_inline, compiled_step
+from likewise_server.runtime.pacing import paced
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.measure import NonNegative, Parameters, Positive
 from likewise_server.measures.positions import Moderate
 from likewise_server.measures.vector_index import COSINE, EUCLIDEAN, Vectors, of_unit_length

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats, Ints
 from likewise_server.errors import Error, FailedPrecondition, show
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.measure import Aligning, Measure, Prepared
 from likewise_server.measures.terms import FARTHEST
+from likewise_server.runtime import deadlines
 
 _RUN_SECONDS = 0.02
 _RUN_SHARE = 0.05  # of the steps that one alignment may take

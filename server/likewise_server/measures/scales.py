@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.measure import Aligning, Measure, Positive
 from likewise_server.measures.runs import lengths_of, paired_in_runs
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.cases.types import LABELS
+from likewise_server.kernels.arrays import Floats, Ints, compiled
 from likewise_server.measures.measure import Aligning, NonNegative, Positive, measure
 from likewise_server.measures.scales import Scaled
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.words import Wording
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.inner import Inner
 from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.postings import Index, Postings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise_server.arrays import Floats, compiled, compiled_step
+from likewise_server.kernels.arrays import Floats, compiled, compiled_step
 
 _DIAMETER = 2 * 6371.0088
 

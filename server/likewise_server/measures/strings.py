@@ -9,10 +9,10 @@ from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler as _JaroWinkler
 from rapidfuzz.distance import Levenshtein as _Levenshtein
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import caseless
 from likewise_server.cases.types import LABELS
 from likewise_server.cases.words import Wording
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.scales import Scaled
 from likewise_server.measures.sets import Jaccard

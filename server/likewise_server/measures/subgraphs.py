@@ -6,7 +6,7 @@ search stops after so many steps and gives the best that it has found, so none c
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, compiled
+from likewise_server.kernels.arrays import Floats, Ints, compiled
 
 
 @compiled

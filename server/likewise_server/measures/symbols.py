@@ -9,11 +9,11 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.scalars import caseless
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import LABELS, UNKNOWN
 from likewise_server.errors import show
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures import terms
 from likewise_server.measures.measure import Label, Measure, NonNegative, Share, measure
 

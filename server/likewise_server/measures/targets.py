@@ -6,11 +6,16 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.cases.table import Column, Table
-from likewise_server.cases.wishes import Wish
-from likewise_server.measures.local import local_distances, pool_distances, signs_of, wish_distances
+from likewise_server.kernels.arrays import Floats
+from likewise_server.measures.local import (
+    local_distances,
+    pool_distances,
+    signs_of,
+    soft_constraint_distances,
+)
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.terms import CONSTANT, SET_SIZE, Term
 
@@ -57,14 +62,14 @@ class Point(NamedTuple):
 class AnyOf(NamedTuple):
     """A range, or alternatives."""
 
-    wish: Wish
+    wish: SoftConstraint
 
     def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
         numbers = None
         if self.wish.is_range:
             numbers = np.where(columns[0].present, columns[0].numbers(), np.nan)
         from_value = partial(local_distances, measure, schema, columns=columns)
-        return wish_distances(measure, self.wish, numbers, from_value)
+        return soft_constraint_distances(measure, self.wish, numbers, from_value)
 
     def signs(self, measure: Measure, column: Column) -> Floats | float:
         return signs_of(measure, self.wish, column.numbers())
@@ -80,7 +85,7 @@ class AnyOf(NamedTuple):
         return choices[0]._replace(choices=(*choices,), between=(self.wish.low, self.wish.high))
 
     def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
-        return wish_distances(
+        return soft_constraint_distances(
             measure, self.wish, None, lambda value: Point(value).tabulated(measure, schema, column)
         )
 
@@ -104,4 +109,4 @@ class Missing:
 def target_of(asked: Any) -> Target:
     if asked is None:
         return Missing()
-    return AnyOf(asked) if isinstance(asked, Wish) else Point(asked)
+    return AnyOf(asked) if isinstance(asked, SoftConstraint) else Point(asked)

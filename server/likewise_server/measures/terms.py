@@ -3,7 +3,7 @@
 from math import inf, nan
 from typing import Final, NamedTuple
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 
 CONSTANT: Final = 0  # every case is at the `missing` distance
 LINEAR: Final = 1  # |query - value| / scale

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.types import LABELS
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.measure import (
     NonNegative,
     Parameters,
@@ -20,7 +20,7 @@ from likewise_server.measures.measure import (
 )
 from likewise_server.measures.postings import Index, Postings
 from likewise_server.measures.tokens import OnTokens
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 
 _TYPES = [*LABELS, "set", "sequence"]
 _KNEE = 0.005  # below this distance, BM25's falls ever more slowly

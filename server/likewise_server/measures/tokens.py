@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import field_validator
 
-from likewise_server.arrays import Ints
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.words import WITHOUT_STEMS, Wording, stemmer
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures.measure import Prepared
 from likewise_server.measures.postings import Index, Postings
 

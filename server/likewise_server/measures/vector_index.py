@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles, compiled, compiled_sum
+from likewise_server.kernels.arrays import Floats, Ints, Singles, compiled, compiled_sum
 
 COSINE, EUCLIDEAN, MANHATTAN = range(3)
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.strings import Strings
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.measure import Measure, Prepared, measure
 from likewise_server.measures.projections import Projection
 from likewise_server.measures.scales import Scaled

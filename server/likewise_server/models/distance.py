@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.local import Comparable, asked_of

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from likewise_server.arrays import Floats, Ints, compiled
 from likewise_server.cases.scalars import composed
 from likewise_server.cases.types import AttributeType
 from likewise_server.errors import show
+from likewise_server.kernels.arrays import Floats, Ints, compiled
 from likewise_server.measures.measure import Label, Remaining
 
 # A value that lies farther out than so many times the knots' span is likelier a slip than a trend.

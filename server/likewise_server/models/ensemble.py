@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.projections import ensemble_distances
 from likewise_server.models.model import Gaps, model
 from likewise_server.models.scanned import Scanned

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models import forms
 from likewise_server.models.model import Model, model
 

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, compiled_step
+from likewise_server.kernels.arrays import Floats, Ints, compiled_step
 from likewise_server.measures.curves import along
 from likewise_server.measures.terms import FARTHEST
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.models.mean import Mean
 from likewise_server.models.model import Gaps, Model, model
 from likewise_server.models.scanned import Scanned

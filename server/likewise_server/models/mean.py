@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models import forms
 from likewise_server.models.model import Model, model
 

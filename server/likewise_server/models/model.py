@@ -9,9 +9,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.schema import Schema, describe
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.measures import declared
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.installed import Absent

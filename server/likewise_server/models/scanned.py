@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models.model import Gaps, Model
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models import forms
 from likewise_server.models.model import Model, model, normalised
 

@@ -4,9 +4,9 @@ from typing import Self
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.twins import FOLDS
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures import declared
 from likewise_server.measures.measure import Remaining
 from likewise_server.models.effects import Effects

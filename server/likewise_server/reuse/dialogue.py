@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.declared import are_quick
 from likewise_server.measures.local import distances_between
 from likewise_server.models.distance import Distance

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.types import AttributeType
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models.effects import class_name
 
 GREATEST = sys.float_info.max
 
 
-class Weighing(NamedTuple):
+class WeightedHits(NamedTuple):
     """What a method makes of the hits. The weights need not sum to 1."""
 
     weights: Floats
@@ -22,8 +22,8 @@ class Weighing(NamedTuple):
     adjustments: Floats | None = None  # [hit, attribute]: amounts added to its number
     factors: Floats | None = None  # [hit, attribute]: factors that are part of its weight
 
-    def first(self, k: int) -> "Weighing":
-        return Weighing(self.weights[:k], None if self.adjusted is None else self.adjusted[:k])
+    def first(self, k: int) -> "WeightedHits":
+        return WeightedHits(self.weights[:k], None if self.adjusted is None else self.adjusted[:k])
 
 
 class Estimate(NamedTuple):
@@ -33,7 +33,9 @@ class Estimate(NamedTuple):
     spread: float | None = None  # of numbers: their weighted standard deviation
 
     @classmethod
-    def of(cls, weighing: Weighing, solutions: Sequence[Any], kind: AttributeType) -> "Estimate":
+    def of(
+        cls, weighing: WeightedHits, solutions: Sequence[Any], kind: AttributeType
+    ) -> "Estimate":
         total = float(weighing.weights.sum())
         if not total:
             return cls(None, weighing.weights, {})

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.validation import Gain
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import class_name
-from likewise_server.reuse.calibration import Calibration, Outcome, half_error
+from likewise_server.reuse.calibration import Calibration, HeldOutPrediction, half_error
 from likewise_server.reuse.estimates import Estimate, finite
 from likewise_server.reuse.held_out import HeldOut
 from likewise_server.reuse.methods import default_k, is_numeric, method_for
@@ -67,7 +67,7 @@ class Evaluation:
     def coverage_reached(self, scored: Scored, coverage: float) -> float | None:
         """Each half of the cases is judged by a calibration on the other half."""
         nearest = self.held_out.nearest_distances().tolist()
-        outcomes = [*map(Outcome, scored.estimates, nearest, self.held_out.truths)]
+        outcomes = [*map(HeldOutPrediction, scored.estimates, nearest, self.held_out.truths)]
         halves, held = (outcomes[::2], outcomes[1::2]), []
         for known, new in (halves, halves[::-1]):
             calibration = Calibration(known, self._kind, not self.is_numeric)

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases import twins
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.declared import are_quick, attributes_of
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
-from likewise_server.reuse.estimates import Weighing
+from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, is_numeric, solutions_model
 from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.runtime import deadlines
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
     case: int  # its place in the sample
     neighbours: Neighbours
-    weighing: Weighing
+    weighing: WeightedHits
 
 
 class HeldOut:

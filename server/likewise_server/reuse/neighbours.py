@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.models.mean import Mean

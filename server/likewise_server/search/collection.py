@@ -6,18 +6,18 @@ from itertools import zip_longest
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats, Ints, StillCompiling
+from likewise_server.kernels.arrays import Floats, Ints, StillCompiling
+from likewise_server.runtime import deadlines
 from likewise_server.search import merge
 from likewise_server.search.executors import SegmentView, scan
-from likewise_server.search.planning import Plan
+from likewise_server.search.planning import SearchPlan
 from likewise_server.search.request import Hits
 from likewise_server.search.validation import CheckedQuery
 
 _MOST_SCANNED = 5_000_000  # cases, over a batch's queries: more would take longer than compiling
 
 
-def nearest(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
+def nearest(plan: SearchPlan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
     """As many as the plan has candidates. No example is among them."""
     left_out = [*zip_longest(*[query.left_out for query in queries], fillvalue=-1)]
     hits = _from_segments(plan, queries, plan.candidates + len(left_out), scanned)
@@ -27,7 +27,9 @@ def nearest(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
     return merge.first(merge.only(hits, is_hit), plan.candidates)
 
 
-def _from_segments(plan: Plan, queries: Sequence[CheckedQuery], k: int, scanned: Ints) -> Hits:
+def _from_segments(
+    plan: SearchPlan, queries: Sequence[CheckedQuery], k: int, scanned: Ints
+) -> Hits:
     """Each segment's hits narrow the radius within which the next is searched."""
     radii, best = np.array([plan.request.radius] * len(queries)), None
     for segment in plan.segments:
@@ -41,7 +43,7 @@ def _from_segments(plan: Plan, queries: Sequence[CheckedQuery], k: int, scanned:
 
 
 def _from_segment(
-    plan: Plan,
+    plan: SearchPlan,
     segment: SegmentView,
     queries: Sequence[CheckedQuery],
     k: int,

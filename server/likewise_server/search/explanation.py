@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, StillCompiling
+from likewise_server.kernels.arrays import Floats, StillCompiling
 from likewise_server.models.model import Gaps, rescaled
 from likewise_server.search import templates
 from likewise_server.search.gaps import gaps_to

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models.distance import Distance, Part
 from likewise_server.models.model import Gaps
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Selection
 from likewise_server.search.validation import Anchor, CheckedRequest
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.request import Hits, Rank
 

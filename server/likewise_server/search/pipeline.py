@@ -10,17 +10,17 @@ from itertools import accumulate
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Ints
-from likewise_server.daemons import Daemons
-from likewise_server.pacing import paced
+from likewise_server.kernels.arrays import Ints
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.daemons import Daemons
+from likewise_server.runtime.pacing import paced
+from likewise_server.runtime.turns import Turns
 from likewise_server.search import collection, merge, validation
 from likewise_server.search.explanation import explained
-from likewise_server.search.planning import Plan, plan_for
+from likewise_server.search.planning import SearchPlan, plan_for
 from likewise_server.search.request import Hits, Options, Query, Results, Snapshot
 from likewise_server.search.sifting import sifted
 from likewise_server.search.validation import CheckedQuery
-from likewise_server.turns import Turns
 
 _THREAD_COUNT = os.cpu_count() or 1
 
@@ -55,7 +55,7 @@ def search(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Re
     )
 
 
-def _answer_in_chunks(plan: Plan, queries: Sequence[Query]) -> Iterator[Results]:
+def _answer_in_chunks(plan: SearchPlan, queries: Sequence[Query]) -> Iterator[Results]:
     size, name, queued = plan.executor.queries_at_once, plan.request.name, deque[Future[Results]]()
     threads, turns = _threads_of(os.getpid())
     for start in range(0, len(queries), size):
@@ -71,7 +71,7 @@ def _answer_in_chunks(plan: Plan, queries: Sequence[Query]) -> Iterator[Results]
     yield from map(deadlines.result_of, queued)
 
 
-def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
+def _answer(plan: SearchPlan, given: Sequence[Query], start: int) -> Results:
     """Takes one chunk through all the steps, so that a large batch is never in memory twice."""
     request, scanned = plan.request, np.zeros(1, np.int64)
     queries = validation.checked_queries(request, given, start)
@@ -109,7 +109,7 @@ def _answer(plan: Plan, given: Sequence[Query], start: int) -> Results:
     return results
 
 
-def _collect(plan: Plan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
+def _collect(plan: SearchPlan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
     if plan.request.options.distinct is None and (
         plan.request.is_plain or not any(query.unlike for query in queries)
     ):

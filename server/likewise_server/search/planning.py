@@ -10,7 +10,7 @@ from likewise_server.search.validation import CheckedRequest
 _MOST_BATCHED_HITS = 2000  # the batch executor makes room for all of each query's candidates
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     request: CheckedRequest
     executor: Executor
     segments: Sequence[SegmentView]
@@ -18,13 +18,13 @@ class Plan(NamedTuple):
     candidates: int  # the hits to collect for each query, of which k are kept
 
 
-def plan_for(request: CheckedRequest) -> Plan:
+def plan_for(request: CheckedRequest) -> SearchPlan:
     rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
     candidates = request.k + (request.wants_all or request.options.paged)  # to tell if more follow
     for reranker in rerankers:
         candidates = max(candidates, reranker.candidates(request))
     segments = SegmentView.of_each(request.cases, request.options.where)
-    return Plan(request, _executor(request, candidates), segments, rerankers, candidates)
+    return SearchPlan(request, _executor(request, candidates), segments, rerankers, candidates)
 
 
 def _executor(request: CheckedRequest, candidates: int) -> Executor:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from likewise_server.arrays import Floats, Ints
 from likewise_server.cases.batches import id_text
 from likewise_server.cases.filters import Filter
 from likewise_server.cases.scalars import is_missing
-from likewise_server.limits import Limits
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
+from likewise_server.runtime.limits import Limits
 from likewise_server.search.index.cases import Cases
 
 DEFAULT_K = 10

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.filters import compile_filter
 from likewise_server.cases.schema import Schema
+from likewise_server.kernels.arrays import Bools, Ints
+from likewise_server.runtime import deadlines
 from likewise_server.search import collection, merge
 from likewise_server.search.executors import SegmentView
 from likewise_server.search.gaps import distances_to
 from likewise_server.search.index.cases import Selection
-from likewise_server.search.planning import Plan
+from likewise_server.search.planning import SearchPlan
 from likewise_server.search.request import Hits, Rank
 from likewise_server.search.validation import Anchor, CheckedQuery, CheckedRequest
 
@@ -21,7 +21,7 @@ _GROWTH = 4
 _MOST_AT_ONCE = 20_000  # more, unless so many are wanted, would take long between deadlines
 
 
-def sifted(plan: Plan, query: CheckedQuery, scanned: Ints) -> Hits:
+def sifted(plan: SearchPlan, query: CheckedQuery, scanned: Ints) -> Hits:
     request, wanted, kept = plan.request, plan.candidates, [merge.no_hits(1)]
     name = request.options.distinct
     taken = None if name is None else _Taken(request.distance.schema, name)
@@ -45,7 +45,7 @@ def sifted(plan: Plan, query: CheckedQuery, scanned: Ints) -> Hits:
             step = step._replace(segments=[*map(taken.without, plan.segments)])
 
 
-def _after(plan: Plan, rank: Rank | None) -> Plan:
+def _after(plan: SearchPlan, rank: Rank | None) -> SearchPlan:
     options = plan.request.options._replace(after=rank)
     return plan._replace(request=plan.request._replace(options=options))
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, compiled_inline, compiled_meanwhile
 from likewise_server.cases.strings import Strings
+from likewise_server.kernels.arrays import Floats, Ints, compiled_inline, compiled_meanwhile
 from likewise_server.measures.curves import position
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.targets import Missing

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.errors import InvalidArgument, show
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.request import DEFAULT_K, Examples, Options, Query, Snapshot

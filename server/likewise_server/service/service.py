@@ -3,13 +3,13 @@
 from contextlib import ExitStack
 from functools import partial
 
-from likewise_server import log
 from likewise_server.engine import upkeep
 from likewise_server.engine.background import Background
 from likewise_server.engine.follower import Follower
 from likewise_server.engine.journal import Journal
-from likewise_server.limits import Limits
 from likewise_server.measures.installed import load_plugins
+from likewise_server.runtime import log
+from likewise_server.runtime.limits import Limits
 from likewise_server.service.admin.upgrading import upgrade
 from likewise_server.service.admin.warming import Warming
 from likewise_server.service.training.evaluating import Evaluator

@@ -17,8 +17,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from likewise_server.errors import InvalidArgument
+from likewise_server.runtime.turns import Turns
 from likewise_server.store.store import LONGEST_WAIT_SECONDS
-from likewise_server.turns import Turns
 
 FROZEN_SECONDS = 20
 

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from likewise_server.errors import Error, FailedPrecondition
+from likewise_server.store.disk_space import RESERVE
 from likewise_server.store.folder_lock import locked
 from likewise_server.store.log import FORMAT_VERSION
-from likewise_server.store.room import RESERVE
 from likewise_server.store.store import occupied, unfinished_restore
 
 FILE_NAME = "likewise.db"

@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from likewise_server import deadlines
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.turns import Turns
 from likewise_server.store.folder import FILE_NAME, TABLES
-from likewise_server.store.log import Aim, Head
+from likewise_server.store.log import Head, WriteKind
 from likewise_server.store.sqlite import blocks_of
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables
-from likewise_server.turns import Turns
 
 _ROOM_BYTES = 1 << 40  # there is no disk to fill
 
@@ -70,5 +70,5 @@ class InMemoryStore(Store):
     def _unlock(self, key: int) -> None:
         pass
 
-    def _expect(self, size: int, aim: Aim) -> None:
+    def _expect(self, size: int, aim: WriteKind) -> None:
         pass

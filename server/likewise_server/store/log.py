@@ -30,7 +30,7 @@ class Record:
     text: str = ""  # the body as JSON, if that was made before the write lock was taken
 
 
-class Aim(Enum):
+class WriteKind(Enum):
     """What a transaction is for. On a full disk, that decides whether it may go on."""
 
     ADD = auto()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.store.log import Arrays
 
 CHUNK_SIZE = 4 << 20

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from likewise_server import deadlines, log
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
+from likewise_server.runtime import deadlines, log
 from likewise_server.store.connections import FROZEN_SECONDS, Connection, Connections
 from likewise_server.store.folder import FILE_NAME
-from likewise_server.store.log import FORMAT_VERSION, Aim, Head
+from likewise_server.store.log import FORMAT_VERSION, Head, WriteKind
 from likewise_server.store.postgresql_tables import TABLES, PostgresTables
 from likewise_server.store.sqlite import SqliteStore, blocks_of
 from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, occupied, unfinished_restore
@@ -160,7 +160,7 @@ class PostgresStore(Store):
         with self._connection("quick") as db:
             db.execute("SELECT pg_advisory_unlock(?)", (key,))
 
-    def _expect(self, size: int, aim: Aim) -> None:
+    def _expect(self, size: int, aim: WriteKind) -> None:
         """A database does not tell how much room it has."""
 
     def _has_garbage(self) -> bool:

@@ -8,7 +8,7 @@ import sqlite3
 import struct
 from pathlib import Path
 
-from likewise_server.store.room import size_of
+from likewise_server.store.disk_space import size_of
 from likewise_server.store.sqlite_tables import SqliteTables
 
 # Of SQLite's file format.

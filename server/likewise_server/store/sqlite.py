@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from likewise_server import deadlines
-from likewise_server.deadlines import regardless
 from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted, Unavailable
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.deadlines import regardless
+from likewise_server.runtime.turns import Turns
+from likewise_server.store.disk_space import DiskSpace, NoRoom, size_of
 from likewise_server.store.folder import (
     FILE_NAME,
     PRIVATE,
@@ -19,16 +21,14 @@ from likewise_server.store.folder import (
     make_private,
 )
 from likewise_server.store.folder_lock import locked
-from likewise_server.store.log import Aim, Head
+from likewise_server.store.log import Head, WriteKind
 from likewise_server.store.migrations import migrate
 from likewise_server.store.rescue import rescue
-from likewise_server.store.room import NoRoom, Room, size_of
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.sqlite_writer import CACHE_BYTES, Writer, is_full
 from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, check_format
 from likewise_server.store.tables import Damage, Tables
 from likewise_server.store.worker_locks import WorkerLocks
-from likewise_server.turns import Turns
 
 _POLL_SECONDS = 0.02
 _BACKUP_PAGES = 4096  # between looks at the caller
@@ -45,7 +45,7 @@ class SqliteStore(Store):
         self, folder: Path, *, is_shared: bool = False, copy_of: Path | None = None
     ) -> None:
         self._path, self._wal = folder / FILE_NAME, folder / f"{FILE_NAME}-wal"
-        self._room = Room(folder)
+        self._room = DiskSpace(folder)
         super().__init__(str(copy_of or self._path), is_shared=is_shared)
         self._writers, self._readers = Turns(), Turns()
         with ExitStack() as opened, self._explained():
@@ -67,7 +67,7 @@ class SqliteStore(Store):
             self._writer = Writer(db, self._path, descriptor, self._room)
             if not is_shared:
                 with self._writing() as tables:
-                    tables.aim = Aim.FREE
+                    tables.aim = WriteKind.FREE
                     migrate(tables)
                 self._remove_leftovers()
             self._opened = opened.pop_all()
@@ -135,7 +135,7 @@ class SqliteStore(Store):
     def _unlock(self, key: int) -> None:
         self._locks.unlock(key)
 
-    def _expect(self, size: int, aim: Aim) -> None:
+    def _expect(self, size: int, aim: WriteKind) -> None:
         if size > self._room.open_to(aim):
             self._reclaim()
             if size > self._room.open_to(aim):
@@ -184,7 +184,7 @@ class SqliteStore(Store):
         for leftover in self._path.parent.glob("backup-*.tmp*"):
             leftover.unlink()
         if self._room.is_tight:
-            self._room.release(Aim.FREE, _LEAST_BYTES + size_of(self._wal) + CACHE_BYTES)
+            self._room.release(WriteKind.FREE, _LEAST_BYTES + size_of(self._wal) + CACHE_BYTES)
         create_if_new(self._path)
         if self._room.free < max(_LEAST_BYTES, size_of(self._wal)) and os.name == "posix":
             self.admits_workers = False

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from likewise_server.store.log import Aim
+from likewise_server.store.log import WriteKind
 from likewise_server.store.tables import FORGOTTEN, Tables, key_of
 
 _SMALL_BYTES = 256 << 10
@@ -38,7 +38,7 @@ class SqliteTables(Tables):
         return super().has_garbage() or bool(self._forgotten() or self._free_pages())
 
     def sweep(self) -> None:
-        self.aim = Aim.FREE
+        self.aim = WriteKind.FREE
         if super().has_garbage():
             super().sweep()
         elif mark := self._forgotten():

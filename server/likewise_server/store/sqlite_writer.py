@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from likewise_server import deadlines
-from likewise_server.store.log import Aim
-from likewise_server.store.room import NoRoom, Room, size_of
+from likewise_server.runtime import deadlines
+from likewise_server.store.disk_space import DiskSpace, NoRoom, size_of
+from likewise_server.store.log import WriteKind
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.store import LONGEST_WAIT_SECONDS
 
@@ -26,7 +26,9 @@ _SPARE_BYTES = 64 << 10  # for the file system's own records
 class Writer:
     """For one thread of one process at a time. `descriptor` appends to the database's file."""
 
-    def __init__(self, db: sqlite3.Connection, path: Path, descriptor: int, room: Room) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, path: Path, descriptor: int, room: DiskSpace
+    ) -> None:
         self._db, self._path, self._descriptor, self._room = db, path, descriptor, room
         self._grown_from: int | None = None  # the file's size before an open transaction grew it
         self.may_hold_removed = True  # the WAL, or the pages of the file that it replaces
@@ -47,13 +49,13 @@ class Writer:
         try:
             changes, tables = db.total_changes, SqliteTables(db, 0 if is_tight else room.free)
             yield tables
-            if tables.aim is Aim.FREE:
-                room.release(Aim.FREE, CACHE_BYTES)
+            if tables.aim is WriteKind.FREE:
+                room.release(WriteKind.FREE, CACHE_BYTES)
             elif db.total_changes > changes:
                 self._make_room(tables.aim)
             db.execute("COMMIT")
             self._grown_from = None
-            self.may_hold_removed |= tables.has_removed or tables.aim is Aim.FREE
+            self.may_hold_removed |= tables.has_removed or tables.aim is WriteKind.FREE
         except sqlite3.DatabaseError as error:
             if is_full(error):
                 room.note_refusal()
@@ -74,9 +76,9 @@ class Writer:
         room.refill()
         # An attempt that fails would keep whatever room there was.
         with suppress(sqlite3.OperationalError):
-            if (owed := self._owed()) <= room.open_to(Aim.FREE):
+            if (owed := self._owed()) <= room.open_to(WriteKind.FREE):
                 if owed:
-                    room.release(Aim.FREE, owed + _SPARE_BYTES)
+                    room.release(WriteKind.FREE, owed + _SPARE_BYTES)
                 self.may_hold_removed &= not self._copy_wal()
         room.refill()
 
@@ -98,16 +100,16 @@ class Writer:
                     raise
                 deadlines.check()
 
-    def _make_room(self, aim: Aim) -> None:
+    def _make_room(self, aim: WriteKind) -> None:
         room, owed = self._room, self._owed()
-        if aim is Aim.ADD and not room.refill():
+        if aim is WriteKind.ADD and not room.refill():
             raise NoRoom
         room.release(aim, owed + CACHE_BYTES)
         if owed + min(owed, CACHE_BYTES) > room.free:
             raise NoRoom
-        if owed > (0 if aim is Aim.ADD else _MOST_OWED_BYTES):
+        if owed > (0 if aim is WriteKind.ADD else _MOST_OWED_BYTES):
             self._grow(owed)
-        room.has_hidden_limit &= aim is not Aim.ADD
+        room.has_hidden_limit &= aim is not WriteKind.ADD
 
     def _grow(self, size: int) -> None:
         """Appends zeros, which SQLite ignores until it copies the WAL's pages over them."""

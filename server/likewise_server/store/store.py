@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 
-from likewise_server import deadlines
-from likewise_server.deadlines import regardless
 from likewise_server.errors import Error, FailedPrecondition
-from likewise_server.store.log import FORMAT_VERSION, Aim, Arrays, Head, Record, Staged
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.deadlines import regardless
+from likewise_server.store.log import FORMAT_VERSION, Arrays, Head, Record, Staged, WriteKind
 from likewise_server.store.packing import body_text, pack
 from likewise_server.store.tables import Tables
 
@@ -70,7 +70,7 @@ class Store(ABC):
     def _unlock(self, key: int) -> None: ...
 
     @abstractmethod
-    def _expect(self, size: int, aim: Aim) -> None:
+    def _expect(self, size: int, aim: WriteKind) -> None:
         """Refuses so many bytes if they are known not to fit, before they fill the disk."""
 
     def close(self) -> None:
@@ -78,7 +78,7 @@ class Store(ABC):
         self._cleaner.shutdown()
 
     @contextmanager
-    def staged(self, arrays: Arrays, aim: Aim = Aim.ADD) -> Iterator[Staged]:
+    def staged(self, arrays: Arrays, aim: WriteKind = WriteKind.ADD) -> Iterator[Staged]:
         """Writes arrays a chunk at a time, and removes them if no record took them."""
         self._expect(sum(array.nbytes for array in arrays.values()), aim)
         blob, chunks = uuid.uuid4().hex, pack(arrays)
@@ -99,7 +99,7 @@ class Store(ABC):
     def checkpoint(self, record: Record, as_of: Head) -> None:
         """Cuts a stream's log short with a record of its whole state."""
         record = replace(record, text=body_text(record.body))
-        with self.staged(record.arrays, Aim.DELETE) as staged, self.writing() as tables:
+        with self.staged(record.arrays, WriteKind.DELETE) as staged, self.writing() as tables:
             if tables.holds(as_of):
                 tables.replace_with(record, as_of.revision, staged)
         self.shrink()

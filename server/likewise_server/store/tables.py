@@ -12,9 +12,9 @@ from functools import cached_property
 from itertools import count
 from typing import Any, Protocol
 
-from likewise_server import deadlines
 from likewise_server.errors import Unavailable
-from likewise_server.store.log import Aim, Backlog, Head, Record, Staged, Stream
+from likewise_server.runtime import deadlines
+from likewise_server.store.log import Backlog, Head, Record, Staged, Stream, WriteKind
 from likewise_server.store.packing import body_text, pack, unpack
 
 _REPLIES_KEPT_SECONDS = 24 * 3600
@@ -56,7 +56,7 @@ class Tables:
     """
 
     def __init__(self, db: Database) -> None:
-        self.db, self.aim = db, Aim.ADD
+        self.db, self.aim = db, WriteKind.ADD
         self.has_removed = False  # any record
 
     @cached_property
@@ -92,8 +92,8 @@ class Tables:
     def append(self, records: Sequence[Record], staged: Staged | None = None) -> list[Record]:
         """Gives the records the next revisions. `staged` is for the last that has arrays."""
         before, kinds = self.head.revision, {record.kind for record in records}
-        if self.aim is Aim.ADD and (kinds & _DELETIONS or not kinds):
-            self.aim = Aim.DELETE
+        if self.aim is WriteKind.ADD and (kinds & _DELETIONS or not kinds):
+            self.aim = WriteKind.DELETE
         numbered = [replace(r, revision=n) for n, r in enumerate(records, before + 1)]
         last = next((record for record in reversed(numbered) if record.arrays), None)
         for record in numbered:
@@ -101,7 +101,7 @@ class Tables:
         if numbered:
             self.move_head(numbered[-1].revision)
         if (
-            self.aim is not Aim.FREE
+            self.aim is not WriteKind.FREE
             and before // _PRUNED_EVERY != self.head.revision // _PRUNED_EVERY
         ):
             self.prune()
@@ -113,7 +113,7 @@ class Tables:
         It takes the revision of the last of them, so that only a reader that had not yet applied
         them all will read it.
         """
-        self.aim, replaced = Aim.DELETE, "uid = ? AND profile = ? AND revision <= ?"
+        self.aim, replaced = WriteKind.DELETE, "uid = ? AND profile = ? AND revision <= ?"
         query = f"SELECT max(revision) FROM log WHERE {replaced}"
         (last,) = self.db.execute(query, (*checkpoint.stream, revision)).fetchone()
         if last is not None:
@@ -124,7 +124,7 @@ class Tables:
 
     def erase(self, stream: Stream) -> None:
         """Removes a profile's records, or with no profile, all those of the case base."""
-        self.aim = Aim.FREE
+        self.aim = WriteKind.FREE
         self._remove("uid = ? AND ? IN (profile, '')", stream)
 
     def backlogs(self, uid: str) -> dict[Stream, Backlog]:
@@ -149,7 +149,7 @@ class Tables:
     def discard(self, blob: str) -> bool:
         """Leaves a blob to `sweep`, unless a record took it. True if it does."""
         if is_left := not self.db.execute("SELECT 1 FROM log WHERE blob = ?", (blob,)).fetchone():
-            self.aim = Aim.FREE
+            self.aim = WriteKind.FREE
             self._leave(blob)
         return is_left
 
@@ -158,7 +158,7 @@ class Tables:
 
     def sweep(self) -> None:
         """Removes some of the garbage: no more than another writer can be asked to wait for."""
-        self.aim, delete = Aim.FREE, "DELETE FROM chunks WHERE blob = ? AND number = ?"
+        self.aim, delete = WriteKind.FREE, "DELETE FROM chunks WHERE blob = ? AND number = ?"
         if note := self._last_chunk(_GARBAGE):
             query = "SELECT data FROM chunks WHERE blob = ? AND number = ?"
             blob = self.db.execute(query, (_GARBAGE, note[0])).fetchone()[0].decode()

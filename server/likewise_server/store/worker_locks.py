@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from likewise_server import deadlines
+from likewise_server.runtime import deadlines
 
 _GATE, _WRITING = 0, 1
 _RETRY_SECONDS = 0.001

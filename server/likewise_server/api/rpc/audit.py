@@ -5,7 +5,7 @@ from typing import Any
 from likewise.v1 import audit_pb2 as pb
 from likewise_server.api.rpc.retrieval import read_model
 from likewise_server.api.values import read_json, write_value
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.service.queries.auditing import Audit
 from likewise_server.service.service import Service
 

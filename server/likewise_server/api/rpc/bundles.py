@@ -11,12 +11,12 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from likewise.v1 import bundles_pb2 as pb
-from likewise_server import deadlines
 from likewise_server.api.calls import Call, call_headers
 from likewise_server.api.rpc.batching import Batch, Batching
 from likewise_server.api.statuses import Failure, code_of
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.limits import current_limits
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.limits import current_limits
 from likewise_server.service.service import Service
 
 # Quick calls cost least in one thread and one reply. But no call waits long for another.

@@ -4,7 +4,6 @@ import json
 from itertools import count
 
 from likewise.v1 import feedback_pb2 as pb
-from likewise_server import log
 from likewise_server.api.access import ANYONE, Role, caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.models import write_weights
@@ -21,6 +20,7 @@ from likewise_server.engine.feedback_items import (
 )
 from likewise_server.engine.state import DEFAULT_PROFILE
 from likewise_server.errors import InvalidArgument
+from likewise_server.runtime import log
 from likewise_server.search.request import LIKE, Query
 from likewise_server.service.service import Service
 from likewise_server.service.training.sources import Source

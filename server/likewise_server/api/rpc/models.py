@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from likewise.v1 import models_pb2 as pb
-from likewise_server import log
 from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import identity
 from likewise_server.api.values import read_json
 from likewise_server.cases.scalars import date_text
-from likewise_server.deadlines import caller_waits
 from likewise_server.engine.journal import Reply
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Version
 from likewise_server.errors import Unavailable
@@ -21,6 +19,8 @@ from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
 from likewise_server.models.solutions import Solutions
+from likewise_server.runtime import log
+from likewise_server.runtime.deadlines import caller_waits
 from likewise_server.service.service import Service
 from likewise_server.service.training import exporting, importing, verdicts, versions
 from likewise_server.service.writes.remaining import RemainingCases

@@ -13,8 +13,8 @@ from likewise_server.api.values import (
 )
 from likewise_server.cases.batches import OMITTED, as_list
 from likewise_server.errors import InvalidArgument
-from likewise_server.limits import current_limits
-from likewise_server.pacing import paced
+from likewise_server.runtime.limits import current_limits
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.pages import page
 from likewise_server.service.queries.reads import as_rows

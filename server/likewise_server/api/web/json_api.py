@@ -22,7 +22,7 @@ from likewise_server.api.web.replies import error_reply, json_reply
 from likewise_server.api.web.routes import ROUTES, UPLOADS, Route
 from likewise_server.api.web.uploads import Upload
 from likewise_server.errors import DeadlineExceeded, InvalidArgument, Unavailable, show
-from likewise_server.limits import current_limits
+from likewise_server.runtime.limits import current_limits
 
 _CLOSED = "The server is starting or stopping."
 _SILENT_SECONDS = 30  # after which a request whose body has stalled is dropped

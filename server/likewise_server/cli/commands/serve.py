@@ -19,8 +19,8 @@ from likewise_server.cli.terminal.output import command_line, note, say, say_jso
 from likewise_server.errors import Error, show
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.hosting import KEEP_ALIVE_SECONDS
-from likewise_server.limits import Limits
-from likewise_server.processes import ONE_THREAD
+from likewise_server.runtime.limits import Limits
+from likewise_server.runtime.processes import ONE_THREAD
 
 if TYPE_CHECKING:
     from likewise_server.hosting.listening import Listening
@@ -173,12 +173,12 @@ def serve(
         paths = served_files.by_name(files or [], name, described=bool(given))
 
         gc.disable()  # the imports make many objects to walk, and no garbage
-        from likewise_server import log
         from likewise_server.engine.memory import usable_memory
         from likewise_server.hosting.listening import Listening
         from likewise_server.hosting.logs import configure_logging
         from likewise_server.hosting.server import Server, Setup
         from likewise_server.hosting.supervisor import Supervisor
+        from likewise_server.runtime import log
 
         gc.freeze()
         gc.enable()

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from likewise_server.arrays import Ints
 from likewise_server.files.decoding import count_lines
 from likewise_server.files.table import SEPARATOR, Values
 from likewise_server.files.values import cells
+from likewise_server.kernels.arrays import Ints
 
 _EXACT = 2**53
 _MISSING = pa.array(sorted(cells.MISSING))

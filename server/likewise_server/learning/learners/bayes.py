@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 from numpy.random import Generator
 
-from likewise_server.arrays import Singles
+from likewise_server.kernels.arrays import Singles
 from likewise_server.learning.learner import Asked, Learned, learner
 from likewise_server.learning.linear import LinearLearner
 from likewise_server.learning.posterior.choices import relative_differences

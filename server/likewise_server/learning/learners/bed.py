@@ -11,8 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.errors import listing
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.inside_vectors import ensemble_maps, solved_vectors
 from likewise_server.learning.learner import Learned, Learner, Registration, learner, register
 from likewise_server.learning.pairs import MOST_CASES, Pairs, ranked_right

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.random import Generator
 
-from likewise_server.arrays import Floats, Ints, compiled
+from likewise_server.kernels.arrays import Floats, Ints, compiled
 from likewise_server.learning.learner import Asked, Learned, learner
 from likewise_server.learning.linear import LinearLearner
 from likewise_server.learning.questions import Pool, Question, agreement, random_question

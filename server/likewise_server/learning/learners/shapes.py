@@ -5,7 +5,7 @@ It starts at the best linear model, and its prior holds it there while feedback 
 
 import numpy as np
 
-from likewise_server.arrays import Floats
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.learner import Learned, Learner, learner
 from likewise_server.learning.logistic import Answers, most_probable
 from likewise_server.learning.training_set import TrainingSet

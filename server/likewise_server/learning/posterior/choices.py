@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles
+from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.chance import by_chance
 from likewise_server.learning.training_set import TrainingSet
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Singles, compiled, compiled_step, compiled_sum
+from likewise_server.kernels.arrays import Floats, Singles, compiled, compiled_step, compiled_sum
 from likewise_server.learning.posterior.choices import Choices
 
 # A particle's traits are logarithms. The first two are of the weights' prior.

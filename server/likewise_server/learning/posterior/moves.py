@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles, compiled, compiled_step, compiled_sum
+from likewise_server.kernels.arrays import (
+    Floats,
+    Ints,
+    Singles,
+    compiled,
+    compiled_step,
+    compiled_sum,
+)
 from likewise_server.learning.posterior.choices import Choices
 from likewise_server.learning.posterior.likelihood import (
     CONCENTRATION,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.learning.posterior.choices import Choices
 from likewise_server.learning.posterior.likelihood import (
     CONCENTRATION,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, compiled_step
+from likewise_server.kernels.arrays import Floats, compiled_step
 from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.posterior.likelihood import CONCENTRATION, NOVELTY
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles
+from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.supervised.bases import Basis, bases_for
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.models.effects import Effects

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles
+from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.models.effects import Effect
 

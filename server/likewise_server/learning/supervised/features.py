@@ -6,10 +6,10 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles, compiled, compiled_inline
 from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
+from likewise_server.kernels.arrays import Floats, Ints, Singles, compiled, compiled_inline
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.measures.local import local_distances
 from likewise_server.measures.measure import Measure

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.supervised.additive import fit_additive
 from likewise_server.learning.supervised.features import Features
 from likewise_server.learning.supervised.neighbourhoods import (
     NEIGHBOURS,
-    Neighbourhoods,
+    AnchorNeighbours,
     Parameters,
 )
 from likewise_server.learning.supervised.placements import Placement, placements
@@ -54,8 +54,8 @@ class Fitted:
         """The measure of each feature."""
         return np.array([*range(len(self.sample.features)), *(p.place for p in self.placements)])
 
-    def neighbourhoods(self, anchors: Ints, among: Ints) -> Neighbourhoods:
-        return Neighbourhoods.of(
+    def neighbourhoods(self, anchors: Ints, among: Ints) -> AnchorNeighbours:
+        return AnchorNeighbours.of(
             self.sample, self.features, self.parameters.weights, anchors, among
         )
 
@@ -129,7 +129,7 @@ def _pruned(fitted: Fitted) -> tuple[Fitted, Ints]:
 
 
 def _optimised(
-    near: Neighbourhoods,
+    near: AnchorNeighbours,
     start: Parameters,
     centre: Floats,
     precision: float,

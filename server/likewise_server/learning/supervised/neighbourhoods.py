@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints, Singles
+from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.supervised.features import Features, between, nearest
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.models.effects import Effects
@@ -32,7 +32,7 @@ class Parameters(NamedTuple):
 
 
 @dataclass
-class Neighbourhoods:
+class AnchorNeighbours:
     """Some cases, the anchors, each with its nearest other cases."""
 
     sample: Sample
@@ -46,7 +46,7 @@ class Neighbourhoods:
     @classmethod
     def of(
         cls, sample: Sample, features: Features, weights: Floats, anchors: Ints, among: Ints
-    ) -> "Neighbourhoods":
+    ) -> "AnchorNeighbours":
         neighbours = nearest(features, weights, anchors, among, min(NEIGHBOURS, len(among) - 1))
         local = between(features, anchors, neighbours).reshape(len(weights), -1)
         used = 1.0 * ~np.isnan(features.values[:, anchors])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.supervised.features import GAP, Feature, compares_codes
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.measures.measure import Measure

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.inside_vectors import SolvedVectors, discriminant_maps
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.supervised.features import Feature, feature_of

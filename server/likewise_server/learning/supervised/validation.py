@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.learning.supervised.features import Features
 from likewise_server.learning.supervised.fitting import Fitted, anchor_budget
-from likewise_server.learning.supervised.neighbourhoods import Neighbourhoods
+from likewise_server.learning.supervised.neighbourhoods import AnchorNeighbours
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.learning.validation import Gain
 
@@ -61,7 +61,7 @@ def _plain(sample: Sample, anchors: Ints) -> tuple[Floats, Floats]:
     """A vote, or the mean by 1 / distance. Exact matches decide alone."""
     weights = np.array(sample.cases.start.weights)
     features, everyone = Features.of(sample.features), np.arange(len(sample))
-    near = Neighbourhoods.of(sample, features, weights, anchors, everyone)
+    near = AnchorNeighbours.of(sample, features, weights, anchors, everyone)
     distances = near.distances(weights)[:, :_PLAIN_K]
     # Of two classes with as many votes, the nearer wins.
     votes = 1 - 1e-9 * np.arange(distances.shape[1])

@@ -6,9 +6,9 @@ from typing import TypeVar
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.models.distance import Distance
 from likewise_server.models.solutions import Solutions
-from likewise_server.registration import import_members
-from likewise_server.reuse.estimates import Estimate, Weighing
+from likewise_server.reuse.estimates import Estimate, WeightedHits
 from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.runtime.registration import import_members
 from likewise_server.search.request import DEFAULT_K
 
 
@@ -28,11 +28,11 @@ class Method:
         """Those of the hits that it reads, besides the solution."""
         return []
 
-    def weigh(self, neighbours: Neighbours) -> Weighing:
+    def weigh(self, neighbours: Neighbours) -> WeightedHits:
         """For one or more hits."""
         raise NotImplementedError
 
-    def estimate(self, neighbours: Neighbours, weighing: Weighing) -> Estimate:
+    def estimate(self, neighbours: Neighbours, weighing: WeightedHits) -> Estimate:
         schema = neighbours.distance.schema
         return Estimate.of(weighing, neighbours.solutions, schema.types[schema.solution or ""])
 

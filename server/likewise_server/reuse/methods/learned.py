@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats
-from likewise_server.cases.wishes import Wish, values_of
+from likewise_server.cases.soft_constraints import SoftConstraint, values_of
 from likewise_server.errors import FailedPrecondition
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import Effects, class_name, readable
-from likewise_server.reuse.estimates import Weighing
+from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, is_numeric, method, solutions_model
 from likewise_server.reuse.neighbours import Neighbours
 
@@ -33,21 +33,23 @@ class Learned(Method):
         model = solutions_model(distance)
         return model.effects.attributes if model else []
 
-    def weigh(self, neighbours: Neighbours) -> Weighing:
+    def weigh(self, neighbours: Neighbours) -> WeightedHits:
         model, schema = solutions_model(neighbours.distance), neighbours.distance.schema
         assert model
         effects, logs = model.effects, model.log_closeness(neighbours.distances)
         numbers = np.array(neighbours.solutions, float) if is_numeric(neighbours.distance) else None
-        weighing = Weighing(logs, numbers)
+        weighing = WeightedHits(logs, numbers)
         if effects.effects and numbers is not None:
             amounts = _amounts(effects, numbers, _differences(effects, neighbours)[:, :, 0])
-            weighing = Weighing(logs, numbers + amounts.sum(axis=1), effects.attributes, amounts)
+            weighing = WeightedHits(
+                logs, numbers + amounts.sum(axis=1), effects.attributes, amounts
+            )
         elif effects.effects:
             names = [class_name(s, schema.types[model.solution]) for s in neighbours.solutions]
             is_own = np.array([[name == other for other in effects.classes] for name in names])
             shifts = (_differences(effects, neighbours) * is_own[:, None]).sum(axis=2)
             logs = logs + shifts.sum(axis=1)
-            weighing = Weighing(logs, None, effects.attributes, factors=np.exp(shifts))
+            weighing = WeightedHits(logs, None, effects.attributes, factors=np.exp(shifts))
         counts = neighbours.have_anything_in_common()
         top = logs[counts].max(initial=-np.inf)
         return weighing._replace(weights=np.exp(logs - top, np.zeros(len(logs)), where=counts))
@@ -75,7 +77,7 @@ def _differences_from(
         least = np.abs(differences).sum(axis=3, keepdims=True).argmin(axis=1, keepdims=True)
         differences = np.take_along_axis(differences, least, axis=1)
     for place, name in enumerate(hits):
-        if isinstance(wish := query.get(name), Wish) and wish.is_range:
+        if isinstance(wish := query.get(name), SoftConstraint) and wish.is_range:
             differences[place, 0, wish.spans(np.array(hits[name], float))] = 0
     return differences[:, 0].transpose(1, 0, 2)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise_server.reuse.estimates import Weighing
+from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, method
 from likewise_server.reuse.neighbours import Neighbours
 
@@ -11,5 +11,5 @@ from likewise_server.reuse.neighbours import Neighbours
 class WeightedMean(Method):
     needs_numbers = True
 
-    def weigh(self, neighbours: Neighbours) -> Weighing:
-        return Weighing(neighbours.by_inverse_distance(), np.array(neighbours.solutions, float))
+    def weigh(self, neighbours: Neighbours) -> WeightedHits:
+        return WeightedHits(neighbours.by_inverse_distance(), np.array(neighbours.solutions, float))

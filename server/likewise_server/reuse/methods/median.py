@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise_server.reuse.estimates import Estimate, Weighing, finite
+from likewise_server.reuse.estimates import Estimate, WeightedHits, finite
 from likewise_server.reuse.methods import Method, method
 from likewise_server.reuse.neighbours import Neighbours
 
@@ -11,13 +11,13 @@ from likewise_server.reuse.neighbours import Neighbours
 class Median(Method):
     needs_numbers = True
 
-    def weigh(self, neighbours: Neighbours) -> Weighing:
+    def weigh(self, neighbours: Neighbours) -> WeightedHits:
         numbers = np.array(neighbours.solutions, float)
         count, weights = len(numbers), np.zeros(len(numbers))
         weights[np.argsort(numbers, kind="stable")[[(count - 1) // 2, count // 2]]] = 1
-        return Weighing(weights, numbers)
+        return WeightedHits(weights, numbers)
 
-    def estimate(self, neighbours: Neighbours, weighing: Weighing) -> Estimate:
+    def estimate(self, neighbours: Neighbours, weighing: WeightedHits) -> Estimate:
         found = super().estimate(neighbours, weighing)
         quarters = np.array(neighbours.solutions, float) / 4  # whose gaps cannot overflow
         return found._replace(spread=finite(4 * float(np.median(abs(quarters - found.value / 4)))))

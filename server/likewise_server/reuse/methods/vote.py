@@ -1,11 +1,11 @@
 """One vote for each hit. Exact matches decide alone."""
 
-from likewise_server.reuse.estimates import Weighing
+from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, method
 from likewise_server.reuse.neighbours import Neighbours
 
 
 @method("vote")
 class Vote(Method):
-    def weigh(self, neighbours: Neighbours) -> Weighing:
-        return Weighing(neighbours.exact_or_all())
+    def weigh(self, neighbours: Neighbours) -> WeightedHits:
+        return WeightedHits(neighbours.exact_or_all())

@@ -1,11 +1,11 @@
 """A vote by 1 / distance, among the hits that have anything in common with the query."""
 
-from likewise_server.reuse.estimates import Weighing
+from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, method
 from likewise_server.reuse.neighbours import Neighbours
 
 
 @method("weighted_vote")
 class WeightedVote(Method):
-    def weigh(self, neighbours: Neighbours) -> Weighing:
-        return Weighing(neighbours.by_inverse_distance() * neighbours.have_anything_in_common())
+    def weigh(self, neighbours: Neighbours) -> WeightedHits:
+        return WeightedHits(neighbours.by_inverse_distance() * neighbours.have_anything_in_common())

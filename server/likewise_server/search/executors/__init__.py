@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.filters import Filter
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.request import Hits

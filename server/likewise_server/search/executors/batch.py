@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints, compiled_meanwhile
+from likewise_server.kernels.arrays import Bools, Floats, Ints, compiled_meanwhile
 from likewise_server.models.forms import Form
 from likewise_server.search.executors import Executor, SegmentView
 from likewise_server.search.index.kernel import nearest

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.terms import FLAT, SET_SIZE, Term
 from likewise_server.measures.text import OnWords
 from likewise_server.models.forms import combine

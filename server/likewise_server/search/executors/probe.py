@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats, Ints
 from likewise_server.cases.schema import Schema
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures import terms as kinds
 from likewise_server.measures.terms import Term
 from likewise_server.models.distance import Part

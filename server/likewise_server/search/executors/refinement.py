@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures import terms as kinds
 from likewise_server.measures.measure import Prepared
 from likewise_server.measures.targets import Point

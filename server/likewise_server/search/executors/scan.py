@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.runtime import deadlines
 from likewise_server.search import merge
 from likewise_server.search.executors import Executor, SegmentView
 from likewise_server.search.gaps import distances_to

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.models.forms import SUM
 from likewise_server.search.executors import Executor, SegmentView, examples
 from likewise_server.search.executors.probe import Probe

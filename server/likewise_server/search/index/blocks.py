@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import (
+from likewise_server.cases.cells import FIRST_PRESENT
+from likewise_server.kernels.arrays import (
     Floats,
     Singles,
     at_most,
@@ -17,7 +18,6 @@ from likewise_server.arrays import (
     compiled_step,
     prefetch,
 )
-from likewise_server.cases.cells import FIRST_PRESENT
 from likewise_server.measures.curves import position
 from likewise_server.measures.terms import EQUAL, FLAT, LINEAR, PIECEWISE
 from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance, number_at

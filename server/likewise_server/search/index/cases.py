@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases import twins
 from likewise_server.cases.cells import OMITTED
 from likewise_server.cases.filters import Filter
@@ -18,6 +17,7 @@ from likewise_server.cases.table import Column, Table
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run
 from likewise_server.errors import NotFound, show
+from likewise_server.kernels.arrays import Bools, Ints
 from likewise_server.search.index.segment import NEVER, Segment
 
 # A write copies the tail while both together have at most this many rows.

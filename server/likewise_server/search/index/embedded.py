@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.cases.strings import Strings
 from likewise_server.embeddings import stored
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.errors import FailedPrecondition, show
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.measure import Measure
 from likewise_server.search.index.cases import Cases

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import (
+from likewise_server.kernels.arrays import (
     Bools,
     Floats,
     Ints,

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.table import Table
+from likewise_server.kernels.arrays import Bools, Ints
 from likewise_server.search.index import tree
 from likewise_server.search.index.terms import SegmentArrays
 from likewise_server.search.index.tree import Tree

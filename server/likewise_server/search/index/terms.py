@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.arrays import Bytes, Floats, Ints, compiled_inline, compiled_step, prefetch
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
+from likewise_server.kernels.arrays import (
+    Bytes,
+    Floats,
+    Ints,
+    compiled_inline,
+    compiled_step,
+    prefetch,
+)
 from likewise_server.measures.curves import curve, curve_lower_bound, position
 from likewise_server.measures.sphere import arc, arc_lower_bound
 from likewise_server.measures.terms import (

@@ -10,7 +10,8 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import (
+from likewise_server.cases.table import Column, Table
+from likewise_server.kernels.arrays import (
     Bools,
     Bytes,
     Floats,
@@ -20,7 +21,6 @@ from likewise_server.arrays import (
     compiled_inline,
     compiled_step,
 )
-from likewise_server.cases.table import Column, Table
 from likewise_server.measures.terms import SET_SIZE
 
 # The kernel keeps a bit for each in one word, so these two cannot change.

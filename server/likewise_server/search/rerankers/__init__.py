@@ -2,7 +2,7 @@
 
 from typing import Protocol, TypeVar
 
-from likewise_server.registration import import_members
+from likewise_server.runtime.registration import import_members
 from likewise_server.search.request import Hits
 from likewise_server.search.validation import CheckedQuery, CheckedRequest
 

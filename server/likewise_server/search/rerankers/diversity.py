@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.declared import attributes_of
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.gaps import distances_to
 from likewise_server.search.index.cases import Selection
 from likewise_server.search.request import Hits

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases import units
 from likewise_server.cases.batches import Batch, Values, as_list, encode, length
 from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
@@ -14,6 +13,7 @@ from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.errors import listing
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.declared import Measures, attributes_of, spelled_out
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import load_plugins

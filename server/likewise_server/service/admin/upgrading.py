@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from likewise_server import log
 from likewise_server.cases.table import Column
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal
@@ -21,6 +20,7 @@ from likewise_server.measures.local import fitted
 from likewise_server.measures.measure import Measure
 from likewise_server.measures.scales import Scaled
 from likewise_server.measures.text import OnWords
+from likewise_server.runtime import log
 from likewise_server.service.writes import fitting
 
 # One wild value among two million cases stretches a scale at least so many times.

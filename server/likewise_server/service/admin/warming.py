@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import partial
 from subprocess import Popen
 
-from likewise_server.processes import give_way, spawn_apart
+from likewise_server.runtime.processes import give_way, spawn_apart
 from likewise_server.service.admin.warmup import warm_up_search, warm_up_the_rest
 
 _Step = Callable[[], None]
@@ -33,7 +33,7 @@ class Warming:
         self._thread.join()
 
     def _run(self, steps: list[_Step]) -> None:
-        from likewise_server import compiler
+        from likewise_server.kernels import compiler
 
         for step in steps:
             if not self._is_stopping and not _loads(step):
@@ -55,14 +55,14 @@ def _compile_at_low_priority(step: _Step, *_: object) -> None:
 
 
 def compile_now(step: _Step) -> None:
-    from likewise_server import compiler
+    from likewise_server.kernels import compiler
 
     with compiler.if_lacking("compile"):
         step()
 
 
 def _loads(step: _Step) -> bool:
-    from likewise_server import compiler
+    from likewise_server.kernels import compiler
 
     try:
         with compiler.if_lacking("refuse"):

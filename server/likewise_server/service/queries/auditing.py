@@ -6,7 +6,7 @@ from likewise_server.audit import duplicates, redundancy, suspects
 from likewise_server.audit.neighbourhoods import Neighbourhoods
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
-from likewise_server.limits import current_limits
+from likewise_server.runtime.limits import current_limits
 from likewise_server.search.request import Options
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from likewise_server.cases.wishes import Wish
+from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
@@ -14,7 +14,7 @@ from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.models.distance import Distance
-from likewise_server.reuse.calibration import Calibration, Outcome
+from likewise_server.reuse.calibration import Calibration, HeldOutPrediction
 from likewise_server.reuse.held_out import HeldOut, affordable, bytes_needed, fold_distances
 from likewise_server.reuse.methods import default_k, method_for, solutions_model
 from likewise_server.search.request import Options, Snapshot
@@ -54,7 +54,11 @@ class Calibrations:
         A wish may say next to nothing, so it does not count. Several examples have no one truth.
         """
         distance = self._snapshot.distance
-        query = {name: value for name, value in anchors[0].items() if not isinstance(value, Wish)}
+        query = {
+            name: value
+            for name, value in anchors[0].items()
+            if not isinstance(value, SoftConstraint)
+        }
         used = {n: m for n, m in distance.measures.items() if value_of(m, query) is not None}
         asked = self._options.weights or dict.fromkeys(used, 1)
         boost = self._options.boost or {}
@@ -86,13 +90,15 @@ class Calibrations:
         if len(held_out) < FEWEST_CASES:
             return None
         outcomes, by_vote = self._outcomes(held_out, kind.method, k)
-        twinned: list[Outcome] = []
+        twinned: list[HeldOutPrediction] = []
         # On a few attributes, the held-out cases have twins of their own.
         if kind.attributes is None and len(copies := held_out.of_the_rest(count)) >= FEWEST_CASES:
             twinned = self._outcomes(copies, kind.method, k)[0]
         return Calibration(outcomes, distance.schema.types[held_out.solution], by_vote, twinned)
 
-    def _outcomes(self, held_out: HeldOut, method_name: str, k: int) -> tuple[list[Outcome], bool]:
+    def _outcomes(
+        self, held_out: HeldOut, method_name: str, k: int
+    ) -> tuple[list[HeldOutPrediction], bool]:
         """With whether the method votes."""
         distance = self._snapshot.distance
         nearest, outcomes, by_vote = held_out.nearest_distances().tolist(), [], False
@@ -100,7 +106,7 @@ class Calibrations:
         for case, neighbours, weighing in held_out.trials(method, k, fold_distances(distance)):
             # The weights of a large k would outweigh all else that is kept of a case.
             estimate = method.estimate(neighbours, weighing)._replace(weights=np.zeros(0))
-            outcomes.append(Outcome(estimate, nearest[case], held_out.truths[case]))
+            outcomes.append(HeldOutPrediction(estimate, nearest[case], held_out.truths[case]))
             by_vote = weighing.adjusted is None
         return outcomes, by_vote
 

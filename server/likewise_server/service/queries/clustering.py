@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats, Ints
 from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.medoids import medoids
 from likewise_server.measures.declared import are_quick
 from likewise_server.models.distance import Distance
+from likewise_server.runtime import deadlines
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.pipeline import search

@@ -3,9 +3,9 @@
 import numpy as np
 
 from likewise_server.engine.state import CaseBase
-from likewise_server.limits import current_limits
 from likewise_server.measures.local import asked_of
 from likewise_server.reuse import dialogue
+from likewise_server.runtime.limits import current_limits
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query
 from likewise_server.search.validation import check_options

@@ -5,30 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.cases.wishes import Wish
+from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
-from likewise_server.pacing import paced
-from likewise_server.reuse.calibration import Doubt
-from likewise_server.reuse.estimates import Estimate, Weighing
+from likewise_server.reuse.calibration import Uncertainty
+from likewise_server.reuse.estimates import Estimate, WeightedHits
 from likewise_server.reuse.held_out import nearest_distances
 from likewise_server.reuse.methods import default_k, method_for
 from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.runtime.pacing import paced
 from likewise_server.search import merge
 from likewise_server.search.request import Query, Results
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.calibrations import Calibrations
 from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
 
-_NO_HITS = Weighing(np.zeros(0)), Estimate(None, np.zeros(0), {})
+_NO_HITS = WeightedHits(np.zeros(0)), Estimate(None, np.zeros(0), {})
 
 
 class Prediction(NamedTuple):
     method: str
     hits: Retrieved
-    weighing: Weighing
+    weighing: WeightedHits
     estimate: Estimate
-    doubt: Doubt
+    doubt: Uncertainty
 
 
 def solution_of(base: CaseBase) -> str:
@@ -70,14 +70,14 @@ def predict(
     found = retrieve(base, queries, asked, version)
     each = Neighbours.of_each(base.cases, found.results, found.cases)
     for query, neighbours, hits in paced(zip(queries, each, _split(found), strict=True)):
-        (weighing, estimate), doubt = _NO_HITS, Doubt()
+        (weighing, estimate), doubt = _NO_HITS, Uncertainty()
         if hits.ids:
             weighing = method.weigh(neighbours)
             estimate = method.estimate(neighbours, weighing)
         anchors = neighbours.anchors
         if hits.ids and coverage and (calibration := calibrations.for_query(anchors, method_name)):
             nearest = neighbours.distances
-            wishes = [name for name, value in anchors[0].items() if type(value) is Wish]
+            wishes = [name for name, value in anchors[0].items() if type(value) is SoftConstraint]
             if wishes or not snapshot.distance.model.has_distance:
                 query = query._replace(values={**query.values, **dict.fromkeys(wishes)}, unlike=())
                 among = options._replace(where=reads.filter_of(base, where))

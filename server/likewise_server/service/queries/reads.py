@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
 from likewise_server.engine.state import CaseBase
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures.declared import spelled_out
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.service.queries.replies import PAGE_BYTES, ReplySize, case_sizes
 
 Columns = dict[str, list[Any]]

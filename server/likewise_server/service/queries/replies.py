@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase
-from likewise_server.limits import current_limits
+from likewise_server.kernels.arrays import Ints
+from likewise_server.runtime.limits import current_limits
 from likewise_server.search.request import Hits
 
 PAGE_BYTES = 3 << 20  # a page of a list ends early once it has so many

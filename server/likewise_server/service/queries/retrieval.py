@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
-from likewise_server.limits import current_limits
+from likewise_server.runtime.limits import current_limits
 from likewise_server.search.merge import no_hits
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Results

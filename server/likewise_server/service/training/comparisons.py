@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from likewise_server.arrays import Floats
 from likewise_server.engine.feedback_items import Item, Pair, Pick, Triplet
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.training_set import ANSWER, PICK, SAME
 
 # For each item's id, a row for each of its cases: local distances from the anchor, then signs.

@@ -12,7 +12,7 @@ from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning import comparison
-from likewise_server.learning.comparison import Comparison, Standing
+from likewise_server.learning.comparison import LearnerComparison, Standing
 from likewise_server.learning.learner import learner_named, registrations
 from likewise_server.learning.solved_cases import FEWEST_CASES
 from likewise_server.learning.training import Job
@@ -101,7 +101,7 @@ class Evaluator:
     def sources(self, base: CaseBase, profile_name: str) -> Sources:
         return sources_of(base, profile_name, self._training_sets, self._processes)
 
-    def compare(self, base: CaseBase, profile_name: str) -> Comparison:
+    def compare(self, base: CaseBase, profile_name: str) -> LearnerComparison:
         """On the feedback, unless it is too little or the profile builds on the solutions."""
         profile = base.profile(profile_name)
         with self._processes.timed():
@@ -119,7 +119,9 @@ class Evaluator:
         found = self._processes.run(base.name, comparison.compare_on_pairs, training_set)
         return self._by_error(base, training_set, found)
 
-    def _by_error(self, base: CaseBase, training_set: TrainingSet, found: Comparison) -> Comparison:
+    def _by_error(
+        self, base: CaseBase, training_set: TrainingSet, found: LearnerComparison
+    ) -> LearnerComparison:
         """Recommends the learner that errs least, if it beats the first model and the baseline."""
         start, tried = _starting_distance(base), {}
         for each in registrations():

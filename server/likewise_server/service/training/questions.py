@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats, Ints
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.learner import Asked, learner_named
 from likewise_server.learning.questions import Question
 from likewise_server.learning.screening import screened
 from likewise_server.measures.declared import are_quick
 from likewise_server.measures.targets import Missing
 from likewise_server.models.distance import Distance
+from likewise_server.runtime import deadlines
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.pipeline import search

@@ -4,9 +4,9 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from likewise_server import deadlines, log
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile
+from likewise_server.runtime import deadlines, log
 from likewise_server.service.training.drift import Drift
 from likewise_server.service.training.trainer import Trainer, is_due
 from likewise_server.service.training.training_sets import TrainingSets

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from likewise_server import deadlines, log
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.errors import DeadlineExceeded, FailedPrecondition, show
 from likewise_server.learning.learner import Learned, learner_named
 from likewise_server.learning.screening import EVEN_ODDS
-from likewise_server.learning.training import Incumbent, Job, Outcome, train
+from likewise_server.learning.training import Incumbent, Job, TrainingResult, train
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.solutions import Solutions
+from likewise_server.runtime import deadlines, log
 from likewise_server.service.queries import calibrations
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import BACKGROUND, TrainingProcesses
@@ -233,7 +233,7 @@ def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
     return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
 
 
-def _calibrated(base: CaseBase, profile: Profile, outcome: Outcome) -> float:
+def _calibrated(base: CaseBase, profile: Profile, outcome: TrainingResult) -> float:
     """Prepares the model's calibrations. Gives the time of creation by which they are found."""
     created, model = time.time(), outcome.learned.model
     if outcome.accepted:
@@ -247,7 +247,7 @@ def _version(
     profile: Profile,
     base: CaseBase,
     learner: str,
-    outcome: Outcome,
+    outcome: TrainingResult,
     created: float,
     reason: str,
 ) -> Version:
@@ -287,7 +287,7 @@ def _version(
     return fitting.carried(version, began.fit, base.fit, base.constraints)
 
 
-def _keeps_to(start: Version, base: CaseBase, outcome: Outcome) -> bool:
+def _keeps_to(start: Version, base: CaseBase, outcome: TrainingResult) -> bool:
     """A learner gets only the weights of a non-linear start, so on noise it would lose the rest."""
     is_chance = outcome.evidence is not None and outcome.evidence <= EVEN_ODDS
     is_whole = start.model.kind == base.fit.start.kind or isinstance(start.model, Solutions)

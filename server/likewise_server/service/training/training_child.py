@@ -9,13 +9,11 @@ from contextlib import suppress
 from typing import IO
 
 from likewise_server.errors import Error
-from likewise_server.processes import give_way
+from likewise_server.runtime.processes import give_way
 from likewise_server.service.admin.warmup import warm_up_the_rest
 
 
 def serve(jobs: IO[bytes], answers: IO[bytes]) -> None:
-    import likewise_server.service.service  # noqa: F401 (all that a job may name)
-
     gc.freeze()  # so that no collection walks all that the imports made
     warm_up_the_rest()
     answers.write(b"!")

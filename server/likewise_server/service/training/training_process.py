@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
-from likewise_server import deadlines
 from likewise_server.errors import Error, Unavailable
-from likewise_server.processes import spawn_apart
+from likewise_server.runtime import deadlines
+from likewise_server.runtime.processes import spawn_apart
+from likewise_server.runtime.turns import Turns
 from likewise_server.service.training import training_child
-from likewise_server.turns import Turns
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")

@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server import deadlines
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.embeddings import encoders
 from likewise_server.engine.feedback_items import Item, Pair
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 from likewise_server.errors import InvalidArgument, ResourceExhausted
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.learner import Learner, learner_named
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.training_set import TrainingSet
@@ -35,6 +34,7 @@ from likewise_server.measures.local import (
 from likewise_server.models.model import Model
 from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.held_out import original_cases
+from likewise_server.runtime import deadlines
 from likewise_server.search.index.embedded import check_ready, embeddings_among
 from likewise_server.service.queries import reads
 from likewise_server.service.training.comparisons import Locals, comparisons_of

@@ -16,8 +16,8 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
 from likewise_server.engine.state import CaseBase, State, checked_name
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
-from likewise_server.limits import current_limits
 from likewise_server.models.portable import Imported
+from likewise_server.runtime.limits import current_limits
 from likewise_server.service.training.importing import model_in, with_model
 from likewise_server.service.writes.drafts import Draft, encoded
 from likewise_server.service.writes.expectations import NOTHING, Expected

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -14,6 +13,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Outdated, Reply, Request
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Bools, Ints
 from likewise_server.service.writes.erasing import Erasure
 from likewise_server.service.writes.expectations import NOTHING, Expected
 

@@ -8,7 +8,7 @@ from typing import Any
 from likewise_server.cases.scalars import UnfitValue, is_missing
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.words import words
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.service.writes.remaining import RemainingCases, texts_in
 
 _Value = tuple[str, Any]  # an attribute, with its value as it is stored

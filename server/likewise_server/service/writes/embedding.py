@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from likewise_server import log
 from likewise_server.embeddings import encoders, stored
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import FailedPrecondition, ResourceExhausted
 from likewise_server.measures.embeddings import Embedding
+from likewise_server.runtime import log
 from likewise_server.search.index import embedded
 
 _TURN_SECONDS = 2  # a kill loses no more work, and then it is the next case base's turn

@@ -7,7 +7,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.batches import batch_of, encode
 from likewise_server.cases.cells import MISSING, OMITTED
 from likewise_server.cases.filters import Filter
@@ -17,7 +16,8 @@ from likewise_server.engine import records
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import CaseBase, Profile, Version
-from likewise_server.pacing import paced
+from likewise_server.kernels.arrays import Bools, Ints
+from likewise_server.runtime.pacing import paced
 from likewise_server.service.training.pruning import VERSIONS_KEPT
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.descriptions import Descriptions, valid_values

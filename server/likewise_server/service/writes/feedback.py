@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.cases.wishes import values_of
+from likewise_server.cases.soft_constraints import values_of
 from likewise_server.engine import records
 from likewise_server.engine.feedback_items import (
     Item,
@@ -26,9 +26,9 @@ from likewise_server.engine.journal import Change, Decide, Journal, Reply, Reque
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, PermissionDenied, show
-from likewise_server.limits import current_limits
 from likewise_server.measures.measure import Aligning
-from likewise_server.pacing import paced
+from likewise_server.runtime.limits import current_limits
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.request import Query
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import fitting

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Floats
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column
 from likewise_server.cases.types import UNKNOWN
@@ -15,6 +14,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Version
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.learning.learner import learner_named
 from likewise_server.measures.declared import Measures, measures_of

@@ -16,7 +16,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Decide, Journal, Outdated
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import NotFound, ResourceExhausted
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.service.queries.reads import as_rows
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.descriptions import Descriptions

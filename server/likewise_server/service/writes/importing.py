@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Ints
 from likewise_server.cases.batches import Batch, length
 from likewise_server.cases.cells import MISSING, OMITTED
 from likewise_server.cases.filters import compile_filter
@@ -21,7 +20,8 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Journal, Reply, Request
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, Remedy, show
-from likewise_server.pacing import paced
+from likewise_server.kernels.arrays import Bools, Ints
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.service.writes import notes
 from likewise_server.service.writes.case_writes import check_all_exist, check_none_exists, create

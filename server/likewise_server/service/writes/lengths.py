@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument, show
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures.declared import Measures
 from likewise_server.measures.measure import Aligning, Measure
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 
 _SHORT_QUERY = 1000  # items

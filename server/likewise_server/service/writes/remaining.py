@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Ints
 from likewise_server.cases.scalars import unpack_label
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import unpack_numbers
 from likewise_server.cases.table import Column
 from likewise_server.cases.words import Wording
 from likewise_server.engine.state import CaseBase, Fit
+from likewise_server.kernels.arrays import Ints
 from likewise_server.measures.text import OnWords
-from likewise_server.pacing import paced
+from likewise_server.runtime.pacing import paced
 
 _NONE = np.zeros(0, np.int64)
 

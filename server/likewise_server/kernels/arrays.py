@@ -1,7 +1,11 @@
 """Array types, and the one way in which functions over arrays are compiled."""
 
+import sys
+import zlib
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,31 +36,55 @@ class Kernel:
 
     @cached_property
     def dispatcher(self) -> Any:
-        from likewise_server.compiler import dispatcher_of
+        """The compiled function as Python calls it."""
+        return _compiler().dispatcher_of(self.function, self.options, _digest(self.__module__))
 
-        return dispatcher_of(self)
+    @cached_property
+    def step(self) -> Any:
+        """The compiled function as other kernels call it."""
+        return _compiler().step_of(self.function, self.options)
 
     @property
     def _numba_type_(self) -> Any:
         """Lets another kernel call it."""
-        from likewise_server.compiler import step_of
-
-        return step_of(self)._numba_type_
+        return self.step._numba_type_
 
 
 class SlowKernel(Kernel):
     """One that takes so long to compile that no call waits: it raises `StillCompiling`."""
 
     def __call__(self, *arguments: Any) -> Any:
-        if not self.dispatcher.overloads:
-            from likewise_server.compiler import load_or_defer
-
-            load_or_defer(self.dispatcher, arguments)
+        if not self.dispatcher.overloads and _compiler().is_deferred(self.dispatcher, arguments):
+            raise StillCompiling
         return self.dispatcher(*arguments)
+
+    @cached_property
+    def step(self) -> Any:
+        return self.dispatcher
 
 
 class StillCompiling(Exception):
     """A slow kernel is on its way."""
+
+
+def _compiler() -> ModuleType:
+    from likewise_server.kernels import compiler
+
+    return compiler
+
+
+@cache
+def _digest(module_name: str) -> str:
+    """Of a module's source, and of the kernels and constants that it has imported."""
+    module = sys.modules[module_name]
+    imported = [
+        _digest(value.__module__) if isinstance(value, Kernel) else value
+        for value in vars(module).values()
+        if type(value) in (int, float)
+        or (isinstance(value, Kernel) and value.__module__ != module_name)
+    ]
+    source = Path(module.__file__ or "").read_bytes()
+    return f"{zlib.crc32(source + repr(imported).encode()):08x}"
 
 
 def compiled(function: _Function) -> _Function:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.arrays import Bools, Floats
 from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.types import UNKNOWN, AttributeType
 from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.kernels.arrays import Bools, Floats
 
 _ENDS = ("$gte", "$lte")
 
 
 @dataclass(frozen=True)
-class Wish:
+class SoftConstraint:
     """Alternatives, or the range from `low` to `high`. An ordinal's range is its values."""
 
     values: tuple[Any, ...]  # as measures see them; of a range, the ends that it has
@@ -39,22 +39,22 @@ class Wish:
 
 
 def values_of(asked: Any) -> tuple[Any, ...]:
-    return asked.values if isinstance(asked, Wish) else (asked,)
+    return asked.values if isinstance(asked, SoftConstraint) else (asked,)
 
 
-def is_wish(given: Any, attribute_type: AttributeType) -> bool:
+def is_soft_constraint(given: Any, attribute_type: AttributeType) -> bool:
     if type(given) is not dict or attribute_type.name in ("json", UNKNOWN):
         return False
     return all(key.startswith("$") for key in given)
 
 
-def wish_of(
+def soft_constraint_of(
     given: Mapping[str, Any],
     subject: str,
     attribute_type: AttributeType,
     order: list[str] | None,
     comparable: Callable[[Any], Any],
-) -> Wish:
+) -> SoftConstraint:
     """`subject` begins a refusal, and `comparable` checks one value."""
 
     def refusal(reason: str) -> InvalidArgument:
@@ -64,9 +64,9 @@ def wish_of(
         listed = given["$in"]
         if not isinstance(listed, list) or not listed or any(map(is_missing, listed)):
             raise refusal("$in takes a list of one or more values")
-        if any(is_wish(value, attribute_type) for value in listed):
+        if any(is_soft_constraint(value, attribute_type) for value in listed):
             raise refusal("an alternative is one value, and cannot be a range")
-        return Wish(tuple(map(comparable, listed)))
+        return SoftConstraint(tuple(map(comparable, listed)))
     if given.keys() - {*_ENDS}:
         raise refusal("a query takes either $in, or $gte and $lte. Other tests are for a filter")
     low, high = (None if is_missing(given.get(end)) else comparable(given[end]) for end in _ENDS)
@@ -74,7 +74,9 @@ def wish_of(
     if not ends:
         raise refusal("that range is empty. Give $gte, $lte or both")
     if attribute_type.name in ("number", "datetime"):
-        wish = Wish(ends, -math.inf if low is None else low, math.inf if high is None else high)
+        wish = SoftConstraint(
+            ends, -math.inf if low is None else low, math.inf if high is None else high
+        )
         if wish.is_range:
             return wish
     elif order is None:
@@ -84,5 +86,5 @@ def wish_of(
     elif not {*ends} <= {*order}:
         raise refusal(f"its order has only {listing(order)}")
     elif labels := order[order.index(low or order[0]) : order.index(high or order[-1]) + 1]:
-        return Wish(tuple(labels))
+        return SoftConstraint(tuple(labels))
     raise refusal("that range is upside down: $gte is its lower end")

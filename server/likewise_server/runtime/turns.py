@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from likewise_server import deadlines
+from likewise_server.runtime import deadlines
 
 
 class Turns:

@@ -1,14 +1,11 @@
 """Hands kernels to numba, and keeps what it compiles on disk."""
 
 import os
-import sys
 import threading
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from types import FunctionType
 from typing import Any, Literal
 
@@ -16,8 +13,7 @@ import numba
 from numba.core import caching
 from numba.core.runtime.nrt import rtsys
 
-from likewise_server import instructions
-from likewise_server.arrays import Kernel, SlowKernel, StillCompiling
+from likewise_server.kernels import instructions
 
 # Compiling holds the GIL much of the time, so the query that found a kernel lacking goes first.
 _HEAD_START_SECONDS = 1
@@ -53,12 +49,12 @@ def at_work() -> Iterator[None]:
         yield
 
 
-def load_or_defer(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
-    """Loads a slow kernel from the cache, or has a thread compile it and says so."""
+def is_deferred(dispatcher: Any, arguments: tuple[Any, ...]) -> bool:
+    """Loads a slow kernel from the cache. True if a thread has to compile it first."""
     if _policy.get() != "defer slow ones":
-        return
+        return False
     if _at_work.locked():
-        raise StillCompiling
+        return True
     signature = tuple(map(numba.typeof, arguments))
     try:
         with if_lacking("refuse"):
@@ -69,7 +65,8 @@ def load_or_defer(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
             thread = threading.Timer(_HEAD_START_SECONDS, _compile, (dispatcher, signature))
             thread.daemon = False
             thread.start()
-        raise StillCompiling from None
+        return True
+    return False
 
 
 def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
@@ -79,23 +76,19 @@ def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
         _at_work.release()
 
 
-@cache
-def step_of(kernel: Kernel) -> Any:
-    """As other kernels call it. With no way in from Python, it compiles a good deal sooner."""
-    if isinstance(kernel, SlowKernel):
-        return kernel.dispatcher
-    if kernel.options.get("is_instruction"):
-        return instructions.dispatcher_of(kernel.function.__name__)
-    return _jit(no_cpython_wrapper=True, **kernel.options)(kernel.function)
+def step_of(function: Any, options: dict[str, Any]) -> Any:
+    """For calls from other kernels. With no way in from Python, it compiles a good deal sooner."""
+    if options.get("is_instruction"):
+        return instructions.dispatcher_of(function.__name__)
+    return _jit(no_cpython_wrapper=True, **options)(function)
 
 
-def dispatcher_of(kernel: Kernel) -> Any:
-    """As Python calls it."""
-    own = kernel.function
+def dispatcher_of(own: Any, options: dict[str, Any], source_digest: str) -> Any:
+    """For calls from Python."""
     function = FunctionType(own.__code__, own.__globals__, argdefs=own.__defaults__)  # a copy
     # Numba's cache misses an edit in another file, but it does go by the function's name.
-    function.__qualname__ += f"_{_digest(function.__module__)}"
-    dispatcher = _jit(**kernel.options)(function)
+    function.__qualname__ += f"_{source_digest}"
+    dispatcher = _jit(**options)(function)
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # no folder is writable, as in a container
@@ -129,17 +122,3 @@ class _ReadOnlyCache(_Cache):
 
     def save_overload(self, *_: object) -> None:
         pass
-
-
-@cache
-def _digest(module_name: str) -> str:
-    """Of a module's source, and of the kernels and constants that it has imported."""
-    module = sys.modules[module_name]
-    imported = [
-        _digest(value.__module__) if isinstance(value, Kernel) else value
-        for value in vars(module).values()
-        if type(value) in (int, float)
-        or (isinstance(value, Kernel) and value.__module__ != module_name)
-    ]
-    source = Path(module.__file__ or "").read_bytes()
-    return f"{zlib.crc32(source + repr(imported).encode()):08x}"

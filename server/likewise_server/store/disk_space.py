@@ -6,13 +6,17 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from likewise_server.store.log import Aim
+from likewise_server.store.log import WriteKind
 
 RESERVE = "reserve"
 
 _RESERVE_BYTES = 2 << 20
 # What each aim leaves of the reserve. Deletions add records, and must not use up a drop's room.
-_KEPT_BYTES = {Aim.ADD: _RESERVE_BYTES, Aim.DELETE: _RESERVE_BYTES // 4, Aim.FREE: 0}
+_KEPT_BYTES = {
+    WriteKind.ADD: _RESERVE_BYTES,
+    WriteKind.DELETE: _RESERVE_BYTES // 4,
+    WriteKind.FREE: 0,
+}
 _TIGHT_BYTES = 16 << 20
 
 
@@ -20,7 +24,7 @@ class NoRoom(Exception):
     """A write would take room that deletions need."""
 
 
-class Room:
+class DiskSpace:
     """The reserve is a file, so that no other program can take it. Its writers take turns."""
 
     def __init__(self, folder: Path) -> None:
@@ -35,11 +39,11 @@ class Room:
     def is_tight(self) -> bool:
         return self.has_hidden_limit or self.free < _TIGHT_BYTES
 
-    def open_to(self, aim: Aim) -> int:
+    def open_to(self, aim: WriteKind) -> int:
         """The bytes that a write with this aim may take."""
         return self.free + max(size_of(self._reserve) - _KEPT_BYTES[aim], 0)
 
-    def release(self, aim: Aim, needed: int) -> None:
+    def release(self, aim: WriteKind, needed: int) -> None:
         """Gives up only what the disk lacks of `needed`, since another program can take it."""
         size = size_of(self._reserve)
         lacking = size if self.has_hidden_limit else needed - self.free

@@ -5,7 +5,7 @@ One rule holds throughout: feedback that shows a taste is never overruled by som
 
 import numpy as np
 
-from likewise_server.arrays import Bools
+from likewise_server.kernels.arrays import Bools
 from likewise_server.learning.posterior.choices import Choices
 from likewise_server.learning.posterior.recent import posterior_of
 from likewise_server.learning.reliability import CLEAR_LOG_BAYES_FACTOR, Reliabilities

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import TypeVar
 
-from likewise_server import deadlines
+from likewise_server.runtime import deadlines
 
 # A call is given way to until it is so old, or has had so much processor time.
 _YOUNG_SECONDS, _LIGHT_SECONDS = 0.05, 0.005

@@ -1,0 +1,1 @@
+"""Array types, and how functions over arrays are compiled and cached."""

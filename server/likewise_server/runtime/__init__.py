@@ -1,0 +1,1 @@
+"""What every layer needs while it runs: deadlines, limits, logs, threads and processes."""
