@@ -29,10 +29,9 @@ from likewise._errors import (
 )
 from likewise._evaluation import Miss, Report
 from likewise._feedback import FeedbackIds, LeftOut, Pair, Pick, Question, Ranking, Triplet
-from likewise._hits import Contribution, Hit
+from likewise._hits import Contribution, Hit, Result
 from likewise._in_process import open as open
 from likewise._models import Comparison, Model, Profile, Standing
-from likewise._retrieval import Result
 from likewise._reuse import Clustering, Prediction
 from likewise._sources import Source
 

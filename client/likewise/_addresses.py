@@ -15,7 +15,8 @@ _GRPC_LISTS = ("ipv4:", "ipv6:")
 
 
 def parsed(given: Any) -> list[str]:
-    """
+    """Checks one address or several, and returns them as a list.
+
     >>> parsed("a:1, b:2") == parsed(["a:1", "b:2"]) == ["a:1", "b:2"]
     True
     """
@@ -37,12 +38,15 @@ def parsed(given: Any) -> list[str]:
 
 
 def target_of(addresses: list[str]) -> str:
-    """gRPC resolves one name itself, but takes several only as IP addresses of one family."""
+    """Makes gRPC's target from the addresses.
+
+    gRPC resolves a single name itself, but takes several only as IP addresses of one family.
+    """
     if len(addresses) == 1:
         return addresses[0]
     found = sorted({endpoint for address in addresses for endpoint in _resolved(address)})
     if not found:
-        return addresses[0]  # so that gRPC says why
+        return addresses[0]  # No name resolves, so gRPC is left to report the error.
     if not any(":" in host for host, _ in found):
         return "ipv4:" + ",".join(f"{host}:{port}" for host, port in found)
     mapped = (f"[{'' if ':' in host else '::ffff:'}{host}]:{port}" for host, port in found)
@@ -50,7 +54,7 @@ def target_of(addresses: list[str]) -> str:
 
 
 def _resolved(address: str) -> list[tuple[str, str]]:
-    """Nothing for a name that is unknown just now: its server may come back."""
+    """The name's IP addresses with the port. An unknown name gives none, as it may come back."""
     host, _, port = address.rpartition(":")
     for family in (socket.AF_INET, socket.AF_INET6):
         with suppress(OSError, UnicodeError):

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import math
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing, suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -10,9 +9,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import grpc
 
 from likewise._blocking import BlockingConnection
-from likewise._bundles import Queue, Waiter
-from likewise._connection import Attempts, Connection
-from likewise._errors import Refusal
+from likewise._bundles import BundlingConnection, Queue, QueuedCall
+from likewise._connection import Attempts
 from likewise._plans import Listing, Plan, Rpc, Stream
 from likewise._upload import Upload
 
@@ -20,15 +18,16 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class AsyncConnection(Connection):
+class AsyncConnection(BundlingConnection):
     transport = grpc.aio
 
     def __init__(self, *settings: Any):
         super().__init__(*settings)
-        # When a server ends a stream early, grpc.aio at times replaces its status with INTERNAL.
-        # So streams go by a blocking channel, though nothing here blocks on it.
+        # When a server ends a stream early, grpc.aio sometimes replaces its status with INTERNAL.
+        # So uploads use a blocking channel, through futures that never block the loop.
         self._uploads = BlockingConnection(*settings)
-        self._carrying: set[asyncio.Task[None]] = set()  # the loop would not keep them alive
+        # The loop holds its tasks only weakly, so this keeps the senders of bundles alive.
+        self._senders: set[asyncio.Task[None]] = set()
 
     async def run(self, plan: Plan[T]) -> T:
         reply = None
@@ -76,52 +75,24 @@ class AsyncConnection(Connection):
             return await self._upload(attempts, rpc.request)
         if not (queue := self.queue_for(rpc)):
             return await self.start(attempts, rpc.request)
-        woken = asyncio.get_running_loop().create_future()
-        waiter = Waiter(attempts, lambda: None if woken.done() else woken.set_result(None))
-        if patience := queue.join(waiter):
-            await self._wait(queue, waiter, woken, patience)
-            return waiter.reply() or await self.start(attempts, rpc.request)
-        try:
-            return await self.start(attempts, rpc.request)
-        finally:
-            if queue.arrive(waiter):
-                self._dispatch(queue)
+        woken = asyncio.Event()
+        with QueuedCall(self, queue, attempts, woken.set) as call:
+            for seconds in call.waits():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await woken.wait()
+            reply = call.reply()
+            return await self.start(attempts, rpc.request) if reply is None else reply
 
-    async def _wait(
-        self, queue: Queue, waiter: Waiter, woken: asyncio.Future[None], patience: float
-    ) -> None:
-        if patience < math.inf:
-            woken.get_loop().call_later(
-                patience, lambda: queue.is_first(waiter) and self._dispatch(queue)
-            )
-        try:
-            async with asyncio.timeout(waiter.attempts.time_left()):
-                await woken
-        except BaseException as error:
-            if queue.leave(waiter):
-                self._dispatch(queue)
-            if isinstance(error, TimeoutError):
-                raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "") from None
-            raise
+    def dispatch(self, queue: Queue) -> None:
+        self._senders.add(task := asyncio.create_task(self._send_bundles(queue)))
+        task.add_done_callback(self._senders.discard)
 
-    def _dispatch(self, queue: Queue) -> asyncio.Task[None]:
-        self._carrying.add(task := asyncio.create_task(self._carry(queue)))
-        task.add_done_callback(self._carrying.discard)
-        return task
-
-    async def _carry(self, queue: Queue) -> None:
-        is_due = True
-        while is_due and (bundle := queue.take()):
-            try:
-                if queue.is_overdue:
-                    self._dispatch(queue)
-                async for response in self.send(queue, bundle):
+    async def _send_bundles(self, queue: Queue) -> None:
+        for bundle in queue.bundles(self):
+            with bundle:
+                async for response in bundle.send(self):
                     bundle.deliver(response)
-            except Exception as failure:
-                self.bundle_failed(queue, failure)
-            finally:
-                is_due = queue.arrive(bundle)
-                bundle.end()
 
     async def _upload(self, attempts: Attempts, stream: Stream) -> Any:
         loop, woken = asyncio.get_running_loop(), asyncio.Semaphore(0)
@@ -142,12 +113,9 @@ class AsyncConnection(Connection):
             return upload.call.result()
 
     async def _pages(self, rpc: Rpc) -> AsyncGenerator[Any, None]:
-        while True:
-            reply = await self._call(rpc)
-            yield reply
-            if not reply.next_page_token:
-                return
-            rpc.request.page_token = reply.next_page_token
+        yield (reply := await self._call(rpc))
+        while rpc.turn_page(reply):
+            yield (reply := await self._call(rpc))
 
     async def _stream(self, rpc: Rpc) -> AsyncGenerator[Any, None]:
         attempts = Attempts(self, rpc)

@@ -1,10 +1,10 @@
 """Plans that audit a case base, and what they find. None of them changes anything."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from likewise._plans import Plan, Rpc, Scope, message
+from likewise._plans import Plan, Scope, rpc_on
 from likewise._values import Values, decode, json_text
 from likewise.v1 import audit_pb2 as pb
 
@@ -70,8 +70,8 @@ def duplicates(
 
     Those that disagree on the solution come first, by how far if it is a number; then the largest.
     """
-    request = _request(pb.FindDuplicatesRequest, self, where, model=model, radius=radius)
-    reply = yield Rpc("FindDuplicates", request, timeout)
+    text = json_text(where, "where")
+    reply = yield rpc_on(self, "FindDuplicates", timeout, where=text, model=model, radius=radius)
     return [Duplicates(group.ids, group.disagrees) for group in reply.groups]
 
 
@@ -84,7 +84,8 @@ def suspects(
     timeout: float | None = None,
 ) -> Plan[list[Suspect]]:
     """The cases whose solution their neighbours contradict, the most doubtful first."""
-    request = _request(pb.FindSuspectsRequest, self, where, model=model, limit=limit)
+    text = json_text(where, "where")
+    call = rpc_on(self, "FindSuspects", timeout, where=text, model=model, limit=limit)
     return [
         Suspect(
             one.id,
@@ -93,7 +94,7 @@ def suspects(
             one.score,
             [Neighbour(near.id, near.distance, decode(near.solution)) for near in one.neighbours],
         )
-        for one in (yield Rpc("FindSuspects", request, timeout)).suspects
+        for one in (yield call).suspects
     ]
 
 
@@ -105,10 +106,5 @@ def redundant(
     timeout: float | None = None,
 ) -> Plan[Redundant]:
     """The solved cases that can all go together without making predictions worse."""
-    request = _request(pb.FindRedundantRequest, self, where, model=model)
-    return Redundant((yield Rpc("FindRedundant", request, timeout)))
-
-
-def _request(kind: Callable[..., Any], scope: Scope, where: Values | None, **more: Any) -> Any:
-    shared = {"case_base": scope.name, "profile": scope._profile}
-    return message(kind, where=json_text(where, "where"), **shared, **more)
+    text = json_text(where, "where")
+    return Redundant((yield rpc_on(self, "FindRedundant", timeout, where=text, model=model)))

@@ -9,17 +9,19 @@ from typing import IO
 
 from likewise._connection import File
 from likewise._errors import InvalidArgument
-from likewise._plans import Listing, Rpc
-from likewise.v1 import likewise_pb2 as pb
+from likewise._plans import Listing, rpc
 
 
 def chunks(timeout: float | None) -> Listing[bytes]:
-    return Listing(Rpc("Backup", pb.BackupRequest(), timeout), lambda reply: [reply.data])
+    return Listing(rpc("Backup", timeout), lambda reply: [reply.data])
 
 
 @contextmanager
 def whole_file(file: File) -> Iterator[IO[bytes]]:
-    """Only its owner can read it, since it holds every case."""
+    """Opens a temporary file that gets the given name once the block has succeeded.
+
+    Only the file's owner can read it, since a backup holds every case.
+    """
     path = Path(file)
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InvalidArgument(

@@ -1,7 +1,6 @@
 """Runs plans on a blocking channel."""
 
 import functools
-import math
 import time
 from collections.abc import Callable, Generator, Iterator
 from threading import TIMEOUT_MAX, Lock, Semaphore, Thread
@@ -9,9 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import grpc
 
-from likewise._bundles import Queue, Waiter
-from likewise._connection import Attempts, Connection
-from likewise._errors import Refusal
+from likewise._bundles import BundlingConnection, Queue, QueuedCall
+from likewise._connection import Attempts
 from likewise._plans import Listing, Plan, Rpc, Stream
 from likewise._upload import Upload
 
@@ -19,7 +17,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class BlockingConnection(Connection):
+class BlockingConnection(BundlingConnection):
     transport = grpc
 
     def run(self, plan: Plan[T]) -> T:
@@ -61,46 +59,22 @@ class BlockingConnection(Connection):
         if not (queue := self.queue_for(rpc)):
             return self.start(attempts, rpc.request)
         (woken := Lock()).acquire()
-        if patience := queue.join(waiter := Waiter(attempts, woken.release)):
-            self._wait(queue, waiter, woken, patience)
-            return waiter.reply() or self.start(attempts, rpc.request)
-        try:
-            return self.start(attempts, rpc.request)
-        finally:
-            if queue.arrive(waiter):
-                self._dispatch(queue)
+        with QueuedCall(self, queue, attempts, woken.release) as call:
+            for seconds in call.waits():
+                woken.acquire(timeout=-1 if seconds is None else min(max(seconds, 0), TIMEOUT_MAX))
+            reply = call.reply()
+            return self.start(attempts, rpc.request) if reply is None else reply
 
-    def _wait(self, queue: Queue, waiter: Waiter, woken: Lock, patience: float) -> None:
-        time_left = waiter.attempts.time_left
-        try:
-            if patience < math.inf:
-                if woken.acquire(timeout=_at_most(patience, time_left())):
-                    return
-                if queue.is_first(waiter):
-                    self._dispatch(queue)
-            if not woken.acquire(timeout=_at_most(TIMEOUT_MAX, time_left())):
-                raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
-        except BaseException:
-            if queue.leave(waiter):
-                self._dispatch(queue)
-            raise
+    def dispatch(self, queue: Queue) -> None:
+        Thread(
+            target=self._send_bundles, args=(queue,), name="likewise-bundles", daemon=True
+        ).start()
 
-    def _dispatch(self, queue: Queue) -> None:
-        Thread(target=self._carry, args=(queue,), name="likewise-bundles", daemon=True).start()
-
-    def _carry(self, queue: Queue) -> None:
-        is_due = True
-        while is_due and (bundle := queue.take()):
-            try:
-                if queue.is_overdue:
-                    self._dispatch(queue)
-                for response in self.send(queue, bundle):
+    def _send_bundles(self, queue: Queue) -> None:
+        for bundle in queue.bundles(self):
+            with bundle:
+                for response in bundle.send(self):
                     bundle.deliver(response)
-            except Exception as failure:
-                self.bundle_failed(queue, failure)
-            finally:
-                is_due = queue.arrive(bundle)
-                bundle.end()
 
     def _upload(self, attempts: Attempts, stream: Stream) -> Any:
         woken = Semaphore(0)
@@ -114,12 +88,9 @@ class BlockingConnection(Connection):
             return upload.call.result()
 
     def _pages(self, rpc: Rpc) -> Iterator[Any]:
-        while True:
-            reply = self._call(rpc)
-            yield reply
-            if not reply.next_page_token:
-                return
-            rpc.request.page_token = reply.next_page_token
+        yield (reply := self._call(rpc))
+        while rpc.turn_page(reply):
+            yield (reply := self._call(rpc))
 
     def _stream(self, rpc: Rpc) -> Iterator[Any]:
         attempts = Attempts(self, rpc)
@@ -134,10 +105,6 @@ class BlockingConnection(Connection):
                 time.sleep(attempts.pause_after(failure))
             finally:
                 call.cancel()
-
-
-def _at_most(seconds: float, left: float | None) -> float:
-    return seconds if left is None else max(min(seconds, left), 0)
 
 
 def method(plan: Callable[Concatenate[Any, P], Plan[T]]) -> Callable[Concatenate[Any, P], T]:

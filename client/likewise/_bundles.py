@@ -1,179 +1,249 @@
-"""Has the retrievals and predictions that wait on one case base travel as one message.
+"""Sends the retrievals and predictions that wait for one case base as one message, a bundle.
 
-A call waits only while others are on their way, so a lone call never does, and nothing waits to be
-joined. Like a plan, this does no I/O: the blocking and the async connection send the bundles.
+A call waits only while other calls are under way. So a lone call never waits, and no call waits
+for others to join it. All the rules are here, for both clients. The blocking and the async
+connection only add how to wait, and how to read a stream of responses.
 """
 
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import grpc
 
-from likewise._errors import Refusal
-from likewise._hits import split
+from likewise._connection import Attempts, Connection
+from likewise._errors import Refusal, timed_out
+from likewise._hits import results_in
 from likewise._plans import Rpc
 from likewise.v1 import bundles_pb2 as pb
 
-if TYPE_CHECKING:
-    from likewise._connection import Attempts, Route
-
-# A message that has been on its way for so long is slow, and holds no call back any longer.
+# The calls that may be bundled, each with its field in a BundledCall.
+_FIELDS = {"Retrieve": "retrieve", "Predict": "predict"}
+# A message that has been under way for this long counts as slow, and no call waits for it any more.
 _PATIENCE_SECONDS, _PATIENCE_FOR_EACH_CALL = 0.01, 0.001
-FIELDS = {"Retrieve": "retrieve", "Predict": "predict"}  # of the calls that may be bundled
-
 _MOST_CALLS = 64
-_BUNDLE_ROOM = 2  # as a number of lone calls
+_SLOTS_OF_A_BUNDLE = 2  # A lone call takes one slot.
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
-@dataclass(slots=True, eq=False)
-class Waiter:
-    """A call that waits. If it is woken with no outcome, it is to go alone."""
+class BundlingConnection(Connection):
+    """A connection that keeps a queue of calls for each case base."""
 
-    attempts: "Attempts"
-    wake: Callable[[], object]
-    outcome: Any = None  # its reply, or a failure
-    bundle: "Bundle | None" = None
+    def __init__(self, *settings: Any):
+        super().__init__(*settings)
+        self._queues: dict[str, Queue] = {}
+
+    def queue_for(self, rpc: Rpc) -> "Queue | None":
+        """The queue that the call must join, or None for a call that is never bundled."""
+        if rpc.method not in _FIELDS:
+            return None
+        if (name := rpc.request.case_base) not in self._queues:
+            self._queues.setdefault(name, Queue(name, len(self._addresses)))
+        return self._queues[name]
+
+    def dispatch(self, queue: "Queue") -> None:
+        """Starts a thread or a task that sends the queue's `bundles`."""
+        raise NotImplementedError
+
+
+class QueuedCall:
+    """One attempt at a call that may be bundled. Use it in a `with` block.
+
+    The caller sleeps for each of the `waits`, or until `wake` is called. If there is no `reply`
+    after that, the caller sends the call alone, still within the block.
+    """
+
+    def __init__(
+        self,
+        connection: BundlingConnection,
+        queue: "Queue",
+        attempts: Attempts,
+        wake: Callable[[], object],
+    ):
+        self._connection, self._queue, self.attempts, self._wake = connection, queue, attempts, wake
+        self._is_woken = False
+        self._outcome: Any = None
+        self.bundle: Bundle | None = None
+
+    def __enter__(self) -> Self:
+        self._patience = self._queue.join(self)
+        return self
+
+    def waits(self) -> Iterator[float | None]:
+        """Yields the longest time for each sleep, where None sets no limit."""
+        if not self._patience:
+            return
+        if self._patience < math.inf:
+            left = self.attempts.time_left()
+            yield self._patience if left is None else min(self._patience, left)
+            if self._queue.is_first(self):
+                self._connection.dispatch(self._queue)
+        if not self._is_woken:
+            yield self.attempts.time_left()
+        if not self._is_woken:
+            raise timed_out()
+
+    def wake(self, outcome: Any = None) -> None:
+        """Ends the wait with a reply or a failure. With neither, the call must go alone."""
+        self._outcome, self._is_woken = outcome, True
+        self._wake()
 
     def reply(self) -> Any:
-        if isinstance(self.outcome, pb.Failure):
-            raise Refusal(_CODES[self.outcome.code], self.outcome.message)
-        return self.outcome
+        """The call's reply from its bundle, or None. A failure is raised as a lone call's is."""
+        if isinstance(self._outcome, pb.Failure):
+            raise Refusal(_CODES[self._outcome.code], self._outcome.message)
+        return self._outcome
+
+    def __exit__(self, *exception: object) -> None:
+        if self._patience:
+            is_bundle_due = not self._is_woken and self._queue.leave(self)
+        else:
+            is_bundle_due = self._queue.finish(self)
+        if is_bundle_due:
+            self._connection.dispatch(self._queue)
 
 
 class Bundle:
-    def __init__(self, waiters: list[Waiter]):
-        self._waiters = dict(enumerate(waiters))
-        self.call: Any = None  # gRPC's, once it is on its way
+    """Calls that travel together. Send it and deliver its responses in a `with` block.
 
-    def __len__(self) -> int:
-        """The calls that are unanswered."""
-        return len(self._waiters)
+    The block swallows a failure of the whole bundle. Each unanswered call then goes alone, and so
+    gets the status and the retries of an ordinary call.
+    """
 
-    def rpc(self, case_base: str) -> Rpc:
-        """It has the latest of its calls' deadlines."""
-        request, longest = pb.BundleRequest(case_base=case_base, batched=True), 0.0
-        for waiter in self._waiters.values():
-            rpc, left = waiter.attempts.rpc, waiter.attempts.time_left()
-            request.calls.add(timeout_seconds=left, **{FIELDS[rpc.method]: rpc.request})
+    def __init__(self, queue: "Queue", calls: list[QueuedCall]):
+        self._queue, self.unanswered = queue, dict(enumerate(calls))
+        self._stream: Any = None
+        self.is_next_due = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def send(self, connection: Connection) -> Any:
+        """Returns gRPC's stream of responses. Its deadline is the latest one of the calls."""
+        request, longest = pb.BundleRequest(case_base=self._queue.case_base, batched=True), 0.0
+        for call in self.unanswered.values():
+            rpc, left = call.attempts.rpc, call.attempts.time_left()
+            request.calls.add(timeout_seconds=left, **{_FIELDS[rpc.method]: rpc.request})
             longest = max(longest, math.inf if left is None else left)
-        return Rpc("Bundle", request, longest)
-
-    def note_route(self, route: "Route | None") -> None:
-        for waiter in self._waiters.values():
-            waiter.attempts.route = route
+        attempts = Attempts(connection, Rpc("Bundle", request, longest))
+        self._stream = connection.start(attempts, request)
+        for call in self.unanswered.values():
+            call.attempts.route = attempts.route
+        return self._stream
 
     def deliver(self, response: pb.BundleResponse) -> None:
-        outcomes = {
-            one.place: getattr(one, str(one.WhichOneof("result"))) for one in response.outcomes
-        }
-        for one in response.batches:
-            outcomes.update(zip(one.places, _replies(one), strict=True))
-        for place, outcome in outcomes.items():
-            waiter = self._waiters.pop(place)
-            waiter.outcome = outcome
-            waiter.wake()
-
-    def end(self) -> None:
-        """If it has failed as a whole, each call finds out why by going alone, and is retried."""
-        while self._waiters:
-            self._waiters.popitem()[1].wake()
+        for one in response.outcomes:
+            self.unanswered.pop(one.place).wake(getattr(one, str(one.WhichOneof("result"))))
+        for batch in response.batches:
+            results = results_in(batch.batch)
+            for place, result, cursor in zip(batch.places, results, batch.cursors, strict=True):
+                result.cursor = cursor or None
+                self.unanswered.pop(place).wake(result)
 
     def cancel_if_abandoned(self) -> None:
-        waiters = [*self._waiters.values()]
-        if self.call and waiters and not any(waiter.bundle for waiter in waiters):
-            self.call.cancel()
+        calls = [*self.unanswered.values()]
+        if self._stream and calls and not any(call.bundle for call in calls):
+            self._stream.cancel()
 
-
-def _replies(outcome: pb.BatchOutcome) -> Iterator[SimpleNamespace]:
-    """Each as a RetrieveResponse of its own."""
-    batch = outcome.batch
-    shared = {name: getattr(batch, name) for name in ("model_version", "revision", "approximate")}
-    each = split(batch.columns, batch.hit_counts), batch.truncated, outcome.cursors
-    for hits, truncated, cursor in zip(*each, strict=True):
-        yield SimpleNamespace(columns=hits, truncated=truncated, cursor=cursor, **shared)
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> bool:
+        if isinstance(failure, grpc.RpcError) and "bundle_calls" in (failure.details() or ""):
+            self._queue.most_calls = max(self._queue.most_calls // 2, 2)
+        self.is_next_due = self._queue.finish(self)
+        while self.unanswered:
+            self.unanswered.popitem()[1].wake()
+        return isinstance(failure, Exception)
 
 
 class Queue:
-    """The calls on one case base: the messages that are on their way, and the calls that wait.
+    """The calls on one case base: the messages that are under way, and the calls that wait.
 
-    Each replica has room for two lone calls or one bundle. With more, its threads would only take
-    the GIL from each other.
+    Each replica has slots for two lone calls or for one bundle. With more at once, the replica's
+    threads would only take the GIL from each other.
     """
 
     def __init__(self, case_base: str, replicas: int):
-        self.case_base, self._room = case_base, _BUNDLE_ROOM * replicas
-        self._sent: dict[Waiter | Bundle, float] = {}  # and from when each counts as slow
-        self._waiting: list[Waiter] = []
+        self.case_base, self._slots = case_base, _SLOTS_OF_A_BUNDLE * replicas
+        # Each message that is under way, with the time from which it counts as slow.
+        self._sent: dict[QueuedCall | Bundle, float] = {}
+        self._waiting: list[QueuedCall] = []
         self._lock = threading.Lock()
         self.most_calls, self._most_unanswered = _MOST_CALLS, _MOST_CALLS * replicas
-        self.is_overdue = False  # the last bundle has left calls behind
+        self._has_backlog = False  # The last bundle could not take all the calls that waited.
 
-    def join(self, waiter: Waiter) -> float:
-        """For how long the call waits for room, before it has a bundle sent regardless.
+    def join(self, call: QueuedCall) -> float:
+        """Returns the seconds after which the call must have a bundle sent, if none has been.
 
-        With 0, it goes alone at once, and then `arrive`s. Only the first that waits sees to a
-        bundle, so that slow messages do not hold the queue up: the others have no limit.
+        With 0 the call goes alone at once. Only the first call that waits gets a finite time. That
+        is enough to keep slow messages from holding up the queue.
         """
         with self._lock:
-            patience = math.inf if self._waiting else self._seconds_until_room(1)
+            patience = math.inf if self._waiting else self._seconds_until_free(1)
             if patience:
-                self._waiting.append(waiter)
+                self._waiting.append(call)
             else:
-                self._sent[waiter] = time.monotonic() + _PATIENCE_SECONDS
+                self._sent[call] = time.monotonic() + _PATIENCE_SECONDS
             return patience
 
-    def arrive(self, message: Waiter | Bundle) -> bool:
-        """Whether a bundle is due."""
+    def finish(self, message: QueuedCall | Bundle) -> bool:
+        """Frees the slots of a message that has ended. Returns whether a bundle is now due."""
         with self._lock:
             del self._sent[message]
-            has_room = self.is_overdue or not self._seconds_until_room(_BUNDLE_ROOM)
-            return has_room and bool(self._waiting)
+            has_slots = self._has_backlog or not self._seconds_until_free(_SLOTS_OF_A_BUNDLE)
+            return has_slots and bool(self._waiting)
 
-    def is_first(self, waiter: Waiter) -> bool:
-        """Of those that are still to be sent."""
-        return self._waiting[:1] == [waiter]
+    def leave(self, call: QueuedCall) -> bool:
+        """Removes a call that was cancelled or timed out. Returns whether a bundle is now due.
 
-    def take(self) -> Bundle | None:
-        """It `arrive`s too. A single call is quicker alone, and a flood goes a part at a time."""
+        A bundle is due if the call was the first, since no other waiting call would have one sent.
+        """
         with self._lock:
-            unanswered = sum(len(each) for each in self._sent if isinstance(each, Bundle))
-            count = self.most_calls if unanswered <= self._most_unanswered else 0
-            waiters, self._waiting[:count] = self._waiting[:count], []
-            self.is_overdue = bool(self._waiting)
-            if len(waiters) > 1:
-                patience = _PATIENCE_SECONDS + _PATIENCE_FOR_EACH_CALL * len(waiters)
-                self._sent[bundle := Bundle(waiters)] = time.monotonic() + patience
-                for waiter in waiters:
-                    waiter.bundle = bundle
-                return bundle
-        for waiter in waiters:
-            waiter.wake()
-        return None
-
-    def leave(self, waiter: Waiter) -> bool:
-        """For a call that has ended unanswered. Whether a bundle is due, as it was the first."""
-        with self._lock:
-            bundle, waiter.bundle = waiter.bundle, None
-            was_first = self.is_first(waiter)
-            if waiter in self._waiting:
-                self._waiting.remove(waiter)
-        if bundle is not None:
+            bundle, call.bundle = call.bundle, None
+            was_first = self.is_first(call)
+            if call in self._waiting:
+                self._waiting.remove(call)
+        if bundle:
             bundle.cancel_if_abandoned()
         return was_first
 
-    def _seconds_until_room(self, needed: int) -> float:
-        """At the latest: until enough of the messages count as slow."""
+    def is_first(self, call: QueuedCall) -> bool:
+        """Whether the call is the oldest of the calls that have not been sent yet."""
+        return self._waiting[:1] == [call]
+
+    def bundles(self, connection: BundlingConnection) -> Iterator[Bundle]:
+        """Yields the bundles for one thread or task to send, for as long as another is due."""
+        while bundle := self._take():
+            if self._has_backlog:
+                connection.dispatch(self)
+            yield bundle
+            if not bundle.is_next_due:
+                return
+
+    def _take(self) -> Bundle | None:
+        """Bundles the oldest calls, unless too many are unanswered. A single call goes alone."""
+        with self._lock:
+            unanswered = sum(len(m.unanswered) for m in self._sent if isinstance(m, Bundle))
+            count = self.most_calls if unanswered <= self._most_unanswered else 0
+            calls, self._waiting[:count] = self._waiting[:count], []
+            self._has_backlog = bool(self._waiting)
+            if len(calls) > 1:
+                patience = _PATIENCE_SECONDS + _PATIENCE_FOR_EACH_CALL * len(calls)
+                self._sent[bundle := Bundle(self, calls)] = time.monotonic() + patience
+                for call in calls:
+                    call.bundle = bundle
+                return bundle
+        for call in calls:
+            call.wake()
+        return None
+
+    def _seconds_until_free(self, slots: int) -> float:
+        """The longest time until so many slots are free. A slow message gives up its slots."""
         taken = [
             slow_at
             for message, slow_at in self._sent.items()
-            for _ in range(_BUNDLE_ROOM if isinstance(message, Bundle) else 1)
+            for _ in range(_SLOTS_OF_A_BUNDLE if isinstance(message, Bundle) else 1)
         ]
-        if len(taken) + needed <= self._room:
+        if len(taken) + slots <= self._slots:
             return 0
-        return max(sorted(taken, reverse=True)[self._room - needed] - time.monotonic(), 0)
+        return max(sorted(taken, reverse=True)[self._slots - slots] - time.monotonic(), 0)

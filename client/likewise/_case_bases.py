@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from likewise._errors import DeadlineExceeded, SharedSchemaWarning, warn, warn_of_doubts
+from likewise._errors import DeadlineExceeded, SharedSchemaWarning, warn, warn_of_notes
 from likewise._import import Import, Progress
 from likewise._orders import orders_in, with_orders
-from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
+from likewise._plans import Plan, Scope, all_pages, as_dataclass, rpc, rpc_on
 from likewise._rows import Rows
 from likewise._values import Values, decode, json_text
 from likewise.v1 import cases_pb2 as pb
@@ -27,7 +27,10 @@ class EmbeddingProgress:
 
 @dataclass(frozen=True, slots=True)
 class CaseBaseInfo:
-    """A case base as it was at the time of the call. Its answers are the feedback but for skips."""
+    """A case base as it was at the time of the call.
+
+    `answer_count` is the number of feedback items that are not skips.
+    """
 
     name: str
     schema: dict[str, Any]
@@ -52,19 +55,12 @@ class Attribute:
 
 
 def _info(described: pb.CaseBase) -> CaseBaseInfo:
-    return CaseBaseInfo(
-        name=described.name,
-        schema=json.loads(described.schema or "{}"),
-        id_column=described.id_column,
-        case_count=described.case_count,
-        model_version=described.model_version,
-        feedback_count=described.feedback_count,
-        answer_count=described.answer_count,
-        embeddings={
-            e.measure: EmbeddingProgress(e.model, e.model_revision, e.done_count, e.total_count)
-            for e in described.embeddings
-        },
-    )
+    embeddings = {
+        e.measure: EmbeddingProgress(e.model, e.model_revision, e.done_count, e.total_count)
+        for e in described.embeddings
+    }
+    schema = json.loads(described.schema or "{}")
+    return as_dataclass(CaseBaseInfo, described, schema=schema, embeddings=embeddings)
 
 
 def create(
@@ -74,27 +70,27 @@ def create(
         schema = with_orders(schema or {}, orders)
     fields = {"case_base": name, "schema": json_text(schema, "schema")}
     if rows is None:
-        reply = yield Rpc("CreateCaseBase", write(pb.CreateCaseBaseRequest, **fields), timeout)
+        call = rpc("CreateCaseBase", timeout, **fields)
     else:
-        header = write(pb.ImportCasesRequest, mode=pb.IMPORT_MODE_CREATE, **fields)
-        reply = yield Rpc("ImportCases", Import(header, rows, progress), timeout)
-    warn_of_doubts(reply)
+        call = rpc("ImportCases", timeout, mode=pb.IMPORT_MODE_CREATE, **fields)
+        call.request = Import(call.request, rows, progress)
+    warn_of_notes((yield call))
 
 
 def names(self: object, *, timeout: float | None = None) -> Plan[list[str]]:
     """The names of the case bases, in order."""
-    rpc = Rpc("ListCaseBases", pb.ListCaseBasesRequest(), timeout)
-    return all_pages(rpc, lambda reply: [described.name for described in reply.case_bases])
+    call = rpc("ListCaseBases", timeout)
+    return all_pages(call, lambda reply: [described.name for described in reply.case_bases])
 
 
 def drop(self: object, name: str, *, timeout: float | None = None) -> Plan[None]:
     """Deletes a case base with its cases, feedback and models."""
-    yield Rpc("DeleteCaseBase", write(pb.DeleteCaseBaseRequest, case_base=name), timeout)
+    yield rpc("DeleteCaseBase", timeout, case_base=name)
 
 
 def info(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
     """The case base's schema, counts and live model version."""
-    reply = yield Rpc("GetCaseBase", message(pb.GetCaseBaseRequest, case_base=self.name), timeout)
+    reply = yield rpc_on(self, "GetCaseBase", timeout)
     return _info(reply.case_base)
 
 
@@ -105,10 +101,9 @@ def wait_for_embeddings(
 
     `progress` is told the number of those that are done.
     """
-    request = message(pb.GetCaseBaseRequest, case_base=self.name, await_embeddings=True)
     began = time.monotonic()
     while True:
-        found = _info((yield Rpc("GetCaseBase", request, None)).case_base)
+        found = _info((yield rpc_on(self, "GetCaseBase", None, await_embeddings=True)).case_base)
         done = sum(each.done for each in found.embeddings.values())
         total = sum(each.total for each in found.embeddings.values())
         if progress:
@@ -126,8 +121,7 @@ def schema(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Any]]
 
 def describe(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, Attribute]]:
     """Each attribute's range or most common values, from a sample of up to 5,000 cases."""
-    request = message(pb.DescribeAttributesRequest, case_base=self.name)
-    reply = yield Rpc("DescribeAttributes", request, timeout)
+    reply = yield rpc_on(self, "DescribeAttributes", timeout)
     return {
         each.name: Attribute(
             each.type,
@@ -154,13 +148,11 @@ def update_schema(
         text = f'This changes the schema of "{self.name}" for every profile, not only for'
         warn(SharedSchemaWarning(f'{text} "{self._profile}".'))
     fields = {"schema": json_text(changes, "schema"), "expected": json_text(expected, "expected")}
-    request = write(pb.UpdateCaseBaseRequest, case_base=self.name, **fields)
-    warn_of_doubts(reply := (yield Rpc("UpdateCaseBase", request, timeout)))
+    warn_of_notes(reply := (yield rpc_on(self, "UpdateCaseBase", timeout, **fields)))
     return _info(reply.case_base)
 
 
 def refit(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
     """Fits the measures' scales to today's cases again, as a new model version."""
-    request = write(pb.UpdateCaseBaseRequest, case_base=self.name, refit=True)
-    reply = yield Rpc("UpdateCaseBase", request, timeout)
+    reply = yield rpc_on(self, "UpdateCaseBase", timeout, refit=True)
     return _info(reply.case_base)

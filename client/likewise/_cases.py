@@ -6,9 +6,9 @@ from typing import Any
 
 from likewise import _case_bases
 from likewise._columns import decode, decode_cases
-from likewise._errors import InvalidArgument, warn_of_doubts
+from likewise._errors import InvalidArgument, warn_of_notes
 from likewise._import import Import, Progress
-from likewise._plans import Listing, Plan, Rpc, Scope, message, write
+from likewise._plans import Listing, Plan, Scope, as_dataclass, rpc_on
 from likewise._rows import Rows
 from likewise._values import Ids, Values, encode_map, id_texts, json_text
 from likewise.v1 import cases_pb2 as pb
@@ -16,9 +16,9 @@ from likewise.v1 import cases_pb2 as pb
 Expected = Iterable[Values] | None
 
 _SMALL_WRITES = {
-    pb.IMPORT_MODE_UPSERT: ("UpsertCases", pb.UpsertCasesRequest),
-    pb.IMPORT_MODE_UPDATE: ("UpdateCases", pb.UpdateCasesRequest),
-    pb.IMPORT_MODE_INSERT: ("InsertCases", pb.InsertCasesRequest),
+    pb.IMPORT_MODE_UPSERT: "UpsertCases",
+    pb.IMPORT_MODE_UPDATE: "UpdateCases",
+    pb.IMPORT_MODE_INSERT: "InsertCases",
 }
 
 
@@ -96,9 +96,10 @@ def sync(
     them: 0.5 by default. `erase` is as for `delete`. A `dry_run` counts, and changes nothing. No
     rows at all are refused, unless `allow_empty`.
     """
-    header = write(
-        pb.ImportCasesRequest,
-        case_base=self.name,
+    call = rpc_on(
+        self,
+        "ImportCases",
+        timeout,
         mode=pb.IMPORT_MODE_SYNC,
         where=json_text(where, "where"),
         dry_run=dry_run,
@@ -107,9 +108,9 @@ def sync(
         erase=erase,
         replace=replace,
     )
-    done = (yield Rpc("ImportCases", Import(header, rows, progress), timeout)).synced
-    warn_of_doubts(done)
-    return _synced(done)
+    call.request = Import(call.request, rows, progress)
+    warn_of_notes(done := (yield call).synced)
+    return as_dataclass(Synced, done)
 
 
 def import_rows(
@@ -129,9 +130,10 @@ def import_rows(
     A missing value leaves the stored one alone, unless `clear_empty`; `replace` replaces cases
     whole. Rows without ids need `append`. With `only_new`, a taken id raises AlreadyExists.
     """
-    header = write(
-        pb.ImportCasesRequest,
-        case_base=self.name,
+    call = rpc_on(
+        self,
+        "ImportCases",
+        timeout,
         mode=pb.IMPORT_MODE_MERGE,
         dry_run=dry_run,
         clear_empty=clear_empty,
@@ -139,13 +141,9 @@ def import_rows(
         append=append,
         only_new=only_new,
     )
-    done = (yield Rpc("ImportCases", Import(header, rows, progress), timeout)).synced
-    warn_of_doubts(done)
-    return _synced(done)
-
-
-def _synced(done: pb.SyncCasesResponse) -> Synced:
-    return Synced(done.added, done.changed, done.deleted, done.unchanged, done.emptied, done.kept)
+    call.request = Import(call.request, rows, progress)
+    warn_of_notes(done := (yield call).synced)
+    return as_dataclass(Synced, done)
 
 
 def retain(
@@ -155,14 +153,9 @@ def retain(
 
     Without an id, it gets a random one that starts with "retained-". It never replaces a case.
     """
-    request = write(
-        pb.RetainCaseRequest,
-        case_base=self.name,
-        profile=self._profile,
-        unless_within=unless_within,
-    )
-    encode_map(case, request.case, "The case")
-    warn_of_doubts(reply := (yield Rpc("RetainCase", request, timeout)))
+    call = rpc_on(self, "RetainCase", timeout, unless_within=unless_within)
+    encode_map(case, call.request.case, "The case")
+    warn_of_notes(reply := (yield call))
     return reply.id or None
 
 
@@ -174,27 +167,27 @@ def _write(
     timeout: float | None,
     expected: Expected = None,
 ) -> Plan[list[str]]:
-    fields = {"case_base": scope.name, **_expecting(expected)}
-    stream = Import(write(pb.ImportCasesRequest, mode=mode, **fields), rows, progress)
+    fields = _expecting(expected)
+    call = rpc_on(scope, "ImportCases", timeout, mode=mode, **fields)
+    call.request = stream = Import(call.request, rows, progress)
     if len(stream.head) > 1:
         stream.remember_ids((yield from _case_bases.info(scope, timeout=timeout)).id_column)
-        warn_of_doubts(reply := (yield Rpc("ImportCases", stream, timeout)))
+        warn_of_notes(reply := (yield call))
         return stream.ids(reply)
 
-    method, kind = _SMALL_WRITES[mode]
-    request: Any = write(kind, **fields)
+    call = rpc_on(scope, _SMALL_WRITES[mode], timeout, **fields)
     for run in stream.head:
-        request.columns.extend(run.columns)
+        call.request.columns.extend(run.columns)
         if not run.columns:  # Columns cannot say how many empty cases there are.
-            request.cases.extend([pb.Case()] * run.count)
-    warn_of_doubts(reply := (yield Rpc(method, request, timeout)))
+            call.request.cases.extend([pb.Case()] * run.count)
+    warn_of_notes(reply := (yield call))
     if progress:
         progress(len(reply.ids))
     return list(reply.ids)
 
 
 def _expecting(expected: Expected) -> dict[str, list[pb.Case]]:
-    """The field of a request, if anything is expected."""
+    """The request's field `expected` as a keyword argument, or nothing if it is None."""
     if expected is None:
         return {}
     if isinstance(expected, Mapping) or not isinstance(expected, Iterable):
@@ -225,15 +218,16 @@ def delete(
     texts = None if ids is None else id_texts(ids)
     if texts == []:  # On the wire, no ids would leave the filter to act alone.
         return 0
-    request = write(
-        pb.DeleteCasesRequest,
-        case_base=self.name,
+    call = rpc_on(
+        self,
+        "DeleteCases",
+        timeout,
         erase=erase,
         ids=texts,
         where=json_text(where, "where"),
         **_expecting(expected),
     )
-    reply: pb.DeleteCasesResponse = yield Rpc("DeleteCases", request, timeout)
+    reply: pb.DeleteCasesResponse = yield call
     return reply.case_count
 
 
@@ -242,8 +236,7 @@ def get(
 ) -> Plan[list[dict[str, Any] | None]]:
     """The cases with these ids, in the same order, with None for an id that is absent."""
     texts = id_texts(ids)
-    request = message(pb.GetCasesRequest, case_base=self.name, ids=texts)
-    columns = (yield Rpc("GetCases", request, timeout)).columns
+    columns = (yield rpc_on(self, "GetCases", timeout, ids=texts)).columns
     found = dict(zip(decode(columns[0]), decode_cases(columns), strict=True)) if columns else {}
     return [found.get(text) for text in texts]
 
@@ -252,14 +245,12 @@ def scan(
     self: Scope, where: Values | None = None, *, timeout: float | None = None
 ) -> Listing[dict[str, Any]]:
     """Iterates over the cases in the order of their creation, a page at a time."""
-    request = message(pb.ListCasesRequest, case_base=self.name, where=json_text(where, "where"))
-    return Listing(Rpc("ListCases", request, timeout), lambda reply: decode_cases(reply.columns))
+    call = rpc_on(self, "ListCases", timeout, where=json_text(where, "where"))
+    return Listing(call, lambda reply: decode_cases(reply.columns))
 
 
 def count(self: Scope, where: Values | None = None, *, timeout: float | None = None) -> Plan[int]:
     """The number of cases, or of those that pass `where`."""
-    request = message(
-        pb.ListCasesRequest, case_base=self.name, where=json_text(where, "where"), count_only=True
-    )
-    reply: pb.ListCasesResponse = yield Rpc("ListCases", request, timeout)
+    call = rpc_on(self, "ListCases", timeout, where=json_text(where, "where"), count_only=True)
+    reply: pb.ListCasesResponse = yield call
     return reply.total_size

@@ -8,7 +8,8 @@ from typing import Any
 from likewise import _values
 from likewise.v1.cases_pb2 import Column
 
-# Stands where a row does not mention an attribute, which an update tells from a missing value.
+# Marks an attribute that a row does not mention. An update keeps the stored value of such an
+# attribute, while None clears it.
 OMITTED: Any = object()
 
 _PACKED: dict[type, str] = {float: "numbers", int: "integers", str: "texts"}

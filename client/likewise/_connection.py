@@ -14,7 +14,6 @@ from typing import Any
 import grpc
 
 from likewise._addresses import Addresses, parsed, target_of
-from likewise._bundles import FIELDS, Bundle, Queue
 from likewise._errors import (
     Error,
     FailedPrecondition,
@@ -31,7 +30,8 @@ DEFAULT_TIMEOUT = 60.0
 
 File = str | PathLike[str]
 
-# These take as long as their data demands, so only a call's own timeout limits them.
+# These calls take as long as their data demands. So the client's default timeout does not apply to
+# them, only a timeout that the call itself is given.
 _OPEN_ENDED = frozenset(
     {
         "Backup",
@@ -65,7 +65,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.use_local_subchannel_pool", 1),
-    # Retries are ours, as gRPC's own cannot replay a large stream.
+    # The SDK retries by itself, since gRPC's retries cannot replay a large stream.
     ("grpc.enable_retries", 0),
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.dns_min_time_between_resolutions_ms", 5000),
@@ -74,14 +74,17 @@ _CHANNEL_OPTIONS = (
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
-# With these too, a channel leaves out the replicas that say they are out of touch.
+# With these options added, a channel skips the replicas whose health checks fail because they have
+# lost the database.
 _IN_TOUCH_OPTIONS = (
     ("grpc.service_config", '{"healthCheckConfig": {"serviceName": "likewise.v1.Likewise"}}'),
-    ("grpc.min_reconnect_backoff_ms", 2000),  # its wait for a replica that does not answer
+    ("grpc.min_reconnect_backoff_ms", 2000),  # how long gRPC waits for a replica to connect
 )
-_ROUTE_SECONDS = 1.0  # after which reads try the usual route again
-_TRIES_IN_TOUCH = 2  # since the first may have gone to a replica that was just ending
-_TRIES_AFTER_REFUSAL = 10  # since a replica's health checks fail a moment after it first refuses
+_ROUTE_SECONDS = 1.0  # After this time, reads try the usual route again.
+# A read tries the route IN_TOUCH twice, since the first replica may just have been stopping.
+_TRIES_IN_TOUCH = 2
+# It tries more often after a refusal, since a replica's health checks fail only a moment later.
+_TRIES_AFTER_REFUSAL = 10
 
 
 class Route(Enum):
@@ -133,41 +136,18 @@ class Connection:
         self.timeout = math.inf if timeout is None else checked_seconds(timeout, "timeout")
         self.retry_for = None if retry_for is None else checked_seconds(retry_for, "retry_for")
         self.has_answered = False
-        self.revision = 0  # the last that a reply named
+        self.revision = 0  # the latest revision that a reply has named
         self._noting = threading.Lock()
         self._target = ""
         self.closed = False
         self._credentials = credentials
         self._opened: dict[bool, tuple[Any, LikewiseStub]] = {}  # by whether it checks health
         self._route, self._route_ends = Route.USUAL, -math.inf
-        self._queues: dict[str, Queue] | None = {}  # None if the server takes no bundles
 
     @property
     def peer(self) -> str:
-        """For messages."""
+        """How error messages refer to the server."""
         return f"The Likewise server at {self.address}"
-
-    def queue_for(self, rpc: Rpc) -> Queue | None:
-        """If the call may travel in a bundle."""
-        if (queues := self._queues) is None or rpc.method not in FIELDS:
-            return None
-        if (name := rpc.request.case_base) not in queues:
-            queues.setdefault(name, Queue(name, len(self._addresses)))
-        return queues[name]
-
-    def send(self, queue: Queue, bundle: Bundle) -> Any:
-        rpc = bundle.rpc(queue.case_base)
-        bundle.call = self.start(attempts := Attempts(self, rpc), rpc.request)
-        bundle.note_route(attempts.route)
-        return bundle.call
-
-    def bundle_failed(self, queue: Queue, failure: Exception) -> None:
-        """Learns what the server takes."""
-        if isinstance(failure, grpc.RpcError):
-            if failure.code() is grpc.StatusCode.UNIMPLEMENTED:
-                self._queues = None
-            elif "bundle_calls" in (failure.details() or ""):
-                queue.most_calls = max(queue.most_calls // 2, 2)
 
     @property
     def route(self) -> Route:
@@ -193,12 +173,19 @@ class Connection:
         return self._opened.setdefault(checks_health, (channel, LikewiseStub(channel)))[1]
 
     def resolve_again(self) -> None:
-        """A replica may be back at another IP address. Calls under way keep their channel."""
+        """Resolves the addresses again, since a replica may be back at another IP address.
+
+        Calls that are under way keep their old channel.
+        """
         if self._opened and (target := target_of(self._addresses)) != self._target:
             self._target, self._opened = target, {}
 
     def note(self, revision: int, demanded: int) -> None:
-        """A reply has less than was demanded only if the store was replaced by an older one."""
+        """Remembers a reply's revision, so that later calls demand at least that revision.
+
+        A reply has less than was `demanded` only if the store was replaced by an older one. The
+        client then goes back to that revision too.
+        """
         if revision != self.revision:
             with self._noting:
                 if revision > self.revision or revision < demanded:
@@ -218,17 +205,7 @@ class Connection:
 
 
 class Attempts:
-    """The attempts at one call: they share its deadline, and only UNAVAILABLE earns another."""
-
-    __slots__ = (
-        "_connection",
-        "_deadline",
-        "_failing_since",
-        "_misses",
-        "revision",
-        "route",
-        "rpc",
-    )
+    """The attempts at one call. They share its deadline, and only UNAVAILABLE is retried."""
 
     def __init__(self, connection: Connection, rpc: Rpc):
         if rpc.timeout is not None:
@@ -239,12 +216,12 @@ class Attempts:
         self._connection = connection
         self._deadline = time.monotonic() + timeout
         self._failing_since: float | None = None
-        self.route: Route | None = None  # of the last attempt, if it was a read
+        self.route: Route | None = None  # the route of the last attempt, if the call is a read
         self._misses = 0  # attempts that failed on the route IN_TOUCH
 
     @property
     def reads_memory(self) -> bool:
-        """A write or a backup goes to the database, so its reply is never stale."""
+        """Whether the reply may be stale. Writes and backups go to the database, so are not."""
         is_write = self.rpc.method == "ImportCases" or hasattr(self.rpc.request, "request_id")
         return not is_write and self.rpc.method != "Backup"
 
@@ -262,7 +239,8 @@ class Attempts:
         self._connection.has_answered = True
         revision = getattr(reply, "revision", self.revision)
         self._connection.note(revision, self.revision)
-        self.revision = revision  # a stream that goes on at another replica must not go back
+        # If a stream resumes at another replica, that replica must be at least this far.
+        self.revision = revision
         self._failing_since, self._misses = None, 0
         if self.route is Route.STALE:
             warnings.warn(
@@ -275,7 +253,7 @@ class Attempts:
     def pause_after(self, failure: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is to be none."""
         error = self.error_of(failure)
-        # A backup would start again in the middle of its file.
+        # A backup is not retried, since it would start again in the middle of its file.
         if not isinstance(error, Unavailable) or self.rpc.method == "Backup":
             raise error from None
         if (pause := self._reroute(has_trailer(failure, "likewise-stale"))) is not None:
@@ -299,7 +277,10 @@ class Attempts:
         return from_status(failure, self._connection.address, self._connection.peer)
 
     def _reroute(self, is_stale: bool) -> float | None:
-        """The pause before a read looks further for a replica that is in touch, if it does."""
+        """Chooses the next route for a read that was refused as stale, or failed on IN_TOUCH.
+
+        Returns the seconds to wait before the next attempt, or None if the route stays the same.
+        """
         if self.route is Route.USUAL and is_stale:
             self._connection.divert(Route.IN_TOUCH)
             return 0

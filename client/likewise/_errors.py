@@ -86,13 +86,18 @@ class Refusal(grpc.RpcError):
         return ()
 
 
+def timed_out() -> Refusal:
+    """The status of a call whose deadline has passed while it waited in this process."""
+    return Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
+
+
 def warn(warning: Warning) -> None:
-    """From a plan, above which are the connection that runs it, the method and the user's code."""
+    """Warns from inside a plan. The stack level skips the SDK, and points at the user's code."""
     warnings.warn(warning, stacklevel=5)
 
 
-def warn_of_doubts(reply: Any) -> None:
-    """As `warn`."""
+def warn_of_notes(reply: Any) -> None:
+    """Issues each of the reply's notes as a DoubtWarning. Like `warn`, it is for a plan."""
     for note in reply.notes:
         warnings.warn(DoubtWarning(note), stacklevel=5)
 

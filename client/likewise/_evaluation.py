@@ -6,10 +6,10 @@ from typing import Any
 
 from likewise import _rows
 from likewise._errors import InvalidArgument
-from likewise._plans import Plan, Rpc, Scope, message
-from likewise._retrieval import options_of, queries_of
-from likewise._sources import Source, source_of
-from likewise._values import Ids, Values, decode, id_texts
+from likewise._plans import Plan, Scope, as_dataclass, message, rpc_on
+from likewise._retrieval import queries_of
+from likewise._sources import Source
+from likewise._values import Ids, Values, decode, id_texts, json_text
 from likewise.v1 import reuse_pb2 as pb
 
 
@@ -81,24 +81,24 @@ def evaluate(
     lists = [] if relevant is None else [message(pb.Relevant, ids=id_texts(r)) for r in relevant]
     if on_queries != bool(lists):
         raise InvalidArgument("Give queries and, as relevant, a list of ids for each; or neither.")
-    request = message(
-        pb.EvaluateRequest,
-        case_base=self.name,
-        profile=self._profile,
+    call = rpc_on(
+        self,
+        "Evaluate",
+        timeout,
         **(queries_of(queries, like) if on_queries else {}),
         relevant=lists,
         k=k,
         coverage=coverage,
         model=model,
-        **options_of(where, None, None, None),
+        where=json_text(where, "where"),
     )
-    reply = yield Rpc("Evaluate", request, timeout)
+    reply = yield call
     scores = {field.name: value for field, value in reply.ListFields() if field.has_presence}
     return Report(
         model_version=reply.model_version,
         count=reply.count,
         by_k={one.k: one.error for one in reply.by_k},
         worst=[Miss(one.id, decode(one.solution), decode(one.predicted)) for one in reply.worst],
-        sources=[source_of(one) for one in reply.sources],
+        sources=[as_dataclass(Source, one) for one in reply.sources],
         **scores,
     )

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from likewise._columns import decode_cases
 from likewise._errors import InvalidArgument, LeftOutWarning, PinnedWarning, warn
 from likewise._models import intervals_of, weights_of
-from likewise._plans import Plan, Rpc, Scope, all_pages, message, write
+from likewise._plans import Plan, Scope, all_pages, message, rpc_on
 from likewise._values import (
     Id,
     Values,
@@ -39,10 +39,10 @@ class _Item:
     time: datetime | str | None = field(default=None, compare=False, repr=False)
     seen: Mapping[str, Values] | None = field(default=None, compare=False, repr=False)
     id: int | None = field(default=None, compare=False)
-    token: str | None = field(default=None, compare=False, repr=False)  # its name
+    token: str | None = field(default=None, compare=False, repr=False)  # the token's name
 
     def __post_init__(self) -> None:
-        """Several ids as the anchor stand for the query that is like them."""
+        """Turns an anchor that is a list of ids into the query that is like those cases."""
         if isinstance(anchor := getattr(self, "anchor", None), list | tuple):
             object.__setattr__(self, "anchor", {"$like": id_texts(anchor)})
 
@@ -71,7 +71,7 @@ class Pick(_Item):
 
 @dataclass(frozen=True)
 class Ranking(_Item):
-    """The cases in `order` are ever less like the anchor."""
+    """The cases in `order` go from the most to the least like the anchor."""
 
     anchor: Id | Values
     order: Sequence[Id]
@@ -91,7 +91,10 @@ Item = Triplet | Pick | Ranking | Pair
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
-    """The cases `ids` of the item at `index` are gone. If it was `stored`, then without them."""
+    """The feedback item at `index` named the cases `ids`, which no longer exist.
+
+    `stored` says whether the item was stored all the same, without those cases.
+    """
 
     index: int
     ids: list[str]
@@ -150,13 +153,13 @@ def feedback(
     `source` applies to the items that have none of their own. One faulty item stores none. But a
     pick or a ranking is kept as far as it can be without the cases that are gone, with a warning.
     """
-    request = write(pb.FeedbackRequest, case_base=self.name, profile=self._profile)
+    call = rpc_on(self, "Feedback", timeout)
     for number, item in enumerate(listed(items), 1):
         try:
-            request.items.append(_encode(item, source))
+            call.request.items.append(_encode(item, source))
         except InvalidArgument as error:
             raise InvalidArgument(f"Feedback item {number}: {error}") from None
-    reply = yield Rpc("Feedback", request, timeout)
+    reply = yield call
     if reply.pinned:
         warn(_pinned(self))
     left_out = [LeftOut(each.index, each.ids[:], each.stored) for each in reply.left_out]
@@ -169,10 +172,8 @@ def list_feedback(
     self: Scope, source: str | None = None, *, timeout: float | None = None
 ) -> Plan[list[Item]]:
     """The stored feedback, or that of one source, oldest first."""
-    request = message(
-        pb.ListFeedbackRequest, case_base=self.name, profile=self._profile, source=source
-    )
-    return all_pages(Rpc("ListFeedback", request, timeout), lambda reply: map(_decode, reply.items))
+    call = rpc_on(self, "ListFeedback", timeout, source=source)
+    return all_pages(call, lambda reply: map(_decode, reply.items))
 
 
 def delete_feedback(
@@ -188,14 +189,8 @@ def delete_feedback(
     numbers = None if ids is None else listed(ids)
     if numbers == []:  # On the wire, no ids would leave the source to act alone.
         return 0
-    request = write(
-        pb.DeleteFeedbackRequest,
-        case_base=self.name,
-        profile=self._profile,
-        ids=numbers,
-        source=source,
-    )
-    reply: pb.DeleteFeedbackResponse = yield Rpc("DeleteFeedback", request, timeout)
+    call = rpc_on(self, "DeleteFeedback", timeout, ids=numbers, source=source)
+    reply: pb.DeleteFeedbackResponse = yield call
     if reply.pinned and reply.item_count:
         warn(_pinned(self))
     return reply.item_count
@@ -205,13 +200,7 @@ def ask(
     self: Scope, where: Values | None = None, *, timeout: float | None = None
 ) -> Plan[Question]:
     """The question whose answer would teach the most, among the cases that pass `where`."""
-    request = message(
-        pb.NextQuestionRequest,
-        case_base=self.name,
-        profile=self._profile,
-        where=json_text(where, "where"),
-    )
-    reply = yield Rpc("NextQuestion", request, timeout)
+    reply = yield rpc_on(self, "NextQuestion", timeout, where=json_text(where, "where"))
     ids = (reply.anchor, reply.left, reply.right)
     return Question(
         *ids,

@@ -22,11 +22,13 @@ _opening = threading.Lock()
 
 @cache
 def _shared(process_id: int) -> tuple[Client, SimpleQueue[str]]:
-    """One client for the process, so one trainer serves all; and a queue of names to drop."""
+    """The process's one client, so that one trainer serves all, and a queue of names to drop."""
     client = open_client(timeout=None, training_timeout=_A_DAY, limits={"reply_hits": 1 << 40})
     unused: SimpleQueue[str] = SimpleQueue()
 
-    def drop_unused() -> None:  # not the collector, which may run in a thread that holds a lock
+    # A thread of its own drops the case bases, since the garbage collector may run in a thread that
+    # holds a lock.
+    def drop_unused() -> None:
         while name := unused.get():
             with suppress(Error):
                 client.drop(name)
@@ -36,11 +38,15 @@ def _shared(process_id: int) -> tuple[Client, SimpleQueue[str]]:
 
 
 class HeldCases:
-    """Its `schema` is to be set to the exported model, so that a copy has that live."""
+    """Rows and a schema, from which each process makes a case base when it first needs one.
+
+    After training, set `schema` to the exported model. A pickled copy then has that model live.
+    """
 
     def __init__(self, rows: Rows, schema: Values) -> None:
         self.rows, self.schema = rows, schema
-        self._opened: dict[int, CaseBase] = {}  # by process, as a forked one needs its own
+        # by process id, since a forked process needs its own
+        self._opened: dict[int, CaseBase] = {}
 
     @property
     def case_base(self) -> CaseBase:

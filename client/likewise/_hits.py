@@ -1,11 +1,13 @@
-"""Hits, and how they are made from a reply's columns."""
+"""Hits and results, and how they are made from a reply."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, cycle, repeat
+from importlib import import_module
+from itertools import chain, cycle, islice, repeat, starmap
 from typing import Any, NamedTuple
 
 from likewise import _columns
+from likewise._plans import as_dataclass
 from likewise._values import decode, decode_map
 from likewise.v1 import retrieval_pb2 as pb
 
@@ -45,54 +47,117 @@ class Hit:
         return max(0.0, 1.0 - self.distance)
 
 
-class PlainExplanation(NamedTuple):
-    """An ExplanationColumns message, decoded."""
+class Origin(NamedTuple):
+    """What a result says about how it was found. A reply message has these attributes too."""
 
-    measures: list[str]
-    query_values: list[Any]
-    case_values: list[list[Any]]
-    weights: list[float]
-    distances: list[float]
-    shares: list[float]
+    model_version: int
+    revision: int
+    approximate: bool
 
 
-class PlainHits(NamedTuple):
-    """A HitColumns message, decoded. A service in this process gives it so."""
+class Result(list[Hit]):
+    """The hits by ascending distance, with the model and the store's revision that gave them.
 
-    ids: list[str]
-    distances: list[float]
-    cases: dict[str, list[Any]]
-    explained: Sequence[Any]  # each has the attributes of a PlainExplanation
+    `truncated` says that more cases lie within the radius than the server returns at once.
+    `approximate` says that a nearer case may have been missed, which takes `exact=False`.
+    `cursor` is for `after=`. It is None after the last page, and in a batch.
+    """
+
+    __slots__ = ("approximate", "cursor", "model_version", "revision", "truncated")
+
+    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool, cursor: str | None = None):
+        super().__init__(hits)
+        self.model_version: int = reply.model_version
+        self.revision: int = reply.revision
+        self.approximate: bool = reply.approximate
+        self.truncated = truncated
+        self.cursor = cursor
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of id, distance, similarity and the cases' attributes.
+
+        An attribute that has one of the first three names is prefixed with "case.".
+        """
+        try:
+            pandas = import_module("pandas")
+        except ImportError:
+            raise ImportError("to_pandas() needs pandas: pip install pandas") from None
+        own = ("id", "distance", "similarity")
+        table = {name: [getattr(hit, name) for hit in self] for name in own}
+        for name in self[0].case if self else ():
+            values = [hit.case[name] for hit in self]
+            if name == "id" and values == table["id"]:
+                continue
+            while name in table:
+                name = f"case.{name}"
+            table[name] = values
+        return pandas.DataFrame(table)
 
 
-def hits_of(columns: pb.HitColumns | PlainHits) -> Iterable[Hit]:
-    explanations: Iterable[list[Contribution] | None] = repeat(None)
-    if not isinstance(columns, PlainHits):
-        if columns.explanations:  # from a server that has no columnar ones yet
-            explanations = [_contributions(one.contributions) for one in columns.explanations]
-        columns = _decoded(columns)
-    ids, distances, cases, explained = columns
-    if explained:
-        explanations = chain.from_iterable(map(_explanations, explained))
-    return map(Hit, ids, distances, _columns.as_cases(cases) or [{} for _ in ids], explanations)
+class BatchResults(NamedTuple):
+    """The reply to BatchRetrieve from a service in this process, which needs no decoding."""
+
+    results: list[Result]
+    revision: int
 
 
-def split(columns: pb.HitColumns, counts: Iterable[int]) -> Iterator[PlainHits]:
-    """Each query's own hits."""
-    (ids, distances, cases, explained), end = _decoded(columns), 0
-    for place, count in enumerate(counts):
-        own = slice(end, end := end + count)
-        values = {name: column[own] for name, column in cases.items()}
-        yield PlainHits(ids[own], distances[own], values, explained[place : place + 1])
+def make_hits(
+    ids: list[str],
+    distances: list[float],
+    cases: dict[str, list[Any]],
+    explanations: Iterable[Sequence[Any]],
+) -> Iterator[Hit]:
+    """Makes hits of plain columns.
+
+    `explanations` is empty, or has for each query the arguments of `_contributions`.
+    """
+    explained = chain(chain.from_iterable(starmap(_contributions, explanations)), repeat(None))
+    return map(Hit, ids, distances, _columns.as_cases(cases) or [{} for _ in ids], explained)
+
+
+def split_results(
+    hits: Iterator[Hit], counts: Iterable[int], origin: Any, truncated: Iterable[bool]
+) -> list[Result]:
+    """Gives each query of a batch its own hits: as many as its entry of `counts` says."""
+    pairs = zip(counts, truncated, strict=True)
+    return [Result(islice(hits, count), origin, is_truncated) for count, is_truncated in pairs]
+
+
+def results_in(reply: pb.BatchRetrieveResponse) -> list[Result]:
+    return split_results(hits_in(reply.columns), reply.hit_counts, reply, reply.truncated)
+
+
+def hits_in(columns: pb.HitColumns) -> Iterator[Hit]:
+    cases = {column.name: _columns.decode(column) for column in columns.cases}
+    explanations = _explanations_in(columns, cases) if columns.explained else ()
+    hits = make_hits(columns.ids[:], columns.distances[:], cases, explanations)
+    return _with_weights(hits, columns) if columns.weights else hits
 
 
 def hit_of(hit: pb.Hit) -> Hit:
-    return Hit(hit.id, hit.distance, decode_map(hit.case), _contributions(hit.explanation))
+    explanation = [
+        as_dataclass(
+            Contribution, c, query_value=decode(c.query_value), case_value=decode(c.case_value)
+        )
+        for c in hit.explanation
+    ]
+    return Hit(hit.id, hit.distance, decode_map(hit.case), explanation)
 
 
-def _decoded(columns: pb.HitColumns) -> PlainHits:
-    cases = {column.name: _columns.decode(column) for column in columns.cases}
-    explained, end = [], 0
+def _with_weights(hits: Iterator[Hit], columns: pb.HitColumns) -> Iterator[Hit]:
+    """Adds to each hit of a prediction its weight and its adjustments."""
+    names, adjusted = columns.adjusted_attributes[:], iter(columns.adjusted[:])
+    amounts, factors = iter(columns.adjustments[:]), iter(columns.factors[:])
+    for hit, weight in zip(hits, columns.weights[:], strict=True):
+        hit.weight, hit.adjusted = weight, next(adjusted, None)
+        hit.adjustments = {n: amount for n, amount in zip(names, amounts, strict=False) if amount}
+        hit.factors = {n: factor for n, factor in zip(names, factors, strict=False) if factor != 1}
+        yield hit
+
+
+def _explanations_in(columns: pb.HitColumns, cases: dict[str, list[Any]]) -> Iterator[Any]:
+    """Decodes each query's explanation. A column that only has a name refers to `cases`."""
+    end = 0
     for one in columns.explained[:]:
         hits = slice(end, end := end + len(one.shares) // len(one.measures))
         values = [
@@ -100,28 +165,19 @@ def _decoded(columns: pb.HitColumns) -> PlainHits:
             for column in one.case_values
         ]
         numbers = one.weights[:], one.distances[:], one.shares[:]
-        asked = _columns.decode(one.query_values)
-        explained.append(PlainExplanation(one.measures[:], asked, values, *numbers))
-    return PlainHits(columns.ids[:], columns.distances[:], cases, explained)
+        yield one.measures[:], _columns.decode(one.query_values), values, *numbers
 
 
-def _explanations(one: PlainExplanation) -> Iterator[list[Contribution]]:
-    """Of each of one query's hits."""
-    asked, count = (cycle(one.measures), cycle(one.query_values)), len(one.measures)
-    values = chain.from_iterable(zip(*one.case_values, strict=True))
-    parts = [*map(Contribution, *asked, values, one.distances, cycle(one.weights), one.shares)]
+def _contributions(
+    measures: list[str],
+    query_values: list[Any],
+    case_values: list[list[Any]],
+    weights: list[float],
+    distances: list[float],
+    shares: list[float],
+) -> Iterator[list[Contribution]]:
+    """Splits one query's explanation by hit. The arguments are as in ExplanationColumns."""
+    asked, count = (cycle(measures), cycle(query_values)), len(measures)
+    values = chain.from_iterable(zip(*case_values, strict=True))
+    parts = [*map(Contribution, *asked, values, distances, cycle(weights), shares)]
     return (parts[first : first + count] for first in range(0, len(parts), count))
-
-
-def _contributions(parts: Iterable[pb.Contribution]) -> list[Contribution]:
-    return [
-        Contribution(
-            measure=part.measure,
-            query_value=decode(part.query_value),
-            case_value=decode(part.case_value),
-            distance=part.distance,
-            weight=part.weight,
-            share=part.share,
-        )
-        for part in parts
-    ]

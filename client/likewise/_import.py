@@ -21,7 +21,7 @@ class Import:
         self._rest_was_read = False
         self._id_column: str | None = None
         self._sent: list[tuple[int, dict[str, Column]]] = []
-        # Two runs tell a small write from a large one.
+        # The first two runs are read ahead. A write with only one run is sent as a single message.
         self.head = list(islice(self._rest, 2))
 
     @property

@@ -11,18 +11,19 @@ from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import grpc
-
 from likewise._addresses import DEFAULT_ADDRESS
 from likewise._blocking import BlockingConnection
 from likewise._client import Client
 from likewise._connection import DEFAULT_TIMEOUT, Attempts, File, checked_seconds
-from likewise._errors import FailedPrecondition, InvalidArgument, Refusal, from_status
+from likewise._errors import FailedPrecondition, InvalidArgument, Refusal, from_status, timed_out
 from likewise._plans import Rpc, Stream
 from likewise._values import survives_encoding
 
-# These change nothing, and are over too soon to be worth another thread.
+# These calls change nothing, and end so soon that another thread would only slow them down.
 _IN_THE_CALLERS_THREAD = frozenset({"Retrieve", "Predict", "Compare", "GetCases"})
+_TAKE_PLAIN_QUERIES = frozenset({"Retrieve", "Predict"})
+# A wait without end would miss a Ctrl-C that the system has delivered to another thread.
+_LONGEST_WAIT = 0.2
 
 
 class InProcessConnection(BlockingConnection):
@@ -46,7 +47,7 @@ class InProcessConnection(BlockingConnection):
         rpc = attempts.rpc
         if self.closed:
             raise FailedPrecondition("The client is closed. Open it again.")
-        if rpc.query is not None and survives_encoding(rpc.query):
+        if rpc.method in _TAKE_PLAIN_QUERIES and rpc.query and survives_encoding(rpc.query):
             return self._service.call(rpc.method, attempts.is_awaited, rpc.request, rpc.query)
         rpc.encode_query()
         if rpc.method in _IN_THE_CALLERS_THREAD:
@@ -60,7 +61,7 @@ class InProcessConnection(BlockingConnection):
             raise
 
     def _upload(self, attempts: Attempts, stream: Stream) -> Any:
-        """The rows are read in the caller's thread, where a database cursor needs to be."""
+        """Reads the rows in the caller's thread, since a database cursor may work only there."""
         handed: SimpleQueue[Any] = SimpleQueue()
         call = self._submit(attempts, iter(handed.get, None))
         try:
@@ -87,19 +88,26 @@ class InProcessConnection(BlockingConnection):
 
 
 def _result(attempts: Attempts, call: Future[Any]) -> Any:
-    """Waits on a queue, since Ctrl-C can turn a future's own wait into a RuntimeError."""
+    """Waits for the call's reply until its deadline.
+
+    It waits on a queue, since Ctrl-C can turn a future's own wait into a RuntimeError.
+    """
     ended: SimpleQueue[Future[Any]] = SimpleQueue()
     call.add_done_callback(ended.put)
-    left = attempts.time_left()
-    with suppress(Empty):
-        ended.get(timeout=left and max(left, 0))
-    if not call.done() or not attempts.is_awaited():
-        raise Refusal(grpc.StatusCode.DEADLINE_EXCEEDED, "")
+    while not call.done() and attempts.is_awaited():
+        with suppress(Empty):
+            ended.get(timeout=max(min(attempts.time_left() or _LONGEST_WAIT, _LONGEST_WAIT), 0))
+    if not attempts.is_awaited():
+        raise timed_out()
     return call.result()
 
 
 def _close_unowned(service: Any) -> None:
-    """The collector may run in one of the service's own threads, for which closing would wait."""
+    """Closes the service of a client that was garbage collected without being closed.
+
+    The collector may run in one of the service's threads. Closing waits for those threads, so
+    outside the main thread it is left to a new one.
+    """
     if threading.current_thread() is threading.main_thread():
         service.close()
     else:
@@ -130,5 +138,5 @@ def open(
         raise InvalidArgument(f"limits is a dict, such as {{'k': 500}}, not {limits!r}.")
     store = None if folder is None else os.fspath(folder)
     settings = store, checked_seconds(training_timeout, "training_timeout"), limits or {}
-    service = import_module("likewise_server.hosting.in_process").InProcess
-    return Client(InProcessConnection(lambda: service(*settings), "in this process", timeout))
+    start = import_module("likewise_server.hosting.in_process").start
+    return Client(InProcessConnection(lambda: start(*settings), "in this process", timeout))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from likewise._errors import warn_of_doubts
-from likewise._plans import Listing, Plan, Rpc, Scope, all_pages, message, write
+from likewise._errors import warn_of_notes
+from likewise._plans import Listing, Plan, Scope, all_pages, as_dataclass, rpc, rpc_on
 from likewise._values import Values, json_text
 from likewise.v1 import models_pb2 as pb
 
@@ -59,9 +59,12 @@ class Model:
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """A learner's share of held-out comparisons right, and its log-likelihood `gain` an answer
-    over the default learner. On solutions there is no gain, and some have the `error` of their
-    predictions."""
+    """How one learner did in a comparison.
+
+    `score` is the share of held-out comparisons that it got right. `gain` is how much its
+    log-likelihood per answer exceeds the default learner's. On solutions there is no gain, and some
+    learners have the `error` of their predictions.
+    """
 
     learner: str
     score: float
@@ -91,7 +94,7 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """One audience's learner, live model and amount of feedback, in which skips are no answers."""
+    """One audience's learner, live model and feedback. `answer_count` does not count skips."""
 
     name: str
     learner: str
@@ -110,131 +113,69 @@ def intervals_of(weights: Iterable[pb.MeasureWeight]) -> dict[str, tuple[float, 
 
 
 def _model(sent: pb.Model) -> Model:
-    return Model(
-        version=sent.version,
+    return as_dataclass(
+        Model,
+        sent,
         weights=weights_of(sent.weights),
         intervals=intervals_of(sent.weights),
         scales={one.measure: one.scale for one in sent.weights if one.HasField("scale")},
-        active=sent.active,
-        pinned=sent.pinned,
-        kept=sent.kept,
-        score=sent.score if sent.HasField("score") else None,
-        starting_score=sent.starting_score if sent.HasField("starting_score") else None,
-        learner=sent.learner,
-        feedback_count=sent.feedback_count,
-        accepted=sent.accepted,
-        reason=sent.reason,
-        stale=sent.stale,
-        profile=sent.profile,
         created=sent.create_time.ToDatetime(UTC),
-        kind=sent.kind,
-        indexed=sent.indexed,
-        solved_count=sent.solved_count,
-        k=sent.k if sent.HasField("k") else None,
         measures={
             one.measure: json.loads(one.learned_measure)
             for one in sent.weights
             if one.learned_measure
         },
-        evidence=sent.evidence if sent.HasField("evidence") else None,
-        verdict=sent.verdict,
-        summary=sent.summary,
-    )
-
-
-def _profile(sent: pb.Profile) -> Profile:
-    return Profile(
-        sent.name,
-        sent.learner,
-        sent.model_version,
-        sent.feedback_count,
-        sent.pinned,
-        sent.answer_count,
     )
 
 
 def train(self: Scope, learner: str | None = None, *, timeout: float | None = None) -> Plan[Model]:
     """Trains now, makes the result live and lifts any pin. `learner` becomes the profile's own."""
-    request = write(pb.TrainRequest, case_base=self.name, profile=self._profile, learner=learner)
-    return _model((yield Rpc("Train", request, timeout)).model)
+    return _model((yield rpc_on(self, "Train", timeout, learner=learner)).model)
 
 
 def learners(self: Scope, *, timeout: float | None = None) -> Plan[dict[str, str]]:
     """Each learner that `train` takes, with a line on what it learns. The default is first."""
-    reply = yield Rpc("ListLearners", message(pb.ListLearnersRequest, case_base=self.name), timeout)
+    reply = yield rpc_on(self, "ListLearners", timeout)
     return {one.name: one.description for one in reply.learners}
 
 
 def compare_learners(self: Scope, *, timeout: float | None = None) -> Plan[Comparison]:
     """Cross-validates the learners on the feedback, or with too little of it on the solutions."""
-    request = message(pb.CompareLearnersRequest, case_base=self.name, profile=self._profile)
-    reply = yield Rpc("CompareLearners", request, timeout)
-    standings = [
-        Standing(
-            learner=one.learner,
-            score=one.score,
-            gain=one.gain if one.HasField("gain") else None,
-            gain_error=one.gain_error if one.HasField("gain") else None,
-            seconds=one.seconds,
-            error=one.error if one.HasField("error") else None,
-        )
-        for one in reply.standings
-    ]
-    return Comparison(
-        reply.data,
-        standings,
-        reply.starting_score,
-        reply.recommended or None,
-        reply.metric or None,
-        reply.starting_error if reply.HasField("starting_error") else None,
-        reply.evidence if reply.HasField("evidence") else None,
+    reply = yield rpc_on(self, "CompareLearners", timeout)
+    standings = [as_dataclass(Standing, each) for each in reply.standings]
+    return as_dataclass(
+        Comparison, reply, standings=standings, recommended=reply.recommended or None
     )
 
 
 def model(self: Scope, version: int | None = None, *, timeout: float | None = None) -> Plan[Model]:
     """The live model, or the one with this version."""
-    request = message(
-        pb.GetModelRequest, case_base=self.name, profile=self._profile, version=version
-    )
-    return _model((yield Rpc("GetModel", request, timeout)).model)
+    return _model((yield rpc_on(self, "GetModel", timeout, version=version)).model)
 
 
 def models(self: Scope, *, timeout: float | None = None) -> Plan[list[Model]]:
     """The stored models, oldest first."""
-    request = message(pb.ListModelsRequest, case_base=self.name, profile=self._profile)
-    return all_pages(Rpc("ListModels", request, timeout), lambda reply: map(_model, reply.models))
+    return all_pages(rpc_on(self, "ListModels", timeout), lambda reply: map(_model, reply.models))
 
 
 def activate(self: Scope, version: int, *, timeout: float | None = None) -> Plan[Model]:
     """Makes a stored model live, and pins it until the next `train()`."""
-    request = write(
-        pb.ActivateModelRequest, case_base=self.name, profile=self._profile, version=version
-    )
-    return _model((yield Rpc("ActivateModel", request, timeout)).model)
+    return _model((yield rpc_on(self, "ActivateModel", timeout, version=version)).model)
 
 
 def keep(
     self: Scope, version: int, keep: bool = True, *, timeout: float | None = None
 ) -> Plan[Model]:
     """Protects a model from pruning, or with `keep=False` stops protecting it."""
-    request = write(
-        pb.KeepModelRequest,
-        case_base=self.name,
-        profile=self._profile,
-        version=version,
-        release=not keep,
-    )
-    return _model((yield Rpc("KeepModel", request, timeout)).model)
+    call = rpc_on(self, "KeepModel", timeout, version=version, release=not keep)
+    return _model((yield call).model)
 
 
 def set_weights(
     self: Scope, weights: Mapping[str, float], *, timeout: float | None = None
 ) -> Plan[Model]:
     """Makes a weighted mean live and pins it. A measure that is left out weighs 0."""
-    request = write(
-        pb.SetWeightsRequest, case_base=self.name, profile=self._profile, weights=weights
-    )
-    return _model((yield Rpc("SetWeights", request, timeout)).model)
+    return _model((yield rpc_on(self, "SetWeights", timeout, weights=weights)).model)
 
 
 def export_model(
@@ -244,25 +185,19 @@ def export_model(
 
     It is for `import_model`, as the schema of a new case base, and for `likewise.dask`.
     """
-    request = message(
-        pb.ExportModelRequest, case_base=self.name, profile=self._profile, version=version
-    )
-    return dict(json.loads((yield Rpc("ExportModel", request, timeout)).exported))
+    return dict(json.loads((yield rpc_on(self, "ExportModel", timeout, version=version)).exported))
 
 
 def import_model(self: Scope, exported: Values, *, timeout: float | None = None) -> Plan[Model]:
     """Makes what `export_model` gave live and pins it. It gives the same distances here."""
     text = json_text(exported, "exported")
-    request = write(
-        pb.ImportModelRequest, case_base=self.name, profile=self._profile, exported=text
-    )
-    warn_of_doubts(reply := (yield Rpc("ImportModel", request, timeout)))
+    warn_of_notes(reply := (yield rpc_on(self, "ImportModel", timeout, exported=text)))
     return _model(reply.model)
 
 
 def watch_models(self: Scope, *, timeout: float | None = None) -> Listing[Model]:
     """Yields the live model now and whenever it changes, also across a restart of the server."""
-    request = message(pb.WatchModelsRequest, case_base=self.name, profile=self._profile)
+    call = rpc_on(self, "WatchModels", timeout)
     previous = None
 
     def changed(reply: pb.WatchModelsResponse) -> list[Model]:
@@ -271,16 +206,15 @@ def watch_models(self: Scope, *, timeout: float | None = None) -> Listing[Model]
         before, previous = previous, _model(reply.model)
         return [] if previous == before else [previous]
 
-    return Listing(Rpc("WatchModels", request, timeout), changed)
+    return Listing(call, changed)
 
 
 def profiles(self: Scope, *, timeout: float | None = None) -> Plan[list[Profile]]:
     """The case base's profiles, by name."""
-    rpc = Rpc("ListProfiles", message(pb.ListProfilesRequest, case_base=self.name), timeout)
-    return all_pages(rpc, lambda reply: map(_profile, reply.profiles))
+    call = rpc_on(self, "ListProfiles", timeout)
+    return all_pages(call, lambda reply: [as_dataclass(Profile, each) for each in reply.profiles])
 
 
 def drop_profile(self: Scope, name: str, *, timeout: float | None = None) -> Plan[None]:
     """Deletes a profile with its feedback and models."""
-    request = write(pb.DeleteProfileRequest, case_base=self.name, profile=name)
-    yield Rpc("DeleteProfile", request, timeout)
+    yield rpc("DeleteProfile", timeout, case_base=self.name, profile=name)

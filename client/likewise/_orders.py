@@ -7,7 +7,10 @@ from likewise import _rows, _values
 
 
 def orders_in(rows: _rows.Rows) -> dict[str, list[Any]]:
-    """Of pandas' ordered Categoricals, Arrow's ordered dictionaries and polars' Enums."""
+    """The order of each column that has one.
+
+    Such columns are pandas' ordered Categoricals, Arrow's ordered dictionaries and polars' Enums.
+    """
     orders = {name: _order_of(column) for name, column in _rows.columns_of(rows).items()}
     return {name: [*map(_rows.label, order)] for name, order in orders.items() if order}
 
@@ -25,7 +28,7 @@ def _order_of(column: Any) -> list[Any]:
 
 
 def with_orders(schema: Mapping[str, Any], orders: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
-    """What the schema says of a column wins."""
+    """Declares the ordered columns as ordinals, unless the schema already says otherwise."""
     types, measures = schema.get("attributes") or {}, schema.get("measures") or {}
     if not isinstance(types, Mapping) or not isinstance(measures, Mapping):
         return dict(schema)  # the server will say what is wrong

@@ -4,16 +4,30 @@ A call is a plan: a generator that yields an `Rpc`, is sent the reply, and retur
 It does no I/O. `_client` and `_async_client` turn the same plans into their methods.
 """
 
+import dataclasses
 import os
 import reprlib
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+from google.protobuf.message_factory import GetMessageClass
+
 from likewise._errors import InvalidArgument
 from likewise._values import Values, encode_map
+from likewise.v1 import likewise_pb2
 
 T = TypeVar("T")
+
+# For each call, the class of its request, and whether that has a profile and a request id.
+_REQUESTS = {
+    method.name: (
+        GetMessageClass(method.input_type),
+        "profile" in method.input_type.fields_by_name,
+        "request_id" in method.input_type.fields_by_name,
+    )
+    for method in likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods
+}
 
 
 class Stream(Protocol):
@@ -29,7 +43,8 @@ class Stream(Protocol):
 class Rpc:
     """One call to the server. `request` is a message, or a `Stream` for ImportCases.
 
-    `query` is still to be encoded into the request, which a service in this process may not need.
+    `query` has values that are not yet encoded into the request. A service in this process can
+    often take them as they are.
     """
 
     method: str
@@ -41,6 +56,11 @@ class Rpc:
         if self.query is not None:
             encode_map(self.query, self.request.query, "The query")
             self.query = None
+
+    def turn_page(self, reply: Any) -> bool:
+        """Makes the request ask for the page after this reply. False if there is no such page."""
+        self.request.page_token = reply.next_page_token
+        return bool(reply.next_page_token)
 
 
 @dataclass(slots=True)
@@ -77,16 +97,40 @@ def message(kind: Callable[..., T], **fields: Any) -> T:
         raise
 
 
-def write(kind: Callable[..., T], **fields: Any) -> T:
-    """Builds a write's request. Retries resend its id, so that it takes effect once."""
-    return message(kind, request_id=os.urandom(16).hex(), **fields)
+def rpc(method: str, timeout: float | None, /, **fields: Any) -> Rpc:
+    """Builds a call. A write gets a request id, so that it takes effect once despite retries."""
+    kind, _, is_write = _REQUESTS[method]
+    if is_write:
+        fields["request_id"] = os.urandom(16).hex()
+    return Rpc(method, message(kind, **fields), timeout)
 
 
-def all_pages(rpc: Rpc, items: Callable[[Any], Iterable[T]]) -> Plan[list[T]]:
-    found: list[T] = []
-    while True:
-        reply = yield rpc
-        found.extend(items(reply))
-        if not reply.next_page_token:
-            return found
-        rpc.request.page_token = reply.next_page_token
+def rpc_on(scope: Scope, method: str, timeout: float | None, /, **fields: Any) -> Rpc:
+    """Builds a call on the scope's case base and, if the request names one, on its profile."""
+    kind, has_profile, is_write = _REQUESTS[method]
+    fields["case_base"] = scope.name
+    if has_profile:
+        fields["profile"] = scope._profile
+    return (
+        rpc(method, timeout, **fields)
+        if is_write
+        else Rpc(method, message(kind, **fields), timeout)
+    )
+
+
+def as_dataclass(kind: type[T], sent: Any, /, **values: Any) -> T:
+    """Fills a dataclass with `values`, and its other fields with the message's of the same name.
+
+    An optional field that the message does not set becomes None.
+    """
+    for name in {field.name for field in dataclasses.fields(kind)} - values.keys():  # type: ignore[arg-type]
+        is_unset = sent.DESCRIPTOR.fields_by_name[name].has_presence and not sent.HasField(name)
+        values[name] = None if is_unset else getattr(sent, name)
+    return kind(**values)
+
+
+def all_pages(call: Rpc, items: Callable[[Any], Iterable[T]]) -> Plan[list[T]]:
+    found = [*items(reply := (yield call))]
+    while call.turn_page(reply):
+        found.extend(items(reply := (yield call)))
+    return found

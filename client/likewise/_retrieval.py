@@ -1,64 +1,22 @@
-"""Plans that retrieve cases, and their results."""
+"""Plans that retrieve cases."""
 
 from collections.abc import Iterable, Mapping
-from importlib import import_module
-from itertools import islice
 from typing import Any
 
 from likewise import _rows
 from likewise._errors import InvalidArgument
-from likewise._hits import Hit, hit_of, hits_of
-from likewise._plans import Plan, Rpc, Scope, message
+from likewise._hits import BatchResults, Hit, Result, hit_of, hits_in, results_in
+from likewise._plans import Plan, Scope, message, rpc_on
 from likewise._values import (
     Id,
     Ids,
     Values,
-    encode_map,
     id_text,
     id_texts,
     json_text,
     listed,
 )
 from likewise.v1 import retrieval_pb2 as pb
-
-
-class Result(list[Hit]):
-    """The hits by ascending distance, with the model and the store's revision that gave them.
-
-    `truncated` says that more cases lie within the radius than the server returns at once.
-    `approximate` says that a nearer case may have been missed, which takes `exact=False`.
-    `cursor` is for `after=`. It is None after the last page, and in a batch.
-    """
-
-    __slots__ = ("approximate", "cursor", "model_version", "revision", "truncated")
-
-    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool, cursor: str | None = None):
-        super().__init__(hits)
-        self.model_version: int = reply.model_version
-        self.revision: int = reply.revision
-        self.approximate: bool = reply.approximate
-        self.truncated = truncated
-        self.cursor = cursor
-
-    def to_pandas(self) -> Any:
-        """A DataFrame of id, distance, similarity and the cases' attributes.
-
-        An attribute that has one of the first three names is prefixed with "case.".
-        """
-        try:
-            pandas = import_module("pandas")
-        except ImportError:
-            raise ImportError("to_pandas() needs pandas: pip install pandas") from None
-        own = ("id", "distance", "similarity")
-        table = {name: [getattr(hit, name) for hit in self] for name in own}
-        for name in self[0].case if self else ():
-            values = [hit.case[name] for hit in self]
-            if name == "id" and values == table["id"]:
-                continue
-            while name in table:
-                name = f"case.{name}"
-            table[name] = values
-        return pandas.DataFrame(table)
 
 
 def retrieve(
@@ -92,10 +50,10 @@ def retrieve(
     a version to use. `fields` are the attributes to return: `[]` gives ids and distances only.
     `exact=False` lets vectors be searched by an HNSW graph.
     """
-    request = message(
-        pb.RetrieveRequest,
-        case_base=self.name,
-        profile=self._profile,
+    call = rpc_on(
+        self,
+        "Retrieve",
+        timeout,
         **examples_of(like, unlike),
         k=k,
         radius=radius,
@@ -109,8 +67,11 @@ def retrieve(
         columnar=True,
         **options_of(where, boost, weights, fields),
     )
-    reply = yield Rpc("Retrieve", request, timeout, query)
-    return Result(hits_of(reply.columns), reply, reply.truncated, reply.cursor or None)
+    call.query = query
+    reply = yield call
+    if isinstance(reply, Result):  # A bundle or a service in this process has made it already.
+        return reply
+    return Result(hits_in(reply.columns), reply, reply.truncated, reply.cursor or None)
 
 
 def retrieve_many(
@@ -137,10 +98,10 @@ def retrieve_many(
     The queries take any form that rows do, and one may name its examples as "$like" and "$unlike".
     The options are those of `retrieve`.
     """
-    request = message(
-        pb.BatchRetrieveRequest,
-        case_base=self.name,
-        profile=self._profile,
+    call = rpc_on(
+        self,
+        "BatchRetrieve",
+        timeout,
         **queries_of(queries, like, unlike),
         distinct=distinct,
         diversity=diversity,
@@ -152,12 +113,8 @@ def retrieve_many(
         approximate=not exact,
         **options_of(where, boost, weights, fields),
     )
-    reply = yield Rpc("BatchRetrieve", request, timeout)
-    hits = iter(hits_of(reply.columns))
-    return [
-        Result(islice(hits, count), reply, truncated)
-        for count, truncated in zip(reply.hit_counts, reply.truncated, strict=True)
-    ]
+    reply = yield call
+    return reply.results if isinstance(reply, BatchResults) else results_in(reply)
 
 
 def compare(
@@ -172,18 +129,17 @@ def compare(
 ) -> Plan[Hit]:
     """The case `second` as a hit with its explanation. `first` is an id, several, or a query."""
     query: Any = first if hasattr(first, "items") else None
-    request = message(
-        pb.CompareRequest,
-        case_base=self.name,
-        profile=self._profile,
+    call = rpc_on(
+        self,
+        "Compare",
+        timeout,
         id=id_text(second),
         model=model,
         **examples_of(first if query is None else None),
         **options_of(None, boost, weights, None),
     )
-    if query is not None:
-        encode_map(query, request.query, "The query")
-    return hit_of((yield Rpc("Compare", request, timeout)).hit)
+    call.query = query
+    return hit_of((yield call).hit)
 
 
 def examples_of(like: Any, unlike: Ids | None = None) -> dict[str, Any]:
@@ -202,7 +158,8 @@ def queries_of(queries: _rows.Rows, like: Any, unlike: Ids | None = None) -> dic
     if like is None:
         return fields | {"columns": _rows.all_columns(queries)}
     each = [[one] if type(one) is str else id_texts(one) for one in listed(like)]
-    if each and all(len(ids) == 1 and ids[0].isascii() for ids in each):  # much the quicker form
+    # One column of ids is much quicker than a message for each query.
+    if each and all(len(ids) == 1 and ids[0].isascii() for ids in each):
         return fields | {"columns": [{"name": "$like", "texts": [ids[0] for ids in each]}]}
     return fields | {"queries": [message(pb.Query, **examples_of(ids)) for ids in each]}
 

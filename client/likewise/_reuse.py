@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from likewise import _columns, _rows
-from likewise._hits import Hit, hits_of
-from likewise._plans import Plan, Rpc, Scope, message
+from likewise._hits import Hit, hits_in
+from likewise._plans import Plan, Scope, rpc_on
 from likewise._retrieval import examples_of, options_of, queries_of
-from likewise._values import Ids, Values, decode, encode_map
+from likewise._values import Ids, Values, decode, json_text
 from likewise.v1 import reuse_pb2 as pb
-from likewise.v1.retrieval_pb2 import HitColumns
 
 Method = Literal["vote", "mean", "median", "nearest", "weighted_vote", "learned"]
 
@@ -80,10 +79,10 @@ def predict(
     numbers give their mean weighted by 1 / distance, and other solutions a vote. `coverage`, such
     as 0.9, asks for an interval or for candidates.
     """
-    request = message(
-        pb.PredictRequest,
-        case_base=self.name,
-        profile=self._profile,
+    call = rpc_on(
+        self,
+        "Predict",
+        timeout,
         **examples_of(like, unlike),
         k=k,
         radius=radius,
@@ -94,7 +93,8 @@ def predict(
         coverage=coverage,
         **options_of(where, boost, weights, None),
     )
-    return _prediction((yield Rpc("Predict", request, timeout, query)))
+    call.query = query
+    return _prediction((yield call))
 
 
 def predict_many(
@@ -118,10 +118,10 @@ def predict_many(
 
     The queries take any form that rows do. The options are those of `predict`.
     """
-    request = message(
-        pb.BatchPredictRequest,
-        case_base=self.name,
-        profile=self._profile,
+    call = rpc_on(
+        self,
+        "BatchPredict",
+        timeout,
         **queries_of(queries, like, unlike),
         k=k,
         radius=radius,
@@ -132,7 +132,7 @@ def predict_many(
         coverage=coverage,
         **options_of(where, boost, weights, None),
     )
-    reply = yield Rpc("BatchPredict", request, timeout)
+    reply = yield call
     return [_prediction(one) for one in reply.predictions]
 
 
@@ -142,24 +142,13 @@ def _prediction(reply: pb.PredictResponse) -> Prediction:
         method=reply.method,
         shares={_key(decode(vote.value)): vote.share for vote in reply.votes},
         spread=reply.spread if reply.HasField("spread") else None,
-        hits=_weighed_hits(reply.hits),
+        hits=list(hits_in(reply.hits)),
         model_version=reply.model_version,
         revision=reply.revision,
         interval=(reply.interval.low, reply.interval.high) if reply.HasField("interval") else None,
         candidates=[decode(one) for one in reply.candidates] or None,
         novelty=reply.novelty if reply.HasField("novelty") else None,
     )
-
-
-def _weighed_hits(columns: HitColumns) -> list[Hit]:
-    hits, names = list(hits_of(columns)), columns.adjusted_attributes[:]
-    adjusted = iter(columns.adjusted[:])
-    amounts, factors = iter(columns.adjustments[:]), iter(columns.factors[:])
-    for hit, weight in zip(hits, columns.weights[:], strict=False):
-        hit.weight, hit.adjusted = weight, next(adjusted, None)
-        hit.adjustments = {n: amount for n, amount in zip(names, amounts, strict=False) if amount}
-        hit.factors = {n: factor for n, factor in zip(names, factors, strict=False) if factor != 1}
-    return hits
 
 
 def _key(value: Any) -> Hashable:
@@ -178,16 +167,9 @@ def next_attributes(
 
     Give None for one that was asked for in vain.
     """
-    request = message(
-        pb.NextAttributesRequest,
-        case_base=self.name,
-        profile=self._profile,
-        model=model,
-        **options_of(where, None, None, None),
-    )
-    if query is not None:
-        encode_map(query, request.query, "The query")
-    return list((yield Rpc("NextAttributes", request, timeout)).attributes)
+    call = rpc_on(self, "NextAttributes", timeout, model=model, where=json_text(where, "where"))
+    call.query = query
+    return list((yield call).attributes)
 
 
 def cluster(
@@ -199,15 +181,10 @@ def cluster(
     timeout: float | None = None,
 ) -> Plan[Clustering]:
     """Groups the cases that pass the filter into so many clusters, under the live model."""
-    request = message(
-        pb.ClusterRequest,
-        case_base=self.name,
-        profile=self._profile,
-        count=count,
-        model=model,
-        **options_of(where, None, None, None),
+    call = rpc_on(
+        self, "Cluster", timeout, count=count, model=model, where=json_text(where, "where")
     )
-    reply = yield Rpc("Cluster", request, timeout)
+    reply = yield call
     return Clustering(
         labels=dict(zip(reply.ids, reply.labels, strict=True)),
         medoids=reply.medoids[0].texts[:],

@@ -21,7 +21,8 @@ _MAX_RUN_BYTES = 2_500_000
 _FIRST_RUN_ROWS = 1_000
 _MAX_RUN_ROWS = 50_000
 
-# Given the rows read so far and the most to read, gives the number read and their entries.
+# A reader takes the number of rows read so far and the most to read now. It returns how many it has
+# read, and their values by column.
 _Reader = Callable[[int, int], tuple[int, dict[str, list[Any]]]]
 
 
@@ -58,7 +59,8 @@ def all_columns(rows: Rows) -> list[Column]:
 
 
 def can_be_read_again(rows: Rows) -> bool:
-    # Only what has a length: an object may well hand out the same cursor to every loop.
+    """Whether a retry can iterate over the rows a second time."""
+    # An iterable without a length may hand the same exhausted cursor to every loop.
     return hasattr(rows, "__len__") and not isinstance(rows, Iterator)
 
 
@@ -143,14 +145,14 @@ def _slice(column: Any, start: int, stop: int) -> list[Any]:
 
 
 def _is_categorical(column: Any) -> bool:
-    """Of pandas or Arrow. Polars' categories are text already."""
+    """Whether the column is a category of pandas or Arrow. Those of polars are text already."""
     dtype = getattr(column, "dtype", None)
     arrow_type = getattr(dtype, "pyarrow_dtype", None) or getattr(column, "type", None)
     return getattr(dtype, "name", None) == "category" or hasattr(arrow_type, "index_type")
 
 
 def label(value: Any) -> Any:
-    """A number as text, or the server would take it for a quantity."""
+    """Turns a category that is a number into text, or the server would take it for a quantity."""
     if isinstance(value, bool) or not isinstance(value, Real) or value != value:
         return value
     return str(value).removesuffix(".0")

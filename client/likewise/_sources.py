@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-from likewise._plans import Plan, Rpc, Scope, all_pages, message
-from likewise.v1 import feedback_pb2 as pb
+from likewise._plans import Plan, Scope, all_pages, as_dataclass, rpc_on
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Whoever gave `count` answers. The `name` is empty for those that came without a source.
+    """Someone who gave `count` answers. `name` is empty for answers that came without a source.
 
-    `reliability` is the share of them that follow the learned taste rather than chance, from 0 to
-    1. It is only a guess for one that has said nothing but "same". Learners leave out all or most
-    of what a `discounted` source said.
+    `reliability`, from 0 to 1, is the share of the answers that follow the learned model rather
+    than chance. It is only a guess for a source that has always answered "same". Learners leave out
+    all or most of what a `discounted` source said.
     """
 
     name: str
@@ -21,12 +20,7 @@ class Source:
     discounted: bool
 
 
-def source_of(sent: pb.Source) -> Source:
-    return Source(sent.name, sent.count, sent.reliability, sent.discounted)
-
-
 def sources(self: Scope, *, timeout: float | None = None) -> Plan[list[Source]]:
     """The sources of the feedback, by name, each with how reliable it is."""
-    request = message(pb.ListSourcesRequest, case_base=self.name, profile=self._profile)
-    rpc = Rpc("ListSources", request, timeout)
-    return all_pages(rpc, lambda reply: map(source_of, reply.sources))
+    call = rpc_on(self, "ListSources", timeout)
+    return all_pages(call, lambda reply: [as_dataclass(Source, each) for each in reply.sources])

@@ -96,7 +96,7 @@ def from_array(array: Any) -> Any:
 
 
 def _iso(moment: date) -> str:
-    # Not the method: pandas' would add nanoseconds, which a datetime cannot hold.
+    # pandas' own isoformat() would add nanoseconds, which a datetime cannot hold.
     return datetime.isoformat(moment) if isinstance(moment, datetime) else moment.isoformat()
 
 
@@ -173,7 +173,10 @@ def encode_map(values: Values, into: Any, place: str) -> None:
 
 
 def survives_encoding(values: Values) -> bool:
-    """Whether the server would surely decode just these values, so that it can be handed them."""
+    """Whether encoding and decoding would surely give back these very values.
+
+    A service in this process can then be handed the values without that step.
+    """
     if type(values) is not dict:
         return False
     for name, value in values.items():
@@ -192,7 +195,7 @@ def decode_map(values: Mapping[str, Value]) -> dict[str, Any]:
 
 
 def json_text(value: Values | None, argument: str) -> str:
-    """A filter or a schema as it travels."""
+    """Encodes a filter or a schema as JSON text. None becomes the empty string."""
     if value is None:
         return ""
     if not isinstance(value, Mapping):

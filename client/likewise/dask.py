@@ -53,7 +53,7 @@ def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = Non
         build(rows, shared, number, first_id)
         for number, (rows, first_id) in enumerate(_partitions_of(cases, None if has_ids else 1))
     ]
-    # Counted at once, since a partition that has been spilled would be read back for it.
+    # The cases are counted now, since a later count would read spilled partitions back from disk.
     held = dask.persist(*parts, *map(dask.delayed(len), parts))
     parts, counts = list(held[: len(parts)]), held[len(parts) :]
     if progress:
@@ -65,7 +65,7 @@ def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = Non
 
 @dataclass(frozen=True, repr=False)
 class Index:
-    """The cluster holds its partitions for as long as it, or a copy by `with_model`, is in use."""
+    """An index on the cluster. It is kept while this object or a `with_model` copy is in use."""
 
     _partitions: list[Any]
     _model: str
@@ -138,7 +138,10 @@ class Index:
 
 @dataclass(frozen=True)
 class _Search:
-    """Its hits are frames of `query` (a row's place), `id` and `distance`, in order."""
+    """One search of all partitions. Hits are sorted frames of `query`, `id` and `distance`.
+
+    `query` is the index of the query's row.
+    """
 
     model: str
     k: int | None
@@ -164,7 +167,7 @@ class _Search:
         return self.merged(hits)
 
     def merged(self, *parts: pd.DataFrame) -> pd.DataFrame:
-        """The sort is stable and the parts are in order, so a tie goes to the earlier row."""
+        """Merges partitions' hits. The sort is stable, so a tie goes to the earlier row."""
         hits = pd.concat(parts, ignore_index=True)
         hits = hits.iloc[np.lexsort((hits["distance"], hits["query"]))]
         return hits if self.k is None else hits.groupby("query", sort=False).head(self.k)
@@ -210,7 +213,10 @@ def _indexed(rows: pd.DataFrame, model: str, number: int, first_id: int | None) 
 
 
 def _as_typed(rows: pd.DataFrame, model: str) -> pd.DataFrame:
-    """Dask makes categories of the values in folders' names, and text of Python's objects."""
+    """Restores the column types that the model expects.
+
+    Dask makes categories of the values in folders' names, and text of Python's objects.
+    """
     restored = {}
     for name, kind in read_model(model).schema.types.items():
         if kind.is_label or name not in rows:
@@ -229,7 +235,7 @@ def _as_typed(rows: pd.DataFrame, model: str) -> pd.DataFrame:
 
 
 def _compared(model: str) -> dict[str, float]:
-    """The attributes that its measures read, each with the sum of their weights."""
+    """The attributes that the model's measures read, each with the sum of those weights."""
     imported, weights = read_model(model), defaultdict[str, float](float)
     for measure, weight in zip(imported.measures.values(), imported.model.weights, strict=True):
         for name in measure.attributes:

@@ -35,7 +35,8 @@ _DEFAULT_K = 10
 _SHUFFLED_CELLS, _SHUFFLED_ROWS = 10_000, (50, 500)
 _MOST_CLASSES = 20  # a transformer takes a target with more distinct numbers for a quantity
 
-# Made when first asked for, and kept here, since reading may not change an estimator.
+# Feature importances are computed when first asked for. They are cached here, since scikit-learn
+# does not allow reading an attribute to change an estimator.
 _importances: WeakKeyDictionary[HeldCases, Any] = WeakKeyDictionary()
 
 
@@ -94,7 +95,7 @@ class _Estimator(base.BaseEstimator):
     def _learn(
         self, rows: pd.DataFrame, target: Any = None, kind: str = "", name: Any = None
     ) -> Self:
-        """`kind` and `name` are the target's. From too few rows, nothing is learned."""
+        """`kind` and `name` describe the target. With too few rows, no model is trained."""
         self._validate_params()
         given = dict(self.schema or {})
         schema = _schema_for(given, rows)
@@ -122,7 +123,7 @@ class _Estimator(base.BaseEstimator):
         return self
 
     def _learn_classes(self, rows: pd.DataFrame, target: Any, name: Any) -> Self:
-        """The model knows them by their labels, so it suits a case base that has those."""
+        """Fits to class labels. The model keeps them, so it suits a case base that has them."""
         classes, places = np.unique(target, return_inverse=True)
         is_boolean = classes.dtype == bool
         self._labels = classes.tolist() if is_boolean else [str(label(c)) for c in classes.tolist()]
@@ -130,7 +131,7 @@ class _Estimator(base.BaseEstimator):
         return self._learn(rows, labelled, "boolean" if is_boolean else "category", name)
 
     def _frame(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
-        """With the names that the columns had in training."""
+        """Makes a DataFrame of X, with the names that the columns had in training."""
         if not reset:
             check_is_fitted(self)
         if hasattr(X, "to_pandas"):  # polars or Arrow
@@ -150,7 +151,7 @@ class _Estimator(base.BaseEstimator):
         return rows[[name for name in self._names if name in self._weights]].notna().any(axis=1)
 
     def _answers(self, rows: pd.DataFrame, ask: Callable[[pd.DataFrame], list[Any]]) -> list[Any]:
-        """None for a row that has nothing to compare."""
+        """Calls `ask` for the rows. A row that has nothing to compare gets None instead."""
         answers: list[Any] = [None] * len(rows)
         places = np.flatnonzero(self._has_compared(rows))
         for start in range(0, len(places), _QUERIES_A_CALL):
@@ -163,7 +164,7 @@ class _Estimator(base.BaseEstimator):
     def _neighbours(
         self, rows: pd.DataFrame, k: int | None, radius: float | None
     ) -> list[list[tuple[int, float]]]:
-        """A row with nothing to compare is at 1 from all."""
+        """Each row's neighbours. A row with nothing to compare is at distance 1 from all."""
         cases = self.case_base_
         found = self._answers(
             rows, lambda some: cases.retrieve_many(some, k, radius=radius, fields=[])
@@ -226,7 +227,7 @@ class _Predictor(_Estimator):
         raise NotImplementedError
 
     def _predictions(self, X: Any) -> list[Prediction | None]:
-        """None where no training row has anything in common with the row."""
+        """Predicts each row. It gives None if no training row has anything in common with it."""
         rows, cases = self._frame(X), self.case_base_
         found = self._answers(rows, lambda some: cases.predict_many(some, self.n_neighbors))
         return [None if each is None or each.value is None else each for each in found]
@@ -330,7 +331,7 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
 
 
 def _schema_for(given: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
-    """The rows' places take over as ids, and the given id column is not compared."""
+    """The schema for training: row numbers are the ids, and the user's id column is ignored."""
     own_id, types = given.get("id") or "id", given.get("attributes", {})
     uncompared = [own_id, given.get("solution"), *given.get("ignore", ())]
     if lacking := [name for name in types if name not in [*rows, *uncompared]]:
@@ -341,7 +342,7 @@ def _schema_for(given: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def _with_id(exported: Values, given_id: str | None) -> dict[str, Any]:
-    """As a case base with the caller's own ids would export it."""
+    """Puts the user's own id column back into an exported model."""
     ids = _ID, given_id or "id"
     types = {name: kind for name, kind in exported["attributes"].items() if name not in ids}
     ignored = [name for name in exported.get("ignore", ()) if name not in ids]
@@ -350,7 +351,7 @@ def _with_id(exported: Values, given_id: str | None) -> dict[str, Any]:
 
 @contextmanager
 def _as_value_errors() -> Iterator[None]:
-    """Which is what scikit-learn's callers catch."""
+    """Turns the SDK's errors into ValueErrors, which scikit-learn's callers expect."""
     try:
         yield
     except InvalidArgument as error:

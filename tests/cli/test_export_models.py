@@ -31,7 +31,7 @@ def test_a_learned_model_reads_back_where_the_scales_differ(
     taught.train(learner="bayes")
     other = client.create(f"{name}-other", [*ROWS, {"id": "far", "x": 99, "y": 1e4}], schema)
     command(f"models {name} --export {file}")
-    assert 'scales for "x", "y"' in command(f"weights {other.name} --file {file}").err
+    command(f"weights {other.name} --file {file}")
     assert other.model().pinned
     assert distances(other) == pytest.approx(distances(taught), abs=1e-11)
 
@@ -90,13 +90,12 @@ def test_a_non_linear_model_reads_back(command, client, name, learner):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("measures: {x: {kind: equal, weight: 1}}", '"x"'),
-        ("measures: {z: {kind: linear, weight: 1}}", '"z"'),
-        ("{measures: {x: {kind: linear, weight: 1}}, aggregation: maximum}", "aggregation"),
-        ("measures: {x: {kind: linear, weight: 1, scale: 0}}", "scale"),
-        ("measures: {x: {kind: curve, weight: 1, scale: wide}}", "scale"),
-        ("measures: {x: linear}", "weight"),
-        ("id: id", "no measures"),
+        ("attributes: {z: number}", '"z"'),
+        ("attributes: {x: category}", '"x"'),
+        ("{attributes: {x: number}, measures: {x: {kind: linear, scale: 0}}}", "scale"),
+        ("{attributes: {x: number}, measures: {x: {kind: curve, scale: wide}}}", "scale"),
+        ("measures: {x: {kind: linear, weight: 1}}", "not what export_model gives"),
+        ("id: id", "not what export_model gives"),
     ],
 )
 def test_a_file_that_does_not_fit_changes_nothing(command, client, name, text, cause):

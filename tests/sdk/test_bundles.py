@@ -1,10 +1,8 @@
 """Calls that wait together travel together, and each keeps what is its own."""
 
 import asyncio
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import grpc
 import numpy as np
@@ -15,7 +13,7 @@ from likewise.v1 import bundles_pb2 as pb
 from support.burdens import SCALED_SERIES, series, until_no_call_is_left
 from support.waiting import eventually
 from support.web import metric
-from support.wire import channel_to, stub_for
+from support.wire import stub_for
 
 COLOURS = ["red", "green", "blue"]
 
@@ -197,44 +195,19 @@ def test_each_call_of_a_bundle_meets_the_limits_alone(start_server, tmp_path):
     assert 0 < len(refusals) < 100 and all("calls_a_second" in text for text in refusals)
 
 
-@contextmanager
-def older_server(address):
-    """It passes Retrieve on once `gate` is set, and knows no other call."""
-    gate, methods = threading.Event(), []
+def test_bundles_shrink_to_what_the_server_takes(start_server):
+    server = start_server(None, "--limit", "bundle_calls=10")
+    server.client.create("line", [{"id": x, "x": x} for x in range(40)])
 
-    class Handler(grpc.GenericRpcHandler):
-        def service(self, details):
-            methods.append(details.method.rpartition("/")[2])
-            forward = channel.unary_unary(details.method)
-            if methods[-1] == "Retrieve":
-                return grpc.unary_unary_rpc_method_handler(
-                    lambda sent, _: gate.wait() and forward(sent)
-                )
-            return gate.set()
+    async def main():
+        async with likewise.connect_async(server.address) as client:
+            for _ in range(5):
+                each = (client["line"].retrieve({"x": x}, k=1) for x in range(40))
+                assert [hits[0].case["x"] for hits in await asyncio.gather(*each)] == [*range(40)]
 
-    with channel_to(address) as channel:
-        relay = grpc.server(ThreadPoolExecutor(8), [Handler()])
-        port = relay.add_insecure_port("127.0.0.1:0")
-        relay.start()
-        try:
-            yield f"127.0.0.1:{port}", methods
-        finally:
-            gate.set()
-            relay.stop(None).wait()
-
-
-def test_calls_go_alone_to_a_server_that_takes_no_bundles(server, client, name):
-    client.create(name, [{"id": x, "x": x} for x in range(20)])
-
-    async def main(address):
-        async with likewise.connect_async(address) as other:
-            for _ in range(2):
-                found = await asyncio.gather(*(other[name].retrieve({"x": x}) for x in range(20)))
-                assert [result[0].case["x"] for result in found] == [*range(20)]
-
-    with older_server(server.address) as (address, methods):
-        asyncio.run(main(address))
-    assert (methods.count("Bundle"), methods.count("Retrieve")) == (1, 40)
+    asyncio.run(main())
+    assert calls(server, "Bundle", "RESOURCE_EXHAUSTED")
+    eventually(lambda: calls(server, "Bundle"), 5)
 
 
 def test_a_flood_from_one_client_is_sent_a_part_at_a_time(start_server):

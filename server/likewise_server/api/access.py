@@ -27,10 +27,10 @@ _RELOAD_SECONDS = 0.5
 
 
 class Role(IntEnum):
-    """Each may do all that the one before it may."""
+    """What a token may do. Each role includes the roles before it."""
 
     READ = 1
-    ANSWER = 2  # for applications: it deletes only its own feedback
+    ANSWER = 2  # This role is for applications. It may delete only its own feedback.
     TEACH = 3
     WRITE = 4
     ADMIN = 5
@@ -51,7 +51,7 @@ _CALLS = {
 ROLES = {call: role for role, calls in _CALLS.items() for call in calls.split()}
 
 
-class _Allowance:
+class _RateLimiter:
     """A token bucket that holds one second of calls."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Caller:
     name: str
     role: Role
     case_bases: frozenset[str] | None = None  # None stands for all
-    allowance: _Allowance | None = field(default=None, compare=False)
+    rate_limiter: _RateLimiter | None = field(default=None, compare=False)
 
     @property
     def refused(self) -> dict[str, str]:
@@ -82,15 +82,18 @@ class Caller:
         return self.case_bases is None or case_base in self.case_bases
 
     def allow(self, count: int) -> int:
-        """Takes so many calls from its allowance, or with a negative count gives them back."""
-        if self.allowance and not self.allowance.take(count):
+        """Counts calls against the token's rate limit. A negative count gives calls back."""
+        if self.rate_limiter and not self.rate_limiter.take(count):
             raise current_limits().refusal(
                 "calls_a_second", f"The token {show(self.name)} calls too often"
             )
         return count
 
     def authorise(self, call: str, case_base: str | None) -> None:
-        """A call that names no case base, such as a backup, may concern them all."""
+        """Raises unless the caller may make the call on that case base.
+
+        A call that names no case base, such as a backup, needs a token that covers all of them.
+        """
         if self.role < ROLES[call]:
             raise PermissionDenied(
                 f"{call} needs the role {ROLES[call].name.lower()}, but the token "
@@ -116,7 +119,7 @@ class Tokens:
 
     def __init__(self, file: Path) -> None:
         self._file, self._lock = file, threading.Lock()
-        self._allowances: dict[bytes, _Allowance] = {}
+        self._rate_limiters: dict[bytes, _RateLimiter] = {}
         self._content: bytes | None = self._read()
         self._callers, self._read_at = self._parse(self._content), time.monotonic()
         self.broken = False
@@ -129,7 +132,8 @@ class Tokens:
                 "This server needs a token. Give token= in the SDK, --token on the command line, "
                 "or the header Authorization: Bearer TOKEN."
             )
-        # Digests are of one length, and every one is compared, so the time tells nothing.
+        # All digests have the same length and all are compared, so the time that this takes reveals
+        # nothing about the tokens.
         digest, found = hashlib.sha256(token.strip().encode()).digest(), None
         for known, each in self._callers.items():
             if hmac.compare_digest(known, digest):
@@ -160,7 +164,7 @@ class Tokens:
             raise self._fault(error.strerror) from None
 
     def _parse(self, content: bytes) -> dict[bytes, Caller]:
-        """No message quotes the file, since any word of it may be a token."""
+        """Reads the callers by their tokens' digests. No error quotes the file, as it is secret."""
         try:
             entries = yaml.load(content, yaml.BaseLoader)  # everything is text, even 0123
         except (yaml.YAMLError, RecursionError):
@@ -177,8 +181,10 @@ class Tokens:
             if digest in callers:
                 raise self._fault(f"entry {number} repeats an earlier token")
             scope = frozenset(entry["case_bases"]) if "case_bases" in entry else None
-            allowance = self._allowances.setdefault(digest, _Allowance())
-            callers[digest] = Caller(entry["name"], Role[entry["role"].upper()], scope, allowance)
+            rate_limiter = self._rate_limiters.setdefault(digest, _RateLimiter())
+            callers[digest] = Caller(
+                entry["name"], Role[entry["role"].upper()], scope, rate_limiter
+            )
         return callers
 
     def _fault(self, reason: object) -> Error:

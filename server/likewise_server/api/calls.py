@@ -11,9 +11,9 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from likewise.v1 import likewise_pb2
 from likewise_server.api.access import ANYONE, NOBODY, ROLES, Role, Tokens, caller
@@ -29,6 +29,7 @@ from likewise_server.runtime.limits import Limits, limits_in_force
 SERVICE = likewise_pb2.DESCRIPTOR.services_by_name["Likewise"]
 
 _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+_BUCKETS = [round(step * 10.0**power, 6) for power in range(-4, 2) for step in (1, 2.5, 5)]
 _STREAMED = {method.name for method in SERVICE.methods if method.server_streaming}
 _LONG_READS = {
     "BatchRetrieve",
@@ -45,12 +46,15 @@ Headers = Mapping[str, Any]
 call_headers: ContextVar[Headers] = ContextVar("call_headers")
 
 
-class CallMetrics(Protocol):
+class CallMetrics:
     """Where calls are counted and timed."""
 
-    calls: Counter
-    durations: Histogram
-    in_flight: Gauge
+    def __init__(self, registry: CollectorRegistry) -> None:
+        text = "Calls that have ended, by method and gRPC status name."
+        self.calls = Counter("likewise_calls", text, ["method", "status"], registry=registry)
+        name, text = "likewise_call_duration_seconds", "Time in the handler of a call, by method."
+        self.durations = Histogram(name, text, ["method"], buckets=_BUCKETS, registry=registry)
+        self.in_flight = Gauge("likewise_calls_in_flight", "Calls under way.", registry=registry)
 
 
 class Call:
@@ -69,7 +73,8 @@ class Call:
         self._places, self._tokens, self._calls = places, tokens, metrics.calls
         self._is_read = ROLES[name] == Role.READ and name not in _LONG_READS
         self._successes = metrics.calls.labels(name, "OK")
-        for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):  # from 0, so a rate sees the first
+        # These series start at 0, so that a rate over them shows the first failure.
+        for status in ("INTERNAL", "RESOURCE_EXHAUSTED"):
             metrics.calls.labels(name, status)
         self._durations = metrics.durations.labels(name)
         self._logs_all = log.logger.isEnabledFor(logging.DEBUG)
@@ -78,9 +83,10 @@ class Call:
     def guarded(
         self, headers: Headers, is_awaited: Callable[[], bool], count: int = 1
     ) -> Iterator[None]:
-        """Admits a caller before its request is decoded. Any error leaves as a `Failure`.
+        """Admits, counts and times the call that runs in the block. Any error becomes a `Failure`.
 
-        `count` calls may be carried out as one. If that fails none has been made, nor is counted.
+        It runs before the request is decoded. `count` is more than 1 for calls of a bundle that run
+        as one batch. If that batch fails, its calls are not counted, since each is then made alone.
         """
         started, allowed = time.perf_counter(), 0
         try:
@@ -88,7 +94,8 @@ class Call:
             caller_waits.set(is_awaited)
             limits_in_force.set(self._limits)
             self.identify(headers)
-            allowed = caller.get().allow(0 if self.name == "Bundle" else count)  # its calls count
+            # A bundle is free, because each call in it counts against the rate limit.
+            allowed = caller.get().allow(0 if self.name == "Bundle" else count)
             _is_spare.set(self._places.take(self._is_read))
             try:
                 yield
@@ -129,7 +136,7 @@ class Call:
             self._durations.observe(seconds)
 
     def _failure(self, error: Exception, headers: Headers) -> Failure:
-        """The log gets no message, since that may quote a case."""
+        """Counts and logs a failed call. The message is not logged, since it may quote a case."""
         described = self._described(headers)
         failure = failure_of(error, described["request_id"])
         self._calls.labels(self.name, failure.status).inc()
@@ -148,11 +155,12 @@ class Call:
 
 def calls_of(
     methods: Mapping[str, Method],
-    metrics: CallMetrics,
+    registry: CollectorRegistry,
     tokens: Tokens | None,
     freshness: Freshness,
     limits: Limits,
 ) -> dict[str, Call]:
+    metrics = CallMetrics(registry)
     ordinary = Places("calls_in_flight", "This would be call {} at once", limits.spare_calls)
     metrics.in_flight.set_function(lambda: ordinary.taken)
     places = {

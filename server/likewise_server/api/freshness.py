@@ -8,11 +8,16 @@ from likewise_server.errors import InvalidArgument, Unavailable, show
 
 _REVISION_HEADER = "likewise-revision"
 _IF_STALE_HEADER = "likewise-if-stale"
-STALE_HEADER = "likewise-stale"  # of a reply: why it may be out of date
+# A reply has this header, with the reason, if it may be out of date.
+STALE_HEADER = "likewise-stale"
 
 
 class Freshness:
-    """`workers` has the revision of each worker. Together they are one server to their clients."""
+    """Keeps a reply from being older than an earlier reply to the same caller.
+
+    `workers` has the revision of each worker process. Clients see all the workers as one server, so
+    each worker must also catch up with the others.
+    """
 
     def __init__(
         self, journal: Journal, why_stale: Callable[[], str], workers: Sequence[int] = ()
@@ -20,13 +25,17 @@ class Freshness:
         self._journal, self._why_stale, self._workers = journal, why_stale, workers
 
     def reply_headers(self) -> dict[str, str]:
-        """Take these before the call, since the server may catch up while the call runs."""
+        """The headers that mark a reply as stale.
+
+        Read them before the call, since the server may catch up while the call runs.
+        """
         return {STALE_HEADER: reason} if (reason := self._why_stale()) else {}
 
     def ensure(self, headers: Mapping[str, str]) -> None:
-        """Catches up with the caller's revision and the other workers'.
+        """Catches up with the caller's revision, and with the other workers' revisions.
 
-        A store that is behind the caller was replaced, which the reply's revision will show.
+        If the store itself is behind the caller, it was replaced by an older one. The call then
+        goes on, and the reply's revision tells the caller.
         """
         if (seen := headers.get(_REVISION_HEADER)) is not None:
             if not (seen.isascii() and seen.isdecimal() and len(seen) < 20):

@@ -20,7 +20,7 @@ Method = Callable[..., Any]
 
 
 def methods_of(service: Service, draining: threading.Event, *more: object) -> dict[str, Method]:
-    """Each call is the method of its name, in the last of the adapters that has one."""
+    """Finds for each call the adapter's method of the same name. A later adapter wins."""
     adapters = [
         CaseCalls(service),
         RetrievalCalls(service),

@@ -1,4 +1,4 @@
-"""How many calls may be under way. One too many is shed at once, so that threads stay free."""
+"""Limits the calls under way. One call too many is refused at once, so that threads stay free."""
 
 import threading
 from collections.abc import Hashable
@@ -7,10 +7,11 @@ from likewise_server.runtime.limits import current_limits
 
 
 class Places:
-    """As many as a limit says, and `spare` more for callers who have not taken many of those.
+    """The places for calls under way: as many as the limit named `limit`, and `spare` more.
 
-    Calls are in one lane if they are on one case base, and are all reads or all not. Half of the
-    spare places are for reads alone.
+    The spare places keep one busy case base from shutting out the others. A lane is the reads on
+    one case base, or all its other calls. A call gets a spare place only if its lane has few calls.
+    Half of the spare places are for reads alone.
     """
 
     def __init__(self, limit: str, what: str, spare: int = 0) -> None:
@@ -20,7 +21,7 @@ class Places:
         self.taken = 0
 
     def take(self, is_read: bool) -> bool:
-        """Before the request is decoded. True if the place is a spare one."""
+        """Takes a place before the request is decoded. Returns whether it is a spare place."""
         limits = current_limits()
         most = getattr(limits, self._limit)
         with self._lock:
@@ -34,7 +35,7 @@ class Places:
             self.taken -= 1
 
     def enter_lane(self, case_base: str | None, is_read: bool, is_spare: bool) -> None:
-        """Once the case base is known. A call keeps a spare place only if its lane is quiet."""
+        """Counts the call in its lane. Refuses a call with a spare place if the lane is busy."""
         lane = case_base, is_read
         with self._lock:
             count = self._lanes.get(lane, 0)

@@ -22,7 +22,7 @@ _LONGEST_MESSAGE_BYTES = 1000
 
 
 class Failure(Exception):
-    """How a call ends that did not succeed. `status` is the name of a gRPC status."""
+    """How a failed call ends. `status` is the name of a gRPC status."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ def code_of(failure: Failure) -> grpc.StatusCode:
 
 
 def failure_of(error: Exception, request_id: str = "") -> Failure:
-    """The text of an unexpected error stays in the server."""
+    """Turns any error into a status. The text of an unexpected error is not passed on."""
     if isinstance(error, grpc.RpcError | ConnectionAbortedError):  # the client left in mid-request
         return Failure("CANCELLED", "The call was cancelled.", request_id)
     if isinstance(error, MemoryError):

@@ -17,6 +17,11 @@ from likewise_server.runtime.pacing import paced
 _PLAIN = {"number", "integer", "text", "boolean"}
 
 
+def optional(message: Any, name: str, default: Any = None) -> Any:
+    """The value of an optional field, or the default if the field is not set."""
+    return getattr(message, name) if message.HasField(name) else default
+
+
 def read_json(text: str, field: str) -> Any:
     """What the JSON text says; None if there is no text."""
     try:

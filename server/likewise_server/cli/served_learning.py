@@ -1,21 +1,16 @@
-"""`serve --learn` and `--embed` call the service itself, so they need no token or certificate."""
+"""What `serve --learn` and `--embed` need from the server that they run in.
 
-from collections.abc import Callable
-from concurrent.futures import Executor, wait
-from dataclasses import dataclass
-from threading import Event
-from typing import TYPE_CHECKING, TypeVar
+They call the service within the process, so they need no token or certificate.
+"""
+
+from typing import TYPE_CHECKING
 
 from likewise_server.cli import learning
-from likewise_server.cli.options import DEFAULT_COVERAGE
 from likewise_server.errors import FailedPrecondition
-from likewise_server.runtime import deadlines
 
 if TYPE_CHECKING:
     import likewise
     from likewise_server.service.service import Service
-
-_T = TypeVar("_T")
 
 
 def to_learn(service: "Service", names: list[str]) -> dict[str, str]:
@@ -30,7 +25,7 @@ def to_learn(service: "Service", names: list[str]) -> dict[str, str]:
 
 
 def hints(service: "Service", names: list[str], server: str) -> list[str]:
-    """For the named case bases that could learn, or with no names for the first of any."""
+    """Suggests --learn for each named case base that could learn, or with no names for one."""
     found = [
         learning.hint(name, base.schema.solution, server)
         for name, base in service.journal.state.by_name.items()
@@ -40,58 +35,11 @@ def hints(service: "Service", names: list[str], server: str) -> list[str]:
     return found if names else found[:1]
 
 
-@dataclass(frozen=True)
-class ServedCaseBase:
-    """Slow work runs in the `executor`, so that Ctrl+C interrupts only the wait for it."""
+def client_of(service: "Service") -> "likewise.Client":
+    """A client that calls the running service directly. Closing it leaves the service running."""
+    from likewise._client import Client
+    from likewise._in_process import InProcessConnection
+    from likewise_server.hosting.in_process import InProcess
 
-    name: str
-    service: "Service"
-    executor: Executor
-
-    def model(self) -> learning.Live:
-        base = self.service.journal.state.case_base(self.name)
-        live = base.version()
-        return learning.Live(live.number, live.learner, base.profile().pinned, live.reason)
-
-    def train(self, learner: str) -> learning.Live:
-        self._awaited(lambda: self.service.trainer.train(self.name, "", learner))
-        return self.model()
-
-    def wait_for_embeddings(self, progress: Callable[[int], None]) -> None:
-        from likewise_server.service.writes.embedding import await_progress
-
-        journal = self.service.journal
-        while (now := journal.state.case_base(self.name).embedded).done < now.total:
-            progress(now.done)
-            await_progress(journal, self.name)
-
-    def evaluate(self) -> "likewise.Report":
-        import likewise
-
-        base, evaluator = self.service.journal.state.case_base(self.name), self.service.evaluator
-        found = self._awaited(lambda: evaluator.on_solutions(base, "", None, DEFAULT_COVERAGE))
-        return likewise.Report(
-            found.model_version,
-            found.case_count,
-            found.metric,
-            found.error,
-            found.starting_error,
-            found.baseline_error,
-            summary=found.summary,
-        )
-
-    def _awaited(self, work: Callable[[], _T]) -> _T:
-        abandoned = Event()
-
-        def run() -> _T:
-            deadlines.caller_waits.set(lambda: not abandoned.is_set())
-            with self.service.limits.in_force():
-                return work()
-
-        try:
-            future = self.executor.submit(run)
-            while not future.done():  # a wait without end would miss a signal to another thread
-                wait([future], timeout=0.2)
-            return future.result()
-        finally:
-            abandoned.set()
+    calls = InProcess(service, owns_service=False)
+    return Client(InProcessConnection(lambda: calls, "in this process", None))

@@ -25,7 +25,9 @@ class GrpcPort:
         is_worker: bool,
     ) -> None:
         options = [
-            ("grpc.so_reuseport", is_worker),  # else a second server would share a busy port
+            # Only workers may share a port. Otherwise a second server could take a port that is in
+            # use.
+            ("grpc.so_reuseport", is_worker),
             ("grpc.max_receive_message_length", limits.message_bytes),
             ("grpc.keepalive_time_ms", 60_000),  # so that a vanished client's call ends
             ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # allow clients' pings
@@ -52,7 +54,10 @@ class GrpcPort:
         self._server.start()
 
     def set_health(self, *, is_ready: bool) -> None:
-        """Sets the named service's health, for readiness. The server's own stays SERVING."""
+        """Sets the health of the Likewise service, which readiness probes ask for.
+
+        The health of the server as a whole stays SERVING.
+        """
         if is_ready != self._is_ready:
             self._is_ready = is_ready
             status = health_pb2.HealthCheckResponse

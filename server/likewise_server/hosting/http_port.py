@@ -30,10 +30,10 @@ _PATH = re.compile(r"(/[\w.~%-]+)*/?", re.ASCII)
 
 
 class HttpPort:
-    """It can answer before the API opens, so that a slow start does not look like a dead one.
+    """The HTTP server. It answers probes early, so that a slow start does not look like a crash.
 
     `why_closed` says why the server takes no calls, and `why_stale` why its answers may be out of
-    date. Each gives nothing if all is well.
+    date. Each returns an empty string if all is well.
     """
 
     def __init__(
@@ -108,7 +108,10 @@ class HttpPort:
         return _verdict(self._why_closed() or self._why_stale())
 
     async def _ready_for_reads(self, _: Request) -> Response:
-        """For load balancers, since a lost database makes all the replicas stale at once."""
+        """The probe for load balancers, which passes even while the answers may be stale.
+
+        A lost database makes all the replicas stale at once, and reads should then go on.
+        """
         return _verdict(self._why_closed())
 
     def _metrics(self, _: Request) -> Response:
@@ -124,7 +127,7 @@ def _verdict(fault: str) -> Response:
 
 
 def _prefix(request: Request) -> str:
-    """The path under which a proxy says that it offers the server. It cannot name another site."""
+    """The path under which a proxy offers the server. Anything but a plain path is ignored."""
     told = request.headers.get("x-forwarded-prefix", "")
     return told.rstrip("/") if _PATH.fullmatch(told) else ""
 

@@ -10,63 +10,70 @@ from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future
 from contextvars import Context
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from likewise._errors import Refusal
-from likewise._hits import PlainHits
+from likewise._hits import BatchResults, Origin, Result, make_hits, split_results
+from likewise.v1.retrieval_pb2 import RetrieveRequest
 from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.methods import Method, carried_out, methods_of
-from likewise_server.api.rpc.retrieval import RetrievalCalls, Values
+from likewise_server.api.rpc.retrieval import RetrievalCalls
 from likewise_server.api.statuses import code_of, failure_of
 from likewise_server.engine.memory import usable_memory
 from likewise_server.errors import FailedPrecondition
 from likewise_server.runtime import deadlines, log
 from likewise_server.runtime.daemons import Daemons
 from likewise_server.runtime.limits import Limits, limits_in_force
-from likewise_server.service.queries.retrieval import Retrieved
+from likewise_server.service.queries.pages import Pages
 from likewise_server.service.service import Service
 from likewise_server.store.opening import DATABASE_SCHEMES, Location
 
 IsAwaited = Callable[[], bool]
 
 
-class _PlainRetrievalCalls(RetrievalCalls):
-    def with_columns(self, kind: Any, fields: Values, found: Retrieved, request: Any) -> Any:
-        """Hits that cross no wire need no encoding."""
-        results = found.results
-        hits = found.ids, results.hits.distances.tolist(), found.cases, results.explanations
-        return SimpleNamespace(columns=PlainHits(*hits), **fields)
+def _as_results(pages: Pages, request: object) -> Result | BatchResults:
+    """Makes the SDK's own objects of the hits, since they need no encoding within one process."""
+    (version, results, ids, cases), revision, cursors = pages
+    explanations = (explanation[:-1] for explanation in results.explanations)
+    hits = make_hits(ids, results.hits.distances.tolist(), cases, explanations)
+    origin = Origin(version, revision, results.approximate)
+    if isinstance(request, RetrieveRequest):
+        return Result(hits, origin, results.truncated[0], cursors[0] or None)
+    counts = results.hits.counts.tolist()
+    return BatchResults(split_results(hits, counts, origin, results.truncated), revision)
+
+
+def start(store: str | None, training_timeout: float, limits: Mapping[str, object]) -> "InProcess":
+    """Starts a service of its own for `likewise.open()`."""
+    try:
+        changes = [f"{name}={amount}" for name, amount in limits.items()]
+        own = Limits(memory_bytes=usable_memory()).changed(changes)
+        return InProcess(Service(_location(store), training_timeout, own), owns_service=True)
+    except Exception as error:
+        raise _refusal(error, "open") from None
 
 
 class InProcess:
-    """Whatever fails raises a `Refusal`, with the status that a server would give."""
+    """Makes calls on a service. A failure raises a `Refusal`, with the status of a server's."""
 
-    def __init__(
-        self, store: str | None, training_timeout: float, limits: Mapping[str, object]
-    ) -> None:
-        try:
-            changes = [f"{name}={amount}" for name, amount in limits.items()]
-            own = Limits(memory_bytes=usable_memory()).changed(changes)
-            self._service = service = Service(_location(store), training_timeout, own)
-        except Exception as error:
-            raise _refusal(error, "open") from None
+    def __init__(self, service: Service, *, owns_service: bool) -> None:
+        self._service, self._owns_service = service, owns_service
         self._closing, self._process_id = threading.Event(), os.getpid()
-        self._methods = methods_of(service, self._closing, _PlainRetrievalCalls(service))
-        self._threads = Daemons(own.calls_in_flight, "likewise")
-        self._under_way: dict[object, int] = {}  # and the thread of each
+        self._methods = methods_of(service, self._closing, RetrievalCalls(service, _as_results))
+        self._threads = Daemons(service.limits.calls_in_flight, "likewise")
+        self._under_way: dict[object, int] = {}  # the id of the thread that runs each step
         self._context = Context()
         self._context.run(caller.set, ANYONE)
-        self._context.run(limits_in_force.set, own)
+        self._context.run(limits_in_force.set, service.limits)
 
     def call(self, name: str, is_awaited: IsAwaited, *arguments: object) -> Any:
-        """In the caller's thread."""
+        """Makes a call in the caller's thread."""
         return self._context.copy().run(
             self._step, name, is_awaited, self._methods[name], *arguments
         )
 
     def submit(self, name: str, is_awaited: IsAwaited, request: object) -> Future[Any]:
-        """In another thread, where no KeyboardInterrupt can cut a write in two."""
+        """Makes a call in another thread, where a KeyboardInterrupt cannot cut a write in two."""
         try:
             self._check_open()
             return self._threads.submit(self.call, name, is_awaited, request)
@@ -85,11 +92,13 @@ class InProcess:
         if os.getpid() != self._process_id:
             return
         self._closing.set()
-        if threading.get_ident() in self._under_way.copy().values():  # in a signal's handler
+        # A signal handler has interrupted one of this thread's calls, and cannot wait for it.
+        if threading.get_ident() in self._under_way.copy().values():
             return threading.Thread(target=self.close, daemon=False).start()
         while self._under_way:
             time.sleep(deadlines.POLL_SECONDS / 10)
-        self._service.close()
+        if self._owns_service:
+            self._service.close()
         self._threads.dismiss()
 
     def _step(self, name: str, is_awaited: IsAwaited, method: Method, *arguments: object) -> Any:
@@ -125,7 +134,10 @@ def _location(store: str | None) -> Location | None:
 
 
 def _interrupt_behind(error: BaseException | None) -> BaseException | None:
-    """numba wraps a KeyboardInterrupt or SystemExit that arrives in a kernel in SystemErrors."""
+    """Finds a KeyboardInterrupt or SystemExit among the error's causes.
+
+    If one of those arrives inside a kernel, numba wraps it in a SystemError.
+    """
     while isinstance(error, Exception):
         error = error.__cause__
     return error

@@ -47,11 +47,12 @@ class Listening:
     def http_listener(self) -> socket.socket:
         with self.binding(self.http_port, "--http-port"):
             listener = socket.create_server((self.host, self.http_port), family=self.family)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply waits 40 ms
+        # Without this, Nagle's algorithm delays a reply by 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
     def on(self, port: int, http_port: int) -> "Listening":
-        """With the ports that were taken, which for port 0 the system chose."""
+        """Returns a copy with the ports that were bound. The system chooses one for port 0."""
         return replace(self, port=port, http_port=http_port)
 
     @property
@@ -70,7 +71,7 @@ class Listening:
             return None
         if not (self.tls_cert and self.tls_key):
             raise InvalidArgument("TLS needs both --tls-cert and --tls-key.")
-        try:  # gRPC would only say that it cannot bind the port
+        try:  # The files are checked here, since gRPC would only say that it cannot bind the port.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(self.tls_cert, self.tls_key, password="")
             if self.tls_client_ca:

@@ -24,7 +24,7 @@ _Series = tuple[str, tuple[tuple[str, str], ...]]
 
 
 class MergedMetrics(Collector):
-    """What a dead worker last reported stays in the sums, so that no counter falls."""
+    """Merges the workers' reports. A dead worker's counts stay, so that no counter falls."""
 
     def __init__(self) -> None:
         self.restarts = 0
@@ -32,7 +32,7 @@ class MergedMetrics(Collector):
         self._retired: dict[str, Counter[_Series]] = {}  # by family
 
     def merged(self, reports: Mapping[Hashable, list[Metric] | None]) -> bytes:
-        """The page of metrics. For a worker that gave no report, its last one stands."""
+        """Returns the page of metrics. If a worker gave no report, its last report is used."""
         for worker in self._reports.keys() - reports.keys():
             for family in filter(_accumulates, self._reports.pop(worker)):
                 self._retired.setdefault(family.name, Counter()).update(_values(family))

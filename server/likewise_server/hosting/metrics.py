@@ -1,23 +1,14 @@
-"""Prometheus metrics. Those of a case base are read from it at each scrape, so none outlives it."""
+"""Prometheus metrics. A case base's are read at each scrape, so they vanish when it is dropped."""
 
 from collections.abc import Callable, Iterator
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from likewise_server.api.access import Tokens
 from likewise_server.engine.state import CaseBase
 from likewise_server.service.service import Service
-
-_BUCKETS = [step * 10.0**power for power in range(-4, 2) for step in (1, 2.5, 5)]
 
 _GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
     "cases": ("Cases in a case base.", lambda base: base.cases.count),
@@ -60,22 +51,6 @@ class Metrics(Collector):
     def __init__(self, service: Service, tokens: Tokens | None) -> None:
         self._service, self._tokens = service, tokens
         self.registry = CollectorRegistry()
-        self.calls = Counter(
-            "likewise_calls",
-            "Calls that have ended, by method and gRPC status name.",
-            ["method", "status"],
-            registry=self.registry,
-        )
-        self.durations = Histogram(
-            "likewise_call_duration_seconds",
-            "Time in the handler of a call, by method.",
-            ["method"],
-            buckets=[round(bucket, 6) for bucket in _BUCKETS],
-            registry=self.registry,
-        )
-        self.in_flight = Gauge(
-            "likewise_calls_in_flight", "Calls under way.", registry=self.registry
-        )
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
@@ -102,31 +77,23 @@ class Metrics(Collector):
         for result in ("accepted", "rejected", "dropped", "failed"):
             rounds.add_metric([result], trainer.tally[result])
         yield rounds
-        yield CounterMetricFamily("likewise_training_seconds", "Time in training.", trainer.seconds)
-        yield CounterMetricFamily(
-            "likewise_store_failures", "Writes that the store refused.", journal.store.failures
-        )
-        yield GaugeMetricFamily(
-            "likewise_store_bytes", "The store's size on disk.", journal.store.size()
-        )
-        lag = self._service.follower.lag()
+        for name, text, value in [
+            ("training_seconds", "Time in training.", trainer.seconds),
+            ("store_failures", "Writes that the store refused.", journal.store.failures),
+            ("worker_restarts", "Workers that were replaced.", 0),
+        ]:
+            yield CounterMetricFamily(f"likewise_{name}", text, value)
+        if self._tokens:
+            self._tokens.refresh()
+        lag, broken = self._service.follower.lag(), bool(self._tokens and self._tokens.broken)
         for name, text, value in [
             ("revision", "The revision that is served.", state.revision),
             ("lag_revisions", "Revisions in the store that are not yet served.", lag.revisions),
             ("lag_seconds", "For how long the oldest of them has been known.", lag.seconds),
             ("store_lost", "1 while the database cannot be reached.", journal.store.is_lost),
             ("workers", "Processes that answer calls.", 1),
+            ("store_bytes", "The store's size on disk.", journal.store.size()),
+            ("memory_limit_bytes", "The limit memory_bytes.", self._service.limits.memory_bytes),
+            ("tokens_broken", "1 if the tokens file cannot be used.", broken),
         ]:
             yield GaugeMetricFamily(f"likewise_{name}", text, value)
-        yield CounterMetricFamily("likewise_worker_restarts", "Workers that were replaced.", 0)
-        yield GaugeMetricFamily(
-            "likewise_memory_limit_bytes",
-            "The limit memory_bytes.",
-            self._service.limits.memory_bytes,
-        )
-        if self._tokens:
-            self._tokens.refresh()
-        broken = bool(self._tokens and self._tokens.broken)
-        yield GaugeMetricFamily(
-            "likewise_tokens_broken", "1 if the tokens file cannot be used.", broken
-        )

@@ -1,6 +1,6 @@
-"""One part of a table that is spread over a cluster, indexed: the engine behind `likewise.dask`.
+"""One indexed partition of a table that is spread over a cluster, for `likewise.dask`.
 
-It is a value with no store, thread or model of its own, so Dask can move it, and spill it to disk.
+A partition is a plain value with no store, thread or model, so Dask can move it or spill it.
 """
 
 import json
@@ -17,7 +17,6 @@ from likewise._errors import Refusal, from_status
 from likewise_server.api.statuses import code_of, failure_of
 from likewise_server.api.values import read_batch
 from likewise_server.cases.batches import as_list, encode
-from likewise_server.cases.filters import compile_filter
 from likewise_server.cases.inference import settle
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
@@ -42,7 +41,7 @@ from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries.reads import as_rows
 
-_LIMITS = Limits(reply_hits=1 << 62)  # memory is Dask's to watch
+_LIMITS = Limits(reply_hits=1 << 62)  # Dask watches the memory, so the hits are not limited here.
 
 
 class Found(NamedTuple):
@@ -62,9 +61,9 @@ def _as_the_sdk_fails(where: str = "") -> Iterator[None]:
         raise from_status(Refusal(code_of(failure), where + failure.message), "", "") from None
 
 
-@lru_cache(4)  # search keeps tables for each measure object
+@lru_cache(4)  # Search caches tables for each measure object, so the same objects must come back.
 def read_model(model: str) -> Imported:
-    """An exported model's JSON, if its distances are the same in every partition."""
+    """Reads an exported model's JSON. Refuses a model whose distances differ by partition."""
     load_plugins()
     with _as_the_sdk_fails():
         imported = Imported.parse(json.loads(model))
@@ -87,7 +86,7 @@ def read_model(model: str) -> Imported:
 
 def check_search(k: int | None, radius: float | None) -> None:
     with _as_the_sdk_fails():
-        check_options(Options(k=k, radius=radius, limits=_LIMITS), ())
+        check_options(Options(k, radius), (), _LIMITS)
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Partition:
 
     @classmethod
     def of(cls, rows: _rows.Rows, model: str, number: int, first_id: int | None) -> Self:
-        """Rows are numbered from `first_id`, if that is given, and otherwise need ids."""
+        """Indexes the rows. Without a `first_id` to number them from, they need ids."""
         imported, batches = read_model(model), [read_batch(run.columns) for run in _rows.runs(rows)]
         declared = imported.schema
         with _as_the_sdk_fails(f"Partition {number}: "):
@@ -120,7 +119,7 @@ class Partition:
     def nearest(
         self, model: str, queries: _rows.Rows, k: int | None, radius: float | None, where: str
     ) -> Found:
-        """`where` is a filter's JSON, or empty."""
+        """Searches this partition. `where` is a filter's JSON, or empty."""
         imported, asked = read_model(model), _queries(queries)
         with _as_the_sdk_fails():
             roles = {"solution": imported.schema.solution, "ignore": imported.schema.ignore}
@@ -128,11 +127,9 @@ class Partition:
             imported.check_suits(schema, "the indexed cases")
             if not self.cases.count:
                 return Found(np.zeros(len(asked), np.int64), np.zeros(0), [])
-            passing = compile_filter(json.loads(where), schema) if where else None
-            snapshot = Snapshot(
-                "partition", self.cases, Distance(schema, imported.measures, imported.model)
-            )
-            results = search(snapshot, asked, Options(k, radius, passing, limits=_LIMITS))
+            distance = Distance(schema, imported.measures, imported.model)
+            options = Options(k, radius, json.loads(where) if where else None)
+            results = search(Snapshot("partition", self.cases, distance), asked, options, _LIMITS)
             if any(results.truncated):
                 raise _LIMITS.refusal(
                     "range_hits",
@@ -145,11 +142,11 @@ class Partition:
         return self.cases.count
 
     def __sizeof__(self) -> int:
-        """By which Dask decides what to spill, and that the queries come to it."""
+        """Dask uses the size to decide what to spill, and to send queries to the partition."""
         return sum(segment.size for segment in self.cases.segments) + self.cases.embeddings_size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As plain arrays, the tree among them."""
+        """Pickles plain arrays, the trees among them, so that nothing is indexed again."""
         segments = [
             (each.table.to_arrays(), each.created, tuple(each.tree), each.split_on)
             for each in self.cases.segments
@@ -164,7 +161,7 @@ class Partition:
 
 def _restored(schema: dict[str, Any], stored_segments: list[Any], runs: list[Any]) -> Partition:
     def usable(array: Any) -> Any:
-        """Compiled code would be compiled again for an array that is read-only or out of line."""
+        """Copies an array if it is read-only or unaligned, or numba would compile for it anew."""
         return np.require(array, requirements=["ALIGNED", "WRITEABLE"])
 
     segments = [
@@ -182,7 +179,7 @@ def _restored(schema: dict[str, Any], stored_segments: list[Any], runs: list[Any
 
 
 def _with_embeddings(cases: Cases, measure: Embedding) -> Cases:
-    """One run for each recipe, whichever columns it is for."""
+    """Embeds the measure's texts. All the columns with one recipe share one run of vectors."""
     if not (texts := embedded.unstored(cases, measure, cases.count)):
         return cases
     digests = b"".join(stored.digest(text.encode()) for text in texts)
@@ -194,6 +191,6 @@ def _with_embeddings(cases: Cases, measure: Embedding) -> Cases:
 
 
 def _queries(rows: _rows.Rows) -> list[Query]:
-    """Only values: a case to be like would be in one partition alone."""
+    """Reads queries without `$like`, since such a case would be in only one partition."""
     columns = read_batch(_rows.all_columns(rows))
     return [*map(Query, as_rows({name: as_list(values) for name, values in columns.items()}))]

@@ -28,7 +28,10 @@ _HEADERS = [
 
 
 class SameSiteOnly:
-    """Checks Host, since a site can point its own name at this machine, and then Origin."""
+    """Middleware that checks the headers Host and Origin.
+
+    Host is checked because another site can point its own DNS name at this machine.
+    """
 
     def __init__(self, app: ASGIApp, listening: Listening) -> None:
         self._app, self._listening = app, listening
@@ -51,7 +54,8 @@ class SameSiteOnly:
         await app(scope, receive, with_headers)
 
     def _wrong_host(self, path: str, host: Site) -> str:
-        # Beyond this machine, a server has many names. Tokens then keep strangers out.
+        # A server that listens beyond this machine has many names, so any Host is allowed if tokens
+        # keep strangers out.
         is_open = not self._listening.is_local and (self._listening.tokens or path == "/metrics")
         if is_open or path in _PROBES or host.name in self._names or _is_address(host.name):
             return ""
@@ -79,7 +83,10 @@ class SameSiteOnly:
         return f"{_FOREIGN} If that page is its own console, give it --allow-host {show(origin)}."
 
     def _own_sites(self, host: Site) -> set[Site]:
-        """A proxy may have dropped the port from Host, so one that the operator gave wins."""
+        """The sites whose pages count as this server's own console.
+
+        A proxy may have dropped the port from Host. A port from --allow-host is then used instead.
+        """
         is_vaguer = not host.port and any(site.name == host.name for site in self._allowed)
         return self._allowed if is_vaguer else {host, *self._allowed}
 

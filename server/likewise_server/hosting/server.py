@@ -84,12 +84,14 @@ class Server:
             revisions = workers.revisions if workers else ()
             freshness = Freshness(service.journal, service.trouble, revisions)
             # The ports stop while calls still run, so wait for them before the store closes.
-            # As many bundles as calls may be under way, and each has a thread that watches.
+            # There may be as many bundles under way as calls, and each bundle needs one more thread
+            # to stream its outcomes.
             most = 2 * limits.calls_in_flight + limits.spare_calls + limits.watchers
             self._threads = opened.enter_context(ThreadPoolExecutor(most + _SPARE_THREADS, "call"))
             bundles = BundleCalls(service, self._threads)
             methods = methods_of(service, self._draining, bundles, UploadCalls(service))
-            self._calls = bundles.calls = calls_of(methods, self.metrics, tokens, freshness, limits)
+            registry = self.metrics.registry
+            self._calls = bundles.calls = calls_of(methods, registry, tokens, freshness, limits)
             is_shared = service.journal.store.is_shared
             self._grpc = GrpcPort(
                 listening,
@@ -108,7 +110,7 @@ class Server:
         # A query waits this long for the GIL behind a write or a task; the default is 5 ms.
         sys.setswitchinterval(0.0005)
         self.service.warm_up(lazy_trainer=self._setup.lazy_trainer)
-        gc.freeze()  # so that no collection walks all that the imports made
+        gc.freeze()  # Later garbage collections then skip the many objects that the imports made.
         self._grpc.start()
         self._http.api.open(self._calls, self._threads)
         self._started.set()

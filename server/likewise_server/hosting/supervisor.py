@@ -59,7 +59,8 @@ class Supervisor:
                 raise FailedPrecondition(
                     "The disk is too full for --workers. Free some space, or start without them."
                 )
-            if store.is_shared:  # a database only had to be checked; a folder stays locked
+            # A database was opened only to check it. A folder stays open, to keep its lock.
+            if store.is_shared:
                 store.close()
             self.listening = listening.on(
                 reserved.getsockname()[1], self._listener.getsockname()[1]
@@ -70,7 +71,7 @@ class Supervisor:
 
     @cached_property
     def service(self) -> Service:
-        """For importing files before the workers start."""
+        """A service in the supervisor's own process, to import files before the workers start."""
         setup = self._setup
         service = Service(setup.store, setup.training_timeout, setup.limits, is_worker=True)
         self._opened.callback(self._close_service)
@@ -130,10 +131,14 @@ class Supervisor:
                 pause = min(2 * pause + 0.5, _LONGEST_PAUSE)
 
     def _kill_frozen(self) -> None:
-        """A frozen worker keeps its locks. This counts looks, as it may be frozen with them."""
+        """Kills a worker that has stopped running, since it would keep its locks for ever.
+
+        It counts its own checks instead of reading a clock. So if the whole machine was suspended,
+        no worker is killed for that.
+        """
         while not self._stopped.wait(1):
             for worker in list(self._workers.values()):
-                if worker.looks_without_running() == _FROZEN_SECONDS:
+                if worker.idle_checks() == _FROZEN_SECONDS:
                     log.error("a worker is frozen, and is killed", pid=worker.pid)
                     worker.kill()
 
@@ -155,7 +160,7 @@ class Supervisor:
 
 
 def _reserve(reserved: socket.socket, listening: Listening) -> None:
-    """Binds the gRPC port but never listens, so that it stays ours while no worker does."""
+    """Binds the gRPC port without listening, so that no other program takes it from the workers."""
     for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
         reserved.setsockopt(socket.SOL_SOCKET, option, 1)
     with listening.binding(listening.port, "--port"):

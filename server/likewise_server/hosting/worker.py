@@ -21,7 +21,11 @@ _REPORT_SECONDS = 2
 
 
 class Worker:
-    """One pipe carries commands to it. On the other, it asks for all the workers' metrics."""
+    """The supervisor's handle on one worker process.
+
+    One pipe carries commands to the worker. On the other, the worker asks for the metrics of all
+    the workers.
+    """
 
     def __init__(self, setup: Setup, listener: socket.socket, revisions: Any, place: int) -> None:
         (self._commands, commands), (self._requests, requests) = CONTEXT.Pipe(), CONTEXT.Pipe()
@@ -29,7 +33,7 @@ class Worker:
             shared = listener, revisions, place, commands, requests
             self._process = spawn(_work, setup, *shared, has_children=True)
         self.pid, self.is_serving, self._owes_report = self._process.pid, False, False
-        self._time_run, self._still_looks = 0, 0
+        self._time_run, self._idle_checks = 0, 0
 
     def await_loading(self) -> None:
         try:
@@ -45,7 +49,7 @@ class Worker:
             self.is_serving = self._commands.recv()
 
     def answer_until_exit(self, scrape: Callable[[], bytes]) -> int | None:
-        """Answers its requests until it ends. Gives its exit status."""
+        """Answers the worker's requests for metrics until it ends. Returns its exit status."""
         with suppress(EOFError, OSError):
             while self._requests.recv():
                 self._requests.send(scrape())
@@ -53,7 +57,7 @@ class Worker:
         return self.join()
 
     def metrics(self) -> list[Metric] | None:
-        """None if it does not answer in time."""
+        """The worker's own metrics, or None if it does not answer in time."""
         with suppress(EOFError, OSError):
             if self._owes_report and self._commands.poll():
                 self._owes_report = not self._commands.recv()  # discard the late report
@@ -63,9 +67,10 @@ class Worker:
                 return None if self._owes_report else self._commands.recv()
         return None
 
-    def looks_without_running(self) -> int:
-        """For how many of these calls in a row it has had no processor time. An idle worker has
-        some, as it polls the store, and so has one whose work keeps its other threads waiting.
+    def idle_checks(self) -> int:
+        """How many calls of this method in a row have found that the worker used no CPU time.
+
+        A healthy worker always uses some: even an idle one polls the store.
         """
         clock, before = ctypes.c_int(), self._time_run
         if self.is_serving and not ctypes.CDLL(None).clock_getcpuclockid(
@@ -73,8 +78,8 @@ class Worker:
         ):
             with suppress(OSError):  # it has just ended
                 self._time_run = time.clock_gettime_ns(clock.value)
-                self._still_looks = self._still_looks + 1 if self._time_run == before else 0
-                return self._still_looks
+                self._idle_checks = self._idle_checks + 1 if self._time_run == before else 0
+                return self._idle_checks
         return 0
 
     def kill(self) -> None:

@@ -46,7 +46,7 @@ class HeldOut:
         self.snapshot, self._findable, cases = snapshot, findable, snapshot.cases
         self.solution = snapshot.distance.schema.solution or ""
         where = cases.passing(cases.marked(findable))
-        self._options = options._replace(where=where, keep_queries=True)
+        self._options = options._replace(where=where)
         askable = wanted[self._can_be_asked()[wanted]]
         self.positions = np.random.default_rng(0).permutation(askable)[:count]
         self.folds = twins.folds_of(self.ids)
@@ -89,7 +89,8 @@ class HeldOut:
             for chunk in np.array_split(own, min(len(own) * k // _HITS, len(own)) + 1):
                 deadlines.check()
                 snapshot = self.snapshot._replace(distance=distance)
-                results = search(snapshot, self._queries(chunk), self._options._replace(k=k))
+                options = self._options._replace(k=k)
+                results = search(snapshot, self._queries(chunk), options, keep_queries=True)
                 columns = cases.select(results.hits.positions).all_values([self.solution, *names])
                 each = Neighbours.of_each(cases, results, columns)
                 for case, neighbours in zip(chunk.tolist(), each, strict=True):
@@ -156,5 +157,5 @@ def fold_distances(distance: Distance, models: Sequence[Model] | None = None) ->
 def nearest_distances(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Floats:
     """For each query that has a hit."""
     snapshot = snapshot._replace(distance=snapshot.distance.measurable())
-    options = options._replace(k=1, explain=False, keep_queries=False)
+    options = options._replace(k=1, explain=False)
     return search(snapshot, queries, options).hits.distances

@@ -6,19 +6,21 @@ from itertools import zip_longest
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, Ints, StillCompiling
+from likewise_server.kernels.arrays import Ints, StillCompiling
 from likewise_server.runtime import deadlines
 from likewise_server.search import merge
-from likewise_server.search.executors import SegmentView, scan
+from likewise_server.search.executors import Executor, SegmentSearch, scan
 from likewise_server.search.planning import SearchPlan
 from likewise_server.search.request import Hits
 from likewise_server.search.validation import CheckedQuery
 
-_MOST_SCANNED = 5_000_000  # cases, over a batch's queries: more would take longer than compiling
+# While the kernel is being compiled, a search scans if its queries times its cases are at most this
+# many. A larger scan would take longer than to wait for the kernel.
+_MOST_SCANNED = 5_000_000
 
 
 def nearest(plan: SearchPlan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
-    """As many as the plan has candidates. No example is among them."""
+    """Finds `plan.candidates` hits for each query, without the cases that it has as examples."""
     left_out = [*zip_longest(*[query.left_out for query in queries], fillvalue=-1)]
     hits = _from_segments(plan, queries, plan.candidates + len(left_out), scanned)
     if not left_out:
@@ -35,34 +37,28 @@ def _from_segments(
     for segment in plan.segments:
         if best is not None:
             merge.narrow(radii, best, k)
-        hits = _from_segment(plan, segment, queries, k, radii, scanned)
+        hits = _from_segment(
+            plan.executor, SegmentSearch(plan.request, segment, queries, k, radii, scanned)
+        )
         if segment.start:
             hits = hits._replace(positions=hits.positions + segment.start)
         best = hits if best is None else merge.nearest_of(plan.request.cases, best, hits, k)
     return merge.no_hits(len(queries)) if best is None else best
 
 
-def _from_segment(
-    plan: SearchPlan,
-    segment: SegmentView,
-    queries: Sequence[CheckedQuery],
-    k: int,
-    radii: Floats,
-    scanned: Ints,
-) -> Hits:
-    """While the kernel is compiled, after an install, a scan gives the same hits more slowly."""
-    request = plan.request
+def _from_segment(executor: Executor, search: SegmentSearch) -> Hits:
+    """Runs the executor, or a scan while the kernel is still being compiled after an install.
+
+    A scan gives the same hits more slowly.
+    """
+    request = search.request
     while True:
         try:
-            return plan.executor.collect(request, segment, queries, k, radii, scanned)
+            return executor.collect(search)
         except StillCompiling:
             if len(request.queries) * request.cases.count <= _MOST_SCANNED:
                 break
         deadlines.check()
         time.sleep(deadlines.POLL_SECONDS)
-    return merge.end_to_end(
-        [
-            scan.EXECUTOR.collect(request, segment, [query], k, radii[place:], scanned)
-            for place, query in enumerate(queries)
-        ]
-    )
+    each = map(search.of_query, range(len(search.queries)))
+    return merge.end_to_end([*map(scan.EXECUTOR.collect, each)])

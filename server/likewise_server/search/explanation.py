@@ -17,13 +17,14 @@ from likewise_server.search.validation import Anchor, CheckedQuery, CheckedReque
 
 
 def explained(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Explanation:
-    """With several examples it has their means, and a list of their values as the query's."""
-    distance, selection, anchors = (
-        request.distance,
-        request.cases.select(hits.positions),
-        query.anchors,
-    )
-    used = [distance.used_by(anchor.values, request.options.include_missing) for anchor in anchors]
+    """Explains one query's hits.
+
+    For a query with several examples, the numbers are means over the examples, and each query value
+    is a list with one entry for each example.
+    """
+    distance, anchors = request.distance, query.anchors
+    selection = request.cases.select(hits.positions)
+    used = [distance.used_by(anchor.values, anchor.include_missing) for anchor in anchors]
     each = [
         _from_anchor(request, anchor, places, selection, hits)
         for anchor, places in zip(anchors, used, strict=True)
@@ -42,12 +43,12 @@ def explained(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Expla
     columns = selection.all_values([name for attributes in read for name in attributes])
     return Explanation(
         [names[place] for place in places],
-        read,
         [*map(_listed, zip(*asked, strict=True))] if asked[1:] else asked[0],
         [_values_in(columns, attributes) for attributes in read],
         weights.take(places).tolist(),
         local.take(places, axis=1).ravel().tolist(),
         shares.take(places, axis=1).ravel().tolist(),
+        read,
     )
 
 
@@ -61,16 +62,17 @@ def _from_anchor(
     """The local distances and the shares, each [hit, measure]."""
     gaps = _gaps(request, anchor, selection)
     shares = request.distance.shares(places, anchor.weights, gaps)
-    if not request.distance.model.has_distance:  # its hits report their place, so split that
+    # Such a model reports a hit's rank as its distance, so the shares must sum to that.
+    if not request.distance.model.has_distance:
         shares[:, places] += 1e-12
         shares *= (hits.distances / shares.sum(axis=1))[:, None]
     return gaps.local, shares
 
 
 def _gaps(request: CheckedRequest, anchor: Anchor, selection: Selection) -> Gaps:
-    """By the kernel where it can, as numpy takes longer to begin than a few hits take."""
+    """Computes the local distances, in the kernel if possible: numpy is slow for a few hits."""
     distance = request.distance
-    if request.is_plain and distance.has_fixed_terms and not request.options.include_missing:
+    if request.is_plain and distance.has_fixed_terms and not anchor.include_missing:
         gaps = Gaps(*np.zeros((2, selection.count, len(distance.measures))))
         with suppress(StillCompiling):
             for segment, rows, at in selection.parts:
@@ -82,7 +84,10 @@ def _gaps(request: CheckedRequest, anchor: Anchor, selection: Selection) -> Gaps
 def _means(
     anchors: Sequence[Anchor], used: list[list[int]], each: list[tuple[Floats, Floats]]
 ) -> tuple[Floats, Floats, Floats]:
-    """Local distances count by their weights or, where those are all 0, alike."""
+    """Averages the local distances, the weights and the shares over a query's examples.
+
+    A measure's local distances count by its weight for each example, or equally if those are all 0.
+    """
     local, shares = map(np.array, zip(*each, strict=True))
     weights = np.array([anchor.weights for anchor in anchors])
     is_used = [np.isin(np.arange(weights.shape[1]), places) for places in used]
@@ -101,5 +106,5 @@ def _values_in(columns: Mapping[str, list[Any]], attributes: Sequence[str]) -> l
 
 
 def _listed(values: Iterable[Any]) -> list[Any]:
-    """A list is JSON, in which a date is text."""
+    """Makes a list of values. A list travels as JSON, so dates become text."""
     return [value.isoformat() if isinstance(value, date) else value for value in values]

@@ -13,7 +13,7 @@ from likewise_server.search.validation import Anchor, CheckedRequest
 
 
 def gaps_to(distance: Distance, parts: Sequence[Part], cases: Selection) -> Gaps:
-    """From a query to each of the cases."""
+    """Computes the local distances from one query to each of the cases."""
     shape = (cases.count, len(distance.measures))
     gaps = Gaps(np.zeros(shape), np.zeros(shape))
     for place, _, measure, target, _ in paced(parts):
@@ -25,7 +25,10 @@ def gaps_to(distance: Distance, parts: Sequence[Part], cases: Selection) -> Gaps
 
 
 def distances_to(request: CheckedRequest, anchors: Sequence[Anchor], cases: Selection) -> Floats:
-    """The mean over the anchors, rounded as the kernel does so that rounding breaks no tie."""
+    """Computes each case's mean distance from the anchors.
+
+    The result is rounded as in the kernel, so that cases tie here if they tie there.
+    """
     distance, each = request.distance, map(request.parts, anchors)
     totals = [distance.totals(parts, gaps_to(distance, parts, cases)) for parts in each]
     return np.mean(totals, axis=0).round(12)  # type: ignore[no-any-return]

@@ -24,7 +24,7 @@ def nearest_of(cases: Cases, some: Hits, others: Hits, k: int) -> Hits:
 
 
 def narrow(radii: Floats, hits: Hits, k: int) -> None:
-    """A query that has k hits needs no case that is farther than the last of them."""
+    """Shrinks the radius of each query that has k hits to the distance of its last hit."""
     full = hits.counts == k
     radii[full] = hits.distances[hits.counts.cumsum()[full] - 1]
 
@@ -61,14 +61,14 @@ def ranks(counts: Ints) -> Ints:
 
 
 def end_to_end(parts: Sequence[Hits]) -> Hits:
-    """The queries of one part, then those of the next."""
+    """Joins the hits of several groups of queries, one group after the other."""
     if len(parts) == 1:
         return parts[0]
     return Hits(*map(np.concatenate, zip(no_hits(0), *parts, strict=True)))
 
 
 def split(hits: Hits) -> Iterator[Hits]:
-    """Each query's own hits."""
+    """Yields the hits of each query separately."""
     end = 0
     for query, count in enumerate(hits.counts.tolist()):
         own = slice(end, end := end + count)

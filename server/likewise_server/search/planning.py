@@ -18,17 +18,19 @@ class SearchPlan(NamedTuple):
     candidates: int  # the hits to collect for each query, of which k are kept
 
 
-def plan_for(request: CheckedRequest) -> SearchPlan:
+def plan_for(request: CheckedRequest, executor: Executor | None = None) -> SearchPlan:
     rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
-    candidates = request.k + (request.wants_all or request.options.paged)  # to tell if more follow
+    # One hit more than k shows whether the result is truncated, or has a next page.
+    candidates = request.k + (request.wants_all or request.options.after is not None)
     for reranker in rerankers:
         candidates = max(candidates, reranker.candidates(request))
-    segments = SegmentView.of_each(request.cases, request.options.where)
-    return SearchPlan(request, _executor(request, candidates), segments, rerankers, candidates)
+    segments = SegmentView.of_each(request.cases, request.where)
+    executor = executor or _executor(request, candidates)
+    return SearchPlan(request, executor, segments, rerankers, candidates)
 
 
 def _executor(request: CheckedRequest, candidates: int) -> Executor:
-    if request.options.scan or not request.distance.model.indexed:
+    if not request.distance.model.indexed:
         return scan.EXECUTOR
     if candidates <= _MOST_BATCHED_HITS and request.is_plain:
         if request.distance.has_fixed_terms:

@@ -1,11 +1,10 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from likewise_server.cases.batches import id_text
-from likewise_server.cases.filters import Filter
 from likewise_server.cases.scalars import is_missing
 from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.local import Comparable
@@ -28,18 +27,27 @@ class Snapshot(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Values by attribute. With cases to be `like`, they are changes to each of those."""
+    """One query's values by attribute.
+
+    With `like`, the query is each of those cases, and `values` are changes to them.
+    """
 
     values: Mapping[str, Any]
     like: Sequence[str] = ()
     unlike: Sequence[str] = ()
-    examples: Examples | None = None  # in place of the values that those cases have now
+    # The values to use for the `like` and `unlike` cases, instead of those that they have now.
+    examples: Examples | None = None
+    # Normally the `like` and `unlike` cases are left out of the hits.
+    examples_may_be_hits: bool = False
+    # Normally a measure is ignored if the query has no value for it. With this, it counts as
+    # a missing value.
+    include_missing: bool = False
 
     @classmethod
     def of(
         cls, values: Mapping[str, Any], like: Sequence[str] = (), unlike: Sequence[str] = ()
     ) -> "Query":
-        """The values may name more examples, as $like and $unlike."""
+        """Makes a query of values that may name more examples, as $like and $unlike."""
         if LIKE in values or UNLIKE in values:
             like, unlike = [*like, *_ids(values, LIKE)], [*unlike, *_ids(values, UNLIKE)]
             values = {name: value for name, value in values.items() if name not in (LIKE, UNLIKE)}
@@ -47,9 +55,9 @@ class Query(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it surely has one value for each attribute, and drops no hit."""
-        has_no_wish = dict not in map(type, self.values.values())
-        return has_no_wish and len(self.like) < 2 and not self.unlike
+        """Whether the query has no range or alternatives, at most one `like` and no `unlike`."""
+        has_no_constraint = dict not in map(type, self.values.values())
+        return has_no_constraint and len(self.like) < 2 and not self.unlike
 
     def check_size(self, limits: Limits) -> None:
         limits.check("examples", len(self.like) + len(self.unlike), "A query has {} examples")
@@ -70,28 +78,30 @@ class Rank(NamedTuple):
     created: int
 
 
+# This rank comes before that of every hit, since no distance is negative.
+FIRST_PAGE = Rank(-1.0, 0)
+
+
 class Options(NamedTuple):
-    """What holds for all the queries of a search."""
+    """What the user asks for, apart from the queries. It holds for every query of a search."""
 
     k: int | None = None  # by default 10, or with a radius all that lie within it
     radius: float | None = None
-    where: Filter | None = None
+    where: Any = None  # a filter, either as the user wrote it or as a compiled `Filter`
     boost: Mapping[str, float] | None = None
     weights: Mapping[str, float] | None = None
     explain: bool = False
     exact: bool = True
     distinct: str | None = None  # only the nearest case with each value of this attribute is a hit
     diversity: float = 0.0
+    # Asks for the page of hits that follows this rank, and for where the next page begins.
     after: Rank | None = None
-    paged: bool = False  # the results say where each query's next page begins
-    examples_may_be_hits: bool = False
-    include_missing: bool = False  # a value that a query lacks is missing, and not left out
-    scan: bool = False  # read every case, though the index could be used
-    attributes: frozenset[str] | None = None  # the only values that `like` takes from a case
-    keep_queries: bool = False  # in the results
-    limits: Limits | None = None  # None for the server's own searches
-    # It is given each chunk's hits and queries, and may refuse them before any values are read.
-    admit: Callable[["Hits", Iterable[object]], None] | None = None
+    # The service reads these three: it picks the model before a search, and reads the fields after.
+    profile: str = ""
+    model: int | None = None
+    fields: Sequence[str] | None = None
+    # If this is set, a query takes only these attributes from the cases that it is `like`.
+    attributes: frozenset[str] | None = None
 
 
 class Hits(NamedTuple):
@@ -106,12 +116,12 @@ class Explanation(NamedTuple):
     """What each measure that one query uses adds to the distance of each of its hits."""
 
     measures: list[str]
-    attributes: Sequence[Sequence[str]]  # [measure]: those that it reads
     query_values: list[Any]  # [measure]
     case_values: list[list[Any]]  # [measure][hit]
     weights: list[float]  # [measure]
     distances: list[float]  # the first hit's local distance in each measure, then the second's
-    shares: list[float]  # likewise
+    shares: list[float]  # in the same order as `distances`
+    attributes: Sequence[Sequence[str]]  # [measure]: the attributes that the measure reads
 
 
 @dataclass(slots=True)
@@ -122,7 +132,8 @@ class Results:
     approximate: bool = False
     explanations: list[Explanation] = field(default_factory=list)  # for each query
     distance: Distance | None = None  # with the options' weights and boost
-    # If they are kept, each query once checked: one set of values for each case that it is like.
+    # With `keep_queries`, each query's checked values: one set for each case that it is like.
     queries: list[list[Comparable]] = field(default_factory=list)
-    # If they are paged: for each query, where its next page begins, if it has one.
+    # With `after`, the rank of each query's last hit and the query's examples, from which its next
+    # page goes on. A query that has no more hits has None.
     next_pages: list[tuple[Rank, Examples] | None] = field(default_factory=list)

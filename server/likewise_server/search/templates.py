@@ -1,6 +1,6 @@
-"""Terms that are the same for all queries, but for the query's own value.
+"""Templates: the kernel's terms for a distance, with the query's values left open.
 
-They are made once for each segment, and a query is then a row of numbers.
+A template is made once for each segment. A query is then only a row of numbers to fill in.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,8 @@ from likewise_server.models.distance import Distance, Part
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance, packed
 
-_MOST_TEMPLATES = 16  # for a segment; each refit brings another
+# A segment caches at most so many templates. Each refit of the measures adds one.
+_MOST_TEMPLATES = 16
 
 
 class Template(NamedTuple):
@@ -31,7 +32,7 @@ class Template(NamedTuple):
     pools: list[tuple[int, Strings]]  # the terms whose query is a place in a pool of texts
 
     def row(self, query: Comparable) -> Sequence[float]:
-        """NaN is missing."""
+        """The query's number for each term, or NaN where the query has no value."""
         numbers = [query.get(attribute, nan) for attribute in self.attributes]
         for place, pool in self.pools:
             if numbers[place] is not nan:
@@ -40,7 +41,7 @@ class Template(NamedTuple):
 
 
 def template_of(segment: Segment, distance: Distance) -> Template:
-    """For a distance that `has_fixed_terms`."""
+    """The segment's cached template for a distance that `has_fixed_terms`."""
     entry = segment.derived.get(distance.measure_ids)
     if entry is None:
         if len(segment.derived) >= _MOST_TEMPLATES:
@@ -54,13 +55,14 @@ def template_of(segment: Segment, distance: Distance) -> Template:
             if distance.schema.types[attribute].unpack:
                 pools.append((place, table.composed.column(attribute).pool))
         template = Template(*packed(parts, terms), attributes, pools)
-        # It holds the measures, so that no others take their ids.
+        # The key is made of the measures' `id()`, so the entry keeps them alive. Otherwise new
+        # measures could get the same ids.
         entry = segment.derived[distance.measure_ids] = distance.measures, template
     return entry[1]
 
 
 def local_distances(segment: Segment, distance: Distance, query: Comparable, rows: Ints) -> Floats:
-    """[row, measure], with 0 for a measure that the query has no value for."""
+    """The local distances [row, measure]. A measure that the query lacks gives 0."""
     template = template_of(segment, distance)
     numbers = np.array(template.row(query), float)
     return _local_distances(segment.rows, rows, template.terms, template.parameters, numbers)

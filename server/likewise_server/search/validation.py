@@ -1,12 +1,13 @@
 """Checks a search's options and queries, and puts them in the form that the later steps read."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.errors import InvalidArgument, show
@@ -14,28 +15,41 @@ from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
+from likewise_server.runtime.limits import Limits
 from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.embedded import check_ready
-from likewise_server.search.request import DEFAULT_K, Examples, Options, Query, Snapshot
+from likewise_server.search.request import (
+    DEFAULT_K,
+    FIRST_PAGE,
+    Examples,
+    Hits,
+    Options,
+    Query,
+    Snapshot,
+)
 
-BEFORE_ALL = -1.0, 0
+# Is called with each chunk's hits and queries, before any of the hits' values are read. It raises
+# an error to stop the search.
+Admit = Callable[[Hits, Iterable[object]], None]
 
 _Stored = Mapping[str, tuple[int, dict[str, Any]]]  # by id, a case's position and its values
 
 
 class Anchor(NamedTuple):
-    """What distances are measured from."""
+    """A point from which distances are measured: a query's values, or one of its examples."""
 
-    given: Mapping[str, Any]  # as they were written, for explanations
+    given: Mapping[str, Any]  # the values as the user wrote them, for explanations
     values: Comparable
-    weights: Floats  # of each measure: they sum to 1, and are 0 for one that it does not use
+    # The weight of each measure. They sum to 1, and a measure that is not used weighs 0.
+    weights: Floats
+    include_missing: bool  # see `Query`
 
 
 class CheckedQuery(NamedTuple):
-    anchors: Sequence[Anchor]  # a case's distance is the mean of those from each
+    anchors: Sequence[Anchor]  # A case's distance is the mean of its distances from these.
     unlike: Sequence[Anchor] = ()
-    left_out: Sequence[int] = ()  # the positions of the cases that are no hits
+    left_out: Sequence[int] = ()  # the positions of the cases that must not be hits
     examples: Examples = {}
 
 
@@ -48,39 +62,37 @@ class CheckedRequest(NamedTuple):
     options: Options
     k: int
     radius: float
+    where: Filter | None
+    after: tuple[float, int]  # a `Rank` as a plain tuple, which is what the kernel takes
     queries: Sequence[Query]
-    is_plain: bool  # as all of its queries are
+    is_plain: bool  # whether `Query.is_plain` holds for every query
+    limits: Limits | None  # None for the searches that the server makes for itself
 
     @property
     def wants_all(self) -> bool:
         """Whether it asks for all cases within the radius, so that `k` is only a limit."""
         return self.options.k is None and self.options.radius is not None
 
-    @property
-    def after(self) -> tuple[float, int]:
-        return (*self.options.after,) if self.options.after else BEFORE_ALL
-
     def parts(self, anchor: Anchor) -> list[Part]:
-        return self.distance.parts(anchor.values, self.options.include_missing)
+        return self.distance.parts(anchor.values, anchor.include_missing)
 
-    def anchor(self, given: Mapping[str, Any]) -> Anchor:
+    def anchor(self, given: Mapping[str, Any], include_missing: bool = False) -> Anchor:
         values = self.distance.schema.comparable(given)
-        return Anchor(
-            given, values, self.distance.weights_for(values, self.options.include_missing)
-        )
+        weights = self.distance.weights_for(values, include_missing)
+        return Anchor(given, values, weights, include_missing)
 
     def may_be_approximate(self, query: CheckedQuery) -> bool:
         parts = (part for anchor in query.anchors for part in self.parts(anchor))
         return any(part.weight and isinstance(part.measure, OnVectors) for part in parts)
 
     def check_hit_count(self, count: int) -> None:
-        if self.options.limits:
-            self.options.limits.check("reply_hits", count, "The reply would have {} or more hits")
+        if self.limits:
+            self.limits.check("reply_hits", count, "The reply would have {} or more hits")
 
 
-def check_options(options: Options, queries: Sequence[Query]) -> bool:
-    """What can be checked without a case base. Gives whether all the queries are plain."""
-    k, radius, limits = options.k, options.radius, options.limits
+def check_options(options: Options, queries: Sequence[Query], limits: Limits | None = None) -> bool:
+    """Checks all that needs no case base. Returns whether every query `is_plain`."""
+    k, radius = options.k, options.radius
     if k is not None and k < 1:
         raise InvalidArgument(f"k is {k}, but it must be at least 1.", "k")
     if radius is not None and not 0 <= radius < math.inf:
@@ -99,10 +111,12 @@ def check_options(options: Options, queries: Sequence[Query]) -> bool:
 
 
 def checked_request(
-    snapshot: Snapshot, queries: Sequence[Query], options: Options
+    snapshot: Snapshot, queries: Sequence[Query], options: Options, limits: Limits | None
 ) -> CheckedRequest:
-    is_plain = check_options(options, queries)
-    name, cases, distance = snapshot
+    (name, cases, distance), where = snapshot, options.where
+    if where is not None and not callable(where):
+        where = compile_filter(where, distance.schema)
+    is_plain = check_options(options, queries, limits)
     if options.distinct is not None:
         _check_distinct(distance.schema, options.distinct)
     if options.weights is not None:
@@ -112,9 +126,12 @@ def checked_request(
     if options.radius is None:
         k, radius = options.k or DEFAULT_K, math.inf
     else:
-        most = options.limits.range_hits if options.limits else cases.count
+        most = limits.range_hits if limits else cases.count
         k, radius = options.k or most, float(options.radius)
-    return CheckedRequest(name, cases, distance, options, k, radius, queries, is_plain)
+    after = (*(options.after or FIRST_PAGE),)
+    return CheckedRequest(
+        name, cases, distance, options, k, radius, where, after, queries, is_plain, limits
+    )
 
 
 def _check_distinct(schema: Schema, name: str) -> None:
@@ -129,7 +146,7 @@ def _check_distinct(schema: Schema, name: str) -> None:
 def checked_queries(
     request: CheckedRequest, queries: Sequence[Query], start: int
 ) -> list[CheckedQuery]:
-    """`start` is the place of the first of them in its batch."""
+    """Checks one chunk of a batch. `start` is the index of its first query in the batch."""
     distance, checked = request.distance, []
     ids = [id_ for query in queries for id_ in (*query.like, *query.unlike) if not query.examples]
     stored = _stored(request, ids) if ids else {}
@@ -138,7 +155,7 @@ def checked_queries(
             if query.like or query.unlike:
                 checked.append(_with_examples(request, query, stored))
             else:
-                checked.append(CheckedQuery([request.anchor(query.values)]))
+                checked.append(CheckedQuery([request.anchor(query.values, query.include_missing)]))
         except InvalidArgument as error:
             place = f"Query number {number}: " if len(request.queries) > 1 else ""
             raise InvalidArgument(f"{place}{error}", error.field) from None
@@ -150,28 +167,28 @@ def checked_queries(
 
 
 def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> CheckedQuery:
-    changes, like, unlike, examples = query
+    changes, like, unlike, examples, may_be_hits, include_missing = query
     ids = [*like, *unlike]
     if both := {*like}.intersection(unlike):
         raise InvalidArgument(f"Case {show(min(both))} is in both like and unlike.", "unlike")
     if not like and not changes:
         raise InvalidArgument("unlike only drops hits. Give a query or like too.", "unlike")
-    if examples:  # a page goes on even if they have since been changed or deleted
+    if examples:  # A cursor has the examples' values, so paging survives a change to those cases.
         positions = request.cases.find(Strings.of([id_.encode() for id_ in ids])).tolist()
     else:
         positions, examples = [stored[id_][0] for id_ in ids], {id_: stored[id_][1] for id_ in ids}
 
     def anchor(id_: str, changes: Mapping[str, Any]) -> Anchor:
         try:
-            return request.anchor({**examples.get(id_, {}), **changes})
+            return request.anchor({**examples.get(id_, {}), **changes}, include_missing)
         except InvalidArgument as error:
             place = f"With the case {show(id_)}: " if ids[1:] else ""
             raise InvalidArgument(f"{place}{error}", error.field) from None
 
     return CheckedQuery(
-        [anchor(id_, changes) for id_ in like] or [request.anchor(changes)],
+        [anchor(id_, changes) for id_ in like] or [request.anchor(changes, include_missing)],
         [anchor(id_, {}) for id_ in unlike],
-        () if request.options.examples_may_be_hits else positions,
+        () if may_be_hits else positions,
         examples,
     )
 

@@ -32,7 +32,7 @@ def _handler(method: MethodDescriptor, call: Call) -> Any:
 
 
 class _Handler:
-    """It gets a request as bytes, and decodes it only for a caller that has been let in."""
+    """Handles one method. It decodes a request's bytes only after the caller is admitted."""
 
     def __init__(self, call: Call, request: Any) -> None:
         self._call, self._request = call, request
@@ -77,7 +77,7 @@ class _Handler:
         self._admit_again(first, headers)
 
     def _admit_again(self, request: object, headers: Headers) -> None:
-        """A stream may outlive its token."""
+        """Checks the token again, since it may have been revoked while a stream was open."""
         self._call.identify(headers)
         self._call.authorise(request)
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 from likewise.v1 import audit_pb2 as pb
-from likewise_server.api.rpc.retrieval import read_model
-from likewise_server.api.values import read_json, write_value
+from likewise_server.api.values import optional, read_json, write_value
 from likewise_server.runtime.pacing import paced
 from likewise_server.service.queries.auditing import Audit
 from likewise_server.service.service import Service
@@ -26,15 +25,13 @@ class AuditCalls:
     def FindSuspects(self, request: pb.FindSuspectsRequest) -> pb.FindSuspectsResponse:
         audit, basis = self._audit(request)
         response = pb.FindSuspectsResponse(**basis)
-        limit = request.limit if request.HasField("limit") else _DEFAULT_LIMIT
-        for suspect in paced(audit.suspects(limit)):
+        for suspect in paced(audit.suspects(optional(request, "limit", _DEFAULT_LIMIT))):
             message = response.suspects.add(id=suspect.id, score=suspect.score)
             write_value(message.solution, suspect.solution)
             write_value(message.suggested, suspect.suggested)
             for case_id, distance, solution in suspect.neighbours:
-                write_value(
-                    message.neighbours.add(id=case_id, distance=distance).solution, solution
-                )
+                neighbour = message.neighbours.add(id=case_id, distance=distance)
+                write_value(neighbour.solution, solution)
         return response
 
     def FindRedundant(self, request: pb.FindRedundantRequest) -> pb.FindRedundantResponse:
@@ -42,8 +39,8 @@ class AuditCalls:
         return pb.FindRedundantResponse(**audit.redundant()._asdict(), **basis)
 
     def _audit(self, request: Any) -> tuple[Audit, dict[str, Any]]:
-        """With the fields that say what a reply is based on."""
+        """Returns the audit, and the reply's fields that name its model and revision."""
         state, where = self._journal.state, read_json(request.where, "where")
         base = state.case_base(request.case_base)
-        audit = Audit(base, where, request.profile, read_model(request))
+        audit = Audit(base, where, request.profile, optional(request, "model"))
         return audit, {"model_version": audit.version.number, "revision": state.revision}

@@ -11,6 +11,7 @@ from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import digest_of, identity
 from likewise_server.api.values import (
+    optional,
     read_batch,
     read_json,
     read_values,
@@ -117,8 +118,8 @@ class CaseCalls:
         name, batch = request.case_base, read_batch(request.columns, request.cases)
         once, expected = identity(request), _expected(request)
         reply = case_writes.write(self._journal, name, [batch], once, mode, expected)
-        doubts = notes.on_write(self._journal.state, name, [batch])
-        return {"ids": _ids(batch, reply), "revision": reply["revision"], "notes": doubts}
+        warnings = notes.on_write(self._journal.state, name, [batch])
+        return {"ids": _ids(batch, reply), "revision": reply["revision"], "notes": warnings}
 
     def SyncCases(self, request: pb.SyncCasesRequest) -> pb.SyncCasesResponse:
         batches = [read_batch(request.columns, request.cases)]
@@ -136,8 +137,8 @@ class CaseCalls:
         radius = None if request.always else request.unless_within
         once = identity(request)
         reply = retaining.retain(self._journal, name, case, radius, request.profile, once)
-        doubts = notes.on_write(self._journal.state, name, [batch_of([case])])
-        return pb.RetainCaseResponse(**reply, notes=doubts)
+        warnings = notes.on_write(self._journal.state, name, [batch_of([case])])
+        return pb.RetainCaseResponse(**reply, notes=warnings)
 
     def ImportCases(self, requests: Iterator[pb.ImportCasesRequest]) -> pb.ImportCasesResponse:
         first, batches, complete, digest = None, [], False, 0
@@ -225,7 +226,7 @@ def _rules(request: pb.SyncCasesRequest | pb.ImportCasesRequest, mode: ImportMod
         replace=request.replace,
         where=read_json(request.where, "where"),
         allow_empty=request.allow_empty,
-        max_deleted=request.max_deleted if request.HasField("max_deleted") else None,
+        max_deleted=optional(request, "max_deleted"),
         erase=request.erase,
     )
 
@@ -274,7 +275,8 @@ def _described(base: CaseBase) -> pb.CaseBase:
 def _ids(batch: Batch, reply: Reply) -> list[str]:
     given = as_list(batch.get(reply["id_column"], [None] * length(batch)))
     generated = count(reply["first_generated_id"])
-    prefix = reply.get("generated_id_prefix", "")  # a stored reply may be older than prefixes
+    # A reply that an older release stored has no prefix.
+    prefix = reply.get("generated_id_prefix", "")
     return [
         f"{prefix}{next(generated)}" if is_blank(id_) else id_text(id_, "An id") for id_ in given
     ]

@@ -8,7 +8,7 @@ from likewise_server.api.access import ANYONE, Role, caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.models import write_weights
 from likewise_server.api.rpc.retries import identity
-from likewise_server.api.values import read_json, read_values, write_columns, write_values
+from likewise_server.api.values import optional, read_json, read_values, write_columns, write_values
 from likewise_server.engine.feedback_items import (
     Answer,
     Item,
@@ -57,7 +57,7 @@ class FeedbackCalls:
 
     def ListFeedback(self, request: pb.ListFeedbackRequest) -> pb.ListFeedbackResponse:
         state, after = self._journal.state, paging.number_after(request)
-        source = request.source if request.HasField("source") else None
+        source = optional(request, "source")
         items = state.case_base(request.case_base).profile(request.profile).feedback
         remaining = (item for item in items if item.id > after and source in (None, item.source))
         page, token = paging.first_page(
@@ -69,7 +69,7 @@ class FeedbackCalls:
         return response
 
     def DeleteFeedback(self, request: pb.DeleteFeedbackRequest) -> pb.DeleteFeedbackResponse:
-        source = request.source if request.HasField("source") else None
+        source = optional(request, "source")
         name, profile, ids = request.case_base, request.profile, request.ids[:]
         who = caller.get()
         only_of = who.name if who.role < Role.TEACH else None
@@ -93,7 +93,7 @@ class FeedbackCalls:
         if after[:1] not in ("", "="):
             raise paging.foreign_token()
         found = self._evaluator.sources(state.case_base(request.case_base), request.profile).each
-        # A name may be empty, which a token may not.
+        # A source's name may be empty but a page token may not, so a token is "=" and the name.
         remaining = (source for source in found if f"={source.name}" > after)
         page, token = paging.first_page(request, remaining, lambda source: f"={source.name}")
         return pb.ListSourcesResponse(

@@ -1,4 +1,4 @@
-"""Hits and their explanations as messages."""
+"""Encodes hits and their explanations as messages, for gRPC and the JSON API."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,39 @@ from typing import Any
 from likewise.v1 import retrieval_pb2 as pb
 from likewise_server.api.values import write_column, write_columns, write_value, write_values
 from likewise_server.search.request import Explanation
+from likewise_server.service.queries.pages import Pages
 from likewise_server.service.queries.retrieval import Retrieved
+
+
+def response_to(pages: Pages, request: Any) -> pb.RetrieveResponse | pb.BatchRetrieveResponse:
+    if isinstance(request, pb.BatchRetrieveRequest):
+        return batch_response(pages, request)
+    found, revision, (cursor,) = pages
+    response = pb.RetrieveResponse(
+        model_version=found.model_version,
+        approximate=found.results.approximate,
+        truncated=found.results.truncated[0],
+        cursor=cursor or None,
+        revision=revision,
+    )
+    if request.columnar:
+        write_hit_columns(response.columns, found, request)
+    else:
+        response.hits.extend(hit_messages(found))
+    return response
+
+
+def batch_response(pages: Pages, request: Any) -> pb.BatchRetrieveResponse:
+    found, revision, _ = pages
+    response = pb.BatchRetrieveResponse(
+        hit_counts=found.results.hits.counts.tolist(),
+        model_version=found.model_version,
+        approximate=found.results.approximate,
+        truncated=found.results.truncated,
+        revision=revision,
+    )
+    write_hit_columns(response.columns, found, request)
+    return response
 
 
 def write_hit_columns(message: pb.HitColumns, found: Retrieved, request: Any) -> None:
@@ -22,7 +54,7 @@ def write_hit_columns(message: pb.HitColumns, found: Retrieved, request: Any) ->
 
 
 def hit_messages(found: Retrieved) -> Iterator[pb.Hit]:
-    """Of one query."""
+    """Yields a message for each hit of a single query."""
     for place, distance in enumerate(found.results.hits.distances.tolist()):
         hit = pb.Hit(id=found.ids[place], distance=distance, similarity=max(0, 1 - distance))
         write_values(hit.case, {name: values[place] for name, values in found.cases.items()})

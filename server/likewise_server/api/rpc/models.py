@@ -3,13 +3,13 @@
 import json
 import threading
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 from likewise.v1 import models_pb2 as pb
 from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import identity
-from likewise_server.api.values import read_json
+from likewise_server.api.values import optional, read_json
 from likewise_server.cases.scalars import date_text
 from likewise_server.engine.journal import Reply
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Version
@@ -24,11 +24,6 @@ from likewise_server.runtime.deadlines import caller_waits
 from likewise_server.service.service import Service
 from likewise_server.service.training import exporting, importing, verdicts, versions
 from likewise_server.service.writes.remaining import RemainingCases
-
-
-class _OnProfile(Protocol):
-    case_base: str
-    profile: str
 
 
 class ModelCalls:
@@ -76,8 +71,7 @@ class ModelCalls:
         return response
 
     def GetModel(self, request: pb.GetModelRequest) -> pb.GetModelResponse:
-        number = request.version if request.HasField("version") else None
-        reply = {"version": number, "revision": self._journal.state.revision}
+        reply = {"version": optional(request, "version"), "revision": self._journal.state.revision}
         return pb.GetModelResponse(**self._with_model(request, reply))
 
     def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
@@ -108,12 +102,9 @@ class ModelCalls:
         return pb.SetWeightsResponse(**self._with_model(request, reply))
 
     def ExportModel(self, request: pb.ExportModelRequest) -> pb.ExportModelResponse:
-        state, number = (
-            self._journal.state,
-            request.version if request.HasField("version") else None,
-        )
+        state = self._journal.state
         base = state.case_base(request.case_base)
-        version = base.version(request.profile, number)
+        version = base.version(request.profile, optional(request, "version"))
         text = json.dumps(exporting.export_model(base, version), default=date_text)
         return pb.ExportModelResponse(
             exported=text, version=version.number, revision=state.revision
@@ -164,7 +155,7 @@ class ModelCalls:
         log.info("profile deleted", case_base=name, profile=profile, caller=caller.get().name)
         return pb.DeleteProfileResponse(**reply)
 
-    def _with_model(self, request: _OnProfile, reply: Reply) -> dict[str, Any]:
+    def _with_model(self, request: Any, reply: Reply) -> dict[str, Any]:
         base = self._journal.state.case_base(request.case_base)
         model = _described(base, request.profile, base.version(request.profile, reply["version"]))
         return {"model": model, "revision": reply["revision"]}

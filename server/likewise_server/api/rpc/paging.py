@@ -26,7 +26,7 @@ def page_size(request: Paged) -> int:
 
 
 def number_after(request: Paged) -> int:
-    """The token of a list whose keys are numbers; -1 on the first page."""
+    """Reads the page token of a list whose keys are numbers. It is -1 for the first page."""
     token = request.page_token
     if token and not (token.isascii() and token.isdigit() and len(token) < 19):
         raise foreign_token()

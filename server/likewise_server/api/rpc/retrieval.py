@@ -1,85 +1,52 @@
 """The calls that answer queries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from likewise.v1 import retrieval_pb2 as pb
 from likewise.v1.reuse_pb2 import BatchPredictRequest, EvaluateRequest, PredictRequest
-from likewise_server.api.rpc.hits import hit_messages, write_hit_columns
-from likewise_server.api.values import (
-    read_batch,
-    read_json,
-    read_values,
-)
+from likewise_server.api.rpc.hits import hit_messages, response_to
+from likewise_server.api.values import optional, read_batch, read_json, read_values
 from likewise_server.cases.batches import OMITTED, as_list
 from likewise_server.errors import InvalidArgument
 from likewise_server.runtime.limits import current_limits
 from likewise_server.runtime.pacing import paced
-from likewise_server.search.request import Options, Query
-from likewise_server.service.queries.pages import page
+from likewise_server.search.request import FIRST_PAGE, Options, Query, Rank
+from likewise_server.service.queries.pages import Pages, pages
 from likewise_server.service.queries.reads import as_rows
-from likewise_server.service.queries.retrieval import Retrieval, Retrieved, compare, retrieve
+from likewise_server.service.queries.retrieval import compare, retrieve
 from likewise_server.service.service import Service
 
 Values = Mapping[str, Any]
 
 
 class RetrievalCalls:
-    def __init__(self, service: Service) -> None:
-        self._journal = service.journal
+    """`encode` turns the hits into the reply for a request, which is normally a message."""
+
+    def __init__(self, service: Service, encode: Callable[[Pages, Any], Any] = response_to) -> None:
+        self._journal, self._encode = service.journal, encode
 
     def Retrieve(self, request: pb.RetrieveRequest, values: Values | None = None) -> Any:
-        """`values` stand for the request's query, from a caller that had no need to encode it."""
-        query, retrieval = (
-            read_query(request, request.unlike, values),
-            with_fields(request, paged=True),
-        )
-        state, found, cursor = page(
-            self._journal, request.case_base, query, retrieval, request.after
-        )
-        fields = {
-            "model_version": found.model_version,
-            "approximate": found.results.approximate,
-            "truncated": found.results.truncated[0],
-            "cursor": cursor or None,
-            "revision": state.revision,
-        }
-        if request.columnar:
-            return self.with_columns(pb.RetrieveResponse, fields, found, request)
-        return pb.RetrieveResponse(hits=hit_messages(found), **fields)  # type: ignore[arg-type]
+        """A caller in this process may pass `values` instead of encoding them as the query."""
+        query = read_query(request, request.unlike, values)
+        options = read_retrieval_options(request, FIRST_PAGE)
+        found = pages(self._journal, request.case_base, [query], options, request.after)
+        return self._encode(found, request)
+
+    def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> Any:
+        queries, state = read_queries(request, request.unlike), self._journal.state
+        base = state.case_base(request.case_base)
+        found = retrieve(base, queries, read_retrieval_options(request))
+        return self._encode(Pages(found, state.revision), request)
 
     def Compare(self, request: pb.CompareRequest) -> pb.CompareResponse:
-        state, options = self._journal.state, Options(**_weighing(request))
-        retrieval = Retrieval(options, None, request.profile, read_model(request))
-        found = compare(
-            state.case_base(request.case_base), read_query(request), request.id, retrieval
-        )
+        state, options = self._journal.state, Options(**_model_options(request))
+        base = state.case_base(request.case_base)
+        found = compare(base, read_query(request), request.id, options)
         (hit,) = hit_messages(found)
         return pb.CompareResponse(
             hit=hit, model_version=found.model_version, revision=state.revision
         )
-
-    def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> Any:
-        queries = read_queries(request, request.unlike)
-        state = self._journal.state
-        found = retrieve(state.case_base(request.case_base), queries, with_fields(request))
-        return self.batch_response(found, state.revision, request)
-
-    def batch_response(self, found: Retrieved, revision: int, request: Any) -> Any:
-        fields = {
-            "hit_counts": found.results.hits.counts.tolist(),
-            "model_version": found.model_version,
-            "approximate": found.results.approximate,
-            "truncated": found.results.truncated,
-            "revision": revision,
-        }
-        return self.with_columns(pb.BatchRetrieveResponse, fields, found, request)
-
-    def with_columns(self, kind: Any, fields: Values, found: Retrieved, request: Any) -> Any:
-        """A response of that kind, with the hits as its `columns`."""
-        response = kind(**fields)
-        write_hit_columns(response.columns, found, request)
-        return response
 
 
 def read_query(
@@ -111,42 +78,35 @@ def read_queries(
     ]
 
 
-def read_model(request: Any) -> int | None:
-    return request.model if request.HasField("model") else None
-
-
-def read_retrieval(
-    request: pb.RetrieveRequest | pb.BatchRetrieveRequest | PredictRequest | BatchPredictRequest,
-    fields: list[str] | None = None,
-    **more: Any,
-) -> Retrieval:
-    has = request.HasField
-    options = Options(
-        k=request.k if has("k") else None,
-        radius=request.radius if has("radius") else None,
+def read_options(request: Any, **more: Any) -> Options:
+    """The options that retrievals and predictions share, together with any `more`."""
+    return Options(
+        k=optional(request, "k"),
+        radius=optional(request, "radius"),
+        where=read_json(request.where, "where"),
         explain=request.explain,
-        **_weighing(request),
+        **_model_options(request),
         **more,
     )
-    where = read_json(request.where, "where")
-    return Retrieval(options, where, request.profile, read_model(request), fields)
 
 
-def _weighing(request: Any) -> dict[str, Any]:
+def read_retrieval_options(request: Any, after: Rank | None = None) -> Options:
+    """All the options of a RetrieveRequest or a BatchRetrieveRequest."""
+    return read_options(
+        request,
+        fields=request.fields.names[:] if request.HasField("fields") else None,
+        exact=not request.approximate,
+        distinct=optional(request, "distinct"),
+        diversity=request.diversity,
+        after=after,
+    )
+
+
+def _model_options(request: Any) -> dict[str, Any]:
+    """The options that choose the model and change its weights."""
     return {
+        "profile": request.profile,
+        "model": optional(request, "model"),
         "boost": dict(request.boost) if request.boost else None,
         "weights": dict(request.weights.values) if request.HasField("weights") else None,
     }
-
-
-def with_fields(
-    request: pb.RetrieveRequest | pb.BatchRetrieveRequest, paged: bool = False
-) -> Retrieval:
-    return read_retrieval(
-        request,
-        request.fields.names[:] if request.HasField("fields") else None,
-        exact=not request.approximate,
-        distinct=request.distinct if request.HasField("distinct") else None,
-        diversity=request.diversity,
-        paged=paged,
-    )

@@ -1,25 +1,19 @@
 """The calls that put retrieval to use: prediction, its evaluation, and clustering."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc.feedback import source_message
 from likewise_server.api.rpc.hits import write_hit_columns
-from likewise_server.api.rpc.retrieval import (
-    Values,
-    read_model,
-    read_queries,
-    read_query,
-    read_retrieval,
-)
-from likewise_server.api.values import read_json, read_values, write_columns, write_value
+from likewise_server.api.rpc.retrieval import Values, read_options, read_queries, read_query
+from likewise_server.api.values import optional, read_json, read_values, write_columns, write_value
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.dialogue import next_attributes
 from likewise_server.service.queries.prediction import Prediction, predict
-from likewise_server.service.queries.retrieval import Retrieval
 from likewise_server.service.service import Service
 from likewise_server.service.training import verdicts
 from likewise_server.service.training.evaluating import Report, on_queries
@@ -52,29 +46,27 @@ class ReuseCalls:
 
     def NextAttributes(self, request: pb.NextAttributesRequest) -> pb.NextAttributesResponse:
         state, query = self._journal.state, Query.of(read_values(request.query))
-        where = read_json(request.where, "where")
-        retrieval = Retrieval(Options(), where, request.profile, read_model(request))
-        names = next_attributes(state.case_base(request.case_base), query, retrieval)
+        names = next_attributes(
+            state.case_base(request.case_base), query, _filter_and_model(request)
+        )
         return pb.NextAttributesResponse(attributes=names, revision=state.revision)
 
     def Evaluate(self, request: pb.EvaluateRequest) -> pb.EvaluateResponse:
-        queries, state, has = read_queries(request), self._journal.state, request.HasField
-        base, model = state.case_base(request.case_base), read_model(request)
+        queries, state = read_queries(request), self._journal.state
+        base, model = state.case_base(request.case_base), optional(request, "model")
         if queries or request.relevant:
-            options = Options(k=request.k if has("k") else None)
-            asked = Retrieval(options, read_json(request.where, "where"), request.profile, model)
-            version, found, starting = on_queries(
-                base, queries, [each.ids for each in request.relevant], asked
-            )
+            options = _filter_and_model(request, optional(request, "k"))
+            relevant = [each.ids for each in request.relevant]
+            version, found, starting = on_queries(base, queries, relevant, options)
             scores = found._asdict() | {f"starting_{n}": s for n, s in starting._asdict().items()}
             return pb.EvaluateResponse(
                 **scores, count=len(queries), model_version=version, revision=state.revision
             )
-        if has("k") or request.where:
+        if request.HasField("k") or request.where:
             raise InvalidArgument(
                 "k and where are for an evaluation on queries. Give those too.", "queries"
             )
-        coverage = request.coverage if has("coverage") else _DEFAULT_COVERAGE
+        coverage = optional(request, "coverage", _DEFAULT_COVERAGE)
         response = pb.EvaluateResponse(revision=state.revision)
         has_answers = base.profile(request.profile).answer_count > 0
         if base.schema.solution or not has_answers:
@@ -90,12 +82,17 @@ class ReuseCalls:
     def Cluster(self, request: pb.ClusterRequest) -> pb.ClusterResponse:
         state = self._journal.state
         base, where = state.case_base(request.case_base), read_json(request.where, "where")
-        model = read_model(request)
+        model = optional(request, "model")
         fields = cluster(base, request.count, request.profile, model, where)._asdict()
         medoids = fields.pop("medoids")
         response = pb.ClusterResponse(**fields, revision=state.revision)
         write_columns(response.medoids, medoids)
         return response
+
+
+def _filter_and_model(request: Any, k: int | None = None) -> Options:
+    where, model = read_json(request.where, "where"), optional(request, "model")
+    return Options(k=k, where=where, profile=request.profile, model=model)
 
 
 def _write_report(response: pb.EvaluateResponse, report: Report) -> None:
@@ -115,7 +112,7 @@ def _write_report(response: pb.EvaluateResponse, report: Report) -> None:
 def _write_feedback(
     response: pb.EvaluateResponse, base: CaseBase, version: Version, sources: Sources
 ) -> None:
-    """The verdict is on the feedback only where there is none on solutions."""
+    """Adds what the feedback shows. It gives the verdict only if the solutions gave none."""
     if not response.verdict:
         response.verdict, response.summary = verdicts.on_feedback(base, version)
         response.model_version, response.count = version.number, version.feedback_count
@@ -128,12 +125,12 @@ def _write_feedback(
 def predictions(
     base: CaseBase, queries: list[Query], request: pb.PredictRequest | pb.BatchPredictRequest
 ) -> Iterator[Prediction]:
-    coverage = request.coverage if request.HasField("coverage") else None
-    return predict(base, queries, read_retrieval(request), request.method, coverage)
+    coverage = optional(request, "coverage")
+    return predict(base, queries, read_options(request), request.method, coverage)
 
 
 def write_prediction(response: pb.PredictResponse, found: Prediction, request: object) -> None:
-    method, hits, weighing, estimate, (interval, candidates, novelty) = found
+    method, hits, weighted, estimate, (interval, candidates, novelty) = found
     response.method, response.model_version = method, hits.model_version
     write_value(response.value, estimate.value)
     for value, share in estimate.shares.values():
@@ -148,12 +145,12 @@ def write_prediction(response: pb.PredictResponse, found: Prediction, request: o
         response.novelty = novelty
     columns = response.hits
     write_hit_columns(columns, hits, request)
-    columns.adjusted_attributes.extend(weighing.attributes)
+    columns.adjusted_attributes.extend(weighted.attributes)
     for field, numbers in [
         (columns.weights, estimate.weights),
-        (columns.adjusted, weighing.adjusted),
-        (columns.adjustments, weighing.adjustments),
-        (columns.factors, weighing.factors),
+        (columns.adjusted, weighted.adjusted),
+        (columns.adjustments, weighted.adjustments),
+        (columns.factors, weighted.factors),
     ]:
         if numbers is not None:
             field.extend(numbers.ravel().tolist())

@@ -47,14 +47,18 @@ def _same(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Scalar:
-    """A value of one of some Python types. `parse` raises ValueError for one that is unfit."""
+    """The form of a value that has one of the Python `types`.
+
+    `parse` raises ValueError to refuse a value. `takes` says in an error what would be accepted.
+    """
 
     takes: str
     types: tuple[type, ...]
     described: JsonSchema
     parse: Callable[[Any], Any] = _same
     write: Callable[[Any], Any] = _same
-    in_requests: JsonSchema = field(default_factory=dict)  # what a request's schema says otherwise
+    # the keys of `described` that differ in a request
+    in_requests: JsonSchema = field(default_factory=dict)
 
     def read(self, value: Any, place: str) -> Any:
         try:
@@ -149,7 +153,7 @@ def _whole(bits: int) -> Scalar:
 
 
 def choice(enum: EnumDescriptor) -> Scalar:
-    """ANSWER_SAME is "same"."""
+    """The form of an enum: a value's name in lower case, so that ANSWER_SAME is "same"."""
     prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
     numbers = {value.name.removeprefix(prefix).lower(): value.number for value in enum.values[1:]}
     words = {number: word for word, number in numbers.items()}

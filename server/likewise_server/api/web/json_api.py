@@ -25,7 +25,7 @@ from likewise_server.errors import DeadlineExceeded, InvalidArgument, Unavailabl
 from likewise_server.runtime.limits import current_limits
 
 _CLOSED = "The server is starting or stopping."
-_SILENT_SECONDS = 30  # after which a request whose body has stalled is dropped
+_SILENT_SECONDS = 30  # A request is dropped if its body stalls for this long.
 
 _Work = Callable[[], Response]
 _Reader = Callable[[Call, Request], Awaitable[_Work]]
@@ -43,7 +43,7 @@ class JsonApi:
         self._threads, self._calls = threads, calls
 
     def close(self, seconds: float) -> None:
-        """Calls under way have that long, and then count as abandoned."""
+        """Refuses new calls. Calls under way get so many seconds, and then count as abandoned."""
         self._calls, self._deadline = {}, time.monotonic() + seconds
 
     def endpoints(self) -> list[Endpoint]:
@@ -76,7 +76,8 @@ class JsonApi:
                 work = await read(call, request)
                 if not self._calls:
                     raise Unavailable(_CLOSED)
-                departure = asyncio.ensure_future(request.receive())  # the body has ended
+                # The body has been read, so the next event can only be that the client has left.
+                departure = asyncio.ensure_future(request.receive())
                 reply = await asyncio.get_running_loop().run_in_executor(
                     self._threads, contextvars.copy_context().run, work
                 )
@@ -103,7 +104,8 @@ async def _read_json(route: Route, call: Call, request: Request) -> _Work:
 async def _read_upload(call: Call, request: Request) -> _Work:
     case_base = request.path_params.get("case_base")
     caller.get().authorise(call.name, case_base)
-    for name in request.query_params:  # or a dry run that was asked for there would write
+    # If these were ignored, a dry run that was asked for in the URL would write.
+    for name in request.query_params:
         raise InvalidArgument(f"The parameter {show(name)} belongs in the form.")
     advice = "Send the file as the field `file` of a multipart form, as in: curl -F file=@my.csv"
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):

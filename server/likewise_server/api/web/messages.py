@@ -1,6 +1,7 @@
 """The contract's messages as JSON objects. They follow the protos, except as listed here."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import fields
 from functools import cache
 from importlib.resources import files
 from itertools import islice
@@ -10,6 +11,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message_factory import GetMessageClass
 
+from likewise._hits import Contribution, Hit, hits_in
 from likewise.v1 import retrieval_pb2
 from likewise_server.api.web import forms
 from likewise_server.api.web.forms import (
@@ -35,15 +37,8 @@ _HIDDEN = {
     "BatchRetrieveResponse.hit_counts",
     "BatchRetrieveResponse.truncated",
     "Pick.all_chosen",
-    *(
-        f"{name}Request.columnar_explanations"
-        for name in ("Retrieve", "BatchRetrieve", "Predict", "BatchPredict")
-    ),
-    *(
-        f"{name}.more_like"
-        for name in ("RetrieveRequest", "Query", "CompareRequest", "PredictRequest")
-    ),
 }
+_HIDDEN_IN_ALL_MESSAGES = {"columnar_explanations", "more_like"}
 _RENAMED = {"RetrieveResponse.columns": "hits", "CreateCaseBaseRequest.case_base": "name"}
 _IDS = {
     "like",
@@ -59,7 +54,9 @@ _IDS = {
     "a",
     "b",
 }
-_EXAMPLES = ("like", "anchor")  # a list in their place goes into the query
+# If one of these members is a list of ids, the list goes into the query as $like.
+_EXAMPLES = ("like", "anchor")
+_CONTRIBUTION = [field.name for field in fields(Contribution)]
 _DELETED_IDS = ("DeleteCasesRequest.ids", "DeleteFeedbackRequest.ids")
 
 
@@ -69,14 +66,18 @@ class Member(NamedTuple):
 
 
 class Object:
-    """A message. A reply has every member; one that is unset is null, or in a oneof, left out."""
+    """The form of a message.
+
+    A reply has every member. An unset member is null, unless it is an alternative in a oneof: then
+    it is left out.
+    """
 
     def __init__(self, descriptor: Descriptor, without: Collection[str] = ()) -> None:
         self._descriptor, self.message = descriptor, GetMessageClass(descriptor)
         self.members = {
             _name(field): Member(field, _form(field))
             for field in descriptor.fields
-            if _key(field) not in _HIDDEN and field.name not in without
+            if _key(field) not in _HIDDEN and field.name not in {*without, *_HIDDEN_IN_ALL_MESSAGES}
         }
 
     def read(self, value: Any, place: str) -> Any:
@@ -141,7 +142,10 @@ class Object:
 
 
 def _refuse_other_selection(deletion: dict[str, Any]) -> None:
-    """Protobuf takes an empty list of ids for no list, which would delete all that else matches."""
+    """Refuses a deletion that has an empty list of ids and also a filter or a source.
+
+    Protobuf cannot tell an empty list from no list, so all that the filter matches would go.
+    """
     for name in ("where", "source"):
         if deletion.get(name) is not None:
             raise InvalidArgument(
@@ -155,22 +159,12 @@ class _Hits:
 
     def __init__(self) -> None:
         self._hit = Object(retrieval_pb2.Hit.DESCRIPTOR)
-        self._explanation = self._hit.members["explanation"].form
 
     def read(self, value: Any, place: str) -> Any:
         raise TypeError("No request has hits.")
 
     def write(self, value: retrieval_pb2.HitColumns) -> list[dict[str, Any]]:
-        cases = CaseObjects().write(value.cases) or [{}] * len(value.ids)
-        hits = [
-            {"id": id_, "distance": distance, "similarity": max(0.0, 1 - distance), "case": case}
-            for id_, distance, case in zip(value.ids, value.distances, cases, strict=True)
-        ]
-        for hit, explanation in zip(hits, value.explanations, strict=False):
-            hit["explanation"] = self._explanation.write(explanation.contributions)
-        for hit, added in zip(hits, _predicted_parts(value), strict=False):
-            hit |= added
-        return hits
+        return [*map(_hit_object, hits_in(value))]
 
     def schema(self, context: SchemaContext) -> JsonSchema:
         schema = ListOf(self._hit).schema(context)
@@ -181,17 +175,16 @@ class _Hits:
         return schema
 
 
-def _predicted_parts(hits: retrieval_pb2.HitColumns) -> Iterator[dict[str, Any]]:
-    """What a prediction adds to each hit."""
-    names, adjusted = hits.adjusted_attributes[:], iter(hits.adjusted)
-    amounts, factors = iter(hits.adjustments), iter(hits.factors)
-    for weight in hits.weights:
-        yield {
-            "weight": weight,
-            "adjusted": next(adjusted, None),
-            "adjustments": {n: a for n, a in zip(names, amounts, strict=False) if a},
-            "factors": {n: f for n, f in zip(names, factors, strict=False) if f != 1},
-        }
+def _hit_object(hit: Hit) -> dict[str, Any]:
+    names = ["id", "distance", "similarity", "case"]
+    if hit.weight is not None:  # The hit is part of a prediction.
+        names += ["weight", "adjusted", "adjustments", "factors"]
+    written = {name: getattr(hit, name) for name in names}
+    if hit.explanation is not None:
+        written["explanation"] = [
+            {n: getattr(c, n) for n in _CONTRIBUTION} for c in hit.explanation
+        ]
+    return written
 
 
 class _BatchResults(Object):
@@ -216,7 +209,7 @@ class _BatchResults(Object):
 
 
 class _Pick(Object):
-    """Its `chosen` is an id, or a list of them."""
+    """The form of a Pick, whose `chosen` is an id or a list of ids."""
 
     _ids = ListOf(forms.ID)
 
@@ -282,7 +275,7 @@ def _name(field: FieldDescriptor) -> str:
 
 
 def _is_nullable(field: FieldDescriptor) -> bool:
-    """Protobuf puts an optional field in a oneof of its own, so this finds those too."""
+    """Whether the field is optional or in a oneof. Protobuf makes a oneof of each optional."""
     return field.containing_oneof is not None
 
 

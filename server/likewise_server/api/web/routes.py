@@ -15,7 +15,10 @@ from likewise_server.errors import InvalidArgument, show
 
 @dataclass(frozen=True)
 class Route:
-    """What the path leaves out of a request is in the body; for GET and DELETE, in the query."""
+    """The call that one HTTP method and path make.
+
+    The fields that are not in the path come from the body or, for GET and DELETE, the query string.
+    """
 
     method: str
     path: str
@@ -61,10 +64,12 @@ class Route:
             setattr(request, name, form.read(self._typed(name, text), name))
         if self.call == "Retrieve":
             request.columnar = True
+        if hasattr(request, "columnar_explanations"):
+            request.columnar_explanations = True
         return request
 
     def _typed(self, name: str, text: str) -> Any:
-        """In an address, whatever is not text is written as JSON."""
+        """Reads a value from the URL. Any value but text is written there as JSON."""
         member = self.whole_request.members.get(name)
         if member is None or (member.field.type == member.field.TYPE_STRING and name != "where"):
             return text
@@ -73,7 +78,7 @@ class Route:
         except InvalidArgument:
             if name == "where":
                 raise
-            return text  # its form says what it takes
+            return text  # The field's form then refuses the text, and says what it takes.
         return text if value is None else value
 
 

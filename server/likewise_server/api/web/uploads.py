@@ -31,7 +31,7 @@ _SWITCHES = ("dry_run", "clear_empty", "replace", "append", "allow_empty", "eras
 
 
 def fields_of(call: str) -> list[str]:
-    """Of its form, but for the file."""
+    """The names of the fields in the call's form, apart from `file`."""
     own = ["mode", *_SWITCHES, "max_deleted", "request_id"] if call == "AddFile" else ["schema"]
     return [*own, *DESCRIPTIONS]
 
@@ -45,12 +45,12 @@ class Upload:
     options: dict[str, str]
 
     def table(self, target: Target | None = None) -> FileTable:
-        """Read for a case base that exists, or else under the form's schema."""
+        """Reads the file for the existing case base `target`, or else under the form's schema."""
         for name in self.options.keys() - fields_of(self.call):
             hint = suggest(name, ["file", *fields_of(self.call)])
             raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
         schema = read_json(self.options.get("schema", ""), "schema")
-        Schema.parse(schema)  # the readers count on its shape
+        Schema.parse(schema)  # This refuses a malformed schema, which the readers would not expect.
         settings = Settings(**{name: self._setting(name) for name in DESCRIPTIONS})
         check_room()
         path, rules = Path(self.file_name), self.rules()
@@ -96,7 +96,7 @@ def _in_words_of_the_form() -> Iterator[None]:
 
 
 def _as_form_field(option: str) -> str:
-    """The form's words for an option in a remedy. It has no field for the id: the schema has."""
+    """Names an option in a remedy for an upload, where the id is set through the schema."""
     return {"schema": "the schema", "id": "as the id"}.get(option, show(option))
 
 

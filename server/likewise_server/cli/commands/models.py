@@ -9,7 +9,7 @@ import typer
 
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
-from likewise_server.cli.files import model_files
+from likewise_server.cli.files import case_files, model_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import evaluations, verdicts
 from likewise_server.cli.terminal.output import (
@@ -52,7 +52,7 @@ def train(
             return
         learned = f"The {model.learner} learner {verdicts.origin(model)}."
         say_paragraph(f"Model {model.version} is live. {learned}")
-        if not model.feedback_count:  # then the reason says why, or what it made of the cases
+        if not model.feedback_count:  # Without feedback, the reason says what the model came from.
             say_paragraph(model.reason)
         if model.solved_count:
             _say_errors(cases, model)
@@ -200,7 +200,7 @@ def weights(
         raise InvalidArgument("Give either weights or --file.")
     with opened(server, name, profile) as cases:
         if file:
-            model = model_files.restore(cases, file)
+            model = cases.import_model(case_files.given_schema(file, None, None))
         else:
             model = cases.set_weights(given) if given else cases.model()
     if as_json:

@@ -4,8 +4,7 @@ import gc
 import os
 import signal
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,14 +14,15 @@ import typer
 from likewise_server.cli import embedding, learning, options, served_learning
 from likewise_server.cli.files import case_files, served_files
 from likewise_server.cli.options import option
-from likewise_server.cli.terminal.output import command_line, note, say, say_json
-from likewise_server.errors import Error, show
+from likewise_server.cli.terminal.output import command_line, note, say, say_json, wrapped
+from likewise_server.errors import show
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.hosting import KEEP_ALIVE_SECONDS
 from likewise_server.runtime.limits import Limits
 from likewise_server.runtime.processes import ONE_THREAD
 
 if TYPE_CHECKING:
+    import likewise
     from likewise_server.hosting.listening import Listening
     from likewise_server.service.service import Service
 
@@ -172,7 +172,8 @@ def serve(
         described += [f"--embed-model={embed_model}"] * (embed_model != options.DEFAULT_EMBED_MODEL)
         paths = served_files.by_name(files or [], name, described=bool(given))
 
-        gc.disable()  # the imports make many objects to walk, and no garbage
+        # The imports make many objects and no garbage, so collections would only waste time.
+        gc.disable()
         from likewise_server.engine.memory import usable_memory
         from likewise_server.hosting.listening import Listening
         from likewise_server.hosting.logs import configure_logging
@@ -199,9 +200,9 @@ def serve(
         )
         location = options.location(context, data, store)
         setup = Setup(location, listening, training_timeout, log_level.value, limits, lazy_trainer)
-        # The executor ends last: the server's end cuts short what it runs.
+        # The client is closed last, since the server's end cuts short the calls that it waits for.
         with (
-            ThreadPoolExecutor(1, "learn") as executor,
+            ExitStack() as closed_last,
             Server(setup) if workers == 1 else Supervisor(setup, workers) as server,
         ):
             addresses, served = server.listening.addresses, list(paths)
@@ -223,10 +224,11 @@ def serve(
                 with suppress(OSError):  # nobody may be reading
                     _welcome(server.listening, command)
             if workers == 1:
-                _wait_for_embeddings(server.service, executor)
+                client = closed_last.enter_context(served_learning.client_of(server.service))
+                _wait_for_embeddings(server.service, client)
             for case_base, predicted in solutions.items():
                 if workers == 1:
-                    _learn(server.service, executor, case_base, predicted, address, as_json)
+                    _learn(server.service, client[case_base], predicted, address, as_json)
                 else:
                     run = learning.train_command(case_base, address)
                     note(f"With --workers, {show(case_base)} does not learn by itself. Run: {run}")
@@ -242,7 +244,8 @@ class _StopSignal:
         signal.signal(signal.SIGTERM, self._receive)
 
     def wait(self) -> None:
-        while not self._received:  # the flag outlives an interrupt that compiled code swallowed
+        # Compiled code may swallow the KeyboardInterrupt, so a flag is checked too.
+        while not self._received:
             time.sleep(0.2)
 
     def _receive(self, *_: object) -> None:
@@ -261,30 +264,35 @@ def _welcome(listening: "Listening", command: list[str]) -> None:
     say(f"  {command_line(*command, server=address)}")
 
 
-def _wait_for_embeddings(service: "Service", executor: Executor) -> None:
-    """The server answers meanwhile."""
+def _wait_for_embeddings(service: "Service", client: "likewise.Client") -> None:
+    """Shows the progress of the embeddings. The server answers calls in the meantime."""
+    import likewise
+
     for name, base in service.journal.state.by_name.items():
-        cases = served_learning.ServedCaseBase(name, service, executor)
         try:
-            embedding.wait(name, *base.embedded, cases.wait_for_embeddings, note)
-        except Error as error:
+            embedding.wait(name, *base.embedded, client[name].wait_for_embeddings, note)
+        except likewise.Error as error:
             note(str(error))
         except OSError:  # nobody may be reading
             return
 
 
 def _learn(
-    service: "Service", executor: Executor, name: str, solution: str, address: str, as_json: bool
+    service: "Service", cases: "likewise.CaseBase", solution: str, address: str, as_json: bool
 ) -> None:
+    import likewise
+
     def tell(line: str) -> None:
         with suppress(OSError):  # nobody may be reading
             (note if as_json else say)(line)
 
     tell("")
-    cases = served_learning.ServedCaseBase(name, service, executor)
-    if learning.learn(cases, solution, address, tell):
-        _, *query = _first_command(service, [name])
-        tell(f"To see a prediction: {command_line('predict', *query, server=address)}")
+    try:
+        if learning.learn(cases, solution, address, tell):
+            _, *query = _first_command(service, [cases.name])
+            tell(f"To see a prediction: {command_line('predict', *query, server=address)}")
+    except likewise.Error as error:  # The server goes on without the learned model.
+        tell("\n".join(wrapped(str(error))))
 
 
 def _first_command(service: "Service", names: list[str]) -> list[str]:

@@ -31,12 +31,27 @@ class SegmentView(NamedTuple):
         ]
 
 
-class Executor(NamedTuple):
-    """`collect(request, view, queries, k, radii, scanned)` gives each query's k nearest cases
-    after `request.after` and within its radius, as rows of the segment. It adds the rows that it
-    reads to `scanned[0]`."""
+class SegmentSearch(NamedTuple):
+    """One job for an executor: to find each query's k nearest cases in one segment.
 
-    collect: Callable[
-        [CheckedRequest, SegmentView, Sequence[CheckedQuery], int, Floats, Ints], Hits
-    ]
-    queries_at_once: int = 1  # with more, a batch is spread over threads
+    A hit must come after `request.after`, and lie within its query's entry of `radii`.
+    """
+
+    request: CheckedRequest
+    view: SegmentView
+    queries: Sequence[CheckedQuery]
+    k: int
+    radii: Floats
+    scanned: Ints  # The executor adds the number of rows that it reads to the one entry.
+
+    def of_query(self, place: int) -> "SegmentSearch":
+        """The same job for one of the queries alone."""
+        own = slice(place, place + 1)
+        return self._replace(queries=self.queries[own], radii=self.radii[own])
+
+
+class Executor(NamedTuple):
+    """A way to search a segment. The positions of its hits are rows of that segment."""
+
+    collect: Callable[[SegmentSearch], Hits]
+    queries_at_once: int = 1  # If this is more than 1, a large batch is spread over threads.

@@ -1,32 +1,22 @@
 """Searches the index for many queries in one call of the kernel, without the GIL.
 
-It serves distances whose terms are those of a template.
+It can be used when the distance `has_fixed_terms`, so that one template suits all the queries.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
 from likewise_server.kernels.arrays import Bools, Floats, Ints, compiled_meanwhile
 from likewise_server.models.forms import Form
-from likewise_server.search.executors import Executor, SegmentView
+from likewise_server.search.executors import Executor, SegmentSearch
 from likewise_server.search.index.kernel import nearest
 from likewise_server.search.index.terms import SegmentArrays, Terms
 from likewise_server.search.index.tree import Tree
 from likewise_server.search.request import Hits
 from likewise_server.search.templates import fill_in, template_of
-from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
-def _collect(
-    request: CheckedRequest,
-    view: SegmentView,
-    queries: Sequence[CheckedQuery],
-    k: int,
-    radii: Floats,
-    scanned: Ints,
-) -> Hits:
-    segment, _, revision, allowed = view
+def _collect(search: SegmentSearch) -> Hits:
+    request, (segment, _, revision, allowed), queries, k, radii, scanned = search
     template = template_of(segment, request.distance)
     anchors = [query.anchors[0] for query in queries]
     numbers = np.array([template.row(anchor.values) for anchor in anchors], float)
@@ -57,7 +47,10 @@ def _nearest_to_each(
     k: int,
     scanned: Ints,
 ) -> tuple[Ints, Floats, Ints]:
-    """Each query's number of hits, then the distances and rows of them all. NaN is missing."""
+    """Returns each query's number of hits, then the distances and the rows of all hits.
+
+    NaN in `queries` is a missing value.
+    """
     counts, terms = np.empty(len(queries), np.int64), np.empty_like(template)
     distances, found = np.empty(len(queries) * k), np.empty(len(queries) * k, np.int64)
     filled = 0

@@ -10,7 +10,11 @@ from likewise_server.models.forms import SUM, Form
 
 
 def mean_of(forms: Sequence[Form], each: Sequence[list[Part]]) -> tuple[Form, list[Part]]:
-    """A mean of sums is a sum. Its parts come by measure, and within one the heaviest first."""
+    """Combines the examples' forms and parts into those of their mean distance.
+
+    The mean of weighted sums is itself a weighted sum. The parts of that sum are sorted by measure,
+    and within a measure by falling weight.
+    """
     if forms[0].kind != SUM:
         return Form.mean_of(forms, [*map(len, each)]), [*chain(*each)]
     parts: dict[object, Part] = {}
@@ -23,7 +27,10 @@ def mean_of(forms: Sequence[Form], each: Sequence[list[Part]]) -> tuple[Form, li
 
 
 def bounded_together(parts: Sequence[Part], terms: Sequence[Term | None]) -> list[Term | None]:
-    """For the parts of such a sum. Apart, every example could be matched by one case."""
+    """Links the terms that several examples have for one measure, to tighten their bound.
+
+    Separate bounds would assume that one case can equal every example at once.
+    """
     found: list[Term | None] = []
     for _, group in groupby(zip(parts, terms, strict=True), lambda pair: pair[0].place):
         own, each = zip(*group, strict=True)

@@ -1,34 +1,31 @@
-"""Answers queries that use one measure on words and nothing else, straight from its postings.
+"""Answers queries that use only one measure on words, straight from its inverted index.
 
-Where the best matches do not settle a query, as when few cases match, it is searched as any other.
+If the best matches do not settle a query, as when few cases match, `single` searches for it.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.terms import FLAT, SET_SIZE, Term
 from likewise_server.measures.text import OnWords
 from likewise_server.models.forms import combine
 from likewise_server.search import merge
-from likewise_server.search.executors import Executor, SegmentView, single
+from likewise_server.search.executors import Executor, SegmentSearch, single
 from likewise_server.search.index.terms import packed
-from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, CheckedRequest
+from likewise_server.search.request import FIRST_PAGE, Hits
+from likewise_server.search.validation import CheckedRequest
 
-_SPARE = 10  # matches beyond k, for ties and for cases that are gone
+_SPARE = 10  # So many matches more than k are fetched, to allow for ties and deleted cases.
 
 
 def serves(request: CheckedRequest) -> bool:
-    measures, options = [*request.distance.measures.values()], request.options
-    if (
-        options.where
-        or options.after
-        or options.include_missing
-        or not any(isinstance(m, OnWords) for m in measures)
-    ):
+    measures = [*request.distance.measures.values()]
+    if request.where or request.after != FIRST_PAGE:
+        return False
+    has_words = any(isinstance(measure, OnWords) for measure in measures)
+    if not has_words or any(query.include_missing for query in request.queries):
         return False
     if not any(query.like for query in request.queries):
         named = set().union(*(query.values for query in request.queries))
@@ -40,15 +37,8 @@ def serves(request: CheckedRequest) -> bool:
     return len(measures) == 1 and isinstance(measures[0], OnWords)
 
 
-def _collect(
-    request: CheckedRequest,
-    view: SegmentView,
-    queries: Sequence[CheckedQuery],
-    k: int,
-    radii: Floats,
-    scanned: Ints,
-) -> Hits:
-    hits, bounds = _best_matches(request, view, queries, k, scanned)
+def _collect(search: SegmentSearch) -> Hits:
+    (hits, bounds), k, radii = _best_matches(search), search.k, search.radii
     within = hits.distances <= radii.repeat(hits.counts)
     hits, limits = merge.first(merge.only(hits, within), k), radii.copy()
     merge.narrow(limits, hits, k)
@@ -56,22 +46,16 @@ def _collect(
         return hits
     each = list(merge.split(hits))
     for i in np.flatnonzero(limits >= bounds).tolist():
-        own = slice(i, i + 1)
-        each[i] = single.EXECUTOR.collect(request, view, queries[own], k, limits[own], scanned)
+        each[i] = single.EXECUTOR.collect(search._replace(radii=limits).of_query(i))
     return merge.end_to_end(each)
 
 
 EXECUTOR = Executor(_collect, queries_at_once=20)
 
 
-def _best_matches(
-    request: CheckedRequest,
-    view: SegmentView,
-    queries: Sequence[CheckedQuery],
-    k: int,
-    scanned: Ints,
-) -> tuple[Hits, Floats]:
+def _best_matches(search: SegmentSearch) -> tuple[Hits, Floats]:
     """Each query's best matches, nearest first, and a lower bound for all its other cases."""
+    request, view, queries, k, _, scanned = search
     (part,), segment = request.parts(queries[0].anchors[0]), view.segment
     measure: Any = part.measure
     (attribute,) = measure.attributes
@@ -88,7 +72,8 @@ def _best_matches(
     rows, copies = segment.table.rows_with(attribute, np.concatenate(values))
     scanned += len(rows)
     owners = numbers.repeat([*map(len, values)]).repeat(copies)
-    # A case that has no text is at `missing`. The bounds go through the model as distances do.
+    # A case without text has the local distance `missing`, so no bound may exceed that. The model
+    # then turns the local distances and the bounds into distances, in one call.
     both = np.append(local.repeat(copies), np.minimum(bounds, measure.missing))
     form, totals = request.distance.model.form([part.place]), np.empty(len(both))
     combine(form, packed([part], [Term(FLAT)])[0], both[None], totals)

@@ -1,9 +1,7 @@
 """One query on one segment: its terms, and the kernel run on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-
-import numpy as np
+from dataclasses import dataclass
 
 from likewise_server.cases.schema import Schema
 from likewise_server.kernels.arrays import Bools, Floats, Ints
@@ -14,7 +12,7 @@ from likewise_server.models.forms import Form
 from likewise_server.search.index import kernel
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.terms import packed
-from likewise_server.search.validation import BEFORE_ALL
+from likewise_server.search.request import FIRST_PAGE
 
 Found = tuple[Floats, Ints]  # distances and rows, nearest first
 
@@ -25,23 +23,26 @@ _ALL_MISSING = Term(kinds.CONSTANT)
 class Probe:
     segment: Segment
     revision: int
-    allowed: Bools  # empty if every row is
+    allowed: Bools  # the rows that pass the filter; empty if there is no filter
     after: tuple[float, int]
     schema: Schema
     form: Form
     parts: Sequence[Part]
-    scanned: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    scanned: Ints
 
     def terms(self) -> list[Term | None]:
-        """None stands for a measure that is too costly to compute for every case."""
+        """The kernel's term for each part, or None if its measure is too costly for every case."""
         return [self._term(part) for part in self.parts]
 
     def by_kernel(self, terms: Sequence[Term], k: int, radius: float) -> Found:
         return self._nearest(terms, k, radius, self.after)
 
     def least_bounds(self, terms: Sequence[Term], k: int, radius: float) -> Found:
-        """For terms that are only lower bounds, and so cannot tell which cases come `after`."""
-        return self._nearest(terms, k, radius, BEFORE_ALL)
+        """Finds the k cases with the least lower bounds, for terms that are only bounds.
+
+        It ignores `after`, since a bound cannot tell whether a case belongs to an earlier page.
+        """
+        return self._nearest(terms, k, radius, (*FIRST_PAGE,))
 
     def _nearest(
         self, terms: Sequence[Term], k: int, radius: float, after: tuple[float, int]
@@ -53,7 +54,10 @@ class Probe:
         )  # fmt: skip
 
     def lookup(self, part: Part, distances: Floats | None = None) -> Term:
-        """The term that has the part's distance, or a given bound on it, for every pooled value."""
+        """Makes a term that looks up a precomputed distance for each distinct value of the column.
+
+        `distances` may give lower bounds to look up instead.
+        """
         table = self.segment.table
         slot = table.slots[part.measure.attributes[0]]
         if distances is None:

@@ -1,8 +1,9 @@
-"""Search with costly measures: those that have no term in the kernel.
+"""Searches with costly measures, which are those that have no term in the kernel.
 
-The kernel takes each as 0, so what it gives are lower bounds, and a costly measure runs only on the
-cases whose lower bound leaves them a chance. An inverted index or a graph raises that 0: its best
-matches are scored first, and all others are no nearer than the last of them.
+The kernel counts each costly measure as 0, so its results are lower bounds. A costly measure is
+then computed only for the cases whose bound leaves them a chance to be hits. An inverted index or
+an HNSW graph gives a better bound than 0: its best matches are scored first, and every other case
+is no nearer than the last of those.
 """
 
 from typing import Any
@@ -27,7 +28,8 @@ from likewise_server.search.index.terms import packed
 _FIRST_TRIES = 32
 # If more than this share of the cases keep a chance, one pass over all values is quicker.
 _BULK_SHARE = 1 / 16
-_POSTINGS_SHARE = 1 / 64  # the same, where that pass is one over an inverted index
+# The same share for measures on tokens, where that pass reads only an inverted index.
+_POSTINGS_SHARE = 1 / 64
 _GRAPH_BREADTH = 64
 _POSTINGS_BREADTH = 200
 
@@ -65,7 +67,7 @@ class Refinement:
         return self._best
 
     def _settled_by(self, limit: int) -> bool:
-        """Tries so many cases with the least lower bounds. True if no other has a chance."""
+        """Scores up to `limit` cases with the least bounds. True if no other case can be a hit."""
         lower_bounds, rows = self._probe.least_bounds(self._terms, limit, self._radius)
         self._score_while_promising(lower_bounds, rows)
         if len(rows) < limit or lower_bounds[-1] > self._radius:
@@ -106,7 +108,10 @@ class Refinement:
             self._radius = float(self._best[0][-1])
 
     def _tabulate(self) -> None:
-        """Computes each quick measure for all its values, or for vectors their lower bounds."""
+        """Computes each costly measure that allows it for all the distinct values of its column.
+
+        For a measure on vectors, it computes lower bounds instead.
+        """
         for place in self._costly[:]:
             part = self._probe.parts[place]
             measure, pool = part.measure, self._table.column(part.measure.attributes[0]).pool
@@ -118,7 +123,10 @@ class Refinement:
                 self._costly.remove(place)
 
     def _seed_from_postings(self) -> bool:
-        """Scores the cases that share a token with the query or, if those are many, the best."""
+        """Scores the cases that share a token with the query, or the best of them if many do.
+
+        Returns whether any measure was seeded in this way.
+        """
         seeded, most = False, int(len(self._table) * _POSTINGS_SHARE)
         for place, measure, query in self._on_tokens():
             prepared, breadth = self._prepared(measure), _POSTINGS_BREADTH + 2 * self._k
@@ -141,7 +149,7 @@ class Refinement:
         ]
 
     def _seed_from_graphs(self) -> bool:
-        """Scores each graph's nearest vectors, and takes every other to be no nearer than they."""
+        """Scores each HNSW graph's nearest vectors, and assumes that no other vector is nearer."""
         probe, seeded = self._probe, False
         for place in self._costly:
             part = probe.parts[place]
@@ -156,7 +164,10 @@ class Refinement:
         return seeded
 
     def _seed(self, place: int, values: Ints, lower_bound: float) -> None:
-        """Scores the cases with those values of one measure. All others have that bound in it."""
+        """Scores the cases that have these pooled values for the measure of the part at `place`.
+
+        Every other case gets `lower_bound` as its bound for that measure.
+        """
         probe, part = self._probe, self._probe.parts[place]
         rows, _ = self._table.rows_with(part.measure.attributes[0], values)
         keep = probe.segment.deleted_at[rows] > probe.revision

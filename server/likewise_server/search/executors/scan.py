@@ -1,31 +1,21 @@
 """Computes one query's distance to every case, for models under which no lower bound holds."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.runtime import deadlines
 from likewise_server.search import merge
-from likewise_server.search.executors import Executor, SegmentView
+from likewise_server.search.executors import Executor, SegmentSearch
 from likewise_server.search.gaps import distances_to
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
-# Together they bound the memory, and the time between looks at the deadline.
+# A chunk has at most so many cases and local distances. That limits its memory, and the time
+# between two checks of the deadline.
 _MOST_CASES, _MOST_CELLS = 4096, 500_000
 
 
-def _collect(
-    request: CheckedRequest,
-    view: SegmentView,
-    queries: Sequence[CheckedQuery],
-    k: int,
-    radii: Floats,
-    scanned: Ints,
-) -> Hits:
-    (query,), radius, distance = queries, radii[0], request.distance
-    segment, start, revision, allowed = view
+def _collect(search: SegmentSearch) -> Hits:
+    request, (segment, start, revision, allowed), (query,), k, radii, scanned = search
+    radius, distance = radii[0], request.distance
     rows = np.flatnonzero(segment.live(revision) & (allowed if len(allowed) else True))
     scanned += len(rows)
     distances = np.empty(len(rows))

@@ -1,28 +1,19 @@
 """Searches the index for one query, with terms that are made for it. Any measure can take part."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.models.forms import SUM
-from likewise_server.search.executors import Executor, SegmentView, examples
+from likewise_server.search.executors import Executor, SegmentSearch, examples
 from likewise_server.search.executors.probe import Probe
 from likewise_server.search.executors.refinement import Refinement
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
-def _collect(
-    request: CheckedRequest,
-    view: SegmentView,
-    queries: Sequence[CheckedQuery],
-    k: int,
-    radii: Floats,
-    scanned: Ints,
-) -> Hits:
-    (query,), radius, (segment, _, revision, allowed) = queries, float(radii[0]), view
+def _collect(search: SegmentSearch) -> Hits:
+    request, (segment, _, revision, allowed), (query,), k, radii, scanned = search
+    radius = radii.item(0)
     each = [[part for part in request.parts(anchor) if part.weight] for anchor in query.anchors]
     forms = [request.distance.model.form([part.place for part in parts]) for parts in each]
     form, parts = examples.mean_of(forms, each) if each[1:] else (forms[0], each[0])

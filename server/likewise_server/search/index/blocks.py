@@ -1,6 +1,7 @@
-"""Rough float32 weighted sums over a block's cases or a tier's nodes, which rule most out at once.
+"""Rough float32 weighted sums, for all the cases of a block or all the nodes of a tier at once.
 
-Each is a lower bound on the distance, once it is `tightened` for its rounding.
+The sums rule out most cases cheaply. A sum is a lower bound on the distance once `tightened` has
+allowed for its rounding.
 """
 
 from typing import Any
@@ -35,9 +36,10 @@ from likewise_server.search.index.tree import (
 _SINGLE_ERROR = 2.0**-22  # four times the relative error of one float32 step
 _ROUNDING = 1e-11  # distances are rounded to a tenth of this
 _HALF_STEP = 0.501  # how far a value may be from its point on a grid, in steps
-_LOOK_EVERY = 4  # terms
+_LOOK_EVERY = 4  # The sums are compared with the limit after so many terms.
 
-# A term that vectorises. A value that is `gap` from the query adds least + gap x slope, up to most.
+# A term in the form that vector instructions can compute. A value at `gap` from the query adds
+# least + gap x slope to the sum, but no more than `most`.
 _ROUGH = np.dtype(
     [
         *[(name, "i4") for name in ("term", "slot", "holds", "bounds_nodes")],
@@ -49,8 +51,11 @@ _ROUGH = np.dtype(
 
 @compiled
 def roughened(tree: Tree, terms: Terms, parameters: Floats) -> tuple[Terms, Terms]:
-    """The terms that vectorise, the heaviest first so that a block is ruled out soonest. Then the
-    terms whose exact bound for a node is much the better, or the only one."""
+    """Returns the rough form of each term that has one, and the terms to bound exactly.
+
+    The rough terms come heaviest first, so that a block is ruled out soonest. A term is bounded
+    exactly if it has no rough bound for a node, or only a much weaker one.
+    """
     rough, count = np.empty(len(terms), _ROUGH), 0
     rest, rest_count = np.empty_like(terms), 0
     for number, term in enumerate(terms):
@@ -79,7 +84,7 @@ def roughened(tree: Tree, terms: Terms, parameters: Floats) -> tuple[Terms, Term
             own.slope, own.most = CLIP, weight
             if tree.set_starts[term.slot] >= 0 and term.query >= 0:
                 own.holds = tree.set_starts[term.slot] + int(term.query)
-        else:  # as the straight line that it never falls below
+        else:  # A piecewise curve counts as the straight line that it never falls below.
             points = parameters[term.start : term.start + term.size]
             own.slope = min(weight * _least_slope(tree, term, points), CLIP)
     return rough[:count], rest[:rest_count]
@@ -92,7 +97,7 @@ def is_rough(term: Any) -> bool:
 
 @compiled_step
 def _least_slope(tree: Tree, term: Any, points: Floats) -> float:
-    """Of the lines from the query's position to that of any value in the tree's range."""
+    """The least slope of a line from the query's point on the curve to any value's point."""
     low, high, least = np.inf, -np.inf, np.inf
     for group in range(len(tree.blocks), tree.lows.shape[1]):
         low, high = min(low, tree.lows[term.slot, group]), max(high, tree.highs[term.slot, group])
@@ -123,7 +128,7 @@ def _share(gap: Any, least: Any, slope: Any, most: Any) -> Any:
 
 @compiled_rough
 def bound_roughly(tree: Tree, tier: int, first: int, rough: Terms, sums: Singles) -> None:
-    """For each node of a tier, which starts with the node `first`."""
+    """Puts into `sums` a rough bound for each node of the tier that starts with node `first`."""
     sums[:] = 0
     for term in rough:
         query, error, missing = term.query, term.error, term.missing
@@ -150,7 +155,7 @@ def prefetch_block(tree: Tree, block: int, rough: Terms) -> None:
 
 @compiled_rough
 def add_rough_terms(tree: Tree, block: int, rough: Terms, limit: Any, sums: Singles) -> bool:
-    """False once no row is within the limit."""
+    """Adds the rough terms to each row's sum. Returns False once no row is within the limit."""
     grids, sibling = tree.grids[block // GROUP], block % GROUP
     for t, term in enumerate(rough):
         codes, step = tree.blocks[block, term.slot], grids[term.slot, 1, sibling]
@@ -175,7 +180,7 @@ def add_other_terms(
     limit: Any,
     sums: Singles,
 ) -> None:
-    """What the rough terms left out: row by row, and only for those still within the limit."""
+    """Adds what the rough terms left out, one row at a time, to the sums within the limit."""
     for own in rough:
         term = terms[own.term]
         for i in range(BLOCK if term.kind == PIECEWISE else 0):

@@ -27,13 +27,17 @@ _FEW_ROWS = 100
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """The cases at one revision. A position counts rows through all its segments."""
+    """The cases at one revision.
+
+    A position is a row's number when all the segments are laid end to end.
+    """
 
     segments: tuple[Segment, ...] = ()
     revision: int = 0
     count: int = 0
     ever_created: int = 0
-    embeddings: Mapping[Recipe, Sequence[Run]] = field(default_factory=dict)  # of their texts
+    # The stored embeddings of the cases' texts.
+    embeddings: Mapping[Recipe, Sequence[Run]] = field(default_factory=dict)
 
     @cached_property
     def starts(self) -> list[int]:
@@ -41,12 +45,12 @@ class Cases:
 
     @cached_property
     def widest_case(self) -> int:
-        """No case has more bytes of text and lists."""
+        """An upper bound on the bytes of text and lists in one case."""
         return max((segment.table.widest_row for segment in self.segments), default=0)
 
     @cached_property
     def embeddings_size(self) -> int:
-        """Bytes held."""
+        """The bytes of memory that the embeddings take."""
         return sum(run.vectors.nbytes for runs in self.embeddings.values() for run in runs)
 
     def find(self, ids: Strings) -> Ints:
@@ -59,7 +63,7 @@ class Cases:
         return positions
 
     def positions_of(self, ids: Sequence[str], case_base: str, field: str) -> Ints:
-        """Where the cases are. All must exist."""
+        """The position of each id. Raises NotFound if a case does not exist."""
         positions = self.find(Strings.of([case_id.encode() for case_id in ids]))
         for place in np.flatnonzero(positions < 0)[:1]:
             raise NotFound(f"Case base {show(case_base)} has no case {show(ids[place])}.", field)
@@ -74,12 +78,12 @@ class Cases:
         return np.flatnonzero(np.concatenate(masks)) if masks else np.zeros(0, np.int64)
 
     def passing(self, is_allowed: Bools) -> Filter:
-        """The filter that passes the positions at which that is true."""
+        """Turns a flag for each position into a filter that passes the flagged cases."""
         tables = [segment.table for segment in self.segments]
         return dict(zip(tables, np.split(is_allowed, self.starts[1:-1]), strict=False)).__getitem__
 
     def marked(self, positions: Ints) -> Bools:
-        """For each position, whether it is among those."""
+        """Turns some positions into a flag for each position."""
         return np.bincount(positions, minlength=self.starts[-1]) > 0
 
     def fingerprints(self, attributes: Collection[str]) -> twins.Fingerprints:
@@ -96,7 +100,7 @@ class Cases:
         return found
 
     def solved(self, solution: str) -> Ints:
-        """The positions of the cases that have that attribute."""
+        """The positions of the cases that have a value for the attribute `solution`."""
         return self.matching(lambda table: table.column(solution).present)
 
     def select(self, positions: Ints) -> "Selection":
@@ -108,11 +112,14 @@ class Cases:
         return self.segments[owner].created.item(position - self.starts[owner])
 
     def oldest_first(self, positions: Ints) -> Ints:
-        """In their order of creation, which unlike a position is the same on every replica."""
+        """Sorts positions by when their cases were created, which is the same on every replica."""
         return positions[np.argsort(self.select(positions).created())]
 
     def completed(self, table: Table) -> Table:
-        """An update, with the values that it omits taken from the cases. New cases omit none."""
+        """Fills in the values that an update omits, from the stored cases.
+
+        The row of a new case omits no values.
+        """
         if not (table.tags == OMITTED).any():
             return table
         both = Table.concat([table, self.select(self.find(table.ids).clip(0)).table()])
@@ -124,7 +131,10 @@ class Cases:
         return Table.of(table.ids, columns)
 
     def columns_at(self, positions: Ints, name: str) -> Iterator[tuple[Ints, Column]]:
-        """Segment by segment, places among the positions and the values there. -1 is skipped."""
+        """Yields for each segment the indices into `positions` that lie in it, and their values.
+
+        A position of -1 is skipped.
+        """
         known = np.flatnonzero(positions >= 0)
         for segment, rows, places in self._by_segment(positions[known]):
             yield known[places], segment.table.column(name).at(rows)
@@ -132,9 +142,10 @@ class Cases:
     def written(
         self, table: Table, revision: int, compared: Collection[str], order: Ints | None = None
     ) -> "Cases":
-        """With those cases added or replaced. A replaced case keeps its place in ties.
+        """Returns a snapshot in which the table's cases are added, or replace those with their ids.
 
-        `order` is their `split_order`, if that is known.
+        A replaced case keeps its place in the order of creation. `order` is the table's
+        `split_order`, if the caller has computed it already.
         """
         if not len(table):
             return self
@@ -165,7 +176,11 @@ class Cases:
         return replace(self, revision=revision, count=self.count - len(positions))
 
     def with_merged(self, sources: Sequence[Segment], merged: Segment | None, at: int) -> "Cases":
-        """With `merged`, which holds what was live in `sources` at a revision, in their place."""
+        """Returns a snapshot in which the segment `merged` replaces the segments `sources`.
+
+        `merged` holds the cases that were live at the revision `at`. Any that have been deleted
+        since then are marked as deleted in it.
+        """
         if not all(source in self.segments for source in sources):
             return self
         for source in sources:
@@ -183,7 +198,7 @@ class Cases:
             segment.deleted_at[rows] = revision
 
     def _by_segment(self, positions: Ints) -> list[tuple[Segment, Ints, Bools | slice]]:
-        """Each segment that has some of the positions, their rows, and which positions they are."""
+        """Groups positions by segment: the segment, its rows, and their indices in `positions`."""
         if len(self.segments) == 1 and len(positions):
             return [(self.segments[0], positions, slice(None))]
         owners = np.searchsorted(self.starts, positions, "right") - 1
@@ -194,7 +209,7 @@ class Cases:
         return parts
 
 
-@dataclass  # not frozen, which would double the cost of making one
+@dataclass  # It is not frozen, since that would double the cost of making one.
 class Selection:
     """Some cases of a snapshot, in a chosen order."""
 
@@ -205,7 +220,7 @@ class Selection:
         return self._arranged([s.table.ids.texts(rows.tolist()) for s, rows, _ in self.parts])
 
     def id_strings(self) -> Strings:
-        """As `ids`, with no Python object for each."""
+        """The same as `ids`, but without making a Python object for each id."""
         parts = Strings.concat([segment.table.ids.take(rows) for segment, rows, _ in self.parts])
         return parts.take(self._order) if len(self.parts) > 1 else parts
 

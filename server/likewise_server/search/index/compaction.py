@@ -1,4 +1,4 @@
-"""Keeps segments few and mostly live. It runs in the background, never in a request."""
+"""Merges segments, so that they stay few and hold few deleted rows. It runs in the background."""
 
 from collections.abc import Collection, Sequence
 
@@ -17,7 +17,7 @@ def due_for_merge(cases: Cases, compared: Collection[str]) -> Sequence[Segment]:
     """The run of segments that should become one, if any."""
     segments = cases.segments
     if segments and len(segments[-1]) < TAIL_ROWS:
-        segments = segments[:-1]  # the tail, which writes replace
+        segments = segments[:-1]  # The small last segment is left to the writes, which replace it.
     live = [int(np.count_nonzero(segment.live(cases.revision))) for segment in segments]
     for first, segment in enumerate(segments):
         outgrown = sum(live[first + 1 :]) * _FAN_OUT >= max(live[first], 1)

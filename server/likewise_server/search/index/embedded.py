@@ -15,13 +15,15 @@ from likewise_server.measures.measure import Measure
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.segment import Segment
 
-# A call embeds what it lacks by itself if that takes a few seconds: 400 short texts, or 32 long.
+# A call computes missing embeddings itself if that takes only a few seconds. This much work is
+# about 400 short texts, or 32 long ones.
 _WORK_IN_A_CALL = 40_000
-_LEAST_WORK, _MOST_WORK = 40, 1200  # of a text: that is added to its bytes, and so many count
+# The work for one text is `_LEAST_WORK` plus its bytes, of which `_MOST_WORK` count at most.
+_LEAST_WORK, _MOST_WORK = 40, 1200
 
 
 class Progress(NamedTuple):
-    """In cases that have a text."""
+    """Of the `total` cases that have a text, `done` have its embedding."""
 
     done: int
     total: int
@@ -40,7 +42,7 @@ def progress_of(cases: Cases, measure: Embedding) -> Progress:
 
 
 def unstored(cases: Cases, measure: Embedding, most: int) -> list[str]:
-    """Up to so many texts whose embeddings the cases lack, the latest writes' first."""
+    """Up to `most` texts that have no stored embedding yet. The latest writes come first."""
     runs, texts = cases.embeddings.get(measure.recipe, ()), list[str]()
     for pool, places in reversed([*_in_use(cases, measure)]):
         lacking = np.unique(places[~stored.has(runs, stored.digests_of(pool))[places]])
@@ -49,7 +51,7 @@ def unstored(cases: Cases, measure: Embedding, most: int) -> list[str]:
 
 
 def of_live_cases(cases: Cases, measures: Iterable[Measure]) -> dict[Recipe, stored.Run]:
-    """The stored embeddings that those measures have a use for, and no others."""
+    """The stored embeddings that the measures need for the live cases, and no others."""
     wanted: dict[Recipe, dict[str, Embedding]] = {}
     for measure in embeddings_among(measures):
         wanted.setdefault(measure.recipe, {})[measure.attributes[0]] = measure
@@ -65,7 +67,7 @@ def of_live_cases(cases: Cases, measures: Iterable[Measure]) -> dict[Recipe, sto
 
 
 def is_ready(cases: Cases, measure: Embedding) -> bool:
-    """Whether so few embeddings are lacking that a call can make them as it goes."""
+    """Whether so few embeddings are missing that a call can compute them as it goes."""
     return sum(_work(cases, segment, measure) for segment in cases.segments) <= _WORK_IN_A_CALL
 
 
@@ -85,7 +87,10 @@ def check_ready(case_base: str, cases: Cases, measures: Mapping[str, Measure]) -
 
 
 def _work(cases: Cases, segment: Segment, measure: Embedding) -> int:
-    """It is on every query's path, so a pool remembers which of its texts were lacking last."""
+    """Estimates the work of embedding the segment's live texts that have no embedding.
+
+    Every query asks this, so the pool of texts remembers which of them had none the last time.
+    """
     column = segment.table.column(measure.attributes[0])
     pool = column.pool
     lacking: list[Ints] = pool.derived.get(

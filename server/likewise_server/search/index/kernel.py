@@ -43,7 +43,8 @@ from likewise_server.search.index.terms import (
 )
 from likewise_server.search.index.tree import BLOCK, CLIP, GROUP, Tree
 
-_GREATEST = np.iinfo(np.int64).max  # within a kernel, iinfo would import SciPy at every start
+# This is a constant because `iinfo` inside a kernel would import SciPy at every start.
+_GREATEST = np.iinfo(np.int64).max
 
 
 @compiled_meanwhile
@@ -62,12 +63,14 @@ def nearest(
 ) -> tuple[Floats, Ints]:
     """The distances and rows of the k nearest live cases within the radius, nearest first.
 
-    An empty `allowed` allows every row. A hit's distance and place in the order of creation come
-    `after` those. `scanned[0]` counts the rows that are read.
+    An empty `allowed` allows every row. A case is a hit only if the pair of its distance and its
+    place in the order of creation is greater than `after`. The number of rows that are read is
+    added to `scanned[0]`.
     """
     block_count, group_count = len(tree.blocks), len(tree.earliest) - len(tree.blocks)
     rough, rest = roughened(tree, terms, parameters)
-    # The nodes' bounds, in whole tiers. NaN stands for a node that is done with, or for none.
+    # These hold the nodes' bounds, padded to whole tiers. NaN marks the padding, and the nodes that
+    # have been searched or ruled out.
     groups, leaves = np.zeros(-(-group_count // GROUP) * GROUP), np.empty(GROUP)
     groups[group_count:] = np.nan
     local, scores = np.empty((len(terms) + 1, BLOCK)), np.empty(BLOCK)
@@ -88,7 +91,8 @@ def nearest(
         bounds, earliest = leaves[: min(GROUP, block_count - first)], tree.earliest[first:]
         bounds[:], leaves[len(bounds) :] = 0, np.nan
         _bound(tree, group, first, form, bounding, parameters, local, sums, bounds)
-        # The first group sets the limit, so its order matters. Others are read as they lie.
+        # The first group's blocks are read nearest first, since their hits set the limit. The
+        # blocks of later groups are read in the order in which they lie in memory.
         following = _take_node(leaves, earliest, worst, turn == 0)
         while following >= 0:
             leaf, following = following, _take_node(leaves, earliest, worst, turn == 0)
@@ -125,7 +129,8 @@ def nearest(
                     if len(hits) == k:
                         worst = (-hits[0][0], -hits[0][1])
                         limit = loosened(worst[0], len(terms))
-            if has_ties and len(bounding[0]):  # only an exact bound rules out what would lose a tie
+            # Only an exact bound can rule out a node whose cases would lose a tie.
+            if has_ties and len(bounding[0]):
                 bounding = rough[:0], terms
                 _bound(tree, group, first, form, bounding, parameters, local, sums, bounds)
     distances, found = np.empty(len(hits)), np.empty(len(hits), np.int64)
@@ -182,7 +187,8 @@ def _bound_exactly(
 ) -> None:
     for t, term in enumerate(terms):
         local_lower_bounds(tree, first, term, parameters, local[t, : len(bounds)], local[-1])
-        for rival in range(t - term.heavier, t):  # a case has one value, at best the heaviest
+        # A case has only one value, so at best it equals the example with the greatest weight.
+        for rival in range(t - term.heavier, t):
             for i in range(len(bounds)):
                 if local[rival, i] == 0:
                     missing = term.missing if tree.gaps[term.slot, first + i] else 1.0
@@ -208,7 +214,10 @@ def _score(
 
 @compiled_inline
 def _take_node(bounds: Floats, earliest: Ints, worst: tuple[float, int], nearest: bool) -> int:
-    """Strikes out and gives the nearest, or the first, node that may hold a hit; -1 if none may."""
+    """Marks as done and returns the nearest, or else the first, node that may hold a hit.
+
+    Returns -1 if no node may hold one.
+    """
     best, least = -1, np.inf
     for first in range(0, len(bounds), GROUP):
         within = at_most(bounds, first, min(worst[0], least))
@@ -223,7 +232,10 @@ def _take_node(bounds: Floats, earliest: Ints, worst: tuple[float, int], nearest
 
 @compiled_inline
 def _open(sums: Singles, count: int, allowed: Bools) -> bool:
-    """Starts a block's sums: 0 for a row to look at, else NaN. False if there is none."""
+    """Starts a block's sums at 0 for each row to search, and at NaN for every other row.
+
+    Returns False if there is no row to search.
+    """
     sums[:] = 0
     sums[count:] = np.nan
     anything = len(allowed) == 0
@@ -235,7 +247,7 @@ def _open(sums: Singles, count: int, allowed: Bools) -> bool:
 
 @compiled_inline
 def _take_least(sums: Singles, limit: Any) -> int:
-    """Strikes out and gives the row with the least rough sum within the limit; -1 if none is."""
+    """Marks as done and returns the row with the least sum within the limit, or else -1."""
     best, least, within = -1, limit, at_most(sums, 0, limit)
     while within:
         place, within = lowest_bit(within), within & (within - 1)

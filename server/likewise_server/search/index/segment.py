@@ -18,9 +18,10 @@ NEVER = np.iinfo(np.int64).max
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Immutable, but for `deleted_at`: the revision at which each row was replaced or deleted.
+    """Some cases and their index. Only `deleted_at` ever changes.
 
-    A stamp is always later than every published snapshot, so no reader sees a change.
+    `deleted_at` has the revision at which each row was replaced or deleted. A new entry is always
+    later than every published snapshot, so no reader sees a change.
     """
 
     table: Table
@@ -43,7 +44,7 @@ class Segment:
 
     @classmethod
     def under(cls, built: Tree, table: Table, created: Ints, compared: Collection[str]) -> Self:
-        """With the tree that was built for those cases, in that order."""
+        """Makes a segment from a tree that was already built for these cases, in this order."""
         cells, deleted_at = table.composed.cells, np.full(len(table), NEVER)
         rows = SegmentArrays(cells, cells.view(np.float64), table.tags, created, deleted_at)
         return cls(table, created, deleted_at, built, rows, frozenset(compared))
@@ -53,12 +54,12 @@ class Segment:
 
     @cached_property
     def size(self) -> int:
-        """Bytes held."""
+        """The bytes of memory that the cases and their index take."""
         return self.table.size + sum(a.nbytes for a in (self.created, self.deleted_at, *self.tree))
 
     @property
     def derived_size(self) -> int:
-        """Bytes that measures have worked out from its values, and keep."""
+        """The bytes of memory that measures have cached for this segment's values."""
         return sum(pool.derived_size for pool in self.table.pools)
 
     def live(self, revision: int) -> Bools:

@@ -37,14 +37,15 @@ _TERM = np.dtype(
         *[("kind", "i8"), ("slot", "i8"), ("query", "f8"), ("scale", "f8")],
         *[("weight", "f8"), ("missing", "f8"), ("start", "i8"), ("size", "i8")],
         *[("median", "f8"), ("heavier", "i8")],
-        # A wish has `choices`. At their start, the parameters have the ends of its range, and
-        # then each choice's query, scale and start.
+        # The term of a soft constraint has `choices`. From `choices_start` on, the parameters hold
+        # the two ends of its range, and then each choice's query, scale and start.
         *[("choices", "i8"), ("choices_start", "i8")],
     ]
 )
 Terms = NDArray[np.void]
 _NO_PARAMETERS = np.zeros(0)
-# On terms that are bounded together: their sum is the least but for its rounding.
+# The bounds of terms that are bounded together are multiplied by this, since rounding could
+# otherwise lift their sum above a case's distance.
 JOINT_MARGIN = 1 - 1e-13
 
 
@@ -52,7 +53,7 @@ class SegmentArrays(NamedTuple):
     """What the kernel reads of a segment, besides its tree."""
 
     cells: Ints
-    floats: Floats  # the same cells
+    floats: Floats  # a view of `cells` as floats
     tags: Bytes
     created: Ints
     deleted_at: Ints
@@ -94,7 +95,7 @@ def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats)
 def _from_nearest_choice(rows: SegmentArrays, row: int, term: Any, parameters: Floats) -> float:
     low, high = parameters[term.choices_start], parameters[term.choices_start + 1]
     first, end, least = 0, term.choices, np.inf
-    if low <= high:  # a range, of which the nearer end counts
+    if low <= high:  # For a range, the distance is that to the nearer end.
         value = number_at(rows, term.slot, row)
         if low <= value <= high:
             return 0.0
@@ -154,7 +155,7 @@ def number_at(rows: SegmentArrays, slot: int, row: int) -> float:
 
 @compiled_inline
 def prefetch_row(rows: SegmentArrays, row: int, terms: Terms) -> None:
-    """A case's values lie far apart. Asked for all at once, they cost one wait and not one each."""
+    """Prefetches all of a case's values, which lie far apart, to wait for memory only once."""
     prefetch(rows.created, row)
     for term in terms:
         prefetch(rows.cells[term.slot], row)
@@ -192,7 +193,7 @@ def local_lower_bounds(
 def _bounds_from_query(
     tree: Tree, first: int, term: Any, query: float, scale: float, own: Floats, lower_bounds: Floats
 ) -> None:
-    """For the cases that have a value."""
+    """Bounds the term under each node, for the cases that have a value."""
     count, missing, set_start = len(lower_bounds), term.missing, tree.set_starts[term.slot]
     lows, highs = tree.lows[term.slot, first:], tree.highs[term.slot, first:]
     if term.kind == LINEAR and not np.isnan(term.median):

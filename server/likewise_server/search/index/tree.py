@@ -23,15 +23,15 @@ from likewise_server.kernels.arrays import (
 )
 from likewise_server.measures.terms import SET_SIZE
 
-# The kernel keeps a bit for each in one word, so these two cannot change.
+# The kernel keeps one bit for each row or block in a 64-bit word, so these sizes are fixed.
 BLOCK: Final = 64  # rows
 GROUP: Final = 64  # blocks
 # Grids are for values that are shifted by their column's centre and clipped to this size.
 CLIP: Final = 1e30
 LAST_CODE: Final = 254
-NO_CODE: Final = 255  # of a missing value
+NO_CODE: Final = 255  # the code that stands for a missing value
 TINIEST: Final = 2.0**-120  # a smaller float32 would lose digits, and be slow
-_CELLS: Final = 1 << 20  # turned into numbers at a time
+_CELLS: Final = 1 << 20  # So many cells are converted to numbers at a time.
 _LINE_BYTES: Final = 64
 _SAMPLE: Final = 256
 _GOLDEN: Final = 0.6180339887498949
@@ -59,7 +59,8 @@ def split_order(table: Table, attributes: Collection[str]) -> Ints | None:
     """An order of the rows in which each node's cases are alike in those attributes."""
     # A split on a category with too many values for a node's set prunes next to nothing.
     names = [n for n in table.names if n in attributes and len(table.column(n).pool) <= SET_SIZE]
-    if len(table) <= GROUP * BLOCK // 4 or not names:  # so few are quicker to scan than to split
+    # So few rows are quicker to scan than to split.
+    if len(table) <= GROUP * BLOCK // 4 or not names:
         return None
     order, keys = np.arange(len(table)), np.empty((len(names), len(table)), np.float32)
     for key, name in zip(keys, names, strict=True):
@@ -146,7 +147,7 @@ def _fill(tree: Tree, slot: int, numbers: Floats) -> None:
 
 @compiled_inline
 def _lay_grid(tree: Tree, slot: int, node: int, sibling: int) -> tuple[float, float]:
-    """Rounded outwards, so that it covers the node's range."""
+    """Sets a node's grid in one slot. It is rounded outwards, to cover the node's whole range."""
     low = shifted(tree.lows[slot, node], tree.centres[slot])
     high = shifted(tree.highs[slot, node], tree.centres[slot])
     start = np.float32(low - abs(low) * 2.0**-23 - TINIEST if low else 0.0)
@@ -158,7 +159,7 @@ def _lay_grid(tree: Tree, slot: int, node: int, sibling: int) -> tuple[float, fl
 
 @compiled
 def _centre(numbers: Floats) -> float:
-    """A value in the thick of the column: the median of an evenly spaced sample."""
+    """A typical value of the column: the median of an evenly spaced sample."""
     sample = numbers[:: len(numbers) // 63 + 1].copy()
     present = 0
     for number in sample:
@@ -186,7 +187,7 @@ def shifted(number: float, centre: float) -> float:
 
 @compiled
 def _split(keys: Singles, pooled: Bools, order: Ints) -> None:
-    """Halves each run of rows at the median of the key that parts it best."""
+    """Halves each run of rows at the median of the key that separates the halves best."""
     scales = _typical_gaps(_sample(keys, order, 8 * _SAMPLE))
     scratch = np.empty(len(order), np.float32)
     runs = [(0, len(order))]
@@ -208,7 +209,7 @@ def _split(keys: Singles, pooled: Bools, order: Ints) -> None:
 
 @compiled
 def _sample(keys: Singles, rows: Ints, size: int) -> Singles:
-    """Strides by the golden ratio spread evenly, and fall in with no pattern in the rows."""
+    """Samples rows with a stride of the golden ratio, which is even and follows no pattern."""
     sample = np.empty((len(keys), size), np.float32)
     for place in range(size):
         row = rows[int(place * _GOLDEN % 1.0 * len(rows))]
@@ -249,7 +250,7 @@ def _best_key(sample: Singles, pooled: Bools, scales: Floats) -> int:
         score = 0.0
         for other in range(len(sample)):
             if pooled[other]:
-                score += _strangers(sample[other], places, seen)
+                score += _unshared_codes(sample[other], places, seen)
             else:
                 score += _overhang(sample[other], places) / scales[other]
         if score > best_score:
@@ -258,7 +259,7 @@ def _best_key(sample: Singles, pooled: Bools, scales: Floats) -> int:
 
 
 @compiled_step
-def _strangers(codes: Singles, places: Ints, seen: Bools) -> int:
+def _unshared_codes(codes: Singles, places: Ints, seen: Bools) -> int:
     """How many of the codes in each half of `places` the other half lacks."""
     seen[:] = False
     half, count = len(places) // 2, 0

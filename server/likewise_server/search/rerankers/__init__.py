@@ -8,12 +8,12 @@ from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
 class Reranker(Protocol):
-    stage: int  # those that apply run from the lowest stage to the highest
+    stage: int  # The rerankers that apply run from the lowest stage to the highest.
 
     def applies_to(self, request: CheckedRequest) -> bool: ...
 
     def candidates(self, request: CheckedRequest) -> int:
-        """How many of the nearest cases it needs. It refuses a request that it cannot serve."""
+        """How many nearest cases the reranker needs. Raises if it cannot serve the request."""
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
         """One query's hits in their new order. The first k are kept."""

@@ -33,7 +33,7 @@ class Diversity:
         return max(_FEWEST_CANDIDATES, _CANDIDATES_A_HIT * request.k)
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
-        """The nearest comes first, and a tie goes to the nearer."""
+        """Picks hits one by one, starting with the nearest. Of two equal picks, the nearer wins."""
         if not len(hits.positions):
             return hits
         cases, diversity = request.cases.select(hits.positions), request.options.diversity
@@ -50,8 +50,10 @@ class Diversity:
 
 
 def _from_case(request: CheckedRequest, values: dict[str, object], cases: Selection) -> Floats:
-    """From a case that has nothing to compare, all are as far as an empty case is."""
+    """The distances from one hit, whose `values` are given, to each of the cases.
+
+    If that hit has nothing to compare, all its values count as missing.
+    """
     with suppress(InvalidArgument):
         return distances_to(request, [request.anchor(values)], cases)
-    request = request._replace(options=request.options._replace(include_missing=True))
-    return distances_to(request, [request.anchor({})], cases)
+    return distances_to(request, [request.anchor({}, include_missing=True)], cases)

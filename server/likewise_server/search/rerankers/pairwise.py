@@ -17,7 +17,7 @@ _CANDIDATES = 100
 
 @reranker
 class PairwiseOrder:
-    stage = 0  # it is the model's own order, on which any other builds
+    stage = 0  # This is the model's own order, so it comes before every other reranker.
 
     def applies_to(self, request: CheckedRequest) -> bool:
         return type(request.distance.model) is Pairwise
@@ -41,7 +41,7 @@ class PairwiseOrder:
         return _CANDIDATES
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
-        """It has no distances, so each hit reports its place."""
+        """Orders the hits by the classifier. It gives no distances, so ranks stand in for them."""
         head, rest = np.split(hits.positions, [_CANDIDATES])
         gaps = gaps_to(
             request.distance, request.parts(query.anchors[0]), request.cases.select(head)

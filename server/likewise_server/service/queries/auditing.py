@@ -14,7 +14,7 @@ from likewise_server.service.queries.prediction import solution_of
 
 
 class Audit:
-    """Of the cases that pass `where`."""
+    """The audits of the cases that pass `where`."""
 
     def __init__(self, base: CaseBase, where: Any, profile: str, model: int | None) -> None:
         self._base, self.version = base, base.version(profile, model)

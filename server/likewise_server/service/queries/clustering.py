@@ -12,6 +12,7 @@ from likewise_server.learning.medoids import medoids
 from likewise_server.measures.declared import are_quick
 from likewise_server.models.distance import Distance
 from likewise_server.runtime import deadlines
+from likewise_server.search.executors import scan
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.pipeline import search
@@ -21,7 +22,8 @@ from likewise_server.service.queries import reads
 MOST_CLUSTERS = 200
 _SAMPLE = 1000
 _SAMPLE_IF_SLOW = 200
-_CHUNK_BYTES = 16 << 20  # of cases and their distances, at a time
+# The memory for the cases that are assigned at a time, with their distances.
+_CHUNK_BYTES = 16 << 20
 _BYTES_A_PAIR, _BYTES_A_CASE, _COPIES_OF_A_QUERY = 56, 150, 20
 
 
@@ -66,7 +68,8 @@ def _clusters(base: CaseBase, version: Version, count: int, where: Any) -> Clust
         run = slice(start, start + chunk)
         matrix = _matrix(base, distance, queries, positions[run])
         labels[run], distances[run] = matrix.argmin(axis=0), matrix.min(axis=0)
-    labels[centres] = np.arange(count)  # even if it has a twin among the other medoids
+    # A medoid is in its own cluster, even if another medoid equals it.
+    labels[centres] = np.arange(count)
     sizes = np.bincount(labels)
     order = np.argsort(-sizes, kind="stable")
     return Clusters(
@@ -80,16 +83,14 @@ def _clusters(base: CaseBase, version: Version, count: int, where: Any) -> Clust
 
 
 def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions: Ints) -> Floats:
-    """Distances [query, case], from a search of those cases alone.
-
-    A value that either lacks counts as missing, so that a case with few does not look typical.
-    """
+    """The distances [query, case], from a search among the cases at `positions` alone."""
     deadlines.check()
     check_ready(base.name, base.cases, distance.measures)
     cases = Cases().written(base.cases.select(positions).table(), 1, compared=())
     # The kernel is quicker for many queries on few cases, and a scan for the opposite.
-    options = Options(k=len(positions), include_missing=True, scan=len(queries) < len(positions))
-    hits = search(Snapshot(base.name, cases, distance), queries, options).hits
+    executor = scan.EXECUTOR if len(queries) < len(positions) else None
+    snapshot, options = Snapshot(base.name, cases, distance), Options(k=len(positions))
+    hits = search(snapshot, queries, options, executor=executor).hits
     matrix = np.empty((len(queries), len(positions)))
     rows = np.repeat(np.arange(len(queries)), hits.counts)
     matrix[rows, cases.select(hits.positions).created()] = hits.distances
@@ -97,4 +98,9 @@ def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions:
 
 
 def _queries(base: CaseBase, positions: Ints) -> list[Query]:
-    return [*map(Query, reads.as_rows(reads.whole_cases(base, positions)))]
+    """Makes a query of each case.
+
+    Its missing values count in the distance, or a case with few values would look typical.
+    """
+    rows = reads.as_rows(reads.whole_cases(base, positions))
+    return [Query(row, include_missing=True) for row in rows]

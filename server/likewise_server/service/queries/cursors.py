@@ -19,7 +19,7 @@ class Cursor(NamedTuple):
     model: int
     revision: int
     after: Rank
-    examples: Examples  # as the first page saw them
+    examples: Examples  # the values that the `like` and `unlike` cases had for the first page
 
     def text(self) -> str:
         body = base64.urlsafe_b64encode(to_json(self)).decode().rstrip("=")
@@ -42,12 +42,12 @@ _CURSOR = TypeAdapter(Cursor)
 
 
 def digest(*parts: object) -> str:
-    """Any map among the parts has to be `in_order`."""
+    """A short hash of the parts. Any dict among them must have been put `in_order`."""
     return blake2b(to_json(parts), digest_size=8).hexdigest()
 
 
 def in_order(value: Any) -> Any:
-    """With its keys sorted, since a map on the wire has no order."""
+    """Sorts the keys of every dict in the value, since a protobuf map has no fixed order."""
     if type(value) is dict:
         is_flat = _NESTED.isdisjoint(map(type, value.values()))
         return dict(

@@ -10,20 +10,22 @@ from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
-from likewise_server.service.queries.retrieval import Retrieval
 
 
-def next_attributes(base: CaseBase, query: Query, retrieval: Retrieval) -> list[str]:
-    """An attribute that the query gives as missing has been asked for already."""
-    check_options(Options(limits=current_limits()), [query])
+def next_attributes(base: CaseBase, query: Query, options: Options) -> list[str]:
+    """The attributes that the query does not name, the most useful to ask for first.
+
+    An attribute that the query gives as missing has been asked for already, and is left out.
+    """
+    check_options(options, [query], current_limits())
     if not base.fits:
         return []
-    snapshot = base.snapshot(base.version(retrieval.profile, retrieval.model))
-    distance, where = snapshot.distance.measurable(), reads.filter_of(base, retrieval.where)
+    snapshot = base.snapshot(base.version(options.profile, options.model))
+    distance, where = snapshot.distance.measurable(), reads.filter_of(base, options.where)
     known, values = {*query.values}, base.schema.comparable(query.values)
     if query.like or any(asked_of(m, values) is not None for m in distance.measures.values()):
-        options = Options(k=dialogue.CASES, where=where, keep_queries=True)
-        found = search(snapshot._replace(distance=distance), [query], options)
+        nearest = Options(k=dialogue.CASES, where=where)
+        found = search(snapshot._replace(distance=distance), [query], nearest, keep_queries=True)
         (_, distances, positions), known = found.hits, known.union(*found.queries[0])
     else:
         positions = base.cases.oldest_first(base.cases.matching(where))

@@ -1,57 +1,61 @@
 """A query's hits, a page at a time."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from likewise_server.engine.journal import Journal
-from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, State
+from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, NotFound
 from likewise_server.measures.declared import attributes_of
-from likewise_server.search.request import Query
+from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.cursors import Cursor, digest, in_order
-from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
+from likewise_server.service.queries.retrieval import Retrieved, retrieve
 
 
-def page(
-    journal: Journal, name: str, query: Query, retrieval: Retrieval, after: str
-) -> tuple[State, Retrieved, str]:
-    """The state that was read, the hits, and the next cursor, which is empty after the last.
+class Pages(NamedTuple):
+    """One page of hits for each of some queries."""
 
-    The options are `paged` ones.
+    found: Retrieved
+    revision: int
+    cursors: Sequence[str] = ()  # For each query's next page; empty after its last page.
+
+
+def pages(
+    journal: Journal, name: str, queries: Sequence[Query], options: Options, after: str = ""
+) -> Pages:
+    """Gives each query's first page or, for one query, the page that follows the cursor `after`.
+
+    `options.after` must be `FIRST_PAGE`. A cursor replaces it.
     """
     state, cursor = journal.state, Cursor.parse(after) if after else None
-    if cursor and cursor.revision > state.revision:  # another replica gave it
+    if cursor and cursor.revision > state.revision:  # The cursor is from a replica that is ahead.
         state = journal.catch_up()
     base = state.case_base(name)
     if cursor:
-        _check(base, query, retrieval, cursor)
-        query = query._replace(examples=cursor.examples)
-        options = retrieval.options._replace(after=cursor.after)
-        retrieval = retrieval._replace(options=options, model=cursor.model)
-    found = retrieve(base, [query], retrieval)
-    return state, found, cursors_after(state, base, [query], retrieval, found)[0]
-
-
-def cursors_after(
-    state: State, base: CaseBase, queries: Sequence[Query], retrieval: Retrieval, found: Retrieved
-) -> list[str]:
-    """For each of the queries that found those hits."""
-    cursors, search = [""] * len(queries), _order_of_hits(base, retrieval)
+        _check(base, queries[0], options, cursor)
+        queries = [queries[0]._replace(examples=cursor.examples)]
+        options = options._replace(after=cursor.after, model=cursor.model)
+    found = retrieve(base, queries, options)
+    cursors, search = [""] * len(queries), _order_of_hits(base, options)
     for place, next_page in enumerate(found.results.next_pages):
         if next_page:
             (rank, examples), query = next_page, queries[place]
             if examples and not query.examples:
-                version = base.version(retrieval.profile, found.model_version)
+                version = base.version(options.profile, found.model_version)
                 read = attributes_of(base.fits[version.fit].measures)
                 examples = {id_: {n: values[n] for n in read} for id_, values in examples.items()}
             seen = found.model_version, state.revision
             cursors[place] = Cursor(_digest(search, query), *seen, rank, examples).text()
-    return cursors
+    return Pages(found, state.revision, cursors)
 
 
-def _order_of_hits(base: CaseBase, retrieval: Retrieval) -> tuple[object, ...]:
-    """What decides it, besides the query. k, the fields and `explain` may change between pages."""
-    options, profile = retrieval.options, retrieval.profile or DEFAULT_PROFILE
-    maps = map(in_order, (options.boost, options.weights, retrieval.where))
+def _order_of_hits(base: CaseBase, options: Options) -> tuple[object, ...]:
+    """Everything besides the query and the model that decides the order of the hits.
+
+    It leaves out k, the fields and `explain`, which may change between pages.
+    """
+    profile = options.profile or DEFAULT_PROFILE
+    maps = map(in_order, (options.boost, options.weights, options.where))
     return base.uid, profile, options.radius, options.distinct, *maps
 
 
@@ -59,22 +63,22 @@ def _digest(search: tuple[object, ...], query: Query) -> str:
     return digest(search, in_order(query.values), query.like, query.unlike)
 
 
-def _check(base: CaseBase, query: Query, retrieval: Retrieval, cursor: Cursor) -> None:
-    if retrieval.options.diversity:
+def _check(base: CaseBase, query: Query, options: Options, cursor: Cursor) -> None:
+    if options.diversity:
         raise InvalidArgument(
             "diversity chooses its hits as one set, so there is no page after them. Ask for a "
             "greater k instead.",
             "after",
         )
-    is_same_model = retrieval.model in (None, cursor.model)
-    if not is_same_model or cursor.search != _digest(_order_of_hits(base, retrieval), query):
+    is_same_model = options.model in (None, cursor.model)
+    if not is_same_model or cursor.search != _digest(_order_of_hits(base, options), query):
         raise InvalidArgument(
             "after is the cursor of another query. Send the same query and options, but for k, "
             "fields and explain.",
             "after",
         )
     try:
-        base.distance(base.version(retrieval.profile, cursor.model))
+        base.distance(base.version(options.profile, cursor.model))
     except (NotFound, FailedPrecondition):
         raise FailedPrecondition(
             f"The cursor's model {cursor.model} is gone, or no longer suits the schema. Start "

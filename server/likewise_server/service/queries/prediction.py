@@ -15,10 +15,9 @@ from likewise_server.reuse.methods import default_k, method_for
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.runtime.pacing import paced
 from likewise_server.search import merge
-from likewise_server.search.request import Query, Results
-from likewise_server.service.queries import reads
+from likewise_server.search.request import Options, Query, Results
 from likewise_server.service.queries.calibrations import Calibrations
-from likewise_server.service.queries.retrieval import Retrieval, Retrieved, retrieve
+from likewise_server.service.queries.retrieval import Retrieved, retrieve
 
 _NO_HITS = WeightedHits(np.zeros(0)), Estimate(None, np.zeros(0), {})
 
@@ -26,9 +25,9 @@ _NO_HITS = WeightedHits(np.zeros(0)), Estimate(None, np.zeros(0), {})
 class Prediction(NamedTuple):
     method: str
     hits: Retrieved
-    weighing: WeightedHits
+    weighted: WeightedHits
     estimate: Estimate
-    doubt: Uncertainty
+    uncertainty: Uncertainty
 
 
 def solution_of(base: CaseBase) -> str:
@@ -49,15 +48,15 @@ def check_coverage(coverage: float) -> None:
 def predict(
     base: CaseBase,
     queries: Sequence[Query],
-    retrieval: Retrieval,
+    options: Options,
     method_name: str = "",
     coverage: float | None = None,
 ) -> Iterator[Prediction]:
-    """One for each query, all from one snapshot and one model."""
-    solved, options = {solution_of(base): {"$exists": True}}, retrieval.options
+    """Yields a prediction for each query, all from one snapshot and one model."""
+    solved = {solution_of(base): {"$exists": True}}
     if coverage is not None:
         check_coverage(coverage)
-    version = base.version(retrieval.profile, retrieval.model)
+    version = base.version(options.profile, options.model)
     snapshot = base.snapshot(version)
     if options.weights is not None:
         snapshot = snapshot._replace(distance=snapshot.distance.with_weights(options.weights))
@@ -65,29 +64,30 @@ def predict(
     calibrations = Calibrations(base, version, snapshot, options)
     if options.k is None and options.radius is None:
         options = options._replace(k=default_k(snapshot.distance))
-    where = solved if retrieval.where is None else {"$and": [solved, retrieval.where]}
-    asked = retrieval._replace(options=options._replace(keep_queries=True), where=where)
-    found = retrieve(base, queries, asked, version)
+    where = solved if options.where is None else {"$and": [solved, options.where]}
+    options = options._replace(where=where)
+    found = retrieve(base, queries, options, version, keep_queries=True)
     each = Neighbours.of_each(base.cases, found.results, found.cases)
     for query, neighbours, hits in paced(zip(queries, each, _split(found), strict=True)):
-        (weighing, estimate), doubt = _NO_HITS, Uncertainty()
+        (weighted, estimate), uncertainty = _NO_HITS, Uncertainty()
         if hits.ids:
-            weighing = method.weigh(neighbours)
-            estimate = method.estimate(neighbours, weighing)
+            weighted = method.weigh(neighbours)
+            estimate = method.estimate(neighbours, weighted)
         anchors = neighbours.anchors
         if hits.ids and coverage and (calibration := calibrations.for_query(anchors, method_name)):
             nearest = neighbours.distances
-            wishes = [name for name, value in anchors[0].items() if type(value) is SoftConstraint]
-            if wishes or not snapshot.distance.model.has_distance:
-                query = query._replace(values={**query.values, **dict.fromkeys(wishes)}, unlike=())
-                among = options._replace(where=reads.filter_of(base, where))
-                nearest = nearest_distances(snapshot, [query], among)
-            doubt = calibration.doubt(estimate, float(nearest.min()), coverage)
-        yield Prediction(method.name, hits, weighing, method.reported(estimate), doubt)
+            constrained = [n for n, value in anchors[0].items() if type(value) is SoftConstraint]
+            if constrained or not snapshot.distance.model.has_distance:
+                query = query._replace(
+                    values={**query.values, **dict.fromkeys(constrained)}, unlike=()
+                )
+                nearest = nearest_distances(snapshot, [query], options)
+            uncertainty = calibration.doubt(estimate, float(nearest.min()), coverage)
+        yield Prediction(method.name, hits, weighted, method.reported(estimate), uncertainty)
 
 
 def _split(found: Retrieved) -> Iterator[Retrieved]:
-    """Each query's own part."""
+    """Splits the answer to a batch into one answer for each query."""
     results, end = found.results, 0
     if len(results.truncated) == 1:
         yield found

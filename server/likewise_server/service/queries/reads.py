@@ -31,7 +31,7 @@ def schema_of(base: CaseBase) -> dict[str, Any]:
 
 
 def types_of(base: CaseBase) -> dict[str, str]:
-    """Of each column, the id first."""
+    """The type of each column, starting with the id column."""
     return {base.schema.id_column: "category", **base.schema.attributes}
 
 
@@ -55,7 +55,7 @@ def positions_of(base: CaseBase, ids: Sequence[str], field: str) -> Ints:
 
 
 def get(base: CaseBase, ids: Sequence[str]) -> Columns:
-    """Those of the cases that exist."""
+    """The cases with these ids. An id that no case has is skipped."""
     positions = base.cases.find(Strings.of([case_id.encode() for case_id in ids]))
     return whole_cases(base, positions[positions >= 0])
 

@@ -11,17 +11,17 @@ from likewise_server.kernels.arrays import Ints
 from likewise_server.runtime.limits import current_limits
 from likewise_server.search.request import Hits
 
-PAGE_BYTES = 3 << 20  # a page of a list ends early once it has so many
+PAGE_BYTES = 3 << 20  # A page of a list ends early once it has so many bytes.
 
 _NUMBER_BYTES = 8
-_CONTRIBUTION_BYTES = 48  # of an explanation's line, without its two values
+_CONTRIBUTION_BYTES = 48  # one contribution to an explanation, without its two values
 _NEGLIGIBLE_BYTES = 1 << 20
-# A reply in JSON holds its text five times on its way from the cases. A number costs more.
+# Building a JSON reply takes about this many times the stored size of its text, and of its numbers.
 _COPIES_OF_TEXT, _COPIES_OF_NUMBERS = 5, 12
 
 
 def case_sizes(base: CaseBase, positions: Ints, names: Sequence[str]) -> tuple[Ints, Ints]:
-    """Each case's bytes of text, its id among them, and its other bytes, in those attributes."""
+    """Each case's bytes of text, including its id, and its other bytes, for these attributes."""
     text, other = np.zeros((2, len(positions)), np.int64)
     for segment, rows, places in base.cases.select(positions).parts:
         text[places] += segment.table.ids.sizes(rows)
@@ -33,7 +33,7 @@ def case_sizes(base: CaseBase, positions: Ints, names: Sequence[str]) -> tuple[I
 
 
 class ReplySize:
-    """Grows with each run of cases, until it passes `reply_bytes` or the memory that is left.
+    """Adds up a reply's size, and raises once it exceeds `reply_bytes` or the free memory.
 
     `explained` has the attributes that each hit's explanation shows.
     """

@@ -1,7 +1,7 @@
 """Retrieval: a search under a profile's model, and the values of its hits."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
@@ -14,21 +14,15 @@ from likewise_server.service.queries import reads
 from likewise_server.service.queries.replies import ReplySize
 
 _FEW_HITS = 100
-_QUICKLY_SEARCHED = 4_000_000  # cases: about 10 ms, if the index rules none out
-
-
-class Retrieval(NamedTuple):
-    """A search's options, and those that only a case base can resolve."""
-
-    options: Options
-    where: Any = None  # as written; compiled, it becomes that of the options
-    profile: str = ""
-    model: int | None = None
-    fields: Sequence[str] | None = None
+# So many cases are searched in about 10 ms, even if the index rules none out.
+_QUICKLY_SEARCHED = 4_000_000
 
 
 class Retrieved(NamedTuple):
-    """`ids` and each column of `cases` have an entry for each of the results' hits."""
+    """The answer to one or more queries, which each transport encodes in its own way.
+
+    `ids` and each column of `cases` have one entry for each hit in `results`.
+    """
 
     model_version: int
     results: Results
@@ -37,20 +31,23 @@ class Retrieved(NamedTuple):
 
 
 def retrieve(
-    base: CaseBase, queries: Sequence[Query], retrieval: Retrieval, version: Version | None = None
+    base: CaseBase,
+    queries: Sequence[Query],
+    options: Options,
+    version: Version | None = None,
+    keep_queries: bool = False,
 ) -> Retrieved:
-    """Under that version, or the one that `retrieval` names."""
-    options, limits = retrieval.options, current_limits()
+    """Searches under the model `version` or, without one, under the model that `options` name."""
+    limits = current_limits()
     if not base.fits:
-        check_options(options._replace(limits=limits), queries)
+        check_options(options, queries, limits)
         return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
-    version = version or base.version(retrieval.profile, retrieval.model)
-    snapshot, fields = base.snapshot(version), _fields(base, retrieval.fields)
-    where = reads.filter_of(base, retrieval.where)
+    version = version or base.version(options.profile, options.model)
+    snapshot, fields = base.snapshot(version), _fields(base, options.fields)
     measures = snapshot.distance.measures.values() if options.explain else ()
     size = ReplySize(base, fields, [name for measure in measures for name in measure.attributes])
-    options = options._replace(where=where, limits=limits, admit=size.add_hits)
-    results, searched = search(snapshot, queries, options), len(queries) * base.cases.count
+    results = search(snapshot, queries, options, limits, size.add_hits, keep_queries=keep_queries)
+    searched = len(queries) * base.cases.count
     base.activity["searched_cases"] += searched
     base.activity["scanned_cases"] += min(results.scanned, searched)
     selection = base.cases.select(results.hits.positions)
@@ -60,30 +57,31 @@ def retrieve(
     return Retrieved(version.number, results, ids, cases)
 
 
-def most_at_once(base: CaseBase, queries: Sequence[Query], retrieval: Retrieval) -> int:
-    """So many of these queries are so soon over that none would mind waiting for the others."""
-    options = retrieval.options
+def most_at_once(base: CaseBase, queries: Sequence[Query], options: Options) -> int:
+    """How many of these queries can share one batch without delaying each other noticeably."""
     is_quick = (
         (options.k <= _FEW_HITS if options.k else options.radius is None)
         and not (options.distinct or options.diversity)
         and all(query.is_plain for query in queries)
-        and base.distance(base.version(retrieval.profile, retrieval.model)).has_fixed_terms
+        and base.distance(base.version(options.profile, options.model)).has_fixed_terms
     )
     return _QUICKLY_SEARCHED // max(base.cases.count, 1) if is_quick else 1
 
 
-def compare(base: CaseBase, query: Query, case_id: str, retrieval: Retrieval) -> Retrieved:
-    """That case as the query's one hit. A model with no distances gives those of its weights."""
+def compare(base: CaseBase, query: Query, case_id: str, options: Options) -> Retrieved:
+    """Returns the case as the query's only hit, with its explanation.
+
+    Under a model that only orders cases, the distance is the mean with that model's weights.
+    """
     if query.unlike:
         raise InvalidArgument("unlike drops hits, and changes no distance. Leave it out.", "query")
     reads.positions_of(base, [case_id], "id")
-    version = base.version(retrieval.profile, retrieval.model)
-    options = retrieval.options._replace(explain=True, examples_may_be_hits=True)
+    version = base.version(options.profile, options.model)
+    options = options._replace(explain=True, where={base.schema.id_column: case_id})
     if not version.model.has_distance and options.weights is None:
         names = base.fits[version.fit].measures
         options = options._replace(weights=dict(zip(names, version.model.weights, strict=True)))
-    only_it = retrieval._replace(options=options, where={base.schema.id_column: case_id})
-    return retrieve(base, [query], only_it, version)
+    return retrieve(base, [query._replace(examples_may_be_hits=True)], options, version)
 
 
 def _fields(base: CaseBase, fields: Sequence[str] | None) -> Sequence[str]:

@@ -27,7 +27,7 @@ class Summary(NamedTuple):
 
 
 def of_case_base(base: CaseBase) -> tuple[list[Summary], int]:
-    """A summary of each attribute, and the number of cases that they go by."""
+    """A summary of each attribute, and the number of cases that were sampled for it."""
     positions, names = base.cases.matching(), base.schema.attributes
     most = min(_MOST_CASES, _MOST_CELLS // max(len(names), 1))
     if len(positions) > most:

@@ -27,7 +27,7 @@ from likewise_server.reuse.relevance import Relevance
 from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.prediction import check_coverage, solution_of
-from likewise_server.service.queries.retrieval import Retrieval, retrieve
+from likewise_server.service.queries.retrieval import retrieve
 from likewise_server.service.training.sources import Sources, sources_of
 from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
@@ -160,7 +160,7 @@ class Evaluator:
 
 
 def on_queries(
-    base: CaseBase, queries: Sequence[Query], relevant: Sequence[Sequence[str]], asked: Retrieval
+    base: CaseBase, queries: Sequence[Query], relevant: Sequence[Sequence[str]], asked: Options
 ) -> RelevanceReport:
     if len(queries) != len(relevant) or not queries:
         raise InvalidArgument(
@@ -172,7 +172,7 @@ def on_queries(
         if not ids:
             raise InvalidArgument(f"Query number {number}: it has no relevant case.", "relevant")
     reads.positions_of(base, [case for ids in relevant for case in ids], "relevant")
-    k = DEFAULT_K if asked.options.k is None else asked.options.k
+    k = DEFAULT_K if asked.k is None else asked.k
     asked, version = asked._replace(fields=[]), base.version(asked.profile, asked.model)
     first = replace(version, number=0, fit=base.fit.number, model=base.fit.start)
 

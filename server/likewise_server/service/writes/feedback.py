@@ -140,7 +140,7 @@ def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> I
         else:
             reads.positions_of(base, [case_id], "items")  # raises NotFound
     if statement.anchor is None:
-        values, like, _, _ = statement.query
+        values, like, *_ = statement.query
         examples = dict(zip(like, map(json.loads, seen), strict=False))
         for given in [{**example, **values} for example in examples.values()] or [{**values}]:
             query = base.schema.comparable(given, "The anchor")
@@ -169,7 +169,7 @@ def _check_alignments(base: CaseBase, item: Item) -> None:
 
 def _check(statement: Statement) -> None:
     kind, cases = statement.judgement.kind, statement.judgement.cases
-    values, like, _, _ = statement.query
+    values, like, *_ = statement.query
     statement.query.check_size(current_limits())
     if statement.anchor is not None and (values or like):
         raise InvalidArgument("give the anchor either as an id or as a query, not both.")
