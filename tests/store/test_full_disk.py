@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing, suppress
 from functools import partial
 
@@ -218,33 +217,6 @@ def test_a_deletion_works_whenever_in_a_checkpoint_the_disk_was_filled(disk, mon
             write(store, "next", MB)
         shutil.rmtree(disk / "data")
         (disk / "filler").unlink()
-
-
-# As a release with no reserve did: an import that is too large, then small writes while they fit.
-FILL_WITH_CHUNKS = """
-import contextlib, itertools, os, sqlite3, sys
-db, numbers = sqlite3.connect(sys.argv[1], isolation_level=None), itertools.count(1)
-with contextlib.suppress(sqlite3.OperationalError):
-    for n in numbers:
-        chunk = bytes((4 << 20) + (n == 1) * 300_000)
-        db.execute("INSERT INTO chunks VALUES ('0f', ?, 0, ?)", (n, chunk))
-with contextlib.suppress(sqlite3.OperationalError):
-    for n in numbers:
-        db.execute("INSERT INTO replies VALUES ('kept', ?, 0, ?)", (n, "0" * 20_000))
-os._exit(0)
-"""
-
-
-@pytest.mark.parametrize("size", [0, MB, 3 * MB])
-def test_a_folder_that_an_older_release_has_filled_is_freed_at_the_start(disk, size):
-    with closing(SqliteStore(disk)) as store:
-        write(store, "kept", size)
-    (disk / "reserve").unlink()
-    subprocess.run([sys.executable, "-c", FILL_WITH_CHUNKS, disk / "likewise.db"], check=True)
-    fill(disk)
-    with closing(SqliteStore(disk)) as store:
-        write(store, "next", 15 * MB)
-        assert uids(store) == ["kept", "next"] and store.admits_workers
 
 
 def test_a_folder_with_no_reserve_and_not_a_byte_to_spare_is_read(disk):

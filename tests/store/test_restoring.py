@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import likewise
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import FailedPrecondition
 from likewise_server.service.admin.restoring import restore
@@ -109,11 +108,3 @@ def test_a_refused_restore_does_not_keep_servers_away(target, backup, tmp_path):
     with pytest.raises(FileNotFoundError):
         eventually(lambda: restored(tmp_path / "absent.db", target))
     assert served(target) == [] and not [*tmp_path.rglob("*restoring*")]
-
-
-def test_what_an_older_release_left_of_a_restore(backup, start_server, tmp_path):
-    (tmp_path / "data" / "restoring-a1b2c3d4").mkdir(parents=True)
-    with pytest.raises(likewise.Unavailable, match=r"Run\s+the\s+restore\s+again"):
-        start_server(tmp_path / "data")
-    assert restore(backup, tmp_path / "data") == {"pens": 2}
-    assert not [*tmp_path.rglob("restoring*")]

@@ -1,1 +1,1 @@
-"""The durable log, of which memory is a view."""
+"""The durable log of all changes. The server's state in memory is rebuilt from this log."""

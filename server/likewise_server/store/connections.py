@@ -1,7 +1,7 @@
-"""Connections to PostgreSQL: made when they are needed, and all aborted when it is lost.
+"""Connections to PostgreSQL. They are opened on demand, and all aborted if the database is lost.
 
-The database ends one that stays silent, and so frees the locks of a replica that is frozen. A
-process that runs keeps its connections with a heartbeat, however slow its work is.
+The database is told to end a session that stays silent, which frees the locks of a frozen replica.
+A healthy process sends heartbeats, so it keeps its sessions however slow its work is.
 """
 
 import os
@@ -27,10 +27,12 @@ _POOLER_PROBES = 5
 _DEFAULTS = {
     "application_name": "likewise",
     "connect_timeout": "5",
-    "target_session_attrs": "read-write",  # of several hosts, the primary
-    "tcp_user_timeout": "15000",  # for a connection that a proxy has dropped without a word
+    "target_session_attrs": "read-write",  # If the URL lists several hosts, use the primary.
+    # In milliseconds. It detects a connection that a proxy has dropped silently.
+    "tcp_user_timeout": "15000",
 }
-# The keepalives let the database notice a replica's machine that has vanished, and free its locks.
+# Settings for every session. The TCP keepalives let the database notice that a replica's machine
+# has vanished, and free that replica's locks.
 _SESSION = f"""
 SET search_path = likewise;
 SET default_transaction_isolation = 'read committed';
@@ -49,16 +51,21 @@ SELECT set_config('synchronous_commit', 'on', false)
 
 
 class Connection:
-    """Takes statements with ? for a parameter, as SQLite does."""
+    """A PostgreSQL connection whose statements mark parameters with ?, as SQLite's do."""
 
     def __init__(self, parameters: dict[str, Any]) -> None:
         self._parameters, self._busy = parameters, threading.Lock()
         self._is_aborted = False
-        self.may_be_stale = False  # it has lain idle, so something else may have closed it
+        # True after the connection has been idle, when the database or a proxy may have closed it.
+        self.may_be_stale = False
         self._connect()
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Any:
-        """The first statement after lying idle must be one that is safe to send twice."""
+        """Runs a statement, and reconnects if the connection was closed while it was idle.
+
+        The statement is then sent again, so the first statement after an idle time must be safe to
+        run twice.
+        """
         with self._busy:
             may_be_stale, self.may_be_stale = self.may_be_stale, False
             try:
@@ -72,7 +79,11 @@ class Connection:
             return self._execute(statement, parameters)
 
     def notices(self, timeout: float) -> list[psycopg.Notify]:
-        """There are none if it was closed, which the next statement finds out."""
+        """Waits for a NOTIFY message.
+
+        A closed connection returns an empty list, and the next statement reports or repairs the
+        closure.
+        """
         with self._busy, suppress(psycopg.OperationalError):
             return [*self.raw.notifies(timeout=timeout, stop_after=1)]
         return []
@@ -82,7 +93,9 @@ class Connection:
             try:
                 self._execute("", ())
             except psycopg.Error:
-                self.raw.close()  # so that its user cannot take a failed transaction for whole
+                # A failed heartbeat may have aborted an open transaction. Closing the connection
+                # makes the transaction's next statement fail, so that it cannot seem to commit.
+                self.raw.close()
             finally:
                 self._busy.release()
 
@@ -91,7 +104,7 @@ class Connection:
             return self.raw.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
 
     def abort(self) -> None:
-        """Unlike closing, this also ends a wait for a database that has stopped answering."""
+        """Shuts the socket down. Unlike `close`, this interrupts a wait for a silent database."""
         self._is_aborted = True
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.raw.fileno())) as s:
             s.shutdown(socket.SHUT_RDWR)
@@ -119,20 +132,24 @@ class Connection:
 
 
 class Connections:
-    """One connection for each purpose, which its users take turns at."""
+    """Keeps one connection for each purpose, such as "read" or "write". Threads take
+    turns at it.
+    """
 
     def __init__(self, url: str, suffix: str = "") -> None:
-        """`suffix` sets them apart from a server's, in the name that the database knows."""
+        """`suffix` is added to the application name, to tell these connections from a server's."""
         try:
             given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):  # not passed on: it may quote the password
+        except (psycopg.Error, UnicodeError):
+            # The error is not shown, because its text may quote the password.
             given = None
         if given is None or "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
             raise InvalidArgument(
                 "--store is not a valid URL, such as postgresql://user:password@host/database. "
                 "In a password, write @ as %40, / as %2F and % as %25."
             )
-        # Without this, text from a database made under the C locale would come as bytes.
+        # Without client_encoding, a database that was created under the C locale returns text as
+        # bytes.
         self._parameters = _DEFAULTS | given | {"client_encoding": "utf8"}
         self.servers_name = self._parameters["application_name"]
         self._parameters["application_name"] = f"{self.servers_name}{suffix}"
@@ -149,7 +166,9 @@ class Connections:
 
     @contextmanager
     def taken(self, purpose: str) -> Iterator[Connection]:
-        """The purpose's connection. Threads that share a purpose must hold its `turn`."""
+        """Lends out the connection for a purpose. If threads share the purpose, hold
+        `turn` first.
+        """
         connection = self._idle.pop(purpose, None) or self._connect()
         try:
             yield connection
@@ -192,10 +211,11 @@ class Connections:
 
 
 def _check_own_session(raw: psycopg.Connection[Any], parameters: dict[str, Any]) -> None:
-    """Refuses a pooler that would hand our settings and locks on to its other clients.
+    """Refuses a connection pooler that would pass our settings and locks on to its other clients.
 
-    A pooler makes up the process id that it announces. In transaction mode, it also moves a client
-    between the database's processes, or gives two clients the same one.
+    A pooler is recognised by announcing a process id that is not the real one. If it is in
+    transaction mode, it also moves a client between the database's processes, or gives two clients
+    the same process. The probes look for either sign.
     """
     if _process_of(raw) == raw.info.backend_pid:
         return
@@ -209,5 +229,9 @@ def _check_own_session(raw: psycopg.Connection[Any], parameters: dict[str, Any])
 
 
 def _process_of(raw: psycopg.Connection[Any]) -> int:
-    """A prepared statement would stay behind in the session."""
+    """The id of the database process that serves the connection.
+
+    The statement is not prepared, because a prepared one would stay behind in a pooler's shared
+    session.
+    """
     return int(raw.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])

@@ -1,4 +1,4 @@
-"""A data folder: the making or restoring of its SQLite file, which only its owner may read."""
+"""Creates or restores the SQLite file of a data folder. Only the file's owner may read it."""
 
 import os
 import shutil
@@ -14,10 +14,10 @@ from likewise_server.store.log import FORMAT_VERSION
 from likewise_server.store.store import occupied, unfinished_restore
 
 FILE_NAME = "likewise.db"
-MARKER = "likewise.txt"  # says that the folder has held a store
+MARKER = "likewise.txt"  # This file shows that the folder has held a store.
 PRIVATE = 0o600  # the mode of every file that holds cases
 
-_TRIAL = "restoring-backup"  # a folder within, for as long as a restore is unfinished
+_RESTORE_FOLDER = "restoring-backup"  # A subfolder that exists only while a restore is unfinished.
 TABLES = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
@@ -46,7 +46,11 @@ COMMIT;
 
 
 def create_if_new(path: Path) -> None:
-    """A store appears whole or not at all, so one that is empty or gone has been damaged."""
+    """Creates the database file in a new folder, and refuses a folder that has lost its file.
+
+    The file is built under another name and then renamed. So a crash never leaves an empty
+    database, and an empty or missing one always means damage.
+    """
     marker = path.with_name(MARKER)
     if not path.exists():
         if marker.exists() or path.with_name(f"{path.name}-wal").exists():
@@ -61,7 +65,7 @@ def create_if_new(path: Path) -> None:
             db.executescript(TABLES)
         draft.rename(path)
         sync_folder(path.parent)
-    with suppress(OSError):  # a full disk must not stop reads
+    with suppress(OSError):  # The marker is optional, so that a full disk does not stop reads.
         if not marker.exists():
             marker.write_text(
                 "This is a Likewise data folder. Copy it with: likewise backup FILE\n"
@@ -69,65 +73,63 @@ def create_if_new(path: Path) -> None:
 
 
 def make_private(path: Path) -> None:
-    """SQLite gives the WAL and its index the database's mode, but only when it creates them."""
+    """Makes the database and its side files readable by their owner alone.
+
+    SQLite copies the database's mode to the WAL and its index only when it creates them, so
+    existing side files need their own chmod.
+    """
     for ending in ("", "-wal", "-shm"):
-        with suppress(OSError):  # the file may be absent, or belong to another user of the group
+        with suppress(OSError):  # The file may be absent, or may belong to another user.
             path.with_name(f"{path.name}{ending}").chmod(PRIVATE)
 
 
 @contextmanager
 def restoring(folder: Path) -> Iterator[Path]:
-    """A data folder to fill, whose store then becomes this one's. Until then, no server starts."""
+    """Yields a temporary folder to restore a backup into, then moves that store into `folder`.
+
+    No server starts on `folder` until the restore has finished.
+    """
     with locked(folder):
-        _check_unwritten(folder)
-        (trial := folder / _TRIAL).mkdir(0o700, exist_ok=True)
+        if _is_written(folder):
+            raise occupied(folder, "Move it away, or choose another --data.")
+        (staging := folder / _RESTORE_FOLDER).mkdir(0o700, exist_ok=True)
         sync_folder(folder)
-        for leftover in trial.iterdir():
+        for leftover in staging.iterdir():
             leftover.unlink()
-        _remove_trials(folder, but=trial)
+
         try:
-            yield trial
-        except (Error, OSError):  # a refusal, unlike an interruption, leaves nothing to finish
-            _remove_trials(folder)
+            yield staging
+        except (Error, OSError):
+            # A refused restore is cleaned up. An interrupted restore leaves its subfolder, which
+            # tells a server that the restore must be run again.
+            shutil.rmtree(staging)
             raise
-        with (trial / FILE_NAME).open("rb+") as file:
+        with (staging / FILE_NAME).open("rb+") as file:
             os.fsync(file.fileno())
-        for ending in ("-wal", "-shm"):  # of a store that has had no write
+        # Remove the side files of the empty store that is being replaced.
+        for ending in ("-wal", "-shm"):
             (folder / f"{FILE_NAME}{ending}").unlink(missing_ok=True)
         for name in (FILE_NAME, MARKER, RESERVE):
-            with suppress(FileNotFoundError):  # a full disk may have left no room for the last two
-                (trial / name).replace(folder / name)
+            # On a full disk, the marker and the reserve may not have been written.
+            with suppress(FileNotFoundError):
+                (staging / name).replace(folder / name)
         sync_folder(folder)
-        _remove_trials(folder)
+        shutil.rmtree(staging)
 
 
 def check_restored(folder: Path) -> None:
-    """Refuses a folder that a restore was about to fill. After one that did, it tidies up."""
-    if _trials(folder):
+    """Refuses a folder whose restore was interrupted before the store was in place.
+
+    If the store did arrive, this removes the subfolder that the restore left behind.
+    """
+    if (folder / _RESTORE_FOLDER).is_dir():
         if not _is_written(folder):
             raise unfinished_restore(folder, "delete the folder")
-        _remove_trials(folder)
-
-
-def _trials(folder: Path) -> list[Path]:
-    """Older releases left them too, under a random name of eight characters."""
-    found = [*folder.glob(_TRIAL), *folder.glob("restoring-????????")]
-    return [path for path in found if path.is_dir()]
-
-
-def _remove_trials(folder: Path, but: Path | None = None) -> None:
-    for trial in _trials(folder):
-        if trial != but:
-            shutil.rmtree(trial)
-
-
-def _check_unwritten(folder: Path) -> None:
-    if _is_written(folder):
-        raise occupied(folder, "Move it away, or choose another --data.")
+        shutil.rmtree(folder / _RESTORE_FOLDER)
 
 
 def _is_written(folder: Path) -> bool:
-    """Whether it has a store that has had a write, or may have."""
+    """Whether the folder holds a store that has been written to. An unreadable store counts too."""
     if not (folder / FILE_NAME).exists():
         return (folder / f"{FILE_NAME}-wal").exists()
     with suppress(sqlite3.Error), closing(sqlite3.connect(folder / FILE_NAME)) as db:
@@ -137,7 +139,10 @@ def _is_written(folder: Path) -> bool:
 
 
 def sync_folder(folder: Path) -> None:
-    """Makes a rename last through a power cut, where the system lets a folder be opened."""
+    """Flushes a folder to disk, so that a rename in it survives a power cut.
+
+    It does nothing on systems that cannot open a folder, such as Windows.
+    """
     with suppress(OSError):
         handle = os.open(folder, os.O_RDONLY)
         try:

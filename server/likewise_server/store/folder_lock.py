@@ -1,4 +1,4 @@
-"""Keeps a data folder to one server or program at a time, until that closes it or dies."""
+"""Locks a data folder for one server or program, until the holder closes the folder or dies."""
 
 import os
 import sqlite3
@@ -10,13 +10,17 @@ from pathlib import Path
 
 from likewise_server.errors import Error, FailedPrecondition
 
-_WAIT_SECONDS = 0.5  # for a holder that is just ending
+_WAIT_SECONDS = 0.5  # How long to wait for the lock, in case its holder is just exiting.
 _RETRY_SECONDS = 0.02
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Take this before opening the database: closing a connection to it may remove the WAL."""
+    """Holds the folder's lock for the length of the block.
+
+    Take the lock before opening the database. Even closing a connection can remove the WAL that
+    another process is using.
+    """
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -27,7 +31,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _sqlite_lock(folder: Path) -> Iterator[None]:
-    """SQLite's lock works on every platform and over NFS, and every release takes it."""
+    """Locks the file `lock` through SQLite.
+
+    This works on every platform and over NFS, and every release of Likewise takes the same lock.
+    """
     with closing(
         sqlite3.connect(
             folder / "lock", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
@@ -46,18 +53,20 @@ if sys.platform == "win32":
 
     @contextmanager
     def _flock(folder: Path) -> Iterator[None]:
-        """On Windows, SQLite's lock belongs to its own handle, so nothing else can drop it."""
+        """Does nothing. On Windows, SQLite's lock belongs to its own handle and cannot be lost."""
         yield
 
 else:
     import fcntl
 
-    _descriptors: set[int] = set()  # of the folders that this process has locked
+    _descriptors: set[int] = set()  # The descriptors of the folders that this process has locked.
 
     @contextmanager
     def _flock(folder: Path) -> Iterator[None]:
-        """A process loses its POSIX locks on a file, and so SQLite's, when it closes any
-        descriptor of that file, as copying the folder does. It keeps an flock.
+        """Locks the folder with flock, as a backup for SQLite's lock.
+
+        SQLite uses POSIX locks, which a process loses when it closes any descriptor of the locked
+        file. That happens if the program copies the data folder. An flock is not lost in this way.
         """
         descriptor, end = os.open(folder, os.O_RDONLY), time.monotonic() + _WAIT_SECONDS
         _descriptors.add(descriptor)
@@ -68,12 +77,16 @@ else:
                 time.sleep(_RETRY_SECONDS)
             yield
         finally:
-            with suppress(KeyError):  # a forked process has closed it already
+            # In a forked child, `_close_inherited` has already closed the descriptor.
+            with suppress(KeyError):
                 _descriptors.remove(descriptor)
                 os.close(descriptor)
 
     def _is_taken(descriptor: int) -> bool:
-        """Locks it unless another has. A file system without flock has only SQLite's lock."""
+        """Tries to take the flock, and returns True if another process holds it.
+
+        On a file system without flock this returns False, and SQLite's lock is the only protection.
+        """
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
@@ -81,7 +94,9 @@ else:
         return False
 
     def _close_inherited() -> None:
-        """A forked process shares each flock, and would keep the folder after its parent ends."""
+        """Closes the locks in a forked child, which would otherwise hold them after its parent
+        ends.
+        """
         while _descriptors:
             os.close(_descriptors.pop())
 

@@ -1,4 +1,4 @@
-"""The log in SQLite's memory, for as long as the process keeps it open."""
+"""A store in an in-memory SQLite database. Its data is lost when it is closed."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -9,17 +9,17 @@ from tempfile import TemporaryDirectory
 from likewise_server.runtime import deadlines
 from likewise_server.runtime.turns import Turns
 from likewise_server.store.folder import FILE_NAME, TABLES
-from likewise_server.store.log import Head, WriteKind
+from likewise_server.store.log import Head
 from likewise_server.store.sqlite import blocks_of
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables
 
-_ROOM_BYTES = 1 << 40  # there is no disk to fill
+_FREE_BYTES = 1 << 40  # There is no disk to fill, so report more space than any write needs.
 
 
 class InMemoryStore(Store):
-    """It has one connection, at which readers and writers take turns."""
+    """A store with a single connection, which readers and writers take turns to use."""
 
     def __init__(self) -> None:
         super().__init__("the store in memory", is_shared=False)
@@ -39,7 +39,7 @@ class InMemoryStore(Store):
     def writing(self) -> Iterator[Tables]:
         with self._turns.taken(), self._db:
             self._db.execute("BEGIN")
-            yield SqliteTables(self._db, _ROOM_BYTES)
+            yield SqliteTables(self._db, _FREE_BYTES)
 
     def shrink(self) -> bool:
         while True:
@@ -58,17 +58,8 @@ class InMemoryStore(Store):
                 self._db.backup(copy)
             yield from blocks_of(Path(folder, FILE_NAME))
 
-    # No other process shares it, so there is nothing to watch or to lock.
+    # No other process can write to this store, so there is no commit to wait for.
 
     def watch(self) -> Head:
         with self.reading() as tables:
             return tables.head
-
-    def _try_lock(self, key: int) -> bool:
-        return True
-
-    def _unlock(self, key: int) -> None:
-        pass
-
-    def _expect(self, size: int, aim: WriteKind) -> None:
-        pass

@@ -1,4 +1,4 @@
-"""What a store holds: one ordered log of records, which checkpoints cut short."""
+"""The types of a store's content: an ordered log of records, which checkpoints keep short."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,10 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 class Stream(NamedTuple):
-    """The records about one profile of a case base, or with no profile, about its cases."""
+    """Names a series of records: those of one profile, or if `profile` is "", those of the cases.
+
+    `uid` identifies the case base.
+    """
 
     uid: str
     profile: str = ""
@@ -27,19 +30,22 @@ class Record:
     body: Mapping[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
     revision: int = 0  # assigned by the store
-    text: str = ""  # the body as JSON, if that was made before the write lock was taken
+    text: str = ""  # The body as JSON, if it was encoded in advance to keep the write lock short.
 
 
 class WriteKind(Enum):
-    """What a transaction is for. On a full disk, that decides whether it may go on."""
+    """The purpose of a transaction. It decides how much of a full disk's reserve may be used."""
 
     ADD = auto()
-    DELETE = auto()  # it takes room now, and a checkpoint gives back more
+    DELETE = auto()  # A deletion first adds a record. A later checkpoint then frees the space.
     FREE = auto()
 
 
 class Staged(NamedTuple):
-    """A record's arrays, on disk but for their last chunk, and not yet part of the log."""
+    """A record's arrays that were written ahead of the commit, and are not yet part of the log.
+
+    The last chunk is still in memory, and is written together with the record.
+    """
 
     blob: str
     chunk_count: int
@@ -48,14 +54,18 @@ class Staged(NamedTuple):
 
 
 class Backlog(NamedTuple):
-    """What a stream takes up in the log."""
+    """How many records and bytes one stream has in the log."""
 
     records: int
     sizes: dict[str, int]  # in bytes, by the kind of record
 
 
 class Head(NamedTuple):
-    """The end of the log. The stamp differs if a restored store reaches the same revision again."""
+    """The position of the log's last commit.
+
+    In PostgreSQL, each commit has a random stamp. The stamp tells two commits apart if a restored
+    database reaches the same revision number a second time.
+    """
 
     revision: int = 0
     stamp: str = ""

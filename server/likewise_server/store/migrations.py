@@ -5,16 +5,17 @@ from collections.abc import Callable
 from likewise_server.store.log import FORMAT_VERSION
 from likewise_server.store.tables import Damage, Tables
 
-# For each version, the steps that make it from the one before. A step runs on both databases, and
-# must not commit, as SQLite's `executescript` does.
+# For each format version, the steps that upgrade a store from the version before. A step must work
+# on both SQLite and PostgreSQL. It must not commit, so it cannot use SQLite's `executescript`.
 _STEPS: dict[int, list[Callable[[Tables], None]]] = {
-    2: [],  # It adds kinds of model and measure, and fields. Older records are valid as they are.
-    3: [],  # It adds kinds of record. `service/admin/upgrading.py` then corrects older fits.
+    2: [],  # Version 2 adds fields and kinds of model and measure. Older records stay valid.
+    # Version 3 adds kinds of record. `service/admin/upgrading.py` corrects older fits afterwards.
+    3: [],
 }
 
 
 def migrate(tables: Tables) -> None:
-    """Call it with the write lock held. All steps and the new version are that one transaction."""
+    """Upgrades the tables to the current format, within the caller's write transaction."""
     if tables.format_version < 1:
         raise Damage(f"its format version is {tables.format_version}")
     for version in range(tables.format_version + 1, FORMAT_VERSION + 1):

@@ -1,4 +1,4 @@
-"""From a folder or a URL to its store."""
+"""Opens the right kind of store for a data folder or a database URL."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ DATABASE_SCHEMES = ("postgresql://", "postgres://")
 
 
 def open_store(location: Location | None, *, is_worker: bool = False) -> Store:
-    """With no location, it is in memory."""
+    """Opens a folder's or a database's store, or a store in memory if `location` is None."""
     if location is None:
         return InMemoryStore()
     if isinstance(location, Path):

@@ -1,6 +1,7 @@
-"""A record as it is stored. Its body is JSON, and its arrays are chunks of bytes.
+"""Converts a record to its stored form: JSON for the body, and chunks of bytes for the arrays.
 
-Those hold a JSON header, then each array's little-endian data, 8-aligned.
+Joined together, the chunks hold a JSON header and then each array's little-endian data. Each part
+is padded to a multiple of 8 bytes.
 """
 
 import json
@@ -18,7 +19,11 @@ CHUNK_SIZE = 4 << 20
 
 
 def body_text(body: Mapping[str, Any]) -> str:
-    """As JSON. One piece holds the GIL to its end, so each fit or model is a piece of its own."""
+    """Encodes a record's body as JSON.
+
+    One call of `json.dumps` holds the GIL until it ends. So a list of large objects, such as fits
+    or models, is encoded one object at a time to let other threads run.
+    """
     dumps = partial(json.dumps, separators=(",", ":"), allow_nan=False)
 
     def in_pieces(value: Any) -> str:
@@ -29,7 +34,7 @@ def body_text(body: Mapping[str, Any]) -> str:
 
 
 def pack(arrays: Arrays) -> Iterator[bytes]:
-    """One or more chunks; the last may be empty."""
+    """Packs the arrays into one or more chunks. The last chunk may be empty."""
     pending = bytearray()
     for piece in _pieces(arrays):
         for start in range(0, len(piece), CHUNK_SIZE):

@@ -13,24 +13,27 @@ from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted,
 from likewise_server.runtime import deadlines, log
 from likewise_server.store.connections import FROZEN_SECONDS, Connection, Connections
 from likewise_server.store.folder import FILE_NAME
-from likewise_server.store.log import FORMAT_VERSION, Head, WriteKind
+from likewise_server.store.log import FORMAT_VERSION, Head
 from likewise_server.store.postgresql_tables import TABLES, PostgresTables
 from likewise_server.store.sqlite import SqliteStore, blocks_of
 from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, occupied, unfinished_restore
 from likewise_server.store.tables import Damage, Tables
 
-_POLL_SECONDS = 0.5  # since a notification can be lost
-_SILENT_SECONDS = 5  # after which the database counts as lost
+_POLL_SECONDS = 0.5  # The head is polled too, because a notification can be lost.
+_SILENT_SECONDS = 5  # If a poll takes longer than this, the database counts as lost.
 _SWEEP_SECONDS = 3600
-_SIZE_SECONDS = 1  # after which a scrape gets the size that it got last
-_RESTORING = Head(0, "restoring")  # until the restore's commit moves the head
+# If measuring the size takes longer than this, `size` returns its previous answer.
+_SIZE_SECONDS = 1
+_RESTORING = Head(0, "restoring")  # The head during a restore. The restore's commit replaces it.
 
-# The wait for the head is in short spells, between which a writer looks at its caller.
+# Waits only briefly for the head's row lock. A writer repeats this statement, and checks its
+# caller's deadline between attempts.
 _BEGIN_WRITING = f"""
 BEGIN; SET LOCAL lock_timeout = '200ms'; SELECT FROM head FOR UPDATE;
 SET LOCAL lock_timeout = '{LONGEST_WAIT_SECONDS}s'
 """
-# The database's own timeouts miss a replica that froze while a statement was on the wire.
+# Ends the sessions of frozen replicas that hold a write transaction. The database's idle timeouts
+# miss a replica that froze while it was sending a statement or reading the result.
 _END_FROZEN_WRITERS = f"""
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user
@@ -49,7 +52,8 @@ class PostgresStore(Store):
             with self._connections.taken("write") as db, db.raw.transaction():
                 self._prepare(db)
                 tables = PostgresTables(db)
-                # A refused restore must keep the format, since an older release may be serving it.
+                # Opening for a restore does not migrate. The restore may be refused, and an older
+                # release may still be serving this database.
                 if not for_restore and tables.format_version < FORMAT_VERSION:
                     tables.begin_writing()
                 is_unfinished = tables.head == _RESTORING
@@ -83,7 +87,10 @@ class PostgresStore(Store):
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
-        """Keeps servers from starting until the block has filled the store, or is refused."""
+        """Marks the database as being restored, so that no server starts on it during the block.
+
+        The mark is removed when the block fills the store or the restore is refused.
+        """
         with self.reading() as tables:
             self.check_unwritten(tables)
         with self.lock("restore") as is_ours:
@@ -104,7 +111,11 @@ class PostgresStore(Store):
             raise occupied(self.name, "Restore into a new database.")
 
     def watch(self) -> Head:
-        """While the database is lost, only this tries to reach it, so that calls fail at once."""
+        """Waits briefly for a commit and returns the head. It also detects a lost database.
+
+        While the database is lost, only this method tries to reconnect. All other calls fail at
+        once.
+        """
         try:
             with self._connections.taken("watch") as db:
                 head = self._notified(db) or self._poll(db)
@@ -120,7 +131,10 @@ class PostgresStore(Store):
         return head
 
     def shrink(self) -> bool:
-        """It deletes the garbage, and what a dead replica left staged. Autovacuum does the rest."""
+        """Deletes garbage, and the chunks that a dead replica staged but never committed.
+
+        PostgreSQL's autovacuum then reclaims the space.
+        """
         if time.monotonic() > self._swept + _SWEEP_SECONDS:
             self._discard_stale()
             self._swept = time.monotonic()
@@ -160,16 +174,13 @@ class PostgresStore(Store):
         with self._connection("quick") as db:
             db.execute("SELECT pg_advisory_unlock(?)", (key,))
 
-    def _expect(self, size: int, aim: WriteKind) -> None:
-        """A database does not tell how much room it has."""
-
     def _has_garbage(self) -> bool:
         with self._connection("quick") as db:
             return PostgresTables(db).has_garbage()
 
     def _discard_stale(self) -> None:
         with self._connection("quick") as db:
-            stale = PostgresTables(db).untaken("staged < now() - interval '1 day'")
+            stale = PostgresTables(db).unused_blobs("staged < now() - interval '1 day'")
         for blob in stale:
             with self.writing() as tables:
                 tables.discard(blob)
@@ -192,7 +203,8 @@ class PostgresStore(Store):
             "SELECT to_regnamespace('likewise') IS NOT NULL, "
             "coalesce(to_regclass('likewise.head'), to_regclass('likewise.log')) IS NOT NULL"
         ).fetchone()
-        if not has_schema:  # IF NOT EXISTS would need the right to create one all the same
+        # CREATE SCHEMA IF NOT EXISTS needs the right to create schemas, even if the schema exists.
+        if not has_schema:
             db.execute("CREATE SCHEMA likewise")
         if not has_tables:
             db.execute(TABLES)
@@ -231,7 +243,7 @@ class PostgresStore(Store):
             ) from None
         except psycopg.Error as error:
             self.failures += purpose == "write"
-            # Its details may quote a row.
+            # Log only the primary message, because the error's details may quote a user's data.
             log.error("the database failed", reason=error.diag.message_primary or str(error))
             if isinstance(error, psycopg.errors.DiskFull):
                 raise ResourceExhausted(
@@ -241,7 +253,7 @@ class PostgresStore(Store):
 
 
 def _lock_head(db: Connection) -> None:
-    """Begins a transaction that holds the head's row."""
+    """Begins a transaction that locks the row of the table `head`, which is the write lock."""
     end = time.monotonic() + LONGEST_WAIT_SECONDS
     while True:
         try:

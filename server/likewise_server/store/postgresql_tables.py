@@ -8,7 +8,8 @@ from likewise_server.store.migrations import migrate
 from likewise_server.store.store import check_format
 from likewise_server.store.tables import Damage, Tables
 
-_COMMITS_KEPT = 100_000  # revisions; a replica that is further behind loads everything again
+# How many commits keep their stamps. A replica that is further behind loads everything again.
+_COMMITS_KEPT = 100_000
 
 TABLES = f"""
 CREATE TABLE head (revision bigint NOT NULL, stamp text NOT NULL, format integer NOT NULL);
@@ -39,7 +40,11 @@ CREATE INDEX replies_by_time ON replies (time);
 
 
 class PostgresTables(Tables):
-    """A database can go back in time, by a failover or a restore. So each commit has a stamp."""
+    """The log's tables in PostgreSQL, where each commit also gets a random stamp.
+
+    A failover or a restore can take the database back to an earlier revision. A replica notices
+    this when the database no longer has the stamp of the last commit that it applied.
+    """
 
     @cached_property
     def head(self) -> Head:
@@ -63,9 +68,10 @@ class PostgresTables(Tables):
         self.format_version = version
 
     def begin_writing(self) -> None:
-        """Writers lock the head's row, so that revisions become visible in order.
+        """Locks the head's row, so that revisions become visible in order, and migrates the store.
 
-        Each of them migrates, since a failover can take the database back to an older format.
+        Every write checks for a migration, because a failover can take the database back to an
+        older format.
         """
         self.head = self.read_head("FOR UPDATE")
         migrate(self)

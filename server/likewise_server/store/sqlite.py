@@ -12,7 +12,7 @@ from likewise_server.errors import Error, FailedPrecondition, ResourceExhausted,
 from likewise_server.runtime import deadlines
 from likewise_server.runtime.deadlines import regardless
 from likewise_server.runtime.turns import Turns
-from likewise_server.store.disk_space import DiskSpace, NoRoom, size_of
+from likewise_server.store.disk_space import DiskFull, DiskSpace, size_of
 from likewise_server.store.folder import (
     FILE_NAME,
     PRIVATE,
@@ -23,7 +23,6 @@ from likewise_server.store.folder import (
 from likewise_server.store.folder_lock import locked
 from likewise_server.store.log import Head, WriteKind
 from likewise_server.store.migrations import migrate
-from likewise_server.store.rescue import rescue
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.sqlite_writer import CACHE_BYTES, Writer, is_full
 from likewise_server.store.store import LONGEST_WAIT_SECONDS, Store, check_format
@@ -31,32 +30,35 @@ from likewise_server.store.tables import Damage, Tables
 from likewise_server.store.worker_locks import WorkerLocks
 
 _POLL_SECONDS = 0.02
-_BACKUP_PAGES = 4096  # between looks at the caller
-_LEAST_BYTES = 256 << 10  # for the WAL's index, which is a file, and a first commit
+_BACKUP_PAGES = 4096  # How many pages a backup copies between checks of the caller's deadline.
+_LEAST_BYTES = 256 << 10  # The least free space that fits the WAL's index file and a first commit.
 
 
 class SqliteStore(Store):
-    """The process that opens a folder locks and migrates it. Workers then open it `is_shared`.
+    """A store in a data folder.
 
-    `copy_of` is the file that messages blame for damage, if this is a temporary copy of it.
+    The first process to open the folder locks and migrates it. That process's workers then open the
+    folder with `is_shared`. If the store is a temporary copy of a backup, `copy_of` names the
+    original file, which error messages then refer to.
     """
 
     def __init__(
         self, folder: Path, *, is_shared: bool = False, copy_of: Path | None = None
     ) -> None:
         self._path, self._wal = folder / FILE_NAME, folder / f"{FILE_NAME}-wal"
-        self._room = DiskSpace(folder)
+        self._disk = DiskSpace(folder)
         super().__init__(str(copy_of or self._path), is_shared=is_shared)
         self._writers, self._readers = Turns(), Turns()
-        with ExitStack() as opened, self._explained():
+        with ExitStack() as opened, self._translating_errors():
             if is_shared:
                 self._locks = opened.enter_context(closing(WorkerLocks(folder)))
             else:
                 opened.enter_context(locked(folder))
                 self._prepare()
-            # Closing this descriptor drops all the process's SQLite locks on the file. So it is
-            # closed after the connections, and never by a worker, whose supervisor has others.
-            descriptor = self._open_to_append()
+            # Closing this descriptor drops all of this process's SQLite locks on the file. So it is
+            # closed only after the connections. A shared store never closes it, because the
+            # supervisor's process may have other connections to the file.
+            descriptor = self._usable_by_append()
             if not is_shared:
                 opened.callback(os.close, descriptor)
             db, self._reader, self._watcher = (
@@ -64,10 +66,10 @@ class SqliteStore(Store):
             )
             if not is_shared:
                 self._check(db)
-            self._writer = Writer(db, self._path, descriptor, self._room)
+            self._writer = Writer(db, self._path, descriptor, self._disk)
             if not is_shared:
                 with self._writing() as tables:
-                    tables.aim = WriteKind.FREE
+                    tables.write_kind = WriteKind.FREE
                     migrate(tables)
                 self._remove_leftovers()
             self._opened = opened.pop_all()
@@ -79,7 +81,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
-        with self._readers.taken(), self._explained():
+        with self._readers.taken(), self._translating_errors():
             self._reader.execute("BEGIN")
             try:
                 yield Tables(self._reader)
@@ -88,18 +90,21 @@ class SqliteStore(Store):
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        if self._room.is_tight:
+        if self._disk.is_tight:
             self._reclaim()
         with self._writing() as tables:
             yield tables
 
     def watch(self) -> Head:
         time.sleep(_POLL_SECONDS)
-        with self._explained():
+        with self._translating_errors():
             return Tables(self._watcher).head
 
     def shrink(self) -> bool:
-        """It leaves no copy of what was removed, unless a reader such as a backup holds it."""
+        """Frees the space of removed records, and empties the WAL so that no copy of them remains.
+
+        Returns False if the WAL could not be emptied, as when a backup is still reading it.
+        """
         while self._has_garbage():
             deadlines.check()
             with self._writing() as tables:
@@ -115,15 +120,17 @@ class SqliteStore(Store):
     def backup(self) -> Iterator[bytes]:
         copy = self._path.with_name(f"backup-{uuid.uuid4().hex}.tmp")
         try:
-            with suppress(OSError):  # SQLite then fails too, with an error that is explained
+            # If this fails, SQLite fails below too, and that error gets a helpful message.
+            with suppress(OSError):
                 copy.touch(PRIVATE)
             with (
-                self._explained(),
+                self._translating_errors(),
                 closing(self._connect()) as db,
                 closing(sqlite3.connect(copy)) as target,
             ):
                 target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-                db.executescript("BEGIN; SELECT * FROM head")  # or each write would restart it
+                # Copy within one read transaction. Otherwise every write would restart the backup.
+                db.executescript("BEGIN; SELECT * FROM head")
                 db.backup(target, pages=_BACKUP_PAGES, progress=lambda *_: deadlines.check())
             yield from blocks_of(copy)
         finally:
@@ -135,10 +142,10 @@ class SqliteStore(Store):
     def _unlock(self, key: int) -> None:
         self._locks.unlock(key)
 
-    def _expect(self, size: int, aim: WriteKind) -> None:
-        if size > self._room.open_to(aim):
+    def _refuse_if_too_large(self, size: int, write_kind: WriteKind) -> None:
+        if size > self._disk.usable_by(write_kind):
             self._reclaim()
-            if size > self._room.open_to(aim):
+            if size > self._disk.usable_by(write_kind):
                 self.failures += 1
                 raise _full()
 
@@ -147,7 +154,7 @@ class SqliteStore(Store):
             self.shrink()
 
     def _has_garbage(self) -> bool:
-        with self._writers.taken(), self._explained():
+        with self._writers.taken(), self._translating_errors():
             return self._writer.has_garbage()
 
     @contextmanager
@@ -158,11 +165,12 @@ class SqliteStore(Store):
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
         among_workers = self._locks.turn_to_write() if self.is_shared else nullcontext()
-        with self._writers.taken(), among_workers, self._explained():
+        with self._writers.taken(), among_workers, self._translating_errors():
             yield
 
     def _connect(self) -> sqlite3.Connection:
-        # That VFS keeps the WAL's index in memory, and so keeps other processes out.
+        # The VFS unix-excl keeps the WAL's index in memory, so it works on a full disk. In return,
+        # no other process can open the database.
         alone = f"{self._path.absolute().as_uri()}?vfs=unix-excl"
         return sqlite3.connect(
             self._path if self.admits_workers else alone,
@@ -172,7 +180,7 @@ class SqliteStore(Store):
             uri=not self.admits_workers,
         )
 
-    def _open_to_append(self) -> int:
+    def _usable_by_append(self) -> int:
         try:
             return os.open(self._path, os.O_WRONLY | os.O_APPEND)
         except OSError as error:
@@ -183,15 +191,11 @@ class SqliteStore(Store):
         check_restored(self._path.parent)
         for leftover in self._path.parent.glob("backup-*.tmp*"):
             leftover.unlink()
-        if self._room.is_tight:
-            self._room.release(WriteKind.FREE, _LEAST_BYTES + size_of(self._wal) + CACHE_BYTES)
+        if self._disk.is_tight:
+            self._disk.release(WriteKind.FREE, _LEAST_BYTES + size_of(self._wal) + CACHE_BYTES)
         create_if_new(self._path)
-        if self._room.free < max(_LEAST_BYTES, size_of(self._wal)) and os.name == "posix":
-            self.admits_workers = False
-            with suppress(sqlite3.OperationalError), closing(self._connect()) as db:
-                self._check(db)
-                rescue(db, self._path)
-            self.admits_workers = self._room.free >= _LEAST_BYTES
+        # On a full disk, the WAL's index cannot be a file. See `_connect`.
+        self.admits_workers = self._disk.free >= _LEAST_BYTES or os.name != "posix"
 
     def _check(self, db: sqlite3.Connection) -> None:
         version = Tables(db).format_version
@@ -204,8 +208,9 @@ class SqliteStore(Store):
         Tables(db).check_whole()
 
     def _remove_leftovers(self) -> None:
-        with suppress(ResourceExhausted), self._writing() as tables:  # reads need no room
-            for blob in tables.untaken():
+        # On a full disk, skip the clean-up, so that the store can still be read.
+        with suppress(ResourceExhausted), self._writing() as tables:
+            for blob in tables.unused_blobs():
                 tables.discard(blob)
         self._reclaim()
 
@@ -215,12 +220,12 @@ class SqliteStore(Store):
         )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except Damage as damage:
             raise self._damaged(damage) from None
-        except NoRoom:
+        except DiskFull:
             self.failures += 1
             raise _full() from None
         except sqlite3.DatabaseError as error:

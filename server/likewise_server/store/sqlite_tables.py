@@ -1,4 +1,4 @@
-"""What SQLite does its own way, so that a deletion needs little room however much it frees."""
+"""The log's tables in SQLite, where even a large deletion must need only a little disk space."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -9,17 +9,20 @@ from likewise_server.store.log import WriteKind
 from likewise_server.store.tables import FORGOTTEN, Tables, key_of
 
 _SMALL_BYTES = 256 << 10
-_REPLIES_AT_ONCE = 100  # each may lie on pages of its own
+# Replies are deleted in small groups, because each reply may touch pages of its own.
+_REPLIES_AT_ONCE = 100
 _PAGES_AT_ONCE = 64
-_NEVER = 1e18  # the time of a FORGOTTEN mark, by which it is found and never pruned
+# The time that a FORGOTTEN mark is stored with. It identifies the marks, and lies so far ahead that
+# a mark never expires.
+_NEVER = 1e18
 
 
 class SqliteTables(Tables):
-    """`room` is how many bytes the transaction can count on."""
+    """The tables of one SQLite transaction, which can count on `free_bytes` of disk space."""
 
-    def __init__(self, db: sqlite3.Connection, room: int = 0) -> None:
+    def __init__(self, db: sqlite3.Connection, free_bytes: int = 0) -> None:
         super().__init__(db)
-        self._room = room
+        self._free_bytes = free_bytes
 
     def remember(self, case_base: str, request: str, reply: Mapping[str, Any]) -> None:
         forgotten = "DELETE FROM replies WHERE case_base = ? AND request = ?"
@@ -38,29 +41,33 @@ class SqliteTables(Tables):
         return super().has_garbage() or bool(self._forgotten() or self._free_pages())
 
     def sweep(self) -> None:
-        self.aim = WriteKind.FREE
+        self.write_kind = WriteKind.FREE
         if super().has_garbage():
             super().sweep()
         elif mark := self._forgotten():
-            self.db.execute(  # the plus keeps to the order of the rows, so the mark goes last
+            # The + keeps SQLite off the index, so rows go in rowid order and the mark is deleted
+            # last.
+            self.db.execute(
                 "DELETE FROM replies WHERE rowid IN (SELECT rowid FROM replies WHERE "
                 f"+case_base = ? AND rowid <= ? ORDER BY rowid LIMIT {_REPLIES_AT_ONCE})",
                 mark,
             )
         else:
-            self.vacuum(_PAGES_AT_ONCE * (4 if self._room else 1))
+            self._vacuum(_PAGES_AT_ONCE * (4 if self._free_bytes else 1))
 
-    def vacuum(self, pages: int) -> None:
-        """Fills free pages from the file's end, and cuts that off."""
+    def _vacuum(self, pages: int) -> None:
+        """Moves up to `pages` pages from the file's end into free pages, and shortens the file."""
         for _ in range(min(pages, self._free_pages())):
             self.db.execute("PRAGMA incremental_vacuum(1)").close()
 
     @contextmanager
     def deleting(self, size: int) -> Iterator[None]:
-        """Zeroing what is deleted takes as much room as it frees. Without that room, the pages
-        are left to `vacuum`, which overwrites them or cuts them off.
+        """Decides whether a deletion of `size` bytes overwrites the deleted data with zeros.
+
+        Zeroing writes as many bytes to the WAL as the deletion frees. If the disk lacks that space,
+        the freed pages are left for `_vacuum`, which later overwrites them or cuts them off.
         """
-        if size > max(_SMALL_BYTES, self._room // 2):
+        if size > max(_SMALL_BYTES, self._free_bytes // 2):
             self.db.execute("PRAGMA secure_delete = FAST")
         try:
             yield

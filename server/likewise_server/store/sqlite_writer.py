@@ -1,8 +1,8 @@
-"""The connection that writes to SQLite, and never leaves the disk too full to free space.
+"""The connection that writes to SQLite. It never leaves the disk too full for a deletion.
 
-A commit goes to SQLite's write-ahead log (WAL), and is copied to the file later. If the file
-could not grow by then, the WAL could not be emptied, and there would be no room even to delete. So
-the file grows before the commit. Only a deletion may leave a little of that for later.
+A commit goes to SQLite's write-ahead log (WAL), and is copied to the database file later. If the
+file could not grow by then, the WAL could never be emptied, and even deletions would fail. So the
+file is grown before each commit. Only a deletion may put off a small part of that growth.
 """
 
 import os
@@ -13,25 +13,34 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from likewise_server.runtime import deadlines
-from likewise_server.store.disk_space import DiskSpace, NoRoom, size_of
+from likewise_server.store.disk_space import DiskFull, DiskSpace, size_of
 from likewise_server.store.log import WriteKind
 from likewise_server.store.sqlite_tables import SqliteTables
 from likewise_server.store.store import LONGEST_WAIT_SECONDS
 
-_MOST_OWED_BYTES = 512 << 10  # well within the reserve, should another program fill the disk
-CACHE_BYTES = 2 << 20  # of a transaction, at most this much has yet to reach the WAL
-_SPARE_BYTES = 64 << 10  # for the file system's own records
+# How much growth of the file a deletion may put off. The reserve covers this amount easily, even if
+# another program fills the disk in the meantime.
+_MOST_DEFERRED_BYTES = 512 << 10
+# The size of SQLite's page cache. At most this much of an open transaction is not yet in the WAL.
+CACHE_BYTES = 2 << 20
+_SPARE_BYTES = 64 << 10  # A margin for the file system's own bookkeeping.
 
 
 class Writer:
-    """For one thread of one process at a time. `descriptor` appends to the database's file."""
+    """Runs write transactions. Only one thread of one process may use the writer at a time.
+
+    `descriptor` is the database file, opened for appending.
+    """
 
     def __init__(
-        self, db: sqlite3.Connection, path: Path, descriptor: int, room: DiskSpace
+        self, db: sqlite3.Connection, path: Path, descriptor: int, disk: DiskSpace
     ) -> None:
-        self._db, self._path, self._descriptor, self._room = db, path, descriptor, room
-        self._grown_from: int | None = None  # the file's size before an open transaction grew it
-        self.may_hold_removed = True  # the WAL, or the pages of the file that it replaces
+        self._db, self._path, self._descriptor, self._disk = db, path, descriptor, disk
+        # The file's size before the open transaction grew it, or None if it has not grown.
+        self._grown_from: int | None = None
+        # Whether deleted data may still be in the WAL, or in file pages that the WAL has yet to
+        # replace.
+        self.may_hold_removed = True
         # In WAL mode, only FULL keeps a commit through a power cut.
         db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
@@ -41,53 +50,59 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[SqliteTables]:
-        db, room = self._db, self._room
-        if is_tight := room.is_tight:
+        db, disk = self._db, self._disk
+        if is_tight := disk.is_tight:
             self.empty_wal()
         db.execute(f"PRAGMA wal_autocheckpoint = {0 if is_tight else 1000}")
         self._begin()
         try:
-            changes, tables = db.total_changes, SqliteTables(db, 0 if is_tight else room.free)
+            changes, tables = db.total_changes, SqliteTables(db, 0 if is_tight else disk.free)
             yield tables
-            if tables.aim is WriteKind.FREE:
-                room.release(WriteKind.FREE, CACHE_BYTES)
+            if tables.write_kind is WriteKind.FREE:
+                disk.release(WriteKind.FREE, CACHE_BYTES)
             elif db.total_changes > changes:
-                self._make_room(tables.aim)
+                self._allocate(tables.write_kind)
             db.execute("COMMIT")
             self._grown_from = None
-            self.may_hold_removed |= tables.has_removed or tables.aim is WriteKind.FREE
+            self.may_hold_removed |= tables.has_removed or tables.write_kind is WriteKind.FREE
         except sqlite3.DatabaseError as error:
             if is_full(error):
-                room.note_refusal()
+                disk.note_refusal()
             raise
         finally:
             if db.in_transaction:
                 db.execute("ROLLBACK")
             self._undo_growth()
-            if is_tight or room.is_tight:
+            if is_tight or disk.is_tight:
                 self.empty_wal()
 
     def has_garbage(self) -> bool:
         return SqliteTables(self._db).has_garbage()
 
     def empty_wal(self) -> None:
-        """Unless a reader such as a backup needs it, or the file has no room to take it."""
-        room = self._room
-        room.refill()
-        # An attempt that fails would keep whatever room there was.
+        """Copies the WAL into the database file and truncates the WAL.
+
+        The WAL stays if a reader such as a backup still needs it, or if the file has no space to
+        grow.
+        """
+        disk = self._disk
+        disk.refill()
+        # Check first that the copy fits. A copy that failed halfway would use up the last free
+        # space.
         with suppress(sqlite3.OperationalError):
-            if (owed := self._owed()) <= room.open_to(WriteKind.FREE):
-                if owed:
-                    room.release(WriteKind.FREE, owed + _SPARE_BYTES)
+            if (growth := self._growth_needed()) <= disk.usable_by(WriteKind.FREE):
+                if growth:
+                    disk.release(WriteKind.FREE, growth + _SPARE_BYTES)
                 self.may_hold_removed &= not self._copy_wal()
-        room.refill()
+        disk.refill()
 
     def _copy_wal(self) -> bool:
         try:
             return not self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-        except sqlite3.DatabaseError as error:  # what was committed is safe in the WAL
+        except sqlite3.DatabaseError as error:
+            # A failed copy loses nothing, because the commits are still in the WAL.
             if is_full(error):
-                self._room.note_refusal()
+                self._disk.note_refusal()
             return False
 
     def _begin(self) -> None:
@@ -100,16 +115,16 @@ class Writer:
                     raise
                 deadlines.check()
 
-    def _make_room(self, aim: WriteKind) -> None:
-        room, owed = self._room, self._owed()
-        if aim is WriteKind.ADD and not room.refill():
-            raise NoRoom
-        room.release(aim, owed + CACHE_BYTES)
-        if owed + min(owed, CACHE_BYTES) > room.free:
-            raise NoRoom
-        if owed > (0 if aim is WriteKind.ADD else _MOST_OWED_BYTES):
-            self._grow(owed)
-        room.has_hidden_limit &= aim is not WriteKind.ADD
+    def _allocate(self, write_kind: WriteKind) -> None:
+        disk, growth = self._disk, self._growth_needed()
+        if write_kind is WriteKind.ADD and not disk.refill():
+            raise DiskFull
+        disk.release(write_kind, growth + CACHE_BYTES)
+        if growth + min(growth, CACHE_BYTES) > disk.free:
+            raise DiskFull
+        if growth > (0 if write_kind is WriteKind.ADD else _MOST_DEFERRED_BYTES):
+            self._grow(growth)
+        disk.has_hidden_limit &= write_kind is not WriteKind.ADD
 
     def _grow(self, size: int) -> None:
         """Appends zeros, which SQLite ignores until it copies the WAL's pages over them."""
@@ -118,17 +133,19 @@ class Writer:
             while size:
                 size -= os.write(self._descriptor, bytes(min(size, CACHE_BYTES)))
         except OSError:
-            self._room.note_refusal()
-            raise NoRoom from None
+            self._disk.note_refusal()
+            raise DiskFull from None
 
     def _undo_growth(self) -> None:
-        """Gives back the room of a transaction that failed, but never that of a committed page."""
+        """Shrinks the file again after a failed transaction, but never cuts off a
+        committed page.
+        """
         before, self._grown_from = self._grown_from, None
         if before is not None and (kept := max(before, self._size())) < size_of(self._path):
             os.ftruncate(self._descriptor, kept)
 
-    def _owed(self) -> int:
-        """By how many bytes the file has to grow to take the WAL."""
+    def _growth_needed(self) -> int:
+        """How many bytes the database file must grow by before the WAL can be copied into it."""
         return max(self._size() - size_of(self._path), 0)
 
     def _size(self) -> int:

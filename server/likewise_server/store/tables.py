@@ -19,17 +19,22 @@ from likewise_server.store.packing import body_text, pack, unpack
 
 _REPLIES_KEPT_SECONDS = 24 * 3600
 _MOST_REPLIES = 100_000
-_PRUNED_EVERY = 100  # revisions
-_MOST_PRUNED = 200  # replies at once, which outruns the writes and needs little room
-# The kinds of record that may use a full disk's reserve. A "former" record only ever drops values.
+_PRUNED_EVERY = 100  # Old replies are pruned once in this many revisions.
+# The most replies that one pruning deletes. It is more than the writes between two prunings add,
+# and few enough to need little disk space.
+_MOST_PRUNED = 200
+# The kinds of record that may use a full disk's reserve. A "former" record is among them because it
+# only ever drops the former values of cases.
 _DELETIONS = {"delete", "erase", "forget", "former"}
 
-# A large blob outlives its record, until `sweep` has removed it a chunk at a time. Meanwhile a
-# chunk of this blob names it. To an older release, both are chunks that no record took.
+# A blob holds a record's arrays, in chunks. When a record is removed, `sweep` deletes its large
+# blob later, a chunk at a time. Until then, the blob's id is listed in a chunk of the blob named
+# "garbage". An older release sees both blobs as unused chunks, and may simply delete them.
 _GARBAGE = "garbage"
 _LARGE_BYTES = 64 << 10
 
-# A reply to this request, which no client can send, voids the case base's earlier ones.
+# A request id that no client can send. A row of `replies` with this id is a mark, which says that
+# all earlier replies of the case base are forgotten even though their rows are not yet deleted.
 FORGOTTEN = "\t"
 _IS_KEPT = (
     "rowid > coalesce((SELECT rowid FROM replies AS mark "
@@ -46,18 +51,19 @@ class Database(Protocol):
 
 
 class Damage(Exception):
-    """The tables do not hold what was written. The store adds its name to the message."""
+    """The tables are corrupt. The store catches this, and reports it with the store's name."""
 
 
 class Tables:
-    """The tables as one transaction sees them. One that writes holds the store's write lock.
+    """The log's tables, as seen by one transaction.
 
-    The head and the format version are kept as SQLite keeps them. PostgreSQL overrides those.
+    This class stores the head and the format version in SQLite's way. `PostgresTables` overrides
+    those methods.
     """
 
     def __init__(self, db: Database) -> None:
-        self.db, self.aim = db, WriteKind.ADD
-        self.has_removed = False  # any record
+        self.db, self.write_kind = db, WriteKind.ADD
+        self.has_removed = False  # Whether this transaction has removed any record.
 
     @cached_property
     def head(self) -> Head:
@@ -72,7 +78,9 @@ class Tables:
         self.format_version = version
 
     def holds(self, head: Head) -> bool:
-        """Whether that head is in this log's history, so that a reader can go on from it."""
+        """Whether `head` is in this log's history, so that a reader at `head` can
+        continue from it.
+        """
         return head.revision <= self.head.revision
 
     def move_head(self, revision: int) -> None:
@@ -90,10 +98,13 @@ class Tables:
             yield Record(Stream(uid, profile), kind, content, arrays, revision)
 
     def append(self, records: Sequence[Record], staged: Staged | None = None) -> list[Record]:
-        """Gives the records the next revisions. `staged` is for the last that has arrays."""
+        """Adds the records to the log, and returns them with their new revisions.
+
+        `staged` holds the arrays of the last record that has any.
+        """
         before, kinds = self.head.revision, {record.kind for record in records}
-        if self.aim is WriteKind.ADD and (kinds & _DELETIONS or not kinds):
-            self.aim = WriteKind.DELETE
+        if self.write_kind is WriteKind.ADD and (kinds & _DELETIONS or not kinds):
+            self.write_kind = WriteKind.DELETE
         numbered = [replace(r, revision=n) for n, r in enumerate(records, before + 1)]
         last = next((record for record in reversed(numbered) if record.arrays), None)
         for record in numbered:
@@ -101,34 +112,35 @@ class Tables:
         if numbered:
             self.move_head(numbered[-1].revision)
         if (
-            self.aim is not WriteKind.FREE
+            self.write_kind is not WriteKind.FREE
             and before // _PRUNED_EVERY != self.head.revision // _PRUNED_EVERY
         ):
             self.prune()
         return numbered
 
     def replace_with(self, checkpoint: Record, revision: int, staged: Staged) -> None:
-        """Puts the record in place of its stream's records up to the revision, if there are any.
+        """Replaces the stream's records up to `revision` with the checkpoint, if there are any.
 
-        It takes the revision of the last of them, so that only a reader that had not yet applied
-        them all will read it.
+        The checkpoint takes the revision of the last record that it replaces. So a reader that has
+        already applied all those records does not read the checkpoint.
         """
-        self.aim, replaced = WriteKind.DELETE, "uid = ? AND profile = ? AND revision <= ?"
+        self.write_kind, replaced = WriteKind.DELETE, "uid = ? AND profile = ? AND revision <= ?"
         query = f"SELECT max(revision) FROM log WHERE {replaced}"
         (last,) = self.db.execute(query, (*checkpoint.stream, revision)).fetchone()
         if last is not None:
-            # The others go afterwards, so that it lands on no page that still has their values.
+            # The earlier records are removed after the insert. Otherwise the checkpoint could reuse
+            # a freed page that still holds their deleted values.
             self._remove("revision = ?", (last,))
             self._insert(replace(checkpoint, revision=last), staged)
             self._remove(replaced, (*checkpoint.stream, last - 1))
 
     def erase(self, stream: Stream) -> None:
-        """Removes a profile's records, or with no profile, all those of the case base."""
-        self.aim = WriteKind.FREE
+        """Removes a profile's records. A stream with no profile removes the whole case base's."""
+        self.write_kind = WriteKind.FREE
         self._remove("uid = ? AND ? IN (profile, '')", stream)
 
     def backlogs(self, uid: str) -> dict[Stream, Backlog]:
-        """Those of one case base."""
+        """The number and size of the records in each stream of one case base."""
         backlogs: dict[Stream, Backlog] = {}
         for profile, kind, records, size in self.db.execute(
             "SELECT profile, kind, count(*), sum(size) FROM log WHERE uid = ? GROUP BY 1, 2", (uid,)
@@ -141,24 +153,27 @@ class Tables:
         row = (blob, number, zlib.crc32(data), data)
         self.db.execute("INSERT INTO chunks (blob, number, crc, data) VALUES (?, ?, ?, ?)", row)
 
-    def untaken(self, where: str = "true") -> list[str]:
-        """The blobs that no record took, of those with such a chunk."""
+    def unused_blobs(self, where: str = "true") -> list[str]:
+        """The ids of the blobs that no record uses. `where` is an SQL condition on their chunks."""
         query = f"SELECT blob FROM chunks WHERE blob != ? AND {where} EXCEPT SELECT blob FROM log"
         return [blob for (blob,) in self.db.execute(query, (_GARBAGE,))]
 
     def discard(self, blob: str) -> bool:
-        """Leaves a blob to `sweep`, unless a record took it. True if it does."""
+        """Lists a blob as garbage for `sweep`, unless a record uses it.
+
+        Returns True if it is listed.
+        """
         if is_left := not self.db.execute("SELECT 1 FROM log WHERE blob = ?", (blob,)).fetchone():
-            self.aim = WriteKind.FREE
-            self._leave(blob)
+            self.write_kind = WriteKind.FREE
+            self._list_as_garbage(blob)
         return is_left
 
     def has_garbage(self) -> bool:
         return bool(self._last_chunk(_GARBAGE))
 
     def sweep(self) -> None:
-        """Removes some of the garbage: no more than another writer can be asked to wait for."""
-        self.aim, delete = WriteKind.FREE, "DELETE FROM chunks WHERE blob = ? AND number = ?"
+        """Deletes one chunk of garbage, which is quick enough not to hold up other writers."""
+        self.write_kind, delete = WriteKind.FREE, "DELETE FROM chunks WHERE blob = ? AND number = ?"
         if note := self._last_chunk(_GARBAGE):
             query = "SELECT data FROM chunks WHERE blob = ? AND number = ?"
             blob = self.db.execute(query, (_GARBAGE, note[0])).fetchone()[0].decode()
@@ -169,11 +184,14 @@ class Tables:
                 self.db.execute(delete, (_GARBAGE, note[0]))
 
     def deleting(self, size: int) -> AbstractContextManager[None]:
-        """Surrounds the deletion of so many bytes."""
+        """A context around a deletion of `size` bytes.
+
+        SQLite uses it to decide on zeroing the data.
+        """
         return nullcontext()
 
     def reply(self, case_base: str, request: str) -> dict[str, Any] | None:
-        """What was answered to the request, if it was carried out before."""
+        """The stored reply to a request id, or None. It lets a retried write be answered again."""
         row = self.db.execute(
             f"SELECT reply FROM replies WHERE case_base = ? AND request = ? AND {_IS_KEPT}",
             (key_of(case_base), key_of(request)),
@@ -197,7 +215,9 @@ class Tables:
         )
 
     def copy_from(self, source: "Tables") -> None:
-        """Fills empty tables with all that the others hold."""
+        """Copies all records, chunks and replies of `source` into these tables, which must be
+        empty.
+        """
         for row in source._rows(0):
             self.db.execute(_INSERT_RECORD, row)
             _, _, _, _, blob, blob_size, *_ = row
@@ -217,25 +237,29 @@ class Tables:
             raise Damage("its last record is missing")
 
     def _remove(self, where: str, values: Sequence[Any]) -> None:
-        """Deletes records. A trigger deletes the chunks that they still have by then."""
+        """Deletes the records that match `where`.
+
+        Large blobs are detached and left to `sweep`. A trigger deletes the chunks of the small
+        blobs.
+        """
         query = f"SELECT blob, blob_size, size FROM log WHERE {where}"
         self.has_removed, size = True, 0
         for blob, blob_size, whole_size in self.db.execute(query, values).fetchall():
             size += whole_size
             if blob_size > _LARGE_BYTES:
-                self._leave(blob)
+                self._list_as_garbage(blob)
                 size -= blob_size
         with self.deleting(size):
             large = f"{where} AND blob_size > {_LARGE_BYTES}"
             self.db.execute(f"UPDATE log SET blob = NULL, body = '' WHERE {large}", values)
             self.db.execute(f"DELETE FROM log WHERE {where}", values)
 
-    def _leave(self, blob: str) -> None:
+    def _list_as_garbage(self, blob: str) -> None:
         number, _ = self._last_chunk(_GARBAGE) or (0, 0)
         self.put_chunk(_GARBAGE, number + 1, blob.encode())
 
     def _last_chunk(self, blob: str) -> tuple[int, int] | None:
-        """Its number and size."""
+        """The number and the size in bytes of a blob's last chunk, or None if it has no chunks."""
         query = (
             "SELECT number, length(data) FROM chunks WHERE blob = ? ORDER BY number DESC LIMIT 1"
         )
@@ -247,7 +271,7 @@ class Tables:
         return self.db.execute(query, (after,))
 
     def _chunks(self, blob: str, size: int) -> Iterator[bytes]:
-        """One query for each, so that a large record is never in memory twice."""
+        """Reads a blob with one query for each chunk, so that it is never in memory twice."""
         query, numbers = "SELECT data, crc FROM chunks WHERE blob = ? AND number = ?", count(1)
         while size > 0:
             if not (row := self.db.execute(query, (blob, next(numbers))).fetchone()):
@@ -271,20 +295,27 @@ class Tables:
 
     def _complete(self, staged: Staged) -> None:
         self.put_chunk(staged.blob, staged.chunk_count, staged.last_chunk)
-        if staged.chunk_count > 1:  # a database that failed over may have lost some
+        # A failover may have lost some of the chunks that were staged earlier.
+        if staged.chunk_count > 1:
             query = "SELECT count(*) FROM chunks WHERE blob = ?"
             if self.db.execute(query, (staged.blob,)).fetchone()[0] != staged.chunk_count:
                 raise Unavailable("The store lost a part of the write. Nothing was stored.")
 
 
 def key_of(text: str) -> str:
-    """PostgreSQL can index neither a NUL nor a long text."""
+    """The text as a key of the table `replies`.
+
+    A long or unusual text is hashed, because PostgreSQL can index neither a NUL nor a long text.
+    """
     is_plain = len(text) <= 200 and text.isascii() and text.isprintable()
     return text if is_plain else hashlib.sha256(text.encode()).hexdigest()
 
 
 def _heading_crc(*heading: object) -> int:
-    """A record's checksum starts from this, so that it covers where the record belongs too."""
+    """The checksum of a record's revision, stream and kind.
+
+    The body's checksum starts from this value, so it also detects damage to those columns.
+    """
     return zlib.crc32(" ".join(map(str, heading)).encode())
 
 

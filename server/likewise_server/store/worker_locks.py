@@ -1,4 +1,4 @@
-"""Locks among the workers of one folder: each is a byte of an empty file."""
+"""Locks that the worker processes of one folder share. Each locks one byte of an empty file."""
 
 import time
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ class WorkerLocks:
         self._file.close()
 
     def try_lock(self, key: int) -> bool:
-        import fcntl  # here, because Windows lacks it; only workers need it
+        import fcntl  # Imported here because Windows lacks it, and only workers need it.
 
         try:
             fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, key)
@@ -34,9 +34,10 @@ class WorkerLocks:
 
     @contextmanager
     def turn_to_write(self) -> Iterator[None]:
-        """For one thread of a process at a time.
+        """Holds the workers' write lock. Only one thread of a process may call this at a time.
 
-        The next in line waits within a gate, so a worker that writes in steps cannot cut in again.
+        A worker holds a second lock, the gate, while it waits. So a worker that has just written
+        must queue behind the one that is waiting, and cannot take the write lock again at once.
         """
         with ExitStack() as held:
             with self._holding(_GATE):
