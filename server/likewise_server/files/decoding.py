@@ -10,41 +10,46 @@ from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.opening import BLOCK_BYTES, label, opened, size_of, start_of
 
 WESTERN = "Windows-1252"
-# With more to choose from, a small Western file is often taken for another script.
+# The encodings that detection may choose. With a longer list, a small Western file is often
+# mistaken for another script.
 _DETECTED = ["ascii", "utf-8", "utf-8-sig", "cp1252"]
 _DETECTED += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _REMEDY = Remedy("Save the file as UTF-8, or name its encoding, as in {encoding} cp1251.")
 
 Progress = Callable[[int], None]
-"""Is told how much is done so far."""
+"""A callback that is given the amount of work done so far."""
 
 
 def fault(
     path: Path, line: int, text: str, remedy: Remedy | None = None, unit: str = "line"
 ) -> InvalidArgument:
-    """The error for something wrong in a file."""
+    """Makes an error that names the file and the line at fault."""
     return InvalidArgument(f"{label(path)}, {unit} {line}: {text}", remedy=remedy)
 
 
 def read_text(path: Path) -> str:
-    """All of a small file."""
+    """Reads a whole small file as text, in the encoding that is detected."""
     with opened(path) as file:
         return "".join(decode(path, file, encoding_of(file)))
 
 
 def encoding_of(file: IO[bytes]) -> str:
-    """Unicode, or else `WESTERN`."""
+    """Detects a file's encoding: one of Unicode's, or else `WESTERN`."""
     import chardet
 
     data = start_of(file, size_of(file))
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_DETECTED)
-    return found["encoding"] or "utf-8"  # it names none for what is no text
+    # chardet names no encoding for binary data. `decode` then refuses it.
+    return found["encoding"] or "utf-8"
 
 
 def decode(
     path: Path, file: IO[bytes], encoding: str, progress: Progress | None = None
 ) -> Iterator[str]:
-    """The text in blocks of whole lines, which never hold a NUL. Progress is in percent."""
+    """Yields the file's text in blocks of whole lines, and refuses NULs and undecodable bytes.
+
+    `progress` is given the percentage that has been read.
+    """
     size, lines_before = size_of(file), 0
     try:
         reader = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
@@ -62,17 +67,17 @@ def decode(
         raise fault(path, lines_before + 1, problem, _REMEDY) from None
     finally:
         if not file.closed:
-            reader.detach()  # or it would close the file
+            reader.detach()  # Otherwise the reader would close the file when it is freed.
 
 
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:
-    """Each line with its line end."""
+    """Yields the lines of the blocks, each with its line end."""
     for block in blocks:
         yield from io.StringIO(block, newline="")
 
 
 def count_lines(text: str) -> int:
-    """The number of line ends, of any kind."""
+    """Counts line ends, whether they are LF, CR or CRLF."""
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 

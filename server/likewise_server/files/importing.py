@@ -32,7 +32,10 @@ def read_for_import(
     progress: Progress | None = None,
     content: IO[bytes] | None = None,
 ) -> FileTable:
-    """With no `target`, the file is to create a case base, under the schema that is `given`."""
+    """Reads a file, and checks that it can be imported into `target` under the rules.
+
+    If `target` is None, the file will create a case base with the `given` schema.
+    """
     rules.check()
     if target:
         _check_suits(target, given, settings)
@@ -92,9 +95,10 @@ def _refuse_empty_ids(table: FileTable, id_column: str, remedy: Remedy) -> None:
 
 
 def _agrees(given: object, stored: object) -> bool:
-    """Whether the stored schema says all that the given one does."""
+    """Whether everything that the given schema specifies is the same in the stored schema."""
     if isinstance(given, Mapping) and isinstance(stored, Mapping):
         return all(_agrees(value, stored.get(key)) for key, value in given.items())
-    if isinstance(given, str) and isinstance(stored, Mapping):  # a measure given by its kind
+    # A measure may be given as just the name of its kind.
+    if isinstance(given, str) and isinstance(stored, Mapping):
         return given == stored.get("kind")
     return given == stored or given in (None, [], {}, "unknown")

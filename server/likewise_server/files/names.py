@@ -1,4 +1,4 @@
-"""Names as people type them: letter case, spaces and the form of accents do not count."""
+"""Matches names loosely, ignoring letter case, spaces, underscores and how accents are encoded."""
 
 import re
 import unicodedata
@@ -7,7 +7,8 @@ from typing import Any
 
 
 def fold(name: str) -> str:
-    """
+    """The form in which names are compared.
+
     >>> fold(" Paint Color"), fold("paint_color")
     ('paintcolor', 'paintcolor')
     """
@@ -15,7 +16,7 @@ def fold(name: str) -> str:
 
 
 def match(name: str, names: Collection[str]) -> str:
-    """The one of `names` that is meant; the name itself if none is, or several are."""
+    """The member of `names` that matches `name`. If none or several match, `name` is returned."""
     if name in names:
         return name
     folded = fold(name)
@@ -24,7 +25,9 @@ def match(name: str, names: Collection[str]) -> str:
 
 
 def respell(columns: Collection[str], schema: Mapping[str, Any]) -> dict[str, str]:
-    """Each column's name, as the schema's attributes or measures spell it."""
+    """Maps each column's name to the spelling that the schema's attributes or measures
+    use for it.
+    """
     spelled = {column: column for column in columns}
     for name in [*(schema.get("attributes") or {}), *measured(schema)]:
         free = [column for column, spelling in spelled.items() if spelling == column]
@@ -36,7 +39,7 @@ def respell(columns: Collection[str], schema: Mapping[str, Any]) -> dict[str, st
 
 
 def fit(schema: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
-    """The schema, with each mention of a column spelt as the column is."""
+    """Copies the schema, and respells each reference to a column to match the column's name."""
     names = {*columns, *(schema.get("attributes") or {})}
 
     def fitted(given: Any) -> Any:
@@ -61,7 +64,9 @@ def fit(schema: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
 
 
 def measured(schema: Mapping[str, Any]) -> list[str]:
-    """The measures that are named after their attribute."""
+    """The names of the measures that state no attribute, and so read the attribute of their own
+    name.
+    """
     measures = schema.get("measures")
     return [
         name

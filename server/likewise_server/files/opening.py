@@ -1,4 +1,4 @@
-"""From a path to bytes that can be read more than once, and the limit on archives."""
+"""Opens a path as a seekable file of bytes, and limits how far an archive may expand."""
 
 import gzip
 import hashlib
@@ -19,14 +19,15 @@ STDIN = Path("-")
 BLOCK_BYTES = 1 << 20
 FREE_BYTES = 100_000_000
 MOST_EXPANSION = 100
-"""An archive may expand to FREE_BYTES, or else to this many times its size."""
+"""An archive may expand to FREE_BYTES, or to this many times its own size if that is more."""
 
 
 @contextmanager
 def opened(path: Path, file: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
-    """The content, unpacked if it is gzip. That, or a pipe's, waits in a temporary file.
+    """Opens a file, or stdin for "-", as seekable bytes.
 
-    If `file` is given, it is the content, and the path only its name.
+    A pipe's content, or a gzip file's unpacked content, is first copied to a temporary file. If
+    `file` is given, it is read in place of `path`, which then serves only as a name in messages.
     """
     with ExitStack() as stack:
         if file is None:
@@ -42,7 +43,7 @@ def opened(path: Path, file: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
 
 
 def start_of(file: IO[bytes], count: int) -> bytes:
-    """The first bytes. Leaves the file at its start."""
+    """Returns the file's first `count` bytes, and rewinds the file."""
     file.seek(0)
     start = file.read(count)
     file.seek(0)
@@ -50,7 +51,7 @@ def start_of(file: IO[bytes], count: int) -> bytes:
 
 
 def size_of(file: IO[bytes]) -> int:
-    """The number of bytes. Leaves the file at its start."""
+    """Returns the file's size in bytes, and rewinds the file."""
     size = file.seek(0, 2)
     file.seek(0)
     return size
@@ -78,12 +79,12 @@ def check_expansion(path: Path, packed: int, unpacked: int, remedy: str) -> None
 
 
 def label(path: Path) -> str:
-    """The file as a message names it."""
+    """The name by which messages refer to the file."""
     return "standard input" if path == STDIN else str(path)
 
 
 def fingerprint(path: Path) -> str:
-    """A text that changes whenever the file's content does."""
+    """A hash of the file's content, which shows whether the file has changed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, count, pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -27,7 +27,7 @@ from likewise_server.files.mycbr import archive, project
 from likewise_server.files.opening import label, opened, plain_name, start_of
 from likewise_server.files.schemas import with_labels_of
 from likewise_server.files.settings import AUTOMATIC, Settings
-from likewise_server.files.table import FileTable, Source, Values, python_values
+from likewise_server.files.table import FileTable, Source, Values
 from likewise_server.files.values import cells, doubts
 from likewise_server.files.values.missing import missing_by_column, note_unknown_columns
 from likewise_server.files.values.typed import Declared
@@ -59,9 +59,10 @@ def read_table(
     settings: Settings = AUTOMATIC,
     content: IO[bytes] | None = None,
 ) -> FileTable:
-    """Reads a file, stdin for "-", or `content` under the file's name.
+    """Reads a file, or stdin for "-", into typed columns.
 
-    The schema wins over guesses. Progress is in percent.
+    If `content` is given, it is read and `path` only names it. Types in the schema take precedence
+    over guessed types. `progress` is given a percentage.
     """
     with opened(path, content) as file:
         table = _from_file(Source(path), file, schema or {}, settings, progress)
@@ -71,12 +72,13 @@ def read_table(
 
 
 class _StoredSchema(dict[str, Any]):
-    """The schema of a case base that exists, to which a file cannot add units."""
+    """Marks a schema as that of an existing case base, to which a file cannot add units."""
 
 
 def for_more_cases(stored: Schema, id_column: str) -> dict[str, Any]:
-    """The schema under which to read a file for a case base that exists."""
-    if not stored.get("attributes"):  # it still waits for its first cases
+    """The schema to read a file with when its cases go into an existing case base."""
+    # The case base has no cases yet, so the file may still decide its attributes.
+    if not stored.get("attributes"):
         return dict(stored)
     types = {id_column: "category", **stored["attributes"]}
     return _StoredSchema(id=id_column, attributes=types, units=stored.get("units"))
@@ -181,7 +183,8 @@ def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
         else:
             declared = _declared(source, schema, name)
             typed[name] = grid_columns.type_column(source, name, batches, declared, cell_format)
-        batches.clear()  # so that the text and the values are never both in memory
+        # Free each column's text as soon as it is typed, to keep the peak of memory low.
+        batches.clear()
     return _table(source, typed, schema, id_column, settings)
 
 
@@ -192,7 +195,11 @@ def _from_records(
     settings: Settings,
     guess: Collection[str] | None = None,
 ) -> FileTable:
-    """`guess` names the columns whose text may stand for something else; by default, all."""
+    """Types the columns of a format that has records, such as JSON.
+
+    `guess` names the undeclared columns whose strings may be read as numbers, dates and so on. By
+    default, all may.
+    """
     forms = _forms(schema)
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
     named = trimmed if len(trimmed) == len(found) else found
@@ -220,7 +227,11 @@ def _refuse_hidden_percentages(source: Source, columns: Collection[str], schema:
 
 
 def _refuse_percentages_for_bare_numbers(source: Source, schema: Schema) -> None:
-    """The stored numbers may be shares or percentages, and a wrong guess is off by 100 times."""
+    """Refuses a column of percentages for a stored attribute that has no unit.
+
+    The stored numbers may be shares or percentages, and a wrong guess would be off by a factor of
+    100.
+    """
     for name, unit in source.units.items():
         is_bare = schema["attributes"].get(name) == "number" and name not in (schema["units"] or {})
         if unit == "%" and is_bare:
@@ -249,7 +260,9 @@ def _declared(source: Source, schema: Schema, name: str) -> Declared:
 def _named(
     columns: dict[str, _Batches], schema: Schema, settings: Settings
 ) -> tuple[dict[str, _Batches], dict[str, Any], str | None]:
-    """The columns and the schema in one spelling, and the id column if there is one."""
+    """Respells the columns and the schema to agree. Returns both, and the id column's
+    name or None.
+    """
     spelled = names.respell(columns, schema)
     columns = {spelled[name]: column for name, column in columns.items()}
     fitted = names.fit(schema, columns)
@@ -290,12 +303,11 @@ def _holds_numbers(batches: list[Values]) -> bool:
 def _with_row_numbers(
     source: Source, columns: dict[str, list[Values]], schema: dict[str, Any]
 ) -> tuple[dict[str, list[Values]], dict[str, Any]]:
-    """They are the ids, under the schema's name for those or else under a free one."""
-    wanted = [
-        *filter(None, [schema.get("id")]),
-        "row",
-        *(f"row_{n}" for n in range(2, len(columns) + 3)),
-    ]
+    """Adds a column of row numbers as the ids, under the schema's id name or else an
+    unused name.
+    """
+    spare = (f"row_{number}" for number in count(2))
+    wanted = chain([schema.get("id") or "row", "row"], spare)
     name = next(name for name in wanted if names.match(name, columns) not in columns)
     ends = accumulate(map(len, source.lines), initial=1)
     numbers: list[Values] = [np.arange(start, end) for start, end in pairwise(ends)]
@@ -308,17 +320,14 @@ def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> No
         if not (ordered[1:] == ordered[:-1]).any():
             return
     first_lines: dict[str, int] = {}
-    for lines, batch in zip(source.lines, batches, strict=True):
-        for line, value in zip(lines, python_values(batch), strict=True):
-            if value is None:
-                continue
-            if (text := str(value)) in first_lines:
-                raise source.fault(
-                    line,
-                    f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
-                    "case needs an id of its own.",
-                    Remedy(
-                        "Change one of them, choose another column {id}, or give {number_rows}."
-                    ),
-                )
-            first_lines[text] = line
+    for line, value in source.with_lines(batches):
+        if value is None:
+            continue
+        if (text := str(value)) in first_lines:
+            raise source.fault(
+                line,
+                f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
+                "case needs an id of its own.",
+                Remedy("Change one of them, choose another column {id}, or give {number_rows}."),
+            )
+        first_lines[text] = line

@@ -16,7 +16,7 @@ from likewise_server.files.values.cells import to_json
 from likewise_server.files.writing import replacing
 
 MAX_NODES = 200_000
-"""YAML aliases can make a few lines expand without end."""
+"""The limit on a schema's YAML nodes. Aliases could otherwise expand a few lines without end."""
 
 _TAG, _LABEL_TAG = "tag:yaml.org,2002:", "!label"
 _REINTERPRETED = {_TAG + kind for kind in ("int", "float", "bool", "timestamp")}
@@ -24,7 +24,10 @@ _FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)[eE][-+]?\d+|0\d+)")
 
 
 def read_schema(path: Path) -> dict[str, Any]:
-    """The schema in a file. The server checks all that the readers do not depend on."""
+    """Reads a schema file.
+
+    It checks only the parts that the file readers use, and the server the rest.
+    """
     schema = _parse(path, read_text(path))
     if schema is None:
         return {}
@@ -60,7 +63,8 @@ def schema_text(schema: Mapping[str, Any]) -> str:
             allow_unicode=True,
             width=100,
         )
-        for key, value in json.loads(json.dumps(schema)).items()  # the copy shares nothing
+        # The round trip through JSON removes shared objects, which YAML would write as aliases.
+        for key, value in json.loads(json.dumps(schema)).items()
     )
 
 
@@ -84,25 +88,30 @@ def _parse(path: Path, text: str) -> Any:
 
 
 class _Loader(yaml.SafeLoader):
-    """Only true and false are booleans: in an order or a tree, `no` and `NO` are values."""
+    """A YAML loader for which only true and false are booleans, so that `no` can be a category."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
         if kind is yaml.ScalarNode and implicit[0] and _FLOAT.fullmatch(value):
-            return _TAG + "float"  # PyYAML takes 1e3 for text, and 010 for 8
+            # Read 1e3 and 010 as decimal numbers. PyYAML would take the first for text and the
+            # second for 8.
+            return _TAG + "float"
         is_word = tag.endswith(":bool") and value.lower() not in ("true", "false")
         return self.DEFAULT_SCALAR_TAG if is_word else tag
 
 
 class _Dumper(yaml.SafeDumper):
-    """It puts quotes around the text that `_Loader` would take for a number."""
+    """A YAML dumper that quotes any text that `_Loader` would read as a number."""
 
 
 _Dumper.add_implicit_resolver(_TAG + "float", re.compile(f"^{_FLOAT.pattern}$"), None)
 
 
 class _Label(str):
-    """A value of an order or a tree as it was typed, such as 02134, and what else it may mean."""
+    """A value in an order or a tree, kept as the text that was typed, such as 02134.
+
+    `meaning` is the number, boolean or date that YAML would have made of the text.
+    """
 
     meaning: object
 
@@ -122,7 +131,10 @@ _Loader.add_constructor(_LABEL_TAG, _construct_label)
 def with_labels_of(
     columns: Mapping[str, list[Values]], schema: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """A label such as 1.50 is that text, unless the cases have only the number that it spells."""
+    """Resolves each `_Label` in the schema's measures by looking at the cases.
+
+    A label such as 1.50 stays text, unless its column has the number 1.5 and not the text "1.50".
+    """
 
     @cache
     def values_of(name: str) -> set[Any]:
@@ -145,8 +157,11 @@ def with_labels_of(
 
 
 def _check_keys(path: Path, root: yaml.Node) -> None:
-    """Refuses a repeated key. Keys, names and labels, such as `2020`, stay as they were typed."""
-    pending = [(root, "")]  # each with the tag that its scalars get, if any
+    """Refuses a repeated key, and retags nodes so that a key, name or label such as 2020 stays
+    text.
+    """
+    # Nodes still to visit, each with the YAML tag to give the scalars under it, or "".
+    pending = [(root, "")]
     for _ in range(MAX_NODES):
         if not pending:
             return
@@ -169,7 +184,12 @@ def _check_keys(path: Path, root: yaml.Node) -> None:
 
 
 def _tag_under(key: yaml.Node, value: yaml.Node, *, is_top: bool) -> str:
-    """A measure or a row of a table may be named `order` too, but is no list."""
+    """The YAML tag for the scalars under a key: text for names, a label in an order or a tree, or
+    "".
+
+    The value's shape is checked too, because a measure or a table's row may itself be named `order`
+    or `tree`.
+    """
     name, is_list = str(key.value).strip().lower(), isinstance(value, yaml.SequenceNode)
     if (is_top and name in ("id", "solution", "ignore")) or (name == "attributes" and is_list):
         return _TAG + "str"

@@ -1,4 +1,4 @@
-"""What a user can say about a file that the file leaves open."""
+"""The options for reading a file, such as its delimiter, for when detection is not enough."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,15 +8,15 @@ from likewise_server.errors import as_flag
 
 @dataclass(frozen=True)
 class Settings:
-    """Each is found from the file if it is None."""
+    """How to read a file. A setting that is None is detected from the file."""
 
     sheet: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
-    separator: str | None = None  # of the items of a set or a sequence
-    columns: str | None = None  # names with commas between, for a file that has none
+    separator: str | None = None  # What separates the items of a set or a sequence within a cell.
+    columns: str | None = None  # Column names separated by commas, for a file without a header.
     missing: tuple[str, ...] = ()
     number_rows: bool = False
 
@@ -25,7 +25,7 @@ AUTOMATIC = Settings()
 
 
 def as_flags(settings: Settings) -> list[str]:
-    """As they are given on the command line."""
+    """The command-line flags that would give these settings."""
     flags = []
     for name, given in vars(settings).items():
         for word in given if isinstance(given, tuple) else filter(None, [given]):
@@ -34,12 +34,12 @@ def as_flags(settings: Settings) -> list[str]:
 
 
 class Description(NamedTuple):
-    """A setting in the command line's help and in the OpenAPI document."""
+    """How a setting is described in the command line's help and in the OpenAPI document."""
 
     text: str
-    takes: str = ""  # a word for its value, unless that is one of the choices
+    takes: str = ""  # The placeholder for the value in the help, if there are no choices.
     choices: tuple[str, ...] = ()
-    kind: type = str  # or tuple for one that may be repeated, or bool for a switch
+    kind: type = str  # `tuple` for a setting that may be repeated, and `bool` for a switch.
 
 
 _WORDS: dict[str, dict[str, Any]] = {
@@ -73,7 +73,9 @@ DESCRIPTIONS = {
 
 
 def setting(name: str, word: Any) -> Any:
-    """What a user's word for a setting stands for. One that may be repeated has a word a line.
+    """Converts what a user typed into a setting's value.
+
+    A repeatable setting takes one value a line.
 
     >>> setting("delimiter", "Tab"), setting("decimal", ","), setting("sheet", "2")
     ('\\t', ',', '2')

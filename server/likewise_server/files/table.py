@@ -15,26 +15,38 @@ from likewise_server.files.opening import label
 BATCH_ROWS = 8_192
 
 SEPARATOR = "\0"
-"""Joins one batch of a column's cells into one string: far smaller than an object for each."""
+"""The cells of one batch of a column are joined into one string with this character.
+
+That takes far less memory than an object for each cell.
+"""
 
 Values = list[Any] | NDArray[Any]
-"""One column of one batch: Python values with None for missing, or numbers with NaN."""
+"""One batch of a column: a list with None for missing values, or an array with NaN for them."""
 
 
 @dataclass
 class Source:
-    """Where the rows came from: the file, and each row's line, batch by batch."""
+    """Where a table's rows came from: the file, and each row's line number, batch by batch."""
 
     path: Path
-    unit: str = "line"  # or "row" or "record", where a format has no lines
+    # What messages call a position: "row" or "record" in a format without lines.
+    unit: str = "line"
     lines: list[Sequence[int]] = field(default_factory=list)
-    notes: list[Message] = field(default_factory=list)  # what the user should know of the reading
-    units: dict[str, str] = field(default_factory=dict)  # that the file gives its numbers
-    sheets: list[str] = field(default_factory=list)  # the parts of the file that can be chosen
+    # Remarks for the user on how the file was read.
+    notes: list[Message] = field(default_factory=list)
+    # The unit that the file gives for each column of numbers.
+    units: dict[str, str] = field(default_factory=dict)
+    # The sheets, or myCBR concepts and case bases, that a user can choose from.
+    sheets: list[str] = field(default_factory=list)
 
     def fault(self, line: int, text: str, remedy: Remedy | None = None) -> InvalidArgument:
-        """The error for something wrong on one line."""
+        """Makes an error that names this file and the line at fault."""
         return fault(self.path, line, text, remedy, self.unit)
+
+    def with_lines(self, batches: Sequence[Values]) -> Iterator[tuple[int, Any]]:
+        """Yields each value of a column together with its line number."""
+        for lines, batch in zip(self.lines, batches, strict=True):
+            yield from zip(lines, python_values(batch), strict=True)
 
     def note(self, text: str, remedy: Remedy | None = None) -> None:
         self.notes.append(Message(f"{label(self.path)}: {text}", remedy))
@@ -46,14 +58,17 @@ class FileTable:
 
     source: Source
     columns: dict[str, list[Values]]
-    schema: dict[str, Any] = field(default_factory=dict)  # as given, but spelt as the columns are
+    # The schema that the user gave, with names respelt to match the columns.
+    schema: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return sum(map(len, self.source.lines))
 
     @property
     def id_column(self) -> str:
-        """The one that a new case base would have, whether or not the file has it."""
+        """The id column's name in a case base made from this table. The file may lack
+        that column.
+        """
         usual = next((name for name in self.columns if name.lower() == "id"), "id")
         return str(self.schema.get("id") or usual)
 
@@ -65,18 +80,18 @@ class FileTable:
         ] or [{name: [] for name in self.columns}]
 
     def whole_columns(self) -> dict[str, Values]:
-        """Each column in one piece."""
+        """Each column with its batches joined into one list or array."""
         return {name: _joined(batches) for name, batches in self.columns.items()}
 
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each row's line, and the values that it has."""
+        """Yields each row's line number, and the row's values without the missing ones."""
         for lines, batch in zip(self.source.lines, self.batches(), strict=False):
             for line, *row in zip(lines, *map(python_values, batch.values()), strict=True):
                 yield line, {n: v for n, v in zip(batch, row, strict=True) if v is not None}
 
 
 def python_values(values: Values) -> list[Any]:
-    """Python values, with None for a missing one."""
+    """Converts a batch to a list of Python values, with None for a missing value."""
     if isinstance(values, list):
         return values
     missing = np.isnan(values)

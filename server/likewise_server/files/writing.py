@@ -32,7 +32,8 @@ def write_csv(file: TextIO, types: Types, rows: CaseRows, header: bool = True) -
                 f"Case {show(cells[0])} holds a NUL character, which CSV cannot carry. "
                 "Export JSON Lines instead."
             )
-        if label := label_of_sums(cells):  # the reader would leave this case out
+        # Escape the label, or the reader would take this case for a row of sums.
+        if label := label_of_sums(cells):
             cells[cells.index(label)] = f"'{label}"
         _write_row(file, cells)
         count += 1
@@ -50,7 +51,7 @@ def write_json_lines(file: TextIO, types: Types, rows: CaseRows) -> int:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    """As `replacing_bytes`, for UTF-8 text; packed if the name ends in .gz."""
+    """Like `replacing_bytes`, but for UTF-8 text. It is compressed if the name ends in .gz."""
     with replacing_bytes(path) as file, ExitStack() as stack:
         stream: Any = file
         if path.suffix.lower() == ".gz":
@@ -62,9 +63,10 @@ def replacing(path: Path) -> Iterator[TextIO]:
 
 @contextmanager
 def replacing_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete, and otherwise leaves no trace.
+    """Yields a temporary file that replaces `path` when the block ends, or is removed on an error.
 
-    Only its owner can read a new file, as with the store. A file that is replaced keeps its mode.
+    A new file is readable only by its owner, like the store. A file that is replaced keeps its
+    mode.
     """
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
         with path.open("wb") as file:
@@ -91,7 +93,8 @@ def check_folder(path: Path) -> None:
 
 
 def _write_row(file: TextIO, cells: list[str]) -> None:
-    # The quotes show a program that guesses the delimiter that these marks are part of a cell.
+    # Quote every cell if the row contains another common delimiter, so that a program that guesses
+    # the delimiter does not split there.
     text = "".join(cells)
     risky = ";" in text or "\t" in text or "|" in text
     csv.writer(file, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL).writerow(cells)

@@ -1,1 +1,3 @@
-"""One reader for each file format. Each gives a `grid` of cells, or `records`."""
+"""One reader for each file format. A reader gives either a grid of text cells or a run of
+records.
+"""

@@ -9,11 +9,13 @@ from likewise_server.errors import show
 from likewise_server.files.decoding import lines_of
 from likewise_server.files.formats.records import Record
 from likewise_server.files.table import Source
+from likewise_server.files.values.dates import strptime_format
 
 START = re.compile(r"(\s*%.*[\r\n])*\s*@relation\b", re.IGNORECASE)
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
-# The server tells text from categories among strings.
+# The attribute type for each ARFF type. A string has none, so that the server can infer whether it
+# holds text or categories.
 _TYPES = {
     "numeric": "number",
     "real": "number",
@@ -22,16 +24,6 @@ _TYPES = {
     "string": "",
 }
 
-# The header gives a date's format as Java does.
-_JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
-_DIRECTIVES = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A"}
-_DIRECTIVES |= dict(zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True))
-
-
-def _as_strptime(field: re.Match[str]) -> str:
-    directive = _DIRECTIVES.get(field[0]) or _DIRECTIVES.get(field[2])
-    return f"%{directive}" if directive else field[0].strip("'")
-
 
 class Reader:
     def __init__(self, source: Source, blocks: Iterator[str]) -> None:
@@ -39,8 +31,9 @@ class Reader:
         self._source = source
         self._lines = ((number, line) for number, line in numbered if line and line[0] != "%")
         self.types: dict[str, str] = {}
-        self._date_formats: dict[str, tuple[str, str]] = {}  # as declared, and for strptime
-        self._zeros: list[str] = []  # what a sparse row has where it says nothing
+        # Each date attribute's format: the Java pattern from the header, and the same for strptime.
+        self._date_formats: dict[str, tuple[str, str]] = {}
+        self._zeros: list[str] = []  # Each attribute's value in a sparse row that does not list it.
         for number, line in self._lines:
             if line.lower().startswith("@data"):
                 return
@@ -79,7 +72,7 @@ class Reader:
             raise self._source.fault(number, f"{show(name)} is declared twice. Rename one.")
         labels = self._items(number, parts[2][1:].rpartition("}")[0]) if kind[0] == "{" else []
         if kind == "date" and (java := " ".join(self._items(number, parts[2])[1:])):
-            self._date_formats[name] = java, _JAVA_FIELD.sub(_as_strptime, java.replace("%", "%%"))
+            self._date_formats[name] = java, strptime_format(java)
         self.types[name] = _TYPES.get(kind, "category")
         self._zeros.append(labels[0] if labels else "0" if self.types[name] == "number" else "?")
 
@@ -93,7 +86,7 @@ class Reader:
         return values
 
     def _items(self, number: int, line: str, *, spaces: bool = False) -> list[str]:
-        """Commas separate them or, where there is none, white space does."""
+        """Splits a line into items, which are separated by commas or else by white space."""
         if "," in line and not spaces and not re.search("['\"%]", line):
             return [item.strip() for item in line.removesuffix(",").split(",")]
         lexer = shlex.shlex(line, posix=True)

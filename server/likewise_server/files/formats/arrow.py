@@ -1,4 +1,8 @@
-"""Arrow's reader and its casts, for large files. Each gives up on whatever is not plain."""
+"""Fast paths for large files, with Arrow's CSV reader and casts.
+
+The parsing functions return None for input that is not plain, and the caller then uses the slower
+general code.
+"""
 
 import re
 from typing import Any
@@ -19,7 +23,10 @@ _MINUS, _ZERO, _NINE = b"-09"
 
 
 def split(block: str, delimiter: str, width: int) -> tuple[list[str], int] | None:
-    """Each column's joined cells, and their number; None unless each line is a regular row."""
+    """Splits a block of CSV into one joined string for each column, and counts the rows.
+
+    Returns None unless every line is exactly one row of `width` cells that is not blank.
+    """
     if '"' in block and _has_odd_quotes(block, delimiter):
         return None
     data, names = block.encode(), [*map(str, range(width))]
@@ -40,7 +47,7 @@ def split(block: str, delimiter: str, width: int) -> tuple[list[str], int] | Non
 
 
 def _has_odd_quotes(block: str, delimiter: str) -> bool:
-    """Whether any is outside a quoted cell that ends properly, which Arrow would let pass."""
+    """Whether any quote is not part of a properly quoted cell. Arrow would accept such a quote."""
     within = f"[^{re.escape(delimiter)}\r\n]"
     return '"' in re.sub(f'"(?<!{within}")[^"]*+(?:""[^"]*+)*+"(?!{within})', "", block)
 
@@ -60,7 +67,10 @@ def _joined(column: Any) -> str:
 
 
 def plain_numbers(batches: list[str], decimal: str | None) -> list[Values] | None:
-    """A column of nothing but numbers and gaps; with no decimal mark, of whole numbers."""
+    """Parses a column that holds only plain numbers and missing values, or else returns None.
+
+    If `decimal` is None, the decimal mark is unknown and only whole numbers are accepted.
+    """
     parsed = []
     for batch in batches:
         if (numbers := _numbers(batch, decimal)) is None:
@@ -70,14 +80,14 @@ def plain_numbers(batches: list[str], decimal: str | None) -> list[Values] | Non
         return None
     if all(numbers.type == pa.int64() for numbers in parsed):
         return [*map(_wholes, parsed)]
-    try:  # a whole number that a float would round is refused
+    try:  # The cast fails if a whole number is too large for a float to hold exactly.
         return [numbers.cast(pa.float64()).to_numpy(zero_copy_only=False) for numbers in parsed]
     except pa.ArrowInvalid:
         return None
 
 
 def plain_ids(batch: str) -> Ints | None:
-    """Whole numbers that spell exactly these cells."""
+    """Parses ids as integers, or returns None unless every integer prints exactly as its cell."""
     if batch.encode().translate(None, b"0123456789\0"):
         return None
     numbers = _numbers(batch, None)
@@ -85,7 +95,7 @@ def plain_ids(batch: str) -> Ints | None:
 
 
 def _numbers(batch: str, decimal: str | None) -> Any:
-    """An array of int64 or float64, or None."""
+    """Parses a batch of cells as an Arrow array of int64 or float64, or returns None."""
     if decimal == ",":
         batch = batch.translate({ord(","): ".", ord("."): ","})
     data = batch.encode()
@@ -128,13 +138,17 @@ def _are_bare(data: bytes) -> bool:
 def _wholes(numbers: Any) -> Values:
     if not numbers.null_count:
         return numbers.to_numpy()  # type: ignore[no-any-return]
-    # An int64 array cannot mark a gap. In the list, equal numbers share one object.
+    # An int64 array cannot hold a missing value, so return a list. Equal numbers in the list share
+    # one object, to save memory.
     encoded = numbers.dictionary_encode(null_encoding="encode")
     return _taken(encoded.dictionary.to_pylist(), encoded)
 
 
 def shared_cells(batch: str, shared: dict[str, str]) -> list[str]:
-    """The cells, where equal ones are the one object in `shared`."""
+    """Splits a batch into cells.
+
+    To save memory, equal cells become the one string kept in `shared`.
+    """
     encoded = _cells(batch).dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
     return _taken([*map(shared.setdefault, distinct, distinct)], encoded)

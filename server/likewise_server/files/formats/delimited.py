@@ -16,14 +16,18 @@ from likewise_server.files.table import Source
 from likewise_server.files.values.cells import looks_like
 
 DELIMITERS = "\t;,|"
-"""Where two fit equally well, the earlier wins: cells hold commas more often than tabs."""
+"""The delimiters that are detected.
+
+If two fit equally well the earlier wins, because a comma is more likely than a tab to be part of a
+cell.
+"""
 
 MAX_CELL_CHARACTERS = 2**30
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
 def split(source: Source, blocks: Iterator[str], settings: Settings) -> Grid:
-    """The cells under the header. Empty rows are left out."""
+    """Splits CSV text into a grid of the cells under the header. Empty rows are left out."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     start, delimiter = list(islice(blocks, 2)), settings.delimiter
     text = "".join(start)
@@ -32,7 +36,8 @@ def split(source: Source, blocks: Iterator[str], settings: Settings) -> Grid:
     delimiter = delimiter or _delimiter(source, text)
     head = _head(source, text, delimiter)
     if not head:
-        any(_rows(source, [text], delimiter, 1))  # raises if a stray quote is the cause
+        # If a stray quote is why no row was found, this raises an error that says so.
+        any(_rows(source, [text], delimiter, 1))
     grid, taken = Grid.under(source, head, delimiter, settings)
     line, row = head[taken - 1] if taken else (0, [])
     lines_done = line + sum(map(count_lines, row))
@@ -47,7 +52,10 @@ def split(source: Source, blocks: Iterator[str], settings: Settings) -> Grid:
 def _add_regular_blocks(
     grid: Grid, blocks: Iterator[str], delimiter: str, lines_done: int
 ) -> tuple[Iterator[str], int]:
-    """Gives the blocks that are left for the csv module, from the first irregular one on."""
+    """Adds blocks to the grid with Arrow's fast reader, up to the first block that it cannot read.
+
+    Returns the remaining blocks, which the csv module must read, and the number of lines done.
+    """
     from likewise_server.files.formats import arrow
 
     for block in filter(None, blocks):
@@ -63,22 +71,25 @@ def _delimiter(source: Source, text: str) -> str:
     name, *below = [row for _, row in _head(source, text, ";")] or [[""]]
     alone = all(len(row) == 1 and looks_like(row[0]) in ("number", "missing") for row in below)
     if alone and re.fullmatch(r"[^,\t|]*", ";".join(name)) and any("," in row[0] for row in below):
-        return ";"  # one column, whose commas are part of its numbers
+        return ";"  # The file has one column of numbers, and its commas are not delimiters.
     return max(DELIMITERS, key=lambda delimiter: _fit(source, text, delimiter))
 
 
 def _fit(source: Source, text: str, delimiter: str) -> tuple[int, bool]:
-    """How many of the first lines the delimiter cuts into rows of one width, with whole quotes.
+    """Scores a delimiter by how many of the first lines it cuts into rows of the same width.
 
-    Lines count, not rows: a wrong delimiter makes more rows, out of cells that hold line ends.
+    A row counts as unsplit if the delimiter tears a quoted cell apart. The score counts lines and
+    not rows, because a wrong delimiter turns a cell with line breaks into several rows. The second
+    part of the score makes the comma win if no delimiter fits.
     """
     others = re.escape(DELIMITERS.replace(delimiter, ""))
     opening, closing = f'[{others}]"[^"]*\\Z', f'\\A[^"]*"[{others}]'
     head = _head(source, text, delimiter)
-    # A quote that closes what none has opened is an inch mark.
+    # A closing quote shows a torn cell only if some cell has an opening quote. Otherwise it is
+    # taken for an inch mark.
     is_opened = any(re.search(opening, cell) for _, row in head for cell in row if '"' in cell)
     torn = re.compile(f"{opening}|{closing}" if is_opened else opening)
-    lines: Counter[int] = Counter()  # by the width of their rows
+    lines: Counter[int] = Counter()  # The number of lines for each width of row.
     for line, row in head:
         span = min(1 + sum(map(count_lines, row)), head[0][0] + HEAD_ROWS - line)
         is_torn = any(torn.search(cell) for cell in row if cell.count('"') % 2)
@@ -90,7 +101,8 @@ def _fit(source: Source, text: str, delimiter: str) -> tuple[int, bool]:
 
 def _head(source: Source, text: str, delimiter: str) -> list[Row]:
     head: list[Row] = []
-    with suppress(InvalidArgument):  # a wrong delimiter, or the end of the text, breaks quotes
+    # Stop at a broken quote, which a wrong delimiter or the cut at the text's end can cause.
+    with suppress(InvalidArgument):
         for row in islice(_rows(source, [text], delimiter, 1), HEAD_ROWS):
             head.append(row)
     return head
@@ -117,7 +129,7 @@ def _rows(source: Source, blocks: Iterable[str], delimiter: str, first_line: int
 
 
 def _without_padding(lines: Iterable[str], delimiter: str) -> Iterator[str]:
-    """Drops spaces after a closing quote, which the strict reader would refuse."""
+    """Removes spaces after a closing quote, which the strict CSV reader would refuse."""
     padded = re.compile(rf'("[^"]*(?:""[^"]*)*")(?: +(?=[{re.escape(delimiter)}\r\n]|\Z))?')
     inside = False
     for line in lines:

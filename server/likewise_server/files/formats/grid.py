@@ -20,24 +20,30 @@ from likewise_server.files.values.missing import missing_by_column
 
 
 class Grid:
-    """Collects the cells, as one joined string for each column of each batch."""
+    """Collects a file's cells. To save memory, each batch of a column is one joined string."""
 
     def __init__(self, source: Source, header: Row, delimiter: str | None) -> None:
         self.source = source
-        self.delimiter = delimiter  # None in a workbook
+        self.delimiter = delimiter  # A workbook has no delimiter, so this is None.
         self.header_line, names = header
         self.names = [cells.text(name) or "" for name in names]
         self.columns: list[list[str]] = [[] for _ in names]
         self.has_header = True
-        self.units: list[str] = []  # from a row under the names
-        self.written: set[str] = set()  # a workbook's cells that may be numbers stored as text
-        self.hides_percentages = False  # as a binary workbook does, which gives 0.27 for 27%
+        # Each column's unit, if the file has a row of units under the names.
+        self.units: list[str] = []
+        # The cells that a workbook stores as text although they start like decimal numbers.
+        self.written: set[str] = set()
+        # True for a binary workbook, where a cell that shows 27% cannot be told from 0.27.
+        self.hides_percentages = False
 
     @classmethod
     def under(
         cls, source: Source, head: Sequence[Row], delimiter: str | None, settings: Settings
     ) -> tuple["Grid", int]:
-        """The grid for a file with those first rows, and how many of them are no cases."""
+        """Finds the header among a file's first rows, `head`, and makes an empty grid for it.
+
+        Also returns how many of those rows come before the first case.
+        """
         if settings.columns:
             names = [name.strip() for name in settings.columns.split(",")]
             first = margins.first_case_position(source, head, names)
@@ -69,9 +75,9 @@ class Grid:
     def named_columns(
         self, declared: Mapping[str, str], settings: Settings
     ) -> dict[str, list[str]]:
-        """The columns by name, without the sums and remarks below the table.
+        """Returns the columns by name, without any sums and remarks below the table.
 
-        `declared` has the forms that a schema gives.
+        `declared` has the form of each column whose type the schema gives.
         """
         margins.drop_footer(self.source, self.columns)
         if self.has_header:
@@ -92,7 +98,11 @@ class Grid:
         return named
 
     def _positions(self, declared: Collection[str]) -> dict[str, list[int]]:
-        """Of each name's columns. Names that differ only in spelling are rather a slip."""
+        """Maps each name to the positions of the columns that have it.
+
+        Two names that differ only in case or spacing are refused as a likely mistake, unless the
+        schema declares both.
+        """
         positions: dict[str, list[int]] = {}
         spellings: dict[str, str] = {}
         for position, name in enumerate(self.names):
@@ -112,7 +122,9 @@ class Grid:
         return positions
 
     def cell_format(self, settings: Settings, typed: Iterable[list[str]]) -> CellFormat:
-        """What the first cells of the columns that are not text prove, or the delimiter implies."""
+        """Infers how the file writes numbers and dates, from the first cells of the `typed`
+        columns.
+        """
         starts = ("".join(batches[:1]).split(SEPARATOR, SAMPLED_CELLS) for batches in typed)
         samples = (start[:SAMPLED_CELLS] for start in starts)
         found = columns.cell_format_of(settings, samples, self.delimiter)
@@ -121,7 +133,11 @@ class Grid:
     def _padded_or_cut(
         self, line: int, row: list[str], before: int, rest: Iterable[Row]
     ) -> list[str]:
-        """A row may have too many cells if they are empty, and too few if those have no names."""
+        """Brings a row to the header's width, or refuses it.
+
+        Extra cells are allowed if they are empty. Cells may be lacking if their columns have no
+        names.
+        """
         width = len(self.names)
         spare = "".join(row[width:]).strip() or any(self.names[len(row) :])
         is_last = bool(spare) and not any(rest)
@@ -143,7 +159,11 @@ class Grid:
         )
 
     def _name_for(self, position: int, *, is_first: bool) -> str:
-        """A column without a name must be empty, or be the index that pandas and R write."""
+        """Decides on a column that has no name: returns "id" to use it as the ids, or "" to drop
+        it.
+
+        Such a column is refused unless it is empty or looks like the index that pandas and R write.
+        """
         texts = SEPARATOR.join(self.columns[position]).split(SEPARATOR)
         if not "".join(texts).strip():
             return ""
@@ -161,26 +181,28 @@ class Grid:
         )
 
     def _refuse_cases_as_names(self, declared: Collection[str]) -> None:
-        """With no header, the "names" are numbers or dates wherever the next row's cells are."""
-        measured = [
-            name
+        """Refuses a file whose first row seems to be a case and not a header.
+
+        The sign is that the supposed names are numbers or dates wherever the next row's cells are.
+        """
+        first_cells = [
+            (name, "".join(batches[:1]).partition(SEPARATOR)[0])
             for name, batches in zip(self.names, self.columns, strict=True)
             if name and name not in declared
-            if cells.looks_like("".join(batches[:1]).partition(SEPARATOR)[0])
-            in ("number", "datetime", "boolean")
         ]
-        for name, batches in zip(self.names, self.columns, strict=True):
-            below = "".join(batches[:1]).partition(SEPARATOR)[0]
-            if name not in declared and _are_amounts_of_one_kind(name, below):
+        for name, cell in first_cells:
+            if _are_amounts_of_one_kind(name, cell):
                 raise self._no_header(f"{show(name)} looks like a value, not a column's name.")
+        typed_forms = ("number", "datetime", "boolean")
+        measured = [name for name, cell in first_cells if cells.looks_like(cell) in typed_forms]
         years = [int(name) for name in measured if re.fullmatch(r"(19|20)\d\d", name)]
         if len(years) == len(measured) > 1 and years == list(range(years[0], years[-1] + 1)):
-            return  # one column a year
+            return  # Consecutive years are real names, in a table with a column for each year.
         if measured and all(cells.looks_like(name) != "text" for name in measured):
             raise self._no_header(f"{show(measured[0])} looks like a value, not a column's name.")
 
     def _refuse_names_among_values(self, declared: Collection[str]) -> None:
-        """With no header above text, the "names" come again further down."""
+        """Refuses a file of text that seems to lack a header, since its names recur as values."""
         recurring = [
             name
             for name, batches in zip(self.names, self.columns, strict=True)

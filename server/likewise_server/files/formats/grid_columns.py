@@ -17,8 +17,9 @@ _FEW_CELLS = 2_000
 def type_column(
     source: Source, name: str, batches: list[str], declared: Declared, cell_format: CellFormat
 ) -> list[Values]:
-    """The column's values in the declared form, or else in the form that its cells suggest."""
-    form, shared = declared.form, dict[str, str]()  # equal cells become one object
+    """Converts a column to its declared form, or else to the form that its cells suggest."""
+    # `shared` lets equal cells be one object, to save memory.
+    form, shared = declared.form, dict[str, str]()
     if _is_large(source):
         from likewise_server.files.formats import arrow
 
@@ -33,7 +34,8 @@ def type_column(
     else:
         split = (batch.split(SEPARATOR) for batch in batches)
         texts = [list(map(shared.setdefault, batch, batch)) for batch in split]
-    # How often a cell occurs matters only where cells differ in form, or in their units.
+    # Counting every cell is needed only if the cells may differ in form or in unit. For a column of
+    # plain text, the distinct cells are enough.
     is_uniform = form == "text" or (
         len(shared) <= _FEW_CELLS
         and not any(cell[:1].isdigit() for cell in shared)
@@ -45,15 +47,16 @@ def type_column(
             source, name, counts, form or columns.guess_form(counts), declared, cell_format
         )
     except UnreadableCell as unreadable:
-        line = _first_line(source, batches, unreadable.cell)
-        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
+        raise unreadable.located(source, name, texts) from None
     if all(value == cell for cell, value in values.items()):
         return list(texts)
     return [list(map(values.__getitem__, batch)) for batch in texts]
 
 
 def type_ids(source: Source, batches: list[str]) -> list[Values]:
-    """An id column. Ids are text; whole numbers stand in for it where they spell the same."""
+    """Reads the id column. Ids are text, but a large file's are kept as integers if that
+    is exact.
+    """
     typed: list[Values] = []
     for batch in batches:
         wholes = None
@@ -71,11 +74,3 @@ def _is_large(source: Source) -> bool:
 
 def _known_decimal_mark(cell_format: CellFormat) -> str | None:
     return cell_format.decimal or ("." if cell_format.plain_points else None)
-
-
-def _first_line(source: Source, batches: list[str], cell: object) -> int:
-    return next(
-        lines[texts.index(str(cell))]
-        for lines, batch in zip(source.lines, batches, strict=True)
-        if cell in (texts := batch.split(SEPARATOR))
-    )

@@ -17,7 +17,7 @@ _SPACE = re.compile(r"\s*")
 
 
 def read(source: Source, blocks: Iterator[str], *, by_line: bool) -> Iterator[Record]:
-    """The records of a list, of one a line, or of one document that holds them."""
+    """Yields the records of a JSON list, of JSON Lines, or of a JSON object that contains them."""
     blocks = map(tidy_json, blocks)
     start = next(blocks, "")
     first, _, rest = start.lstrip().replace("\r", "\n").partition("\n")
@@ -48,7 +48,9 @@ def _whole(source: Source, text: str, line: int) -> Any:
 
 
 def _items(source: Source, text: str) -> Iterator[Record]:
-    """A list's items one by one, so that each has its line and only a batch is in memory."""
+    """Parses a JSON list item by item, to learn each item's line and to hold few items in
+    memory.
+    """
     at, line, counted = _skip(text, _skip(text, 0) + 1), 1, 0
     while not text.startswith("]", at):
         line, counted = line + count_lines(text[counted:at]), at
@@ -63,7 +65,10 @@ def _items(source: Source, text: str) -> Iterator[Record]:
 
 
 def _value(source: Source, text: str, at: int, line: int, line_at: int = 0) -> tuple[Any, int]:
-    """The value that starts at `at`, and its end. `line` is that of the position `line_at`."""
+    """Parses the JSON value that starts at index `at`, and returns it with the index of its end.
+
+    `line` is the line number at index `line_at`, for error messages.
+    """
     try:
         return _DECODER.raw_decode(text, at)
     except json.JSONDecodeError as error:

@@ -14,9 +14,10 @@ from likewise_server.files.table import SEPARATOR, Source
 from likewise_server.files.values import cells, numbers
 
 HEAD_ROWS = 100
-"""The names must be among this many rows."""
+"""The header must be among this many rows at the start of a file."""
 
-_TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")  # a quick first look
+# A quick test of a whole batch, before `cells.TOTAL` is tried on each cell.
+_TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")
 _REMARK = re.compile(r"#\s|(sources?|notes?|quellen?|fuente|fonte|bron)\s?:", re.IGNORECASE)
 _UNITS_LABEL = re.compile(r"units?|einheit(en)?|[-./: ymdhs]{8,}", re.IGNORECASE)
 _COMPOUND_UNIT = re.compile(r"[/°²³^µ]|^deg(ree)?s?[ _]?\w", re.IGNORECASE)
@@ -28,13 +29,13 @@ Row = tuple[int, list[str]]
 
 
 def header_position(source: Source, rows: Sequence[Row]) -> int:
-    """Which of a file's first rows, none of them empty, holds the column names."""
+    """The index of the header among a file's first rows. Empty rows must already be left out."""
     if not rows:
         raise source.fault(1, "the file is empty. It needs a row of column names, then cases.")
     lengths = Counter(len(row) for _, row in reversed(rows) if not row[0].startswith("# "))
     length = lengths.most_common(1)[0][0] if lengths else len(rows[0][1])
     width = max(len(_filled(row)) for _, row in rows if len(row) == length)
-    # Names stand out above numbers or dates. Above text, they look like any other row.
+    # Whether the table has numbers or dates. Only then does a row of text stand out as the header.
     typed = any(cells.looks_like(cell) != "text" for cell in _filled(rows[-1][1]))
     position = 0
     for this, following in pairwise(rows):
@@ -47,7 +48,10 @@ def header_position(source: Source, rows: Sequence[Row]) -> int:
 
 
 def first_case_position(source: Source, rows: Sequence[Row], names: list[str]) -> int:
-    """As `header_position`, where the user gives the names. The file may have those too."""
+    """Which of a file's first rows is the first case, when the user has given the column names.
+
+    Comments and titles are skipped, and so is a header that repeats the given names.
+    """
     if not rows:
         raise source.fault(1, "the file is empty.")
     position = 0
@@ -75,7 +79,10 @@ def first_case_position(source: Source, rows: Sequence[Row], names: list[str]) -
 
 
 def units_in(source: Source, rows: Sequence[Row]) -> list[str]:
-    """Each column's unit, if the first of the rows under the names has units and nothing else."""
+    """Returns each column's unit if `rows[0]`, the row under the header, is a row of units.
+
+    Otherwise it returns an empty list.
+    """
     if len(rows) < 2:
         return []
     (line, row), below = rows[0], [row for _, row in rows[1:]]
@@ -87,14 +94,14 @@ def units_in(source: Source, rows: Sequence[Row]) -> list[str]:
         if unit in ("", "-") or (not is_numbers and (unit != cell or _UNITS_LABEL.fullmatch(unit))):
             found.append("")
         elif looks - {"missing"} == {"datetime"} and unit.isalpha() and unit.isupper():
-            found.append("")  # such as UTC
+            found.append("")  # A time zone such as UTC, above a column of dates.
         elif is_numbers and len(unit) <= _LONGEST_UNIT and cells.looks_like(unit) == "text":
             found.append(unit)
             is_sure |= unit != cell or units.is_unit(unit) or bool(_COMPOUND_UNIT.search(unit))
         else:
             return []
     if not is_sure:
-        return []  # rather a case with a slip
+        return []  # No cell is clearly a unit, so the row is more likely a case with a typo.
     source.note(f"{source.unit} {line} has the columns' units, and is no case.")
     return found
 
@@ -119,7 +126,9 @@ def _is_title(this: Row, following: Row, length: int, width: int, *, typed: bool
 
 
 def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
-    """Whether a last row is a lone cell of prose, such as "Source: ...", or a comment."""
+    """Whether a row at the table's end is a comment, or a lone cell of prose such as
+    "Source: ...".
+    """
     filled = _filled(row)
     if width < 2 or len(filled) != 1 or not row[0].strip():
         return False
@@ -128,7 +137,9 @@ def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
 
 
 def drop_footer(source: Source, columns: list[list[str]]) -> None:
-    """Takes remarks and sums off the end, and points out those that stay."""
+    """Removes remarks and rows of sums from the table's end, and notes similar rows that
+    are kept.
+    """
     while sum(map(len, source.lines)) > 1:
         row = [batches[-1].rpartition(SEPARATOR)[2] for batches in columns]
         *_, before, line = [line for lines in source.lines[-2:] for line in lines[-2:]]
@@ -171,12 +182,14 @@ def _note_remark(source: Source, columns: list[list[str]]) -> None:
 
 
 def _ends_in_bare_sums(columns: list[list[str]]) -> bool:
-    """Whether the last row has no label, and only figures that add up."""
+    """Whether the last row has no label, and each of its numbers is the sum of the column above."""
     tails = [SEPARATOR.join(c[-2:]).rsplit(SEPARATOR, _NEAR_ROWS)[-_NEAR_ROWS:] for c in columns]
     filled = [at for at, tail in enumerate(tails) if tail and tail[-1].strip() not in cells.MISSING]
     if not filled or len(columns) < 2 or len(tails[0]) < 3:
         return False
-    for at in filled:  # the rows nearby rule out most tables, and spare reading whole columns
+    # A sum is at least as large as the sum of the last few rows. That test rules out most tables
+    # without reading whole columns.
+    for at in filled:
         if not any(abs(last) >= 0.999 * abs(sum(above)) for above, last in _figures(tails[at])):
             return False
     return any(tails[at][-1].strip() != "0" for at in filled) and all(
@@ -217,7 +230,9 @@ def _sums_up(batches: list[str], *, or_mean: bool = True) -> bool:
 
 
 def _figures(texts: list[str]) -> Iterator[tuple[list[float], float]]:
-    """The numbers above the last cell and its own, with each decimal mark that fits."""
+    """For each decimal mark that can read the last cell, yields the numbers above and
+    that number.
+    """
     for mark in ".,":
         if last := numbers.read(texts[-1].strip(), mark):
             read = (numbers.read(cell.strip(), mark) for cell in texts[:-1])

@@ -1,4 +1,4 @@
-"""Parquet files, in and out."""
+"""Reads and writes Parquet files."""
 
 import json
 import pickle
@@ -21,12 +21,13 @@ from likewise_server.files.table import BATCH_ROWS, Source
 from likewise_server.files.values.cells import to_json
 from likewise_server.files.writing import CaseRows, Types
 
-# Marks a column of JSON text, in which values that share no Parquet type are kept exactly.
+# Metadata that marks a column as JSON text. An export uses it for values that fit no single Parquet
+# type, so that they are read back exactly.
 _AS_JSON = {b"likewise": b"json"}
 
 
 class Reader:
-    """A file's records, and what its own types say about them."""
+    """Reads a Parquet file's records, and the orders and JSON columns that its types declare."""
 
     def __init__(self, source: Source, file: IO[bytes]) -> None:
         self._source = source
@@ -46,7 +47,7 @@ class Reader:
         self.json_columns = [field.name for field in schema if field.metadata == _AS_JSON]
         self._names = [name for name in schema.names if not name.startswith("__index_level_")]
         self._index = _range_index(schema, facts.num_rows)
-        # Of the ordered dictionaries, as the records are read.
+        # The categories of each ordered dictionary column. `records` fills this in as it reads.
         self.orders: dict[str, list[Any]] = {}
 
     def records(self, progress: Progress | None) -> Iterator[Record]:
@@ -68,7 +69,8 @@ class Reader:
         if types.is_timestamp(column.type):
             zone = column.type.tz and "UTC"
             return list(column.cast(arrow.timestamp("us", zone), safe=False).to_pylist())
-        if types.is_float32(column.type):  # by its shortest spelling, so that 19.99 stays 19.99
+        # Convert through text, so that 19.99 does not become 19.9899997711.
+        if types.is_float32(column.type):
             column = column.cast(arrow.string()).cast(arrow.float64())
         if types.is_dictionary(column.type) and column.type.ordered:
             known = self.orders.get(name, [])
@@ -105,20 +107,27 @@ class Reader:
 
 
 def _range_index(schema: Any, row_count: int) -> dict[str, range]:
-    """A named index of evenly spaced numbers, which pandas writes to the metadata and no column."""
+    """The values of a named pandas RangeIndex, which pandas saves in the metadata and not as a
+    column.
+    """
     try:
         [index] = schema.pandas_metadata["index_columns"]
         name, numbers = index["name"], range(index["start"], index["stop"], index["step"])
-        # A tool that filters the rows may keep the metadata. Then pandas ignores the index too.
+        # A tool that filters the rows may leave stale metadata. The index is then ignored, as
+        # pandas ignores it.
         is_current = len(numbers) == row_count
-    except (TypeError, ValueError, KeyError, OverflowError):  # any other file, or any other index
+    except (TypeError, ValueError, KeyError, OverflowError):
+        # The file is not from pandas, or has another kind of index.
         return {}
     is_column = is_current and name is not None and str(name) not in schema.names
     return {str(name): numbers} if is_column else {}
 
 
 def write(file: IO[bytes], types: Types, rows: CaseRows) -> int:
-    """Writes the rows and returns their number. They wait on disk until the types are known."""
+    """Writes the rows as Parquet and returns their number.
+
+    A column's Parquet type depends on all its values, so the rows first go to a temporary file.
+    """
     kinds: dict[str, set[str]] = {name: set() for name in types}
     rows, sizes = iter(rows), []
     with TemporaryFile() as waiting:

@@ -12,7 +12,9 @@ from python_calamine import CalamineSheet
 from likewise_server.files.opening import BLOCK_BYTES
 
 Percentages = dict[int, dict[int, int]]
-"""By row and column, both from 1: the factor from the stored number to the one that is shown."""
+"""Maps a row and then a column, both counted from 1, to the factor that turns the cell's stored
+number into the percentage that is shown.
+"""
 
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _PADDING = re.compile(r"[_*].|\[[^\]]*\]")
@@ -21,7 +23,7 @@ _REFERENCE = re.compile(r"([A-Z]{1,3})(\d{1,9})")
 
 
 def percentages_in(file: IO[bytes], sheet: CalamineSheet) -> Percentages | None:
-    """For a zipped workbook. It gives None for .xlsb, whose parts are not XML."""
+    """Finds the percentage cells of a zipped workbook. Returns None for .xlsb, which is not XML."""
     with ZipFile(file) as archive:
         if "xl/workbook.xml" in archive.namelist():
             return _in_excel(archive, sheet.name)
@@ -31,7 +33,8 @@ def percentages_in(file: IO[bytes], sheet: CalamineSheet) -> Percentages | None:
 
 
 def column_number(letters: str) -> int:
-    """
+    """The number of the spreadsheet column with those letters, counted from 1.
+
     >>> column_number("A"), column_number("AB")
     (1, 28)
     """
@@ -68,7 +71,8 @@ def _factors_by_style(archive: ZipFile) -> dict[str, int]:
         elif (section, tag) == ("cellXfs", "xf"):
             styles.append(attributes.get("numFmtId", "0"))
     codes = (_PADDING.sub("", formats.get(style, "")) for style in styles)
-    # A percent sign in quotes is only printed after the number, which is not multiplied.
+    # A percent sign in a format multiplies the number by 100. A sign in quotes is only printed, so
+    # its factor is 1.
     return {
         str(position): 100 if "%" in _LITERAL.sub("", code) else 1
         for position, code in enumerate(codes)
@@ -83,9 +87,8 @@ def _part_of_sheet(archive: ZipFile, title: str) -> str:
     }
     for tag, attributes in _elements(archive, "xl/workbook.xml"):
         if tag == "sheet" and attributes.get("name") == title:
-            return posixpath.normpath(posixpath.join("/xl", links.get(attributes.get("id"), "")))[
-                1:
-            ]
+            path = posixpath.join("/xl", links.get(attributes.get("id"), ""))
+            return posixpath.normpath(path)[1:]
     return ""
 
 
@@ -107,7 +110,9 @@ def _in_open_document(archive: ZipFile, sheet: CalamineSheet) -> Percentages:
 
 
 def _following(before: range, repeats: str | None, last: int) -> range:
-    """The rows or columns that one element stands for, as far as the sheet has values."""
+    """The rows or columns that a repeated XML element covers after `before`, up to number
+    `last`.
+    """
     return range(before.stop, min(before.stop + _count(repeats, 1), last + 1))
 
 
@@ -116,7 +121,10 @@ def _count(text: str | None, default: int) -> int:
 
 
 def _elements(archive: ZipFile, part: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each element's tag and attributes, without namespaces. A part that is absent has none."""
+    """Yields each XML element's tag and attributes, without namespaces, from a member of the zip.
+
+    It yields nothing if the zip lacks that member.
+    """
     names = {name.lower(): name for name in archive.namelist()}
     if part.lower() not in names:
         return

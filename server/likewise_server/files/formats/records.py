@@ -21,13 +21,16 @@ from likewise_server.files.values.typed import Declared, typed
 
 MOST_DEPTH = 64
 Record = tuple[int, Any]
-"""A line's number, and what should be a mapping."""
+"""A line number, and the value parsed there. The value is later checked to be a mapping."""
 
 _FORMS = {int: "number", float: "number", bool: "boolean", date: "datetime", datetime: "datetime"}
 
 
 def records_in(source: Source, document: Any, lines: dict[int, int]) -> Iterator[Record]:
-    """The cases in a whole document. `lines` has the line of each object, by its id(), if known."""
+    """Finds the cases in a parsed JSON or YAML document.
+
+    `lines` maps the `id()` of each parsed object to its line number, where that is known.
+    """
     if isinstance(document, dict):
         if document.keys() - {"index"} == {"columns", "data"}:
             raise source.fault(1, 'this keeps names and rows apart. Use orient="records".')
@@ -73,7 +76,11 @@ def _is_column(value: dict[str, Any], first: dict[str, Any]) -> bool:
 def collect(
     source: Source, records: Iterable[Record], whole: Collection[str]
 ) -> dict[str, list[Values]]:
-    """Each name's values, batch by batch. Nested records get dotted names, unless in `whole`."""
+    """Turns records into columns, each a list of batches.
+
+    A nested record is flattened into dotted names such as engine.power, unless its key is in
+    `whole`.
+    """
     found: dict[str, list[Values]] = {}
     records, kept = iter(records), set(map(names.fold, whole))
     while batch := list(islice(records, BATCH_ROWS)):
@@ -86,14 +93,17 @@ def collect(
         source.lines.append(array("q", (line for line, _ in batch)))
     if not found:
         raise source.fault(1, 'the file is empty. It needs cases, such as {"price": 9}.')
-    for name in list(found):  # a null where other cases have a nested record is no column
+    # If "engine" is null in some records and nested in the others, drop the empty column "engine".
+    for name in list(found):
         if any(other.startswith(name + ".") for other in found) and _is_empty(found[name]):
             del found[name]
     return _merged(found)
 
 
 def _merged(found: dict[str, list[Values]]) -> dict[str, list[Values]]:
-    """Keys that differ only in spelling are one column, unless a record has both."""
+    """Merges columns whose names differ only in case or spacing, unless a record has both
+    values.
+    """
     merged: dict[str, list[Values]] = {}
     first: dict[str, str] = {}
     for name, batches in found.items():
@@ -158,7 +168,9 @@ def _compact(values: list[Any]) -> Values:
 
 
 def cell_format(settings: Settings, sampled: Iterable[list[Values]]) -> CellFormat:
-    """What the text among the columns' first values proves, as in a comma-separated file."""
+    """Infers how numbers and dates are written in the records' strings, by the rules for a CSV
+    file.
+    """
     starts = (python_values(batches[0][:SAMPLED_CELLS]) for batches in sampled if batches)
     samples = ([value for value in start if type(value) is str] for start in starts)
     return columns.cell_format_of(settings, samples, ",")
@@ -167,13 +179,15 @@ def cell_format(settings: Settings, sampled: Iterable[list[Values]]) -> CellForm
 def type_column(
     source: Source, name: str, batches: list[Values], declared: Declared, cell_format: CellFormat
 ) -> list[Values]:
-    """The column's values, once they are seen to agree. Text is typed as a CSV file's is."""
-    if (form := declared.form) in ("text", "json"):  # these take numbers and text alike
+    """Checks that a column's values have one form, and converts its strings as CSV cells
+    would be.
+    """
+    if (form := declared.form) in ("text", "json"):  # These forms accept any value as it is.
         return batches
-    if form == "datetime":  # a number there counts a spreadsheet's days
+    if form == "datetime":  # A number in a date column is a spreadsheet's count of days.
         batches = [[_serial_as_text(value) for value in python_values(batch)] for batch in batches]
     texts: Counter[str] = Counter()
-    others: Counter[str] = Counter()  # the forms of the values that are no text
+    others: Counter[str] = Counter()  # How many of the values that are not strings have each form.
     for batch in batches:
         if isinstance(batch, np.ndarray):
             others["number"] += len(batch)
@@ -183,7 +197,8 @@ def type_column(
     if not form and others["json"]:
         return batches
     chosen = form or columns.guess_form(texts, +others)
-    if chosen == "text" and others:  # numbers among the text count too
+    # The column is text, so its numbers and other values become text too.
+    if chosen == "text" and others:
         batches = [[_as_text(value) for value in python_values(batch)] for batch in batches]
         texts = Counter(value for batch in batches for value in batch if value is not None)
     try:
@@ -195,8 +210,7 @@ def type_column(
             for batch in batches
         ]
     except UnreadableCell as unreadable:
-        line = _first_line(source, batches, unreadable.cell)
-        raise source.fault(line, unreadable.about(name), unreadable.remedy) from None
+        raise unreadable.located(source, name, batches) from None
 
 
 def _form(value: object) -> str:
@@ -219,12 +233,3 @@ def _converted(name: str, value: Any, form: str, values: Mapping[str, Any], decl
     if declared and form == "boolean" and value in (0, 1):
         return bool(value)
     raise columns.wrong_form(name, value, form, declared=declared)
-
-
-def _first_line(source: Source, batches: list[Values], cell: object) -> int:
-    return next(
-        line
-        for lines, batch in zip(source.lines, batches, strict=True)
-        for line, value in zip(lines, python_values(batch), strict=True)
-        if type(value) is type(cell) and value == cell
-    )

@@ -13,7 +13,11 @@ from likewise_server.files.values.missing import Missing
 def joined(
     source: Source, name: str, parts: list[list[str]], declared: Mapping[str, str], missing: Missing
 ) -> list[str]:
-    """One column of text with a line for each cell, or of JSON lists, which are read as sets."""
+    """Joins the columns `parts`, which share a name, into one column.
+
+    Prose becomes one text with a line for each cell. Other cells become a JSON list, which is later
+    read as a set.
+    """
     batches = [
         [
             [text for cell in row if (text := cells.text(cell)) and cell not in missing]

@@ -25,7 +25,7 @@ def with_trees(schema: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def nested(root: str, parents: Mapping[str, str]) -> dict[str, Any]:
-    """A tree as a schema has it, from each node's parent.
+    """Builds the nested tree that a schema takes, from a mapping of each node to its parent.
 
     >>> nested("cars", {"german": "cars", "audi": "german", "lada": "cars"})
     {'cars': {'german': ['audi'], 'lada': []}}
@@ -61,14 +61,14 @@ def _resolved(measure: Any, folder: Path) -> Any:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, float]]:
-    """The tree, and its inner nodes' weights, which are 1 unless given."""
+    """Reads a taxonomy file. Returns the tree and its inner nodes' weights, which default to 1."""
     parents: dict[str, str] = {}
     weights: dict[str, float] = {}
     pending = [(_composed(path), "")]
     while pending:
         node, parent = pending.pop()
         name, weight, children = _fields(path, node)
-        if name in parents:  # which also stops aliases from expanding the file
+        if name in parents:  # This check also stops YAML aliases from expanding without limit.
             raise _fault(path, node, f"{show(name)} is in the tree twice. Rename or remove one.")
         parents[name] = parent
         if children:
@@ -83,14 +83,17 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, float]]:
 
 
 def _composed(path: Path) -> yaml.Node:
-    """YAML's nodes rather than its values, so that `NO` and `010` stay the names that they are."""
+    """Parses a YAML, JSON or TOML file into YAML nodes.
+
+    Nodes keep their text, so the names `NO` and `010` do not become false and 8.
+    """
     text = read_text(path)
     try:
         if path.suffix.lower() == ".toml":
             text = json.dumps(tomllib.loads(text), ensure_ascii=False, default=str)
         elif path.suffix.lower() == ".json":
             json.loads(text)
-            text = text.replace("\t", " ")  # JSON is YAML, but for its tabs
+            text = text.replace("\t", " ")  # JSON is valid YAML, except that YAML refuses tabs.
         root: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = " ".join(str(error).split())
@@ -118,7 +121,8 @@ def _fields(path: Path, node: yaml.Node) -> tuple[str, float, list[yaml.Node]]:
     if children and not is_list and children.value not in ("", "null", "~"):
         raise _fault(path, children, f"the children of {show(name.value)} must be a list.")
     weight = _weight(path, fields["weight"]) if "weight" in fields else 1.0
-    spelt = normalize("NFC", name.value.strip())  # as the cases' files are read
+    # Normalise the name as the cells of case files are, so that the two match.
+    spelt = normalize("NFC", name.value.strip())
     return spelt, weight, children.value if children and is_list else []
 
 
@@ -132,6 +136,7 @@ def _weight(path: Path, node: yaml.Node) -> float:
 
 
 def _fault(path: Path, node: yaml.Node, problem: str) -> InvalidArgument:
-    if path.suffix.lower() == ".toml":  # its lines were lost on the way to YAML
+    # TOML was converted to JSON before parsing, so the node's line number would be wrong.
+    if path.suffix.lower() == ".toml":
         return InvalidArgument(f"{path}: {problem}")
     return fault(path, node.start_mark.line + 1, problem)

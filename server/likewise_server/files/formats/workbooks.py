@@ -23,7 +23,10 @@ from likewise_server.files.settings import Settings
 from likewise_server.files.table import Source
 
 MOST_CELLS = 50_000_000
-"""A sheet is read as one rectangle, so one far cell can take all the memory."""
+"""The limit on a sheet's rows times its columns.
+
+A sheet is read as one rectangle, so a single distant cell could otherwise use up the memory.
+"""
 
 _DAMAGE = CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, EOFError, RuntimeError
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,9})["']""")
@@ -32,7 +35,7 @@ _ERROR_CELL = re.compile(rb"""\st=["']e["']|:value-type=["']error["']""")
 
 
 def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
-    """The cells under the header, spelt as a CSV file would have them."""
+    """Reads a sheet into a grid of the cells under the header, as the text that CSV would hold."""
     source.unit = "row"
     try:
         if is_zip := zipfile.is_zipfile(file):
@@ -60,14 +63,14 @@ def _check_size(path: Path, file: IO[bytes]) -> None:
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         check_expansion(path, size, sum(one.file_size for one in members), "save it as CSV")
-        for member in members:  # reading to the end also shows that the stated size is true
+        # Reading a member to its end also makes zipfile check the size that the archive states.
+        for member in members:
             height, letters = 0, {b"A"}
-            with archive.open(member) as part:
-                while block := part.read(BLOCK_BYTES) + part.readline(1000):
-                    if found := _REFERENCE.findall(block):
-                        columns, rows = zip(*found, strict=True)
-                        height = max(height, *map(int, set(rows)))
-                        letters.update(columns)
+            for block in _blocks(archive, member):
+                if found := _REFERENCE.findall(block):
+                    columns, rows = zip(*found, strict=True)
+                    height = max(height, *map(int, set(rows)))
+                    letters.update(columns)
             if height * max(column_number(each.decode()) for each in letters) > MOST_CELLS:
                 raise InvalidArgument(
                     f"{label(path)} has a sheet that spans more than the limit of {MOST_CELLS:,} "
@@ -76,19 +79,26 @@ def _check_size(path: Path, file: IO[bytes]) -> None:
 
 
 def _note_errors(source: Source, file: IO[bytes]) -> None:
-    """The library gives an error cell as an empty one, so they are counted in the XML."""
+    """Notes how many cells hold errors such as #DIV/0!.
+
+    Calamine returns such a cell as empty, so the errors are counted in the XML.
+    """
     count = 0
     with zipfile.ZipFile(file) as archive:
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") or name == "content.xml":
-                with archive.open(name) as part:
-                    while block := part.read(BLOCK_BYTES) + part.readline(1000):
-                        count += len(_ERROR_CELL.findall(block))
+                count += sum(len(_ERROR_CELL.findall(block)) for block in _blocks(archive, name))
     if count:
         source.note(
             f"the workbook has errors such as #DIV/0! in {count:,} of its cells. "
             "Any in the table are read as missing."
         )
+
+
+def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo | str) -> Iterator[bytes]:
+    with archive.open(member) as part:
+        while block := part.read(BLOCK_BYTES) + part.readline(1000):
+            yield block
 
 
 def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
@@ -123,12 +133,16 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
 def _rows(
     sheet: CalamineSheet, percentages: Percentages, decimal: str, written: set[str]
 ) -> Iterator[Row]:
-    """It adds to `written` the cells of text that start like a number with a decimal mark."""
+    """Yields the rows that are not empty, as text.
+
+    It also adds to `written` each cell that is stored as text but starts like a decimal number.
+    """
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
         row = [_cell(value, decimal) for value in values]
         for column, factor in percentages.get(number, {}).items():
             if column <= len(values) and type(value := values[column - 1]) in (int, float):
-                shown = (Decimal(repr(value)) * factor).normalize()  # 0.07 * 100 is not 7 in floats
+                # Use Decimal, because 0.07 * 100 is not exactly 7 in floats.
+                shown = (Decimal(repr(value)) * factor).normalize()
                 row[column - 1] = f"{shown:f}%".replace(".", decimal)
         written.update(v for v in values if isinstance(v, str) and _MARKED.match(v))
         if any(map(str.strip, row)):

@@ -16,7 +16,9 @@ from likewise_server.files.formats.records import MOST_DEPTH, Record, records_in
 from likewise_server.files.table import Source
 
 FREE_VALUES = 1_000_000
-"""Aliases may expand a file to this many values, or else to ten for each of its characters."""
+"""YAML aliases may expand a file to this many values, or to ten for each character if
+that is more.
+"""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -42,7 +44,8 @@ class _Builder:
         self.lines: dict[int, int] = {}
         self._source = source
         self._events: Iterator[Any] = yaml.parse(text, _LOADER)
-        self._anchors: dict[str, tuple[Any, int]] = {}  # each with its number of values
+        # The value of each YAML anchor, and how many values an alias of it expands to.
+        self._anchors: dict[str, tuple[Any, int]] = {}
         self._count = 0
         self._most = max(FREE_VALUES, 10 * len(text))
 
@@ -109,7 +112,8 @@ def _scalar(event: yaml.ScalarEvent, key: str | None) -> Any:
         return _WORDS[text.lower()]
     if _WHOLE.fullmatch(text):
         return int(text)
-    # A value such as 1.10 may be an id or a version. If it is not, its column makes it a number.
+    # A field such as 1.10 may be an id or a version, so it stays text if a float would print
+    # differently. It still becomes a number later if its column turns out to hold numbers.
     if _FRACTION.fullmatch(text) and (key in (None, "lat", "lon") or repr(float(text)) == text):
         return float(text)
     return text

@@ -13,25 +13,29 @@ from likewise_server.files.opening import check_expansion, label, size_of, start
 from likewise_server.files.table import Source
 
 FREE_ELEMENTS = 1_000_000
-"""One member may have this many XML elements, or else two for each byte of the project."""
+"""One file in the zip may have this many XML elements, or two for each byte of the zip if that is
+more.
+"""
 
 _DEEPEST = 100
 _REMEDY = "Save the project again in myCBR"
 
 
 class Project(NamedTuple):
-    """The XML of the model, and of the cases. Each instance has its `line` as an attribute."""
+    """The XML of a project's model and of its cases. The parser adds `line` to each <instance>."""
 
     model: Element
     cases: Element
 
 
 class Damaged(Exception):
-    """The XML lacks what myCBR always writes."""
+    """The project lacks something that myCBR always writes, or cannot be parsed."""
 
 
 def is_project(path: Path, file: IO[bytes]) -> bool:
-    """By its name, or by its content."""
+    """Whether a file is a myCBR project: its name ends in .prj, or it is a zip with a
+    .myCBR file.
+    """
     if path.suffix.lower() == ".prj":
         return True
     if start_of(file, 2) != b"PK":
@@ -46,7 +50,7 @@ def is_project(path: Path, file: IO[bytes]) -> bool:
 
 
 def unpack(source: Source, file: IO[bytes]) -> Project:
-    """Notes the members that have no counterpart here."""
+    """Parses the project's XML files, and adds a note about the parts that are not imported."""
     size = size_of(file)
     try:
         with zipfile.ZipFile(file) as archive:
@@ -81,12 +85,12 @@ def unpack(source: Source, file: IO[bytes]) -> Project:
 
 
 def refusal(path: Path, damage: Damaged) -> InvalidArgument:
-    """The error for the user."""
+    """Turns the damage into an error for the user, which names the file and the remedy."""
     return InvalidArgument(f"{label(path)} cannot be read as a myCBR project: {damage}. {_REMEDY}.")
 
 
 def text_of(element: Element, key: str) -> str:
-    """An XML attribute that must be there."""
+    """Returns a required XML attribute, or raises `Damaged`."""
     if key not in element.attrib:
         raise Damaged(f"{_called(element)} has no {key}")
     return element.attrib[key]
@@ -95,7 +99,9 @@ def text_of(element: Element, key: str) -> str:
 def number_of(
     element: Element, key: str, least: float = -math.inf, most: float = math.inf
 ) -> float:
-    """An XML attribute that must be a finite number within bounds."""
+    """Returns a required XML attribute as a finite number within the bounds, or raises
+    `Damaged`.
+    """
     text = text_of(element, key)
     try:
         if math.isfinite(number := float(text)) and least <= number <= most:
@@ -147,7 +153,8 @@ def _parse(archive: zipfile.ZipFile, member: zipfile.ZipInfo, most_elements: int
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.StartDoctypeDeclHandler = refuse_doctype
     parser.buffer_text = True
-    if _role(member.filename) == ".myexp":  # the others hold no text
+    # Only the file of explanations has text between its tags.
+    if _role(member.filename) == ".myexp":
         parser.CharacterDataHandler = builder.data
     try:
         parser.Parse(archive.read(member), True)

@@ -12,34 +12,15 @@ from likewise_server.errors import show
 from likewise_server.files.mycbr.archive import is_set, text_of
 from likewise_server.files.mycbr.functions import NUMBERS
 from likewise_server.files.table import Source
+from likewise_server.files.values.dates import JAVA_FIELD, strptime_format
 
 _JAVA_DEFAULT = re.compile(r"\w{3} (\w{3} \d\d \d\d:\d\d:\d\d) \S+ (\d{4})")
-_JAVA_DATE_FIELDS = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "M": "%m",
-    "dd": "%d",
-    "d": "%d",
-    "EEEE": "%A",
-    "EEE": "%a",
-    "HH": "%H",
-    "H": "%H",
-    "hh": "%I",
-    "h": "%I",
-    "a": "%p",
-    "mm": "%M",
-    "ss": "%S",
-    "SSS": "%f",
-    "Z": "%z",
-    "XXX": "%z",
-}
+# The fields of a Java date pattern that strptime reads just as Java does.
+_EXACT_FIELD = re.compile("yyyy|yy|M{1,4}|dd?|EEEE?|HH?|hh?|a|mm|ss|SSS|Z|XXX")
 
 
 def type_of(attribute: Element, cells: Iterable[str]) -> str:
-    """What has no type of its own here is kept as it is written, as a category."""
+    """The Likewise type for a myCBR attribute. A type with no counterpart becomes a category."""
     kind = text_of(attribute, "type")
     if is_set(attribute, "mult"):
         return "set"
@@ -51,7 +32,7 @@ def type_of(attribute: Element, cells: Iterable[str]) -> str:
 def column(
     source: Source, attribute: Element, type_name: str, cells: list[tuple[int, str | None]]
 ) -> list[Any]:
-    """The values of an attribute's cells, which come with their lines."""
+    """Parses an attribute's cells, each given as its line number and its text."""
     read, values = _reader(attribute, type_name), []
     for line, text in cells:
         try:
@@ -74,7 +55,11 @@ def _reader(attribute: Element, type_name: str) -> Callable[[str], Any]:
 
 
 def _date(text: str, form: str) -> datetime:
-    """myCBR writes Java's own form, whatever is declared. Its clock time is what was entered."""
+    """Parses a myCBR date.
+
+    myCBR writes Java's default date format even if the attribute declares another. The time zone is
+    dropped, because the clock time is what the user entered.
+    """
     if parts := _JAVA_DEFAULT.fullmatch(text.strip()):
         return datetime.strptime(" ".join(parts.groups()), "%b %d %H:%M:%S %Y")
     return datetime.strptime(text, form)
@@ -89,11 +74,9 @@ def _number(text: str) -> float:
 
 
 def _date_format(attribute: Element) -> str | None:
-    """Java's pattern as Python's, if each of its fields has a counterpart."""
-    parts = []
-    for found in re.finditer(r"'([^']*)'|([A-Za-z])\2*|.", attribute.get("format", "")):
-        if found[2] and found[0] not in _JAVA_DATE_FIELDS:
-            return None
-        literal = (found[1] or found[0]).replace("%", "%%")
-        parts.append(_JAVA_DATE_FIELDS[found[0]] if found[2] else literal)
-    return "".join(parts) or None
+    """The attribute's Java date pattern as a strptime format, or None if it cannot be converted."""
+    pattern = attribute.get("format", "")
+    fields = (part[0] for part in JAVA_FIELD.finditer(pattern) if part[2])
+    return (
+        strptime_format(pattern) if pattern and all(map(_EXACT_FIELD.fullmatch, fields)) else None
+    )

@@ -11,25 +11,27 @@ from likewise_server.files.mycbr.archive import Damaged, is_set, number_of, text
 
 Declaration = dict[str, Any]
 Differs = Callable[[str], None]
-"""Is told each way in which a measure is not quite its function."""
+"""A callback that is told each way in which a measure differs from the myCBR function it
+replaces.
+"""
 
 NUMBERS = ("Integer", "Float", "Double")
 _READINGS = {
     "INNER_NODES_ANY": "optimistic",
     "INNER_NODES_OPTIMISTIC": "optimistic",
     "INNER_NODES_AVERAGE": "average",
-    # myCBR's pessimist takes the similarity of the node itself, as `node` does.
+    # myCBR's pessimistic setting uses the inner node's own similarity, which Likewise calls "node".
     "INNER_NODES_PESSIMISTIC": "node",
     "NO_INNERNODES": "node",
 }
 
 
 class NoCounterpart(Exception):
-    """No measure does what the function does."""
+    """Likewise has no measure that does what the myCBR function does."""
 
 
 def measure_for(attribute: Element, function: Element, differs: Differs) -> Declaration:
-    """The measure for one of an attribute's functions."""
+    """Translates a myCBR similarity function into the declaration of a measure."""
     single = _on_single_values(attribute, function, differs)
     if not is_set(attribute, "mult"):
         return single
@@ -43,7 +45,8 @@ def _on_single_values(attribute: Element, function: Element, differs: Differs) -
     kind = text_of(function, "type")
     if kind.removeprefix("Advanced") in NUMBERS:
         return _curve(attribute, function, differs)
-    if kind in ("Symbol", "OrderedSymbol"):  # an order is saved with the table that it gives
+    # myCBR saves an ordered function with its full table of similarities.
+    if kind in ("Symbol", "OrderedSymbol"):
         return _table(function, differs)
     if kind == "Taxonomy":
         return _taxonomy(attribute, function, differs)
@@ -94,7 +97,11 @@ def _shape(
 def _point_shapes(
     function: Element, span: float, relative: bool, differs: Differs
 ) -> tuple[Declaration, Declaration]:
-    """x is the case minus the query, or over it. End points that are left out are at 0."""
+    """Translates a function that is drawn through points into the shapes below and above the query.
+
+    A point's x is the case's value minus the query's, or divided by it if `relative`. Where the
+    function omits an end point, the similarity there is 0.
+    """
     middle, ends = 0.0, (-span, span)
     if relative:
         limit = number_of(function, "maxForQuotient", 1) if function.get("maxForQuotient") else 10

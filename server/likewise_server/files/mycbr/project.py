@@ -13,16 +13,17 @@ from likewise_server.files.opening import label
 from likewise_server.files.table import BATCH_ROWS, Source, Values
 
 _MISSING = ("_unknown_", "_undefined_")
-# The least similarity is the greatest distance.
+# myCBR aggregates similarities and Likewise aggregates distances, so minimum and maximum swap.
 _AGGREGATIONS = {"EUCLIDEAN": "euclidean", "MINIMUM": "maximum", "MAXIMUM": "minimum"}
 
 
 def read(
     source: Source, file: IO[bytes], given: Mapping[str, Any], part: str | None
 ) -> tuple[dict[str, list[Values]], dict[str, Any]]:
-    """The columns, and the project's schema under the given one. Notes all that is left behind.
+    """Returns a project's columns and its schema, with the `given` schema taking precedence.
 
-    `part` names the concept or the case base to read.
+    `part` names the concept or the case base to read. Whatever cannot be imported gets a note in
+    `source`.
     """
     try:
         project = archive.unpack(source, file)
@@ -44,7 +45,11 @@ def read(
 
 
 def _chosen(source: Source, project: Project, part: str | None) -> tuple[Element, list[Element]]:
-    """By default, the concept with the most cases, from all of the project's case bases."""
+    """Returns the concept to import and its instances.
+
+    Without `part`, that is the concept with the most cases, taken from all of the project's case
+    bases.
+    """
     concepts = {text_of(concept, "name"): concept for concept in project.model.iter("concept")}
     instances: dict[str, list[Element]] = {name: [] for name in concepts}
     for group in project.cases.iterfind("instances"):
@@ -82,7 +87,7 @@ def _chosen(source: Source, project: Project, part: str | None) -> tuple[Element
 
 
 def _attributes(model: Element, concept: Element) -> dict[str, Element]:
-    """The concept's attributes, after those that it inherits."""
+    """The attributes that the concept inherits, followed by its own."""
     lineage = [above for above in model.iter("concept") if concept in above.iter("concept")]
     return {text_of(a, "name"): a for above in lineage for a in above.iterfind("desc")}
 
@@ -156,7 +161,7 @@ def _aggregation(source: Source, amalgam: Element) -> dict[str, str]:
 
 
 def _overlaid(own: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """What the given schema says of an attribute replaces what the project says of it."""
+    """Merges two schemas. For each attribute, the `given` schema overrides the project's `own`."""
     known = [own["id"], *own["attributes"]]
     given = {key: value for key, value in names.fit(given, known).items() if value}
     measures, ignore = given.get("measures", {}), given.get("ignore", [])

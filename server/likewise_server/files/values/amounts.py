@@ -13,17 +13,25 @@ from likewise_server.files.values.missing import missing_remedy
 
 
 class Amounts(NamedTuple):
-    """With no unit, the column is none of amounts after all, and the doubt may say why."""
+    """The result of reading a column as numbers with a unit.
+
+    If `unit` is None, the column does not hold such numbers, and `doubt` may have a note that says
+    why.
+    """
 
     unit: str | None = None
-    values: Mapping[str, Any] = {}  # by cell
+    values: Mapping[str, Any] = {}  # The number for each distinct cell.
     doubt: Message | None = None
 
 
 def read(
     name: str, counts: Mapping[str, int], cell_format: CellFormat, unit: str | None
 ) -> Amounts:
-    """In that unit, which every cell must then fit; or else in the one that the cells share."""
+    """Reads a column as numbers with a unit. `counts` says how often each distinct cell occurs.
+
+    If `unit` is given, every cell must convert to it. Otherwise the cells' commonest unit is used,
+    provided that they all convert to it.
+    """
     parts: dict[str, tuple[str, str]] = {}
     others, most_others = Counter[str](), sum(counts.values()) / 2
     for cell, count in counts.items():
@@ -36,7 +44,9 @@ def read(
     named = Counter[str]()
     for cell, (_, own) in parts.items():
         named[own] += counts[cell]
-    for cell in list(others):  # 0 needs no unit, and "null kg" or "kg" has no number
+    # Accept two kinds of cell that did not split: a bare 0, and a missing amount such as "null kg"
+    # or "kg".
+    for cell in list(others):
         rest = next(
             (cell.strip().removesuffix(own) for own in named if cell.strip().endswith(own)), cell
         )
@@ -54,14 +64,17 @@ def read(
 
 
 def currency_of(texts: Iterable[str]) -> str | None:
-    """Or the percent sign, of a column that has been read as numbers."""
+    """The first currency or percent sign in the cells of a column of numbers, or None."""
     marked = (cell.strip() for cell in texts if not (cell[:1].isdigit() and cell[-1].isdigit()))
     found = (numbers.read(cell, ".") or numbers.read(cell, ",") for cell in marked)
     return next((number.unit for number in found if number and number.unit), None)
 
 
 def _split(cell: str) -> tuple[str, str] | None:
-    """$1.5m is no length."""
+    """Splits a cell into its amount and unit.
+
+    Money is excluded, since the m in $1.5m is not metres.
+    """
     parts = units.split(cell)
     is_number = parts and cells.looks_like(parts[0]) == "number" and not currency_of([parts[0]])
     return parts if is_number else None
@@ -74,7 +87,10 @@ def _refuse_other_currency(texts: Iterable[str], unit: str) -> None:
 
 
 def _refuse_shares_among_percentages(bare: Mapping[str, Any]) -> None:
-    """A workbook's cell that has lost its format gives 0.4 for 40%."""
+    """Refuses a number up to 1 that has no % in a column of percentages.
+
+    It may be a share: a workbook's cell that has lost its format gives 0.4 for 40%.
+    """
     for cell, value in bare.items():
         if value and abs(value) <= 1:
             raise UnreadableCell(
@@ -122,7 +138,10 @@ def _conversions(name: str, named: Mapping[str, int], unit: str) -> Message | No
 
 
 def _why_not(name: str, named: Counter[str], others: Counter[str]) -> Message | None:
-    """Explains why a column stays text, unless its words after numbers are many, as streets are."""
+    """A note on why a column that looks like amounts is read as text.
+
+    There is no note if many different words follow the numbers, as in street addresses.
+    """
     if not named or not (len(named) <= 2 or all(map(units.is_unit, named))):
         return None
     [(unit, _)] = named.most_common(1)

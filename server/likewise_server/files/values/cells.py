@@ -15,14 +15,17 @@ ERRORS = frozenset(
     {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
     | {"#WERT!", "#BEZUG!", "#ZAHL!", "#NV", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!"}
 )
-"""What a spreadsheet writes for a formula that failed. It is missing in any column."""
+"""What a spreadsheet writes for a formula that failed.
+
+Such a cell is missing, even in a text column.
+"""
 
 MISSING = ERRORS | frozenset(
     spelling
     for marker in _MARKERS
     for spelling in (marker, marker.lower(), marker.upper(), marker.title())
 )
-"""Cells that are missing values in any column but one of text."""
+"""The cells that mean a missing value, except in a column of text."""
 
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 _DECLARED_BOOLEANS = BOOLEANS | dict.fromkeys("1ty", True) | dict.fromkeys("0fn", False)
@@ -35,7 +38,10 @@ FORMS = {
     "json": "JSON (such as [1, 2])",
     "text": "text",
 }
-"""The ways to read cells, each with the end of the sentence "the column holds ..."."""
+"""The forms in which a cell can be read.
+
+Each has the words that complete the message "the column holds ...".
+"""
 
 _FORM_OF_TYPE = dict.fromkeys(["series", "vector", "location", "graph"], "json")
 _FORM_OF_TYPE |= dict.fromkeys(["set", "sequence"], "labels")
@@ -45,13 +51,15 @@ TOTAL = re.compile(
     r"|total (général|general|geral)|totale( complessivo)?|(eind)?totaal|totalt|итого|合計|合计):?",
     re.IGNORECASE,
 )
-# A spreadsheet runs a cell that starts with one of these signs, also after white space. An
-# apostrophe in front keeps it text, and also tells empty text from a missing value. The reader
-# drops an apostrophe before Total too, so text that has its own there needs a second.
+# Matches text that an export must prefix with an apostrophe. A spreadsheet would run a cell that
+# starts with one of these signs as a formula, even after white space. The apostrophe also tells
+# empty text from a missing value. The reader drops an apostrophe before a word such as Total, so
+# text that really has one there needs a second.
 _NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z)|'+{TOTAL.pattern}\Z", re.IGNORECASE)
-# A spreadsheet that splits at semicolons or tabs misses the quotes of a comma-separated file, so
-# a cell can also start in the middle of a text. Two apostrophes keep that part text. One would do,
-# but the reader would then take it out of other files' quotations, such as '-v' on a new line.
+# A spreadsheet that splits at semicolons or tabs ignores the quotes of a comma-separated file, so
+# it can start a cell in the middle of a text. An export therefore puts two apostrophes before a
+# formula sign there. One would stop the formula, but the reader would then also strip it from
+# quotations in other files, such as '-v' on a new line.
 _FORMULA = r"""(?=(?:'')*[ "]*[=+\-@])"""
 _INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n]){_FORMULA}")
 _INNER_APOSTROPHES = re.compile(rf"(?<=[;\t\r\n])''{_FORMULA}")
@@ -63,7 +71,7 @@ _NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
 
 
 def looks_like(cell: str) -> str:
-    """The name of a form in FORMS, or "missing", or "code" for digits that are no quantity."""
+    """Guesses a cell's form: a key of FORMS, or "missing", or "code" for digits such as 007."""
     cell = cell.strip()
     if cell in MISSING:
         return "missing"
@@ -87,7 +95,8 @@ def looks_like(cell: str) -> str:
 
 
 def described(form: str, decimal: str = ".") -> str:
-    """
+    """The words for a form in an error message.
+
     >>> described("number", ",")
     'numbers (such as 1234,5)'
     """
@@ -95,7 +104,7 @@ def described(form: str, decimal: str = ".") -> str:
 
 
 def form_of(attribute_type: str) -> str:
-    """The form in which values of a schema's type are written."""
+    """The form, a key of FORMS, in which cells of this attribute type are written."""
     return _FORM_OF_TYPE.get(attribute_type, attribute_type if attribute_type in FORMS else "text")
 
 
@@ -130,7 +139,9 @@ def parse(
 
 
 def text(cell: str) -> str | None:
-    """A cell without spaces around it and with composed accents; or the text that `spell` kept."""
+    """Reads a cell as text: trims it, composes its accents, and undoes the escapes that `spell`
+    adds.
+    """
     cell = cell.strip()
     if "''" in cell:
         cell = _INNER_APOSTROPHES.sub("", cell)
@@ -143,7 +154,7 @@ def text(cell: str) -> str | None:
 
 
 def spell(value: object, form: str = "text") -> str:
-    """The cell that `parse` reads back as this value."""
+    """Writes a value as the text of a cell, such that `parse` reads the same value back."""
     if value is None:
         return ""
     if isinstance(value, str) and form != "json":
@@ -165,14 +176,20 @@ def label_of_sums(row: Iterable[str]) -> str | None:
 
 
 def to_json(value: object) -> str:
-    """JSON on one line, with times as ISO 8601. Escapes protect it from `tidy_json`."""
+    """Writes JSON on one line, with times in ISO 8601.
+
+    Outer spaces and decomposed accents in strings are escaped, so that `tidy_json` leaves them
+    unchanged.
+    """
     plain = json.dumps(value, ensure_ascii=False, default=_iso)
     plain = plain if is_normalized("NFC", plain) else json.dumps(value, default=_iso)
     return _edit_strings(plain, lambda inner: re.sub(r"^ | $", r"\\u0020", inner))
 
 
 def tidy_json(text: str) -> str:
-    """JSON with composed accents and no spaces at the ends of strings, but for escaped ones."""
+    """Composes the accents in JSON text and trims its strings. Escaped characters are
+    left alone.
+    """
     return _edit_strings(normalize("NFC", text), lambda inner: inner.strip(" "))
 
 

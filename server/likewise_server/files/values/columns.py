@@ -3,20 +3,24 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from likewise_server.errors import Remedy, show
+from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.settings import Settings
+from likewise_server.files.table import Source, Values
 from likewise_server.files.values import cells, dates, numbers
 from likewise_server.files.values.missing import missing_remedy
 
 STRAY_SHARE = 0.2
-"""Up to this share of odd cells are typos in a column of another form; more make it text."""
+"""If at most this share of a column's cells differ from its main form, they are reported as typos.
+
+With more, the column is read as text.
+"""
 
 SAMPLED_CELLS = 300
-"""So many of each column's first cells show how the file writes numbers and dates."""
+"""How many of each column's first cells are used to infer how the file writes numbers and dates."""
 
 _POINTED = re.compile(r"-?\d+\.\d+")
 _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
@@ -30,30 +34,47 @@ class CellFormat:
     settings: Settings
     decimal: str | None = "."
     date_order: str | None = None
-    plain_points: bool = False  # even with no `decimal`, 1.234 is a little over one
-    stored_points: bool = False  # a workbook's own numbers are spelt with points
-    assumed: bool = False  # no cell proves `decimal`
-    written: frozenset[str] = frozenset()  # a workbook's numbers that are stored as text
+    # Whether 1.234 is read with a decimal point when `decimal` is unknown.
+    plain_points: bool = False
+    # True for a workbook, whose numeric cells are converted to text with decimal points.
+    stored_points: bool = False
+    assumed: bool = False  # True if `decimal` is only a default, which no cell has confirmed.
+    # The cells that a workbook stores as text although they start like decimal numbers.
+    written: frozenset[str] = frozenset()
 
 
 class UnreadableCell(Exception):
-    """A cell that cannot be read for certain. The text goes on from "price is CELL"."""
+    """A cell that cannot be read with certainty. `problem` continues the message "price
+    is CELL, ".
+    """
 
     def __init__(self, cell: object, problem: str, remedy: Remedy | None = None) -> None:
         super().__init__(problem)
         self.cell, self.remedy = cell, remedy
 
-    def about(self, name: str) -> str:
-        return f"{name} is {show(self.cell)}, {self}"
+    def located(self, source: Source, name: str, batches: Sequence[Values]) -> InvalidArgument:
+        """The error for the user, which names the first line that has this cell in the column."""
+        line = next(
+            line
+            for line, value in source.with_lines(batches)
+            if type(value) is type(self.cell) and value == self.cell
+        )
+        return source.fault(line, f"{name} is {show(self.cell)}, {self}", self.remedy)
 
 
 def proven(only: Callable[[str], str | None], texts: Iterable[str]) -> Counter[str]:
-    """How many cells prove each decimal mark, or each order of dates."""
+    """Counts the cells that prove each decimal mark or date order. `only` says what a
+    cell proves.
+    """
     return Counter(filter(None, (only(text.strip()) for text in texts)))
 
 
 def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None) -> str:
-    """A column's form, from how often each cell occurs and how many values have a form already."""
+    """Guesses a column's form.
+
+    `counts` says how often each text cell occurs. `typed` counts, by form, the values that already
+    have a type, such as JSON's numbers.
+    """
     looks = Counter(typed or {})
     most = looks.total() + sum(counts.values())
     for cell, count in counts.items():
@@ -66,7 +87,7 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
     [(form, count)] = looks.most_common(1)
     strays = looks.total() - count
     if form == "boolean" and strays and not typed and not any(map(_is_misspelt_boolean, counts)):
-        return "text"  # yes, no and maybe
+        return "text"  # A column such as yes, no and maybe holds categories.
     allowed = 0 if form == "json" else max(1, STRAY_SHARE * looks.total())
     return form if strays <= allowed and strays < count else "text"
 
@@ -74,7 +95,11 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
 def cell_format_of(
     settings: Settings, samples: Iterable[list[str]], delimiter: str | None
 ) -> CellFormat:
-    """What each column's first cells prove, or the delimiter implies. A workbook has none."""
+    """Infers the decimal mark and the date order from a sample of each column and from the
+    delimiter.
+
+    `delimiter` is None for a workbook.
+    """
     marks: Counter[str] = Counter()
     orders: Counter[str] = Counter()
     for sample in map(Counter, samples):
@@ -118,7 +143,9 @@ def read_cells(
 
 
 def as_one_kind(values: dict[str, Any]) -> dict[str, Any]:
-    """Among fractions, whole numbers are floats too, unless that would round one."""
+    """Converts a column's integers to floats if it also has floats, unless that would round an
+    integer.
+    """
     wholes = [cell for cell, value in values.items() if type(value) is int]
     if float in map(type, values.values()) and all(abs(values[cell]) < 2**53 for cell in wholes):
         values |= {cell: float(values[cell]) for cell in wholes}
@@ -128,7 +155,7 @@ def as_one_kind(values: dict[str, Any]) -> dict[str, Any]:
 def wrong_form(
     name: str, value: object, form: str, *, declared: bool, decimal: str = "."
 ) -> UnreadableCell:
-    """The error for a value that is not of its column's form."""
+    """Makes the error for a cell that does not have its column's form."""
     lead = (
         "Fix the cell, change the attribute's type, or give"
         if declared
@@ -149,7 +176,9 @@ def decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
     if cell_format.settings.decimal:
         return cell_format.settings.decimal
     marked = [cell for cell in texts if "." in cell or "," in cell]
-    if not proven(numbers.only_mark, cell_format.written):  # stored numbers say nothing of text
+    # A workbook's real numbers do not show which mark its text cells use. So a text cell such as
+    # 1.234 is ambiguous unless another text cell settles it.
+    if not proven(numbers.only_mark, cell_format.written):
         for cell in filter(_GROUPED.fullmatch, sorted(cell_format.written.intersection(marked))):
             raise _ambiguous(cell)
     is_sure = cell_format.decimal == "." and not (
@@ -185,7 +214,11 @@ def _ambiguous(cell: str) -> UnreadableCell:
 
 
 def _suggests_point(cell: str, unit: str, cell_format: CellFormat) -> bool:
-    """For a cell that reads both ways. Money seldom has three decimals; $1,234 is English."""
+    """Whether to use a decimal point for a cell, such as 1.234 or 1,234, that both marks can read.
+
+    Money seldom has three decimals, so €1.234 does not suggest a point. A leading currency, as in
+    $1,234, suggests English notation.
+    """
     is_money = unit not in ("", "%")
     if "," in cell:
         return cell_format.assumed and not (is_money and cell.rstrip("-)").endswith(unit))
@@ -208,11 +241,14 @@ def _date_order(texts: list[str], cell_format: CellFormat) -> str | None:
                 "and nothing in the file tells whether the day or the month comes first.",
                 Remedy("Say which with {date_order} dmy or {date_order} mdy."),
             )
-    return "dmy"  # both orders give the same
+    return "dmy"  # Every date reads the same in both orders, so either will do.
 
 
 def _refuse_mixed_units(values: Mapping[str, Any], decimal: str) -> None:
-    """A bare amount may stand among dollars; euros may not, nor 0.27 among percentages."""
+    """Refuses a column that mixes currencies, or percentages with bare numbers such as 0.27.
+
+    Bare numbers are allowed among amounts of a single currency.
+    """
     if all(cell[-1].isdigit() and cell[0].isdigit() for cell, value in values.items() if value):
         return
     first: dict[str, str] = {}

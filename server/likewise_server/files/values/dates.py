@@ -5,7 +5,10 @@ from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 ORDERS = ("dmy", "mdy")
-"""Those that a file can prove. A year of two digits comes first only if the user says so."""
+"""The date orders that are detected.
+
+A two-digit year is read as the first part only if the user says so.
+"""
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -13,7 +16,7 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-# Only the abbreviations that mean one thing: CST, IST and BST do not.
+# Hours ahead of UTC. Abbreviations with several meanings, such as CST, IST and BST, are left out.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2}
 _ZONES |= {"eest": 3, "jst": 9, "est": -5, "edt": -4, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONE = rf"(?:utc|gmt)?[-+][\d:]+|[a-z]+(?:/[-+\w]+)+|(?-i:[A-Z]{{2,5}})|{'|'.join(_ZONES)}"
@@ -35,10 +38,15 @@ _TIME = re.compile(
 )
 _OFFSET = re.compile(r"(?:utc|gmt)?([-+])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
+# One part of a Java date pattern: text in quotes, or a field, which is a run of one letter.
+JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
+# The strptime directive for a whole Java field, or else for any field of that letter.
+_DIRECTIVES = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A"}
+_DIRECTIVES |= dict(zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True))
 
 
 def read(cell: str, order: str | None) -> date | None:
-    """The date, or date and time, that a cell spells. 03/04/2020 spells none without an order.
+    """Parses a date, or a date and time. Returns None for 03/04/2020 unless `order` is given.
 
     >>> str(read("3 Apr 2020 6:30 pm CEST", None)), str(read("03/04/20", "mdy"))
     ('2020-04-03 18:30:00+02:00', '2020-03-04')
@@ -55,7 +63,7 @@ def read(cell: str, order: str | None) -> date | None:
 
 
 def of_serial(cell: str) -> date | None:
-    """A spreadsheet's count of days.
+    """Parses a spreadsheet's serial date, which counts the days since the end of 1899.
 
     >>> str(of_serial("43831")), str(of_serial("43831.75"))
     ('2020-01-01', '2020-01-01 18:00:00')
@@ -67,13 +75,13 @@ def of_serial(cell: str) -> date | None:
 
 
 def is_open(cell: str) -> bool:
-    """Whether the cell's form leaves the order of day and month open."""
+    """Whether the cell is a date in digits, like 03/04/20, whose day and month could be swapped."""
     parts = DATE.fullmatch(cell)
     return bool(parts and (parts["open"] or parts["dotted"]))
 
 
 def only_order(cell: str) -> str | None:
-    """The order that a cell proves, as it is a date in that order and not in the other."""
+    """Returns "dmy" or "mdy" if the cell is a valid date in only that order, and otherwise None."""
     orders = [order for order in ORDERS if read(cell, order)]
     return orders[0] if len(orders) == 1 else None
 
@@ -108,3 +116,17 @@ def _zone(text: str) -> tzinfo | None:
     if "/" in text:
         return ZoneInfo(text)
     return timezone(timedelta(hours=_ZONES[text.lower()])) if text else None
+
+
+def strptime_format(java_pattern: str) -> str:
+    """Converts a date pattern of Java's, which ARFF and myCBR files have, for `strptime`.
+
+    >>> strptime_format("yyyy-MM-dd'T'HH:mm")
+    '%Y-%m-%dT%H:%M'
+    """
+
+    def converted(field: re.Match[str]) -> str:
+        directive = _DIRECTIVES.get(field[0]) or _DIRECTIVES.get(field[2])
+        return f"%{directive}" if directive else field[0].strip("'")
+
+    return JAVA_FIELD.sub(converted, java_pattern.replace("%", "%%"))

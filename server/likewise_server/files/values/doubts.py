@@ -23,16 +23,16 @@ _DATE_NAME = re.compile(
     r"date|datum|fecha|created|updated|closed|resolved|opened|born|birth|\b(dob|due|day|time"
     r"|timestamp|sold|since|start|end|on|at)\b"
 )
-_SERIALS = 15_000, 60_000  # the years 1941 to 2064
+_SERIALS = 15_000, 60_000  # The spreadsheet serial dates of the years 1941 to 2064.
 _MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
-_UNSIGNED = re.compile(r"e\d")  # a quick first look
+_UNSIGNED = re.compile(r"e\d")  # A quick test of a whole batch, before the slower pattern below.
 _BARE_EXPONENT = re.compile(r"(?<![^\0 ])\d+[eE]\d+(?![^\0 ])")
 
 
 def about(
     name: str, counts: Mapping[str, int], form: str, settings: Settings, *, declared: bool
 ) -> Message | None:
-    """The doubt, if any, about reading these cells in this form."""
+    """A note for the user if reading the column in this form may not be what was meant."""
     if form == "datetime" and not settings.date_order:
         return _about_dates(name, counts)
     if form == "number" and not declared:
@@ -49,7 +49,10 @@ def about(
 
 
 def about_numbers(name: str, batches: Iterable[str]) -> Message | None:
-    """For batches of joined cells. Programs write 1.2e+04, so 12E3 may be a code."""
+    """Notes a cell such as 12E3, which may be a code, since programs write exponents as 1.2e+04.
+
+    Each batch is a string of joined cells.
+    """
     for batch in batches:
         has_bare = "E" in batch or ("e" in batch and _UNSIGNED.search(batch))
         if has_bare and (code := _BARE_EXPONENT.search(batch)):
@@ -63,7 +66,9 @@ def about_numbers(name: str, batches: Iterable[str]) -> Message | None:
 
 
 def about_values(name: str, batches: list[Values]) -> Message | None:
-    """For a column of numbers that nobody has declared: they may be no quantities."""
+    """Notes an undeclared column of numbers that may hold dates, or a code for unknown such as
+    -999.
+    """
     numbers = np.concatenate([np.asarray(batch, float) for batch in batches])
     if not len(numbers := numbers[~np.isnan(numbers)]):
         return None
@@ -122,7 +127,7 @@ def _about_spellings(name: str, texts: Collection[str]) -> Message | None:
 
 
 def _about_separator(name: str, texts: Collection[str]) -> Message | None:
-    """For declared sets, none of whose cells has a separator that is known."""
+    """Notes a column of sets that has none of the usual separators, but may use another one."""
     if any(mark in cell for cell in texts for mark in ";|,["):
         return None
     for cell in texts:
@@ -135,7 +140,9 @@ def _about_separator(name: str, texts: Collection[str]) -> Message | None:
 
 
 def _about_lists(name: str, texts: Collection[str]) -> Message | None:
-    """For categories, of which one is a list of others."""
+    """Notes a column of categories in which one cell looks like a list of other cells,
+    such as a;b.
+    """
     for cell in islice(texts, _MOST_LABELS):
         items = [item.strip() for item in re.split("[;|!]", cell)]
         if items[1:] and all(items) and any(item in texts for item in items):
@@ -147,11 +154,13 @@ def _about_lists(name: str, texts: Collection[str]) -> Message | None:
 
 
 def _about_digits(name: str, counts: Mapping[str, int]) -> Message | None:
-    """A column of text is doubtful if most of its cells, or of its distinct ones, are numbers."""
+    """Notes a column that is read as text although most of its cells, or distinct cells, are
+    numbers.
+    """
     looks = {cell: cells.looks_like(cell) for cell in islice(counts, _FEW_LABELS)}
     present = [cell for cell, look in looks.items() if look != "missing"]
     if all(map(str.isdigit, present)) and len(set(map(len, present))) == 1:
-        return None  # digits of one width are codes, such as postcodes
+        return None  # Digits that all have the same width are codes, such as postcodes.
     numeric = [c for c in present if looks[c] == "number" or _MEASURED.fullmatch(c.strip())]
     is_frequent = 2 * sum(counts[c] for c in numeric) > sum(counts[c] for c in present)
     if not is_frequent and 2 * len(numeric) <= len(present):

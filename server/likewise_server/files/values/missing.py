@@ -14,7 +14,9 @@ _LONGEST_NAME = 1_000
 
 
 class Missing:
-    """The cells of one column. Letter case and spacing do not count, and -1 covers -1.0.
+    """The cells that mean "missing" in one column.
+
+    Letter case and spacing are ignored, and -1 also matches -1.0.
 
     >>> Missing(["-1", "on request"]).blanked([-1, 2, " On request", "-1.0", True])
     [None, 2, None, None, True]
@@ -45,7 +47,10 @@ class Missing:
 def missing_by_column(
     entries: Iterable[str], columns: Collection[str], id_column: str | None = None
 ) -> dict[str, Missing]:
-    """An entry is COLUMN=TEXT, or else a TEXT that is missing in all the columns but the id.
+    """Assigns the user's --missing entries to columns.
+
+    An entry COLUMN=TEXT applies to that column. A plain TEXT applies to every column except the
+    ids.
 
     >>> missing_by_column(["A=0", "b=1", "<=2"], ["a", "b"])["a"].blanked([0, 1, "<=2"])
     [None, 1, None]
@@ -71,7 +76,9 @@ def note_unknown_columns(source: Source, columns: Collection[str], entries: Iter
 
 
 def missing_remedy(lead: str, name: str, cell: object) -> Remedy:
-    """Ends the template `lead` with the option that makes the cell missing in its column alone."""
+    """A remedy that starts with `lead` and ends with the --missing option for this cell
+    and column.
+    """
     shown = show(cell)
     text = " ".join(cell.split())[: len(shown)] if isinstance(cell, str) else shown
     entry = shlex.quote(f"{name}={text}")
@@ -79,7 +86,9 @@ def missing_remedy(lead: str, name: str, cell: object) -> Remedy:
 
 
 def _parts(entry: str, columns: Collection[str]) -> tuple[str | None, str]:
-    """The column that the entry names, if any, and the text. Either may hold an equals sign."""
+    """Splits an entry into the column that it names, or None, and the text. Both may
+    contain "=".
+    """
     for sign in reversed(list(re.finditer("=", entry[:_LONGEST_NAME]))):
         if sign.start() and (name := names.match(entry[: sign.start()], columns)) in columns:
             return name, entry[sign.end() :]
@@ -91,6 +100,8 @@ def _folded(text: str) -> str:
 
 
 def _number(text: str) -> float | None:
-    """With at most zeros after its mark, so that no code such as 007 or 1,000 is taken for one."""
+    """Parses a plain number, or returns None for text such as 007 or 1,000 that only
+    resembles one.
+    """
     found = _PLAIN.fullmatch(text)
     return float(found[1]) if found else None

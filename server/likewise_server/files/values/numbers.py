@@ -31,7 +31,8 @@ _SIGNS |= {"INR": "₹", "PLN": "zł", **dict.fromkeys(["SEK", "NOK", "DKK"], "k
 
 
 def may_be_one_currency(one: str, other: str) -> bool:
-    """
+    """Whether two currency signs or codes can stand for the same currency.
+
     >>> may_be_one_currency("€", "EUR"), may_be_one_currency("€", "$")
     (True, False)
     """
@@ -45,7 +46,7 @@ class Number(NamedTuple):
 
 
 def read(cell: str, decimal: str) -> Number | None:
-    """The number that a cell spells with this decimal mark, if any.
+    """Parses a cell as a number with this decimal mark. Returns None if the cell is no such number.
 
     >>> read("(1.234,5 €)", ","), read("27%", "."), read("1,5", ".")
     (Number(value=-1234.5, unit='€'), Number(value=27, unit='%'), None)
@@ -69,6 +70,8 @@ def read(cell: str, decimal: str) -> Number | None:
 
 
 def only_mark(cell: str) -> str | None:
-    """The decimal mark that a cell proves, as it is a number with that mark and not the other."""
+    """Returns "." or "," if the cell is a number with only that decimal mark, and
+    otherwise None.
+    """
     marks = [mark for mark in ".," if read(cell, mark)]
     return marks[0] if len(marks) == 1 else None

@@ -1,4 +1,4 @@
-"""Types one column from its distinct cells, and notes what is doubtful. All formats come here."""
+"""Types one column from its distinct cells, and notes any doubts. Every file format uses this."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,7 +13,9 @@ class Declared(NamedTuple):
 
     form: str | None = None
     unit: str | None = None
-    has_measure: bool = False  # which may have been meant for its cells as text
+    # Whether the schema gives the column a measure. The measure may expect text, so no unit is then
+    # guessed.
+    has_measure: bool = False
 
 
 def typed(
@@ -24,7 +26,11 @@ def typed(
     declared: Declared,
     cell_format: CellFormat,
 ) -> tuple[str, Mapping[str, Any]]:
-    """The form in the end, and each cell's value. It raises `UnreadableCell`."""
+    """Returns the column's final form and the value of each distinct cell, or raises
+    `UnreadableCell`.
+
+    The form changes from text to number if the cells turn out to be amounts with a unit.
+    """
     doubt = None
     may_have_units = declared.form == "number" or (form == "text" and not any(declared))
     if declared.unit or (may_have_units and not all(map(_ends_in_digit, counts))):
