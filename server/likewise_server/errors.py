@@ -10,7 +10,7 @@ _LONGEST_SHOWN = 80
 
 
 OptionWords = Callable[[str], str]
-"""How one front end refers to an option, given its name."""
+"""Turns an option's name into the words that one front end uses for it, such as a flag."""
 
 
 def as_flag(option: str) -> str:
@@ -20,9 +20,11 @@ def as_flag(option: str) -> str:
 
 
 class Remedy:
-    """What the user can do. Each {name} in the template is one of the values, or else an option.
+    """Advice on what the user can do about an error, as a template.
 
-    `choices` are what the option may be set to.
+    A {name} in the template is filled from `values` if it is there. Any other {name} is an option,
+    which each front end words in its own way. `choices` lists the values that the option may be set
+    to.
 
     >>> remedy = Remedy("If {column} has the year first, give {date_order} ymd.", column="sold")
     >>> remedy.worded(as_flag)
@@ -41,7 +43,7 @@ class Remedy:
 
 
 class Message(NamedTuple):
-    """What an error or a note says. As a string, it is worded for the command line."""
+    """The text of an error or a note, and its remedy. `str` words options as command-line flags."""
 
     text: str
     remedy: Remedy | None = None
@@ -61,14 +63,14 @@ class Error(Exception):
         super().__init__(str(self.message))
 
     def worded(self, words: OptionWords) -> Self:
-        """A copy for a front end that has other words for the options than the command line."""
+        """Copies the error, with the options in its remedy worded by `words` and not as flags."""
         copy = type(self)(self.message.worded(words), self.field)
         copy.message = self.message
         return copy
 
 
 class InvalidArgument(Error):
-    """The request is wrong whatever the server holds."""
+    """The request is wrong in itself, whatever data the server holds."""
 
 
 class NotFound(Error):
@@ -76,19 +78,19 @@ class NotFound(Error):
 
 
 class AlreadyExists(Error):
-    """The name is taken."""
+    """The request would create something under a name that is already in use."""
 
 
 class FailedPrecondition(Error):
-    """The request would work in another state."""
+    """The request is valid, but the current state of the server or its data does not allow it."""
 
 
 class ResourceExhausted(Error):
-    """A limit was reached."""
+    """The request would pass one of the server's limits, or the disk is full."""
 
 
 class Unavailable(Error):
-    """A retry may work."""
+    """The server cannot answer at the moment, and a retry may work."""
 
 
 class Unauthenticated(Error):
@@ -100,7 +102,7 @@ class PermissionDenied(Error):
 
 
 class DeadlineExceeded(Error):
-    """The caller no longer waits for the reply."""
+    """The call's deadline has passed, so the caller is no longer waiting for the reply."""
 
 
 def show(value: object) -> str:
@@ -122,7 +124,8 @@ def _plain(value: object) -> object:
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
-    """
+    """Quotes the distinct names for a message. Names after the first `most` are only counted.
+
     >>> listing("abc", most=2)
     '"a", "b" and 1 more'
     """

@@ -1,1 +1,1 @@
-"""What is wrong with a case base's cases: duplicates, suspects and redundancy."""
+"""Finds faults among a case base's cases: duplicates, suspect solutions and redundant cases."""

@@ -1,4 +1,4 @@
-"""Groups of cases that are joined by short distances: single linkage, with no matrix of pairs."""
+"""Finds groups of duplicates by single linkage, without computing a matrix of all pairs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,12 +14,16 @@ _K = 16
 
 
 class Group(NamedTuple):
-    ids: list[str]  # the oldest first
+    ids: list[str]  # The cases' ids, from oldest to newest.
     disagrees: bool
 
 
 def duplicates(near: Neighbourhoods, radius: float) -> list[Group]:
-    """Those that disagree on the solution first, by how far if it is a number; then the largest."""
+    """The groups of cases that are linked by distances of at most `radius`.
+
+    Groups that disagree on the solution come first, and for a numeric solution the widest
+    disagreement leads. After that, larger groups come first.
+    """
     cases, labels = near.cases, _Linkage(near, radius).labels()
     shared = np.bincount(labels[near.positions], minlength=len(labels))[labels] > 1
     members = cases.oldest_first(near.positions[shared[near.positions]])
@@ -41,30 +45,36 @@ def duplicates(near: Neighbourhoods, radius: float) -> list[Group]:
 
 
 class _Linkage:
-    """A case is joined to a hit within the radius, if it has a value wherever the hit has one.
+    """Links each case to its hits within the radius, and finds the connected groups.
 
-    Otherwise a case with hardly any values, which is near many, would join them all.
+    A case is linked to a hit only if the case has a value wherever the hit has one. Otherwise a
+    case with hardly any values, which is near many cases, would join them all into one group.
     """
 
     def __init__(self, near: Neighbourhoods, radius: float) -> None:
         self._near, self._radius = near, radius
         self._has = np.packbits(near.has, axis=1)
         self._labels = np.arange(len(near.has))
-        self._pending: list[Ints] = []  # pairs to join, as [2, pair]
+        # Links that are not yet merged into `_labels`. Each array has two rows, with a column for
+        # each pair.
+        self._pending: list[Ints] = []
         self._pending_count = 0
 
     def labels(self) -> Ints:
-        """For each position, a number that only its group has."""
+        """For each position, a label that exactly the cases of its group share."""
         originals = self._join_copies()
         findable = self._near.cases.marked(originals)
         asking = self._join_to_nearest(self._near.of(originals, _K, self._radius, findable))
-        # A case with k hits may have more. Outside its group, each round halves such groups.
+        # A case that got all k hits may have more neighbours, so it searches again outside its own
+        # group. Each round at least halves the number of groups that still find some.
         while len(asking):
             asking = self._join_to_nearest(self._outside_their_groups(asking, findable))
         return self._labels
 
     def _join_copies(self) -> Ints:
-        """Gives one case of each set of copies, so that a thousand cost one search."""
+        """Groups exact copies, and returns one case of each group, so that the copies need one
+        search.
+        """
         positions = self._near.positions
         hashes = self._near.cases.fingerprints(self._near.attributes)[positions]
         _, firsts, sets = np.unique(hashes, return_index=True, return_inverse=True)
@@ -83,7 +93,10 @@ class _Linkage:
                 yield from self._near.of(alike, _K, self._radius, among)
 
     def _join_to_nearest(self, searches: Iterator[Nearest]) -> Ints:
-        """Gives the cases that had as many hits as were asked for."""
+        """Links the cases to their hits.
+
+        Returns the cases that got all k hits, and so may have more.
+        """
         full = [np.zeros(0, np.int64)]
         for cases, positions, _ in searches:
             full.append(cases[positions[:, -1] >= 0])
@@ -96,7 +109,8 @@ class _Linkage:
         return np.concatenate(full)
 
     def _join_pending(self) -> None:
-        from scipy.sparse import coo_array, csgraph  # here, as it would slow every start
+        # Imported here, because importing SciPy would slow every start.
+        from scipy.sparse import coo_array, csgraph
 
         if self._pending_count:
             pairs, size = self._labels[np.hstack(self._pending)], len(self._labels)

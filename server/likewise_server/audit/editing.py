@@ -1,8 +1,9 @@
-"""Competence-based editing, for predictions from k neighbours.
+"""Competence-based editing: finds the cases that predictions from k neighbours do not need.
 
-A case is dropped if its own neighbours solve it, and no case that it helps to solve is then solved
-much worse. Those that help the fewest go first, as in Delany and Cunningham's CRR; dropped cases
-are still looked after, as in Wilson and Martinez's DROP2.
+A case is dropped if its own neighbours predict its solution, and if no case that it helps to
+predict then gets much worse. Cases that help the fewest others are tried first, as in Delany and
+Cunningham's CRR. The predictions of cases that were already dropped are protected too, as in Wilson
+and Martinez's DROP2.
 """
 
 import numpy as np
@@ -15,8 +16,8 @@ from likewise_server.reuse.methods import default_k, is_numeric
 from likewise_server.runtime.pacing import paced
 
 _MOST_K = 12
-# A case knows so many times k neighbours, to take the places of those that are dropped.
-_RESERVE = 5
+# Each case keeps this many times k neighbours, so that others can replace those that are dropped.
+_NEIGHBOURS_PER_K = 5
 _BYTES_A_NEIGHBOUR = 24
 _CASES_A_CALL = 2000
 
@@ -24,15 +25,20 @@ Places = NDArray[np.int32]
 
 
 class Competence:
-    """Which cases each is solved by, and which it helps to solve. A case is its place in `near`."""
+    """For each case, the neighbours that predict it and the cases that it helps to predict.
+
+    Here a case is identified by its index in `near.positions`.
+    """
 
     def __init__(self, near: Neighbourhoods) -> None:
-        from scipy.sparse import csr_array  # here, as it would slow every start
+        # Imported here, because importing SciPy would slow every start.
+        from scipy.sparse import csr_array
 
         count, self._k = len(near.positions), min(default_k(near.distance), _MOST_K)
-        width, self._is_numeric = _RESERVE * self._k, is_numeric(near.distance)
+        width, self._is_numeric = _NEIGHBOURS_PER_K * self._k, is_numeric(near.distance)
         reserve(count * width * _BYTES_A_NEIGHBOUR, "The search for redundant cases")
-        places = np.full(near.cases.starts[-1] + 1, -1, np.int32)  # the last is for the position -1
+        # The extra last element maps the position -1, which means "no neighbour", to -1.
+        places = np.full(near.cases.starts[-1] + 1, -1, np.int32)
         places[near.positions] = np.arange(count)
         self._reach = np.vstack(
             [places[found.positions] for found in near.of(near.positions, width)]
@@ -51,10 +57,11 @@ class Competence:
         self._order = np.lexsort((near.cases.select(near.positions).created(), helped))
 
     def dropped(self, among: Bools, tolerance: float) -> Bools:
-        """Which of those cases can go. The others take no part.
+        """A mask of the cases that can be dropped. Only the cases in the mask `among` take part.
 
-        A case counts as solved while at most that share of its neighbours have another class, or
-        while its error is at most that share of the mean error.
+        A case counts as predicted well if at most the share `tolerance` of its neighbours have
+        another class. For a numeric solution, its error must be at most `tolerance` times the mean
+        error.
         """
         kept, problem = among.copy(), (self._reach, self._solutions, self._is_numeric, self._k)
         losses = _losses(*problem, kept)
@@ -72,7 +79,11 @@ class Competence:
 def _loss(
     reach: Places, solutions: Floats, is_numeric: bool, k: int, kept: Bools, case: int
 ) -> float:
-    """Of its k nearest kept cases: how far off their mean is, or the share in another class."""
+    """The error of predicting a case from its k nearest kept neighbours, or inf if it has too few.
+
+    For numbers, that is the error of their mean. For classes, it is the share of neighbours in
+    another class.
+    """
     total, count = 0.0, 0
     for rank in range(reach.shape[1]):
         other = reach[case, rank]

@@ -1,4 +1,4 @@
-"""Each case's nearest others, from the index, a chunk of cases at a time."""
+"""Finds each case's nearest neighbours through the search index, a chunk of cases at a time."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,12 +15,15 @@ from likewise_server.search.merge import ranks
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 
-_HITS = 20_000  # at a time
-_BYTES_A_CASE = 400  # for its neighbours, and what an audit makes of them
+_HITS = 20_000  # About how many hits one search returns.
+_BYTES_A_CASE = 400  # An estimate of the memory for a case's neighbours and the audit's results.
 
 
 class Nearest(NamedTuple):
-    """Some cases, and their neighbours as [case, rank]. Where they run out, a position is -1."""
+    """Some cases, and their neighbours' positions and distances as arrays [case, rank].
+
+    If a case has too few neighbours, the remaining positions are -1.
+    """
 
     cases: Ints
     positions: Ints
@@ -28,7 +31,10 @@ class Nearest(NamedTuple):
 
 
 class Neighbourhoods:
-    """Of the cases at some positions. One that has no compared value takes no part."""
+    """Searches for neighbours among the cases at the given positions.
+
+    A case that has no value for any measure is left out.
+    """
 
     def __init__(self, snapshot: Snapshot, positions: Ints) -> None:
         self.cases, self.distance = snapshot.cases, snapshot.distance.between_cases()
@@ -44,7 +50,10 @@ class Neighbourhoods:
     def of(
         self, asking: Ints, k: int, radius: float | None = None, among: Bools | None = None
     ) -> Iterator[Nearest]:
-        """`among` says for each position whether it may be a neighbour."""
+        """Yields the k nearest neighbours of the cases at the positions `asking`, in chunks.
+
+        `among` is a mask of the positions that may be neighbours.
+        """
         where = self.cases.passing(self.cases.marked(self.positions) if among is None else among)
         options = Options(k=k, radius=radius, where=where, attributes=frozenset(self.attributes))
         size = _HITS // k + 1
@@ -60,7 +69,7 @@ class Neighbourhoods:
 
     @cached_property
     def solutions(self) -> Floats:
-        """For each position, its number, or a number that stands for its class."""
+        """The solution at each position: the number itself, or a code for the class."""
         name = self.distance.schema.solution or ""
         if is_numeric(self.distance):
             return np.concatenate([s.table.column(name).numbers() for s in self.cases.segments])

@@ -1,4 +1,4 @@
-"""Chooses how hard to edit a case base, by what that does to predictions of held-out cases."""
+"""Finds redundant cases, and drops only as many as leave held-out predictions about as good."""
 
 from typing import Any, NamedTuple
 
@@ -16,9 +16,10 @@ from likewise_server.search.request import Options, Snapshot
 
 _FOLDS = 10
 _HELD_OUT = 3000
-# The tolerances of the editing, the boldest first.
+# The tolerances to try for `Competence.dropped`, starting with the one that drops most cases.
 _FOR_CLASSES, _FOR_NUMBERS = [0.35, 0.25, 0.15, 0.0], [1.0, 0.5, 0.25]
-# What held-out predictions may lose: in the error rate, or as a share of the mean error.
+# How much worse held-out predictions may get. For classes it is a rise in the error rate, and for
+# numbers a share of the mean error.
 _HARMLESS_FOR_CLASSES, _HARMLESS_FOR_NUMBERS = 0.005, 0.01
 
 
@@ -33,7 +34,11 @@ class Redundant(NamedTuple):
 
 
 def redundant(snapshot: Snapshot, near: Neighbourhoods) -> Redundant:
-    """Cross-validates the editing: a held-out case has no say in which others are dropped."""
+    """The cases that can be dropped together, under the boldest tolerance that proves harmless.
+
+    Each tolerance is cross-validated, so a held-out case has no influence on which cases are
+    dropped.
+    """
     count, cases = len(near.positions), snapshot.cases
     if count < FEWEST_CASES:
         raise FailedPrecondition(
@@ -59,7 +64,12 @@ def redundant(snapshot: Snapshot, near: Neighbourhoods) -> Redundant:
 
 
 class _Folds:
-    """As many tenths of the cases as it takes to hold enough out. Copies are in the same one."""
+    """Folds of a tenth of the cases each.
+
+    Only as many are used as it takes to hold out enough cases.
+
+    Copies of a case are all in the same fold.
+    """
 
     def __init__(self, snapshot: Snapshot, near: Neighbourhoods) -> None:
         self._snapshot, self._positions, cases = snapshot, near.positions, snapshot.cases
@@ -80,7 +90,10 @@ class _Folds:
         self._mean, self.size = whole.mean, 0
 
     def error(self, findable: list[Bools]) -> float:
-        """Of each fold's cases, predicted from those that are findable for it."""
+        """The mean error on the held-out cases.
+
+        `findable` masks the cases that may predict each fold.
+        """
         distances, errors = fold_distances(self._snapshot.distance), []
         for fold, known in zip(self.each, findable, strict=True):
             evaluation = self._evaluation(fold, known, self._most // len(self.each))

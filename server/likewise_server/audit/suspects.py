@@ -12,8 +12,10 @@ from likewise_server.reuse.methods import is_numeric
 
 NEIGHBOURS = 15
 _FEWEST_NEIGHBOURS = 3
-_FEWEST_VOTES = 2  # or where all solutions differ, every case would be a suspect
-# A number that is so many usual deviations from its neighbours' has the score 0.5.
+# A class needs this many votes to be suggested. Otherwise every case would be a suspect if all
+# solutions differed.
+_FEWEST_VOTES = 2
+# A solution that is this many usual deviations from its neighbours' median gets the score 0.5.
 _FAR = 5
 _LEAST_DEVIATIONS = 3
 
@@ -33,7 +35,11 @@ class Suspect(NamedTuple):
 
 
 def suspects(near: Neighbourhoods, limit: int) -> list[Suspect]:
-    """The most doubtful first. Only their scores are kept, and their neighbours are found again."""
+    """The cases whose solutions are most doubtful, with the most doubtful first.
+
+    To save memory, the first pass keeps only scores. The neighbours of the chosen cases are then
+    searched again.
+    """
     if len(near.positions) <= _FEWEST_NEIGHBOURS:
         return []
     judge = _by_median if is_numeric(near.distance) else _by_vote
@@ -54,7 +60,10 @@ def suspects(near: Neighbourhoods, limit: int) -> list[Suspect]:
 
 
 def _nearest(near: Neighbourhoods, positions: Ints) -> Iterator[Nearest]:
-    """A case that is as unlike as can be, such as a text with no word in common, says nothing."""
+    """The cases' neighbours, without any at the greatest possible distance.
+
+    Such a neighbour, like a text with no word in common, is no evidence about the solution.
+    """
     is_bounded = all(measure.is_bounded for measure in near.measures)
     return near.of(positions, NEIGHBOURS, radius=1 - 1e-9 if is_bounded else None)
 
@@ -68,10 +77,11 @@ def _evidence(near: Neighbourhoods, found: Nearest) -> Iterator[list[Neighbour]]
 
 
 def _by_vote(near: Neighbourhoods) -> tuple[Floats, Ints]:
-    """Each case's score, and the position of a neighbour with the solution that is suggested.
+    """Scores each case by its neighbours' votes, and finds a neighbour with the suggested class.
 
-    The score is high if another class leads. The powers put the lack of votes for its own first,
-    since a wrong case among several other classes has no clear leader.
+    The score is above 0 if another class gets more votes than the case's own. The exponents make a
+    lack of votes for its own class count more than the other class's lead. That is because a wrong
+    case that lies among several other classes has no clear leader.
     """
     scores, suggesting = [], []
     for cases, positions, _ in _nearest(near, near.positions):
@@ -90,7 +100,10 @@ def _by_vote(near: Neighbourhoods) -> tuple[Floats, Ints]:
 
 
 def _by_median(near: Neighbourhoods) -> tuple[Floats, Ints]:
-    """As `_by_vote`. A deviation counts less where the neighbours differ among themselves."""
+    """Like `_by_vote`, but scores a number by its deviation from the neighbours' median.
+
+    A deviation counts less where the neighbours differ widely among themselves.
+    """
     numbers = _on_even_scale(near.solutions, near.positions)
     deviations, spreads, suggesting = [], [], []
     for cases, positions, _ in _nearest(near, near.positions):
@@ -109,7 +122,11 @@ def _by_median(near: Neighbourhoods) -> tuple[Floats, Ints]:
 
 
 def _on_even_scale(numbers: Floats, positions: Ints) -> Floats:
-    """Prices err by a factor, so they are compared by logarithms. A few zeros are far from all."""
+    """Puts the solutions on a scale on which their deviations can be compared.
+
+    Positive numbers such as prices tend to be wrong by a factor, so their logarithms are used. A
+    few zeros or negative numbers among them are placed far below the rest.
+    """
     own = numbers[positions]
     if np.quantile(own, 0.1, method="lower") > 0:
         return np.log(np.maximum(numbers, own[own > 0].min() / 100))  # type: ignore[no-any-return]

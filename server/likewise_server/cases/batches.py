@@ -23,7 +23,7 @@ Batch = Mapping[str, Values]
 
 
 class Omitted:
-    """Stands where a case does not mention an attribute."""
+    """The type of `OMITTED`, which marks an attribute that a case does not mention at all."""
 
 
 OMITTED: Final = Omitted()
@@ -52,7 +52,9 @@ def is_blank(value: Any) -> bool:
 
 
 def id_text(value: Any, where: str) -> str:
-    """An id in its one spelling."""
+    """Converts an id to text, so that 17, 17.0 and "17" are the same id. `where` begins
+    an error.
+    """
     try:
         if type(value) in (int, float) or (type(value) is str and value):
             return str(encode_label(value)[1].decode())
@@ -62,9 +64,10 @@ def id_text(value: Any, where: str) -> str:
 
 
 def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Table:
-    """Checks every value against the schema. A case without an id gets the empty one.
+    """Checks every value against the schema, and encodes the batches as one table.
 
-    With `merge`, what a case does not mention is tagged as omitted instead of missing.
+    A case without an id gets the empty string. With `merge`, an attribute that a case does not
+    mention is tagged as omitted and not as missing, so that an update keeps the stored value.
     """
     batches = [batch for batch in batches if length(batch)]
     starts = np.cumsum([0, *map(length, batches)]).tolist()
@@ -107,11 +110,8 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
             pools.append(pool)
     for name, strings in zip((schema.id_column, *names), (ids, *pools), strict=True):
         if len(strings.data) > current_limits().value_bytes:
-            current_limits().check(
-                "value_bytes",
-                strings.longest,
-                "A value has {} bytes in " + show(name),
-            )
+            what = "A value has {} bytes in " + show(name)
+            current_limits().check("value_bytes", strings.longest, what)
     return Table(ids, names, cells, tags, tuple(pools))
 
 
@@ -163,7 +163,8 @@ def _encode_column(
             return Column(values.view(np.int64), tags)
     values = as_list(values)
     kinds = set(map(type, values)) - {type(None), Omitted}
-    # Among values of one plain type, equal ones encode alike, so each is encoded once.
+    # If all values have one simple type, each distinct value is encoded only once. Mixed types are
+    # excluded because Python takes 1, 1.0 and True for equal.
     repeats = len(values) > 16 and len(kinds) == 1 and kinds <= {str, int, bool}
     distinct = list(dict.fromkeys(values)) if repeats else values
     encoded = []

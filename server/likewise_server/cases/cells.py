@@ -1,6 +1,6 @@
-"""How one value is stored: a 64-bit cell, and a tag that says what was written.
+"""How one value is stored: as a 64-bit cell, and a one-byte tag that says how to read the cell.
 
-The tags' numbers are part of the store's format.
+The tags' numbers are part of the store's format, so they must not change.
 """
 
 import json
@@ -11,14 +11,15 @@ from typing import Any, Final
 import numpy as np
 
 MISSING: Final = 0
-OMITTED: Final = 1  # in an update: keep the value that the case has
+OMITTED: Final = 1  # Only in an update: keep the value that the case already has.
 
-# The cell is the value itself.
+# With these tags, the cell is the value itself.
 FLOAT: Final = 2
 INTEGER: Final = 3
 BOOLEAN: Final = 4
 
-# The cell counts microseconds from 1970 in UTC.
+# With these tags, the cell counts microseconds since 1970 in UTC. A tag that ends in _TEXT marks a
+# time that was given as ISO 8601 text, and is returned as text.
 ZONED_TIME: Final = 8
 NAIVE_TIME: Final = 9
 DATE: Final = 10
@@ -26,9 +27,10 @@ ZONED_TIME_TEXT: Final = 11
 NAIVE_TIME_TEXT: Final = 12
 DATE_TEXT: Final = 13
 
-# The cell is a position in the column's pool of distinct byte strings.
+# With these tags, the cell is a position in the column's pool of distinct byte strings.
 TEXT: Final = 16
-INTEGER_LABEL: Final = 17  # a category written as 4 equals one written as "4"
+# A category that was given as 4. It equals "4", but is returned as a number.
+INTEGER_LABEL: Final = 17
 FLOAT_LABEL: Final = 18
 BOOLEAN_LABEL: Final = 19
 JSON: Final = 20
@@ -38,7 +40,7 @@ FIRST_PRESENT: Final = FLOAT
 FIRST_TIME: Final = ZONED_TIME
 FIRST_POOLED: Final = TEXT
 
-# For each tag, the one that stands for all the ways of writing such a value.
+# Maps each tag to the tag that it is compared as, such as DATE_TEXT to DATE.
 MEANINGS: Final = np.arange(256, dtype=np.uint8)
 MEANINGS[[ZONED_TIME_TEXT, NAIVE_TIME_TEXT, DATE_TEXT]] = ZONED_TIME, NAIVE_TIME, DATE
 MEANINGS[[INTEGER_LABEL, FLOAT_LABEL, BOOLEAN_LABEL]] = TEXT
@@ -56,7 +58,8 @@ def _naive(cell: int) -> datetime:
     return _NAIVE_EPOCH + cell * MICROSECOND
 
 
-# From a cell, or from the pooled bytes that it points to, back to what was written.
+# For each tag, the function that turns a cell, or its bytes in the pool, back into the user's
+# value.
 DECODERS: dict[int, Callable[[Any], Any]] = {
     MISSING: lambda cell: None,
     FLOAT: lambda cell: np.int64(cell).view(np.float64).item(),

@@ -1,4 +1,4 @@
-"""What measures work out from stored values once, and keep for as long as it is of use."""
+"""A cache for data that is computed from a pool of stored values, such as an inverted index."""
 
 import threading
 import weakref
@@ -7,16 +7,21 @@ from typing import Any, TypeVar
 
 from likewise_server.runtime import deadlines
 
-# Of one kind. Old models keep their measures alive, though hardly anyone asks under them.
+# How many owners' entries of one kind are kept. Old models keep their measures alive but are seldom
+# queried, so without a limit their entries would pile up.
 _MOST_OWNERS = 4
 
 _T = TypeVar("_T")
 
-Source = tuple[Any, Any]  # a pool, and what was worked out of it
+Source = tuple[Any, Any]  # An earlier pool, and the data that was computed from it.
 
 
 class Derived:
-    """It goes with the values that it belongs to. Callers who need one thing wait for one maker."""
+    """The cached data of one pool, which is freed together with the pool.
+
+    Entries are keyed by a `kind` that the caller chooses. If several threads need the same missing
+    entry, one computes it and the others wait.
+    """
 
     def __init__(self) -> None:
         self._own: dict[Hashable, Any] = {}
@@ -26,7 +31,9 @@ class Derived:
         self._heritable: set[Hashable] = set()
 
     def get(self, kind: Hashable, make: Callable[[], _T]) -> _T:
-        """What depends on the values alone."""
+        """Returns the cached entry, or computes it with `make`. It must depend on the
+        values alone.
+        """
         if kind not in self._own:
             with deadlines.holding(self._making.setdefault(kind, threading.Lock())):
                 if kind not in self._own:
@@ -34,9 +41,10 @@ class Derived:
         return self._own[kind]  # type: ignore[no-any-return]
 
     def by_value(self, kind: Hashable, make: Callable[[list[Source]], _T]) -> _T:
-        """As `get`, for what is worked out value by value.
+        """Like `get`, for data that is computed for each value separately and so can be reused.
 
-        `make` is given the pools that these values came from, each with what it has of the kind.
+        `make` is given the earlier pools that this pool's values came from, each with its own entry
+        of this kind. It then needs to compute only the new values.
         """
         made = self.get(kind, lambda: make(self._inherited.get(kind, [])))
         self._heritable.add(kind)
@@ -44,17 +52,22 @@ class Derived:
         return made
 
     def inherit(self, pool: Any, its: "Derived") -> None:
-        """Notes that some of the values came from that pool."""
+        """Records that some values came from `pool`, whose cache is `its`, for `by_value`
+        to reuse.
+        """
         sources = its._inherited | {k: [(pool, its._own[k])] for k in its._heritable.copy()}
         for kind, each in sources.items():
             self._inherited[kind] = self._inherited.get(kind, []) + each
 
     def disinherit(self) -> None:
-        """Lets the earlier pools go, once all that is still of use has been taken from them."""
+        """Drops the references to the earlier pools, so that their memory can be freed."""
         self._inherited = {}
 
     def for_owner(self, owner: object, kind: Hashable, make: Callable[[], _T]) -> _T:
-        """What depends on an owner too, such as a fitted measure. It is freed with that."""
+        """Like `get`, for data that also depends on an owner, such as a fitted measure.
+
+        The entry is dropped when the owner is freed.
+        """
         entries = self._by_kind.setdefault(kind, {})
         if not (entry := entries.get(key := id(owner))):
             with deadlines.holding(self._making.setdefault(kind, threading.Lock())):
@@ -66,12 +79,16 @@ class Derived:
 
     @property
     def size(self) -> int:
-        """Bytes held."""
+        """The number of bytes that the cached entries take."""
         owned = [entry[1] for each in [*self._by_kind.values()] for entry in [*each.values()]]
         return _size([*self._own.values(), *owned])
 
     def _watching(self, owner: object, kind: Hashable) -> weakref.ref[Any]:
-        """A strong reference to self would be a cycle, which only a full collection frees."""
+        """A weak reference to the owner, which drops the owner's entry when the owner is freed.
+
+        The callback refers to this cache weakly too. A strong reference would form a cycle, which
+        only a full garbage collection frees.
+        """
         holder, key = weakref.ref(self), id(owner)
 
         def forget(_: object) -> None:

@@ -38,11 +38,14 @@ _OPERATORS = [
 ]
 
 _TEXTS = (*LABELS, UNKNOWN)
-_ID = replace(TYPES["category"], unpack=bytes.decode)  # ids that are spelled differently differ
+# The type of the id column. Unlike categories, ids are compared without normalising their accents.
+_ID = replace(TYPES["category"], unpack=bytes.decode)
 
 
 class _Subject(NamedTuple):
-    """What a test is about."""
+    """The attribute that a test applies to: its name, its type, and its order if it is an
+    ordinal.
+    """
 
     name: str
     type: AttributeType
@@ -132,8 +135,8 @@ def _test(subject: _Subject, key: str, operand: Any, depth: int) -> _Test:
         if type(operand) in (int, float):
             return _by_pool(lambda pool: _ordered_labels(pool, key, operand))
         return _by_pool(lambda pool: _ORDERINGS[key](pool.compared_with(label), 0))
-    if key == "$icontains":
-        return _containing_in_any_case(subject, operand)
+    if key == "$icontains" and (caseless_test := _containing_in_any_case(subject, operand)):
+        return caseless_test
     if key == "$contains" and attribute_type.name in _TEXTS:
         part = payload(operand)
         return _by_pool(lambda pool: pool.containing(part))
@@ -143,10 +146,11 @@ def _test(subject: _Subject, key: str, operand: Any, depth: int) -> _Test:
         return _holding(attribute_type, _Subject(name, TYPES["number"]).payload(operand))
     if key == "$contains" and attribute_type.name == "json":
         return _by_pool(lambda pool: [_contains(json.loads(v), operand) for v in pool.items()])
-    raise _misplaced(key, subject)
+    raise _invalid(f"{key} does not apply to {show(name)}, a {attribute_type.name} attribute.")
 
 
-def _containing_in_any_case(subject: _Subject, operand: Any) -> _Test:
+def _containing_in_any_case(subject: _Subject, operand: Any) -> _Test | None:
+    """The test for $icontains, or None if the attribute's type has no such test."""
     part = caseless(_Subject(subject.name, TYPES["category"]).payload(operand).decode())
     unpack: Any = subject.type.unpack
     if subject.type.name in _TEXTS:
@@ -157,7 +161,7 @@ def _containing_in_any_case(subject: _Subject, operand: Any) -> _Test:
         return _by_pool(
             lambda pool: [_contains(_caseless_json(unpack(v)), part) for v in pool.items()]
         )
-    raise _misplaced("$icontains", subject)
+    return None
 
 
 def _caseless_pool(pool: Strings) -> Strings:
@@ -178,7 +182,9 @@ def _among(attribute_type: AttributeType, payloads: list[Any]) -> _Test:
         return _among_numbers(payloads)
     if attribute_type.name not in ("set", "sequence", "location", "graph"):
         return _among_pooled(payloads)
-    wanted = set(map(unpack, payloads))  # equal values of these types can be written differently
+    # Compare unpacked values, because equal values can differ in their bytes, such as a set in
+    # another order.
+    wanted = set(map(unpack, payloads))
     return _by_pool(lambda pool: [unpack(each) in wanted for each in pool.items()])
 
 
@@ -190,14 +196,15 @@ def _among_pooled(items: list[bytes]) -> _Test:
         if len(codes) == 1:
             return (column.cells == codes[0]) & column.present  # type: ignore[no-any-return]
         passing = np.zeros(len(column.pool) + 1, np.bool_)
-        passing[codes] = True  # an item that is not in the pool is -1: the spare last place
+        # An item that is not in the pool has the code -1, which lands in the spare last element.
+        passing[codes] = True
         return passing.take(column.cells, mode="clip") & column.present
 
     return test
 
 
 def _by_pool(passes: Callable[[Strings], Any]) -> _Test:
-    """Tests each distinct value once."""
+    """Makes a test that runs `passes` once on the pool's distinct values, and not on every row."""
 
     def test(column: Column) -> Bools:
         passing: Bools = np.append(np.asarray(passes(column.pool), np.bool_), False)
@@ -207,11 +214,12 @@ def _by_pool(passes: Callable[[Strings], Any]) -> _Test:
 
 
 def _ordered_labels(pool: Strings, key: str, bound: int | float) -> Bools:
-    """Labels that are numbers compare as numbers, and the others fail."""
+    """Compares each label with a numeric bound. A label that is not a number fails the test."""
     wholes = pool.whole_numbers()
     as_column = Column(wholes, np.where(wholes < 0, tag.MISSING, tag.INTEGER).astype(np.uint8))
     passing = _ordered_numbers(key, bound)(as_column)
-    others = np.flatnonzero((wholes < 0) & (pool.compared_with(b":") < 0))  # "-1", "2.5"
+    # Other numbers, such as "-1" and "2.5", start with a character that sorts before ":".
+    others = np.flatnonzero((wholes < 0) & (pool.compared_with(b":") < 0))
     for place, label in zip(others, pool.texts(others.tolist()), strict=True):
         with suppress(ValueError):
             number = int(label) if label.lstrip("-").isdigit() else float(label)
@@ -237,7 +245,11 @@ def _among_numbers(numbers: list[int | float]) -> _Test:
 
 
 def _ordered_numbers(key: str, bound: int | float) -> _Test:
-    """Rounds the bound to a float or a whole number in the direction that keeps the test exact."""
+    """Makes an exact test of a number column, whose cells may be floats or integers.
+
+    The bound is rounded to a float and to an integer, each in the direction that leaves the test's
+    result unchanged.
+    """
     upwards = key in ("$gte", "$lt")
     whole, near = (math.ceil if upwards else math.floor)(bound), float(bound)
     if near != bound and (near < bound) == upwards:
@@ -270,12 +282,6 @@ def _negated(part: Callable[[Any], Bools]) -> Callable[[Any], Bools]:
 
 def _check_depth(depth: int) -> None:
     current_limits().check("filter_depth", depth, "The filter is nested {} or more deep")
-
-
-def _misplaced(key: str, subject: _Subject) -> InvalidArgument:
-    return _invalid(
-        f"{key} does not apply to {show(subject.name)}, a {subject.type.name} attribute."
-    )
 
 
 def _invalid(reason: str) -> InvalidArgument:

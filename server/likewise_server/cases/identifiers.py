@@ -1,4 +1,4 @@
-"""Which columns only tell cases apart. In doubt, a column is compared."""
+"""Detects identifier columns, which are not compared. A doubtful column is compared."""
 
 import re
 from collections.abc import Sequence
@@ -17,11 +17,15 @@ _ID_NAME = re.compile(
 )
 _COUNTER_NAME = re.compile(r"|row|rownames|index|idx|number|record|line|(unnamed|column)( \d+)?")
 _CODE = re.compile(r"(?=.*\d)[A-Za-z\d][A-Za-z\d_-]{3,}")
-_QUANTITY = re.compile(r"[1-9]\d*[A-Za-z]{0,3}")  # such as 250ml
+# A quantity such as 250ml, which would otherwise pass for a code.
+_QUANTITY = re.compile(r"[1-9]\d*[A-Za-z]{0,3}")
 
 
 def is_identifier(name: str, type_name: str, parts: Sequence[Values], is_first: bool) -> bool:
-    """Whether nearly all cases have a value, each its own: a code, or named as an id or row.
+    """Whether a column is an identifier.
+
+    Nearly every case must have a value, and no value may repeat. The values must also look like
+    codes, or the column's name must suggest an id or a row number.
 
     >>> is_identifier("OrderID", "number", [list(range(0, 90, 3))], False)
     True
@@ -45,7 +49,8 @@ def is_identifier(name: str, type_name: str, parts: Sequence[Values], is_first: 
         numbers = np.concatenate(
             [np.asarray(_present([p]) if isinstance(p, list) else p, float) for p in parts]
         )
-    except (TypeError, ValueError, OverflowError):  # the write is about to be refused
+    except (TypeError, ValueError, OverflowError):
+        # A value is not a number. Encoding the cases will refuse the write later.
         return False
     numbers = numbers[np.isfinite(numbers)]
     if not named:
@@ -55,7 +60,9 @@ def is_identifier(name: str, type_name: str, parts: Sequence[Values], is_first: 
 
 
 def counts_rows(numbers: Floats) -> bool:
-    """Whether enough numbers run 0, 1, 2 or 1, 2, 3 to look like row numbers."""
+    """Whether the numbers count up by one from 0 or 1, and are enough to be taken for row
+    numbers.
+    """
     enough = len(numbers) >= FEWEST_CASES
     return enough and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 

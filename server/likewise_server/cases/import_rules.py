@@ -1,4 +1,4 @@
-"""What an import into a case base that exists may do. By default it removes nothing."""
+"""The rules for an import into an existing case base. By default, an import removes nothing."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,18 +12,22 @@ ImportMode = Literal["insert", "upsert", "update", "sync"]
 
 @dataclass(frozen=True)
 class ImportRules:
-    """`upsert` adds cases and merges values into those that exist. `insert` only adds, `update`
-    only merges, and `sync` makes the cases equal the rows."""
+    """What an import may do.
+
+    The mode `upsert` adds new cases and merges values into existing cases. `insert` only adds,
+    `update` only merges, and `sync` makes the case base equal to the imported rows.
+    """
 
     mode: ImportMode = "upsert"
     dry_run: bool = False
     append: bool = False  # rows without ids are added, even if the case base has cases
     clear_empty: bool = False  # an empty cell empties the stored value, as it does in a sync
     replace: bool = False  # cases are replaced whole, so what the rows lack is emptied
-    # The rest are for a sync.
+    # The remaining fields apply only to a sync.
     where: Any = None  # only the cases that pass this filter may be deleted
     allow_empty: bool = False
-    max_deleted: float | None = None  # as a share of the cases that may be deleted
+    # The greatest share of the cases that pass `where` that the sync may delete.
+    max_deleted: float | None = None
     erase: bool = False
 
     def check(self) -> None:

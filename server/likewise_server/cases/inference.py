@@ -11,7 +11,7 @@ from likewise_server.cases import prose, units
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
 from likewise_server.cases.identifiers import is_identifier
 from likewise_server.cases.scalars import parse_time
-from likewise_server.cases.schema import Schema, check_attribute_name
+from likewise_server.cases.schema import Schema, check_attribute_name, invalid_schema
 from likewise_server.cases.structures import is_graph, is_location
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, show, suggest
@@ -29,25 +29,20 @@ _TYPE_OF: dict[type, str] = {
 
 
 def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
-    """The whole schema of a case base whose first write is `batches`."""
+    """Completes the declared schema of a new case base from its first write, `batches`."""
     columns = list(dict.fromkeys(name for batch in batches for name in batch))
-    count = len({*columns, *declared.attributes} - {declared.id or _id_column(columns)})
+    id_column = declared.id or _id_column(columns)
+    count = len({*columns, *declared.attributes} - {id_column})
     current_limits().check(
         "attributes", max(count, len(declared.measures)), "There are {} attributes or measures"
     )
-    id_column = declared.id or _id_column(columns)
     if columns and declared.id and declared.id not in ("id", *columns):
-        raise InvalidArgument(
-            f"Schema: the id column is {show(declared.id)}, but the cases have no such column."
-            + suggest(declared.id, columns),
-            "schema",
-        )
+        problem = f"the id column is {show(declared.id)}, but the cases have no such column."
+        raise invalid_schema(problem + suggest(declared.id, columns))
     unlisted = [column for column in columns if column not in (id_column, *declared.attributes)]
     for name in declared.attributes:
         if name not in columns and (hint := suggest(name, unlisted, closeness=0.8)):
-            raise InvalidArgument(
-                f"Schema: no case has the attribute {show(name)}.{hint}", "schema"
-            )
+            raise invalid_schema(f"no case has the attribute {show(name)}.{hint}")
     attributes = {}
     for name in dict.fromkeys([*columns, *declared.attributes]):
         if name != id_column:
@@ -63,7 +58,7 @@ def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
 
 
 def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
-    """Settles the type, or a vector's length, of whatever gets its first values from `batches`."""
+    """Infers the type, unit or vector length of each attribute that gets its first values now."""
     attributes, lengths, found = dict(schema.attributes), dict(schema.lengths), dict(schema.units)
     for name in [name for name, type_name in attributes.items() if type_name == UNKNOWN]:
         parts = [batch[name] for batch in batches if name in batch]
@@ -84,7 +79,11 @@ def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
 
 
 def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> list[str]:
-    """Never what the declared schema mentions, and never all that there is to compare."""
+    """The columns to ignore because they look like identifiers.
+
+    A column that the declared schema mentions is never ignored. Nothing is ignored if no column
+    would be left to compare.
+    """
     compared = _compared(schema)
     mentioned = [*declared.attributes, *_read_by(declared.measures)]
     found = [
@@ -104,7 +103,11 @@ def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> 
 
 
 def _with_defaults(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> Schema:
-    """Only for what the declared schema leaves open: no type, and no measure's kind."""
+    """Adds the default weights and parameters that suit a case base with prose.
+
+    They apply only to attributes for which the declared schema gives neither a type nor a kind of
+    measure.
+    """
     if not {"text", "set"}.intersection(schema.attributes.values()):
         return schema
     read, compared = _read_by(declared.measures), _compared(schema)
@@ -131,7 +134,9 @@ def _compared(schema: Schema) -> list[str]:
 
 
 def _read_by(measures: Mapping[str, Any]) -> list[Any]:
-    """The attributes that those declarations name. They are checked later."""
+    """The attributes that the measures' declarations name. The declarations are not yet
+    validated.
+    """
     read: list[Any] = []
     for name, given in measures.items():
         reads = given if isinstance(given, dict) else {}
@@ -145,7 +150,10 @@ def _id_column(columns: list[str]) -> str:
 
 
 def _unit_of(schema: Schema, name: str, parts: list[Values]) -> str | None:
-    """If all the values are texts such as 8GB. A measure may have been meant for those texts."""
+    """The column's unit, if all its values are texts such as 8GB.
+
+    A column that has a declared measure gets no unit, because that measure may expect text.
+    """
     first = next(_present([part[:100] for part in parts if isinstance(part, list)]), None)
     if type(first) is not str or not units.split(first) or name in _read_by(schema.measures):
         return None
@@ -191,7 +199,10 @@ def _structure_type(values: list[Any]) -> str:
 
 
 def _is_text(schema: Schema, name: str, parts: list[Values]) -> bool:
-    """A short solution is rather a class than a title."""
+    """Whether a column of strings is text and not categories.
+
+    Short strings in the solution attribute count as classes, even if they look like titles.
+    """
     texts = [value for value in _sample(parts) if value is not None]
     embedding = {
         title: given

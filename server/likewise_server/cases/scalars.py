@@ -10,14 +10,14 @@ from typing import Any
 from likewise_server.cases import cells as tag
 from likewise_server.cases import units
 
-# A tag, with the number for the cell or the bytes for the pool.
+# An encoded value: its tag, and either the number for its cell or the bytes for the pool.
 Encoded = tuple[int, Any]
 
 _ISO_START = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)", re.ASCII)
 
 
 class UnfitValue(ValueError):
-    """The type does not take the value. The text, if any, says what it takes instead."""
+    """A value does not suit its attribute's type. The message, if any, says what the type takes."""
 
 
 def is_missing(value: Any) -> bool:
@@ -47,7 +47,7 @@ def encode_boolean(value: Any) -> Encoded:
 
 
 def encode_label(value: Any) -> Encoded:
-    """Ids and categories compare as text, so that 17, 17.0 and "17" are one.
+    """Encodes an id or a category as text, so that 17, 17.0 and "17" are equal.
 
     >>> [encode_label(value)[1] for value in (17, 17.0, "17", 2.5, True)]
     [b'17', b'17', b'17', b'2.5', b'true']
@@ -65,7 +65,9 @@ def encode_label(value: Any) -> Encoded:
 
 
 def composed(text: str) -> str:
-    """Text is stored as it was written and compared in this form, in which an accent is one way.
+    """The text in Unicode's NFC form, in which each accented letter has a single encoding.
+
+    Text is stored as it was written, but compared in this form.
 
     >>> composed("cafe\\u0301") == "caf\\u00e9"
     True
@@ -74,7 +76,9 @@ def composed(text: str) -> str:
 
 
 def caseless(text: str) -> str:
-    """Without letter case. The two Turkish i's become one, as their capitals cannot be told apart.
+    """Folds letter case for comparing.
+
+    Turkish dotless ı becomes i, because a capital I can stand for either letter.
 
     >>> caseless("STRASSE İI") == caseless("Straße iı")
     True
@@ -87,7 +91,7 @@ def unpack_label(item: bytes) -> str:
 
 
 def parse_time(text: str) -> date | datetime | None:
-    """The date, or date and time, that ISO 8601 text spells; None if it spells none."""
+    """Parses ISO 8601 text as a date, or a date and time. Returns None for any other text."""
     if not _ISO_START.match(text):
         return None
     try:
@@ -121,7 +125,7 @@ def encode_json(value: Any) -> Encoded:
 
 
 def date_text(value: Any) -> str:
-    """The `default` with which json.dumps writes dates and times."""
+    """Writes a date or time in ISO 8601. Pass this as `default` to `json.dumps`."""
     if not isinstance(value, date):
         raise TypeError(type(value).__name__)
     return value.isoformat()

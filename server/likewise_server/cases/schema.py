@@ -13,12 +13,17 @@ from likewise_server.cases.structures import label
 from likewise_server.cases.types import TYPES, UNKNOWN, AttributeType
 from likewise_server.errors import InvalidArgument, show, suggest
 
-MODEL_KEY = "model"  # an exported model is a schema, with what that cannot say under this key
-MERGED_BY_NAME = ("attributes", "measures", "lengths", "units")  # when a schema is changed
+# An exported model is a schema with one extra key, which holds what a schema cannot express.
+MODEL_KEY = "model"
+# A change of schema merges these keys entry by entry, and replaces the others whole.
+MERGED_BY_NAME = ("attributes", "measures", "lengths", "units")
 
 
 class Schema(BaseModel):
-    """A schema as a user gives it, or with the rest inferred. Measures are checked elsewhere."""
+    """A schema, either as a user gave it or completed by inference.
+
+    The measures' declarations are validated in `measures/declared.py`, not here.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -28,11 +33,13 @@ class Schema(BaseModel):
     ignore: list[str] = []
     measures: dict[str, dict[str, Any] | str] = {}
     aggregation: dict[str, Any] | str | None = None
-    learner: str | None = None  # the default profile's
+    learner: str | None = None  # The learner of the default profile.
     constraints: list[str] = []
-    lengths: dict[str, PositiveInt] = {}  # of vectors
-    units: dict[str, Annotated[str, Field(min_length=1, max_length=32)]] = {}  # of numbers
-    # Inferred, by attribute: what the measure of its name has unless it says otherwise.
+    lengths: dict[str, PositiveInt] = {}  # The length of each vector attribute.
+    # The unit of each number attribute that has one.
+    units: dict[str, Annotated[str, Field(min_length=1, max_length=32)]] = {}
+    # Inferred parameters for the measure that is named after each attribute. Parameters in
+    # `measures` override them.
     defaults: dict[str, dict[str, Any]] = {}
 
     @classmethod
@@ -40,34 +47,29 @@ class Schema(BaseModel):
         if not isinstance(given, Mapping | None):
             raise InvalidArgument(f"A schema is a mapping, not {show(given)}.", "schema")
         if "defaults" in (given or {}):
-            raise InvalidArgument('Schema: there is no key "defaults".', "schema")
+            raise invalid_schema('there is no key "defaults".')
         own = {k: v for k, v in (given or {}).items() if v is not None and k != MODEL_KEY}
         try:
             json.dumps(own, ensure_ascii=False, default=str).encode()
             schema = cls.model_validate(own)
         except ValidationError as error:
             keys = [key for key in cls.model_fields if key != "defaults"]
-            raise InvalidArgument(f"Schema: {describe(error, keys)}", "schema") from None
+            raise invalid_schema(describe(error, keys)) from None
         except (TypeError, ValueError, RecursionError):
             raise InvalidArgument("The schema holds what JSON cannot.", "schema") from None
         for name, type_name in schema.attributes.items():
             check_attribute_name(name)
             if type_name not in TYPES:
-                raise InvalidArgument(
-                    f"Schema: attribute {show(name)} has the unknown type {show(type_name)}."
-                    + (suggest(type_name, TYPES) or f" The types are {', '.join(TYPES)}."),
-                    "schema",
+                hint = suggest(type_name, TYPES) or f" The types are {', '.join(TYPES)}."
+                raise invalid_schema(
+                    f"attribute {show(name)} has the unknown type {show(type_name)}.{hint}"
                 )
         for name in schema.lengths:
             if schema.attributes.get(name) != "vector":
-                raise InvalidArgument(
-                    f"Schema: {show(name)} has a length, but is no vector.", "schema"
-                )
+                raise invalid_schema(f"{show(name)} has a length, but is no vector.")
         for name in schema.units:
             if schema.attributes.get(name, "number") not in ("number", UNKNOWN):
-                raise InvalidArgument(
-                    f"Schema: {show(name)} has a unit, but is no number.", "schema"
-                )
+                raise invalid_schema(f"{show(name)} has a unit, but is no number.")
         return schema
 
     @cached_property
@@ -85,7 +87,9 @@ class Schema(BaseModel):
         return types | {name: types[name].of_length(size) for name, size in self.lengths.items()}
 
     def order_of(self, attribute: str) -> list[str] | None:
-        """An ordinal's values from first to last, as the first measure that has an order says."""
+        """An ordinal attribute's values in order, from the first of its measures that has
+        an order.
+        """
         for name, given in self.measures.items():
             if isinstance(given, dict) and "order" in given:
                 named = given.get("attributes", [given.get("attribute", name)])
@@ -97,7 +101,7 @@ class Schema(BaseModel):
         return Schema(**{**self.model_dump(), **changes})
 
     def type_of(self, name: str, where: str, field: str = "") -> AttributeType:
-        """The attribute's type. `where` says who named it, as in 'The filter'."""
+        """The attribute's type. If there is no such attribute, `where` begins the error message."""
         if name == self.id_column:
             raise InvalidArgument(f"{where} names {show(name)}, but that is the id column.", field)
         if name not in self.types:
@@ -111,23 +115,24 @@ class Schema(BaseModel):
     def comparable(
         self, values: Mapping[str, Any], where: str = "The query", *, wishes: bool = True
     ) -> dict[str, Any]:
-        """Checks a query, and gives what measures see of the values that it has."""
+        """Checks a query's values, and converts them to the form that measures compare.
+
+        Missing values and the id are left out. Ranges and alternatives become a `SoftConstraint`,
+        unless `wishes` is False.
+        """
         seen: dict[str, Any] = {}
         types, kinds = self.types, self.attributes
         for name, value in values.items():
-            # The usual values first, since this is on every query's path.
-            if type(value) is float and value - value == 0 and kinds.get(name) == "number":
+            # Shortcuts for the commonest values, since every query runs this. `value - value` is 0
+            # only for a finite float.
+            kind = kinds.get(name)
+            if kind == "number" and type(value) is float and value - value == 0:
                 seen[name] = value
                 continue
-            if type(value) is int and abs(value) < 2**63 and kinds.get(name) == "number":
+            if kind == "number" and type(value) is int and abs(value) < 2**63:
                 seen[name] = float(value)
                 continue
-            if (
-                type(value) is str
-                and len(value) < 64
-                and value.isascii()
-                and kinds.get(name) == "category"
-            ):
+            if kind == "category" and type(value) is str and len(value) < 64 and value.isascii():
                 seen[name] = value
                 continue
             if name == self.id_column:
@@ -152,6 +157,10 @@ class Schema(BaseModel):
             raise InvalidArgument(f"{error}{hint}", "query") from None
 
 
+def invalid_schema(reason: str) -> InvalidArgument:
+    return InvalidArgument(f"Schema: {reason}", "schema")
+
+
 def check_attribute_name(name: str) -> None:
     if not name or name.startswith("$"):
         raise InvalidArgument(
@@ -171,7 +180,10 @@ def refusal(
 
 
 def describe(error: ValidationError, keys: Iterable[str]) -> str:
-    """A validation error as one sentence about the first key at fault."""
+    """Words a pydantic error as one sentence about the first key at fault.
+
+    `keys` are the valid keys.
+    """
     problems = error.errors()
     first = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
     if not first["loc"]:
@@ -183,7 +195,7 @@ def describe(error: ValidationError, keys: Iterable[str]) -> str:
         return f"there is no key {show(unknown)}." + (hint if unknown == key else "")
     if first["type"] == "missing":
         return f"{show(key)} is required."
-    # A union fails once for each of its members.
+    # Pydantic reports one error for each member of a union type, so their reasons are joined.
     reasons = dict.fromkeys(
         problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         for problem in problems

@@ -1,4 +1,4 @@
-"""What a query may give in place of one value: a range, or alternatives."""
+"""Soft constraints: a range or a list of alternatives that a query gives in place of one value."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -17,9 +17,13 @@ _ENDS = ("$gte", "$lte")
 
 @dataclass(frozen=True)
 class SoftConstraint:
-    """Alternatives, or the range from `low` to `high`. An ordinal's range is its values."""
+    """A list of alternatives, or the range from `low` to `high`.
 
-    values: tuple[Any, ...]  # as measures see them; of a range, the ends that it has
+    A range of an ordinal attribute is stored as alternatives: the values that lie in the range.
+    """
+
+    # The alternatives in the form that measures compare, or a range's one or two given ends.
+    values: tuple[Any, ...]
     low: float = math.inf
     high: float = -math.inf
 
@@ -31,7 +35,7 @@ class SoftConstraint:
         return (self.low <= numbers) & (numbers <= self.high)
 
     def nearest(self, numbers: Floats) -> Floats:
-        """For a wish of numbers, the one that would do that is nearest to each of those."""
+        """For each of the numbers, the nearest number that satisfies this constraint."""
         if self.is_range:
             return np.clip(numbers, self.low, self.high)
         own = np.sort(self.values)
@@ -55,7 +59,10 @@ def soft_constraint_of(
     order: list[str] | None,
     comparable: Callable[[Any], Any],
 ) -> SoftConstraint:
-    """`subject` begins a refusal, and `comparable` checks one value."""
+    """Parses {"$in": [...]} or {"$gte": ..., "$lte": ...} from a query.
+
+    `subject` begins an error message, and `comparable` checks and converts a single value.
+    """
 
     def refusal(reason: str) -> InvalidArgument:
         return InvalidArgument(f"{subject} is {show(given)}, but {reason}.", "query")
@@ -74,11 +81,11 @@ def soft_constraint_of(
     if not ends:
         raise refusal("that range is empty. Give $gte, $lte or both")
     if attribute_type.name in ("number", "datetime"):
-        wish = SoftConstraint(
+        constraint = SoftConstraint(
             ends, -math.inf if low is None else low, math.inf if high is None else high
         )
-        if wish.is_range:
-            return wish
+        if constraint.is_range:
+            return constraint
     elif order is None:
         raise refusal(
             f"a range is for numbers, datetimes and ordinals, not a {attribute_type.name}"

@@ -1,4 +1,4 @@
-"""Many byte strings in two arrays, so that ids and text cost no Python object each."""
+"""A list of byte strings held in two arrays, so that ids and texts need no Python object each."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -11,9 +11,10 @@ from likewise_server.cases.derived import Derived
 from likewise_server.cases.scalars import composed
 from likewise_server.kernels.arrays import Bools, Bytes, Ints, compiled
 
-# Up to this many strings, a dict and a list answer single look-ups faster than the arrays do.
-_FEW = 4096
-_FEWEST = 257
+# Small lists do keep Python objects, which answer single look-ups faster than the arrays do. `find`
+# uses a dict up to the first size, and `texts` a list of decoded strings up to the second.
+_DICT_UP_TO = 4096
+_LIST_UP_TO = 257
 
 
 class Strings:
@@ -51,7 +52,7 @@ class Strings:
 
     @cached_property
     def longest(self) -> int:
-        """In bytes."""
+        """The length in bytes of the longest string."""
         return int(np.diff(self.offsets).max(initial=0))
 
     @cached_property
@@ -59,7 +60,10 @@ class Strings:
         return Derived()
 
     def made_from(self, *pools: "Strings") -> Self:
-        """Itself, now able to take over what measures have worked out from those pools."""
+        """Lets this pool reuse the cached data of the pools that its values came from.
+
+        Returns self.
+        """
         for pool in pools:
             if pool is not self and "derived" in vars(pool):
                 self.derived.inherit(pool, pool.derived)
@@ -75,7 +79,9 @@ class Strings:
 
     @cached_property
     def recomposed(self) -> "Strings | None":
-        """These texts in their `composed` form, or None if they all have it."""
+        """A copy with every text in its `composed` form, or None if all the texts are in
+        that form.
+        """
         if self.data.isascii() or composed(whole := self.data.decode()) == whole:
             return None
         items = [composed(item.decode()).encode() for item in self.items()]
@@ -94,7 +100,7 @@ class Strings:
         return [data[offsets[position] : offsets[position + 1]] for position in positions]
 
     def texts(self, positions: Iterable[int]) -> list[str]:
-        if len(self.offsets) <= _FEWEST:
+        if len(self.offsets) <= _LIST_UP_TO:
             return list(map(self._texts.__getitem__, positions))
         data, offsets = self.data, self.offsets.data
         return [data[offsets[position] : offsets[position + 1]].decode() for position in positions]
@@ -104,14 +110,14 @@ class Strings:
         return Strings(data.tobytes(), offsets)
 
     def find(self, item: bytes) -> int:
-        """The first position of `item`, or -1."""
-        if len(self.offsets) <= _FEW:
+        """The first position at which the list has `item`, or -1 if the list lacks it."""
+        if len(self.offsets) <= _DICT_UP_TO:
             return self._positions.get(item, -1)
         key = np.frombuffer(item, np.uint8)
         return int(self._slots[_slot(self.array, self.offsets, self._slots, key)])
 
     def find_all(self, items: "Strings") -> Ints:
-        """The first position of each of `items`, or -1."""
+        """For each of `items`, its first position in this list, or -1 if the list lacks it."""
         return _find_all(self.array, self.offsets, self._slots, items.array, items.offsets)
 
     def prepare_search(self) -> None:
@@ -119,15 +125,18 @@ class Strings:
         _ = self._slots
 
     def whole_numbers(self) -> Ints:
-        """Each string's value if it is 1 to 18 digits, else -1."""
+        """Parses each string of 1 to 18 digits as a number. Any other string gives -1."""
         return _whole_numbers(self.array, self.offsets)
 
     def compared_with(self, item: bytes) -> Ints:
-        """For each string, a number below, at or above 0 as it sorts before, with or after it."""
+        """For each string, a number that is negative if it sorts before `item`, 0 if equal, or
+        positive.
+        """
         return _compared(self.array, self.offsets, np.frombuffer(item, np.uint8))
 
     def starting_with(self, prefix: bytes) -> Bools:
-        # No UTF-8 text has the byte 255, so all that start with the prefix sort before that.
+        # UTF-8 never has the byte 255, so every text with the prefix sorts before the prefix plus
+        # 255.
         return (self.compared_with(prefix) >= 0) & (self.compared_with(prefix + b"\xff") < 0)
 
     def containing(self, part: bytes) -> Bools:
@@ -151,7 +160,10 @@ class Strings:
 
 @compiled
 def _slot(data: Bytes, offsets: Ints, slots: NDArray[np.int32], key: Bytes) -> int:
-    """The slot that holds `key`, or the free one where it would go: FNV-1a, linear probing."""
+    """The hash table's slot that holds `key`, or the free slot where it would go.
+
+    The hash is FNV-1a, and collisions are resolved by linear probing.
+    """
     digest = np.uint64(0xCBF29CE484222325)
     for byte in key:
         digest = (digest ^ np.uint64(byte)) * np.uint64(0x100000001B3)

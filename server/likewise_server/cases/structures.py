@@ -10,12 +10,15 @@ from likewise_server.cases.scalars import Encoded, UnfitValue, composed, encode_
 from likewise_server.kernels.arrays import Floats
 
 MOST_NODES = 200
-# So that squares and their sums stay finite.
+# The limit on a number in a vector or series, so that squares and their sums stay finite.
 _LARGEST_COMPONENT = 1e100
 
 
 class Graph(NamedTuple):
-    """Undirected. Nodes are numbered in their written order; an edge with no label has ""."""
+    """An undirected graph: the nodes' labels, and each edge's two node numbers and label.
+
+    Nodes are numbered in the order in which they were written. A missing label is the empty string.
+    """
 
     nodes: tuple[str, ...]
     edges: tuple[tuple[int, int, str], ...]

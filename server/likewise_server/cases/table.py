@@ -1,4 +1,4 @@
-"""Cases in columns."""
+"""Tables that hold cases column by column, in arrays."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,11 @@ class Column(NamedTuple):
         return Column(self.cells[rows], self.tags[rows], self.pool)
 
     def composed(self) -> "Column":
-        """As it is compared: the spellings of a text all point to one place. Mostly itself."""
+        """The column as it is compared, where texts that differ only in how accents are encoded are
+        equal.
+
+        Usually no text needs changing, and the column itself is returned.
+        """
         if not (self.tags == tag.TEXT).any() or (pool := self.pool.recomposed) is None:
             return self
         return Column(pool.find_all(pool)[self.cells * self.present], self.tags, pool)
@@ -46,9 +50,9 @@ class Column(NamedTuple):
         return numbers
 
     def equals(self, other: "Column") -> Bools:
-        """For each row, whether the other has the same value there.
+        """For each row, whether the other column has the same value.
 
-        5 is the same as 5.0, a date as its ISO text, and the category 4 as "4".
+        5 equals 5.0, a date equals its ISO text, and the category 4 equals "4".
         """
         cells = self.cells
         if len(self.pool):
@@ -63,7 +67,7 @@ class Column(NamedTuple):
         return same
 
     def sizes(self) -> Ints:
-        """The bytes that each value has in a pool that is not empty."""
+        """The size in bytes of each row's value in the pool. The pool must not be empty."""
         return self.pool.sizes(self.cells * self.present) * self.present
 
     def values(self) -> list[Any]:
@@ -88,7 +92,7 @@ class Column(NamedTuple):
 
     @staticmethod
     def concat(parts: Sequence["Column"]) -> "Column":
-        """The parts end to end, with a pool of just the strings in use, each once."""
+        """Joins the columns end to end. The new pool has only the strings in use, each once."""
         cells = np.concatenate([part.cells for part in parts])
         tags = np.concatenate([part.tags for part in parts])
         if not any(len(part.pool) for part in parts):
@@ -112,7 +116,7 @@ class Column(NamedTuple):
 
 
 def _renumber(codes: Ints, limit: int) -> tuple[Ints, Ints]:
-    """The distinct codes in order, and each code's place among them."""
+    """Returns the distinct codes in ascending order, and each given code's index among them."""
     if len(codes) < limit // 16:
         return np.unique(codes, return_inverse=True)
     used = np.zeros(limit, np.bool_)
@@ -122,10 +126,12 @@ def _renumber(codes: Ints, limit: int) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Immutable cases: `cells[slot, row]` and `tags[slot, row]`, with a slot for each attribute.
+    """An immutable table of cases.
 
-    An attribute that a table lacks is missing in all its rows, so a schema can grow without a
-    rewrite.
+    Each attribute has a slot: `cells[slot, row]`, `tags[slot, row]`.
+
+    An attribute that the table lacks counts as missing in every row. So a schema can gain
+    attributes without a rewrite of the tables.
     """
 
     ids: Strings
@@ -148,13 +154,16 @@ class Table:
         ids, pools = Strings.concat([part.ids for part in parts]), []
         cells = np.empty((len(names), len(ids)), np.int64)
         tags = np.empty(cells.shape, np.uint8)
-        for slot, name in enumerate(names):  # one at a time, to avoid a second copy of them all
+        # Join one column at a time, so that there is never a second copy of all the columns.
+        for slot, name in enumerate(names):
             cells[slot], tags[slot], pool = Column.concat([part.column(name) for part in parts])
             pools.append(pool)
         return Table(ids, tuple(names), cells, tags, tuple(pools))
 
     def appended(self, other: "Table") -> "Table":
-        """As `concat`, but quicker for a few rows, since it keeps strings that are out of use."""
+        """Like `concat`, but quicker for a few new rows, because unused strings stay in
+        the pools.
+        """
         if self.names != other.names or any(len(pool) > 2 * len(self) + 64 for pool in self.pools):
             return Table.concat([self, other])
         cells, pools = np.hstack([self.cells, other.cells]), list(self.pools)
@@ -178,35 +187,35 @@ class Table:
 
     @cached_property
     def only_tags(self) -> list[int]:
-        """For each slot, the tag that all its cells have; -1 if they differ."""
+        """For each slot, the tag that all its cells share, or -1 if their tags differ."""
         least, most = self.tags.min(axis=1, initial=255), self.tags.max(axis=1, initial=0)
         return np.where(least == most, least.astype(np.int64), -1).tolist()  # type: ignore[no-any-return]
 
     @cached_property
     def widest_row(self) -> int:
-        """No case has more bytes in its id and in the pools."""
+        """An upper bound on the bytes that one case has in its id and its pooled values."""
         return sum(strings.longest for strings in (self.ids, *self.pools))
 
     @cached_property
     def size(self) -> int:
-        """Bytes held."""
+        """The number of bytes that the table takes."""
         strings = sum(pool.nbytes for pool in (self.ids, *self.pools))
         return self.cells.nbytes + self.tags.nbytes + strings
 
     @property
     def composed(self) -> "Table":
-        """As it is compared, with `composed` columns. Mostly itself."""
+        """The table with every column `composed`, as it is compared.
+
+        Usually that is the table itself.
+        """
         return self if self._recomposed is None else self._recomposed
 
     @cached_property
     def _recomposed(self) -> "Table | None":
+        # ASCII has no accents, so only the other pools need a look.
         foreign = [n for n, p in zip(self.names, self.pools, strict=True) if not p.data.isascii()]
-        changed = {
-            n: c
-            for n in foreign
-            if (c := self.column(n).composed()).pool is not self.column(n).pool
-        }
-        if not changed:
+        changed = {name: self.column(name).composed() for name in foreign}
+        if all(column.pool is self.column(name).pool for name, column in changed.items()):
             return None
         return Table.of(self.ids, {n: changed.get(n) or self.column(n) for n in self.names})
 
@@ -217,7 +226,10 @@ class Table:
         return Column(self.cells[slot], self.tags[slot], self.pools[slot])
 
     def few_values(self, rows: Ints, names: Sequence[str]) -> dict[str, list[Any]]:
-        """For a few rows, one gather of all the columns is quicker than one for each."""
+        """The values of the named attributes in a few rows.
+
+        For a few rows, gathering all columns at once is quicker than gathering them one by one.
+        """
         values: dict[str, list[Any]] = {}
         cells = self.cells.take(rows, axis=1)
         floats, slots, only_tags = cells.view(np.float64), self.slots, self.only_tags
@@ -235,15 +247,16 @@ class Table:
         return values
 
     def rows_with(self, name: str, codes: Ints) -> tuple[Ints, Ints]:
-        """The rows whose value is at those places in the attribute's pool, and how many at each."""
+        """Finds the rows that have given values of an attribute. `codes` are positions in its pool.
+
+        Returns the rows grouped by code, and the number of rows for each code.
+        """
         if name not in self._by_code:
             column = self.column(name)
             rows = np.flatnonzero(column.present)
             rows = rows[np.argsort(column.cells[rows], kind="stable")]
-            self._by_code[name] = (
-                rows,
-                column.cells[rows].searchsorted(np.arange(len(column.pool) + 1)),
-            )
+            starts = column.cells[rows].searchsorted(np.arange(len(column.pool) + 1))
+            self._by_code[name] = rows, starts
         rows, starts = self._by_code[name]
         counts = starts[codes + 1] - starts[codes]
         firsts = np.repeat(starts[codes] + counts - counts.cumsum(), counts)
@@ -254,7 +267,7 @@ class Table:
         return {}
 
     def take(self, rows: Ints) -> "Table":
-        """Those rows, sharing this table's pools."""
+        """A table of the given rows, which shares this table's pools."""
         cells, tags = self.cells.take(rows, axis=1), self.tags.take(rows, axis=1)
         return Table(self.ids.take(rows), self.names, cells, tags, self.pools)
 

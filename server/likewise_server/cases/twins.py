@@ -1,4 +1,7 @@
-"""Twins are cases with the same values. One must not vouch for another when a model is scored."""
+"""Finds twins, which are cases with equal values.
+
+When a model is scored on held-out cases, a case must not be predicted from its own twin.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
@@ -10,27 +13,33 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
 from likewise_server.kernels.arrays import Bools, Ints
 
-# Stored models were cross-validated on these folds, so neither they nor `folds_of` may change.
+# The number of cross-validation folds. Stored models depend on which fold each case is in, so
+# neither this number nor `folds_of` may change.
 FOLDS = 4
 
 Fingerprints = NDArray[np.uint64]
 
-# Twins are a coincidence if the cases fill this share of the combinations of their values.
+# Twins count as coincidences if the distinct cases cover at least this share of the likely
+# combinations of values.
 _CROWDED = 0.1
-# With one attribute they fill all, so there it takes so many cases for each value.
+# With only one varying attribute, the cases always cover every combination. Twins then count as
+# coincidences if there are more than this many cases for each distinct value.
 _CASES_A_VALUE = 5
-# Solutions are few if two cases have the same one this often.
+# If two random cases share a solution more often than this, a shared solution is no sign of a copy.
 _FEW_SOLUTIONS = 0.05
 _SAMPLE = 20_000
 
 
 def folds_of(ids: Iterable[str]) -> Ints:
-    """By its id, a case keeps its fold when it is edited, and on every replica."""
+    """Each case's fold, from a hash of its id.
+
+    So the fold survives edits and is equal on all replicas.
+    """
     return np.array([_digest(case_id.encode()) % FOLDS for case_id in ids], np.int64)
 
 
 def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
-    """For each case, a hash of its values of those attributes."""
+    """For each case, a hash of its values of the given attributes."""
     total = np.zeros(len(table), np.uint64)
     for name in set(attributes):
         column = table.composed.column(name)
@@ -39,7 +48,7 @@ def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
 
 
 def solution_keys(table: Table, schema: Schema) -> Fingerprints:
-    """For each case, a hash that is equal for the same solution, and 0 for none."""
+    """For each case, a hash of its solution, or 0 if it has none. A set's order does not count."""
     name = schema.solution or ""
     if schema.attributes.get(name) != "set":
         return fingerprints(table, [name])
@@ -50,16 +59,17 @@ def solution_keys(table: Table, schema: Schema) -> Fingerprints:
 def originals(
     hashed: Callable[[Sequence[str]], Fingerprints], attributes: Sequence[str], solution: str
 ) -> Bools:
-    """False for each case that is an earlier one's twin. `hashed` gives the cases' fingerprints.
+    """A mask that is False for each case that is a copy of an earlier case.
 
-    Where there are so few combinations of values that twins arise by chance, as among passengers
-    who are known by age, sex and class, a new case will have twins too. Then they count, unless
-    they also share a solution that would hardly recur by chance.
+    `hashed` returns the cases' fingerprints on given attributes. Twins normally count as copies.
+    But twins arise by chance if there are few combinations of values, as among passengers known
+    only by age, sex and class. A new case would then have twins too, so they count as originals,
+    unless they also share a solution that would hardly recur by chance.
     """
     values = hashed(attributes)
     _, kept = np.unique(values, return_index=True)
     if len(kept) < len(values):
-        sample = kept[:_SAMPLE]  # in the order of their hashes, which is a random one
+        sample = kept[:_SAMPLE]  # `kept` is sorted by hash, so its start is a random sample.
         if _by_chance(
             [_agreement(hashed([name])[sample]) for name in attributes], len(kept), len(values)
         ):
@@ -86,7 +96,8 @@ def _agreement(values: Fingerprints) -> float:
 def _bits(column: Column) -> Fingerprints:
     pool = column.pool
     if not len(pool):
-        return (column.numbers() + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+        # Adding 0 turns -0.0 into 0.0, so that the two hash alike.
+        return (column.numbers() + 0.0).view(np.uint64)
     digests = pool.derived.get(
         "digests", lambda: np.array([*map(_digest, pool.items())], np.uint64)
     )

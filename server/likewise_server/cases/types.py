@@ -14,17 +14,19 @@ from likewise_server.runtime.limits import current_limits
 UNKNOWN = "unknown"
 LABELS = ("category", "ordinal", "text")
 
-# Within one of these groups, a stored value is as good for one type as for another.
+# An attribute can change between the types of one group, because their values are stored alike.
 INTERCHANGEABLE = [{*LABELS}, {"set", "sequence"}]
 
 
 @dataclass(frozen=True)
 class AttributeType:
     name: str
-    takes: str  # for messages: "but the attribute takes ..."
+    # The words that complete an error message such as "its type is number, which takes ...".
+    takes: str
     default_measure: str | None
     encode: Callable[[Any], scalars.Encoded]
-    # From pooled bytes to what a measure sees. None for a type that is stored as numbers.
+    # Converts a value's bytes in the pool to what a measure compares. It is None for a type whose
+    # cells hold numbers.
     unpack: Callable[[bytes], Any] | None = None
 
     @property
@@ -38,12 +40,14 @@ class AttributeType:
         return self.unpack is None or self.is_label
 
     def compared(self, value: Any) -> Any:
-        """The value as a `composed` column has it."""
+        """Encodes a value as a `composed` column stores it, so that a filter can compare
+        the two.
+        """
         payload = self.encode(value)[1]
         return scalars.unpack_label(payload).encode() if self.is_label else payload
 
     def comparable(self, value: Any) -> Any:
-        """What a measure sees of a value that is not missing."""
+        """Converts a value that is not missing to the form that measures compare."""
         kind, payload = self.encode(value)
         if self.unpack is not None:
             current_limits().check("value_bytes", len(payload), "A value has {} bytes")
@@ -59,7 +63,10 @@ class AttributeType:
 
 
 def coordinate_columns(attribute: str) -> tuple[str, str]:
-    """A location is also kept as two hidden columns of numbers, on which the index has bounds."""
+    """The names of the two hidden columns that hold a location's latitude and longitude.
+
+    The index can keep bounds on these numbers, which it cannot on the location itself.
+    """
     return f"$lat {attribute}", f"$lon {attribute}"
 
 
@@ -101,7 +108,8 @@ TYPES = {
             structures.unpack_graph,
         ),
         AttributeType("json", "any JSON value", None, scalars.encode_json, json.loads),
-        # No case has a value yet. The first one settles the type.
+        # The type of an attribute for which no case has a value yet. The first value decides the
+        # real type.
         AttributeType(UNKNOWN, "any value", "equal", scalars.encode_json, scalars.unpack_label),
     ]
 }

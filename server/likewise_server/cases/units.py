@@ -9,9 +9,11 @@ from fractions import Fraction
 
 CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|EUR|USD|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł"
 
-# Things that tables often count. With a capital letter, such a word is rather a name: 12 Bath.
+# Things that tables often count, as in "3 rooms". They are units only in lower case, because "12
+# Bath" is more likely an address.
 _COUNTED = ["room", "bedroom", "bed", "bd", "bathroom", "bath", "door", "seat", "page", "piece"]
-# The units of a family convert into each other. Each has its size in the family's first.
+# Each string is a family of units that convert into each other. A unit's number is its size
+# relative to the others in the family.
 _FAMILIES = [
     "kB 1, MB 1e3, GB 1e6, TB 1e9, PB 1e12",
     "KiB 1, MiB 1024, GiB 1048576, TiB 1073741824",
@@ -47,8 +49,9 @@ _KNOWN = {
     for family, members in enumerate(_FAMILIES)
     for unit, size in map(str.split, members.split(", "))
 }
-# People write 8gb and 2 KG. But letter case is all that tells 5G from 5g, or mW from MW.
-# These are meant only where they are spelt just so: 8gb is bytes, and 8Gb bits.
+# Most units are recognised in any letter case, because people write 8gb and 2 KG. That excludes
+# units that only case tells apart, such as mW and MW, and single letters, since 5G is not 5g. The
+# units in this set must also be spelt exactly: 8gb means bytes, and only 8Gb means bits.
 _RARE = {"Mb", "Gb", "Tb", "kBps", "MBps", "GBps", "mS", "mHz", "mWh", "MV", "mPa"}
 _RARE |= {word + ending for word in [*_COUNTED, "acre"] for ending in ("", "s")}
 _USUAL = [unit for unit in _KNOWN if unit not in _RARE]
@@ -68,13 +71,13 @@ _NO_UNITS = re.compile(
 
 
 def known(unit: str) -> str | None:
-    """The usual spelling of a unit that can be converted, or is at least surely one."""
+    """The standard spelling of a unit that `_FAMILIES` lists, or None for any other word."""
     unit = unicodedata.normalize("NFKC", unit)
     return unit if unit in _KNOWN else _IN_ANY_CASE.get(unit.lower())
 
 
 def is_unit(word: str) -> bool:
-    """Whether the word makes an amount of the number before it, with no schema that says so.
+    """Whether a word after a number is taken for a unit, even if no schema says so.
 
     >>> is_unit("KG"), is_unit("mg/dl"), is_unit("EUR"), is_unit("Broadway")
     (True, True, True, False)
@@ -84,7 +87,9 @@ def is_unit(word: str) -> bool:
 
 
 def split(text: str) -> tuple[str, str] | None:
-    """The amount, and what may be its unit. An unknown word needs a space, or it may end a code.
+    """Splits text into an amount and a possible unit, or returns None.
+
+    An unknown word counts only after a space, because text such as 10A may be a code.
 
     >>> split("8GB"), split("74 widgets"), split("10A"), split("1990s")
     (('8', 'GB'), ('74', 'widgets'), None, None)
@@ -98,7 +103,7 @@ def split(text: str) -> tuple[str, str] | None:
 
 
 def converted(amount: int | float, unit: str, into: str) -> int | float | None:
-    """None if the one unit is no multiple of the other.
+    """Converts an amount from `unit` to the unit `into`. Returns None if the units do not convert.
 
     >>> converted(1, "TB", "GB"), converted(1310, "g", "kg"), converted(1, "kg", "GB")
     (1000, 1.31, None)
@@ -117,13 +122,16 @@ def _singular(word: str) -> str:
 
 
 def shared(counts: Mapping[str, int]) -> str | None:
-    """The commonest of these words, if it is a unit and all the others convert into it."""
+    """The commonest word in `counts`, if it is a unit and all the other words convert to it."""
     unit = Counter(counts).most_common(1)[0][0] if counts else ""
     return unit if is_unit(unit) and all(converted(1, each, unit) for each in counts) else None
 
 
 def number_in(text: str, unit: str) -> int | float | None:
-    """What the text spells in that unit: as in 8GB, 8 or $8, and with a decimal point."""
+    """Parses text such as 8GB, 8 or $8 as a number in `unit`, or returns None.
+
+    The decimal mark must be a point.
+    """
     text = text.strip()
     bare = text.removesuffix(unit) if text.endswith(unit) else text.removeprefix(unit)
     amount, own = (
@@ -135,7 +143,10 @@ def number_in(text: str, unit: str) -> int | float | None:
 
 
 def of_texts(texts: Mapping[str, int]) -> str | None:
-    """The unit in which all of these are numbers, if they all name one. Each has its count."""
+    """The unit that all the texts convert to, or None unless each is a number with a unit.
+
+    `texts` maps each distinct text to how often it occurs.
+    """
     counts: Counter[str] = Counter()
     for text, count in texts.items():
         if not (parts := split(text)) or not _AMOUNT.fullmatch(parts[0]):

@@ -11,18 +11,23 @@ from likewise_server.cases.scalars import caseless
 WITHOUT_STEMS = ("ja", "ko", "th", "vi", "zh")
 
 _WORD = re.compile(r"\w+")
-# Unicode keeps org.apache.hadoop in one word, but people search for its parts.
+# Unicode's rules keep org.apache.hadoop as one word. It is split at these marks because people
+# search for its parts.
 _JOINER = re.compile(r"[.,:;'‘’·]")
-_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe0f\ufeff]")  # such as the soft hyphen
-# In other scripts, and on й, a mark is part of the letter. Hebrew and Arabic vowels are optional.
+# Invisible characters, such as the soft hyphen, which must not split a word.
+_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe0f\ufeff]")
+# The marks that `fold` removes: accents on Latin and Greek letters and on the Cyrillic e, and the
+# optional vowel marks of Hebrew and Arabic. Elsewhere, as on й, a mark makes a different letter.
 _ACCENTS = re.compile("(?<=[a-zα-ωе])[\u0300-\u036f]+|[\u05b0-\u05bc\u064b-\u0652]")
 _STROKED = str.maketrans("øđłħ", "odlh")
 
-_stemmers = threading.local()  # one must not serve two threads
+_stemmers = threading.local()  # A stemmer is not thread-safe, so each thread has its own.
 
 
 def words(text: str) -> list[str]:
-    """By Unicode's word boundaries, without case. Text that has none is its own one word.
+    """Splits text into case-folded words, at Unicode's word boundaries.
+
+    Text without any word, such as "?", counts as one word itself.
 
     >>> words("Won't START."), words("?"), words("打印卡纸")
     (['won', 't', 'start'], ['?'], ['打印', '卡', '纸'])
@@ -31,18 +36,19 @@ def words(text: str) -> list[str]:
 
 
 class Wording(NamedTuple):
-    """Which spellings count as one word.
+    """The rules for turning text into words, which decide the spellings that count as one word.
 
     >>> Wording("fr", fold=True).words("Écrans cassés")
     ['ecran', 'cass']
     """
 
-    language: str | None = None  # whose endings are cut off
-    fold: bool = False  # accents are ignored
+    language: str | None = None  # The language whose stemmer removes word endings.
+    fold: bool = False  # Whether accents are ignored.
 
     def words(self, text: str) -> list[str]:
         if self.language in ("tr", "turkish") and not self.fold:
-            # Its endings depend on which i a word has, so the two become one only afterwards.
+            # Turkish endings depend on whether a word has i or ı, so the two letters are merged
+            # only after stemming.
             found = _split(text.replace("I", "ı").replace("İ", "i"), str.casefold)
             return [*map(caseless, self._stems(found))]
         return self._stems(_split(text, _unaccented if self.fold else caseless))
@@ -54,7 +60,9 @@ class Wording(NamedTuple):
 
 
 def stemmer(language: str) -> Any:
-    """Snowball's for that code or English name. KeyError if it has none."""
+    """This thread's Snowball stemmer for a language code or English name. Raises KeyError
+    if none.
+    """
     import Stemmer
 
     known = vars(_stemmers)
@@ -63,7 +71,8 @@ def stemmer(language: str) -> Any:
 
 def _split(text: str, plain: Callable[[str], str]) -> list[str]:
     simple = plain(unicodedata.normalize("NFKC", text))
-    if simple.isascii():  # the same words, many times as fast
+    # For ASCII, a regular expression finds the same words as ICU, many times as fast.
+    if simple.isascii():
         return _WORD.findall(simple) or [text]
     from icu4py.breakers import WordBreaker
 

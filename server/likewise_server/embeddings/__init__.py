@@ -1,1 +1,1 @@
-"""Sentence embeddings: a model's files, how it is to be run, running it, and what it gave."""
+"""Sentence embeddings: fetching a model's files, running the model, and keeping its vectors."""

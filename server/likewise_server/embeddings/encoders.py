@@ -19,19 +19,25 @@ from likewise_server.runtime import deadlines
 
 _POOLED_OUTPUT = "sentence_embedding"
 _MANY = 20
-_REMEMBERED = 10_000  # queries, and cases that are not stored yet
+# How many recent embeddings are cached. They are those of queries, and of cases whose embeddings
+# are not yet stored.
+_REMEMBERED = 10_000
 
 _T = TypeVar("_T")
 
 _loading: dict[Hashable, Future[Any]] = {}
 _starting = threading.Lock()
-_computing = [threading.Lock() for _ in range(64)]  # by digest: callers wait for one another
+# A text's digest picks one of these locks, so that two callers do not embed the same text at once.
+_computing = [threading.Lock() for _ in range(64)]
 _recent: dict[tuple[Recipe, bytes], Singles] = {}
 _remembering = threading.Lock()
 
 
 def resolve(model: str, revision: str | None, **stated: Any) -> Recipe:
-    """Fetches the model, reads how it is to be run, and tries that."""
+    """Fetches a model, works out its recipe, and tests the recipe on a text of the greatest length.
+
+    `stated` has the settings that the schema gives, with None for the others.
+    """
 
     def read() -> Recipe:
         source = source_of(model, revision)
@@ -43,7 +49,7 @@ def resolve(model: str, revision: str | None, **stated: Any) -> Recipe:
 
 
 def preload(model: str, revision: str | None) -> Future["_Encoder"]:
-    """Starts to load the model, unless it is loaded."""
+    """Starts to load the model in the background, unless it is already loaded or loading."""
     return _started((model, revision), model, partial(_Encoder, model, revision), keep=True)
 
 
@@ -64,7 +70,11 @@ def embed(recipe: Recipe, text: str) -> Singles:
 
 
 def embed_all(recipe: Recipe, texts: Sequence[str]) -> Singles:
-    """A row for each. Many are quicker to look up together, and should not crowd out the recent."""
+    """Embeds the texts, with one row for each.
+
+    Many texts are looked up in the stored embeddings together. That is quicker, and keeps them from
+    pushing other texts out of the cache of recent ones.
+    """
     if len(texts) < _MANY:
         return np.array([embed(recipe, text) for text in texts])
     digests = Strings.of([stored.digest(text.encode()) for text in texts])
@@ -75,7 +85,7 @@ def embed_all(recipe: Recipe, texts: Sequence[str]) -> Singles:
 
 
 def run_of(recipe: Recipe, pool: Strings) -> stored.Run:
-    """The embeddings of all a pool's texts, to take to another process."""
+    """The embeddings of all of a pool's texts, in a form that can be sent to another process."""
     texts = [unpack_label(item) for item in pool.items()]
     return stored.Run(recipe, stored.digests_of(pool).data, embed_all(recipe, texts))
 
@@ -96,10 +106,14 @@ class _Encoder:
         self.pools = bool(pooled) or len(outputs[0].shape) == 2
 
     def run(self, recipe: Recipe, text: str) -> Singles:
-        """One text at a time, so that its vector does not depend on what it is batched with."""
+        """Embeds one text.
+
+        Texts are never batched, because a batch's padding would change their vectors.
+        """
         text = recipe.prefix + (text.lower() if recipe.lowercase else text)
         ids = _tokenizer(self._tokenizer_file, recipe.max_tokens).encode(text).ids
-        tokens = np.array([ids or [0]])  # not every tokenizer marks the start
+        # An empty text may have no tokens at all, since not every tokenizer adds a start token.
+        tokens = np.array([ids or [0]])
         inputs = {
             "input_ids": tokens,
             "attention_mask": np.ones_like(tokens),
@@ -129,13 +143,16 @@ def _encoder(model: str, revision: str | None) -> _Encoder:
 
 
 def _started(key: Hashable, model: str, load: Callable[[], _T], keep: bool = False) -> Future[_T]:
-    """A download cannot be interrupted, so it goes on in a thread when its callers have gone."""
+    """Runs `load` in a thread, or joins the run that has the same key. `keep` caches the result.
+
+    A download cannot be interrupted, so the thread lets callers give up while it goes on.
+    """
 
     def run() -> None:
         try:
             loaded = load()
         except Exception as error:
-            del _loading[key]  # so that the next caller tries again
+            del _loading[key]  # Forget the failure, so that the next caller tries again.
             future.set_exception(_refusal(model, error))
             return
         if not keep:

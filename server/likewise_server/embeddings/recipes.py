@@ -7,18 +7,21 @@ from typing import Any, Literal, NamedTuple
 from likewise_server.embeddings.sources import Source
 from likewise_server.errors import FailedPrecondition, listing, show
 
-Pooling = Literal["mean", "cls", "max", "last", "graph"]  # the last: the graph does it itself
+# How the tokens' vectors become one vector. "graph" means that the ONNX model does this itself.
+Pooling = Literal["mean", "cls", "max", "last", "graph"]
 
-_MOST_TOKENS = 512  # unless a schema asks for more: the time grows with their square
+# The default cap on a text's tokens, since the time grows with their square. A schema may raise it.
+_MOST_TOKENS = 512
 _POOLINGS: dict[str, Pooling] = {"mean": "mean", "cls": "cls", "max": "max", "lasttoken": "last"}
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
-# These families give their prefixes only in prose. E5's makers name this one for similarity.
+# These model families need a prefix before each text, but say so only in their documentation. For
+# E5, the makers recommend "query: " for similarity. For the others, the user must choose.
 _E5 = re.compile(r"(?<![a-z\d])e5(?![a-z\d])")
 _PROMPTED = re.compile(r"instruct|nomic-embed")
 
 
 class Recipe(NamedTuple):
-    """All that decides a text's embedding."""
+    """All the settings that decide a text's embedding."""
 
     model: str
     revision: str | None
@@ -29,7 +32,10 @@ class Recipe(NamedTuple):
 
 
 def recipe_of(source: Source, graph_pools: bool, **stated: Any) -> Recipe:
-    """Refuses a model that leaves in doubt what is not `stated`."""
+    """Reads a model's recipe from its files. Settings that the schema has `stated` take precedence.
+
+    The model is refused if a setting is neither stated nor clear from the files.
+    """
     described = source if source.file("modules.json") else _converted_from(source) or source
     if stated["pooling"] == "graph" and not graph_pools:
         raise FailedPrecondition(
@@ -47,7 +53,10 @@ def recipe_of(source: Source, graph_pools: bool, **stated: Any) -> Recipe:
 
 
 def _converted_from(source: Source) -> Source | None:
-    """A copy in ONNX form often lacks the settings, but its card names the original."""
+    """The original model that an ONNX copy names in its model card.
+
+    The copy often lacks the settings.
+    """
     card = source.file("README.md")
     text = card.read_text("utf-8", "replace") if card else ""
     named = re.search(r"^base_model:[\s-]*(\S+)", text, re.MULTILINE)
@@ -79,7 +88,11 @@ def _pooling(source: Source, described: Source) -> Pooling:
 
 
 def _prefix(source: Source, described: Source) -> str:
-    """A query is a new case, so both take the same prefix."""
+    """The prefix that the model expects before a text.
+
+    Queries and cases get the same prefix, because a query is a new case and not a question about
+    one.
+    """
     settings = _settings(described, "config_sentence_transformers.json")
     prompts = settings.get("prompts") or {}
     for name in ("STS", settings.get("default_prompt_name")):

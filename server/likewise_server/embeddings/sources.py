@@ -27,18 +27,24 @@ class Source(Protocol):
     def revision(self) -> str: ...
 
     def file(self, place: str) -> Path | None:
-        """None if the model has no such file."""
+        """The path of one of the model's files, or None if the model has no such file."""
 
     def graph(self) -> Path:
-        """Its ONNX file, with any files of weights beside it."""
+        """The path of the model's ONNX file. Any separate files of weights are beside it."""
 
     def base(self, name: str) -> "Source | None":
-        """The model that this one says it was converted from."""
+        """The model called `name` that this model was converted from, or None if it is not
+        available.
+        """
 
 
 def source_of(name: str, revision: str | None) -> Source:
-    """Without a revision, it is the one that was fetched before, or else the latest."""
-    if not _NAME.fullmatch(name):  # a client must not name any path on the server
+    """Finds a model in the --models folder, or else on the hub.
+
+    Without a `revision`, a hub model has the revision that was fetched before, or else the latest.
+    """
+    # This check keeps a client from naming an arbitrary path on the server.
+    if not _NAME.fullmatch(name):
         raise InvalidArgument(
             f"{show(name)} is not a model's name. Give a hub name, such as "
             "Xenova/all-MiniLM-L6-v2, or the name of a folder in the server's --models.",
@@ -80,7 +86,9 @@ class _Folder:
 
     @cached_property
     def revision(self) -> str:
-        """A hash of the files that make the embeddings."""
+        """A hash of the model's ONNX files and its tokenizer, which serves as the folder's
+        revision.
+        """
         graph, digest = self.graph(), hashlib.sha256()
         for path in [
             *sorted(graph.parent.glob(f"{graph.name}*")),
@@ -101,14 +109,15 @@ class _Folder:
 
 
 class _Hub:
-    """What was fetched once is used from then on, so a restart needs no network."""
+    """A model on the Hugging Face hub. Fetched files are cached, so a restart needs no network."""
 
     is_local = False
 
     def __init__(self, name: str, revision: str | None, pinned_by: str = "tokenizer.json") -> None:
         self.name, self._revision = name, revision
         path = self._cached(pinned_by) or self._fetched(pinned_by)
-        self._revision = path.parent.name  # the hub's cache has a folder for each commit
+        # The hub's cache keeps each file in a folder that is named after its commit.
+        self._revision = path.parent.name
         self._listing = path.parents[2] / f"likewise-files-{self._revision}.json"
 
     @property
@@ -130,13 +139,14 @@ class _Hub:
             raise FailedPrecondition(
                 f"The model {show(self.name)} has no model.onnx. Name a copy in ONNX form."
             )
-        for weights in listed:  # first, so that a graph in the cache is whole
+        # Fetch the weights before the graph, so that a cached graph always has its weights.
+        for weights in listed:
             if weights.startswith(graphs[0]) and weights != graphs[0]:
                 required(self, weights)
         return required(self, graphs[0])
 
     def base(self, name: str) -> Source | None:
-        """Only its settings are read, so the operator need not allow it too."""
+        """The original model. Only its settings are read, so --allow-model need not allow it."""
         try:
             return _Hub(name, None, "modules.json") if _NAME.fullmatch(name) else None
         except FailedPrecondition as error:
@@ -146,7 +156,7 @@ class _Hub:
 
     @cached_property
     def _listed(self) -> list[str]:
-        """The names of its files. They are kept in the cache, since a commit never changes."""
+        """The names of the model's files. They are cached on disk, since a commit never changes."""
         from huggingface_hub import model_info
 
         with suppress(OSError, ValueError):
@@ -155,7 +165,7 @@ class _Hub:
             return []
         try:
             found = model_info(self.name, revision=self._revision, timeout=_LISTING_SECONDS)
-        except Exception as error:  # the hub's client raises many kinds
+        except Exception as error:  # The hub's client has no common class for its errors.
             raise self._failed("list the files", error) from error
         names = [file.rfilename for file in found.siblings or ()]
         with suppress(OSError):
@@ -186,14 +196,18 @@ class _Hub:
 
 
 def _is_offline() -> bool:
-    """With HF_HUB_OFFLINE, the operator says that the cache has all the files that there are."""
+    """Whether HF_HUB_OFFLINE is set. A file that is not in the cache then counts as not
+    existing.
+    """
     from huggingface_hub import constants
 
     return bool(constants.HF_HUB_OFFLINE)
 
 
 def _says_absent(error: BaseException | None) -> bool:
-    """Whether the hub answered that it has no such file for us, as against failing to answer."""
+    """Whether the hub answered that the file is absent or forbidden, as opposed to not
+    answering.
+    """
     while error and getattr(error, "response", None) is None:
         error = error.__cause__
     return error is not None and error.response.status_code in (401, 403, 404)  # type: ignore[attr-defined]

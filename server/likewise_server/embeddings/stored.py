@@ -14,18 +14,21 @@ from likewise_server.embeddings.recipes import Recipe
 from likewise_server.kernels.arrays import Bools, Singles
 
 DIGEST_BYTES = 16
-_GROWTH = 4  # each run of a case base is so many times as long as the next, so there are few
+# Runs are merged until each is at least this many times as long as the next, so that they stay few.
+_GROWTH = 4
 
 _runs: defaultdict[Recipe, WeakSet["Run"]] = defaultdict(WeakSet)
 _listing = threading.Lock()
 
-obstacles: dict[Recipe, str] = {}  # why no more can be made or stored, until they can
+# For each recipe whose embeddings cannot be made or stored at present, the reason.
+obstacles: dict[Recipe, str] = {}
 
 
 class Run:
-    """Some texts' embeddings. For as long as anything holds it, `everywhere` lists it.
+    """A batch of embeddings, with the digests of their texts.
 
-    So a measure, which sees only texts, finds them: in the server and in the trainer.
+    `everywhere` lists each run for as long as any object refers to it. That is how a measure, which
+    is given only texts, finds their embeddings in both the server and the trainer's process.
     """
 
     def __init__(self, recipe: Recipe, digests: bytes, vectors: Singles) -> None:
@@ -60,7 +63,7 @@ def digest(text: bytes) -> bytes:
 
 
 def digests_of(pool: Strings) -> Strings:
-    """Of its texts, as they are compared."""
+    """The digest of each of a pool's texts, in its composed form."""
     return pool.derived.get(
         "text digests", lambda: Strings.of([*map(digest, (pool.recomposed or pool).items())])
     )
@@ -74,7 +77,10 @@ def has(runs: Iterable[Run], digests: Strings) -> Bools:
 
 
 def gather(runs: Sequence[Run], digests: Strings) -> tuple[Bools, Singles]:
-    """Which of the texts the runs have, and a row for each text: zeros for those they lack."""
+    """Looks texts up by digest.
+
+    Returns which were found, and their vectors with zeros for the others.
+    """
     found, runs = np.zeros(len(digests), np.bool_), [run for run in runs if len(run)]
     vectors = np.zeros((len(digests), runs[0].vectors.shape[1] if runs else 0), np.float32)
     for run in runs:

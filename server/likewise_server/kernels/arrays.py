@@ -1,4 +1,4 @@
-"""Array types, and the one way in which functions over arrays are compiled."""
+"""Array types, and the decorators that turn a function over arrays into a compiled kernel."""
 
 import sys
 import zlib
@@ -22,9 +22,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Kernel:
-    """A function that is compiled, or loaded from the cache, by its first call.
+    """A function that is compiled, or loaded from numba's cache, when it is first called.
 
-    Not even numba is imported before that, since it would be a third of a start.
+    Numba itself is not imported until then, because that import would take a third of the server's
+    start-up time.
     """
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
@@ -46,12 +47,15 @@ class Kernel:
 
     @property
     def _numba_type_(self) -> Any:
-        """Lets another kernel call it."""
+        """The attribute by which numba recognises this object when another kernel calls it."""
         return self.step._numba_type_
 
 
 class SlowKernel(Kernel):
-    """One that takes so long to compile that no call waits: it raises `StillCompiling`."""
+    """A kernel that takes so long to compile that callers do not wait for it.
+
+    Until it has been compiled in the background, a call raises `StillCompiling`.
+    """
 
     def __call__(self, *arguments: Any) -> Any:
         if not self.dispatcher.overloads and _compiler().is_deferred(self.dispatcher, arguments):
@@ -64,7 +68,7 @@ class SlowKernel(Kernel):
 
 
 class StillCompiling(Exception):
-    """A slow kernel is on its way."""
+    """A `SlowKernel` was called while it is still being compiled in the background."""
 
 
 def _compiler() -> ModuleType:
@@ -75,7 +79,11 @@ def _compiler() -> ModuleType:
 
 @cache
 def _digest(module_name: str) -> str:
-    """Of a module's source, and of the kernels and constants that it has imported."""
+    """A checksum of a module's source, and of the kernels and constants that the module imports.
+
+    It becomes part of a kernel's name in the cache, so that an edit to any of these compiles the
+    kernel again.
+    """
     module = sys.modules[module_name]
     imported = [
         _digest(value.__module__) if isinstance(value, Kernel) else value
@@ -93,52 +101,58 @@ def compiled(function: _Function) -> _Function:
 
 
 def compiled_meanwhile(function: _Function) -> _Function:
-    """As `compiled`, for a `SlowKernel`. Its callers need another way until it is there."""
+    """Like `compiled`, but makes a `SlowKernel`. Callers need a fallback for `StillCompiling`."""
     return cast(_Function, SlowKernel(function))
 
 
 def compiled_step(function: _Function) -> _Function:
-    """Compiles a step of a kernel that allocates nothing.
+    """Compiles a function that kernels call and that allocates no arrays.
 
-    Numba counts references to every array that a call is given, with atomic instructions that
-    cost more than a short step does. Here that is switched off.
+    Numba normally counts references to every array that a call is given, with atomic instructions
+    that cost more than a short function does. This decorator switches the counting off.
     """
     return cast(_Function, Kernel(function, _nrt=False))
 
 
 def compiled_inline(function: _Function) -> _Function:
-    """As `compiled_step`, for a step so short that passing its arrays would cost more than it."""
+    """Like `compiled_step`, but inlined, for a function that costs less than a call to it would."""
     return cast(_Function, Kernel(function, _nrt=False, forceinline=True))
 
 
 def compiled_sum(function: _Function) -> _Function:
-    """As `compiled_step`, but its sums and products may be reordered so that they vectorise."""
+    """Like `compiled_step`, but sums and products may be reordered so that they vectorise."""
     reordering = {"reassoc", "contract", "nsz", "arcp"}
     return cast(_Function, Kernel(function, _nrt=False, fastmath=reordering))
 
 
 def compiled_rough(function: _Function) -> _Function:
-    """As `compiled_inline`, but a product and a sum may be one step, with one rounding."""
+    """Like `compiled_inline`, but a multiplication and an addition may be fused and
+    rounded once.
+    """
     return cast(_Function, Kernel(function, _nrt=False, forceinline=True, fastmath={"contract"}))
 
 
 def instruction(function: _Function) -> _Function:
-    """For what numba would not compile well. In a kernel, its twin in `instructions.py` runs."""
+    """Marks a function that numba would not compile well.
+
+    Inside a kernel, the LLVM version of the same name in `instructions.py` runs in place of the
+    Python body.
+    """
     return cast(_Function, Kernel(function, is_instruction=True))
 
 
 @instruction
 def prefetch(items: Any, place: int) -> None:
-    """Has the processor fetch that item of a contiguous array into its cache, and does not wait."""
+    """Asks the processor to load `items[place]` into its cache, without waiting for the load."""
 
 
 @instruction
 def at_most(numbers: Any, start: int, limit: Any) -> int:
-    """A bit for each of 64 numbers from `start` on, set if it is within the limit."""
+    """A 64-bit mask in which bit i is set if `numbers[start + i]` is at most `limit`."""
     return sum(1 << i for i in range(64) if numbers[start + i] <= limit)
 
 
 @instruction
 def lowest_bit(bits: int) -> int:
-    """The place of the lowest bit that is set."""
+    """The index of the lowest bit that is set."""
     return (bits & -bits).bit_length() - 1

@@ -1,4 +1,4 @@
-"""The instructions of `arrays.py` in LLVM's words, which it turns into any processor's own."""
+"""LLVM versions of the `@instruction` functions in `arrays.py`. They suit any processor."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def dispatcher_of(name: str) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of an item. The first two arguments are an array and a place in it."""
+    """The address of an array's item. The first two `arguments` are the array and the index."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.gep(array.data, [arguments[1]])
 

@@ -1,7 +1,9 @@
-"""The shapes that turn a gap between two numbers into a distance, as the kernel runs them.
+"""Compiled functions that turn the gap between two numbers into a distance.
 
-A curve's parameters are: its period or 0, where its upper side starts, its lower side, and its
-upper side. A side is: its shape, width, parameter, number of points, their gaps, their distances.
+A curve is packed into one array of floats: its period or 0, the index at which its upper side
+starts, its lower side, and its upper side. The lower side applies to cases below the query. Each
+side is packed as its shape, its width, the shape's parameter, the number of points, the points'
+gaps, and the points' distances.
 """
 
 import numpy as np
@@ -35,7 +37,7 @@ def curve(parameters: Floats, difference: float, scale: float) -> float:
 
 @compiled_step
 def curve_lower_bound(parameters: Floats, least: float, greatest: float, scale: float) -> float:
-    """No case whose difference lies from `least` to `greatest` is at a smaller distance."""
+    """A lower bound on `curve` for every difference from `least` to `greatest`."""
     period, below, above = parameters[0], parameters[2:], parameters[int(parameters[1]) :]
     if period:
         slack = 1e-9 * (period + abs(least) + abs(greatest))
@@ -54,12 +56,16 @@ def curve_lower_bound(parameters: Floats, least: float, greatest: float, scale: 
 
 @compiled_step
 def _lower_bound(side: Floats, gap: float) -> float:
-    """The least distance at this gap or a wider one. Only a list of points can fall again."""
+    """The least distance that one side gives at this gap or any wider gap.
+
+    Every shape rises with the gap, except that a list of points may fall again.
+    """
     least, count = _shaped(side, gap), int(side[3])
     for point in range(count):
         if side[4 + point] >= gap / side[1]:
             least = min(least, side[4 + count + point])
-    # Library functions may be off in the last bit, so they need not be quite monotone.
+    # Leave a margin, because functions such as tanh may be off in the last bit and so not quite
+    # monotone.
     return least if side[0] <= STEP else max(least * (1 - 1e-14) - 1e-14, 0.0)
 
 
@@ -94,19 +100,22 @@ def _shaped(side: Floats, gap: float) -> float:
 
 @compiled_step
 def along(points: Floats, x: float) -> float:
-    """The height at x of a rising line, which goes on at its end slopes. `points` holds all the
-    points' x, and then their heights."""
+    """The height at x of a rising line through given points, extended straight beyond its ends.
+
+    `points` holds all the points' x values, followed by all their heights.
+    """
     count, right = len(points) // 2, 1
     while right < count - 1 and x > points[right]:
         right += 1
     low, high = points[count + right - 1], points[count + right]
     height = low + (high - low) / (points[right] - points[right - 1]) * (x - points[right - 1])
-    return float(height if right == count - 1 else min(height, high))  # monotone in the last bit
+    # Cap the height at the segment's end, so that rounding cannot make the line fall there.
+    return float(height if right == count - 1 else min(height, high))
 
 
 @compiled_step
 def position(points: Floats, x: float) -> float:
-    """As `along`, but always finite, so that two positions have a gap."""
+    """Like `along`, but clipped to a finite number, so that two positions can be subtracted."""
     return min(max(along(points, x), -FARTHEST), FARTHEST)
 
 

@@ -1,11 +1,11 @@
-"""From a schema to its measures, and between measures and their JSON form."""
+"""Builds the measures that a schema declares, and converts measures to and from JSON."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
-from likewise_server.cases.schema import Schema, describe
+from likewise_server.cases.schema import Schema, describe, invalid_schema
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.measures.installed import Absent
@@ -15,7 +15,9 @@ Measures = Mapping[str, Measure]
 
 
 def measures_of(schema: Schema) -> dict[str, Measure]:
-    """The measures that a schema declares, and a default for each attribute that none names."""
+    """The schema's declared measures, and a default measure for each attribute that they do not
+    read.
+    """
     measures = {name: measure_from(name, given, schema) for name, given in schema.measures.items()}
     named = {attribute for measure in measures.values() for attribute in measure.attributes}
     for name, attribute_type in schema.types.items():
@@ -26,13 +28,16 @@ def measures_of(schema: Schema) -> dict[str, Measure]:
             measures[name] = measure_from(name, {}, schema)
     measures = {name: m for name, m in measures.items() if not _is_ignored(m.attributes, schema)}
     if measures and not any(measure.weight for measure in measures.values()):
-        raise InvalidArgument("Schema: every measure's weight is 0. One must be above 0.", "schema")
+        raise invalid_schema("every measure's weight is 0. One must be above 0.")
     places = {name: place for place, name in enumerate(schema.attributes)}
     return dict(sorted(measures.items(), key=lambda item: places[item[1].attributes[0]]))
 
 
 def _is_ignored(attributes: Iterable[str], schema: Schema) -> bool:
-    """A measure of only ignored attributes stays in the schema, until they are compared again."""
+    """Whether all of a measure's attributes are ignored.
+
+    Such a measure is not used, but stays in the schema in case the attributes are compared again.
+    """
     return all(attribute in schema.ignore for attribute in attributes)
 
 
@@ -42,7 +47,7 @@ def attributes_of(measures: Measures) -> list[str]:
 
 
 def are_quick(measures: Measures) -> bool:
-    """False if any is so slow that work on many pairs of cases must make do with fewer."""
+    """False if any measure is so slow that work on many pairs of cases must use fewer pairs."""
     return all(measure.tabulated_up_to for measure in measures.values())
 
 
@@ -90,7 +95,11 @@ def measure_from(name: str, given: Mapping[str, Any] | str, schema: Schema) -> M
 
 
 def _with_defaults(name: str, given: Mapping[str, Any] | str, schema: Schema) -> dict[str, Any]:
-    """A measure that names its kind keeps only the inferred weight."""
+    """A measure's declared parameters, on top of the defaults that were inferred for its attribute.
+
+    If the declaration names a kind, only the default weight applies, since the other defaults may
+    not suit that kind.
+    """
     parameters = {"kind": given} if isinstance(given, str) else dict(given)
     defaults = schema.defaults.get(name, {})
     return {
@@ -126,12 +135,13 @@ def from_json(stored: Mapping[str, Any]) -> dict[str, Measure]:
 
 
 def in_current_format(form: Mapping[str, Any]) -> dict[str, Any]:
-    """A measure's stored form, without the fields that formats 1 and 2 had."""
+    """Upgrades a measure's stored JSON by dropping the fields that only formats 1 and 2 had."""
     current = {**form}
     if form["kind"] == "bm25":
         current.pop("bends", None)
     if form["kind"] == "embedding" and current.pop("loaded", False) and not form.get("resolved"):
-        # Format 1 ran every model in this way. The upgrade looks up the model's own recipe.
+        # Format 1 ran every embedding model with this recipe. The upgrade later looks up the
+        # model's own recipe.
         current["resolved"] = [form["model"], None, "mean", "", 256, False]
     return current
 

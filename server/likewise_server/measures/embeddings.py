@@ -20,10 +20,16 @@ _FEW_LATE = 32
 
 
 class _Embedded:
-    """A pool's vectors. Those that were not stored yet are filled in when they are first needed."""
+    """The embeddings of a pool's texts.
+
+    `late` lists the positions of the texts whose embeddings had not been stored when this was
+    built. Each of those is computed when it is first needed, and `unfilled` has the texts that are
+    still waiting.
+    """
 
     def __init__(self, rows: Floats, vectors: Vectors, texts: dict[int, str]) -> None:
-        self.rows, self.vectors = rows, vectors  # the second reads the first
+        # `vectors` is a view of `rows`, so it sees the rows that are filled in later.
+        self.rows, self.vectors = rows, vectors
         self.late = np.array([*texts], np.int64)
         self.unfilled = texts
 
@@ -38,17 +44,18 @@ class Embedding(OnVectors):
 
     metric = COSINE
 
-    model: str  # a name on the Hugging Face hub, or of a folder in --models
+    model: str  # A model's name on the Hugging Face hub, or the name of a folder in --models.
     revision: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None
     pooling: Pooling | None = None
     prefix: str | None = None
     max_tokens: Annotated[int, Field(ge=4, le=8192, strict=True)] | None = None
-    # Fitted, so that a model that cannot be had refuses the schema and not a query.
+    # Set by fitting. So a model that cannot be loaded fails the write of the schema, and not a
+    # later query.
     resolved: Recipe | None = None
 
     @property
     def recipe(self) -> Recipe:
-        """Only a fitted measure has one."""
+        """How texts are embedded. Only a fitted measure has a recipe."""
         return cast(Recipe, self.resolved)
 
     @property
@@ -60,7 +67,9 @@ class Embedding(OnVectors):
         return self.changed(resolved=encoders.resolve(self.model, self.revision, **stated))
 
     def succeeding(self, earlier: Measure) -> Self:
-        """A refit keeps the revision, and so the stored embeddings."""
+        """Keeps the earlier measure's recipe through a refit, so that stored embeddings
+        stay valid.
+        """
         if isinstance(earlier, Embedding) and all(
             getattr(self, name) == getattr(earlier, name)
             for name in ("model", "revision", *_STATED)
@@ -91,7 +100,8 @@ class Embedding(OnVectors):
             return self._embedded(rows.astype(float), texts)
 
         kept = pool.derived.for_owner(self, self.kind, lambda: [gathered()])
-        # faiss rules out no late vector, so it starts anew once most of many have come.
+        # A late vector is not in the faiss index, so every query has to score it. If there are
+        # many, rebuild the index once a sample shows that most of them have been stored.
         if len(late := kept[0].late) > _FEW_LATE:
             runs, digests = stored.everywhere(self.recipe), stored.digests_of(pool)
             if stored.has(runs, digests.take(late[:: len(late) // _FEW_LATE])).mean() > 0.5:

@@ -13,7 +13,8 @@ from likewise_server.measures.inner import Inner
 from likewise_server.measures.measure import Measure, Prepared, measure
 from likewise_server.measures.scales import Scaled
 
-# A search runs to its end if neither graph has more nodes. Otherwise it stops after `_STEPS`.
+# The search is exact if neither graph has more nodes than this. For larger graphs it stops after at
+# most `_STEPS` steps.
 EXACT_SUBGRAPH_NODES = 12
 EXACT_MAPPING_NODES = 8
 _STEPS = 20_000
@@ -53,7 +54,8 @@ def _common_size(first: Graph, second: Graph) -> int:
     labels: dict[str, int] = {}
     edge_labels: dict[str, int] = {}
     arrays = []
-    for graph in sorted((first, second), key=lambda g: (len(g.nodes), g)):  # the same either way
+    # Sorting the two graphs makes the result symmetric, even if the search is cut short.
+    for graph in sorted((first, second), key=lambda g: (len(g.nodes), g)):
         codes = np.array([labels.setdefault(label, len(labels)) for label in graph.nodes])
         order, edges = _by_degree(graph, edge_labels)
         arrays += [codes[order], edges]
@@ -96,7 +98,10 @@ class GraphMatching(Measure):
 
 
 def _by_degree(graph: Graph, edge_labels: dict[str, int]) -> tuple[Ints, Ints]:
-    """The nodes with the most edges first, which prunes soonest, and their adjacency matrix."""
+    """Orders the nodes by falling number of edges, which lets a search prune soonest.
+
+    Returns the order, and the adjacency matrix in that order.
+    """
     edges = np.zeros((len(graph.nodes),) * 2, np.int64)
     for first, second, label in graph.edges:
         edges[first, second] = edges[second, first] = (
@@ -108,5 +113,5 @@ def _by_degree(graph: Graph, edge_labels: dict[str, int]) -> tuple[Ints, Ints]:
 
 def _steps(first: Graph, second: Graph, exact_up_to: int) -> int:
     size = max(len(first.nodes), len(second.nodes))
-    # A step on large graphs costs more, so they get fewer.
+    # Each step costs more on a large graph, so a search on large graphs gets fewer steps.
     return 2**62 if size <= exact_up_to else min(_STEPS, _STEPS * 30**2 // size**2 + size)

@@ -15,11 +15,15 @@ from likewise_server.measures.measure import MEASURES, Aligning, Measure
 from likewise_server.measures.runs import distances_in_runs
 from likewise_server.runtime.pacing import paced
 
-_SHORT_ITEM = 100  # characters; for these, runs would cost more than the distances do
+# For a query item with fewer characters, `distances_in_runs` would cost more than the distances.
+_SHORT_ITEM = 100
 
 
 class Inner(RootModel[dict[str, Any] | str]):
-    """Any measure on categories, or on numbers with a number as its scale."""
+    """The declaration of an inner measure: any measure on categories, or one on numbers.
+
+    An inner measure is never fitted, so its scale must be given as a number.
+    """
 
     @model_validator(mode="after")
     def _valid(self) -> Self:
@@ -42,7 +46,11 @@ class Inner(RootModel[dict[str, Any] | str]):
             raise ValueError(describe(error, kinds[kind].model_fields).rstrip(".")) from None
 
     def matrix(self, queries: Sequence[Any], cases: Sequence[Any]) -> Floats:
-        """Distances [query, case], cut off at 1. Under a number measure, other items are at 1."""
+        """The distances as a matrix [query, case], capped at 1.
+
+        Under a measure on numbers, an item that is not a number is at 0 from an equal item and at 1
+        from any other.
+        """
         costs = np.array([[query != case for case in cases] for query in paced(queries)], float)
         costs = costs.reshape(len(queries), len(cases))
         if self._measure.accepts(["category"]):

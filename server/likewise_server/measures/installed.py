@@ -1,4 +1,4 @@
-"""Measures that plug-ins bring, and the stand-in for one whose plug-in is gone."""
+"""Loads the measures of plug-ins, and stands in for a measure whose plug-in is not installed."""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -11,7 +11,9 @@ GROUP = "likewise.measures"
 
 @cache
 def load_plugins() -> dict[str, str]:
-    """Imports every plug-in, which registers its measures. Gives why any failed, by name."""
+    """Imports every plug-in, which registers its measures. Returns the error of each that
+    failed.
+    """
     failures = {}
     for entry_point in entry_points(group=GROUP):
         try:
@@ -22,7 +24,10 @@ def load_plugins() -> dict[str, str]:
 
 
 class Absent(Measure):
-    """Keeps a stored measure whole, so that a checkpoint loses nothing of it."""
+    """Stands in for a stored measure that cannot be loaded, as when its plug-in is not installed.
+
+    It keeps the stored JSON unchanged, so that a checkpoint does not lose the measure.
+    """
 
     kind: ClassVar[str] = "absent"
     types: ClassVar[tuple[str, ...]] = ()

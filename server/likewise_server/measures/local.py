@@ -14,21 +14,19 @@ from likewise_server.cases.table import Column
 from likewise_server.errors import InvalidArgument, listing
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.measure import Measure, Prepared
-from likewise_server.measures.runs import (
-    blamed,
-    distances_in_runs,
-    in_runs,
-    paired_in_runs,
-)
+from likewise_server.measures.runs import blamed, distances_in_runs, in_runs, paired_in_runs
 from likewise_server.runtime import deadlines
 from likewise_server.runtime.pacing import paced
 
-# What measures see of a case or a query: its values by attribute, without the missing ones.
+# A case or a query in the form that measures compare: its values by attribute, without missing
+# ones.
 Comparable = Mapping[str, Any]
 
 
 def value_of(measure: Measure, case: Comparable) -> Any:
-    """What the measure reads of one case; None if any of that is missing."""
+    """The case's value for a measure, or a tuple if it reads several. None if any value
+    is missing.
+    """
     if len(measure.attributes) == 1:
         return case.get(measure.attributes[0])
     values = tuple(case.get(attribute) for attribute in measure.attributes)
@@ -56,7 +54,10 @@ def fitted(measure: Measure, schema: Schema, columns: Sequence[Column]) -> Measu
 def local_distances(
     measure: Measure, schema: Schema, query: Any, columns: Sequence[Column]
 ) -> Floats:
-    """From the query to each row of the measure's columns, computed once for each value."""
+    """The local distance from the query to each row.
+
+    A pooled value is computed once, however many rows have it.
+    """
     present = _present(columns)
     local = np.full(len(present), measure.missing)
     if len(columns) == 1 and len(columns[0].pool):
@@ -81,7 +82,9 @@ def pool_distances(measure: Measure, schema: Schema, query: Any, pool: Strings, 
 def paired_distances(
     measure: Measure, schema: Schema, queries: Sequence[Comparable], cases: Sequence[Comparable]
 ) -> Floats:
-    """From each query to the case in the same place; NaN where the query has no value."""
+    """The local distance from `queries[i]` to `cases[i]` for each i. NaN if the query has
+    no value.
+    """
     firsts = [asked_of(measure, query) for query in queries]
     seconds = [value_of(measure, case) for case in cases]
     local = np.array([np.nan if first is None else measure.missing for first in firsts])
@@ -101,22 +104,31 @@ def paired_distances(
 
 
 def soft_constraint_distances(
-    measure: Measure, wish: SoftConstraint, values: Any, from_value: Callable[[Any], Floats]
+    measure: Measure, constraint: SoftConstraint, values: Any, from_value: Callable[[Any], Floats]
 ) -> Floats:
-    """`from_value` gives the distances from one value to the `values`, which only a range reads."""
-    if not wish.is_range:
-        return reduce(np.minimum, map(from_value, paced(wish.values)))
-    from_low, from_high = from_value(wish.values[0]), from_value(wish.values[-1])
-    if measure.cycle and wish.values[1:]:
-        is_inside = (values - wish.low) % measure.cycle <= wish.high - wish.low
+    """The distance from a soft constraint to each value: the least from any value that satisfies
+    it.
+
+    `from_value` computes the distances from one query value. `values` is needed only for a range.
+    """
+    if not constraint.is_range:
+        return reduce(np.minimum, map(from_value, paced(constraint.values)))
+    from_low, from_high = from_value(constraint.values[0]), from_value(constraint.values[-1])
+    if measure.cycle and constraint.values[1:]:
+        is_inside = (values - constraint.low) % measure.cycle <= constraint.high - constraint.low
         return np.where(is_inside, 0.0, np.minimum(from_low, from_high))
-    return np.where(wish.spans(values), 0.0, np.where(values < wish.low, from_low, from_high))
+    return np.where(
+        constraint.spans(values), 0.0, np.where(values < constraint.low, from_low, from_high)
+    )
 
 
 def distances_between(
     measure: Measure, schema: Schema, columns: Sequence[Column], firsts: Ints, seconds: Ints
 ) -> Floats:
-    """Between pairs of rows. If either lacks a value, they are at the `missing` distance."""
+    """The local distance from row `firsts[i]` to row `seconds[i]` for each i.
+
+    If either row lacks a value, the pair is at the measure's `missing` distance.
+    """
     present = _present(columns)
     both = present[firsts] & present[seconds]
     local = np.full(len(both), measure.missing)
@@ -135,7 +147,10 @@ def distances_between(
 def _within_pool(
     measure: Prepared, schema: Schema, column: Column, firsts: Ints, seconds: Ints
 ) -> Floats:
-    """The pool is prepared once, and each first value is asked once."""
+    """`distances_between` for a `Prepared` measure.
+
+    It makes one call for each distinct first value.
+    """
     unpack: Any = schema.types[measure.attributes[0]].unpack
     local, order = np.empty(len(firsts)), np.argsort(column.cells[firsts])
     codes, starts = np.unique(column.cells[firsts[order]], return_index=True)
@@ -149,7 +164,10 @@ def _within_pool(
 
 
 def signs_of(measure: Measure, queries: Any, cases: Any) -> Floats | float:
-    """Whether each case's number is above or below the query's; 0 if that is not known."""
+    """1 where a case's number is above the query's, and -1 where it is below.
+
+    The sign is 0 if the numbers are equal, if one is missing, or if the measure is not `signed`.
+    """
     if not measure.signed:
         return 0.0
     if isinstance(queries, SoftConstraint):
@@ -172,7 +190,7 @@ def _present(columns: Sequence[Column]) -> Bools:
 
 
 def _values(measure: Measure, schema: Schema, columns: Sequence[Column], rows: Bools) -> Any:
-    """What the measure sees of those rows, none of which lacks a value."""
+    """The values of the given rows in the form that the measure compares. None may be missing."""
     each: list[Any] = []
     for attribute, column in zip(measure.attributes, columns, strict=True):
         if unpack := schema.types[attribute].unpack:

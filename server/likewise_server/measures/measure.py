@@ -1,4 +1,4 @@
-"""What a measure is, and the register of their kinds."""
+"""The base classes of measures, and the registry of their kinds."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
@@ -23,7 +23,7 @@ def _label(value: Any) -> str:
         raise ValueError("it should be text or a number") from None
 
 
-# The parameters that come from fitting or learning, and that no user writes.
+# The fields that fitting or learning sets. Users do not write them in a schema.
 FITTED_STATE = ("corpus", "resolved", "projection")
 
 NonNegative = Annotated[float, Field(ge=0, le=FARTHEST, strict=True)]
@@ -33,7 +33,7 @@ Label = Annotated[str, BeforeValidator(_label)]
 
 
 class Remaining(Protocol):
-    """The cases that are left after an erasure."""
+    """Answers questions about the cases that remain after an erasure."""
 
     def has_label(self, attribute: str, label: str) -> bool: ...
 
@@ -50,10 +50,12 @@ class Measure(Parameters):
     """
 
     kind: ClassVar[str]
-    signed: ClassVar[bool] = False  # it is the size of a difference, which also has a direction
+    # Whether the distance is the size of a difference, so that a case lies above or below a query.
+    signed: ClassVar[bool] = False
     types: ClassVar[tuple[str, ...]]
-    # A query computes it for every distinct value at once if there are at most so many. Otherwise
-    # it is computed only for the cases that the other measures cannot rule out.
+    # If an attribute has at most this many distinct values, a query computes the distance to all of
+    # them at once. With more, it computes distances only for the cases that the other measures
+    # cannot rule out. A slow measure sets this to 0.
     tabulated_up_to: ClassVar[float] = SET_SIZE
 
     attributes: tuple[str, ...] = ()
@@ -62,7 +64,10 @@ class Measure(Parameters):
 
     @classmethod
     def accepts(cls, types: Sequence[str | None]) -> bool:
-        """Whether it can read attributes of these types. Several reach it as one tuple a case."""
+        """Whether the measure can read attributes of these types.
+
+        A measure that reads several attributes gets each case's values as one tuple.
+        """
         return len(types) == 1 and types[0] in cls.types
 
     def distances(self, query: Any, values: Any) -> Floats:
@@ -70,44 +75,56 @@ class Measure(Parameters):
         raise NotImplementedError
 
     def paired(self, queries: Any, values: Any) -> Floats:
-        """The distance from each query to the value in the same place."""
+        """The distance from `queries[i]` to `values[i]` for each i."""
         distances, start = np.empty(len(values)), 0
-        for _, (query, *repeats) in groupby(list(queries), id):  # one call for a query's whole run
+        # Consecutive pairs that share a query object need only one call of `distances`.
+        for _, (query, *repeats) in groupby(list(queries), id):
             run = slice(start, start := start + 1 + len(repeats))
             distances[run] = self.distances(query, values[run])
         return distances
 
     def pooled(self, query: Any, pool: Strings, unpack: Callable[[bytes], Any], at: Ints) -> Floats:
-        """The distance from the query to the stored values at those places in their pool."""
+        """The distance from the query to the stored values at the positions `at` of their pool."""
         return self.distances(query, [unpack(item) for item in pool.items(at.tolist())])
 
     @property
     def needs_fit(self) -> bool:
-        """Whether it has state that is still to be taken from the cases."""
+        """Whether the measure still has to compute some state, such as a scale, from the cases."""
         return False
 
     def fit(self, values: Any) -> Self:
-        """A copy with that state taken from the values; itself if they do not settle it."""
+        """Returns a copy with its state computed from the values, or self if they are not
+        enough.
+        """
         return self
 
     def succeeding(self, earlier: "Measure") -> Self:
-        """Before a refit: a copy with whatever it keeps of the fitted measure of its name."""
+        """Called before a refit.
+
+        Returns a copy with any state to keep from `earlier`, the previous fit.
+        """
         return self
 
     def replaces(self, measure: "Measure") -> bool:
-        """For a learned measure: whether it still stands for that one of the schema."""
+        """Whether this learned measure is still a valid replacement for the schema's `measure`."""
         return self.attributes == measure.attributes
 
     def without_erased(self, remaining: Remaining) -> Self:
-        """For a learned measure: a copy that names only labels that a case has now, or itself."""
+        """Called on a learned measure after an erasure, to drop the labels that no case has any
+        more.
+
+        Returns a copy, or self if there is nothing to drop.
+        """
         return self
 
     def without_words(self, words: Collection[str]) -> Self:
-        """A copy whose fitted state has none of those words of cases, or itself."""
+        """Returns a copy whose fitted state lacks the given words, or self if it has none
+        of them.
+        """
         return self
 
     def declaration(self) -> dict[str, Any]:
-        """For a learned measure: the parameters with which a schema would declare it."""
+        """The parameters with which a schema would declare this learned measure."""
         return self.model_dump(mode="json", exclude={"weight"})
 
     def changed(self, **fields: Any) -> Self:
@@ -115,21 +132,27 @@ class Measure(Parameters):
 
     @property
     def unit(self) -> float | None:
-        """The gap that counts as a distance of 1, if distances are in proportion to one."""
+        """The gap that gives a distance of 1, or None if distances are not proportional to gaps."""
         return None
 
     def in_place_of(self, asked: Any) -> Any:
-        """What it measures from if a query asks for that, or for None: nothing."""
+        """The value to measure from when a query gives `asked`, which is None if it gives no value.
+
+        A measure with an ideal value returns that ideal. A result of None means that the measure
+        does not count.
+        """
         return asked
 
     @property
     def is_preference(self) -> bool:
-        """Whether it says in every query how good a case is, and not how like the query."""
+        """Whether the measure scores every query's cases against an ideal, whatever the
+        query says.
+        """
         return self.in_place_of(None) is not None
 
     @property
     def cycle(self) -> float | None:
-        """The gap after which numbers come round again, if they do."""
+        """The period after which numbers repeat, such as 360 for angles, or None."""
         return None
 
     @property
@@ -139,16 +162,27 @@ class Measure(Parameters):
 
     @property
     def has_fixed_term(self) -> bool:
-        """Whether its term is the same for all queries, but for having the query's own value."""
+        """Whether `term` differs between queries only in the query's value, so that it can be
+        reused.
+        """
         return False
 
     def term(self, query: Any, table: Table) -> Term | None:
-        """Its form in the compiled kernel, if it has one. The table has all its attributes."""
+        """Describes the measure to the compiled search kernel, or returns None if it cannot run
+        there.
+
+        The table has all the attributes that the measure reads.
+        """
         return None
 
 
 class Prepared(Measure):
-    """A measure that turns a pool's values into arrays once, and then answers from those."""
+    """A measure that converts a pool's values to arrays once, and computes distances from the
+    arrays.
+
+    `prepare` builds the arrays. `at` gives the distances from a query to the values at some
+    positions.
+    """
 
     def prepare(self, values: Sequence[Any]) -> Any:
         raise NotImplementedError
@@ -169,15 +203,17 @@ class Prepared(Measure):
 
 
 class Aligning(Measure):
-    """A measure that sets each item of one value against each of the other, in one piece of work.
+    """A measure that compares each item of one value with each item of the other.
 
-    So that the piece ends soon after its caller has gone, it has a limit.
+    One such alignment cannot be interrupted. So its size is limited, to make sure that the work
+    ends soon after a caller cancels.
     """
 
-    most_steps: ClassVar[int]  # from a third of a second to a second
+    # The limit on one alignment. Choose it to take between a third of a second and a second.
+    most_steps: ClassVar[int]
 
     def steps(self, length: Any, other_length: Any) -> Any:
-        """From a query's length and a value's, or from arrays of them."""
+        """The steps needed to align a query and a value of these lengths, which may be arrays."""
         return length * other_length
 
     def aligns(self, length: Any, other_length: Any) -> Any:
@@ -190,7 +226,7 @@ class Aligning(Measure):
             )
 
     def too_many_steps(self) -> str:
-        """The end of a refusal."""
+        """The end of the error message for values that are too long to align."""
         remedy = "give the measure a window" if hasattr(self, "window") else "use another measure"
         return (
             f"would take {self.kind} more than its limit of {self.most_steps:,} steps. Shorten "

@@ -23,7 +23,8 @@ class _OnGaps(Scaled):
         return self.distances(np.asarray(queries), np.asarray(values))
 
     def spread(self, values: Floats) -> float:
-        values = without_wild(np.sort(values), self.wild)  # sorted once, for both
+        # Sort here, so that neither `without_wild` nor `typical_gap` has to.
+        values = without_wild(np.sort(values), self.wild)
         if self.scale == "range":
             return float(values.max()) - float(values.min())
         return typical_gap(values)
@@ -58,10 +59,11 @@ class Shape(Parameters):
         "linear", "constant", "step", "exponential", "sigmoid", "polynomial", "smooth", "points"
     ]
     width: Positive = 1.0
-    value: NonNegative = 0.0  # constant
-    steepness: Positive = 5.0  # sigmoid
-    power: Positive = 1.0  # polynomial
-    points: list[tuple[NonNegative, NonNegative]] = []  # (t, distance)
+    value: NonNegative = 0.0  # Only for the constant shape.
+    steepness: Positive = 5.0  # Only for the sigmoid shape.
+    power: Positive = 1.0  # Only for the polynomial shape.
+    # Only for the points shape: pairs of t and the distance at t.
+    points: list[tuple[NonNegative, NonNegative]] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -98,15 +100,19 @@ class Curve(_OnGaps):
     array([0.5, 0. , 0. ])
     """
 
-    wild: ClassVar[float] = WILD / 100  # as a shape may square a small gap
+    # Stricter than for `Linear`, because a shape may square a small gap and lose it to rounding
+    # sooner.
+    wild: ClassVar[float] = WILD / 100
 
     shape: Shape = Shape(kind="linear")
     below: Shape | None = None
     above: Shape | None = None
-    relative: bool = False  # the gap is |case / query - 1|
+    relative: bool = False  # If set, the gap is |case / query - 1|.
     period: Annotated[Positive, BeforeValidator(seconds)] | None = None
-    ideal: float | Literal["min", "max"] | None = None  # takes the place of the query's value
-    always: bool = False  # the ideal counts in a query that has no value, too
+    # If set, gaps are measured from this value and not from the query's.
+    ideal: float | Literal["min", "max"] | None = None
+    # If set, the ideal counts even in a query that has no value for the attribute.
+    always: bool = False
 
     @model_validator(mode="after")
     def _one_kind_of_gap(self) -> Self:
@@ -150,7 +156,8 @@ class Curve(_OnGaps):
         return np.clip(self.divisor * np.abs(query), 1e-300, 1e300)
 
     def spread(self, values: Floats) -> float:
-        if self.period and values.min() < values.max():  # the gaps of evenly spread values
+        # Use the greatest or the mean gap of values that are spread evenly over the period.
+        if self.period and values.min() < values.max():
             return self.period / (2 if self.scale == "range" else 4)
         return 1.0 if self.relative else super().spread(values)
 
@@ -162,7 +169,8 @@ class Curve(_OnGaps):
         fitted = super().fit(values)
         if isinstance(self.ideal, str) and len(values) and values.min() < values.max():
             values = without_wild(values, self.wild)
-            # A later case may lie beyond the fitted end, and is no worse for it.
+            # A later case may lie beyond today's least or greatest value. That side of the curve is
+            # made flat, so that such a case is not penalised.
             end, side = (values.min(), "below") if self.ideal == "min" else (values.max(), "above")
             return fitted.changed(ideal=float(end), **{side: "constant"})
         return fitted

@@ -33,7 +33,8 @@ class GreatCircle(Scaled):
 
     def term(self, query: tuple[float, float], table: Table) -> terms.Term:
         names = self.attributes if self.attributes[1:] else coordinate_columns(self.attributes[0])
-        if names[0] not in table.slots:  # written while the attribute had no type, so all missing
+        # The table was written before the attribute had a type, so all its values are missing.
+        if names[0] not in table.slots:
             return terms.Term(terms.CONSTANT)
         lat_slot, lon_slot = (table.slots[name] for name in names)
         return terms.Term(

@@ -18,23 +18,34 @@ from likewise_server.runtime.pacing import paced
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
-_BYTES_A_TOKEN = 120  # its string, its number and its place in a dict
-_LEAST_REUSE = 1 / 64  # of an index's values; fewer are quicker to read again than to pick out
-_STEPS_A_SEARCH = 40  # a binary search of one token's postings costs as much as adding so many
-_WINDOW = 4096  # values whose sums are added up together, within the processor's nearest cache
+# An estimate of the memory for a token's string, its number and its entry in a dict.
+_BYTES_A_TOKEN = 120
+# An earlier index is reused only if the new pool is at least this share of its size. For a smaller
+# pool, tokenising again is quicker than picking values out of the index.
+_LEAST_REUSE = 1 / 64
+# One binary search in a token's postings costs about as much as adding up this many postings.
+_STEPS_A_SEARCH = 40
+# How many values are scored at a time. Their sums fit in the processor's fastest cache.
+_WINDOW = 4096
 _STRIDE = 16
-_WEAK = 0.5  # of the least best score; with more left unread, too many values would need searches
-_ROUNDING = 1 + 1e-12  # the most by which the order of a sum's terms can change it
+# Weak tokens are skipped while together they can add at most this share of the score that a value
+# must beat. Skipping more would leave too many values to check by binary search.
+_WEAK = 0.5
+_ROUNDING = 1 + 1e-12  # Adding a sum's terms in another order changes it by at most this factor.
 
 Places = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
 class Postings:
-    """It depends on the values alone, so it outlives every fit."""
+    """How often each token occurs in each value.
 
-    tokens: dict[str, int]  # their numbers, in order
-    counts: "csc_array"  # [value, token]
+    The counts depend on the values alone, so they stay valid when a measure is fitted again.
+    """
+
+    # Each token's column in `counts`. The dict is in the order of the columns.
+    tokens: dict[str, int]
+    counts: "csc_array"  # A sparse matrix [value, token].
 
     @classmethod
     def of(cls, bags: Sequence[Any], tokens_of: Callable[[Any], Iterable[str]]) -> "Postings":
@@ -49,7 +60,10 @@ class Postings:
         tokens_of: Callable[[bytes], Iterable[str]],
         earlier: Iterable[tuple[Strings, "Postings"]],
     ) -> "Postings":
-        """Only the values that the earlier pools lack are read."""
+        """Indexes a pool.
+
+        Values that an `earlier` pool has are copied from its index, not tokenised.
+        """
         entries, unread = _Entries(), np.ones(len(pool), np.bool_)
         for source, postings in earlier:
             if len(pool) >= _LEAST_REUSE * len(source):
@@ -67,11 +81,14 @@ class Postings:
         return int(sum(part.nbytes for part in arrays)) + _BYTES_A_TOKEN * len(self.tokens)
 
     def sums(self, of_entries: Any = None) -> Floats:
-        """For each value, the sum of a number for each of its entries; by default, of 1."""
+        """For each value, the sum of `of_entries` over its entries in `counts`.
+
+        By default each adds 1.
+        """
         return np.bincount(self.counts.indices, of_entries, self.counts.shape[0]).astype(float)
 
     def weighted(self, weights: Floats) -> "Index":
-        """With a weight above 0 for each entry, in the order of `counts`."""
+        """Makes a searchable index. `weights` has a positive number for each entry of `counts`."""
         starts = self.counts.indptr.astype(np.int64)
         maxima = np.maximum.reduceat(weights, starts[:-1]) if len(weights) else np.zeros(0)
         places = self.counts.indices.astype(np.int32, copy=False)
@@ -79,7 +96,9 @@ class Postings:
 
 
 class _Entries:
-    """Each is a value's place, a token's number and its count."""
+    """Collects the entries of a `Postings` matrix: a value's position, a token's number and a
+    count.
+    """
 
     def __init__(self) -> None:
         self._tokens: dict[str, int] = {}
@@ -102,7 +121,7 @@ class _Entries:
         self._parts.append((own, numbers.repeat(sizes[sizes > 0]), taken.data))
 
     def postings(self, value_count: int) -> Postings:
-        from scipy.sparse import csc_array  # slow to import
+        from scipy.sparse import csc_array  # Imported here, because it is slow to import.
 
         places, numbers, counts = map(np.concatenate, zip(*self._parts, strict=True))
         matrix = csc_array((counts, (places, numbers)), (value_count, len(self._tokens)))
@@ -111,34 +130,49 @@ class _Entries:
 
 
 class Lists(NamedTuple):
-    """What the kernels read: each token's postings end to end, by rising place."""
+    """The index as arrays for the kernels: all tokens' postings, one token after another.
 
-    starts: Ints  # of each token's, and then the end
+    A posting is a value's position and a weight. Each token's postings are sorted by position.
+    """
+
+    starts: Ints  # Where each token's postings start, followed by the end of the last token's.
     places: Places
     weights: Floats
-    maxima: Floats  # of each token's weights
+    maxima: Floats  # Each token's greatest weight.
 
 
 class Index(NamedTuple):
-    """A query gives a factor for each token. A value's score is the sum of factor x weight."""
+    """An inverted index with weights.
+
+    A query gives a factor for each of its tokens. A value's score is the sum, over those tokens, of
+    the factor times the value's weight for the token.
+    """
 
     tokens: dict[str, int]
     lists: Lists
 
     @property
     def nbytes(self) -> int:
-        """Beyond those of its `Postings`."""
+        """The bytes that the index takes in addition to the arrays that it shares with its
+        `Postings`.
+        """
         return self.lists.weights.nbytes + 2 * self.lists.maxima.nbytes
 
     def scores(self, query: Mapping[str, float], places: Ints) -> Floats:
         return _scores(self.lists, *self._known(query), places)
 
     def best(self, query: Mapping[str, float], count: int) -> tuple[Ints, Floats]:
-        """Up to so many best values. Their scores end in one that no other value passes."""
+        """The positions and scores of the `count` best values, or of fewer if fewer match.
+
+        The scores have one extra element at the end, which is an upper bound on the score of every
+        other value.
+        """
         return _best(self.lists, *self._known(query), count)
 
     def holders(self, tokens: Iterable[str], most: int) -> Ints | None:
-        """The values that have any of the tokens; None if there may be more than `most`."""
+        """The positions of the values that have any of the tokens, or None if they may exceed
+        `most`.
+        """
         numbers, _ = self._known(dict.fromkeys(tokens, 1.0))
         starts, ends = self.lists.starts[numbers], self.lists.starts[numbers + 1]
         if (ends - starts).sum() > most:
@@ -153,7 +187,7 @@ class Index(NamedTuple):
 
 
 def warm_up() -> None:
-    """Without `Postings`, so that a start need not import SciPy."""
+    """Runs the kernels once to load them. It avoids `Postings`, which would import SciPy."""
     one = np.ones(1)
     index = Index({"a": 0}, Lists(np.arange(2), np.zeros(1, np.int32), one, one))
     index.scores({"a": 1.0}, index.best({"a": 1.0}, 1)[0])
@@ -161,7 +195,12 @@ def warm_up() -> None:
 
 @compiled
 def _scores(lists: Lists, tokens: Ints, factors: Floats, wanted: Ints) -> Floats:
-    """Either way, the terms are added in the query's order, so equal bags have equal scores."""
+    """The scores of the values at the positions `wanted`.
+
+    It either searches the postings for each wanted value or adds up all postings in their span,
+    whichever is cheaper. Both ways add the terms in the query's order, so values with the same
+    tokens get exactly the same score.
+    """
     starts, places, weights, _ = lists
     scores, low, high, postings = np.zeros(len(wanted)), 1 << 62, 0, 0
     for place in wanted:
@@ -187,10 +226,11 @@ def _scores(lists: Lists, tokens: Ints, factors: Floats, wanted: Ints) -> Floats
 
 @compiled
 def _best(lists: Lists, tokens: Ints, factors: Floats, count: int) -> tuple[Ints, Floats]:
-    """MaxScore (Turtle and Flood, 1995), a window of values at a time.
+    """Finds the best values by MaxScore (Turtle and Flood, 1995), a window of values at a time.
 
-    Once the weakest tokens together cannot lift a value among the best, their postings, which are
-    the longest, are no longer read. They are only searched for the values that other tokens bring.
+    The weakest tokens have the longest postings. Once these tokens together cannot lift a value
+    among the best, their postings are no longer read in full. They are only searched for the values
+    that stronger tokens have found.
     """
     starts, places, weights, maxima = lists
     bounds = np.empty(len(tokens))
@@ -198,7 +238,9 @@ def _best(lists: Lists, tokens: Ints, factors: Floats, count: int) -> tuple[Ints
     ranked = [(factors[t] * maxima[tokens[t]], t) for t in range(len(tokens))]
     heapq.heapify(ranked)
     ranked_factors, total = np.empty(len(tokens)), 0.0
-    for rank in range(len(tokens)):  # the weakest first, with the most that those so far can add
+    # Rank the tokens from weakest to strongest. `bounds[rank]` is the most that the tokens up to
+    # that rank can add to a score.
+    for rank in range(len(tokens)):
         most, t = heapq.heappop(ranked)
         total += most
         bounds[rank], ranked_factors[rank] = total, factors[t]
@@ -244,7 +286,11 @@ def _best(lists: Lists, tokens: Ints, factors: Floats, count: int) -> tuple[Ints
 
 @compiled_step
 def _take_above(sums: Floats, needed: float, low: int, places: Ints, scores: Floats) -> int:
-    """Lists the sums that pass. They are rare, so it looks in strides."""
+    """Copies the sums above `needed` and their positions into `scores` and `places`, and counts
+    them.
+
+    Few sums are that high, so it first tests a whole stride of them at once.
+    """
     count = 0
     for start in range(0, _WINDOW, _STRIDE):
         stride, passing = sums[start : start + _STRIDE], 0
@@ -260,7 +306,9 @@ def _take_above(sums: Floats, needed: float, low: int, places: Ints, scores: Flo
 def _add(
     places: Places, weights: Floats, factor: float, low: int, sums: Floats, needed: float
 ) -> int:
-    """Gives the number of those sums that now pass."""
+    """Adds one token's postings to `sums`, and returns how many of the changed sums exceed
+    `needed`.
+    """
     passing = 0
     for i in range(len(places)):
         at = np.uint64(places[i] - low)
@@ -271,7 +319,11 @@ def _add(
 
 @compiled_inline
 def _first_from(places: Places, start: int, end: int, wanted: int) -> int:
-    """The first position from `start` whose place is not below that one. Near ones are quickest."""
+    """The first index from `start` at which `places` is at least `wanted`, or `end` if there is
+    none.
+
+    This is a galloping search, which is quickest when the answer is near `start`.
+    """
     step = 1
     while start + step < end and places[start + step] < wanted:
         start, step = start + step, 2 * step

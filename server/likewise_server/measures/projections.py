@@ -17,7 +17,11 @@ _CELLS_AT_ONCE = 1 << 18
 
 
 def bayes_estimates(squares: Floats, similar: Floats, dissimilar: Floats) -> Floats:
-    """The chance of "dissimilar", from even odds and zero-mean Gaussians of those variances."""
+    """The probability that a pair is dissimilar, given its squared gap along an axis.
+
+    The prior odds are even. Gaps are taken to be Gaussian with mean 0, and with the variance
+    `similar` for similar pairs and `dissimilar` for the others.
+    """
     logits = squares * (1 / similar - 1 / dissimilar) / 2 + np.log(similar / dissimilar) / 2
     return (1 + np.tanh(logits / 2)) / 2  # type: ignore[no-any-return]
 
@@ -25,26 +29,35 @@ def bayes_estimates(squares: Floats, similar: Floats, dissimilar: Floats) -> Flo
 def ensemble_distances(
     squares: Floats, similar: Floats, dissimilar: Floats, qualities: Floats
 ) -> Floats:
-    """The weighted mean of each axis's Bayes estimate, from 0 for equal cases up to 1."""
+    """The mean of the axes' Bayes estimates, weighted by `qualities` and rescaled to run from 0 to
+    1.
+    """
     estimates = bayes_estimates(squares, similar, dissimilar)
     at_zero = bayes_estimates(np.zeros(1), similar, dissimilar)
     return (estimates - at_zero) @ qualities / ((1 - at_zero) @ qualities)
 
 
 class Projection(Parameters):
-    """A vector, less the centre, becomes its position along each axis, and then `rest` x itself.
+    """A learned linear map of vectors.
 
-    The second part keeps apart what the axes do not, such as two cases of one class.
+    The centre is subtracted from a vector. The result is the vector's position along each axis,
+    followed by the centred vector times `rest`. That second part keeps apart vectors that the axes
+    do not separate, such as two cases of one class.
     """
 
     compared_by: Literal["cosine", "euclidean", "bayes"]
-    normalised: bool  # vectors are first brought to the length 1
+    normalised: bool  # Whether vectors are first scaled to length 1.
     centre: list[Moderate]
-    spreads: list[Positive]  # the axes are in these units, so that their numbers are of one size
-    axes: str  # [dimension, axis] as little-endian float16 in Base64: a twentieth of their JSON
-    factor: Positive = 1.0  # of the axes
+    # Each dimension's spread. The axes are stored multiplied by it, so that all their numbers have
+    # a similar size and suit float16.
+    spreads: list[Positive]
+    # A matrix [dimension, axis] of little-endian float16, in Base64. That is a twentieth of the
+    # size of JSON numbers.
+    axes: str
+    factor: Positive = 1.0  # The stored axes are multiplied by this.
     rest: NonNegative = 0.0
-    variances: list[tuple[Positive, Positive]] = []  # by axis, for bayes: similar, dissimilar
+    # Only for "bayes": each axis's variance among similar pairs and among dissimilar pairs.
+    variances: list[tuple[Positive, Positive]] = []
 
     @classmethod
     def of(cls, axes: Floats, spreads: Floats, centre: Floats, **fields: Any) -> Self:
@@ -67,7 +80,7 @@ class Projection(Parameters):
         return self
 
     def __eq__(self, other: object) -> bool:
-        """Pydantic's own would compare the cached arrays too."""
+        """Compares the fields only. Pydantic's own method would compare the cached arrays too."""
         return isinstance(other, Projection) and self.model_dump() == other.model_dump()
 
     @cached_property
@@ -90,14 +103,14 @@ class Projection(Parameters):
         return np.hstack([along, self.rest * offsets]) if self.rest else along
 
     def indexed(self, rows: Floats) -> Vectors:
-        """`rows` have been `applied`."""
+        """Makes the index for rows that `applied` has already projected."""
         if self.compared_by == "bayes":
             return _Estimates(rows, *np.array(self.variances).T)
         return Vectors(rows, COSINE if self.compared_by == "cosine" else EUCLIDEAN)
 
 
 class _Estimates(Vectors):
-    """Compared by the Bayes Ensemble Distance, on which faiss has no bound."""
+    """Vectors that are compared by the Bayes Ensemble Distance, which faiss cannot speed up."""
 
     def __init__(self, values: Floats, similar: Floats, dissimilar: Floats) -> None:
         super().__init__(values, EUCLIDEAN)

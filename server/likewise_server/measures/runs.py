@@ -1,4 +1,4 @@
-"""Runs a measure on many values in short runs, between which its caller may have gone."""
+"""Runs a measure on many values in short runs, and checks the caller's deadline between runs."""
 
 import time
 from collections.abc import Callable, Iterator, Sized
@@ -14,18 +14,21 @@ from likewise_server.measures.terms import FARTHEST
 from likewise_server.runtime import deadlines
 
 _RUN_SECONDS = 0.02
-_RUN_SHARE = 0.05  # of the steps that one alignment may take
+_RUN_SHARE = 0.05  # One run may take this share of the measure's `most_steps`.
 
 Lengths = Callable[[], tuple[Ints | int, Ints]]
-"""Those of the queries and of the values, or upper bounds on them."""
+"""Returns the lengths of the queries and of the values, or upper bounds on those lengths."""
 
 
 def in_runs(
     measure: Measure, count: int, compute: Callable[[slice], Any], lengths: Lengths
 ) -> Floats:
-    """Checked distances, in runs that grow while they are quick.
+    """Computes `count` distances by calling `compute` on one slice after another, and validates
+    them.
 
-    Short values say nothing of the time that long ones will take, so alignments are counted too.
+    The slices grow or shrink so that each takes about `_RUN_SECONDS`. For an `Aligning` measure
+    they are also limited by their number of steps, because the time for short values does not
+    predict the time for long ones.
     """
     distances, start = np.empty(count), 0
     size = 1 if not measure.tabulated_up_to else (4096 if isinstance(measure, Prepared) else 128)
@@ -59,7 +62,7 @@ def distances_in_runs(measure: Measure, query: Any, values: Any) -> Floats:
 
 
 def paired_in_runs(measure: Measure, queries: Any, values: Any) -> Floats:
-    """From each query to the value in the same place."""
+    """The distance from `queries[i]` to `values[i]` for each i, computed by `in_runs`."""
     return in_runs(
         measure,
         len(values),
@@ -74,7 +77,10 @@ def lengths_of(values: list[Sized]) -> Ints:
 
 @contextmanager
 def blamed(measure: Measure) -> Iterator[None]:
-    """A plug-in's failure ends one request, and names the plug-in. A built-in's is our bug."""
+    """Turns an exception from a plug-in's measure into an error that names the measure.
+
+    An exception from a built-in measure is a bug in Likewise, and passes through unchanged.
+    """
     try:
         yield
     except (Error, MemoryError):

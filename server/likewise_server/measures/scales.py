@@ -11,12 +11,13 @@ from likewise_server.measures.measure import Aligning, Measure, Positive
 from likewise_server.measures.runs import lengths_of, paired_in_runs
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
-# A gap of so many usual ones would stretch a scale until the others are lost in rounding.
+# A gap of more than this many typical gaps is an outlier, and is left out when a scale is fitted.
+# It would make the scale so large that ordinary gaps were lost in rounding.
 WILD = 1e8
 
 
 def seconds(given: Any) -> Any:
-    """A duration may be written with its unit.
+    """Converts a duration such as "30d" to seconds. Any other value is returned unchanged.
 
     >>> seconds("30d"), seconds("1.5 h"), seconds(20)
     (2592000.0, 5400.0, 20)
@@ -26,14 +27,21 @@ def seconds(given: Any) -> Any:
 
 
 class Scaled(Measure):
-    """A measure whose gaps have no bound. Fitting turns a named scale into a number."""
+    """A measure that divides an unbounded gap by a scale.
+
+    The scale is a number, or "typical" or "range", which fitting replaces with a number.
+    """
 
     sampled_pairs: ClassVar[int] = 2000
 
     scale: Annotated[Positive | Literal["typical", "range"], BeforeValidator(seconds)] = "typical"
 
     def spread(self, values: Any) -> float:
-        """The named scale: the mean or greatest gap in all pairs, or in a seeded sample of them."""
+        """Computes the scale from the values: the mean gap for "typical", or the greatest for
+        "range".
+
+        It uses all pairs of values if they are few, and otherwise a seeded sample of pairs.
+        """
         count = len(values)
         if count * (count - 1) <= 2 * self.sampled_pairs:
             firsts, seconds = np.triu_indices(count, 1)
@@ -42,14 +50,17 @@ class Scaled(Measure):
         if isinstance(self, Aligning):
             lengths = lengths_of(values)
             possible = self.aligns(lengths[firsts], lengths[seconds])
-            if possible.any():  # otherwise the first pair says why
+            # Skip pairs that are too long to align. If all are, keep them, so that the first raises
+            # the error.
+            if possible.any():
                 firsts, seconds = firsts[possible], seconds[possible]
         unscaled = self.changed(scale=1.0)
         form: Any = np.array if isinstance(values, np.ndarray) else list
         sides = (form([values[i] for i in side]) for side in (firsts, seconds))
         gaps = paired_in_runs(unscaled, *sides)
         gaps = gaps[gaps > 0]
-        if not len(gaps) and len(firsts) == self.sampled_pairs:  # the rare other value was missed
+        # The sampled pairs were all equal, but the sample may have missed a rare different value.
+        if not len(gaps) and len(firsts) == self.sampled_pairs:
             return 1.0
         if not len(gaps):
             return 0.0
@@ -78,13 +89,13 @@ class Scaled(Measure):
 
 
 def without_wild(values: Floats, wild: float = WILD) -> Floats:
-    """Without the few that lie absurdly far from the middle of the distinct values.
+    """Drops the few values that lie over `wild` times as far from the median as is usual.
 
     >>> without_wild(np.array([1, 2, 1e18, 3, 1e6]))
     array([1.e+00, 2.e+00, 3.e+00, 1.e+06])
     """
     ordered = _sorted(values)
-    # Halved, their differences cannot overflow.
+    # The values are halved so that their differences cannot overflow.
     distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]) / 2
     if len(distinct) < 3:
         return values
@@ -92,7 +103,9 @@ def without_wild(values: Floats, wild: float = WILD) -> Floats:
     offsets = np.abs(distinct - middle)
     usual = np.quantile(offsets[offsets > 0], 0.5, method="lower")
     if np.count_nonzero(offsets / wild > usual) > max(len(distinct) // 4, 1):
-        return values  # they span many orders of magnitude, and none stands out
+        # So many values are far out that they are no outliers: the data spans many orders of
+        # magnitude.
+        return values
     return values[np.abs(values / 2 - middle) / wild <= usual]  # type: ignore[no-any-return]
 
 
@@ -103,12 +116,13 @@ def typical_gap(values: Floats) -> float:
     20.0
     """
     count = len(values)
-    # Halved, the steps between neighbours cannot overflow.
+    # The values are halved so that the steps between sorted neighbours cannot overflow.
     steps = np.diff(_sorted(values) / 2)
     below = np.flatnonzero(steps) + 1.0
     if not len(below):
         return 0.0
-    # A step is crossed by every pair with one value below it and one above.
+    # Each step between neighbours is part of the gap of every pair that has one value below the
+    # step and one above it.
     crossings = below * (count - below)
     differing = float(np.diff(below, prepend=0.0) @ (count - below))
     steps = steps[steps > 0]

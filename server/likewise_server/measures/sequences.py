@@ -24,7 +24,8 @@ class Warping(Aligning, Scaled):
     sampled_pairs: ClassVar[int] = 300
     most_steps: ClassVar[int] = 10**8
 
-    # The most steps by which one may run ahead, besides the difference of their lengths.
+    # How far one series may run ahead of the other in an alignment, beyond the difference in their
+    # lengths.
     window: Annotated[int, Field(ge=0, le=10**9, strict=True)] | None = None
 
     def distances(self, query: Floats, values: list[Floats]) -> Floats:
@@ -51,7 +52,8 @@ class SmithWaterman(Aligning):
     most_steps: ClassVar[int] = 10**8
 
     match: Positive = 2.0
-    mismatch: NonNegative = 1.0  # the penalties
+    # `mismatch` and `gap` are penalties, which are subtracted from the score.
+    mismatch: NonNegative = 1.0
     gap: NonNegative = 1.0
 
     def distances(self, query: Sequence[str], values: Sequence[Sequence[str]]) -> Floats:

@@ -17,7 +17,10 @@ _TYPES = ["set", "sequence", "text"]
 
 
 class OnOverlap(OnTokens):
-    """1 - a similarity of the sizes. Two empty sets are at 0, and one is at 1 from any other."""
+    """A measure whose distance is 1 minus a similarity of two sets' sizes and their overlap.
+
+    Two empty sets are at distance 0. An empty set is at distance 1 from any other set.
+    """
 
     def similarity(self, shared: Floats, query: int, case: Floats) -> Floats:
         raise NotImplementedError
@@ -88,10 +91,13 @@ class Matching(Aligning):
     most_steps: ClassVar[int] = 4000**2
 
     items: Inner = Field(default_factory=lambda: Inner("equal"))
-    one_to_one: bool = False  # a case's item serves one query item, and those left over count 1
+    # If set, each of a case's items matches at most one query item. An unmatched query item counts
+    # 1.
+    one_to_one: bool = False
 
     def distances(self, query: Any, values: Sequence[Any]) -> Floats:
-        from scipy.optimize import linear_sum_assignment  # slow to import
+        # Imported here, because it is slow to import.
+        from scipy.optimize import linear_sum_assignment
 
         self.check_steps(len(query), max(map(len, values)))
         query = sorted(query)

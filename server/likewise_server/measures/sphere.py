@@ -1,4 +1,4 @@
-"""Distances on the Earth, in kilometres from degrees, as the kernel runs them."""
+"""Compiled functions for distances on the Earth. They take degrees and return kilometres."""
 
 import numpy as np
 
@@ -25,7 +25,10 @@ def arc(lat: float, lon: float, other_lat: float, other_lon: float) -> float:
 def arc_lower_bound(
     lat: float, lon: float, south: float, north: float, west: float, east: float
 ) -> float:
-    """No place in the box is nearer: each part of the formula takes its least value there."""
+    """A lower bound on the distance from a place to any place in a box.
+
+    Each term of the haversine formula is given the least value that it has in the box.
+    """
     lat, south, north = _on_earth(lat), _on_earth(south), _on_earth(north)
     eastwards = (west % 360 - lon % 360) % 360
     lon_gap = max(min(eastwards, 360 - eastwards - (east - west)) - 1e-9, 0.0)
@@ -46,5 +49,7 @@ def _on_earth(lat: float) -> float:
 
 @compiled_step
 def _cos(degrees: float) -> float:
-    """Exactly 0 at a pole, where all longitudes are one place."""
+    """The cosine of a latitude. It is exactly 0 at a pole, where all longitudes are the
+    same place.
+    """
     return float(np.sin(np.radians(90 - abs(degrees))))

@@ -17,12 +17,15 @@ from likewise_server.measures.measure import Aligning, measure
 from likewise_server.measures.scales import Scaled
 from likewise_server.measures.sets import Jaccard
 
-_ANY_VALUE_UP_TO = 1000  # items in a query; no write takes a value that is too long for it
+# A query of up to this many items needs no check of steps, because no stored value is long enough
+# to pass the limit with it.
+_ANY_VALUE_UP_TO = 1000
 
 
 class _Fuzzy(Aligning):
     scorer: ClassVar[Callable[..., Any]]
-    most_steps: ClassVar[int] = 150_000**2  # it takes 64 at a time
+    # The limit is high because rapidfuzz computes 64 steps at once.
+    most_steps: ClassVar[int] = 150_000**2
 
     ignore_case: bool = False
 
@@ -37,7 +40,9 @@ class _Fuzzy(Aligning):
         return self._scores(process.cpdist, queries, values)
 
     def _scores(self, run: Any, queries: Sequence[Any], values: Sequence[Any]) -> Floats:
-        if not isinstance(queries[0], str):  # rapidfuzz would tell items apart by their hashes
+        # Number the items of sequences. Otherwise rapidfuzz compares their hashes, which can
+        # collide.
+        if not isinstance(queries[0], str):
             queries, values = self._numbered(queries, values)
         elif self.ignore_case:
             queries, values = (list(map(caseless, side)) for side in (queries, values))

@@ -15,15 +15,17 @@ def common_size(
 ) -> int:
     """The number of nodes in the largest common induced subgraph, which need not be connected.
 
-    As in McSplit (McCreesh, Prosser and Trimble), the nodes not yet mapped fall into classes that
-    have the same label and the same edges to the mapped ones. A node can map only within its
-    class, so each class adds at most the smaller of its two sides.
+    As in McSplit (McCreesh, Prosser and Trimble), the unmapped nodes fall into classes that have
+    the same label and the same edges to the mapped nodes. A node can map only within its class. So
+    a class can add at most as many nodes as it has in the graph where it is smaller.
 
-    Twins can swap places, so only one of their orders is tried. Else a nearly empty or nearly
-    complete graph would take a step for each permutation of its nodes.
+    Twins are nodes with the same label and the same edges. They are interchangeable, so only one of
+    their orders is tried. Otherwise a nearly empty or nearly complete graph would take a step for
+    each permutation of its nodes.
     """
     count, other_count = len(labels), len(other_labels)
-    ours = np.empty((count + 1, count), np.int64)  # [depth, node]: its class, or -1 if it is out
+    # Indexed [depth, node]: the node's class, or -1 if it is already mapped or left out.
+    ours = np.empty((count + 1, count), np.int64)
     theirs = np.empty((count + 1, other_count), np.int64)
     kinds = int(max(max(edges.ravel()), max(other_edges.ravel()))) + 1
     limit = count + other_count
@@ -44,9 +46,11 @@ def common_size(
         if arrived:
             steps -= 1
             best = max(best, mapped[depth])
-            room, node[depth] = _room_and_choice(ours[depth], theirs[depth], sides)
-            bounds[depth], tried[depth] = mapped[depth] + room, -1
-            for earlier in range(depth):  # our twins take their partners in rising order
+            mappable, node[depth] = _bound_and_choice(ours[depth], theirs[depth], sides)
+            bounds[depth], tried[depth] = mapped[depth] + mappable, -1
+            # Twins take their partners in rising order, so continue after an earlier twin's
+            # partner.
+            for earlier in range(depth):
                 if twins[node[earlier]] == twins[node[depth]]:
                     tried[depth] = tried[earlier]
         if bounds[depth] <= best or tried[depth] == other_count:
@@ -67,7 +71,9 @@ def common_size(
                 kinds,
             )
             theirs[depth + 1, partner] = -1
-        else:  # last, leave the node out, and its twins with it
+        else:
+            # Every partner has been tried, so now try leaving the node out, together with its
+            # twins.
             for i in range(count):
                 ours[depth + 1, i] = -1 if twins[i] == twins[chosen] else ours[depth, i]
             for i in range(other_count):
@@ -80,7 +86,9 @@ def common_size(
 
 @compiled
 def _twins(labels: Ints, edges: Ints) -> Ints:
-    """For each node, the first one with the same label and the same edges to all others."""
+    """For each node, the first node that has the same label and the same edges to all
+    other nodes.
+    """
     twins = np.arange(len(labels))
     for node in range(len(labels)):
         for first in range(node):
@@ -96,7 +104,11 @@ def _twins(labels: Ints, edges: Ints) -> Ints:
 
 @compiled
 def _next_partner(classes: Ints, twins: Ints, wanted: int, after: int) -> int:
-    """The next node of that class with no twin in it before it; past the last if there is none."""
+    """The next node after `after` in the class `wanted`, or `len(classes)` if there is none.
+
+    A node is skipped if an earlier twin of it is in the class, because that twin gives the same
+    result.
+    """
     for partner in range(after + 1, len(classes)):
         if classes[partner] == wanted:
             first = twins[partner]
@@ -108,20 +120,22 @@ def _next_partner(classes: Ints, twins: Ints, wanted: int, after: int) -> int:
 
 
 @compiled
-def _room_and_choice(ours: Ints, theirs: Ints, sides: Ints) -> tuple[int, int]:
-    """How many more nodes can map at most, and the node of ours with the fewest partners."""
+def _bound_and_choice(ours: Ints, theirs: Ints, sides: Ints) -> tuple[int, int]:
+    """An upper bound on how many more nodes can be mapped, and our node with the fewest
+    partners.
+    """
     sides[:] = 0
     for side, classes in enumerate((ours, theirs)):
         for each in classes:
             if each >= 0:
                 sides[side, each] += 1
-    room, choice, fewest = 0, -1, len(theirs) + 1
+    mappable, choice, fewest = 0, -1, len(theirs) + 1
     for each in range(sides.shape[1]):
-        room += min(sides[0, each], sides[1, each])
+        mappable += min(sides[0, each], sides[1, each])
     for node, each in enumerate(ours):
         if each >= 0 and 0 < sides[1, each] < fewest:
             choice, fewest = node, sides[1, each]
-    return room, choice
+    return mappable, choice
 
 
 @compiled
@@ -135,7 +149,10 @@ def _refine(
     renamed: Ints,
     kinds: int,
 ) -> None:
-    """Splits each class by its nodes' edges to the pair just mapped. `renamed` is all -1."""
+    """Splits each class by its nodes' edges to the pair of nodes that was just mapped.
+
+    `renamed` is scratch space. It must be all -1, and is left that way.
+    """
     used = 0
     for node, each in enumerate(ours):
         key = each * kinds + our_edges[node]
@@ -153,12 +170,17 @@ def _refine(
 def cheapest_mapping(
     node_costs: Floats, edges: Ints, other_edges: Ints, edge_costs: Floats, steps: int
 ) -> float:
-    """The least cost of the first graph's nodes and edges; one that maps to nothing costs 1."""
+    """The least total cost of mapping the first graph's nodes and edges onto the second graph's.
+
+    A node or an edge that maps to nothing costs 1.
+    """
     count, other_count = node_costs.shape
-    rest = np.zeros(count + 1)  # the least that the nodes from here on will cost
+    # `rest[node]` is a lower bound on the cost of that node and all later nodes.
+    rest = np.zeros(count + 1)
     for node in range(count - 1, -1, -1):
         rest[node] = rest[node + 1] + min(node_costs[node])
-    # What each partner, and last none, would add at each depth; inf once it has been tried.
+    # `options[depth]` has the cost of each partner for that node, and in the last column the cost
+    # of no partner. An option is set to inf once it has been tried.
     options, spent = np.empty((count, other_count + 1)), np.zeros(count + 1)
     partners, taken = np.full(count, other_count), np.zeros(other_count + 1, np.bool_)
     best, depth, arrived = np.inf, 0, True
@@ -193,7 +215,9 @@ def cheapest_mapping(
 
 @compiled
 def _place_of_least(numbers: Floats) -> int:
-    """A kernel that uses `argmin` imports SciPy at every start."""
+    """The index of the least number. A kernel that used `argmin` would import SciPy at
+    every start.
+    """
     least = 0
     for place in range(len(numbers)):
         if numbers[place] < numbers[least]:

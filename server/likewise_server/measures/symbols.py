@@ -54,18 +54,26 @@ def _folded(value: Any) -> Any:
 
 
 class OnSymbols(Measure):
-    """A value is at 0 from itself, and at `default` from any that the measure does not know."""
+    """A measure on categories that it lists, such as in an order, a table or a tree.
+
+    Equal values are at distance 0. A pair that the measure does not know is at the distance
+    `default`.
+    """
 
     tabulated_up_to: ClassVar[float] = math.inf
 
     default: NonNegative = 1.0
 
     def between(self, query: str, case: str) -> float | None:
-        """For two different values; None if it does not know them."""
+        """The distance between two different values, or None if the measure does not know
+        the pair.
+        """
         raise NotImplementedError
 
     def known(self) -> tuple[str, Container[str]]:
-        """What lists the values that it knows, such as "order", and those values."""
+        """The name of the parameter that lists the values, such as "order", and the
+        listed values.
+        """
         raise NotImplementedError
 
     def distances(self, query: str, values: list[str]) -> Floats:
@@ -116,7 +124,8 @@ class Lookup(OnSymbols):
 
     table: dict[Label, dict[Label, NonNegative]] = {}
     similarities: dict[Label, dict[Label, Share]] = {}
-    symmetric: bool = True  # a pair that is listed one way only holds both ways
+    # If set, a pair that is listed in only one direction has the same distance in the other.
+    symmetric: bool = True
 
     @model_validator(mode="after")
     def _one_table(self) -> Self:

@@ -25,17 +25,19 @@ class Target(Protocol):
         """The local distance to each row of the measure's columns."""
 
     def signs(self, measure: Measure, column: Column) -> Floats | float:
-        """1 where a row's number lies above the target, -1 where below, and else 0."""
+        """1 for each row whose number lies above the target, -1 below it, and 0 otherwise."""
 
     def term(self, measure: Measure, table: Table) -> Term | None:
-        """Its form in the compiled kernel, if it has one."""
+        """The target's description for the compiled search kernel, or None if it cannot
+        run there.
+        """
 
     def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
         """The local distance to each of the distinct values in a column's pool."""
 
 
 class Point(NamedTuple):
-    """One value, as the measure sees it."""
+    """The target of a query that gives one value, in the form that the measure compares."""
 
     value: Any
 
@@ -50,7 +52,8 @@ class Point(NamedTuple):
 
     def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
         value, pool = self.value, column.pool
-        # Queries on categories mostly name a value that cases have, so few rows need keeping.
+        # Cache the distances from a category that the pool has. Most queries name such a category,
+        # and a small pool has few, so the cache stays small.
         if type(value) is not str or len(pool) > SET_SIZE or pool.find(value.encode()) < 0:
             return pool_distances(measure, schema, value, pool, np.arange(len(pool)))
         rows: dict[str, Floats] = pool.derived.for_owner(measure, ("rows", measure.kind), dict)
@@ -60,38 +63,47 @@ class Point(NamedTuple):
 
 
 class AnyOf(NamedTuple):
-    """A range, or alternatives."""
+    """The target of a query that gives a range or alternatives."""
 
-    wish: SoftConstraint
+    constraint: SoftConstraint
 
     def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
         numbers = None
-        if self.wish.is_range:
+        if self.constraint.is_range:
             numbers = np.where(columns[0].present, columns[0].numbers(), np.nan)
         from_value = partial(local_distances, measure, schema, columns=columns)
-        return soft_constraint_distances(measure, self.wish, numbers, from_value)
+        return soft_constraint_distances(measure, self.constraint, numbers, from_value)
 
     def signs(self, measure: Measure, column: Column) -> Floats | float:
-        return signs_of(measure, self.wish, column.numbers())
+        return signs_of(measure, self.constraint, column.numbers())
 
     def term(self, measure: Measure, table: Table) -> Term | None:
         choices = []
-        for value in self.wish.values:
+        for value in self.constraint.values:
             if not (term := measure.term(value, table)):
                 return None
             choices.append(term)
-        if self.wish.is_range and measure.cycle:  # the kernel's ranges do not go round
+        # The kernel cannot handle a range on a cyclic measure, where the range may wrap around.
+        if self.constraint.is_range and measure.cycle:
             return None
-        return choices[0]._replace(choices=(*choices,), between=(self.wish.low, self.wish.high))
+        return choices[0]._replace(
+            choices=(*choices,), between=(self.constraint.low, self.constraint.high)
+        )
 
     def tabulated(self, measure: Measure, schema: Schema, column: Column) -> Floats:
         return soft_constraint_distances(
-            measure, self.wish, None, lambda value: Point(value).tabulated(measure, schema, column)
+            measure,
+            self.constraint,
+            None,
+            lambda value: Point(value).tabulated(measure, schema, column),
         )
 
 
 class Missing:
-    """A value that the query lacks, but that counts: every case is at the `missing` distance."""
+    """The target for a measure that counts although the query has no value for it.
+
+    Every case is at the measure's `missing` distance.
+    """
 
     def distances(self, measure: Measure, schema: Schema, columns: Sequence[Column]) -> Floats:
         return np.full(len(columns[0].cells), measure.missing)

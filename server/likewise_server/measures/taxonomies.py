@@ -13,7 +13,7 @@ from likewise_server.errors import show
 from likewise_server.measures.measure import Label, NonNegative, Share, measure
 from likewise_server.measures.symbols import OnSymbols
 
-Path = tuple[str, ...]  # from below the root down to a node
+Path = tuple[str, ...]  # The nodes from just below the root down to a node.
 Reading = Literal["node", "optimistic", "pessimistic", "average"]
 
 _DEEPEST = 50
@@ -35,10 +35,13 @@ class Taxonomy(OnSymbols):
 
     tree: dict[Label, Any] | list[Any]
     method: Literal["wu_palmer", "path", "similarities"] = "wu_palmer"
-    up: NonNegative = 1.0  # path: the cost of a step from the query towards the root
+    # For the method "path": the costs of a step up towards the root, and of a step down from it.
+    up: NonNegative = 1.0
     down: NonNegative = 1.0
-    similarities: dict[Label, Share] = {}  # of two values whose paths part at this node
-    inner_query: Reading = "node"  # an inner node as itself, or as the leaves under it
+    # For each node, the similarity of two values whose paths part at that node.
+    similarities: dict[Label, Share] = {}
+    # How an inner node is compared: as itself, or by the best, worst or mean of its leaves.
+    inner_query: Reading = "node"
     inner_case: Reading = "node"
 
     @model_validator(mode="after")
@@ -68,7 +71,7 @@ class Taxonomy(OnSymbols):
 
     @cached_property
     def _leaves(self) -> dict[Path, list[Path]]:
-        """Under each inner node."""
+        """The paths of the leaves under each inner node."""
         inner = {path[:-1] for path in self._paths.values() if path}
         leaves: dict[Path, list[Path]] = {path: [] for path in inner}
         for path in self._paths.values():
@@ -106,7 +109,8 @@ class Taxonomy(OnSymbols):
     def _apart(self, start: Path, end: Path) -> float:
         if start == end:
             return 0.0
-        shared = sum(a == b for a, b in zip(start, end, strict=False))  # names are unique
+        # Node names are unique, so two paths never agree again after they part.
+        shared = sum(a == b for a, b in zip(start, end, strict=False))
         if self.method == "wu_palmer":
             return 1 - 2 * shared / (len(start) + len(end))
         if self.method == "path":
@@ -117,7 +121,10 @@ class Taxonomy(OnSymbols):
 
 
 def _walk(branch: Any, above: Path, depth: int = 0) -> Iterator[Path]:
-    """A branch is a mapping from nodes to branches, a list of branches, or a leaf."""
+    """Yields the path of every node in a branch.
+
+    A branch is a mapping from nodes to branches, a list of branches, or a leaf.
+    """
     if depth > _DEEPEST:
         raise ValueError(f"the tree is nested more than {_DEEPEST} deep")
     if isinstance(branch, list):

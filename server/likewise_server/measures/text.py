@@ -1,4 +1,4 @@
-"""Measures on prose, by its words. A word counts the more, the fewer cases have it."""
+"""Measures on prose, by its words. The fewer cases have a word, the more the word counts."""
 
 import math
 import sys
@@ -12,18 +12,15 @@ from pydantic import Field, field_validator, model_validator
 
 from likewise_server.cases.types import LABELS
 from likewise_server.kernels.arrays import Floats, Ints
-from likewise_server.measures.measure import (
-    NonNegative,
-    Parameters,
-    Share,
-    measure,
-)
+from likewise_server.measures.measure import NonNegative, Parameters, Share, measure
 from likewise_server.measures.postings import Index, Postings
 from likewise_server.measures.tokens import OnTokens
 from likewise_server.runtime.pacing import paced
 
 _TYPES = [*LABELS, "set", "sequence"]
-_KNEE = 0.005  # below this distance, BM25's falls ever more slowly
+# Below this distance, BM25's distance leaves the straight line and approaches 0 without reaching
+# it.
+_KNEE = 0.005
 
 
 class Corpus(Parameters):
@@ -34,7 +31,9 @@ class Corpus(Parameters):
     @field_validator("frequencies")
     @classmethod
     def _shared(cls, frequencies: dict[str, int]) -> dict[str, int]:
-        """Every stored model's fit has nearly the same words."""
+        """Interns the words to save memory, since every stored model's fit has nearly the same
+        words.
+        """
         return {sys.intern(word): count for word, count in frequencies.items()}
 
     @model_validator(mode="after")
@@ -48,7 +47,7 @@ class Corpus(Parameters):
 class OnWords(OnTokens):
     """A case's score is the sum, over the words, of the query's factor times the case's weight."""
 
-    corpus: Corpus = Corpus()  # fitted
+    corpus: Corpus = Corpus()  # Set by fitting.
 
     @property
     def needs_fit(self) -> bool:
@@ -75,20 +74,26 @@ class OnWords(OnTokens):
         return self.model_copy(update={"corpus": corpus})
 
     def factors(self, counts: Counter[str]) -> dict[str, float]:
-        """For a query with those words, such that its own score is 1."""
+        """Each word's factor for a query with these word counts, scaled so that the query itself
+        scores 1.
+        """
         raise NotImplementedError
 
     def of_scores(self, scores: Floats) -> Floats:
-        """The distances, which never rise with the score."""
-        return np.where(scores > 1 - 1e-14, 0.0, 1 - scores)  # equal texts, whatever the rounding
+        """Converts scores to distances. A higher score never gives a greater distance."""
+        # Equal texts must be at exactly 0, even if rounding leaves their score just below 1.
+        return np.where(scores > 1 - 1e-14, 0.0, 1 - scores)
 
     def at(self, query: Any, prepared: Index, places: Ints) -> Floats:
-        if not (counts := Counter(self.tokens(query))):  # an empty list
+        # The query is an empty list, which is at 0 from other empty lists and at 1 from the rest.
+        if not (counts := Counter(self.tokens(query))):
             return np.isin(places, prepared.lists.places).astype(float)
         return self.of_scores(prepared.scores(self.factors(counts), places))
 
     def best(self, query: Any, prepared: Index, count: int) -> tuple[Ints, Floats]:
-        """Up to so many nearest values. Their scores end in one that no other value passes."""
+        """The positions and scores of up to `count` nearest values, as `Index.best`
+        returns them.
+        """
         if not (counts := Counter(self.tokens(query))):
             return np.zeros(0, np.int64), np.full(1, np.inf)
         return prepared.best(self.factors(counts), count)
@@ -102,7 +107,9 @@ class Tfidf(OnWords):
     array([0. , 0.5, 1. ])
     """
 
-    sublinear: bool = False  # a count n is taken as 1 + ln n, so that a pasted log does not rule
+    # If set, a count n is taken as 1 + ln n, so that a repeated word, as in a pasted log, does not
+    # dominate.
+    sublinear: bool = False
 
     def weighted(self, postings: Postings) -> Index:
         counts = postings.counts

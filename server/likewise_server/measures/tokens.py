@@ -1,4 +1,4 @@
-"""What the measures on words and on sets have in common: they answer from an inverted index."""
+"""The base class of the measures on words and on sets, which answer from an inverted index."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -15,7 +15,10 @@ from likewise_server.measures.postings import Index, Postings
 
 
 class OnTokens(Prepared):
-    """A value that shares no token with a query that has some is at 1."""
+    """A measure on the tokens of a value, which are its words or its items.
+
+    If the query has tokens, any value that shares none of them must be at distance 1.
+    """
 
     language: str | None = None
     fold: bool = False
@@ -23,7 +26,8 @@ class OnTokens(Prepared):
     @field_validator("language")
     @classmethod
     def _has_stems(cls, language: str | None) -> str | None:
-        language = language and re.split("[-_]", language.lower())[0]  # pt_BR has the stems of pt
+        # Drop the region, so that pt_BR uses the stemmer for pt.
+        language = language and re.split("[-_]", language.lower())[0]
         try:
             if language is not None and language not in WITHOUT_STEMS:
                 stemmer(language)
@@ -39,12 +43,15 @@ class OnTokens(Prepared):
 
     @property
     def splits_items(self) -> bool:
-        """Whether a list's tokens are the words of its items, and not the items."""
+        """Whether a list is tokenised into its items' words.
+
+        Otherwise each whole item is one token.
+        """
         return True
 
     @property
     def tokenisation(self) -> Hashable:
-        """Measures that agree in it have the same tokens, and share their postings."""
+        """A key for how values become tokens. Measures with equal keys share one inverted index."""
         return self.wording, self.splits_items
 
     def tokens(self, value: Any) -> Iterable[str]:
@@ -56,7 +63,7 @@ class OnTokens(Prepared):
         return [word for item in items for word in self.wording.words(item)]
 
     def weighted(self, postings: Postings) -> Any:
-        """What `at` answers from."""
+        """Builds the prepared data, which `at` is later given, from the token counts."""
         raise NotImplementedError
 
     def prepare(self, values: Sequence[Any]) -> Any:
@@ -75,6 +82,9 @@ class OnTokens(Prepared):
         return prepared  # type: ignore[no-any-return]
 
     def holders(self, query: Any, prepared: Any, most: int) -> Ints | None:
-        """The values that are not at 1, if there are at most so many."""
+        """The positions of the values that share a token with the query.
+
+        Returns None if there may be more than `most`, or if the query has no tokens.
+        """
         tokens = list(self.tokens(query))
         return self.index(prepared).holders(tokens, most) if tokens else None

@@ -10,24 +10,30 @@ from likewise_server.kernels.arrays import Floats, Ints, Singles, compiled, comp
 
 COSINE, EUCLIDEAN, MANHATTAN = range(3)
 
-_FEWEST_FOR_GRAPH = 2000  # any fewer are as quick to scan
+_FEWEST_FOR_GRAPH = 2000  # With fewer vectors, a scan is as quick as an HNSW graph.
 _LINKS = 16
 _BUILD_BREADTH = 64
-_building = threading.Lock()  # one graph at a time, so that queries keep a core
+# Only one graph is built at a time, so that a core stays free for queries.
+_building = threading.Lock()
 
 
 class Vectors:
-    """A pool's vectors, with their faiss indexes made on first use. None is ever changed."""
+    """A pool's vectors, which never change. Their faiss indexes are built on first use."""
 
     def __init__(self, values: Floats, metric: int) -> None:
         self.values, self._metric = values, metric
-        self.values.flags.writeable = False  # as a pool's are, so that kernels compile once
+        # A pool's own arrays are read-only, and numba would compile the kernels again for writable
+        # arrays.
+        self.values.flags.writeable = False
         self._graph: Any = None
         self._requested = threading.Lock()
 
     @property
     def nbytes(self) -> int:
-        """Without the values, if they are the pool's own bytes."""
+        """The bytes that this object takes.
+
+        Values that are a view of the pool's bytes do not count.
+        """
         singles = self.values.nbytes // 2
         own = self.values.nbytes * self.values.flags.owndata + singles * ("_singles" in vars(self))
         return own + (singles + 8 * _LINKS * len(self.values)) * (self._graph is not None)
@@ -36,7 +42,11 @@ class Vectors:
         return _distances(self.values, np.array(query), places, self._metric)
 
     def all_from(self, queries: Floats) -> Floats:
-        """Distances [query, vector], by one product of matrices: exact enough to learn from."""
+        """All distances as a matrix [query, vector].
+
+        One matrix product computes them, which is less exact than `exact` but good enough for
+        learning.
+        """
         if self._metric == COSINE:
             return np.maximum(1 - of_unit_length(queries) @ of_unit_length(self.values).T, 0)
         if self._metric == MANHATTAN:
@@ -66,13 +76,19 @@ class Vectors:
         }[self._metric]
         scan(*map(faiss.swig_ptr, (scores, shrunk, self._singles)), length, count)
         rough = self._as_distances(scores)
-        # Each float32 step errs by at most 2^-24 of the sizes involved.
+        # Subtract a margin for rounding. Each float32 operation errs by at most 2^-24 of its
+        # operands' size.
         size = 1.0 if self._metric == COSINE else float(np.abs(shrunk).sum()) * self._size
         lower_bounds = rough - (length + 8) * 2.0**-22 * (rough + size) - 1e-18 * self._size
         return np.maximum(np.nan_to_num(lower_bounds, posinf=0.0), 0)  # type: ignore[no-any-return]
 
     def candidates(self, query: Floats, count: int) -> tuple[Ints, float] | None:
-        """About the nearest vectors, and the distance of the last; None until there is a graph."""
+        """The positions of about the `count` nearest vectors, and the distance of the farthest of
+        them.
+
+        Returns None while there is no HNSW graph. The first call starts building one, if there are
+        enough vectors.
+        """
         if self._graph is None:
             if len(self.values) >= _FEWEST_FOR_GRAPH and self._requested.acquire(blocking=False):
                 threading.Thread(target=self.build_graph, name="hnsw", daemon=True).start()
@@ -82,7 +98,7 @@ class Vectors:
         breadth = faiss.SearchParametersHNSW()
         breadth.efSearch = count
         scores, places = self._graph.search(self._shrunk(query[None]), count, params=breadth)
-        found = places[0] >= 0  # faiss pads a short result
+        found = places[0] >= 0  # faiss pads the result with -1 if it finds too few.
         return places[0][found], float(self._as_distances(scores[0][found]).max(initial=0))
 
     def build_graph(self) -> None:
@@ -108,7 +124,11 @@ class Vectors:
         return np.concatenate([self._shrunk(part) for part in parts])
 
     def _shrunk(self, vectors: Floats) -> Singles:
-        """Of length 1 for the cosine, and else brought within the range of float32."""
+        """Converts vectors to float32 for faiss.
+
+        For the cosine they are scaled to length 1. Otherwise they are scaled to fit the range of
+        float32.
+        """
         if self._metric != COSINE:
             return np.clip(vectors / self._size, -1e15, 1e15).astype(np.float32)
         return of_unit_length(vectors).astype(np.float32)

@@ -16,10 +16,11 @@ from likewise_server.measures.vector_index import COSINE, EUCLIDEAN, MANHATTAN, 
 class OnVectors(Prepared):
     metric: ClassVar[int]
 
-    projection: Projection | None = None  # a learner's: the vectors go through it first
+    # Set by a learner. Vectors are projected before they are compared.
+    projection: Projection | None = None
 
     def unprojected(self, values: Sequence[Any]) -> Floats:
-        """A row for each value."""
+        """The values as a matrix with one vector in each row, before any projection."""
         return np.array(values, float)
 
     def projected(self, rows: Floats) -> Floats:
@@ -38,7 +39,11 @@ class OnVectors(Prepared):
         return self.indexed(self.projected(self.unprojected(values)))
 
     def prepared(self, pool: Strings, unpack: Callable[[bytes], Any]) -> Any:
-        """The pool's bytes are the matrix already, and it does not depend on the scale."""
+        """Uses the pool's bytes as the matrix, without a copy.
+
+        Unless there is a projection, the result does not depend on the fit, so all measures with
+        this metric share it.
+        """
 
         def vectors() -> Vectors:
             rows = np.frombuffer(pool.data, np.float64).reshape(len(pool), -1)

@@ -1,4 +1,4 @@
-"""Threads for work in a process that is somebody else's."""
+"""A pool of daemon threads, for when Likewise runs inside a user's own program."""
 
 import threading
 from collections.abc import Callable
@@ -10,8 +10,10 @@ _T = TypeVar("_T")
 
 
 class Daemons:
-    """As a ThreadPoolExecutor, which would refuse work once the main thread has ended, though
-    other threads and exit handlers go on, and would hold the exit up for work that is under way.
+    """A thread pool like ThreadPoolExecutor, but with daemon threads.
+
+    ThreadPoolExecutor refuses work once the main thread has ended, although other threads and exit
+    handlers may still make calls. It also delays the program's exit until its work is done.
     """
 
     def __init__(self, most: int, name: str) -> None:
@@ -30,7 +32,7 @@ class Daemons:
         return future
 
     def dismiss(self) -> None:
-        """The threads end once they have done what was submitted."""
+        """Tells the threads to end once they have finished the work that was already submitted."""
         for _ in range(self._started):
             self._jobs.put(None)
 

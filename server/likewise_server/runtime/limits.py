@@ -1,4 +1,6 @@
-"""What a service refuses, so that no one request can take it down. `serve --limit` changes them."""
+"""The limits that keep a single request from overloading a service. `serve --limit`
+changes them.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,7 +11,8 @@ from typing import Self
 from likewise_server.errors import InvalidArgument, ResourceExhausted, show, suggest
 
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-# gRPC counts in 32 bits, each call has a thread, and Python's stack is finite.
+# The highest values that these limits can be set to. gRPC counts a message's bytes in 32 bits, each
+# call or watcher needs a thread, and each level of nesting uses Python's finite stack.
 _CEILINGS = {"message_bytes": 2**31 - 1, "calls_in_flight": 4096, "watchers": 4096, "depth": 200}
 
 
@@ -32,18 +35,27 @@ class Limits:
     item_cases: int = 1000
     case_bases: int = 10_000
     profiles: int = 10_000
-    memory_bytes: int = 0  # `serve` sets it to most of what the machine or container has
+    # 0 means no limit. `serve` sets it to most of the memory of the machine or container.
+    memory_bytes: int = 0
     calls_in_flight: int = 128
     calls_a_second: int = 20_000
     watchers: int = 64
 
     @property
     def spare_calls(self) -> int:
-        """Places beyond `calls_in_flight`, which a case base that has taken those cannot have."""
+        """How many calls may run beyond `calls_in_flight`.
+
+        These extra places are kept for other case bases when one case base has taken all the
+        ordinary places.
+        """
         return self.calls_in_flight // 4
 
     def check(self, name: str, amount: float, what: str) -> None:
-        """`what` is a format string with {} for the amount, so it must hold no user's text."""
+        """Raises ResourceExhausted if `amount` is above the limit called `name`.
+
+        `what` begins the message. It is a format string with {} for the amount, so it must not
+        contain text from a user.
+        """
         if amount > getattr(self, name):
             raise self.refusal(name, what.format(f"{amount:,.0f}"))
 
@@ -54,7 +66,9 @@ class Limits:
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
-        """Makes these the `current_limits` of the thread or task, for the length of the block."""
+        """Makes `current_limits` return these limits in this thread or task, until the
+        block ends.
+        """
         token = limits_in_force.set(self)
         try:
             yield
@@ -62,7 +76,9 @@ class Limits:
             limits_in_force.reset(token)
 
     def changed(self, settings: Iterable[str]) -> Self:
-        """Takes settings such as "k=500" and "memory_bytes=8G,profiles=10"."""
+        """Copies the limits, changed by settings such as "k=500" or
+        "memory_bytes=8G,profiles=10".
+        """
         names, changes = [field.name for field in fields(self)], {}
         for setting in (part for each in settings for part in each.split(",")):
             name, _, text = (word.strip() for word in setting.partition("="))
@@ -82,5 +98,6 @@ class Limits:
 
 limits_in_force: ContextVar[Limits] = ContextVar("limits", default=Limits())  # noqa: B039 (it is frozen)
 
-# The limits of the service whose call or background task is running; outside one, the defaults.
+# Returns the limits of the service whose call or background task is running. Code that runs outside
+# any service gets the default limits.
 current_limits = limits_in_force.get

@@ -1,4 +1,7 @@
-"""Events with named fields, for the logger "likewise". Whoever owns the process sets it up."""
+"""Logs events with named fields to the logger "likewise".
+
+This module adds no handlers. The server, or the program that embeds Likewise, configures them.
+"""
 
 import logging
 from functools import partial
@@ -12,7 +15,7 @@ class Event(NamedTuple):
     fields: dict[str, object]
 
     def __str__(self) -> str:
-        """Quoted, so that no user's text can pass for another field or line.
+        """Formats the event. Values are quoted, so a user's text cannot fake a field or a line.
 
         >>> print(Event("call refused", {"caller": "shop", "count": 2}))
         call refused caller='shop' count=2

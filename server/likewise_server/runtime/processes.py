@@ -1,4 +1,4 @@
-"""Child processes that leave Ctrl+C to their parent, and do not outlive it."""
+"""Starts child processes that ignore Ctrl+C and that end when their parent does."""
 
 import ctypes
 import multiprocessing
@@ -14,26 +14,34 @@ from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
 from typing import IO, Any
 
-CONTEXT = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
-_SET_PARENT_DEATH_SIGNAL = 1  # of Linux's prctl
-# Requests are what runs in parallel. Idle BLAS threads would spin on the cores that they need.
+# Children are not forked, because gRPC breaks in a fork.
+CONTEXT = multiprocessing.get_context("spawn")
+_SET_PARENT_DEATH_SIGNAL = 1  # PR_SET_PDEATHSIG, an option of Linux's prctl call.
+# Environment variables that keep numeric libraries to one thread. The server already runs requests
+# in parallel, and idle BLAS threads would spin on the cores that the requests need.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def spawn(main: Callable[..., None], *arguments: Any, has_children: bool = False) -> BaseProcess:
-    """The calling thread must outlive the child."""
+    """Runs `main(*arguments)` in a child process.
+
+    The calling thread must outlive the child, because Linux kills the child when that thread ends.
+    """
     process = CONTEXT.Process(target=_run, args=(main, *arguments), daemon=not has_children)
     if os.name == "posix":
-        resource_tracker.ensure_running()  # whose first start would lift the mask
+        # Starting the tracker unblocks SIGINT, so it must start before the signal is blocked below.
+        resource_tracker.ensure_running()
     with _interrupts_held():
         process.start()
     return process
 
 
 def spawn_apart(main: Callable[[IO[bytes], IO[bytes]], None]) -> Any:
-    """As `spawn`, but it does not import the main script, which may be a user's without a guard.
+    """Runs `main` in a child process that, unlike with `spawn`, does not import the main script.
 
-    `main` is given the far ends of the process's `stdin` and `stdout`.
+    The main script may be a user's program with no `if __name__ == "__main__"` guard. `main` is
+    given two streams: the first reads what the parent writes to the returned process's `stdin`, and
+    the second writes to its `stdout`.
     """
     code = f"from {__name__} import spawn_main; spawn_main({pickle.dumps(main)!r})"
     settings = ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
@@ -46,21 +54,23 @@ def spawn_apart(main: Callable[[IO[bytes], IO[bytes]], None]) -> Any:
 
 def spawn_main(main: bytes) -> None:
     _die_with_parent()
-    # A parent that died before that line leaves only a broken pipe to tell of it.
+    # If the parent died before the call above, no signal comes. The child then finds out from a
+    # broken pipe, and ends quietly.
     with suppress(BrokenPipeError), open(os.dup(1), "wb") as to_parent:
-        os.dup2(2, 1)  # so that what a plug-in prints is not taken for an answer
+        # Send stdout to stderr, so that the parent does not read a plug-in's prints as an answer.
+        os.dup2(2, 1)
         pickle.loads(main)(sys.stdin.buffer, to_parent)
 
 
 def give_way() -> None:
-    """Lowers this thread's priority, where a thread has one of its own."""
+    """Lowers the calling thread's priority. Only Linux has a priority for each thread."""
     if sys.platform == "linux":
         os.nice(10)
 
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """A child inherits the mask."""
+    """Blocks SIGINT (Ctrl+C) for the length of the block. A child started in it stays blocked."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
@@ -78,7 +88,10 @@ def _run(main: Callable[..., None], *arguments: Any) -> None:
 
 
 def _die_with_parent() -> None:
-    """At once, where the system can: a thread that watches the parent has to wait for the GIL."""
+    """Asks Linux to kill this process as soon as its parent ends.
+
+    This is quicker than a thread that watches the parent, which has to wait for the GIL.
+    """
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 

@@ -1,4 +1,4 @@
-"""Finds the files of a package whose members register themselves, so that no list names them."""
+"""Imports every module of a package, so that the classes in them register themselves."""
 
 from importlib import import_module
 from pkgutil import iter_modules

@@ -1,4 +1,4 @@
-"""A queue in which case bases take turns, so that one with much work cannot keep the rest out."""
+"""A fair queue in which case bases take turns, so that a busy one cannot keep the others out."""
 
 import threading
 from collections import Counter, deque
@@ -9,15 +9,18 @@ from likewise_server.runtime import deadlines
 
 
 class Turns:
-    """Hands so many places to the waiting owners in rotation. A wait ends with its caller.
+    """A semaphore that grants its `places` to the waiting owners in rotation.
 
-    With a single owner, it is a lock that is granted in the order of asking.
+    An owner is usually a case base, and holds at most `most_each` places at once. A wait is given
+    up when the caller's deadline passes or the caller cancels. With the default arguments and a
+    single owner, this is a lock that is granted in the order of asking.
     """
 
     def __init__(self, places: int = 1, most_each: int = 1) -> None:
         self._places, self._most_each = places, most_each
         self._taken: Counter[str] = Counter()
-        self._waiting: dict[str, deque[threading.Event]] = {}  # the next owner first
+        # The waiters of each owner. The first key is the owner whose turn comes next.
+        self._waiting: dict[str, deque[threading.Event]] = {}
         self._lock = threading.Lock()
 
     @property
