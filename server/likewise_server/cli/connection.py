@@ -1,4 +1,4 @@
-"""The way from a command to the server: the public SDK."""
+"""Connects a command to the server, through the public SDK."""
 
 import inspect
 import warnings
@@ -15,35 +15,23 @@ from likewise_server.errors import Error
 if TYPE_CHECKING:
     import likewise
 
-# By their names in `likewise.connect`.
+# The options that secure a connection, each with its default. The keys are the names of the
+# arguments of `likewise.connect`.
 _CREDENTIALS: dict[str, tuple[Any, Any]] = {
     "token": (
-        Annotated[
-            str | None, option("--token", metavar="TOKEN", help="Better set as LIKEWISE_TOKEN.")
-        ],
+        Annotated[str | None, option("--token TOKEN", "Better set as LIKEWISE_TOKEN.")],
         None,
     ),
-    "tls": (
-        Annotated[bool, option("--tls", help="Use TLS, and trust the usual authorities.")],
-        False,
-    ),
-    "ca": (
-        Annotated[
-            Path | None, option("--ca", metavar="PEM", help="Use TLS, and trust this authority.")
-        ],
-        None,
-    ),
-    "cert": (Annotated[Path | None, option("--cert", metavar="PEM", help="For mutual TLS.")], None),
-    "key": (
-        Annotated[Path | None, option("--key", metavar="PEM", help="That certificate's key.")],
-        None,
-    ),
+    "tls": (Annotated[bool, option("--tls", "Use TLS, and trust the usual authorities.")], False),
+    "ca": (Annotated[Path | None, option("--ca PEM", "Use TLS, and trust this authority.")], None),
+    "cert": (Annotated[Path | None, option("--cert PEM", "For mutual TLS.")], None),
+    "key": (Annotated[Path | None, option("--key PEM", "That certificate's key.")], None),
 }
 _given: ContextVar[dict[str, Any]] = ContextVar("credentials")
 
 
 def with_credentials(command: Command) -> Command:
-    """Gives a command that takes --server the options that secure its connection too."""
+    """Adds --token, --tls and the other security options to a command that takes --server."""
     takes_server = "server" in inspect.signature(command).parameters
     return with_options(command, _CREDENTIALS, _remember) if takes_server else command
 
@@ -55,7 +43,7 @@ def _remember(credentials: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def sdk_errors() -> Iterator[None]:
-    """The SDK's errors end the command with their message."""
+    """Turns an error of the SDK into one that ends the command with the same message."""
     import likewise
 
     try:
@@ -74,7 +62,8 @@ def connected(server: str) -> Iterator["likewise.Client"]:
         warnings.catch_warnings(),
     ):
         for warning in (likewise.PinnedWarning, likewise.LeftOutWarning):
-            warnings.simplefilter("ignore", warning)  # commands say so themselves
+            # The commands report these two situations in their own words.
+            warnings.simplefilter("ignore", warning)
         warnings.simplefilter("always", likewise.DoubtWarning)
         warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
         yield client
@@ -82,6 +71,6 @@ def connected(server: str) -> Iterator["likewise.Client"]:
 
 @contextmanager
 def opened(server: str, name: str, profile: str | None = None) -> Iterator["likewise.CaseBase"]:
-    """One case base, as the profile sees it."""
+    """Connects to the server and yields one case base, under the given profile if there is one."""
     with connected(server) as client:
         yield client[name].profile(profile) if profile else client[name]

@@ -13,13 +13,17 @@ if TYPE_CHECKING:
 
 
 def with_measures(schema: dict[str, Any], columns: Sequence[str], model: str) -> dict[str, Any]:
-    """Each column keeps its measure on words, and gets one on meaning beside it."""
+    """Adds an embedding measure for each of the columns to the schema of a new case base.
+
+    Each column also keeps the measure that compares its words.
+    """
     if model != DEFAULT_EMBED_MODEL and not columns:
         raise InvalidArgument("--embed-model is the model for --embed COLUMN. Give that too.")
     given = schema.get("measures") or {}
     if not columns or not isinstance(given, dict):
         return schema
-    from likewise_server.measures.declared import attributes_read  # slow to import
+    # Imported here, because it is slow to import.
+    from likewise_server.measures.declared import attributes_read
 
     declared = (item for item in given.items() if isinstance(item[1], dict | str))
     read = [str(name) for item in declared for name in attributes_read(*item)]
@@ -36,7 +40,7 @@ def _meaning(column: str, model: str) -> dict[str, Any]:
 
 
 def add_to(cases: "likewise.CaseBase", columns: Sequence[str], model: str) -> list[str]:
-    """To a case base that exists. Gives the columns that it did not embed yet."""
+    """Adds embedding measures to an existing case base. Returns the columns that got a new one."""
     schema = cases.schema()
     embedded = {
         measure.get("attribute", name)
@@ -47,7 +51,8 @@ def add_to(cases: "likewise.CaseBase", columns: Sequence[str], model: str) -> li
     if new := [column for column in wanted if column not in embedded]:
         measures: dict[str, Any] = {}
         for column in new:
-            # Naming the default measure keeps it.
+            # An attribute loses its default measure once another measure reads it, unless the
+            # default is named too.
             measures |= {column: {}} if column in schema["measures"] else {}
             measures |= _meaning(column, model)
         cases.update_schema({"measures": measures})
@@ -57,7 +62,10 @@ def add_to(cases: "likewise.CaseBase", columns: Sequence[str], model: str) -> li
 def wait(
     name: str, done: int, total: int, finish: Callable[..., object], tell: Callable[[str], None]
 ) -> None:
-    """`finish(progress=...)` returns once all are done."""
+    """Shows a progress bar until a case base's texts are embedded.
+
+    `finish(progress=...)` must block until they all are. `tell` prints a line.
+    """
     if done < total:
         tell(f"Embedding {counted(total - done, 'text')}, which the server does only once...")
         with progress(f"Embedding {name}", total) as advance:

@@ -33,7 +33,10 @@ class Learnable(Protocol):
 
 
 def solution_of_new(schema: Mapping[str, Any]) -> str:
-    """Refuses a file without one before it is imported, as a case base keeps its schema."""
+    """Returns the solution attribute of a new case base's schema, or refuses a schema without one.
+
+    This is checked before the import, so that no case base is created that --learn cannot use.
+    """
     if not schema.get("solution"):
         raise InvalidArgument(
             "--learn needs a solution: name the column to predict with --solution COLUMN."
@@ -63,7 +66,11 @@ def hint(name: str, solution: str, server: str) -> str:
 def learn(
     cases: Learnable, solution: str, server: str, tell: Callable[[str], None], *, anew: bool = False
 ) -> "likewise.Report | None":
-    """Trains, unless the live model is pinned or, without `anew`, is the learner's already."""
+    """Trains on the solved cases, prints the result with `tell`, and returns the report.
+
+    A pinned model is left alone. A live model that was already learned from solutions is kept too,
+    unless `anew` is set.
+    """
     import likewise
 
     def tell_wrapped(text: str) -> None:
@@ -85,7 +92,8 @@ def learn(
             tell_wrapped(f"Model {live.version} of {show(cases.name)} stays live. {live.reason}")
         with progress("Evaluating"):
             report = cases.evaluate()
-    except (Error, likewise.FailedPrecondition) as error:  # the cases are there all the same
+    except (Error, likewise.FailedPrecondition) as error:
+        # The import has succeeded, so a failure to learn is only reported.
         tell_wrapped(str(error))
         return None
     for line in evaluations.error_lines(report, solution):

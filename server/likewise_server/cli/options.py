@@ -16,120 +16,113 @@ from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 DEFAULT_SERVER = "127.0.0.1:50051"
 DEFAULT_COVERAGE = 0.9
 
-# These options remove data. A variable that was set for one command would reach every later one.
+# These options remove data, so the environment cannot set them. A variable that was exported for
+# one command would otherwise apply to every later command too.
 _NEVER_FROM_ENVIRONMENT = {
     *("--sync", "--replace", "--clear-empty", "--max-deleted", "--allow-empty", "--erase"),
     *("--drop", "--delete", "--delete-source", "--release"),
 }
 
 
-def option(flag: str, *aliases: str, **settings: Any) -> Any:
-    """An option that the environment can set too: --http-port is LIKEWISE_HTTP_PORT."""
-    variable = None if flag in _NEVER_FROM_ENVIRONMENT else _variable(flag.partition("/")[0])
-    return typer.Option(flag, *aliases, envvar=variable, show_envvar=False, **settings)
+def option(usage: str, help: str, **settings: Any) -> Any:
+    """Declares an option from its usage, such as "--yes -y" or "--radius DISTANCE".
+
+    The environment can set the option too: --http-port is LIKEWISE_HTTP_PORT.
+    """
+    flags = usage.split()
+    if not flags[-1].startswith("-"):
+        settings["metavar"] = flags.pop()
+    variable = None if flags[0] in _NEVER_FROM_ENVIRONMENT else _variable(flags[0])
+    return typer.Option(*flags, help=help, envvar=variable, show_envvar=False, **settings)
 
 
-def repeatable(flag: str, **settings: Any) -> Any:
-    """An option that may be given many times. Its environment variable holds one value."""
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help)
+
+
+def repeatable(usage: str, help: str, **settings: Any) -> Any:
+    """An option that may be given many times.
+
+    Its environment variable holds a single value, which is not split at spaces as Typer would split
+    it.
+    """
 
     def unsplit(values: list[str] | None) -> list[str] | None:
-        whole = os.environ.get(_variable(flag), "")
+        whole = os.environ.get(_variable(usage.split()[0]), "")
         return [whole] if values and list(values) == whole.split() else values
 
-    return option(flag, callback=unsplit, **settings)
+    return option(usage, help, callback=unsplit, **settings)
 
 
 def _variable(flag: str) -> str:
-    return "LIKEWISE_" + flag.lstrip("-").upper().replace("-", "_")
+    return "LIKEWISE_" + flag.partition("/")[0].lstrip("-").upper().replace("-", "_")
 
 
-CaseBaseName = Annotated[str, typer.Argument(metavar="NAME", help="The case base.")]
+CaseBaseName = Annotated[str, argument("NAME", "The case base.")]
 TableFile = Annotated[
     Path,
-    typer.Argument(
-        metavar="FILE",
-        help="A CSV, Excel, ODS, JSON, YAML, ARFF, Parquet or myCBR file, or - for stdin.",
-    ),
+    argument("FILE", "A CSV, Excel, ODS, JSON, YAML, ARFF, Parquet or myCBR file, or - for stdin."),
 ]
 
 Server = Annotated[
-    str,
-    option("--server", metavar="HOST:PORT", help="The server's address, or several with commas."),
+    str, option("--server HOST:PORT", "The server's address, or several with commas.")
 ]
 DEFAULT_DATA = Path("likewise-data")
-Data = Annotated[
-    Path, option("--data", metavar="DIR", help="The folder of the cases, feedback and models.")
-]
+Data = Annotated[Path, option("--data DIR", "The folder of the cases, feedback and models.")]
 Store = Annotated[
-    str | None,
-    option("--store", metavar="URL", help="A postgresql:// database, in place of the data folder."),
+    str | None, option("--store URL", "A postgresql:// database, in place of the data folder.")
 ]
-Json = Annotated[bool, option("--json", help="Print JSON, for programs.")]
-Yes = Annotated[bool, option("--yes", "-y", help="Do not ask first.")]
-Profile = Annotated[
-    str | None, option("--profile", metavar="NAME", help="Whose feedback and models to use.")
-]
+Json = Annotated[bool, option("--json", "Print JSON, for programs.")]
+Yes = Annotated[bool, option("--yes -y", "Do not ask first.")]
+Profile = Annotated[str | None, option("--profile NAME", "Whose feedback and models to use.")]
 QueryValues = Annotated[
     list[str] | None,
-    typer.Argument(
-        metavar="ATTRIBUTE=VALUE",
-        help="What to look for; the rest does not count. LOW..HIGH is a range, and "
+    argument(
+        "ATTRIBUTE=VALUE",
+        "What to look for; the rest does not count. LOW..HIGH is a range, and "
         "ATTRIBUTE+=VALUE an alternative.",
     ),
 ]
 Like = Annotated[
-    list[str] | None,
-    repeatable("--like", metavar="ID", help="Be like this case, but for any values. Repeatable."),
+    list[str] | None, repeatable("--like ID", "Be like this case, but for any values. Repeatable.")
 ]
 Unlike = Annotated[
-    list[str] | None,
-    repeatable("--unlike", metavar="ID", help="Drop what is nearer to this case. Repeatable."),
+    list[str] | None, repeatable("--unlike ID", "Drop what is nearer to this case. Repeatable.")
 ]
 QueryFile = Annotated[
-    Path | None,
-    option("--file", metavar="QUERIES", help="A table with one query a row, or - for stdin."),
+    Path | None, option("--file QUERIES", "A table with one query a row, or - for stdin.")
 ]
-ModelVersion = Annotated[
-    int | None, option("--model", metavar="VERSION", help="Use this model, not the live one.")
-]
+ModelVersion = Annotated[int | None, option("--model VERSION", "Use this model, not the live one.")]
 Where = Annotated[
     list[str] | None,
     repeatable(
-        "--where",
-        metavar="TEST",
-        help="Only cases that pass, such as 'year>=2015', 'fuel=gas' or a JSON filter. Repeatable.",
+        "--where TEST",
+        "Only cases that pass, such as 'year>=2015', 'fuel=gas' or a JSON filter. Repeatable.",
     ),
 ]
 
-Name = Annotated[
-    str | None,
-    option("--name", metavar="NAME", help="The case base's name, if not the file's."),
-]
+Name = Annotated[str | None, option("--name NAME", "The case base's name, if not the file's.")]
 Schema = Annotated[
-    Path | None,
-    option("--schema", metavar="FILE", help="A YAML or JSON schema, as `inspect` prints it."),
+    Path | None, option("--schema FILE", "A YAML or JSON schema, as `inspect` prints it.")
 ]
-Id = Annotated[str | None, option("--id", metavar="COLUMN", help="The column of the cases' ids.")]
+Id = Annotated[str | None, option("--id COLUMN", "The column of the cases' ids.")]
 Solution = Annotated[
-    str | None,
-    option("--solution", metavar="COLUMN", help="The column to reuse, which is never compared."),
+    str | None, option("--solution COLUMN", "The column to reuse, which is never compared.")
 ]
 Embed = Annotated[
-    list[str] | None,
-    repeatable("--embed", metavar="COLUMN", help="Compare this text by meaning too. Repeatable."),
+    list[str] | None, repeatable("--embed COLUMN", "Compare this text by meaning too. Repeatable.")
 ]
 DEFAULT_EMBED_MODEL = "Xenova/all-MiniLM-L6-v2"
-EmbedModel = Annotated[str, option("--embed-model", metavar="NAME", help="The model for --embed.")]
+EmbedModel = Annotated[str, option("--embed-model NAME", "The model for --embed.")]
 Learn = Annotated[
-    bool, option("--learn", help="Learn to predict the solution, and show how much that helped.")
+    bool, option("--learn", "Learn to predict the solution, and show how much that helped.")
 ]
 
 Expected = Annotated[
     str | None,
     option(
-        "--expected",
-        metavar="JSON",
-        help='Change nothing unless these cases are still so, as in \'[{"id": 7, "price": 8}]\'.',
+        "--expected JSON",
+        'Change nothing unless these cases are still so, as in \'[{"id": 7, "price": 8}]\'.',
     ),
 ]
 
@@ -142,7 +135,11 @@ def cases_in(expected: str | None) -> Any:
 
 
 def location(context: typer.Context, data: Path, store: str | None) -> Path | str:
-    """A flag wins over the environment. If both are in the environment, --store wins."""
+    """Chooses between the data folder and the database URL.
+
+    A flag on the command line wins over the environment. If both come from the environment, --store
+    wins.
+    """
     typed = {
         name
         for name in ("data", "store")
@@ -169,7 +166,11 @@ def with_options(
     take: Callable[[dict[str, Any]], dict[str, Any]],
     replacing: str = "",
 ) -> Command:
-    """Adds options, each an annotation and a default. `take` makes arguments of their values."""
+    """Wraps a command so that it has more options, in place of its parameter `replacing`.
+
+    `added` maps each new parameter's name to its annotation and default. `take` is given the new
+    options' values, and returns the arguments to pass to the command for them.
+    """
 
     @functools.wraps(command)
     def extended(**given: Any) -> None:

@@ -1,4 +1,4 @@
-"""Queries, filters and weights as people type them: price=9000, year>=2015."""
+"""Parses queries, filters and weights as people type them: price=9000, year>=2015."""
 
 import json
 import re
@@ -29,7 +29,7 @@ Types = Mapping[str, str]
 
 
 def parse_query(terms: list[str], types: Types, schema: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of ATTRIBUTE=VALUE terms. The server refuses names that it does not know.
+    """Parses ATTRIBUTE=VALUE terms into a query. Unknown names are left for the server to refuse.
 
     LOW..HIGH is a range, and ATTRIBUTE+=VALUE adds an alternative.
     """
@@ -54,7 +54,9 @@ def parse_query(terms: list[str], types: Types, schema: Mapping[str, Any]) -> di
 
 
 def parse_filter(tests: list[str] | None, types: Types) -> dict[str, Any] | None:
-    """The filter that passes the cases that pass every test."""
+    """Parses tests such as year>=2015 into one filter, which a case passes if it passes
+    them all.
+    """
     filters = [_test(test.strip(), types) for test in tests or []]
     return {"$and": filters} if len(filters) > 1 else next(iter(filters), None)
 
@@ -62,7 +64,7 @@ def parse_filter(tests: list[str] | None, types: Types) -> dict[str, Any] | None
 def parse_weights(
     terms: list[str] | None, measures: Collection[str] = ()
 ) -> dict[str, float] | None:
-    """The numbers of MEASURE=NUMBER terms, which commas may separate."""
+    """Parses MEASURE=NUMBER terms into weights. One term may hold several, separated by commas."""
     if not terms:
         return None
     weights = {}
@@ -82,7 +84,7 @@ def parse_weights(
 
 
 def parse_fields(terms: list[str] | None, types: Types) -> list[str] | None:
-    """Attribute names, which commas may separate."""
+    """Parses attribute names. One term may hold several, separated by commas."""
     if not terms:
         return None
     given = (name for term in terms for name in ([term] if term in types else term.split(",")))
@@ -121,7 +123,9 @@ def _respelt(test: Any, types: Types) -> Any:
 
 
 def _range(name: str, text: str, types: Types, schema: Mapping[str, Any]) -> dict[str, Any] | None:
-    """None unless the text is a range, and could be no one value."""
+    """Parses LOW..HIGH. Returns None if the text is no range, or could be one value with
+    two dots.
+    """
     low, dots, high = (part.strip() for part in text.partition(".."))
     if not dots or not (low or high) or "..." in text:
         return None
@@ -139,7 +143,8 @@ def _value(name: str, text: str, types: Types) -> Any:
     if form == "text":
         return normalize("NFC", text.strip()) or None
     if form == "number" and units.split(text):
-        return text.strip()  # the server knows the attribute's unit
+        # Send an amount such as 8GB as text. The server converts it to the attribute's unit.
+        return text.strip()
     # Refuse 1,500: it is 1500 to some people and 1.5 to others.
     if not (form == "number" and "," in text):
         with suppress(ValueError):

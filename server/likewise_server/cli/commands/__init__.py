@@ -1,1 +1,1 @@
-"""The commands, one or a few to a file."""
+"""The commands. Each file holds one command, or a few related ones."""

@@ -19,13 +19,10 @@ if TYPE_CHECKING:
 
 def audit(
     name: options.CaseBaseName,
-    radius: Annotated[
-        float, option("--radius", metavar="DISTANCE", help="Cases this near are duplicates.")
-    ] = 0.0,
-    limit: Annotated[int, option("--limit", metavar="N", help="The most suspects.")] = 100,
+    radius: Annotated[float, option("--radius DISTANCE", "Cases this near are duplicates.")] = 0.0,
+    limit: Annotated[int, option("--limit N", "The most suspects.")] = 100,
     output: Annotated[
-        Path | None,
-        option("--output", metavar="CSV", help="The spreadsheet, if not NAME-audit.csv."),
+        Path | None, option("--output CSV", "The spreadsheet, if not NAME-audit.csv.")
     ] = None,
     where: options.Where = None,
     model: options.ModelVersion = None,
@@ -62,7 +59,7 @@ def _findings(
 ) -> Findings:
     import likewise
 
-    if limit < 1:  # before the slow part
+    if limit < 1:  # Check this now, and not after the slow search for duplicates.
         raise InvalidArgument(f"--limit is {limit}, but it must be at least 1.")
     with progress("1 of 3: duplicates" if solution else "Duplicates"):
         found = Findings(solution, radius, limit, cases.duplicates(radius, **asked))

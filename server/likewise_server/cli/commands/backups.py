@@ -14,9 +14,10 @@ from likewise_server.cli.terminal.output import (
     progress,
     say,
     say_json,
+    say_outcome,
 )
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
+File = Annotated[Path, options.argument("FILE", "The backup.")]
 
 
 def backup(
@@ -30,10 +31,8 @@ def backup(
         confirm_replacing(file)
     with connected(server) as client, progress("Backing up"):
         size = client.backup(file)
-    if as_json:
-        say_json({"file": str(file), "bytes": size})
-    else:
-        say(f"Wrote {counted(size, 'byte')} to {file}.")
+    done = f"Wrote {counted(size, 'byte')} to {file}."
+    say_outcome(as_json, {"file": str(file), "bytes": size}, done)
 
 
 def restore(
@@ -49,7 +48,8 @@ def restore(
     location = options.location(context, data, store)
     with progress("Restoring"):
         counts = restore(file, location)
-    folder = str(location) if isinstance(location, Path) else None  # a URL may hold a password
+    # A database URL is not printed, because it may hold a password.
+    folder = str(location) if isinstance(location, Path) else None
     if as_json:
         say_json({"data": folder, "case_bases": counts})
         return

@@ -10,6 +10,7 @@ from likewise_server.cli.terminal.output import (
     counted,
     say,
     say_json,
+    say_outcome,
     say_table,
 )
 from likewise_server.errors import show
@@ -26,19 +27,11 @@ def list_case_bases(
     elif not described:
         say(f"No case bases yet. Add one with: {command_line('import', 'my.csv', server=server)}")
     else:
-        say_table(
-            ["name", "cases", "attributes", "answers", "model"],
-            (
-                [
-                    info.name,
-                    f"{info.case_count:,}",
-                    f"{len(info.schema.get('attributes', {})):,}",
-                    f"{info.answer_count:,}",
-                    str(info.model_version or "-"),
-                ]
-                for info in described
-            ),
-        )
+        rows = []
+        for info in described:
+            counts = info.case_count, len(info.schema.get("attributes", {})), info.answer_count
+            rows.append([info.name, *(f"{n:,}" for n in counts), str(info.model_version or "-")])
+        say_table(["name", "cases", "attributes", "answers", "model"], rows)
         for info in described:
             for measure, each in info.embeddings.items():
                 if each.done < each.total:
@@ -60,7 +53,4 @@ def drop(
             feedback = counted(info.feedback_count, "feedback item")
             confirm(f"Delete {show(name)}, with {cases} and {feedback}?")
         client.drop(name)
-    if as_json:
-        say_json({"dropped": name})
-    else:
-        say(f"Dropped {show(name)}.")
+    say_outcome(as_json, {"dropped": name}, f"Dropped {show(name)}.")

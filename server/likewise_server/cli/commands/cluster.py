@@ -3,8 +3,6 @@
 from dataclasses import asdict
 from typing import Annotated
 
-import typer
-
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
@@ -15,7 +13,7 @@ _SHOWN_ATTRIBUTES = 4
 
 def cluster(
     name: options.CaseBaseName,
-    count: Annotated[int, typer.Argument(metavar="COUNT", help="The number of clusters.")],
+    count: Annotated[int, options.argument("COUNT", "The number of clusters.")],
     where: options.Where = None,
     model: options.ModelVersion = None,
     profile: options.Profile = None,
@@ -34,17 +32,9 @@ def cluster(
     heaviest = sorted(weights, key=lambda measure: -weights[measure])
     candidates = dict.fromkeys([info.schema.get("solution"), *heaviest])
     shown = [a for a in candidates if a in info.schema["attributes"]][:_SHOWN_ATTRIBUTES]
-    rows = zip(found.sizes, found.spreads, found.medoids, found.typical, strict=True)
-    say_table(
-        ["cluster", "cases", "spread", "typical", *map(str, shown)],
-        (
-            [
-                str(number),
-                f"{size:,}",
-                f"{spread:.3f}",
-                medoid,
-                *(brief(case[str(a)]) for a in shown),
-            ]
-            for number, (size, spread, medoid, case) in enumerate(rows)
-        ),
-    )
+    clusters = zip(found.sizes, found.spreads, found.medoids, found.typical, strict=True)
+    rows = []
+    for number, (size, spread, medoid, case) in enumerate(clusters):
+        values = [brief(case[str(attribute)]) for attribute in shown]
+        rows.append([str(number), f"{size:,}", f"{spread:.3f}", medoid, *values])
+    say_table(["cluster", "cases", "spread", "typical", *map(str, shown)], rows)

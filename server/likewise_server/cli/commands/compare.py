@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-import typer
-
 from likewise_server.cli import options
 from likewise_server.cli.commands.query import hit_as_json
 from likewise_server.cli.connection import opened
@@ -13,8 +11,8 @@ from likewise_server.cli.terminal.output import say_json
 
 def compare(
     name: options.CaseBaseName,
-    first: Annotated[str, typer.Argument(metavar="ID", help="The case that is the query.")],
-    second: Annotated[str, typer.Argument(metavar="OTHER", help="The case to compare with it.")],
+    first: Annotated[str, options.argument("ID", "The case that is the query.")],
+    second: Annotated[str, options.argument("OTHER", "The case to compare with it.")],
     model: options.ModelVersion = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,

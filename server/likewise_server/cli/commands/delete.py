@@ -7,24 +7,24 @@ import typer
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
-from likewise_server.cli.options import option
+from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import confirm, counted, say, say_json
 from likewise_server.errors import InvalidArgument, show
 
 
 def delete(
     name: options.CaseBaseName,
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID", help="The cases to delete.")
-    ] = None,
+    ids: Annotated[list[str] | None, argument("ID", "The cases to delete.")] = None,
     where: Annotated[
         list[str] | None,
-        typer.Option(  # LIKEWISE_WHERE is meant for queries, and must not choose what is deleted
+        # This option ignores LIKEWISE_WHERE, which is meant for queries and must not choose what is
+        # deleted.
+        typer.Option(
             "--where", metavar="TEST", help="Only cases that pass, as in 'year<2015'. Repeatable."
         ),
     ] = None,
     erase: Annotated[
-        bool, option("--erase", help="Also remove them from feedback, models and the disk.")
+        bool, option("--erase", "Also remove them from feedback, models and the disk.")
     ] = False,
     expected: options.Expected = None,
     yes: options.Yes = False,
@@ -40,7 +40,8 @@ def delete(
     with opened(server, name) as cases:
         info = cases.info()
         passing = terms.parse_filter(where, case_files.types_of(info))
-        if passing and not ids and not yes:  # ids say for themselves how many will go
+        # With ids there is no need to ask, since the user knows how many cases will go.
+        if passing and not ids and not yes:
             chosen = counted(cases.count(passing), "case")
             confirm(f"{'Erase' if erase else 'Delete'} {chosen} of {show(name)}?")
         count = cases.delete(ids or None, passing, erase=erase, expected=options.cases_in(expected))

@@ -1,11 +1,12 @@
 """`likewise evaluate`."""
 
 import random
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 from statistics import mean
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from likewise_server.cli import options
 from likewise_server.cli.connection import connected
@@ -31,6 +32,7 @@ _ANCHORS = 100
 _SCANNED = 10_000
 _DEFAULT_K = 10
 _SOURCES_SHOWN = 10
+_T = TypeVar("_T")
 
 
 @options.reads_files
@@ -38,15 +40,11 @@ def evaluate(
     name: options.CaseBaseName,
     file: options.QueryFile = None,
     relevant: Annotated[
-        str | None,
-        option("--relevant", metavar="COLUMN", help="The file's column of the ids to be found."),
+        str | None, option("--relevant COLUMN", "The file's column of the ids to be found.")
     ] = None,
-    k: Annotated[
-        int | None, option("-k", metavar="N", help="The hits of each query to score: 10.")
-    ] = None,
+    k: Annotated[int | None, option("-k N", "The hits of each query to score: 10.")] = None,
     coverage: Annotated[
-        float,
-        option("--coverage", metavar="SHARE", help="That of the intervals or candidates to check."),
+        float, option("--coverage SHARE", "That of the intervals or candidates to check.")
     ] = options.DEFAULT_COVERAGE,
     settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
@@ -81,13 +79,10 @@ def evaluate(
 def _as_json(
     cases: "likewise.CaseBase", followed: "likewise.Model | None", coverage: float
 ) -> dict[str, Any]:
-    import likewise
-
     live, report = cases.model(), None
-    with suppress(likewise.FailedPrecondition):  # too few solved cases
-        if cases.schema().get("solution"):
-            report = cases.evaluate(coverage=coverage, model=live.version)
-    question, comparison = _next_question(cases), _comparison(cases)
+    if cases.schema().get("solution"):
+        report = _if_possible(lambda: cases.evaluate(coverage=coverage, model=live.version))
+    question, comparison = _if_possible(cases.ask), _if_possible(cases.compare_learners)
     return {
         "verdict": report.verdict if report and live.solved_count else live.verdict,
         "top_ten_moved": _top_ten_moved(cases, live.version, followed),
@@ -104,7 +99,10 @@ def _as_json(
 def _say_all(
     cases: "likewise.CaseBase", followed: "likewise.Model | None", coverage: float, train: str
 ) -> None:
-    """Prints each part as it comes, since comparing the learners takes longest."""
+    """Prints the evaluation part by part, so that most of it shows before the slow last part.
+
+    `followed` is the default profile's model, if another profile is being evaluated.
+    """
     info, live = cases.info(), cases.model()
     solution = info.schema.get("solution")
     if solution:
@@ -119,7 +117,7 @@ def _say_all(
     say()
     say_weights("measure", live.weights, live.intervals, _starting_weights(cases, followed))
     with progress("Comparing the learners"):
-        comparison = _comparison(cases)
+        comparison = _if_possible(cases.compare_learners)
     if comparison and comparison.metric:
         say()
         learners.say_by_error(comparison, live, train)
@@ -136,7 +134,7 @@ def _say_report(
     try:
         with progress("Predicting held-out cases"):
             report = cases.evaluate(coverage=coverage, model=live.version)
-    except likewise.FailedPrecondition as error:  # too few solved cases
+    except likewise.FailedPrecondition as error:  # There are too few solved cases to evaluate.
         say_paragraph(str(error))
     else:
         evaluations.say_report(report, solution, coverage)
@@ -167,7 +165,7 @@ def _say_teaching(
     cases: "likewise.CaseBase", live: "likewise.Model", followed: "likewise.Model | None"
 ) -> None:
     with progress(f"Evaluating {cases.name}"):
-        moved, question = _top_ten_moved(cases, live.version, followed), _next_question(cases)
+        moved, question = _top_ten_moved(cases, live.version, followed), _if_possible(cases.ask)
     if moved is not None:
         say()
         say("How much of a case's top ten is new, beside that of the starting weights:")
@@ -182,19 +180,14 @@ def _rejected(cases: "likewise.CaseBase", live: "likewise.Model") -> "list[likew
     return [one for one in cases.models() if not one.accepted and one.version > live.version]
 
 
-def _comparison(cases: "likewise.CaseBase") -> "likewise.Comparison | None":
-    import likewise
-
-    try:
-        return cases.compare_learners()
-    except likewise.FailedPrecondition:  # neither enough feedback nor solutions
-        return None
-
-
 def _starting_weights(
     cases: "likewise.CaseBase", followed: "likewise.Model | None"
 ) -> dict[str, float]:
-    """Those of the default profile's model that a profile follows, or else the schema's."""
+    """The weights that learning started from.
+
+    A named profile starts from the default profile's model, `followed`. The default profile starts
+    from the schema's weights.
+    """
     if followed:
         return followed.weights
     from likewise_server.measures.declared import attributes_read
@@ -212,7 +205,10 @@ def _starting_weights(
 def _top_ten_moved(
     cases: "likewise.CaseBase", version: int, followed: "likewise.Model | None"
 ) -> float | None:
-    """The mean share of the model's hits that the starting weights miss, on a seeded sample."""
+    """How much learning has changed the results, on a seeded sample of cases used as queries.
+
+    It is the mean share of the model's top ten that the starting weights do not have in theirs.
+    """
     import likewise
 
     start: dict[str, Any] = (
@@ -222,17 +218,19 @@ def _top_ten_moved(
     ids = [case[id_column] for case in islice(cases.scan(), _SCANNED)]
     shares = []
     for anchor in random.Random(0).sample(ids, min(_ANCHORS, len(ids))):
-        with suppress(likewise.InvalidArgument, likewise.NotFound):  # it is empty, or gone
+        # Skip a case that has no values, or that was deleted since the scan.
+        with suppress(likewise.InvalidArgument, likewise.NotFound):
             now = {hit.id for hit in cases.retrieve(like=anchor, fields=[], model=version)}
             before = {hit.id for hit in cases.retrieve(like=anchor, fields=[], **start)}
             shares += [len(now - before) / len(now)] if now else []
     return mean(shares) if shares else None
 
 
-def _next_question(cases: "likewise.CaseBase") -> "likewise.Question | None":
+def _if_possible(call: Callable[[], _T]) -> _T | None:
+    """The call's result, or None if the case base has too few cases or too little feedback."""
     import likewise
 
     try:
-        return cases.ask()
-    except likewise.FailedPrecondition:  # too few cases, or nothing left to ask
+        return call()
+    except likewise.FailedPrecondition:
         return None

@@ -8,12 +8,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
-import typer
-
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
-from likewise_server.cli.options import option
+from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import confirm_replacing, counted, progress, say, say_json
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import writing
@@ -36,18 +34,14 @@ EXTENSIONS = {f".{kind}": kind for kind in Format} | {".ndjson": Format.JSONL}
 def export(
     name: options.CaseBaseName,
     file: Annotated[
-        Path | None,
-        typer.Argument(metavar="FILE", help="A .csv, .jsonl or .parquet file; stdout if left out."),
+        Path | None, argument("FILE", "A .csv, .jsonl or .parquet file; stdout if left out.")
     ] = None,
     chosen_format: Annotated[
-        Format | None, option("--format", help="The format, if not the extension's.")
+        Format | None, option("--format", "The format, if not the extension's.")
     ] = None,
     where: options.Where = None,
     save_schema: Annotated[
-        Path | None,
-        option(
-            "--save-schema", metavar="FILE", help="Write the schema too, for `import --schema`."
-        ),
+        Path | None, option("--save-schema FILE", "Write the schema too, for `import --schema`.")
     ] = None,
     yes: options.Yes = False,
     server: options.Server = options.DEFAULT_SERVER,
@@ -67,7 +61,8 @@ def export(
         passing = terms.parse_filter(where, types)
         if not yes:
             confirm_replacing(file, save_schema)
-        # Without a file, the cases may go to the same terminal as the bar would.
+        # There is no progress bar when the cases go to stdout, since the two would share the
+        # terminal.
         bar = progress(f"Writing {file}", cases.count(where=passing)) if file else nullcontext(None)
         with bar as report:
             rows = _reporting(cases.scan(where=passing), report)

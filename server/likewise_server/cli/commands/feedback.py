@@ -5,13 +5,11 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from likewise_server.cli import options
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, feedback_files
 from likewise_server.cli.files.feedback_files import Item
-from likewise_server.cli.options import option
+from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import (
     brief,
     command_line,
@@ -20,6 +18,7 @@ from likewise_server.cli.terminal.output import (
     note,
     say,
     say_json,
+    say_outcome,
     say_table,
 )
 from likewise_server.errors import InvalidArgument, listing, show, suggest
@@ -36,36 +35,31 @@ def feedback(
     name: options.CaseBaseName,
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="FILE",
-            help="Triplets, picks, rankings and pairs, in any format that `import` reads; "
+        argument(
+            "FILE",
+            "Triplets, picks, rankings and pairs, in any format that `import` reads; "
             "or after --delete, items' ids.",
         ),
     ] = None,
     anchor: Annotated[
-        list[str] | None,
-        options.repeatable("--anchor", metavar="ID", help="The case to compare with. Repeatable."),
+        list[str] | None, options.repeatable("--anchor ID", "The case to compare with. Repeatable.")
     ] = None,
     closer: Annotated[
-        str | None, option("--closer", metavar="ID", help="The case that is more like the anchor.")
+        str | None, option("--closer ID", "The case that is more like the anchor.")
     ] = None,
-    farther: Annotated[
-        str | None, option("--farther", metavar="ID", help="The case that is less like it.")
-    ] = None,
+    farther: Annotated[str | None, option("--farther ID", "The case that is less like it.")] = None,
     source: Annotated[
-        str | None,
-        option("--source", metavar="NAME", help="Who says so; or whose items to list or export."),
+        str | None, option("--source NAME", "Who says so; or whose items to list or export.")
     ] = None,
-    list_items: Annotated[bool, option("--list", help="List the stored items.")] = False,
+    list_items: Annotated[bool, option("--list", "List the stored items.")] = False,
     export: Annotated[
-        Path | None,
-        option("--export", metavar="FILE", help="Write the items to a .csv or .jsonl file."),
+        Path | None, option("--export FILE", "Write the items to a .csv or .jsonl file.")
     ] = None,
     delete: Annotated[
-        bool, option("--delete", help="Delete the items whose ids follow: --delete 3 4.")
+        bool, option("--delete", "Delete the items whose ids follow: --delete 3 4.")
     ] = False,
     delete_source: Annotated[
-        str | None, option("--delete-source", metavar="NAME", help="Delete all that it said.")
+        str | None, option("--delete-source NAME", "Delete all that it said.")
     ] = None,
     settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
@@ -153,7 +147,9 @@ def _item_ids(arguments: list[str]) -> list[int]:
 def _store_file(
     cases: "likewise.CaseBase", path: Path, source: str | None, settings: Settings
 ) -> tuple[list[int], str]:
-    """The stored items' ids, and how many there are of each kind."""
+    """Stores a file's feedback. Returns the items' ids, and a summary such as "2
+    triplets, 1 pick".
+    """
     import likewise
 
     table = case_files.read(path, feedback_files.SCHEMA, settings)
@@ -179,10 +175,8 @@ def _export(items: list[Item], path: Path, *, yes: bool, as_json: bool) -> None:
     if not yes:
         confirm_replacing(path)
     feedback_files.write(path, items)
-    if as_json:
-        say_json({"file": str(path), "item_count": len(items)})
-    else:
-        say(f"Wrote {counted(len(items), 'feedback item')} to {path}.")
+    done = f"Wrote {counted(len(items), 'feedback item')} to {path}."
+    say_outcome(as_json, {"file": str(path), "item_count": len(items)}, done)
 
 
 def _list(items: list[Item], *, as_json: bool) -> None:

@@ -41,42 +41,39 @@ def import_file(
     embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     learn: options.Learn = False,
     append: Annotated[
-        bool, option("--append", help="Add rows without ids to a case base that has cases.")
+        bool, option("--append", "Add rows without ids to a case base that has cases.")
     ] = False,
     insert: Annotated[
-        bool, option("--insert", help="Change no case: store nothing if an id is taken.")
+        bool, option("--insert", "Change no case: store nothing if an id is taken.")
     ] = False,
     clear_empty: Annotated[
-        bool, option("--clear-empty", help="Let empty cells empty the stored values.")
+        bool, option("--clear-empty", "Let empty cells empty the stored values.")
     ] = False,
     replace: Annotated[
-        bool, option("--replace", help="Replace cases whole, and so empty what the file lacks.")
+        bool, option("--replace", "Replace cases whole, and so empty what the file lacks.")
     ] = False,
     sync: Annotated[
-        bool, option("--sync", help="Also delete the cases that the file lacks, in the same write.")
+        bool, option("--sync", "Also delete the cases that the file lacks, in the same write.")
     ] = False,
     where: Annotated[
         list[str] | None,
-        options.repeatable(
-            "--where", metavar="TEST", help="With --sync: delete only cases that pass. Repeatable."
-        ),
+        options.repeatable("--where TEST", "With --sync: delete only cases that pass. Repeatable."),
     ] = None,
     max_deleted: Annotated[
         float | None,
         option(
-            "--max-deleted",
-            metavar="SHARE",
-            help="With --sync: the greatest share of the cases to delete, if over 20 would go. "
+            "--max-deleted SHARE",
+            "With --sync: the greatest share of the cases to delete, if over 20 would go. "
             f"[default: {DEFAULT_MAX_DELETED}]",
         ),
     ] = None,
     erase: Annotated[
-        bool, option("--erase", help="With --sync: erase the cases that are deleted.")
+        bool, option("--erase", "With --sync: erase the cases that are deleted.")
     ] = False,
     allow_empty: Annotated[
-        bool, option("--allow-empty", help="With --sync: go on even if the file has no rows.")
+        bool, option("--allow-empty", "With --sync: go on even if the file has no rows.")
     ] = False,
-    dry_run: Annotated[bool, option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: Annotated[bool, option("--dry-run", "Only say what would change.")] = False,
     yes: options.Yes = False,
     settings: Settings = AUTOMATIC,
     server: options.Server = options.DEFAULT_SERVER,
@@ -192,10 +189,11 @@ def _send(cases: "likewise.CaseBase", table: "FileTable", rules: ImportRules) ->
 
 
 def _confirm_losses(cases: "likewise.CaseBase", table: "FileTable", rules: ImportRules) -> None:
-    """On a terminal, says what would be lost, and asks first."""
+    """On a terminal, makes a dry run and asks the user before cases or values would be lost."""
     if not can_ask() or not (rules.mode == "sync" or rules.replace or rules.clear_empty):
         return
-    with warnings.catch_warnings(action="ignore"):  # the import itself will give its notes
+    # Hide the dry run's notes, because the real import gives the same ones.
+    with warnings.catch_warnings(action="ignore"):
         planned = _send(cases, table, dataclasses.replace(rules, dry_run=True))
     if planned.deleted or planned.emptied:
         confirm(f"This would give: {_counts(planned)} Go on?", "Nothing was imported.")

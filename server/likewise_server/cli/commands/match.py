@@ -7,37 +7,32 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-import typer
-
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import sdk_errors
 from likewise_server.cli.files import case_files
-from likewise_server.cli.options import option
+from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import counted, note, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, InvalidArgument, Unavailable, listing
 from likewise_server.files import writing
 
 
 def match(
-    cases: Annotated[Path, typer.Argument(metavar="CASES", help="A Parquet folder or file.")],
-    queries: Annotated[Path, typer.Argument(metavar="QUERIES", help="The same, of the queries.")],
-    model: Annotated[Path, option("--model", metavar="FILE", help="From `models --export`.")],
+    cases: Annotated[Path, argument("CASES", "A Parquet folder or file.")],
+    queries: Annotated[Path, argument("QUERIES", "The same, of the queries.")],
+    model: Annotated[Path, option("--model FILE", "From `models --export`.")],
     output: Annotated[
-        Path, option("--output", metavar="FOLDER", help="A new folder for the hits, as Parquet.")
+        Path, option("--output FOLDER", "A new folder for the hits, as Parquet.")
     ] = Path("matches"),
-    k: Annotated[
-        int | None, option("--k", "-k", metavar="N", help="The most hits; 10 by default.")
-    ] = None,
+    k: Annotated[int | None, option("--k -k N", "The most hits; 10 by default.")] = None,
     radius: Annotated[
-        float | None, option("--radius", metavar="DISTANCE", help="The greatest distance of a hit.")
+        float | None, option("--radius DISTANCE", "The greatest distance of a hit.")
     ] = None,
     where: options.Where = None,
     exclude_self: Annotated[
-        bool, option("--exclude-self", help="Let no query find the case with its own id.")
+        bool, option("--exclude-self", "Let no query find the case with its own id.")
     ] = False,
     scheduler: Annotated[
-        str | None,
-        option("--scheduler", metavar="ADDRESS", help="A Dask cluster; by default, a local one."),
+        str | None, option("--scheduler ADDRESS", "A Dask cluster; by default, a local one.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -77,7 +72,9 @@ def match(
 
 
 def _by_id(rows: Any, id_column: str) -> Any:
-    """As text, like the ids of the hits, so that the two can be compared."""
+    """Indexes the queries by their ids, spelt as text like the hits' ids so that the two
+    compare.
+    """
     from likewise._values import id_text
 
     ids = rows[id_column].astype(object).map(id_text, na_action="ignore").astype("string")
@@ -86,18 +83,21 @@ def _by_id(rows: Any, id_column: str) -> Any:
 
 @contextmanager
 def _cluster(scheduler: str | None) -> Iterator[None]:
-    """A local one listens on loopback alone, and has no dashboard."""
+    """Connects to the Dask scheduler, or else starts a local cluster.
+
+    The local cluster listens only on loopback, and has no dashboard.
+    """
     from distributed import Client
 
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "threads_per_worker": 1,
+        "silence_logs": logging.CRITICAL,
+    }
     try:
-        client = (
-            Client(scheduler)
-            if scheduler
-            else Client(
-                **local, scheduler_kwargs={"dashboard": False}, silence_logs=logging.CRITICAL
-            )
-        )
+        client = Client(scheduler) if scheduler else Client(**local)
     except (OSError, ValueError) as error:
         raise Unavailable(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
@@ -117,7 +117,10 @@ def _read(path: Path) -> Any:
 
 
 def _write(hits: Any, output: Path, description: str) -> None:
-    """The folder appears once it is complete. Every worker must see it at the same path."""
+    """Writes the hits as Parquet files, in a folder that gets its name only once it is complete.
+
+    The workers write the files themselves, so every worker must see the folder at the same path.
+    """
     import dask
     from distributed import as_completed, get_client
 

@@ -4,8 +4,6 @@ import inspect
 import json
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from likewise_server.cli import options
 from likewise_server.cli.terminal.output import note, say, say_json, say_paragraph, say_table
 from likewise_server.errors import NotFound, show, suggest
@@ -19,9 +17,7 @@ _LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<="}
 
 
 def measures(
-    kind: Annotated[
-        str | None, typer.Argument(metavar="KIND", help="Show this measure's parameters.")
-    ] = None,
+    kind: Annotated[str | None, options.argument("KIND", "Show this measure's parameters.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """List the measures that are installed here. Needs no server."""
@@ -89,7 +85,7 @@ def _described(measure: "type[Measure]") -> dict[str, Any]:
 
 
 def _takes(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
-    """A parameter's JSON Schema, in a few words."""
+    """Describes in a few words the values that a parameter's JSON Schema allows."""
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         named = definitions[name]

@@ -11,7 +11,14 @@ from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, prediction_files, query_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import predictions
-from likewise_server.cli.terminal.output import confirm_replacing, counted, progress, say, say_json
+from likewise_server.cli.terminal.output import (
+    confirm_replacing,
+    counted,
+    progress,
+    say,
+    say_json,
+    say_outcome,
+)
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.files.opening import label, plain_name
 from likewise_server.files.settings import AUTOMATIC, Settings
@@ -29,25 +36,20 @@ def predict(
     unlike: options.Unlike = None,
     file: options.QueryFile = None,
     output: Annotated[
-        Path | None,
-        option("--output", metavar="CSV", help="Write the rows of --file with their answers."),
+        Path | None, option("--output CSV", "Write the rows of --file with their answers.")
     ] = None,
     coverage: Annotated[
         float,
         option(
-            "--coverage",
-            metavar="SHARE",
-            help="How often the interval or the candidates hold the truth; 0 gives none.",
+            "--coverage SHARE",
+            "How often the interval or the candidates hold the truth; 0 gives none.",
         ),
     ] = options.DEFAULT_COVERAGE,
-    k: Annotated[
-        int | None, option("-k", metavar="N", help="The cases to go by: the model's own, or 10.")
-    ] = None,
+    k: Annotated[int | None, option("-k N", "The cases to go by: the model's own, or 10.")] = None,
     method: Annotated[
-        str | None,
-        option("--method", metavar="NAME", help="Such as vote, weighted_vote, mean or median."),
+        str | None, option("--method NAME", "Such as vote, weighted_vote, mean or median.")
     ] = None,
-    show_all: Annotated[bool, option("--all", help="Show every adjustment of every case.")] = False,
+    show_all: Annotated[bool, option("--all", "Show every adjustment of every case.")] = False,
     where: options.Where = None,
     model: options.ModelVersion = None,
     settings: Settings = AUTOMATIC,
@@ -121,10 +123,8 @@ def _answer_file(
 
     if output:
         count = prediction_files.write(output, info, table.columns, with_progress())
-        if as_json:
-            say_json({"file": str(output), "count": count})
-        else:
-            say(f"Wrote {counted(count, 'prediction')} to {output}.")
+        done = f"Wrote {counted(count, 'prediction')} to {output}."
+        say_outcome(as_json, {"file": str(output), "count": count}, done)
     elif as_json:
         for line, asked, found in answers:
             say_json({"line": line, "query": asked} | _as_json(found))

@@ -1,7 +1,7 @@
 """`likewise profiles`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from likewise_server.cli import options
 from likewise_server.cli.connection import opened
@@ -13,8 +13,7 @@ from likewise_server.errors import show
 def profiles(
     name: options.CaseBaseName,
     drop: Annotated[
-        str | None,
-        option("--drop", metavar="PROFILE", help="Delete it, with its feedback and models."),
+        str | None, option("--drop PROFILE", "Delete it, with its feedback and models.")
     ] = None,
     yes: options.Yes = False,
     server: options.Server = options.DEFAULT_SERVER,
@@ -32,16 +31,9 @@ def profiles(
     elif drop is not None:
         say(f"Dropped the profile {show(drop)}.")
     else:
-        say_table(
-            ["profile", "learner", "answers", "model", ""],
-            (
-                [
-                    profile.name,
-                    profile.learner,
-                    f"{profile.answer_count:,}",
-                    str(profile.model_version or "-"),
-                    "pinned" if profile.pinned else "",
-                ]
-                for profile in listed
-            ),
-        )
+        say_table(["profile", "learner", "answers", "model", ""], map(_row, listed))
+
+
+def _row(profile: Any) -> list[str]:
+    answers, model = f"{profile.answer_count:,}", str(profile.model_version or "-")
+    return [profile.name, profile.learner, answers, model, "pinned" if profile.pinned else ""]

@@ -29,45 +29,34 @@ def query(
     like: options.Like = None,
     unlike: options.Unlike = None,
     file: options.QueryFile = None,
-    k: Annotated[
-        int | None,
-        option("-k", metavar="N", help="The most hits: 10, or all within --radius."),
-    ] = None,
-    radius: Annotated[
-        float | None, option("--radius", metavar="R", help="The greatest distance of a hit.")
-    ] = None,
+    k: Annotated[int | None, option("-k N", "The most hits: 10, or all within --radius.")] = None,
+    radius: Annotated[float | None, option("--radius R", "The greatest distance of a hit.")] = None,
     where: options.Where = None,
     distinct: Annotated[
-        str | None,
-        option("--distinct", metavar="ATTRIBUTE", help="One hit for each of its values."),
+        str | None, option("--distinct ATTRIBUTE", "One hit for each of its values.")
     ] = None,
     diversity: Annotated[
-        float | None,
-        option("--diversity", metavar="X", help="From 0 to 1: how much hits should differ."),
+        float | None, option("--diversity X", "From 0 to 1: how much hits should differ.")
     ] = None,
-    paged: Annotated[
-        bool, option("--paged", help="Print the cursor of the next page too.")
-    ] = False,
+    paged: Annotated[bool, option("--paged", "Print the cursor of the next page too.")] = False,
     after: Annotated[
-        str | None, option("--after", metavar="CURSOR", help="Give the page after that cursor.")
+        str | None, option("--after CURSOR", "Give the page after that cursor.")
     ] = None,
     explain: Annotated[
-        bool, option("--explain", help="Show what each measure adds to a hit's distance.")
+        bool, option("--explain", "Show what each measure adds to a hit's distance.")
     ] = False,
     boost: Annotated[
-        list[str] | None,
-        repeatable("--boost", metavar="MEASURE=X", help="Multiply a weight by X. Repeatable."),
+        list[str] | None, repeatable("--boost MEASURE=X", "Multiply a weight by X. Repeatable.")
     ] = None,
     weights: Annotated[
-        list[str] | None,
-        repeatable("--weights", metavar="MEASURE=X,...", help="Use these weights, and no others."),
+        list[str] | None, repeatable("--weights MEASURE=X,...", "Use these weights, and no others.")
     ] = None,
     model: options.ModelVersion = None,
     approximate: Annotated[
-        bool, option("--approximate", help="Search vectors by a graph: faster, and may miss a hit.")
+        bool, option("--approximate", "Search vectors by a graph: faster, and may miss a hit.")
     ] = False,
     fields: Annotated[
-        list[str] | None, repeatable("--fields", metavar="A,B,...", help="The attributes to show.")
+        list[str] | None, repeatable("--fields A,B,...", "The attributes to show.")
     ] = None,
     settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
@@ -112,11 +101,8 @@ def query(
             first = [*asked, *filter(None, [how["distinct"]])]
             _say_result(info, result, as_asked(cases, asked, like), first, chosen)
             if paged or after:
-                say(
-                    f"For the next page, add: --after {result.cursor}"
-                    if result.cursor
-                    else "No page follows."
-                )
+                more = f"For the next page, add: --after {result.cursor}"
+                say(more if result.cursor else "No page follows.")
 
 
 def check_one_query(values: list[str] | None, like: list[str] | None, file: Path | None) -> None:
@@ -129,7 +115,7 @@ def check_one_query(values: list[str] | None, like: list[str] | None, file: Path
 def as_asked(
     cases: "likewise.CaseBase", asked: dict[str, Any], like: list[str] | None
 ) -> dict[str, Any]:
-    """The query's values, with those on which all its examples agree."""
+    """The query's own values, together with the values on which all its `like` cases agree."""
     first, *others = [case or {} for case in cases.get(like)] if like else [{}]
     return {n: v for n, v in first.items() if all(v == case.get(n) for case in others)} | asked
 
@@ -175,11 +161,15 @@ def _say_result(
 
 
 def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribute: str) -> None:
-    """A misspelt category is no error, but it is equally far from every case."""
+    """Prints a note, and suggests a spelling, if no case has the category that was asked for.
+
+    A misspelt category is not an error, but it is equally far from every case and so has no effect.
+    """
     if cases.count(where={attribute: asked[attribute]}):
         return
     known: set[Any] = set()
-    for _ in range(_PROBES):  # each finds only values that the earlier ones did not
+    # Collect known categories. Each search excludes the categories that were found before.
+    for _ in range(_PROBES):
         unseen = {attribute: {"$exists": True, "$nin": list(known)}}
         found = cases.retrieve(asked, k=_HITS_A_PROBE, where=unseen, fields=[attribute])
         known.update(hit.case[attribute] for hit in found)
@@ -195,11 +185,5 @@ def hit_as_json(hit: "likewise.Hit") -> dict[str, Any]:
 
 
 def _as_json(result: "likewise.Result") -> dict[str, Any]:
-    return (
-        {
-            "model_version": result.model_version,
-            "hits": [*map(hit_as_json, result)],
-        }
-        | ({"truncated": True} if result.truncated else {})
-        | ({"approximate": True} if result.approximate else {})
-    )
+    found = {"model_version": result.model_version, "hits": [*map(hit_as_json, result)]}
+    return found | {flag: True for flag in ("truncated", "approximate") if getattr(result, flag)}

@@ -2,27 +2,21 @@
 
 from typing import Annotated
 
-import typer
-
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
-from likewise_server.cli.options import option
+from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import say, say_json
 from likewise_server.errors import show
 
 
 def retain(
     name: options.CaseBaseName,
-    values: Annotated[
-        list[str], typer.Argument(metavar="ATTRIBUTE=VALUE", help="The case, with its solution.")
-    ],
+    values: Annotated[list[str], argument("ATTRIBUTE=VALUE", "The case, with its solution.")],
     unless_within: Annotated[
         float,
         option(
-            "--unless-within",
-            metavar="DISTANCE",
-            help="Do not keep it if a case this near has the same solution.",
+            "--unless-within DISTANCE", "Do not keep it if a case this near has the same solution."
         ),
     ] = 0.0,
     profile: options.Profile = None,

@@ -19,7 +19,7 @@ def teach(
     name: options.CaseBaseName,
     where: options.Where = None,
     source: Annotated[
-        str | None, option("--source", metavar="NAME", help="Who answers; stored with each answer.")
+        str | None, option("--source NAME", "Who answers; stored with each answer.")
     ] = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
@@ -53,7 +53,7 @@ def teach(
 
 
 class _Session:
-    """The open question, and the stored answers that undo can take back."""
+    """The state of `teach`: the current question, and the stored answers that can be undone."""
 
     def __init__(
         self, cases: "likewise.CaseBase", where: dict[str, Any] | None, source: str | None

@@ -20,7 +20,7 @@ Finding = tuple[str, dict[str, Any]]  # a case's id, and the cells that say what
 
 
 def check_writable(path: Path) -> None:
-    """Lets a wrong name fail before anything slow starts."""
+    """Checks the output path early, so that a wrong name fails before the slow audit starts."""
     if plain_name(path).suffix.lower() != ".csv":
         raise InvalidArgument("--output writes a .csv file, which any spreadsheet opens.")
     writing.check_folder(path)
@@ -29,7 +29,7 @@ def check_writable(path: Path) -> None:
 def write(
     path: Path, cases: "likewise.CaseBase", info: "likewise.CaseBaseInfo", found: Findings
 ) -> int:
-    """Returns the number of rows."""
+    """Writes one row for each finding, and returns the number of rows."""
     types = case_files.types_of(info)
     added = {"finding": "text", "group": "number"}
     if found.solution:
@@ -45,9 +45,8 @@ def write(
         while chunk := [*islice(each, _CASES_A_CALL)]:
             stored = cases.get([case_id for case_id, _ in chunk])
             for (case_id, cells), case in zip(chunk, stored, strict=True):
-                yield (case or {info.id_column: case_id}) | {
-                    prefix + n: v for n, v in cells.items()
-                }
+                finding = {prefix + name: cell for name, cell in cells.items()}
+                yield (case or {info.id_column: case_id}) | finding
 
     with writing.replacing(path) as file:
         return writing.write_csv(file, header, rows())

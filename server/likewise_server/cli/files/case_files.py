@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 
 def check_exists(path: Path) -> None:
-    """Lets a misspelt path fail before anything slow starts."""
+    """Checks the path early, so that a misspelt name fails before anything slow starts."""
     if path != STDIN:
         path.stat()
 
 
 def given_schema(path: Path | None, id_column: str | None, solution: str | None) -> dict[str, Any]:
-    """The schema file's content, with --id and --solution laid over it."""
+    """The schema that the user gave: the --schema file, overridden by --id and --solution."""
     from likewise_server.files.formats.taxonomy import with_trees
     from likewise_server.files.schemas import read_schema
 
@@ -33,7 +33,7 @@ def given_schema(path: Path | None, id_column: str | None, solution: str | None)
 
 
 def types_of(info: "likewise.CaseBaseInfo") -> dict[str, str]:
-    """The type of each column of a case base, the id first."""
+    """Maps each column of a case base to its type, starting with the id column."""
     return {info.id_column: "category", **info.schema.get("attributes", {})}
 
 
@@ -44,7 +44,9 @@ def read_for_import(
     settings: Settings,
     rules: ImportRules,
 ) -> "FileTable":
-    """For the case base that `info` describes, or else for a new one."""
+    """Reads a file to import into the case base that `info` describes, or a new one if it
+    is None.
+    """
     from likewise_server.files import importing
 
     target = None
@@ -60,7 +62,7 @@ def read(path: Path, schema: Mapping[str, Any], settings: Settings = AUTOMATIC) 
 
 
 def _shown(path: Path, read: Callable[..., "FileTable"]) -> "FileTable":
-    """Reads under a progress bar, and says what the reader decided on its own."""
+    """Runs `read` under a progress bar, and then prints the reader's notes about the file."""
     with progress(f"Reading {label(path)}", 100) as report:
         table = read(progress=report)
     for remark in table.source.notes:
@@ -69,7 +71,7 @@ def _shown(path: Path, read: Callable[..., "FileTable"]) -> "FileTable":
 
 
 def read_for(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "FileTable":
-    """The file's table, with the names and types of a case base that exists."""
+    """Reads a file with the column names and types of an existing case base."""
     from likewise_server.files.reading import for_more_cases
 
     return read(path, for_more_cases(info.schema, info.id_column), settings)

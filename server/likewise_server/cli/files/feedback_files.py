@@ -1,4 +1,4 @@
-"""Feedback of every kind as the rows of a file, and back."""
+"""Converts between feedback items of every kind and the rows of a file."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -45,12 +45,15 @@ _EXPECTED = "Feedback has the columns " + "; or ".join(map(", ".join, NEEDED.val
 
 
 def items_of(table: "FileTable") -> list[tuple[int, Item]]:
-    """Each row's line and item, from a table that was read with SCHEMA."""
+    """The line number and the feedback item of each row. The table must have been read
+    with SCHEMA.
+    """
     path = label(table.source.path)
     if not {"anchor", "query", "a"} & set(table.columns):
         raise InvalidArgument(f'{path} has no column "anchor". {_EXPECTED}')
     for column in table.columns:
-        if column not in COLUMNS:  # it might say "skip", or reverse the answer
+        # An unknown column cannot be ignored, because it might say to skip or reverse the answer.
+        if column not in COLUMNS:
             hint = suggest(column, COLUMNS) or f" Remove it. {_EXPECTED}"
             raise InvalidArgument(f"{path} has the unknown column {show(column)}.{hint}")
     items = []
@@ -93,7 +96,7 @@ def _item(row: dict[str, Any]) -> Item:
 
 
 def _chosen(cell: Any, shown: list[Any]) -> Any:
-    """An id, unless it reads as a list of them."""
+    """Reads a pick's `chosen` cell, which holds either one id or a JSON list of ids."""
     if not (isinstance(cell, str) and cell.startswith("[")) or cell in shown:
         return cell
     try:
@@ -103,12 +106,12 @@ def _chosen(cell: Any, shown: list[Any]) -> Any:
 
 
 def _kind_of(row: dict[str, Any]) -> str:
-    """The kind of which the row has most columns."""
+    """Guesses the kind of a row's feedback: the kind whose required columns it fills most."""
     return max(NEEDED, key=lambda kind: len(row.keys() & NEEDED[kind][1:]))
 
 
 def as_row(item: Item) -> dict[str, Any]:
-    """The cells that `items_of` makes this item from."""
+    """The row for a feedback item, in the form that `items_of` reads back."""
     row = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(row.get("anchor"), dict):
         row["query"] = row.pop("anchor")
@@ -126,7 +129,7 @@ def write(path: Path, items: Iterable[Item]) -> None:
 
 
 def refuse_to_replace_other_files(path: Path) -> None:
-    """An export may replace an earlier one, but no other file."""
+    """Refuses a path that holds anything but feedback, so an export can replace only an export."""
     from likewise_server.files.reading import read_table
 
     if path.is_file() and path.stat().st_size:

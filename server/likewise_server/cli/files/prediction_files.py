@@ -17,7 +17,7 @@ def write(
     columns: Iterable[str],
     answers: "Iterable[tuple[int, dict[str, Any], likewise.Prediction]]",
 ) -> int:
-    """Writes the queries' `columns` and then the answer's, and returns the number of rows."""
+    """Writes each query's `columns` followed by its prediction, and returns the number of rows."""
     types, solution = case_files.types_of(info), info.schema["solution"]
     added = {"predicted": types[solution]}
     if types[solution] == "number":

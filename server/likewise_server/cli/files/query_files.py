@@ -1,4 +1,4 @@
-"""A table with one query a row."""
+"""Reads a file that has one query in each row, and sends the queries to the server."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ _QUERIES_A_CALL = 500
 
 
 def read(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "FileTable":
-    """The queries, with the names and types of the case base."""
+    """Reads a file of queries with the column names and types of the case base."""
     table = case_files.read_for(info, path, settings)
     _refuse_other_columns(info, table)
     return table
@@ -33,7 +33,11 @@ def read(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "File
 def answers(
     table: "FileTable", ask: Callable[..., list[_Answer]], how: dict[str, Any]
 ) -> Iterator[tuple[int, Query, _Answer]]:
-    """Each row's line, query and answer, in the file's order and by one model."""
+    """Yields each row's line number, query and answer, in the file's order.
+
+    Later batches use the model that answered the first batch, even if a new model goes live
+    meanwhile.
+    """
     rows = table.rows()
     while batch := list(islice(rows, _QUERIES_A_CALL)):
         lines, queries = zip(*batch, strict=True)
@@ -47,7 +51,7 @@ def answers(
 def evaluate(
     cases: "likewise.CaseBase", path: Path, column: str, k: int, settings: Settings
 ) -> "likewise.Report":
-    """Scores the queries by the ids of the relevant cases, which that column lists."""
+    """Scores the results of a file's queries. `column` lists the ids that each should find."""
     info = cases.info()
     types = case_files.types_of(info)
     if names.match(column, types) in types:

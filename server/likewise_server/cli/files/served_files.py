@@ -1,4 +1,4 @@
-"""The files that `serve` imports, each only once."""
+"""Imports the files that are named to `serve`, unless their case bases already exist."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class ServedFile:
     path: Path
     schema: dict[str, Any]
     settings: Settings
-    flags: list[str]  # those that gave the schema
+    flags: list[str]  # The command-line flags that `schema` was made from.
     needs_solution: bool
 
     def load(self, service: "Service", address: str) -> None:
@@ -110,6 +110,7 @@ class ServedFile:
         schema = {"attributes": {id_column: "category"}}
         try:
             table = read_table(self.path, schema, settings=self.settings)
-        except Error:  # the stored cases are served all the same, and `import` will give the cause
+        except Error:
+            # An unreadable file must not stop the server. `likewise import` will report the cause.
             return False
         return id_column not in table.columns

@@ -1,4 +1,4 @@
-"""Numbers in a solution's own units, rounded alike so that they can be added up."""
+"""Formats numbers that are shown together with the same decimals, so that they can be added up."""
 
 import math
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from likewise_server.cli.terminal.output import brief
 
 @dataclass(frozen=True)
 class Rounding:
-    """One format for numbers that are read together.
+    """A number format that a group of numbers shares.
 
     >>> Rounding.of([129_500.4, 98_000]).shown(9_400.2, "+")
     '+9,400'
@@ -22,7 +22,9 @@ class Rounding:
 
     @classmethod
     def of(cls, values: Iterable[object]) -> Self:
-        """Four digits of the greatest, or more if it takes more to tell the numbers apart."""
+        """A format that shows four digits of the greatest number, or more if the numbers
+        are close.
+        """
         numbers = [value for value in values if isinstance(value, int | float)] or [0]
         size = max(map(abs, numbers)) or 1
         if not 1e-4 <= size < 1e12:

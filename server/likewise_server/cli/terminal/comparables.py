@@ -1,4 +1,4 @@
-"""The hits of a prediction, laid out so that a person can redo it."""
+"""Prints the hits behind a prediction, so that a person can redo the calculation by hand."""
 
 import math
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ class Comparables:
     show_all: bool
 
     def say(self) -> None:
-        """Prints the adjustments of the hits that weigh most, and then every hit's part."""
+        """Prints how the heaviest hits were adjusted, and then what each hit adds to the answer."""
         hits = sorted(self.hits, key=lambda hit: -_weight(hit))
         if is_adjusted := any(map(_sizes, hits)):
             say()
@@ -40,7 +40,9 @@ class Comparables:
             say("--all shows every case in full.")
 
     def _say_grid(self, hits: "list[likewise.Hit]") -> None:
-        """A column for each hit, and a row for each attribute in which any differs."""
+        """Prints a column for each hit, and a row for each attribute that differs from
+        the query.
+        """
         differing = [
             name
             for name, value in self.query.items()
@@ -59,7 +61,7 @@ class Comparables:
             say()
 
     def _column(self, hit: "likewise.Hit", shown: list[str], others: list[str]) -> PrintedColumn:
-        """Each of the hit's values, with what its difference from the query does."""
+        """One hit's column: each value, with the adjustment for its difference from the query."""
         rows = [("", self._solution(hit))]
         rows += [(_cell(hit.case.get(name)), self._effect(hit, [name])) for name in shown]
         rows += [("", self._effect(hit, others))] if others else []
@@ -78,7 +80,9 @@ class Comparables:
         return ""
 
     def _say_list(self, hits: "list[likewise.Hit]", is_adjusted: bool) -> None:
-        """A row for each hit. For numbers, the products of weight and value sum to the answer."""
+        """Prints a row for each hit. For a number, the column "product" adds up to the
+        prediction.
+        """
         shown, others = self._split(hits, _LISTED_HITS)
         groups = [*([hit] for hit in shown), *([others] if others else [])]
         labels = [
@@ -106,7 +110,7 @@ class Comparables:
         say_what_fits(fixed[:-1], [fixed[-1], *values])
 
     def _split(self, items: list[_T], most: int) -> tuple[list[_T], list[_T]]:
-        """Those that get a row each, and those that share one."""
+        """Splits the items into those that get a row each, and the rest, which share one row."""
         count = len(items) if self.show_all or len(items) <= most + 1 else most
         return items[:count], items[count:]
 
@@ -116,7 +120,7 @@ class Comparables:
 
 
 def _sizes(hit: "likewise.Hit") -> dict[str, float]:
-    """How much each attribute's difference does."""
+    """The size of the hit's adjustment for each attribute. A factor counts by its logarithm."""
     amounts = {name: abs(amount) for name, amount in (hit.adjustments or {}).items()}
     factors = (hit.factors or {}).items()
     return amounts or {name: abs(math.log(max(factor, 1e-300))) for name, factor in factors}

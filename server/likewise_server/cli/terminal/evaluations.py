@@ -22,7 +22,7 @@ _MISSES = 5
 
 
 def error_lines(report: "likewise.Report", solution: str) -> Iterator[str]:
-    """The model's error beside the first model's and the baseline's, and the verdict."""
+    """Lines that compare the model's error with a constant guess and with the starting weights."""
     is_numeric = report.metric == "mae"
     what = "Mean error in" if is_numeric else "Wrong answers for"
     guess = "median" if is_numeric else "commonest"
@@ -39,7 +39,7 @@ def error_lines(report: "likewise.Report", solution: str) -> Iterator[str]:
 
 
 def spelt(errors: Iterable[float], metric: str | None) -> list[str]:
-    """Errors in the solution's units, or as the share of wrong classes."""
+    """Formats errors: a mean error in the solution's units, and an error rate as a percentage."""
     errors = list(errors)
     if metric != "mae":
         return [f"{error:.1%}" for error in errors]
@@ -74,7 +74,7 @@ def say_report(report: "likewise.Report", solution: str, coverage: float) -> Non
 
 
 def say_relevance(report: "likewise.Report", k: int) -> None:
-    """Prints a report on queries."""
+    """Prints how well a file's queries found their relevant cases: recall, MRR and nDCG."""
     queries = "1 query" if report.count == 1 else f"{report.count:,} queries"
     say_paragraph(f"How well the top {k:,} hold the relevant cases of {queries}; 1 is best:")
     scores = {

@@ -1,4 +1,4 @@
-"""What an audit found, with what to look at first on top."""
+"""Prints what an audit found, with the most important findings first."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -69,19 +69,12 @@ def _say_suspects(found: Findings) -> None:
         f"Suspects: {cases} whose {found.solution} the neighbours contradict. An unusual case "
         "is listed as well as a wrong one."
     )
-    say_table(
-        ["id", "has", "suggested", "score", "nearest"],
-        (
-            [
-                one.id,
-                brief(one.solution),
-                brief(one.suggested),
-                f"{one.score:.2f}",
-                _first([neighbour.id for neighbour in one.neighbours]),
-            ]
-            for one in found.suspects[:_ROWS]
-        ),
-    )
+    rows = []
+    for suspect in found.suspects[:_ROWS]:
+        solutions = brief(suspect.solution), brief(suspect.suggested)
+        nearest = _first([neighbour.id for neighbour in suspect.neighbours])
+        rows.append([suspect.id, *solutions, f"{suspect.score:.2f}", nearest])
+    say_table(["id", "has", "suggested", "score", "nearest"], rows)
 
 
 def _on_redundant(found: Findings) -> str:

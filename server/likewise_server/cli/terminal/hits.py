@@ -21,7 +21,7 @@ WIDEST_VALUE = 24
 EXPLAINED_MEASURES = 12
 
 PrintedColumn = list[str]
-"""A title, then the cells."""
+"""One column of a printed table: its title, followed by its cells."""
 
 
 def say_hits(
@@ -33,7 +33,10 @@ def say_hits(
     show_all: bool,
     units: Mapping[str, str],
 ) -> None:
-    """Prints the query above its hits, with the attributes that fit, or all in several tables."""
+    """Prints the query above its hits, with as many attributes as fit the terminal's width.
+
+    With `show_all`, the remaining attributes follow in further tables.
+    """
     if not result:
         say(f"No hits (model {result.model_version}).")
         return
@@ -64,10 +67,13 @@ def with_unit(name: str, units: Mapping[str, str]) -> str:
 
 
 def say_what_fits(fixed: list[PrintedColumn], columns: list[PrintedColumn]) -> list[PrintedColumn]:
-    """Prints the fixed columns and at least one of the others. Returns those left over."""
-    room = screen_width() + GAP - sum(map(_width, fixed))
+    """Prints a table of the `fixed` columns and as many of `columns` as fit, but at least one.
+
+    Returns the columns that did not fit.
+    """
+    width_left = screen_width() + GAP - sum(map(_width, fixed))
     count = 0
-    while count < len(columns) and (room := room - _width(columns[count])) >= 0:
+    while count < len(columns) and (width_left := width_left - _width(columns[count])) >= 0:
         count += 1
     count = max(count, 1)
     header, *rows = zip(*fixed, *columns[:count], strict=True)

@@ -37,7 +37,10 @@ _KEY = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.|.)|.", re.DOTALL)
 
 @contextmanager
 def keyboard() -> Iterator[Iterator[Action]]:
-    """The actions that stdin asks for. A terminal needs no Enter, and is restored afterwards."""
+    """Yields the actions that the user types.
+
+    A terminal is switched to reading single keys without Enter, and is restored afterwards.
+    """
     if sys.platform == "win32" or not sys.stdin.isatty():
         yield _from_lines()
         return

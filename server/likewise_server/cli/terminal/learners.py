@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 
 
 def say_by_error(found: "likewise.Comparison", live: "likewise.Model", train: str) -> None:
-    """Prints a comparison on solved cases. `train` is the command that trains."""
+    """Prints each learner's error on solved cases. `train` is the command to suggest for
+    training.
+    """
     errors = {"(starting weights)": found.starting_error or 0.0}
     errors |= {one.learner: one.error for one in found.standings if one.error is not None}
     if len(errors) == 1:
@@ -26,7 +28,9 @@ def say_by_error(found: "likewise.Comparison", live: "likewise.Model", train: st
 def say_by_feedback(
     found: "likewise.Comparison", live: "likewise.Model", train: str, *, has_solution: bool
 ) -> None:
-    """Prints a comparison on feedback, which says nothing of predictions."""
+    """Prints how well each learner predicts feedback. This says nothing about predicting
+    solutions.
+    """
     if found.recommended is None:
         say("No learner can beat the starting weights on feedback that could well be chance.")
         return

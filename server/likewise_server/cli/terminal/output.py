@@ -1,4 +1,8 @@
-"""Printing. Users' text is never read as markup, and never reaches the terminal as an escape."""
+"""Prints the commands' output.
+
+Text from users is never treated as markup, and its control characters are escaped so that it cannot
+control the terminal.
+"""
 
 import json
 import re
@@ -39,12 +43,12 @@ def say_paragraph(text: str) -> None:
 
 
 def wrapped(text: str) -> list[str]:
-    """Sentences, as lines that fit the terminal."""
+    """Breaks text into lines that fit the terminal."""
     return textwrap.wrap(printable(text), screen_width(), break_on_hyphens=False)
 
 
 def new_screen() -> None:
-    """Clears a terminal; elsewhere, leaves a gap."""
+    """Clears the screen, or prints an empty line if stdout is not a terminal."""
     print("\x1b[H\x1b[2J" if sys.stdout.isatty() else "\n", end="")
 
 
@@ -59,7 +63,9 @@ def confirm(question: str, declined: str = "Nothing was deleted.") -> None:
 
 
 def confirm_replacing(*paths: Path | None) -> None:
-    """Asks once for all the files to be written. An empty one or a device has nothing to lose."""
+    """Asks once before any of the files is overwritten. Empty files and devices need no
+    question.
+    """
     if taken := [str(path) for path in paths if path and path.is_file() and path.stat().st_size]:
         confirm(f"Replace {' and '.join(taken)}?", "Nothing was written.")
 
@@ -74,13 +80,21 @@ def say_json(value: object) -> None:
     print(json.dumps(value, default=lambda moment: moment.isoformat()), flush=True)
 
 
+def say_outcome(as_json: bool, value: object, line: str) -> None:
+    """Prints a command's result: `value` as JSON under --json, and otherwise the `line`."""
+    if as_json:
+        say_json(value)
+    else:
+        say(line)
+
+
 def printable(text: str) -> str:
     """The text, with control characters spelt out."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 case" or "2,930 cases"."""
+    """A count with its noun, such as "1 case" or "2,930 cases"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -91,7 +105,7 @@ def command_line(*words: object, server: str = DEFAULT_SERVER) -> str:
 
 
 def brief(value: object) -> str:
-    """A value as a table shows it."""
+    """Formats a value for a table's cell."""
     if value is None:
         return "-"
     if isinstance(value, float):
@@ -106,7 +120,7 @@ def brief(value: object) -> str:
 
 
 def cut(text: str, width: int) -> str:
-    """The text, made printable and no wider than this."""
+    """Makes the text printable, and shortens it with "..." if it is wider than `width`."""
     from rich.cells import set_cell_size
 
     text = printable(text)
@@ -114,7 +128,7 @@ def cut(text: str, width: int) -> str:
 
 
 def bar(share: float, length: int = 20, shaded_to: float = 0) -> str:
-    """A bar whose full length stands for 1."""
+    """Draws `share` as a solid bar, shaded on up to `shaded_to`. A share of 1 fills `length`."""
     solid, shade = ("█", "░") if _console().encoding.startswith("utf") else ("#", ".")
     return (solid * round(share * length)).ljust(round(shaded_to * length), shade)
 

@@ -19,7 +19,7 @@ from likewise_server.cli.terminal.output import (
 if TYPE_CHECKING:
     import likewise
 
-_UNUSUAL = 0.99  # the novelty from which a query is warned of
+_UNUSUAL = 0.99  # A query with at least this novelty gets a warning.
 _SHOWN_CANDIDATES = 8
 
 
@@ -46,9 +46,9 @@ def say_prediction(
     value = rounding.shown(found.value) if numbers else brief(found.value)
     say_paragraph(f"{solution}: {value}, by {_basis(found)} under model {found.model_version}.")
     if coverage:
-        title = _doubt_title(coverage, bool(numbers))
+        title = _uncertainty_title(coverage, bool(numbers))
         lacking = "too few solved cases to tell" if is_one_case else "none for such a query"
-        say_paragraph(f"{title}: {_doubt(found, rounding) or lacking}.")
+        say_paragraph(f"{title}: {_uncertainty(found, rounding) or lacking}.")
     if found.spread and not found.interval:
         say(f"The cases spread by ± {rounding.shown(found.spread)}.")
     if _is_unusual(found):
@@ -79,8 +79,8 @@ def say_predictions(
     shown = rounding.shown if is_numeric else lambda value: cut(brief(value), 24)
     columns = [["predicted", *(shown(each.value) for each in found)]]
     if coverage:
-        doubts = (cut(_doubt(each, rounding) or "-", 36) for each in found)
-        columns.append([_doubt_title(coverage, is_numeric), *doubts])
+        uncertainties = (cut(_uncertainty(each, rounding) or "-", 36) for each in found)
+        columns.append([_uncertainty_title(coverage, is_numeric), *uncertainties])
     if unusual := sum(map(_is_unusual, found)):
         columns.append(["", *("!" * _is_unusual(each) for each in found)])
     given = dict.fromkeys(name for query in queries for name in query)
@@ -111,11 +111,11 @@ def _basis(found: "likewise.Prediction") -> str:
     return f"the {how} of {cases}"
 
 
-def _doubt_title(coverage: float, is_numeric: bool) -> str:
+def _uncertainty_title(coverage: float, is_numeric: bool) -> str:
     return f"{100 * coverage:g}% {'interval' if is_numeric else 'candidates'}"
 
 
-def _doubt(found: "likewise.Prediction", rounding: Rounding) -> str:
+def _uncertainty(found: "likewise.Prediction", rounding: Rounding) -> str:
     if found.interval:
         return " to ".join(map(rounding.shown, found.interval))
     candidates = list(map(brief, found.candidates or ()))

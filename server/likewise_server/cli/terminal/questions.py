@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     import likewise
 
 _WEIGHT_ROWS = 5
-_OTHER_LINES = 8  # titles, gaps, the page's number, how settled, the keys and the cursor's line
+# The lines that hold no attribute or weight: titles, gaps, the page number, the "Settled" meter,
+# the legend of keys and the cursor's line.
+_OTHER_LINES = 8
 _LONGEST_NAME = 24
 
 
@@ -32,15 +34,18 @@ def say_question(
     page: int,
     remark: str,
 ) -> None:
-    """Prints the question with one page of its attributes; after the last comes the first."""
+    """Prints the question with one page of its attributes. Pages wrap around after the last.
+
+    `before` holds the weights from before the last answer, to show how they have changed.
+    """
     left, anchor, right = (
         question.cases[id_] for id_ in (question.left, question.anchor, question.right)
     )
-    room = max(screen_height() - _OTHER_LINES - min(len(question.weights), _WEIGHT_ROWS), 3)
-    pages = -(-len(attributes) // room)
-    telling = {name for name in attributes if left.get(name) != right.get(name)}
+    page_rows = max(screen_height() - _OTHER_LINES - min(len(question.weights), _WEIGHT_ROWS), 3)
+    pages = -(-len(attributes) // page_rows)
+    differing_names = {name for name in attributes if left.get(name) != right.get(name)}
     if pages > 1:
-        attributes = sorted(attributes, key=lambda name: name not in telling)
+        attributes = sorted(attributes, key=lambda name: name not in differing_names)
     page %= pages
 
     name_width = min(max(map(text_width, ["attribute", *attributes])), _LONGEST_NAME)
@@ -60,10 +65,10 @@ def say_question(
                 cut(f"  {brief(anchor.get(name))}", width),
                 cut(_marked(right, anchor, name), width),
             ]
-            for name in attributes[page * room : (page + 1) * room]
+            for name in attributes[page * page_rows : (page + 1) * page_rows]
         ),
     )
-    differing = f"Left and right differ in {counted(len(telling), 'attribute')}."
+    differing = f"Left and right differ in {counted(len(differing_names), 'attribute')}."
     paging = f" Page {page + 1} of {pages}. {differing}" if pages > 1 else ""
     say(f"* is unlike the anchor.{paging}")
     say()

@@ -1,4 +1,4 @@
-"""What was made of a file's columns, and what may want mending."""
+"""Describes how a file's columns were typed and compared, and advises on what to change."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
@@ -21,13 +21,14 @@ def after_import(table: "FileTable", schema: Mapping[str, Any]) -> list[str]:
 
     try:
         found = inspect_imported(schema, table.batches())
-    except Error as error:  # the server may have a plug-in that this machine lacks
+    except Error as error:
+        # This happens if the schema uses a plug-in that only the server has installed.
         return [f"The columns cannot be described here. {error}", *guesses(schema, table.schema)]
     return lines(found, table.schema)
 
 
 def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
-    """A table of the columns, and the advice."""
+    """The report's lines: a table of the columns, then advice. `given` is the user's own schema."""
     from likewise_server.service.admin.inspection import SAMPLED_CASES
 
     sampled = found.case_count > SAMPLED_CASES
@@ -40,7 +41,7 @@ def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
 
 
 def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
-    """Each thing to know or to mend, followed by the schema line that changes it."""
+    """Yields each piece of advice, followed by the line of schema that would carry it out."""
     yield from guesses(found.schema, given)
     yield from _lead(found, given)
     yield from _idle_columns(found, given)
@@ -67,7 +68,7 @@ def _lead(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _idle_columns(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
-    """Compared columns that say little, with one ignore line for all of them."""
+    """Advises ignoring the compared columns that are constant or nearly unique."""
     compared = {attribute for attributes in found.reads.values() for attribute in attributes}
     chosen = {name for title in given.get("measures") or () for name in found.reads.get(title, ())}
     constant = [c.name for c in found.columns if c.constant and c.name in compared]
@@ -88,7 +89,7 @@ def _idle_columns(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str
 
 
 def guesses(schema: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
-    """The columns that the server took for identifiers."""
+    """Names each column that was ignored as an identifier, and says how to compare it after all."""
     for name in schema.get("ignore", ()):
         if name not in (given.get("ignore") or ()):
             yield (
@@ -129,7 +130,7 @@ def _percent(share: float) -> str:
 
 
 def _aligned(row: list[str], widths: list[int]) -> str:
-    """The last two columns are numbers."""
+    """Pads a row's cells to the widths. The last two are numbers, so they are aligned right."""
     gaps = [" " * (width - text_width(cell)) for cell, width in zip(row, widths, strict=True)]
     pairs = enumerate(zip(row, gaps, strict=True))
     return "  ".join(cell + gap if i < len(row) - 2 else gap + cell for i, (cell, gap) in pairs)

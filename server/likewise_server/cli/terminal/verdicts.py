@@ -1,4 +1,4 @@
-"""Whether learning helped, and whether to go on, in words."""
+"""Words and meters that say whether learning helped, and whether more feedback is needed."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ _NEARLY_SETTLED = 0.8
 
 
 def origin(model: "likewise.Model") -> str:
-    """Such as "learned from 2,930 solved cases and 5 feedback items"."""
+    """What a model learned from, such as "learned from 2,930 solved cases and 5 feedback items"."""
     counts = {"solved case": model.solved_count, "feedback item": model.feedback_count}
     sources = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     return f"learned from {sources}" if sources else "learned nothing"
@@ -53,7 +53,7 @@ def say_sources(sources: "Sequence[likewise.Source]") -> None:
 
 
 def advice(settled: float, feedback_count: int) -> str:
-    """A few words on when to stop answering."""
+    """Advises the user on whether to go on answering questions."""
     if feedback_count < _FEWEST_ANSWERS or settled < _NEARLY_SETTLED:
         return f"Go on until it stays at {_SETTLED:.0%} or more."
     if settled < _SETTLED:
@@ -62,12 +62,14 @@ def advice(settled: float, feedback_count: int) -> str:
 
 
 def meter(share: float) -> str:
-    """A share as a percentage and a bar."""
+    """Formats a share as a percentage followed by a bar."""
     return f"{share:4.0%} {bar(share, shaded_to=1)}"
 
 
 def say_flags(model: "likewise.Model") -> None:
-    """Prints what keeps the live model from following the feedback, if anything does."""
+    """Prints a warning if the live model is pinned or stale, and so does not follow the
+    feedback.
+    """
     if model.pinned:
         say(f"Model {model.version} is pinned: feedback changes nothing until `likewise train`.")
     if model.stale:

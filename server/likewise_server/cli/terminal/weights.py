@@ -17,7 +17,11 @@ def say_weights(
     before: Weights | None = None,
     most_rows: int = 20,
 ) -> None:
-    """Prints the heaviest weights. A bar is solid up to its weight, then shaded to its high end."""
+    """Prints the greatest weights as a table.
+
+    Each bar is solid up to the weight, and shaded from there to the upper end of the weight's
+    interval.
+    """
     names = sorted(weights, key=lambda name: -weights[name])
     shown = names if len(names) <= most_rows else names[: most_rows - 1]
     highs = {name: intervals[name][1] if name in intervals else weights[name] for name in shown}
