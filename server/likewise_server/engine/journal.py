@@ -2,13 +2,14 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from likewise_server.engine.records import applied
-from likewise_server.engine.state import State
+from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument
 from likewise_server.runtime import deadlines, log
 from likewise_server.runtime.limits import current_limits
@@ -19,6 +20,8 @@ from likewise_server.store.store import Store
 from likewise_server.store.tables import Tables
 
 Reply = dict[str, Any]
+
+_MOST_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,29 @@ class Request(NamedTuple):
     digest: int
 
 
-Decide = Callable[[State], Change]
-
-
 class Outdated(Exception):
     """What a write has prepared no longer holds, so it must be prepared again."""
+
+
+@dataclass
+class Write:
+    """A change of one case base whose slow work is done before the write lock is taken."""
+
+    name: str
+
+    def case_base(self, state: State) -> CaseBase:
+        return state.case_base(self.name)
+
+    def prepare(self, before: CaseBase) -> None:
+        """Does the slow work, and keeps its results for `commit`. It may run several times."""
+
+    def arrays(self) -> Mapping[str, Any]:
+        """The prepared arrays that are to be put in the store before the lock is taken."""
+        return {}
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        """Runs under the lock. Raises `Outdated` if work on `before` does not hold for `base`."""
+        raise NotImplementedError
 
 
 class Journal:
@@ -63,7 +84,9 @@ class Journal:
         with store.reading() as tables:
             self._follow(tables)
 
-    def commit(self, name: str, request: Request | None, decide: Decide) -> Reply:
+    def commit(
+        self, name: str, request: Request | None, decide: Callable[[State], Change]
+    ) -> Reply:
         """Runs `decide` on the latest state under the write lock, unless the request is a retry.
 
         `name` is the case base's. The reply gains the `revision` after the write.
@@ -89,31 +112,45 @@ class Journal:
             self._apply(self.state, committed, tables.head)
             return reply
 
-    def commit_prepared(
-        self,
-        name: str,
-        request: Request | None,
-        prepare: Callable[[State], AbstractContextManager[Decide]],
-    ) -> Reply:
-        """For a write with slow work, which `prepare` does outside the lock.
+    def run(self, write: Write, request: Request | None = None) -> Reply:
+        """Prepares and commits the write, and tries again for as long as it is `Outdated`.
 
-        It gives the `decide` that checks inside the lock that the work is not `Outdated`. If it is,
-        the case base's other such writes wait for the next attempt, or they could outdate them all.
+        From the second attempt on, the case base's other writes wait while this one prepares, or
+        they could outdate it for ever. Other processes cannot be made to wait in that way, so the
+        last attempt prepares once more under the store's lock if it has to.
         """
-        is_first = True
+        turn = partial(self._each_case_base.taken, write.name)
+        attempt = 1
         while True:
-            turn = self._each_case_base.taken(name)
-            with suppress(Outdated), ExitStack() as prepared:
-                if not is_first:
-                    prepared.enter_context(turn)
-                known = self.state
-                try:
-                    decide = prepared.enter_context(prepare(known))
-                except Error as refusal:
-                    decide = _refusing(refusal, name, known if is_first else None)
-                with turn if is_first else nullcontext():
-                    return self.commit(name, request, decide)
-            is_first = False
+            with suppress(Outdated), ExitStack() as held:
+                if attempt > 1:
+                    held.enter_context(turn())
+                decide = self._prepared(write, attempt, held)
+                if attempt == 1:
+                    held.enter_context(turn())
+                return self.commit(write.name, request, decide)
+            attempt += 1
+
+    def _prepared(self, write: Write, attempt: int, held: ExitStack) -> Callable[[State], Change]:
+        known = self.state
+        try:
+            write.prepare(before := write.case_base(known))
+            arrays = write.arrays()
+            staged = held.enter_context(self.store.staged(arrays)) if arrays else None
+        except Error as refusal:
+            return partial(_refuse, refusal, write.name, known if attempt == 1 else None)
+
+        def decide(state: State) -> Change:
+            base = write.case_base(state)
+            try:
+                return replace(write.commit(before, base), staged=staged)
+            except Outdated:
+                if attempt < _MOST_ATTEMPTS:
+                    raise
+            write.prepare(base)
+            return write.commit(base, base)
+
+        return decide
 
     def catch_up(self, is_enough: Callable[[State], bool] = lambda state: False) -> State:
         """The state with all that other processes have committed, unless it `is_enough` already."""
@@ -176,15 +213,11 @@ class Journal:
             listener({stream.uid for stream in streams})
 
 
-def _refusing(refusal: Error, name: str, known: State | None) -> Decide:
-    """A refusal goes through the lock too: the write may be a retry, or the state `known` old."""
-
-    def decide(state: State) -> Change:
-        if known and known.find(name) is not state.find(name):
-            raise Outdated
-        raise refusal
-
-    return decide
+def _refuse(refusal: Error, name: str, known: State | None, state: State) -> Change:
+    """A refusal waits for the lock too, since the write may be a retry or `known` out of date."""
+    if known and known.find(name) is not state.find(name):
+        raise Outdated
+    raise refusal
 
 
 def _earlier_reply(tables: Tables, name: str, request: Request) -> Reply | None:

@@ -4,15 +4,13 @@ The fits change in place, so every model keeps its number and what it has learne
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from likewise_server.cases.table import Column
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Decide, Journal
-from likewise_server.engine.state import CaseBase, Fit, State
+from likewise_server.engine.journal import Change, Journal, Write
+from likewise_server.engine.state import CaseBase, Fit
 from likewise_server.errors import Error
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.embeddings import Embedding
@@ -32,36 +30,34 @@ def upgrade(journal: Journal) -> None:
     for base in journal.state.by_uid.values():
         if base.awaits_upgrade:
             try:
-                journal.commit_prepared(base.name, None, partial(_upgrading, base.name))
+                journal.run(_Upgrade(base.name))
             except Error as error:  # such as a full disk, on which the server must still start
                 log.error("cannot upgrade yet", case_base=base.name, reason=str(error))
 
 
-@contextmanager
-def _upgrading(name: str, known: State) -> Iterator[Decide]:
-    before, corrected, is_complete = known.case_base(name), [], True
-    column = before.cases.select(before.cases.matching()).column
-    for fit in before.fits_in_use().values() if before.awaits_upgrade else ():
-        measures = dict(fit.measures)
-        for title in measures:
-            try:
-                measures[title] = _corrected(before, fit, title, column)
-            except Error as error:  # such as a model that cannot be fetched
-                log.error("cannot upgrade yet", case_base=name, measure=title, reason=str(error))
-                is_complete = False
-        if measures != fit.measures:
-            corrected.append(replace(fit, measures=measures))
+class _Upgrade(Write):
+    def prepare(self, before: CaseBase) -> None:
+        self._fits, self._is_complete = list[Fit](), True
+        column = before.cases.select(before.cases.matching()).column
+        for fit in before.fits_in_use().values() if before.awaits_upgrade else ():
+            measures = dict(fit.measures)
+            for name in measures:
+                try:
+                    measures[name] = _corrected(before, fit, name, column)
+                except Error as error:  # such as an embedding model that cannot be fetched
+                    log.error("cannot upgrade yet", case_base=self.name, reason=str(error))
+                    self._is_complete = False
+            if measures != fit.measures:
+                self._fits.append(replace(fit, measures=measures))
 
-    def decide(state: State) -> Change:
-        if not (base := state.case_base(name)).awaits_upgrade:  # another process came first
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        if not base.awaits_upgrade:  # another process came first
             return Change()
         fitting.check_same_fit(before, base)
-        changes = [records.fitted(base, base.schema, fit) for fit in corrected]
-        if corrected:
+        changes = [records.fitted(base, base.schema, fit) for fit in self._fits]
+        if changes:
             changes += fitting.retraining(base, base.schema)
-        return Change([*changes, records.upgraded(base)] if is_complete else changes)
-
-    yield decide
+        return Change([*changes, records.upgraded(base)] if self._is_complete else changes)
 
 
 def _corrected(base: CaseBase, fit: Fit, name: str, column: Callable[[str], Column]) -> Measure:

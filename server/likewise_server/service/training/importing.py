@@ -1,13 +1,12 @@
 """Taking in a model that was exported."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from likewise_server.cases.schema import MODEL_KEY
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
+from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
 from likewise_server.engine.state import CaseBase, Fit, State, Version
 from likewise_server.errors import show
 from likewise_server.models.portable import Imported
@@ -21,26 +20,26 @@ from likewise_server.store.log import Head, Record
 def import_model(
     journal: Journal, name: str, profile: str, given: object, request: Request | None = None
 ) -> Reply:
-    parsed = Imported.parse(given)
-
-    @contextmanager
-    def prepared(known: State) -> Iterator[Decide]:
-        before = known.case_base(name)
-        parsed.check_suits(before.schema, f"case base {show(name)}")
-        check_stored_lengths(before.schema, parsed.measures, before)
-        imported = parsed.fitted_to(
-            before.schema, before.cases.select(before.cases.matching()).column
-        )
-
-        def decide(state: State) -> Change:
-            fitting.check_same_fit(before, base := state.case_base(name))
-            reply = {"version": base.last_version + 1, "notes": _doubts(base, imported)}
-            return Change(_made_live(base, profile, imported), reply)
-
-        yield decide
-
+    write = _ImportModel(name, profile, Imported.parse(given))
     journal.catch_up()
-    return journal.commit_prepared(name, request, prepared)
+    return journal.run(write, request)
+
+
+@dataclass
+class _ImportModel(Write):
+    profile: str
+    given: Imported
+
+    def prepare(self, before: CaseBase) -> None:
+        self.given.check_suits(before.schema, f"case base {show(self.name)}")
+        check_stored_lengths(before.schema, self.given.measures, before)
+        live = before.cases.select(before.cases.matching())
+        self._fitted = self.given.fitted_to(before.schema, live.column)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        fitting.check_same_fit(before, base)
+        reply = {"version": base.last_version + 1, "notes": _doubts(base, self._fitted)}
+        return Change(_made_live(base, self.profile, self._fitted), reply)
 
 
 def model_in(schema: object) -> Imported | None:

@@ -1,11 +1,9 @@
 """Creating and dropping case bases, and writing their cases."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import partial
 
 import numpy as np
 
@@ -13,13 +11,13 @@ from likewise_server.cases.batches import Batch
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
+from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import CaseBase, State, checked_name
 from likewise_server.errors import AlreadyExists, InvalidArgument, NotFound, show
 from likewise_server.models.portable import Imported
 from likewise_server.runtime.limits import current_limits
 from likewise_server.service.training.importing import model_in, with_model
-from likewise_server.service.writes.drafts import Draft, encoded
+from likewise_server.service.writes.drafts import CaseWrite, Draft, encoded
 from likewise_server.service.writes.expectations import NOTHING, Expected
 
 
@@ -38,16 +36,8 @@ def create(
     origin: str = "",
 ) -> Reply:
     """Creates the case base with its first cases, or does nothing."""
-    base = CaseBase(uuid.uuid4().hex, checked_name(name, "case base"), origin, Schema.parse(schema))
-
-    def target(state: State) -> CaseBase:
-        if name in state.uids:
-            raise AlreadyExists(f"There is already a case base {show(name)}.", "case_base")
-        current_limits().check("case_bases", len(state.uids) + 1, "This would be case base {}")
-        return base
-
-    prepare = partial(_writing, journal, target, batches, Mode.UPSERT, model=model_in(schema))
-    return journal.commit_prepared(name, request, prepare)
+    new = CaseBase(uuid.uuid4().hex, checked_name(name, "case base"), origin, Schema.parse(schema))
+    return journal.run(_Create(name, batches, new, model_in(schema)), request)
 
 
 def write(
@@ -58,47 +48,54 @@ def write(
     mode: Mode = Mode.UPSERT,
     expected: Expected = NOTHING,
 ) -> Reply:
-    def target(state: State) -> CaseBase:
-        expected.check(base := state.case_base(name))
-        return base
-
-    return journal.commit_prepared(name, request, partial(_writing, journal, target, batches, mode))
+    return journal.run(_Store(name, batches, mode, expected=expected), request)
 
 
-@contextmanager
-def _writing(
-    journal: Journal,
-    target: Callable[[State], CaseBase],
-    batches: Sequence[Batch],
-    mode: Mode,
-    known: State,
-    model: Imported | None = None,
-) -> Iterator[Decide]:
-    """Encodes, fits, orders and stages the cases, all outside the write lock."""
-    before = target(known)
-    schema, table = encoded(before, batches, merge=mode is Mode.UPDATE)
-    _check_ids(before, table, mode)
-    if model and schema:
-        model.check_suits(schema, "these cases")
-        model = model.fitted_to(schema, table.column)
+@dataclass
+class _Create(CaseWrite):
+    batches: Sequence[Batch]
+    new: CaseBase
+    model: Imported | None  # if the schema was an exported model
 
-    def decide(state: State) -> Change:
-        base = target(state)
-        change = change_of(base)
-        _check_ids(base, table, mode)
-        creation = [] if base.uid in state.by_uid else [records.whole_case_base(base)]
-        made = [*creation, *change.records]
-        return replace(change, records=with_model(made, model) if model else made)
+    def case_base(self, state: State) -> CaseBase:
+        if self.name in state.uids:
+            raise AlreadyExists(f"There is already a case base {show(self.name)}.", "case_base")
+        current_limits().check("case_bases", len(state.uids) + 1, "This would be case base {}")
+        return self.new
 
-    with Draft(before, schema, table).staged(journal) as change_of:
-        yield decide
+    def prepare(self, before: CaseBase) -> None:
+        schema, table = encoded(before, self.batches)
+        if self.model and schema:
+            self.model.check_suits(schema, "these cases")
+            self.model = self.model.fitted_to(schema, table.column)
+        self.draft = Draft(before, schema, table)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        change = self.draft.change(base)
+        made = [records.whole_case_base(base), *change.records]
+        return replace(change, records=with_model(made, self.model) if self.model else made)
 
 
-def _check_ids(base: CaseBase, table: Table, mode: Mode) -> None:
-    if mode is Mode.UPDATE:
-        check_all_exist(base, table)
-    elif mode is Mode.INSERT:
-        check_none_exists(base, table)
+@dataclass
+class _Store(CaseWrite):
+    batches: Sequence[Batch]
+    mode: Mode
+
+    def prepare(self, before: CaseBase) -> None:
+        schema, self._table = encoded(before, self.batches, merge=self.mode is Mode.UPDATE)
+        self._check_ids(before)
+        self.draft = Draft(before, schema, self._table)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        change = self.draft.change(base)
+        self._check_ids(base)
+        return change
+
+    def _check_ids(self, base: CaseBase) -> None:
+        if self.mode is Mode.UPDATE:
+            check_all_exist(base, self._table)
+        elif self.mode is Mode.INSERT:
+            check_none_exists(base, self._table)
 
 
 def check_none_exists(base: CaseBase, table: Table) -> None:
@@ -125,7 +122,6 @@ def check_all_exist(base: CaseBase, table: Table) -> None:
 
 
 def drop(journal: Journal, name: str, request: Request | None = None) -> Reply:
-    def decide(state: State) -> Change:
-        return Change([records.dropped(state.case_base(name))])
-
-    return journal.commit(name, request, decide)
+    return journal.commit(
+        name, request, lambda state: Change([records.dropped(state.case_base(name))])
+    )

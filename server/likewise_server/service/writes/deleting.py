@@ -1,7 +1,7 @@
 """Deleting and erasing cases."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Decide, Journal, Outdated, Reply, Request
+from likewise_server.engine.journal import Change, Journal, Outdated, Reply, Request, Write
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import InvalidArgument
 from likewise_server.kernels.arrays import Bools, Ints
@@ -32,40 +32,40 @@ def delete(
             "An empty filter would delete every case. Drop the case base instead."
         )
     named = Strings.of([case_id.encode() for case_id in ids])
-
-    @contextmanager
-    def deleting(known: State) -> Iterator[Decide]:
-        expected.check(known.case_base(name))
-
-        def decide(state: State) -> Change:
-            expected.check(base := state.case_base(name))
-            gone = base.cases.select(_selected(base, named, where)).id_strings()
-            changes = [records.deleted(base, gone)] if len(gone) else []
-            return Change(changes, {"case_count": len(gone)})
-
-        yield decide
-
-    @contextmanager
-    def erasing(known: State) -> Iterator[Decide]:
-        expected.check(before := known.case_base(name))
-        if where is None or not before.fits:
-            erasure = Erasure.of_ids(before, named)
-        else:
-            erasure = Erasure.of_filter(before, _filter(before, named, where))
-
-        def decide(state: State) -> Change:
-            expected.check(base := state.case_base(name))
-            # A case that has come to match since counts as written after the erasure.
-            if not np.isin(base.cases.find(erasure.live_ids), _selected(base, named, where)).all():
-                raise Outdated
-            changes = [*erasure.profile_records(base), *erasure.case_records(base)]
-            return Change(changes, {"case_count": len(erasure.live_ids)})
-
-        yield decide
-
     if erase:
         journal.catch_up()
-    return journal.commit_prepared(name, request, erasing if erase else deleting)
+    return journal.run((_Erase if erase else _Delete)(name, named, where, expected), request)
+
+
+@dataclass
+class _Delete(Write):
+    ids: Strings
+    where: Any
+    expected: Expected
+
+    def case_base(self, state: State) -> CaseBase:
+        self.expected.check(base := state.case_base(self.name))
+        return base
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        gone = base.cases.select(_selected(base, self.ids, self.where)).id_strings()
+        return Change([records.deleted(base, gone)] if len(gone) else [], {"case_count": len(gone)})
+
+
+class _Erase(_Delete):
+    def prepare(self, before: CaseBase) -> None:
+        if self.where is None or not before.fits:
+            self._erasure = Erasure.of_ids(before, self.ids)
+        else:
+            self._erasure = Erasure.of_filter(before, _filter(before, self.ids, self.where))
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        erasure, selected = self._erasure, _selected(base, self.ids, self.where)
+        # A case that has come to match since counts as written after the erasure.
+        if not np.isin(base.cases.find(erasure.live_ids), selected).all():
+            raise Outdated
+        changes = [*erasure.profile_records(base), *erasure.case_records(base)]
+        return Change(changes, {"case_count": len(erasure.live_ids)})
 
 
 def _is_empty(where: Any) -> bool:

@@ -1,10 +1,8 @@
 """A write of cases between its slow part, outside the write lock, and its commit."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from itertools import count
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import NO_STRINGS, Strings
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Decide, Journal, Outdated, Reply, Request
+from likewise_server.engine.journal import Change, Outdated, Write
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import RETAINED_PREFIX, CaseBase, State
 from likewise_server.service.writes import fitting
@@ -25,7 +23,6 @@ from likewise_server.service.writes.refitting import Refitting
 from likewise_server.store.log import Record
 
 _BYTES_A_CELL = 3 * 9
-_ATTEMPTS_OUTSIDE_THE_LOCK = 3
 
 
 def encoded(
@@ -75,6 +72,10 @@ class Draft:
         self._unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
         self._greatest_id = int(table.ids.whole_numbers().max(initial=0))
 
+    @classmethod
+    def of_nothing(cls, before: CaseBase) -> "Draft":
+        return cls(before, None, Table.of(NO_STRINGS, {}))
+
     def change(self, base: CaseBase) -> Change:
         """Under the write lock, on the case base as it is by then."""
         fitting.check_same_schema(self._before, base)
@@ -106,51 +107,23 @@ class Draft:
             return f"{RETAINED_PREFIX}{secrets.token_hex(8)}-", 1, free
         return "", free, free + self._unnamed
 
-    @contextmanager
-    def staged(self, journal: Journal) -> Iterator[Callable[[CaseBase], Change]]:
-        """Puts the cases in the store beforehand, and gives the `change` that takes them."""
-        if not self.arrays:
-            yield self.change
-            return
-        with journal.store.staged(self.arrays) as staged:
-            yield lambda base: replace(self.change(base), staged=staged)
+
+@dataclass
+class CaseWrite(Write):
+    """A write of cases. Its `prepare` leaves them in `draft`."""
+
+    expected: Expected = field(default=NOTHING, kw_only=True)
+    draft: Draft = field(init=False)
+
+    def case_base(self, state: State) -> CaseBase:
+        self.expected.check(base := state.case_base(self.name))
+        return base
+
+    def arrays(self) -> Mapping[str, Any]:
+        return self.draft.arrays
 
 
-Plan = Callable[[CaseBase], tuple[Draft, Reply]]
-
-
-def commit_planned(
-    journal: Journal, name: str, request: Request | None, plan: Plan, expected: Expected = NOTHING
-) -> Reply:
-    """For a write that depends on all the cases, so that any other write outdates its plan.
-
-    Other processes could do so for ever, so the last attempt plans under the lock.
-    """
-    attempts = count(1)
-
-    @contextmanager
-    def prepared(known: State) -> Iterator[Decide]:
-        before, is_last = known.case_base(name), next(attempts) >= _ATTEMPTS_OUTSIDE_THE_LOCK
-        expected.check(before)
-        draft, reply = plan(before)
-
-        def decide(state: State) -> Change:
-            base = state.case_base(name)
-            if (base.uid, base.cases.revision) == (before.uid, before.cases.revision):
-                return _replying(change(base), reply)
-            if not is_last:
-                raise Outdated
-            expected.check(base)
-            late, late_reply = plan(base)
-            return _replying(late.change(base), late_reply)
-
-        with draft.staged(journal) as change:
-            yield decide
-
-    journal.catch_up()
-    return journal.commit_prepared(name, request, prepared)
-
-
-def _replying(change: Change, reply: Reply) -> Change:
-    """A reply that names a stored case is not kept for retries, where no erasure would reach it."""
-    return replace(change, reply=reply, is_remembered="covered_by" not in reply)
+def check_same_cases(before: CaseBase, base: CaseBase) -> None:
+    """For a write that depends on all the cases, so that any other write of cases outdates it."""
+    if (base.uid, base.cases.revision) != (before.uid, before.cases.revision):
+        raise Outdated

@@ -2,10 +2,8 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -22,7 +20,7 @@ from likewise_server.engine.feedback_items import (
     Triplet,
     query_text,
 )
-from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
+from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
 from likewise_server.engine.memory import check_room
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, PermissionDenied, show
@@ -65,55 +63,60 @@ def add(
 ) -> Reply:
     check_room()
     journal.catch_up()  # so that it reads the latest values
-    return journal.commit_prepared(name, request, partial(_adding, name, profile_name, statements))
+    return journal.run(_AddFeedback(name, profile_name, statements), request)
 
 
-@contextmanager
-def _adding(
-    name: str, profile_name: str, statements: Sequence[Statement], known: State
-) -> Iterator[Decide]:
-    """Checks the items and reads their cases outside the write lock, and numbers them inside."""
-    before = known.case_base(name)
-    before.profile(profile_name)  # refuses a name that cannot be
-    wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
-    current = {
-        case.pop(before.schema.id_column): _json(case)
-        for case in paced(reads.as_rows(reads.get(before, list(wanted))))
-    }
-    # Where not one id is known, they are not deleted but wrong.
-    may_leave_out = bool(current) or any(said.seen for said in statements)
-    named = [*{id_ for said in statements for id_ in said.ids}] if len(before.erased_ids) else []
-    erased = {*compress(named, np.isin(before.digests_of(named), before.erased_ids))}
-    items, left_out = [], []
-    for index, said in enumerate(paced(statements)):
-        try:
-            _check(said)
-            if erased and (places := _showing_erased(before, said, erased)):
-                left_out.append([index, places, False])
-                continue
-            gone = [
-                n for n, id_ in enumerate(said.ids) if id_ not in current and id_ not in said.seen
-            ]
-            kept: Statement | None = said
-            if gone and may_leave_out and isinstance(said.judgement, Pick | Ranking):
-                ids = {said.ids[place] for place in gone}
-                rest = without(said.judgement, ids) if ids.isdisjoint(said.anchor_ids) else None
-                kept = replace(said, judgement=rest) if rest else None
-                left_out.append([index, gone, bool(kept)])  # no id, as replies are stored
-            if kept:
-                items.append(_item(before, kept, current))
-        except Error as error:
-            raise type(error)(f"Feedback item {index + 1}: {error}", "items") from None
+@dataclass
+class _AddFeedback(Write):
+    profile: str
+    statements: Sequence[Statement]
 
-    def decide(state: State) -> Change:
-        base = state.case_base(name)
+    def prepare(self, before: CaseBase) -> None:
+        """Checks the items, and reads the values of their cases."""
+        statements = self.statements
+        before.profile(self.profile)  # refuses a name that cannot be
+        wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
+        current = {
+            case.pop(before.schema.id_column): _json(case)
+            for case in paced(reads.as_rows(reads.get(before, list(wanted))))
+        }
+        # Where not one id is known, they are not deleted but wrong.
+        may_leave_out = bool(current) or any(said.seen for said in statements)
+        named = (
+            [*{id_ for said in statements for id_ in said.ids}] if len(before.erased_ids) else []
+        )
+        erased = {*compress(named, np.isin(before.digests_of(named), before.erased_ids))}
+        self._items: list[Item] = []
+        # It has places and no ids, since a reply is stored where no erasure would reach it.
+        self._left_out: list[Any] = []
+        for index, said in enumerate(paced(statements)):
+            try:
+                _check(said)
+                if erased and (places := _showing_erased(before, said, erased)):
+                    self._left_out.append([index, places, False])
+                    continue
+                gone = [
+                    n
+                    for n, id_ in enumerate(said.ids)
+                    if id_ not in current and id_ not in said.seen
+                ]
+                kept: Statement | None = said
+                if gone and may_leave_out and isinstance(said.judgement, Pick | Ranking):
+                    ids = {said.ids[place] for place in gone}
+                    rest = without(said.judgement, ids) if ids.isdisjoint(said.anchor_ids) else None
+                    kept = replace(said, judgement=rest) if rest else None
+                    self._left_out.append([index, gone, bool(kept)])
+                if kept:
+                    self._items.append(_item(before, kept, current))
+            except Error as error:
+                raise type(error)(f"Feedback item {index + 1}: {error}", "items") from None
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
         fitting.check_same_fit(before, base)
-        profile, first_id = base.profile(profile_name), base.last_item + 1
-        numbered = [replace(item, id=item_id) for item_id, item in enumerate(items, first_id)]
-        reply = {"first_id": first_id, "pinned": profile.pinned, "left_out": left_out}
-        return Change([records.feedback_added(base, profile, numbered)] if items else [], reply)
-
-    yield decide
+        profile, first_id = base.profile(self.profile), base.last_item + 1
+        items = [replace(item, id=number) for number, item in enumerate(self._items, first_id)]
+        reply = {"first_id": first_id, "pinned": profile.pinned, "left_out": self._left_out}
+        return Change([records.feedback_added(base, profile, items)] if items else [], reply)
 
 
 def _showing_erased(base: CaseBase, said: Statement, erased: set[str]) -> list[int]:

@@ -5,7 +5,7 @@ A later erasure of such a case needs its former values to find that query.
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ import numpy as np
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Decide, Journal, Outdated
-from likewise_server.engine.state import CaseBase, State
+from likewise_server.engine.journal import Change, Journal, Outdated, Write
+from likewise_server.engine.state import CaseBase
 from likewise_server.errors import NotFound, ResourceExhausted
 from likewise_server.runtime.pacing import paced
 from likewise_server.service.queries.reads import as_rows
@@ -41,27 +41,25 @@ class Pruner:
         self._resting_until.pop(uid, None)
         if not base or not base.former.unpruned:
             return None
-
-        @contextmanager
-        def pruning(known: State) -> Iterator[Decide]:
-            kept = _described(before := known.case_base(base.name))
-
-            def decide(state: State) -> Change:
-                fitting.check_same_fit(before, latest := state.case_base(base.name))
-                if (later := latest.former.since(before.former)) is None:
-                    raise Outdated
-                return Change([records.former_cases_kept(latest, [kept], [later])])
-
-            yield decide
-
         try:
-            with suppress(NotFound):  # it was dropped meanwhile
-                self._journal.commit_prepared(base.name, None, pruning)
+            with suppress(NotFound):  # the case base was dropped meanwhile
+                self._journal.run(_Prune(base.name))
         except ResourceExhausted:  # the disk is full
             return _RETRY_SECONDS
         rest = _REST * (time.monotonic() - began)
         self._resting_until[uid] = time.monotonic() + rest
         return rest
+
+
+class _Prune(Write):
+    def prepare(self, before: CaseBase) -> None:
+        self._kept = _described(before)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        fitting.check_same_fit(before, base)
+        if (later := base.former.since(before.former)) is None:
+            raise Outdated
+        return Change([records.former_cases_kept(base, [self._kept], [later])])
 
 
 def rows_of(table: Table, schema: Schema) -> Iterator[dict[str, Any]]:

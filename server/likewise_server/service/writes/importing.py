@@ -5,7 +5,7 @@ The command line, `serve`, the upload and `sync` all come here, so that they kee
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import NO_STRINGS, Strings
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
-from likewise_server.engine.journal import Journal, Reply, Request
+from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, Remedy, show
 from likewise_server.kernels.arrays import Bools, Ints
@@ -25,7 +25,7 @@ from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.service.writes import notes
 from likewise_server.service.writes.case_writes import check_all_exist, check_none_exists, create
-from likewise_server.service.writes.drafts import Draft, commit_planned, encoded
+from likewise_server.service.writes.drafts import CaseWrite, Draft, check_same_cases, encoded
 from likewise_server.service.writes.erasing import Erasure
 from likewise_server.service.writes.expectations import NOTHING, Expected
 
@@ -62,15 +62,27 @@ def import_cases(
             "give allow_empty.",
             "cases",
         )
-    plan = partial(_plan, batches, rules)
+    write, state = _Import(name, batches, rules, expected=expected), journal.catch_up()
     if rules.dry_run:
-        state = journal.catch_up()
-        expected.check(state.case_base(name))
-        reply = {**plan(state.case_base(name))[1], "revision": state.revision}
+        write.prepare(write.case_base(state))
+        reply = {**write.reply, "revision": state.revision}
     else:
-        reply = commit_planned(journal, name, request, plan, expected)
+        reply = journal.run(write, request)
     doubts = notes.on_write(journal.state, name, batches)
     return {**reply, "notes": [*reply.get("notes", ()), *doubts]}
+
+
+@dataclass
+class _Import(CaseWrite):
+    batches: Sequence[Batch]
+    rules: ImportRules
+
+    def prepare(self, before: CaseBase) -> None:
+        self.draft, self.reply = _plan(self.batches, self.rules, before)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        check_same_cases(before, base)
+        return replace(self.draft.change(base), reply=self.reply)
 
 
 def _plan(batches: Sequence[Batch], rules: ImportRules, base: CaseBase) -> tuple[Draft, Reply]:
@@ -79,7 +91,7 @@ def _plan(batches: Sequence[Batch], rules: ImportRules, base: CaseBase) -> tuple
     if _lacks_ids(base, schema or base.schema, table, rules):
         _refuse_unless_stored(base, table)
         counts = dict.fromkeys(COUNTS, 0) | {"unchanged": len(table)}
-        return Draft(base, None, table.take(np.zeros(0, np.int64))), counts
+        return Draft.of_nothing(base), counts
     positions = base.cases.find(table.ids)
     was_blank = table.tags == MISSING
     _mark_what_stays(table, positions, rules)
@@ -98,7 +110,7 @@ def _plan(batches: Sequence[Batch], rules: ImportRules, base: CaseBase) -> tuple
         "notes": doubts,
     }
     if rules.dry_run:  # which needs nothing fitted or ordered
-        return Draft(base, None, table.take(np.zeros(0, np.int64))), reply
+        return Draft.of_nothing(base), reply
     adopted = _adopted(base, table) if rules.mode == "sync" else []
     if unchanged:
         table = Table.concat([table.take(np.flatnonzero(~is_same))])  # without the others' strings

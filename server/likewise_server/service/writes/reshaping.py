@@ -1,15 +1,14 @@
 """Changing a live case base's schema, and fitting its measures again."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from likewise_server.cases.inference import infer
 from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema
 from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
-from likewise_server.engine.journal import Change, Decide, Journal, Reply, Request
-from likewise_server.engine.state import CaseBase, State
+from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
+from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
 from likewise_server.measures.declared import attributes_read
 from likewise_server.service.queries import reads
@@ -30,38 +29,36 @@ def update(
     if MODEL_KEY in (changes or {}):
         raise InvalidArgument("This is an exported model. Give it to import_model.", "schema")
     journal.catch_up()
-    return journal.commit_prepared(
-        name, request, partial(_reshaping, name, changes or {}, expected)
-    )
+    return journal.run(_Reshape(name, changes or {}, expected), request)
 
 
-@contextmanager
-def _reshaping(
-    name: str, changes: Mapping[str, Any], expected: object, known: State
-) -> Iterator[Decide]:
-    """Fits outside the write lock, on the cases as they were when it began."""
-    before = known.case_base(name)
-    if changes and not before.fits:
-        raise FailedPrecondition(
-            f"Case base {show(name)} has no schema yet. Write cases, or create it with one."
-        )
-    expectations.check_schema(expected, reads.schema_of(before))
-    schema, measures = _changed(before, changes) if changes else before.schema, None
-    if before.fits:
-        declared = fitting.checked_measures(schema)
-        check_stored_lengths(schema, declared, before)
-        live = before.cases.select(before.cases.matching())
-        measures = fitting.fit_measures(schema, live.column, before)
+@dataclass
+class _Reshape(Write):
+    changes: Mapping[str, Any]
+    expected: object
 
-    def decide(state: State) -> Change:
-        base = state.case_base(name)
+    def prepare(self, before: CaseBase) -> None:
+        """Fits the measures to the cases as they are now."""
+        if self.changes and not before.fits:
+            raise FailedPrecondition(
+                f"Case base {show(self.name)} has no schema yet. Write cases, or create it "
+                "with one."
+            )
+        expectations.check_schema(self.expected, reads.schema_of(before))
+        self._schema = schema = _changed(before, self.changes) if self.changes else before.schema
+        if before.fits:
+            check_stored_lengths(schema, fitting.checked_measures(schema), before)
+            live = before.cases.select(before.cases.matching())
+            self._measures = fitting.fit_measures(schema, live.column, before)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
         fitting.check_same_fit(before, base)
-        if measures is None:
+        if not before.fits:
             return Change()
-        retraining = fitting.retraining(base, schema) if schema != base.schema else ()
-        return Change([*fitting.refit(base, schema, measures, before.cases.count), *retraining])
-
-    yield decide
+        changes = fitting.refit(base, self._schema, self._measures, before.cases.count)
+        if self._schema != base.schema:
+            changes += fitting.retraining(base, self._schema)
+        return Change(changes)
 
 
 def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:

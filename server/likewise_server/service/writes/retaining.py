@@ -2,11 +2,8 @@
 
 import math
 import secrets
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from likewise_server.cases.batches import id_text, is_blank
 from likewise_server.cases.schema import Schema
@@ -14,13 +11,13 @@ from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.cases.twins import solution_keys
 from likewise_server.engine import records
-from likewise_server.engine.journal import Journal, Reply, Request
+from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import RETAINED_PREFIX, CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query
 from likewise_server.service.writes.case_writes import check_none_exists
-from likewise_server.service.writes.drafts import Draft, commit_planned, encoded
+from likewise_server.service.writes.drafts import CaseWrite, Draft, check_same_cases, encoded
 
 
 def retain(
@@ -40,40 +37,52 @@ def retain(
             f"unless_within is {unless_within}, but it must be finite and 0 or more.",
             "unless_within",
         )
-    reply = commit_planned(journal, name, request, partial(_plan, case, unless_within, profile))
+    journal.catch_up()
+    reply = journal.run(_Retain(name, case, unless_within, profile), request)
     if id_column := reply.pop("id_column", None):
         reply["id"] = id_text(case[id_column], id_column)
     return reply
 
 
-def _plan(
-    case: dict[str, Any], radius: float | None, profile: str, base: CaseBase
-) -> tuple[Draft, Reply]:
-    schema, table = encoded(base, [{name: [value] for name, value in case.items()}])
-    described = schema.attributes.keys() - {schema.solution} if schema else ()
-    if schema is None or not len(table) or all(is_blank(case.get(name)) for name in described):
-        raise InvalidArgument(
-            "The case has no value, other than a solution, to find it by.", "case"
-        )
-    if radius is not None and (near := _covering(base, schema, table, radius, profile)):
-        return Draft(base, None, table.take(np.zeros(0, np.int64))), {"covered_by": near}
-    check_none_exists(base, table)
-    (own_id,) = table.ids.texts([0])
-    # A generated id is never a number, which a source's next row may have.
-    case_id = own_id or RETAINED_PREFIX + secrets.token_hex(8)
-    table = replace(table, ids=Strings.of([case_id.encode()]))
-    marks = [records.marked_retained(base, [own_id], True)] if own_id else []
-    # The reply is stored for retries, so it must not hold a user's id, which may be personal.
-    reply = {"id_column": schema.id_column} if own_id else {"id": case_id}
-    return Draft(base, schema, table, also=marks), reply
+@dataclass
+class _Retain(CaseWrite):
+    """No reply that is stored for retries has a user's id, since no erasure would reach it."""
+
+    case: dict[str, Any]
+    radius: float | None
+    profile: str
+
+    def prepare(self, before: CaseBase) -> None:
+        schema, table = encoded(before, [{name: [value] for name, value in self.case.items()}])
+        described = schema.attributes.keys() - {schema.solution} if schema else ()
+        if not schema or not len(table) or all(is_blank(self.case.get(n)) for n in described):
+            raise InvalidArgument(
+                "The case has no value, other than a solution, to find it by.", "case"
+            )
+        if near := _covering(before, schema, table, self.radius, self.profile):
+            self.draft, self._reply = Draft.of_nothing(before), {"covered_by": near}
+            return
+        check_none_exists(before, table)
+        (own_id,) = table.ids.texts([0])
+        # A generated id is never a number, which a source's next row may have.
+        case_id = own_id or RETAINED_PREFIX + secrets.token_hex(8)
+        table = replace(table, ids=Strings.of([case_id.encode()]))
+        marks = [records.marked_retained(before, [own_id], True)] if own_id else []
+        self.draft = Draft(before, schema, table, also=marks)
+        self._reply = {"id_column": schema.id_column} if own_id else {"id": case_id}
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        check_same_cases(before, base)
+        change = self.draft.change(base)
+        return replace(change, reply=self._reply, is_remembered=bool(change.records))
 
 
 def _covering(
-    base: CaseBase, schema: Schema, table: Table, radius: float, profile: str
+    base: CaseBase, schema: Schema, table: Table, radius: float | None, profile: str
 ) -> str | None:
     """The id of the nearest case within the radius that has the same solution, or none like it."""
     # An attribute that gets its first value now has none in any case.
-    if not base.cases.count or schema.attributes != base.schema.attributes:
+    if radius is None or not base.cases.count or schema.attributes != base.schema.attributes:
         return None
     snapshot = base.snapshot(base.version(profile))
     snapshot = snapshot._replace(distance=snapshot.distance.between_cases())
