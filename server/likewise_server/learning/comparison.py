@@ -3,13 +3,9 @@
 import time
 from typing import NamedTuple
 
-import numpy as np
-
 from likewise_server.learning.learner import DEFAULT_LEARNER, learner_named, registrations
 from likewise_server.learning.learners.bed import Variant, held_out_score
-from likewise_server.learning.pairs import ranked_right, solved_pairs
 from likewise_server.learning.screening import screened
-from likewise_server.learning.training import Job
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import (
     Gain,
@@ -18,7 +14,6 @@ from likewise_server.learning.validation import (
     held_out_margins,
     judged_part,
 )
-from likewise_server.models.model import Model
 
 
 class Standing(NamedTuple):
@@ -77,17 +72,3 @@ def compare_on_pairs(training_set: TrainingSet) -> LearnerComparison:
         standings.append(Standing(name, score, time.monotonic() - began))
     start = held_out_score(None, pairs, training_set.start)
     return LearnerComparison("solutions", start, standings, "")
-
-
-def fold_models(job: Job) -> tuple[list[Model], float]:
-    """A model for each fold of the solved cases, and how well they rank their own folds' pairs."""
-    models, cases, scores = (
-        learner_named(job.learner).fit_folds(job.training_set),
-        job.training_set.solved,
-        [],
-    )
-    for fold, model in enumerate(models):
-        own = cases.only(np.flatnonzero(cases.folds == fold)) if cases else None
-        if own and len(own.solution_counts) > 1:
-            scores += ranked_right(model, solved_pairs(own, model.own_measures(own.measures)))
-    return models, float(np.mean(scores)) if scores else 0.5

@@ -1,13 +1,10 @@
 """What a learner is, and the register of their names."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-import numpy as np
 from numpy.random import Generator
 
-from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.questions import Pool, Question
@@ -33,28 +30,8 @@ class Asked(NamedTuple):
 class Learner:
     """Turns feedback into a model. The same training set always gives the same model."""
 
-    learns_from_solutions = False  # in place of feedback, unless it `builds_on_solutions`
-    builds_on_solutions = False  # feedback moves on from them, and it retrains as they grow
-
-    def obstacle(self, training_set: TrainingSet) -> str:
-        """Why it cannot learn from this at all, if it cannot."""
-        return ""
-
     def fit(self, training_set: TrainingSet) -> Learned:
         raise NotImplementedError
-
-    def fit_folds(self, training_set: TrainingSet) -> list[Model]:
-        """For each fold of the solved cases, a model that has learned from the others alone."""
-        cases, models = training_set.solved, []
-        for fold in range(FOLDS):
-            others = cases.only(np.flatnonzero(cases.folds != fold)) if cases else None
-            differ = others is not None and len(others.solution_counts) > 1
-            models.append(
-                self.fit(replace(training_set, solved=others)).model
-                if differ
-                else training_set.start
-            )
-        return models
 
     def for_folds(self, model: Model) -> "Learner":
         """The learner that stands for this one when a model that it made is cross-validated."""
@@ -73,9 +50,16 @@ class Registration(NamedTuple):
     description: str  # one line, which users see where they choose a learner
     learner: Learner
     position: int = 100  # in lists, which are otherwise by name
+    # What it makes of solved cases. "pairs" of them stand in for feedback. A "base model" is fitted
+    # to them first, and the learner then refines that with the feedback.
+    solved_cases: Literal["pairs", "base model"] | None = None
     compared: bool = True  # `compare_learners` tries it on feedback
     compared_by_error: bool = False  # it tries it on solutions, by the error of its predictions
     monotone_kind: str = ""  # the kind of its models, if `auto` may choose it
+
+    @property
+    def has_base_model(self) -> bool:
+        return self.solved_cases == "base model"
 
 
 _REGISTER: dict[str, Registration] = {}
@@ -102,8 +86,12 @@ def registrations() -> list[Registration]:
 
 
 def learner_named(name: str) -> Learner:
+    return registration_of(name).learner
+
+
+def registration_of(name: str) -> Registration:
     if name not in _REGISTER:
         names = [each.name for each in registrations()]
         hint = suggest(name, names) or f" The learners are {', '.join(names)}."
         raise InvalidArgument(f"There is no learner {show(name)}.{hint}", "learner")
-    return _REGISTER[name].learner
+    return _REGISTER[name]

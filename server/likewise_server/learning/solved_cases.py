@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.cases import twins
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.embeddings.stored import Run
 from likewise_server.kernels.arrays import Ints
+from likewise_server.learning.splits import Split
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 
@@ -27,6 +27,8 @@ class SolvedCases:
     start: Model  # the schema's own, which has learned from no case
     solution: str
     arrays: Mapping[str, Any]  # of their table, in a form that can go to another process
+    ages: Ints  # each case's place in the order of creation, by which a search breaks ties
+    split: Split
     embeddings: Sequence[Run] = ()  # of their texts, which a measure finds while they are held
 
     @cached_property
@@ -35,7 +37,7 @@ class SolvedCases:
 
     @cached_property
     def folds(self) -> Ints:
-        return twins.folds_of(self.table.ids.texts(range(len(self))))
+        return self.split(self.table)
 
     @property
     def is_numeric(self) -> bool:
@@ -47,7 +49,7 @@ class SolvedCases:
         return np.unique(self.table.column(self.solution).numbers(), return_counts=True)[1]
 
     def only(self, rows: Ints) -> "SolvedCases":
-        return replace(self, arrays=self.table.take(rows).to_arrays())
+        return replace(self, arrays=self.table.take(rows).to_arrays(), ages=self.ages[rows])
 
     def __getstate__(self) -> dict[str, Any]:
         """What is cached is not sent to the trainer, which can make it again."""

@@ -7,8 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise_server.kernels.arrays import Floats
-from likewise_server.learning.learner import Learned, Learner, learner_named, registrations
+from likewise_server.learning.learner import (
+    Learned,
+    Learner,
+    learner_named,
+    registration_of,
+    registrations,
+)
 from likewise_server.learning.screening import Screened, screened
+from likewise_server.learning.supervised import features
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import (
     FEWEST_TO_JUDGE,
@@ -30,10 +37,14 @@ class Incumbent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
-    learner: str
-    training_set: TrainingSet
-    incumbent: Incumbent | None = None  # set if the guard is to judge
+class _FromBaseModel(Learner):
+    """A learner that starts from a base model, whatever start its training set has."""
+
+    learner: Learner
+    base: Model
+
+    def fit(self, training_set: TrainingSet) -> Learned:
+        return self.learner.fit(replace(training_set, start=self.base))
 
 
 @dataclass(frozen=True)
@@ -48,22 +59,28 @@ class TrainingResult:
     used_feedback: bool = True
 
 
-def train(job: Job) -> TrainingResult:
-    learner = learner_named(job.learner)
-    if job.training_set.solved is not None and not learner.builds_on_solutions:
-        verdict = "Went live: feedback cannot judge it." if job.incumbent else ""
-        return TrainingResult(learner.fit(job.training_set), verdict=verdict, used_feedback=False)
-    found, has_feedback = screened(job.training_set), len(job.training_set) > 0
+def train(
+    name: str, training_set: TrainingSet, incumbent: Incumbent | None, base: Learned | None
+) -> TrainingResult:
+    """The learner of that name refines `base`, if there is one. The guard judges if there is an
+    `incumbent`."""
+    learner = learner_named(name)
+    if base and not len(training_set):
+        return TrainingResult(base, verdict="Trained in the background." if incumbent else "")
+    if training_set.solved is not None:
+        verdict = "Went live: feedback cannot judge it." if incumbent else ""
+        return TrainingResult(learner.fit(training_set), verdict=verdict, used_feedback=False)
+    found, has_feedback = screened(training_set), len(training_set) > 0
+    if base:
+        learner = _FromBaseModel(learner, base.model)
     learned, judged = learner.fit(found.training_set), judged_part(found.training_set)
-    if has_feedback:
-        learned = learned._replace(note=" ".join(filter(None, [learned.note, *_doubts(found)])))
-    outcome = TrainingResult(learned, found.evidence if has_feedback else None)
+    notes = [base.note if base else learned.note, *(_doubts(found) if has_feedback else ())]
+    learned = learned._replace(note=" ".join(filter(None, notes)))
+    result = TrainingResult(learned, found.evidence if has_feedback else None)
     if judged is not None:
-        return _judged(outcome, learner, judged, job.incumbent)
+        return _judged(result, learner, judged, incumbent)
     verdict = f"Went live: with under {FEWEST_TO_JUDGE} answers there are too few to judge."
-    if learner.builds_on_solutions and not has_feedback:
-        verdict = "Trained in the background."
-    return replace(outcome, verdict=verdict if job.incumbent else "")
+    return replace(result, verdict=verdict if incumbent else "")
 
 
 def _doubts(found: Screened) -> Iterator[str]:
@@ -76,21 +93,21 @@ def _doubts(found: Screened) -> Iterator[str]:
 
 
 def _judged(
-    outcome: TrainingResult,
+    result: TrainingResult,
     learner: Learner,
     training_set: TrainingSet,
     incumbent: Incumbent | None,
 ) -> TrainingResult:
-    margins = held_out_margins(learner.for_folds(outcome.learned.model), training_set)
+    margins = held_out_margins(learner.for_folds(result.learned.model), training_set)
     at_start = training_set.margins(training_set.start)
-    outcome = replace(
-        outcome,
+    result = replace(
+        result,
         score=accuracy(margins, training_set),
         starting_score=accuracy(at_start, training_set),
         gain=gain_over(at_start, margins, training_set),
     )
     if incumbent is None:
-        return outcome
+        return result
     gain = gain_over(_incumbent_margins(incumbent, training_set), margins, training_set)
     judgement = "Went live: better" if gain.clearly_better else "Went live: not clearly worse"
     verdict = (
@@ -98,7 +115,7 @@ def _judged(
         f"on {gain.answers} held-out answers (log-likelihood {gain.mean:+.3f} ± {gain.error:.3f} "
         "an answer)."
     )
-    return replace(outcome, accepted=not gain.clearly_worse, verdict=verdict)
+    return replace(result, accepted=not gain.clearly_worse, verdict=verdict)
 
 
 def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Floats:
@@ -106,7 +123,10 @@ def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Float
     margins = training_set.margins(incumbent.model)
     seen = training_set.items <= incumbent.last_item
     if incumbent.learner and seen.any():
-        learner = learner_named(incumbent.learner).for_folds(incumbent.model)
+        registration = registration_of(incumbent.learner)
+        learner = registration.learner.for_folds(incumbent.model)
+        if registration.has_base_model and (base := incumbent.model.base_model()):
+            learner = _FromBaseModel(learner, base)
         margins[seen] = held_out_margins(learner, training_set, incumbent.last_item)[seen]
     return margins
 
@@ -116,3 +136,4 @@ def warm_up() -> None:
     training_set = TrainingSet.of_triplets(np.eye(2), 2 * np.eye(2))
     for each in registrations():
         each.learner.warm_up(training_set)
+    features.warm_up()

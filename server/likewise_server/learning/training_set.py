@@ -35,8 +35,7 @@ class TrainingSet:
     places: Ints  # [comparison, near or far]: where it was shown, from 1; both 1 if not in a list
     start: Model
     constraints: Constraints
-    solved: SolvedCases | None = None  # if they are to be learned from
-    earlier: Model | None = None  # the live model, if what it took from solved cases still holds
+    solved: SolvedCases | None = None  # if pairs of them are to stand in for the feedback
     is_rough: bool = False  # the model is only to be scored, and cross-validation needs ten
     # Screening sets these two.
     trust: float = 1.0  # how far a model may move from the start, from 0 to 1

@@ -77,6 +77,13 @@ class Distance:
         vector = self._by_measure(weights, "weights", default=0.0)
         return Distance(self.schema, self.fitted, Mean(weights=normalised(vector)), chosen=True)
 
+    @property
+    def has_learned_solution(self) -> bool:
+        """Whether the model has learned to predict what is now the schema's solution."""
+        return (
+            self.schema.solution is not None and self.schema.solution == self.model.learned_solution
+        )
+
     def measurable(self) -> "Distance":
         """Itself or, if its model only orders cases, the weighted mean with that one's weights."""
         if self.model.has_distance:

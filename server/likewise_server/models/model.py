@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from likewise_server.cases.schema import Schema, describe
+from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.measures import declared
@@ -79,6 +80,32 @@ class Model(BaseModel):
     def _replacements(self) -> list[Measure | None]:
         return [_measure(json.dumps(own)) if own else None for own in self.replacements]
 
+    @property
+    def learned_solution(self) -> str | None:
+        """The solution that it has learned to predict, with its own k and adjustments."""
+        return None
+
+    @property
+    def learned_k(self) -> int | None:
+        return None
+
+    @property
+    def solved_count(self) -> int:
+        """The number of solved cases that its base model learned from."""
+        return 0
+
+    @property
+    def adjusted_attributes(self) -> list[str]:
+        return []
+
+    def base_model(self) -> "Model | None":
+        """What it learned from solved cases, before feedback moved its weights."""
+        return None
+
+    def fold_models(self) -> "list[Model]":
+        """For each fold of the solved cases, the model as it would be without that fold."""
+        return [self] * FOLDS
+
     def linearised(self, local: Floats) -> Floats:
         return local
 
@@ -90,8 +117,16 @@ class Model(BaseModel):
     def with_weights(self, weights: Floats) -> Self:
         return self.model_copy(update={"weights": normalised(weights)})
 
-    def converted(self, growth: Floats) -> Self:
+    def own_growth(self, growth: Floats) -> Floats:
+        """A measure that the model has replaced with its own does not grow with the schema's."""
+        return np.where([bool(own) for own in self.replacements] or False, 1.0, growth)
+
+    def refitted(self, growth: Floats) -> Self:
         """The model that ranks as this one does, once each scale has grown by that factor."""
+        return self.converted(self.own_growth(growth))
+
+    def converted(self, growth: Floats) -> Self:
+        """As `refitted`, for the growth of the measures that the model really combines."""
         return self.with_weights(np.array(self.weights) * growth)
 
     def without_erased(self, remaining: Remaining) -> Self:

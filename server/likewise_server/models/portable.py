@@ -25,7 +25,6 @@ from likewise_server.measures.local import fitted
 from likewise_server.measures.measure import FITTED_STATE, Measure
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model, declared_model, normalised
-from likewise_server.models.solutions import Solutions
 
 
 def exported(distance: Distance) -> dict[str, Any]:
@@ -143,13 +142,10 @@ class Imported:
                     raise FailedPrecondition(
                         f"The model compares {show(name)}, which is {role} in {whose}."
                     )
-        adjusted = self.model.effects.attributes if isinstance(self.model, Solutions) else []
-        predicted = (
-            [schema.solution]
-            if isinstance(self.model, Solutions) and self.model.solution == schema.solution
-            else []
-        )
-        for name in [*declared.attributes_of(self.measures), *adjusted, *predicted]:
+        needed = [*declared.attributes_of(self.measures), *self.model.adjusted_attributes]
+        if schema.solution and schema.solution == self.model.learned_solution:
+            needed.append(schema.solution)
+        for name in needed:
             ours, theirs = _form_of(name, self.schema), _form_of(name, schema)
             if ours != theirs and not (ours == UNKNOWN and theirs != "absent"):
                 raise FailedPrecondition(

@@ -11,7 +11,7 @@ from likewise_server.measures import declared
 from likewise_server.measures.measure import Remaining
 from likewise_server.models.effects import Effects
 from likewise_server.models.mean import Mean
-from likewise_server.models.model import model, normalised
+from likewise_server.models.model import Model, model, normalised
 
 
 @model("solutions")
@@ -45,23 +45,38 @@ class Solutions(Mean):
         for fold in self.folds:
             fold.check_reads(schema)
 
-    def without_feedback(self) -> Self:
+    @property
+    def learned_solution(self) -> str:
+        return self.solution
+
+    @property
+    def learned_k(self) -> int:
+        return self.k
+
+    @property
+    def solved_count(self) -> int:
+        return self.case_count
+
+    @property
+    def adjusted_attributes(self) -> list[str]:
+        return self.effects.attributes
+
+    def base_model(self) -> Self:
         return self.model_copy(update={"weights": self.solved_weights})
 
-    def held_out(self, fold: int) -> "Solutions":
-        """The fold's model, moved as far as feedback has moved this one."""
-        other = self.folds[fold]
+    def fold_models(self) -> list[Model]:
+        """Each is moved as far as feedback has moved this model."""
         moved = np.array(self.weights) / np.maximum(self.solved_weights, 1e-300)
-        return other.with_weights(moved * other.weights)
+        return [fold.with_weights(moved * fold.weights) for fold in self.folds] or [self] * FOLDS
 
-    def converted(self, growth: Floats) -> Self:
-        factors = np.where([own is None for own in self.replacements], growth, 1.0)
+    def refitted(self, growth: Floats) -> Self:
+        factors = self.own_growth(growth)
         solved = factors * self.solved_weights
         changes = {
             "weights": normalised(factors * self.weights),
             "solved_weights": normalised(solved),
             "reach": self.reach / float(solved.sum()),
-            "folds": [fold.converted(growth) for fold in self.folds],
+            "folds": [fold.refitted(growth) for fold in self.folds],
         }
         return self.model_copy(update=changes)
 

@@ -1,7 +1,10 @@
-"""How well a model predicts solved cases that it did not learn from, in the solution's units."""
+"""How well a model predicts solved cases that it did not learn from, in the solution's units.
+
+This one evaluation chooses a learned model's k, decides whether to keep it, and gives the report.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +20,12 @@ from likewise_server.reuse.methods import default_k, is_numeric, method_for
 
 KS = (1, 2, 3, 5, 8, 10, 12, 20, 32, 50)
 
+CASES = 2000  # at most so many are held out
+
 _MISSES = 10
+# Fewer hits are easier to check, so the least k wins whose loss is this near the best. A vote needs
+# more hits than a mean does, as its shares are to be probabilities.
+_AS_GOOD, _AS_GOOD_IN_A_VOTE = 1.02, 1.01
 
 
 class Predicted(NamedTuple):
@@ -31,11 +39,21 @@ class Scored(NamedTuple):
 
     estimates: list[Estimate]
     errors: Floats  # half the absolute error, so that it is finite; or 1 for a wrong class
-    by_k: dict[int, Floats]
+    losses: (
+        Floats  # the errors; but in a vote Brier's score, which tells a near miss from a far one
+    )
 
     def gain_over(self, rival: "Scored") -> Gain:
-        gains = rival.errors - self.errors
-        return Gain.of(gains / (np.abs(gains).max() or 1))
+        return _gain(rival.errors - self.errors)
+
+    def beats(self, rival: "Scored") -> bool:
+        """Whether it is clearly better. A rare class seldom wins a vote, so shares count too."""
+        by_losses = _gain(rival.losses - self.losses)
+        return self.gain_over(rival).clearly_better or by_losses.clearly_better
+
+
+def _gain(gains: Floats) -> Gain:
+    return Gain.of(gains / (np.abs(gains).max() or 1))  # so that no square overflows
 
 
 class Evaluation:
@@ -45,18 +63,28 @@ class Evaluation:
         self.held_out, distance = held_out, held_out.snapshot.distance
         self._kind, self.is_numeric = distance.schema.types[held_out.solution], is_numeric(distance)
         self.metric = "mae" if self.is_numeric else "error_rate"
+        self.guess = "the median" if self.is_numeric else "the commonest solution"
         self.baseline = self._baseline()
 
-    def scored(self, distances: Sequence[Distance], ks: Sequence[int] = ()) -> Scored:
-        """With a distance for each fold. A case for which no hit counts gets the baseline."""
-        k, method = default_k(distances[0]), method_for(distances[0])
-        estimates = {each: list(self.baseline.estimates) for each in sorted({k, *ks})}
-        for case, neighbours, weighing in self.held_out.trials(method, max(estimates), distances):
-            for each, own in estimates.items():
-                estimate = method.estimate(neighbours, weighing.first(each))
+    def scored(self, distances: Sequence[Distance]) -> Scored:
+        """Takes a distance for each fold, and predicts with their own k."""
+        k = default_k(distances[0])
+        return self.by_k(distances, [k])[k]
+
+    def by_k(self, distances: Sequence[Distance], ks: Collection[int]) -> dict[int, Scored]:
+        """A case for which no hit counts gets the baseline's answer."""
+        method = method_for(distances[0])
+        estimates = {k: list(self.baseline.estimates) for k in sorted(ks)}
+        for case, neighbours, hits in self.held_out.trials(method, max(ks), distances):
+            for k, own in estimates.items():
+                estimate = method.estimate(neighbours, hits.first(k))
                 own[case] = own[case] if estimate.value is None else estimate
-        by_k = {each: self._errors(own) for each, own in estimates.items()}
-        return Scored(estimates[k], by_k[k], by_k)
+        return {k: self._scored(own) for k, own in estimates.items()}
+
+    def best_k(self, by_k: Mapping[int, Scored]) -> int:
+        losses = {k: self.mean(scored.losses) for k, scored in by_k.items()}
+        bearable = min(losses.values()) * (_AS_GOOD if self.is_numeric else _AS_GOOD_IN_A_VOTE)
+        return min(k for k, loss in losses.items() if loss <= bearable)
 
     def mean(self, errors: Floats) -> float:
         """The mean absolute error, or the share of wrong classes."""
@@ -97,16 +125,21 @@ class Evaluation:
                 guesses[fold] = Estimate(sorted(known)[len(known) // 2], np.zeros(0), {})
             else:
                 names = [class_name(truth, self._kind) for truth in known]
-                ((name, count),) = Counter(names).most_common(1)
-                value = known[names.index(name)]
-                guesses[fold] = Estimate(value, np.zeros(0), {name: (value, count / len(known))})
-        estimates = [guesses[fold] for fold in folds]
-        return Scored(estimates, self._errors(estimates), {})
+                values = dict(zip(names, known, strict=True))
+                shares = {n: (values[n], c / len(known)) for n, c in Counter(names).most_common()}
+                guesses[fold] = Estimate(next(iter(shares.values()))[0], np.zeros(0), shares)
+        return self._scored([guesses[fold] for fold in folds])
 
-    def _errors(self, estimates: Sequence[Estimate]) -> Floats:
+    def _scored(self, estimates: list[Estimate]) -> Scored:
         pairs = zip(estimates, self.held_out.truths, strict=True)
         if self.is_numeric:
-            return np.array([half_error(estimate, truth) for estimate, truth in pairs])
-        return np.array(
-            [next(iter(e.shares)) != class_name(t, self._kind) for e, t in pairs], float
-        )
+            errors = np.array([half_error(estimate, truth) for estimate, truth in pairs])
+            return Scored(estimates, errors, errors)
+        votes = [(estimate.shares, class_name(truth, self._kind)) for estimate, truth in pairs]
+        errors = np.array([next(iter(shares)) != truth for shares, truth in votes], float)
+        return Scored(estimates, errors, np.array([_brier_score(*vote) for vote in votes]))
+
+
+def _brier_score(shares: Mapping[str, tuple[Any, float]], truth: str) -> float:
+    """The squared distance from a vote's shares to certainty of the true class."""
+    return sum(share**2 for _, share in shares.values()) - 2 * shares.get(truth, (None, 0))[1] + 1

@@ -9,11 +9,12 @@ import numpy as np
 
 from likewise_server.cases import twins
 from likewise_server.kernels.arrays import Bools, Floats, Ints
+from likewise_server.learning.splits import Split, random_split
 from likewise_server.measures.declared import are_quick, attributes_of
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.reuse.estimates import WeightedHits
-from likewise_server.reuse.methods import Method, is_numeric, solutions_model
+from likewise_server.reuse.methods import Method, is_numeric
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.runtime import deadlines
 from likewise_server.search.index.cases import Cases
@@ -41,7 +42,13 @@ class HeldOut:
     """A seeded sample of `count` of the cases at `wanted`, whose hits are among `findable`."""
 
     def __init__(
-        self, snapshot: Snapshot, wanted: Ints, findable: Ints, count: int, options: Options
+        self,
+        snapshot: Snapshot,
+        wanted: Ints,
+        findable: Ints,
+        count: int,
+        options: Options,
+        split: Split = random_split,
     ) -> None:
         self.snapshot, self._findable, cases = snapshot, findable, snapshot.cases
         self.solution = snapshot.distance.schema.solution or ""
@@ -49,10 +56,12 @@ class HeldOut:
         self._options = options._replace(where=where)
         askable = wanted[self._can_be_asked()[wanted]]
         self.positions = np.random.default_rng(0).permutation(askable)[:count]
-        self.folds = twins.folds_of(self.ids)
+        self._split, self.folds = split, split(cases.select(self.positions).table())
 
     @classmethod
-    def of_originals(cls, snapshot: Snapshot, count: int, options: Options) -> "HeldOut":
+    def of_originals(
+        cls, snapshot: Snapshot, count: int, options: Options, split: Split
+    ) -> "HeldOut":
         """Of the solved cases. Copies of a case are neither in it nor ever hits.
 
         With `options.attributes`, only those are asked for, of cases that have them all.
@@ -61,14 +70,14 @@ class HeldOut:
         kept = original_cases(
             cases, attributes_of(distance.measures), distance.schema.solution or ""
         )
-        return cls(snapshot, kept, kept, count, options)
+        return cls(snapshot, kept, kept, count, options, split)
 
     def of_the_rest(self, count: int) -> "HeldOut":
         """Of the solved cases that this one cannot find. Every other solved case can be a hit."""
         cases = self.snapshot.cases
         solved = cases.solved(self.solution)
         rest = cases.oldest_first(np.setdiff1d(solved, self._findable))
-        return HeldOut(self.snapshot, rest, solved, count, self._options)
+        return HeldOut(self.snapshot, rest, solved, count, self._options, self._split)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -149,8 +158,8 @@ def bytes_needed(snapshot: Snapshot, count: int, ks: Sequence[int]) -> int:
 
 def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:
     """For each fold, the distance under its model: those given, or those that the model has."""
-    if models is None and (own := solutions_model(distance)):
-        models = [own.held_out(fold) for fold in range(twins.FOLDS)]
+    if models is None and distance.has_learned_solution:
+        models = distance.model.fold_models()
     return [replace(distance, model=model) for model in models or [distance.model] * twins.FOLDS]
 
 

@@ -18,7 +18,6 @@ from likewise_server.learning.learner import registrations
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 from likewise_server.models.shapes import Shapes
-from likewise_server.models.solutions import Solutions
 from likewise_server.runtime import log
 from likewise_server.runtime.deadlines import caller_waits
 from likewise_server.service.service import Service
@@ -43,8 +42,8 @@ class ModelCalls:
             pb.Learner(
                 name=each.name,
                 description=each.description,
-                learns_from_solutions=each.learner.learns_from_solutions,
-                builds_on_solutions=each.learner.builds_on_solutions,
+                learns_from_solutions=each.solved_cases is not None,
+                builds_on_solutions=each.has_base_model,
             )
             for each in registrations()
         ]
@@ -180,7 +179,7 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         kind=version.model.kind,
         indexed=version.model.indexed,
         solved_count=version.solved_count,
-        k=version.model.k if isinstance(version.model, Solutions) else None,
+        k=version.model.learned_k,
         evidence=version.evidence if version.feedback_count else 0,
         verdict=verdict,
         summary=summary,

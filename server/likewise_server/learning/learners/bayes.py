@@ -26,6 +26,14 @@ _DOUBT = 0.9  # what a toss-up is worth; under 1, so that of two the clearer one
 _ENOUGH_SUPPORT = (1.6, 1 / 60)  # a log Bayes factor, and its rise with each answer
 
 
+@learner(
+    "solutions",
+    "From solved cases: the distance, k and adjustments that predict best.",
+    position=9,
+    solved_cases="base model",
+    compared=False,
+    compared_by_error=True,
+)
 @learner("bayes", "Weights with intervals, from few answers.", position=1)
 class Bayes(LinearLearner):
     def fit_mean(self, training_set: TrainingSet) -> Learned:

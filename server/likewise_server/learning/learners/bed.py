@@ -37,7 +37,6 @@ class Variant(Learner):
     transform: Literal["none", "poster", "generalised"] = "none"
     combination: Literal["plain", "weighted", "product"] = "weighted"
     most_axes: int | None = None  # the poster's d*; by default, all that tell the kinds apart
-    learns_from_solutions = True
 
     def fit(self, training_set: TrainingSet) -> Learned:
         return _learned(self.of_pairs(training_set.as_pairs(), training_set.start), training_set)
@@ -117,19 +116,18 @@ for position, (name, description, variant) in enumerate(
     ],
     start=200,
 ):
-    register(Registration(name, description, variant, position, compared=False))
+    register(Registration(name, description, variant, position, "pairs", compared=False))
 
 
 @learner(
     "bed",
     "The Bayes Ensemble Distance, with the transform that validates best.",
     position=8,
+    solved_cases="pairs",
     compared_by_error=True,
 )
 class Bed(Learner):
     """Chooses the transform, and how many of its axes to keep, by validation."""
-
-    learns_from_solutions = True
 
     def fit(self, training_set: TrainingSet) -> Learned:
         training_set, replacements = _with_vectors_transformed(training_set)

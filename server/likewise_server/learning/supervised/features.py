@@ -1,6 +1,5 @@
 """Local distances among a sample of cases, in arrays from which any pair's is quick to get."""
 
-import time
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
@@ -12,8 +11,10 @@ from likewise_server.cases.table import Column, Table
 from likewise_server.kernels.arrays import Floats, Ints, Singles, compiled, compiled_inline
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.measures.local import local_distances
-from likewise_server.measures.measure import Measure
+from likewise_server.measures.measure import Aligning, Measure, Prepared
 from likewise_server.measures.numbers import Linear
+from likewise_server.measures.places import GreatCircle
+from likewise_server.measures.runs import lengths_of
 from likewise_server.measures.symbols import Equal
 from likewise_server.measures.vectors import OnVectors
 
@@ -23,8 +24,9 @@ TABLE: Final = 2  # the values are codes, and a table has the distance from each
 
 _FARTHEST = 1e6  # an outlier is no more instructive for lying farther out
 _TABLE_CELLS = 40_000_000  # in all tables together
-_TABLE_SECONDS = 25
-_TIMED_CASES = 16
+_TABLE_SECONDS = 20
+_SECONDS_A_CALL, _SECONDS_A_SLOW_CALL, _SECONDS_AT_MOST_STEPS = 5e-6, 2e-4, 0.5
+_SIZED_CASES = 100
 _FEWEST_CASES = 40
 
 
@@ -102,17 +104,15 @@ def affordable_count(cases: SolvedCases) -> int:
 
 
 def _seconds_a_pair(measure: Measure, cases: SolvedCases, distinct: Ints) -> float:
-    """Measures on graphs, series and plug-ins' values differ a millionfold, so they are timed."""
-    columns = [cases.table.column(name).at(distinct) for name in measure.attributes]
-    if not measure.tabulated_up_to:
-        columns = [column.at(slice(_TIMED_CASES)) for column in columns]
-    queries = _queries(measure, cases.schema, [c.at(slice(_TIMED_CASES // 2)) for c in columns])
-    began = time.process_time()
-    for number, query in enumerate(queries):
-        local_distances(measure, cases.schema, query, columns)
-        if number == 0:  # the first call may prepare all the values
-            began = time.process_time()
-    return (time.process_time() - began) / max((len(queries) - 1) * len(columns[0].cells), 1)
+    """An estimate from the kind of measure, so that the sample is the same on every machine."""
+    columns = [cases.table.column(name).at(distinct[:_SIZED_CASES]) for name in measure.attributes]
+    if not len(distinct) or isinstance(measure, Prepared | GreatCircle) or not len(columns[0].pool):
+        return 0.0  # it works on whole arrays, so memory sets the limit first
+    if not isinstance(measure, Aligning):
+        return _SECONDS_A_CALL if measure.tabulated_up_to else _SECONDS_A_SLOW_CALL
+    length = lengths_of(_queries(measure, cases.schema, columns)).mean()
+    aligning = float(_SECONDS_AT_MOST_STEPS * measure.steps(length, length) / measure.most_steps)
+    return aligning if measure.tabulated_up_to else aligning + _SECONDS_A_CALL
 
 
 def _distinct(columns: Sequence[Column]) -> tuple[Ints, Floats]:
@@ -131,6 +131,11 @@ def _queries(measure: Measure, schema: Schema, columns: Sequence[Column]) -> lis
         for name, column in zip(measure.attributes, columns, strict=True)
     ]
     return values[0] if len(values) == 1 else list(zip(*values, strict=True))
+
+
+def warm_up() -> None:
+    rows, features = np.arange(2), Features.of([Feature(GAP, np.zeros(2), 1.0)])
+    between(features, rows, nearest(features, np.ones(1), rows, rows, 1))
 
 
 def nearest(features: Features, weights: Floats, anchors: Ints, among: Ints, count: int) -> Ints:

@@ -37,7 +37,7 @@ _STIFFNESS = 1000.0  # of the constraints, for each anchor
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model still in the learner's own terms, in which it is quick to validate."""
+    """A model in the terms in which its loss is differentiable."""
 
     sample: Sample
     placements: list[Placement]
@@ -59,7 +59,7 @@ class Fitted:
             self.sample, self.features, self.parameters.weights, anchors, among
         )
 
-    def model(self, k: int, constraints: Constraints) -> Solutions:
+    def model(self, constraints: Constraints) -> Solutions:
         features, count = self.parameters.weights, len(self.sample.features)
         by_measure = np.bincount(self.owners, features)
         replacements = [self.mapped.get(place) for place in range(count)]
@@ -72,7 +72,7 @@ class Fitted:
             weights=weights,
             solved_weights=weights,
             solution=self.sample.cases.solution,
-            k=k,
+            k=NEIGHBOURS,  # until an evaluation has chosen
             reach=1 / float(by_measure.sum()),
             sharpness=self.parameters.sharpness,
             effects=self.effects.scaled(strength) if strength >= _LEAST_STRENGTH else Effects(),

@@ -73,10 +73,9 @@ class AnchorNeighbours:
         return sums * (weights.sum() / np.maximum(weights @ self.used, 1e-300))[:, None]  # type: ignore[no-any-return]
 
     def predicted(self, parameters: Parameters, distances: Floats) -> tuple[Floats, Floats]:
-        """The weight and the adjusted solution of the first neighbours: those with `distances`."""
-        count = distances.shape[1]
-        shifts = parameters.strength * self.differences[:, :count]
-        solutions = self.sample.solutions[self.neighbours[:, :count]]
+        """The weight and the adjusted solution of each neighbour."""
+        shifts = parameters.strength * self.differences
+        solutions = self.sample.solutions[self.neighbours]
         logs = -parameters.sharpness * np.log1p(distances)
         if self.sample.classes:
             logs += shifts

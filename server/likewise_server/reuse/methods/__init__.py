@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.models.distance import Distance
-from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.estimates import Estimate, WeightedHits
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.runtime.registration import import_members
@@ -57,9 +56,8 @@ def method(name: str) -> Callable[[_M], _M]:
 def method_for(distance: Distance, name: str = "") -> Method:
     """The method of that name, or the default one under this model."""
     if not name:
-        name = (
-            "learned" if solutions_model(distance) else "mean" if is_numeric(distance) else "vote"
-        )
+        plain = "mean" if is_numeric(distance) else "vote"
+        name = "learned" if distance.has_learned_solution else plain
     if name not in METHODS:
         hint = suggest(name, METHODS) or f" The methods are {', '.join(METHODS)}."
         raise InvalidArgument(f"There is no method {show(name)}.{hint}", "method")
@@ -68,18 +66,7 @@ def method_for(distance: Distance, name: str = "") -> Method:
 
 
 def default_k(distance: Distance) -> int:
-    model = solutions_model(distance)
-    return model.k if model else DEFAULT_K
-
-
-def solutions_model(distance: Distance) -> Solutions | None:
-    """The model, if it has learned to predict what is now the solution."""
-    model = distance.model
-    return (
-        model
-        if isinstance(model, Solutions) and model.solution == distance.schema.solution
-        else None
-    )
+    return (distance.has_learned_solution and distance.model.learned_k) or DEFAULT_K
 
 
 def is_numeric(distance: Distance) -> bool:

@@ -5,7 +5,7 @@ multiplies its weight by how much likelier that difference makes its class.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,27 +15,26 @@ from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import Effects, class_name, readable
+from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.estimates import WeightedHits
-from likewise_server.reuse.methods import Method, is_numeric, method, solutions_model
+from likewise_server.reuse.methods import Method, is_numeric, method
 from likewise_server.reuse.neighbours import Neighbours
 
 
 @method("learned")
 class Learned(Method):
     def check(self, distance: Distance) -> None:
-        if not solutions_model(distance):
+        if not distance.has_learned_solution:
             raise FailedPrecondition(
                 'The method "learned" needs a model that the learner solutions has made, and no '
                 "weights in its place."
             )
 
     def attributes(self, distance: Distance) -> list[str]:
-        model = solutions_model(distance)
-        return model.effects.attributes if model else []
+        return distance.model.adjusted_attributes
 
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        model, schema = solutions_model(neighbours.distance), neighbours.distance.schema
-        assert model
+        model, schema = cast(Solutions, neighbours.distance.model), neighbours.distance.schema
         effects, logs = model.effects, model.log_closeness(neighbours.distances)
         numbers = np.array(neighbours.solutions, float) if is_numeric(neighbours.distance) else None
         weighing = WeightedHits(logs, numbers)

@@ -11,12 +11,13 @@ from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
 from likewise_server.learning.solved_cases import FEWEST_CASES
+from likewise_server.learning.splits import random_split
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.models.distance import Distance
 from likewise_server.reuse.calibration import Calibration, HeldOutPrediction
 from likewise_server.reuse.held_out import HeldOut, affordable, bytes_needed, fold_distances
-from likewise_server.reuse.methods import default_k, method_for, solutions_model
+from likewise_server.reuse.methods import default_k, method_for
 from likewise_server.search.request import Options, Snapshot
 
 _CASES, _FEWEST_FOR_A_LARGE_K = 1000, 100
@@ -86,7 +87,7 @@ class Calibrations:
         options = Options(
             boost=self._options.boost, weights=self._options.weights, attributes=kind.attributes
         )
-        held_out = HeldOut.of_originals(self._snapshot, count, options)
+        held_out = HeldOut.of_originals(self._snapshot, count, options, random_split)
         if len(held_out) < FEWEST_CASES:
             return None
         outcomes, by_vote = self._outcomes(held_out, kind.method, k)
@@ -136,6 +137,6 @@ def prepare(base: CaseBase, version: Version) -> None:
     distance = Distance(base.schema, base.fits[version.fit].measures, version.model)
     snapshot = Snapshot(base.name, base.cases, distance)
     kinds = Calibrations(base, live, snapshot, Options()).kinds_in_use()[-_MOST_PREPARED:]
-    for kind in kinds or ([_Kind()] if solutions_model(distance) else []):
+    for kind in kinds or ([_Kind()] if distance.has_learned_solution else []):
         with suppress(FailedPrecondition, InvalidArgument, ResourceExhausted):  # a call says why
             Calibrations(base, version, snapshot, Options()).of_kind(kind)

@@ -13,14 +13,14 @@ from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.learning import comparison
 from likewise_server.learning.comparison import LearnerComparison, Standing
-from likewise_server.learning.learner import learner_named, registrations
+from likewise_server.learning.learner import registration_of, registrations
 from likewise_server.learning.solved_cases import FEWEST_CASES
-from likewise_server.learning.training import Job
+from likewise_server.learning.splits import random_split
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, judged_part
 from likewise_server.models.distance import Distance
-from likewise_server.models.solutions import Solutions
-from likewise_server.reuse.evaluation import KS, Evaluation, Predicted, Scored
+from likewise_server.reuse.base_model import obstacle
+from likewise_server.reuse.evaluation import CASES, KS, Evaluation, Predicted, Scored
 from likewise_server.reuse.held_out import HeldOut, affordable, bytes_needed, fold_distances
 from likewise_server.reuse.methods import default_k
 from likewise_server.reuse.relevance import Relevance
@@ -28,11 +28,11 @@ from likewise_server.search.request import DEFAULT_K, Options, Query, Snapshot
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.prediction import check_coverage, solution_of
 from likewise_server.service.queries.retrieval import retrieve
+from likewise_server.service.training import jobs
+from likewise_server.service.training.jobs import Job
 from likewise_server.service.training.sources import Sources, sources_of
 from likewise_server.service.training.training_process import TrainingProcesses
-from likewise_server.service.training.training_sets import TrainingSets
-
-_CASES = 2000
+from likewise_server.service.training.training_sets import TrainingSets, solved_cases
 
 
 class Report(NamedTuple):
@@ -78,7 +78,8 @@ class Evaluator:
                 f"An evaluation takes {FEWEST_CASES} different cases that have a {show(solution)}, "
                 f"and case base {show(base.name)} has fewer."
             )
-        live = evaluation.scored(distances, KS)
+        by_k = evaluation.by_k(distances, {*KS, default_k(distances[0])})
+        live = by_k[default_k(distances[0])]
         is_start = _is_start(base, version)
         start = live if is_start else evaluation.scored(fold_distances(_starting_distance(base)))
         errors = [evaluation.mean(each.errors) for each in (live, start, evaluation.baseline)]
@@ -90,7 +91,7 @@ class Evaluator:
             errors[0],
             errors[1],
             errors[2],
-            {k: evaluation.mean(own) for k, own in live.by_k.items()},
+            {k: evaluation.mean(scored.errors) for k, scored in by_k.items()},
             evaluation.coverage_reached(live, coverage),
             evaluation.worst(live),
             evaluation.predictions(live),
@@ -106,11 +107,12 @@ class Evaluator:
         profile = base.profile(profile_name)
         with self._processes.timed():
             feedback = self._training_sets.of(base, profile)
-        if judged_part(feedback) and not (
-            learner_named(profile.learner).builds_on_solutions and base.solved_count
-        ):
+        has_base_model = registration_of(profile.learner).has_base_model and base.solved_count
+        if judged_part(feedback) and not has_base_model:
             return self._processes.run(base.name, comparison.compare_on_feedback, feedback)
-        training_set = self._training_sets.of_solutions(base)
+        training_set = replace(
+            self._training_sets.without_feedback(base), solved=solved_cases(base)
+        )
         if training_set.solved is None or not base.fit.measures:
             raise FailedPrecondition(
                 f"Comparing learners takes {FEWEST_TO_JUDGE} answers, or cases with different "
@@ -123,11 +125,11 @@ class Evaluator:
         self, base: CaseBase, training_set: TrainingSet, found: LearnerComparison
     ) -> LearnerComparison:
         """Recommends the learner that errs least, if it beats the first model and the baseline."""
-        start, tried = _starting_distance(base), {}
+        start, solved, tried = _starting_distance(base), training_set.solved, {}
         for each in registrations():
-            if each.compared_by_error and not each.learner.obstacle(training_set):
-                began, job = time.monotonic(), Job(each.name, training_set)
-                models, score = self._processes.run(base.name, comparison.fold_models, job)
+            if each.compared_by_error and not (each.has_base_model and obstacle(solved)):
+                began, job = time.monotonic(), Job(each.name, training_set, solved)
+                models, score = self._processes.run(base.name, jobs.fold_models, job)
                 standing = Standing(each.name, score, time.monotonic() - began)
                 tried[standing] = fold_distances(start, models)
         every = [distance for distances in tried.values() for distance in distances]
@@ -138,7 +140,7 @@ class Evaluator:
         for standing, distances in tried.items():
             scored = evaluation.scored(distances)
             standings.append(standing._replace(error=(error := evaluation.mean(scored.errors))))
-            if error < least and scored.gain_over(evaluation.baseline).clearly_better:
+            if error < least and scored.beats(evaluation.baseline):
                 best, least = standing.learner, error
         return found._replace(
             standings=[*standings, *found.standings],
@@ -149,12 +151,11 @@ class Evaluator:
 
     def _held_out_distances(self, base: CaseBase, version: Version) -> list[Distance]:
         """A model that learned from the solutions and kept no folds is made again for each."""
-        learner = learner_named(version.learner) if version.learner else None
-        if learner and learner.learns_from_solutions and not learner.builds_on_solutions:
+        if version.learner and registration_of(version.learner).solved_cases == "pairs":
             sets, profile = self._training_sets, base.profile(version.profile)
-            if version.solved_count or sets.for_learner(base, profile, learner).solved is not None:
-                job = Job(version.learner, sets.of_solutions(base))
-                models, _ = self._processes.run(base.name, comparison.fold_models, job)
+            if version.solved_count or sets.solved_for(base, profile, version.learner) is not None:
+                job = Job(version.learner, sets.without_feedback(base), solved_cases(base))
+                models, _ = self._processes.run(base.name, jobs.fold_models, job)
                 return fold_distances(_starting_distance(base), models)
         return fold_distances(base.distance(version))
 
@@ -186,9 +187,9 @@ def on_queries(
 
 
 def _evaluation(snapshot: Snapshot, distances: Sequence[Distance]) -> Evaluation | None:
-    count = affordable(_CASES, snapshot.cases, [snapshot.distance, *distances])
+    count = affordable(CASES, snapshot.cases, [snapshot.distance, *distances])
     reserve(bytes_needed(snapshot, count, [*KS, default_k(snapshot.distance)]), "The evaluation")
-    held_out = HeldOut.of_originals(snapshot, count, Options())
+    held_out = HeldOut.of_originals(snapshot, count, Options(), random_split)
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
 
 
@@ -212,12 +213,9 @@ def _verdict(
 
     `start` is None if the model is the first one.
     """
-    guess = f"always answering the {'median' if evaluation.is_numeric else 'commonest solution'}"
+    guess = f"always answering {evaluation.guess}"
     predicts = f"model {version.number} predicts {show(evaluation.held_out.solution)}"
-    if not live.gain_over(evaluation.baseline).clearly_better:
-        # It passed its own validation, by its shares. A rare class seldom wins a vote all the same.
-        if isinstance(version.model, Solutions):
-            return "unclear", f"These cases cannot tell whether {predicts} better than {guess}."
+    if not live.beats(evaluation.baseline):
         return "nothing", f"Nothing was learned: {predicts} no better than {guess}."
     if start is None:
         return "unclear", f"With the starting weights, {predicts} better than {guess}."

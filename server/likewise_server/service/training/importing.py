@@ -10,7 +10,6 @@ from likewise_server.engine.journal import Change, Journal, Reply, Request, Writ
 from likewise_server.engine.state import CaseBase, Fit, State, Version
 from likewise_server.errors import show
 from likewise_server.models.portable import Imported
-from likewise_server.models.solutions import Solutions
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.lengths import check_stored_lengths
@@ -57,11 +56,11 @@ def with_model(creation: Sequence[Record], imported: Imported) -> list[Record]:
 
 
 def _doubts(base: CaseBase, imported: Imported) -> list[str]:
-    model, solution = imported.model, base.schema.solution
-    if not isinstance(model, Solutions) or not solution or model.solution == solution:
+    learned, solution = imported.model.learned_solution, base.schema.solution
+    if not learned or not solution or learned == solution:
         return []
     return [
-        f"The model learned to predict {show(model.solution)}, but the solution here is "
+        f"The model learned to predict {show(learned)}, but the solution here is "
         f"{show(solution)}, so predictions are not adjusted. If they are the same, give them one "
         "name before the model learns."
     ]
@@ -73,8 +72,7 @@ def _made_live(base: CaseBase, profile_name: str, imported: Imported) -> list[Re
     start = fitting.starting_model(imported.schema, imported.measures)
     fit = Fit(-number, imported.measures, start, case_count=max(base.fit.case_count, 1))
     version = Version(number, profile.name, fit.number, model, "set", time.time(), "Imported.")
-    if isinstance(model, Solutions):
-        version = replace(version, solved_count=model.case_count)
+    version = replace(version, solved_count=model.solved_count)
     return [
         records.fitted(base, base.schema, fit),
         with_version(base, profile, version, pinned=True, overrides=profile.overrides + 1),

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from likewise_server.search.index.embedded import check_ready
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.queries import reads
-from likewise_server.service.training.training_sets import TrainingSets
+from likewise_server.service.training.training_sets import TrainingSets, built_on_base
 
 _PROFILES_REMEMBERED = 64
 _OPEN_QUESTIONS = 1000  # handed out, and not offered again although they may not be answered yet
@@ -83,7 +83,9 @@ class QuestionSelector:
             history.lock
         ):  # two experts who ask at once must get different questions
             history.catch_up(profile.feedback)
-            training_set = screened(self._training_sets.after_solutions(base, profile)).training_set
+            training_set = screened(self._training_sets.of(base, profile)).training_set
+            if (live := built_on_base(base, profile)) and (start := live.base_model()):
+                training_set = replace(training_set, start=start)
             asked = learner.ask(training_set, pool, random)
             if asked.question is None and history.open:
                 history.open.clear()  # only unanswered ones can be left

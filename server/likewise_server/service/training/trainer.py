@@ -12,16 +12,17 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.errors import DeadlineExceeded, FailedPrecondition, show
-from likewise_server.learning.learner import Learned, learner_named
+from likewise_server.learning.learner import Learned, registration_of
 from likewise_server.learning.screening import EVEN_ODDS
-from likewise_server.learning.training import Incumbent, Job, TrainingResult, train
-from likewise_server.learning.training_set import TrainingSet
-from likewise_server.models.solutions import Solutions
+from likewise_server.learning.training import Incumbent, TrainingResult
+from likewise_server.reuse.base_model import obstacle
 from likewise_server.runtime import deadlines, log
 from likewise_server.service.queries import calibrations
+from likewise_server.service.training import jobs
+from likewise_server.service.training.jobs import Job
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import BACKGROUND, TrainingProcesses
-from likewise_server.service.training.training_sets import TrainingSets, inherited
+from likewise_server.service.training.training_sets import TrainingSets, built_on_base, inherited
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.embedding import await_progress
 from likewise_server.service.writes.remaining import RemainingCases
@@ -77,25 +78,24 @@ class Trainer:
         began = self._journal.catch_up().case_base(name)
         profile = began.profile(profile_name)
         learner = learner or profile.learner
-        chosen = learner_named(learner)
+        use = registration_of(learner).solved_cases
         if not began.fit.measures:
             raise FailedPrecondition(f"Case base {show(name)} compares no attributes.")
-        started = time.monotonic()
+        started, sets = time.monotonic(), self._training_sets
         with self.preparing():
-            training_set = self._training_sets.for_learner(began, profile, chosen)
-        if obstacle := chosen.obstacle(training_set):
+            job = Job(learner, sets.of(began, profile), sets.solved_for(began, profile, learner))
+        if use == "base model" and (reason := obstacle(job.solved)):
             raise FailedPrecondition(
-                f"The learner {learner} cannot learn from case base {show(name)}: {obstacle}"
+                f"The learner {learner} cannot learn from case base {show(name)}: {reason}"
             )
-        if chosen.learns_from_solutions and not len(training_set) and training_set.solved is None:
+        if use and not len(job.feedback) and job.solved is None:
             raise FailedPrecondition(
                 f"The learner {learner} needs feedback, or cases with different solutions, and "
                 f"case base {show(name)} has neither."
             )
         with self._counted():
-            job, spent = Job(learner, training_set), time.monotonic() - started
-            outcome = self._processes.run(name, train, job, spent)
-        created = _calibrated(began, profile, outcome)
+            result = self._processes.run(name, jobs.run, job, time.monotonic() - started)
+        created = _calibrated(began, profile, result)
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
@@ -103,11 +103,11 @@ class Trainer:
             if base.incarnation is not began.incarnation:
                 raise FailedPrecondition(f"Case base {show(name)} was replaced during training.")
             version = _version(
-                began, profile, base, learner, outcome, created, "Trained on request."
+                began, profile, base, learner, result, created, "Trained on request."
             )
             settings = {
                 "learner": learner,
-                **_progress(began, profile, training_set),
+                **_progress(began, profile, job),
                 "overrides": now.overrides + 1,
             }
             record = with_version(base, now, version, pinned=False, **settings)
@@ -124,20 +124,18 @@ class Trainer:
     def _train_guarded(self, began: CaseBase, profile: Profile, spent: float) -> None:
         live, started = began.version(profile.name), time.monotonic() - spent
         with self.preparing(spent):
-            training_set = self._background_set(began, profile)
-        has_solutions = training_set.solved is not None or training_set.earlier is not None
-        has_data = len(training_set) or has_solutions
+            job = self._background_job(began, profile)
+        has_data = len(job.feedback) or job.solved is not None or job.earlier is not None
         unfit = _why_unfit(began, live)
-        outcome = None
+        result = None
         # With nothing of its own left to go by, a profile follows the default one again.
         follows = profile.name != DEFAULT_PROFILE and not has_data
         if began.fit.measures and not follows and (has_data or unfit):
-            incumbent = None if unfit else _incumbent(began, profile, live)
-            job, spent = Job(profile.learner, training_set, incumbent), time.monotonic() - started
+            job = replace(job, incumbent=None if unfit else _incumbent(began, profile, live))
             with self._counted():
-                outcome = self._processes.run(BACKGROUND, train, job, spent)
-        progress = _progress(began, profile, training_set)
-        created = _calibrated(began, profile, outcome) if outcome else 0
+                result = self._processes.run(BACKGROUND, jobs.run, job, time.monotonic() - started)
+        progress = _progress(began, profile, job)
+        created = _calibrated(began, profile, result) if result else 0
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
@@ -150,10 +148,10 @@ class Trainer:
                 profile.trained_changes,
             ):
                 return Change(reply={"result": "dropped"})
-            if outcome is None:
+            if result is None:
                 kept = None if follows else now.live
                 return Change([records.models_changed(base, now, None, (), live=kept, **progress)])
-            version = _version(began, profile, base, profile.learner, outcome, created, unfit)
+            version = _version(began, profile, base, profile.learner, result, created, unfit)
             reply = {"result": "accepted" if version.accepted else "rejected"}
             record = with_version(base, now, version, **progress)
             return Change([record], {**reply, "version": version.number, "reason": version.reason})
@@ -163,14 +161,12 @@ class Trainer:
             self.tally[reply["result"]] += 1
             log.info("trained", case_base=began.name, profile=profile.name, **reply)
 
-    def _background_set(self, base: CaseBase, profile: Profile) -> TrainingSet:
-        """New feedback alone does not make a learner go through the solved cases again."""
-        learner = learner_named(profile.learner)
-        if learner.builds_on_solutions and not _solved_cases_changed(base, profile):
-            training_set = self._training_sets.after_solutions(base, profile)
-            if training_set.earlier is not None:
-                return training_set
-        return self._training_sets.for_learner(base, profile, learner)
+    def _background_job(self, base: CaseBase, profile: Profile) -> Job:
+        """New feedback alone does not make a learner fit its base model again."""
+        job = Job(profile.learner, self._training_sets.of(base, profile))
+        if not _solved_cases_changed(base, profile) and (live := built_on_base(base, profile)):
+            return replace(job, earlier=live)
+        return replace(job, solved=self._training_sets.solved_for(base, profile, profile.learner))
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
@@ -196,8 +192,7 @@ def is_due(base: CaseBase, profile: Profile) -> bool:
         profile.changes != profile.trained_changes
         or bool(live and live.stale)
         or (
-            learner_named(profile.learner).builds_on_solutions
-            and _solved_cases_changed(base, profile)
+            registration_of(profile.learner).has_base_model and _solved_cases_changed(base, profile)
         )
     )
 
@@ -206,10 +201,10 @@ def _solved_cases_changed(base: CaseBase, profile: Profile) -> bool:
     return base.solved_writes >= profile.relearn_at
 
 
-def _progress(began: CaseBase, profile: Profile, training_set: TrainingSet) -> dict[str, int]:
+def _progress(began: CaseBase, profile: Profile, job: Job) -> dict[str, int]:
     """The settings that say what a round of training has seen."""
     progress = {"trained_changes": profile.changes}
-    if training_set.earlier is None:
+    if job.earlier is None:
         progress["relearn_at"] = began.solved_writes + int(_TURNOVER * began.solved_count) + 1
     return progress
 
@@ -233,10 +228,10 @@ def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
     return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
 
 
-def _calibrated(base: CaseBase, profile: Profile, outcome: TrainingResult) -> float:
+def _calibrated(base: CaseBase, profile: Profile, result: TrainingResult) -> float:
     """Prepares the model's calibrations. Gives the time of creation by which they are found."""
-    created, model = time.time(), outcome.learned.model
-    if outcome.accepted:
+    created, model = time.time(), result.learned.model
+    if result.accepted:
         version = Version(0, profile.name, base.fit.number, model, "learned", created, "")
         calibrations.prepare(base, version)
     return created
@@ -247,14 +242,14 @@ def _version(
     profile: Profile,
     base: CaseBase,
     learner: str,
-    outcome: TrainingResult,
+    result: TrainingResult,
     created: float,
     reason: str,
 ) -> Version:
-    """The outcome as the next version, carried over if the measures were refitted meanwhile."""
-    intervals, start = outcome.learned.intervals, inherited(began, profile)
-    model, feedback = outcome.learned.model, profile.feedback if outcome.used_feedback else ()
-    if start and _keeps_to(start, began, outcome):  # the calibrations were made for another model
+    """The result as the next version, carried over if the measures were refitted meanwhile."""
+    intervals, start = result.learned.intervals, inherited(began, profile)
+    model, feedback = result.learned.model, profile.feedback if result.used_feedback else ()
+    if start and _keeps_to(start, began, result):  # the calibrations were made for another model
         model, intervals, created = fitting.on_latest_fit(began, start), None, time.time()
     if base.erased_at != began.erased_at:
         model = model.without_erased(RemainingCases(base))
@@ -265,32 +260,28 @@ def _version(
         model=model,
         origin="learned",
         created=created,
-        reason=" ".join(
-            filter(None, [reason or outcome.verdict, *_remarks(outcome.learned, began)])
-        ),
-        accepted=outcome.accepted,
+        reason=" ".join(filter(None, [reason or result.verdict, *_remarks(result.learned, began)])),
+        accepted=result.accepted,
         learner=learner,
         feedback_count=profile.answer_count if feedback else 0,
-        solved_count=model.case_count
-        if isinstance(model, Solutions)
-        else outcome.learned.solved_count,
+        solved_count=model.solved_count or result.learned.solved_count,
         last_item=feedback[-1].id if feedback else 0,
         inherited_item=start.last_item if start else 0,
         intervals=None if intervals is None else intervals.tolist(),
-        score=outcome.score,
-        starting_score=outcome.starting_score,
-        evidence=outcome.evidence,
-        gain=list(outcome.gain) if outcome.gain else None,
+        score=result.score,
+        starting_score=result.starting_score,
+        evidence=result.evidence,
+        gain=list(result.gain) if result.gain else None,
     )
     if _lost_feedback(profile, base) or (start and _lost_feedback(began.profile(), base)):
         version = replace(version, stale=True)
     return fitting.carried(version, began.fit, base.fit, base.constraints)
 
 
-def _keeps_to(start: Version, base: CaseBase, outcome: TrainingResult) -> bool:
+def _keeps_to(start: Version, base: CaseBase, result: TrainingResult) -> bool:
     """A learner gets only the weights of a non-linear start, so on noise it would lose the rest."""
-    is_chance = outcome.evidence is not None and outcome.evidence <= EVEN_ODDS
-    is_whole = start.model.kind == base.fit.start.kind or isinstance(start.model, Solutions)
+    is_chance = result.evidence is not None and result.evidence <= EVEN_ODDS
+    is_whole = start.model.kind == base.fit.start.kind or start.model.base_model()
     return is_chance and not is_whole
 
 

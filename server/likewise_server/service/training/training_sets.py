@@ -19,8 +19,9 @@ from likewise_server.engine.feedback_items import Item, Pair
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
 from likewise_server.errors import InvalidArgument, ResourceExhausted
 from likewise_server.kernels.arrays import Floats
-from likewise_server.learning.learner import Learner, learner_named
+from likewise_server.learning.learner import registration_of
 from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.splits import random_split
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
 from likewise_server.measures.declared import Measures, are_quick, attributes_of
@@ -32,7 +33,6 @@ from likewise_server.measures.local import (
     value_of,
 )
 from likewise_server.models.model import Model
-from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.held_out import original_cases
 from likewise_server.runtime import deadlines
 from likewise_server.search.index.embedded import check_ready, embeddings_among
@@ -90,26 +90,16 @@ class TrainingSets:
             constraints=base.constraints,
         )
 
-    def after_solutions(self, base: CaseBase, profile: Profile) -> TrainingSet:
-        """Of the feedback, with the live model if its learner builds on the solved cases."""
-        training_set, live = self.of(base, profile), base.version(profile.name)
-        is_own = (live.learner, live.profile) == (profile.learner, profile.name)
-        if is_own and learner_named(profile.learner).builds_on_solutions:
-            return replace(training_set, earlier=fitting.on_latest_fit(base, live))
-        return training_set
-
-    def of_solutions(self, base: CaseBase) -> TrainingSet:
-        """Of the solved cases alone, if their solutions differ."""
-        empty = self.of(base, Profile(""))
-        return replace(empty, start=base.fit.start, solved=_solved_cases(base))
-
-    def for_learner(self, base: CaseBase, profile: Profile, learner: Learner) -> TrainingSet:
-        """Of the feedback, with the solved cases if the learner is to learn from them."""
-        # For a learner that takes one or the other, what people said of pairs comes first.
+    def solved_for(self, base: CaseBase, profile: Profile, learner: str) -> SolvedCases | None:
+        """The solved cases, if that learner is to learn from them."""
+        use = registration_of(learner).solved_cases
+        # What people have said of pairs counts for more than pairs that are made from solutions.
         said = [i.judgement for i in self._window(base, profile) if isinstance(i.judgement, Pair)]
         has_pairs = min(sum(p.similar == s for p in said) for s in (True, False)) >= FEWEST_TO_JUDGE
-        wanted = learner.builds_on_solutions or (learner.learns_from_solutions and not has_pairs)
-        return replace(self.of(base, profile), solved=_solved_cases(base) if wanted else None)
+        return None if use is None or (use == "pairs" and has_pairs) else solved_cases(base)
+
+    def without_feedback(self, base: CaseBase) -> TrainingSet:
+        return replace(self.of(base, Profile("")), start=base.fit.start)
 
     def prepare(self, base: CaseBase, profile: Profile, until: float) -> bool:
         """Computes some local distances, and more until that time. True if none is left to."""
@@ -153,22 +143,33 @@ class TrainingSets:
         return local
 
 
-def _solved_cases(base: CaseBase) -> SolvedCases | None:
+def solved_cases(base: CaseBase) -> SolvedCases | None:
     """A seeded sample of them; None unless their solutions differ."""
     solution, fit = base.schema.solution, base.fit
     if solution is None or not base.solved_count:
         return None
     count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
     originals = original_cases(base.cases, attributes_of(fit.measures), solution)
-    shuffled = np.random.default_rng(0).permutation(originals)
+    ages = np.random.default_rng(0).permutation(len(originals))[:count]
     check_ready(base.name, base.cases, fit.measures)
-    table = base.cases.select(shuffled[:count]).table().composed
+    table = base.cases.select(originals[ages]).table().composed
     runs = [
         encoders.run_of(measure.recipe, table.column(measure.attributes[0]).pool)
         for measure in embeddings_among(fit.measures.values())
     ]
-    cases = SolvedCases(base.schema, fit.measures, fit.start, solution, table.to_arrays(), runs)
+    cases = SolvedCases(
+        base.schema, fit.measures, fit.start, solution, table.to_arrays(), ages, random_split, runs
+    )
     return cases if len(cases.solution_counts) > 1 else None
+
+
+def built_on_base(base: CaseBase, profile: Profile) -> Model | None:
+    """The profile's live model on the latest fit, if its own learner made it in two stages."""
+    live = base.version(profile.name)
+    is_own = (live.learner, live.profile) == (profile.learner, profile.name)
+    if is_own and registration_of(profile.learner).has_base_model:
+        return fitting.on_latest_fit(base, live)
+    return None
 
 
 def inherited(base: CaseBase, profile: Profile) -> Version | None:
@@ -180,7 +181,7 @@ def inherited(base: CaseBase, profile: Profile) -> Version | None:
 def _starting_model(base: CaseBase, profile: Profile) -> Model:
     if start := inherited(base, profile):
         model = fitting.on_latest_fit(base, start)
-        if isinstance(model, Solutions):  # so that new weights keep its adjustments
+        if model.base_model():  # so that new weights keep its adjustments
             return model
         return base.fit.start.with_weights(fitting.weights_for(base.fit.start, model))
     return base.fit.start

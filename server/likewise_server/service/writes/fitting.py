@@ -16,11 +16,10 @@ from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.constraints import Constraints, parse_constraints
-from likewise_server.learning.learner import learner_named
+from likewise_server.learning.learner import registration_of
 from likewise_server.measures.declared import Measures, measures_of
 from likewise_server.measures.local import fitted
 from likewise_server.models.model import Model, declared_model, normalised
-from likewise_server.models.solutions import Solutions
 from likewise_server.service.training.pruning import with_version
 from likewise_server.store.log import Record
 
@@ -36,7 +35,7 @@ def checked_measures(schema: Schema) -> Measures:
 
 
 def _check_learner(name: str, schema: Schema) -> None:
-    if learner_named(name).builds_on_solutions and schema.solution is None:
+    if registration_of(name).has_base_model and schema.solution is None:
         raise InvalidArgument(
             f"Schema: the learner {name} needs a solution attribute. Name one as solution.",
             "schema",
@@ -124,11 +123,7 @@ def retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
         learner = profile.learner
         if profile.name == DEFAULT_PROFILE and schema.learner not in (None, base.schema.learner):
             learner = schema.learner or learner
-        if (
-            profile.feedback
-            or learner != profile.learner
-            or learner_named(learner).learns_from_solutions
-        ):
+        if profile.feedback or learner != profile.learner or registration_of(learner).solved_cases:
             counts = {"changes": profile.changes + 1, "overrides": profile.overrides + 1}
             yield records.models_changed(
                 base, profile, None, (), learner=learner, relearn_at=0, **counts
@@ -148,9 +143,7 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
         return replace(version, fit=new.number, model=start)
     learned = version.origin == "learned"
     ratios = _scale_ratios(old.measures, new.measures)
-    if not isinstance(version.model, Solutions):  # which sees to that for each of its folds
-        ratios[[place for place, own in enumerate(version.model.replacements) if own]] = 1
-    model, intervals = version.model.converted(ratios), None
+    model, intervals = version.model.refitted(ratios), None
     if list(old.measures) != list(new.measures) or _without_weights(old.start) != _without_weights(
         start
     ):
@@ -158,6 +151,7 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
         pairs = zip(new.measures, start.weights, strict=True)
         model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
     elif version.intervals:
+        ratios = version.model.own_growth(ratios)
         factors = ratios / (ratios @ version.model.weights)
         intervals = np.minimum(np.array(version.intervals) * factors[:, None], 1).tolist()
     if learned and model.kind == start.kind and not constraints.allow(np.array(model.weights)):

@@ -1,0 +1,66 @@
+"""A round of training as the trainer's process runs it, in its two stages.
+
+First a base model is fitted to the solved cases, if the learner has one. Then feedback refines it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from likewise_server.cases.twins import FOLDS
+from likewise_server.learning.learner import Learned, learner_named, registration_of
+from likewise_server.learning.pairs import ranked_right, solved_pairs
+from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.training import Incumbent, TrainingResult, train
+from likewise_server.learning.training_set import TrainingSet
+from likewise_server.models.model import Model
+from likewise_server.reuse.base_model import fit_base_model
+
+
+@dataclass(frozen=True)
+class Job:
+    learner: str
+    feedback: TrainingSet
+    solved: SolvedCases | None = None  # if the learner is to learn from them
+    incumbent: Incumbent | None = None  # if the guard is to judge
+    earlier: Model | None = None  # the live model, if its base model is still up to date
+
+
+def run(job: Job) -> TrainingResult:
+    if registration_of(job.learner).has_base_model:
+        return train(job.learner, job.feedback, job.incumbent, _base_model(job))
+    return train(job.learner, replace(job.feedback, solved=job.solved), job.incumbent, None)
+
+
+def _base_model(job: Job) -> Learned:
+    start = job.feedback.start.with_weights(job.feedback.starting_weights)
+    if job.earlier is None:
+        return fit_base_model(job.solved, start, job.feedback.constraints)
+    if kept := job.earlier.base_model():
+        return Learned(kept, note="It keeps what it had learned from the solved cases.")
+    return Learned(start)
+
+
+def fold_models(job: Job) -> tuple[list[Model], float]:
+    """For each fold of the solved cases, a model that learned from the other folds alone.
+
+    The number says how well those models rank the pairs of their own folds.
+    """
+    cases, scores = job.solved, []
+    if cases is None:
+        return [job.feedback.start] * FOLDS, 0.5
+    if registration_of(job.learner).has_base_model:
+        models = _base_model(job).model.fold_models()
+    else:
+        models = [_from_pairs(job, cases, fold) for fold in range(FOLDS)]
+    for fold, model in enumerate(models):
+        if len((own := cases.only(np.flatnonzero(cases.folds == fold))).solution_counts) > 1:
+            scores += ranked_right(model, solved_pairs(own, model.own_measures(own.measures)))
+    return models, float(np.mean(scores)) if scores else 0.5
+
+
+def _from_pairs(job: Job, cases: SolvedCases, held_out_fold: int) -> Model:
+    others = cases.only(np.flatnonzero(cases.folds != held_out_fold))
+    if len(others.solution_counts) < 2:
+        return job.feedback.start
+    return learner_named(job.learner).fit(replace(job.feedback, solved=others)).model
