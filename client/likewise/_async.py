@@ -89,7 +89,7 @@ class AsyncConnection(BundlingConnection):
         task.add_done_callback(self._senders.discard)
 
     async def _send_bundles(self, queue: Queue) -> None:
-        for bundle in queue.bundles(self):
+        for bundle in queue.bundles():
             with bundle:
                 async for response in bundle.send(self):
                     bundle.deliver(response)

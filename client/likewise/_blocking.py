@@ -71,7 +71,7 @@ class BlockingConnection(BundlingConnection):
         ).start()
 
     def _send_bundles(self, queue: Queue) -> None:
-        for bundle in queue.bundles(self):
+        for bundle in queue.bundles():
             with bundle:
                 for response in bundle.send(self):
                     bundle.deliver(response)

@@ -120,8 +120,10 @@ class Bundle:
     def __enter__(self) -> Self:
         return self
 
-    def send(self, connection: Connection) -> Any:
+    def send(self, connection: BundlingConnection) -> Any:
         """Returns gRPC's stream of responses. Its deadline is the latest one of the calls."""
+        if self._queue.has_backlog:
+            connection.dispatch(self._queue)
         request, longest = pb.BundleRequest(case_base=self._queue.case_base, batched=True), 0.0
         for call in self.unanswered.values():
             rpc, left = call.attempts.rpc, call.attempts.time_left()
@@ -170,7 +172,7 @@ class Queue:
         self._waiting: list[QueuedCall] = []
         self._lock = threading.Lock()
         self.most_calls, self._most_unanswered = _MOST_CALLS, _MOST_CALLS * replicas
-        self._has_backlog = False  # The last bundle could not take all the calls that waited.
+        self.has_backlog = False  # The last bundle could not take all the calls that waited.
 
     def join(self, call: QueuedCall) -> float:
         """Returns the seconds after which the call must have a bundle sent, if none has been.
@@ -190,7 +192,7 @@ class Queue:
         """Frees the slots of a message that has ended. Returns whether a bundle is now due."""
         with self._lock:
             del self._sent[message]
-            has_slots = self._has_backlog or not self._seconds_until_free(_SLOTS_OF_A_BUNDLE)
+            has_slots = self.has_backlog or not self._seconds_until_free(_SLOTS_OF_A_BUNDLE)
             return has_slots and bool(self._waiting)
 
     def leave(self, call: QueuedCall) -> bool:
@@ -211,11 +213,9 @@ class Queue:
         """Whether the call is the oldest of the calls that have not been sent yet."""
         return self._waiting[:1] == [call]
 
-    def bundles(self, connection: BundlingConnection) -> Iterator[Bundle]:
+    def bundles(self) -> Iterator[Bundle]:
         """Yields the bundles for one thread or task to send, for as long as another is due."""
         while bundle := self._take():
-            if self._has_backlog:
-                connection.dispatch(self)
             yield bundle
             if not bundle.is_next_due:
                 return
@@ -226,7 +226,7 @@ class Queue:
             unanswered = sum(len(m.unanswered) for m in self._sent if isinstance(m, Bundle))
             count = self.most_calls if unanswered <= self._most_unanswered else 0
             calls, self._waiting[:count] = self._waiting[:count], []
-            self._has_backlog = bool(self._waiting)
+            self.has_backlog = bool(self._waiting)
             if len(calls) > 1:
                 patience = _PATIENCE_SECONDS + _PATIENCE_FOR_EACH_CALL * len(calls)
                 self._sent[bundle := Bundle(self, calls)] = time.monotonic() + patience

@@ -47,7 +47,7 @@ class InProcessConnection(BlockingConnection):
         rpc = attempts.rpc
         if self.closed:
             raise FailedPrecondition("The client is closed. Open it again.")
-        if rpc.method in _TAKE_PLAIN_QUERIES and rpc.query and survives_encoding(rpc.query):
+        if rpc.method in _TAKE_PLAIN_QUERIES and survives_encoding(rpc.query):
             return self._service.call(rpc.method, attempts.is_awaited, rpc.request, rpc.query)
         rpc.encode_query()
         if rpc.method in _IN_THE_CALLERS_THREAD:

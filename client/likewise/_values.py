@@ -172,7 +172,7 @@ def encode_map(values: Values, into: Any, place: str) -> None:
             raise refusal(place, name, value, reason) from None
 
 
-def survives_encoding(values: Values) -> bool:
+def survives_encoding(values: object) -> bool:
     """Whether encoding and decoding would surely give back these very values.
 
     A service in this process can then be handed the values without that step.
