@@ -123,7 +123,8 @@ def test_writes_and_reads(api, call, client, name):
     assert deleted == twin.delete(where={"price": {"$gt": 28_000}}) > 0
     assert list(client[name].scan()) == list(twin.scan())
 
-    assert call("POST", "/cases/get", {"ids": [1, "none"]})["cases"] == as_json(twin.get([1]))
+    found = call("POST", "/cases/get", {"ids": [generated, 1, "none"]})["cases"]
+    assert found == as_json(twin.get([generated]))
     where, listed, token = {"used": True}, [], ""
     while token or not listed:
         asked = {"where": json.dumps(where), "page_size": 25, "page_token": token}
