@@ -14,7 +14,7 @@ from typing import Any, Self
 import grpc
 
 from likewise._connection import Attempts, Connection
-from likewise._errors import Refusal, timed_out
+from likewise._errors import Refusal, timed_out, trailer
 from likewise._hits import results_in
 from likewise._plans import Rpc
 from likewise.v1 import bundles_pb2 as pb
@@ -150,7 +150,10 @@ class Bundle:
             self._stream.cancel()
 
     def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> bool:
-        if isinstance(failure, grpc.RpcError) and "bundle_calls" in (failure.details() or ""):
+        if (
+            isinstance(failure, grpc.RpcError)
+            and trailer(failure, "likewise-limit") == "bundle_calls"
+        ):
             self._queue.most_calls = max(self._queue.most_calls // 2, 2)
         self.is_next_due = self._queue.finish(self)
         while self.unanswered:

@@ -21,7 +21,7 @@ from likewise._errors import (
     StaleWarning,
     Unavailable,
     from_status,
-    has_trailer,
+    trailer,
 )
 from likewise._plans import Rpc
 from likewise.v1.likewise_pb2_grpc import LikewiseStub
@@ -256,7 +256,7 @@ class Attempts:
         # A backup is not retried, since it would start again in the middle of its file.
         if not isinstance(error, Unavailable) or self.rpc.method == "Backup":
             raise error from None
-        if (pause := self._reroute(has_trailer(failure, "likewise-stale"))) is not None:
+        if (pause := self._reroute(trailer(failure, "likewise-stale") is not None)) is not None:
             return pause
         if not getattr(self.rpc.request, "repeatable", True):
             advice = "The rows came from an iterator, which cannot be sent again; a list can."

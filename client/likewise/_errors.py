@@ -9,6 +9,8 @@ import grpc
 class Error(Exception):
     """Any failure of a call to Likewise."""
 
+    _item = 0  # the number of the query or feedback item at fault, counting from 1
+
 
 class InvalidArgument(Error):
     """The request is wrong in itself. Nothing was stored."""
@@ -73,8 +75,8 @@ class StaleWarning(UserWarning):
 class Refusal(grpc.RpcError):
     """A status that came in a bundle or from this process, in the form of gRPC's own."""
 
-    def __init__(self, code: grpc.StatusCode, details: str):
-        self._code, self._details = code, details
+    def __init__(self, code: grpc.StatusCode, details: str, trailers: Any = ()):
+        self._code, self._details, self._trailers = code, details, trailers
 
     def code(self) -> grpc.StatusCode:
         return self._code
@@ -82,8 +84,8 @@ class Refusal(grpc.RpcError):
     def details(self) -> str:
         return self._details
 
-    def trailing_metadata(self) -> tuple[()]:
-        return ()
+    def trailing_metadata(self) -> Any:
+        return self._trailers
 
 
 def timed_out() -> Refusal:
@@ -137,13 +139,15 @@ def from_status(failure: grpc.RpcError, address: str, peer: str) -> Error:
     is_explained = code is grpc.StatusCode.UNAVAILABLE and _is_from_server(failure)
     wording = "{details}" if is_explained else _WORDING.get(code, "{details}")
     text = wording.format(address=address, peer=peer, details=failure.details())
-    return _ERRORS.get(code, Error)(text)
+    error = _ERRORS.get(code, Error)(text)
+    error._item = int(trailer(failure, "likewise-item") or 0)
+    return error
 
 
 def _is_from_server(failure: grpc.RpcError) -> bool:
-    return isinstance(failure, Refusal) or has_trailer(failure, "x-request-id")
+    return isinstance(failure, Refusal) or trailer(failure, "x-request-id") is not None
 
 
-def has_trailer(failure: grpc.RpcError, name: str) -> bool:
+def trailer(failure: grpc.RpcError, name: str) -> str | None:
     trailers: Any = failure.trailing_metadata() or ()
-    return any(key == name for key, _ in trailers)
+    return next((value for key, value in trailers if key == name), None)

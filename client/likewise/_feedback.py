@@ -158,7 +158,9 @@ def feedback(
         try:
             call.request.items.append(_encode(item, source))
         except InvalidArgument as error:
-            raise InvalidArgument(f"Feedback item {number}: {error}") from None
+            numbered = InvalidArgument(f"Feedback item {number}: {error}")
+            numbered._item = number
+            raise numbered from None
     reply = yield call
     if reply.pinned:
         warn(_pinned(self))

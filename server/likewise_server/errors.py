@@ -58,9 +58,18 @@ class Message(NamedTuple):
 class Error(Exception):
     """A refusal with a message for the user. `field` names the part of the request at fault."""
 
+    item = 0  # the number of the query or feedback item at fault, counting from 1
+    limit = ""  # the name of the limit that was reached
+
     def __init__(self, text: str, field: str = "", *, remedy: Remedy | None = None) -> None:
         self.message, self.field = Message(text, remedy), field
         super().__init__(str(self.message))
+
+    def about_item(self, noun: str, number: int, field: str = "") -> Self:
+        """Copies the error, and says in it which item of the request is at fault."""
+        copy = type(self)(f"{noun} {number}: {self}", field or self.field)
+        copy.item = number
+        return copy
 
     def worded(self, words: OptionWords) -> Self:
         """Copies the error, with the options in its remedy worded by `words` and not as flags."""

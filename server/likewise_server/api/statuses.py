@@ -30,9 +30,12 @@ class Failure(Exception):
         message: str,
         request_id: str = "",
         field: str = "",
-        parts: errors.Message | None = None,
+        cause: errors.Error | None = None,
     ) -> None:
-        self.status, self.request_id, self.parts = status, request_id, parts
+        self.status, self.request_id, self.parts = status, request_id, cause and cause.message
+        # These give programs what the message says in words, so that none has to parse it.
+        facts = {"likewise-item": cause.item, "likewise-limit": cause.limit} if cause else {}
+        self.trailers = tuple((name, str(value)) for name, value in facts.items() if value)
         shortened = message.encode(errors="replace")[:_LONGEST_MESSAGE_BYTES]
         self.message = shortened.decode(errors="ignore")
         self.field = field if status in ("INVALID_ARGUMENT", "FAILED_PRECONDITION") else ""
@@ -51,4 +54,4 @@ def failure_of(error: Exception, request_id: str = "") -> Failure:
     if not isinstance(error, errors.Error):
         return Failure("INTERNAL", f"The server failed. See {request_id} in its log.", request_id)
     status = _STATUSES[type(error)][0]
-    return Failure(status, str(error), request_id, error.field, error.message)
+    return Failure(status, str(error), request_id, error.field, error)

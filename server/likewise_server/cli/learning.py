@@ -1,7 +1,7 @@
 """`--learn`: trains on the solved cases, and says how much that helped."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any
 
 from likewise_server.cli.terminal import evaluations
 from likewise_server.cli.terminal.output import command_line, progress, wrapped
@@ -11,25 +11,6 @@ if TYPE_CHECKING:
     import likewise
 
 LEARNER = "solutions"
-
-
-class Live(NamedTuple):
-    """What matters here of the live model."""
-
-    version: int
-    learner: str
-    pinned: bool
-    reason: str
-
-
-class Learnable(Protocol):
-    """A case base, through the SDK or inside the server."""
-
-    @property
-    def name(self) -> str: ...
-    def model(self) -> "likewise.Model | Live": ...
-    def train(self, learner: str) -> "likewise.Model | Live": ...
-    def evaluate(self) -> "likewise.Report": ...
 
 
 def solution_of_new(schema: Mapping[str, Any]) -> str:
@@ -64,7 +45,12 @@ def hint(name: str, solution: str, server: str) -> str:
 
 
 def learn(
-    cases: Learnable, solution: str, server: str, tell: Callable[[str], None], *, anew: bool = False
+    cases: "likewise.CaseBase",
+    solution: str,
+    server: str,
+    tell: Callable[[str], None],
+    *,
+    anew: bool = False,
 ) -> "likewise.Report | None":
     """Trains on the solved cases, prints the result with `tell`, and returns the report.
 

@@ -148,4 +148,4 @@ def _refusal(error: Exception, call: str) -> Refusal:
     if failure.status == "INTERNAL":
         log.exception("call failed", method=call)
         failure.message = f'Likewise failed with {error!r}. The logger "likewise" has more.'
-    return Refusal(code_of(failure), failure.message)
+    return Refusal(code_of(failure), failure.message, failure.trailers)

@@ -60,9 +60,11 @@ class Limits:
             raise self.refusal(name, what.format(f"{amount:,.0f}"))
 
     def refusal(self, name: str, reason: str) -> ResourceExhausted:
-        return ResourceExhausted(
+        error = ResourceExhausted(
             f"{reason}, but the server's limit {name} is {getattr(self, name):,}."
         )
+        error.limit = name
+        return error
 
     @contextmanager
     def in_force(self) -> Iterator[None]:

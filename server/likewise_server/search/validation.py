@@ -157,8 +157,9 @@ def checked_queries(
             else:
                 checked.append(CheckedQuery([request.anchor(query.values, query.include_missing)]))
         except InvalidArgument as error:
-            place = f"Query number {number}: " if len(request.queries) > 1 else ""
-            raise InvalidArgument(f"{place}{error}", error.field) from None
+            raise (
+                error.about_item("Query number", number) if len(request.queries) > 1 else error
+            ) from None
     if distance.has_embeddings and checked:
         anchors = (anchor for query in checked for anchor in (*query.anchors, *query.unlike))
         is_used = np.any([anchor.weights for anchor in anchors], axis=0)

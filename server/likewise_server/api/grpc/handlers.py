@@ -97,6 +97,6 @@ def _abort(failure: Failure, context: grpc.ServicerContext, stale: Headers) -> N
         detail = any_pb2.Any()
         detail.Pack(violations)
         status.details.append(detail)
-    trailers = rpc_status.to_status(status).trailing_metadata
+    trailers = (*rpc_status.to_status(status).trailing_metadata, *failure.trailers)
     context.set_trailing_metadata((*trailers, *stale.items(), ("x-request-id", failure.request_id)))
     context.abort(code, failure.message)

@@ -121,7 +121,7 @@ def source_message(source: Source) -> pb.Source:
 
 def _statement(item: pb.FeedbackItem, number: int) -> Statement:
     def invalid(reason: str) -> InvalidArgument:
-        return InvalidArgument(f"Feedback item {number}: {reason}", "items")
+        return InvalidArgument(reason, "items").about_item("Feedback item", number)
 
     judgement: Judgement
     match kind := item.WhichOneof("kind"):

@@ -157,8 +157,9 @@ def _store_file(
     try:
         ids = cases.feedback([item for _, item in rows], source)
     except likewise.Error as error:
-        if named := re.fullmatch(r"Feedback item (\d+): (.*)", str(error), re.DOTALL):
-            raise table.source.fault(rows[int(named[1]) - 1][0], named[2]) from None
+        if number := error._item:
+            reason = str(error).removeprefix(f"Feedback item {number}: ")
+            raise table.source.fault(rows[number - 1][0], reason) from None
         raise
     for each in ids.left_out[:_NOTES_SHOWN]:
         fate = "stored without" if each.stored else "not stored, for want of"

@@ -1,6 +1,5 @@
 """Reads a file that has one query in each row, and sends the queries to the server."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -81,8 +80,9 @@ def _naming_lines(source: "Source", lines: Sequence[int]) -> Iterator[None]:
     try:
         yield
     except likewise.InvalidArgument as error:
-        if named := re.fullmatch(r"Query number (\d+): (.*)", str(error), re.DOTALL):
-            raise source.fault(lines[int(named[1]) - 1], named[2]) from None
+        if number := error._item:
+            reason = str(error).removeprefix(f"Query number {number}: ")
+            raise source.fault(lines[number - 1], reason) from None
         raise
 
 

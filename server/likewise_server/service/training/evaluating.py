@@ -171,7 +171,9 @@ def on_queries(
         )
     for number, ids in enumerate(relevant, 1):
         if not ids:
-            raise InvalidArgument(f"Query number {number}: it has no relevant case.", "relevant")
+            raise InvalidArgument("it has no relevant case.", "relevant").about_item(
+                "Query number", number
+            )
     reads.positions_of(base, [case for ids in relevant for case in ids], "relevant")
     k = DEFAULT_K if asked.k is None else asked.k
     asked, version = asked._replace(fields=[]), base.version(asked.profile, asked.model)

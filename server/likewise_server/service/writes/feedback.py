@@ -109,7 +109,7 @@ class _AddFeedback(Write):
                 if kept:
                     self._items.append(_item(before, kept, current))
             except Error as error:
-                raise type(error)(f"Feedback item {index + 1}: {error}", "items") from None
+                raise error.about_item("Feedback item", index + 1, "items") from None
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         fitting.check_same_fit(before, base)
