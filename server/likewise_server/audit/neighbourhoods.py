@@ -55,13 +55,14 @@ class Neighbourhoods:
         `among` is a mask of the positions that may be neighbours.
         """
         where = self.cases.passing(self.cases.marked(self.positions) if among is None else among)
-        options = Options(k=k, radius=radius, where=where, attributes=frozenset(self.attributes))
+        options = Options(k=k, radius=radius, where=where)
+        snapshot = self._snapshot._replace(example_attributes=frozenset(self.attributes))
         size = _HITS // k + 1
         for start in range(0, len(asking), size):
             deadlines.check()
             chunk = asking[start : start + size]
             queries = [Query({}, [case_id]) for case_id in self.cases.select(chunk).ids()]
-            hits = search(self._snapshot, queries, options).hits
+            hits = search(snapshot, queries, options).hits
             found = Nearest(chunk, np.full((len(chunk), k), -1), np.full((len(chunk), k), np.inf))
             places = np.arange(len(chunk)).repeat(hits.counts), ranks(hits.counts)
             found.positions[places], found.distances[places] = hits.positions, hits.distances

@@ -64,7 +64,7 @@ class HeldOut:
     ) -> "HeldOut":
         """Of the solved cases. Copies of a case are neither in it nor ever hits.
 
-        With `options.attributes`, only those are asked for, of cases that have them all.
+        With `snapshot.example_attributes`, only those are asked for, of cases that have them all.
         """
         cases, distance = snapshot.cases, snapshot.distance
         kept = original_cases(
@@ -115,8 +115,8 @@ class HeldOut:
     def _can_be_asked(self) -> Bools:
         """For each position, whether its case would be a valid query."""
         cases, options = self.snapshot.cases, self._options
-        if options.attributes is not None:
-            return cases.has_all(options.attributes)
+        if self.snapshot.example_attributes is not None:
+            return cases.has_all(self.snapshot.example_attributes)
         found = np.zeros(cases.starts[-1], np.bool_)
         for name, measure in self.snapshot.distance.measures.items():
             if (options.boost or {}).get(name, 1) and (options.weights or {name: 1}).get(name):

@@ -24,6 +24,8 @@ class Snapshot(NamedTuple):
     name: str
     cases: Cases
     distance: Distance
+    # If this is set, a query takes only these attributes from the cases that it is `like`.
+    example_attributes: frozenset[str] | None = None
 
 
 class Query(NamedTuple):
@@ -100,8 +102,6 @@ class Options(NamedTuple):
     profile: str = ""
     model: int | None = None
     fields: Sequence[str] | None = None
-    # If this is set, a query takes only these attributes from the cases that it is `like`.
-    attributes: frozenset[str] | None = None
 
 
 class Hits(NamedTuple):

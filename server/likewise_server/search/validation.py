@@ -59,6 +59,7 @@ class CheckedRequest(NamedTuple):
     name: str
     cases: Cases
     distance: Distance  # with the options' weights and boost
+    example_attributes: frozenset[str] | None
     options: Options
     k: int
     radius: float
@@ -113,7 +114,7 @@ def check_options(options: Options, queries: Sequence[Query], limits: Limits | N
 def checked_request(
     snapshot: Snapshot, queries: Sequence[Query], options: Options, limits: Limits | None
 ) -> CheckedRequest:
-    (name, cases, distance), where = snapshot, options.where
+    (name, cases, distance, attributes), where = snapshot, options.where
     if where is not None and not callable(where):
         where = compile_filter(where, distance.schema)
     is_plain = check_options(options, queries, limits)
@@ -130,7 +131,18 @@ def checked_request(
         k, radius = options.k or most, float(options.radius)
     after = (*(options.after or FIRST_PAGE),)
     return CheckedRequest(
-        name, cases, distance, options, k, radius, where, after, queries, is_plain, limits
+        name,
+        cases,
+        distance,
+        attributes,
+        options,
+        k,
+        radius,
+        where,
+        after,
+        queries,
+        is_plain,
+        limits,
     )
 
 
@@ -196,7 +208,7 @@ def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> Ch
 
 def _stored(request: CheckedRequest, ids: Sequence[str]) -> _Stored:
     positions = request.cases.positions_of(ids, request.name, "like")
-    names = request.options.attributes or request.distance.schema.attributes
+    names = request.example_attributes or request.distance.schema.attributes
     columns = request.cases.select(positions).all_values(list(names))
     cases = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return dict(zip(ids, zip(positions.tolist(), cases or repeat({}), strict=False), strict=True))

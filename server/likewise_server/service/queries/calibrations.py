@@ -84,10 +84,9 @@ class Calibrations:
         k = min(kind.k or default_k(distance), cases.count)
         count = affordable(min(_CASES, max(_HITS // k, _FEWEST_FOR_A_LARGE_K)), cases, [distance])
         reserve(bytes_needed(self._snapshot, count, [k]), "The calibration for a coverage")
-        options = Options(
-            boost=self._options.boost, weights=self._options.weights, attributes=kind.attributes
-        )
-        held_out = HeldOut.of_originals(self._snapshot, count, options, random_split)
+        options = Options(boost=self._options.boost, weights=self._options.weights)
+        snapshot = self._snapshot._replace(example_attributes=kind.attributes)
+        held_out = HeldOut.of_originals(snapshot, count, options, random_split)
         if len(held_out) < FEWEST_CASES:
             return None
         outcomes, by_vote = self._outcomes(held_out, kind.method, k)
