@@ -113,12 +113,12 @@ class Schema(BaseModel):
         return self.types[name]
 
     def comparable(
-        self, values: Mapping[str, Any], where: str = "The query", *, wishes: bool = True
+        self, values: Mapping[str, Any], where: str = "The query", *, allows_soft: bool = True
     ) -> dict[str, Any]:
         """Checks a query's values, and converts them to the form that measures compare.
 
         Missing values and the id are left out. Ranges and alternatives become a `SoftConstraint`,
-        unless `wishes` is False.
+        unless `allows_soft` is False.
         """
         seen: dict[str, Any] = {}
         types, kinds = self.types, self.attributes
@@ -138,7 +138,7 @@ class Schema(BaseModel):
             if name == self.id_column:
                 continue
             attribute_type = types.get(name) or self.type_of(name, where, "query")
-            if wishes and is_soft_constraint(value, attribute_type):
+            if allows_soft and is_soft_constraint(value, attribute_type):
                 subject, one = f"{where}: {show(name)}", partial(self._comparable, where, name)
                 seen[name] = soft_constraint_of(
                     value, subject, attribute_type, self.order_of(name), one

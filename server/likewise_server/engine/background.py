@@ -12,20 +12,21 @@ from likewise_server.runtime.deadlines import caller_waits
 from likewise_server.runtime.limits import Limits
 
 Task = Callable[[str], float | None]
-"""Takes a case base's uid, and gives the seconds until it should run again, if it should."""
+"""Takes a case base's uid. Returns the seconds until the task should run again, or None."""
 
 
 class Background:
-    """Case bases take turns: the one that has been due for longest is next.
+    """Runs one task for each changed case base, starting with the one that is most overdue.
 
-    One is due a short `pause` after a change. That gathers a burst of changes into one run, but a
-    steady stream cannot put it off.
+    A case base is due `pause` seconds after its first change. So a burst of changes causes a single
+    run, and a steady stream of changes cannot postpone that run.
     """
 
     def __init__(self, name: str, journal: Journal, pause: float, task: Task) -> None:
         self._name, self._pause, self._task = name, pause, task
-        self._due: dict[str, float] = {}  # when, by uid
-        self._queue: list[tuple[float, str]] = []  # a heap of those, and of times that were moved
+        self._due: dict[str, float] = {}  # the time at which each case base is due, by uid
+        # A heap of (time, uid). An entry whose time no longer matches `_due` is skipped.
+        self._queue: list[tuple[float, str]] = []
         self._changed, self._is_stopping = threading.Condition(), False
         journal.on_change(lambda uids: self._schedule(uids, pause))
 
@@ -35,7 +36,7 @@ class Background:
         self._thread.start()
 
     def cancel(self) -> None:
-        """The task ends at its next look at the deadline."""
+        """Asks the thread to stop. A running task ends when it next calls `deadlines.check`."""
         with self._changed:
             self._is_stopping = True
             self._changed.notify()
@@ -49,7 +50,7 @@ class Background:
         while uid := self._next():
             try:
                 again = self._task(uid)
-            except Unavailable:  # the store has logged why
+            except Unavailable:  # the store is down, and has already logged the reason
                 again = 0.5
             except Exception:
                 again = 5
@@ -68,7 +69,7 @@ class Background:
                     self._changed.notify()
 
     def _next(self) -> str | None:
-        """Waits until a case base is due. None once the server stops."""
+        """Waits for a case base to be due and returns its uid, or None once the server stops."""
         with self._changed:
             while not self._is_stopping:
                 if not self._queue:

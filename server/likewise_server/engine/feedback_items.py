@@ -13,15 +13,19 @@ from likewise_server.search.request import LIKE
 
 Answer = Literal["closer", "same", "skip"]
 Choices = list[tuple[int, Sequence[int]]]
-"""Each is the place in `cases` of a nearer case, and those of the farther ones."""
+"""Each choice is the index in `cases` of a nearer case, with the indexes of the farther cases."""
 
-# So that one long list cannot outvote all other feedback, or fill the learning window.
+# These limits keep one long list from outvoting all other feedback, or from filling the window of
+# feedback that a learner is given.
 _MOST_RANKED, _MOST_PICKED, _MOST_RIVALS = 11, 5, 19
 
 
 @dataclass(frozen=True, slots=True)
 class Triplet:
-    """Which of two cases is closer to the anchor, unless they are the same or it was skipped."""
+    """Says which of two cases is closer to the anchor.
+
+    `answer` may instead say that they are equally close, or that the question was skipped.
+    """
 
     kind: ClassVar = "triplet"
     closer: str
@@ -38,18 +42,21 @@ class Triplet:
 
 @dataclass(frozen=True, slots=True)
 class Pick:
-    """The case that was chosen among the hits shown; or several, or none."""
+    """The hits that were shown, and the one, several or none that the user chose."""
 
     kind: ClassVar = "pick"
     cases: tuple[str, ...]  # in the order shown
-    chosen: str | tuple[str, ...]  # in the form in which it was given
+    chosen: str | tuple[str, ...]  # one id or a tuple of ids, as the caller gave it
 
     @property
     def picked(self) -> tuple[str, ...]:
         return (self.chosen,) if isinstance(self.chosen, str) else self.chosen
 
     def choices(self) -> Choices:
-        """Each chosen hit against those that were not. A choice among a random few is unbiased."""
+        """Sets each chosen hit against the hits that were not chosen.
+
+        A long list is cut to a random sample, which does not bias what is learned.
+        """
         chosen = [self.cases.index(case) for case in self.picked]
         rivals = self._some(sorted({*range(len(self.cases))} - {*chosen}), _MOST_RIVALS)
         return [(place, rivals) for place in self._some(chosen, min(_MOST_PICKED, len(rivals)))]
@@ -83,7 +90,7 @@ class Pair:
         return (self.other,)
 
     def choices(self) -> Choices:
-        return []  # a pair can only be compared with other pairs
+        return []  # a pair becomes a comparison only when it is matched with another pair
 
 
 Judgement = Triplet | Pick | Ranking | Pair
@@ -99,23 +106,23 @@ class Item:
     source: str
     time: int  # microseconds from 1970
     seen: tuple[str, ...]  # the values of the anchor and then of each case, as JSON text
-    token: str = ""  # the name of the token that it came with, if any
+    token: str = ""  # the name of the access token that sent the item, if any
 
     @property
     def query(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The anchor's own values, and by id those of the cases that it is like."""
+        """Returns the anchor's own values, and the values of its example cases (`like`) by id."""
         values = json.loads(self.seen[0])
         return values, values.pop(LIKE, {})
 
     @property
     def anchors(self) -> list[dict[str, Any]]:
-        """The values that its cases were compared with: several, if it is like several cases."""
+        """The values that the item's cases were compared with: one set for each example case."""
         values, examples = self.query
         return [example | values for example in examples.values()] or [values]
 
     @property
     def seen_by_id(self) -> dict[str, str]:
-        """Each case that it names, with its values as JSON text."""
+        """Maps the id of each case that the item names to the values that were seen, as JSON."""
         ids = (self.anchor, *self.cases)
         shown = {id_: seen for id_, seen in zip(ids, self.seen, strict=True) if id_ is not None}
         if f'"{LIKE}":' in self.seen[0]:
@@ -132,7 +139,11 @@ class Item:
 
 
 def query_text(values: Mapping[str, Any], examples: Mapping[str, Any]) -> str:
-    """Beside examples, a missing value leaves theirs out, and so it is kept."""
+    """Returns a query as the JSON text that a feedback item stores.
+
+    Missing values are dropped unless the query has example cases. There, a missing value means
+    "ignore the examples' value", so it must be kept.
+    """
     stored = {name: None if is_missing(value) else value for name, value in values.items()}
     if examples:
         stored[LIKE] = examples
@@ -142,7 +153,7 @@ def query_text(values: Mapping[str, Any], examples: Mapping[str, Any]) -> str:
 
 
 def _spread(places: Sequence[int], most: int) -> Sequence[int]:
-    """At most so many of the places, evenly from the first to the last."""
+    """Returns at most `most` of the places, evenly spaced from the first to the last."""
     if len(places) <= most:
         return places
     return [places[step * (len(places) - 1) // (most - 1)] for step in range(most)]
@@ -162,7 +173,7 @@ def items_to_json(items: Iterable[Item]) -> dict[str, Any]:
 def items_from_json(stored: Mapping[str, Any]) -> tuple[Item, ...]:
     seen = [sys.intern(values) for values in stored["seen"]]
     items = []
-    # Format 1 has no token.
+    # Rows of store format 1 have no token, so `token` is an empty list for them.
     for id_, kind, anchor, cases, answer, source, time, places, *token in stored["items"]:
         judgement = _stored_judgement(kind, tuple(cases), answer)
         values = tuple(seen[place] for place in places)
@@ -171,7 +182,7 @@ def items_from_json(stored: Mapping[str, Any]) -> tuple[Item, ...]:
 
 
 def _stored_answer(judgement: Judgement) -> str | tuple[str, ...]:
-    """A stored row has the same fields for every kind: the kind, the cases and this."""
+    """Returns the "answer" field of a stored row, which every kind of judgement has."""
     match judgement:
         case Triplet():
             return judgement.answer

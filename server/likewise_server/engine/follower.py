@@ -1,4 +1,4 @@
-"""Applies what other processes commit, and knows how far behind this one is."""
+"""Applies what other processes commit, and tracks how far behind this process is."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ _PAUSE_AFTER_FAILURE = 5
 
 class Lag(NamedTuple):
     revisions: int
-    seconds: float  # since the oldest of them was noticed
+    seconds: float  # since the oldest revision that is not yet applied was noticed
 
 
 class Follower:
@@ -24,7 +24,8 @@ class Follower:
 
     def __init__(self, journal: Journal, limits: Limits) -> None:
         self._journal, self._newest = journal, journal.state.head
-        self._pending: deque[tuple[int, float]] = deque()  # revisions not yet applied, and when
+        # Each revision that is not yet applied, with the time at which it was noticed.
+        self._pending: deque[tuple[int, float]] = deque()
         self._due, self._stopping = threading.Event(), threading.Event()
         self._threads = [
             threading.Thread(target=limits.in_force()(work), name="follower", daemon=True)

@@ -8,9 +8,13 @@ from likewise_server.cases.table import Table
 
 @dataclass(frozen=True)
 class FormerCases:
-    """An id may have several rows. `service/writes/former_cases.py` prunes them."""
+    """Earlier values of cases, kept so that an erasure can find the queries that describe them.
 
-    pruned: Table | None = None  # a query in feedback describes each of these
+    A case that was edited several times has several rows. `service/writes/former_cases.py` drops
+    the rows that no query describes.
+    """
+
+    pruned: Table | None = None  # the rows that pruning kept, because a query describes them
     unpruned: tuple[Table, ...] = ()
 
     def table(self) -> Table:
@@ -20,7 +24,7 @@ class FormerCases:
         return type(self)(self.pruned, (*self.unpruned, table)) if len(table) else self
 
     def since(self, earlier: Self) -> Table | None:
-        """Those that were added since then, or None if some were also removed."""
+        """Returns the rows added since `earlier`, or None if rows were also removed since then."""
         count = len(earlier.unpruned)
         is_extension = self.pruned is earlier.pruned and self.unpruned[:count] == earlier.unpruned
         return Table.concat(self.unpruned[count:]) if is_extension else None

@@ -26,23 +26,27 @@ _MOST_ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class Change:
-    """What a write decided. `staged` holds the arrays of the last record that has any."""
+    """The records that a write has decided to commit, and its reply.
+
+    `staged` holds arrays that were put in the store before the lock was taken. They belong to the
+    last record that has arrays.
+    """
 
     records: Sequence[Record] = ()
     reply: Reply = field(default_factory=dict)
     staged: Staged | None = None
-    is_remembered: bool = True  # its reply is stored, to answer a retry
+    is_remembered: bool = True  # whether the reply is stored, to answer a retry
 
 
 class Request(NamedTuple):
-    """What tells a retry from a new write: the client's id, and a digest of what it sent."""
+    """Tells a retry from a new write, by the client's request id and a digest of the content."""
 
     id: str
     digest: int
 
 
 class Outdated(Exception):
-    """What a write has prepared no longer holds, so it must be prepared again."""
+    """Raised when another write has invalidated a write's preparation, which is then redone."""
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Write:
         return state.case_base(self.name)
 
     def prepare(self, before: CaseBase) -> None:
-        """Does the slow work, and keeps its results for `commit`. It may run several times."""
+        """Does the slow work, and keeps the results for `commit`. A retry calls this again."""
 
     def arrays(self) -> Mapping[str, Any]:
         """The prepared arrays that are to be put in the store before the lock is taken."""
@@ -73,8 +77,9 @@ class Journal:
         self.store = store
         self.state = State()
         self.is_reloading = False
-        # The head that the latest catch-up set out for. Records mark replaced cases in place, so
-        # even one that failed has changed memory, which is valid only while the log has this head.
+        # The head that the latest catch-up tried to reach. Applying a record marks replaced cases
+        # in place, so even a failed catch-up has changed memory. Memory is therefore valid only
+        # while the log still contains this head.
         self._attempted = Head()
         self._announce: Callable[[int], None] = lambda revision: None
         self._listeners: list[Callable[[Iterable[str]], None]] = []
@@ -89,7 +94,7 @@ class Journal:
     ) -> Reply:
         """Runs `decide` on the latest state under the write lock, unless the request is a retry.
 
-        `name` is the case base's. The reply gains the `revision` after the write.
+        `name` is the name of the case base. The reply gains the `revision` after the write.
         """
         with self._writing.taken(name), ExitStack() as after_commit:
             # Wait for the follower before taking the store's lock, which blocks other processes.
@@ -102,12 +107,14 @@ class Journal:
                     return earlier
                 change = decide(self.state)
                 _check_profiles(self.state, change.records)
-                deadlines.check()  # or a late write could undo what its caller has done since
+                # A write whose caller has given up must not commit, since it could undo what that
+                # caller has written since.
+                deadlines.check()
                 committed = _write(tables, name, change)
                 reply = {**change.reply, "revision": tables.head.revision}
                 if request and change.is_remembered:
                     tables.remember(name, request.id, {**reply, "digest": request.digest})
-                # Hold this past the commit, so that the follower does not apply the records too.
+                # Hold `_applying` past the commit, or the follower could apply the same records.
                 after_commit.enter_context(deadlines.holding(self._applying))
             self._apply(self.state, committed, tables.head)
             return reply
@@ -153,7 +160,10 @@ class Journal:
         return decide
 
     def catch_up(self, is_enough: Callable[[State], bool] = lambda state: False) -> State:
-        """The state with all that other processes have committed, unless it `is_enough` already."""
+        """Applies what other processes have committed, and returns the new state.
+
+        The store is not read if `is_enough` accepts the current state.
+        """
         if self.store.is_shared and not is_enough(self.state):
             with deadlines.holding(self._applying):
                 if not is_enough(self.state):
@@ -162,7 +172,9 @@ class Journal:
         return self.state
 
     def announce_to(self, listener: Callable[[int], None]) -> None:
-        """Tells the listener the revision now, and each later one before a reader can see it."""
+        """Calls the listener with the current revision, and with each later revision before any
+        reader can see it.
+        """
         with self._applying:
             self._announce = listener
             listener(self.state.revision)
@@ -174,14 +186,14 @@ class Journal:
             listener(self.state.by_uid)
 
     def rearrange(self, uid: str, arrange: Callable[[Cases], Cases]) -> None:
-        """Changes how a case base's cases are laid out, which no reader can tell."""
+        """Changes how a case base's cases are laid out in memory. No answer changes as a result."""
         with self._applying:
             if base := self.state.by_uid.get(uid):
                 base = replace(base, cases=arrange(base.cases))
                 self.state = replace(self.state, by_uid={**self.state.by_uid, uid: base})
 
     def wait(self, head: Head, timeout: float) -> State:
-        """The state once it has left that head, or when the time is up."""
+        """Waits until the state's head differs from `head` or the time is up. Returns the state."""
         with self._changed:
             self._changed.wait_for(lambda: self.state.head != head, timeout)
         return self.state
@@ -199,7 +211,7 @@ class Journal:
         self.is_reloading = False
 
     def _apply(self, before: State, records: Iterable[Record], head: Head) -> None:
-        """Only whole commits are published, since the records of one belong together."""
+        """Applies the records and publishes the state once, so no reader sees half a commit."""
         state, streams = applied(before, records, head)
         for uid, profile in streams:
             old, new = before.by_uid.get(uid), state.by_uid.get(uid)
@@ -214,7 +226,11 @@ class Journal:
 
 
 def _refuse(refusal: Error, name: str, known: State | None, state: State) -> Change:
-    """A refusal waits for the lock too, since the write may be a retry or `known` out of date."""
+    """Raises, under the write lock, the error with which `prepare` refused a write.
+
+    The error waits for the lock for two reasons. The write may be a retry, which gets its earlier
+    reply. Or the state `known`, on which `prepare` ran, may be out of date.
+    """
     if known and known.find(name) is not state.find(name):
         raise Outdated
     raise refusal
@@ -229,7 +245,7 @@ def _earlier_reply(tables: Tables, name: str, request: Request) -> Reply | None:
 
 def _write(tables: Tables, name: str, change: Change) -> list[Record]:
     for record in change.records:
-        if record.kind in ("drop", "profile"):  # each takes the place of its stream's records
+        if record.kind in ("drop", "profile"):  # these replace all earlier records of their stream
             tables.erase(record.stream)
             if not record.stream.profile:
                 tables.forget_replies(name)
@@ -237,7 +253,7 @@ def _write(tables: Tables, name: str, change: Change) -> list[Record]:
 
 
 def _check_profiles(state: State, records: Sequence[Record]) -> None:
-    """Any record about a new profile creates it."""
+    """Checks the limit on profiles, since any record that names a new profile creates it."""
     for uid, profile in {record.stream for record in records}:
         if (base := state.by_uid.get(uid)) and profile and profile not in base.profiles:
             current_limits().check("profiles", len(base.profiles) + 1, "This would be profile {}")

@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 _process = psutil.Process()
 _peaks: list[int] = []  # the process's expected size at the peak of each running task
 _reserving = threading.Lock()
-_reserved: dict[object, int] = {}  # for each call that has a large reply or working set
+_reserved: dict[object, int] = {}  # the bytes reserved by each call that needs much memory
 _call: ContextVar[object] = ContextVar("call", default=None)
 
 
@@ -40,9 +40,10 @@ def usable_memory() -> int:
 
 
 def limit_idle_heaps() -> None:
-    """glibc leaves up to 64 MB at the end of each thread's heap, which `release_freed` misses.
+    """Makes glibc return unused memory at the end of each thread's heap to the system. By default
+    it keeps up to 64 MB for each thread, which `release_freed` cannot release.
 
-    This holds for the whole process, so it is for a server and not for `likewise.open()`.
+    The setting affects the whole process, so a server uses it and `likewise.open()` does not.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
@@ -50,13 +51,16 @@ def limit_idle_heaps() -> None:
 
 
 def release_freed() -> None:
-    """glibc keeps what an import or a checkpoint has freed, unless it is asked."""
+    """Returns freed memory to the system, which glibc does only when it is asked to."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
-def check_room(more: int = 0, what: str = "The write") -> None:
-    """Refuses work that would pass the limit, but first waits for tasks to free their memory."""
+def check_memory(more: int = 0, what: str = "The write") -> None:
+    """Refuses work if `more` bytes would exceed the memory limit.
+
+    It first waits for running tasks and calls, which may free enough.
+    """
     if current_limits().memory_bytes:
         while (_peaks or _reserved) and _expected_bytes() + more > current_limits().memory_bytes:
             deadlines.check()
@@ -69,8 +73,8 @@ def check_room(more: int = 0, what: str = "The write") -> None:
 
 
 @contextmanager
-def room_for_task(size: int) -> Iterator[bool]:
-    """True if so many more bytes fit. Until the task ends, other work counts them as taken."""
+def reserved_for_task(size: int) -> Iterator[bool]:
+    """Reserves `size` bytes while a background task runs. Yields False if they do not fit."""
     if size < _NEGLIGIBLE_BYTES or not current_limits().memory_bytes:
         yield True
         return
@@ -87,7 +91,7 @@ def room_for_task(size: int) -> Iterator[bool]:
 
 
 def reserving(work: Callable[..., _T], *arguments: object) -> _T:
-    """Does a call's work. What that reserves stays taken until it ends."""
+    """Runs a call's work. Memory that the work takes with `reserve` is released at its end."""
     token = _call.set(call := object())
     try:
         return work(*arguments)
@@ -100,7 +104,7 @@ def reserving(work: Callable[..., _T], *arguments: object) -> _T:
 
 @contextmanager
 def reservation_lifted() -> Iterator[None]:
-    """For a call that waits for other work, which may itself be waiting for room."""
+    """Gives up this call's reservation while it waits for other work, which may need the memory."""
     size = _reserved.pop(call := _call.get(), 0)
     try:
         yield
@@ -110,16 +114,20 @@ def reservation_lifted() -> Iterator[None]:
 
 
 def reserve(size: int, what: str) -> None:
-    """Makes room for a call that takes so many bytes at its peak, or refuses it as `what`."""
+    """Reserves the `size` bytes that the current call needs at its peak, waiting if necessary.
+
+    If they cannot fit, the call is refused with a message that names it as `what`.
+    """
     call, limits = _call.get(), current_limits()
     if not limits.memory_bytes or call is None or size <= _reserved.get(call, 0):
         return
     while True:
         with _reserving:
             expected = _expected_bytes() - _reserved.get(call, 0) + size
-            # A call that waited with its own share taken could keep another waiting for ever.
+            # A call that already has a reservation must not wait, or two such calls could wait for
+            # each other for ever.
             is_last_try = call in _reserved or not (_reserved or _peaks)
-            # Even past the limit, modest calls go on, one at a time.
+            # Small calls are served even when the server is past its limit, one at a time.
             if expected <= limits.memory_bytes or (is_last_try and size < _NEGLIGIBLE_BYTES):
                 _reserved[call] = size
                 return

@@ -1,6 +1,6 @@
 """The kinds of record in the log: how each is made, and what it does to a case base.
 
-Their names and bodies are the store's format.
+The names and bodies of the records are the store's format, so they must not change.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -36,7 +36,11 @@ _FORMER = "former "  # starts the names of the arrays of former cases in a check
 
 
 def whole_case_base(base: CaseBase) -> Record:
-    """A case base without its profiles, cases in index order: its creation, or a checkpoint."""
+    """The record of a new case base, or a checkpoint of an existing one.
+
+    It has no profiles, and its cases are in the order of the index, so that loading need not sort
+    them.
+    """
     body: dict[str, Any] = {
         "name": base.name,
         "origin": base.origin,
@@ -66,9 +70,10 @@ def whole_case_base(base: CaseBase) -> Record:
 
 
 def is_compact(base: CaseBase) -> bool:
-    """Whether a checkpoint can store its cases without merging them first.
+    """Whether a checkpoint can store the case base's cases without merging them first.
 
-    The small segment of recent writes never can, since its pools may still hold erased values.
+    The small segment of recent writes is always merged, because its string pools may still hold
+    erased values.
     """
     match base.cases.segments:
         case [only]:
@@ -86,11 +91,13 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
         table = Table.from_arrays(record.arrays)
         segments.append(Segment.of(table, record.arrays["created"], base.compared, ordered=True))
     cases = Cases(tuple(segments), record.revision, sum(map(len, segments)), body["ever_created"])
-    solved_writes = body.get("solved_writes", 0)  # format 1 did not count them
-    base = replace(base, erased_at=record.revision)  # it may stand for an erasure
+    solved_writes = body.get("solved_writes", 0)  # store format 1 did not count these writes
+    # A checkpoint may have replaced the record of an erasure.
+    base = replace(base, erased_at=record.revision)
     base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
     base = replace(base, awaits_upgrade=body.get("awaits_upgrade", True))
-    # Before format 3, a checkpoint did not say whose its ids were. Random ids are safe either way.
+    # Before format 3, a checkpoint did not say whether the user or the server chose the ids. Assume
+    # the user did: new cases then get random ids, which are safe either way.
     has_own_ids = body.get("has_own_ids", cases.ever_created > 0)
     base = replace(base, has_own_ids=has_own_ids, retained=frozenset(body.get("retained", ())))
     arrays = record.arrays
@@ -109,7 +116,7 @@ def fitted(base: CaseBase, schema: Schema, fit: Fit) -> Record:
 def _fit(base: CaseBase, record: Record) -> CaseBase:
     fit, schema = _fit_from_json(record.body["fit"]), Schema.model_validate(record.body["schema"])
     schema = base.schema if schema == base.schema else schema
-    # A measure that has not changed stays the same object, so what was derived for it is kept.
+    # An unchanged measure stays the same object, so the indexes cached for it stay in use.
     old = base.fits.get(fit.number, base.fit).measures if base.fits else {}
     fit = replace(
         fit, measures={n: old[n] if old.get(n) == m else m for n, m in fit.measures.items()}
@@ -122,9 +129,10 @@ def upgraded(base: CaseBase) -> Record:
 
 
 def arrays_to_write(table: Table, whole: Table, compared: Collection[str]) -> dict[str, Any]:
-    """With the cases' order in the index, which is too slow to find while the record is applied.
+    """Returns the arrays of a "write" record, including the cases' order in the index. The order is
+    found here because that is too slow to do under the write lock.
 
-    `whole` is the table with the values that an update omits.
+    `whole` is `table` with the stored values filled in where an update omits them.
     """
     order = split_order(whole, with_coordinates(compared))
     return table.to_arrays() | ({} if order is None else {"order": order})
@@ -139,7 +147,10 @@ def written(
 
 
 def _keeping_former(base: CaseBase) -> dict[str, bool]:
-    """The record has to say so, since a replay may read the feedback's records later."""
+    """Flags a record whose replaced cases are to be kept as former cases.
+
+    The flag is stored, because a replay may read this record before the feedback that calls for it.
+    """
     return {"keeps_former": True} if base.has_query_anchors else {}
 
 
@@ -152,7 +163,7 @@ def _with_former(base: CaseBase, record: Record, ids: Strings) -> CaseBase:
 
 
 def former_cases_kept(base: CaseBase, pruned: Sequence[Table], others: Sequence[Table]) -> Record:
-    """Takes the place of all the former cases."""
+    """A record that replaces all the former cases of the case base."""
     body = {"pruned": sum(map(len, pruned))}
     return Record(Stream(base.uid), "former", body, Table.concat([*pruned, *others]).to_arrays())
 
@@ -180,14 +191,14 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     base = replace(base, has_own_ids=base.has_own_ids_with(table.ids))
     table = numbered(table, record.body["first_id"], record.body.get("id_prefix", ""))
     cases = base.cases.written(table, record.revision, base.compared, record.arrays.get("order"))
-    # An update that omits the solution may be one of a solved case.
+    # An update that omits the solution counts too, since the case may already be solved.
     solved = int(np.count_nonzero(table.column(base.schema.solution or "").tags != MISSING))
     next_id, solved_writes = record.body["next_id"], base.solved_writes + solved
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
 
 
 def marked_retained(base: CaseBase, ids: Collection[str], is_retained: bool) -> Record:
-    """Says that cases with the user's own ids were retained, or that a source now has them."""
+    """Marks cases that have user-given ids as retained, or unmarks them once a sync has them."""
     return Record(Stream(base.uid), "retained", {"ids": sorted(ids), "is_retained": is_retained})
 
 
@@ -225,8 +236,8 @@ def deleted(base: CaseBase, ids: Strings) -> Record:
 def erased(base: CaseBase, ids: Strings, words: Mapping[str, list[str]], digests: Ints) -> Record:
     """A deletion that calls for a checkpoint, so that the values leave the disk.
 
-    `words` has, for each attribute, those that all fits are to forget. `digests` are those of the
-    ids, and of any that were deleted earlier and are erased now.
+    `words` lists, for each attribute, the words that every fit must forget. `digests` are the
+    digests of the erased ids, including ids that were deleted earlier and are erased now.
     """
     arrays = Table.of(ids, {}).to_arrays() | {"digests": digests}
     return Record(Stream(base.uid), "erase", {"words": words}, arrays)
@@ -242,7 +253,7 @@ def _delete(base: CaseBase, record: Record) -> CaseBase:
 
 
 def _erase(base: CaseBase, record: Record) -> CaseBase:
-    words = record.body.get("words", {})  # format 1 had none
+    words = record.body.get("words", {})  # store format 1 did not record the words
     fits = {number: fit.without_words(words) for number, fit in base.fits.items()}
     erased_ids = np.union1d(base.erased_ids, np.array(record.arrays.get("digests", ()), np.int64))
     base = replace(base, fits=fits, erased_ids=erased_ids, erased_at=record.revision)
@@ -250,7 +261,7 @@ def _erase(base: CaseBase, record: Record) -> CaseBase:
 
 
 def dropped(base: CaseBase, profile: str = "") -> Record:
-    """The end of a case base or of one profile. It stays in the log in place of their records."""
+    """Drops a case base or one profile. This record replaces all their records in the log."""
     return Record(Stream(base.uid, profile), "drop", _counters(base))
 
 
@@ -267,10 +278,6 @@ _STORED_KEYS = {
     "relearn_at": "relearn_at",
     "overrides": "directed",
 }
-
-
-def _settings_json(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {_STORED_KEYS[name]: value for name, value in settings.items()}
 
 
 def _settings_from_json(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -306,13 +313,15 @@ def _add_feedback(profile: Profile, body: Mapping[str, Any]) -> Profile:
 
 
 def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> list[Record]:
-    """Deletes feedback. Models that started from the default profile's go stale with that one."""
+    """Deletes feedback items.
+
+    If they are the default profile's, other profiles' models that started from a model that learned
+    from those items are marked stale too.
+    """
     changes = [Record(Stream(base.uid, profile.name), "forget", {"ids": ids})]
-    for other_profile in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
-        if stale := [n for n, v in other_profile.versions.items() if v.inherited_item >= min(ids)]:
-            changes.append(
-                Record(Stream(base.uid, other_profile.name), "stale", {"versions": stale})
-            )
+    for other in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
+        if stale := [n for n, v in other.versions.items() if v.inherited_item >= min(ids)]:
+            changes.append(Record(Stream(base.uid, other.name), "stale", {"versions": stale}))
     return changes
 
 
@@ -336,9 +345,10 @@ def models_changed(
     pruned: Iterable[int] = (),
     **settings: Any,
 ) -> Record:
-    body = {"settings": _settings_json(settings), "pruned": list(pruned)}
+    stored = {_STORED_KEYS[name]: value for name, value in settings.items()}
+    body: dict[str, Any] = {"settings": stored, "pruned": list(pruned)}
     if added:
-        body |= {"added": _version_json(added), "last_version": added.number}  # type: ignore[dict-item]
+        body |= {"added": _version_json(added), "last_version": added.number}
     return Record(Stream(base.uid, profile.name), "models", body)
 
 
@@ -370,7 +380,7 @@ _ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
 
 
 def applied(state: State, records: Iterable[Record], head: Head) -> tuple[State, set[Stream]]:
-    """The state after whole commits, and their streams. Nothing else changes what a reader sees."""
+    """Applies whole commits. Returns the new state, and the streams that the records changed."""
     bases, uids, streams, refitted = dict(state.by_uid), state.uids, set(), set()
     for record in records:
         _apply(bases, record)
@@ -385,7 +395,11 @@ def applied(state: State, records: Iterable[Record], head: Head) -> tuple[State,
 
 
 def previewed(base: CaseBase, records: Iterable[Record]) -> CaseBase:
-    """The case base after records about its profiles. Only those can be applied twice."""
+    """Returns the case base as it will be after these records, which are not yet committed.
+
+    They must be records about profiles. Records about cases mark rows in place, so they cannot be
+    applied a second time.
+    """
     bases = {base.uid: base}
     for record in records:
         _apply(bases, record)
@@ -394,7 +408,8 @@ def previewed(base: CaseBase, records: Iterable[Record]) -> CaseBase:
 
 def _apply(bases: dict[str, CaseBase], record: Record) -> None:
     uid, name = record.stream
-    # A checkpoint of the cases can come later in the log than its profiles' records.
+    # The case base may not exist yet during a replay, because a checkpoint of its cases can come
+    # later in the log than the records of its profiles.
     base = bases.get(uid) or CaseBase(uid)
     if name:
         profiles = dict(base.profiles)

@@ -1,4 +1,4 @@
-"""Slow work on a case base that many callers need: done once, whoever of them stays to wait."""
+"""Runs slow work on a case base once, and shares the result among the callers that need it."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -12,7 +12,8 @@ from likewise_server.errors import DeadlineExceeded
 from likewise_server.runtime import deadlines
 
 _MOST_KEPT = 500
-_MOST_UNAWAITED = 8  # or callers who leave at once could start any amount of work
+# Without this limit, callers that leave at once could start any number of jobs.
+_MOST_UNAWAITED = 8
 
 _T = TypeVar("_T")
 
@@ -30,15 +31,15 @@ class SharedWork:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._jobs: dict[Hashable, _Job] = {}
-        self._unawaited: set[_Job] = set()  # these go on, though their callers have left
+        self._unawaited: set[_Job] = set()  # jobs that run on after their callers have left
 
     def result(
         self, key: Hashable, work: Callable[[], _T], holds: Callable[[_T], bool] | None = None
     ) -> _T:
         """Callers with the same `key` share one run of `work`.
 
-        With `holds`, the run is finished even if they all leave, and its result is kept for as
-        long as that says that it is good.
+        If `holds` is given, the run is finished even if every caller leaves. Its result is then
+        reused for as long as `holds(result)` is true.
         """
         while True:
             job = self._jobs.get(key)
@@ -51,13 +52,15 @@ class SharedWork:
                 with memory.reservation_lifted():
                     return deadlines.result_of(job.future)  # type: ignore[no-any-return]
             except DeadlineExceeded:
-                deadlines.check()  # if this caller still waits, the job was given up as it came
+                # If this caller still waits, it joined a job that was just being abandoned, so the
+                # loop starts a new job.
+                deadlines.check()
             finally:
                 with self._lock:
                     job.waiting -= 1
 
     def keys(self) -> list[Any]:
-        """Of the jobs that are kept or under way, the oldest first."""
+        """Returns the keys of the jobs that are kept or running, the oldest first."""
         with self._lock:
             return list(self._jobs)
 
@@ -87,11 +90,11 @@ class SharedWork:
         settle: Callable[[Any], None] = job.future.set_result
         try:
             with deadlines.regardless(is_wanted):
-                outcome = memory.reserving(work)
+                result = memory.reserving(work)
         except Exception as error:
-            settle, outcome, job.is_kept = job.future.set_exception, error, False
+            settle, result, job.is_kept = job.future.set_exception, error, False
         with self._lock:
             self._unawaited.discard(job)
         if not job.is_kept:
             self._forget(key, job)
-        settle(outcome)
+        settle(result)

@@ -41,9 +41,11 @@ from likewise_server.search.request import Snapshot
 from likewise_server.store.log import Head
 
 DEFAULT_PROFILE = "default"
-RETAINED_PREFIX = "retained-"  # of the random ids that the server gives, which no source has
+# Starts each random id that the server generates, so that none collides with a user's id.
+RETAINED_PREFIX = "retained-"
 
-# Whether a message may name that case base to the caller. It is set at the start of a call.
+# Tells whether an error message may mention a case base's name to the current caller, whose token
+# may not cover that case base. It is set at the start of each call.
 caller_sees: ContextVar[Callable[[str], bool]] = ContextVar("caller_sees", default=lambda _: True)
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
@@ -61,7 +63,7 @@ def checked_name(name: str, what: str) -> str:
 
 @dataclass(frozen=True)
 class Fit:
-    """The measures with their scales, as fitted on so many cases. Many versions share one."""
+    """The measures with their scales, fitted on `case_count` cases. Many versions share a fit."""
 
     number: int
     measures: Measures
@@ -70,11 +72,11 @@ class Fit:
 
     @cached_property
     def absent(self) -> list[str]:
-        """The kinds of its measures whose plug-in is not installed."""
+        """The kinds of the measures that need a plug-in which is not installed."""
         return [m.stored["kind"] for m in self.measures.values() if isinstance(m, Absent)]
 
     def without_words(self, words: Mapping[str, list[str]]) -> "Fit":
-        """`words` are by attribute."""
+        """Returns the fit without its counts of the given words, which are listed by attribute."""
         measures = {
             name: measure.without_words(words.get(measure.attributes[0], ()))
             for name, measure in self.measures.items()
@@ -104,14 +106,17 @@ class Version:
     learner: str = ""
     feedback_count: int = 0
     last_item: int = 0
-    inherited_item: int = 0  # the `last_item` of the default profile's model that it started from
+    # If the model started from a model of the default profile, that model's `last_item`.
+    inherited_item: int = 0
     intervals: list[list[float]] | None = None
     score: float | None = None
     starting_score: float | None = None
     stale: bool = False
-    solved_count: int = 0  # the solved cases that it learned from
-    evidence: float | None = None  # the chance that its feedback is more than chance
-    gain: list[Any] | None = None  # over the starting weights on held-out answers, as a `Gain`
+    solved_count: int = 0  # the number of solved cases that the model learned from
+    evidence: float | None = None  # the probability that the feedback was not random
+    # The fields of a `Gain`: how much better than the starting weights the model predicts held-out
+    # answers.
+    gain: list[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,17 +125,18 @@ class Profile:
     learner: str = DEFAULT_LEARNER
     feedback: tuple[Item, ...] = ()
     versions: Mapping[int, Version] = field(default_factory=dict)
-    live: int | None = None  # None follows the default profile
+    live: int | None = None  # the live version; None means that of the default profile
     pinned: bool = False
     kept: list[int] = field(default_factory=list)
     changes: int = 0  # counts the changes that call for training
     trained_changes: int = 0  # what `changes` was when the latest training began
-    relearn_at: int = 0  # the case base's `solved_writes` at which to learn from solutions again
+    # Learning from solutions is due again once the case base's `solved_writes` reaches this.
+    relearn_at: int = 0
     overrides: int = 0  # counts the manual changes, each of which cancels a training under way
 
     @cached_property
     def answer_count(self) -> int:
-        """Its feedback items but for the skips."""
+        """The number of the profile's feedback items, not counting skipped questions."""
         return sum(item.is_answer for item in self.feedback)
 
     @cached_property
@@ -141,27 +147,34 @@ class Profile:
 @dataclass(frozen=True)
 class CaseBase:
     uid: str
-    name: str = ""  # empty while a replay has read only its profiles' records
+    name: str = ""  # empty while a replay has read only the records of its profiles
     origin: str = ""
-    schema: Schema = field(default_factory=Schema)  # as declared, until there is a fit
+    schema: Schema = field(default_factory=Schema)  # as declared; the first fit adds inferred types
     cases: Cases = field(default_factory=Cases)
     fits: Mapping[int, Fit] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     next_id: int = 1
-    awaits_upgrade: bool = False  # an earlier release fitted its measures, and may have erred
-    has_own_ids: bool = False  # whether the user has named a case, so that numbers are theirs
+    # Whether an earlier release fitted the measures, so that they must be checked at the start.
+    awaits_upgrade: bool = False
+    # Whether the user has given any case an id. If so, the server generates random ids and not
+    # numbers, which could collide with the user's.
+    has_own_ids: bool = False
     retained: frozenset[str] = frozenset()  # the ids that the user gave to retained cases
     former: FormerCases = field(default_factory=FormerCases)
-    erased_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # as `digests_of`
+    # The digests of the erased ids, from `digests_of`.
+    erased_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     solved_writes: int = 0  # counts the solved cases that were written, and all that were deleted
     last_version: int = 0
     last_item: int = 0
-    erased_at: int = 0  # a revision: what was derived from earlier cases may hold erased values
-    # A key for caches, new with each load: a restored store may reuse version and item numbers.
+    # The revision of the latest erasure. Anything derived before it may hold erased values.
+    erased_at: int = 0
+    # A cache key that is new each time the case base is loaded. Version and item numbers alone
+    # would not do, since a restored store may reuse them.
     incarnation: object = field(default_factory=object)
-    # Unlike all else here, these two change under a snapshot.
-    activity: Counter[str] = field(default_factory=Counter)  # for the metrics, since that load
-    shared: SharedWork = field(default_factory=SharedWork)  # such as calibrations
+    # Unlike the other fields, `activity` and `shared` are mutable, and all snapshots share them.
+    # Counts for the metrics, since the load.
+    activity: Counter[str] = field(default_factory=Counter)
+    shared: SharedWork = field(default_factory=SharedWork)  # calibrations and evaluations
 
     @property
     def fit(self) -> Fit:
@@ -173,7 +186,7 @@ class CaseBase:
         return self.fits[max(self.fits)]
 
     def fits_in_use(self) -> dict[int, Fit]:
-        """The latest, and those that a model is built on."""
+        """Returns the latest fit, and every fit that a stored model is built on."""
         used = {v.fit for profile in self.profiles.values() for v in profile.versions.values()}
         return {n: fit for n, fit in self.fits.items() if n in used or fit is self.fit}
 
@@ -181,7 +194,7 @@ class CaseBase:
         return [measure for fit in self.fits_in_use().values() for measure in fit.measures.values()]
 
     def live_measures(self) -> list[tuple[str, Measure]]:
-        """Those of the latest fit and of each live model, which a query may need at any moment."""
+        """The measures of the latest fit and of each live model, which any query may need."""
         measures = [*self.fit.measures.items()] if self.fits else []
         for profile in self.profiles.values():
             if (live := profile.versions.get(profile.live or 0)) and live.fit in self.fits:
@@ -190,7 +203,11 @@ class CaseBase:
 
     @cached_property
     def live_embeddings(self) -> dict[str, Embedding]:
-        """One for each column and recipe. An earlier one of the same name has its revision too."""
+        """The live embedding measures, one for each column and recipe.
+
+        If two have the same name, the key of the one from an earlier fit also has its embedding
+        model's revision.
+        """
         found: dict[str, Embedding] = {}
         for name, measure in self.live_measures():
             if isinstance(measure, Embedding) and not any(map(measure.replaces, found.values())):
@@ -204,12 +221,12 @@ class CaseBase:
 
     @property
     def has_enough_embeddings(self) -> bool:
-        """Whether a call can make the few that are lacking as it goes."""
+        """Whether so few embeddings are missing that a call can compute them as it goes."""
         return all(is_ready(self.cases, measure) for measure in self.live_embeddings.values())
 
     @property
     def embedded(self) -> Progress:
-        """Over all those measures."""
+        """The progress of embedding, summed over all the live embedding measures."""
         each = [progress for _, progress in self.embedding_progress.values()]
         return Progress(sum(one.done for one in each), sum(one.total for one in each))
 
@@ -222,7 +239,10 @@ class CaseBase:
         return len(self.cases.solved(self.schema.solution)) if self.schema.solution else 0
 
     def has_own_ids_with(self, ids: Strings) -> bool:
-        """Whether the ids are the user's once those are written: not all are the server's."""
+        """What `has_own_ids` becomes once `ids` are written.
+
+        It becomes true if any of the ids was not generated by the server.
+        """
         if self.has_own_ids or not ids.data:
             return self.has_own_ids
         numbers = ids.whole_numbers()
@@ -230,7 +250,7 @@ class CaseBase:
         return not (is_ours | ids.starting_with(RETAINED_PREFIX.encode())).all()
 
     def are_retained(self, ids: Strings) -> Bools:
-        """Whether each case was added here and not from a source, so that this is its only copy."""
+        """Whether each case was added on the server, and so has no copy in the user's source."""
         named = Strings.of([case_id.encode() for case_id in self.retained])
         return ids.starting_with(RETAINED_PREFIX.encode()) | (named.find_all(ids) >= 0)
 
@@ -257,12 +277,15 @@ class CaseBase:
         return parse_constraints(self.schema.constraints, list(self.fit.measures))
 
     def profile(self, name: str = "") -> Profile:
-        """That profile. One that does not exist looks like a new one, and is not created."""
+        """Returns the named profile. An unknown name gives an empty profile, not yet stored."""
         name = name or DEFAULT_PROFILE
         return self.profiles.get(name) or Profile(checked_name(name, "profile"))
 
     def version(self, profile_name: str = "", number: int | None = None) -> Version:
-        """A model of the profile's own or of the default profile; by default, its live one."""
+        """Returns the model version with that number, or else the profile's live version.
+
+        The version may belong to the profile itself or to the default profile.
+        """
         profile, default = self.profile(profile_name), self.profile()
         if number is None:
             number = profile.live or default.live or self.fit.number
@@ -304,7 +327,8 @@ class CaseBase:
 class State:
     head: Head = field(default_factory=Head)
     by_uid: Mapping[str, CaseBase] = field(default_factory=dict)
-    uids: Mapping[str, str] = field(default_factory=dict)  # by name; most states share theirs
+    # By name; a state reuses the previous state's mapping.
+    uids: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def revision(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from likewise_server.engine import records
 from likewise_server.engine.journal import Journal
-from likewise_server.engine.memory import release_freed, room_for_task
+from likewise_server.engine.memory import release_freed, reserved_for_task
 from likewise_server.engine.state import CaseBase, Profile, State
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
 from likewise_server.measures.embeddings import Embedding
@@ -26,7 +26,7 @@ _RETRY_SECONDS = 1
 
 
 def merge_segments(journal: Journal, uid: str) -> float | None:
-    """After one merge, another may be due."""
+    """Does one merge if it is due. Returns 0 afterwards, since another merge may then be due."""
     base = journal.state.by_uid.get(uid)
     if not base:
         return None
@@ -34,10 +34,11 @@ def merge_segments(journal: Journal, uid: str) -> float | None:
     if not (sources := due_for_merge(base.cases, base.compared)):
         return None
     revision = base.cases.revision
-    with _room_to_copy(base, sources) as fits:
+    with _reserved_for_copy(base, sources) as fits:
         if fits:
             segment = merged(sources, revision, base.compared)
-            prepare(base, [segment] if segment else [])  # before any query can come to it
+            # Now, so that no query has to index the new segment.
+            prepare(base, [segment] if segment else [])
             journal.rearrange(uid, lambda cases: cases.with_merged(sources, segment, revision))
     return 0 if fits else _RETRY_SECONDS
 
@@ -52,7 +53,8 @@ def prepare(base: CaseBase, segments: Sequence[Segment]) -> None:
             continue
         unpack: Any = base.schema.types[name].unpack
         for pool in (segment.table.column(name).pool for segment in segments):
-            with suppress(FailedPrecondition, InvalidArgument):  # a query will say why
+            # A query will report the same error.
+            with suppress(FailedPrecondition, InvalidArgument):
                 if len(pool) > SET_SIZE:
                     measure.prepared(pool, unpack)
     for segment in segments:
@@ -66,12 +68,13 @@ def cut_log(journal: Journal, uid: str) -> float | None:
     if _streams_to_cut(journal, uid):
         with store.lock("checkpoints") as is_ours:
             if not is_ours:
-                return _RETRY_SECONDS  # in case the process with the lock dies
-            for stream in _streams_to_cut(journal, uid):  # again: another may have cut some
+                return _RETRY_SECONDS  # another process has the lock, but may die before it is done
+            # Look again, since another process may have cut some streams before the lock was free.
+            for stream in _streams_to_cut(journal, uid):
                 deadlines.check()
                 try:
                     is_done &= _cut(store, journal.state, stream)
-                except ResourceExhausted:  # the disk has no room yet, but another may make some
+                except ResourceExhausted:  # the disk is full now, but space may be freed later
                     is_done = False
     return None if store.shrink() and is_done else _RETRY_SECONDS
 
@@ -95,7 +98,9 @@ def _cut(store: Store, state: State, stream: Stream) -> bool:
     if base and stream.profile in base.profiles:
         store.checkpoint(records.whole_profile(base, base.profiles[stream.profile]), state.head)
     elif base and not stream.profile:
-        with _room_to_copy(base, () if records.is_compact(base) else base.cases.segments) as fits:
+        with _reserved_for_copy(
+            base, () if records.is_compact(base) else base.cases.segments
+        ) as fits:
             if not fits:
                 return False
             store.checkpoint(records.whole_case_base(base), state.head)
@@ -103,10 +108,10 @@ def _cut(store: Store, state: State, stream: Stream) -> bool:
     return True
 
 
-def _room_to_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractContextManager[bool]:
-    """Indexing the live cases anew takes about twice their size for a while."""
+def _reserved_for_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractContextManager[bool]:
+    """Reserves memory to index the live cases again, which takes about twice their size."""
     revision = base.cases.revision
-    return room_for_task(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
+    return reserved_for_task(int(2 * sum(s.size * s.live(revision).mean() for s in segments)))
 
 
 def _cases_need_checkpoint(base: CaseBase, backlog: Backlog) -> bool:
@@ -118,13 +123,14 @@ def _cases_need_checkpoint(base: CaseBase, backlog: Backlog) -> bool:
     live = held * cases.count // max(cases.starts[-1], 1)
     written = backlog.sizes.get("write", 0) + backlog.sizes.get("fit", 0)
     deleted = "delete" in backlog.sizes
-    # A restart must index what was written, but finds a checkpoint's cases already in order.
+    # A restart must index the cases of "write" records, but a checkpoint's cases are already in
+    # order. So cut the log when it has many writes, or is mostly deleted cases.
     return written > live // 4 + _SPARE_BYTES or (
         deleted and sum(backlog.sizes.values()) > 2 * live + _SPARE_BYTES
     )
 
 
 def _profile_needs_checkpoint(profile: Profile, backlog: Backlog) -> bool:
-    """Deleted feedback should leave the disk too, and soon."""
+    """Whether the profile has many records, or deleted feedback that should leave the disk."""
     most = max(_MOST_RECORDS, len(profile.feedback) // 20)
     return backlog.records > most or "forget" in backlog.sizes

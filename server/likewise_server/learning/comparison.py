@@ -20,22 +20,25 @@ class Standing(NamedTuple):
     learner: str
     score: float
     seconds: float
-    gain: Gain | None = None  # over the default learner
-    error: float | None = None  # of its predictions of held-out solutions
+    gain: Gain | None = None  # the gain over the default learner
+    error: float | None = None  # of the learner's predictions of held-out solutions
 
 
 class LearnerComparison(NamedTuple):
     data: str
     starting_score: float
     standings: list[Standing]
-    recommended: str  # empty if none beats the starting weights
-    metric: str = ""  # of the errors
+    recommended: str  # empty if no learner beats the starting weights
+    metric: str = ""  # how the errors are measured: "mae" or "error_rate"
     starting_error: float | None = None
-    evidence: float | None = None  # that the feedback is more than chance
+    evidence: float | None = None  # the probability that the feedback is not random
 
 
 def compare_on_feedback(feedback: TrainingSet) -> LearnerComparison:
-    """The default learner stands until another is clearly better. On chance, none does."""
+    """Recommends the default learner unless another is clearly better on held-out feedback.
+
+    Recommends no learner if the feedback could be random.
+    """
     found = screened(feedback)
     if not (training_set := judged_part(found.training_set)):
         return LearnerComparison("feedback", 0.5, [], "", evidence=found.evidence)
@@ -62,7 +65,10 @@ def compare_on_feedback(feedback: TrainingSet) -> LearnerComparison:
 
 
 def compare_on_pairs(training_set: TrainingSet) -> LearnerComparison:
-    """How the variants of `bed` rank pairs. That is no ground to recommend one."""
+    """Scores the variants of `bed` on how they rank pairs of solved cases.
+
+    No learner is recommended, because ranking pairs well does not mean predicting well.
+    """
     pairs, standings = training_set.as_pairs(), []
     for name, _, variant, *_ in registrations():
         if not isinstance(variant, Variant):

@@ -14,7 +14,10 @@ _FORMS = 'Write it as "price >= make", "price >= 2 * make" or "price <= 0.5".'
 
 
 class Constraints(NamedTuple):
-    """Weights are allowed if `rows @ weights >= 0`. `inside` satisfies them with room to spare."""
+    """Weights are allowed if `rows @ weights >= 0`.
+
+    `inside` is a set of weights that meets every constraint strictly.
+    """
 
     rows: Floats
     inside: Floats
@@ -27,7 +30,7 @@ class Constraints(NamedTuple):
         return bool((self.rows @ weights >= -1e-12).all())
 
     def enforced(self, weights: Floats) -> Floats:
-        """Allowed weights near these, which are not negative and sum to 1."""
+        """Returns allowed weights near `weights`, which must not be negative and must sum to 1."""
         if self.allow(weights):
             return weights
         for _ in range(50):
@@ -35,7 +38,8 @@ class Constraints(NamedTuple):
                 weights = weights - min(row @ weights, 0) * row
             weights = np.maximum(weights, 0)
         weights = weights / weights.sum() if weights.any() else self.inside
-        # Projections only converge, so go the last of the way on a line towards `inside`.
+        # Repeated projections only approach the allowed region. So finish by moving straight
+        # towards `inside` until every constraint holds.
         slack, spare = self.rows @ weights, self.rows @ self.inside
         short = slack < 1e-14
         step = ((1e-14 - slack[short]) / (spare[short] - slack[short])).max(initial=0)
@@ -52,7 +56,7 @@ def parse_constraints(texts: Sequence[str], measures: Sequence[str]) -> Constrai
     rows = np.array([_row(text, measures) for text in texts])
     inside = _inside(rows)
     if inside is None:
-        # Leave out each constraint that the contradiction does not need.
+        # Find a minimal set of contradicting constraints, so that the error names only those.
         needed = list(range(len(texts)))
         for place in range(len(texts)):
             others = [other for other in needed if other != place]
@@ -90,7 +94,8 @@ def _side(text: str, measures: Sequence[str]) -> Floats:
     name, factor = text.strip(), 1.0
     if name not in measures:
         if re.fullmatch(_NUMBER, name):
-            return np.full(len(measures), float(name))  # a share of the sum of all weights
+            # A bare number is a share of the total weight.
+            return np.full(len(measures), float(name))
         if product := re.fullmatch(rf"({_NUMBER})\s*\*\s*(.+)", name):
             factor, name = float(product[1]), product[2]
     if name not in measures:
@@ -99,15 +104,15 @@ def _side(text: str, measures: Sequence[str]) -> Floats:
 
 
 def _inside(rows: Floats) -> Floats | None:
-    """The weights that leave every constraint, and every weight, the most room above 0."""
+    """Returns the weights with the largest least slack, or None if no weights have any slack."""
     from scipy.optimize import linprog  # slow to import, and seldom needed
 
     count = rows.shape[1]
-    walls = np.vstack([rows, np.eye(count)])
+    inequalities = np.vstack([rows, np.eye(count)])
     result = linprog(
         c=[0] * count + [-1],
-        A_ub=np.column_stack([-walls, np.ones(len(walls))]),
-        b_ub=np.zeros(len(walls)),
+        A_ub=np.column_stack([-inequalities, np.ones(len(inequalities))]),
+        b_ub=np.zeros(len(inequalities)),
         A_eq=[[1] * count + [0]],
         b_eq=[1],
     )

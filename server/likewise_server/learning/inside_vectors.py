@@ -1,7 +1,7 @@
-"""Learns inside a vector or an embedding, where one weight can change nothing.
+"""Learns a linear map for a vector or embedding, whose dimensions share a single weight.
 
-A linear map brings cases with one solution together. It is kept only if held-out cases then find
-clearly better neighbours, so noise gets none.
+The map brings cases with the same solution together. It is kept only if held-out cases then find
+clearly better neighbours, so that no map is learned from noise.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,22 +16,29 @@ from likewise_server.measures.projections import Projection
 from likewise_server.measures.vector_index import COSINE, of_unit_length
 from likewise_server.measures.vectors import OnVectors
 
-_LONGEST = 2048  # numbers; the time grows with the cube
+# The most dimensions that a vector may have. The time to fit grows with their cube.
+_LONGEST = 2048
 _MOST_AXES = 128
-_BANDS = 10  # a solution that is a number counts as so many classes of one size
-_RESTS = (0.5, 0.03)  # the size of a projection's second part, beside that of its first
-_LEAST_VARIANCE = 1e-3  # of similar pairs, as a share of dissimilar ones'
-_CLEARLY = 3  # standard errors: more than elsewhere, since the best of several is taken
+_BANDS = 10  # a numeric solution is cut into this many equally large classes
+# The values to try for `Projection.rest`, which is the weight of the original vector beside the
+# learned axes.
+_RESTS = (0.5, 0.03)
+# The least variance of similar pairs, as a share of the variance between classes.
+_LEAST_VARIANCE = 1e-3
+# The gain that a map needs, in standard errors. It is higher than the usual 2, because the best of
+# several maps is tested.
+_CLEARLY = 3
 _GROUPS, _NEIGHBOURS = 4, 5
-_RANK_WEIGHTS = 1 / np.arange(1, _NEIGHBOURS + 1) ** 2  # the case on top counts most
-_JUDGES, _JUDGED = 1200, 3000  # held-out cases, and the cases among which each looks
+_RANK_WEIGHTS = 1 / np.arange(1, _NEIGHBOURS + 1) ** 2  # the nearest case counts most
+# The most held-out cases to score, and the most cases among which each finds its neighbours.
+_MOST_QUERIES, _MOST_SEARCHED = 1200, 3000
 
 
 class Scatter(NamedTuple):
-    """How some solved vectors vary."""
+    """How the vectors of solved cases vary, within their classes and between the classes."""
 
     centre: Floats
-    within: Floats  # their covariance around their classes' means
+    within: Floats  # the covariance of the vectors around their class means
     means: Floats  # [class, dimension]: means.T @ means is the covariance between classes
     case_count: int
     is_cosine: bool
@@ -52,10 +59,13 @@ class Scatter(NamedTuple):
         return self.within.diagonal() + (self.means**2).sum(axis=0)  # type: ignore[no-any-return]
 
     def discriminants(self) -> tuple[Floats, Floats]:
-        """Fisher's axes, along which classes vary by 1, and how much their means vary there."""
+        """Returns Fisher's discriminant axes, and the variance of the class means along each.
+
+        The axes are scaled so that the variance within a class is 1.
+        """
         from scipy.linalg import cholesky, solve_triangular  # slow to import
 
-        # Towards the diagonal, by more the fewer cases there are for each dimension.
+        # Shrink the covariance towards its diagonal, more so with few cases for each dimension.
         shrinkage = len(self.centre) / (len(self.centre) + self.case_count) / 2
         own = self.within.diagonal() + 1e-3 * self.variances + 1e-12 * self.variances.max()
         root = cholesky((1 - shrinkage) * self.within + shrinkage * np.diag(own), lower=True)
@@ -67,14 +77,15 @@ class Scatter(NamedTuple):
         return Projection.of(axes, spreads, self.centre, normalised=self.is_cosine, **fields)
 
 
-Candidates = Callable[[Scatter], list[Projection]]  # an earlier one is preferred
+Candidates = Callable[[Scatter], list[Projection]]  # gives the maps to try, the preferred map first
 
 
 def discriminant_maps(scatter: Scatter) -> list[Projection]:
     """Linear discriminant analysis. An axis counts less if the classes hardly differ along it."""
     axes, between = scatter.discriminants()
     axes = axes * np.sqrt(between / (1 + between))
-    axes *= np.sqrt(scatter.variances.sum() / between.sum())  # so that a scale keeps its meaning
+    # Keep the total variance, so that the measure's scale still suits the mapped vectors.
+    axes *= np.sqrt(scatter.variances.sum() / between.sum())
     compared_by = "cosine" if scatter.is_cosine else "euclidean"
     return [
         scatter.projection(
@@ -85,10 +96,12 @@ def discriminant_maps(scatter: Scatter) -> list[Projection]:
 
 
 def ensemble_maps(scatter: Scatter) -> list[Projection]:
-    """The Bayes Ensemble Distance along the poster's axes, and along the generalised ones.
+    """Returns two maps for the Bayes Ensemble Distance: one on the principal axes of the class
+    means, as first published, and one on Fisher's axes.
 
-    Two cases of one class differ by twice the covariance within classes, and two others by twice
-    that between classes more. So no pairs need be drawn.
+    The difference of two cases of one class has twice the covariance within classes. For cases of
+    different classes, twice the covariance between classes is added. So the variances follow from
+    the scatter, with no need to sample pairs.
     """
     maps = []
     for axes, _ in (_principal(scatter.means.T), scatter.discriminants()):
@@ -105,22 +118,25 @@ class Mapped(NamedTuple):
     """A measure with a learned projection."""
 
     measure: OnVectors
-    groups: Ints  # of each solved case; -1 if it was not learned from
-    without_group: list[OnVectors]  # for each group, the measure that the others give
+    groups: Ints  # each solved case's validation group; -1 if the case was not used
+    without_group: list[OnVectors]  # for each group, the measure learned from the other groups
 
 
 class SolvedVectors(NamedTuple):
     """One measure's vectors among the solved cases."""
 
     measure: OnVectors
-    rows: Floats  # [case, dimension]; zeros if it has none
-    has: Ints  # the cases that have one
-    classes: Ints  # of each case; for numbers they are bands, in order
+    rows: Floats  # [case, dimension]; zeros for a case with no vector
+    has: Ints  # the indexes of the cases that have a vector
+    classes: Ints  # each case's class; numeric solutions are cut into ordered bands
     is_numeric: bool
     folds: Ints
 
     def mapped(self, candidates: Candidates, folds: Ints | None = None) -> Mapped | None:
-        """The best of the candidates, if any helps. With `folds`, from the cases in those alone."""
+        """Returns the best candidate map, or None if no map clearly improves the neighbours.
+
+        If `folds` is given, only the cases in those folds are used.
+        """
         cases = self.has if folds is None else self.has[np.isin(self.folds[self.has], folds)]
         groups = np.full(len(self.rows), -1)
         groups[cases] = np.arange(len(cases)) % _GROUPS
@@ -138,7 +154,11 @@ class SolvedVectors(NamedTuple):
         return Mapped(self._measures(candidates, cases)[best], groups, [own[best] for own in each])
 
     def held_out_table(self, mapped: Mapped, count: int) -> Singles:
-        """Distances among the first cases. Each one's row is under a map that never saw it."""
+        """Returns the distances among the first `count` cases.
+
+        Each row uses a map that was learned without that row's case, so the distances are not too
+        optimistic.
+        """
         table = np.empty((count, count), np.float32)
         for group, measure in enumerate([mapped.measure, *mapped.without_group], -1):
             anchors = np.flatnonzero(mapped.groups[:count] == group)
@@ -152,14 +172,14 @@ class SolvedVectors(NamedTuple):
         return [self.measure.changed(projection=each) for each in candidates(scatter)]
 
     def _scores(self, by_group: list[OnVectors], cases: Ints, groups: Ints) -> Floats:
-        """For each held-out case, how alike its nearest cases' solutions are to its own."""
-        scores, among = [], cases[:_JUDGED]
+        """Scores each held-out case by how close its neighbours' solutions are to its own."""
+        scores, among = [], cases[:_MOST_SEARCHED]
         for group, measure in enumerate(by_group):
-            judges = cases[:_JUDGES][groups[cases[:_JUDGES]] == group]
-            distances = self._between(measure, judges, among)
-            distances[judges[:, None] == among] = np.inf
+            queries = cases[:_MOST_QUERIES][groups[cases[:_MOST_QUERIES]] == group]
+            distances = self._between(measure, queries, among)
+            distances[queries[:, None] == among] = np.inf
             nearest = among[np.argpartition(distances, range(_NEIGHBOURS))[:, :_NEIGHBOURS]]
-            gaps = np.abs(self.classes[nearest] - self.classes[judges, None])
+            gaps = np.abs(self.classes[nearest] - self.classes[queries, None])
             scores.append((gaps if self.is_numeric else gaps > 0) @ -_RANK_WEIGHTS)
         return np.concatenate(scores)
 
@@ -169,7 +189,7 @@ class SolvedVectors(NamedTuple):
 
 
 def solved_vectors(cases: SolvedCases) -> Iterator[tuple[int, SolvedVectors]]:
-    """For each measure that has vectors to learn inside, its place and those."""
+    """Yields the index and the vectors of each measure for which a map could be learned."""
     solutions = cases.table.column(cases.solution).numbers()
     bands = np.searchsorted(np.sort(solutions), solutions) * _BANDS // len(solutions)
     classes = np.unique(bands if cases.is_numeric else solutions, return_inverse=True)[1]

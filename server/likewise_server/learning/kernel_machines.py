@@ -10,14 +10,18 @@ from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.machines import gaussian
 from likewise_server.models.model import normalised
 
-_MOST_EXAMPLES = 1000  # the latest; a query's time grows with them
-_COSTS = (1.0, 30.0)  # of a unit of slack; the greater suits answers with few slips
+_MOST_EXAMPLES = 1000  # only the latest are used, since a query's time grows with their number
+# The SVM costs of slack to try. The greater cost suits feedback with few mistakes.
+_COSTS = (1.0, 30.0)
 _LINEAR_PART = 0.3
 _WIDTH = 2.0
 
 
 def stretched(training_set: TrainingSet) -> tuple[Floats, Floats, dict[str, Any]]:
-    """Local distances in a space where each measure counts as it does in the linear model."""
+    """Scales the local distances so that each measure counts as much as in the linear model.
+
+    Returns the near pairs, the far pairs, and the model's `weights` and `stretch`.
+    """
     answers = Answers.of(training_set)
     linear = answers.linear().weights
     stretch = np.sqrt(linear) / _WIDTH
@@ -51,7 +55,10 @@ def expansion(near: Floats, far: Floats, stretch: list[float], weights: Any) -> 
 
 
 def _multipliers(gram: Floats, cost: float) -> Floats:
-    """Solves the dual of: the least |v|^2 / 2 + cost x slack with v . (far - near) >= 1 - slack."""
+    """Solves the dual of a soft-margin SVM, and returns each example's multiplier.
+
+    The primal minimises |v|^2 / 2 + cost * slack, subject to v . (far - near) >= 1 - slack.
+    """
     from scipy.optimize import minimize  # slow to import
 
     def dual(multipliers: Floats) -> tuple[float, Floats]:

@@ -18,11 +18,11 @@ class Learned(NamedTuple):
     model: Model
     intervals: Floats | None = None  # [measure]: the ends of the weight's 90% interval
     note: str = ""  # what the learner chose, for the model's reason
-    solved_count: int = 0  # the solved cases that it learned from
+    solved_count: int = 0  # the number of solved cases that the model learned from
 
 
 class Asked(NamedTuple):
-    question: Question | None  # None if no new one is left
+    question: Question | None  # None if no new question is left
     learned: Learned
     settled: float
 
@@ -34,14 +34,14 @@ class Learner:
         raise NotImplementedError
 
     def for_folds(self, model: Model) -> "Learner":
-        """The learner that stands for this one when a model that it made is cross-validated."""
+        """Returns the learner to run in each fold when its `model` is cross-validated."""
         return self
 
     def warm_up(self, training_set: TrainingSet) -> None:
-        """Runs its kernels, if it has any, so that the first training does not compile them."""
+        """Runs the learner's kernels, if any, so that the first training need not compile them."""
 
     def ask(self, training_set: TrainingSet, pool: Pool, random: Generator) -> Asked:
-        """The next question. A learner with no way of its own borrows the default learner's."""
+        """Chooses the next question. Unless a learner overrides this, the default learner asks."""
         return learner_named(DEFAULT_LEARNER).ask(training_set, pool, random)
 
 
@@ -49,13 +49,15 @@ class Registration(NamedTuple):
     name: str
     description: str  # one line, which users see where they choose a learner
     learner: Learner
-    position: int = 100  # in lists, which are otherwise by name
-    # What it makes of solved cases. "pairs" of them stand in for feedback. A "base model" is fitted
-    # to them first, and the learner then refines that with the feedback.
+    position: int = 100  # orders lists of learners; equal positions are sorted by name
+    # How the learner uses solved cases. With "pairs", pairs of solved cases stand in for feedback.
+    # With "base model", a model is fitted to the solved cases first, and the learner refines that
+    # model with the feedback.
     solved_cases: Literal["pairs", "base model"] | None = None
-    compared: bool = True  # `compare_learners` tries it on feedback
-    compared_by_error: bool = False  # it tries it on solutions, by the error of its predictions
-    monotone_kind: str = ""  # the kind of its models, if `auto` may choose it
+    compared: bool = True  # whether `compare_learners` tries the learner on feedback
+    # Whether `compare_learners` scores its predictions of solutions.
+    compared_by_error: bool = False
+    monotone_kind: str = ""  # set to the kind of the learner's models if `auto` may choose it
 
     @property
     def has_base_model(self) -> bool:

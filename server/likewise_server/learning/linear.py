@@ -15,7 +15,11 @@ from likewise_server.models.model import Model, normalised
 
 
 class LinearLearner(Learner):
-    """Its own methods see training sets and pools in which the distance is a weighted mean."""
+    """A learner that fits only weighted means.
+
+    `fit` and `ask` convert the local distances so that the schema's aggregation becomes a weighted
+    mean, and convert the learned weights back.
+    """
 
     def fit_mean(self, training_set: TrainingSet) -> Learned:
         raise NotImplementedError
@@ -36,7 +40,7 @@ class LinearLearner(Learner):
 
 
 def linearised(training_set: TrainingSet) -> TrainingSet:
-    """With local distances and a start such that the distance is a weighted mean."""
+    """Converts the training set so that its starting model's aggregation is a weighted mean."""
     model = training_set.start
     start = Mean(weights=normalised(np.array(model.weights) ** model.weight_power))
     near, far = model.linearised(training_set.near), model.linearised(training_set.far)

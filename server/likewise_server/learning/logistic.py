@@ -10,30 +10,30 @@ from likewise_server.learning.chance import by_chance
 from likewise_server.learning.learner import DEFAULT_LEARNER, learner_named
 from likewise_server.learning.training_set import TrainingSet
 
-_LOG_SHARPNESS = (2.5, 1.0)  # the mean and deviation of its prior
+_LOG_SHARPNESS = (2.5, 1.0)  # the mean and standard deviation of the prior
 _LOGIT_LAPSE = (-3.5, 1.5)
 _WEIGHT_SPREAD = 1.2  # the prior deviation of a log weight
 
 
-class Fitted(NamedTuple):
+class LogisticFit(NamedTuple):
     weights: Floats
     loss: float  # minus the log posterior
 
 
 class Answers(NamedTuple):
-    """A training set's local distances over their means, so that no prior depends on the scales."""
+    """A training set's local distances divided by their means, so no prior depends on scales."""
 
     near: Floats
     far: Floats
     units: Floats
-    log_start: Floats  # the default learner's weights in those units
-    firsts: Ints  # of each choice
+    log_start: Floats  # the logarithms of the default learner's weights, in `units`
+    firsts: Ints  # the first comparison of each choice
     head_starts: Floats  # what position adds to each comparison's log odds
-    by_chance: Floats  # of each choice
+    by_chance: Floats  # each choice's probability if the feedback is random
 
     @classmethod
     def of(cls, training_set: TrainingSet) -> "Answers":
-        """The default learner goes first, as it finds a taste however far from the start."""
+        """Starts from the default learner's weights, which may be far from the starting weights."""
         start = np.array(learner_named(DEFAULT_LEARNER).fit(training_set).model.weights)
         trusted = training_set.trusted().both_ways()
         near, far = (gaps.local for gaps in trusted.gaps())
@@ -53,20 +53,25 @@ class Answers(NamedTuple):
     def with_features(self, features: Callable[[Floats], Floats]) -> "Answers":
         return self._replace(near=features(self.near), far=features(self.far))
 
-    def linear(self, power: float = 1) -> Fitted:
-        """The weights of the power mean."""
+    def linear(self, power: float = 1) -> LogisticFit:
+        """Fits the weights of the power mean with this exponent."""
         spread = np.eye(len(self.units)) * _WEIGHT_SPREAD * power
         log_start = self.log_start + (power - 1) * np.log(self.units)
         return most_probable(self.with_features(lambda x: x**power), log_start, spread, power)
 
 
 def seed_share(share: float, comparisons: Floats) -> float:
-    """Weights that start at 0 need a share to grow from, unless there is nothing to learn."""
+    """Returns the share of weight to give to weights that start at 0, so that they can grow.
+
+    With no comparisons there is nothing to learn, so the share is negligible.
+    """
     return share if len(comparisons) else 1e-12
 
 
-def most_probable(answers: Answers, centre: Floats, spread: Floats, power: float = 1) -> Fitted:
-    """Weights exp(centre + spread @ z), where z has a standard normal prior.
+def most_probable(
+    answers: Answers, centre: Floats, spread: Floats, power: float = 1
+) -> LogisticFit:
+    """Finds the most probable weights exp(centre + spread @ z), under a standard normal prior on z.
 
     The distance is the `power`-th root of the sum. A choice is a softmax of the logarithms of
     the distances, with a lapse rate.
@@ -105,4 +110,4 @@ def most_probable(answers: Answers, centre: Floats, spread: Floats, power: float
         loss_and_slope, start, jac=True, method="L-BFGS-B", options={"maxiter": 300, "ftol": 1e-6}
     )
     weights = weights_at(found.x)
-    return Fitted(weights / weights.sum(), float(found.fun))
+    return LogisticFit(weights / weights.sum(), float(found.fun))

@@ -9,7 +9,8 @@ _MOST_SWAPS = 200
 
 
 def medoids(distances: Floats, count: int) -> Ints:
-    """The rows of `distances[medoid, case]` that leave the cases nearest to one of them.
+    """Chooses `count` rows of `distances[medoid, case]` as medoids, to minimise the total distance
+    from each case to its nearest medoid.
 
     >>> points = np.array([0.0, 1, 2, 10, 11, 12])
     >>> sorted(medoids(np.abs(points - points[:, None]), 2).tolist())
@@ -25,7 +26,8 @@ def medoids(distances: Floats, count: int) -> Ints:
         deadlines.check()
         owners = distances[chosen].argmin(axis=0)
         first, second = np.partition(distances[chosen], 1, axis=0)[:2]
-        # Every case may move to the newcomer; those of the medoid that leaves lose their first.
+        # Score every swap at once. Any case may move to the new medoid, and the cases of the
+        # removed medoid otherwise fall back on their second nearest.
         kept = np.minimum(distances, first)
         orphaned = (np.minimum(distances, second) - kept) @ (owners[:, None] == np.arange(count))
         totals = kept.sum(axis=1)[:, None] + orphaned

@@ -1,4 +1,4 @@
-"""Pairs of cases that are similar or dissimilar. From solutions, a sample and never all pairs."""
+"""Pairs of cases that are similar or dissimilar. Pairs made from solutions are a random sample."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,9 +15,10 @@ from likewise_server.models.model import Gaps, Model
 GROUPS = 5
 
 MOST_CASES = 5000
-_PAIRS = 20_000  # of each kind
+_PAIRS = 20_000  # this many similar pairs are drawn, and as many dissimilar pairs
 _PAIRS_IF_SLOW = 500
-_NEAR_RANKS = 0.05  # two numbers are similar within this share of the cases, in their order
+# Two numeric solutions are similar if their ranks differ by at most this share of the cases.
+_NEAR_RANKS = 0.05
 
 
 class Pairs(NamedTuple):
@@ -27,7 +28,7 @@ class Pairs(NamedTuple):
 
     def folds(self) -> Iterator[tuple["Pairs", "Pairs"]]:
         for group in range(GROUPS):
-            # As in retrieval, a held-out pair has a new case at one end, or both.
+            # A pair is held out if either of its cases is, just as a query is new to the model.
             held_out = (self.groups[:, 0] == group) | (self.groups[:, 1] == group)
             yield self._only(~held_out), self._only(held_out)
 
@@ -37,7 +38,10 @@ class Pairs(NamedTuple):
 
 
 def ranked_right(model: Model, pairs: Pairs) -> list[float]:
-    """How often a similar pair is nearer than a dissimilar one; nothing if one kind is lacking."""
+    """Returns, in a list, how often a similar pair is nearer than a dissimilar pair.
+
+    The list is empty if either kind of pair is missing.
+    """
     zero = Gaps(0 * pairs.gaps.local, pairs.gaps.signs)
     distances = model.margins(zero, pairs.gaps, np.array(model.weights))
     near, far = distances[pairs.similar], np.sort(distances[~pairs.similar])
@@ -46,7 +50,7 @@ def ranked_right(model: Model, pairs: Pairs) -> list[float]:
 
 
 def solved_pairs(cases: SolvedCases, measures: Measures | None = None) -> Pairs:
-    """Their local distances are by the cases' own measures, or by those given."""
+    """Samples similar and dissimilar pairs. `measures` defaults to the cases' own measures."""
     measures, random = measures or cases.measures, np.random.default_rng(0)
     values = cases.table.column(cases.solution).numbers()[:MOST_CASES]
     count = _PAIRS if are_quick(measures) else _PAIRS_IF_SLOW

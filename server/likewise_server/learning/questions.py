@@ -1,4 +1,4 @@
-"""Questions, the cases that they are drawn from, and what all ways of choosing one share."""
+"""Questions, the pool of cases that they are drawn from, and code that question choosers share."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
@@ -25,10 +25,10 @@ class Pool(Protocol):
     def __len__(self) -> int: ...
 
     def anchors(self, random: Generator) -> Iterator[int]:
-        """Different cases at random. It may end early when they are slow to search."""
+        """Yields different cases at random. It may stop early if searches are slow."""
 
     def sample(self, count: int, random: Generator) -> Ints:
-        """Up to so many different cases at random."""
+        """Returns up to `count` different cases at random."""
 
     def nearest(self, anchor: int, weights: Floats, count: int) -> Ints:
         """The anchor's nearest other cases under a weighted mean, nearest first."""
@@ -43,7 +43,7 @@ class Pool(Protocol):
 
 
 def random_question(pool: Pool, random: Generator) -> Question | None:
-    """Any new question about two cases that differ. Among few cases, it tries them all."""
+    """Returns a new question about two cases that differ, from a sample of up to 40 cases."""
     cases = pool.sample(40, random)
     for anchor in cases.tolist():
         others = random.permutation(cases[cases != anchor])
@@ -57,7 +57,11 @@ def random_question(pool: Pool, random: Generator) -> Question | None:
 
 
 def agreement(pool: Pool, plausible: Floats, weights: Floats) -> float:
-    """The mean share of the ten nearest under `weights` that plausible weights put there too."""
+    """Measures how settled the weights are, from 0 to 1.
+
+    This is the mean share of the ten nearest cases under `weights` that are also among the ten
+    nearest under each row of `plausible`.
+    """
     shares = []
     for local in map(np.nan_to_num, pool.panel()):
         if (top := min(_TOP, len(local) // 2)) and local.any():

@@ -1,7 +1,7 @@
-"""How far each source's feedback follows the taste that a posterior has learned.
+"""Estimates how closely each source's feedback follows the weights that a posterior has learned.
 
-A source with the reliability r attends to that share of its choices, and leaves the rest to chance.
-Below 0 it is contrary: in that share, it avoids the nearest case.
+A source with reliability r pays attention to that share of its choices, and makes the rest at
+random. A negative r means a contrary source, which avoids the nearest case in that share.
 """
 
 from typing import NamedTuple
@@ -15,20 +15,20 @@ from likewise_server.learning.training_set import TrainingSet
 
 _LEVELS = np.linspace(-1, 1, 41)
 _PRIOR = np.select([_LEVELS < -1e-9, _LEVELS < 1e-9], [0.1, 6], 0.5 + 2 * _LEVELS**2)
-_CARELESS = 0.24  # below this
+_CARELESS = 0.24  # a source whose reliability is below this is careless
 CLEAR_LOG_BAYES_FACTOR = 3
 
 
 class Reliabilities(NamedTuple):
     names: Texts
     beliefs: Floats  # [source, level], summing to 1
-    log_bayes_factors: Floats  # [source]: against the reliability 0
+    log_bayes_factors: Floats  # [source]: the evidence against a reliability of 0
 
     @classmethod
     def of(
         cls, training_set: TrainingSet, posterior: Posterior, known: TrainingSet
     ) -> "Reliabilities":
-        """`known` is the part that the posterior has learned from."""
+        """`known` is the part of `training_set` that the posterior has learned from."""
         decisive = training_set.only(~training_set.same)
         choices, options = Choices.of(decisive), decisive.sizes + 1
         is_known = np.isin(decisive.choices[decisive.firsts], known.choices)
@@ -47,7 +47,7 @@ class Reliabilities(NamedTuple):
 
     @property
     def expected(self) -> Floats:
-        """From 0 to 1: a contrary source has none."""
+        """Each source's expected reliability from 0 to 1, where being contrary counts as 0."""
         return self.beliefs @ np.maximum(_LEVELS, 0)
 
     @property
@@ -56,7 +56,11 @@ class Reliabilities(NamedTuple):
 
     @property
     def careless(self) -> set[str]:
-        """Only beside some that are not, or luck would pick among random ones."""
+        """The sources that are very likely careless.
+
+        The set is empty unless some feedback is clearly reliable, or else luck would decide which
+        of several random sources are dropped.
+        """
         factors = np.where(self.beliefs @ (_LEVELS > 0) > 0.01, self.log_bayes_factors, 0)
         best = max(factors.sum(), factors.max(initial=0) - np.log1p(len(factors)))
         is_low = self.beliefs @ (_LEVELS < _CARELESS) > 0.95

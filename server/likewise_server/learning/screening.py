@@ -1,4 +1,4 @@
-"""What feedback is worth, found before any learner sees it: whom to heed, and how far to move."""
+"""Decides, before any learner runs, which feedback to use and how far a model may move."""
 
 from dataclasses import dataclass, replace
 
@@ -13,22 +13,23 @@ from likewise_server.learning.source_selection import by_kind, by_source
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
 
-# Up to the first, a model stays at its start. From the second on, it moves all the way.
-EVEN_ODDS, _CONVINCING = 0.5, 0.8
-_LEANING = 0.25
+# Thresholds on the evidence. Up to _EVEN_ODDS, a model keeps its starting weights. From _CONVINCING
+# on, the model follows the feedback fully.
+_EVEN_ODDS, _CONVINCING = 0.5, 0.8
+_EARLY_TRUST = 0.25
 
 
 @dataclass(frozen=True)
 class Screened:
-    training_set: TrainingSet  # what is heeded, with its `trust` and `position_effect`
-    evidence: float  # the chance that this is more than chance
-    discounted: frozenset[str]  # the sources that are left out, or cut short
-    is_whole: bool  # nothing is left out
+    training_set: TrainingSet  # the selected feedback, with `trust` and `position_effect` set
+    evidence: float  # the probability that the selected feedback is not random
+    discounted: frozenset[str]  # the sources whose feedback is left out, wholly or in part
+    is_whole: bool  # whether all the feedback was selected
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """For people, who want a figure for every source."""
+    """The result of screening as users see it, with a reliability for every source."""
 
     evidence: float
     reliabilities: dict[str, float]
@@ -37,34 +38,43 @@ class Assessment:
 
 def screened(training_set: TrainingSet) -> Screened:
     linear = linearised(training_set)
-    heeded, sources = by_source(linear), training_set.sources
-    cut = set(sources[~heeded])
-    heeded[heeded] = by_kind(linear.only(heeded))
-    posterior = posterior_of(linear.only(heeded))
+    selected, sources = by_source(linear), training_set.sources
+    cut = set(sources[~selected])
+    selected[selected] = by_kind(linear.only(selected))
+    posterior = posterior_of(linear.only(selected))
     position_effect = posterior.importance @ np.exp(posterior.traits[:, POSITION_EFFECT])
     return Screened(
         replace(
-            training_set.only(heeded),
+            training_set.only(selected),
             trust=_trust(posterior),
             position_effect=float(position_effect),
         ),
         posterior.evidence,
-        frozenset(cut | (set(sources) - set(sources[heeded]))),
-        is_whole=bool(heeded.all()),
+        frozenset(cut | (set(sources) - set(sources[selected]))),
+        is_whole=bool(selected.all()),
     )
 
 
 def assess(training_set: TrainingSet) -> Assessment:
     found = screened(training_set)
-    heeded = linearised(found.training_set)
-    each = Reliabilities.of(linearised(training_set), posterior_of(heeded), heeded)
-    # Nobody is reliable about a taste that is not there.
+    selected = linearised(found.training_set)
+    each = Reliabilities.of(linearised(training_set), posterior_of(selected), selected)
+    # Scale by the evidence, since no source is reliable if all the feedback is random.
     figures = dict(zip(each.names, (found.evidence * each.expected).tolist(), strict=True))
     return Assessment(found.evidence, figures, found.discounted)
 
 
+def may_be_random(evidence: float | None) -> bool:
+    """Whether there was feedback, and it is at least as likely to be random as not."""
+    return evidence is not None and evidence <= _EVEN_ODDS
+
+
 def _trust(posterior: Posterior) -> float:
-    """The first answers are too few to show much, but whoever gave them expects some effect."""
-    earliness = max(1 - len(posterior.foretold) / FEWEST_TO_JUDGE, 0)
-    earned = np.interp(posterior.evidence, [EVEN_ODDS, _CONVINCING], [0, 1])
-    return max(float(earned), _LEANING * earliness * posterior.evidence)
+    """Returns how far a model may move from its start, from 0 to 1.
+
+    The first few answers get a little trust without evidence, because whoever gave them expects to
+    see some effect.
+    """
+    earliness = max(1 - len(posterior.predicted) / FEWEST_TO_JUDGE, 0)
+    earned = np.interp(posterior.evidence, [_EVEN_ODDS, _CONVINCING], [0, 1])
+    return max(float(earned), _EARLY_TRUST * earliness * posterior.evidence)

@@ -15,21 +15,23 @@ from likewise_server.learning.splits import Split
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
 
-FEWEST_CASES = 20  # to learn from, or to score a model on
+FEWEST_CASES = 20  # the fewest cases to learn from, or to score a model on
 
 
 @dataclass(frozen=True)
 class SolvedCases:
-    """The cases are in a random order, so the first few are a sample too. None is a copy."""
+    """Solved cases without duplicates, in random order, so that any prefix is a random sample."""
 
     schema: Schema
     measures: Measures
-    start: Model  # the schema's own, which has learned from no case
+    start: Model  # the schema's own model, which has learned from no case
     solution: str
-    arrays: Mapping[str, Any]  # of their table, in a form that can go to another process
+    arrays: Mapping[str, Any]  # the cases' table, in a form that can be sent to another process
     ages: Ints  # each case's place in the order of creation, by which a search breaks ties
     split: Split
-    embeddings: Sequence[Run] = ()  # of their texts, which a measure finds while they are held
+    # The embeddings of the cases' texts. A measure can look an embedding up only while something
+    # holds a reference to it, as this field does.
+    embeddings: Sequence[Run] = ()
 
     @cached_property
     def table(self) -> Table:
@@ -52,7 +54,7 @@ class SolvedCases:
         return replace(self, arrays=self.table.take(rows).to_arrays(), ages=self.ages[rows])
 
     def __getstate__(self) -> dict[str, Any]:
-        """What is cached is not sent to the trainer, which can make it again."""
+        """Leaves the cached properties out of the pickle, since the trainer can compute them."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __len__(self) -> int:

@@ -6,8 +6,8 @@ from likewise_server.cases import twins
 from likewise_server.cases.table import Table
 from likewise_server.kernels.arrays import Ints
 
-# Gives the fold of each case in a table. The answer for a case must not depend on the other rows,
-# since the learner and the report each see another sample.
+# Returns the fold of each case in a table. A case's fold must not depend on the other rows, because
+# the learner and the report see different samples and must agree on the folds.
 Split = Callable[[Table], Ints]
 
 

@@ -1,4 +1,4 @@
-"""One round of training: the model, its cross-validated score, and the guard's verdict."""
+"""One round of training: fits a model, cross-validates it, and decides whether it goes live."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from likewise_server.models.model import Model
 
 
 class Incumbent(NamedTuple):
-    """The live model. If a learner made it, it has seen the feedback up to `last_item`."""
+    """The live model. If a learner made it, the learner saw the feedback up to `last_item`."""
 
     model: Model
     learner: str
@@ -50,10 +50,10 @@ class _FromBaseModel(Learner):
 @dataclass(frozen=True)
 class TrainingResult:
     learned: Learned
-    evidence: float | None = None  # None if it learned from no feedback
+    evidence: float | None = None  # None if the model learned from no feedback
     score: float | None = None
     starting_score: float | None = None
-    gain: Gain | None = None  # over the starting weights
+    gain: Gain | None = None  # the gain over the starting weights, on held-out answers
     accepted: bool = True
     verdict: str = ""
     used_feedback: bool = True
@@ -62,8 +62,11 @@ class TrainingResult:
 def train(
     name: str, training_set: TrainingSet, incumbent: Incumbent | None, base: Learned | None
 ) -> TrainingResult:
-    """The learner of that name refines `base`, if there is one. The guard judges if there is an
-    `incumbent`."""
+    """Trains the named learner, which refines `base` if that is given.
+
+    If there is an `incumbent`, the new model is turned down when it is clearly worse on held-out
+    feedback.
+    """
     learner = learner_named(name)
     if base and not len(training_set):
         return TrainingResult(base, verdict="Trained in the background." if incumbent else "")
@@ -74,7 +77,7 @@ def train(
     if base:
         learner = _FromBaseModel(learner, base.model)
     learned, judged = learner.fit(found.training_set), judged_part(found.training_set)
-    notes = [base.note if base else learned.note, *(_doubts(found) if has_feedback else ())]
+    notes = [(base or learned).note, *(_screening_notes(found) if has_feedback else ())]
     learned = learned._replace(note=" ".join(filter(None, notes)))
     result = TrainingResult(learned, found.evidence if has_feedback else None)
     if judged is not None:
@@ -83,7 +86,7 @@ def train(
     return replace(result, verdict=verdict if incumbent else "")
 
 
-def _doubts(found: Screened) -> Iterator[str]:
+def _screening_notes(found: Screened) -> Iterator[str]:
     if count := len(found.discounted):
         yield f"It discounts {count:,} of the sources."
     elif not found.is_whole and found.training_set.trust:
@@ -119,7 +122,10 @@ def _judged(
 
 
 def _incumbent_margins(incumbent: Incumbent, training_set: TrainingSet) -> Floats:
-    """The live model's own margins where it has not seen the answer; a refit's where it has."""
+    """Returns the live model's margins on the training set, as if every answer were held out.
+
+    For answers that the live model learned from, its learner is cross-validated instead.
+    """
     margins = training_set.margins(incumbent.model)
     seen = training_set.items <= incumbent.last_item
     if incumbent.learner and seen.any():

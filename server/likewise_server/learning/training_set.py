@@ -20,9 +20,9 @@ _OF_EACH_COMPARISON = ("near", "far", "signs", "kinds", "items", "choices", "sou
 class TrainingSet:
     """Feedback as comparisons, oldest first: the pair `near[i]` is closer than the pair `far[i]`.
 
-    Both hold local distances, a column for each measure, and NaN where the anchor has no value.
-    A triplet is a choice of one comparison. A pick is one of many: of the hit that was chosen with
-    each that was not.
+    `near` and `far` hold local distances, with a column for each measure and NaN where the anchor
+    has no value. Comparisons are grouped into choices. A triplet is a choice with one comparison. A
+    pick is a choice that compares the chosen hit with each hit that was not chosen.
     """
 
     near: Floats
@@ -30,20 +30,23 @@ class TrainingSet:
     signs: Floats  # [comparison, near or far, measure]: as in `Gaps`
     kinds: Ints
     items: Ints  # the feedback item that each comparison comes from
-    choices: Ints  # a number that the comparisons of one choice share; they follow each other
+    choices: Ints  # numbers each comparison's choice; the rows of a choice are adjacent
     sources: Texts
-    places: Ints  # [comparison, near or far]: where it was shown, from 1; both 1 if not in a list
+    # [comparison, near or far]: the rank at which the case was shown, counted from 1. Both ranks
+    # are 1 if the cases were not shown in a list.
+    places: Ints
     start: Model
     constraints: Constraints
-    solved: SolvedCases | None = None  # if pairs of them are to stand in for the feedback
-    is_rough: bool = False  # the model is only to be scored, and cross-validation needs ten
-    # Screening sets these two.
+    solved: SolvedCases | None = None  # set if pairs of solved cases replace the feedback
+    # Whether the model is only for cross-validation, so that a faster, rougher fit will do.
+    is_rough: bool = False
+    # `screening.py` sets `trust` and `position_effect`.
     trust: float = 1.0  # how far a model may move from the start, from 0 to 1
-    position_effect: float = 0.0  # a hit's chance of a pick falls as its place to this power
+    position_effect: float = 0.0  # the odds that a hit is picked fall as rank ^ -position_effect
 
     @classmethod
     def of_triplets(cls, near: Floats, far: Floats) -> "TrainingSet":
-        """From one source, with equal starting weights."""
+        """Builds a training set of triplets from one source, with equal starting weights."""
         (count, measures), start = near.shape, Mean(weights=normalised(np.ones(near.shape[1])))
         numbers, zeros = np.arange(count), np.zeros(count, np.int64)
         return cls(
@@ -67,7 +70,7 @@ class TrainingSet:
 
     @property
     def same(self) -> Bools:
-        """Where the two pairs are about as close instead."""
+        """Marks the comparisons in which the user found the two pairs about equally close."""
         return self.kinds == SAME  # type: ignore[no-any-return]
 
     @property
@@ -82,14 +85,15 @@ class TrainingSet:
 
     @property
     def leads(self) -> Floats:
-        """How far above the far case the near one was shown, in log places."""
+        """log(far rank / near rank): above 0 if the near case was shown above the far case."""
         return np.log(self.places[:, 1] / self.places[:, 0])
 
     @property
     def merits(self) -> Floats:
         """How much each comparison counts: less than 1 where position alone favours the near case.
 
-        Weighed so, picks by position alone speak as much against the shown order as for it.
+        With these weights, picks that follow position alone count as much against the shown order
+        as for it, and so cancel out.
         """
         return np.exp(-np.maximum(self.position_effect * self.leads, 0))
 
@@ -103,7 +107,7 @@ class TrainingSet:
         return np.nan_to_num(self.far - self.near)
 
     def both_ways(self) -> "TrainingSet":
-        """With each "about the same" as one choice each way, which is likeliest at a tie."""
+        """Turns each "about the same" into two opposite choices, which together favour a tie."""
         if not self.same.any():
             return self
         doubled = self.only(np.repeat(np.arange(len(self)), 1 + self.same))
@@ -118,9 +122,10 @@ class TrainingSet:
         )
 
     def trusted(self, *, by_merit: bool = False) -> "TrainingSet":
-        """As large a share of the comparisons as the trust, by a seeded draw.
+        """Keeps a seeded random share of the comparisons. The share is `trust`.
 
-        A learner that takes each comparison on its own, not as part of a choice, draws by merit.
+        A learner that has no model of position bias passes `by_merit`, so that each comparison is
+        kept in proportion to its `merits`.
         """
         chances = self.trust * (self.merits if by_merit else 1)
         return self.only(np.random.default_rng(0).random(len(self)) < chances)
@@ -137,7 +142,10 @@ class TrainingSet:
         return model.margins(*self.gaps(), weights)
 
     def as_pairs(self) -> Pairs:
-        """The pairs from the solutions, or else each near pair as similar and far one as not."""
+        """Returns pairs made from the solved cases, if they are set.
+
+        Otherwise each near pair of the feedback counts as similar, and each far pair as dissimilar.
+        """
         if self.solved is not None:
             return solved_pairs(self.solved)
         training_set = self.only(~self.same).trusted(by_merit=True)

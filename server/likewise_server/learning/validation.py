@@ -11,9 +11,9 @@ from likewise_server.learning.learner import Learner
 from likewise_server.learning.training_set import ANSWER, PICK, TrainingSet
 
 FOLDS = 5
-FEWEST_TO_JUDGE = 20  # feedback items
-_MOST_JUDGED, _MOST_JUDGED_OF_PICKS = 1000, 3000  # comparisons; the latest
-_CLEARLY = 2.0  # standard errors
+FEWEST_TO_JUDGE = 20  # the fewest feedback items on which a model is cross-validated
+_MOST_JUDGED, _MOST_JUDGED_OF_PICKS = 1000, 3000  # only the latest comparisons are scored
+_CLEARLY = 2.0  # a gain is clear if it exceeds this many standard errors
 
 
 class Gain(NamedTuple):
@@ -37,7 +37,7 @@ class Gain(NamedTuple):
 
 
 def judged_part(training_set: TrainingSet) -> TrainingSet | None:
-    """The latest answers and picks, or None if they are too few to judge by."""
+    """Returns the latest answers and picks, or None if they are too few to score a model."""
     is_judged = np.zeros(len(training_set), np.bool_)
     is_pick = training_set.kinds == PICK
     is_judged[np.flatnonzero(is_pick)[-_MOST_JUDGED_OF_PICKS:]] = True
@@ -59,14 +59,20 @@ def held_out_margins(
 
 
 def accuracy(margins: Floats, training_set: TrainingSet) -> float:
-    """The share of comparisons that come out right. A tie counts half, and a pick as one."""
+    """Returns the share of comparisons that the margins get right.
+
+    A tie counts as half right, and all the comparisons of one pick together count as one.
+    """
     sizes = np.repeat(training_set.sizes, training_set.sizes)
     weights = training_set.merits / sizes * ~training_set.same
     return float((np.average(np.sign(margins), weights=weights) + 1) / 2)
 
 
 def gain_over(rival: Floats, margins: Floats, training_set: TrainingSet) -> Gain:
-    """Choices from one item are not independent, so they count as one answer."""
+    """Returns the gain in log likelihood of `margins` over the `rival` margins.
+
+    The choices of one feedback item are not independent, so they count as one answer.
+    """
     gains = []
     for kind in {ANSWER, PICK}.intersection(training_set.kinds):
         rows = training_set.kinds == kind
@@ -77,10 +83,10 @@ def gain_over(rival: Floats, margins: Floats, training_set: TrainingSet) -> Gain
 
 
 def _log_likelihoods(margins: Floats, training_set: TrainingSet) -> Floats:
-    """Of each choice, under the sharpness and lapse rate that fit the margins best.
+    """Returns each choice's log likelihood, under the best-fitting sharpness and lapse rate.
 
-    A well-chosen question is a near-tie that any model gets right half the time, so counting
-    hits would block good models. This weighs each answer by how sure the model was.
+    A well-chosen question is a near-tie that any model gets right half the time, so counting right
+    answers would block good models. The likelihood also reflects how sure the model was.
     """
     size = float(np.median(np.abs(margins))) or float(np.abs(margins).mean()) or 1.0
     sharpness = np.append(np.geomspace(0.03, 100, 25), 0.0)[:, None] / size

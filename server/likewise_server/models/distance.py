@@ -1,4 +1,4 @@
-"""A whole distance, and what is left of it for one query."""
+"""A model with its measures, and the measures and weights that apply to one query."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,9 +25,9 @@ _MOST_QUERY_SHAPES = 256
 
 
 class Part(NamedTuple):
-    """A measure that a query uses: what the query asks of it, and its rescaled weight."""
+    """One measure that a query uses, with the query's target for it and its rescaled weight."""
 
-    place: int  # among the model's measures
+    place: int  # the index among the model's measures
     name: str
     measure: Measure
     target: Target
@@ -36,13 +36,16 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Distance:
-    """Fitted measures and the model over them. `chosen` marks a request's own weights."""
+    """Fitted measures and the model that combines them.
+
+    `chosen` is true if the request gave its own weights in place of the model's.
+    """
 
     schema: Schema
-    fitted: Measures  # the schema's
+    fitted: Measures  # the schema's measures; the model may replace some in `measures`
     model: Model
     chosen: bool = False
-    factors: tuple[float, ...] = ()  # a request's boost
+    factors: tuple[float, ...] = ()  # the request's boost for each measure, if it gave any
     has_preferences: bool = True
 
     @cached_property
@@ -51,12 +54,12 @@ class Distance:
 
     @cached_property
     def measure_ids(self) -> tuple[int, ...]:
-        """The same for all distances that have the very same measures."""
+        """A cache key that is equal for distances that share the same measure objects."""
         return tuple(map(id, self.measures.values()))
 
     @cached_property
     def has_fixed_terms(self) -> bool:
-        """Whether all queries have the same form and terms in the kernel, values aside."""
+        """Whether queries differ only in their values, so the kernel can run them as a batch."""
         has_fixed_form = self.model.kind in AGGREGATIONS or isinstance(self.model, Mean)
         return has_fixed_form and all(
             measure.has_fixed_term and self.schema.types[measure.attributes[0]].is_single
@@ -69,29 +72,31 @@ class Distance:
 
     @cached_property
     def of_likeness(self) -> "Distance":
-        """Without the measures that only say how good a case is."""
+        """This distance without its preference measures, which rate a case whatever the query."""
         return replace(self, has_preferences=False)
 
     def with_weights(self, weights: Mapping[str, float]) -> "Distance":
-        """The weighted mean with those weights, and 0 for the measures left out."""
+        """Returns the weighted mean with the given weights. An unlisted measure weighs 0."""
         vector = self._by_measure(weights, "weights", default=0.0)
         return Distance(self.schema, self.fitted, Mean(weights=normalised(vector)), chosen=True)
 
     @property
     def has_learned_solution(self) -> bool:
         """Whether the model has learned to predict what is now the schema's solution."""
-        return (
-            self.schema.solution is not None and self.schema.solution == self.model.learned_solution
-        )
+        solution = self.schema.solution
+        return solution is not None and solution == self.model.learned_solution
 
     def measurable(self) -> "Distance":
-        """Itself or, if its model only orders cases, the weighted mean with that one's weights."""
+        """Returns a distance that gives real numbers.
+
+        A model that can only order cases is replaced by the weighted mean with the same weights.
+        """
         if self.model.has_distance:
             return self
         return replace(self, model=Mean(weights=self.model.weights))
 
     def between_cases(self) -> "Distance":
-        """How far apart two cases are, whatever the model, and however good either is."""
+        """The distance for comparing two cases, with real numbers and no preference measures."""
         return self.measurable().of_likeness
 
     def boosted(self, boost: Mapping[str, float]) -> "Distance":
@@ -133,13 +138,15 @@ class Distance:
 
     @cached_property
     def _shapes(self) -> dict[tuple[str, ...] | None, tuple[Floats, list[int]]]:
-        """An application asks for the same few sets of attributes again and again."""
+        """Caches the weights and the used measures for each set of query attributes.
+
+        An application asks with the same few sets again and again.
+        """
         return {}
 
     def _asked(self, measure: Measure, query: Comparable) -> Any:
-        return (
-            asked_of(measure, query) if self.has_preferences or not measure.is_preference else None
-        )
+        is_used = self.has_preferences or not measure.is_preference
+        return asked_of(measure, query) if is_used else None
 
     def _rescaled(self, query: Comparable, has: list[bool], include_missing: bool) -> Floats:
         if not any(has):
@@ -161,19 +168,15 @@ class Distance:
     def totals(self, parts: Sequence[Part], gaps: Gaps) -> Floats:
         if isinstance(self.model, Scanned):
             return self.model.scan(gaps) * self.model.stretch_for([part.place for part in parts])
-        weights = self._weights(parts)
+        weights = np.zeros(len(self.measures))
+        weights[[part.place for part in parts]] = [part.weight for part in parts]
         return self.model.distances(gaps.local * (weights > 0), weights)
 
     def shares(self, places: list[int], weights: Floats, gaps: Gaps) -> Floats:
-        """Each measure's share of each case's distance, for a query that uses those measures."""
+        """Each measure's share of each case's distance. `places` are the measures in the query."""
         if isinstance(self.model, Scanned):
             return self.model.parts(gaps) * self.model.stretch_for(places)
         return self.model.shares(gaps.local * (weights > 0), weights)
-
-    def _weights(self, parts: Sequence[Part]) -> Floats:
-        weights = np.zeros(len(self.measures))
-        weights[[part.place for part in parts]] = [part.weight for part in parts]
-        return weights
 
     def _nothing_compared(self, query: Comparable) -> InvalidArgument:
         compared = listing(attributes_of(self.measures))

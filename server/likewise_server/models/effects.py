@@ -1,4 +1,7 @@
-"""What each attribute's value adds to a solution, by which a hit is corrected for a difference."""
+"""What each attribute's value adds to a solution.
+
+A hit's solution is adjusted by the difference between the query's effects and the hit's.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -14,7 +17,8 @@ from likewise_server.errors import show
 from likewise_server.kernels.arrays import Floats, Ints, compiled
 from likewise_server.measures.measure import Label, Remaining
 
-# A value that lies farther out than so many times the knots' span is likelier a slip than a trend.
+# The trend is followed for at most this many times the span of the knots. A value that lies farther
+# out is probably a mistake.
 _MOST_SPANS = 10
 _NUMERIC = {float, int, bool, type(None)}
 _LABELS = {str, type(None)}
@@ -23,7 +27,8 @@ _LABELS = {str, type(None)}
 class Effect(BaseModel):
     """A height at each of a number's `knots`, or for each of a category's `labels`.
 
-    Between knots it is straight, and beyond them it has the slope `trend`. An unlisted label has 0.
+    The effect is linear between knots, and has the slope `trend` beyond them. An unlisted label has
+    the height 0.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -35,7 +40,7 @@ class Effect(BaseModel):
     trend: float = 0.0
 
     def without_erased(self, remaining: Remaining) -> "Effect | None":
-        """None if no label is left."""
+        """Drops the labels that no remaining case has. Returns None if no label is left."""
         kept = [remaining.has_label(self.attribute, label) for label in self.labels]
         if all(kept):
             return self
@@ -44,13 +49,14 @@ class Effect(BaseModel):
 
 
 class _Tables(NamedTuple):
-    """All the effects end to end, so that one call reads them all."""
+    """All the effects in concatenated arrays, so that one kernel call can evaluate them."""
 
     starts: Ints  # each effect's first row, and then the end
     knots: Floats
     heights: Floats
     trends: Floats
-    rows: list[dict[str | None, float] | None]  # of each label; None for a number
+    # For each effect, the row of each label. None for an effect of a number.
+    rows: list[dict[str | None, float] | None]
 
 
 class Effects(BaseModel):
@@ -60,7 +66,7 @@ class Effects(BaseModel):
 
     effects: list[Effect] = []
     logarithmic: bool = False
-    classes: list[Label] = []  # an output for each; a number has one
+    classes: list[Label] = []  # one output for each class; empty for a number, which has one output
 
     @cached_property
     def attributes(self) -> list[str]:
@@ -81,7 +87,10 @@ class Effects(BaseModel):
                 raise ValueError(f"it cannot adjust for {show(effect.attribute)}")
 
     def at(self, columns: Mapping[str, Sequence[Any]]) -> Floats:
-        """The heights [attribute, case, output] at those `readable` values; NaN for None."""
+        """Returns the heights [attribute, case, output] at values that `readable` has converted.
+
+        A missing value gives NaN.
+        """
         tables = self._tables
         values = [
             columns[name] if rows is None else list(map(rows.get, columns[name], repeat(-1)))
@@ -90,7 +99,11 @@ class Effects(BaseModel):
         return _heights(np.array(values, float), *tables[:4], self.logarithmic)
 
     def without_erased(self, remaining: Remaining, solution: str) -> "Effects":
-        """An erased class keeps its output, under no name. Itself if nothing was erased."""
+        """Drops the labels that no remaining case has.
+
+        Returns `self` if nothing changes. An erased class keeps its output, so that the others keep
+        their positions, but loses its name.
+        """
         effects = [kept for effect in self.effects if (kept := effect.without_erased(remaining))]
         classes = [name if remaining.has_label(solution, name) else "" for name in self.classes]
         if (effects, classes) == (self.effects, self.classes):
@@ -134,7 +147,7 @@ def readable(values: Sequence[Any], attribute_type: AttributeType) -> Sequence[A
 
 
 def class_name(value: Any, attribute_type: AttributeType) -> str:
-    """One text for all the ways to write a solution, such as 17 and "17"."""
+    """Returns the same text for every spelling of a solution, such as 17 and "17"."""
     if type(value) is str and attribute_type.is_label:
         return composed(value)
     payload = attribute_type.encode(value)[1]
@@ -142,7 +155,7 @@ def class_name(value: Any, attribute_type: AttributeType) -> str:
 
 
 def _short(number: float) -> float:
-    """Seven digits are plenty, and halve what is stored."""
+    """Rounds to seven digits, which is precise enough and halves the size of the stored model."""
     return float(f"{number:.7g}")
 
 
@@ -150,7 +163,7 @@ def _short(number: float) -> float:
 def _heights(
     values: Floats, starts: Ints, knots: Floats, heights: Floats, trends: Floats, logarithmic: bool
 ) -> Floats:
-    """A category's value is the place of its label, or -1."""
+    """Evaluates the effects. A category's value is its label's index, or -1 if unlisted."""
     found = np.zeros((values.shape[0], values.shape[1], heights.shape[1]))
     for effect in range(len(values)):
         first, last = starts[effect], starts[effect + 1] - 1
@@ -169,7 +182,7 @@ def _heights(
                 share = (inside - knots[left]) / (knots[left + 1] - knots[left])
                 farthest = _MOST_SPANS * (knots[last] - knots[first])
                 beyond = min(max(x - inside, -farthest), farthest) * trends[effect]
-                if logarithmic:  # the solution goes on in a straight line, and not its logarithm
+                if logarithmic:  # extrapolate the solution linearly, not its logarithm
                     beyond = np.sign(beyond) * np.log1p(abs(beyond))
             for output in range(heights.shape[1]):
                 low, high = heights[left, output], heights[min(left + 1, last), output]

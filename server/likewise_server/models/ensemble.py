@@ -13,8 +13,8 @@ from likewise_server.models.scanned import Scanned
 def projected_squares(gaps: Gaps, axes: Floats) -> Floats:
     """The square of each case's difference along each axis.
 
-    A gap with no sign, such as another category or a missing value, adds its square by itself,
-    which is what it would add on average if its sign were random.
+    A gap with no sign, such as a different category or a missing value, adds only its own square.
+    That is what the gap would add on average if its sign were random.
     """
     local = np.minimum(gaps.local, 1e50)
     return ((local * gaps.signs) @ axes) ** 2 + (local * (gaps.signs == 0)) ** 2 @ axes**2  # type: ignore[no-any-return]

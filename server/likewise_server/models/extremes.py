@@ -1,6 +1,7 @@
-"""The worst or the best local distance. With equal weights, these are the plain ones.
+"""Models that take the worst or the best local distance, after scaling each by its weight.
 
-Neither is linear in its weights, so their weights are learned on a power mean that is near it.
+Neither model is linear in its weights, so the weights are learned on a power mean that approximates
+the model.
 """
 
 from collections.abc import Sequence

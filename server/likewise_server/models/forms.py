@@ -1,5 +1,8 @@
-"""The aggregations as the compiled kernel runs them. Each is monotone in the local distances, so
-it turns lower bounds on those into a lower bound on the distance."""
+"""The aggregations in the form that the compiled search kernel runs.
+
+Each is monotone in the local distances. So lower bounds on the local distances give a lower bound
+on the distance, which the index needs.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
@@ -14,19 +17,20 @@ SUM: Final = 0
 POWER: Final = 1  # parameters: the exponent
 GREATEST: Final = 2
 LEAST: Final = 3
-CURVES: Final = 4  # parameters: for each term, its points' gaps and then their heights
-PRODUCTS: Final = 5  # parameters: for each term, its share with each term and then alone
+CURVES: Final = 4  # parameters: for each term, the x and then the y values of its curve
+PRODUCTS: Final = 5  # parameters: for each term, its row of `together` and then `alone`
 
 
 class Form(NamedTuple):
     kind: int
     parameters: Floats = np.zeros(0)
-    # For a mean of several distances: where each one's terms and parameters start, and their end.
+    # Set for a mean of several distances. Each row says where one distance's terms and parameters
+    # start, and a last row says where they end.
     cuts: Ints = np.zeros((0, 2), np.int64)
 
     @classmethod
     def mean_of(cls, forms: Sequence["Form"], term_counts: Sequence[int]) -> "Form":
-        """They are all of one kind."""
+        """Returns the form of the mean of several distances, whose forms must be of one kind."""
         sizes = [(0, 0), *zip(term_counts, (len(form.parameters) for form in forms), strict=True)]
         parameters = np.concatenate([form.parameters for form in forms])
         return cls(forms[0].kind, parameters, np.cumsum(sizes, axis=0))
@@ -34,7 +38,7 @@ class Form(NamedTuple):
 
 @compiled_step
 def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
-    """From `local[term, i]`, which it may overwrite, to `distances[i]`, rounded to 1e-12."""
+    """Combines `local[term, i]` into `distances[i]`, rounded to 1e-12. May overwrite `local`."""
     kind, parameters, cuts = form
     if not len(cuts):
         _combine(kind, parameters, terms, local, distances)
@@ -42,7 +46,7 @@ def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
         start, end = cuts[part, 0], cuts[part + 1, 0]
         own = parameters[cuts[part, 1] : cuts[part + 1, 1]]
         _combine(kind, own, terms[start:end], local[start:end], distances)
-        for i in range(len(distances)):  # the first row has been read, and keeps the sum
+        for i in range(len(distances)):  # row 0 is no longer needed, so it holds the running sum
             local[0, i] = distances[i] + (local[0, i] if part else 0.0)
             distances[i] = local[0, i] / (part + 1)
     for i in range(len(distances)):
@@ -51,7 +55,7 @@ def combine(form: Form, terms: Any, local: Floats, distances: Floats) -> None:
 
 @compiled_step
 def _combine(kind: int, parameters: Floats, terms: Any, local: Floats, distances: Floats) -> None:
-    """In measure order."""
+    """Combines the terms of one distance, in the order of the measures."""
     count, heaviest = len(distances), 0.0
     for term in terms:
         heaviest = max(heaviest, term.weight)

@@ -15,8 +15,9 @@ from likewise_server.models.model import Model, model, normalised
 class Interaction(Model):
     """The sum of weight[i] x local[i] x (alone[i] + the sum of together[i][j] x local[j]).
 
-    A measure's `alone` and `together` sum to 1, so its weight is its whole part in a case that is
-    at 1 by every measure. A product's weight is split evenly between its two measures.
+    A measure's `alone` and its row of `together` sum to 1. So its weight is its whole share of the
+    distance when every local distance is 1. A product's weight is split evenly between its two
+    measures.
 
     >>> both = Interaction.of(np.zeros(2), np.array([[0, 0.5], [0.5, 0]]))
     >>> both.distances(np.array([[2.0, 3.0]]), np.array(both.weights))
@@ -28,7 +29,7 @@ class Interaction(Model):
 
     @classmethod
     def of(cls, linear: Floats, products: Floats) -> Self:
-        """From the weights of the plain terms, and the symmetric matrix of the products'."""
+        """Builds the model from the linear terms' weights and the products' symmetric matrix."""
         totals = linear + products.sum(axis=1)
         divisors = np.where(totals > 0, totals, 1)
         alone, together = np.where(totals > 0, linear / divisors, 1), products / divisors[:, None]

@@ -1,6 +1,7 @@
 """The kernel machines of Cheng and Hüllermeier's section 5.
 
-Their kernel is a Gaussian plus a linear part, which keeps far cases far where no example was.
+Their kernel is a Gaussian plus a linear part. The linear part keeps distant cases distant in
+regions where there was no training example.
 """
 
 from functools import cached_property
@@ -13,7 +14,7 @@ from likewise_server.models.mean import Mean
 from likewise_server.models.model import Gaps, Model, model
 from likewise_server.models.scanned import Scanned
 
-_LEAST_SHARE = 0.25  # of the linear distance
+_LEAST_SHARE = 0.25  # a kernel distance is at least this share of the weighted mean
 
 
 def gaussian(first: Floats, second: Floats) -> Floats:
@@ -22,7 +23,7 @@ def gaussian(first: Floats, second: Floats) -> Floats:
 
 
 class Expansion(Model):
-    """A function of x = local distances x `stretch`: a linear part, and a bump at each centre."""
+    """A kernel expansion in x = local distances * `stretch`: a linear part plus Gaussian bumps."""
 
     stretch: list[float]
     slopes: list[float]
@@ -47,7 +48,7 @@ class KernelDistance(Expansion, Scanned):
     """Section 5.1: the expansion is the distance, shifted to be 0 for equal cases."""
 
     def scan(self, gaps: Gaps) -> Floats:
-        # Noisy answers can dent the expansion below its value for equal cases.
+        # Noisy answers can push the expansion below its value for equal cases, so it has a floor.
         return np.maximum(self.rise(gaps.local), _LEAST_SHARE * (gaps.local @ self.weights))
 
     def rise(self, local: Floats) -> Floats:
@@ -58,7 +59,7 @@ class KernelDistance(Expansion, Scanned):
 class Pairwise(Expansion, Mean):
     """Section 5.2: a classifier that says which of two cases is nearer, and has no distance.
 
-    As a weighted mean it finds the candidates, which `order` then puts in order.
+    Search finds the candidates with the weighted mean, and `order` then ranks them.
     """
 
     has_distance: ClassVar[bool] = False
@@ -67,9 +68,9 @@ class Pairwise(Expansion, Mean):
         return self.at(far.local - near.local)
 
     def order(self, local: Floats) -> Ints:
-        """Cohen, Schapire and Singer's greedy order, which copes with preferences that go round.
+        """Ranks cases by Cohen, Schapire and Singer's greedy method, which tolerates cycles.
 
-        It takes the case that most outweighs those left, again and again.
+        Each step takes the case that is most strongly preferred to the cases that are left.
         """
         firsts, seconds = np.triu_indices(len(local), 1)
         net = np.zeros((len(local), len(local)))

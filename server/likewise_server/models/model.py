@@ -37,13 +37,16 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: ClassVar[str]
-    has_distance: ClassVar[bool] = True  # else it only orders cases, and hits report their place
-    indexed: ClassVar[bool] = True  # it is monotone, and has a `form`
-    # Distances rank as the sum of weight ^ weight_power x linearised(local) does, or nearly so.
+    # If false, it only orders cases, and hits report their rank.
+    has_distance: ClassVar[bool] = True
+    indexed: ClassVar[bool] = True  # whether it is monotone and has a `form`, as the index needs
+    # Cases rank, at least nearly, as by the sum of weight ^ weight_power * linearised(local). That
+    # lets a learner of weighted means learn this model's weights.
     weight_power: ClassVar[float] = 1
 
     weights: tuple[float, ...]
-    replacements: list[dict[str, Any] | None] = []  # for each measure, one that it learned instead
+    # For each of the schema's measures, the JSON of a learned measure to use instead, or None.
+    replacements: list[dict[str, Any] | None] = []
 
     def distances(self, local: Floats, weights: Floats) -> Floats:
         return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
@@ -53,17 +56,17 @@ class Model(BaseModel):
         raise NotImplementedError
 
     def margins(self, near: Gaps, far: Gaps, weights: Floats) -> Floats:
-        """Above 0 where it takes the near pair to be the closer one."""
+        """Returns a margin for each comparison, above 0 if the model finds the near pair closer."""
         return self.distances(far.local, weights) - self.distances(near.local, weights)
 
     def form(self, places: Sequence[int]) -> Form:
-        """Its form in the compiled kernel, for a query that uses those measures."""
+        """Returns the model's form in the search kernel, for a query that uses `places`."""
         raise NotImplementedError
 
     def own_measures(self, fitted: Measures) -> Measures:
-        """The measures that it combines: the schema's, unless it has learned some of its own.
+        """Returns the measures to use: the schema's, except where the model learned a replacement.
 
-        A replacement lapses once the schema points its measure at something else.
+        A replacement is ignored once the schema's measure no longer compares the same thing.
         """
         if not self.replacements:
             return fitted
@@ -73,7 +76,7 @@ class Model(BaseModel):
         }
 
     def with_replacements(self, replacements: Sequence[Measure | None]) -> Self:
-        stored = [own and declared.to_json({"": own})[""] for own in replacements]
+        stored = replacements_to_json(replacements)
         return self.model_validate({**self.model_dump(), "replacements": stored})
 
     @cached_property
@@ -82,7 +85,7 @@ class Model(BaseModel):
 
     @property
     def learned_solution(self) -> str | None:
-        """The solution that it has learned to predict, with its own k and adjustments."""
+        """The solution attribute that the model has learned a k and adjustments for, if any."""
         return None
 
     @property
@@ -91,7 +94,7 @@ class Model(BaseModel):
 
     @property
     def solved_count(self) -> int:
-        """The number of solved cases that its base model learned from."""
+        """The number of solved cases that the model's base model learned from."""
         return 0
 
     @property
@@ -99,11 +102,11 @@ class Model(BaseModel):
         return []
 
     def base_model(self) -> "Model | None":
-        """What it learned from solved cases, before feedback moved its weights."""
+        """The model as learned from solved cases, before feedback moved its weights, if any."""
         return None
 
     def fold_models(self) -> "list[Model]":
-        """For each fold of the solved cases, the model as it would be without that fold."""
+        """For each fold of the solved cases, the model as learned without that fold."""
         return [self] * FOLDS
 
     def linearised(self, local: Floats) -> Floats:
@@ -111,32 +114,32 @@ class Model(BaseModel):
 
     @property
     def degree(self) -> float:
-        """Weights multiply local distances to this power."""
+        """The power to which a local distance is raised before its weight multiplies it."""
         return 1.0
 
     def with_weights(self, weights: Floats) -> Self:
         return self.model_copy(update={"weights": normalised(weights)})
 
     def own_growth(self, growth: Floats) -> Floats:
-        """A measure that the model has replaced with its own does not grow with the schema's."""
+        """Returns `growth` with 1 for each replaced measure, whose scale a refit leaves alone."""
         return np.where([bool(own) for own in self.replacements] or False, 1.0, growth)
 
     def refitted(self, growth: Floats) -> Self:
-        """The model that ranks as this one does, once each scale has grown by that factor."""
+        """Returns a model that ranks the same way after each scale is multiplied by `growth`."""
         return self.converted(self.own_growth(growth))
 
     def converted(self, growth: Floats) -> Self:
-        """As `refitted`, for the growth of the measures that the model really combines."""
+        """Does the work of `refitted`, given the result of `own_growth`. Subclasses override it."""
         return self.with_weights(np.array(self.weights) * growth)
 
     def without_erased(self, remaining: Remaining) -> Self:
-        """A copy that names no label that no case has now; itself if it does not."""
+        """Returns the model without labels that no remaining case has, or `self` if it has none."""
         return self
 
     def check(self) -> None:
-        """For one that came from outside: raises ValueError or IndexError unless its parts fit.
+        """Checks an imported model, raising ValueError or IndexError if its parts do not fit.
 
-        Compiled code does not check its indexes.
+        The check is needed because the kernels do not check their array indexes.
         """
         count = len(self.weights)
         if len(self.replacements) not in (0, count):
@@ -150,7 +153,7 @@ class Model(BaseModel):
             self.form(range(count))
 
     def check_reads(self, schema: Schema) -> None:
-        """As `check`: raises ValueError unless the schema has all that the model reads."""
+        """Checks an imported model, raising ValueError if the schema lacks something it reads."""
         for own in filter(None, self._replacements):
             types = [schema.attributes.get(name) for name in own.attributes]
             if own.needs_fit or not (isinstance(own, Absent) or own.accepts(types)):
@@ -160,6 +163,10 @@ class Model(BaseModel):
         unused = set() if self.replacements else {"replacements"}
         return {"kind": self.kind, **self.model_dump(mode="json", exclude=unused)}
 
+    def parameters(self) -> dict[str, Any]:
+        """The model's JSON without its weights."""
+        return {key: value for key, value in self.to_json().items() if key != "weights"}
+
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Model":
         return MODELS[stored["kind"]].model_validate(
@@ -167,13 +174,18 @@ class Model(BaseModel):
         )
 
 
-# Search keeps tables for each measure object, so versions that have one measure must share it.
+# Search caches tables for each measure object. So model versions with equal learned measures share
+# one object, through this mapping from a measure's JSON.
 _measures: WeakValueDictionary[str, Measure] = WeakValueDictionary()
 
 
 def _measure(stored: str) -> Measure:
     known = _measures.get(stored)
     return known or _measures.setdefault(stored, declared.from_json({"": json.loads(stored)})[""])
+
+
+def replacements_to_json(replacements: Sequence[Measure | None]) -> list[Any]:
+    return [own and declared.to_json({"": own})[""] for own in replacements]
 
 
 def normalised(weights: Floats) -> tuple[float, ...]:
@@ -224,18 +236,13 @@ AGGREGATIONS = ("mean", "euclidean", "minkowski", "maximum", "minimum")
 
 def declared_model(aggregation: Mapping[str, Any] | str | None, weights: Floats) -> Model:
     """The model that a schema's `aggregation` asks for."""
-    given = (
-        {"kind": aggregation or "mean"} if not isinstance(aggregation, Mapping) else {**aggregation}
-    )
+    given = {**aggregation} if isinstance(aggregation, Mapping) else {"kind": aggregation or "mean"}
     kind = given.pop("kind", "mean")
-    if kind not in AGGREGATIONS or given.keys() & {"weights", "replacements"}:
+    if kind not in AGGREGATIONS:
         hint = suggest(str(kind), AGGREGATIONS) or f" The kinds are {', '.join(AGGREGATIONS)}."
-        fault = (
-            f"there is no kind {show(kind)}.{hint}"
-            if kind not in AGGREGATIONS
-            else "weights belong to measures."
-        )
-        raise InvalidArgument(f"Aggregation: {fault}", "schema")
+        raise InvalidArgument(f"Aggregation: there is no kind {show(kind)}.{hint}", "schema")
+    if given.keys() & {"weights", "replacements"}:
+        raise InvalidArgument("Aggregation: weights belong to measures.", "schema")
     try:
         return MODELS[kind].model_validate({**given, "weights": normalised(weights)})
     except ValidationError as error:

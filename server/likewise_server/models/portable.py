@@ -1,8 +1,9 @@
-"""A model as plain data, which gives the same distances wherever it is taken in.
+"""Exports a model as plain data, and imports it so that it gives the same distances.
 
-It is a schema whose measures have the model's weights and scales, so those can be read and edited.
-What a schema cannot say is under one more key: the model's `parameters`, the `order` of the
-measures that they refer to, and what was `fitted` for each, such as word counts.
+An exported model is a schema whose measures carry the model's weights and scales, so that a user
+can read and edit them. What a schema cannot express is under one more key: the model's
+`parameters`, the `order` of the measures that the parameters refer to, and the state that was
+`fitted` for each measure, such as word counts.
 """
 
 import json
@@ -30,7 +31,7 @@ from likewise_server.models.model import Model, declared_model, normalised
 def exported(distance: Distance) -> dict[str, Any]:
     schema, measures, model = distance.schema, distance.fitted, distance.model
     whole = declared.spelled_out(schema, measures)
-    whole.pop("learner", None)  # or it would replace the model where this is read
+    whole.pop("learner", None)  # or, on import, that learner would train and replace the model
     declarations, states, unfitted = {}, {}, []
     for (name, measure), weight in zip(measures.items(), model.weights, strict=True):
         scale = {"scale": measure.unit} if measure.unit else {}
@@ -40,22 +41,24 @@ def exported(distance: Distance) -> dict[str, Any]:
         unsaid = {key: v for key, v in measure.declaration().items() if v != read_back[key]}
         if state := {key: v for key, v in unsaid.items() if key not in scale}:
             states[name] = state
-        if measure.needs_fit and not scale:  # its values were all equal
+        if measure.needs_fit and not scale:  # the cases all had one value, so there is no scale
             unfitted.append(name)
     whole["measures"] = declarations
     if newer := _added_since(distance):
         whole["ignore"] = [*schema.ignore, *newer]
     if measures.keys() != declared.measures_of(schema).keys():
-        whole.pop("constraints", None)  # they may name measures that the model lacks
-    parameters, plain = _parameters(model), declared_model(schema.aggregation, np.ones(1))
-    if states or unfitted or parameters != _parameters(plain):
+        whole.pop("constraints", None)  # the constraints may name measures that the model lacks
+    parameters, plain = model.parameters(), declared_model(schema.aggregation, np.ones(1))
+    if states or unfitted or parameters != plain.parameters():
         more = {"order": [*measures], "fitted": states, "unfitted": unfitted}
         whole[MODEL_KEY] = {"parameters": parameters, **more}
     return whole
 
 
 def _added_since(distance: Distance) -> list[str]:
-    """Attributes that the model does not compare, but a schema would unless it ignored them."""
+    """Returns the attributes that the model does not compare, but that a schema compares by
+    default. The exported schema has to ignore them.
+    """
     schema = distance.schema
     known = [schema.solution, *schema.ignore, *declared.attributes_of(distance.fitted)]
     return [
@@ -66,7 +69,7 @@ def _added_since(distance: Distance) -> list[str]:
 def _declaration(
     name: str, measure: Measure, given: dict[str, Any], schema: Schema
 ) -> dict[str, Any]:
-    """The schema's, unless the model has a measure that the schema does not."""
+    """Returns the schema's declaration `given` if it describes `measure`, or else a new one."""
     with suppress(InvalidArgument):
         meant = declared.measure_from(name, given, schema)
         if (meant.kind, meant.attributes) == (measure.kind, measure.attributes):
@@ -75,13 +78,9 @@ def _declaration(
     return {"kind": measure.kind, **own}
 
 
-def _parameters(model: Model) -> dict[str, Any]:
-    return {key: value for key, value in model.to_json().items() if key != "weights"}
-
-
 @dataclass(frozen=True)
 class Imported:
-    """`lacking` names the measures that are still to be fitted, as those of a plain schema are."""
+    """A parsed model. `lacking` names the measures that must still be fitted to the cases."""
 
     schema: Schema
     measures: Measures
@@ -100,7 +99,8 @@ class Imported:
             )
             return cls(schema, measures, model, [n for n, m in measures.items() if m.needs_fit])
         try:
-            rest = json.loads(rest) if isinstance(rest, str) else rest  # as a YAML file has it
+            # A YAML export holds this part as JSON text.
+            rest = json.loads(rest) if isinstance(rest, str) else rest
             if sorted(rest["order"]) != sorted(measures):
                 raise ValueError("measures were added or removed")
             measures = {
@@ -123,7 +123,7 @@ class Imported:
         return cls(schema, measures, model, lacking)
 
     def fitted_to(self, schema: Schema, column: Callable[[str], Column]) -> Self:
-        """With what it lacks taken from the cases."""
+        """Fits the measures in `lacking` to the cases, whose columns `column` returns."""
         measures = dict(self.measures)
         for name in self.lacking:
             measures[name] = fitted(
@@ -132,7 +132,7 @@ class Imported:
         return replace(self, measures=measures, lacking=[])
 
     def check_suits(self, schema: Schema, whose: str) -> None:
-        """`whose` names the cases that have that schema."""
+        """Refuses the model unless it can run on `schema`. Messages call those cases `whose`."""
         for measure in (*self.measures.values(), *self.model.own_measures(self.measures).values()):
             if isinstance(measure, Absent):
                 raise FailedPrecondition("The model has learned a measure that cannot be read.")
@@ -161,7 +161,7 @@ def _with_state(measure: Measure, state: Mapping[str, Any]) -> Measure:
 
 
 def _form_of(name: str, schema: Schema) -> str:
-    """All that must agree for its values to mean the same."""
+    """Describes an attribute's type, unit and length, which must match between two schemas."""
     kind = schema.attributes.get(name, "absent")
     kind = "text or a category" if name in schema.types and schema.types[name].is_label else kind
     unit, length = schema.units.get(name), schema.lengths.get(name)

@@ -1,4 +1,7 @@
-"""Models that are not monotone in the local distances, so that no bound holds and search scans."""
+"""Models that are not monotone in the local distances.
+
+The index cannot bound them, so every search scans all the cases.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -10,7 +13,7 @@ from likewise_server.models.model import Gaps, Model
 
 
 class Scanned(Model):
-    """Its weights only tell how much each measure matters to it, so they cannot be boosted."""
+    """A model whose weights only report how much each measure matters, so no boost applies."""
 
     indexed: ClassVar[bool] = False
 
@@ -21,7 +24,11 @@ class Scanned(Model):
         return self.scan(far) - self.scan(near)
 
     def stretch_for(self, places: Sequence[int]) -> float:
-        """As with weights, an empty case is as far from a partial query as from a whole one."""
+        """Returns the factor on the distances of a query that uses only the measures at `places`.
+
+        A case at 1 by every measure is then as far from this query as from a complete query, as it
+        is when weights are rescaled.
+        """
         local = np.ones((2, len(self.weights)))
         local[1] = np.isin(range(len(self.weights)), places)
         whole, partial = self.scan(Gaps(local, 0 * local))

@@ -25,11 +25,12 @@ class Shapes(Model):
 
     @classmethod
     def of(cls, gaps: Floats, heights: Floats) -> Self:
-        """From curves that are to be added up. A weight is its curve's height at 1."""
+        """Builds the model from curves to be summed. Each weight is its curve's height at 1."""
         at_one = np.array(
             [_along(np.ones(1), *curve)[0] for curve in zip(gaps, heights, strict=True)]
         )
-        # A curve with no weight is made straight, for a query that has no other measure.
+        # A curve with no weight is made straight, so that a query on that measure alone can still
+        # rank cases.
         rises = at_one[:, None] > 0
         heights = np.where(rises, heights / np.where(rises, at_one[:, None], 1), gaps)
         return cls(weights=normalised(at_one), gaps=gaps.tolist(), heights=heights.tolist())

@@ -1,4 +1,4 @@
-"""A weighted mean that was learned from solved cases, with its way to predict from the hits."""
+"""A weighted mean learned from solved cases, with what it needs to predict from the hits."""
 
 from typing import Self
 
@@ -7,11 +7,10 @@ import numpy as np
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.twins import FOLDS
 from likewise_server.kernels.arrays import Floats
-from likewise_server.measures import declared
 from likewise_server.measures.measure import Remaining
 from likewise_server.models.effects import Effects
 from likewise_server.models.mean import Mean
-from likewise_server.models.model import Model, model, normalised
+from likewise_server.models.model import Model, model, normalised, replacements_to_json
 
 
 @model("solutions")
@@ -23,9 +22,9 @@ class Solutions(Mean):
     reach: float
     sharpness: float
     effects: Effects
-    solved_weights: tuple[float, ...]  # before any feedback moved them
-    case_count: int = 0  # that it learned from
-    folds: list["Solutions"] = []  # for each fold of the cases, a model that never saw it
+    solved_weights: tuple[float, ...]  # the weights before any feedback moved them
+    case_count: int = 0  # the number of solved cases that the model learned from
+    folds: list["Solutions"] = []  # for each fold of the cases, a model learned without it
 
     def log_closeness(self, distances: Floats) -> Floats:
         return -self.sharpness * np.log1p(distances / self.reach)
@@ -65,7 +64,7 @@ class Solutions(Mean):
         return self.model_copy(update={"weights": self.solved_weights})
 
     def fold_models(self) -> list[Model]:
-        """Each is moved as far as feedback has moved this model."""
+        """Returns the folds' models, each changed by the factors that feedback applied here."""
         moved = np.array(self.weights) / np.maximum(self.solved_weights, 1e-300)
         return [fold.with_weights(moved * fold.weights) for fold in self.folds] or [self] * FOLDS
 
@@ -81,12 +80,9 @@ class Solutions(Mean):
         return self.model_copy(update=changes)
 
     def without_erased(self, remaining: Remaining) -> Self:
-        replacements = [
-            own and declared.to_json({"": own.without_erased(remaining)})[""]
-            for own in self._replacements
-        ]
+        kept = [own and own.without_erased(remaining) for own in self._replacements]
         changes = {
-            "replacements": replacements,
+            "replacements": replacements_to_json(kept),
             "effects": self.effects.without_erased(remaining, self.solution),
             "folds": [fold.without_erased(remaining) for fold in self.folds],
         }

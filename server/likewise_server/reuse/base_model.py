@@ -1,6 +1,7 @@
 """The first stage of the learner `solutions`: the distance, k and adjustments from solved cases.
 
-`learning/supervised/` fits the models, and the evaluation that users see judges them.
+`learning/supervised/` fits the models. They are judged by the same `Evaluation` that writes the
+user's report.
 """
 
 from dataclasses import replace
@@ -31,7 +32,7 @@ _KEEPS_START = "so it keeps the starting weights."
 
 
 def obstacle(cases: SolvedCases | None) -> str:
-    """Why no base model can be fitted to these cases, if none can."""
+    """Returns why no base model can be fitted to these cases, or "" if one can."""
     if cases is None:
         return "it needs a solution attribute in which cases have different solutions."
     singles = int((cases.solution_counts == 1).sum())
@@ -46,7 +47,7 @@ def obstacle(cases: SolvedCases | None) -> str:
 
 
 def fit_base_model(cases: SolvedCases | None, start: Model, constraints: Constraints) -> Learned:
-    """Gives `start`, with the reason as its note, unless it learns something better."""
+    """Fits a base model. If it is no better than `start`, returns `start` with a note why."""
     if cases is None or obstacle(cases):
         return Learned(start, note=f"It cannot learn from solutions: {obstacle(cases)}")
     vectors = dict(solved_vectors(cases))
@@ -81,7 +82,10 @@ def fit_base_model(cases: SolvedCases | None, start: Model, constraints: Constra
 
 
 def _evaluation(solved: SolvedCases) -> Evaluation | None:
-    """If the sample has all the solved cases, this holds out the same ones as the report does."""
+    """Returns an evaluation on the sample, or None if too few cases can be held out.
+
+    If the sample has all the solved cases, this holds out the same cases as the user's report.
+    """
     distance = Distance(solved.schema, solved.measures, solved.start)
     table = solved.table.take(np.argsort(solved.ages))
     cases = Cases().written(table, 1, attributes_of(solved.measures))

@@ -13,11 +13,11 @@ from likewise_server.kernels.arrays import Floats
 from likewise_server.models.effects import class_name
 from likewise_server.reuse.estimates import Estimate, finite
 
-_TIE_BREAK = 1e-9  # of the classes that no hit has, the commoner ones come first
+_TIE_BREAK = 1e-9  # among classes that no hit has, this makes the commoner come first
 
 
 class HeldOutPrediction(NamedTuple):
-    """A held-out case: what was predicted, from how far away, and what is true."""
+    """A held-out case's prediction, the distance to its nearest hit, and its true solution."""
 
     estimate: Estimate
     nearest: float
@@ -31,71 +31,82 @@ class Uncertainty(NamedTuple):
 
 
 class Calibration:
-    """An answer is scored by how badly it fits the truth. What is offered for a new query is all
-    that would score no worse than the asked share of the held-out answers did.
+    """Turns the errors on held-out cases into an interval or a set of candidates for a query.
 
-    A query that has a twin leans on it, and twins may disagree. So it is offered no less than the
-    cases that have one, `twinned`, would need.
+    Each held-out prediction is scored by how badly it fits the truth. A new query is offered every
+    solution that would score no worse than the share `coverage` of the held-out predictions did.
+
+    A query that equals a stored case (a twin) gets that case's solution, but twins can have
+    different solutions. So such a query is offered at least what the held-out cases that have a
+    twin, `twinned`, would need.
     """
 
     def __init__(
         self,
-        outcomes: Sequence[HeldOutPrediction],
+        predictions: Sequence[HeldOutPrediction],
         kind: AttributeType,
         by_vote: bool,
         twinned: Sequence[HeldOutPrediction] = (),
     ) -> None:
-        self._nearest = np.sort([outcome.nearest for outcome in outcomes])
-        self._scorer = _Classes.of(outcomes, kind) if by_vote else _Numbers.of(outcomes)
-        self._scores = np.sort([self._scorer.score(outcome) for outcome in outcomes])
-        self._twinned_scores = np.sort([self._scorer.score(outcome) for outcome in twinned])
+        self._nearest = np.sort([prediction.nearest for prediction in predictions])
+        self._scorer = _Classes.of(predictions, kind) if by_vote else _Numbers.of(predictions)
+        self._scores = np.sort([self._scorer.score(prediction) for prediction in predictions])
+        self._twinned_scores = np.sort([self._scorer.score(prediction) for prediction in twinned])
 
-    def doubt(self, estimate: Estimate, nearest: float, coverage: float) -> Uncertainty:
+    def uncertainty(self, estimate: Estimate, nearest: float, coverage: float) -> Uncertainty:
         novelty = float(self._nearest.searchsorted(nearest)) / len(self._nearest)
         limit = _limit(self._scores, coverage)
         if nearest == 0 and (twinned := _limit(self._twinned_scores, coverage)) < math.inf:
             limit = max(limit, twinned)
         if estimate.value is None or limit == math.inf:
             return Uncertainty(novelty=novelty)
-        return self._scorer.doubt(estimate, nearest, limit)._replace(novelty=novelty)
+        return self._scorer.uncertainty(estimate, nearest, limit)._replace(novelty=novelty)
 
-    def holds(self, outcome: HeldOutPrediction, coverage: float) -> bool | None:
-        """Whether what it offers for that case has the truth; None if it offers nothing."""
-        estimate, nearest, truth = outcome
-        doubt = self.doubt(estimate, nearest, coverage)
-        if doubt.interval:
-            return bool(doubt.interval[0] <= truth <= doubt.interval[1])
-        return None if doubt.candidates is None else truth in doubt.candidates
+    def holds(self, prediction: HeldOutPrediction, coverage: float) -> bool | None:
+        """Whether the interval or the candidates contain the truth. None if neither is offered."""
+        estimate, nearest, truth = prediction
+        uncertainty = self.uncertainty(estimate, nearest, coverage)
+        if uncertainty.interval:
+            return bool(uncertainty.interval[0] <= truth <= uncertainty.interval[1])
+        return None if uncertainty.candidates is None else truth in uncertainty.candidates
 
 
 def _limit(scores: Floats, coverage: float) -> float:
-    """The rank counts the new case too, which makes the promise hold for few cases."""
+    """Returns the greatest score to accept for this coverage, or infinity if scores are too few.
+
+    The rank counts the new case too, which keeps the guarantee valid with few cases.
+    """
     rank = max(math.ceil((len(scores) + 1) * coverage - 1e-9), 1)
     return float(scores[rank - 1]) if rank <= len(scores) else math.inf
 
 
 @dataclass(frozen=True)
 class _Numbers:
-    """The error, over a width that grows as the hits disagree and as they lie farther off."""
+    """Scores a numeric prediction by its error divided by a width.
+
+    The width grows when the hits disagree, and when they lie far from the query.
+    """
 
     typical_error: float
     typical_distance: float
     may_be_negative: bool
 
     @classmethod
-    def of(cls, outcomes: Sequence[HeldOutPrediction]) -> "_Numbers":
-        errors = [half_error(o.estimate, o.truth) for o in outcomes if o.estimate.value is not None]
-        distances = np.array([outcome.nearest for outcome in outcomes])
-        may_be_negative = any(outcome.truth < 0 for outcome in outcomes)
+    def of(cls, predictions: Sequence[HeldOutPrediction]) -> "_Numbers":
+        errors = [
+            half_error(p.estimate, p.truth) for p in predictions if p.estimate.value is not None
+        ]
+        distances = np.array([prediction.nearest for prediction in predictions])
+        may_be_negative = any(prediction.truth < 0 for prediction in predictions)
         return cls(_typical(np.array(errors)), _typical(distances), may_be_negative)
 
-    def score(self, outcome: HeldOutPrediction) -> float:
-        estimate, nearest, truth = outcome
+    def score(self, prediction: HeldOutPrediction) -> float:
+        estimate, nearest, truth = prediction
         if estimate.value is None:
             return math.inf
         return half_error(estimate, truth) / self._width(estimate, nearest)
 
-    def doubt(self, estimate: Estimate, nearest: float, limit: float) -> Uncertainty:
+    def uncertainty(self, estimate: Estimate, nearest: float, limit: float) -> Uncertainty:
         half_width = 2 * limit * self._width(estimate, nearest)
         low, high = finite(estimate.value - half_width), finite(estimate.value + half_width)
         return Uncertainty(
@@ -109,22 +120,24 @@ class _Numbers:
 
 @dataclass(frozen=True)
 class _Classes:
-    """1 less the true class's share."""
+    """Scores a vote as 1 minus the true class's share of the vote."""
 
     kind: AttributeType
     known: dict[str, tuple[Any, float]]  # each class's value and frequency
 
     @classmethod
-    def of(cls, outcomes: Sequence[HeldOutPrediction], kind: AttributeType) -> "_Classes":
-        values = {class_name(outcome.truth, kind): outcome.truth for outcome in outcomes}
-        counts = Counter(class_name(outcome.truth, kind) for outcome in outcomes)
-        return cls(kind, {n: (values[n], count / len(outcomes)) for n, count in counts.items()})
+    def of(cls, predictions: Sequence[HeldOutPrediction], kind: AttributeType) -> "_Classes":
+        values = {
+            class_name(prediction.truth, kind): prediction.truth for prediction in predictions
+        }
+        counts = Counter(class_name(prediction.truth, kind) for prediction in predictions)
+        return cls(kind, {n: (values[n], count / len(predictions)) for n, count in counts.items()})
 
-    def score(self, outcome: HeldOutPrediction) -> float:
-        return self._score(outcome.estimate, class_name(outcome.truth, self.kind))
+    def score(self, prediction: HeldOutPrediction) -> float:
+        return self._score(prediction.estimate, class_name(prediction.truth, self.kind))
 
-    def doubt(self, estimate: Estimate, nearest: float, limit: float) -> Uncertainty:
-        """The answer itself is always among them."""
+    def uncertainty(self, estimate: Estimate, nearest: float, limit: float) -> Uncertainty:
+        """Returns the classes that score within `limit`, always with the predicted class first."""
         values = {name: value for name, (value, _) in (self.known | estimate.shares).items()}
         first = next(iter(estimate.shares))
         scores = {name: self._score(estimate, name) for name in values if name != first}
@@ -139,10 +152,10 @@ class _Classes:
 
 
 def half_error(estimate: Estimate, truth: float) -> float:
-    """Halved, the gap between any two numbers is finite."""
+    """Returns half the absolute error, which cannot overflow as the whole error could."""
     return float(abs(estimate.value / 2 - truth / 2))
 
 
 def _typical(sizes: Floats) -> float:
-    """The median of those above 0."""
+    """Returns the median of the sizes that are above 0, or 1 if there are none."""
     return float(np.quantile(sizes[sizes > 0], 0.5, method="lower")) if sizes.any() else 1.0

@@ -1,8 +1,8 @@
-"""Which attribute to ask for next: the one that would best part the cases that are still likely.
+"""Chooses the attribute to ask for next: the one that best separates the likely cases.
 
-Pairs are drawn among the nearest cases. A measure is of use if it sets the pairs whose solutions
-differ farther apart than the others, as in Relief (Kira and Rendell, 1992). Without a solution,
-it is of use if it sets all pairs apart.
+Pairs are drawn among the nearest cases. A measure is useful if it puts pairs with different
+solutions farther apart than other pairs, as in Relief (Kira and Rendell, 1992). If the schema has
+no solution, a measure is useful if it puts all pairs far apart.
 """
 
 from collections.abc import Collection
@@ -18,15 +18,18 @@ from likewise_server.search.index.cases import Selection
 CASES = 1000
 
 _PAIRS, _PAIRS_IF_SLOW = 4000, 200
-# A case is drawn in proportion to (its rank + _HEAD) ** -_DECAY. So the nearest decide, and where
-# they agree, the farther ones do.
+# A case is drawn in proportion to (its rank + _HEAD) ** -_DECAY. So the nearest cases matter most,
+# and farther cases decide only where the nearest all agree.
 _HEAD, _DECAY = 20, 1.5
 
 
 def by_usefulness(
     distance: Distance, cases: Selection, distances: Floats, known: Collection[str]
 ) -> list[str]:
-    """The compared attributes that are not known. The cases come with their rising distances."""
+    """Returns the compared attributes that are not yet `known`, the most useful first.
+
+    `cases` must be sorted by `distances`, the nearest first.
+    """
     open_measures = {
         n: m
         for n, m in distance.measures.items()
@@ -50,20 +53,20 @@ def by_usefulness(
 
 
 def _pairs(distances: Floats, count: int) -> Ints:
-    """[end, pair]. Cases that tie are drawn equally often."""
+    """Draws pairs of cases, as [end, pair]. Cases at equal distances are drawn equally often."""
     chances = (distances.searchsorted(distances, "right") + _HEAD) ** -_DECAY
     pairs = np.random.default_rng(0).choice(len(distances), (2, count), p=chances / chances.sum())
     return pairs[:, pairs[0] != pairs[1]]
 
 
 def _contrast(distance: Distance, cases: Selection, firsts: Ints, seconds: Ints) -> Floats | None:
-    """How much each pair's solutions differ. None if all are alike, or all unlike."""
+    """How much each pair's solutions differ. None if there is no solution or no variation."""
     if (solution := distance.schema.solution) is None:
         return None
     column = cases.column(solution)
     values = column.numbers()
     if distance.schema.attributes[solution] in ("number", "datetime"):
-        ranks = np.sort(values).searchsorted(values)  # so that no outlier rules
+        ranks = np.sort(values).searchsorted(values)  # ranks, so that no outlier dominates
         contrast = np.abs(ranks[firsts] - ranks[seconds]).astype(float)
     else:
         contrast = (values[firsts] != values[seconds]).astype(float)
@@ -72,7 +75,10 @@ def _contrast(distance: Distance, cases: Selection, firsts: Ints, seconds: Ints)
 
 
 def _gain(local: Floats, contrast: Floats | None, both: Bools) -> float:
-    """`local` has the pairs in which `both` have a value. The others gain nothing."""
+    """Scores one measure by how its local distances vary with the pairs' `contrast`.
+
+    `local` covers only the pairs marked in `both`, where both cases have a value.
+    """
     if contrast is None:
         return float(local.sum())
     solved = ~np.isnan(own := contrast[both])

@@ -14,7 +14,7 @@ GREATEST = sys.float_info.max
 
 
 class WeightedHits(NamedTuple):
-    """What a method makes of the hits. The weights need not sum to 1."""
+    """The weights and adjustments that a method gives the hits. The weights need not sum to 1."""
 
     weights: Floats
     adjusted: Floats | None = None  # each hit's number, with its adjustments; None in a vote
@@ -27,26 +27,26 @@ class WeightedHits(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    value: Any  # None if no hit counts
-    weights: Floats  # they sum to 1, unless all are 0
+    value: Any  # the predicted solution; None if every hit weighs 0
+    weights: Floats  # the hits' weights, which sum to 1 unless all are 0
     shares: dict[str, tuple[Any, float]]  # in a vote, each class's value and share, by its name
-    spread: float | None = None  # of numbers: their weighted standard deviation
+    spread: float | None = None  # for a numeric solution, the hits' weighted standard deviation
 
     @classmethod
     def of(
-        cls, weighing: WeightedHits, solutions: Sequence[Any], kind: AttributeType
+        cls, weighted: WeightedHits, solutions: Sequence[Any], kind: AttributeType
     ) -> "Estimate":
-        total = float(weighing.weights.sum())
+        total = float(weighted.weights.sum())
         if not total:
-            return cls(None, weighing.weights, {})
-        weights = weighing.weights / total
-        if weighing.adjusted is None:
-            shares = _shares(weighing.weights.tolist(), solutions, kind)
+            return cls(None, weighted.weights, {})
+        weights = weighted.weights / total
+        if weighted.adjusted is None:
+            shares = _shares(weighted.weights.tolist(), solutions, kind)
             return cls(next(iter(shares.values()))[0], weights, shares)
-        # In units of a power of 2, which is exact, so that numbers near the limit do not overflow.
-        unit = 2.0 ** (np.frexp(np.abs(weighing.adjusted[weights > 0]).max())[1] - 1.0)
-        numbers = np.where(weights > 0, weighing.adjusted, 0) / unit
-        mean = float(weighing.weights @ numbers) / total
+        # Divide by a power of 2, which loses no precision, so that huge numbers do not overflow.
+        unit = 2.0 ** (np.frexp(np.abs(weighted.adjusted[weights > 0]).max())[1] - 1.0)
+        numbers = np.where(weights > 0, weighted.adjusted, 0) / unit
+        mean = float(weighted.weights @ numbers) / total
         spread = float(weights @ (numbers - mean) ** 2) ** 0.5
         return cls(finite(mean * float(unit)), weights, {}, finite(spread * float(unit)))
 
@@ -58,7 +58,7 @@ def finite(number: float) -> float:
 def _shares(
     weights: list[float], solutions: Sequence[Any], kind: AttributeType
 ) -> dict[str, tuple[Any, float]]:
-    """The greatest first. A tie goes to the solution of the nearer case."""
+    """Returns each class's share of the vote, the greatest first. The nearer case wins a tie."""
     votes: dict[str, list[Any]] = {}
     for weight, solution in zip(weights, solutions, strict=False):
         if weight:

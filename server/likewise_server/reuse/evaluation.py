@@ -5,6 +5,7 @@ This one evaluation chooses a learned model's k, decides whether to keep it, and
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +21,12 @@ from likewise_server.reuse.methods import default_k, is_numeric, method_for
 
 KS = (1, 2, 3, 5, 8, 10, 12, 20, 32, 50)
 
-CASES = 2000  # at most so many are held out
+CASES = 2000  # the most cases that are held out
 
 _MISSES = 10
-# Fewer hits are easier to check, so the least k wins whose loss is this near the best. A vote needs
-# more hits than a mean does, as its shares are to be probabilities.
+# Fewer hits are easier for a user to check, so the least k is chosen whose loss is within this
+# factor of the best. A vote has the stricter factor, since it needs more hits for its shares to be
+# good probabilities.
 _AS_GOOD, _AS_GOOD_IN_A_VOTE = 1.02, 1.01
 
 
@@ -39,15 +41,17 @@ class Scored(NamedTuple):
 
     estimates: list[Estimate]
     errors: Floats  # half the absolute error, so that it is finite; or 1 for a wrong class
-    losses: (
-        Floats  # the errors; but in a vote Brier's score, which tells a near miss from a far one
-    )
+    # For numbers, the errors again. In a vote, Brier's score, which also rewards a near miss.
+    losses: Floats
 
     def gain_over(self, rival: "Scored") -> Gain:
         return _gain(rival.errors - self.errors)
 
     def beats(self, rival: "Scored") -> bool:
-        """Whether it is clearly better. A rare class seldom wins a vote, so shares count too."""
+        """Whether these predictions are clearly better than the rival's, by errors or by losses.
+
+        Losses count too because a rare class seldom wins a vote, even when its share has improved.
+        """
         by_losses = _gain(rival.losses - self.losses)
         return self.gain_over(rival).clearly_better or by_losses.clearly_better
 
@@ -67,12 +71,12 @@ class Evaluation:
         self.baseline = self._baseline()
 
     def scored(self, distances: Sequence[Distance]) -> Scored:
-        """Takes a distance for each fold, and predicts with their own k."""
+        """Predicts the held-out cases with the model's own k. `distances` has one for each fold."""
         k = default_k(distances[0])
         return self.by_k(distances, [k])[k]
 
     def by_k(self, distances: Sequence[Distance], ks: Collection[int]) -> dict[int, Scored]:
-        """A case for which no hit counts gets the baseline's answer."""
+        """Predicts the held-out cases with each k. If no hit has weight, the baseline answers."""
         method = method_for(distances[0])
         estimates = {k: list(self.baseline.estimates) for k in sorted(ks)}
         for case, neighbours, hits in self.held_out.trials(method, max(ks), distances):
@@ -83,8 +87,8 @@ class Evaluation:
 
     def best_k(self, by_k: Mapping[int, Scored]) -> int:
         losses = {k: self.mean(scored.losses) for k, scored in by_k.items()}
-        bearable = min(losses.values()) * (_AS_GOOD if self.is_numeric else _AS_GOOD_IN_A_VOTE)
-        return min(k for k, loss in losses.items() if loss <= bearable)
+        acceptable = min(losses.values()) * (_AS_GOOD if self.is_numeric else _AS_GOOD_IN_A_VOTE)
+        return min(k for k, loss in losses.items() if loss <= acceptable)
 
     def mean(self, errors: Floats) -> float:
         """The mean absolute error, or the share of wrong classes."""
@@ -93,13 +97,16 @@ class Evaluation:
         return float(errors.mean())
 
     def coverage_reached(self, scored: Scored, coverage: float) -> float | None:
-        """Each half of the cases is judged by a calibration on the other half."""
+        """Returns how often the intervals or candidates contain the truth.
+
+        Each half of the cases is tested with a calibration made from the other half.
+        """
         nearest = self.held_out.nearest_distances().tolist()
-        outcomes = [*map(HeldOutPrediction, scored.estimates, nearest, self.held_out.truths)]
-        halves, held = (outcomes[::2], outcomes[1::2]), []
+        predictions = [*map(HeldOutPrediction, scored.estimates, nearest, self.held_out.truths)]
+        halves, held = (predictions[::2], predictions[1::2]), []
         for known, new in (halves, halves[::-1]):
             calibration = Calibration(known, self._kind, not self.is_numeric)
-            held += [calibration.holds(outcome, coverage) for outcome in new]
+            held += [calibration.holds(prediction, coverage) for prediction in new]
         return None if None in held else sum(map(bool, held)) / len(held)
 
     def predictions(self, scored: Scored) -> list[Predicted]:
@@ -107,7 +114,7 @@ class Evaluation:
         return [*map(Predicted, self.held_out.ids, self.held_out.truths, values)]
 
     def worst(self, scored: Scored) -> list[Predicted]:
-        """The greatest errors, or the wrong classes of which the vote was surest."""
+        """Returns the largest errors or, in a vote, the most confident wrong predictions."""
         sizes = scored.errors
         if not self.is_numeric:
             sizes = sizes * [next(iter(each.shares.values()))[1] for each in scored.estimates]
@@ -115,12 +122,10 @@ class Evaluation:
         return [predictions[place] for place in order if sizes[place]]
 
     def _baseline(self) -> Scored:
-        """With no neighbours at all: the median, or the commonest class, of the other folds."""
+        """Predicts without neighbours, by the median or the commonest class of the other folds."""
         truths, folds, guesses = self.held_out.truths, self.held_out.folds.tolist(), {}
         for fold in set(folds):
-            known = [
-                truth for truth, own in zip(truths, folds, strict=True) if own != fold
-            ] or truths
+            known = [*compress(truths, self.held_out.folds != fold)] or truths
             if self.is_numeric:
                 guesses[fold] = Estimate(sorted(known)[len(known) // 2], np.zeros(0), {})
             else:

@@ -21,25 +21,28 @@ from likewise_server.search.index.cases import Cases
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query, Snapshot
 
-_HITS = 5000  # at a time
-_SLOW_COUNT = 200  # cases to predict, if a measure is slow
-# A search costs about cases x measures. Each pair is a budget in those units, and the number of
-# cases that are predicted even if that exceeds it.
+_HITS = 5000  # the most hits that one search fetches
+_SLOW_COUNT = 200  # the most cases to predict if a measure is slow
+# One search costs about cases * measures. Each constant below is a total budget in those units, and
+# the number of cases to predict even if that exceeds the budget.
 _WITH_INDEX = 5_000_000_000, 400
 _WITH_SCANS = 100_000_000, 100
 _BYTES_A_CASE, _BYTES_A_VALUE, _BYTES_AN_ESTIMATE, _BYTES_A_VOTE = 100, 60, 600, 200
 
 
 class Trial(NamedTuple):
-    """One held-out case's hits, and what the method makes of them."""
+    """One held-out case's hits, and the weights that the method gives them."""
 
-    case: int  # its place in the sample
+    case: int  # the case's index in the sample
     neighbours: Neighbours
-    weighing: WeightedHits
+    weighted: WeightedHits
 
 
 class HeldOut:
-    """A seeded sample of `count` of the cases at `wanted`, whose hits are among `findable`."""
+    """Cases to predict: a seeded sample of `count` of the positions `wanted`.
+
+    Their hits are searched among the positions `findable`.
+    """
 
     def __init__(
         self,
@@ -62,18 +65,18 @@ class HeldOut:
     def of_originals(
         cls, snapshot: Snapshot, count: int, options: Options, split: Split
     ) -> "HeldOut":
-        """Of the solved cases. Copies of a case are neither in it nor ever hits.
+        """Samples the solved cases, leaving duplicates out of both the sample and the hits.
 
-        With `snapshot.example_attributes`, only those are asked for, of cases that have them all.
+        With `snapshot.example_attributes`, the queries have only those attributes, and only cases
+        that have them all are sampled.
         """
         cases, distance = snapshot.cases, snapshot.distance
-        kept = original_cases(
-            cases, attributes_of(distance.measures), distance.schema.solution or ""
-        )
+        solution = distance.schema.solution or ""
+        kept = original_cases(cases, attributes_of(distance.measures), solution)
         return cls(snapshot, kept, kept, count, options, split)
 
     def of_the_rest(self, count: int) -> "HeldOut":
-        """Of the solved cases that this one cannot find. Every other solved case can be a hit."""
+        """Samples the duplicates that `of_originals` left out. Any solved case can be their hit."""
         cases = self.snapshot.cases
         solved = cases.solved(self.solution)
         rest = cases.oldest_first(np.setdiff1d(solved, self._findable))
@@ -91,7 +94,10 @@ class HeldOut:
         return self.snapshot.cases.select(self.positions).values(self.solution)
 
     def trials(self, method: Method, k: int, distances: Sequence[Distance]) -> Iterator[Trial]:
-        """`distances` has one for each fold. No case lacks hits, as there are at least two."""
+        """Yields each sampled case's hits under its fold's distance in `distances`.
+
+        Every case has a hit, because the sample has at least two cases.
+        """
         cases = self.snapshot.cases
         for fold, distance in enumerate(distances):
             own, names = np.flatnonzero(self.folds == fold), method.attributes(distance)
@@ -106,7 +112,7 @@ class HeldOut:
                     yield Trial(case, neighbours, method.weigh(neighbours))
 
     def nearest_distances(self) -> Floats:
-        """From each case to its nearest other one, under the model itself."""
+        """Returns each case's distance to its nearest other case, under the whole model."""
         return nearest_distances(self.snapshot, self._queries(np.arange(len(self))), self._options)
 
     def _queries(self, places: Ints) -> list[Query]:
@@ -125,7 +131,7 @@ class HeldOut:
 
 
 def original_cases(cases: Cases, compared: Sequence[str], solution: str) -> Ints:
-    """The positions of the solved cases that are no copy of an earlier one, the oldest first."""
+    """Returns the positions of the solved cases, the oldest first, without later duplicates."""
     solved = cases.oldest_first(cases.solved(solution))
     return solved[
         twins.originals(lambda names: cases.fingerprints(names)[solved], compared, solution)
@@ -133,7 +139,10 @@ def original_cases(cases: Cases, compared: Sequence[str], solution: str) -> Ints
 
 
 def affordable(most: int, cases: Cases, distances: Sequence[Distance]) -> int:
-    """How many cases to predict under each of those distances, where searches are slow."""
+    """Returns how many cases can be predicted in reasonable time, up to `most`.
+
+    The slowest of the `distances` sets the limit.
+    """
     for distance in distances:
         if not are_quick(distance.measures):
             most = min(most, _SLOW_COUNT)
@@ -157,14 +166,14 @@ def bytes_needed(snapshot: Snapshot, count: int, ks: Sequence[int]) -> int:
 
 
 def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:
-    """For each fold, the distance under its model: those given, or those that the model has."""
+    """Returns a distance for each fold, with `models` or else with the model's own fold models."""
     if models is None and distance.has_learned_solution:
         models = distance.model.fold_models()
     return [replace(distance, model=model) for model in models or [distance.model] * twins.FOLDS]
 
 
 def nearest_distances(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Floats:
-    """For each query that has a hit."""
+    """Returns the distance to the nearest hit, for each query that has a hit."""
     snapshot = snapshot._replace(distance=snapshot.distance.measurable())
     options = options._replace(k=1, explain=False)
     return search(snapshot, queries, options).hits.distances

@@ -17,7 +17,7 @@ from likewise_server.search.request import Results
 class Neighbours(NamedTuple):
     cases: Cases
     distance: Distance
-    anchors: Sequence[Comparable]  # the query, or each case that it is like
+    anchors: Sequence[Comparable]  # the query's values, or those of each of its example cases
     positions: Ints
     distances: Floats
     columns: Mapping[str, list[Any]]  # the hits' values, by attribute
@@ -26,7 +26,11 @@ class Neighbours(NamedTuple):
     def of_each(
         cls, cases: Cases, results: Results, columns: Mapping[str, list[Any]]
     ) -> Iterator["Neighbours"]:
-        """For a search that kept its queries, and the values of all its hits."""
+        """Yields each query's hits.
+
+        The search must have run with `keep_queries`, and `columns` must hold the values of all its
+        hits.
+        """
         assert results.distance
         (counts, distances, positions), end = results.hits, 0
         for query, count in zip(results.queries, counts.tolist(), strict=True):
@@ -39,7 +43,7 @@ class Neighbours(NamedTuple):
         return self.columns[self.distance.schema.solution or ""]
 
     def exact_or_all(self) -> Floats:
-        """1 for each hit, unless some match the query exactly: then those decide alone."""
+        """Weighs each hit by 1 or, if some hits match the query exactly, only those hits."""
         if self.distance.model.has_distance and self.distances.min() == 0:
             return 1.0 * (self.distances == 0)  # type: ignore[no-any-return]
         return np.ones(len(self.distances))
@@ -50,7 +54,7 @@ class Neighbours(NamedTuple):
         return self.exact_or_all()
 
     def have_anything_in_common(self) -> Bools:
-        """False for a hit that by every measure lacks the value, or is as unlike as can be."""
+        """False for a hit that, by every measure, has no value or is as far away as is possible."""
         model = self.distance.model
         if isinstance(model, Mean) and model.has_distance and self.distances.max() < 1 - 1e-9:
             return np.ones(len(self.distances), np.bool_)
@@ -62,6 +66,7 @@ class Neighbours(NamedTuple):
         local, found = gaps_to(self.distance, parts, hits).local, np.zeros(hits.count, np.bool_)
         for place, _, measure, _, _ in parts:
             found |= local[:, place] < 1 - 1e-9
-            if not measure.is_bounded:  # two sizes can be compared however far apart they are
+            # An unbounded measure has no farthest distance, so any value counts.
+            if not measure.is_bounded:
                 found |= np.all([hits.column(a).present for a in measure.attributes], axis=0)
         return found

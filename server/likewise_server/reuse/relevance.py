@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 class Relevance(NamedTuple):
     recall: float  # the share of the relevant cases that are among the hits
-    mrr: float  # 1 / the rank of the first of them; 0 if there is none
-    ndcg: float  # their gains of 1 / log2(rank + 1), over those of the best order
+    mrr: float  # 1 / the rank of the first relevant hit; 0 if there is none
+    ndcg: float  # the relevant hits' sum of 1 / log2(rank + 1), over the best possible sum
 
     @classmethod
     def of(cls, hits: Sequence[str], relevant: Collection[str], k: int) -> "Relevance":

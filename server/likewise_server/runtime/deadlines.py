@@ -1,4 +1,4 @@
-"""Lets waits and slow work end once their caller has gone, since gRPC lets a handler run on."""
+"""Ends waits and slow work once their caller has gone, since gRPC does not stop a handler."""
 
 import threading
 import time
@@ -10,11 +10,12 @@ from typing import TypeVar
 
 from likewise_server.errors import DeadlineExceeded, Error
 
-POLL_SECONDS = 0.05  # between a waiting thread's looks at its caller
+POLL_SECONDS = 0.05  # how often a waiting thread checks whether its caller still waits
 
 _T = TypeVar("_T")
 
-# Each adapter sets this at the start of a call. A background task's caller is the running server.
+# Tells whether the caller still waits for the answer. Each transport sets this at the start of a
+# call. For a background task, it is true until the server stops.
 caller_waits: ContextVar[Callable[[], bool]] = ContextVar("caller_waits", default=lambda: True)
 
 
@@ -41,7 +42,7 @@ def result_of(future: Future[_T]) -> _T:
 
 @contextmanager
 def regardless(goes_on: Callable[[], bool] = lambda: True) -> Iterator[None]:
-    """The block goes on while `goes_on` says so, whatever its caller does. Clean-up needs that."""
+    """Runs the block under `goes_on` and not the caller's deadline, as clean-up must."""
     token = caller_waits.set(goes_on)
     try:
         yield
@@ -51,7 +52,7 @@ def regardless(goes_on: Callable[[], bool] = lambda: True) -> Iterator[None]:
 
 @contextmanager
 def within(seconds: float, overrun: Error) -> Iterator[None]:
-    """Ends the block with `overrun` at the first check after so many seconds."""
+    """Raises `overrun` from the block's first `check` after `seconds` have passed."""
     waits, end = caller_waits.get(), time.monotonic() + seconds
     try:
         with regardless(lambda: time.monotonic() < end and waits()):

@@ -70,12 +70,13 @@ class Service:
             for task in tasks:
                 task.start(limits)
                 running.callback(task.stop)
-            for task in tasks:  # closing goes in reverse, so all end before any is waited for
+            # Callbacks run in reverse, so every task is cancelled before any task is waited for.
+            for task in tasks:
                 running.callback(task.cancel)
             self._running = running.pop_all()
 
     def warm_up(self, *, lazy_trainer: bool) -> None:
-        """Prepares, beside serving, what a call would otherwise wait for when it first needs it."""
+        """Loads the kernels and starts the trainer in the background, so no call waits for them."""
         state, store = self.journal.state, self.journal.store
         may_have_cases = store.is_shared or any(base.cases.count for base in state.by_uid.values())
         self._running.callback(Warming(is_urgent=may_have_cases).stop)
@@ -86,7 +87,7 @@ class Service:
         self._running.close()
 
     def trouble(self) -> str:
-        """Why its answers may be out of date, if they may."""
+        """Returns why the service's answers may be out of date, or "" if they are current."""
         if self.journal.store.is_lost:
             return "it has lost the database"
         if self.journal.is_reloading:

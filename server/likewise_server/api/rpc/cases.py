@@ -22,7 +22,7 @@ from likewise_server.cases.batches import Batch, as_list, batch_of, id_text, is_
 from likewise_server.cases.import_rules import ImportMode, ImportRules
 from likewise_server.cases.scalars import date_text
 from likewise_server.engine.journal import Reply, Request
-from likewise_server.engine.memory import check_room
+from likewise_server.engine.memory import check_memory
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.service.queries import reads, summaries
@@ -148,7 +148,7 @@ class CaseCalls:
             first, complete = first or request, request.last
             if first.mode == pb.IMPORT_MODE_CREATE:
                 caller.get().authorise("CreateCaseBase", first.case_base)
-            check_room()
+            check_memory()
             batches.append(read_batch(request.columns))
             digest = digest_of(request, digest)
         if first is None or not complete:

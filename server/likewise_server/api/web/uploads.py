@@ -14,7 +14,7 @@ from likewise_server.api.values import read_json
 from likewise_server.cases.import_rules import ImportRules
 from likewise_server.cases.schema import Schema, describe
 from likewise_server.engine.journal import Request
-from likewise_server.engine.memory import check_room
+from likewise_server.engine.memory import check_memory
 from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show, suggest
 from likewise_server.files.importing import Target, read_for_import
 from likewise_server.files.opening import BLOCK_BYTES, name_for
@@ -52,7 +52,7 @@ class Upload:
         schema = read_json(self.options.get("schema", ""), "schema")
         Schema.parse(schema)  # This refuses a malformed schema, which the readers would not expect.
         settings = Settings(**{name: self._setting(name) for name in DESCRIPTIONS})
-        check_room()
+        check_memory()
         path, rules = Path(self.file_name), self.rules()
         with _in_words_of_the_form():
             return read_for_import(path, target, schema or {}, settings, rules, None, self.content)

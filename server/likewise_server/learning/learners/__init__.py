@@ -1,1 +1,1 @@
-"""One file for each learner. Nothing else names them: `learning` imports all that is here."""
+"""One file for each learner. The package `learning` imports every file here, so no list is kept."""

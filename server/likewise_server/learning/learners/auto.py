@@ -1,4 +1,4 @@
-"""Picks among the monotone families by cross-validation."""
+"""Uses cross-validation to choose among the learners whose models can use the index."""
 
 from likewise_server.learning.learner import (
     DEFAULT_LEARNER,
@@ -17,7 +17,7 @@ from likewise_server.models.model import Model
 class Auto(Learner):
     """Stays with the default learner until another is clearly better.
 
-    Only that one keeps to constraints, so with any it stays for good.
+    Only the default learner obeys constraints, so it is always chosen if the schema has any.
     """
 
     def fit(self, training_set: TrainingSet) -> Learned:
@@ -33,7 +33,10 @@ class Auto(Learner):
         return learner_named(chosen).fit(training_set)._replace(note=f"It chose {chosen}.")
 
     def for_folds(self, model: Model) -> Learner:
-        """Choosing anew in each fold would take 20 times as long, and change a score little."""
+        """Cross-validates the chosen learner.
+
+        Choosing again in each fold would take 20 times as long, and would change the score little.
+        """
         makers = (name for name, kind in _families().items() if kind == model.kind)
         return learner_named(next(makers, DEFAULT_LEARNER))
 

@@ -22,8 +22,12 @@ _NEIGHBOURS = 30
 _CANDIDATES = 1200
 _SHARPEST = 200.0
 _ROUNDS = 4
-_DOUBT = 0.9  # what a toss-up is worth; under 1, so that of two the clearer one is asked
-_ENOUGH_SUPPORT = (1.6, 1 / 60)  # a log Bayes factor, and its rise with each answer
+# Weighs the entropy of the predicted answer in a question's information gain. It is below 1, so
+# that of two equally informative questions, the easier to answer is asked.
+_ENTROPY_WEIGHT = 0.9
+# The log Bayes factor above which the feedback needs no more checking questions, and how much that
+# threshold rises with each answer.
+_ENOUGH_SUPPORT = (1.6, 1 / 60)
 
 
 @learner(
@@ -56,7 +60,7 @@ class Bayes(LinearLearner):
         triples, differences = [], []
         for anchor, cases, local in neighbourhoods:
             left, right = random.integers(len(cases), size=(2, _CANDIDATES // len(neighbourhoods)))
-            # A case that is the anchor's twin is the closer one under any weights.
+            # A case equal to the anchor is closer under any weights, so its answer teaches nothing.
             apart = np.nansum(np.abs(local), axis=1) > 0
             differ = np.nan_to_num(local[left] - local[right]).any(axis=1)
             left, right = (side[differ & apart[left] & apart[right]] for side in (left, right))
@@ -74,7 +78,8 @@ class Bayes(LinearLearner):
 
 def _summary(training_set: TrainingSet, posterior: Posterior) -> Learned:
     particles, trust = posterior.shares, training_set.trust
-    if not trust:  # what chance says of the weights' range is no truer than the rest
+    # The feedback could be random, so report the prior's intervals and not the posterior's.
+    if not trust:
         particles = Posterior.before(training_set, PARTICLES).shares
     weights = trust * particles.mean(axis=0) + (1 - trust) * training_set.starting_weights
     intervals = np.quantile(particles, [0.05, 0.95], axis=0).T
@@ -86,17 +91,18 @@ def _information_gains(posterior: Posterior, differences: Singles) -> Singles:
     margins = posterior.shares.astype(np.float32) @ differences
     logits = np.minimum(traits[:, [SHARPNESS]], _SHARPEST) * margins
     chances = 0.5 + 0.5 * (1 - traits[:, [LAPSE]]) * np.tanh(logits / 2)
-    doubt = 0.0 if _is_time_to_check(posterior) else _DOUBT
-    return doubt * _entropy(chances.mean(axis=0)) - _entropy(chances).mean(axis=0)  # type: ignore[no-any-return]
+    entropy_weight = 0.0 if _is_time_to_check(posterior) else _ENTROPY_WEIGHT
+    return entropy_weight * _entropy(chances.mean(axis=0)) - _entropy(chances).mean(axis=0)  # type: ignore[no-any-return]
 
 
 def _is_time_to_check(posterior: Posterior) -> bool:
     """Whether to ask a question whose answer the particles agree on.
 
-    The question that teaches most is a toss-up, so random answers to it fit as well as true ones.
-    Until the evidence is clear, every third question is one that would show them up.
+    The most informative question is a toss-up, so random answers to it fit as well as true answers.
+    Until the evidence is clear, every third question therefore has a predictable answer, which
+    exposes random answering.
     """
-    answers, (least, rise) = len(posterior.foretold), _ENOUGH_SUPPORT
+    answers, (least, rise) = len(posterior.predicted), _ENOUGH_SUPPORT
     return answers % 3 == 1 and posterior.log_bayes_factor < least + rise * answers
 
 

@@ -1,9 +1,10 @@
 """The Bayes Ensemble Distance: the mean, over dimensions, of the chance that a pair is dissimilar.
 
-It departs from the poster where that would fail. Differences are standardised first, since a
-dimension's quality depends on its unit. The two matrices hold means, not sums, so the numbers of
-pairs do not matter. A dimension whose estimate would fall as the difference grows is dropped, and
-a case's distance to itself is subtracted.
+This departs from the published method (a poster) where that method would fail. Differences are
+standardised first, since a dimension's quality depends on its unit. The covariance matrices of
+similar and dissimilar pairs hold means, not sums, so the numbers of pairs do not matter. A
+dimension is dropped if its estimate would fall as the difference grows. A case's distance to itself
+is subtracted.
 """
 
 from dataclasses import dataclass, replace
@@ -23,12 +24,17 @@ from likewise_server.models.ensemble import Ensemble, projected_squares
 from likewise_server.models.model import Gaps, Model, normalised
 from likewise_server.models.shapes import Shapes
 
-_RIDGE = 0.1  # of the mean variance, added to the similar pairs' in the generalised transform
-_LEAST_VARIANCE = 1e-3  # of the similar pairs, as a share of the dissimilar pairs'
+# The generalised transform adds this share of the mean variance to the diagonal of the similar
+# pairs' covariance, which keeps that matrix invertible.
+_RIDGE = 0.1
+# The least variance of the similar pairs, as a share of the dissimilar pairs' variance.
+_LEAST_VARIANCE = 1e-3
 _POINTS = 24
-# A transform gives up the index, so it must rank so many more held-out pairs right to be chosen.
+# A transformed model cannot use the index. So it is chosen only if its held-out score is higher by
+# this much.
 _WORTH_A_SCAN = 0.003
-# The lesser axes hardly show in how pairs rank, but they tell the nearest cases apart.
+# Dropping axes must raise the held-out score by this much. The minor axes hardly affect that score,
+# but they tell the nearest cases apart.
 _WORTH_FEWER_AXES = 0.01
 
 
@@ -36,13 +42,15 @@ _WORTH_FEWER_AXES = 0.01
 class Variant(Learner):
     transform: Literal["none", "poster", "generalised"] = "none"
     combination: Literal["plain", "weighted", "product"] = "weighted"
-    most_axes: int | None = None  # the poster's d*; by default, all that tell the kinds apart
+    # The published method's d*. By default, every axis that separates similar from dissimilar pairs
+    # is kept.
+    most_axes: int | None = None
 
     def fit(self, training_set: TrainingSet) -> Learned:
         return _learned(self.of_pairs(training_set.as_pairs(), training_set.start), training_set)
 
     def of_pairs(self, pairs: Pairs, start: Model) -> Model:
-        """With nothing that tells the two kinds of pair apart, it is the starting model."""
+        """Fits a model. Returns `start` if nothing separates similar from dissimilar pairs."""
         if pairs.similar.all() or not pairs.similar.any():
             return start
         local = np.minimum(pairs.gaps.local, 1e50)
@@ -83,9 +91,10 @@ class Variant(Learner):
         return eigh(dissimilar - similar, metric)[1][:, ::-1][:, : self.most_axes]  # type: ignore[no-any-return]
 
     def _curves(self, units: Floats, similar: Floats, dissimilar: Floats) -> Shapes:
-        """Untransformed, each estimate is a rising curve of one local distance."""
+        """Builds the untransformed model, where each estimate is a curve of one local distance."""
         steepness = np.maximum(1 / similar - 1 / dissimilar, 1e-6) / 2
-        # Up to where the estimate is within 0.1% of 1, with the points closest where it bends.
+        # Each curve ends where its estimate is within 0.1% of 1. Its points are densest near 0,
+        # where it bends.
         reach = np.sqrt((7 + np.log(dissimilar / similar) / 2) / steepness)
         steps = np.linspace(0, 1, _POINTS)[:, None] ** 1.5 * reach
         estimates = bayes_estimates(steps**2, similar, dissimilar)
@@ -94,7 +103,7 @@ class Variant(Learner):
         heights = estimates - estimates[0]
         if self.combination == "weighted":
             heights *= dissimilar - similar
-        # A last slope that is all but flat still ranks the cases beyond the curve.
+        # End each curve with a very slight slope, so that cases beyond it are still ranked.
         gaps, heights = np.vstack([steps, 2 * reach]), np.vstack([heights, 1.001 * heights[-1]])
         return Shapes.of((gaps * np.where(np.isinf(units), 1, units)).T, heights.T)
 
@@ -156,7 +165,7 @@ class Bed(Learner):
 def _with_vectors_transformed(
     training_set: TrainingSet,
 ) -> tuple[TrainingSet, dict[str, Measure | None]]:
-    """Each measure on vectors becomes an ensemble of its own, if the solved cases show it helps."""
+    """Gives each measure on vectors its own transform, if that helps on the solved cases."""
     if (cases := training_set.solved) is None:
         return training_set, {}
     names, mapped = [*cases.measures], dict[str, Measure]()
@@ -176,7 +185,10 @@ def _learned(model: Model, training_set: TrainingSet, choice: str = "") -> Learn
 
 
 def held_out_score(variant: Variant | None, pairs: Pairs, start: Model) -> float:
-    """How often a held-out similar pair is nearer than a dissimilar one; None scores `start`."""
+    """Returns how often a held-out similar pair is nearer than a dissimilar pair.
+
+    If `variant` is None, the model `start` is scored.
+    """
     scores = []
     for training, held_out in pairs.folds():
         model = variant.of_pairs(training, start) if variant else start

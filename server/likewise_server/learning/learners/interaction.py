@@ -1,6 +1,7 @@
 """Learns weights for local distances and for their products.
 
-It starts at the best linear model, and its prior holds it there while feedback is thin.
+The fit starts at the best linear model, and the prior keeps it near that model while there is
+little feedback.
 """
 
 import numpy as np
@@ -11,12 +12,12 @@ from likewise_server.learning.logistic import Answers, most_probable, seed_share
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.models.interaction import Interaction
 
-_MOST_INTERACTING = 20  # measures: those that weigh most in the linear model
+_MOST_INTERACTING = 20  # only this many of the linear model's heaviest measures get products
 
 
 @learner("interaction", "Attributes that count together.", position=3, monotone_kind="interaction")
 class Interactions(Learner):
-    """Equation 10 of Cheng and Hüllermeier."""
+    """Fits the model of equation 10 in Cheng and Hüllermeier's paper on qualitative feedback."""
 
     def fit(self, training_set: TrainingSet) -> Learned:
         answers = Answers.of(training_set)

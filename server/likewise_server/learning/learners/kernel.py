@@ -15,7 +15,8 @@ class KernelMachine(Learner):
         )
         if not len(near):
             return Learned(model)
-        # Only the order is learned, so size it as the linear model is sized on these pairs.
+        # The machine learns only an order. Scale its distances so that, on the training pairs,
+        # their mean equals that of the linear model.
         local = far / fields["stretch"]
         size = (local @ model.weights).mean() / max(model.rise(local).mean(), 1e-9)
         sized = {key: [size * n for n in getattr(model, key)] for key in ("slopes", "heights")}

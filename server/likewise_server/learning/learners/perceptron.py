@@ -32,19 +32,21 @@ class Perceptrons(LinearLearner):
     monotone: bool = True
 
     def members(self, training_set: TrainingSet) -> Floats:
-        """Each perceptron's weights, of length 1, from its own permutation of the answers."""
+        """Returns each perceptron's unit-length weights. Each sees the answers in its own order."""
         examples = training_set.only(~training_set.same).trusted(by_merit=True).differences
         examples = examples[examples.any(axis=1)]
         random = np.random.default_rng(0)
         orders = [random.permutation(len(examples)) for _ in range(self.size)]
-        walls = training_set.constraints.rows
-        members = np.array([_perceptron(examples, o, self.monotone, walls) for o in orders])
+        constraint_rows = training_set.constraints.rows
+        members = np.array(
+            [_perceptron(examples, o, self.monotone, constraint_rows) for o in orders]
+        )
         lengths = np.linalg.norm(members, axis=1, keepdims=True)
         members /= np.where(lengths > 0, lengths, 1)
         return members
 
     def fit_mean(self, training_set: TrainingSet) -> Learned:
-        """Alone, a few answers give worse weights than none do, so the start is blended in."""
+        """Blends the learned weights with the starting weights, as a few answers alone do harm."""
         start, learned = training_set.starting_weights, self.members(training_set).mean(axis=0)
         if learned.any():
             answers = training_set.trust * np.count_nonzero(~training_set.same[training_set.firsts])
@@ -62,10 +64,11 @@ class Perceptrons(LinearLearner):
 
 
 def committee_question(members: Floats, pool: Pool, random: Generator) -> Question | None:
-    """The first place at which the two most different members rank a random anchor's cases apart.
+    """Asks about the first rank at which the two most different perceptrons disagree, among the
+    neighbours of a random anchor.
 
-    The paper leaves open what to do if they agree. Here a few more anchors are tried, and then a
-    random question is asked, which may well split the committee again.
+    The paper does not say what to do if the two agree. Here a few more anchors are tried, and then
+    a random question is asked, whose answer may make the perceptrons disagree again.
     """
     gaps = np.linalg.norm(members[:, None] - members[None], axis=2)
     rivals = members[list(np.unravel_index(gaps.argmax(), gaps.shape))]
@@ -79,8 +82,12 @@ def committee_question(members: Floats, pool: Pool, random: Generator) -> Questi
 
 
 @compiled
-def _perceptron(examples: Floats, order: Ints, monotone: bool, walls: Floats) -> Floats:
-    """Every example is a positive one: its mirror image would give the same updates."""
+def _perceptron(examples: Floats, order: Ints, monotone: bool, constraint_rows: Floats) -> Floats:
+    """Trains one perceptron.
+
+    Negative examples are not needed, as they would give the same updates as their positive mirror
+    images.
+    """
     weights = np.zeros(examples.shape[1])
     updates = np.zeros(len(examples), np.int64)
     for _ in range(_EPOCHS):
@@ -91,8 +98,8 @@ def _perceptron(examples: Floats, order: Ints, monotone: bool, walls: Floats) ->
             updates[example] += 1
             changed = True
             _move(weights, examples[example], 1.0)
-            for wall in walls:
-                _move(weights, wall, max(-_dot(weights, wall), 0.0))
+            for row in constraint_rows:
+                _move(weights, row, max(-_dot(weights, row), 0.0))
             for i in range(len(weights) if monotone else 0):
                 weights[i] = max(weights[i], 0.0)
         if not changed:

@@ -13,7 +13,7 @@ _EXPONENTS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0)
 
 @learner("power", "How much the largest gap counts.", position=5, monotone_kind="minkowski")
 class PowerMean(Learner):
-    """Climbs from the exponent 1 for as long as the answers grow likelier."""
+    """Starts at the exponent 1, and steps up or down for as long as the fit improves."""
 
     def fit(self, training_set: TrainingSet) -> Learned:
         answers, place = Answers.of(training_set), _EXPONENTS.index(1.0)

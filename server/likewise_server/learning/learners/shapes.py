@@ -1,6 +1,7 @@
 """Learns a curve for each local distance.
 
-It starts at the best linear model, and its prior holds it there while feedback is thin.
+The fit starts at the best linear model, and the prior keeps it near that model while there is
+little feedback.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ _BEND = 0.5  # the prior deviation of the log slope from one segment to the next
 
 
 @learner("shapes", "A curve for each attribute.", position=4, monotone_kind="shapes")
-class Curves(Learner):
+class ShapeLearner(Learner):
     """A rising curve for each measure, with its knots at quantiles of the distances seen."""
 
     def fit(self, training_set: TrainingSet) -> Learned:
@@ -28,8 +29,9 @@ class Curves(Learner):
         def features(local: Floats) -> Floats:
             return np.clip(local[:, :, None] - knots, 0, widths).reshape(len(local), knots.size)
 
-        # A log slope is the measure's own level plus a random walk over the segments, of which
-        # one part is shared by all measures, since people tend to bend them all alike.
+        # In the prior, a segment's log slope is its measure's level plus a random walk over the
+        # segments. Part of the walk is shared by all measures, since people tend to bend every
+        # measure's curve in the same way.
         walk = np.tril(np.ones((_SEGMENTS, _SEGMENTS)))[:, 1:]
         walk = _BEND * (walk - walk.mean(axis=0))
         own = np.kron(np.eye(count), np.column_stack([np.ones(_SEGMENTS), walk]))

@@ -11,14 +11,14 @@ from likewise_server.learning.training_set import TrainingSet
 
 class Choices(NamedTuple):
     differences: Singles  # [measure, comparison]: a margin is the weights' product with a column
-    leads: Singles  # [comparison]
-    ends: Ints  # [choice]: where its comparisons end
+    leads: Singles  # [comparison]: as in `TrainingSet.leads`
+    ends: Ints  # [choice]: the index just past the choice's last comparison
     kinds: Ints  # [choice]
     by_chance: Singles  # [choice]
 
     @classmethod
     def of(cls, training_set: TrainingSet) -> "Choices":
-        """Each "about the same" is to be there `both_ways`."""
+        """The caller must first double each "about the same" with `TrainingSet.both_ways`."""
         near, far = (gaps.local for gaps in training_set.gaps())
         firsts, sizes = training_set.firsts, training_set.sizes
         to_near, to_far = (_sizes(local, training_set.starting_weights) for local in (near, far))
@@ -36,7 +36,7 @@ class Choices(NamedTuple):
         return np.append(0, self.ends)[:-1]
 
     def part(self, start: int, stop: int) -> "Choices":
-        """Those choices alone."""
+        """Returns the choices from index `start` up to `stop`."""
         ends, first = self.ends[start:stop], self.ends[start - 1] if start else 0
         rows = slice(first, ends[-1] if len(ends) else first)
         return Choices(
@@ -63,7 +63,9 @@ def relative_differences(near: Floats, far: Floats, start: Floats) -> Singles:
 
 
 def _sizes(local: Floats, start: Floats) -> Floats:
-    """Halfway between the starting weights and equal ones, as the truth may be near either."""
+    """Returns each pair's distance under weights halfway between the starting weights and equal
+    weights, since the true weights may be near either.
+    """
     return (np.abs(local) * (start + 1 / len(start)) / 2).sum(axis=1)  # type: ignore[no-any-return]
 
 

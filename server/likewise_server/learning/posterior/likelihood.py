@@ -7,20 +7,21 @@ import numpy as np
 from likewise_server.kernels.arrays import Floats, Singles, compiled, compiled_step, compiled_sum
 from likewise_server.learning.posterior.choices import Choices
 
-# A particle's traits are logarithms. The first two are of the weights' prior.
+# Indexes into a particle's traits, which are stored as logarithms. The first two traits describe
+# the prior on the weights, and the others describe how people choose.
 CONCENTRATION, NOVELTY, SHARPNESS, LAPSE, PICK_SHARPNESS, PICK_LAPSE, POSITION_EFFECT = range(7)
-# "About the same" would fit any weights if a particle could blur it.
+# These are fixed for "about the same". With a low sharpness, such an answer would fit any weights.
 SAME_SHARPNESS, SAME_LAPSE = 30.0, 0.1
 
 
 class Curves(NamedTuple):
-    """What a particle's traits make of each comparison and choice, and room to work in."""
+    """The parameters of each comparison and choice under one particle, with scratch space."""
 
     slopes: Singles  # [comparison]: the sharpness
     head_starts: Singles  # [comparison]: what position adds to the log odds
-    floors: Singles  # [choice]: the chance of it by a lapse
+    floors: Singles  # [choice]: the probability that a lapse produces the choice
     spans: Singles  # [choice]: the chance of no lapse
-    odds: Singles  # begins with the odds against each choice
+    odds: Singles  # scratch space; `_set_odds` leaves the odds against each choice at its start
 
 
 @compiled
@@ -63,12 +64,9 @@ def log_likelihood(curves: Curves, choices: Choices, margins: Singles, total: fl
     """`total` is the sum of the weights that gave the margins."""
     _set_odds(curves, choices, margins, total)
     against, result = curves.odds[: len(choices.ends)], 0.0
-    for start in range(0, len(against), 48):  # so many chances cannot underflow their product
-        run, floors, spans = (
-            against[start : start + 48],
-            curves.floors[start:],
-            curves.spans[start:],
-        )
+    for start in range(0, len(against), 48):  # a product of 48 probabilities cannot underflow
+        run = against[start : start + 48]
+        floors, spans = curves.floors[start:], curves.spans[start:]
         product = 1.0
         for choice in range(len(run)):
             product *= np.float64(floors[choice] + spans[choice] / (np.float32(1) + run[choice]))
@@ -78,7 +76,7 @@ def log_likelihood(curves: Curves, choices: Choices, margins: Singles, total: fl
 
 @compiled
 def chances_of(choices: Choices, weights: Floats, traits: Floats) -> tuple[Floats, Floats]:
-    """Of each [particle, choice]: if the user attends, and with their lapses."""
+    """Returns two arrays [particle, choice] of probabilities: without lapses, and with them."""
     curves, margins = blank_curves(choices), np.empty(len(choices.leads), np.float32)
     attending, overall = np.empty((2, len(weights), len(choices.ends)))
     for particle in range(len(weights)):
@@ -101,7 +99,9 @@ def total_of(weights: Floats) -> float:
 
 @compiled_sum
 def _set_odds(curves: Curves, choices: Choices, margins: Singles, total: float) -> None:
-    """It takes exp(x) as the 32nd power of a polynomial, which vectorises."""
+    """Sets the odds against each choice. exp(x) is approximated by the 32nd power of a polynomial,
+    because that loop can be vectorised.
+    """
     slopes, head_starts, odds, ends = curves.slopes, curves.head_starts, curves.odds, choices.ends
     scale, most = np.float32(1 / total), np.float32(20)
     for row in range(len(odds)):

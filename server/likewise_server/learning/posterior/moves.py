@@ -28,12 +28,12 @@ from likewise_server.learning.posterior.prior import Prior, allows, log_densitie
 
 
 class Guide(NamedTuple):
-    """What the particles together suggest trying."""
+    """Statistics of all the particles, from which the moves draw their proposals."""
 
     crowd: Floats  # [particle, measure]: their weights, summing to 1
-    measures: Ints  # to draw from; a promising one is in it many times
-    shares: Floats  # [measure]: how often
-    traits: Ints  # those that the choices bear on
+    measures: Ints  # the measures to propose; a promising measure is listed many times
+    shares: Floats  # [measure]: the share of `measures` that each measure takes
+    traits: Ints  # the traits to move, which are those that the choices give evidence on
     rounds: int
 
 
@@ -79,7 +79,7 @@ def _walk(walker: Walker, prior: Prior, choices: Choices, guide: Guide) -> None:
 
 @compiled_step
 def _scale_one(walker: Walker, prior: Prior, choices: Choices, fit: float) -> float:
-    """Multiplies a weight that is not 0. Like each move, it returns the new log likelihood."""
+    """Proposes to scale one non-zero weight. Like every move, returns the new log likelihood."""
     measure, factor = _any_used(walker.weights), math.exp(2 * _step_size() * np.random.normal())
     weight = walker.weights[measure] * factor
     if weight < prior.floor:
@@ -89,7 +89,7 @@ def _scale_one(walker: Walker, prior: Prior, choices: Choices, fit: float) -> fl
 
 @compiled_step
 def _redraw_one(walker: Walker, prior: Prior, choices: Choices, guide: Guide, fit: float) -> float:
-    """Takes a measure in or out, or gives it a weight of any size."""
+    """Proposes to set one measure's weight to 0, or to a fresh value of any size."""
     measure = guide.measures[np.random.randint(len(guide.measures))]
     old, span = walker.weights[measure], -math.log(prior.floor)
     new = 0.0 if np.random.random() < 0.3 else math.exp(-span * np.random.random())
@@ -101,7 +101,7 @@ def _redraw_one(walker: Walker, prior: Prior, choices: Choices, guide: Guide, fi
 
 @compiled_step
 def _swap_two(walker: Walker, prior: Prior, choices: Choices, guide: Guide, fit: float) -> float:
-    """Hands a heavy weight to another measure, such as one that goes with it."""
+    """Proposes to swap a heavy weight with another measure's, which may be correlated with it."""
     weights, shares = walker.weights, guide.shares
     one, other = _by_weight(weights), guide.measures[np.random.randint(len(guide.measures))]
     if one == other:
@@ -124,7 +124,10 @@ def _try_two(
     other: int,
     other_weight: float,
 ) -> float:
-    """Tries new weights for two measures, or for one given twice, with no pass over the rest."""
+    """Accepts or rejects new weights for two measures, updating the margins incrementally.
+
+    To change a single weight, pass the same measure twice.
+    """
     weights, traits = walker.weights, walker.traits
     concentration, novelty = math.exp(traits[CONCENTRATION]), math.exp(traits[NOVELTY])
     old, other_old = weights[one], weights[other]
@@ -158,7 +161,10 @@ def _try_two(
 def _follow_crowd(
     walker: Walker, prior: Prior, choices: Choices, guide: Guide, fit: float
 ) -> float:
-    """Steps along the relative gap between two other particles, so it follows narrow ridges."""
+    """Proposes a step along the relative difference between two other particles.
+
+    Such steps follow narrow ridges of the posterior, which steps in a single weight cannot.
+    """
     weights, proposed, crowd, traits = walker.weights, walker.proposed, guide.crowd, walker.traits
     first, second = crowd[np.random.randint(len(crowd))], crowd[np.random.randint(len(crowd))]
     concentration, novelty = math.exp(traits[CONCENTRATION]), math.exp(traits[NOVELTY])
@@ -168,7 +174,7 @@ def _follow_crowd(
         if weight > 0:
             one, other = first[measure], second[measure]
             step = size * (one - other) / (one + other + offset)
-            # What grows is the part above the floor, so that no step falls through it.
+            # Only the part above the floor is scaled, so that no weight drops below the floor.
             proposed[measure] = prior.floor + (weight - prior.floor) * math.exp(step)
             shape = concentration * ((1 - novelty) * prior.start[measure] + novelty / len(weights))
             gain += step + (shape - 1) * math.log(proposed[measure] / weight)
@@ -209,7 +215,7 @@ def _shift_trait(walker: Walker, prior: Prior, choices: Choices, trait: int, fit
 
 @compiled_step
 def _step_size() -> float:
-    """No one size suits all stages."""
+    """Draws a step size at random, since the best size shrinks as the posterior narrows."""
     return math.exp(-3 * np.random.random())
 
 

@@ -25,7 +25,7 @@ from likewise_server.learning.posterior.prior import Prior
 from likewise_server.learning.training_set import ANSWER, PICK, SAME, TrainingSet
 
 _ROUNDS = 7
-_ODDS_OF_PICKS = 0.5  # that they mean anything, before they are seen. Those of answers are even.
+_ODDS_OF_PICKS = 0.5  # The prior odds that picks are not random. For answers, the prior odds are 1.
 _TRAITS = {ANSWER: [SHARPNESS, LAPSE], PICK: [PICK_SHARPNESS, PICK_LAPSE, POSITION_EFFECT]}
 
 
@@ -36,12 +36,12 @@ class Posterior:
     weights: Floats  # [particle, measure], of any sum
     traits: Floats  # [particle, trait]
     importance: Floats  # [particle], summing to 1
-    foretold: Floats  # [choice]: the chance that it gave each before it took it in
+    predicted: Floats  # [choice]: the probability predicted for the choice before it was seen
     moved_at: int = 0  # the number of choices at the last moves
 
     @classmethod
     def before(cls, training_set: TrainingSet, size: int) -> "Posterior":
-        """With none of its feedback."""
+        """Returns the prior as `size` particles, before any of the training set's feedback."""
         prior = Prior.around(training_set.starting_weights, training_set.constraints)
         weights, traits = prior.sample(size, training_set.constraints)
         nothing = Choices.of(training_set.only(slice(0)))
@@ -54,69 +54,75 @@ class Posterior:
 
     @property
     def log_bayes_factor(self) -> float:
-        """How much likelier the choices are if they follow some weights than if they are chance."""
+        """The log of how much likelier the choices are under some weights than at random."""
         by_chance = self.choices.by_chance.astype(float)
         if (same := self.choices.kinds == SAME).any():
-            # A tie that the starting weights see too tells nothing: anyone might press "same".
+            # Discount a "same" that the starting weights predict too, since a person who answers
+            # without thought might also give it.
             at_start = chances_of(self.choices, self.prior.start[None], self.traits[:1])[1][0, same]
             by_chance[same] = np.sqrt(np.maximum(at_start * (1 - at_start), 1 / 8))
-        return float(np.log(self.foretold / by_chance).sum())
+        return float(np.log(self.predicted / by_chance).sum())
 
     @property
     def evidence(self) -> float:
-        """The chance that the choices follow some weights."""
-        if not len(self.foretold):
+        """The probability that the choices follow some weights, and are not random."""
+        if not len(self.predicted):
             return 0.0
         log_prior_odds = np.log(_ODDS_OF_PICKS) * (self.choices.kinds == PICK).mean()
         return float(1 + np.tanh((log_prior_odds + self.log_bayes_factor) / 2)) / 2
 
     def held_out(self, choices: Choices, is_known: Bools) -> Floats:
-        """The chance of each if the user attends, with a known one's own part divided out."""
+        """Returns each choice's probability without lapses.
+
+        A choice that `is_known` was learned from, so its own effect on the particles' importance is
+        divided out first.
+        """
         attending, overall = chances_of(choices, self.weights, self.traits)
         importance = self.importance[:, None] / np.where(is_known, overall, 1)
         return (importance * attending).sum(axis=0) / importance.sum(axis=0)  # type: ignore[no-any-return]
 
     def after(self, choices: Choices) -> "Posterior":
-        """The posterior given `choices`, which begin with those that this one has."""
+        """Returns the posterior given `choices`, which must start with the choices already seen."""
         posterior = self
-        while (known := len(posterior.foretold)) < len(choices.ends):
-            # Particles that all explain nothing stay equally important, but must search on.
+        while (known := len(posterior.predicted)) < len(choices.ends):
+            # Move the particles at intervals even if their importance stays even. It also stays
+            # even when every particle fits badly, and then they must keep searching.
             due = posterior.moved_at + 4 + posterior.moved_at // 4
             next_ones = choices.part(known, min(due, known + 8 + known // 16))
             _, chances = chances_of(next_ones, posterior.weights, posterior.traits)
-            importance, foretold, is_worn = posterior.importance, [], False
+            importance, predicted, is_degenerate = posterior.importance, [], False
             for own in chances.T:
-                foretold.append((importance * own).sum())
-                importance = importance * own / foretold[-1]
-                if is_worn := 1 / (importance**2).sum() < len(importance) / 2:
+                predicted.append((importance * own).sum())
+                importance = importance * own / predicted[-1]
+                if is_degenerate := 1 / (importance**2).sum() < len(importance) / 2:
                     break
-            so_far = np.append(posterior.foretold, foretold)
-            posterior = replace(posterior, importance=importance, foretold=so_far)
-            if is_worn or len(so_far) == due:
+            so_far = np.append(posterior.predicted, predicted)
+            posterior = replace(posterior, importance=importance, predicted=so_far)
+            if is_degenerate or len(so_far) == due:
                 posterior = replace(posterior, choices=choices.part(0, len(so_far))).moved()
         return replace(posterior, choices=choices)
 
     def moved(self, turn: int = 0) -> "Posterior":
         """Resamples the particles by their importance, then moves each."""
-        size, count = len(self.weights), len(self.foretold)
+        size, count = len(self.weights), len(self.predicted)
         random = np.random.default_rng([count, turn])
         parents = _drawn(self.importance, size, random.random())
         weights, traits = self.weights[parents], self.traits[parents]
-        heard = [t for kind, own in _TRAITS.items() if kind in self.choices.kinds for t in own]
-        for trait in {*_TRAITS[ANSWER], *_TRAITS[PICK]} - {*heard}:
+        informed = [t for kind, own in _TRAITS.items() if kind in self.choices.kinds for t in own]
+        for trait in {*_TRAITS[ANSWER], *_TRAITS[PICK]} - {*informed}:
             traits[:, trait] = random.uniform(
                 self.prior.lowest[trait], self.prior.highest[trait], size
             )
         crowd = weights / weights.sum(axis=1, keepdims=True)
-        measures = _drawn(self._promise(crowd), 8 * weights.shape[1], 0.5)
-        moving = np.array([CONCENTRATION, *heard, CONCENTRATION, NOVELTY])
+        measures = _drawn(self._proposal_shares(crowd), 8 * weights.shape[1], 0.5)
+        moving = np.array([CONCENTRATION, *informed, CONCENTRATION, NOVELTY])
         guide = Guide(crowd, measures, np.bincount(measures) / len(measures), moving, _ROUNDS)
         move(weights, traits, self.prior, self.choices, guide, int(random.integers(2**31)))
         importance = np.full(size, 1 / size)
         return replace(self, weights=weights, traits=traits, importance=importance, moved_at=count)
 
     def spread(self, rounds: int) -> "Posterior":
-        """The particles of several rounds of moves together: equally important, and many."""
+        """Pools the particles of several rounds of moves into one larger, unweighted sample."""
         each = [self.moved(1)]
         while len(each) < rounds:
             each.append(each[-1].moved(len(each) + 1))
@@ -124,20 +130,22 @@ class Posterior:
         importance = np.full(len(weights), 1 / len(weights))
         return replace(self, weights=weights, traits=traits, importance=importance)
 
-    def _promise(self, crowd: Floats) -> Floats:
-        """How often to try each measure: all now and then, and more often those that the crowd
-        uses, or that would mend the comparisons that it gets wrong."""
+    def _proposal_shares(self, crowd: Floats) -> Floats:
+        """Returns the probability with which the moves propose each measure.
+
+        A third is spread evenly, a third goes to the measures that the particles use, and a third
+        goes to the measures that would correct the comparisons that the particles get wrong.
+        """
         differences = self.choices.differences
-        wrong = (crowd[:: len(crowd) // 32].astype(np.float32) @ differences <= 0).mean(
-            axis=0, dtype=np.float32
-        )
+        margins = crowd[:: len(crowd) // 32].astype(np.float32) @ differences
+        wrong = (margins <= 0).mean(axis=0, dtype=np.float32)
         scores = differences @ wrong / np.sqrt(differences**2 @ wrong**2 + 1e-30)
-        mending = np.exp(2 * (scores - scores.max()))
+        correcting = np.exp(2 * (scores - scores.max()))
         used = np.sqrt(crowd.mean(axis=0))
-        return (1 / len(used) + used / used.sum() + mending / mending.sum()) / 3  # type: ignore[no-any-return]
+        return (1 / len(used) + used / used.sum() + correcting / correcting.sum()) / 3  # type: ignore[no-any-return]
 
 
 def _drawn(shares: Floats, count: int, offset: float) -> Ints:
-    """Systematic sampling: each index about its share of the times."""
+    """Draws `count` indexes by systematic sampling, each in proportion to its share."""
     edges = np.cumsum(shares)
     return np.searchsorted(edges, (np.arange(count) + offset) / count * edges[-1])  # type: ignore[no-any-return]

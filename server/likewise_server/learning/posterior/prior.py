@@ -1,7 +1,8 @@
 """What is believed of the weights and the traits before any feedback.
 
-Each weight is a gamma variate, so that one can move alone; over their sum they are a Dirichlet. A
-weight under the `floor` is 0. Most are in a wide table, and they then cost no time.
+Each weight has an independent gamma prior, so that a move can change one weight alone. Divided by
+their sum, the weights follow a Dirichlet. A weight below `floor` is set to 0. In a table with many
+columns most weights are 0, and those cost no time.
 """
 
 import math
@@ -16,14 +17,14 @@ from likewise_server.learning.posterior.likelihood import CONCENTRATION, NOVELTY
 
 class Prior(NamedTuple):
     start: Floats
-    walls: Floats  # the constraints' rows
-    lowest: Floats  # each trait is uniform between these two
+    constraint_rows: Floats  # as in `Constraints.rows`
+    lowest: Floats  # the logarithm of each trait is uniform from `lowest` to `highest`
     highest: Floats
     floor: float
 
     @classmethod
     def around(cls, start: Floats, constraints: Constraints) -> "Prior":
-        # Someone blunter than these allow could not be told from chance for a long time.
+        # The ranges exclude very careless people, whose feedback would look random for a long time.
         count = len(start)
         ends = [
             (min(count / 10, 1), 30 * count),  # the concentration: how many weights matter
@@ -57,7 +58,10 @@ class Prior(NamedTuple):
 def log_density(
     prior: Prior, measure: int, weight: float, concentration: float, novelty: float
 ) -> float:
-    """Of a weight's logarithm; or for a weight of 0, the log chance that it is under the floor."""
+    """Returns the log prior density of a weight's logarithm.
+
+    For a weight of 0, returns the log probability that the weight is below the floor.
+    """
     mean: float = (1 - novelty) * prior.start[measure] + novelty / len(prior.start)
     shape = concentration * mean
     if weight == 0:
@@ -73,7 +77,8 @@ def log_densities(prior: Prior, weights: Floats, traits: Floats) -> float:
         if weights[measure] > 0:
             total += log_density(prior, measure, weights[measure], concentration, novelty)
             continue
-        if prior.start[measure] != its_start:  # most starting weights are equal
+        # Starting weights are mostly equal, so reuse the last result.
+        if prior.start[measure] != its_start:
             its_start = prior.start[measure]
             at_zero = log_density(prior, measure, 0.0, concentration, novelty)
         total += at_zero
@@ -82,10 +87,10 @@ def log_densities(prior: Prior, weights: Floats, traits: Floats) -> float:
 
 @compiled_step
 def allows(prior: Prior, weights: Floats) -> bool:
-    for wall in range(len(prior.walls)):
+    for row in range(len(prior.constraint_rows)):
         slack = 0.0
         for measure in range(len(weights)):
-            slack += prior.walls[wall, measure] * weights[measure]
+            slack += prior.constraint_rows[row, measure] * weights[measure]
         if slack < 0:
             return False
     return True

@@ -1,4 +1,4 @@
-"""Remembers the latest posteriors, so that new feedback costs only its own time."""
+"""Caches the latest posteriors, so that only new feedback has to be processed."""
 
 import threading
 
@@ -17,7 +17,9 @@ _lock = threading.Lock()
 
 
 def posterior_of(training_set: TrainingSet, size: int = PARTICLES) -> Posterior:
-    """It carries on from one whose choices these begin with. The result is the same without."""
+    """Returns the posterior, continuing from a cached posterior of an earlier part of the feedback.
+    The cache saves time and does not change the result.
+    """
     choices = Choices.of(training_set.both_ways())
     prior = Prior.around(training_set.starting_weights, training_set.constraints)
     earlier = max(
@@ -26,10 +28,10 @@ def posterior_of(training_set: TrainingSet, size: int = PARTICLES) -> Posterior:
             for each in list(_kept)
             if len(each.weights) == size
             and np.array_equal(each.prior.start, prior.start)
-            and np.array_equal(each.prior.walls, prior.walls)
+            and np.array_equal(each.prior.constraint_rows, prior.constraint_rows)
             and choices.begins_with(each.choices)
         ),
-        key=lambda each: len(each.foretold),
+        key=lambda each: len(each.predicted),
         default=None,
     )
     posterior = (earlier or Posterior.before(training_set, size)).after(choices)

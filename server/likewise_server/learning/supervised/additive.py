@@ -14,10 +14,11 @@ from likewise_server.learning.supervised.bases import Basis, bases_for
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.models.effects import Effects
 
-MOST_CLASSES = 12  # with more, each has too few cases, and the fit takes too long
+MOST_CLASSES = 12  # with more classes, each has too few cases and the fit takes too long
 
 _ROUNDS = 7
-_NEGLIGIBLE = 0.01  # of the unexplained variance: effects that add up to less are dropped
+# The smallest effects are dropped while their total is below this share of the residual variance.
+_NEGLIGIBLE = 0.01
 
 
 class _Regression(NamedTuple):
@@ -28,17 +29,19 @@ class _Regression(NamedTuple):
 
 
 class Additive(NamedTuple):
-    """The effects, and what it takes to leave one of the cases out of them."""
+    """The fitted effects, with what is needed to remove one case's influence from them."""
 
     effects: Effects
     design: Singles  # [case of the sample, column]
     regression: _Regression | None = None
-    rows: Ints = np.zeros(0, np.int64)  # the cases that it was fitted on, in order
+    rows: Ints = np.zeros(0, np.int64)  # the sorted indexes of the cases that were fitted
     to_outputs: Floats = np.ones((1, 1))  # from the regression's outputs to the effects'
 
     def own_influence(self, anchors: Ints, neighbours: Ints) -> Floats:
-        """The part of each anchor's difference from each neighbour, [anchor, neighbour, output],
-        that is there only because the anchor's own solution helped to fit the effects."""
+        """Returns how much each anchor's own solution influenced its fitted difference from each
+        neighbour, as [anchor, neighbour, output]. Subtracting this gives the differences as they
+        would be if the anchor had been left out of the fit.
+        """
         assert self.regression
         own, pulls = self.design[anchors], self.regression.pulls[self.rows.searchsorted(anchors)]
         moved = np.stack([own @ covariance for covariance in self.regression.covariances], axis=2)
@@ -63,7 +66,8 @@ def fit_additive(sample: Sample, rows: Ints) -> Additive:
         if len(sample.classes) > 2:
             to_outputs = np.eye(len(sample.classes)) - 1 / len(sample.classes)
         fitted = _regression(design[rows], groups, targets[:, -len(to_outputs) :] * 1.0, True)
-        logarithmic, residuals, noise = False, None, 4.0  # the least variance of one log-odds
+        # 4 is the least variance of a log-odds estimated from one case.
+        logarithmic, residuals, noise = False, None, 4.0
     else:
         logarithmic, spread, residuals, fitted = _of_numbers(sample, rows, design[rows], groups)
         to_outputs = np.array([[spread if logarithmic else spread * sample.unit]])
@@ -81,7 +85,7 @@ def fit_additive(sample: Sample, rows: Ints) -> Additive:
 def _of_numbers(
     sample: Sample, rows: Ints, design: Singles, groups: Ints
 ) -> tuple[bool, float, Floats, _Regression]:
-    """Fits the solution and, if it is positive, its logarithm, and takes the one that errs less."""
+    """Fits the solution and, if it is positive, its logarithm. Keeps the fit with less error."""
     solutions, fits = sample.solutions[rows], []
     for logarithmic in (False, True) if sample.solutions.min() > 0 else (False,):
         targets = np.log(solutions) if logarithmic else solutions
@@ -113,7 +117,7 @@ def _regression(design: Singles, groups: Ints, targets: Floats, is_logistic: boo
             weighted = design * np.sqrt(weights, dtype=np.float32)[:, None]
             penalties = np.append(1e-3, 1 / variances[output, groups])
             hessian = (weighted.T @ weighted).astype(float)
-            hessian[np.diag_indices(width)] *= 1 + 1e-5  # more than float32 can be off by
+            hessian[np.diag_indices(width)] *= 1 + 1e-5  # outweighs the rounding errors of float32
             covariance = np.linalg.inv(hessian + np.diag(penalties))
             own: Floats = covariance @ (design.T @ (weights * goal).astype(np.float32))
             coefficients[:, output], fitted[:, output] = own, design @ own.astype(np.float32)
@@ -137,7 +141,7 @@ def _logistic_step(logits: Floats, targets: Floats, output: int) -> tuple[Floats
 
 
 def _huber_weights(residuals: Floats, parameters: float) -> Floats:
-    """Each case's precision, which is less for one that lies far off."""
+    """Returns each case's Huber weight over the residual variance. Outliers weigh less."""
     sizes = np.abs(residuals)
     weights = np.minimum(1, (1.48 * np.median(sizes) + 1e-3) / np.maximum(sizes, 1e-9))
     variance = weights @ sizes**2 / max(len(sizes) - parameters, len(sizes) / 4)
@@ -145,7 +149,7 @@ def _huber_weights(residuals: Floats, parameters: float) -> Floats:
 
 
 def _variances(coefficients: Floats, determined: Floats, groups: Ints) -> Floats:
-    """Each group's prior variance, drawn towards the median's as if by one more coefficient."""
+    """Estimates each group's prior variance, shrunk towards the median over the groups."""
     squares, counts = np.bincount(groups, coefficients**2), np.bincount(groups, determined)
     typical = max(np.median(squares / (counts + 1e-9)), 1e-10)
     return (squares + typical) / (counts + 1)

@@ -1,4 +1,4 @@
-"""Each attribute's columns in the additive model, and the way from those back to an effect."""
+"""Builds each attribute's columns of the design matrix, and turns coefficients into an effect."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from likewise_server.models.effects import Effect
 
 _SEGMENTS = 10
 _MOST_LABELS = 200
-_MOST_COLUMNS = 1000  # the fit's time grows with their cube
+_MOST_COLUMNS = 1000  # the time to fit grows with the cube of the number of columns
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,16 @@ class Basis:
     labels: list[str]
     shapes: Floats  # [knot or label, column]: each column's height there
     design: Singles  # [case, column], centred; a last column may mark the missing values
-    groups: Ints  # for each column; those of a group share their prior variance
+    groups: Ints  # each column's group; the columns of a group share a prior variance
 
     def effect(
         self, coefficients: Floats, to_outputs: Floats, rows: Ints, residuals: Floats | None
     ) -> Effect:
-        """With `residuals`, the solution is a number, whose effect goes on beyond the cases."""
+        """Turns the fitted coefficients into an effect.
+
+        `residuals` are given only for a numeric solution, whose effect is extrapolated beyond the
+        range of the cases.
+        """
         knots, heights = self.knots, self.shapes @ coefficients[: self.shapes.shape[1]]
         trend = 0.0
         if residuals is not None and len(knots):
@@ -44,7 +48,11 @@ class Basis:
 
 
 def bases_for(sample: Sample, rows: Ints) -> list[Basis]:
-    """Of too many attributes, those that say most about the solution by themselves."""
+    """Returns a basis for each attribute.
+
+    If they have too many columns, only the attributes that correlate most with the solution are
+    kept.
+    """
     segments = min(_SEGMENTS, max(len(rows) // 10, 1))
     found = [
         *(_of_numbers(name, values, rows, segments) for name, values in sample.numbers.items()),
@@ -57,12 +65,15 @@ def bases_for(sample: Sample, rows: Ints) -> list[Basis]:
     targets = targets - targets.mean(axis=0)
     order = np.argsort([-((targets.T @ basis.design[rows]) ** 2).sum() for basis in bases])
     widths = np.cumsum([bases[place].design.shape[1] for place in order])
-    room = _MOST_COLUMNS / max(len(sample.classes) - 1, 1) ** 0.4
-    return [bases[place] for place in np.sort(order[widths <= room])]
+    most_columns = _MOST_COLUMNS / max(len(sample.classes) - 1, 1) ** 0.4
+    return [bases[place] for place in np.sort(order[widths <= most_columns])]
 
 
 def _of_numbers(name: str, values: Floats, rows: Ints, segments: int) -> Basis | None:
-    """A straight line, and a ramp between each two knots. The knots leave out the few extremes."""
+    """Builds a number's basis: a straight line, and a ramp between each two knots.
+
+    The knots exclude the few most extreme values.
+    """
     known = np.sort(values[rows][~np.isnan(values[rows])])
     if len(known) < 2:
         return None
@@ -100,7 +111,7 @@ def _basis(
     blocks: list[Floats],
     designs: list[Floats],
 ) -> Basis:
-    """Scales each block to a total variance of 1. A missing value lies at the mean."""
+    """Scales each block of columns to a total variance of 1. A missing value gets the mean."""
     is_missing = np.isnan(values)
     for place, design in enumerate(designs):
         centred = np.nan_to_num(design - np.nanmean(design[rows], axis=0))
@@ -117,10 +128,10 @@ def _basis(
 def _extended(
     knots: Floats, heights: Floats, values: Floats, residuals: Floats
 ) -> tuple[Floats, Floats, float]:
-    """The knots, heights and overall slope of an effect that is to follow that slope outwards.
+    """Returns the knots, the heights and the overall slope with which an effect is extrapolated.
 
-    Where the extreme cases speak against the slope, as a mistyped mileage does, the effect stays
-    level as far as they reach.
+    If the extreme cases contradict that slope, as a mistyped mileage would, the effect stays level
+    out to the most extreme value.
     """
     inside = np.clip(values, knots[0], knots[-1])
     centred = inside - inside.mean()

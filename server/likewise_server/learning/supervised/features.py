@@ -1,4 +1,4 @@
-"""Local distances among a sample of cases, in arrays from which any pair's is quick to get."""
+"""Arrays from which the local distances between any two cases of a sample are quickly computed."""
 
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
@@ -18,11 +18,11 @@ from likewise_server.measures.runs import lengths_of
 from likewise_server.measures.symbols import Equal
 from likewise_server.measures.vectors import OnVectors
 
-GAP: Final = 0  # the values are coordinates
-DIFFERENT: Final = 1  # the values are codes, and two different ones are at 1
+GAP: Final = 0  # the local distance is the absolute difference of two values
+DIFFERENT: Final = 1  # the values are codes, and the local distance is 1 if they differ
 TABLE: Final = 2  # the values are codes, and a table has the distance from each to each
 
-_FARTHEST = 1e6  # an outlier is no more instructive for lying farther out
+_FARTHEST = 1e6  # values are clipped here, since a more extreme outlier teaches no more
 _TABLE_CELLS = 40_000_000  # in all tables together
 _TABLE_SECONDS = 20
 _SECONDS_A_CALL, _SECONDS_A_SLOW_CALL, _SECONDS_AT_MOST_STEPS = 5e-6, 2e-4, 0.5
@@ -43,7 +43,7 @@ class Features(NamedTuple):
     kinds: Ints
     values: Singles  # [feature, case]
     missing: Singles
-    tables: Singles  # end to end
+    tables: Singles  # the features' tables, flattened and concatenated
     starts: Ints
     widths: Ints
 
@@ -91,7 +91,7 @@ def affordable_count(cases: SolvedCases) -> int:
             firsts, _ = _distinct([cases.table.column(name) for name in measure.attributes])
             sizes.append(len(firsts))
             seconds.append(_seconds_a_pair(measure, cases, firsts))
-        if isinstance(measure, OnVectors):  # each fold's map has a table too
+        if isinstance(measure, OnVectors):  # a learned map needs tables of distances too
             sizes += [len(cases)] * 2
             seconds += [0.0] * 2
     count = len(cases)
@@ -104,10 +104,13 @@ def affordable_count(cases: SolvedCases) -> int:
 
 
 def _seconds_a_pair(measure: Measure, cases: SolvedCases, distinct: Ints) -> float:
-    """An estimate from the kind of measure, so that the sample is the same on every machine."""
+    """Estimates the seconds that one local distance takes, from the kind of measure.
+
+    Nothing is timed, so that the sample has the same size on every machine.
+    """
     columns = [cases.table.column(name).at(distinct[:_SIZED_CASES]) for name in measure.attributes]
     if not len(distinct) or isinstance(measure, Prepared | GreatCircle) or not len(columns[0].pool):
-        return 0.0  # it works on whole arrays, so memory sets the limit first
+        return 0.0  # such a measure is vectorised, so memory limits the sample before time does
     if not isinstance(measure, Aligning):
         return _SECONDS_A_CALL if measure.tabulated_up_to else _SECONDS_A_SLOW_CALL
     length = lengths_of(_queries(measure, cases.schema, columns)).mean()
@@ -139,7 +142,7 @@ def warm_up() -> None:
 
 
 def nearest(features: Features, weights: Floats, anchors: Ints, among: Ints, count: int) -> Ints:
-    """For each anchor, so many of its nearest other cases among those, the nearest first."""
+    """Returns each anchor's `count` nearest other cases in `among`, the nearest first."""
     values, found = np.ascontiguousarray(features.values[:, among]), []
     for chunk in np.array_split(anchors, len(anchors) // 128 + 1):
         distances = _distances(features, weights.astype(np.float32), chunk, values)

@@ -1,4 +1,4 @@
-"""Fits one model to the error with which each case is predicted from the others.
+"""Fits one model by minimising the error of predicting each case from the other cases.
 
 The weights are first fitted to plain predictions, so that near cases are alike in what matters.
 Then they are fitted to adjusted predictions, and drawn towards those of the first round. The
@@ -25,25 +25,28 @@ from likewise_server.measures.measure import Measure
 from likewise_server.models.effects import Effects
 from likewise_server.models.solutions import Solutions
 
-_CELLS = 10_000_000  # local distances at a time, which sets the number of anchors
+_CELLS = 10_000_000  # the most local distances to hold at once, which limits the anchors
 _ANCHORS = (200, 2500)
-_STEPS = 30  # of L-BFGS, in each round
-_TOTAL_WEIGHT, _SHARPNESS, _STRENGTH = 3.0, 6.0, 0.8  # at the start
-_PRECISIONS = (4.0, 10.0, 10.0)  # for each round: that of the prior on the log weights
-_LEAST_PLACEMENT = 0.01  # of all the weight; a lighter one is not worth a slower measure
+_STEPS = 30  # the most iterations of L-BFGS in each round
+_TOTAL_WEIGHT, _SHARPNESS, _STRENGTH = 3.0, 6.0, 0.8  # the parameters' initial values
+_PRECISIONS = (4.0, 10.0, 10.0)  # the precision of the prior on the log weights, in each round
+# A placement with less than this share of the total weight is dropped, since it would slow its
+# measure down for little gain.
+_LEAST_PLACEMENT = 0.01
 _LEAST_STRENGTH = 0.05
-_STIFFNESS = 1000.0  # of the constraints, for each anchor
+_STIFFNESS = 1000.0  # the strength of the penalty for breaking a constraint, for each anchor
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model in the terms in which its loss is differentiable."""
+    """A model during fitting, in the parameters by which its loss can be differentiated."""
 
     sample: Sample
     placements: list[Placement]
     parameters: Parameters
     effects: Effects
-    mapped: Mapping[int, Measure] = field(default_factory=dict)  # by place
+    # Measures with a learned map, by index.
+    mapped: Mapping[int, Measure] = field(default_factory=dict)
 
     @property
     def features(self) -> Features:
@@ -72,7 +75,7 @@ class Fitted:
             weights=weights,
             solved_weights=weights,
             solution=self.sample.cases.solution,
-            k=NEIGHBOURS,  # until an evaluation has chosen
+            k=NEIGHBOURS,  # a placeholder, until the evaluation has chosen k
             reach=1 / float(by_measure.sum()),
             sharpness=self.parameters.sharpness,
             effects=self.effects.scaled(strength) if strength >= _LEAST_STRENGTH else Effects(),
@@ -80,7 +83,7 @@ class Fitted:
 
 
 def fit(sample: Sample, rows: Ints, constraints: Constraints) -> Fitted:
-    """From those rows of the sample alone."""
+    """Fits a model to the given rows of the sample only, so that other rows can test it."""
     sample, mapped = sample.with_maps(rows)
     additive = fit_additive(sample, rows)
     effects = additive.effects
@@ -108,7 +111,7 @@ def anchor_budget(fitted: Fitted) -> int:
 
 
 def _first_guess(sample: Sample, placed: list[Placement], effects: Effects) -> Fitted:
-    """The schema's weights, of which even 0 can grow."""
+    """Starts from the schema's weights, raised a little so that a weight of 0 can grow."""
     start = np.array(sample.cases.start.weights)
     weights = np.append(start, start[[each.place for each in placed]]) + 0.02 / len(start)
     parameters = Parameters(_TOTAL_WEIGHT * weights / weights.sum(), _SHARPNESS, 0.0)
@@ -116,7 +119,10 @@ def _first_guess(sample: Sample, placed: list[Placement], effects: Effects) -> F
 
 
 def _pruned(fitted: Fitted) -> tuple[Fitted, Ints]:
-    """Gives light and straight placements' weight to their measures. Says what was kept."""
+    """Drops the placements that have little weight or are nearly linear.
+
+    Their weight goes to their measures. Also returns the indexes of the features that are kept.
+    """
     weights, count = fitted.parameters.weights.copy(), len(fitted.sample.features)
     is_straight = np.array([each.is_straight for each in fitted.placements], np.bool_)
     is_light = weights[count:] < _LEAST_PLACEMENT * weights.sum()
@@ -135,7 +141,11 @@ def _optimised(
     precision: float,
     constraint_rows: Floats,
 ) -> Parameters:
-    """The prior holds the ratios of the weights to those of `centre`, and leaves their sum free."""
+    """Minimises the loss.
+
+    The prior pulls the ratios of the weights towards those of the log weights `centre`, and leaves
+    the sum of the weights free.
+    """
     from scipy.optimize import minimize  # slow to import
 
     typical_error, count = near.typical_error(start), len(near.anchors)

@@ -1,4 +1,4 @@
-"""Predicts cases from their neighbours, with an error that is smooth in what is to be learned."""
+"""Predicts cases from their neighbours, with a loss that is differentiable in the parameters."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,14 +12,18 @@ from likewise_server.models.effects import Effects
 
 NEIGHBOURS = 64
 
-_SMOOTHING = 0.2  # of the absolute error, as a share of its mean
+_SMOOTHING = 0.2  # rounds off the absolute error near 0, over this share of the mean error
 _LEAST_SHARE = 0.02  # so that a case with no neighbour of its class cannot dominate the loss
 
 
 class Parameters(NamedTuple):
-    """A neighbour counts by (1 + distance) ^ -sharpness, so the weights' sum matters too."""
+    """The parameters to learn.
 
-    weights: Floats  # of the features
+    A neighbour's weight is (1 + distance) ^ -sharpness, so the sum of the feature weights matters
+    as well as their ratios.
+    """
+
+    weights: Floats  # the weight of each feature
     sharpness: float
     strength: float  # the factor on the effects
 
@@ -53,13 +57,16 @@ class AnchorNeighbours:
         return cls(sample, anchors, neighbours, local, used, np.zeros(neighbours.shape))
 
     def adjust_by(self, effects: Effects, heights: Floats, less: Floats | float = 0.0) -> None:
-        """`heights` are the effects at the sample's cases. Only values that both have count."""
+        """Sets `differences` from `heights`, which are the effects at the sample's cases.
+
+        An attribute counts only where both the anchor and the neighbour have a value.
+        """
         total = np.zeros((*self.neighbours.shape, heights.shape[2])) - less
         is_whole = ~np.isnan(heights).any(axis=(1, 2))
         for own in (heights[is_whole].sum(axis=0), *heights[~is_whole]):
             total += np.nan_to_num(own[self.anchors, None] - own[self.neighbours], copy=False)
         self.logarithmic = effects.logarithmic
-        if effects.classes:  # a neighbour's vote concerns its own class
+        if effects.classes:  # a neighbour's vote is adjusted by the output for its own class
             classes = self.sample.solutions[self.neighbours].astype(int)
             self.differences = np.take_along_axis(total, classes[..., None], axis=2)[..., 0]
         elif effects.logarithmic:
@@ -68,7 +75,7 @@ class AnchorNeighbours:
             self.differences = total[..., 0] / self.sample.unit
 
     def distances(self, weights: Floats) -> Floats:
-        """As in search, the weights of the values that an anchor has make up for the others."""
+        """Returns the distances. As in search, weights are rescaled over the anchor's values."""
         sums = (weights.astype(np.float32) @ self.local).reshape(self.neighbours.shape)
         return sums * (weights.sum() / np.maximum(weights @ self.used, 1e-300))[:, None]  # type: ignore[no-any-return]
 
@@ -90,7 +97,10 @@ class AnchorNeighbours:
         return float(np.abs(errors).mean()) + 1e-12
 
     def loss(self, parameters: Parameters, typical_error: float) -> tuple[float, Floats]:
-        """The summed absolute error or log loss, and its slope by `Parameters.to_vector`."""
+        """Returns the summed absolute error or log loss, and its gradient.
+
+        The gradient is in the order of `Parameters.to_vector`.
+        """
         distances, truths = self.distances(parameters.weights), self.sample.solutions[self.anchors]
         weights, solutions = self.predicted(parameters, distances)
         if self.sample.classes:
@@ -115,7 +125,11 @@ class AnchorNeighbours:
         return float(losses.sum()), slope
 
     def _by_log_weights(self, weights: Floats, distances: Floats, by_distance: Floats) -> Floats:
-        """A weight acts through its own feature, and through the rescaling of them all."""
+        """Returns the gradient by the log weights.
+
+        A weight affects a distance through its own feature, and through the rescaling that makes up
+        for the anchor's missing values.
+        """
         total, own = weights.sum(), np.maximum(weights @ self.used, 1e-300)
         by_sum = np.clip(by_distance * (total / own)[:, None], -1e20, 1e20)
         by_sum[np.abs(by_sum) < 1e-20] = 0  # subnormal floats are slow

@@ -1,7 +1,8 @@
-"""Second features that place an attribute's values by what they mean for the solution.
+"""Extra features that place an attribute's values on a line by their effect on the solution.
 
-Two categories lie close if their cases have like solutions. A number's scale is stretched where its
-effect changes fast. If such a feature earns its weight, it and the measure become one measure.
+Two categories lie close if their cases have similar solutions. A number's scale is stretched where
+its effect changes fast. If such a feature gets enough weight, it is blended with the attribute's
+measure into a single new measure.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,15 +20,17 @@ from likewise_server.measures.scales import typical_gap
 from likewise_server.measures.terms import SET_SIZE
 from likewise_server.models.effects import Effect, Effects
 
-_STRAIGHT = 0.995  # a correlation
-_SHRINKAGE = 10  # a label's mean solution counts as if so many more cases had the overall mean
+_STRAIGHT = 0.995  # a placement that correlates more than this with its number adds nothing
+# Shrinks a label's mean solution, as if the label had this many more cases at the overall mean.
+_SHRINKAGE = 10
 
 
 class Placement(NamedTuple):
-    place: int  # of its measure
+    place: int  # the index of the measure that this placement belongs to
     feature: Feature
-    blended: Callable[[float], Measure]  # the one measure, given this feature's share of the weight
-    is_straight: bool = False  # it says little that its measure does not
+    # Builds the blended measure, given this feature's share of the measure's weight.
+    blended: Callable[[float], Measure]
+    is_straight: bool = False  # whether it is nearly linear, and so repeats its measure
 
 
 def placements(sample: Sample, rows: Ints, effects: Effects) -> Iterator[Placement]:
@@ -55,7 +58,8 @@ def _of_numbers(
         return None
 
     def blended(share: float) -> Measure:
-        share = min(share, 0.999)  # so that different numbers stay apart
+        # The plain measure keeps a share, so different numbers stay apart.
+        share = min(share, 0.999)
         xs = np.concatenate([[knots[0] - span], knots, [knots[-1] + span]])
         ys = (1 - share) * (xs - knots[0]) / measure.divisor
         ys += share * np.pad(climbed, 1, "edge") / scale
@@ -82,7 +86,7 @@ def _of_labels(
     else:
         np.add.at(sums[:, 0], codes[rows], np.log(solutions) if logarithmic else solutions)
     means = (sums - counts[:, None] * sums.sum(axis=0) / len(rows)) / (counts + _SHRINKAGE)[:, None]
-    # With several classes, the one direction in which the labels differ most.
+    # With several classes, use the one direction in which the labels differ most.
     direction = np.linalg.svd(means[listed] * counts[listed, None] ** 0.5, False)[2][0]
     positions = means @ direction * (counts > 1)
     if not (scale := typical_gap(positions[codes[rows]])):

@@ -23,12 +23,15 @@ class Sample:
     cases: SolvedCases
     features: list[Feature]  # one for each measure
     numbers: dict[str, Floats]  # the attributes that can have an effect; NaN if missing
-    labels: dict[str, tuple[list[str], Ints]]  # likewise: the labels, and each case's or -1
-    columns: dict[str, Sequence[Any]]  # both kinds, as `Effects.at` reads them
+    # For each category: its labels, and each case's index or -1.
+    labels: dict[str, tuple[list[str], Ints]]
+    columns: dict[str, Sequence[Any]]  # the numbers and categories, as `Effects.at` reads them
     solutions: Floats  # each case's number over `unit`, or the place of its class in `classes`
     unit: float
     classes: list[str]  # empty for numbers
-    vectors: dict[int, SolvedVectors]  # by measure; they go on beyond the sample's cases
+    # By the measure's index. These cover all the solved cases that were given, which may be more
+    # than the sample has.
+    vectors: dict[int, SolvedVectors]
 
     @classmethod
     def of(cls, cases: SolvedCases, vectors: dict[int, SolvedVectors]) -> "Sample":
@@ -56,7 +59,10 @@ class Sample:
         return cls(cases, features, numbers, labels, columns, solutions, unit, classes, vectors)
 
     def with_maps(self, rows: Ints) -> tuple["Sample", dict[int, Measure]]:
-        """With the maps that the folds of those rows teach, and the measures that have them."""
+        """Learns maps inside vectors from the folds of `rows`.
+
+        Returns the sample with the mapped distances, and the mapped measures by index.
+        """
         features, measures = [*self.features], dict[int, Measure]()
         for place, vectors in self.vectors.items():
             if mapped := vectors.mapped(discriminant_maps, np.unique(self.cases.folds[rows])):

@@ -16,7 +16,7 @@ class Method:
     needs_numbers = False
 
     def check(self, distance: Distance) -> None:
-        """Refuses a case base or a model that it cannot serve."""
+        """Raises an error if this method cannot be used with the schema or the model."""
         if self.needs_numbers and not is_numeric(distance):
             solution = show(distance.schema.solution)
             raise InvalidArgument(
@@ -24,19 +24,19 @@ class Method:
             )
 
     def attributes(self, distance: Distance) -> list[str]:
-        """Those of the hits that it reads, besides the solution."""
+        """Returns the attributes of the hits that the method reads, besides the solution."""
         return []
 
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        """For one or more hits."""
+        """Gives each hit a weight, and perhaps an adjusted solution. There is at least one hit."""
         raise NotImplementedError
 
-    def estimate(self, neighbours: Neighbours, weighing: WeightedHits) -> Estimate:
+    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
         schema = neighbours.distance.schema
-        return Estimate.of(weighing, neighbours.solutions, schema.types[schema.solution or ""])
+        return Estimate.of(weighted, neighbours.solutions, schema.types[schema.solution or ""])
 
     def reported(self, estimate: Estimate) -> Estimate:
-        """What a caller is shown of it."""
+        """Returns the part of the estimate that is shown to the caller."""
         return estimate
 
 

@@ -1,7 +1,8 @@
 """The weights and adjustments of a model that has learned from the solutions.
 
-Each way in which a hit differs from the query adds an amount to its number or, in a vote,
-multiplies its weight by how much likelier that difference makes its class.
+Each attribute in which a hit differs from the query adjusts the hit. For a numeric solution, it
+adds an amount. In a vote, it multiplies the hit's weight by how much likelier the difference makes
+the hit's class.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +23,7 @@ from likewise_server.reuse.neighbours import Neighbours
 
 
 @method("learned")
-class Learned(Method):
+class LearnedMethod(Method):
     def check(self, distance: Distance) -> None:
         if not distance.has_learned_solution:
             raise FailedPrecondition(
@@ -37,10 +38,10 @@ class Learned(Method):
         model, schema = cast(Solutions, neighbours.distance.model), neighbours.distance.schema
         effects, logs = model.effects, model.log_closeness(neighbours.distances)
         numbers = np.array(neighbours.solutions, float) if is_numeric(neighbours.distance) else None
-        weighing = WeightedHits(logs, numbers)
+        weighted = WeightedHits(logs, numbers)
         if effects.effects and numbers is not None:
             amounts = _amounts(effects, numbers, _differences(effects, neighbours)[:, :, 0])
-            weighing = WeightedHits(
+            weighted = WeightedHits(
                 logs, numbers + amounts.sum(axis=1), effects.attributes, amounts
             )
         elif effects.effects:
@@ -48,10 +49,10 @@ class Learned(Method):
             is_own = np.array([[name == other for other in effects.classes] for name in names])
             shifts = (_differences(effects, neighbours) * is_own[:, None]).sum(axis=2)
             logs = logs + shifts.sum(axis=1)
-            weighing = WeightedHits(logs, None, effects.attributes, factors=np.exp(shifts))
-        counts = neighbours.have_anything_in_common()
-        top = logs[counts].max(initial=-np.inf)
-        return weighing._replace(weights=np.exp(logs - top, np.zeros(len(logs)), where=counts))
+            weighted = WeightedHits(logs, None, effects.attributes, factors=np.exp(shifts))
+        is_counted = neighbours.have_anything_in_common()
+        top = logs[is_counted].max(initial=-np.inf)
+        return weighted._replace(weights=np.exp(logs - top, np.zeros(len(logs)), where=is_counted))
 
 
 def _differences(effects: Effects, neighbours: Neighbours) -> Floats:
@@ -65,7 +66,12 @@ def _differences(effects: Effects, neighbours: Neighbours) -> Floats:
 def _differences_from(
     query: Comparable, effects: Effects, hits: Mapping[str, Sequence[Any]]
 ) -> Floats:
-    """A hit that a wish allows is not adjusted for it, and any other by as little as will do."""
+    """Returns one query's effects less each hit's, [hit, attribute, output].
+
+    If the query gives a range or alternatives, a hit that satisfies them is not adjusted for that
+    attribute. Any other hit gets the smallest adjustment to an alternative or to an end of the
+    range.
+    """
     asked = {name: values_of(query.get(name)) for name in hits}
     count = max(map(len, asked.values()))
     heights = effects.at({name: [*(asked[name] * count)[:count], *hits[name]] for name in hits})
@@ -76,13 +82,17 @@ def _differences_from(
         least = np.abs(differences).sum(axis=3, keepdims=True).argmin(axis=1, keepdims=True)
         differences = np.take_along_axis(differences, least, axis=1)
     for place, name in enumerate(hits):
-        if isinstance(wish := query.get(name), SoftConstraint) and wish.is_range:
-            differences[place, 0, wish.spans(np.array(hits[name], float))] = 0
+        if isinstance(constraint := query.get(name), SoftConstraint) and constraint.is_range:
+            differences[place, 0, constraint.spans(np.array(hits[name], float))] = 0
     return differences[:, 0].transpose(1, 0, 2)
 
 
 def _amounts(effects: Effects, numbers: Floats, differences: Floats) -> Floats:
-    """Differences of logarithms multiply a number. Its change is split in their proportion."""
+    """Turns differences of effects into amounts to add to each hit's solution.
+
+    Logarithmic effects multiply the solution, so its total change is split among the attributes in
+    proportion to their differences.
+    """
     with np.errstate(all="ignore"):
         if effects.logarithmic:
             totals = differences.sum(axis=1)

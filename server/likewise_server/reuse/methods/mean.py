@@ -1,4 +1,4 @@
-"""The mean, weighted by 1 / distance. Exact matches decide alone."""
+"""The mean, weighted by 1 / distance. If some hits match exactly, only they count."""
 
 import numpy as np
 

@@ -17,7 +17,8 @@ class Median(Method):
         weights[np.argsort(numbers, kind="stable")[[(count - 1) // 2, count // 2]]] = 1
         return WeightedHits(weights, numbers)
 
-    def estimate(self, neighbours: Neighbours, weighing: WeightedHits) -> Estimate:
-        found = super().estimate(neighbours, weighing)
-        quarters = np.array(neighbours.solutions, float) / 4  # whose gaps cannot overflow
+    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
+        found = super().estimate(neighbours, weighted)
+        # Quartered, so that no difference overflows.
+        quarters = np.array(neighbours.solutions, float) / 4
         return found._replace(spread=finite(4 * float(np.median(abs(quarters - found.value / 4)))))

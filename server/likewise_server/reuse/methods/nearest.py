@@ -14,8 +14,8 @@ class Nearest(Method):
         numbers = np.array(solutions, float) if is_numeric(neighbours.distance) else None
         return WeightedHits(1.0 * (np.arange(len(solutions)) == 0), numbers)
 
-    def estimate(self, neighbours: Neighbours, weighing: WeightedHits) -> Estimate:
-        return super().estimate(neighbours, weighing)._replace(value=neighbours.solutions[0])
+    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
+        return super().estimate(neighbours, weighted)._replace(value=neighbours.solutions[0])
 
     def reported(self, estimate: Estimate) -> Estimate:
         return estimate._replace(shares={}, spread=None)

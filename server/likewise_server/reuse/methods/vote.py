@@ -1,4 +1,4 @@
-"""One vote for each hit. Exact matches decide alone."""
+"""One vote for each hit. If some hits match exactly, only they vote."""
 
 from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, method

@@ -1,4 +1,4 @@
-"""What a case base would be, without creating it."""
+"""Describes the case base that some rows would make, without creating it."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -34,11 +34,11 @@ _COSTLY = {"series", "graph", "sequence"}
 
 
 class ColumnStatistics(NamedTuple):
-    """One attribute. Its range is exact for numbers, and otherwise that of the sample."""
+    """Statistics of one attribute. A number's range is exact, and a datetime's is the sample's."""
 
     name: str
     missing: float
-    distinct: int  # in the sample
+    distinct: int  # the number of distinct values in the sample
     range: tuple[float, float] | None  # of numbers, or of datetimes in seconds
     constant: bool
     unique: bool = False  # a category that hardly repeats, or numbers that count the rows
@@ -59,10 +59,10 @@ class Inspection(NamedTuple):
     case_count: int
     columns: list[ColumnStatistics]
     reads: dict[str, tuple[str, ...]]  # each measure's attributes
-    shares: dict[str, float]  # of the mean distance between cases, by measure
+    shares: dict[str, float]  # each measure's share of the mean distance between cases
     outliers: list[Outliers]
-    leading: list[str]  # the prose beside which the other attributes have small weights
-    notes: list[str]  # those that writing the cases would give
+    leading: list[str]  # the text attributes that outweigh all the other attributes
+    notes: list[str]  # the notes that writing the cases would give
 
     @property
     def lead(self) -> str:
@@ -72,7 +72,10 @@ class Inspection(NamedTuple):
         )
 
     def share_of(self, attribute: str) -> float | None:
-        """A measure on several attributes is split evenly. None if it is not compared."""
+        """Returns the attribute's share of the distance, or None if it is not compared.
+
+        The share of a measure that reads several attributes is split evenly among them.
+        """
         shares = [
             share / len(self.reads[measure])
             for measure, share in self.shares.items()
@@ -82,7 +85,7 @@ class Inspection(NamedTuple):
 
 
 def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
-    """Refuses whatever an import would."""
+    """Inspects the rows, raising the same errors as an import of them would."""
     load_plugins()
     whole = infer(Schema.parse(schema), batches)
     encode(whole, batches)
@@ -91,20 +94,20 @@ def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
 
 
 def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
-    """Quicker, for batches that a case base with this whole schema has accepted."""
+    """Like `inspect`, but skips the checks, for rows already imported with this full schema."""
     load_plugins()
     return _survey(Schema.parse(schema), batches)
 
 
 def _numbers(values: Values, unit: str | None) -> Floats:
-    """Those of a Parquet or ARFF file may still be texts such as 8GB."""
+    """Converts values to numbers. From Parquet or ARFF they may still be texts such as "8GB"."""
     if unit and isinstance(values, list):
         values = [units.number_in(v, unit) if type(v) is str else v for v in values]
     return np.asarray(values, float)
 
 
 def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
-    """For a whole schema, and batches that all have the same columns."""
+    """Does the inspection, given a complete schema and batches that have the same columns."""
     measures, count = checked_measures(schema), sum(map(length, batches))
     sample = encode(schema, _sampled(batches, count))
     columns, outliers = [], []
@@ -126,7 +129,10 @@ def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
 
 
 def _leading(measures: Measures) -> list[str]:
-    """By the weights, since a schema that has been spelled out no longer says which it inferred."""
+    """Returns the text attributes if they outweigh the rest, and otherwise nothing.
+
+    This goes by the weights, since a spelled-out schema no longer says which weights were inferred.
+    """
     prose = {name: m for name, m in measures.items() if isinstance(m, OnWords | Embedding)}
     others = [measure.weight for name, measure in measures.items() if name not in prose]
     leads = others and min(others) < 1 and sum(m.weight for m in prose.values()) > sum(others)
@@ -170,7 +176,7 @@ def _column(
     constant = constant and all(list(part).count(parts[0][0]) == len(part) for part in parts)
     unique = type_name == "category" and present >= FEWEST_CASES
     unique = unique and len(seen) >= _NEARLY_ALL * int(column.present.sum())
-    # A sample repeats less than the whole.
+    # A sample has fewer repeated values than the whole column, so confirm this on the whole.
     unique = unique and len(set(chain(*map(as_list, parts))) - {None}) >= _NEARLY_ALL * present
     return ColumnStatistics(
         name, 1 - present / count if count else 0.0, len(seen), span, constant, unique
@@ -178,9 +184,10 @@ def _column(
 
 
 def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
-    """Those beyond the middle 80% by over five times its width, if they stretch the scale.
+    """Finds values that lie outside the middle 80% by over five times its width.
 
-    A wild one does not, but is surely a slip.
+    They are reported if they stretch the measure's scale, or if one is wild. A wild value is so far
+    out that fitting ignores it, but it is almost certainly a mistake.
     """
     if not (isinstance(measure, Scaled) and isinstance(measure.scale, str)):
         return None
@@ -200,7 +207,10 @@ def _outliers(name: str, measure: Measure, numbers: Floats) -> Outliers | None:
 
 
 def _shares(schema: Schema, measures: Measures, sample: Table) -> dict[str, float]:
-    """Empty if an embedding model would have to be fetched for them."""
+    """Returns each measure's share of the mean distance between cases.
+
+    The result is empty if a measure needs an embedding model, which might have to be downloaded.
+    """
     if len(sample) < 2 or not measures or embeddings_among(measures.values()):
         return {}
     costly = any(schema.attributes[m.attributes[0]] in _COSTLY for m in measures.values())

@@ -14,7 +14,7 @@ CaseCounts = dict[str, int]
 
 
 def restore(backup: Path, location: Location) -> CaseCounts:
-    """The backup is loaded whole first, and arrives whole or not at all."""
+    """Checks that the backup loads, and then restores all of it or nothing."""
     if isinstance(location, Path):
         with folder.restoring(location) as trial:
             return _copy_verified(backup, trial)
@@ -22,7 +22,8 @@ def restore(backup: Path, location: Location) -> CaseCounts:
         closing(open_database(location, for_restore=True)) as target,
         target.restoring(),
         target.writing() as tables,
-        # This goes before the commit, after which no restore would come to remove it.
+        # The scratch folder is removed before the commit. If the process were killed after the
+        # commit, no later restore would come to remove the folder.
         _scratch_folder(target.name) as scratch,
     ):
         target.check_unwritten(tables)
@@ -33,7 +34,7 @@ def restore(backup: Path, location: Location) -> CaseCounts:
 
 
 def _scratch_folder(database: str) -> TemporaryDirectory[str]:
-    """It replaces any that a killed restore into this database has left."""
+    """Makes a scratch folder, and removes any that a killed restore into this database left."""
     prefix = f"likewise-restoring-{hashlib.sha256(database.encode()).hexdigest()[:16]}-"
     for leftover in Path(gettempdir()).glob(f"{prefix}*"):
         shutil.rmtree(leftover, ignore_errors=True)
@@ -41,8 +42,9 @@ def _scratch_folder(database: str) -> TemporaryDirectory[str]:
 
 
 def _copy_verified(backup: Path, trial: Path) -> CaseCounts:
-    """Makes a data folder of a copy of the backup, which is migrated and seen to load."""
-    # These take a while to import, and by now a kill leaves its mark on the store.
+    """Copies the backup into the folder `trial`, migrates the copy, and checks that it loads."""
+    # These slow imports wait until the target is marked as being restored, so that a kill during
+    # them is recognised as an unfinished restore.
     from likewise_server.engine.journal import Journal
     from likewise_server.measures.installed import load_plugins
 

@@ -21,12 +21,13 @@ from likewise_server.measures.text import OnWords
 from likewise_server.runtime import log
 from likewise_server.service.writes import fitting
 
-# One wild value among two million cases stretches a scale at least so many times.
+# A scale this many times too large was fitted on a wild value. One such value stretches a scale at
+# least this much, even among two million cases.
 _STRETCHED = 100
 
 
 def upgrade(journal: Journal) -> None:
-    """Each case base takes one commit. What fails or is killed is done at the next start."""
+    """Upgrades each case base in one commit. A failed upgrade is tried again at the next start."""
     for base in journal.state.by_uid.values():
         if base.awaits_upgrade:
             try:
@@ -51,7 +52,7 @@ class _Upgrade(Write):
                 self._fits.append(replace(fit, measures=measures))
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
-        if not base.awaits_upgrade:  # another process came first
+        if not base.awaits_upgrade:  # another process has done the upgrade
             return Change()
         fitting.check_same_fit(before, base)
         changes = [records.fitted(base, base.schema, fit) for fit in self._fits]
@@ -64,12 +65,13 @@ def _corrected(base: CaseBase, fit: Fit, name: str, column: Callable[[str], Colu
     measure = fit.measures[name]
     if isinstance(measure, Embedding):
         return _with_own_recipe(measure)
-    # An imported fit was made on other cases.
+    # Leave an imported fit (with a number below 0) alone, since it was made on other cases.
     if fit.number < 0 or measure.needs_fit or not fit.suits(base.schema) or base.fit.absent:
         return measure
     columns = [column(attribute) for attribute in measure.attributes]
     if isinstance(measure, OnWords) and columns[0].pool.array.max(initial=0) > 127:
-        return fitted(measure, base.schema, columns)  # only ASCII was always split rightly
+        # Earlier releases split non-ASCII text into words wrongly.
+        return fitted(measure, base.schema, columns)
     declared = measures_of(base.schema).get(name)
     if isinstance(measure, Scaled) and type(declared) is type(measure) and declared.needs_fit:
         again = fitted(measure.changed(scale=declared.scale), base.schema, columns)
@@ -79,7 +81,11 @@ def _corrected(base: CaseBase, fit: Fit, name: str, column: Callable[[str], Colu
 
 
 def _with_own_recipe(measure: Embedding) -> Embedding:
-    """If only the revision is new, the stored embeddings are right, and the measure stays."""
+    """Refits an embedding measure whose recipe has no model revision.
+
+    If the new recipe differs only in having a revision, the stored embeddings are valid and the
+    measure is kept.
+    """
     if measure.recipe.revision:
         return measure
     again = measure.fit(())

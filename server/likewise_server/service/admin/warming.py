@@ -1,6 +1,7 @@
 """Gets a server's kernels ready while it serves: first those of search, and then the rest.
 
-What the cache lacks is compiled by a child process, which leaves the GIL to the calls.
+Kernels that are not in numba's cache are compiled by a child process, so that compiling does not
+hold the server's GIL.
 """
 
 import threading
@@ -17,7 +18,7 @@ _Step = Callable[[], None]
 
 class Warming:
     def __init__(self, *, is_urgent: bool) -> None:
-        """If it `is_urgent`, search is loaded before this returns, provided that it is cached."""
+        """Starts warming. If `is_urgent`, cached search kernels are loaded before this returns."""
         self._lock, self._is_stopping = threading.Lock(), False
         self._child: Popen[bytes] | None = None
         is_loaded = is_urgent and _loads(warm_up_search)
@@ -39,7 +40,9 @@ class Warming:
             if not self._is_stopping and not _loads(step):
                 with compiler.at_work() if step is warm_up_search else nullcontext():
                     self._compile_apart(step)
-                    _loads(step)  # if there is no cache to write to, a query will compile it
+                    # This fails if the cache is not writable. The first query then compiles the
+                    # kernel.
+                    _loads(step)
 
     def _compile_apart(self, step: _Step) -> None:
         with self._lock:

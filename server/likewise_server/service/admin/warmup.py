@@ -40,7 +40,7 @@ def warm_up_the_rest() -> None:
 
 
 def warm_up_search() -> None:
-    """What a write and a query on numbers and categories need."""
+    """Runs the kernels that writes need, and those of queries on numbers and categories."""
     half = GROUP * BLOCK
     batch: Batch = {"id": np.arange(2 * half), "x": np.arange(2.0 * half), "y": ["a", "b"] * half}
     batch = {**batch, "z": [str(number % 300) for number in range(2 * half)]}
@@ -48,7 +48,7 @@ def warm_up_search() -> None:
     table = encode(schema, [batch])
     measures = fit_measures(schema, table.column)
     cases, number = Cases().written(table, 1, measures), {"x": measures["x"]}
-    for each in (number, measures):  # one for each executor that has a kernel
+    for each in (number, measures):  # each set of measures selects a different executor
         snapshot = Snapshot("", cases, Distance(schema, each, starting_model(schema, each)))
         search(snapshot, [Query({"x": 1.0, "y": "a", "z": "1"})], Options(k=1, explain=True))
     table.ids.whole_numbers()

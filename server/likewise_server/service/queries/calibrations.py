@@ -1,4 +1,4 @@
-"""Makes the calibration for a kind of prediction once, and keeps it while it holds."""
+"""Makes a calibration for each kind of prediction, and caches it until many cases change."""
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -21,11 +21,12 @@ from likewise_server.reuse.methods import default_k, method_for
 from likewise_server.search.request import Options, Snapshot
 
 _CASES, _FEWEST_FOR_A_LARGE_K = 1000, 100
-_HITS = 2_000_000  # of all the held-out cases together, unless that would leave too few
-_OUTDATED = 0.1  # the share of the solved cases that may be written before one is made again
-# A query counts as whole if its values weigh nearly as much as those of all but the emptiest cases.
+_HITS = 2_000_000  # limits held-out cases * k, unless that would leave too few cases
+_OUTDATED = 0.1  # A calibration is made again once this share of the solved cases has been written.
+# A query counts as complete if the weight of its attributes is within _NEARLY of what stored cases
+# have. The share _EMPTIEST of the cases, those with the most missing values, is ignored.
 _NEARLY, _EMPTIEST = 0.05, 0.05
-_MOST_PREPARED = 3  # kinds of prediction, before a model goes live
+_MOST_PREPARED = 3  # the most calibrations to make before a model goes live
 
 _T = TypeVar("_T")
 
@@ -35,24 +36,28 @@ class _Kind(NamedTuple):
 
     method: str = ""
     k: int | None = None
-    attributes: frozenset[str] | None = None  # of a query that says much less than the cases do
+    attributes: frozenset[str] | None = None  # set if the query has far fewer values than the cases
 
 
 class Calibrations:
-    """Those of one model. A filter or a radius gets none of its own."""
+    """The calibrations of one model. A query's filter or radius does not affect them."""
 
     def __init__(
         self, base: CaseBase, version: Version, snapshot: Snapshot, options: Options
     ) -> None:
         self._base, self._snapshot, self._options = base, snapshot, options
-        # A version has no number until it is stored. An erasure may take a class away.
+        # The key uses `created`, because a version has no number until it is stored. It uses
+        # `erased_at`, because an erasure may remove a class that a calibration names.
         model = version.profile, version.created, version.fit, str(options.weights)
         self._key = model, str(options.boost), base.schema.solution, base.erased_at
 
     def for_query(self, anchors: Sequence[Comparable], method: str) -> Calibration | None:
-        """A query that says much less than the cases do is calibrated on its own attributes.
+        """Returns the query's calibration, or None if there can be none.
 
-        A wish may say next to nothing, so it does not count. Several examples have no one truth.
+        A query with far fewer values than the cases is calibrated on its own attributes.
+
+        A soft constraint may say almost nothing, so it counts as a missing value. A query with
+        several example cases gets no calibration, since it has no single true solution.
         """
         distance = self._snapshot.distance
         query = {
@@ -65,9 +70,8 @@ class Calibrations:
         boost = self._options.boost or {}
         if anchors[1:] or not any(asked.get(name) and boost.get(name, 1) for name in used):
             return None
-        weight = np.array(distance.model.weights)[
-            [name in used for name in distance.measures]
-        ].sum()
+        is_used = [name in used for name in distance.measures]
+        weight = np.array(distance.model.weights)[is_used].sum()
         is_whole = weight >= self._remembered("usual weight", self._usual_weight) - _NEARLY
         attributes = None if is_whole else frozenset(attributes_of(used))
         return self.of_kind(_Kind(method, self._options.k, attributes))
@@ -89,29 +93,30 @@ class Calibrations:
         held_out = HeldOut.of_originals(snapshot, count, options, random_split)
         if len(held_out) < FEWEST_CASES:
             return None
-        outcomes, by_vote = self._outcomes(held_out, kind.method, k)
+        predictions, by_vote = self._predictions(held_out, kind.method, k)
         twinned: list[HeldOutPrediction] = []
-        # On a few attributes, the held-out cases have twins of their own.
+        # Duplicates need a separate calibration only for complete queries. On a few attributes, the
+        # held-out cases already have exact matches among themselves.
         if kind.attributes is None and len(copies := held_out.of_the_rest(count)) >= FEWEST_CASES:
-            twinned = self._outcomes(copies, kind.method, k)[0]
-        return Calibration(outcomes, distance.schema.types[held_out.solution], by_vote, twinned)
+            twinned = self._predictions(copies, kind.method, k)[0]
+        return Calibration(predictions, distance.schema.types[held_out.solution], by_vote, twinned)
 
-    def _outcomes(
+    def _predictions(
         self, held_out: HeldOut, method_name: str, k: int
     ) -> tuple[list[HeldOutPrediction], bool]:
-        """With whether the method votes."""
+        """Returns the predictions of the held-out cases, and whether the method is a vote."""
         distance = self._snapshot.distance
-        nearest, outcomes, by_vote = held_out.nearest_distances().tolist(), [], False
+        nearest, predictions, by_vote = held_out.nearest_distances().tolist(), [], False
         method = method_for(distance, method_name)
-        for case, neighbours, weighing in held_out.trials(method, k, fold_distances(distance)):
-            # The weights of a large k would outweigh all else that is kept of a case.
-            estimate = method.estimate(neighbours, weighing)._replace(weights=np.zeros(0))
-            outcomes.append(HeldOutPrediction(estimate, nearest[case], held_out.truths[case]))
-            by_vote = weighing.adjusted is None
-        return outcomes, by_vote
+        for case, neighbours, weighted in held_out.trials(method, k, fold_distances(distance)):
+            # Drop the hits' weights, which for a large k would take most of the memory.
+            estimate = method.estimate(neighbours, weighted)._replace(weights=np.zeros(0))
+            predictions.append(HeldOutPrediction(estimate, nearest[case], held_out.truths[case]))
+            by_vote = weighted.adjusted is None
+        return predictions, by_vote
 
     def _usual_weight(self) -> float:
-        """The weight of the values that a case has, which few cases fall short of."""
+        """Returns the total weight of non-missing attributes that nearly all cases reach."""
         cases, distance = self._snapshot.cases, self._snapshot.distance
         pairs = zip(distance.measures.values(), distance.model.weights, strict=True)
         weights = np.zeros(cases.starts[-1])
@@ -137,5 +142,6 @@ def prepare(base: CaseBase, version: Version) -> None:
     snapshot = Snapshot(base.name, base.cases, distance)
     kinds = Calibrations(base, live, snapshot, Options()).kinds_in_use()[-_MOST_PREPARED:]
     for kind in kinds or ([_Kind()] if distance.has_learned_solution else []):
-        with suppress(FailedPrecondition, InvalidArgument, ResourceExhausted):  # a call says why
+        # A prediction will report the same error.
+        with suppress(FailedPrecondition, InvalidArgument, ResourceExhausted):
             Calibrations(base, version, snapshot, Options()).of_kind(kind)

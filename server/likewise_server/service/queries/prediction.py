@@ -82,7 +82,7 @@ def predict(
                     values={**query.values, **dict.fromkeys(constrained)}, unlike=()
                 )
                 nearest = nearest_distances(snapshot, [query], options)
-            uncertainty = calibration.doubt(estimate, float(nearest.min()), coverage)
+            uncertainty = calibration.uncertainty(estimate, float(nearest.min()), coverage)
         yield Prediction(method.name, hits, weighted, method.reported(estimate), uncertainty)
 
 

@@ -8,7 +8,8 @@ from likewise_server.engine.feedback_items import Item, Pair, Pick, Triplet
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.training_set import ANSWER, PICK, SAME
 
-# For each item's id, a row for each of its cases: local distances from the anchor, then signs.
+# Maps an item's id to an array with a row for each of the item's cases. A row has the case's local
+# distances from the anchor, followed by their signs.
 Locals = dict[int, Floats]
 
 
@@ -20,14 +21,17 @@ class Comparison(NamedTuple):
     kind: int
     near: Floats
     far: Floats
-    choice: int = 0  # within the item
+    choice: int = 0  # numbers the choices within the item
     places: tuple[int, int] = (1, 1)
 
 
 def comparisons_of(
     items: Sequence[Item], local: Locals, random_pairs: Iterator[Floats]
 ) -> list[Comparison]:
-    """Oldest first. No pair of cases serves twice, or chance would pass for evidence."""
+    """Returns the comparisons, the oldest first.
+
+    No pair of cases is used twice, since repeats would make random feedback look like evidence.
+    """
     found = [
         *(each for item in items for each in _within(item, local[item.id])),
         *_between_pairs(items, local, random_pairs),
@@ -49,8 +53,10 @@ def _within(item: Item, local: Floats) -> Iterator[Comparison]:
 def _between_pairs(
     items: Sequence[Item], local: Locals, random_pairs: Iterator[Floats]
 ) -> Iterator[Comparison]:
-    """A similar pair is closer than a dissimilar one, of its own source first. While all pairs
-    are of one kind, random ones stand in for the other."""
+    """Compares each similar pair with a dissimilar pair, preferably from the same source.
+
+    If the pairs are all similar or all dissimilar, they are compared with random pairs instead.
+    """
     pairs = [(i, i.judgement.similar) for i in items if isinstance(i.judgement, Pair)]
     if len({is_similar for _, is_similar in pairs}) == 1:
         matches = [(item, is_similar, next(random_pairs)) for item, is_similar in pairs]
@@ -64,7 +70,7 @@ def _between_pairs(
 
 
 def _matched(pairs: list[tuple[Item, bool]]) -> Iterator[tuple[Item, bool, Item]]:
-    """Each with the latest earlier one of the other kind that is still free."""
+    """Matches each pair with the latest earlier, unmatched pair of the opposite kind."""
     for is_by_source in (True, False):
         free: defaultdict[tuple[str, bool], list[Item]] = defaultdict(list)
         for item, is_similar in pairs:
@@ -80,9 +86,11 @@ def _matched(pairs: list[tuple[Item, bool]]) -> Iterator[tuple[Item, bool, Item]
 def _against_refusals(
     items: Sequence[Item], local: Locals, random_pairs: Iterator[Floats]
 ) -> Iterator[Comparison]:
-    """Where none would do, a hit is farther than one that was picked at its place in another list.
+    """Makes comparisons from picks in which the user chose no hit. Such a refused hit is taken to
+    be farther than a hit that was chosen at the same rank in another list.
 
-    Each pick serves once, its own source's first. With no pick at all, a random pair stands in.
+    Each chosen hit is used once, preferably for a refusal from the same source. If no hit was ever
+    chosen, a random pair of cases is used instead.
     """
     picks = [(i, i.judgement) for i in items if isinstance(i.judgement, Pick)]
     unused: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)

@@ -1,4 +1,7 @@
-"""How often new feedback agrees with the live model, which falls when what users mean changes."""
+"""Counts how often new feedback agrees with the live model.
+
+A fall in that share shows that what users mean by similar has changed.
+"""
 
 from likewise_server.engine.state import CaseBase, Profile, State
 from likewise_server.service.training.training_sets import TrainingSets

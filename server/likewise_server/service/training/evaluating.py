@@ -1,4 +1,4 @@
-"""Says how well a model does, and which learner would do best, by what the user would get."""
+"""Reports how well a model predicts or retrieves, and which learner would do best."""
 
 import time
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ class Report(NamedTuple):
 class RelevanceReport(NamedTuple):
     model_version: int
     found: Relevance
-    starting: Relevance  # under the schema's own model
+    starting: Relevance  # the same scores under the schema's own model
 
 
 class Evaluator:
@@ -82,15 +82,14 @@ class Evaluator:
         live = by_k[default_k(distances[0])]
         is_start = _is_start(base, version)
         start = live if is_start else evaluation.scored(fold_distances(_starting_distance(base)))
-        errors = [evaluation.mean(each.errors) for each in (live, start, evaluation.baseline)]
         verdict, summary = _verdict(evaluation, live, None if is_start else start, version)
         return Report(
             version.number,
             len(evaluation.held_out),
             evaluation.metric,
-            errors[0],
-            errors[1],
-            errors[2],
+            evaluation.mean(live.errors),
+            evaluation.mean(start.errors),
+            evaluation.mean(evaluation.baseline.errors),
             {k: evaluation.mean(scored.errors) for k, scored in by_k.items()},
             evaluation.coverage_reached(live, coverage),
             evaluation.worst(live),
@@ -103,7 +102,11 @@ class Evaluator:
         return sources_of(base, profile_name, self._training_sets, self._processes)
 
     def compare(self, base: CaseBase, profile_name: str) -> LearnerComparison:
-        """On the feedback, unless it is too little or the profile builds on the solutions."""
+        """Compares the learners on the feedback.
+
+        The solved cases are used instead if there is too little feedback, or if the profile's
+        learner has a base model.
+        """
         profile = base.profile(profile_name)
         with self._processes.timed():
             feedback = self._training_sets.of(base, profile)
@@ -150,7 +153,11 @@ class Evaluator:
         )
 
     def _held_out_distances(self, base: CaseBase, version: Version) -> list[Distance]:
-        """A model that learned from the solutions and kept no folds is made again for each."""
+        """Returns a distance for each fold, whose model did not learn from that fold.
+
+        A model that learned from pairs of solved cases stores no fold models, so they are trained
+        now.
+        """
         if version.learner and registration_of(version.learner).solved_cases == "pairs":
             sets, profile = self._training_sets, base.profile(version.profile)
             if version.solved_count or sets.solved_for(base, profile, version.learner) is not None:
@@ -196,11 +203,9 @@ def _evaluation(snapshot: Snapshot, distances: Sequence[Distance]) -> Evaluation
 
 
 def _is_start(base: CaseBase, version: Version) -> bool:
-    """Whether it is the schema's own model, but for rounding."""
+    """Whether the version is the schema's own model, apart from rounding errors."""
     model, start = version.model, base.fit.start
-    if version.fit != base.fit.number or model.kind != start.kind:
-        return False
-    same_rule = model.model_dump(exclude={"weights"}) == start.model_dump(exclude={"weights"})
+    same_rule = version.fit == base.fit.number and model.parameters() == start.parameters()
     return same_rule and np.allclose(model.weights, start.weights, rtol=1e-12, atol=0)
 
 
@@ -211,9 +216,10 @@ def _starting_distance(base: CaseBase) -> Distance:
 def _verdict(
     evaluation: Evaluation, live: Scored, start: Scored | None, version: Version
 ) -> tuple[str, str]:
-    """A word and a sentence. Only a difference of two standard errors counts.
+    """Returns the verdict as a word and as a sentence. A difference counts only if it exceeds two
+    standard errors.
 
-    `start` is None if the model is the first one.
+    `start` is None if the evaluated model is itself the schema's starting model.
     """
     guess = f"always answering {evaluation.guess}"
     predicts = f"model {version.number} predicts {show(evaluation.held_out.solution)}"

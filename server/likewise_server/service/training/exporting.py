@@ -1,4 +1,4 @@
-"""Giving out a model, without the words and labels that only deleted cases had."""
+"""Exports a model, without the words and labels that only deleted cases had."""
 
 from typing import Any
 

@@ -42,13 +42,19 @@ class _ImportModel(Write):
 
 
 def model_in(schema: object) -> Imported | None:
-    """If a new case base's schema is an exported model that has more than weights."""
+    """Returns the model in a new case base's schema, if the schema is an exported model.
+
+    An export that has only weights and scales gives None, since it works as a plain schema.
+    """
     has_one = isinstance(schema, Mapping) and schema.get(MODEL_KEY) is not None
     return Imported.parse(schema) if has_one else None
 
 
 def with_model(creation: Sequence[Record], imported: Imported) -> list[Record]:
-    """The records that create a case base, with those that make the model live before its cases."""
+    """Adds an imported model to the records that create a case base.
+
+    The model goes live before the record that writes the cases.
+    """
     cases = [record for record in creation if record.kind == "write"]
     others = [record for record in creation if record.kind != "write"]
     (base,) = records.applied(State(), others, Head())[0].by_uid.values()
@@ -67,7 +73,10 @@ def _doubts(base: CaseBase, imported: Imported) -> list[str]:
 
 
 def _made_live(base: CaseBase, profile_name: str, imported: Imported) -> list[Record]:
-    """Its fit has a number below 0, so that it is never the latest, on which learners build."""
+    """Returns the records that make the model live.
+
+    Its fit gets a number below 0, so that it never becomes the latest fit, on which learners build.
+    """
     profile, number, model = base.profile(profile_name), base.last_version + 1, imported.model
     start = fitting.starting_model(imported.schema, imported.measures)
     fit = Fit(-number, imported.measures, start, case_count=max(base.fit.case_count, 1))

@@ -21,9 +21,9 @@ from likewise_server.reuse.base_model import fit_base_model
 class Job:
     learner: str
     feedback: TrainingSet
-    solved: SolvedCases | None = None  # if the learner is to learn from them
-    incumbent: Incumbent | None = None  # if the guard is to judge
-    earlier: Model | None = None  # the live model, if its base model is still up to date
+    solved: SolvedCases | None = None  # set if the learner is to learn from solved cases
+    incumbent: Incumbent | None = None  # set if the new model may be turned down for being worse
+    earlier: Model | None = None  # the live model, set if its base model can be reused
 
 
 def run(job: Job) -> TrainingResult:
@@ -44,7 +44,7 @@ def _base_model(job: Job) -> Learned:
 def fold_models(job: Job) -> tuple[list[Model], float]:
     """For each fold of the solved cases, a model that learned from the other folds alone.
 
-    The number says how well those models rank the pairs of their own folds.
+    Also returns how well those models rank pairs of cases from their held-out folds.
     """
     cases, scores = job.solved, []
     if cases is None:

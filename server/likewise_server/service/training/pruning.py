@@ -6,13 +6,13 @@ from likewise_server.engine import records
 from likewise_server.engine.state import CaseBase, Profile, Version
 from likewise_server.store.log import Record
 
-VERSIONS_KEPT = 50  # for each profile, besides the protected ones
+VERSIONS_KEPT = 50  # for each profile, besides the versions that are never pruned
 
 
 def with_version(base: CaseBase, profile: Profile, version: Version, **settings: Any) -> Record:
-    """The record that adds the version, and makes it live if it was accepted."""
+    """Returns the record that adds the version, makes it live if accepted, and prunes old ones."""
     live = (other.live for other in base.profiles.values())
-    # No training could bring back a model that was set by hand or imported.
+    # The latest model that was set by hand or imported is kept, as training cannot recreate it.
     set_by_hand = [number for number, each in profile.versions.items() if each.origin == "set"]
     protected = {1, *profile.kept, *live, *set_by_hand[-1:]}
     older = list(profile.versions)[: -(VERSIONS_KEPT - 1)]

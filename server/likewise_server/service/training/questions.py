@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,10 +30,11 @@ from likewise_server.service.queries import reads
 from likewise_server.service.training.training_sets import TrainingSets, built_on_base
 
 _PROFILES_REMEMBERED = 64
-_OPEN_QUESTIONS = 1000  # handed out, and not offered again although they may not be answered yet
-_SEARCH_SECONDS = 0.04  # for the neighbours of further anchors, after the first two
-_PANEL, _PANEL_IF_SLOW = (8, 300), (4, 40)  # anchors, and cases
-_PANEL_MEASURES = 1000  # over all its anchors, as each measure takes a call
+# The number of recent questions that are not asked again, even if they are still unanswered.
+_OPEN_QUESTIONS = 1000
+_SEARCH_SECONDS = 0.04  # the time allowed for searches; two anchors are always searched
+_PANEL, _PANEL_IF_SLOW = (8, 300), (4, 40)  # the numbers of anchors and of cases in `Pool.panel`
+_PANEL_MEASURES = 1000  # limits anchors * measures, since each takes a Python call
 
 _Key = tuple[str | None, frozenset[str]]
 
@@ -46,17 +47,17 @@ class NextQuestion(NamedTuple):
 
 @dataclass
 class _QuestionHistory:
-    """What is remembered between one profile's questions. None of it needs to survive."""
+    """What is remembered between one profile's questions. Losing it does no harm."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
-    panel: tuple[object, list[Floats]] | None = None  # what it was drawn from, and the panel
+    panel: tuple[object, list[Floats]] | None = None  # a key for the fit and sample, and the panel
     open: deque[_Key] = field(default_factory=lambda: deque(maxlen=_OPEN_QUESTIONS))
     answered: set[_Key] = field(default_factory=set)
     feedback: Sequence[Item] = ()
 
     def catch_up(self, feedback: Sequence[Item]) -> None:
         known = len(self.feedback)
-        if feedback[known - 1 : known] != self.feedback[known - 1 :]:  # some was deleted
+        if feedback[known - 1 : known] != self.feedback[known - 1 :]:  # some feedback was deleted
             self.answered, known = set(), 0
         self.answered.update((item.anchor, frozenset(item.cases)) for item in feedback[known:])
         self.feedback = feedback
@@ -65,12 +66,13 @@ class _QuestionHistory:
 class QuestionSelector:
     def __init__(self, training_sets: TrainingSets) -> None:
         self._training_sets = training_sets
-        self._histories: OrderedDict[tuple[object, str], _QuestionHistory] = OrderedDict()
+        self._history_of = lru_cache(_PROFILES_REMEMBERED)(lambda key: _QuestionHistory())
         self._lock = threading.Lock()
 
     def ask(self, base: CaseBase, profile_name: str, where: Any) -> NextQuestion:
         profile = base.profile(profile_name)
-        history = self._history((base.incarnation, profile.name))
+        with self._lock:  # or two first calls could each make a history
+            history = self._history_of((base.incarnation, profile.name))
         pool = _QuestionPool(base, where, history)
         if len(pool) < 3 or not base.fit.measures:
             raise FailedPrecondition(
@@ -79,16 +81,15 @@ class QuestionSelector:
             )
         check_ready(base.name, base.cases, base.fit.measures)
         learner, random = learner_named(profile.learner), np.random.default_rng()
-        with deadlines.holding(
-            history.lock
-        ):  # two experts who ask at once must get different questions
+        # Two experts who ask at the same time must get different questions.
+        with deadlines.holding(history.lock):
             history.catch_up(profile.feedback)
             training_set = screened(self._training_sets.of(base, profile)).training_set
             if (live := built_on_base(base, profile)) and (start := live.base_model()):
                 training_set = replace(training_set, start=start)
             asked = learner.ask(training_set, pool, random)
             if asked.question is None and history.open:
-                history.open.clear()  # only unanswered ones can be left
+                history.open.clear()  # no new question is left, so repeat the unanswered questions
                 asked = learner.ask(training_set, pool, random)
             if asked.question is None:
                 raise FailedPrecondition(
@@ -99,23 +100,16 @@ class QuestionSelector:
         cases = reads.whole_cases(base, np.array(asked.question))
         return NextQuestion(cases, asked, profile.answer_count)
 
-    def _history(self, key: tuple[object, str]) -> _QuestionHistory:
-        with self._lock:
-            history = self._histories.pop(key, None) or _QuestionHistory()
-            self._histories[key] = history
-            if len(self._histories) > _PROFILES_REMEMBERED:
-                self._histories.popitem(last=False)
-            return history
-
 
 class _QuestionPool:
-    """The cases of a snapshot that pass a filter, known by their positions."""
+    """The `Pool` of a snapshot's cases that pass a filter, each known by its position."""
 
     def __init__(self, base: CaseBase, where: Any, history: _QuestionHistory) -> None:
         self._base, self._history = base, history
         passes = reads.filter_of(base, where)
         self._positions = base.cases.matching(passes)
-        self._where = cache(passes) if passes else None  # one question takes many searches
+        # Cached, since a question takes many searches.
+        self._where = cache(passes) if passes else None
 
     def __len__(self) -> int:
         return len(self._positions)

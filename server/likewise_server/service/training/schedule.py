@@ -19,15 +19,15 @@ _LONGEST_BACKOFF_SECONDS = 60
 
 @dataclass
 class _Round:
-    """A profile's round that is due. It may take several turns, and several attempts."""
+    """A round of training that is due for a profile. It may take several turns and attempts."""
 
-    due_at: float  # the one that has been due for longest is next
-    spent: float = 0  # seconds, on local distances in earlier turns
+    due_at: float  # the round that has been due for longest is next
+    spent: float = 0  # the seconds spent on local distances in earlier turns
     failures: int = 0
 
 
 class Schedule:
-    """For the background's thread alone."""
+    """Decides what to train next. It has no lock, so only the background thread may use it."""
 
     def __init__(self, journal: Journal, trainer: Trainer, training_sets: TrainingSets) -> None:
         self._journal, self._trainer, self._training_sets = journal, trainer, training_sets
@@ -35,7 +35,7 @@ class Schedule:
         self._rounds: defaultdict[str, dict[str, _Round]] = defaultdict(dict)  # by uid and profile
 
     def take_turn(self, uid: str) -> float | None:
-        """Works on a case base for a moment. Gives the seconds until it has more work, if any."""
+        """Trains a case base for one turn. Returns the seconds until it has more work, or None."""
         if not (base := self._journal.state.by_uid.get(uid)):
             self._drift.forget(uid)
         now, known = time.monotonic(), self._rounds.pop(uid, {})
@@ -49,34 +49,34 @@ class Schedule:
             if self._attempt(uid, name, rounds[name], end):
                 del rounds[name]
         # A profile that was just trained may be due again, if its model came out stale.
-        return max(
-            min((each.due_at for each in rounds.values()), default=now) - time.monotonic(), 0
-        )
+        next_due = min((each.due_at for each in rounds.values()), default=now)
+        return max(next_due - time.monotonic(), 0)
 
     def _due(self, base: CaseBase | None) -> list[str]:
-        """The default profile first, since the others start from it."""
+        """Returns the profiles that are due, the default first, since the others start from it."""
         if not base or not base.fits or base.fit.absent:
             return []
         due = [
             n for n, p in base.profiles.items() if is_due(base, p) or self._drift.is_due(base, p)
         ]
         if due and not base.has_enough_embeddings:
-            return []  # each record of embeddings brings another turn
+            return []  # training waits; the next record of embeddings triggers another turn
         return sorted(due, key=lambda name: name != DEFAULT_PROFILE)
 
     def _attempt(self, uid: str, name: str, round_: _Round, end: float) -> bool:
-        """True once the round is over."""
+        """Works on the round until the time `end`. Returns True once the round is over."""
         base = self._journal.state.by_uid.get(uid)
         if not base or name not in base.profiles:
             return True
         try:
             if not self._prepare(base, base.profiles[name], round_, end):
-                return False  # it keeps its place, so that one profile is finished at a time
+                return False  # the round stays first in line, so profiles finish one by one
             if self._trainer.train_if_due(uid, name, round_.spent):
                 return True
-            round_.due_at = time.monotonic() + DEBOUNCE_SECONDS  # in case the one at it dies
+            # Someone else is training this profile. Look again soon, in case they fail.
+            round_.due_at = time.monotonic() + DEBOUNCE_SECONDS
         except Exception:
-            deadlines.check()  # a server that stops has not failed
+            deadlines.check()  # if the server is stopping, this raises and logs no failure
             log.exception("training failed", case_base=base.name, profile=name)
             backoff = min(0.25 * 2 ** min(round_.failures, 10), _LONGEST_BACKOFF_SECONDS)
             round_.due_at, round_.spent = time.monotonic() + backoff, 0
@@ -84,7 +84,7 @@ class Schedule:
         return False
 
     def _prepare(self, base: CaseBase, profile: Profile, round_: _Round, end: float) -> bool:
-        """Computes the feedback's local distances until the turn's end. True if it has them all."""
+        """Computes the feedback's local distances until the time `end`. True once all are known."""
         began = time.monotonic()
         with self._trainer.preparing(round_.spent):
             if is_prepared := self._training_sets.prepare(base, profile, end):

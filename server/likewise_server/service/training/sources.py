@@ -18,7 +18,7 @@ class Source(NamedTuple):
 
 class Sources(NamedTuple):
     evidence: float
-    each: list[Source]  # by name
+    each: list[Source]  # sorted by name
 
 
 def sources_of(
@@ -31,7 +31,7 @@ def sources_of(
     with processes.timed():
         training_set = training_sets.of(base, profile)
     found = processes.run(base.name, assess, training_set)
-    unknown = found.evidence / 2  # for one that has made no choice that could be judged
+    unknown = found.evidence / 2  # the reliability of a source with no choice that could be judged
     return Sources(
         found.evidence,
         [

@@ -13,7 +13,7 @@ from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.errors import DeadlineExceeded, FailedPrecondition, show
 from likewise_server.learning.learner import Learned, registration_of
-from likewise_server.learning.screening import EVEN_ODDS
+from likewise_server.learning.screening import may_be_random
 from likewise_server.learning.training import Incumbent, TrainingResult
 from likewise_server.reuse.base_model import obstacle
 from likewise_server.runtime import deadlines, log
@@ -27,11 +27,16 @@ from likewise_server.service.writes import fitting
 from likewise_server.service.writes.embedding import await_progress
 from likewise_server.service.writes.remaining import RemainingCases
 
-_TURNOVER = 0.2  # the share of the solved cases whose writing calls for learning from them again
+# Once this share of the solved cases has been written, the base model is fitted again.
+_TURNOVER = 0.2
 
 
 class Trainer:
-    """`tally` counts rounds by result (accepted, rejected, dropped, failed), and their seconds."""
+    """Runs rounds of training.
+
+    For the metrics, `tally` counts the rounds by result (accepted, rejected, dropped or failed),
+    and `seconds` sums their time.
+    """
 
     def __init__(
         self, journal: Journal, training_sets: TrainingSets, processes: TrainingProcesses
@@ -45,8 +50,8 @@ class Trainer:
     ) -> Reply:
         """Trains now, makes the result live whatever its score, and lifts the pin.
 
-        It does not wait for a round in the background, which it overrules. It does wait for the
-        embeddings, unless writes keep a few of them lacking.
+        This does not wait for a round in the background, whose result is then dropped. It does wait
+        until at most a few of the cases' embeddings are missing.
         """
         base = self._journal.catch_up().case_base(name)
         while not base.has_enough_embeddings:
@@ -57,18 +62,18 @@ class Trainer:
             return self._train_now(name, profile_name, learner, request)
 
     def train_if_due(self, uid: str, profile_name: str, spent: float) -> bool:
-        """A round in the background. False if it is due, but someone else is at it."""
+        """Runs a background round if one is due. False if someone else is already training."""
         if not _due_in(self._journal.state, uid, profile_name):
             return True
         with self._lock(uid, profile_name) as is_ours:
-            # Another may just have done it.
+            # Check again under the lock, since another process may just have trained the profile.
             if is_ours and (base := _due_in(self._journal.catch_up(), uid, profile_name)):
                 self._train_guarded(base, base.profiles[profile_name], spent)
         return is_ours
 
     @contextmanager
     def preparing(self, spent: float = 0) -> Iterator[None]:
-        """For the part of a round that runs in the server."""
+        """Applies the timeout and the metrics to the part of a round that runs in the server."""
         with self._counted(), self._processes.timed(spent):
             yield
 
@@ -118,7 +123,7 @@ class Trainer:
         return reply
 
     def _lock(self, uid: str, profile: str) -> AbstractContextManager[bool]:
-        """Of all who share the store, one trains a profile in the background at a time."""
+        """The lock by which only one process at a time trains a profile in the background."""
         return self._journal.store.lock(f"training {uid} {profile}")
 
     def _train_guarded(self, began: CaseBase, profile: Profile, spent: float) -> None:
@@ -128,7 +133,7 @@ class Trainer:
         has_data = len(job.feedback) or job.solved is not None or job.earlier is not None
         unfit = _why_unfit(began, live)
         result = None
-        # With nothing of its own left to go by, a profile follows the default one again.
+        # A profile that has nothing left to learn from goes back to the default profile's model.
         follows = profile.name != DEFAULT_PROFILE and not has_data
         if began.fit.measures and not follows and (has_data or unfit):
             job = replace(job, incumbent=None if unfit else _incumbent(began, profile, live))
@@ -142,11 +147,10 @@ class Trainer:
             now = base.profiles.get(profile.name) if base else None
             if not base or not now or base.incarnation is not began.incarnation:
                 return Change(reply={"result": "dropped"})
-            # A lock goes with its connection, so another may have trained it all the same.
-            if now.pinned or (now.overrides, now.trained_changes) != (
-                profile.overrides,
-                profile.trained_changes,
-            ):
+            # Drop the result if a user or another process changed the profile meanwhile. The latter
+            # can happen despite the lock, which is lost if the database connection is.
+            was_trained = now.trained_changes != profile.trained_changes
+            if now.pinned or now.overrides != profile.overrides or was_trained:
                 return Change(reply={"result": "dropped"})
             if result is None:
                 kept = None if follows else now.live
@@ -162,7 +166,7 @@ class Trainer:
             log.info("trained", case_base=began.name, profile=profile.name, **reply)
 
     def _background_job(self, base: CaseBase, profile: Profile) -> Job:
-        """New feedback alone does not make a learner fit its base model again."""
+        """Builds the job. The base model is reused unless enough solved cases have changed."""
         job = Job(profile.learner, self._training_sets.of(base, profile))
         if not _solved_cases_changed(base, profile) and (live := built_on_base(base, profile)):
             return replace(job, earlier=live)
@@ -188,13 +192,11 @@ def _due_in(state: State, uid: str, profile_name: str) -> CaseBase | None:
 
 def is_due(base: CaseBase, profile: Profile) -> bool:
     live = profile.versions.get(profile.live or 0)
-    return not profile.pinned and (
-        profile.changes != profile.trained_changes
-        or bool(live and live.stale)
-        or (
-            registration_of(profile.learner).has_base_model and _solved_cases_changed(base, profile)
-        )
-    )
+    if profile.pinned:
+        return False
+    if profile.changes != profile.trained_changes or (live and live.stale):
+        return True
+    return registration_of(profile.learner).has_base_model and _solved_cases_changed(base, profile)
 
 
 def _solved_cases_changed(base: CaseBase, profile: Profile) -> bool:
@@ -202,7 +204,7 @@ def _solved_cases_changed(base: CaseBase, profile: Profile) -> bool:
 
 
 def _progress(began: CaseBase, profile: Profile, job: Job) -> dict[str, int]:
-    """The settings that say what a round of training has seen."""
+    """Returns the profile settings that record which feedback and cases this round has seen."""
     progress = {"trained_changes": profile.changes}
     if job.earlier is None:
         progress["relearn_at"] = began.solved_writes + int(_TURNOVER * began.solved_count) + 1
@@ -210,7 +212,7 @@ def _progress(began: CaseBase, profile: Profile, job: Job) -> dict[str, int]:
 
 
 def _why_unfit(base: CaseBase, live: Version) -> str:
-    """Why the live model must go whatever the guard would say, if it must."""
+    """Returns why the live model must be replaced even by a worse one, or "" if it need not."""
     if live.stale:
         return f"Went live: model {live.number} had learned from feedback that was deleted."
     if (
@@ -229,7 +231,10 @@ def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
 
 
 def _calibrated(base: CaseBase, profile: Profile, result: TrainingResult) -> float:
-    """Prepares the model's calibrations. Gives the time of creation by which they are found."""
+    """Prepares the new model's calibrations, and returns the time to store as its `created`.
+
+    The calibrations are cached under that time, since the version has no number yet.
+    """
     created, model = time.time(), result.learned.model
     if result.accepted:
         version = Version(0, profile.name, base.fit.number, model, "learned", created, "")
@@ -246,10 +251,16 @@ def _version(
     created: float,
     reason: str,
 ) -> Version:
-    """The result as the next version, carried over if the measures were refitted meanwhile."""
+    """Turns the result into the next version.
+
+    `began` is the case base when training began, and `base` is the case base now. The model is
+    converted if the measures were refitted in between.
+    """
     intervals, start = result.learned.intervals, inherited(began, profile)
     model, feedback = result.learned.model, profile.feedback if result.used_feedback else ()
-    if start and _keeps_to(start, began, result):  # the calibrations were made for another model
+    # Keep the inherited model. It gets a new `created`, since the calibrations under the old time
+    # were made for the learned model.
+    if start and _keeps_inherited(start, began, result):
         model, intervals, created = fitting.on_latest_fit(began, start), None, time.time()
     if base.erased_at != began.erased_at:
         model = model.without_erased(RemainingCases(base))
@@ -278,11 +289,14 @@ def _version(
     return fitting.carried(version, began.fit, base.fit, base.constraints)
 
 
-def _keeps_to(start: Version, base: CaseBase, result: TrainingResult) -> bool:
-    """A learner gets only the weights of a non-linear start, so on noise it would lose the rest."""
-    is_chance = result.evidence is not None and result.evidence <= EVEN_ODDS
+def _keeps_inherited(start: Version, base: CaseBase, result: TrainingResult) -> bool:
+    """Whether to keep the inherited model `start` in place of the learned model.
+
+    A learner is given only the weights of a non-linear model. So if the feedback is random, its
+    result would lose the rest of that model and gain nothing.
+    """
     is_whole = start.model.kind == base.fit.start.kind or start.model.base_model()
-    return is_chance and not is_whole
+    return may_be_random(result.evidence) and not is_whole
 
 
 def _remarks(learned: Learned, base: CaseBase) -> Iterator[str]:
@@ -294,6 +308,10 @@ def _remarks(learned: Learned, base: CaseBase) -> Iterator[str]:
 
 
 def _lost_feedback(before: Profile, base: CaseBase) -> bool:
-    """Items are only ever appended, so a deletion moves the last of the earlier ones."""
+    """Whether any of the feedback in `before` has been deleted since.
+
+    Items are only appended, so any deletion changes which item is at the last of the earlier
+    positions.
+    """
     count = len(before.feedback)
     return base.profile(before.name).feedback[count - 1 : count] != before.feedback[count - 1 :]

@@ -1,4 +1,4 @@
-"""What a training process runs: it greets with one byte, and then answers each job in turn."""
+"""The main loop of a training process. It sends one byte when it is ready, then answers jobs."""
 
 import gc
 import os
@@ -14,16 +14,17 @@ from likewise_server.service.admin.warmup import warm_up_the_rest
 
 
 def serve(jobs: IO[bytes], answers: IO[bytes]) -> None:
-    gc.freeze()  # so that no collection walks all that the imports made
+    gc.freeze()  # so that the garbage collector skips the objects that imports made
     warm_up_the_rest()
     answers.write(b"!")
     answers.flush()
 
     def answer(job: bytes) -> None:
-        answers.write(_outcome(job))
+        answers.write(_pickled_result(job))
         answers.flush()
 
-    # A priority cannot be raised again, but on Linux each thread has its own.
+    # A lowered priority cannot be raised again. On Linux each thread has its own priority, so
+    # background jobs get a separate thread.
     usual, at_low_priority = ThreadPoolExecutor(1), ThreadPoolExecutor(1, initializer=give_way)
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
@@ -32,8 +33,8 @@ def serve(jobs: IO[bytes], answers: IO[bytes]) -> None:
     os._exit(0)  # the parent has gone, so a job that is under way is of no use
 
 
-def _outcome(job: bytes) -> bytes:
-    """The result, an `Error`, or the traceback of any other failure."""
+def _pickled_result(job: bytes) -> bytes:
+    """Runs a job. Returns the pickled result, or an `Error`, or another exception's traceback."""
     try:
         task, given = pickle.loads(job)
         return pickle.dumps(task(given))

@@ -16,19 +16,24 @@ from likewise_server.service.training import training_child
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
-BACKGROUND = ""  # as the owner of a job: nobody waits for it, so it runs at a low priority
+# The `owner` of a job that nobody waits for, which therefore runs at a low priority.
+BACKGROUND = ""
 
 _MOST_PROCESSES = 2
-_PATIENCE_SECONDS = 1  # of waiting for a busy process, before another is started
-_START_SECONDS = 90  # apart from a job's time, or a short timeout would kill every new process
+_PATIENCE_SECONDS = 1  # how long a job waits for a busy process before another is started
+# The least time allowed for a process to start. It is separate from the timeout of a job, or a
+# short timeout would kill every new process.
+_START_SECONDS = 90
 _POLL_SECONDS = 0.01
 
 
 class TrainingProcesses:
-    """Case bases and the background take turns, and none has two jobs running at once.
+    """A pool of training processes, in which each owner runs one job at a time.
 
-    There is one process, and a second only while jobs would otherwise wait. The first starts with
-    the first job, unless it was told to `start`.
+    An owner is a case base, or the background.
+
+    There is usually one process, and a second only while jobs would otherwise wait. The first
+    process starts with the first job, or earlier if `start` is called.
     """
 
     def __init__(self, timeout: float) -> None:
@@ -43,14 +48,18 @@ class TrainingProcesses:
                 self._idle.append(_Process())
 
     def timed(self, spent: float = 0) -> AbstractContextManager[None]:
-        """Puts a part of a round under what is left of the timeout."""
+        """Limits a block to the training timeout, less the seconds already `spent` on the round."""
         overrun = _failure(f"took more than {self._timeout:g} s")
         return deadlines.within(self._timeout - spent, overrun)
 
     def run(
         self, owner: str, task: Callable[[_Given], _Result], given: _Given, spent: float = 0
     ) -> _Result:
-        """`owner` is the case base. `spent` is the time that it took to prepare the job."""
+        """Runs `task(given)` in a training process.
+
+        `owner` is the case base's name or BACKGROUND. `spent` is the time taken to prepare the job,
+        which counts against the timeout.
+        """
         with self._turns.taken(owner), self._process() as process, self.timed(spent):
             answer = process.answer_to((pickle.dumps((task, given)), owner == BACKGROUND))
         if isinstance(answer, Error):
@@ -92,7 +101,7 @@ class TrainingProcesses:
         return None
 
     def _give_back(self, process: "_Process") -> None:
-        """One that has died or was killed is replaced, unless another is left."""
+        """Returns a process to the pool. A dead process is replaced only if no other is left."""
         with self._lock:
             self._busy.remove(process)
             if process.is_spent or self._is_closed:
@@ -113,7 +122,7 @@ class _Process:
         self._greeting.start()
 
     def has_started(self, most_seconds: float) -> bool:
-        """Also if it has failed to, which its first job will find."""
+        """Whether the process is ready, or has died while starting, which its first job reports."""
         if not self._greeting.is_alive():
             return True
         if time.monotonic() > self._began + most_seconds:
@@ -138,12 +147,16 @@ class _Process:
     def stop(self) -> None:
         self.kill()
         self._greeting.join()
-        with suppress(OSError), self._process:  # which closes the pipes, and waits
+        with suppress(OSError), self._process:  # leaving the block closes the pipes and waits
             pass
 
     @contextmanager
     def _killed_if_abandoned(self) -> Iterator[None]:
-        """Sending a large job to a hung process blocks too, and only its death ends that."""
+        """Kills the process if the caller stops waiting.
+
+        That takes a separate thread, since sending a large job to a hung process blocks until the
+        process dies.
+        """
         deadlines.check()
         caller_waits, is_done = deadlines.caller_waits.get(), threading.Event()
 

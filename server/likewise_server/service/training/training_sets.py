@@ -41,32 +41,34 @@ from likewise_server.service.training.comparisons import Locals, comparisons_of
 from likewise_server.service.training.window import STRIDE, fair_share
 from likewise_server.service.writes import fitting
 
-_PROFILES_CACHED, _ITEMS_CACHED = 32, 50_000  # more profiles, for as long as they have few items
+# A profile is evicted from the cache only when both of these limits are exceeded.
+_PROFILES_CACHED, _ITEMS_CACHED = 32, 50_000
 _ITEMS_AT_ONCE = 250
 _SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 500, 20
-_SOLVED_CELLS = 400_000  # local distances from one case to a sample of the solved ones
+_SOLVED_CELLS = 400_000  # limits solved cases * measures, within the bounds below
 _SOLVED_CASES = (5000, 20_000)
 
 
 @dataclass
-class _Known:
-    """What has been worked out of one profile's feedback."""
+class _CachedFeedback:
+    """The cached local distances and window of one profile's feedback."""
 
     fit: int = 0
     local: Locals = field(default_factory=dict)
-    # The items that the window was chosen from, as their count and last id; and the window.
+    # A key for the items that the window was chosen from (their count and last id), and the window
+    # itself.
     window: tuple[tuple[int, int], Sequence[Item]] = ((0, 0), ())
 
 
 class TrainingSets:
-    """Remembers each item's local distances, so that new feedback costs only its own."""
+    """Builds training sets. Each item's local distances are cached, so only new items cost time."""
 
     def __init__(self) -> None:
-        self._cache: OrderedDict[tuple[object, str], _Known] = OrderedDict()
+        self._cache: OrderedDict[tuple[object, str], _CachedFeedback] = OrderedDict()
         self._lock = threading.Lock()
 
     def of(self, base: CaseBase, profile: Profile) -> TrainingSet:
-        """Of the profile's feedback."""
+        """Returns the training set of the profile's feedback."""
         base.check_usable()
         items = self._window(base, profile)
         local = self._locals(base, profile, items)
@@ -93,7 +95,7 @@ class TrainingSets:
     def solved_for(self, base: CaseBase, profile: Profile, learner: str) -> SolvedCases | None:
         """The solved cases, if that learner is to learn from them."""
         use = registration_of(learner).solved_cases
-        # What people have said of pairs counts for more than pairs that are made from solutions.
+        # Enough pairs judged by people take the place of pairs made from the solutions.
         said = [i.judgement for i in self._window(base, profile) if isinstance(i.judgement, Pair)]
         has_pairs = min(sum(p.similar == s for p in said) for s in (True, False)) >= FEWEST_TO_JUDGE
         return None if use is None or (use == "pairs" and has_pairs) else solved_cases(base)
@@ -102,21 +104,21 @@ class TrainingSets:
         return replace(self.of(base, Profile("")), start=base.fit.start)
 
     def prepare(self, base: CaseBase, profile: Profile, until: float) -> bool:
-        """Computes some local distances, and more until that time. True if none is left to."""
+        """Computes local distances until the time `until`. Returns True once all are known."""
         items = self._window(base, profile)
         return len(self._locals(base, profile, items, until)) == len(items)
 
-    def _known(self, base: CaseBase, profile: Profile) -> _Known:
+    def _cached(self, base: CaseBase, profile: Profile) -> _CachedFeedback:
         key = base.incarnation, profile.name
         with self._lock:
-            known = self._cache[key] = self._cache.pop(key, _Known())
+            known = self._cache[key] = self._cache.pop(key, _CachedFeedback())
             count = sum(len(each.local) or 1 for each in self._cache.values())
             while len(self._cache) > _PROFILES_CACHED and count > _ITEMS_CACHED:
                 count -= len(self._cache.popitem(last=False)[1].local) or 1
             return known
 
     def _window(self, base: CaseBase, profile: Profile) -> list[Item]:
-        feedback, known = profile.feedback, self._known(base, profile)
+        feedback, known = profile.feedback, self._cached(base, profile)
         count = len(feedback) // STRIDE * STRIDE
         wanted = count, feedback[count - 1].id if count else 0
         chosen_from, items = known.window
@@ -127,8 +129,11 @@ class TrainingSets:
     def _locals(
         self, base: CaseBase, profile: Profile, items: Sequence[Item], until: float = math.inf
     ) -> Locals:
-        """What is computed is kept at once, so that a caller who leaves has not worked in vain."""
-        known = self._known(base, profile)
+        """Returns the items' local distances, stopping early after the time `until`.
+
+        Each batch is cached at once, so the work is not lost if the caller leaves.
+        """
+        known = self._cached(base, profile)
         with self._lock:
             earlier = known.local if known.fit == base.fit.number else {}
             local = {item.id: earlier[item.id] for item in items if item.id in earlier}
@@ -144,7 +149,7 @@ class TrainingSets:
 
 
 def solved_cases(base: CaseBase) -> SolvedCases | None:
-    """A seeded sample of them; None unless their solutions differ."""
+    """Returns a seeded sample of the solved cases, or None unless their solutions differ."""
     solution, fit = base.schema.solution, base.fit
     if solution is None or not base.solved_count:
         return None
@@ -164,7 +169,10 @@ def solved_cases(base: CaseBase) -> SolvedCases | None:
 
 
 def built_on_base(base: CaseBase, profile: Profile) -> Model | None:
-    """The profile's live model on the latest fit, if its own learner made it in two stages."""
+    """Returns the profile's live model on the latest fit, if its learner has a base model.
+
+    The result is None if another profile or another learner made the live model.
+    """
     live = base.version(profile.name)
     is_own = (live.learner, live.profile) == (profile.learner, profile.name)
     if is_own and registration_of(profile.learner).has_base_model:
@@ -173,7 +181,10 @@ def built_on_base(base: CaseBase, profile: Profile) -> Model | None:
 
 
 def inherited(base: CaseBase, profile: Profile) -> Version | None:
-    """The default profile's live model, from which any other profile starts unless it is stale."""
+    """Returns the default profile's live version, from which other profiles start.
+
+    The result is None for the default profile itself, and if that version is stale.
+    """
     live = base.version()
     return None if profile.name == DEFAULT_PROFILE or live.stale else live
 
@@ -181,7 +192,7 @@ def inherited(base: CaseBase, profile: Profile) -> Version | None:
 def _starting_model(base: CaseBase, profile: Profile) -> Model:
     if start := inherited(base, profile):
         model = fitting.on_latest_fit(base, start)
-        if model.base_model():  # so that new weights keep its adjustments
+        if model.base_model():  # start from the whole model, so that its adjustments are kept
             return model
         return base.fit.start.with_weights(fitting.weights_for(base.fit.start, model))
     return base.fit.start
@@ -201,7 +212,7 @@ def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> Loca
                 values.pop(measure.attributes[0])
         return values
 
-    known: dict[str, list[Comparable]] = {}  # by their text
+    known: dict[str, list[Comparable]] = {}  # parsed values, by their JSON text
     anchors, cases = [], []
     for item in items:
         if item.seen[0] not in known:
@@ -218,7 +229,10 @@ def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> Loca
 
 
 def _mean(local: Floats, case_count: int) -> Floats:
-    """Over an anchor's examples, of those that have a value. A sign stays only if all have it."""
+    """Averages the local distances over an anchor's example cases, ignoring missing values.
+
+    A sign is kept only if all the examples agree on it.
+    """
     if len(local) == case_count:
         return local
     distances, signs = np.split(local.reshape(-1, case_count, local.shape[1]), 2, axis=2)
@@ -239,12 +253,13 @@ def _local(
 
 
 def _random_pairs(base: CaseBase) -> Iterator[Floats]:
-    """Local distances within the pairs of a seeded sample, over and over."""
+    """Yields the local distances of seeded random pairs of cases, repeating them for ever."""
     positions, measures = base.cases.matching(), base.fit.measures
     local = np.repeat([[1.0, 0.0]], len(measures), axis=1)
     if len(positions) > 1:
         count = _SAMPLED_PAIRS if are_quick(measures) else _SAMPLED_PAIRS_IF_SLOW
-        steps = np.random.default_rng(0).integers(1, len(positions), count + 1)  # never 0
+        # No case is paired with itself.
+        steps = np.random.default_rng(0).integers(1, len(positions), count + 1)
         rows = reads.as_rows(reads.whole_cases(base, positions[steps.cumsum() % len(positions)]))
         cases = [base.schema.comparable(row) for row in rows]
         local = _local(base.schema, measures, cases[:-1], cases[1:])

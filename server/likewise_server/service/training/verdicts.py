@@ -2,7 +2,7 @@
 
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import listing
-from likewise_server.learning.screening import EVEN_ODDS
+from likewise_server.learning.screening import may_be_random
 from likewise_server.learning.validation import FEWEST_TO_JUDGE, Gain
 from likewise_server.service.training.sources import Sources
 
@@ -18,18 +18,17 @@ _SENTENCES = {
 
 
 def on_feedback(base: CaseBase, version: Version) -> tuple[str, str]:
-    gain, evidence = Gain(*version.gain or (0, 0, 0)), version.evidence
+    gain = Gain(*version.gain or (0, 0, 0))
     if not version.feedback_count:
         word = "untrained"
-    elif (
-        evidence is not None and evidence <= EVEN_ODDS and version.feedback_count >= FEWEST_TO_JUDGE
-    ):
+    elif may_be_random(version.evidence) and version.feedback_count >= FEWEST_TO_JUDGE:
         word = "nothing"
     elif version.score is None:
         word = "unscored"
     else:
         word = "better" if gain.clearly_better else "worse" if gain.clearly_worse else "unclear"
-    # With a solution, only the error of the predictions says whether learning helped.
+    # If the schema has a solution, only the error of the predictions can say whether learning
+    # helped. So the sentence about feedback does not claim that.
     it = "It" if base.schema.solution else "Learning helped: it"
     return word, _SENTENCES[word].format(number=version.number, it=it)
 

@@ -19,11 +19,11 @@ def activate(
     def decide(state: State) -> Change:
         base = state.case_base(name)
         profile = base.profile(profile_name)
-        base.distance(base.version(profile_name, number))  # refuses one that no longer suits
+        # Refuses a model that no longer suits the schema.
+        base.distance(base.version(profile_name, number))
         settings = {"live": number, "pinned": True, "overrides": profile.overrides + 1}
-        return Change(
-            [records.models_changed(base, profile, None, (), **settings)], {"version": number}
-        )
+        record = records.models_changed(base, profile, None, (), **settings)
+        return Change([record], {"version": number})
 
     return journal.commit(name, request, decide)
 
@@ -60,9 +60,8 @@ def keep(
         base = state.case_base(name)
         owner = base.profile(base.version(profile_name, number).profile)
         numbers = {*owner.kept, number} if kept else set(owner.kept) - {number}
-        return Change(
-            [records.models_changed(base, owner, kept=sorted(numbers))], {"version": number}
-        )
+        record = records.models_changed(base, owner, kept=sorted(numbers))
+        return Change([record], {"version": number})
 
     return journal.commit(name, request, decide)
 

@@ -1,16 +1,21 @@
-"""Which feedback is learned from, once there is more than bounded time allows."""
+"""Chooses the window of feedback to learn from, which bounds the time that training takes."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from likewise_server.engine.feedback_items import Item, Pick
 
-MOST_COMPARISONS = 10_000  # of picks, and as many of all other feedback
-STRIDE = 64  # items. The window moves so many at once, so most training sets extend the one before.
+MOST_COMPARISONS = 10_000  # this many from picks, and as many from all other feedback
+# The window moves by this many items at once. So a training set usually extends the previous one,
+# whose cached posterior can be reused.
+STRIDE = 64
 
 
 def fair_share(feedback: Sequence[Item]) -> list[Item]:
-    """The latest answers of every source, oldest first. Those that said the most are cut first."""
+    """Returns the latest answers of every source, oldest first.
+
+    If there are too many, the sources that gave the most answers lose their older answers first.
+    """
     said: Counter[tuple[bool, str]] = Counter()
     ranked = []
     for item in reversed(feedback):

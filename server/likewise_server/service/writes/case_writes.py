@@ -55,7 +55,7 @@ def write(
 class _Create(CaseWrite):
     batches: Sequence[Batch]
     new: CaseBase
-    model: Imported | None  # if the schema was an exported model
+    model: Imported | None  # set if the schema was an exported model
 
     def case_base(self, state: State) -> CaseBase:
         if self.name in state.uids:

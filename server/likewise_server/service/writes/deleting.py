@@ -61,7 +61,8 @@ class _Erase(_Delete):
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         erasure, selected = self._erasure, _selected(base, self.ids, self.where)
-        # A case that has come to match since counts as written after the erasure.
+        # Prepare again if a case to be erased no longer matches. A case that has only begun to
+        # match since `prepare` is left alone, as if it were written after the erasure.
         if not np.isin(base.cases.find(erasure.live_ids), selected).all():
             raise Outdated
         changes = [*erasure.profile_records(base), *erasure.case_records(base)]

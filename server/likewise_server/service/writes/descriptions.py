@@ -1,4 +1,4 @@
-"""Finds the cases that a query gives away: those that it describes, and that no other case fits."""
+"""Finds the erased or former cases that a query identifies, since no remaining case fits it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -16,7 +16,7 @@ _Indexes = tuple[dict[str, list[int]], dict[_Value, list[tuple[int, frozenset[_V
 
 
 class Descriptions:
-    """Of cases that are not among the `remaining` ones. They are read when first asked about."""
+    """An index of cases that are no longer among the `remaining` cases, built on first use."""
 
     def __init__(
         self, schema: Schema, cases: Iterable[Mapping[str, Any]], remaining: RemainingCases
@@ -24,7 +24,11 @@ class Descriptions:
         self._schema, self._cases, self._remaining = schema, cases, remaining
 
     def described_by(self, query: dict[str, Any]) -> Iterator[int]:
-        """The places of the cases that alone have a word, a text or all the values of the query."""
+        """Yields the indexes of the cases that the query identifies.
+
+        A query identifies a case if they share a word, a text or all the query's values, and no
+        remaining case does.
+        """
         by_word, by_value = self._indexes
         for word in _words_of(query) & by_word.keys():
             if not self._remaining.has_word(word):
@@ -56,7 +60,7 @@ class Descriptions:
 
 
 def valid_values(schema: Schema, case: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that the schema takes. Feedback may be older than an attribute's type."""
+    """Returns the values that fit the schema. Old feedback may predate an attribute's type."""
     values = {}
     for name, value in case.items():
         if name in schema.types and not is_missing(value):

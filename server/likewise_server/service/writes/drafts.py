@@ -1,4 +1,4 @@
-"""A write of cases between its slow part, outside the write lock, and its commit."""
+"""Holds a write of cases after its slow preparation, until it is committed under the lock."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from likewise_server.cases.strings import NO_STRINGS, Strings
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Outdated, Write
-from likewise_server.engine.memory import check_room
+from likewise_server.engine.memory import check_memory
 from likewise_server.engine.state import RETAINED_PREFIX, CaseBase, State
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.erasing import Erasure
@@ -28,14 +28,19 @@ _BYTES_A_CELL = 3 * 9
 def encoded(
     base: CaseBase, batches: Sequence[Batch], merge: bool = False
 ) -> tuple[Schema | None, Table]:
-    """With the schema once they are written; None while it still waits for cases."""
+    """Encodes the batches as a table, and returns the schema that the write leads to with it.
+
+    The schema is None if it has no attributes and there are no cases to infer them from.
+    """
     base.check_usable()
     batches = [batch for batch in batches if length(batch)]
     schema = _schema_for(base, batches)
     # Indexing holds about three copies of the cells at once.
-    check_room(_BYTES_A_CELL * sum(map(length, batches)) * len((schema or base.schema).attributes))
+    check_memory(
+        _BYTES_A_CELL * sum(map(length, batches)) * len((schema or base.schema).attributes)
+    )
     table = encode(schema or base.schema, batches, merge)
-    check_room(3 * table.size)  # now that its text and vectors can be counted too
+    check_memory(3 * table.size)  # check again, now that the size of texts and vectors is known
     return schema, table
 
 
@@ -47,9 +52,10 @@ def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
 
 
 class Draft:
-    """Cases to write, fitted and ordered for the case base `before`, and ids to delete.
+    """A write prepared on the case base `before`: the cases in `table`, and the ids `gone`.
 
-    With an `erasure`, those ids are erased. The records in `also` are committed with the rest.
+    The ids in `gone` are deleted or, with an `erasure`, erased. The records in `also` are committed
+    with the rest.
     """
 
     def __init__(
@@ -77,10 +83,11 @@ class Draft:
         return cls(before, None, Table.of(NO_STRINGS, {}))
 
     def change(self, base: CaseBase) -> Change:
-        """Under the write lock, on the case base as it is by then."""
+        """Returns the records to commit. It runs under the write lock, on the latest `base`."""
         fitting.check_same_schema(self._before, base)
         changes = self._erasure.profile_records(base) if self._erasure else []
-        if self._refitting:  # which copies the live models, so they must be clean by then
+        # A refit copies the live models, so it must see them with the erasure already applied.
+        if self._refitting:
             changes += self._refitting.records(records.previewed(base, changes))
         if self._erasure:
             changes += self._erasure.case_records(base)
@@ -102,7 +109,7 @@ class Draft:
         free = max(base.next_id, self._greatest_id + 1)
         if not self._unnamed:
             return "", free, free
-        # Where the ids are the user's, any bare number may be that of their next row.
+        # If the user chooses the ids, a plain number could collide with one of their later rows.
         if base.has_own_ids_with(self._table.ids) or self._id_column.lower() != "id":
             return f"{RETAINED_PREFIX}{secrets.token_hex(8)}-", 1, free
         return "", free, free + self._unnamed
@@ -124,6 +131,6 @@ class CaseWrite(Write):
 
 
 def check_same_cases(before: CaseBase, base: CaseBase) -> None:
-    """For a write that depends on all the cases, so that any other write of cases outdates it."""
+    """Raises `Outdated` if any case has changed, for a write that depends on all the cases."""
     if (base.uid, base.cases.revision) != (before.uid, before.cases.revision):
         raise Outdated

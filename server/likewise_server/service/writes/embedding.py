@@ -14,21 +14,22 @@ from likewise_server.measures.embeddings import Embedding
 from likewise_server.runtime import log
 from likewise_server.search.index import embedded
 
-_TURN_SECONDS = 2  # a kill loses no more work, and then it is the next case base's turn
-_MOST_TEXTS = 4096  # in one record
+_TURN_SECONDS = 2  # A turn ends with a commit, so a crash loses at most this much work.
+_MOST_TEXTS = 4096  # the most texts in one record
 _AWAITED_SECONDS = 0.5
 _LOCKED_SECONDS, _FAILED_SECONDS = 1, 15
-_SPARE = 1000  # embeddings of texts that are gone, beyond as many as there are cases
+# Unused embeddings are freed once they outnumber the needed embeddings by more than this.
+_SPARE = 1000
 
 
 def load_models(base: CaseBase) -> None:
-    """In other threads, so that the first query finds them loaded."""
+    """Starts loading the embedding models in other threads, before a query needs them."""
     for measure in base.live_embeddings.values():
         encoders.preload(measure.model, measure.recipe.revision)
 
 
 def take_turn(journal: Journal, uid: str) -> float | None:
-    """Gives the seconds until the case base has more to embed, if it has."""
+    """Embeds texts for one turn. Returns the seconds until the next turn is due, or None."""
     if not (base := journal.state.by_uid.get(uid)):
         return None
     load_models(base)
@@ -37,8 +38,8 @@ def take_turn(journal: Journal, uid: str) -> float | None:
         return None
     with journal.store.lock(f"embedding {uid}") as is_ours:
         if not is_ours:
-            return _LOCKED_SECONDS  # in case the process with the lock dies
-        base = journal.catch_up().by_uid.get(uid)  # another may just have done them
+            return _LOCKED_SECONDS  # another process has the lock, but may die before it is done
+        base = journal.catch_up().by_uid.get(uid)  # another process may just have embedded them
         if not base or not (work := _next_texts(base, _MOST_TEXTS)):
             return None
         measure, texts = work
@@ -53,7 +54,7 @@ def take_turn(journal: Journal, uid: str) -> float | None:
 
 
 def await_progress(journal: Journal, name: str) -> None:
-    """Waits a moment for more embeddings, if any are lacking. Refuses if none can come."""
+    """Waits briefly for missing embeddings. Raises an error if embedding is failing."""
     state = journal.state
     for recipe, (done, total) in state.case_base(name).embedding_progress.values():
         if done < total:
@@ -71,7 +72,7 @@ def _next_texts(base: CaseBase, most: int) -> tuple[Embedding, list[str]] | None
 
 
 def _embedded(measure: Embedding, texts: list[str]) -> stored.Run:
-    """As many of the texts as fit into one turn."""
+    """Embeds as many of the texts as fit into one turn."""
     end, digests, vectors = time.monotonic() + _TURN_SECONDS, [], []
     for text in texts:
         vectors.append(encoders.embed(measure.recipe, text))
@@ -86,7 +87,8 @@ def _store(journal: Journal, before: CaseBase, run: stored.Run) -> None:
 
     def decide(state: State) -> Change:
         base = state.by_uid.get(before.uid)
-        is_valid = base and base.erased_at == before.erased_at  # or one may be of an erased text
+        # After an erasure, drop the embeddings, since one may be that of an erased text.
+        is_valid = base and base.erased_at == before.erased_at
         return Change([record], staged=staged) if is_valid else Change()
 
     with journal.store.staged(record.arrays) as staged:
@@ -94,7 +96,7 @@ def _store(journal: Journal, before: CaseBase, run: stored.Run) -> None:
 
 
 def _free_unused(journal: Journal, base: CaseBase) -> None:
-    """From memory. A checkpoint leaves them off the disk."""
+    """Frees the embeddings that no case needs from memory. A checkpoint drops them from disk."""
     held, measures = base.cases.embeddings, embedded.embeddings_among(base.measures_in_use())
     wanted = len({(measure.recipe, measure.attributes) for measure in measures}) * base.cases.count
     if sum(len(run) for runs in held.values() for run in runs) > 2 * wanted + _SPARE:

@@ -1,4 +1,4 @@
-"""What goes with erased cases: the feedback on them, and their words and labels in models."""
+"""Erases what else reveals erased cases: feedback on them, and their words and labels in models."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -30,7 +30,9 @@ _Sighting = tuple[str, str]  # a case's id, and its values as feedback saw them,
 
 
 class Erasure:
-    """Prepared outside the write lock. It remembers what it has looked at, so the rest is quick."""
+    """One erasure. The constructor does the slow work outside the write lock, and caches its
+    results so that repeating the steps under the lock is quick.
+    """
 
     def __init__(
         self,
@@ -40,9 +42,10 @@ class Erasure:
         sightings: set[_Sighting],
         passes: Filter | None = None,
     ) -> None:
-        """Erases the cases at `positions`, and all that is known of those with the `ids`.
+        """Prepares to erase the cases at `positions`, and every trace of the cases with `ids`.
 
-        Of cases that stay, it erases the `sightings`, and the former values that `passes` passes.
+        For cases that stay, it erases the feedback that shows the `sightings`, and the former
+        values that the filter `passes` accepts.
         """
         self._base, self._positions, self._passes = base, positions, passes
         self.live_ids = base.cases.select(positions).id_strings()
@@ -51,7 +54,8 @@ class Erasure:
         self._sightings = sightings
         self._remaining = RemainingCases(base, positions)
         self._descriptions = Descriptions(base.schema, self._erased_values(), self._remaining)
-        self._known: dict[int, tuple[Any, Any]] = {}  # by id(), with the object that has that id
+        # Results by the id() of their subject, which is held too so that its id is not reused.
+        self._known: dict[int, tuple[Any, Any]] = {}
         self._words = self._remaining.lost_words(base.fits.values())
         self._digests = base.digests_of(self._ids | {case_id for case_id, _ in sightings})
         is_erased = self._is_erased(former := base.former.table())
@@ -61,13 +65,13 @@ class Erasure:
 
     @classmethod
     def of_ids(cls, base: CaseBase, ids: Strings) -> Self:
-        """Also of cases that were deleted earlier, and live on in feedback."""
+        """Erases these ids, including cases that were deleted earlier but remain in feedback."""
         positions = np.unique(base.cases.find(ids))
         return cls(base, positions[positions >= 0], {*ids.texts(range(len(ids)))}, set())
 
     @classmethod
     def of_filter(cls, base: CaseBase, passes: Filter) -> Self:
-        """Also of what passes the filter among the values that cases used to have."""
+        """Erases the matching cases, and any matching earlier values that are still stored."""
         sightings, former = [*_sightings_in(base)], base.former.table()
         seen = _table_of(base, sightings)
         deleted: set[str] = set()
@@ -81,13 +85,13 @@ class Erasure:
         profiles = list(base.profiles.values())
         changes = [record for profile in profiles for record in self._clean_models(base, profile)]
         for profile in profiles:
-            # Feedback means nothing without the values that were seen, so its items go whole.
+            # An item is useless without the values that the user saw, so the whole item is deleted.
             if items := [i.id for i in paced(profile.feedback) if self._shows_erased(i)]:
                 changes += records.forgotten(base, profile, items)
         return changes
 
     def case_records(self, base: CaseBase) -> list[Record]:
-        """Under the write lock."""
+        """Returns the records that erase the cases. It runs under the write lock."""
         fitting.check_same_fit(self._base, base)
         later = base.former.since(self._base.former)
         if later is None or self._is_erased(later).any():
@@ -112,7 +116,8 @@ class Erasure:
 
     def _clean_models(self, base: CaseBase, profile: Profile) -> Iterator[Record]:
         clean = {n: self._once(v, self._clean_version) for n, v in profile.versions.items()}
-        # Even if they are all clean, the log may still have one that was pruned.
+        # Even if no kept version names an erased label, a pruned version in the log may. A
+        # checkpoint of the profile removes that version from the disk.
         may_have_pruned = base.schema.solution and len(clean) >= VERSIONS_KEPT
         if may_have_pruned or any(v is not profile.versions[n] for n, v in clean.items()):
             yield records.whole_profile(base, replace(profile, versions=clean))
@@ -142,7 +147,7 @@ def _sightings_in(base: CaseBase) -> set[_Sighting]:
 
 
 def _table_of(base: CaseBase, sightings: list[_Sighting]) -> Table:
-    """A caller may have seen only some values. The others are those that the case has now."""
+    """Makes a table of the sightings. A value that a sighting lacks is taken from the case now."""
     schema, ids = base.schema, Strings.of([case_id.encode() for case_id, _ in sightings])
     rows = [
         {schema.id_column: None, **valid_values(schema, json.loads(values))}

@@ -1,4 +1,4 @@
-"""Refuses a write if what its caller saw has changed, so that it undoes nobody else's work."""
+"""Refuses a write if what its caller read has changed since, so that no update is lost."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,7 +21,10 @@ class Expected:
         self._encoded: tuple[Schema, Table] | None = None
 
     def check(self, base: CaseBase) -> None:
-        """Only the first check is slow, so make one before the write lock is taken."""
+        """Raises an error if a case differs from what was expected.
+
+        The first call encodes the cases and is slow, so make it before taking the write lock.
+        """
         if not self._cases:
             return
         table = self._table(base)
@@ -71,7 +74,8 @@ def check_schema(expected: object, schema: Mapping[str, Any]) -> None:
             stored = schema.get(key) or {}
             pairs = [(f"{show(n)} in {show(key)}", v, stored.get(n)) for n, v in seen.items()]
         for place, then, now in pairs:
-            if (then or None) != (now or None):  # an empty list is not spelled out
+            # A schema omits empty lists, so empty equals absent.
+            if (then or None) != (now or None):
                 raise _conflict(f"In the schema, {place} {_differs(now, then)}")
 
 

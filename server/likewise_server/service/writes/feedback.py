@@ -21,7 +21,7 @@ from likewise_server.engine.feedback_items import (
     query_text,
 )
 from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
-from likewise_server.engine.memory import check_room
+from likewise_server.engine.memory import check_memory
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, PermissionDenied, show
 from likewise_server.measures.measure import Aligning
@@ -35,7 +35,7 @@ from likewise_server.service.writes.leaving_out import without
 
 @dataclass(frozen=True)
 class Statement:
-    """An item as it arrives: not yet checked or numbered, and with a query as its values."""
+    """A feedback item as it arrives, before it is checked and numbered."""
 
     anchor: str | None
     query: Query
@@ -61,8 +61,8 @@ def add(
     statements: Sequence[Statement],
     request: Request | None = None,
 ) -> Reply:
-    check_room()
-    journal.catch_up()  # so that it reads the latest values
+    check_memory()
+    journal.catch_up()  # so that the items record the cases' latest values
     return journal.run(_AddFeedback(name, profile_name, statements), request)
 
 
@@ -74,20 +74,20 @@ class _AddFeedback(Write):
     def prepare(self, before: CaseBase) -> None:
         """Checks the items, and reads the values of their cases."""
         statements = self.statements
-        before.profile(self.profile)  # refuses a name that cannot be
+        before.profile(self.profile)  # refuses an invalid profile name
+        all_ids = {id_ for said in statements for id_ in said.ids}
         wanted = {id_ for said in statements for id_ in said.ids if id_ not in said.seen}
         current = {
             case.pop(before.schema.id_column): _json(case)
             for case in paced(reads.as_rows(reads.get(before, list(wanted))))
         }
-        # Where not one id is known, they are not deleted but wrong.
+        # Unknown ids are treated as deleted cases and left out, unless no id at all is known. Then
+        # the ids are probably wrong, and the caller gets an error.
         may_leave_out = bool(current) or any(said.seen for said in statements)
-        named = (
-            [*{id_ for said in statements for id_ in said.ids}] if len(before.erased_ids) else []
-        )
+        named = [*all_ids] if len(before.erased_ids) else []
         erased = {*compress(named, np.isin(before.digests_of(named), before.erased_ids))}
         self._items: list[Item] = []
-        # It has places and no ids, since a reply is stored where no erasure would reach it.
+        # This lists positions and not ids, because an erasure does not reach the stored reply.
         self._left_out: list[Any] = []
         for index, said in enumerate(paced(statements)):
             try:
@@ -95,15 +95,12 @@ class _AddFeedback(Write):
                 if erased and (places := _showing_erased(before, said, erased)):
                     self._left_out.append([index, places, False])
                     continue
-                gone = [
-                    n
-                    for n, id_ in enumerate(said.ids)
-                    if id_ not in current and id_ not in said.seen
-                ]
+                unknown = {id_ for id_ in said.ids if id_ not in current and id_ not in said.seen}
                 kept: Statement | None = said
-                if gone and may_leave_out and isinstance(said.judgement, Pick | Ranking):
-                    ids = {said.ids[place] for place in gone}
-                    rest = without(said.judgement, ids) if ids.isdisjoint(said.anchor_ids) else None
+                if unknown and may_leave_out and isinstance(said.judgement, Pick | Ranking):
+                    gone = [place for place, id_ in enumerate(said.ids) if id_ in unknown]
+                    has_anchor = unknown.isdisjoint(said.anchor_ids)
+                    rest = without(said.judgement, unknown) if has_anchor else None
                     kept = replace(said, judgement=rest) if rest else None
                     self._left_out.append([index, gone, bool(kept)])
                 if kept:
@@ -120,7 +117,11 @@ class _AddFeedback(Write):
 
 
 def _showing_erased(base: CaseBase, said: Statement, erased: set[str]) -> list[int]:
-    """The places of its ids that were erased. A case that has since taken such an id was not."""
+    """Returns the positions in `said.ids` of erased cases.
+
+    A new case that has since taken an erased id does not count, provided that the feedback saw that
+    new case's values.
+    """
     cases = reads.as_rows(reads.get(base, [id_ for id_ in said.ids if id_ in erased]))
     stored = {case[base.schema.id_column]: json.loads(_json(case)) for case in cases}
 
@@ -132,11 +133,13 @@ def _showing_erased(base: CaseBase, said: Statement, erased: set[str]) -> list[i
 
 
 def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> Item:
-    """Not yet numbered."""
+    """Builds the item to store, with the values that were seen. `commit` gives it its id."""
     seen = []
     for case_id in statement.ids:
         if case_id in statement.seen and base.fits:
-            base.schema.comparable(statement.seen[case_id], f"Case {show(case_id)}", wishes=False)
+            base.schema.comparable(
+                statement.seen[case_id], f"Case {show(case_id)}", allows_soft=False
+            )
             seen.append(_json(statement.seen[case_id]))
         elif case_id in current:
             seen.append(current[case_id])
@@ -157,8 +160,8 @@ def _item(base: CaseBase, statement: Statement, current: Mapping[str, str]) -> I
 
 
 def _check_alignments(base: CaseBase, item: Item) -> None:
-    """An anchor that is too long for one of its cases would fail every round of training."""
-    longest = max(map(len, item.seen))  # no value has more items than its text has characters
+    """Refuses an anchor too long to align with its cases, which would fail every training."""
+    longest = max(map(len, item.seen))  # a cheap bound, as a value's JSON is longer than the value
     for measure in base.fit.measures.values():
         if isinstance(measure, Aligning) and longest**2 > measure.most_steps:
             (name,) = measure.attributes
@@ -215,7 +218,10 @@ def delete(
     request: Request | None = None,
     only_of: str | None = None,
 ) -> Reply:
-    """With `only_of`, the name of a token, it deletes only what came with that."""
+    """Deletes feedback by id or source.
+
+    With `only_of`, only items that this token sent are deleted.
+    """
     wanted = set(ids)
 
     def decide(state: State) -> Change:

@@ -1,9 +1,8 @@
-"""Fitting the measures to the cases, and how live models follow."""
+"""Fits the measures to the cases, and converts the live models to the new fit."""
 
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,10 @@ from likewise_server.store.log import Record
 
 
 def checked_measures(schema: Schema) -> Measures:
-    """The schema's measures, unfitted, once all that depends on them has been checked."""
+    """Returns the schema's unfitted measures.
+
+    It also checks the constraints, the aggregation and the learner.
+    """
     measures = measures_of(schema)
     parse_constraints(schema.constraints, list(measures))
     starting_model(schema, measures)
@@ -45,7 +47,7 @@ def _check_learner(name: str, schema: Schema) -> None:
 def fit_measures(
     schema: Schema, column: Callable[[str], Column], base: CaseBase | None = None
 ) -> Measures:
-    """`base` is the case base that is fitted again, if one is."""
+    """Fits the schema's measures to the columns. For a refit, `base` is the case base so far."""
     earlier = base.fit.measures if base and base.fits else {}
     declared = {n: m.succeeding(earlier.get(n, m)) for n, m in checked_measures(schema).items()}
     return {
@@ -59,20 +61,23 @@ def starting_model(schema: Schema, measures: Measures) -> Model:
 
 
 def check_same_schema(before: CaseBase, base: CaseBase) -> None:
-    """For work that was prepared on `before`, and is to be committed on `base`."""
+    """Raises `Outdated` if the schema has changed since the work was prepared on `before`."""
     if (base.uid, base.schema, bool(base.fits)) != (before.uid, before.schema, bool(before.fits)):
         raise Outdated
 
 
 def check_same_fit(before: CaseBase, base: CaseBase) -> None:
-    """As `check_same_schema`, for work that a refit or an erasure would overtake too."""
+    """Like `check_same_schema`, but also raises `Outdated` after a refit or an erasure."""
     check_same_schema(before, base)
     if base.erased_at != before.erased_at or (base.fits and base.fit is not before.fit):
         raise Outdated
 
 
 def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
-    """The new fit, and a new version for each profile whose live model follows it."""
+    """Returns the records of the new fit, and of the live models converted to it.
+
+    A pinned model keeps its old fit for as long as that fit suits the schema.
+    """
     rules = schema.aggregation, schema.constraints
     same_rules = rules == (base.schema.aggregation, base.schema.constraints)
     if base.fits and same_rules and list(measures.items()) == list(base.fit.measures.items()):
@@ -118,7 +123,7 @@ def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -
 
 
 def retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
-    """Each profile that has anything to learn from does so again, under the new schema."""
+    """Yields records that make each profile with anything to learn from train again."""
     for profile in base.profiles.values():
         learner = profile.learner
         if profile.name == DEFAULT_PROFILE and schema.learner not in (None, base.schema.learner):
@@ -135,7 +140,7 @@ def on_latest_fit(base: CaseBase, version: Version) -> Model:
 
 
 def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> Version:
-    """The version on another fit. Weights are converted so that they rank as before."""
+    """Converts a version to another fit, changing its weights so that it ranks as before."""
     start = new.start
     if version.fit == new.number:
         return version
@@ -144,9 +149,7 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     learned = version.origin == "learned"
     ratios = _scale_ratios(old.measures, new.measures)
     model, intervals = version.model.refitted(ratios), None
-    if list(old.measures) != list(new.measures) or _without_weights(old.start) != _without_weights(
-        start
-    ):
+    if list(old.measures) != list(new.measures) or old.start.parameters() != start.parameters():
         known = dict(zip(old.measures, weights_for(start, model), strict=True))
         pairs = zip(new.measures, start.weights, strict=True)
         model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
@@ -162,10 +165,6 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
 def weights_for(start: Model, model: Model) -> Floats:
     """The weights with which the schema's aggregation comes nearest to another kind of model."""
     return np.array(normalised(np.array(model.weights) ** (start.degree / model.degree)))
-
-
-def _without_weights(model: Model) -> dict[str, Any]:
-    return {**model.to_json(), "weights": None}
 
 
 def _scale_ratios(old: Measures, new: Measures) -> Floats:

@@ -1,6 +1,6 @@
-"""What edited and deleted cases used to be, for as long as a query in feedback describes them.
+"""Keeps the earlier values of edited and deleted cases while a query in feedback describes them.
 
-A later erasure of such a case needs its former values to find that query.
+If such a case is erased later, its earlier values are needed to find and delete that query.
 """
 
 import time
@@ -23,7 +23,8 @@ from likewise_server.service.writes.descriptions import Descriptions
 from likewise_server.service.writes.remaining import RemainingCases
 
 _CASES_AT_ONCE = 10_000
-_REST = 20  # a pruning may read all the cases, so the next waits so many times as long as it took
+# Pruning may read all the cases, so the next run waits this many times as long as the last took.
+_REST = 20
 _RETRY_SECONDS = 5
 
 
@@ -63,7 +64,7 @@ class _Prune(Write):
 
 
 def rows_of(table: Table, schema: Schema) -> Iterator[dict[str, Any]]:
-    """Each case's values, without its id. Few are in memory at once."""
+    """Yields each case's values without its id, decoding them in chunks to save memory."""
     for start in range(0, len(table), _CASES_AT_ONCE):
         rows = slice(start, start + _CASES_AT_ONCE)
         yield from as_rows({n: table.column(n).at(rows).values() for n in schema.attributes})

@@ -30,7 +30,7 @@ from likewise_server.service.writes.erasing import Erasure
 from likewise_server.service.writes.expectations import NOTHING, Expected
 
 COUNTS = ("added", "changed", "deleted", "unchanged", "emptied", "kept")
-_FREELY_DELETED = 20  # so few cases may go whatever their share
+_FREELY_DELETED = 20  # a sync may always delete this many cases, whatever `max_deleted` says
 
 
 def import_new(
@@ -41,7 +41,7 @@ def import_new(
     request: Request | None = None,
     origin: str = "",
 ) -> Reply:
-    """The reply has `notes` on what is doubtful."""
+    """Creates a case base from the rows. The reply's `notes` warn of doubtful values."""
     reply = create(journal, name, schema, batches, request, origin)
     return {**reply, "notes": notes.on_write(journal.state, name, batches)}
 
@@ -54,7 +54,7 @@ def import_cases(
     request: Request | None = None,
     expected: Expected = NOTHING,
 ) -> Reply:
-    """The reply has the `COUNTS`, and `notes` on what is doubtful."""
+    """Imports rows into a case base. The reply has the `COUNTS`, and `notes` with warnings."""
     rules.check()
     if rules.mode == "sync" and not rules.allow_empty and not any(map(length, batches)):
         raise InvalidArgument(
@@ -78,14 +78,16 @@ class _Import(CaseWrite):
     rules: ImportRules
 
     def prepare(self, before: CaseBase) -> None:
-        self.draft, self.reply = _plan(self.batches, self.rules, before)
+        self.draft, self.reply = _draft_import(self.batches, self.rules, before)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         check_same_cases(before, base)
         return replace(self.draft.change(base), reply=self.reply)
 
 
-def _plan(batches: Sequence[Batch], rules: ImportRules, base: CaseBase) -> tuple[Draft, Reply]:
+def _draft_import(
+    batches: Sequence[Batch], rules: ImportRules, base: CaseBase
+) -> tuple[Draft, Reply]:
     schema, table = encoded(base, batches, merge=True)
     attributes = (schema or base.schema).attributes
     if _lacks_ids(base, schema or base.schema, table, rules):
@@ -109,18 +111,19 @@ def _plan(batches: Sequence[Batch], rules: ImportRules, base: CaseBase) -> tuple
         "kept": values["kept"],
         "notes": doubts,
     }
-    if rules.dry_run:  # which needs nothing fitted or ordered
+    if rules.dry_run:  # a dry run skips the slow work of a draft
         return Draft.of_nothing(base), reply
     adopted = _adopted(base, table) if rules.mode == "sync" else []
     if unchanged:
-        table = Table.concat([table.take(np.flatnonzero(~is_same))])  # without the others' strings
+        # Concat drops the strings of the unchanged rows.
+        table = Table.concat([table.take(np.flatnonzero(~is_same))])
     erasure = Erasure.of_ids(base, gone) if rules.erase and len(gone) else None
     also = [records.marked_retained(base, adopted, False)] if adopted else []
     return Draft(base, schema, table, gone, erasure, also), reply
 
 
 def _lacks_ids(base: CaseBase, schema: Schema, table: Table, rules: ImportRules) -> bool:
-    """Refuses ids that the mode does not take. True if the rows have none to be matched by."""
+    """Checks the ids against the mode. True if the rows need matching but have no ids at all."""
     if rules.mode == "insert":
         check_none_exists(base, table)
     if rules.mode == "update":
@@ -138,7 +141,10 @@ def _lacks_ids(base: CaseBase, schema: Schema, table: Table, rules: ImportRules)
 
 
 def _refuse_unless_stored(base: CaseBase, table: Table) -> None:
-    """Rows without ids can be matched only by their order, which is safe if nothing differs."""
+    """Refuses rows without ids, unless they equal the stored cases in order of creation.
+
+    Matching by order is safe only when nothing differs.
+    """
     cases = base.cases
     if len(table) == cases.count:
         positions = cases.oldest_first(cases.matching())
@@ -171,14 +177,14 @@ def _mark_what_stays(table: Table, positions: Ints, rules: ImportRules) -> None:
 def _compared(
     cases: Cases, table: Table, positions: Ints, was_blank: Bools, attributes: Collection[str]
 ) -> tuple[Bools, Counter[str]]:
-    """Whether each row would leave its case as it is, and the values `emptied` and `kept`."""
+    """Returns whether each row equals its stored case, and counts values `emptied` or `kept`."""
     is_same, values = positions >= 0, Counter[str]()
     for slot, name in enumerate(paced(table.names)):
         for rows, stored in cases.columns_at(positions, name):
             given = table.column(name).at(rows)
             stays = given.tags == OMITTED
             is_same[rows[~(stays | given.equals(stored))]] = False
-            if name in attributes:  # and not the hidden coordinates of one
+            if name in attributes:  # a location's hidden coordinate columns are not counted
                 values["emptied"] += int((stored.present & (given.tags == MISSING)).sum())
                 values["kept"] += int((stored.present & stays & was_blank[slot, rows]).sum())
     return is_same, values
@@ -194,7 +200,7 @@ def _to_delete(
     absent = cases.select(passing[~cases.marked(positions[positions >= 0])[passing]]).id_strings()
     gone = absent.take(np.flatnonzero(~base.are_retained(absent)))
     deletable = len(passing) - (len(absent) - len(gone))
-    # Whoever allows a sync with no rows has asked for all the cases to go.
+    # A caller who allows a sync with no rows has asked for all the cases to be deleted.
     usual = DEFAULT_MAX_DELETED if has_rows else 1.0
     share = usual if rules.max_deleted is None else rules.max_deleted
     if len(gone) <= _FREELY_DELETED or len(gone) / deletable <= share:
@@ -210,5 +216,5 @@ def _to_delete(
 
 
 def _adopted(base: CaseBase, table: Table) -> list[str]:
-    """The retained cases that the source now has, and so may delete later."""
+    """Returns the retained cases that the rows now include, which a later sync may delete."""
     return [case_id for case_id in base.retained if table.ids.find(case_id.encode()) >= 0]

@@ -6,7 +6,7 @@ from likewise_server.engine.feedback_items import Judgement, Pick, Ranking
 
 
 def without(judgement: Pick | Ranking, gone: Container[str]) -> Judgement | None:
-    """None if the rest would say nothing, or something else.
+    """Removes the cases in `gone`. None if what is left says nothing, or changes the meaning.
 
     >>> without(Pick(("a", "b", "c"), "c"), {"a"})
     Pick(cases=('b', 'c'), chosen='c')

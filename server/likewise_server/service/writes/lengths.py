@@ -14,15 +14,15 @@ from likewise_server.measures.measure import Aligning, Measure
 from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 
-_SHORT_QUERY = 1000  # items
+_SHORT_QUERY = 1000  # the number of items in a query that must always be possible
 
 
 def check_stored_lengths(schema: Schema, measures: Measures, base: CaseBase) -> None:
-    """For a schema that is to take the place of the case base's, where it aligns differently."""
+    """Checks the stored cases against the aligning measures that a new schema adds or changes."""
     known = [_alignment(measure) for measure in base.fit.measures.values()]
     new = {name: m for name, m in measures.items() if _alignment(m) not in known}
     cases = base.cases
-    if cases.count and any(_in_doubt(new, [segment.table for segment in cases.segments])):
+    if cases.count and any(_measures_to_check(new, [segment.table for segment in cases.segments])):
         check_lengths(schema, new, cases.select(cases.matching()).table(), Cases())
 
 
@@ -31,22 +31,26 @@ def _alignment(measure: Measure) -> tuple[object, ...]:
 
 
 def check_lengths(schema: Schema, measures: Measures, new: Table, stored: Cases) -> None:
-    """For `new` cases, beside each other and the stored ones that they do not replace."""
+    """Refuses `new` cases that are too long to align with each other or with the stored cases."""
     tables = [new, *(segment.table for segment in stored.segments)]
-    for measure in _in_doubt(measures, tables):
+    for measure in _measures_to_check(measures, tables):
         (attribute,) = measure.attributes
         kept = np.setdiff1d(stored.matching(), stored.find(new.ids))
         own = _lengths(schema, attribute, [new])
         every = np.append(own, _lengths(schema, attribute, tables[1:])[kept])
         every = every[every >= 0]
         usual = int(np.quantile(every, 0.5, method="lower")) if len(every) else 0
-        if spoilers := _spoilers(measure, own[own >= 0], every, usual):
-            length = max(spoilers, key=lambda length: abs(length - usual))
+        if excessive := _excessive_lengths(measure, own[own >= 0], every, usual):
+            length = max(excessive, key=lambda length: abs(length - usual))
             raise _refusal(measure, new, int(np.argmax(own == length)), length)
 
 
-def _in_doubt(measures: Measures, tables: Sequence[Table]) -> Iterator[Aligning]:
-    """No value has more items than bytes, and nearly always that settles it."""
+def _measures_to_check(measures: Measures, tables: Sequence[Table]) -> Iterator[Aligning]:
+    """Yields the aligning measures for which some value could be too long.
+
+    A value has no more items than bytes, so its size nearly always rules that out without decoding
+    it.
+    """
     for measure in measures.values():
         if isinstance(measure, Aligning):
             sizes = [table.column(measure.attributes[0]).pool.longest for table in tables]
@@ -54,10 +58,12 @@ def _in_doubt(measures: Measures, tables: Sequence[Table]) -> Iterator[Aligning]
                 yield measure
 
 
-def _spoilers(measure: Aligning, own: Ints, every: Ints, usual: int) -> list[int]:
-    """The lengths that would fail a query like another case, or learning and clustering.
+def _excessive_lengths(measure: Aligning, own: Ints, every: Ints, usual: int) -> list[int]:
+    """Returns the lengths in `own` that are too long to align with themselves or other cases.
 
-    Where the usual case is too long for itself, the cases are there for short queries alone.
+    Queries by example, learning and clustering would fail on a case of such a length. There is one
+    exception. If even the median case is too long to align with itself, the case base is meant for
+    short queries, and a case need only align with a short query.
     """
     every = np.unique(every)
     queries, are_all_long = every[measure.aligns(every, every)], not measure.aligns(usual, usual)

@@ -1,6 +1,7 @@
-"""What is doubtful about a write or a schema that was accepted all the same.
+"""Warnings about a write or a schema that was accepted, but may not be what the user meant.
 
-Notes quote values, so they are no part of the reply that the store keeps for retries.
+Notes quote values, which an erasure must be able to remove. So they are left out of the reply that
+the store keeps for retries.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""When a write of cases has the measures fitted again."""
+"""Decides whether a write must refit the measures."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ from likewise_server.store.log import Record
 
 
 class Refitting:
-    """The refit that a write of `table` calls for, if it does. Making one is the slow part.
+    """Refits the measures if writing `table` calls for that. The constructor does the slow work.
 
     `gone` has the ids of the cases that the same write deletes.
     """
@@ -39,12 +39,16 @@ class Refitting:
         self._count, is_due = self._outlook(base)
         if is_due or _makes_fit_possible(base, table):
             measures, old = self._fitted(), base.fit.measures if base.fits else {}
-            # The values may still all be equal, if the write replaced every case that had another.
+            # The values may still all be equal, if the write replaced every case with the old
+            # value. Then no measure gains a scale, and the new fit is not needed.
             if is_due or any(m.needs_fit and not measures[n].needs_fit for n, m in old.items()):
                 self._measures = measures
 
     def records(self, base: CaseBase) -> list[Record]:
-        """Under the write lock. A fit may lack the cases that were written while it was made."""
+        """Returns the refit's records, under the write lock.
+
+        The fit may miss cases that were written while it was made, which is acceptable.
+        """
         if self._measures is not None:
             check_same_fit(self._before, base)
             return refit(base, self._schema, self._measures, self._count)
@@ -74,9 +78,9 @@ class Refitting:
 
 
 def _makes_fit_possible(base: CaseBase, table: Table) -> bool:
-    """Whether the write gives a second value to a measure that could not be fitted on one.
+    """Whether the write brings a second distinct value to a measure that has no scale yet.
 
-    The stored cases all have that one value, so any of them stands for them all.
+    The stored cases all have the same value, so one of them is enough to compare with.
     """
     for measure in base.fit.measures.values():
         if measure.needs_fit and all(table.column(a).present.any() for a in measure.attributes):
@@ -101,7 +105,8 @@ def _only_values(base: CaseBase) -> list[list[Any]]:
 def _first_with(cases: Cases, attributes: Sequence[str]) -> list[Table]:
     """One live case that has the attributes, if there is any."""
     for segment in cases.segments:
-        for rows in (slice(256), slice(None)):  # nearly always among the first
+        # Try the first rows alone, which nearly always suffices.
+        for rows in (slice(256), slice(None)):
             has = segment.deleted_at[rows] > cases.revision
             for attribute in attributes:
                 has &= segment.table.column(attribute).at(rows).present

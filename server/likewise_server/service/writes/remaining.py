@@ -1,4 +1,4 @@
-"""The cases that are left after an erasure, asked which values and words they still have."""
+"""Answers which values and words are still in use among the cases that an erasure leaves."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ _NONE = np.zeros(0, np.int64)
 
 
 class RemainingCases:
-    """Those of a case base, but for some positions. An attribute is read when it is asked for."""
+    """A case base's cases, except at the positions `without`. Columns are read on first use."""
 
     def __init__(self, base: CaseBase, without: Ints = _NONE) -> None:
         self._cases, self._without, self._types = base.cases, without, base.schema.types
@@ -28,7 +28,7 @@ class RemainingCases:
         self._words: dict[tuple[str, Wording], set[str]] = {}
 
     def has_label(self, attribute: str, label: str) -> bool:
-        """A number is no label, and counts as present."""
+        """Whether a remaining case has this label. Always true for a numeric attribute."""
         if attribute not in self._types:  # an imported model may have learned another solution
             return False
         if not self._types[attribute].unpack:
@@ -66,7 +66,7 @@ class RemainingCases:
         return bool(np.any(matches))
 
     def _column(self, attribute: str) -> Column:
-        """Its pool has only the values that are in use."""
+        """Returns the remaining cases' column, whose string pool has only the values in use."""
         if attribute not in self._columns:
             left = self._cases.select(np.setdiff1d(self._cases.matching(), self._without, True))
             self._columns[attribute] = Column.concat([left.column(attribute)]).composed()

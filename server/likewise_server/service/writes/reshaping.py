@@ -83,9 +83,8 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
         after = schema.attributes.get(name)
         if after is None:
             raise InvalidArgument(f"{show(name)} cannot be removed. Add it to ignore.", "schema")
-        if before not in (after, UNKNOWN) and not any(
-            {before, after} <= g for g in INTERCHANGEABLE
-        ):
+        is_interchangeable = any({before, after} <= group for group in INTERCHANGEABLE)
+        if before not in (after, UNKNOWN) and not is_interchangeable:
             raise _fixed(f"The type of {show(name)}, {before},")
         if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
             raise _fixed(f"The length of {show(name)}")
@@ -98,7 +97,10 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
 
 
 def _refuse_if_still_ignored(measure: str, old: Schema, schema: Schema) -> None:
-    """A new measure that would have no effect is a slip. An ordinal needs its order regardless."""
+    """Refuses a new measure on an attribute that stays ignored, which is probably a mistake.
+
+    An ordinal is exempt, because its measure declares its order even while it is ignored.
+    """
     for name in attributes_read(measure, schema.measures[measure]):
         if name in old.ignore and name in schema.ignore and not schema.order_of(name):
             raise InvalidArgument(

@@ -46,7 +46,11 @@ def retain(
 
 @dataclass
 class _Retain(CaseWrite):
-    """No reply that is stored for retries has a user's id, since no erasure would reach it."""
+    """Retains one case.
+
+    The stored reply names the id column and not a user's id, because an erasure does not reach
+    stored replies. `retain` fills the id in.
+    """
 
     case: dict[str, Any]
     radius: float | None
@@ -64,7 +68,7 @@ class _Retain(CaseWrite):
             return
         check_none_exists(before, table)
         (own_id,) = table.ids.texts([0])
-        # A generated id is never a number, which a source's next row may have.
+        # A generated id is never a plain number, which could collide with a later row's id.
         case_id = own_id or RETAINED_PREFIX + secrets.token_hex(8)
         table = replace(table, ids=Strings.of([case_id.encode()]))
         marks = [records.marked_retained(before, [own_id], True)] if own_id else []
@@ -80,8 +84,12 @@ class _Retain(CaseWrite):
 def _covering(
     base: CaseBase, schema: Schema, table: Table, radius: float | None, profile: str
 ) -> str | None:
-    """The id of the nearest case within the radius that has the same solution, or none like it."""
-    # An attribute that gets its first value now has none in any case.
+    """Returns the id of the nearest case within `radius` that has the same solution, or None.
+
+    Two cases with no solution count as having the same solution.
+    """
+    # If the new case changes the schema's attributes, it has a value that no stored case has, so
+    # none covers it.
     if radius is None or not base.cases.count or schema.attributes != base.schema.attributes:
         return None
     snapshot = base.snapshot(base.version(profile))
