@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 import likewise
+from benchmarks.rankings import recall
 from benchmarks.simulation import numeric_table, range_scaled
-from likewise_server.learning.rankings import recall
 
 LEARNERS = ["bayes", "interaction", "shapes", "power", "auto", "kernel", "pairwise"]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks.rankings import kendall_tau, position_error, recall
 from benchmarks.simulation import Simulation, add_table_arguments, numeric_table, range_scaled
 from likewise_server.learning.learners.perceptron import Perceptrons
-from likewise_server.learning.rankings import kendall_tau, position_error, recall
 
 COUNTS = range(10, 101, 10)
 JUDGES = {"Kendall's tau": kendall_tau, "recall@10": recall, "position error": position_error}

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.random import Generator
 from sklearn import datasets
 
+from benchmarks.rankings import recall
 from likewise_server.learning.learners.perceptron import (
     RANDOM_QUESTIONS,
     Perceptrons,
     committee_question,
 )
 from likewise_server.learning.questions import Question
-from likewise_server.learning.rankings import recall
 from likewise_server.learning.training_set import TrainingSet
 
 Judge = Callable[[np.ndarray, np.ndarray], float]
