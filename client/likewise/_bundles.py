@@ -24,7 +24,8 @@ _FIELDS = {"Retrieve": "retrieve", "Predict": "predict"}
 # A message that has been under way for this long counts as slow, and no call waits for it any more.
 _PATIENCE_SECONDS, _PATIENCE_FOR_EACH_CALL = 0.01, 0.001
 _MOST_CALLS = 64
-_SLOTS_OF_A_BUNDLE = 2  # A lone call takes one slot.
+# A replica is sent two lone calls or one bundle at a time, so a bundle takes both of its slots.
+_SLOTS_OF_A_BUNDLE = 2
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 

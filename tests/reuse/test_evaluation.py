@@ -158,3 +158,21 @@ def test_an_evaluation_that_cannot_be_made_says_why(client, name):
     ]:
         with pytest.raises(error, match=words):
             call()
+
+
+@pytest.mark.parametrize("seed", [9, 16, 19, 22])
+def test_the_model_s_reason_and_the_report_agree_on_a_weak_signal(opened, name, seed):
+    random, count = np.random.default_rng(seed), [60, 150, 400][seed % 3]
+    table = pd.DataFrame(random.normal(size=(count, 3)), columns=list("abc"))
+    noise = random.normal(size=count)
+    rare_class = np.where(table.a + noise / 2 > 1.6, "rare", "usual")
+    table["y"] = rare_class if seed % 2 else 0.7 * table.a * table.b + noise
+    cases = opened.create(name, table, {"solution": "y"})
+    reason, report = cases.train("solutions").reason, cases.evaluate()
+    assert "Nothing was learned" not in reason or report.verdict == "nothing"
+    assert "It learned from" not in reason or report.verdict != "nothing"
+    assert (
+        "better than always" not in report.summary
+        or report.error < report.baseline_error
+        or (report.verdict == "nothing")
+    )

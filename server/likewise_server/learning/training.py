@@ -69,6 +69,8 @@ def train(
     """
     learner = learner_named(name)
     if base and not len(training_set):
+        if not base.model.base_model():
+            base = base._replace(note=f"{base.note} It keeps the starting weights.".strip())
         return TrainingResult(base, verdict="Trained in the background." if incumbent else "")
     if training_set.solved is not None:
         verdict = "Went live: feedback cannot judge it." if incumbent else ""
@@ -77,7 +79,7 @@ def train(
     if base:
         learner = _FromBaseModel(learner, base.model)
     learned, judged = learner.fit(found.training_set), judged_part(found.training_set)
-    notes = [(base or learned).note, *(_screening_notes(found) if has_feedback else ())]
+    notes = [(base or learned).note, *(_screening_notes(found, base) if has_feedback else ())]
     learned = learned._replace(note=" ".join(filter(None, notes)))
     result = TrainingResult(learned, found.evidence if has_feedback else None)
     if judged is not None:
@@ -86,13 +88,16 @@ def train(
     return replace(result, verdict=verdict if incumbent else "")
 
 
-def _screening_notes(found: Screened) -> Iterator[str]:
+def _screening_notes(found: Screened, base: Learned | None) -> Iterator[str]:
     if count := len(found.discounted):
         yield f"It discounts {count:,} of the sources."
     elif not found.is_whole and found.training_set.trust:
         yield "It leaves out the picks or the answers, as only one kind is more than chance."
     if not found.training_set.trust:
-        yield "The feedback could well be chance, so it has the starting weights."
+        effect = "moves no weight" if base else "has the starting weights"
+        yield f"The feedback could well be chance, so it {effect}."
+    elif base:
+        yield "Feedback has since moved its weights."
 
 
 def _judged(

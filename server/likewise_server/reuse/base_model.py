@@ -28,7 +28,6 @@ from likewise_server.search.index.cases import Cases
 from likewise_server.search.request import Options, Snapshot
 
 _FEWEST_TO_CALL_UNIQUE = 5
-_KEEPS_START = "so it keeps the starting weights."
 
 
 def obstacle(cases: SolvedCases | None) -> str:
@@ -55,22 +54,23 @@ def fit_base_model(cases: SolvedCases | None, start: Model, constraints: Constra
     evaluation = _evaluation(cases)
     if evaluation is None or np.bincount(cases.folds).max() > len(cases) - 2:
         reason = f"It takes {FEWEST_CASES} solved cases that differ from each other to learn from."
-        return Learned(start, note=f"{reason} It keeps the starting weights.")
+        return Learned(start, note=reason)
     sample, first = Sample.of(cases, vectors), evaluation.held_out.snapshot.distance
     others = (np.flatnonzero(cases.folds != fold) for fold in range(FOLDS))
     folds = [fit(sample, rows, constraints).model(constraints) for rows in others]
     by_k = evaluation.by_k(fold_distances(first, folds), KS)
     k, source = evaluation.best_k(by_k), f"{len(cases):,} solved cases"
-    if not by_k[k].beats(evaluation.baseline):
+    learned, starting = by_k[k], evaluation.scored(fold_distances(first))
+    beats_baseline = learned.beats(evaluation.baseline)
+    if not beats_baseline and not starting.beats(evaluation.baseline):
         note = (
             f"Nothing was learned from {source}: on held-out ones, neighbours predict "
-            f"{show(cases.solution)} no better than {evaluation.guess} does, {_KEEPS_START}"
+            f"{show(cases.solution)} no better than {evaluation.guess} does."
         )
         return Learned(start, note=note)
-    learned, starting = by_k[k], evaluation.scored(fold_distances(first))
     has_less_loss = evaluation.mean(learned.losses) < evaluation.mean(starting.losses)
-    if not has_less_loss or learned.gain_over(starting).mean < 0:
-        note = f"What it learned from {source} was no better on held-out ones, {_KEEPS_START}"
+    if not (beats_baseline and has_less_loss) or learned.gain_over(starting).mean < 0:
+        note = f"What it learned from {source} was no better than the first model on held-out ones."
         return Learned(start, note=note)
     whole, names = fit(sample, np.arange(len(cases)), constraints), [*cases.measures]
     note = f"It learned from {source}, and predicts from the nearest {k}."

@@ -25,7 +25,7 @@ class Parameters(NamedTuple):
 
     weights: Floats  # the weight of each feature
     sharpness: float
-    strength: float  # the factor on the effects
+    strength: float  # multiplies each neighbour's adjustments; 0 turns them off
 
     @classmethod
     def from_vector(cls, vector: Floats) -> "Parameters":

@@ -39,14 +39,16 @@ class ReplySize:
     """
 
     def __init__(self, base: CaseBase, fields: Sequence[str], explained: Sequence[str] = ()):
-        self._base, self._names, self._lines = base, [*fields, *explained], len(explained)
+        self._base, self._names, self._explained_count = base, [*fields, *explained], len(explained)
         self._text = self._other = 0
         self._lock = threading.Lock()  # a batch adds its chunks from several threads
 
     def add_hits(self, hits: Hits, queries: Iterable[object]) -> None:
         repeated = 0
-        if self._lines:  # every explanation has the query's values
-            sizes = [len(str(query)) + _CONTRIBUTION_BYTES * self._lines for query in queries]
+        if self._explained_count:  # Each hit's explanation repeats the query's values.
+            sizes = [
+                len(str(query)) + _CONTRIBUTION_BYTES * self._explained_count for query in queries
+            ]
             repeated = int(hits.counts @ sizes)
         self.add(hits.positions, repeated)
 

@@ -225,6 +225,11 @@ def _verdict(
     predicts = f"model {version.number} predicts {show(evaluation.held_out.solution)}"
     if not live.beats(evaluation.baseline):
         return "nothing", f"Nothing was learned: {predicts} no better than {guess}."
+    if start is None and not live.gain_over(evaluation.baseline).clearly_better:
+        return "unclear", (
+            f"With the starting weights, model {version.number} errs about as often as {guess} "
+            "does, but the shares of its votes say more."
+        )
     if start is None:
         return "unclear", f"With the starting weights, {predicts} better than {guess}."
     if (gain := live.gain_over(start)).clearly_better:
