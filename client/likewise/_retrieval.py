@@ -59,7 +59,6 @@ def retrieve(
         radius=radius,
         model=model,
         explain=explain,
-        columnar_explanations=explain,
         approximate=not exact,
         distinct=distinct,
         diversity=diversity,
@@ -109,7 +108,6 @@ def retrieve_many(
         radius=radius,
         model=model,
         explain=explain,
-        columnar_explanations=explain,
         approximate=not exact,
         **options_of(where, boost, weights, fields),
     )

@@ -89,7 +89,6 @@ def predict(
         model=model,
         method=method,
         explain=explain,
-        columnar_explanations=explain,
         coverage=coverage,
         **options_of(where, boost, weights, None),
     )
@@ -128,7 +127,6 @@ def predict_many(
         model=model,
         method=method,
         explain=explain,
-        columnar_explanations=explain,
         coverage=coverage,
         **options_of(where, boost, weights, None),
     )

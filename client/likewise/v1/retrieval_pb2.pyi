@@ -17,6 +17,11 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
+
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
@@ -180,8 +185,16 @@ class RetrieveRequest(_message.Message):
     """From 0 to 1: how much it counts that hits differ from each other, and not that they are near."""
     after: _builtins.str
     """The cursor of the page before."""
-    columnar_explanations: _builtins.bool
-    """Explain in the columns' `explained` rather than their `explanations`, which is faster."""
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self) -> _builtins.bool:
+        """Ignored."""
+
+    @columnar_explanations.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self, value: _builtins.bool) -> None:
+        """Ignored."""
+
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare. Attributes that are left out do not count. In place of a value may
@@ -438,8 +451,16 @@ class BatchRetrieveRequest(_message.Message):
     """As in RetrieveRequest."""
     diversity: _builtins.float
     """As in RetrieveRequest."""
-    columnar_explanations: _builtins.bool
-    """As in RetrieveRequest."""
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self) -> _builtins.bool:
+        """Ignored."""
+
+    @columnar_explanations.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self, value: _builtins.bool) -> None:
+        """Ignored."""
+
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Query]:
         """The queries, one by one."""
@@ -865,8 +886,9 @@ class HitColumns(_message.Message):
         """The cases' values."""
 
     @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
     def explanations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Explanation]:
-        """The explanations, if they were asked for."""
+        """Always empty: see `explained`."""
 
     @_builtins.property
     def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
@@ -890,7 +912,7 @@ class HitColumns(_message.Message):
 
     @_builtins.property
     def explained(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExplanationColumns]:
-        """In place of `explanations`, if columnar ones were asked for: one for each query."""
+        """The explanations, if they were asked for: one for each query."""
 
     def __init__(
         self,

@@ -19,6 +19,11 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
+
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
@@ -106,8 +111,16 @@ class PredictRequest(_message.Message):
     """As in RetrieveRequest."""
     coverage: _builtins.float
     """Asks for an interval or for candidates that hold the truth so often, such as 0.9."""
-    columnar_explanations: _builtins.bool
-    """As in RetrieveRequest."""
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self) -> _builtins.bool:
+        """Ignored."""
+
+    @columnar_explanations.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self, value: _builtins.bool) -> None:
+        """Ignored."""
+
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare."""
@@ -367,8 +380,16 @@ class BatchPredictRequest(_message.Message):
     """As in RetrieveRequest."""
     coverage: _builtins.float
     """Asks for intervals or for candidates that hold the truth so often, such as 0.9."""
-    columnar_explanations: _builtins.bool
-    """As in RetrieveRequest."""
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self) -> _builtins.bool:
+        """Ignored."""
+
+    @columnar_explanations.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def columnar_explanations(self, value: _builtins.bool) -> None:
+        """Ignored."""
+
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
         """The queries, one by one."""

@@ -54,7 +54,7 @@ def answer(journal: Journal, batch: Batch, request: Any) -> Sequence[pb.Outcome 
     if kind == "retrieve":
         options = read_retrieval_options(request, FIRST_PAGE)
         found = pages(journal, request.case_base, queries, options)
-        hits = batch_response(found, request)
+        hits = batch_response(found)
         return [pb.BatchOutcome(places=places, batch=hits, cursors=found.cursors)]
     state = journal.state
     outcomes = [
@@ -63,7 +63,7 @@ def answer(journal: Journal, batch: Batch, request: Any) -> Sequence[pb.Outcome 
     ]
     each = predictions(state.case_base(request.case_base), [*queries], request)
     for outcome, prediction in zip(outcomes, each, strict=True):
-        write_prediction(outcome.predict, prediction, request)
+        write_prediction(outcome.predict, prediction)
     return outcomes
 
 

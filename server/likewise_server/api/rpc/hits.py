@@ -12,7 +12,7 @@ from likewise_server.service.queries.retrieval import Retrieved
 
 def response_to(pages: Pages, request: Any) -> pb.RetrieveResponse | pb.BatchRetrieveResponse:
     if isinstance(request, pb.BatchRetrieveRequest):
-        return batch_response(pages, request)
+        return batch_response(pages)
     found, revision, (cursor,) = pages
     response = pb.RetrieveResponse(
         model_version=found.model_version,
@@ -22,13 +22,13 @@ def response_to(pages: Pages, request: Any) -> pb.RetrieveResponse | pb.BatchRet
         revision=revision,
     )
     if request.columnar:
-        write_hit_columns(response.columns, found, request)
+        write_hit_columns(response.columns, found)
     else:
         response.hits.extend(hit_messages(found))
     return response
 
 
-def batch_response(pages: Pages, request: Any) -> pb.BatchRetrieveResponse:
+def batch_response(pages: Pages) -> pb.BatchRetrieveResponse:
     found, revision, _ = pages
     response = pb.BatchRetrieveResponse(
         hit_counts=found.results.hits.counts.tolist(),
@@ -37,20 +37,16 @@ def batch_response(pages: Pages, request: Any) -> pb.BatchRetrieveResponse:
         truncated=found.results.truncated,
         revision=revision,
     )
-    write_hit_columns(response.columns, found, request)
+    write_hit_columns(response.columns, found)
     return response
 
 
-def write_hit_columns(message: pb.HitColumns, found: Retrieved, request: Any) -> None:
+def write_hit_columns(message: pb.HitColumns, found: Retrieved) -> None:
     message.ids.extend(found.ids)
     message.distances.extend(found.results.hits.distances.tolist())
     write_columns(message.cases, found.cases)
     for explanation in found.results.explanations:
-        if request.columnar_explanations:
-            _write_explanation(message.explained.add(), explanation, found)
-        else:
-            for hit in range(len(explanation.case_values[0])):
-                _write_contributions(message.explanations.add().contributions, explanation, hit)
+        _write_explanation(message.explained.add(), explanation, found)
 
 
 def hit_messages(found: Retrieved) -> Iterator[pb.Hit]:

@@ -34,14 +34,14 @@ class ReuseCalls:
         base = state.case_base(request.case_base)
         (found,) = predictions(base, [query], request)
         response = pb.PredictResponse(revision=state.revision)
-        write_prediction(response, found, request)
+        write_prediction(response, found)
         return response
 
     def BatchPredict(self, request: pb.BatchPredictRequest) -> pb.BatchPredictResponse:
         queries, state = read_queries(request, request.unlike), self._journal.state
         response = pb.BatchPredictResponse(revision=state.revision)
         for found in predictions(state.case_base(request.case_base), queries, request):
-            write_prediction(response.predictions.add(revision=state.revision), found, request)
+            write_prediction(response.predictions.add(revision=state.revision), found)
         return response
 
     def NextAttributes(self, request: pb.NextAttributesRequest) -> pb.NextAttributesResponse:
@@ -129,7 +129,7 @@ def predictions(
     return predict(base, queries, read_options(request), request.method, coverage)
 
 
-def write_prediction(response: pb.PredictResponse, found: Prediction, request: object) -> None:
+def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
     method, hits, weighted, estimate, (interval, candidates, novelty) = found
     response.method, response.model_version = method, hits.model_version
     write_value(response.value, estimate.value)
@@ -144,7 +144,7 @@ def write_prediction(response: pb.PredictResponse, found: Prediction, request: o
     if novelty is not None:
         response.novelty = novelty
     columns = response.hits
-    write_hit_columns(columns, hits, request)
+    write_hit_columns(columns, hits)
     columns.adjusted_attributes.extend(weighted.attributes)
     for field, numbers in [
         (columns.weights, estimate.weights),

@@ -64,8 +64,6 @@ class Route:
             setattr(request, name, form.read(self._typed(name, text), name))
         if self.call == "Retrieve":
             request.columnar = True
-        if hasattr(request, "columnar_explanations"):
-            request.columnar_explanations = True
         return request
 
     def _typed(self, name: str, text: str) -> Any:
