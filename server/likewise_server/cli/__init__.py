@@ -3,6 +3,8 @@
 Commands import numpy, gRPC and the server only when they run, so that `--help` is instant.
 """
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -107,6 +109,7 @@ def main() -> None:
     """Runs a command. A failure is one message on stderr and the exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # Python's last collection would walk all objects, to no purpose.
     try:
         app(prog_name="likewise")
     except Error as error:

@@ -1,6 +1,7 @@
 """Starts child processes that ignore Ctrl+C and that end when their parent does."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import pickle
@@ -59,7 +60,11 @@ def spawn_main(main: bytes) -> None:
     with suppress(BrokenPipeError), open(os.dup(1), "wb") as to_parent:
         # Send stdout to stderr, so that the parent does not read a plug-in's prints as an answer.
         os.dup2(2, 1)
-        pickle.loads(main)(sys.stdin.buffer, to_parent)
+        # The imports make many objects and no garbage, so collections would only waste time.
+        gc.disable()
+        function = pickle.loads(main)
+        gc.enable()
+        function(sys.stdin.buffer, to_parent)
 
 
 def give_way() -> None:
