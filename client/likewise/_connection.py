@@ -69,11 +69,11 @@ _CHANNEL_OPTIONS = (
     ("grpc.enable_retries", 0),
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.dns_min_time_between_resolutions_ms", 5000),
-    # A call to a machine that has vanished fails over, rather than wait for its deadline.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+# A channel pings a silent server after this time, and waits as long again for the answer. So a call
+# to a machine that has vanished fails over, rather than wait for its deadline.
+_KEEPALIVE_MS = 10_000
 # With these options added, a channel skips the replicas whose health checks fail because they have
 # lost the database.
 _IN_TOUCH_OPTIONS = (
@@ -164,6 +164,8 @@ class Connection:
             return opened[1]
         self._target = self._target or target_of(self._addresses)
         options: list[Any] = [*_CHANNEL_OPTIONS, *(_IN_TOUCH_OPTIONS if checks_health else ())]
+        options.append(("grpc.keepalive_time_ms", _KEEPALIVE_MS))
+        options.append(("grpc.http2.ping_timeout_ms", _KEEPALIVE_MS))
         if len(self._addresses) > 1:  # the name that every replica's certificate must have
             options.append(("grpc.default_authority", self._addresses[0]))
         if self._credentials is None:

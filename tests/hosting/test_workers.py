@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -24,6 +25,7 @@ from support.web import Api, metric
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="Workers need Linux.")
 
 CALLS = 'calls_total{method="ListCases",status="OK"}'
+FROZEN_SECONDS = 4  # in place of a server's 20
 
 
 def workers_of(server):
@@ -86,9 +88,22 @@ def test_workers_are_one_server_and_a_dead_one_is_replaced(start_server, tmp_pat
     eventually(lambda: all_ended(family), seconds=20)
 
 
+@pytest.fixture
+def impatient_server(tmp_path):
+    """Two workers, with a supervisor in this process that soon takes a worker to be frozen."""
+    setup = Setup(tmp_path, Listening("127.0.0.1", 0, 0), 120, "info", lazy_trainer=True)
+    with Supervisor(setup, 2, frozen_seconds=FROZEN_SECONDS) as supervisor:
+        supervisor.start()
+        address = supervisor.listening.addresses["address"]
+        with likewise.connect(address) as client:
+            yield SimpleNamespace(
+                address=address, client=client, data=tmp_path, process=psutil.Process()
+            )
+
+
 @pytest.mark.sqlite_only
-def test_a_worker_that_is_frozen_in_mid_write_is_replaced(start_server):
-    server, is_frozen = start_server(None, "--workers", 2), threading.Event()
+def test_a_worker_that_is_frozen_in_mid_write_is_replaced(impatient_server):
+    server, is_frozen = impatient_server, threading.Event()
     cars, workers = server.client.create("cars", {"x": [1]}), workers_of(server)
 
     def write():
@@ -115,7 +130,7 @@ def test_a_worker_that_is_frozen_in_mid_write_is_replaced(start_server):
         finally:
             is_frozen.set()
         acknowledged = len(writes.result())
-    assert cars.upsert([{"x": 3}]) and time.monotonic() - since < 30
+    assert cars.upsert([{"x": 3}]) and time.monotonic() - since < FROZEN_SECONDS + 10
     assert cars.count() == acknowledged + 2
     assert [all_ended([worker]) for worker in workers] == [w is frozen for w in workers]
 

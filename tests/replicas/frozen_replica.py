@@ -1,6 +1,6 @@
 """Takes a lock, begins a write, and sends itself SIGSTOP.
 
-Usage: frozen_replica.py URL idle|sending
+Usage: frozen_replica.py URL idle|sending FROZEN_SECONDS
 """
 
 import os
@@ -8,10 +8,10 @@ import signal
 import sys
 
 from likewise_server.store.log import Record, Stream
-from likewise_server.store.opening import open_store
+from likewise_server.store.postgresql import PostgresStore
 
 if __name__ == "__main__":
-    store = open_store(sys.argv[1])
+    store = PostgresStore(sys.argv[1], frozen_seconds=int(sys.argv[3]))
     with store.lock("training"), store.writing() as tables:
         tables.append([Record(Stream("frozen"), "write")])
         if sys.argv[2] == "sending":  # a statement, but not the message that ends it

@@ -11,17 +11,22 @@ import psycopg
 import pytest
 
 import likewise
-from likewise_server.store.connections import FROZEN_SECONDS
 from likewise_server.store.log import Record, Stream
-from likewise_server.store.opening import open_store
+from likewise_server.store.postgresql import PostgresStore
 from support.database import Database, pgbouncer, run_sql
 from support.waiting import eventually
+
+FROZEN_SECONDS = 6  # in place of a server's 20
 
 
 @pytest.fixture(scope="module")
 def database():
     with closing(Database()) as database:
         yield database
+
+
+def open_store(url):
+    return PostgresStore(url, frozen_seconds=FROZEN_SECONDS)
 
 
 def can_lock(store):
@@ -43,8 +48,8 @@ def test_a_frozen_replica_is_cut_off_and_a_slow_one_is_not(database):
         with slow.lock("training"), slow.reading() as read, slow.writing() as written:
             written.append([Record(Stream("slow"), "write")])
             waiting = opened.enter_context(ThreadPoolExecutor()).submit(revision_at_its_turn, rival)
-            script = Path(__file__).with_name("frozen_replica.py")
-            frozen = [psutil.Popen([sys.executable, script, urls[s], s]) for s in stores]
+            script = [sys.executable, Path(__file__).with_name("frozen_replica.py")]
+            frozen = [psutil.Popen([*script, urls[s], s, str(FROZEN_SECONDS)]) for s in stores]
             for replica in frozen:
                 opened.callback(replica.wait)
                 opened.callback(replica.kill)
@@ -54,10 +59,15 @@ def test_a_frozen_replica_is_cut_off_and_a_slow_one_is_not(database):
             for store in stores.values():
                 assert revision_at_its_turn(store) == 0
                 eventually(lambda store=store: can_lock(store))
-            assert FROZEN_SECONDS - 5 < time.monotonic() - since < 30
+            assert FROZEN_SECONDS - 3 < time.monotonic() - since < FROZEN_SECONDS + 10
             time.sleep(1)
             assert not can_lock(rival) and not [*read.records(0)]
         assert waiting.result() == 1
+
+
+def test_a_server_s_session_may_be_silent_for_20_seconds(database):
+    with closing(PostgresStore(database.create())) as store, store.reading() as tables:
+        assert tables.db.execute("SHOW idle_in_transaction_session_timeout").fetchone() == ("20s",)
 
 
 def test_a_write_works_after_its_connection_has_lain_idle_or_been_closed(database, start_server):
@@ -71,10 +81,10 @@ def test_a_write_works_after_its_connection_has_lain_idle_or_been_closed(databas
         for _ in range(3):
             ended = run_sql(
                 url,
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'idle' "
+                "SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'idle' "
                 "AND application_name = 'likewise' AND datname = current_database()",
             )
-            time.sleep(0.1)
+            eventually(lambda ended=ended: not any(psutil.pid_exists(pid) for pid, _ in ended))
             assert ended and cars.upsert([{"x": 3}])
         assert cars.count() == 5
     assert "lost the database" not in server.log.read_text()

@@ -1,6 +1,7 @@
 """Deadlines, retries and errors, when the way to the server is not smooth."""
 
 import asyncio
+import signal
 import socket
 import subprocess
 import sys
@@ -158,3 +159,14 @@ def test_an_http_proxy_does_not_capture_the_connection(client, idle_port, monkey
 def test_a_server_that_cannot_start_is_reported_with_its_log(start_server):
     with pytest.raises(likewise.Unavailable, match=r"(?s)status 2.*colour"):
         start_server(None, "--colour")
+
+
+def test_a_call_to_a_frozen_server_fails_long_before_its_deadline(start_server, monkeypatch):
+    monkeypatch.setattr("likewise._connection._KEEPALIVE_MS", 500)
+    server = start_server()
+    with likewise.connect(server.address, timeout=15, retry_for=0) as client:
+        client.list()
+        server.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(likewise.Unavailable):
+            client.list()
+    server.kill()

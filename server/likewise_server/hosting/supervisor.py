@@ -29,8 +29,9 @@ _FROZEN_SECONDS = 20
 class Supervisor:
     """Entering it claims the store and the ports; `start` serves; leaving it drains."""
 
-    def __init__(self, setup: Setup, count: int) -> None:
-        self._setup, self._count = setup, count
+    def __init__(self, setup: Setup, count: int, frozen_seconds: int = _FROZEN_SECONDS) -> None:
+        """A worker that uses no CPU time for `frozen_seconds` is killed and replaced."""
+        self._setup, self._count, self._frozen_seconds = setup, count, frozen_seconds
         # A dead worker's revision stays, since a client may have seen it.
         self._revisions = CONTEXT.RawArray("q", count)
         self._workers: dict[int, Worker] = {}
@@ -138,7 +139,7 @@ class Supervisor:
         """
         while not self._stopped.wait(1):
             for worker in list(self._workers.values()):
-                if worker.idle_checks() == _FROZEN_SECONDS:
+                if worker.idle_checks() == self._frozen_seconds:
                     log.error("a worker is frozen, and is killed", pid=worker.pid)
                     worker.kill()
 

@@ -22,7 +22,7 @@ from likewise_server.store.store import LONGEST_WAIT_SECONDS
 
 FROZEN_SECONDS = 20
 
-_HEARTBEAT_SECONDS = 2
+_HEARTBEATS = 10  # A healthy session is used this often in the time that marks a frozen one.
 _POOLER_PROBES = 5
 _DEFAULTS = {
     "application_name": "likewise",
@@ -33,13 +33,13 @@ _DEFAULTS = {
 }
 # Settings for every session. The TCP keepalives let the database notice that a replica's machine
 # has vanished, and free that replica's locks.
-_SESSION = f"""
+_SESSION = """
 SET search_path = likewise;
 SET default_transaction_isolation = 'read committed';
 SET statement_timeout = 0;
-SET lock_timeout = '{LONGEST_WAIT_SECONDS}s';
-SET idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';
-SELECT set_config(name, '{FROZEN_SECONDS}s', false) FROM pg_settings
+SET lock_timeout = '{longest_wait}s';
+SET idle_in_transaction_session_timeout = '{frozen}s';
+SELECT set_config(name, '{frozen}s', false) FROM pg_settings
     WHERE name = 'idle_session_timeout';
 SET tcp_keepalives_idle = 5;
 SET tcp_keepalives_interval = 2;
@@ -53,8 +53,9 @@ SELECT set_config('synchronous_commit', 'on', false)
 class Connection:
     """A PostgreSQL connection whose statements mark parameters with ?, as SQLite's do."""
 
-    def __init__(self, parameters: dict[str, Any]) -> None:
-        self._parameters, self._busy = parameters, threading.Lock()
+    def __init__(self, parameters: dict[str, Any], session: str) -> None:
+        """`session` has the statements that set the session up again after a reconnection."""
+        self._parameters, self._session, self._busy = parameters, session, threading.Lock()
         self._is_aborted = False
         # True after the connection has been idle, when the database or a proxy may have closed it.
         self.may_be_stale = False
@@ -75,7 +76,7 @@ class Connection:
                     raise
             self.raw.close()
             self._connect()
-            self._execute(_SESSION, ())
+            self._execute(self._session, ())
             return self._execute(statement, parameters)
 
     def notices(self, timeout: float) -> list[psycopg.Notify]:
@@ -88,8 +89,8 @@ class Connection:
             return [*self.raw.notifies(timeout=timeout, stop_after=1)]
         return []
 
-    def beat(self) -> None:
-        if time.monotonic() > self._used + _HEARTBEAT_SECONDS and self._busy.acquire(False):
+    def beat(self, interval: float) -> None:
+        if time.monotonic() > self._used + interval and self._busy.acquire(False):
             try:
                 self._execute("", ())
             except psycopg.Error:
@@ -136,7 +137,7 @@ class Connections:
     turns at it.
     """
 
-    def __init__(self, url: str, suffix: str = "") -> None:
+    def __init__(self, url: str, suffix: str, frozen_seconds: int) -> None:
         """`suffix` is added to the application name, to tell these connections from a server's."""
         try:
             given = conninfo_to_dict(url)
@@ -155,6 +156,8 @@ class Connections:
         self._parameters["application_name"] = f"{self.servers_name}{suffix}"
         place = ":".join(str(given[key]) for key in ("host", "port") if key in given)
         self.name = f"postgresql://{place}/{given.get('dbname', '')}"
+        self._session = _SESSION.format(longest_wait=LONGEST_WAIT_SECONDS, frozen=frozen_seconds)
+        self._beat_seconds = frozen_seconds / _HEARTBEATS
         self._idle: dict[str, Connection] = {}
         self._turns: dict[str, Turns] = {}
         self._open: WeakSet[Connection] = WeakSet()
@@ -196,18 +199,18 @@ class Connections:
         self.abort()
 
     def _connect(self) -> Connection:
-        connection = Connection(self._parameters)
+        connection = Connection(self._parameters, self._session)
         with self._bookkeeping:
             self._open.add(connection)
-        connection.execute(_SESSION)
+        connection.execute(self._session)
         return connection
 
     def _beat(self) -> None:
-        while not self._closed.wait(_HEARTBEAT_SECONDS):
+        while not self._closed.wait(self._beat_seconds):
             with self._bookkeeping:
                 connections = list(self._open)
             for connection in connections:
-                connection.beat()
+                connection.beat(self._beat_seconds)
 
 
 def _check_own_session(raw: psycopg.Connection[Any], parameters: dict[str, Any]) -> None:

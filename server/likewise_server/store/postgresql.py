@@ -34,18 +34,22 @@ SET LOCAL lock_timeout = '{LONGEST_WAIT_SECONDS}s'
 """
 # Ends the sessions of frozen replicas that hold a write transaction. The database's idle timeouts
 # miss a replica that froze while it was sending a statement or reading the result.
-_END_FROZEN_WRITERS = f"""
+_END_FROZEN_WRITERS = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user
     AND application_name = current_setting('application_name') AND wait_event_type = 'Client'
-    AND state_change < now() - interval '{FROZEN_SECONDS} s'
+    AND state_change < now() - interval '{frozen} s'
     AND backend_xid IS NOT NULL
 """
 
 
 class PostgresStore(Store):
-    def __init__(self, url: str, *, for_restore: bool = False) -> None:
-        self._connections = Connections(url, " restore" if for_restore else "")
+    def __init__(
+        self, url: str, *, for_restore: bool = False, frozen_seconds: int = FROZEN_SECONDS
+    ) -> None:
+        """A session that is silent for `frozen_seconds` is ended, and so loses its locks."""
+        self._connections = Connections(url, " restore" if for_restore else "", frozen_seconds)
+        self._frozen_seconds = frozen_seconds
         super().__init__(self._connections.name, is_shared=True)
         self._size, self._polled, self._swept = 0, float("-inf"), float("-inf")
         try:
@@ -79,7 +83,7 @@ class PostgresStore(Store):
     @contextmanager
     def writing(self) -> Iterator[Tables]:
         with self._connection("write") as db:
-            _lock_head(db)
+            _lock_head(db, self._frozen_seconds)
             with _committed(db):
                 tables = PostgresTables(db)
                 tables.begin_writing()
@@ -252,7 +256,7 @@ class PostgresStore(Store):
             raise Unavailable("The server's database failed. The server's log says why.") from None
 
 
-def _lock_head(db: Connection) -> None:
+def _lock_head(db: Connection, frozen_seconds: int) -> None:
     """Begins a transaction that locks the row of the table `head`, which is the write lock."""
     end = time.monotonic() + LONGEST_WAIT_SECONDS
     while True:
@@ -264,7 +268,7 @@ def _lock_head(db: Connection) -> None:
             if time.monotonic() > end:
                 raise
         with suppress(psycopg.errors.InsufficientPrivilege):
-            db.execute(_END_FROZEN_WRITERS)
+            db.execute(_END_FROZEN_WRITERS.format(frozen=frozen_seconds))
         deadlines.check()
 
 
