@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -12,6 +11,8 @@ from huggingface_hub import hf_hub_download
 from scipy.spatial.distance import cdist
 
 import likewise
+from likewise_server.measures.vector_index import Vectors
+from support.waiting import eventually
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 FAULTS = ["The car will not start.", "My cake did not rise.", "The laptop's display is dark.", None]
@@ -28,11 +29,18 @@ def ids(hits):
 
 
 @pytest.mark.parametrize("kind", METRICS)
-def test_vectors_are_found_through_writes_and_filters(client, name, kind):
+def test_vectors_are_found_through_writes_and_filters(opened, name, kind, monkeypatch):
+    found_by_graph, candidates = [], Vectors.candidates
+
+    def recorded(*arguments):
+        found_by_graph.append(candidates(*arguments))
+        return found_by_graph[-1]
+
+    monkeypatch.setattr(Vectors, "candidates", recorded)
     rng = np.random.default_rng(1)
     vectors, queries, lots = clustered(rng, 3000), clustered(rng, 20), np.arange(3000) % 50
     columns = {"id": np.arange(3000), "v": vectors.tolist(), "lot": lots}
-    base = client.create(name, columns, {"measures": {"v": kind}})
+    base = opened.create(name, columns, {"measures": {"v": kind}})
     asked, live = [{"v": query} for query in queries], np.ones(3000, bool)
 
     def check(allowed, where=None):
@@ -50,7 +58,8 @@ def test_vectors_are_found_through_writes_and_filters(client, name, kind):
         return nearest
 
     check(live)
-    time.sleep(1)  # the first approximate query has the graph built in the background
+    # The first approximate query has the graph built in the background.
+    eventually(lambda: base.retrieve(asked[0], exact=False) and any(found_by_graph), 20)
     nearest = check(live)
     gone = sorted({id for row in nearest for id in row[:5]})
     base.delete(gone)
