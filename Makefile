@@ -16,7 +16,7 @@ PROTOS := $(wildcard proto/likewise/v1/*.proto)
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test kernels lint format stubs check-stubs baseline lock bench crashes soak fuzz freeze test-deploy test-installs
+.PHONY: help demo test kernels bytecode lint format stubs check-stubs baseline lock bench crashes soak fuzz freeze test-deploy test-installs
 
 help:
 	@echo "make demo     serve a real table, retrieve from it and learn from feedback"
@@ -46,6 +46,10 @@ test: kernels
 # Otherwise the first server of every worker would compile them.
 kernels: .venv/.dev
 	$(BIN)/likewise compile
+
+# Otherwise, in a new .venv, every worker would compile the same imports at the same time.
+bytecode: .venv/.dev
+	$(BIN)/python -m pytest --collect-only -qqq
 
 lint: .venv/.dev check-stubs
 	$(BIN)/ruff check .

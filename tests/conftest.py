@@ -13,49 +13,60 @@ from likewise._server_process import ServerProcess
 from likewise_server.cli import main
 from support.cars import CARS
 from support.database import Database
+from support.forking import ForkedServer, Template
 
 _numbers = itertools.count(1)
 
-# They go first, or one worker would be left running them at the end.
-_SLOWEST = {
-    "test_replicas",
-    "test_nonlinear",
-    "test_console",
-    "test_sklearn",
+# They go first, in this order, or one worker would be left running them at the end.
+_SLOWEST = [
     "test_dask",
+    "test_replicas",
     "test_console_cases",
-    "test_workers",
-    "test_openapi",
+    "test_docs",
+    "test_sklearn",
+    "test_console",
     "test_frozen_stores",
-}
+    "test_docs_commands",
+    "test_workers",
+    "test_nonlinear",
+    "test_openapi",
+    "test_memory",
+    "test_evaluation",
+    "test_turns",
+    "test_open",
+    "test_demo",
+    "test_exactness",
+    "test_embeddings",
+]
 
-# Between them, these make every call. A test that has one of those fixtures needs a server.
-_ALSO_IN_PROCESS = {
-    f"test_{name}"
-    for name in (
-        "sdk",
-        "sdk_rows",
-        "bad_input",
-        "writes",
-        "reshaping",
-        "units_and_doubts",
-        "concurrency",
-        "exactness",
-        "filters",
-        "asking",
-        "dialogue",
-        "reuse",
-        "evaluation",
-        "feedback",
-        "models",
-        "profiles",
-        "sources",
-        "keyword_search",
-        "keeping",
-        "expected",
-        "audits",
-    )
+# These are about values, queries, hits, errors and threads, which each transport handles itself.
+_ON_BOTH = {
+    "test_sdk",
+    "test_sdk_rows",
+    "test_bad_input",
+    "test_writes",
+    "test_filters",
+    "test_asking",
+    "test_reuse",
+    "test_concurrency",
 }
+# These are about logic that no transport changes, so they run in-process only.
+_IN_PROCESS = {
+    "test_reshaping",
+    "test_units_and_doubts",
+    "test_exactness",
+    "test_dialogue",
+    "test_evaluation",
+    "test_feedback",
+    "test_models",
+    "test_profiles",
+    "test_sources",
+    "test_keyword_search",
+    "test_keeping",
+    "test_expected",
+    "test_audits",
+}
+# A test that has one of these fixtures needs a server.
 _OF_A_SERVER = {"server", "start_server", "command"}
 
 
@@ -66,15 +77,15 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     needs = set(metafunc.fixturenames)
-    runs_on_both = metafunc.config.getoption("store") == "sqlite" and (
-        metafunc.definition.path.stem in _ALSO_IN_PROCESS
-    )
-    if runs_on_both and "client" in needs and needs.isdisjoint(_OF_A_SERVER):
-        metafunc.parametrize("client", ["connected", "opened"], indirect=True, scope="module")
+    file = metafunc.definition.path.stem
+    can_open = metafunc.config.getoption("store") == "sqlite" and needs.isdisjoint(_OF_A_SERVER)
+    if can_open and "client" in needs and file in _ON_BOTH | _IN_PROCESS:
+        transports = ["connected", "opened"] if file in _ON_BOTH else ["opened"]
+        metafunc.parametrize("client", transports, indirect=True, scope="module")
 
 
 def pytest_collection_modifyitems(config, items):
-    items.sort(key=lambda item: item.path.stem not in _SLOWEST)
+    items.sort(key=lambda item: [*_SLOWEST, item.path.stem].index(item.path.stem))
     if config.getoption("store") != "sqlite":
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
@@ -111,7 +122,7 @@ def opened():
 
 @pytest.fixture(scope="module")
 def client(request):
-    """Of the shared server. Many tests run a second time, with one of `likewise.open()`."""
+    """Of the shared server, or of `likewise.open()` in the files that are listed above."""
     return request.getfixturevalue(getattr(request, "param", "connected"))
 
 
@@ -121,21 +132,34 @@ def name():
     return f"cases-{next(_numbers)}"
 
 
+@pytest.fixture(scope="session")
+def templates():
+    """A test's servers come from these in turn, so that a restart changes Python's hash seed."""
+    with closing(Template()) as first, closing(Template()) as second:
+        yield first, second
+
+
 @pytest.fixture
-def start_server(new_store, tmp_path):
+def start_server(request, templates, new_store, tmp_path):
     """Starts a server of the test's own: `start_server(data=None, *arguments)`.
 
     `data` is its store; by default it is the same for the whole test, so that starting again is
     a restart. Later arguments win, as in `start_server(None, "--port", port)`. The server has
     `client`, `address`, `http_address`, `process`, `data`, `log` (a path), `kill()` for SIGKILL
     and `stop()` for SIGTERM. One that fails to start raises `likewise.Unavailable` with its log.
+
+    The server is forked from a template, unless the test is marked `fresh_process`.
     """
-    servers, usual = [], cache(new_store)
+    servers, usual, in_turn = [], cache(new_store), itertools.cycle(templates)
+    is_fresh = request.node.get_closest_marker("fresh_process")
 
     def start(data=None, *arguments):
         log = tmp_path / f"server-{next(_numbers)}.log"
         arguments = ["--lazy-trainer", *map(str, arguments)]  # most never train
-        server = ServerProcess(data or usual(), log, arguments)
+        if (template := next(in_turn)).can_fork() and not is_fresh:
+            server = ForkedServer(template, data or usual(), log, arguments)
+        else:
+            server = ServerProcess(data or usual(), log, arguments)
         server.client = likewise.connect(server.address)
         servers.append(server)
         return server
@@ -143,7 +167,7 @@ def start_server(new_store, tmp_path):
     yield start
     for server in servers:
         server.client.close()
-        server.stop()
+        server.kill()
 
 
 @pytest.fixture

@@ -20,6 +20,8 @@ _LOG_TAIL_CHARACTERS = 4_000
 class ServerProcess:
     """Starts `likewise serve` on a folder or a database's URL, and waits until it is ready."""
 
+    _launch = subprocess.Popen[bytes]
+
     def __init__(self, data: Path | str, log: Path, arguments: Sequence[str] = ()):
         if find_spec("likewise_server") is None:
             raise FailedPrecondition(
@@ -35,7 +37,7 @@ class ServerProcess:
         self.data = data
         self.log = log
         with log.open("ab") as errors:
-            self.process = subprocess.Popen(
+            self.process = self._launch(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -14,6 +14,7 @@ import likewise
 from likewise._server_process import ServerProcess
 from likewise.v1 import likewise_pb2
 from likewise_server.api.access import ROLES, Role
+from support.waiting import eventually
 from support.wire import channel_to
 
 CALLS = list(likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods)
@@ -146,8 +147,12 @@ def test_one_tokens_burst_is_cut_off_and_leaves_the_others_alone(guarded):
             with contextlib.suppress(likewise.NotFound):
                 hasty["absent"].count()
     assert guarded.client("read").list()
-    time.sleep(1)
-    assert hasty.list()
+
+    def is_served():
+        with contextlib.suppress(likewise.ResourceExhausted):
+            return hasty.list()
+
+    eventually(is_served, 2)
 
 
 def test_the_log_has_request_ids_but_no_token_and_no_value(guarded):

@@ -19,6 +19,8 @@ from likewise_server.runtime.limits import Limits
 from support.web import metric
 from support.wire import channel_to, numbers, stub_for
 
+pytestmark = pytest.mark.fresh_process
+
 TIGHT = (
     "k=20,batch_queries=5,range_hits=3,reply_hits=50,attributes=4,value_bytes=100,vector_length=3,"
     "filter_depth=3,depth=12,item_cases=3,case_bases=2,profiles=2,watchers=1,calls_in_flight=3,"

@@ -229,14 +229,18 @@ def test_every_view_is_accessible_and_fits(server, client, name, visit, tmp_path
     def check(ready):
         expect(page.locator(ready).first).to_be_visible()
         expect(page.locator(".state.loading, [aria-busy]")).to_have_count(0)
-        found = Axe().run(page).response["violations"]
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(Axe().axe_script)
+        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
         assert [v for v in found if v["impact"] in ("serious", "critical")] == [], page.url
         assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
     check("h1")
     page.set_input_files("input[type=file]", write(tmp_path / "new.csv", faults(30)))
     check("table.schema")
+    page = visit(server, **device)
     for place in places:
-        page = visit(server, f"#/{place}", **device)
+        earlier = page.wait_for_selector("h1")
+        page.evaluate("place => location.hash = place", f"#/{place}")
+        earlier.wait_for_element_state("hidden")
         check("h1")
-        page.close()

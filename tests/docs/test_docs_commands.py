@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from likewise_server.cli import main
 from support.programs import program
 
 ROOT = Path(__file__).parents[2]
@@ -40,8 +42,14 @@ def write_table(name, folder):
     (folder / f"{name}.csv").write_text("\n".join([header, *rows]))
 
 
+def needs_a_process(command):
+    """Whether it is more than a plain `likewise` command, reads keys, or starts a cluster."""
+    unquoted = re.sub(r"'[^']*'|\"[^\"$`]*\"", "", command)
+    return re.search(r"^curl |^likewise (teach|match)|[|&;<>$`*?~#(){}\\\n]", unquoted)
+
+
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
-def test_the_commands_of_a_page_run(page, start_server, tmp_path):
+def test_the_commands_of_a_page_run(page, start_server, tmp_path, monkeypatch, capsys):
     program("curl", "curl")
     for name in TABLES:
         write_table(name, tmp_path)
@@ -64,7 +72,15 @@ def test_the_commands_of_a_page_run(page, start_server, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     settings = os.environ | {"PATH": path, "LIKEWISE_SERVER": server.address, "no_proxy": "*"}
     assert commands_of(page)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIKEWISE_SERVER", server.address)
     for command in commands_of(page):
+        if not needs_a_process(command):
+            monkeypatch.setattr(sys, "argv", shlex.split(command))
+            with pytest.raises(SystemExit) as end:
+                main()
+            assert end.value.code == 0, f"{command}\n{capsys.readouterr().err}"
+            continue
         line = command.replace(
             "curl 127.0.0.1:8080", f"curl -sS --fail-with-body {server.http_address}"
         )

@@ -19,6 +19,8 @@ from likewise.v1.retrieval_pb2 import RetrieveRequest
 from support.web import Api, samples
 from support.wire import channel_to, stub_for
 
+pytestmark = pytest.mark.fresh_process
+
 SERVICE = "likewise.v1.Likewise"
 
 

@@ -13,6 +13,8 @@ from support.waiting import eventually
 from support.web import metric
 from support.wire import stub_for
 
+pytestmark = pytest.mark.fresh_process
+
 LIMIT = 600 << 20
 ARGUMENTS = ["--limit", f"memory_bytes={LIMIT},reply_bytes=200M"]
 

@@ -17,7 +17,7 @@ from likewise_server.runtime.limits import Limits
 from likewise_server.service.writes import case_writes
 from likewise_server.store.opening import open_store
 from support.burdens import SCALED_SERIES, series, under_way
-from support.processes import children_of
+from support.processes import children_of, until_a_job_is_sent
 from support.simulated_feedback import CORNERS, X_MATTERS
 from support.solved_tables import houses
 from support.waiting import eventually
@@ -105,7 +105,7 @@ def test_a_caller_does_not_wait_for_a_round_in_the_background(shared):
         process.suspend()
     try:
         cases.feedback([Triplet("o", "y", "x")])
-        time.sleep(0.5)  # for the round to begin
+        until_a_job_is_sent(*(process.pid for process in halted))
         model = cases.train(timeout=60)
     finally:
         for process in halted:

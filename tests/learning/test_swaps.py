@@ -7,7 +7,7 @@ import time
 import pytest
 
 import likewise
-from support.processes import children_of
+from support.processes import children_of, until_a_job_is_sent
 from support.simulated_feedback import (
     CORNERS,
     X_MATTERS,
@@ -156,7 +156,7 @@ def test_a_trainer_that_is_killed_or_hangs_is_logged_counted_and_replaced(start_
     trainer = trainer_of(server)
     os.kill(trainer, signal.SIGSTOP)
     base.feedback([X_MATTERS])
-    time.sleep(0.5)  # for the round to begin
+    until_a_job_is_sent(trainer)
     pinned = base.set_weights({"z": 1})
     os.kill(trainer, signal.SIGCONT)
     eventually(lambda: metric(server, 'trainings_total{result="dropped"}'))

@@ -1,6 +1,7 @@
 """A plug-in adds a measure, and can harm only the requests and case bases that use it."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -60,7 +61,7 @@ def plugins(tmp_path_factory):
 
 @pytest.fixture
 def installed(plugins, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(plugins))
+    monkeypatch.setenv("PYTHONPATH", str(plugins), prepend=os.pathsep)
 
 
 def test_a_plug_in_s_measure_serves_and_its_faults_end_one_request(installed, start_server):
@@ -129,7 +130,7 @@ def test_a_missing_plug_in_disables_only_its_case_bases_and_loses_nothing(
     server.kill()
 
     with monkeypatch.context() as patch:
-        patch.delenv("PYTHONPATH")
+        patch.setenv("PYTHONPATH", os.environ["PYTHONPATH"].partition(os.pathsep)[2])
         server = start_server()
     shops = server.client["shops"]
     with pytest.raises(likewise.FailedPrecondition, match="prefix"):

@@ -273,8 +273,7 @@ def test_a_write_that_was_given_up_on_does_not_land_later(database, start_server
         other.execute("SELECT * FROM likewise.head FOR UPDATE")
         with pytest.raises(likewise.DeadlineExceeded):
             replica.client.drop("cars", timeout=0.3)
-        time.sleep(0.5)
-    eventually(lambda: not metric(replica, "calls_in_flight"))
+        eventually(lambda: not metric(replica, "calls_in_flight"), 10)
     assert "cars" in replica.client
 
 

@@ -14,6 +14,7 @@ import likewise
 from likewise.v1 import cases_pb2
 from support.processes import all_ended
 from support.waiting import eventually
+from support.web import Api, metric
 from support.wire import numbers, stub_for
 from support.workload import SCHEMA, Workload, answers
 
@@ -72,9 +73,10 @@ def test_sigterm_lets_a_call_finish_and_leaves_no_child(start_server):
 
     def slow_import():
         yield cases_pb2.ImportCasesRequest(case_base="c", columns=[numbers("x", 1)])
-        time.sleep(0.5)
+        eventually(lambda: metric(server, "calls_in_flight"))
         server.process.send_signal(signal.SIGTERM)
-        time.sleep(1)
+        eventually(lambda: "it is stopping" in Api(server).send("GET", "/readyz").text)
+        time.sleep(0.3)  # A server that did not wait for the call would end in this time.
         yield cases_pb2.ImportCasesRequest(columns=[numbers("x", 2)], last=True)
 
     assert stub_for(server.address).ImportCases(slow_import()).case_count == 2
@@ -84,15 +86,17 @@ def test_sigterm_lets_a_call_finish_and_leaves_no_child(start_server):
 
 def test_a_client_that_vanishes_in_mid_import_leaves_nothing(client, name):
     cases, sent = client.create(name, [{"x": 0}]), threading.Event()
+    cancelled = threading.Event()
 
     def parts():
         yield cases_pb2.ImportCasesRequest(case_base=name, columns=[numbers("x", 1)])
         sent.set()
-        time.sleep(1)
+        cancelled.wait(60)
 
     call = stub_for(client.address).ImportCases.future(parts())
     sent.wait()
     call.cancel()
+    cancelled.set()
     assert cases.upsert([{"x": 5}]) == ["2"]
     assert cases.count() == 2
 
