@@ -38,9 +38,8 @@ def test_no_case_is_nearer_than_its_node_s_lower_bound(sample):
         if schema.attributes[sample] == "number" and "period" not in schema.measures[sample]:
             forms += [{"$gte": min(values), "$lte": max(values)}, {"$lte": values[0]}]
         (part,) = parts = distance.parts(schema.comparable({sample: rng.choice(forms)}))
-        probe = Probe(
-            segment, 1, np.zeros(0, bool), (-1.0, 0), schema, distance.model.form([0]), parts
-        )
+        form, everyone, scanned = distance.model.form([0]), np.zeros(0, bool), np.zeros(1, int)
+        probe = Probe(segment, 1, everyone, (-1.0, 0), schema, form, parts, scanned)
         records, parameters = packed(parts, probe.terms())
         local = part.target.distances(part.measure, schema, [segment.table.column(sample)])
         least = np.concatenate(
