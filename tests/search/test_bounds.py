@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from likewise_server.cases.batches import encode
-from likewise_server.cases.inference import infer
+from likewise_server.cases.inference import of_rows
 from likewise_server.cases.schema import Schema
 from likewise_server.measures import vectors
 from likewise_server.models.distance import Distance
@@ -26,8 +25,7 @@ def test_no_case_is_nearer_than_its_node_s_lower_bound(sample):
     rng = random.Random(sample)
     values = [values_of([sample], rng, missing=0.02)[sample] for _ in range(COUNT)]
     batch = {"id": list(range(COUNT)), sample: values}
-    schema = infer(Schema.parse(schema_of([sample], rng)), [batch])
-    table = encode(schema, [batch])
+    schema, table = of_rows(Schema.parse(schema_of([sample], rng)), [batch])
     measures = fit_measures(schema, table.column)
     distance = Distance(schema, measures, starting_model(schema, measures))
     segment = Segment.of(table, np.arange(COUNT), table.names)

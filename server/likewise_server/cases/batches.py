@@ -1,6 +1,6 @@
 """Cases as they arrive, in batches of untyped columns, and their encoding as a table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -12,7 +12,7 @@ from likewise_server.cases.schema import Schema, refusal
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.structures import unpack_location
 from likewise_server.cases.table import Column, Table
-from likewise_server.cases.types import AttributeType, coordinate_columns
+from likewise_server.cases.types import TYPES, AttributeType, coordinate_columns, written_column
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.runtime.limits import current_limits
 from likewise_server.runtime.pacing import paced
@@ -20,6 +20,10 @@ from likewise_server.runtime.pacing import paced
 # Python values with None for missing, or an int64 or float64 array with NaN for missing.
 Values = list[Any] | NDArray[Any]
 Batch = Mapping[str, Values]
+
+_HOW_TO_ADD = (
+    ' To add it, update the schema with its type under "attributes", or with "extensible": true.'
+)
 
 
 class Omitted:
@@ -51,6 +55,10 @@ def is_blank(value: Any) -> bool:
     return value is OMITTED or is_missing(value)
 
 
+def present(parts: Iterable[Values]) -> Iterator[Any]:
+    return (value for part in parts for value in as_list(part) if not is_blank(value))
+
+
 def id_text(value: Any, where: str) -> str:
     """Converts an id to text, so that 17, 17.0 and "17" are the same id. `where` begins
     an error.
@@ -80,7 +88,7 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
     _refuse_repeated(ids)
     for name in dict.fromkeys(name for batch in batches for name in batch):
         if name != schema.id_column:
-            schema.type_of(name, "A case", "cases")
+            schema.type_of(name, "A case", "cases", _HOW_TO_ADD)
 
     def case_at(start: int) -> Callable[[int], str]:
         def describe(row: int) -> str:
@@ -91,11 +99,13 @@ def encode(schema: Schema, batches: Sequence[Batch], merge: bool = False) -> Tab
 
     unmentioned = tag.OMITTED if merge else tag.MISSING
     places = [name for name, type_name in schema.attributes.items() if type_name == "location"]
-    names = (*schema.types, *(hidden for name in places for hidden in coordinate_columns(name)))
+    sources = {name: (name, attribute_type) for name, attribute_type in schema.types.items()}
+    sources |= {written_column(name): (name, TYPES["json"]) for name in schema.tentative}
+    names = (*sources, *(hidden for name in places for hidden in coordinate_columns(name)))
     cells = np.empty((len(names), len(ids)), np.int64)
     tags = np.empty(cells.shape, np.uint8)
     pools = []
-    for slot, (name, attribute_type) in enumerate(schema.types.items()):
+    for slot, (name, attribute_type) in enumerate(sources.values()):
         parts = [
             _encode_column(name, attribute_type, batch[name], unmentioned, case_at(start))
             if name in batch
@@ -177,14 +187,14 @@ def _encode_column(
         except UnfitValue as unfit:
             row = next(row for row, other in enumerate(values) if other is value)
             raise refusal(case_at(row), name, value, attribute_type, unfit, "cases") from None
-    column = _column_of(encoded)
+    column = column_of(encoded)
     if not repeats:
         return column
     places = {value: place for place, value in enumerate(distinct)}
     return column.at(np.fromiter(map(places.__getitem__, values), np.int64, len(values)))
 
 
-def _column_of(encoded: Iterable[tuple[int, Any]]) -> Column:
+def column_of(encoded: Iterable[tuple[int, Any]]) -> Column:
     tags, payloads = zip(*encoded, strict=True)
     pool: dict[bytes, int] = {}
     cells = np.array(

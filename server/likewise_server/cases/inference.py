@@ -1,232 +1,190 @@
-"""Fills in what a schema leaves out, from all the values of a write."""
+"""Completes what the user stated with what the cases' values mean.
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, datetime
+The result depends on the cases, and not on the writes that brought them, so it can be inferred
+again at any time.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from likewise_server.cases import prose, units
-from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank
-from likewise_server.cases.identifiers import is_identifier
-from likewise_server.cases.scalars import parse_time
-from likewise_server.cases.schema import Schema, check_attribute_name, invalid_schema
-from likewise_server.cases.structures import is_graph, is_location
+from likewise_server.cases import cells as tag
+from likewise_server.cases import meanings, prose, value_types
+from likewise_server.cases.batches import Batch, encode
+from likewise_server.cases.retyping import as_numbers, retyped_columns, retyped_table
+from likewise_server.cases.schema import Schema, invalid_schema
+from likewise_server.cases.spellings import Spelling, may_be_spelled
+from likewise_server.cases.table import Column, Columns, Table
 from likewise_server.cases.types import UNKNOWN
-from likewise_server.errors import InvalidArgument, show, suggest
-from likewise_server.runtime.limits import current_limits
+from likewise_server.errors import show
 
-_SAMPLE = 1000
-_TYPE_OF: dict[type, str] = {
-    bool: "boolean",
-    int: "number",
-    float: "number",
-    str: "category",
-    date: "datetime",
-    datetime: "datetime",
-}
+_ROLE_TYPES = {"time": ("datetime", "number"), "group": ("category", "number", "text", "ordinal")}
 
 
-def infer(declared: Schema, batches: Sequence[Batch]) -> Schema:
-    """Completes the declared schema of a new case base from its first write, `batches`."""
-    columns = list(dict.fromkeys(name for batch in batches for name in batch))
-    id_column = declared.id or _id_column(columns)
-    count = len({*columns, *declared.attributes} - {id_column})
-    current_limits().check(
-        "attributes", max(count, len(declared.measures)), "There are {} attributes or measures"
+def of_rows(stated: Schema, batches: Sequence[Batch] = ()) -> tuple[Schema, Table]:
+    """The schema and the cases of the case base that these rows would make."""
+    typed = value_types.for_first_write(stated, batches)
+    table = encode(typed, batches)
+    schema = infer(stated, typed, table.column)
+    return schema, retyped_table(table, typed, schema)
+
+
+def infer(stated: Schema, stored: Schema, column: Columns) -> Schema:
+    """The whole schema, for cases whose columns have the types of `stored`."""
+    schema = with_types_of(stated, stored)
+    _check_roles(schema)
+    types = _types(stated, schema, retyped_columns(column, stored, schema))
+    schema = value_types.with_spellings(schema, types) if types else schema
+    column = retyped_columns(column, stored, schema)
+    free = _free_attributes(stated, schema)
+    identifiers = [n for n in free if meanings.is_identifier(n, schema.attributes[n], column(n))]
+    if len(identifiers) < len(schema.compared):  # something must be left to compare
+        schema = schema.replace(ignore=[*schema.ignore, *identifiers])
+    places = _places(stated, schema, column)
+    return schema.replace(
+        time=_time(schema, column) if stated.time is None else stated.time,
+        group=_group(schema, column) if stated.group is None else stated.group,
+        measures=schema.measures | places,
+        defaults=prose.defaults(schema, column, places) | stated.defaults,
     )
-    if columns and declared.id and declared.id not in ("id", *columns):
-        problem = f"the id column is {show(declared.id)}, but the cases have no such column."
-        raise invalid_schema(problem + suggest(declared.id, columns))
-    unlisted = [column for column in columns if column not in (id_column, *declared.attributes)]
-    for name in declared.attributes:
-        if name not in columns and (hint := suggest(name, unlisted, closeness=0.8)):
-            raise invalid_schema(f"no case has the attribute {show(name)}.{hint}")
-    attributes = {}
-    for name in dict.fromkeys([*columns, *declared.attributes]):
-        if name != id_column:
-            check_attribute_name(name)
-            attributes[name] = declared.attributes.get(name, UNKNOWN)
-    schema = settle(declared.replace(id=id_column, attributes=attributes), batches)
-    for name in [*schema.ignore, *schema.units, *filter(None, [schema.solution])]:
-        if name != id_column or name == schema.solution:
-            schema.type_of(name, "The schema", "schema")
-    identifiers = _identifiers(declared, schema, batches)
-    schema = schema.replace(ignore=[*schema.ignore, *identifiers]) if identifiers else schema
-    return _with_defaults(declared, schema, batches) if batches else schema
 
 
-def settle(schema: Schema, batches: Sequence[Batch]) -> Schema:
-    """Infers the type, unit or vector length of each attribute that gets its first values now."""
-    attributes, lengths, found = dict(schema.attributes), dict(schema.lengths), dict(schema.units)
-    for name in [name for name, type_name in attributes.items() if type_name == UNKNOWN]:
-        parts = [batch[name] for batch in batches if name in batch]
-        if unit := found.get(name) or _unit_of(schema, name, parts):
-            found[name] = unit
-        attributes[name] = "number" if unit else _infer_type(schema, name, parts)
-    for name, type_name in attributes.items():
-        if type_name == "vector" and name not in lengths:
-            first = next(_present([batch[name] for batch in batches if name in batch]), None)
-            if isinstance(first, list) and first:
-                lengths[name] = len(first)
-    current_limits().check(
-        "vector_length", max(lengths.values(), default=0), "A vector has {} numbers"
-    )
-    if (attributes, lengths) == (schema.attributes, schema.lengths):
-        return schema
-    return schema.replace(attributes=attributes, lengths=lengths, units=found)
-
-
-def _identifiers(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> list[str]:
-    """The columns to ignore because they look like identifiers.
-
-    A column that the declared schema mentions is never ignored. Nothing is ignored if no column
-    would be left to compare.
-    """
-    compared = _compared(schema)
-    mentioned = [*declared.attributes, *_read_by(declared.measures)]
-    found = [
-        name
-        for name in compared
-        if name not in mentioned
-        and not any(name in constraint for constraint in declared.constraints)
-        and all(name in batch for batch in batches)
-        and is_identifier(
-            name,
-            schema.attributes[name],
-            [batch[name] for batch in batches],
-            is_first=name == next(iter(batches[0])),
-        )
-    ]
-    return found if len(found) < len(compared) else []
-
-
-def _with_defaults(declared: Schema, schema: Schema, batches: Sequence[Batch]) -> Schema:
-    """Adds the default weights and parameters that suit a case base with prose.
-
-    They apply only to attributes for which the declared schema gives neither a type nor a kind of
-    measure.
-    """
-    if not {"text", "set"}.intersection(schema.attributes.values()):
-        return schema
-    read, compared = _read_by(declared.measures), _compared(schema)
-
-    def is_free(name: str) -> bool:
-        given = declared.measures.get(name)
-        if schema.attributes[name] in ("text", "set") and isinstance(given, dict):
-            return "kind" not in given and _read_by({name: given}) == [name]
-        return name not in read
-
-    free = [n for n in compared if declared.attributes.get(n, UNKNOWN) == UNKNOWN and is_free(n)]
-    samples = {
-        name: _sample([b[name] for b in batches if name in b]) or [None] for name in compared
+def with_types_of(stated: Schema, stored: Schema) -> Schema:
+    """The stated schema, with the id column and the types of `stored` where it gives none."""
+    own = {n: kind for n, kind in stated.attributes.items() if kind != UNKNOWN}
+    added = {n: kind for n, kind in stated.attributes.items() if n != stored.id_column}
+    attributes = {
+        n: own.get(n) or stored.attributes.get(n, UNKNOWN) for n in stored.attributes | added
     }
-    return schema.replace(defaults=prose.defaults(schema, samples, free) | declared.defaults)
+    attributes |= {name: "number" for name in stated.units if name in attributes}
+    kept = {name for name, kind in stored.attributes.items() if attributes[name] == kind}
+
+    def merged(key: str) -> dict[str, Any]:
+        inferred = {name: entry for name, entry in getattr(stored, key).items() if name in kept}
+        return inferred | getattr(stated, key)  # type: ignore[no-any-return]
+
+    return stated.replace(
+        id=stored.id,
+        attributes=attributes,
+        **{key: merged(key) for key in ("units", "lengths", "notations")},
+        tentative=[name for name in stored.tentative if not stated.has_type_for(name)],
+    )
 
 
-def _compared(schema: Schema) -> list[str]:
+def _check_roles(schema: Schema) -> None:
+    for name in [
+        *schema.ignore,
+        *schema.units,
+        *schema.notations,
+        *filter(None, [schema.solution]),
+    ]:
+        if name != schema.id_column or name == schema.solution:
+            schema.type_of(name, "The schema", "schema")
+    for role, types in _ROLE_TYPES.items():
+        if name := getattr(schema, role):
+            found = schema.type_of(name, f"The schema's {role}", "schema").name
+            if found not in (*types, UNKNOWN):
+                raise invalid_schema(
+                    f"the {role} is {show(name)}, of type {found}, but it must be a "
+                    f"{types[0]} or a {types[1]}."
+                )
+
+
+def _types(stated: Schema, schema: Schema, column: Columns) -> dict[str, Spelling]:
+    """The attributes whose values, taken together, call for another type than they have."""
+    found = {}
+    for name, type_name in schema.attributes.items():
+        if stated.has_type_for(name) or name in schema.units:
+            continue
+        spelling = Spelling(type_name)
+        if type_name == "number" and (name == schema.solution or meanings.may_be_code(name)):
+            spelling = _type_of_numbers(schema, name, column(name))
+        elif type_name in ("category", "text"):
+            spelling = _type_of_labels(schema, name, column(name))
+        if spelling.type_name != type_name:
+            found[name] = spelling
+    return found
+
+
+def _type_of_numbers(schema: Schema, name: str, column: Column) -> Spelling:
+    numbers = column.numbers()[column.present]
+    if name == schema.solution:
+        are_labels = np.isin(numbers, (0, 1)).all() or meanings.is_code(name, numbers)
+    elif schema.measured.get(name) or name in (schema.time, *schema.ignore):
+        return Spelling(schema.attributes[name])  # what the user stated may rely on this type
+    else:
+        # An identifier is not compared, and as a number it can be filtered by range.
+        is_code = meanings.is_code(name, numbers)
+        are_labels = is_code and not meanings.is_identifier(name, "number", column)
+    return Spelling("category" if are_labels and len(numbers) else "number")
+
+
+def _type_of_labels(schema: Schema, name: str, column: Column) -> Spelling:
+    if not column.present.any():
+        return Spelling(schema.attributes[name])
+    if numbers := as_numbers(column):
+        return _type_of_numbers(schema, name, numbers)
+    if spelling := _spelling(schema, name, column):
+        return spelling
+    parameters = schema.measured.get(name, {})
+    if parameters.get("kind") == "embedding":
+        return Spelling("text")
+    if parameters and "kind" not in parameters:  # they must suit the type's default measure
+        return Spelling("category" if "ignore_case" in parameters else "text")
+    # Short strings in the solution are classes, even if they look like titles.
+    texts = [str(value) for value in column.sample(prose.SAMPLE) if value is not None]
+    is_text = prose.is_prose(texts) or (name != schema.solution and prose.are_titles(name, texts))
+    return Spelling("text" if is_text else "category")
+
+
+def _spelling(schema: Schema, name: str, column: Column) -> Spelling | None:
+    """How a column of texts is read, now that one has shown whether the day comes first, say."""
+    codes = column.cells[column.present]
+    are_texts = (column.tags[column.present] == tag.TEXT).all()
+    if not are_texts or not may_be_spelled(*column.pool.texts(codes[:1].tolist())):
+        return None
+    counts = np.bincount(codes)
+    used = np.flatnonzero(counts)
+    texts = dict(zip(column.pool.texts(used.tolist()), counts[used].tolist(), strict=True))
+    return value_types.spelling_in(schema, name, texts)
+
+
+def _free_attributes(stated: Schema, schema: Schema) -> list[str]:
+    """The compared attributes of which the user has not said how they are to be compared."""
     return [
         name
-        for name, type_name in schema.attributes.items()
-        if name not in (schema.solution, *schema.ignore) and type_name not in ("json", UNKNOWN)
+        for name in schema.compared
+        if name not in stated.measured and name not in stated.defaults
+        if not any(name in constraint for constraint in stated.constraints)
     ]
 
 
-def _read_by(measures: Mapping[str, Any]) -> list[Any]:
-    """The attributes that the measures' declarations name. The declarations are not yet
-    validated.
-    """
-    read: list[Any] = []
-    for name, given in measures.items():
-        reads = given if isinstance(given, dict) else {}
-        several = reads.get("attributes")
-        read += several if isinstance(several, list) else [reads.get("attribute", name)]
-    return read
+def _places(stated: Schema, schema: Schema, column: Columns) -> dict[str, dict[str, Any]]:
+    """A measure for each latitude and its longitude."""
+    numbers = [n for n in _free_attributes(stated, schema) if schema.attributes[n] == "number"]
+    found = {}
+    for name, pair in meanings.coordinate_pairs(numbers).items():
+        name = f"{name} on the map" if name in schema.attributes else name
+        own = stated.measures.get(name, {})  # the user may have given it a weight or a scale
+        is_open = isinstance(own, dict) and own.keys().isdisjoint(("attribute", "attributes"))
+        if isinstance(own, dict) and is_open and meanings.are_degrees(*map(column, pair)):
+            found[name] = {"kind": "great_circle", "attributes": [*pair], **own}
+    return found
 
 
-def _id_column(columns: list[str]) -> str:
-    return "id" if "id" in columns else next((c for c in columns if c.lower() == "id"), "id")
+def _time(schema: Schema, column: Columns) -> str | None:
+    names = [n for n, kind in schema.attributes.items() if kind == "datetime"]
+    marks = {name: column(name).present for name in names if name != schema.solution}
+    return meanings.time_among({name: each.mean() for name, each in marks.items() if len(each)})
 
 
-def _unit_of(schema: Schema, name: str, parts: list[Values]) -> str | None:
-    """The column's unit, if all its values are texts such as 8GB.
-
-    A column that has a declared measure gets no unit, because that measure may expect text.
-    """
-    first = next(_present([part[:100] for part in parts if isinstance(part, list)]), None)
-    if type(first) is not str or not units.split(first) or name in _read_by(schema.measures):
-        return None
-    values = list(_present(parts))
-    return units.of_texts(Counter(values)) if set(map(type, values)) == {str} else None
-
-
-def _infer_type(schema: Schema, name: str, parts: list[Values]) -> str:
-    kinds = set().union(*map(_kinds, parts))
-    found = {_TYPE_OF.get(kind, "json") for kind in kinds}
-    if str in kinds and all(parse_time(value) for value in _present(parts) if type(value) is str):
-        found = found - {"category"} | {"datetime"}
-    if "json" in found:
-        return _structure_type(list(_present(parts)))
-    if found == {"category"} and _is_text(schema, name, parts):
-        return "text"
-    if len(found) > 1:
-        examples: dict[str, Any] = {}
-        for value in _present(parts):
-            if type(value) is not str or "category" not in found or not parse_time(value):
-                examples.setdefault(_TYPE_OF[type(value)], value)
-        raise InvalidArgument(
-            f"Attribute {show(name)} has values of different types, such as "
-            f"{' and '.join(map(show, examples.values()))}. Mend the values, or give its type in "
-            "the schema: a category takes both text and numbers.",
-            "cases",
-        )
-    return found.pop() if found else UNKNOWN
-
-
-def _structure_type(values: list[Any]) -> str:
-    if all(map(is_location, values)):
-        return "location"
-    if all(map(is_graph, values)):
-        return "graph"
-    if all(isinstance(value, list) for value in values):
-        kinds = {kind for value in values for kind in set(map(type, value))}
-        if kinds <= {str}:
-            return "set"
-        if kinds <= {int, float} and all(values):
-            return "vector" if len(set(map(len, values))) == 1 else "series"
-    return "json"
-
-
-def _is_text(schema: Schema, name: str, parts: list[Values]) -> bool:
-    """Whether a column of strings is text and not categories.
-
-    Short strings in the solution attribute count as classes, even if they look like titles.
-    """
-    texts = [value for value in _sample(parts) if value is not None]
-    embedding = {
-        title: given
-        for title, given in schema.measures.items()
-        if isinstance(given, dict) and given.get("kind") == "embedding"
+def _group(schema: Schema, column: Columns) -> str | None:
+    """The repeating identifier with the most values, since that is about the smallest things."""
+    sizes = {
+        name: len(column(name).counts())
+        for name, type_name in schema.attributes.items()
+        if name != schema.solution and meanings.may_be_group(name, type_name)
+        if meanings.is_group(name, column(name))
     }
-    if name in _read_by(embedding) or prose.is_prose(texts):
-        return True
-    return name != schema.solution and prose.are_titles(name, texts)
-
-
-def _sample(parts: list[Values]) -> list[Any]:
-    step = sum(map(len, parts)) // _SAMPLE + 1
-    return [None if is_blank(v) else v for part in parts for v in as_list(part[::step])]
-
-
-def _kinds(values: Values) -> set[type]:
-    if isinstance(values, np.ndarray):
-        return set() if np.isnan(values).all() else {float}
-    kinds = set(map(type, values)) - {type(None), Omitted}
-    if float in kinds and all(value != value for value in values if type(value) is float):
-        kinds.remove(float)
-    return kinds
-
-
-def _present(parts: list[Values]) -> Iterator[Any]:
-    return (value for part in parts for value in as_list(part) if not is_blank(value))
+    return max(sorted(sizes), key=sizes.__getitem__, default=None)

@@ -3,14 +3,15 @@
 import math
 import re
 import statistics
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Column, Columns
 from likewise_server.cases.words import words
 
-Sample = Sequence[Any]  # Some values of one column, with None for a missing value.
+SAMPLE = 1000  # How many of a column's values are looked at.
 
 _WORDS_IN_PROSE, _WORDS_IN_A_SENTENCE, _WORDS_IN_A_TITLE = 4, 3, 2
 _FEWEST_TITLES = 5
@@ -61,67 +62,60 @@ def are_titles(name: str, texts: Sequence[str]) -> bool:
 
 
 def defaults(
-    schema: Schema, samples: Mapping[str, Sample], free: Collection[str]
+    schema: Schema, column: Columns, places: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, dict[str, Any]]:
-    """Default parameters for the measures of the `free` attributes, which the user left open.
+    """Default parameters, by the name of a measure, that suit a case base with prose.
 
-    `samples` has a sample of every compared attribute.
+    `places` are the inferred measures that each stand for a latitude and a longitude.
     """
+    types = {name: schema.attributes[name] for name in schema.compared}
+    samples = {n: column(n).sample(SAMPLE) for n, kind in types.items() if kind in ("text", "set")}
+    texts = {name: [*map(_texts, sample)] for name, sample in samples.items()}
     lengths = {
-        name: [sum(map(_word_count, _texts(value))) for value in sample]
-        for name, sample in samples.items()
-        if schema.attributes[name] == "text"
-        or (name in free and _lists_sentences(schema, name, sample))
+        name: [sum(map(_word_count, items)) for items in each]
+        for name, each in texts.items()
+        if each and (types[name] == "text" or is_prose([*chain(*each)], _WORDS_IN_A_SENTENCE))
     }
-    found: dict[str, dict[str, Any]] = {name: {} for name in free}
-    for name in lengths.keys() & free:
-        if schema.attributes[name] != "text":
+    found: dict[str, dict[str, Any]] = {name: {} for name in [*types, *places]}
+    for name in lengths:
+        if types[name] != "text":
             found[name]["kind"] = "tfidf"
         if statistics.fmean(lengths[name]) >= _LONG:
             found[name]["sublinear"] = True
-    others = {name: sample for name, sample in samples.items() if name not in lengths}
-    texts = ([text for value in samples[name] for text in _texts(value)] for name in lengths)
+    others = {name: kind for name, kind in types.items() if name not in lengths}
     # Short titles are not enough: at least one column must be real prose.
-    if any(map(is_prose, texts)) and _prose_leads(schema, lengths, others):
-        for name, weight in _weights(schema, lengths, others).items():
-            if name in free and weight != 1:
+    has_prose = any(is_prose([*chain(*texts[name])]) for name in lengths)
+    if has_prose and _prose_leads(schema, lengths, others, column):
+        paired = [name for place in places.values() for name in place["attributes"]]
+        others = {n: kind for n, kind in others.items() if n not in paired}
+        for name, weight in _weights(lengths, others | dict.fromkeys(places, "location")).items():
+            if weight != 1:
                 found[name]["weight"] = weight
-            if name in free and schema.attributes[name] == "datetime":
+            if types.get(name) == "datetime":
                 found[name] |= _FADING
     return {name: parameters for name, parameters in found.items() if parameters}
 
 
 def _prose_leads(
-    schema: Schema, lengths: Mapping[str, list[int]], others: Mapping[str, Sample]
+    schema: Schema, lengths: Mapping[str, list[int]], others: Mapping[str, str], column: Columns
 ) -> bool:
-    """Whether prose should get most of the weight, because it has more words than the rest is
-    worth.
-
-    It never does if the solution is a number, or if the schema sets weights or an aggregation
-    itself.
-    """
-    weighs = any(
-        isinstance(given, dict) and "weight" in given for given in schema.measures.values()
-    )
-    if weighs or schema.aggregation or schema.attributes.get(schema.solution or "") == "number":
+    """Whether prose has more words than the `others` are worth, and the solution is no number."""
+    if schema.attributes.get(schema.solution or "") == "number":
         return False
     worth = sum(
-        _WORTH.get(schema.attributes[name], _WORTH_OF_OTHERS) * _variety(sample)
-        for name, sample in others.items()
+        _WORTH.get(kind, _WORTH_OF_OTHERS) * _variety(column(name)) for name, kind in others.items()
     )
     return sum(statistics.median(each) for each in lengths.values()) > worth
 
 
-def _weights(
-    schema: Schema, lengths: Mapping[str, list[int]], others: Collection[str]
-) -> dict[str, float]:
+def _weights(lengths: Mapping[str, list[int]], others: Mapping[str, str]) -> dict[str, float]:
     """Each attribute's weight when prose leads. The weights of the prose columns average 1.
 
     A longer text says more, but not in proportion, so its weight grows with the logarithm of its
     length.
     """
     sizes = {name: math.log(2 + statistics.median(each)) for name, each in lengths.items()}
-    labels = [name for name in others if schema.attributes[name] in _LABELLING]
+    labels = [name for name, kind in others.items() if kind in _LABELLING]
     shares = {name: size / sum(sizes.values()) for name, size in sizes.items()}
     for name in others:
         shares[name] = (
@@ -132,18 +126,12 @@ def _weights(
     return {name: float(f"{share * len(sizes):.2g}") for name, share in shares.items()}
 
 
-def _variety(sample: Sample) -> float:
+def _variety(column: Column) -> float:
     """The share of the cases whose value is neither missing nor the column's commonest value."""
-    if len(sample) < _FEWEST_TO_SEE_VARIETY:
+    if len(column.cells) < _FEWEST_TO_SEE_VARIETY:
         return 1.0
-    counts = Counter(repr(value) for value in sample if value is not None)
-    return (counts.total() - max(counts.values(), default=0)) / len(sample)
-
-
-def _lists_sentences(schema: Schema, name: str, sample: Sample) -> bool:
-    if schema.attributes[name] != "set":
-        return False
-    return is_prose([text for value in sample for text in _texts(value)], _WORDS_IN_A_SENTENCE)
+    counts = column.counts()
+    return float(counts.sum() - counts.max(initial=0)) / len(column.cells)
 
 
 def _texts(value: Any) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
@@ -16,11 +16,19 @@ from likewise_server.errors import InvalidArgument, show, suggest
 # An exported model is a schema with one extra key, which holds what a schema cannot express.
 MODEL_KEY = "model"
 # A change of schema merges these keys entry by entry, and replaces the others whole.
-MERGED_BY_NAME = ("attributes", "measures", "lengths", "units")
+MERGED_BY_NAME = ("attributes", "measures", "lengths", "units", "notations")
+# Only inference sets these keys. Users neither write nor see them.
+HIDDEN = {"defaults", "tentative"}
+# A stated `time` or `group` of None is stored as this, to tell it from one that was not stated.
+TURNED_OFF = ""
+
+_ON_EVERY_MEASURE = ("attribute", "attributes", "weight", "missing")
+
+Notation = Literal["point", "comma", "dmy", "mdy", "ymd"]
 
 
 class Schema(BaseModel):
-    """A schema, either as a user gave it or completed by inference.
+    """A schema, either as a user stated it or as inference has completed it.
 
     The measures' declarations are validated in `measures/declared.py`, not here.
     """
@@ -30,6 +38,9 @@ class Schema(BaseModel):
     id: str | None = None
     attributes: dict[str, str] = {}
     solution: str | None = None
+    time: str | None = None  # The attribute that says when each case happened.
+    group: str | None = None  # Cases that share a value of this attribute are about one thing.
+    extensible: bool | None = None  # Whether a write may add attributes.
     ignore: list[str] = []
     measures: dict[str, dict[str, Any] | str] = {}
     aggregation: dict[str, Any] | str | None = None
@@ -38,22 +49,26 @@ class Schema(BaseModel):
     lengths: dict[str, PositiveInt] = {}  # The length of each vector attribute.
     # The unit of each number attribute that has one.
     units: dict[str, Annotated[str, Field(min_length=1, max_length=32)]] = {}
-    # Inferred parameters for the measure that is named after each attribute. Parameters in
-    # `measures` override them.
+    # How to read text that is given for a number (its decimal mark) or a date (its order).
+    notations: dict[str, Notation] = {}
+    # Inferred parameters, by the name of a measure. Parameters in `measures` override them.
     defaults: dict[str, dict[str, Any]] = {}
+    # The attributes whose type was guessed from so few values that the next ones may overturn it.
+    tentative: list[str] = []
 
     @classmethod
     def parse(cls, given: object) -> Self:
         if not isinstance(given, Mapping | None):
             raise InvalidArgument(f"A schema is a mapping, not {show(given)}.", "schema")
-        if "defaults" in (given or {}):
-            raise invalid_schema('there is no key "defaults".')
-        own = {k: v for k, v in (given or {}).items() if v is not None and k != MODEL_KEY}
+        for key in HIDDEN.intersection(given := given or {}):
+            raise invalid_schema(f"there is no key {show(key)}.")
+        own = {key: TURNED_OFF for key in ("time", "group") if key in given}
+        own |= {k: v for k, v in given.items() if v is not None and k != MODEL_KEY}
         try:
             json.dumps(own, ensure_ascii=False, default=str).encode()
             schema = cls.model_validate(own)
         except ValidationError as error:
-            keys = [key for key in cls.model_fields if key != "defaults"]
+            keys = [key for key in cls.model_fields if key not in HIDDEN]
             raise invalid_schema(describe(error, keys)) from None
         except (TypeError, ValueError, RecursionError):
             raise InvalidArgument("The schema holds what JSON cannot.", "schema") from None
@@ -97,17 +112,51 @@ class Schema(BaseModel):
                     return [label(value) for value in given["order"]]
         return None
 
+    @cached_property
+    def compared(self) -> list[str]:
+        """The attributes that have values to compare, and no role that keeps them out."""
+        return [
+            name
+            for name, type_name in self.attributes.items()
+            if name not in (self.solution, *self.ignore) and type_name not in ("json", UNKNOWN)
+        ]
+
+    @cached_property
+    def measured(self) -> dict[str, dict[str, Any]]:
+        """For each attribute that the measures name, their parameters other than the weights.
+
+        The declarations may not have been validated yet.
+        """
+        found: dict[str, dict[str, Any]] = {}
+        for title, given in self.measures.items():
+            parameters = {"kind": given} if isinstance(given, str) else given
+            several = parameters.get("attributes")
+            own = {k: v for k, v in parameters.items() if k not in _ON_EVERY_MEASURE}
+            for name in several if type(several) is list else [parameters.get("attribute", title)]:
+                found[str(name)] = found.get(str(name), {}) | own
+        return found
+
+    def has_type_for(self, name: str) -> bool:
+        """Whether the schema gives the attribute's type, or a unit that implies it."""
+        return self.attributes.get(name, UNKNOWN) != UNKNOWN or name in self.units
+
+    def as_written(self) -> dict[str, Any]:
+        """The schema in the form that `parse` takes, without the keys that are empty."""
+        whole = self.model_dump(exclude=HIDDEN, exclude_defaults=True)
+        return {key: None if value == TURNED_OFF else value for key, value in whole.items()}
+
     def replace(self, **changes: Any) -> "Schema":
         return Schema(**{**self.model_dump(), **changes})
 
-    def type_of(self, name: str, where: str, field: str = "") -> AttributeType:
+    def type_of(self, name: str, where: str, field: str = "", remedy: str = "") -> AttributeType:
         """The attribute's type. If there is no such attribute, `where` begins the error message."""
         if name == self.id_column:
             raise InvalidArgument(f"{where} names {show(name)}, but that is the id column.", field)
         if name not in self.types:
             raise InvalidArgument(
                 f"{where} names {show(name)}, but there is no such attribute."
-                + suggest(name, [*self.attributes, self.id_column]),
+                + suggest(name, [*self.attributes, self.id_column])
+                + remedy,
                 field,
             )
         return self.types[name]

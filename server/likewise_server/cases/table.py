@@ -1,6 +1,6 @@
 """Tables that hold cases column by column, in arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -66,6 +66,23 @@ class Column(NamedTuple):
             same[rows] = (numbers == whole.cells[rows]) & (np.abs(numbers) < 2**53)
         return same
 
+    def counts(self) -> Ints:
+        """How many rows have each distinct value, in no particular order."""
+        if len(self.pool):
+            counts = np.bincount(self.cells[self.present])
+            return counts[counts > 0]
+        return np.unique(self.numbers()[self.present], return_counts=True)[1]
+
+    def sample(self, size: int) -> list[Any]:
+        """About `size` of a pooled column's values, None among them, or all if it has fewer.
+
+        They are spread evenly from the shortest to the longest, so the rows' order hardly matters.
+        """
+        rows = np.arange(len(self.cells))
+        if len(rows) > size and len(self.pool):
+            rows = np.argsort(self.sizes().clip(max=2**16 - 1).astype(np.uint16), kind="stable")
+        return self.at(rows[:: len(rows) // size + 1]).values()
+
     def sizes(self) -> Ints:
         """The size in bytes of each row's value in the pool. The pool must not be empty."""
         return self.pool.sizes(self.cells * self.present) * self.present
@@ -113,6 +130,10 @@ class Column(NamedTuple):
         cells[is_pooled] = codes[cells[is_pooled]]
         pool = pool if len(distinct) == len(pool) else pool.take(distinct)
         return Column(cells, tags, pool.made_from(*sources))
+
+
+Columns = Callable[[str], Column]
+"""Gives some cases' column for each name, so that no more than one need be in memory at a time."""
 
 
 def _renumber(codes: Ints, limit: int) -> tuple[Ints, Ints]:

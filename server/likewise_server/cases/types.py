@@ -15,7 +15,7 @@ UNKNOWN = "unknown"
 LABELS = ("category", "ordinal", "text")
 
 # An attribute can change between the types of one group, because their values are stored alike.
-INTERCHANGEABLE = [{*LABELS}, {"set", "sequence"}]
+_INTERCHANGEABLE = [{*LABELS}, {"set", "sequence"}, {"vector", "series"}]
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,20 @@ def coordinate_columns(attribute: str) -> tuple[str, str]:
     The index can keep bounds on these numbers, which it cannot on the location itself.
     """
     return f"$lat {attribute}", f"$lon {attribute}"
+
+
+def written_column(attribute: str) -> str:
+    """The name of the hidden column that holds a tentative attribute's values as they were written.
+
+    Should "5 km" turn out to be a category after all, the number 5 would not give that text back.
+    """
+    return f"$written {attribute}"
+
+
+def are_stored_alike(type_name: str, other: str) -> bool:
+    """Whether an attribute can change from the one type to the other with no cell changing."""
+    is_one_group = any({type_name, other} <= group for group in _INTERCHANGEABLE)
+    return type_name in (other, UNKNOWN) or is_one_group
 
 
 def with_coordinates(attributes: Collection[str]) -> set[str]:

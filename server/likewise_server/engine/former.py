@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from likewise_server.cases.retyping import retyped_table
+from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 
 
@@ -22,6 +24,10 @@ class FormerCases:
 
     def with_more(self, table: Table) -> Self:
         return type(self)(self.pruned, (*self.unpruned, table)) if len(table) else self
+
+    def retyped(self, old: Schema, new: Schema) -> Self:
+        pruned = self.pruned and retyped_table(self.pruned, old, new)
+        return type(self)(pruned, tuple(retyped_table(each, old, new) for each in self.unpruned))
 
     def since(self, earlier: Self) -> Table | None:
         """Returns the rows added since `earlier`, or None if rows were also removed since then."""

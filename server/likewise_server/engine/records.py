@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.cells import MISSING
-from likewise_server.cases.schema import Schema
+from likewise_server.cases.schema import TURNED_OFF, Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import with_coordinates
@@ -44,6 +44,7 @@ def whole_case_base(base: CaseBase) -> Record:
     body: dict[str, Any] = {
         "name": base.name,
         "origin": base.origin,
+        "stated": base.stated.model_dump(mode="json"),
         "schema": base.schema.model_dump(mode="json"),
         "fits": [_fit_json(fit) for fit in paced(base.fits_in_use().values())],
         "awaits_upgrade": base.awaits_upgrade,
@@ -83,9 +84,10 @@ def is_compact(base: CaseBase) -> bool:
 
 def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     body = record.body
-    fits = {fit.number: fit for fit in map(_fit_from_json, body["fits"])}
-    schema = Schema.model_validate(body["schema"])
-    base = replace(base, name=body["name"], origin=body["origin"], schema=schema, fits=fits)
+    stated, schema = _schemas_in(body, is_inferred=bool(body["fits"]))
+    fits = {fit["number"]: _fit_from_json(fit, schema) for fit in body["fits"]}
+    base = replace(base, name=body["name"], origin=body["origin"], fits=fits)
+    base = replace(base, stated=stated, schema=schema)
     segments = []
     if "created" in record.arrays:
         table = Table.from_arrays(record.arrays)
@@ -95,7 +97,7 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     # A checkpoint may have replaced the record of an erasure.
     base = replace(base, erased_at=record.revision)
     base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
-    base = replace(base, awaits_upgrade=body.get("awaits_upgrade", True))
+    base = replace(base, awaits_upgrade="stated" not in body or body["awaits_upgrade"])
     # Before format 3, a checkpoint did not say whether the user or the server chose the ids. Assume
     # the user did: new cases then get random ids, which are safe either way.
     has_own_ids = body.get("has_own_ids", cases.ever_created > 0)
@@ -108,14 +110,32 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     return _add_embeddings(base, record)
 
 
-def fitted(base: CaseBase, schema: Schema, fit: Fit) -> Record:
-    body = {"schema": schema.model_dump(mode="json"), "fit": _fit_json(fit)}
-    return Record(Stream(base.uid), "fit", body)
+def _schemas_in(body: Mapping[str, Any], *, is_inferred: bool) -> tuple[Schema, Schema]:
+    """The stated schema and the whole one. Earlier releases stored only the latter."""
+    schema = Schema.model_validate(body["schema"])
+    if "stated" in body:
+        return Schema.model_validate(body["stated"]), schema
+    if not is_inferred:
+        return schema.replace(extensible=not schema.attributes), schema
+    # What such a release inferred can no longer be told from what the user stated, so it all stays.
+    typed = [name for name in schema.attributes if schema.has_type_for(name)]
+    defaults = {name: schema.defaults.get(name, {}) for name in typed}
+    return schema.replace(defaults=defaults, time=TURNED_OFF, group=TURNED_OFF), schema
+
+
+def fitted(base: CaseBase, schema: Schema, fit: Fit, stated: Schema | None = None) -> Record:
+    """A new or changed fit, and the schema from now on. Values follow their attribute's type."""
+    schemas = {"stated": stated or base.stated, "schema": schema}
+    body = {key: each.model_dump(mode="json") for key, each in schemas.items()}
+    return Record(Stream(base.uid), "fit", {**body, "fit": _fit_json(fit)})
 
 
 def _fit(base: CaseBase, record: Record) -> CaseBase:
-    fit, schema = _fit_from_json(record.body["fit"]), Schema.model_validate(record.body["schema"])
+    stated, schema = _schemas_in(record.body, is_inferred=True)
     schema = base.schema if schema == base.schema else schema
+    fit = _fit_from_json(record.body["fit"], schema)
+    base = replace(base, stated=stated, cases=base.cases.retyped(base.schema, schema))
+    base = replace(base, former=base.former.retyped(base.schema, schema))
     # An unchanged measure stays the same object, so the indexes cached for it stay in use.
     old = base.fits.get(fit.number, base.fit).measures if base.fits else {}
     fit = replace(
@@ -432,14 +452,18 @@ def _fit_json(fit: Fit) -> dict[str, Any]:
     return {
         "number": fit.number,
         "case_count": fit.case_count,
+        "types": fit.types,
+        "value_counts": fit.value_counts,
         "measures": declared.to_json(fit.measures),
         "start": fit.start.to_json(),
     }
 
 
-def _fit_from_json(stored: Mapping[str, Any]) -> Fit:
+def _fit_from_json(stored: Mapping[str, Any], schema: Schema) -> Fit:
     measures, start = declared.from_json(stored["measures"]), Model.from_json(stored["start"])
-    return Fit(stored["number"], measures, start, stored["case_count"])
+    # Before format 3, no attribute could change to a type that is stored in another way.
+    types, counts = stored.get("types", schema.attributes), stored.get("value_counts")
+    return Fit(stored["number"], measures, start, stored["case_count"], types, counts)
 
 
 def _version_json(version: Version) -> dict[str, Any]:

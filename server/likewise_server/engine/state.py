@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from likewise_server.cases.retyping import retyped_attributes
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.types import with_coordinates
@@ -69,6 +70,9 @@ class Fit:
     measures: Measures
     start: Model  # the schema's aggregation and weights
     case_count: int
+    types: Mapping[str, str]  # the attributes' types at the time
+    # How many cases had a value for each attribute. Releases before format 3 did not count them.
+    value_counts: Mapping[str, int] | None
 
     @cached_property
     def absent(self) -> list[str]:
@@ -84,7 +88,7 @@ class Fit:
         return replace(self, measures=measures) if words else self
 
     def suits(self, schema: Schema) -> bool:
-        return all(
+        return not retyped_attributes(self.types, schema.attributes) and all(
             measure.accepts([schema.attributes.get(name) for name in measure.attributes])
             and not {schema.solution, *schema.ignore}.intersection(measure.attributes)
             for measure in self.measures.values()
@@ -149,7 +153,8 @@ class CaseBase:
     uid: str
     name: str = ""  # empty while a replay has read only the records of its profiles
     origin: str = ""
-    schema: Schema = field(default_factory=Schema)  # as declared; the first fit adds inferred types
+    stated: Schema = field(default_factory=Schema)  # what the user said; it never changes by itself
+    schema: Schema = field(default_factory=Schema)  # that, and from the first fit on the inferred
     cases: Cases = field(default_factory=Cases)
     fits: Mapping[int, Fit] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)

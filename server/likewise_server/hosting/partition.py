@@ -17,10 +17,10 @@ from likewise._errors import Refusal, from_status
 from likewise_server.api.statuses import code_of, failure_of
 from likewise_server.api.values import read_batch
 from likewise_server.cases.batches import as_list, encode
-from likewise_server.cases.inference import settle
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import UNKNOWN, with_coordinates
+from likewise_server.cases.value_types import typed
 from likewise_server.embeddings import encoders, stored
 from likewise_server.engine.memory import release_freed
 from likewise_server.engine.records import numbered
@@ -103,7 +103,7 @@ class Partition:
             others = {
                 name: UNKNOWN for batch in batches[:1] for name in batch if name != declared.id
             }
-            schema = settle(declared.replace(attributes=others | declared.attributes), batches)
+            schema = typed(declared.replace(attributes=others | declared.attributes), batches)
             table = encode(schema, batches)
             if first_id is None and not np.diff(table.ids.offsets).all():
                 raise InvalidArgument(f"A case has no {show(schema.id_column)}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from likewise_server.cases.schema import Schema, describe, invalid_schema
+from likewise_server.cases.schema import HIDDEN, Schema, describe, invalid_schema
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.measures.installed import Absent
@@ -18,7 +18,11 @@ def measures_of(schema: Schema) -> dict[str, Measure]:
     """The schema's declared measures, and a default measure for each attribute that they do not
     read.
     """
-    measures = {name: measure_from(name, given, schema) for name, given in schema.measures.items()}
+    measures = {
+        name: measure_from(name, given, schema)
+        for name, given in schema.measures.items()
+        if not _awaits_values(attributes_read(name, given), schema)
+    }
     named = {attribute for measure in measures.values() for attribute in measure.attributes}
     for name, attribute_type in schema.types.items():
         compared = name != schema.solution and name not in schema.ignore
@@ -39,6 +43,11 @@ def _is_ignored(attributes: Iterable[str], schema: Schema) -> bool:
     Such a measure is not used, but stays in the schema in case the attributes are compared again.
     """
     return all(attribute in schema.ignore for attribute in attributes)
+
+
+def _awaits_values(attributes: Iterable[str], schema: Schema) -> bool:
+    """Whether a measure cannot be built until a later case brings one of its attributes."""
+    return bool(schema.extensible) and UNKNOWN in map(schema.attributes.get, attributes)
 
 
 def attributes_of(measures: Measures) -> list[str]:
@@ -116,10 +125,11 @@ def spelled_out(schema: Schema, measures: Measures) -> dict[str, Any]:
             kind = measure.stored["kind"] if isinstance(measure, Absent) else measure.kind
             declared[name] = {"kind": kind, **_with_defaults(name, given, schema)}
     for name, given in schema.measures.items():
-        if _is_ignored(attributes := attributes_read(name, given), schema):
+        attributes = attributes_read(name, given)
+        if _is_ignored(attributes, schema) or _awaits_values(attributes, schema):
             usual = schema.types[attributes[0]].default_measure
             declared[name] = {"kind": usual, **_with_defaults(name, given, schema)}
-    whole = {**schema.model_dump(exclude={"defaults"}), "measures": declared}
+    whole = {**schema.model_dump(exclude=HIDDEN), "measures": declared}
     return {key: value for key, value in whole.items() if value or key == "attributes"}
 
 

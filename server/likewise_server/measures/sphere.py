@@ -7,6 +7,13 @@ from likewise_server.kernels.arrays import Floats, compiled, compiled_step
 _DIAMETER = 2 * 6371.0088
 
 
+def points(places: Floats) -> Floats:
+    """Each place's three coordinates in space, from the centre of the Earth."""
+    lat, lon = np.radians(places[:, 0].clip(-90, 90)), np.radians(places[:, 1])
+    directions = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+    return np.column_stack([_DIAMETER / 2 * direction for direction in directions])
+
+
 @compiled
 def arcs(starts: Floats, ends: Floats) -> Floats:
     lengths = np.empty(len(ends))

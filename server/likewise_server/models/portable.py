@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likewise_server.cases.inference import infer
+from likewise_server.cases.inference import of_rows
 from likewise_server.cases.schema import MODEL_KEY, Schema
 from likewise_server.cases.table import Column
 from likewise_server.cases.types import UNKNOWN
@@ -32,6 +32,7 @@ def exported(distance: Distance) -> dict[str, Any]:
     schema, measures, model = distance.schema, distance.fitted, distance.model
     whole = declared.spelled_out(schema, measures)
     whole.pop("learner", None)  # or, on import, that learner would train and replace the model
+    whole.pop("extensible", None)
     declarations, states, unfitted = {}, {}, []
     for (name, measure), weight in zip(measures.items(), model.weights, strict=True):
         scale = {"scale": measure.unit} if measure.unit else {}
@@ -91,7 +92,7 @@ class Imported:
     def parse(cls, given: object) -> Self:
         if not isinstance(given, Mapping) or not given.get("attributes"):
             raise InvalidArgument(f"{show(given)} is not what export_model gives.", "exported")
-        schema = infer(Schema.parse(given), [])
+        schema = of_rows(Schema.parse(given))[0]
         measures, rest = declared.measures_of(schema), given.get(MODEL_KEY)
         if rest is None:
             model = declared_model(

@@ -10,6 +10,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Table
 from likewise_server.kernels.arrays import Floats, Ints, Singles, compiled, compiled_inline
 from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.measures import sphere
 from likewise_server.measures.local import local_distances
 from likewise_server.measures.measure import Aligning, Measure, Prepared
 from likewise_server.measures.numbers import Linear
@@ -21,6 +22,9 @@ from likewise_server.measures.vectors import OnVectors
 GAP: Final = 0  # the local distance is the absolute difference of two values
 DIFFERENT: Final = 1  # the values are codes, and the local distance is 1 if they differ
 TABLE: Final = 2  # the values are codes, and a table has the distance from each to each
+# The values are codes, and a table has each one's three coordinates in space. Between places that
+# are near enough to be neighbours, the straight line is as long as the great circle.
+CHORD: Final = 3
 
 _FARTHEST = 1e6  # values are clipped here, since a more extreme outlier teaches no more
 _TABLE_CELLS = 40_000_000  # in all tables together
@@ -71,6 +75,10 @@ def feature_of(measure: Measure, schema: Schema, table: Table) -> Feature:
     if compares_codes(measure, schema):
         return Feature(DIFFERENT, codes, measure.missing)
     distinct = [column.at(firsts) for column in columns]
+    if type(measure) is GreatCircle and len(firsts):
+        points = sphere.points(np.array(_queries(measure, schema, distinct))) / measure.divisor
+        centred = (points - np.median(points, axis=0)).clip(-_FARTHEST, _FARTHEST)
+        return Feature(CHORD, codes, measure.missing, centred.astype(np.float32))
     rows = [
         local_distances(measure, schema, q, distinct) for q in _queries(measure, schema, distinct)
     ]
@@ -87,7 +95,7 @@ def affordable_count(cases: SolvedCases) -> int:
     """The most cases for which the measures that need a table fit in memory and in time."""
     sizes, seconds = [], []
     for measure in cases.measures.values():
-        if type(measure) is not Linear and not compares_codes(measure, cases.schema):
+        if type(measure) not in (Linear, GreatCircle) and not compares_codes(measure, cases.schema):
             firsts, _ = _distinct([cases.table.column(name) for name in measure.attributes])
             sizes.append(len(firsts))
             seconds.append(_seconds_a_pair(measure, cases, firsts))
@@ -109,7 +117,7 @@ def _seconds_a_pair(measure: Measure, cases: SolvedCases, distinct: Ints) -> flo
     Nothing is timed, so that the sample has the same size on every machine.
     """
     columns = [cases.table.column(name).at(distinct[:_SIZED_CASES]) for name in measure.attributes]
-    if not len(distinct) or isinstance(measure, Prepared | GreatCircle) or not len(columns[0].pool):
+    if not len(distinct) or isinstance(measure, Prepared) or not len(columns[0].pool):
         return 0.0  # such a measure is vectorised, so memory limits the sample before time does
     if not isinstance(measure, Aligning):
         return _SECONDS_A_CALL if measure.tabulated_up_to else _SECONDS_A_SLOW_CALL
@@ -191,6 +199,18 @@ def _add(
         for i in range(len(sums)):
             differs = weight if values[i] != query else np.float32(0)
             sums[i] += differs if values[i] == values[i] else missing
+    elif features.kinds[feature] == CHORD:
+        points = features.tables[features.starts[feature] :]
+        x, y, z = points[3 * int(query) : 3 * int(query) + 3]
+        for i in range(len(sums)):
+            if values[i] == values[i]:
+                at = 3 * int(values[i])
+                square = (
+                    (points[at] - x) ** 2 + (points[at + 1] - y) ** 2 + (points[at + 2] - z) ** 2
+                )
+                sums[i] += weight * np.sqrt(square)
+            else:
+                sums[i] += missing
     else:
         row = features.tables[features.starts[feature] + int(query) * features.widths[feature] :]
         for i in range(len(sums)):

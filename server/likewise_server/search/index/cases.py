@@ -12,6 +12,8 @@ import numpy as np
 from likewise_server.cases import twins
 from likewise_server.cases.cells import OMITTED
 from likewise_server.cases.filters import Filter
+from likewise_server.cases.retyping import retyped_table
+from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
 from likewise_server.embeddings.recipes import Recipe
@@ -99,6 +101,15 @@ class Cases:
                 found[start : start + len(segment)] &= segment.table.column(name).present
         return found
 
+    def value_counts(self, attributes: Collection[str]) -> dict[str, int]:
+        """For each attribute, how many cases have a value for it."""
+        counts = dict.fromkeys(attributes, 0)
+        for segment in self.segments:
+            live = segment.live(self.revision)
+            for name in attributes:
+                counts[name] += int(np.count_nonzero(segment.table.column(name).present & live))
+        return counts
+
     def solved(self, solution: str) -> Ints:
         """The positions of the cases that have a value for the attribute `solution`."""
         return self.matching(lambda table: table.column(solution).present)
@@ -174,6 +185,14 @@ class Cases:
         positions = positions[positions >= 0]
         self._stamp(positions, revision)
         return replace(self, revision=revision, count=self.count - len(positions))
+
+    def retyped(self, old: Schema, new: Schema) -> "Cases":
+        """Returns a snapshot whose cases are stored as `new` stores them. Usually that is this."""
+        tables = [retyped_table(segment.table, old, new) for segment in self.segments]
+        pairs = list(zip(self.segments, tables, strict=True))
+        if all(segment.table is table for segment, table in pairs):
+            return self
+        return replace(self, segments=tuple(segment.with_table(table) for segment, table in pairs))
 
     def with_merged(self, sources: Sequence[Segment], merged: Segment | None, at: int) -> "Cases":
         """Returns a snapshot in which the segment `merged` replaces the segments `sources`.

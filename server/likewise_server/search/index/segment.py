@@ -49,6 +49,14 @@ class Segment:
         rows = SegmentArrays(cells, cells.view(np.float64), table.tags, created, deleted_at)
         return cls(table, created, deleted_at, built, rows, frozenset(compared))
 
+    def with_table(self, table: Table) -> Self:
+        """The same cases in the same order, with their values stored as in `table`."""
+        if table is self.table:
+            return self
+        segment = self.of(table, self.created, self.split_on, ordered=True)
+        segment.deleted_at[:] = self.deleted_at
+        return segment
+
     def __len__(self) -> int:
         return len(self.created)
 

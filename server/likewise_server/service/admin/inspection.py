@@ -8,8 +8,8 @@ import numpy as np
 
 from likewise_server.cases import units
 from likewise_server.cases.batches import Batch, Values, as_list, encode, length
-from likewise_server.cases.identifiers import FEWEST_CASES, counts_rows
-from likewise_server.cases.inference import infer
+from likewise_server.cases.inference import of_rows
+from likewise_server.cases.meanings import FEWEST_CASES, counts_rows
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.errors import listing
@@ -87,8 +87,7 @@ class Inspection(NamedTuple):
 def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
     """Inspects the rows, raising the same errors as an import of them would."""
     load_plugins()
-    whole = infer(Schema.parse(schema), batches)
-    encode(whole, batches)
+    whole, _ = of_rows(Schema.parse(schema), batches)
     found = notes.on_batches(whole, checked_measures(whole), batches)
     return _survey(whole, batches)._replace(notes=found)
 

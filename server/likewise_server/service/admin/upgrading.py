@@ -38,7 +38,7 @@ def upgrade(journal: Journal) -> None:
 
 class _Upgrade(Write):
     def prepare(self, before: CaseBase) -> None:
-        self._fits, self._is_complete = list[Fit](), True
+        self._fits, self._is_complete = dict[int, Fit](), True
         column = before.cases.select(before.cases.matching()).column
         for fit in before.fits_in_use().values() if before.awaits_upgrade else ():
             measures = dict(fit.measures)
@@ -49,14 +49,20 @@ class _Upgrade(Write):
                     log.error("cannot upgrade yet", case_base=self.name, reason=str(error))
                     self._is_complete = False
             if measures != fit.measures:
-                self._fits.append(replace(fit, measures=measures))
+                self._fits[fit.number] = replace(fit, measures=measures)
+        self._is_corrected = bool(self._fits)
+        if before.fits and before.fit.value_counts is None:
+            # The values are counted from now on, so that the upgrade itself changes no scale.
+            counts = before.cases.value_counts(before.schema.attributes)
+            latest = self._fits.get(before.fit.number, before.fit)
+            self._fits[latest.number] = replace(latest, value_counts=counts)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         if not base.awaits_upgrade:  # another process has done the upgrade
             return Change()
         fitting.check_same_fit(before, base)
-        changes = [records.fitted(base, base.schema, fit) for fit in self._fits]
-        if changes:
+        changes = [records.fitted(base, base.schema, fit) for fit in self._fits.values()]
+        if self._is_corrected:
             changes += fitting.retraining(base, base.schema)
         return Change([*changes, records.upgraded(base)] if self._is_complete else changes)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from likewise_server.audit import editing
-from likewise_server.cases.batches import Batch, encode
-from likewise_server.cases.inference import infer
+from likewise_server.cases.batches import Batch
+from likewise_server.cases.inference import of_rows
 from likewise_server.cases.schema import Schema
 from likewise_server.learning import training
 from likewise_server.measures import postings
@@ -44,8 +44,7 @@ def warm_up_search() -> None:
     half = GROUP * BLOCK
     batch: Batch = {"id": np.arange(2 * half), "x": np.arange(2.0 * half), "y": ["a", "b"] * half}
     batch = {**batch, "z": [str(number % 300) for number in range(2 * half)]}
-    schema = infer(Schema(measures={"z": "levenshtein"}), [batch])
-    table = encode(schema, [batch])
+    schema, table = of_rows(Schema(measures={"z": "levenshtein"}), [batch])
     measures = fit_measures(schema, table.column)
     cases, number = Cases().written(table, 1, measures), {"x": measures["x"]}
     for each in (number, measures):  # each set of measures selects a different executor
@@ -58,7 +57,7 @@ def warm_up_search() -> None:
 
 
 def _measures() -> None:
-    schema = infer(
+    schema, _ = of_rows(
         Schema(measures={kind: kind for kind in _SAMPLES}),
         [{kind: list(values) for kind, values in _SAMPLES.items()}],
     )

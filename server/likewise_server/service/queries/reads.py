@@ -23,11 +23,7 @@ class Page(NamedTuple):
 
 
 def schema_of(base: CaseBase) -> dict[str, Any]:
-    return (
-        spelled_out(base.schema, base.fit.measures)
-        if base.fits
-        else base.schema.model_dump(exclude_defaults=True)
-    )
+    return spelled_out(base.schema, base.fit.measures) if base.fits else base.stated.as_written()
 
 
 def types_of(base: CaseBase) -> dict[str, str]:

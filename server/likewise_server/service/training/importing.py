@@ -79,7 +79,8 @@ def _made_live(base: CaseBase, profile_name: str, imported: Imported) -> list[Re
     """
     profile, number, model = base.profile(profile_name), base.last_version + 1, imported.model
     start = fitting.starting_model(imported.schema, imported.measures)
-    fit = Fit(-number, imported.measures, start, case_count=max(base.fit.case_count, 1))
+    count = max(base.fit.case_count, 1)
+    fit = Fit(-number, imported.measures, start, count, base.schema.attributes, {})
     version = Version(number, profile.name, fit.number, model, "set", time.time(), "Imported.")
     version = replace(version, solved_count=model.solved_count)
     return [

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from likewise_server.cases.batches import Batch
+from likewise_server.cases.batches import Batch, length
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
@@ -36,7 +36,10 @@ def create(
     origin: str = "",
 ) -> Reply:
     """Creates the case base with its first cases, or does nothing."""
-    new = CaseBase(uuid.uuid4().hex, checked_name(name, "case base"), origin, Schema.parse(schema))
+    stated = Schema.parse(schema)
+    if stated.extensible is None and not stated.attributes and not any(map(length, batches)):
+        stated = stated.replace(extensible=True)
+    new = CaseBase(uuid.uuid4().hex, checked_name(name, "case base"), origin, stated, stated)
     return journal.run(_Create(name, batches, new, model_in(schema)), request)
 
 

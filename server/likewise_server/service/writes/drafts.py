@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.cases import inference
+from likewise_server.cases import value_types
 from likewise_server.cases.batches import Batch, encode, length
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import NO_STRINGS, Strings
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
-from likewise_server.engine.journal import Change, Outdated, Write
+from likewise_server.engine.journal import Change, Write
 from likewise_server.engine.memory import check_memory
 from likewise_server.engine.state import RETAINED_PREFIX, CaseBase, State
 from likewise_server.service.writes import fitting
@@ -28,7 +28,7 @@ _BYTES_A_CELL = 3 * 9
 def encoded(
     base: CaseBase, batches: Sequence[Batch], merge: bool = False
 ) -> tuple[Schema | None, Table]:
-    """Encodes the batches as a table, and returns the schema that the write leads to with it.
+    """Encodes the batches as a table, and returns the schema whose types the table has.
 
     The schema is None if it has no attributes and there are no cases to infer them from.
     """
@@ -45,10 +45,13 @@ def encoded(
 
 
 def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
-    declared = base.schema
     if base.fits:
-        return inference.settle(declared, batches)
-    return inference.infer(declared, batches) if batches or declared.attributes else None
+        cases = base.cases
+        return value_types.for_later_write(
+            base.schema, batches, lambda name: cases.select(cases.matching()).column(name)
+        )
+    has_any = batches or base.stated.attributes
+    return value_types.for_first_write(base.stated, batches) if has_any else None
 
 
 class Draft:
@@ -70,11 +73,10 @@ class Draft:
         self._before, self._table, self._gone = before, table, gone
         self._erasure, self._also = erasure, also
         self._id_column = (schema or before.schema).id_column
-        self._refitting = None if schema is None else Refitting(before, schema, table, gone)
-        compared = self._refitting.compared if self._refitting else ()
+        self._refitting = done = None if schema is None else Refitting(before, schema, table, gone)
         self.arrays: Mapping[str, Any] = {}
-        if len(table):
-            self.arrays = records.arrays_to_write(table, before.cases.completed(table), compared)
+        if done and len(table):
+            self.arrays = records.arrays_to_write(done.table, done.whole, done.compared)
         self._unnamed = int(np.count_nonzero(np.diff(table.ids.offsets) == 0))
         self._greatest_id = int(table.ids.whole_numbers().max(initial=0))
 
@@ -110,7 +112,7 @@ class Draft:
         if not self._unnamed:
             return "", free, free
         # If the user chooses the ids, a plain number could collide with one of their later rows.
-        if base.has_own_ids_with(self._table.ids) or self._id_column.lower() != "id":
+        if base.has_own_ids_with(self._table.ids) or base.stated.id_column.lower() != "id":
             return f"{RETAINED_PREFIX}{secrets.token_hex(8)}-", 1, free
         return "", free, free + self._unnamed
 
@@ -128,9 +130,3 @@ class CaseWrite(Write):
 
     def arrays(self) -> Mapping[str, Any]:
         return self.draft.arrays
-
-
-def check_same_cases(before: CaseBase, base: CaseBase) -> None:
-    """Raises `Outdated` if any case has changed, for a write that depends on all the cases."""
-    if (base.uid, base.cases.revision) != (before.uid, before.cases.revision):
-        raise Outdated

@@ -1,13 +1,15 @@
 """Fits the measures to the cases, and converts the live models to the new fit."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from likewise_server.cases.retyping import retyped_attributes
 from likewise_server.cases.schema import Schema
-from likewise_server.cases.table import Column
+from likewise_server.cases.table import Columns
 from likewise_server.cases.types import UNKNOWN
 from likewise_server.engine import records
 from likewise_server.engine.journal import Outdated
@@ -44,9 +46,7 @@ def _check_learner(name: str, schema: Schema) -> None:
         )
 
 
-def fit_measures(
-    schema: Schema, column: Callable[[str], Column], base: CaseBase | None = None
-) -> Measures:
+def fit_measures(schema: Schema, column: Columns, base: CaseBase | None = None) -> Measures:
     """Fits the schema's measures to the columns. For a refit, `base` is the case base so far."""
     earlier = base.fit.measures if base and base.fits else {}
     declared = {n: m.succeeding(earlier.get(n, m)) for n, m in checked_measures(schema).items()}
@@ -62,7 +62,8 @@ def starting_model(schema: Schema, measures: Measures) -> Model:
 
 def check_same_schema(before: CaseBase, base: CaseBase) -> None:
     """Raises `Outdated` if the schema has changed since the work was prepared on `before`."""
-    if (base.uid, base.schema, bool(base.fits)) != (before.uid, before.schema, bool(before.fits)):
+    now, then = ((each.uid, each.schema, each.stated, bool(each.fits)) for each in (base, before))
+    if now != then:
         raise Outdated
 
 
@@ -73,17 +74,62 @@ def check_same_fit(before: CaseBase, base: CaseBase) -> None:
         raise Outdated
 
 
-def refit(base: CaseBase, schema: Schema, measures: Measures, case_count: int) -> list[Record]:
+@dataclass(frozen=True)
+class Refit:
+    """A schema that was inferred from some cases, with its measures fitted to them."""
+
+    stated: Schema
+    schema: Schema
+    measures: Measures
+    case_count: int
+    value_counts: Mapping[str, int]
+
+    @classmethod
+    def of(
+        cls, base: CaseBase, stated: Schema, schema: Schema, column: Columns, case_count: int
+    ) -> Self:
+        measures = fit_measures(schema, column, base)
+        counts = {name: int(column(name).present.sum()) for name in schema.attributes}
+        return cls(stated, schema, measures, case_count, counts)
+
+    def records(self, before: CaseBase, base: CaseBase) -> list[Record]:
+        """The records of the new fit and its models, if the work on `before` holds for `base`."""
+        check_same_fit(before, base)
+        if retyped_attributes(base.schema.attributes, self.schema.attributes):
+            check_same_cases(before, base)  # or a case's value might not fit its new type
+        changes = _refit(base, self)
+        if base.fits and _learning_depends_on(self.schema) != _learning_depends_on(base.schema):
+            changes += retraining(base, self.schema)
+        return changes
+
+
+def check_same_cases(before: CaseBase, base: CaseBase) -> None:
+    """Raises `Outdated` if any case has changed, for a write that depends on all the cases."""
+    if (base.uid, base.cases.revision) != (before.uid, before.cases.revision):
+        raise Outdated
+
+
+def _learning_depends_on(schema: Schema) -> dict[str, Any]:
+    """Inferred starting weights drift as cases come, which is no reason to learn all over again."""
+    unweighted = {name: {**each, "weight": 1} for name, each in schema.defaults.items()}
+    kept = {name: each for name, each in unweighted.items() if len(each) > 1}
+    return schema.model_dump(exclude={"tentative", "extensible"}) | {"defaults": kept}
+
+
+def _refit(base: CaseBase, refit: Refit) -> list[Record]:
     """Returns the records of the new fit, and of the live models converted to it.
 
     A pinned model keeps its old fit for as long as that fit suits the schema.
     """
+    schema, measures, case_count = refit.schema, refit.measures, refit.case_count
+    number, start = max(base.fits, default=0) + 1, starting_model(schema, measures)
+    fit = Fit(number, measures, start, case_count, schema.attributes, refit.value_counts)
     rules = schema.aggregation, schema.constraints
     same_rules = rules == (base.schema.aggregation, base.schema.constraints)
-    if base.fits and same_rules and list(measures.items()) == list(base.fit.measures.items()):
-        return [records.fitted(base, schema, replace(base.fit, case_count=case_count))]
-    fit = Fit(max(base.fits, default=0) + 1, measures, starting_model(schema, measures), case_count)
-    changes = [records.fitted(base, schema, fit)]
+    is_same = base.fits and same_rules and [*measures.items()] == [*base.fit.measures.items()]
+    if is_same and base.fit.suits(schema):
+        return [records.fitted(base, schema, replace(fit, number=number - 1), refit.stated)]
+    changes = [records.fitted(base, schema, fit, refit.stated)]
     if not base.fits:
         reason = "The schema's weights."
         first = Version(1, DEFAULT_PROFILE, fit.number, fit.start, "schema", time.time(), reason)
@@ -149,8 +195,14 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     learned = version.origin == "learned"
     ratios = _scale_ratios(old.measures, new.measures)
     model, intervals = version.model.refitted(ratios), None
-    if list(old.measures) != list(new.measures) or old.start.parameters() != start.parameters():
+    is_retyped = retyped_attributes(old.types, new.types)
+    are_same_measures = list(old.measures) == list(new.measures) and not is_retyped
+    if not are_same_measures or old.start.parameters() != start.parameters():
         known = dict(zip(old.measures, weights_for(start, model), strict=True))
+        for name, measure in new.measures.items():
+            # A place takes over the weights that its latitude and its longitude had.
+            if name not in known and all(part in known for part in measure.attributes):
+                known[name] = sum(known[part] for part in measure.attributes)
         pairs = zip(new.measures, start.weights, strict=True)
         model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
     elif version.intervals:

@@ -25,9 +25,10 @@ from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 from likewise_server.service.writes import notes
 from likewise_server.service.writes.case_writes import check_all_exist, check_none_exists, create
-from likewise_server.service.writes.drafts import CaseWrite, Draft, check_same_cases, encoded
+from likewise_server.service.writes.drafts import CaseWrite, Draft, encoded
 from likewise_server.service.writes.erasing import Erasure
 from likewise_server.service.writes.expectations import NOTHING, Expected
+from likewise_server.service.writes.fitting import check_same_cases
 
 COUNTS = ("added", "changed", "deleted", "unchanged", "emptied", "kept")
 _FREELY_DELETED = 20  # a sync may always delete this many cases, whatever `max_deleted` says

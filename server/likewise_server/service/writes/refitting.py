@@ -1,80 +1,202 @@
-"""Decides whether a write must refit the measures."""
+"""Decides when the schema is inferred again and the measures are refitted, as the cases grow.
 
-from collections.abc import Sequence
+A write does that itself if it is little work, or little beside the write. Otherwise it is left to
+the background.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from likewise_server.cases.inference import infer
+from likewise_server.cases.meanings import FEWEST_CASES
+from likewise_server.cases.retyping import retyped_columns, retyped_table
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
-from likewise_server.cases.table import Column, Table
-from likewise_server.engine.journal import Outdated
-from likewise_server.engine.state import CaseBase
-from likewise_server.measures.declared import Measures, attributes_of
+from likewise_server.cases.table import Column, Columns, Table
+from likewise_server.engine.journal import Change, Journal, Outdated, Write
+from likewise_server.engine.state import CaseBase, Fit
+from likewise_server.errors import FailedPrecondition, InvalidArgument, NotFound, ResourceExhausted
+from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import fitted
+from likewise_server.runtime import log
 from likewise_server.search.index.cases import Cases
-from likewise_server.service.writes.fitting import (
-    check_same_fit,
-    checked_measures,
-    fit_measures,
-    refit,
-)
+from likewise_server.service.writes.fitting import Refit, checked_measures
 from likewise_server.service.writes.lengths import check_lengths
 from likewise_server.store.log import Record
 
+# A write refits a case base of up to this many bytes, or of up to this many times its own size.
+_LITTLE_BYTES, _TIMES_THE_WRITE = 250_000, 4
+# A refit is due when an attribute's values have doubled or, once they are many, grown by a quarter.
+_GROWTH, _LEAST_GROWTH = 0.25, 64
+# Between refits, the background looks for a change of schema each time values grow by this share.
+_GROWTH_TO_LOOK = 0.02
+_RETRY_SECONDS = 5
+
+
+def is_due(fit: Fit, counts: Mapping[str, int]) -> bool:
+    """Whether some attribute has gained so many values since the fit that a new one is due."""
+    if fit.value_counts is None:
+        return False
+    for name, count in counts.items():
+        then = fit.value_counts.get(name, 0)
+        is_grown = count - then >= max(min(then, _LEAST_GROWTH), _GROWTH * then, 1)
+        if is_grown or then < FEWEST_CASES <= count:
+            return True
+    return False
+
 
 class Refitting:
-    """Refits the measures if writing `table` calls for that. The constructor does the slow work.
+    """Refits if writing `table` calls for that. The constructor does the slow work.
 
-    `gone` has the ids of the cases that the same write deletes.
+    `table` has the types of `typed`, and `gone` the ids of the cases that the same write deletes.
+    Afterwards `schema` is the case base's schema, and `table` and `whole` have its types. `whole`
+    also has the stored values that `table` omits.
     """
 
-    def __init__(self, base: CaseBase, schema: Schema, table: Table, gone: Strings) -> None:
-        self._before, self._schema, self._table, self._gone = base, schema, table, gone
-        self._measures: Measures | None = None
-        is_same = base.fits and schema == base.schema
-        declared = base.fit.measures if is_same else checked_measures(schema)
-        self.compared = attributes_of(declared)
-        check_lengths(schema, declared, table, base.cases)
-        self._count, is_due = self._outlook(base)
+    def __init__(self, base: CaseBase, typed: Schema, table: Table, gone: Strings) -> None:
+        self._before, self._typed, self._table, self._gone = base, typed, table, gone
+        self._refit: Refit | None = None
+        cases = base.cases.retyped(base.schema, typed)
+        whole = cases.completed(table)
+        if base.fits and typed == base.schema:
+            check_lengths(typed, base.fit.measures, table, cases)
+        is_due = self._is_due(base)
         if is_due or _makes_fit_possible(base, table):
-            measures, old = self._fitted(), base.fit.measures if base.fits else {}
+            refit, old = self._refitted(cases, whole), base.fit.measures if base.fits else {}
             # The values may still all be equal, if the write replaced every case with the old
             # value. Then no measure gains a scale, and the new fit is not needed.
-            if is_due or any(m.needs_fit and not measures[n].needs_fit for n, m in old.items()):
-                self._measures = measures
+            lacking = [name for name, measure in old.items() if measure.needs_fit]
+            if is_due or not all(refit.measures.get(n, old[n]).needs_fit for n in lacking):
+                self._refit = refit
+        self.schema = self._refit.schema if self._refit else typed
+        self.compared = attributes_of((self._refit or base.fit).measures)
+        self.table = retyped_table(table, typed, self.schema)
+        self.whole = self.table if whole is table else retyped_table(whole, typed, self.schema)
 
     def records(self, base: CaseBase) -> list[Record]:
         """Returns the refit's records, under the write lock.
 
         The fit may miss cases that were written while it was made, which is acceptable.
         """
-        if self._measures is not None:
-            check_same_fit(self._before, base)
-            return refit(base, self._schema, self._measures, self._count)
+        if self._refit:
+            return self._refit.records(self._before, base)
         if base.cases is not self._before.cases and (
-            self._outlook(base)[1] or _only_values(base) != _only_values(self._before)
+            self._is_due(base) or _only_values(base) != _only_values(self._before)
         ):
             raise Outdated
         return []
 
-    def _outlook(self, base: CaseBase) -> tuple[int, bool]:
-        """The number of cases after the write, and whether a refit is then due."""
-        count = base.cases.count + int(np.count_nonzero(base.cases.find(self._table.ids) < 0))
-        count -= len(self._gone)
-        is_new = not base.fits or self._schema != base.schema
-        return count, is_new or count >= max(1, 2 * base.fit.case_count)
+    def _is_due(self, base: CaseBase) -> bool:
+        table, cases = self._table, base.cases
+        if not base.fits or self._typed != base.schema or _ends_two_classes(base, table):
+            return True
+        stored = sum(segment.table.size for segment in cases.segments)
+        if stored > max(_LITTLE_BYTES, _TIMES_THE_WRITE * table.size):
+            return False
+        # Counting is spared for the attributes that are not due even if every case has a value.
+        most = cases.count + len(table)
+        names = [name for name in base.schema.attributes if is_due(base.fit, {name: most})]
+        if not (names := [name for name in names if table.column(name).present.any()]):
+            return False
+        counts, whole = cases.value_counts(names), cases.completed(table)
+        touched = cases.find(Strings.concat([table.ids, self._gone]))
+        replaced = cases.select(touched[touched >= 0])
+        for name in names:
+            counts[name] += whole.column(name).present.sum() - replaced.column(name).present.sum()
+        return is_due(base.fit, counts)
 
-    def _fitted(self) -> Measures:
-        cases = self._before.cases
-        touched = cases.find(Strings.concat([self._table.ids, self._gone]))
+    def _refitted(self, cases: Cases, whole: Table) -> Refit:
+        base, typed = self._before, self._typed
+        touched = cases.find(Strings.concat([whole.ids, self._gone]))
         untouched = cases.select(np.setdiff1d(cases.matching(), touched, True))
-        table = cases.completed(self._table)
-        return fit_measures(
-            self._schema,
-            lambda name: Column.concat([untouched.column(name), table.column(name)]),
-            self._before,
-        )
+
+        def column(name: str) -> Column:
+            if not untouched.count:
+                return whole.column(name)
+            return Column.concat([untouched.column(name), whole.column(name)])
+
+        schema = inferred_again(base, typed, column)
+        if not base.fits or typed != base.schema:
+            check_lengths(schema, checked_measures(schema), self._table, cases)
+        count = untouched.count + len(whole)
+        return Refit.of(base, base.stated, schema, retyped_columns(column, typed, schema), count)
+
+
+class Refitter:
+    """The background task that does the refits that writes have left to it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._looked_at: dict[str, Mapping[str, int]] = {}  # the counts of values, by uid
+
+    def take_turn(self, uid: str) -> float | None:
+        base = self._journal.state.by_uid.get(uid)
+        if not base or not base.fits or base.fit.absent or base.fit.value_counts is None:
+            self._looked_at.pop(uid, None)
+            return None
+        counts, fitted = base.cases.value_counts(base.schema.attributes), base.fit.value_counts
+        looked_at = self._looked_at.get(uid, fitted)
+        if not any(
+            count > (1 + _GROWTH_TO_LOOK) * max(looked_at.get(name, 0), fitted.get(name, 0))
+            for name, count in counts.items()
+        ) and not is_due(base.fit, counts):
+            return None
+        with self._journal.store.lock(f"refit {uid}") as is_ours:
+            if not is_ours:
+                return 1  # another process has the lock, but may die before it is done
+            try:
+                self._journal.run(_RefitIfDue(base.name))
+            except NotFound:  # the case base was dropped meanwhile
+                return None
+            except (FailedPrecondition, InvalidArgument, ResourceExhausted) as error:
+                log.error("cannot refit", case_base=base.name, reason=str(error))
+                return _RETRY_SECONDS if isinstance(error, ResourceExhausted) else None
+        self._looked_at[uid] = counts
+        return None
+
+
+class _RefitIfDue(Write):
+    def prepare(self, before: CaseBase) -> None:
+        cases, old, self._refit = before.cases, before.schema, None
+        column = cases.select(cases.matching()).column
+        schema = inferred_again(before, old, column)
+        if schema != old or is_due(before.fit, cases.value_counts(old.attributes)):
+            retyped = retyped_columns(column, old, schema)
+            self._refit = Refit.of(before, before.stated, schema, retyped, cases.count)
+
+    def commit(self, before: CaseBase, base: CaseBase) -> Change:
+        return Change(self._refit.records(before, base) if self._refit else [])
+
+
+def inferred_again(base: CaseBase, typed: Schema, column: Columns) -> Schema:
+    """The schema that the cases call for. The `column`s have the types of `typed`."""
+    try:
+        checked_measures(schema := infer(base.stated, typed, column))
+    except InvalidArgument:
+        if not base.fits:
+            raise
+        # What the user stated relies on an earlier inference, such as a measure that a constraint
+        # names. No write may fail for that, so the earlier inference stays.
+        return typed
+    return schema
+
+
+def _ends_two_classes(base: CaseBase, table: Table) -> bool:
+    """Whether the write brings a third value to a solution that was taken for the classes 0 and 1.
+
+    That cannot wait for the next refit, since predictions would be votes until then.
+    """
+    name = base.schema.solution or ""
+    if base.schema.attributes.get(name) != "category" or base.stated.has_type_for(name):
+        return False
+
+    def are_classes(each: Table) -> bool:
+        pool = each.column(name).pool
+        return pool.longest <= 1 and {*pool.items()} <= {b"0", b"1"}
+
+    return all(are_classes(s.table) for s in base.cases.segments) and not are_classes(table)
 
 
 def _makes_fit_possible(base: CaseBase, table: Table) -> bool:

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from likewise_server.cases.inference import infer
+import numpy as np
+
+from likewise_server.cases.inference import infer, with_types_of
+from likewise_server.cases.retyping import retyped_attributes, retyped_columns
 from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema
-from likewise_server.cases.types import INTERCHANGEABLE, UNKNOWN
+from likewise_server.cases.table import Columns
 from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
@@ -14,6 +17,7 @@ from likewise_server.measures.declared import attributes_read
 from likewise_server.service.queries import reads
 from likewise_server.service.writes import expectations, fitting
 from likewise_server.service.writes.lengths import check_stored_lengths
+from likewise_server.service.writes.refitting import inferred_again
 
 
 def update(
@@ -38,62 +42,89 @@ class _Reshape(Write):
     expected: object
 
     def prepare(self, before: CaseBase) -> None:
-        """Fits the measures to the cases as they are now."""
+        """Infers the schema from the cases as they are now, and fits the measures to them."""
         if self.changes and not before.fits:
             raise FailedPrecondition(
                 f"Case base {show(self.name)} has no schema yet. Write cases, or create it "
                 "with one."
             )
         expectations.check_schema(self.expected, reads.schema_of(before))
-        self._schema = schema = _changed(before, self.changes) if self.changes else before.schema
-        if before.fits:
-            check_stored_lengths(schema, fitting.checked_measures(schema), before)
-            live = before.cases.select(before.cases.matching())
-            self._measures = fitting.fit_measures(schema, live.column, before)
+        if not before.fits:
+            return
+        old, live = before.schema, before.cases.select(before.cases.matching())
+        stated = _changed(before, self.changes)
+        if self.changes:
+            _check_types(before, with_types_of(stated, old), live.column)
+            schema = infer(stated, old, live.column)
+        else:
+            schema = inferred_again(before, old, live.column)
+        check_stored_lengths(schema, fitting.checked_measures(schema), before)
+        column = retyped_columns(live.column, old, schema)
+        self._refit = fitting.Refit.of(before, stated, schema, column, live.count)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         fitting.check_same_fit(before, base)
-        if not before.fits:
-            return Change()
-        changes = fitting.refit(base, self._schema, self._measures, before.cases.count)
-        if self._schema != base.schema:
-            changes += fitting.retraining(base, self._schema)
-        return Change(changes)
+        return Change(self._refit.records(before, base) if before.fits else [])
 
 
 def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
-    """Attributes and measures are merged by name, and any other key replaces the old one."""
-    old = base.schema
-    merged = {**old.model_dump(exclude={"defaults"}), **changes}
+    """The stated schema after the changes. Some keys are merged by name, and the rest replaced."""
+    old = base.stated
+    merged = {**old.as_written(), **changes}
     for key in MERGED_BY_NAME:
         if isinstance(given := changes.get(key) or {}, Mapping):
             entries = {**getattr(old, key)}
             entries |= {name: _entry(entries.get(name), new) for name, new in given.items()}
             merged[key] = {name: value for name, value in entries.items() if value is not None}
-    schema = Schema.parse(merged)
+            _refuse_removals(base.schema, key, [name for name in given if given[name] is None])
+    stated = Schema.parse(merged)
+    if stated.id not in (old.id, base.schema.id_column):
+        raise _fixed("The id column")
+    measures = dict(stated.measures)
     for name, given in (changes.get("measures") or {}).items():
         if given is None and name not in (*base.fit.measures, *old.measures):
             hint = suggest(name, base.fit.measures)
             raise InvalidArgument(f"There is no measure {show(name)} to remove.{hint}", "schema")
-        if given is not None and name not in old.measures:
-            _refuse_if_still_ignored(name, old, schema)
-    if schema.id_column != old.id_column:
-        raise _fixed("The id column")
-    for name, before in old.attributes.items():
-        after = schema.attributes.get(name)
-        if after is None:
-            raise InvalidArgument(f"{show(name)} cannot be removed. Add it to ignore.", "schema")
-        is_interchangeable = any({before, after} <= group for group in INTERCHANGEABLE)
-        if before not in (after, UNKNOWN) and not is_interchangeable:
-            raise _fixed(f"The type of {show(name)}, {before},")
-        if name in old.lengths and schema.lengths.get(name) != old.lengths[name]:
-            raise _fixed(f"The length of {show(name)}")
-        if name in old.units and schema.units.get(name) != old.units[name]:
-            raise _fixed(f"The unit of {show(name)}")
+        if given is None and name in base.fit.measures and base.fit.measures[name].attributes[1:]:
+            # Its attributes get measures of their own, or it might be inferred again.
+            measures |= {a: {} for a in base.fit.measures[name].attributes if a not in measures}
+        if given is not None and name not in base.schema.measures:
+            _refuse_if_still_ignored(name, old, stated)
     kept = {
-        n: d for n, d in old.defaults.items() if schema.attributes.get(n) == old.attributes.get(n)
+        name: parameters if stated.attributes.get(name) == old.attributes[name] else {}
+        for name, parameters in old.defaults.items()
     }
-    return infer(schema.replace(defaults=kept), [])
+    return stated.replace(id=old.id, measures=measures, defaults=kept)
+
+
+def _refuse_removals(schema: Schema, key: str, names: list[str]) -> None:
+    for name in (name for name in names if name in getattr(schema, key)):
+        if key == "attributes":
+            raise InvalidArgument(f"{show(name)} cannot be removed. Add it to ignore.", "schema")
+        if key in ("lengths", "units"):
+            raise _fixed(f"The {key.removesuffix('s')} of {show(name)}")
+
+
+def _check_types(base: CaseBase, new: Schema, column: Columns) -> None:
+    """Refuses a change of type that would lose a value, or change what a stored value means."""
+    old = base.schema
+    for name in retyped_attributes(old.attributes, new.attributes):
+        are_single = old.types[name].is_single and new.types[name].is_single
+        if not are_single or name in old.units or base.stated.has_type_for(name):
+            raise _fixed(f"The type of {show(name)}, {old.attributes[name]},")
+        stored = column(name)
+        is_lost = stored.present & ~retyped_columns(column, old, new)(name).present
+        for value in stored.at(np.flatnonzero(is_lost)[:1]).values():
+            raise _fixed(f"The type of {show(name)}, which has {show(value)},")
+    for name, length in old.lengths.items():
+        if new.lengths.get(name, length) != length:
+            raise _fixed(f"The length of {show(name)}")
+    for name, unit in old.units.items():
+        if new.units.get(name) != unit:
+            raise _fixed(f"The unit of {show(name)}")
+    for name, type_name in old.attributes.items():
+        if (type_name, new.attributes[name]) == ("series", "vector"):
+            raise _fixed(f"The type of {show(name)}, series,")
 
 
 def _refuse_if_still_ignored(measure: str, old: Schema, schema: Schema) -> None:

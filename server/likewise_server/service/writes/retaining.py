@@ -17,7 +17,8 @@ from likewise_server.errors import InvalidArgument
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query
 from likewise_server.service.writes.case_writes import check_none_exists
-from likewise_server.service.writes.drafts import CaseWrite, Draft, check_same_cases, encoded
+from likewise_server.service.writes.drafts import CaseWrite, Draft, encoded
+from likewise_server.service.writes.fitting import check_same_cases
 
 
 def retain(
