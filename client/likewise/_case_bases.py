@@ -141,7 +141,7 @@ def update_schema(
     """Changes the schema while it serves. Cases and feedback stay, and models are retrained.
 
     `attributes` and `measures` are merged by name, where None removes a measure. Any other key
-    replaces the old one. All profiles share the schema, so through one of them this warns.
+    replaces what you stated. All profiles share the schema, so through one of them this warns.
     `expected` is a part of the schema as you saw it: a change there raises FailedPrecondition.
     """
     if self._profile not in ("", "default"):
@@ -153,6 +153,6 @@ def update_schema(
 
 
 def refit(self: Scope, *, timeout: float | None = None) -> Plan[CaseBaseInfo]:
-    """Fits the measures' scales to today's cases again, as a new model version."""
+    """Infers the schema and fits the scales from today's cases, as a new model version."""
     reply = yield rpc_on(self, "UpdateCaseBase", timeout, refit=True)
     return _info(reply.case_base)

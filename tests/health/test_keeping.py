@@ -83,7 +83,7 @@ def test_the_first_case_can_be_retained_and_a_bad_one_cannot(client, name):
     for case, radius, cause in [
         ({}, 0, "no value"),
         ({"x": 2}, -1, "0 or more"),
-        ({"y": 1}, 0, "y"),
+        ({"X": 1}, 0, 'Did you mean "x"'),
     ]:
         with pytest.raises(likewise.InvalidArgument, match=cause):
             base.retain(case, radius)

@@ -35,7 +35,8 @@ def taught(connected):
 def test_every_kind_of_model_travels_whole(taught, client, name, learner):
     taught.train(learner)
     exported, expected = json.loads(json.dumps(taught.export_model())), answers(taught)
-    other = client.create(name, TABLE[TABLE.columns[::-1]], {"solution": "cost"})
+    stated = {"solution": "cost", "attributes": {"note": "text"}}
+    other = client.create(name, TABLE[TABLE.columns[::-1]], stated)
     schema = other.schema()
     model = other.import_model(exported)
     other.upsert(OTHERS)  # which has its own measures fitted again

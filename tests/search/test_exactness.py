@@ -5,6 +5,7 @@ import pytest
 import likewise
 from support.random_cases import RandomCases
 from support.reference import Reference, assert_same_hits, close_to, present
+from support.waiting import eventually
 
 
 class Twins:
@@ -18,7 +19,11 @@ class Twins:
 
     def both(self, call, *arguments, **options):
         sides = (self.base, self.reference)
-        return [getattr(side, call)(*arguments, **options) for side in sides]
+        replies = [getattr(side, call)(*arguments, **options) for side in sides]
+        # A large case base is refitted in the background.
+        scales = pytest.approx(self.reference.scales, rel=1e-12, abs=0)
+        eventually(lambda: self.base.model().scales == scales)
+        return replies
 
     def write(self, most):
         draw, kind = self.draw, self.rng.random()

@@ -149,3 +149,18 @@ def test_stored_embeddings_are_not_computed_again(name, watch, monkeypatch, tmp_
     with likewise.open(tmp_path / "data") as client:
         assert client[name].retrieve({"text": "w1 w2"})
     assert [call.args[-1] for call in embedded] == ["w1 w2"]
+
+
+def test_a_batch_of_places_runs_in_the_kernel_and_finds_the_nearest(client, name, watch):
+    x, y = points(3000).values()
+    lat, lon = np.radians(160 * x - 80), np.radians(360 * y - 180)
+    cases = client.create(name, {"lat": np.degrees(lat[40:]), "lon": np.degrees(lon[40:])})
+    calls = watch(batch, "_nearest_to_each")
+    queries = {"lat": np.degrees(lat[:40]), "lon": np.degrees(lon[:40])}
+    found = cases.retrieve_many(queries, k=1, explain=True)
+    cosines = np.outer(np.cos(lat[:40]), np.cos(lat[40:])) * np.cos(lon[:40, None] - lon[40:])
+    kilometres = 6371.0088 * np.arccos(np.outer(np.sin(lat[:40]), np.sin(lat[40:])) + cosines)
+    assert len(calls) == 1
+    assert [int(hits[0].id) for hits in found] == [*kilometres.argmin(axis=1) + 1]
+    local = [hits[0].explanation[0].distance * cases.model().scales["place"] for hits in found]
+    assert local == pytest.approx(kilometres.min(axis=1))

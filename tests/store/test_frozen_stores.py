@@ -14,7 +14,7 @@ import psycopg
 import pytest
 from pytest import approx
 
-from likewise import Triplet
+from likewise import InvalidArgument, Triplet
 from likewise_server.store.log import FORMAT_VERSION
 from support.database import Database, run_sql
 from support.embedding_models import pooled_by, write_model
@@ -108,6 +108,20 @@ def test_a_frozen_store_gives_its_answers_and_takes_more(store, version, start_s
     newest = max(model["version"] for each in expected.values() for model in each.get("models", ()))
     assert taught.train("bayes").version == newest + 1
     assert taught.feedback([Triplet(added, 1, 2)])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_an_old_schema_counts_as_stated_but_for_its_scales(store, version, start_server):
+    cases = start_server(store).client["measures"]
+    schema, scales, old = cases.schema(), cases.model().scales, list(cases.scan())
+    # In a new case base, these would be an identifier and a category.
+    cases.upsert([{"serial": n, "title": "same", "notes": old[0]["notes"]} for n in range(300)])
+    assert cases.schema() == schema
+    with pytest.raises(InvalidArgument, match="no such attribute"):
+        cases.upsert([{"colour of the roof": "red"}])
+    assert cases.refit().schema == schema
+    assert cases.set_weights({"serial": 1}).scales["serial"] != scales["serial"]
 
 
 @pytest.mark.parametrize("version", ["2-vectors", "2-imported"])

@@ -60,6 +60,12 @@ def spread(measure, values):
     return widest if measure.scale == "range" else total / pairs
 
 
+def has_outgrown(count, fitted):
+    """Whether an attribute's values have grown enough since the last fit to call for a new one."""
+    has_doubled, has_grown = count >= max(2 * fitted, 1), count >= max(1.25 * fitted, fitted + 64)
+    return has_doubled or has_grown or fitted < 20 <= count
+
+
 def passes(case, where):
     return all(_clause_holds(case, key, operand) for key, operand in (where or {}).items())
 
@@ -107,6 +113,7 @@ class Reference:
             for name, o in declared.items()
         }
         self.weights = {name: measure.weight for name, measure in self.measures.items()}
+        self.attributes = schema["attributes"]
         self.cases = {}  # in order of creation
         self.refit()
         self.upsert(cases)
@@ -114,9 +121,12 @@ class Reference:
     def upsert(self, cases):
         for case in cases:
             self.cases[str(case["id"])] = present(case) | {"id": str(case["id"])}
-        doubled = len(self.cases) >= max(1, 2 * self.fitted_count)
-        if doubled or any(len(set(self._values(name))) > 1 for name in self.without_spread):
+        has_grown = any(map(has_outgrown, self.value_counts(), self.fitted_counts))
+        if has_grown or any(len(set(self._values(name))) > 1 for name in self.without_spread):
             self.refit()
+
+    def value_counts(self):
+        return [sum(name in case for case in self.cases.values()) for name in self.attributes]
 
     def update(self, cases):
         self.upsert([self.cases[str(case["id"])] | case for case in cases])
@@ -138,7 +148,7 @@ class Reference:
         }
         self.without_spread = [name for name, scale in scales.items() if scale is None]
         self.scales = {name: scale or 1.0 for name, scale in scales.items()}
-        self.fitted_count = len(self.cases)
+        self.fitted_counts = self.value_counts()
 
     def _values(self, name):
         attribute = self.measures[name].attribute

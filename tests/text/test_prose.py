@@ -70,12 +70,10 @@ def test_a_remark_does_not_lead_a_table_of_houses(client, name):
     assert len({*client.create(name, table).model().weights.values()}) == 1
 
 
-def test_stated_weights_turn_the_lead_off(client, name):
-    weights = (
-        client.create(name, tickets(), {"measures": {"version": {"weight": 2}}}).model().weights
-    )
-    assert weights["version"] == pytest.approx(2 * weights["priority"])
-    assert weights["priority"] == weights["description"]
+def test_a_stated_weight_leaves_the_others_inferred(client, name):
+    inferred = client.create(f"{name}-plain", tickets()).schema()["measures"]
+    stated = client.create(name, tickets(), {"measures": {"version": {"weight": 2}}})
+    assert stated.schema()["measures"] == inferred | {"version": {"kind": "equal", "weight": 2}}
 
 
 @pytest.mark.parametrize("verb", ["inspect", "import --name {}"])

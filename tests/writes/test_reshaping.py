@@ -65,7 +65,8 @@ def test_feedback_is_kept_and_learned_from_again(client, name):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"attributes": {"price": "category"}}, "cannot change"),
+        ({"attributes": {"price": "set"}}, "cannot change"),
+        ({"attributes": {"make": "number"}}, 'which has "\\w+", cannot change'),
         ({"attributes": {"price": None}}, "Add it to ignore"),
         ({"id": "vin"}, "cannot change"),
         ({"lengths": {"shape": 3}}, "cannot change"),

@@ -343,7 +343,7 @@ class CreateCaseBaseRequest(_message.Message):
     case_base: _builtins.str
     """The new case base's name."""
     schema: _builtins.str
-    """The schema in JSON. What it leaves out is inferred from the first write."""
+    """The schema in JSON. What it leaves out is inferred, and again as the cases grow."""
     request_id: _builtins.str
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     def __init__(

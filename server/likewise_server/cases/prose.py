@@ -3,6 +3,7 @@
 import math
 import re
 import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -14,7 +15,8 @@ from likewise_server.cases.words import words
 SAMPLE = 1000  # How many of a column's values are looked at.
 
 _WORDS_IN_PROSE, _WORDS_IN_A_SENTENCE, _WORDS_IN_A_TITLE = 4, 3, 2
-_FEWEST_TITLES = 5
+_FEWEST_TITLES, _FEWEST_SINGLE = 5, 20
+_OFTEN = 0.1
 _TITLE_NAME = re.compile(r"(.*[\W_])?(title|subject|summary|headline)", re.IGNORECASE)
 # From this mean number of words, repeated words are damped so that they do not drown the rest.
 _LONG = 20
@@ -40,13 +42,16 @@ _LABELLING = ("category", "ordinal", "boolean", "set")
 
 
 def is_prose(texts: Sequence[str], least_words: int = _WORDS_IN_PROSE) -> bool:
-    """Whether most of the texts are distinct and have several words, so that equality is useless.
+    """Whether most texts have several words, and a new one would often equal none of them.
 
     >>> is_prose(["打印机卡纸后无法继续打印"]), is_prose(["hadoop-3.2.1-rc"])
     (True, False)
     """
     wordy = sum(_word_count(text) >= least_words for text in texts)
-    return 2 * wordy > len(texts) and 2 * len(set(texts)) > len(texts)
+    counts = Counter(texts)
+    # The share of the texts that occur once estimates how often the next one will be new.
+    are_often_new = [*counts.values()].count(1) >= max(_FEWEST_SINGLE, _OFTEN * len(texts))
+    return 2 * wordy > len(texts) and (2 * len(counts) > len(texts) or are_often_new)
 
 
 def are_titles(name: str, texts: Sequence[str]) -> bool:

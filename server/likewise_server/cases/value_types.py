@@ -18,7 +18,7 @@ from likewise_server.cases.scalars import parse_time
 from likewise_server.cases.schema import Schema, check_attribute_name, invalid_schema
 from likewise_server.cases.spellings import Spelling, may_be_spelled, spelling_of
 from likewise_server.cases.structures import is_graph, is_location
-from likewise_server.cases.table import Columns
+from likewise_server.cases.table import Column, Columns
 from likewise_server.cases.types import UNKNOWN, written_column
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.runtime.limits import current_limits
@@ -54,7 +54,8 @@ def for_first_write(stated: Schema, batches: Sequence[Batch]) -> Schema:
     names = [name for name in dict.fromkeys([*columns, *expected]) if name != id_column]
     schema = _with_attributes(stated.replace(id=id_column, attributes={}), names)
     known = {name: stated.attributes.get(name, UNKNOWN) for name in names}
-    schema = typed(schema.replace(attributes=known), batches)
+    schema = _with_units(schema.replace(attributes=known), batches, lambda _: Column.blank(0))
+    schema = typed(schema, batches)
     times = [name for name, type_name in schema.attributes.items() if type_name == "datetime"]
     if not stated.id and any(is_history(batches, id_column, time) for time in times):
         attributes = {id_column: UNKNOWN, **schema.attributes}
@@ -74,7 +75,7 @@ def for_later_write(schema: Schema, batches: Sequence[Batch], stored: Columns) -
         earlier = stored(written_column(name))
         parts = [earlier.at(earlier.present).values(), *_parts(batches, name)]
         schema = _reconsidered(schema, name, parts)
-    return typed(schema, batches)
+    return typed(_with_units(schema, batches, stored), batches)
 
 
 def typed(schema: Schema, batches: Sequence[Batch]) -> Schema:
@@ -166,6 +167,22 @@ def _whole(batches: Sequence[Batch], name: str) -> list[Any]:
     return [value for batch in batches for value in as_list(batch[name])]
 
 
+def _with_units(schema: Schema, batches: Sequence[Batch], stored: Columns) -> Schema:
+    """Infers the unit or the notation of a number or a datetime whose values come as text."""
+    for name, type_name in schema.attributes.items():
+        if type_name not in ("number", "datetime") or name in (*schema.units, *schema.notations):
+            continue
+        parts = [part for part in _parts(batches, name) if isinstance(part, list)]
+        if type(first := next(present(parts), None)) is not str or parse_time(first):
+            continue
+        spelling = spelling_of(name, Counter(v for v in present(parts) if type(v) is str))
+        # Numbers that are stored without a unit could be in any.
+        is_open = spelling and (spelling.unit is None or not stored(name).present.any())
+        if spelling and spelling.type_name == type_name and is_open:
+            schema = with_spellings(schema, {name: spelling})
+    return schema
+
+
 def _is_tentative(spelling: Spelling, parts: list[Values]) -> bool:
     """Whether a few texts merely look like amounts or dates, or a few lists share a length."""
     values = list(islice(present(parts), _SETTLING_VALUES))
@@ -176,14 +193,13 @@ def _is_tentative(spelling: Spelling, parts: list[Values]) -> bool:
 def _reconsidered(schema: Schema, name: str, parts: list[Values]) -> Schema:
     """Types a tentative attribute again, from its earlier values and its new ones together."""
     spelling = Spelling(schema.attributes[name])
-    # Values that share no type leave the type as it is, so that `encode` names the case at fault.
+    # Values that share no type, such as 2 kg and 2 km, leave it as it is, and `encode` refuses one.
     with suppress(InvalidArgument):
-        unread = with_spellings(schema, {name: Spelling(UNKNOWN)})
-        again = _spelling(unread, name, parts)
-        is_looser = again.type_name in ("category", "series") and not schema.measured.get(name)
-        if is_looser:
+        again = _spelling(with_spellings(schema, {name: Spelling(UNKNOWN)}), name, parts)
+        are_words = again.type_name == "category" and not all(map(may_be_spelled, present(parts)))
+        if (are_words or again.type_name == "series") and not schema.measured.get(name):
             schema, spelling = with_spellings(schema, {name: again}), again
-    if spelling.type_name != "category" and _is_tentative(spelling, parts):
+    if _is_tentative(spelling, parts):
         return schema
     return schema.replace(tentative=[other for other in schema.tentative if other != name])
 

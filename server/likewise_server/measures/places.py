@@ -31,10 +31,14 @@ class GreatCircle(Scaled):
     def paired(self, queries: Any, values: Any) -> Floats:
         return sphere.arcs(np.array(queries, float), np.array(values, float)) / self.divisor
 
+    @property
+    def has_fixed_term(self) -> bool:
+        return True
+
     def term(self, query: tuple[float, float], table: Table) -> terms.Term:
         names = self.attributes if self.attributes[1:] else coordinate_columns(self.attributes[0])
         # The table was written before the attribute had a type, so all its values are missing.
-        if names[0] not in table.slots:
+        if not all(name in table.slots for name in names):
             return terms.Term(terms.CONSTANT)
         lat_slot, lon_slot = (table.slots[name] for name in names)
         return terms.Term(

@@ -53,14 +53,14 @@ def _nearest_to_each(
     """
     counts, terms = np.empty(len(queries), np.int64), np.empty_like(template)
     distances, found = np.empty(len(queries) * k), np.empty(len(queries) * k, np.int64)
-    filled = 0
+    filled, parameters = 0, parameters.copy()
     for number, query in enumerate(queries):
         used = 0
-        for place in range(len(query)):
+        for place in range(len(template)):
             if weights[number, place] > 0:
                 terms[used] = template[place]
                 terms[used].weight = weights[number, place]
-                fill_in(terms[used], parameters, query[place])
+                fill_in(terms[used], parameters, query, place)
                 used += 1
         own = nearest(
             tree, rows, revision, allowed, after,

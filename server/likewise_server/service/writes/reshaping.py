@@ -77,6 +77,10 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
             entries |= {name: _entry(entries.get(name), new) for name, new in given.items()}
             merged[key] = {name: value for name, value in entries.items() if value is not None}
             _refuse_removals(base.schema, key, [name for name in given if given[name] is None])
+    # A length needs its vector, also where the vector was inferred.
+    for name in merged["lengths"] if isinstance(merged.get("lengths"), dict) else ():
+        if name in base.schema.lengths and isinstance(merged["attributes"], dict):
+            merged["attributes"].setdefault(name, "vector")
     stated = Schema.parse(merged)
     if stated.id not in (old.id, base.schema.id_column):
         raise _fixed("The id column")
