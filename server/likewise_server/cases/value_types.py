@@ -69,8 +69,8 @@ def for_later_write(schema: Schema, batches: Sequence[Batch], stored: Columns) -
     if schema.extensible:
         known = [schema.id_column, *schema.attributes]
         new = [name for name in columns if name not in known]
-        _refuse_typos(new, known, batches)
         schema = _with_attributes(schema, new) if new else schema
+        _refuse_typos(new, known, batches)
     for name in {*schema.tentative}.intersection(columns):
         earlier = stored(written_column(name))
         parts = [earlier.at(earlier.present).values(), *_parts(batches, name)]
@@ -87,7 +87,8 @@ def typed(schema: Schema, batches: Sequence[Batch]) -> Schema:
     tentative = [
         name
         for name, spelling in found.items()
-        if name not in schema.units and _is_tentative(spelling, _parts(batches, name))
+        if schema.extensible and name not in schema.units
+        if _is_tentative(spelling, _parts(batches, name))
     ]
     if found:
         schema = with_spellings(schema, found).replace(tentative=[*schema.tentative, *tentative])
@@ -98,9 +99,17 @@ def typed(schema: Schema, batches: Sequence[Batch]) -> Schema:
             if isinstance(first, list) and first:
                 lengths[name] = len(first)
     schema = schema.replace(lengths=schema.lengths | lengths) if lengths else schema
-    longest = max(schema.lengths.values(), default=0)
-    current_limits().check("vector_length", longest, "A vector has {} numbers")
+    if lengths:
+        check_size(schema)
     return schema
+
+
+def check_size(schema: Schema) -> None:
+    limits, count = current_limits(), max(len(schema.attributes), len(schema.measures))
+    limits.check("attributes", count, "There are {} attributes or measures")
+    limits.check(
+        "vector_length", max(schema.lengths.values(), default=0), "A vector has {} numbers"
+    )
 
 
 def with_spellings(schema: Schema, found: dict[str, Spelling]) -> Schema:
@@ -142,11 +151,11 @@ def _parts(batches: Sequence[Batch], name: str) -> list[Values]:
 
 
 def _with_attributes(schema: Schema, names: Collection[str]) -> Schema:
-    count = max(len(schema.attributes) + len(names), len(schema.measures))
-    current_limits().check("attributes", count, "There are {} attributes or measures")
     for name in names:
         check_attribute_name(name)
-    return schema.replace(attributes=schema.attributes | dict.fromkeys(names, UNKNOWN))
+    schema = schema.replace(attributes=schema.attributes | dict.fromkeys(names, UNKNOWN))
+    check_size(schema)
+    return schema
 
 
 def _refuse_typos(new: list[str], known: list[str], batches: Sequence[Batch]) -> None:
@@ -193,10 +202,10 @@ def _is_tentative(spelling: Spelling, parts: list[Values]) -> bool:
 def _reconsidered(schema: Schema, name: str, parts: list[Values]) -> Schema:
     """Types a tentative attribute again, from its earlier values and its new ones together."""
     spelling = Spelling(schema.attributes[name])
-    # Values that share no type, such as 2 kg and 2 km, leave it as it is, and `encode` refuses one.
+    # A slip, such as 2 km beside 2 kg or the 30th of February, is left for `encode` to refuse.
     with suppress(InvalidArgument):
         again = _spelling(with_spellings(schema, {name: Spelling(UNKNOWN)}), name, parts)
-        are_words = again.type_name == "category" and not all(map(may_be_spelled, present(parts)))
+        are_words = again.type_name == "category" and any(v[:1].isalpha() for v in present(parts))
         if (are_words or again.type_name == "series") and not schema.measured.get(name):
             schema, spelling = with_spellings(schema, {name: again}), again
     if _is_tentative(spelling, parts):

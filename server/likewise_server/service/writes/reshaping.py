@@ -8,8 +8,9 @@ import numpy as np
 
 from likewise_server.cases.inference import infer, with_types_of
 from likewise_server.cases.retyping import retyped_attributes, retyped_columns
-from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema
+from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema, invalid_schema
 from likewise_server.cases.table import Columns
+from likewise_server.cases.value_types import check_size
 from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show, suggest
@@ -111,6 +112,7 @@ def _refuse_removals(schema: Schema, key: str, names: list[str]) -> None:
 
 def _check_types(base: CaseBase, new: Schema, column: Columns) -> None:
     """Refuses a change of type that would lose a value, or change what a stored value means."""
+    check_size(new)
     old = base.schema
     for name in retyped_attributes(old.attributes, new.attributes):
         are_single = old.types[name].is_single and new.types[name].is_single
@@ -119,6 +121,8 @@ def _check_types(base: CaseBase, new: Schema, column: Columns) -> None:
         stored = column(name)
         is_lost = stored.present & ~retyped_columns(column, old, new)(name).present
         for value in stored.at(np.flatnonzero(is_lost)[:1]).values():
+            if name in new.units:
+                raise invalid_schema(f"{show(name)} has a unit, but is no number: {show(value)}.")
             raise _fixed(f"The type of {show(name)}, which has {show(value)},")
     for name, length in old.lengths.items():
         if new.lengths.get(name, length) != length:
