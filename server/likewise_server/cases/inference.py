@@ -12,7 +12,7 @@ import numpy as np
 from likewise_server.cases import cells as tag
 from likewise_server.cases import meanings, prose, value_types
 from likewise_server.cases.batches import Batch, encode
-from likewise_server.cases.retyping import as_numbers, retyped_columns, retyped_table
+from likewise_server.cases.retyping import as_numbers, lost_values, retyped_columns, retyped_table
 from likewise_server.cases.schema import Schema, invalid_schema
 from likewise_server.cases.spellings import Spelling, may_be_spelled
 from likewise_server.cases.table import Column, Columns, Table
@@ -103,7 +103,9 @@ def _types(stated: Schema, schema: Schema, column: Columns) -> dict[str, Spellin
         elif type_name in ("category", "text"):
             spelling = _type_of_labels(schema, name, column(name))
         if spelling.type_name != type_name:
-            found[name] = spelling
+            retyped = value_types.with_spellings(schema, {name: spelling})
+            if not len(lost_values(column, schema, retyped, name).cells):
+                found[name] = spelling
     return found
 
 

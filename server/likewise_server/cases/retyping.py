@@ -26,7 +26,7 @@ def retyped_attributes(old: Mapping[str, str], new: Mapping[str, str]) -> list[s
 def retyped_columns(column: Columns, old: Schema, new: Schema) -> Columns:
     """Gives columns that were stored under `old` as `new` stores them.
 
-    A value that its new type does not take is left out, so check that only deleted cases have one.
+    A value that its new type does not take is left out, so first check for `lost_values`.
     """
     names = retyped_attributes(old.attributes, new.attributes)
 
@@ -50,6 +50,12 @@ def retyped_table(table: Table, old: Schema, new: Schema) -> Table:
         return table
     column = retyped_columns(table.column, old, new)
     return Table.of(table.ids, {name: column(name) for name in table.names if name not in settled})
+
+
+def lost_values(column: Columns, old: Schema, new: Schema, name: str) -> Column:
+    """The attribute's values that its type in `new` does not take."""
+    stored = column(name)
+    return stored.at(stored.present & ~retyped_columns(column, old, new)(name).present)
 
 
 def as_numbers(categories: Column) -> Column | None:

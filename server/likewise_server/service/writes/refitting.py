@@ -4,6 +4,7 @@ A write does that itself if it is little work, or little beside the write. Other
 the background.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -130,18 +131,21 @@ class Refitter:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._looked_at: dict[str, Mapping[str, int]] = {}  # the counts of values, by uid
+        self._counted_at: dict[str, int] = {}  # the revision of the cases, by uid
 
     def take_turn(self, uid: str) -> float | None:
         base = self._journal.state.by_uid.get(uid)
         if not base or not base.fits or base.fit.absent or base.fit.value_counts is None:
             self._looked_at.pop(uid, None)
+            self._counted_at.pop(uid, None)
             return None
-        counts, fitted = base.cases.value_counts(base.schema.attributes), base.fit.value_counts
-        looked_at = self._looked_at.get(uid, fitted)
-        if not any(
-            count > (1 + _GROWTH_TO_LOOK) * max(looked_at.get(name, 0), fitted.get(name, 0))
-            for name, count in counts.items()
-        ) and not is_due(base.fit, counts):
+        if self._counted_at.get(uid) == base.cases.revision:  # only feedback or models changed
+            return None
+        counts = base.cases.value_counts(base.schema.attributes)
+        earlier = Counter(self._looked_at.get(uid)) | Counter(base.fit.value_counts)
+        has_grown = any(count > (1 + _GROWTH_TO_LOOK) * earlier[n] for n, count in counts.items())
+        if not has_grown and not is_due(base.fit, counts):
+            self._counted_at[uid] = base.cases.revision
             return None
         with self._journal.store.lock(f"refit {uid}") as is_ours:
             if not is_ours:

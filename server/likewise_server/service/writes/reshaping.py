@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from likewise_server.cases.inference import infer, with_types_of
-from likewise_server.cases.retyping import retyped_attributes, retyped_columns
+from likewise_server.cases.retyping import lost_values, retyped_attributes, retyped_columns
 from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema, invalid_schema
 from likewise_server.cases.table import Columns
 from likewise_server.cases.value_types import check_size
@@ -118,9 +116,7 @@ def _check_types(base: CaseBase, new: Schema, column: Columns) -> None:
         are_single = old.types[name].is_single and new.types[name].is_single
         if not are_single or name in old.units or base.stated.has_type_for(name):
             raise _fixed(f"The type of {show(name)}, {old.attributes[name]},")
-        stored = column(name)
-        is_lost = stored.present & ~retyped_columns(column, old, new)(name).present
-        for value in stored.at(np.flatnonzero(is_lost)[:1]).values():
+        for value in lost_values(column, old, new, name).at(slice(1)).values():
             if name in new.units:
                 raise invalid_schema(f"{show(name)} has a unit, but is no number: {show(value)}.")
             raise _fixed(f"The type of {show(name)}, which has {show(value)},")
