@@ -17,7 +17,11 @@ from likewise._client import Client
 from likewise._connection import DEFAULT_TIMEOUT, Attempts, File, checked_seconds
 from likewise._errors import FailedPrecondition, InvalidArgument, Refusal, from_status, timed_out
 from likewise._plans import Rpc, Stream
+from likewise._retrieval import options_of, queries_of
+from likewise._rows import Rows
+from likewise._server_process import models_folder
 from likewise._values import survives_encoding
+from likewise.v1.retrieval_pb2 import BatchRetrieveRequest
 
 # These calls change nothing, and end so soon that another thread would only slow them down.
 _IN_THE_CALLERS_THREAD = frozenset({"Retrieve", "Predict", "Compare", "GetCases"})
@@ -42,6 +46,15 @@ class InProcessConnection(BlockingConnection):
         self.closed = True
         self._finalizer.detach()
         self._service.close()
+
+    def neighbours(self, name: str, cases: Rows, k: int | None, radius: float | None) -> Any:
+        """Like `retrieve_many`, but a missing value counts in the distance, as in `cluster`."""
+        asked = queries_of(cases, None, None) | options_of(None, None, None, fields=[])
+        request = BatchRetrieveRequest(case_base=name, k=k, radius=radius, **asked)
+        try:
+            return self._service.call("BatchRetrieve", lambda: True, request, True).results
+        except Refusal as refusal:
+            raise from_status(refusal, self.address, self.peer) from None
 
     def _attempt(self, attempts: Attempts) -> Any:
         rpc = attempts.rpc
@@ -120,12 +133,14 @@ def open(
     timeout: float | None = DEFAULT_TIMEOUT,
     training_timeout: float = 120,
     limits: Mapping[str, int | str] | None = None,
+    models: File | None = None,
 ) -> Client:
     """A client whose service runs in this process, with the calls and errors of `connect`.
 
     With no `folder`, all is kept in memory until the client is closed. A folder is the same as a
     server's `--data`, and only one of them can have it open; a postgresql:// URL is its `--store`.
-    `training_timeout` and `limits`, such as `{"memory_bytes": "8G"}`, are a server's too.
+    `training_timeout` and `limits`, such as `{"memory_bytes": "8G"}`, are a server's too, and so
+    is `models`, a folder of embedding models.
     """
     if find_spec("likewise_server") is None:
         raise FailedPrecondition(
@@ -137,6 +152,7 @@ def open(
     if not isinstance(limits, Mapping | None):
         raise InvalidArgument(f"limits is a dict, such as {{'k': 500}}, not {limits!r}.")
     store = None if folder is None else os.fspath(folder)
-    settings = store, checked_seconds(training_timeout, "training_timeout"), limits or {}
+    seconds = checked_seconds(training_timeout, "training_timeout")
+    settings = store, seconds, limits or {}, models_folder(models)
     start = import_module("likewise_server.hosting.in_process").start
     return Client(InProcessConnection(lambda: start(*settings), "in this process", timeout))

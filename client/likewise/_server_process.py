@@ -10,11 +10,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Timer
 
-from likewise._errors import FailedPrecondition, Unavailable
+from likewise._errors import FailedPrecondition, InvalidArgument, Unavailable
 
 _START_SECONDS = 300
 _STOP_SECONDS = 30
 _LOG_TAIL_CHARACTERS = 4_000
+
+
+def models_folder(models: object) -> Path | None:
+    """Checks a folder of embedding models. It is made absolute, as the directory may change."""
+    if models is None:
+        return None
+    if not isinstance(models, str | os.PathLike) or not os.path.isdir(os.path.expanduser(models)):
+        raise InvalidArgument(f"models is the path of a folder that exists, not {models!r}.")
+    return Path(models).expanduser().absolute()
 
 
 class ServerProcess:

@@ -10,10 +10,12 @@ import likewise
 from likewise._server_process import ServerProcess
 from likewise_server.service.admin.restoring import restore
 from support.embedding_models import TABLE, pooled_by, random_texts, states, write_model
+from support.hub import hub
 from support.waiting import eventually
 from support.web import metric
 
 PROMPTS = "config_sentence_transformers.json"
+TOKENIZER = "tokenizer_config.json"
 MODELS = {
     "plain": {},
     "first": pooled_by("cls_token"),
@@ -21,6 +23,13 @@ MODELS = {
     "last": pooled_by("lasttoken"),
     "copy": {"README.md": "---\nbase_model: first\n---"},
     "short": pooled_by("mean_tokens") | {"sentence_bert_config.json": {"max_seq_length": 4}},
+    "saved-by-6": {"sentence_bert_config.json": {}, TOKENIZER: {"model_max_length": 4}},
+    "few-positions": {
+        TOKENIZER: {"model_max_length": 1e30},
+        "config.json": {"max_position_embeddings": 5},
+    },
+    "long": {TOKENIZER: {"model_max_length": 8192}},
+    "unlimited": {TOKENIZER: {"model_max_length": 1e30}},
     "tiny-e5": {},
     "prompted": {PROMPTS: {"prompts": {"a": "w7 "}, "default_prompt_name": "a"}},
     "tasks": {PROMPTS: {"prompts": {"query": "w1 ", "document": "w2 "}}},
@@ -82,6 +91,8 @@ def nearest(texts, query, embed=mean):
         ("last", {}, lambda text: states(text)[-1]),
         ("copy", {}, lambda text: states(text)[0]),
         ("short", {}, lambda text: states(text)[:4].mean(axis=0)),
+        ("saved-by-6", {}, lambda text: states(text)[:4].mean(axis=0)),
+        ("few-positions", {}, lambda text: states(text)[:5].mean(axis=0)),
         ("tiny-e5", {}, lambda text: mean(f"query : {text}")),
         ("prompted", {}, lambda text: mean(f"w7 {text}")),
         ("tasks", {"prefix": "w1 "}, lambda text: mean(f"w1 {text}")),
@@ -109,6 +120,50 @@ def test_a_model_that_cannot_be_followed_is_refused(client, name, model, stated,
     with pytest.raises(likewise.FailedPrecondition, match=complaint):
         create(client, name, ["w1 w2"], model, **stated)
     assert name not in client
+
+
+@pytest.mark.parametrize(("model", "limit"), [("long", 512), ("unlimited", 256), ("plain", 256)])
+def test_a_long_text_is_cut_at_the_model_s_limit(client, name, model, limit):
+    texts, query = random_texts(9), " ".join(random_texts(100, seed=1))
+    expected = nearest(texts, query, lambda text: states(text)[:limit].mean(axis=0))
+    assert meanings(create(client, name, texts, model), {"text": query}) == expected
+
+
+def test_a_branch_is_followed_to_where_it_is_when_it_is_stated(tmp_path, monkeypatch):
+    texts, first, second = random_texts(9), "1" * 40, "2" * 40
+    write_model(tmp_path / "hub" / first)
+    stated = {"model": "some/model", "revision": "main", "pooling": "mean"}
+    with hub(tmp_path / "hub") as url:
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+        with likewise.testing.server() as client:
+            old = create(client, "old", texts, **stated)
+            write_model(tmp_path / "hub" / second, table=TABLE + 1)
+            new = create(client, "new", texts, **stated)
+            old.refit()
+            for cases, commit, shift in [(old, first, 0), (new, second, 1)]:
+                assert cases.wait_for_embeddings().embeddings["meaning"].revision == commit
+                expected = nearest(texts, "w1", lambda text, shift=shift: mean(text) + shift)
+                assert meanings(cases, {"text": "w1"}) == expected
+
+
+def test_a_store_is_opened_with_its_folder_of_models(tmp_path):
+    write_model(tmp_path / "models" / "own", table=TABLE + 2)
+    texts, models = random_texts(600), tmp_path / "models"
+    expected = nearest(texts, "w1", lambda text: mean(text) + 2)
+    with likewise.testing.server(models=models) as client:
+        create(client, "notes", texts, "own").wait_for_embeddings()
+        client.backup(tmp_path / "backup")
+    restore(tmp_path / "backup", tmp_path / "data")
+    with likewise.open(tmp_path / "data", models=models) as client:
+        assert meanings(client["notes"], {"text": "w1"}) == expected
+        marked = [f"w{n % 2} w{n % 2} {text}" for n, text in enumerate(random_texts(800))]
+        rows = {"text": marked, "even": [True, False] * 400}
+        schema = {"solution": "even", "measures": {"text": {"kind": "embedding", "model": "own"}}}
+        assert "a map inside" in client.create("solved", rows, schema).train("solutions").reason
+    with pytest.raises(likewise.InvalidArgument, match="a folder that exists"):
+        likewise.open(models=tmp_path / "absent")
 
 
 def test_a_query_says_at_once_how_far_the_embeddings_are(server, client, name):

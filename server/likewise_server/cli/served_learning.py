@@ -41,5 +41,5 @@ def client_of(service: "Service") -> "likewise.Client":
     from likewise._in_process import InProcessConnection
     from likewise_server.hosting.in_process import InProcess
 
-    calls = InProcess(service, owns_service=False)
+    calls = InProcess(service)
     return Client(InProcessConnection(lambda: calls, "in this process", None))

@@ -12,6 +12,8 @@ Pooling = Literal["mean", "cls", "max", "last", "graph"]
 
 # The default cap on a text's tokens, since the time grows with their square. A schema may raise it.
 _MOST_TOKENS = 512
+_USUAL_TOKENS = 256  # The limit of a model that names none.
+_NO_LIMIT = 10**9  # A tokenizer that has no limit is saved with a huge one, such as 1e30.
 _POOLINGS: dict[str, Pooling] = {"mean": "mean", "cls": "cls", "max": "max", "lasttoken": "last"}
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
 # These model families need a prefix before each text, but say so only in their documentation. For
@@ -47,9 +49,18 @@ def recipe_of(source: Source, graph_pools: bool, **stated: Any) -> Recipe:
         source.revision,
         stated["pooling"] or ("graph" if graph_pools else _pooling(source, described)),
         _prefix(source, described) if stated["prefix"] is None else stated["prefix"],
-        stated["max_tokens"] or min(limits.get("max_seq_length") or 256, _MOST_TOKENS),
+        stated["max_tokens"]
+        or min(limits.get("max_seq_length") or _limit(described), _MOST_TOKENS),
         bool(limits.get("do_lower_case")),
     )
+
+
+def _limit(source: Source) -> int:
+    """The tokenizer's limit, which is where Sentence Transformers 6 saves a model's own."""
+    limit = _settings(source, "tokenizer_config.json").get("model_max_length") or _NO_LIMIT
+    limit = _USUAL_TOKENS if limit >= _NO_LIMIT else int(limit)
+    positions = _settings(source, "config.json").get("max_position_embeddings") or 0
+    return min(limit, int(positions)) if positions > 0 else limit
 
 
 def _converted_from(source: Source) -> Source | None:

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,12 @@ from likewise_server.errors import Error, FailedPrecondition, InvalidArgument, l
 
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 _LISTING_SECONDS = 10
+
+# The folders of the clients that `likewise.open()` has open, the latest first. They serve the whole
+# process, as the loaded models do.
+_opened_folders: list[Path] = []
 
 
 class Source(Protocol):
@@ -38,6 +44,16 @@ class Source(Protocol):
         """
 
 
+@contextmanager
+def models_in(folder: Path) -> Iterator[None]:
+    """Offers the folder's models for the length of the block, as --models does."""
+    _opened_folders.insert(0, folder)
+    try:
+        yield
+    finally:
+        _opened_folders.remove(folder)
+
+
 def source_of(name: str, revision: str | None) -> Source:
     """Finds a model in the --models folder, or else on the hub.
 
@@ -50,7 +66,7 @@ def source_of(name: str, revision: str | None) -> Source:
             "Xenova/all-MiniLM-L6-v2, or the name of a folder in the server's --models.",
             "schema",
         )
-    if folder := _folder(name):
+    if folder := _folder(name, revision):
         if revision and revision != folder.revision:
             raise FailedPrecondition(
                 f"The folder of model {show(name)} has the revision {folder.revision}, but the "
@@ -73,9 +89,12 @@ def required(source: Source, place: str) -> Path:
     return path
 
 
-def _folder(name: str) -> "_Folder | None":
-    models = os.environ.get("LIKEWISE_MODELS")
-    return _Folder(name, Path(models, name)) if models and Path(models, name).is_dir() else None
+def _folder(name: str, revision: str | None = None) -> "_Folder | None":
+    """The model's folder. Of several, one that has the `revision` comes first."""
+    roots = filter(None, [*_opened_folders, os.environ.get("LIKEWISE_MODELS")])
+    found = [_Folder(name, Path(root, name)) for root in roots if Path(root, name).is_dir()]
+    pinned = (folder for folder in found if revision and folder.revision == revision)
+    return next(pinned, found[0] if found else None)
 
 
 class _Folder:
@@ -115,7 +134,9 @@ class _Hub:
 
     def __init__(self, name: str, revision: str | None, pinned_by: str = "tokenizer.json") -> None:
         self.name, self._revision = name, revision
-        path = self._cached(pinned_by) or self._fetched(pinned_by)
+        # A branch or a tag may have moved since it was cached, so the hub is asked where it is now.
+        may_move = revision and not _COMMIT.fullmatch(revision)
+        path = (None if may_move else self._cached(pinned_by)) or self._fetched(pinned_by)
         # The hub's cache keeps each file in a folder that is named after its commit.
         self._revision = path.parent.name
         self._listing = path.parents[2] / f"likewise-files-{self._revision}.json"

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future
+from contextlib import ExitStack
 from contextvars import Context
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.methods import Method, carried_out, methods_of
 from likewise_server.api.rpc.retrieval import RetrievalCalls
 from likewise_server.api.statuses import code_of, failure_of
+from likewise_server.embeddings.sources import models_in
 from likewise_server.engine.memory import usable_memory
 from likewise_server.errors import FailedPrecondition
 from likewise_server.runtime import deadlines, log
@@ -43,12 +45,19 @@ def _as_results(pages: Pages, request: object) -> Result | BatchResults:
     return BatchResults(split_results(hits, counts, origin, results.truncated), revision)
 
 
-def start(store: str | None, training_timeout: float, limits: Mapping[str, object]) -> "InProcess":
+def start(
+    store: str | None, training_timeout: float, limits: Mapping[str, object], models: Path | None
+) -> "InProcess":
     """Starts a service of its own for `likewise.open()`."""
     try:
         changes = [f"{name}={amount}" for name, amount in limits.items()]
         own = Limits(memory_bytes=usable_memory()).changed(changes)
-        return InProcess(Service(_location(store), training_timeout, own), owns_service=True)
+        with ExitStack() as owned:
+            if models:  # The service's background tasks may need a model as soon as they start.
+                owned.enter_context(models_in(models))
+            service = Service(_location(store), training_timeout, own)
+            owned.callback(service.close)
+            return InProcess(service, owned.pop_all().close)
     except Exception as error:
         raise _refusal(error, "open") from None
 
@@ -56,8 +65,8 @@ def start(store: str | None, training_timeout: float, limits: Mapping[str, objec
 class InProcess:
     """Makes calls on a service. A failure raises a `Refusal`, with the status of a server's."""
 
-    def __init__(self, service: Service, *, owns_service: bool) -> None:
-        self._service, self._owns_service = service, owns_service
+    def __init__(self, service: Service, on_close: Callable[[], object] = lambda: None) -> None:
+        self._on_close = on_close
         self._closing, self._process_id = threading.Event(), os.getpid()
         self._methods = methods_of(service, self._closing, RetrievalCalls(service, _as_results))
         self._threads = Daemons(service.limits.calls_in_flight, "likewise")
@@ -97,8 +106,7 @@ class InProcess:
             return threading.Thread(target=self.close, daemon=False).start()
         while self._under_way:
             time.sleep(deadlines.POLL_SECONDS / 10)
-        if self._owns_service:
-            self._service.close()
+        self._on_close()
         self._threads.dismiss()
 
     def _step(self, name: str, is_awaited: IsAwaited, method: Method, *arguments: object) -> Any:
