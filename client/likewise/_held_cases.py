@@ -7,10 +7,12 @@ import weakref
 from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 from likewise._client import CaseBase, Client
 from likewise._errors import Error
+from likewise._hits import Result
+from likewise._in_process import InProcessConnection
 from likewise._in_process import open as open_client
 from likewise._rows import Rows
 from likewise._values import Values
@@ -57,6 +59,12 @@ class HeldCases:
             weakref.finalize(self, unused.put, name)
             self._opened.setdefault(process_id, made)
         return self._opened[process_id]
+
+    def neighbours(self, rows: Rows, k: int | None, radius: float | None) -> list[Result]:
+        """The cases nearest to each row, whose missing values count as those of a case do."""
+        cases = self.case_base
+        connection = cast(InProcessConnection, cases._connection)
+        return [*connection.neighbours(cases.name, rows, k, radius)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HeldCases, (self.rows, self.schema)

@@ -37,15 +37,16 @@ _STRUCTURES = ("set", "sequence", "series", "vector", "location", "graph")
 def index(cases: dd.DataFrame, model: Values, *, progress: Progress | None = None) -> "Index":
     """Indexes each partition of the cases on the cluster, and waits for that.
 
-    `model` is what a case base's `export_model()` returned. If the cases lack its id column, they
-    are numbered from 1. `progress` is told the number of partitions that are done.
+    `model` is what a case base's `export_model()` returned. If the cases lack its id column, in
+    any letter case, they are numbered from 1. `progress` is told how many partitions are done.
     """
     if not isinstance(cases, dd.DataFrame):
         raise InvalidArgument(
             f"The cases are a Dask DataFrame, not a {type(cases).__name__}. For pandas, use "
             "dask.dataframe.from_pandas."
         )
-    text, columns = json_text(model, "model"), [*cases.columns, cases.index.name]
+    cases = _with_id_renamed(cases, text := json_text(model, "model"))
+    columns = [*cases.columns, cases.index.name]
     _check_has_compared(text, columns)
     has_ids = read_model(text).schema.id_column in columns
     shared, build = dask.delayed(text), dask.delayed(_indexed)
@@ -103,7 +104,7 @@ class Index:
         check_search(k, radius)
         if not isinstance(queries, pd.DataFrame | dd.DataFrame):
             queries = _as_frame(queries)
-        schema = read_model(self._model).schema
+        queries, schema = _with_id_renamed(queries, self._model), read_model(self._model).schema
         known = [*self._columns, *schema.attributes, schema.id_column]
         if unknown := [name for name in queries.columns if name not in known]:
             raise InvalidArgument(f"The queries have the columns {unknown}, but the cases do not.")
@@ -171,6 +172,17 @@ class _Search:
         hits = pd.concat(parts, ignore_index=True)
         hits = hits.iloc[np.lexsort((hits["distance"], hits["query"]))]
         return hits if self.k is None else hits.groupby("query", sort=False).head(self.k)
+
+
+def _with_id_renamed(frame: Any, model: str) -> Any:
+    """Gives the model's name to an id column, or an index, whose name differs only in case."""
+    schema, names = read_model(model).schema, [*frame.columns, frame.index.name]
+    own = schema.id_column
+    alike = [n for n in names if str(n).casefold() == own.casefold() and n not in schema.attributes]
+    if own in names or not alike:
+        return frame
+    is_column = alike[0] in frame.columns
+    return frame.rename(columns={alike[0]: own}) if is_column else frame.rename_axis(own)
 
 
 def _as_frame(queries: Any) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from likewise._client import CaseBase
 from likewise._errors import FailedPrecondition, InvalidArgument
 from likewise._held_cases import HeldCases
+from likewise._hits import Result
 from likewise._reuse import Prediction
 from likewise._rows import label
 from likewise._values import Values
@@ -32,6 +33,7 @@ __all__ = ["LikewiseClassifier", "LikewiseRegressor", "NeighborsTransformer"]
 _ID, _SOLUTION = "likewise_row", "likewise_target"
 _QUERIES_A_CALL = 2000
 _DEFAULT_K = 10
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _SHUFFLED_CELLS, _SHUFFLED_ROWS = 10_000, (50, 500)
 _MOST_CLASSES = 20  # a transformer takes a target with more distinct numbers for a quantity
 
@@ -110,6 +112,11 @@ class _Estimator(base.BaseEstimator):
         held = HeldCases(rows, schema)
         with _as_value_errors():
             cases = held.case_base
+            # A feature that looks like an identifier is compared once it has a measure.
+            if left_out := [
+                n for n in cases.schema().get("ignore", ()) if n not in schema["ignore"]
+            ]:
+                cases.update_schema({"measures": {name: {} for name in left_out}})
             if target is not None and self.learner:
                 with suppress(FailedPrecondition):
                     cases.train(self.learner)
@@ -117,8 +124,9 @@ class _Estimator(base.BaseEstimator):
         self.model_ = _with_id(held.schema, given.get("id"))
         self._held, self.n_samples_fit_ = held, len(rows)
         self._weights: Counter[str] = Counter()  # of the columns that are compared
+        self._reads: list[list[str]] = []  # the columns of each measure
         for name, measure in self.model_["measures"].items():
-            read = measure.get("attributes", [measure.get("attribute", name)])
+            self._reads.append(read := measure.get("attributes", [measure.get("attribute", name)]))
             self._weights.update(dict.fromkeys(read, measure["weight"] / len(read)))
         return self
 
@@ -148,7 +156,12 @@ class _Estimator(base.BaseEstimator):
         return pd.DataFrame(X).set_axis(self._names, axis=1).reset_index(drop=True)
 
     def _has_compared(self, rows: pd.DataFrame) -> Any:
-        return rows[[name for name in self._names if name in self._weights]].notna().any(axis=1)
+        """Which rows have all the columns of some measure. Half of a place cannot be compared."""
+        present, found = rows.notna(), np.zeros(len(rows), bool)
+        for read in self._reads:
+            if {*read} <= {*rows}:
+                found |= present[read].to_numpy().all(axis=1)
+        return found
 
     def _answers(self, rows: pd.DataFrame, ask: Callable[[pd.DataFrame], list[Any]]) -> list[Any]:
         """Calls `ask` for the rows. A row that has nothing to compare gets None instead."""
@@ -165,16 +178,16 @@ class _Estimator(base.BaseEstimator):
         self, rows: pd.DataFrame, k: int | None, radius: float | None
     ) -> list[list[tuple[int, float]]]:
         """Each row's neighbours. A row with nothing to compare is at distance 1 from all."""
-        cases = self.case_base_
-        found = self._answers(
-            rows, lambda some: cases.retrieve_many(some, k, radius=radius, fields=[])
-        )
+        found = self._answers(rows, lambda some: self._retrieve(some, k, radius))
         if any(hits and hits.truncated for hits in found):
             raise ValueError("A row has too many neighbours within the radius. Give a smaller one.")
         unrelated = [(place, 1.0) for place in range(k or 0)]
         return [
             unrelated if hits is None else [(int(h.id), h.distance) for h in hits] for hits in found
         ]
+
+    def _retrieve(self, rows: pd.DataFrame, k: int | None, radius: float | None) -> list[Result]:
+        return self.case_base_.retrieve_many(rows, k, radius=radius, fields=[])
 
     def _target(self, y: Any, dtype: Any) -> Any:
         if y is None:
@@ -329,16 +342,29 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         graph = values, places.astype(np.intp), np.cumsum([0, *map(len, found)])
         return csr_matrix(graph, (len(rows), self.n_samples_fit_))
 
+    def _retrieve(self, rows: pd.DataFrame, k: int | None, radius: float | None) -> list[Result]:
+        """Missing values count, or a row with few values would be near rows that are far apart."""
+        return self._held.neighbours(rows, k, radius)
+
 
 def _schema_for(given: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
-    """The schema for training: row numbers are the ids, and the user's id column is ignored."""
+    """The schema for training: row numbers are the ids, and the user's id column is ignored.
+
+    Numbers are stated to be numbers, so that none is taken for a code because of its name.
+    """
     own_id, types = given.get("id") or "id", given.get("attributes", {})
     uncompared = [own_id, given.get("solution"), *given.get("ignore", ())]
     if lacking := [name for name in types if name not in [*rows, *uncompared]]:
         raise ValueError(f"The schema has the attributes {lacking}, but X has no such columns.")
     ignored = [*given.get("ignore", ()), *([own_id] if own_id in rows else [])]
+    numeric = [name for name in rows if _holds_numbers(rows[name])]
+    types = dict.fromkeys(numeric, "number") | types
     types = {name: kind for name, kind in types.items() if name != own_id}
     return given | {"id": _ID, "attributes": types, "ignore": [*dict.fromkeys(ignored)]}
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    return bool(pd.api.types.infer_dtype(column) in _NUMERIC and column.notna().any())
 
 
 def _with_id(exported: Values, given_id: str | None) -> dict[str, Any]:

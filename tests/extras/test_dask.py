@@ -16,6 +16,7 @@ import pytest
 from distributed import Client, futures_of, wait
 
 import likewise
+from support.floods import floods
 from support.mixed_table import SCHEMA, mixed, teach
 from support.waiting import eventually
 
@@ -185,6 +186,30 @@ def test_the_hits_are_the_same_after_spilling_and_after_a_worker_is_killed(clust
     os.kill(pids[max(held, key=lambda worker: len(held[worker]))], signal.SIGKILL)
     assert rows_in(running.compute()) == expected
     eventually(lambda: len(cluster.nthreads()) == 2)
+
+
+@pytest.mark.parametrize(("in_model", "in_frame"), [("id", "ID"), ("ID", "id"), ("Ref", "REF")])
+@pytest.mark.parametrize("as_index", [False, True])
+def test_an_id_column_is_found_in_any_letter_case(
+    cluster, client, name, in_model, in_frame, as_index
+):
+    table = pd.DataFrame({in_model: [70, 80, 90], "x": [1, 2, 9]})
+    model = client.create(name, table, {"id": in_model}).export_model()
+    table = table.rename(columns={in_model: in_frame})
+    table = table.set_index(in_frame) if as_index else table
+    index = likewise.dask.index(dd.from_pandas(table, npartitions=2), model)
+    assert [*index.retrieve_many(table, 1, exclude_self=True)["id"]] == ["80", "70", "80"]
+
+
+def test_match_takes_what_was_inferred_and_ids_in_capitals(cluster, client, name, run):
+    table = floods().assign(id=range(500, 560))
+    base = client.create(name, table, {"solution": "flooded"})
+    table.rename(columns={"id": "ID"}).to_parquet("cases")
+    run(f"models {name} --export model.yaml")
+    line = f"--model model.yaml --scheduler {cluster.scheduler.address} -k 2 --exclude-self"
+    run(f"match cases cases {line} --where zip=30411")
+    expected = base.retrieve_many(like=table.id, k=2, where={"zip": 30411})
+    assert rows_in(pd.read_parquet("matches")) == rows_of(expected, [*map(str, table.id)])
 
 
 def test_match_writes_the_hits_of_parquet_folders(cluster, base, run):

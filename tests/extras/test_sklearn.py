@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import likewise
 from likewise.sklearn import LikewiseClassifier, LikewiseRegressor, NeighborsTransformer
+from support.floods import floods
 from support.mixed_table import SCHEMA, mixed
 from support.solved_tables import houses, loans
 from support.waiting import eventually
@@ -80,6 +81,48 @@ def test_the_graph_suits_dbscan_and_t_sne():
     assert KNeighborsClassifier().fit(drawn, blobs).score(drawn, blobs) > 0.9
 
 
+def test_a_missing_value_does_not_join_two_clusters():
+    points, blobs = make_blobs(100, centers=[[0, 0], [50, 0]], random_state=0)
+    points[0, 0] = np.nan
+    graph = NeighborsTransformer(radius=0.3).fit_transform(points)
+    labels = DBSCAN(0.3, metric="precomputed").fit_predict(graph)
+    assert labels[0] == -1 and adjusted_rand_score(blobs[1:], labels[1:]) > 0.9
+    distances = NeighborsTransformer(99).fit_transform(points).toarray()
+    np.testing.assert_allclose(distances, distances.T, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [LikewiseRegressor, LikewiseClassifier, NeighborsTransformer])
+@pytest.mark.parametrize("column", ["serial", "row", "customer_id", "zip", "plate"])
+def test_a_feature_is_used_whatever_its_name(kind, column):
+    numbers = np.arange(60)
+    values = [f"WV-{number:04}" for number in numbers] if column == "plate" else numbers
+    rows = pd.DataFrame({column: values, "same": 1.5})
+    fitted = kind(3, learner=None).fit(rows, numbers // 30)
+    for estimator in (fitted, pickle.loads(pickle.dumps(fitted))):
+        distances, places = estimator.kneighbors(rows[40:41])
+        assert places[0, 0] == 40 and distances[0, 1] > 0
+        assert column == "plate" or {*places[0]} == {39, 40, 41}
+
+
+def test_a_regressor_of_zeros_and_ones_gives_a_mean():
+    regressor = LikewiseRegressor(4, learner=None).fit([[x] for x in range(40)], [0, 1] * 20)
+    assert 0.3 < regressor.predict([[10.5]])[0] < 0.7
+
+
+def test_a_fitted_estimator_stays_as_it_is():
+    table = floods(3000)
+    rows = table.drop(columns="area")
+    fitted = LikewiseRegressor(learner=None).fit(rows, table.area)
+    new = rows[:20].assign(lat=47.1)
+    new.loc[0, rows.columns.drop("lat")] = None
+    predicted, version = fitted.predict(new), fitted.case_base_.model().version
+    assert predicted[0] == table.area.median()  # half of a place is nothing to compare
+    copy = pickle.loads(pickle.dumps(fitted))
+    copy.case_base_.refit()  # It does at once whatever the background would find to do.
+    assert (copy.predict(new) == predicted).all() and (fitted.predict(new) == predicted).all()
+    assert fitted.case_base_.model().version == version
+
+
 def test_a_graph_that_is_learned_from_y_sees_through_noise():
     table = houses(600)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 10))).add_prefix("n")
@@ -103,8 +146,9 @@ def test_an_exported_model_gives_its_distances(client, name):
     base.train("solutions")
     rows = table.drop(columns=["id", "cost"])
     transformer = NeighborsTransformer(schema=base.export_model()).fit(rows[:50])
-    distances, places = transformer.kneighbors(rows[-1:])
-    hits = [base.compare(table.id.iloc[-1], table.id[place]) for place in places[0]]
+    whole = rows.dropna().index[-1]  # A query's missing values would not count in `compare`.
+    distances, places = transformer.kneighbors(rows.loc[[whole]])
+    hits = [base.compare(table.id[whole], table.id[place]) for place in places[0]]
     assert list(distances[0]) == pytest.approx([hit.distance for hit in hits], abs=1e-11)
 
 

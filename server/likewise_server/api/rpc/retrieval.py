@@ -33,8 +33,11 @@ class RetrievalCalls:
         found = pages(self._journal, request.case_base, [query], options, request.after)
         return self._encode(found, request)
 
-    def BatchRetrieve(self, request: pb.BatchRetrieveRequest) -> Any:
+    def BatchRetrieve(self, request: pb.BatchRetrieveRequest, include_missing: bool = False) -> Any:
+        """A caller in this process may have the queries' missing values count, as a case's do."""
         queries, state = read_queries(request, request.unlike), self._journal.state
+        if include_missing:
+            queries = [query._replace(include_missing=True) for query in queries]
         base = state.case_base(request.case_base)
         found = retrieve(base, queries, read_retrieval_options(request))
         return self._encode(Pages(found, state.revision), request)
