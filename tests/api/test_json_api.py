@@ -8,6 +8,7 @@ from datetime import datetime
 import pytest
 
 import likewise
+from support.floods import floods
 from support.web import Api
 
 SCHEMA = {"solution": "price", "attributes": {"notes": "text", "sold": "datetime", "tags": "set"}}
@@ -288,6 +289,17 @@ def test_a_note_names_the_form_s_field_and_quotes_the_file_as_it_is(api):
     found = api("POST", "inspect", files={"file": ("a.csv", b"on --sheet {x}\n12E3\n7\n")})
     [note] = found["notes"]
     assert note.endswith("set on --sheet {x}: category under attributes in the schema.")
+
+
+def test_an_upload_takes_roles_and_notes_what_was_inferred(api, client, name):
+    files = {"file": ("t.csv", floods().to_csv(index=False))}
+    found = api("POST", "inspect", files=files, data={"solution": "flooded", "group": "zip"})
+    titles = [note.partition(":")[0] for note in found["notes"]]
+    assert titles == ["Time", "Place", "Codes", "Classes", "Not compared"]
+    assert found["notes"][0].endswith('add {"time": null} to the schema.')
+    form = {"schema": '{"time": "sold"}', "time": "area", "group": "zip"}
+    api("POST", f"case-bases/{name}/import", files=files, data=form)
+    assert (client[name].schema()["time"], client[name].schema()["group"]) == ("area", "zip")
 
 
 def test_an_upload_reads_no_file_of_the_server(api, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from likewise_server.files.schemas import read_schema
+from support.floods import floods
 
 ROWS = range(30)
 SIZES = [row % 7 for row in ROWS]
@@ -25,6 +26,10 @@ def cells(printed, column):
     return re.split(r"  +", line)[1:]
 
 
+def each_advised(printed):
+    return [*map(yaml.safe_load, re.findall(r"^#   (.*)", printed, re.MULTILINE))]
+
+
 def advised(printed):
     return yaml.safe_load("\n".join(re.findall(r"^#   (.*)", printed, re.MULTILINE)))
 
@@ -37,7 +42,8 @@ def advised(printed):
         ("row", list(ROWS), True),
         ("dose", [row + 1 for row in ROWS], False),
         ("plate", CODES[:19], False),
-        ("plate", [*CODES[1:], CODES[1]], False),
+        ("plate", [*CODES[1:], CODES[1]], True),
+        ("plate", [*CODES[10:], *CODES[20:]], False),
         ("plate", [None, *CODES[1:]], True),
         ("CustomerID", [None, None, *range(28)], True),
         ("plate", [None] * 9 + CODES[9:], False),
@@ -57,7 +63,7 @@ def test_only_a_plain_identifier_is_not_compared(client, name, column, values, i
 @pytest.mark.parametrize(
     "schema",
     [
-        {"attributes": {"plate": "category"}},
+        {"measures": {"plate": {}}},
         {"measures": {"plate": "levenshtein"}},
         {"measures": {"near": {"attribute": "plate"}}},
         {"constraints": ["plate >= size"]},
@@ -91,14 +97,81 @@ def test_the_advised_lines_mend_what_is_pointed_out(command):
     printed = command("inspect t.csv").out
     assert yaml.safe_load(printed) == json.loads(command("inspect t.csv --json").out)
     assert yaml.safe_load(printed)["ignore"] == ["plate"]
-    advice = advised(printed)
-    assert advice == {
-        "attributes": {"plate": "category"},
-        "ignore": ["plate", "wheels"],
-        "measures": {"price": {"kind": "linear", "scale": 1000}},
-    }
-    Path("s.yaml").write_text(yaml.safe_dump(advice))
+    compared, ignored, scaled = each_advised(printed)
+    assert compared == {"measures": {"plate": {}}}
+    assert ignored == {"ignore": ["plate", "wheels"]}
+    assert scaled == {"measures": {"price": {"kind": "linear", "scale": 1000}}}
+    Path("s.yaml").write_text(yaml.safe_dump(ignored | scaled))
     assert advised(command("inspect t.csv --schema s.yaml").out) is None
+
+
+def test_each_decision_is_shown_with_the_line_that_undoes_it(command):
+    floods().to_csv("t.csv", index=False)
+    printed = command("inspect t.csv --solution flooded").out
+    assert "counts as stated" in printed
+    undoings = {
+        "Time": {"time": None},
+        "Group": {"group": None},
+        "Place": {"measures": {"lat": {}, "lon": {}}},
+        "Codes": {"attributes": {"zip": "number"}},
+        "Classes": {"attributes": {"flooded": "number"}},
+        "Not compared": {"measures": {"url": {}}},
+    }
+    assert each_advised(printed) == [*undoings.values()]
+    inferred = yaml.safe_load(printed)
+    for title, undoing in undoings.items():
+        assert f"# {title}: " in printed
+        Path("s.yaml").write_text(yaml.safe_dump(undoing))
+        again = command("inspect t.csv --solution flooded --schema s.yaml").out
+        assert each_advised(again) == [each for each in undoings.values() if each != undoing]
+        assert yaml.safe_load(again) != inferred
+    Path("s.yaml").write_text(printed)
+    again = command("inspect t.csv --schema s.yaml").out
+    assert (each_advised(again), yaml.safe_load(again)) == ([], inferred)
+
+
+def test_time_and_group_are_stated_by_options(command, client, name, start_server):
+    floods().to_csv("t.csv", index=False)
+    options = ["--time", "area", "--group", "zip"]
+    printed = command(f"inspect t.csv {' '.join(options)}").out
+    assert "Time:" not in printed and "Group:" not in printed
+    command(f"import t.csv --name {name} {' '.join(options)}")
+    served = start_server(None, Path("t.csv").resolve(), *options).client["t"]
+    for schema in (yaml.safe_load(printed), client[name].schema(), served.schema()):
+        assert (schema["time"], schema["group"]) == ("area", "zip")
+    assert not {"time", "group"} & {*yaml.safe_load(command("inspect t.csv --time= --group=").out)}
+    assert 'Did you mean "sold"' in command("inspect t.csv --time sols", 1).err
+
+
+def test_raising_one_light_weight_leaves_the_advice_on_the_others(command):
+    texts = [f"the lock of door {row} sticks whenever it has rained all night" for row in ROWS]
+    write(body=texts, team=["east", "west"] * 15, floor=["top", "top", "ground"] * 10)
+    assert advised(command("inspect t.csv").out) == {"measures": {"team": {"weight": 1}}}
+    Path("s.yaml").write_text("measures: {team: {weight: 0.5}}")
+    assert advised(command("inspect t.csv --schema s.yaml").out) == {
+        "measures": {"floor": {"weight": 1}}
+    }
+
+
+def test_the_commands_take_a_place_a_code_and_two_classes(command, client, name):
+    floods().to_csv("t.csv", index=False)
+    command(f"import t.csv --name {name} --solution flooded")
+    first = floods().iloc[0]
+    place = f"lat={first.lat} lon={first.lon}"
+    found = json.loads(command(f"query {name} {place} zip={first.zip} --json").out)
+    assert (found["hits"][0]["id"], found["hits"][0]["distance"]) == (
+        "1",
+        pytest.approx(0, abs=1e-6),
+    )
+    assert 'lacks "lon"' in command(f"query {name} lat=47.1", 1).err
+    assert '"place" is not compared' in command(f"predict {name} lat=47.1 area=90").err
+    assert not command(f"query {name} --like 1 lat=47.1").err
+    assert "flooded: 1, by the vote" in command(f"predict {name} lat=47.29 lon=-122.1").out
+    assert "Wrong answers" in command(f"evaluate {name}").out
+    assert {"lat", "lon"} <= {*command(f"next-attributes {name} area=90").out.split()}
+    assert "lon" in command(f"next-attributes {name} area=90 lat=47.1").out.split()
+    command(f"retain {name} {place} zip=30411 flooded=1")
+    assert client[name].schema()["attributes"]["flooded"] == "category"
 
 
 def test_what_is_nearly_unique_and_compared_is_pointed_out(command):

@@ -109,6 +109,12 @@ Id = Annotated[str | None, option("--id COLUMN", "The column of the cases' ids."
 Solution = Annotated[
     str | None, option("--solution COLUMN", "The column to reuse, which is never compared.")
 ]
+Time = Annotated[
+    str | None, option("--time COLUMN", "The column that says when each case happened.")
+]
+Group = Annotated[
+    str | None, option("--group COLUMN", "The column that cases about one thing have in common.")
+]
 Embed = Annotated[
     list[str] | None, repeatable("--embed COLUMN", "Compare this text by meaning too. Repeatable.")
 ]

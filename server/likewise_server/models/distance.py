@@ -183,6 +183,12 @@ class Distance:
         reason = (
             f"it has only {listing(query)}, which no measure reads" if query else "it has no value"
         )
+        for measure in self.measures.values():
+            lacking = [name for name in measure.attributes if name not in query]
+            if 0 < len(lacking) < len(measure.attributes):
+                reason = (
+                    f"it has only {listing(query)}, and lacks {listing(lacking)} to go with that"
+                )
         if self.schema.solution in query:
             reason += f" ({show(self.schema.solution)} is the solution)"
         return InvalidArgument(

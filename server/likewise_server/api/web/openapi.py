@@ -22,6 +22,9 @@ _TEXT = {"type": "string"}
 _FORM = {
     "file": "A CSV, Excel, ODS, JSON, YAML or Parquet file, or a myCBR project.",
     "schema": "The schema as JSON text. What it leaves out is inferred.",
+    "solution": "The column to reuse, which is never compared. It overrides the schema's.",
+    "time": "The column that says when each case happened. It overrides the schema's.",
+    "group": "The column that cases about one thing have in common. It overrides the schema's.",
     "mode": "insert, the default, changes no case. upsert also merges values into cases that "
     "exist, and update does only that. sync also deletes the cases that the file lacks.",
     "dry_run": "true counts what would change, and changes nothing.",

@@ -1,5 +1,6 @@
 """The calls that take a file, which only HTTP has."""
 
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,19 +22,21 @@ from likewise_server.files.opening import BLOCK_BYTES, name_for
 from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
 from likewise_server.files.table import FileTable, python_values
 from likewise_server.service.admin import inspection
+from likewise_server.service.admin.decisions import decisions
 from likewise_server.service.queries import reads, summaries
 from likewise_server.service.service import Service
 from likewise_server.service.writes import importing
 
 _SHOWN_CASES = 5
 _RULES = TypeAdapter(ImportRules)
+_ROLES = ("solution", "time", "group")
 _SWITCHES = ("dry_run", "clear_empty", "replace", "append", "allow_empty", "erase")
 
 
 def fields_of(call: str) -> list[str]:
     """The names of the fields in the call's form, apart from `file`."""
-    own = ["mode", *_SWITCHES, "max_deleted", "request_id"] if call == "AddFile" else ["schema"]
-    return [*own, *DESCRIPTIONS]
+    own = ["mode", *_SWITCHES, "max_deleted", "request_id"]
+    return [*(own if call == "AddFile" else ["schema", *_ROLES]), *DESCRIPTIONS]
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,13 @@ class Upload:
             raise InvalidArgument(f"The form has no field {show(name)}.{hint}")
         schema = read_json(self.options.get("schema", ""), "schema")
         Schema.parse(schema)  # This refuses a malformed schema, which the readers would not expect.
+        roles = {role: self.options[role] for role in _ROLES if self.options.get(role)}
+        schema = (schema or {}) | roles
         settings = Settings(**{name: self._setting(name) for name in DESCRIPTIONS})
         check_memory()
         path, rules = Path(self.file_name), self.rules()
         with _in_words_of_the_form():
-            return read_for_import(path, target, schema or {}, settings, rules, None, self.content)
+            return read_for_import(path, target, schema, settings, rules, None, self.content)
 
     def rules(self) -> ImportRules:
         given = {name: text for name, text in self.options.items() if text}
@@ -126,7 +131,7 @@ class InspectFileResponse(BaseModel):
     id_column: str | None = Field(description="Null if the cases would be numbered from 1.")
     columns: list[InspectedColumn]
     cases: list[dict[str, Any]] = Field(description="The first few.")
-    notes: list[str] = Field(description="What the reader decided on its own.")
+    notes: list[str] = Field(description="What the reader and inference decided on their own.")
     sheets: list[str] = Field(description="What the field `sheet` may be.")
 
 
@@ -162,6 +167,12 @@ class UploadCalls:
         table = upload.table()
         found = inspection.inspect(table.schema or None, table.batches())
         schema = Schema.parse(found.schema)
+        decided = [
+            f"{finding} {alternative}, add {json.dumps(undoing, ensure_ascii=False)} to the schema."
+            for finding, alternative, undoing in decisions(
+                found.schema, table.schema, table.batches()
+            )
+        ]
         return InspectFileResponse(
             name=name_for(Path(upload.file_name))[:128],
             case_count=found.case_count,
@@ -169,7 +180,7 @@ class UploadCalls:
             id_column=schema.id_column if schema.id_column in table.columns else None,
             columns=[_described(column, found, schema, table) for column in found.columns],
             cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
-            notes=_notes(table) + found.notes + ([found.lead] if found.leading else []),
+            notes=_notes(table) + found.notes + decided + ([found.lead] if found.leading else []),
             sheets=table.source.sheets,
         )
 

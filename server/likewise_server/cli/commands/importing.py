@@ -37,6 +37,8 @@ def import_file(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    time: options.Time = None,
+    group: options.Group = None,
     embed: options.Embed = None,
     embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     learn: options.Learn = False,
@@ -84,7 +86,8 @@ def import_file(
         raise InvalidArgument("--sync goes with neither --append nor --insert.")
     if not sync and (where or allow_empty or erase or max_deleted is not None):
         raise InvalidArgument("--where, --max-deleted, --erase and --allow-empty go with --sync.")
-    name, given = name or name_for(file), case_files.given_schema(schema, id_column, solution)
+    name = name or name_for(file)
+    given = case_files.given_schema(schema, id=id_column, solution=solution, time=time, group=group)
     case_files.check_exists(file)
     tell = note if as_json else say
     with connected(server) as client:
@@ -140,7 +143,7 @@ def _create(
     with progress(f"Sending {label(table.source.path)}", len(table)) as advance:
         cases = client.create(name, table.whole_columns(), table.schema or None, progress=advance)
     if as_json:
-        for line in report.guesses(cases.schema(), table.schema):
+        for line in report.decided(cases.schema(), table):
             note(line)
     else:
         say(f"Created {show(name)} with {counted(len(table), 'case')}.")

@@ -14,6 +14,8 @@ def inspect(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    time: options.Time = None,
+    group: options.Group = None,
     embed: options.Embed = None,
     embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     settings: Settings = AUTOMATIC,
@@ -23,7 +25,7 @@ def inspect(
     from likewise_server.files.schemas import schema_text
     from likewise_server.service.admin import inspection
 
-    given = case_files.given_schema(schema, id_column, solution)
+    given = case_files.given_schema(schema, id=id_column, solution=solution, time=time, group=group)
     table = case_files.read(
         file, embedding.with_measures(given, embed or (), embed_model), settings
     )
@@ -34,15 +36,17 @@ def inspect(
     if numbered:
         found.schema.pop("id", None)
     if as_json:
-        for line in report.advice(found, table.schema):
+        for line in report.advice(found, table):
             note(line)
         say_json(found.schema)
         return
     say(f"# {label(file)}: {counted(found.case_count, 'case')}.")
-    for line in report.lines(found, table.schema):
+    for line in report.lines(found, table):
         say(f"# {line}")
     say("#")
-    say("# Save this, edit it, and pass it to `serve` or `import` with --schema.")
+    say("# To change something, put its line in a file, and pass that with --schema.")
+    say("# The whole schema follows. Whatever you pass back counts as stated, and is no longer")
+    say("# inferred as cases come. So pass only the parts that you want to settle.")
     if numbered:
         say("# The cases are numbered from 1. If a column holds their ids, add `id: COLUMN`.")
     for line in schema_text(found.schema).splitlines():

@@ -14,6 +14,7 @@ from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import counted, note, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, InvalidArgument, Unavailable, listing
 from likewise_server.files import writing
+from likewise_server.files.names import match as match_name
 
 
 def match(
@@ -42,15 +43,16 @@ def match(
     if output.exists():
         raise InvalidArgument(f"{output} exists. Remove it, or name another folder with --output.")
     writing.check_folder(output)
-    exported = case_files.given_schema(model, None, None)
-    id_column = exported.get("id") or "id"
-    passing = terms.parse_filter(where, {id_column: "category", **exported.get("attributes", {})})
+    exported = case_files.given_schema(model)
+    id_column, attributes = exported.get("id") or "id", exported.get("attributes", {})
+    passing = terms.parse_filter(where, {id_column: "category", **attributes})
     try:
         import likewise.dask
     except ImportError as error:
         raise FailedPrecondition(str(error)) from None
     with sdk_errors(), _cluster(scheduler):
         known, asked = _read(cases), _read(queries)
+        id_column = match_name(id_column, [n for n in asked.columns if n not in attributes])
         if foreign := [name for name in asked.columns if name not in [*known.columns, id_column]]:
             if len(foreign) + (id_column in asked.columns) == len(asked.columns):
                 raise InvalidArgument(f"{queries} has none of the attributes of {cases}.")

@@ -200,7 +200,7 @@ def weights(
         raise InvalidArgument("Give either weights or --file.")
     with opened(server, name, profile) as cases:
         if file:
-            model = cases.import_model(case_files.given_schema(file, None, None))
+            model = cases.import_model(case_files.given_schema(file))
         else:
             model = cases.set_weights(given) if given else cases.model()
     if as_json:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import options, terms
-from likewise_server.cli.commands.query import as_asked, check_one_query, note_unknown_categories
+from likewise_server.cli.commands.query import as_asked, check_one_query, note_idle_values
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, prediction_files, query_files
 from likewise_server.cli.options import option
@@ -92,7 +92,7 @@ def predict(
         asked = terms.parse_query(values or [], types, info.schema)
         with progress("Predicting"):
             found = cases.predict(asked or None, like=like, **how)
-        note_unknown_categories(cases, info, asked)
+        note_idle_values(cases, info, asked, like)
         if as_json:
             say_json(_as_json(found))
             return

@@ -10,7 +10,7 @@ from likewise_server.cli.files import case_files, query_files
 from likewise_server.cli.options import option, repeatable
 from likewise_server.cli.terminal import hits
 from likewise_server.cli.terminal.output import note, say, say_json
-from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.files.names import match
 from likewise_server.files.settings import AUTOMATIC, Settings
 
@@ -94,7 +94,7 @@ def query(
             return
         asked = terms.parse_query(values or [], types, info.schema)
         result = cases.retrieve(asked or None, like=like, after=after, **how)
-        note_unknown_categories(cases, info, asked)
+        note_idle_values(cases, info, asked, like)
         if as_json:
             say_json(_as_json(result) | ({"cursor": result.cursor} if paged or after else {}))
         else:
@@ -120,9 +120,17 @@ def as_asked(
     return {n: v for n, v in first.items() if all(v == case.get(n) for case in others)} | asked
 
 
-def note_unknown_categories(
-    cases: "likewise.CaseBase", info: "likewise.CaseBaseInfo", asked: dict[str, Any]
+def note_idle_values(
+    cases: "likewise.CaseBase",
+    info: "likewise.CaseBaseInfo",
+    asked: dict[str, Any],
+    like: list[str] | None,
 ) -> None:
+    """Points out the values that change no ranking: half of a place, and an unknown category."""
+    for name, measure in () if like else info.schema.get("measures", {}).items():
+        read = measure.get("attributes", ())
+        if 0 < len(lacking := [each for each in read if asked.get(each) is None]) < len(read):
+            note(f"Note: {show(name)} is not compared, since the query lacks {listing(lacking)}.")
     for attribute, value in asked.items():
         if info.schema["attributes"].get(attribute) == "category" and value is not None:
             for one in value.get("$in", []) if isinstance(value, dict) else [value]:

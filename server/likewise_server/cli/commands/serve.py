@@ -119,6 +119,8 @@ def serve(
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
+    time: options.Time = None,
+    group: options.Group = None,
     embed: options.Embed = None,
     embed_model: options.EmbedModel = options.DEFAULT_EMBED_MODEL,
     learn: options.Learn = False,
@@ -164,10 +166,11 @@ def serve(
             os.environ["LIKEWISE_MODELS"] = str(models)
         if allow_model:
             os.environ["LIKEWISE_ALLOW_MODEL"] = ",".join(allow_model)
-        given = case_files.given_schema(schema, id_column, solution)
+        roles = {"id": id_column, "solution": solution, "time": time, "group": group}
+        given = case_files.given_schema(schema, **roles)
         given = embedding.with_measures(given, embed or (), embed_model)
-        flags = {"--schema": schema, "--id": id_column, "--solution": solution}
-        described = [f"{flag}={value}" for flag, value in flags.items() if value]
+        flags = {"schema": schema, **roles}
+        described = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
         described += [f"--embed={column}" for column in embed or ()]
         described += [f"--embed-model={embed_model}"] * (embed_model != options.DEFAULT_EMBED_MODEL)
         paths = served_files.by_name(files or [], name, described=bool(given))

@@ -21,14 +21,13 @@ def check_exists(path: Path) -> None:
         path.stat()
 
 
-def given_schema(path: Path | None, id_column: str | None, solution: str | None) -> dict[str, Any]:
-    """The schema that the user gave: the --schema file, overridden by --id and --solution."""
+def given_schema(path: Path | None, **roles: str | None) -> dict[str, Any]:
+    """The schema that the user gave: the --schema file, overridden by --id, --time and the like."""
     from likewise_server.files.formats.taxonomy import with_trees
     from likewise_server.files.schemas import read_schema
 
-    overrides = {"id": id_column, "solution": solution}
     return (with_trees(read_schema(path), path.parent) if path else {}) | {
-        key: value for key, value in overrides.items() if value is not None
+        key: value for key, value in roles.items() if value is not None
     }
 
 

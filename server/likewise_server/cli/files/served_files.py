@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def by_name(files: list[Path], name: str | None, *, described: bool) -> dict[str, Path]:
     if (name or described) and len(files) != 1:
         raise InvalidArgument(
-            "--name, --schema, --id, --solution and --embed describe one file. "
+            "--name, --schema, --id, --solution, --time, --group and --embed describe one file. "
             "Serve one, and add any others with `likewise import`."
         )
     names = [name or name_for(path) for path in files]

@@ -23,12 +23,12 @@ def after_import(table: "FileTable", schema: Mapping[str, Any]) -> list[str]:
         found = inspect_imported(schema, table.batches())
     except Error as error:
         # This happens if the schema uses a plug-in that only the server has installed.
-        return [f"The columns cannot be described here. {error}", *guesses(schema, table.schema)]
-    return lines(found, table.schema)
+        return [f"The columns cannot be described here. {error}", *decided(schema, table)]
+    return lines(found, table)
 
 
-def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
-    """The report's lines: a table of the columns, then advice. `given` is the user's own schema."""
+def lines(found: "Inspection", table: "FileTable") -> list[str]:
+    """The report's lines: a table of the columns, then what was inferred, then advice."""
     from likewise_server.service.admin.inspection import SAMPLED_CASES
 
     sampled = found.case_count > SAMPLED_CASES
@@ -37,14 +37,14 @@ def lines(found: "Inspection", given: Mapping[str, Any]) -> list[str]:
     widths = [max(map(text_width, cells)) for cells in zip(*rows, strict=True)]
     legend = "A share is a column's part of the mean distance between cases"
     legend += ", in a sample." if sampled else "."
-    return [*(_aligned(row, widths) for row in rows), legend, *advice(found, given)]
+    return [*(_aligned(row, widths) for row in rows), legend, *advice(found, table)]
 
 
-def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
+def advice(found: "Inspection", table: "FileTable") -> Iterator[str]:
     """Yields each piece of advice, followed by the line of schema that would carry it out."""
-    yield from guesses(found.schema, given)
-    yield from _lead(found, given)
-    yield from _idle_columns(found, given)
+    yield from decided(found.schema, table)
+    yield from _lead(found, table.schema)
+    yield from _idle_columns(found, table.schema)
     for far in found.outliers:
         stretch = f"{far.scale / far.scale_without:.1f}"
         effect = f"so its scale is {stretch} times what the others need"
@@ -60,11 +60,16 @@ def advice(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _lead(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
-    stated = (given.get("measures") or {}).values()
-    if found.leading and not any(isinstance(each, dict) and "weight" in each for each in stated):
-        light = min(found.reads, key=lambda name: found.schema["measures"][name].get("weight", 1))
-        yield f"{found.lead} Feedback can raise them, or write:"
-        yield _schema_line("measures", {light: {"weight": 1}})
+    stated = (given.get("measures") or {}).items()
+    chosen = [name for name, each in stated if isinstance(each, dict) and "weight" in each]
+    light = {
+        name: found.schema["measures"][name].get("weight", 1)
+        for name, reads in found.reads.items()
+        if name not in chosen and reads[0] not in found.leading
+    }
+    if found.leading and min(light.values(), default=1) < 1:
+        yield f"{found.lead} Feedback can raise them. To raise one yourself, write:"
+        yield _schema_line("measures", {min(light, key=light.__getitem__): {"weight": 1}})
 
 
 def _idle_columns(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
@@ -88,15 +93,13 @@ def _idle_columns(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str
         yield _schema_line("ignore", [*found.schema.get("ignore", ()), *unique, *constant])
 
 
-def guesses(schema: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
-    """Names each column that was ignored as an identifier, and says how to compare it after all."""
-    for name in schema.get("ignore", ()):
-        if name not in (given.get("ignore") or ()):
-            yield (
-                f"Not compared: {show(name)} looks like an identifier. --id makes it the id. "
-                "To compare it, keep it out of ignore and write:"
-            )
-            yield _schema_line("attributes", {name: schema["attributes"][name]})
+def decided(schema: Mapping[str, Any], table: "FileTable") -> Iterator[str]:
+    """Yields each decision of inference, followed by the line of schema that would undo it."""
+    from likewise_server.service.admin.decisions import decisions
+
+    for finding, alternative, undoing in decisions(schema, table.schema, table.batches()):
+        yield f"{finding} {alternative}, write:"
+        yield from (_schema_line(*entry) for entry in undoing.items())
 
 
 def _row(column: "ColumnStatistics", found: "Inspection", sampled: bool) -> list[str]:
@@ -147,4 +150,4 @@ def _schema_line(key: str, value: object) -> str:
     text = yaml.safe_dump(
         value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9
     )
-    return f"  {key}: {text.strip()}"
+    return f"  {key}: {text.splitlines()[0]}"  # After a lone value, YAML marks the document's end.

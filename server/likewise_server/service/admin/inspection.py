@@ -1,7 +1,7 @@
 """Describes the case base that some rows would make, without creating it."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from likewise_server.cases.meanings import FEWEST_CASES, counts_rows
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
 from likewise_server.errors import listing
-from likewise_server.kernels.arrays import Floats
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.declared import Measures, attributes_of, spelled_out
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import load_plugins
@@ -87,15 +87,17 @@ class Inspection(NamedTuple):
 def inspect(schema: object, batches: Sequence[Batch]) -> Inspection:
     """Inspects the rows, raising the same errors as an import of them would."""
     load_plugins()
-    whole, _ = of_rows(Schema.parse(schema), batches)
+    whole, table = of_rows(Schema.parse(schema), batches)
     found = notes.on_batches(whole, checked_measures(whole), batches)
-    return _survey(whole, batches)._replace(notes=found)
+    sample = table.take(_sampled_rows(len(table))) if len(table) > SAMPLED_CASES else table
+    return _survey(whole, batches, sample)._replace(notes=found)
 
 
 def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
     """Like `inspect`, but skips the checks, for rows already imported with this full schema."""
     load_plugins()
-    return _survey(Schema.parse(schema), batches)
+    whole = Schema.parse(schema)
+    return _survey(whole, batches, encode(whole, _sampled(batches)))
 
 
 def _numbers(values: Values, unit: str | None) -> Floats:
@@ -105,10 +107,9 @@ def _numbers(values: Values, unit: str | None) -> Floats:
     return np.asarray(values, float)
 
 
-def _survey(schema: Schema, batches: Sequence[Batch]) -> Inspection:
+def _survey(schema: Schema, batches: Sequence[Batch], sample: Table) -> Inspection:
     """Does the inspection, given a complete schema and batches that have the same columns."""
     measures, count = checked_measures(schema), sum(map(length, batches))
-    sample = encode(schema, _sampled(batches, count))
     columns, outliers = [], []
     for name, type_name in schema.attributes.items():
         parts = [batch[name] for batch in batches if name in batch and length(batch)]
@@ -138,14 +139,18 @@ def _leading(measures: Measures) -> list[str]:
     return attributes_of(prose) if leads else []
 
 
-def _sampled(batches: Sequence[Batch], count: int) -> Sequence[Batch]:
-    if count <= SAMPLED_CASES:
+def _sampled_rows(count: int) -> Ints:
+    return np.sort(np.random.default_rng(0).choice(count, SAMPLED_CASES, replace=False))
+
+
+def _sampled(batches: Sequence[Batch]) -> Sequence[Batch]:
+    starts = [*accumulate(map(length, batches), initial=0)]
+    if starts[-1] <= SAMPLED_CASES:
         return batches
-    rng = np.random.default_rng(0)
+    chosen = _sampled_rows(starts[-1])
     sample: dict[str, list[Any]] = {name: [] for name in batches[0]}
-    for batch in batches:
-        size = length(batch)
-        rows = rng.choice(size, -(-size * SAMPLED_CASES // count), replace=False).tolist()
+    for batch, (start, end) in zip(batches, pairwise(starts), strict=True):
+        rows = (chosen[(start <= chosen) & (chosen < end)] - start).tolist()
         for name, values in batch.items():
             taken = [values[row] for row in rows] if isinstance(values, list) else values[rows]
             sample[name] += as_list(taken)
