@@ -64,7 +64,7 @@ def test_a_case_is_shown_whole_changed_added_and_deleted(server, client, name, v
         "v": [0.5] * 20,
         "make": "kia",
     }
-    base = client.create(name, [case, case | {"x": 2.0}])
+    base = client.create(name, [case, case | {"x": 2.0}], {"attributes": {"v": "vector"}})
     page = visit(server, f"#/{name}/case?id=1")
     whole = ["0.123456789012", str(2**60 + 1), '"a, b", c', ", ".join(["0.5"] * 20), "kia"]
     expect(page.locator(".facts dd")).to_have_text(whole)

@@ -162,6 +162,12 @@ export class CaseBase {
     return this.label && values[this.label] !== null ? this.text(values, this.label) : id;
   }
 
+  /** The attributes that a measure reads together with this one, such as a latitude's longitude. */
+  partnersOf(name) {
+    const together = [...this.reads.values()].filter((read) => read.includes(name));
+    return together.flat().filter((other) => other !== name);
+  }
+
   /** The values that an attribute is known to take, in their own order if they have one. */
   choices({ name, common }) {
     return this.orderOf(name) ?? naturallySorted(common);

@@ -62,8 +62,12 @@ function changesOf(schema, { rows, solution, more }) {
       const value = { ...(stored?.order && stored), ...ordinalMeasure(name, order) };
       changes.push({ key: "measures", name: title, value });
     }
-    if (isCompared) ignore.delete(name);
-    else if (isCompared === false) stopComparing(name);
+    if (isCompared) {
+      ignore.delete(name);
+      // The server goes on ignoring an identifier until it has a measure, even an empty one.
+      const isMeasured = order !== undefined || reads.some(([, read]) => read.includes(name));
+      if (!isMeasured) changes.push({ key: "measures", name, value: {} });
+    } else if (isCompared === false) stopComparing(name);
   }
   if (solution !== undefined) {
     changes.push({ key: "solution", value: solution });
@@ -73,7 +77,10 @@ function changesOf(schema, { rows, solution, more }) {
   const row = rows.find(({ name }) => name === predicted);
   if (solution || row) {
     // A solution cannot have a measure unless it is ignored too, and an ordinal's order is one.
-    if ((row?.type ?? schema.attributes[predicted]) === "ordinal") stopComparing(predicted);
+    // Each half of a place gets one when the place is removed.
+    const isPaired = reads.some(([, read]) => read.length > 1 && read.includes(predicted));
+    const isOrdinal = (row?.type ?? schema.attributes[predicted]) === "ordinal";
+    if (isOrdinal || isPaired) stopComparing(predicted);
     else {
       ignore.delete(predicted);
       removeMeasures(predicted);

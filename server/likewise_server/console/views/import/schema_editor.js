@@ -15,6 +15,7 @@ export class Corrections {
   types = new Map();
   orders = new Map(); // of the ordinals
   isCompared = new Map();
+  inferred = new Map(); // what the server made of each column before it was first corrected
   json = "";
 
   forgetColumns() {
@@ -24,10 +25,14 @@ export class Corrections {
   schema() {
     const isFree = ([name]) => name !== this.id;
     const ignore = [...this.isCompared].filter((entry) => !entry[1] && isFree(entry));
-    // An empty measure is the type's default, in place of one that a myCBR project brings.
-    const measures = [...this.types]
-      .filter((entry) => isFree(entry) && entry[1] !== "json")
-      .filter(([name]) => name !== this.solution && this.isCompared.get(name) !== false)
+    // An empty measure is the type's default. It has an identifier compared, and it replaces a
+    // measure that a myCBR project brings for the old type.
+    const isMeasured = ([name, type]) =>
+      this.isCompared.get(name) ?? (type === "ordinal" || !this.inferred.get(name)?.isIgnored);
+    const measures = [...new Set([...this.types.keys(), ...this.isCompared.keys()])]
+      .map((name) => [name, this.types.get(name)])
+      .filter((entry) => isFree(entry) && isMeasured(entry))
+      .filter(([name, type]) => name !== this.solution && type !== "json")
       .map(([name, type]) => [
         name,
         type === "ordinal" ? ordinalMeasure(name, this.orders.get(name)) : {},
@@ -62,9 +67,10 @@ export function schemaEditor(found, corrections, onChange, nameField, learnField
   ];
   const widest = Math.max(...found.columns.map(({ share }) => share ?? 0));
   const rows = found.columns.map((column) => row(column, found, corrections, onChange, widest));
+  const notes = found.notes.map((note) => h("p", {}, note));
   const titles = ["Column", "Type", "Compare", "Values", "Missing", "Part of the distance"];
   return [
-    found.notes.map((note) => h("p.notice", {}, note)),
+    notes.length > 0 && h("div.notice.stack.tight", {}, notes),
     h(
       "section.card.fields.roomy",
       {},
@@ -85,8 +91,13 @@ function row(column, { schema }, corrections, onChange, widest) {
   const isIgnored = Boolean(schema.ignore?.includes(name));
   const isCompared = corrections.isCompared.get(name) ?? !isIgnored;
   const keyed = (label) => ({ "aria-label": `${label} ${name}`, "data-key": `${label} ${name}` });
+  const uncorrected = () => {
+    if (!corrections.inferred.has(name)) corrections.inferred.set(name, { type, isIgnored });
+    return corrections.inferred.get(name);
+  };
   const onType = ({ target }) => {
-    corrections.types.set(name, target.value);
+    if (target.value === uncorrected().type) corrections.types.delete(name);
+    else corrections.types.set(name, target.value);
     if (target.value === "ordinal" && !corrections.orders.has(name)) {
       corrections.orders.set(name, naturallySorted(column.common).join(", "));
     }
@@ -97,9 +108,9 @@ function row(column, { schema }, corrections, onChange, widest) {
     onChange();
   };
   const onCompare = ({ target }) => {
-    // What was left out unasked is compared once the schema names it.
-    if (target.checked && !corrections.isCompared.has(name)) corrections.types.set(name, type);
-    corrections.isCompared.set(name, target.checked);
+    const isUndone = target.checked !== uncorrected().isIgnored && !corrections.types.has(name);
+    if (isUndone) corrections.isCompared.delete(name);
+    else corrections.isCompared.set(name, target.checked);
     onChange();
   };
   const types = [...new Set([...TYPES, type])].map((each) => [each, each]);

@@ -37,7 +37,7 @@ export async function searchView(base, parameters, signal) {
 
   const run = inTurn(async () => {
     form.suggestNext();
-    if (isEmpty(search)) {
+    if (isEmpty(base, search)) {
       sliders.limitTo(null);
       return show(results, invitation(base));
     }

@@ -21,7 +21,15 @@ export function searchIn(parameters) {
 
 export const likesOf = ({ like, also }) => (like ? [like, ...also] : []);
 
-export const isEmpty = (search) => !search.like && !Object.keys(search.query).length;
+/** A latitude that still awaits its longitude is nothing to search by. */
+export function isEmpty(base, { like, query }) {
+  const isGiven = (name) => Object.hasOwn(query, name);
+  const awaits = (name) => {
+    const reads = [...base.reads.values()].filter((read) => read.includes(name));
+    return reads.length > 0 && !reads.some((read) => read.every(isGiven));
+  };
+  return !like && Object.keys(query).every(awaits);
+}
 
 /** The changes that make those the cases to be like. */
 export const withLikes = ([like = null, ...also]) => ({ like, also });

@@ -57,6 +57,8 @@ export function wishField(base, attribute, wish, onChange) {
       button("button.link", text, action, { "aria-label": `${label} ${title}` });
     if (isRange)
       return offer("one value", "One value of", () => reshape(false, [given(values)[0]]));
+    const partners = base.partnersOf(attribute.name); // their measure takes only single values
+    if (partners.length) return h("span.muted", {}, `with ${partners.join(", ")}`);
     if (WITH_RANGES.includes(attribute.type)) {
       return offer("range", "A range of", () => reshape(true, [values[0], undefined]));
     }

@@ -1,0 +1,74 @@
+"""The console with what was inferred: an identifier, a place, a code and two classes."""
+
+import pytest
+from playwright.sync_api import expect
+
+from support.console import expect_hits, press
+from support.floods import floods
+
+SCHEMA = {"solution": "flooded"}
+
+
+def test_the_import_page_states_only_what_was_changed(server, client, name, visit, tmp_path):
+    floods().to_csv(tmp_path / f"{name}.csv", index=False)
+    page = visit(server)
+    page.add_init_script(
+        "const [append, set] = [FormData.prototype.append, FormData.prototype.set];"
+        "for (const [method, own] of Object.entries({append, set}))"
+        "  FormData.prototype[method] = function (key, ...rest) {"
+        "    if (key === 'schema') window.stated = JSON.parse(rest[0]);"
+        "    own.call(this, key, ...rest);"
+        "  };"
+    )
+    page.reload()
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
+    expect(page.get_by_text('are one measure, "place"')).to_be_visible()
+    page.get_by_label("Compare url").check()
+    page.get_by_label("Compare lat").uncheck()
+    page.get_by_label("Compare lat").check()
+    page.get_by_label("Type of area").select_option("category")
+    page.get_by_label("Type of area").select_option("number")
+    press(page, "Import")
+    expect(page.get_by_text("Search 60 cases")).to_be_visible()
+    assert page.evaluate("stated") == {"attributes": {}, "measures": {"url": {}}}
+    assert {"url", "place"} <= {*client[name].model().weights}
+
+
+def test_a_place_is_searched_by_once_it_is_whole(server, client, name, visit):
+    base = client.create(name, floods().drop(columns="url"), SCHEMA)
+    page = visit(server, f"#/{name}/search")
+    page.get_by_role("spinbutton", name="lat").fill("47.29")
+    expect(page.get_by_role("link", name="Browse the cases")).to_be_visible()
+    expect(page.get_by_label("A range of lat")).to_have_count(0)
+    page.get_by_role("spinbutton", name="lon").fill("-122.1")
+    page.get_by_role("spinbutton", name="area").fill("90")
+    query = {"lat": 47.29, "lon": -122.1, "area": 90}
+    expect_hits(page, base.retrieve(query))
+    page.get_by_label("Weight of area").press("Home")
+    expect_hits(page, hits := base.retrieve(query, weights={"place": 1}))
+    expect(page.locator(".prediction .value")).to_contain_text("1")
+    page.get_by_role("button", name="Details").first.click()
+    place = "{lat:.6g}, {lon:.6g}".format(**hits[0].case)
+    expect(page.locator("table.whole")).to_contain_text(place)
+
+
+def test_an_identifier_is_compared_once_it_is_ticked(server, client, name, visit):
+    base = client.create(name, floods(), SCHEMA)
+    page = visit(server, f"#/{name}/schema")
+    page.get_by_label("Compare url").check()
+    press(page, "Apply")
+    expect(page.locator(".toast")).to_contain_text("The schema is changed")
+    assert {"url", "place"} <= {*base.model().weights}
+
+
+@pytest.mark.parametrize("as_solution", [False, True])
+def test_one_coordinate_is_taken_out_of_a_place(server, client, name, visit, as_solution):
+    base = client.create(name, floods(), SCHEMA)
+    page = visit(server, f"#/{name}/schema")
+    if as_solution:
+        page.get_by_label("Solution to predict").select_option("lat")
+    else:
+        page.get_by_label("Compare lat").uncheck()
+    press(page, "Apply")
+    expect(page.locator(".toast")).to_contain_text("The schema is changed")
+    assert {*base.model().weights} == {"parcel", "sold", "zip", "lon", "area"}
