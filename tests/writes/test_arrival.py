@@ -239,7 +239,8 @@ def test_each_inference_can_be_overruled(opened, name):
     changes = {"measures": {"listing_no": {}, "place": None}, "attributes": {"zip": "number"}}
     cases.update_schema(changes | {"group": "kind"})
     cases.upsert(sales(400, 1)[90:])
-    assert {"listing_no", "lat", "lon", "zip"} <= cases.model().scales.keys()
+    assert {"lat", "lon", "zip"} <= cases.model().scales.keys()
+    assert cases.schema()["measures"]["listing_no"] == {"kind": "equal"}
     assert (cases.schema()["ignore"], cases.schema()["group"]) == (["url"], "kind")
     high = sum(case["zip"] > 50_000 for case in [*rows, *sales(400, 1)[90:]])
     assert cases.count(where={"zip": {"$gt": 50_000}}) == high

@@ -117,8 +117,9 @@ def _type_of_numbers(schema: Schema, name: str, column: Column) -> Spelling:
         return Spelling(schema.attributes[name])  # what the user stated may rely on this type
     else:
         # An identifier is not compared, and as a number it can be filtered by range.
-        is_code = meanings.is_code(name, numbers)
-        are_labels = is_code and not meanings.is_identifier(name, "number", column)
+        are_labels = meanings.is_code(name, numbers) and (
+            name in schema.measured or not meanings.is_identifier(name, "number", column)
+        )
     return Spelling("category" if are_labels and len(numbers) else "number")
 
 

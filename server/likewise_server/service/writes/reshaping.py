@@ -90,7 +90,9 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
             raise InvalidArgument(f"There is no measure {show(name)} to remove.{hint}", "schema")
         if given is None and name in base.fit.measures and base.fit.measures[name].attributes[1:]:
             # Its attributes get measures of their own, or it might be inferred again.
-            measures |= {a: {} for a in base.fit.measures[name].attributes if a not in measures}
+            parts = base.fit.measures[name].attributes
+            if {*parts}.isdisjoint([stated.solution, *stated.ignore]):
+                measures |= {part: {} for part in parts if part not in measures}
         if given is not None and name not in base.schema.measures:
             _refuse_if_still_ignored(name, old, stated)
     kept = {
