@@ -153,6 +153,8 @@ def _is_categorical(column: Any) -> bool:
 
 def label(value: Any) -> Any:
     """Turns a category that is a number into text, or the server would take it for a quantity."""
+    if type(value).__name__ == "Period":
+        return str(value)
     if isinstance(value, bool) or not isinstance(value, Real) or value != value:
         return value
     return str(value).removesuffix(".0")

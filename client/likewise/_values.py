@@ -4,7 +4,8 @@ import json
 import reprlib
 from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
-from datetime import date, datetime
+from ctypes import c_float
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any, SupportsIndex
@@ -41,6 +42,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return int(value)
     if isinstance(value, date):
         return value if value == value else None  # pandas' NaT is a datetime
+    if isinstance(value, timedelta):  # The server reads this as a number with a unit of time.
+        return f"{'-' * (value.days < 0)}PT{abs(value).total_seconds():f}S"
     if isinstance(value, Decimal):
         if value.is_nan():
             return None
@@ -57,11 +60,14 @@ def plain(value: Any, depth: int = 0) -> Any:
         return None
     if isinstance(value, Enum):
         return plain(value.value, depth + 1)
-    # pandas' cut() gives intervals as categories, and to_period() months and quarters.
-    if isinstance(value, UUID) or type(value).__name__ in ("Interval", "Period"):
+    # pandas' cut() gives intervals as categories.
+    if isinstance(value, UUID | time) or type(value).__name__ == "Interval":
         return str(value)
+    if type(value).__name__ == "Period":
+        start = value.start_time.to_pydatetime()
+        return start.date() if value.end_time - value.start_time > timedelta(hours=23) else start
     if hasattr(value, "as_py"):
-        return plain(value.as_py(), depth + 1)
+        return plain(_shortest([value.as_py()], value)[0], depth + 1)
     if is_array(value):
         return plain(from_array(value), depth + 1)
     raise ValueError(
@@ -82,6 +88,28 @@ def is_array(value: Any) -> bool:
 
 def from_array(array: Any) -> Any:
     """The Python form of a numpy scalar, or of a numpy, pandas, polars or Arrow array."""
+    values = _listed_array(array)
+    return _shortest(values, array) if isinstance(values, list) else _shortest([values], array)[0]
+
+
+def _shortest(values: list[Any], source: Any) -> list[Any]:
+    """Gives each number of a float32 `source` its shortest spelling: 19.99, not 19.9899997711."""
+    kind = str(getattr(source, "dtype", None) or getattr(source, "type", None)).lower()
+    if kind not in ("float32", "float", "float[pyarrow]"):
+        return values
+    known = {value: _shortest_float32(value) for value in values if type(value) is float}
+    return [known[value] if type(value) is float else value for value in values]
+
+
+def _shortest_float32(number: float) -> float:
+    for digits in (6, 7, 8, 9):  # Nine digits tell any two float32 apart.
+        rounded = float(f"{number:.{digits}g}")
+        if c_float(rounded).value == number:
+            return rounded
+    return number
+
+
+def _listed_array(array: Any) -> Any:
     if hasattr(array, "to_pylist"):
         return array.to_pylist()
     if hasattr(array, "to_list"):

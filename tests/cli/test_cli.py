@@ -131,7 +131,7 @@ def test_an_explanation_adds_up_to_the_distance(run, cars):
     ("line", "cause"),
     [
         ("query NAME prize=1", 'Did you mean "price"?'),
-        ("query NAME price=9,5", 'price is "9,5"'),
+        ("query NAME price=9,5", "a decimal comma only if the schema says so"),
         ("query NAME 'year>=2015'", "--where"),
         ("query NAME price=1 price=2", "twice"),
         ("query NAME", "--like"),
@@ -143,7 +143,7 @@ def test_an_explanation_adds_up_to_the_distance(run, cars):
         ("feedback NAME --anchor 001", "--closer"),
         ("feedback NAME cars.csv", 'no column "anchor"'),
         ("feedback NAME --delete 99", "no feedback has the id 99"),
-        ("query NAME price=9,500", 'price is "9,500"'),
+        ("query NAME price=9,500", "9500 with a decimal point and 9.5 with a decimal comma"),
         ("export NAME --format parquet", "Give a FILE"),
         ("import cars.csv --name other --encoding klingon", 'no encoding "klingon"'),
         ("activate NAME 99", "99"),

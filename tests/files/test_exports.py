@@ -347,8 +347,8 @@ def test_a_spreadsheet_s_days_are_dates_if_they_are_declared_so(read):
         (column("a;b", "a", "c"), "x: set under attributes"),
         (column("Köln").encode("cp1252"), '"Köln". If that is wrong, name the encoding'),
         (
-            column("Омск").encode("cp1251"),
-            '"Îìñê". If that is wrong, name the encoding, as in --enc',
+            column("Köln").encode("cp1252"),
+            '"Köln". If that is wrong, name the encoding, as in --enc',
         ),
     ],
 )

@@ -111,8 +111,7 @@ def test_a_stored_fraction_is_never_read_as_thousands(tmp_path):
     for row in [["make", "x"], ["a", 1.234], ["b", "2,5"]]:
         book.active.append(row)
     book.save(path)
-    with pytest.raises(InvalidArgument, match=r"row 2: .*--decimal comma"):
-        read_table(path)
+    assert columns_of(read_table(path))["x"] == [1.234, 2.5]
     assert columns_of(read_table(path, settings=Settings(decimal=",")))["x"] == [1.234, 2.5]
 
 
@@ -185,7 +184,7 @@ def test_ids_keep_their_spelling(read, ids):
         (one_column(["27%", "0.34"]), 3, "one unit"),
         (one_column(["03/04/2020", "05/06/2020"]), 2, "--date-order"),
         (one_column(["13/04/2020", "14/04/2020", "04/15/2020"]), 4, 'x is "04/15/2020"'),
-        (one_column(["2020-01-01 10:00 CST"]), 2, "holds dates"),
+        (one_column(["2020-01-01 10:00 CST"]), 2, "CST names no one time zone"),
         (one_column(["yes", "no", "yse"]), 4, 'x is "yse"'),
         (one_column(["1", "2"]) + "Total,17\n", 4, "does not add up"),
         ("a,b\nx,y\na,b\n", 3, "header is repeated"),

@@ -99,7 +99,7 @@ def test_values_come_back_as_they_were_written(client, name):
         (zoned, zoned.astimezone(UTC)),  # The server keeps the instant, not the offset.
         (pd.Timestamp(NOON, tz="UTC"), NOON.replace(tzinfo=UTC)),
         (pd.Interval(0, 5), "(0, 5]"),
-        (pd.Period("2024-05"), "2024-05"),
+        (pd.Period("2024-05"), date(2024, 5, 1)),
         (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
         (Enum("Ink", {"RED": "red"}).RED, "red"),
         ((1, "a"), [1, "a"]),
@@ -128,7 +128,7 @@ def nested(depth):
         ({"x": np.array([1, 2**63], dtype="uint64")}, "Row 2: 'x'.*64 bits"),
         ([{"x": 1}, {"x": b"raw"}], "Row 2: 'x' is b'raw'"),
         ([{"x": "a"}, {"x": "\ud800"}], "Row 2: 'x'"),
-        ({"x": np.array([1], dtype="timedelta64[ns]")}, "Row 1: 'x'.*timedelta"),
+        ({"x": np.array([1j])}, "Row 1: 'x'.*complex"),
         ([{"x": nested(100)}], "Row 1: 'x'.*nested"),
         ([{"x": 1}, [2]], "Row 2 must be a dict"),
         ([{1: 1}], "name must be text"),

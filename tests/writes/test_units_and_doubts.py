@@ -29,6 +29,7 @@ def test_a_unit_is_kept_and_taken_in_queries_filters_and_writes(client, name):
     assert cases.count(where={"ram": {"$in": ["16GB", 4]}, "mass": {"$lt": "2kg"}}) == 1
     cases.update([{"id": 1, "ram": "512 MB"}])
     assert cases.get([1])[0]["ram"] == 0.512
+    cases.upsert([{"mass": f"{mass} kg"} for mass in (1, 2, 3)])  # The type is now settled.
     with pytest.raises(likewise.InvalidArgument, match=r'"2 km", .* in "kg"'):
         cases.upsert([{"mass": "2 km"}])
     with pytest.raises(likewise.InvalidArgument, match='unit of "mass" cannot change'):

@@ -185,6 +185,9 @@ def _encode_column(
         try:
             encoded.append(attribute_type.encode(value))
         except UnfitValue as unfit:
+            if type(value) is str and not value.strip():  # Only a text can be empty.
+                encoded.append((tag.MISSING, 0))
+                continue
             row = next(row for row, other in enumerate(values) if other is value)
             raise refusal(case_at(row), name, value, attribute_type, unfit, "cases") from None
     column = column_of(encoded)

@@ -37,6 +37,7 @@ _OPERATORS = [
     "$not",
 ]
 
+_DAY = 86_400_000_000  # A time's cell counts microseconds.
 _TEXTS = (*LABELS, UNKNOWN)
 # The type of the id column. Unlike categories, ids are compared without normalising their accents.
 _ID = replace(TYPES["category"], unpack=bytes.decode)
@@ -78,7 +79,7 @@ def _clause(key: str, operand: Any, schema: Schema, depth: int) -> Filter:
             raise _invalid(f"{key} takes a list of one or more filters, not {show(operand)}.")
         parts = [compile_filter(part, schema, depth) for part in operand]
         return _combined(operator.and_ if key == "$and" else operator.or_, parts)
-    if key.startswith("$"):
+    if key.startswith("$") and key not in schema.types:
         raise _invalid(f"{show(key)} cannot stand here. Use an attribute, $and, $or or $not.")
     if key == schema.id_column:
         id_test = _tests(_Subject(key, _ID), operand, depth)
@@ -122,7 +123,9 @@ def _test(subject: _Subject, key: str, operand: Any, depth: int) -> _Test:
         raise _invalid(f"there is no operator {show(key)}.{hint}")
     unpack = attribute_type.unpack
     if key in _ORDERINGS and unpack is None:
-        return _ordered_numbers(key, payload(operand))
+        limit = payload(operand)
+        is_day_end = key in ("$lte", "$gt") and attribute_type.is_whole_day(operand)
+        return _ordered_numbers(key, limit + _DAY - 1 if is_day_end else limit)
     if key in _ORDERINGS and order is not None:
         if (bound := payload(operand).decode()) not in order:
             raise _invalid(

@@ -8,10 +8,12 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from likewise_server.cases import cells as tag
-from likewise_server.cases import units
+from likewise_server.cases.grammar import TwoReadings, amounts, dates
 
 # An encoded value: its tag, and either the number for its cell or the bytes for the pool.
 Encoded = tuple[int, Any]
+
+LONGEST_SPELLING = 100  # A longer text is no number and no date, and is not worth parsing.
 
 _ISO_START = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)", re.ASCII)
 
@@ -36,8 +38,13 @@ def encode_number(value: Any) -> Encoded:
     raise UnfitValue
 
 
-def encode_amount(value: Any, unit: str) -> Encoded:
-    return encode_number(units.number_in(value, unit) if type(value) is str else value)
+def encode_amount(value: Any, unit: str | None, notation: str | None, name: str) -> Encoded:
+    """Encodes a number of the attribute `name`, which may be given as text such as "$1,200"."""
+    try:
+        is_text = type(value) is str and len(value) <= LONGEST_SPELLING
+        return encode_number(amounts.number_in(value, unit, notation, name) if is_text else value)
+    except TwoReadings as doubt:
+        raise UnfitValue(str(doubt)) from None
 
 
 def encode_boolean(value: Any) -> Encoded:
@@ -100,8 +107,14 @@ def parse_time(text: str) -> date | datetime | None:
         return None
 
 
-def encode_time(value: Any) -> Encoded:
+def encode_time(value: Any, notation: str | None = None, name: str = "") -> Encoded:
+    """Encodes a time of the attribute `name`. Only text in ISO 8601 is later returned as text."""
     moment = parse_time(value) if type(value) is str else value
+    if moment is None and type(value) is str and len(value) <= LONGEST_SPELLING:
+        try:
+            moment = value = dates.date_in(value, notation, name)
+        except TwoReadings as doubt:
+            raise UnfitValue(str(doubt)) from None
     if isinstance(moment, datetime):
         kind = tag.NAIVE_TIME if moment.tzinfo is None else tag.ZONED_TIME
     elif isinstance(moment, date):

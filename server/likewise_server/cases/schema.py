@@ -93,11 +93,9 @@ class Schema(BaseModel):
 
     @cached_property
     def types(self) -> dict[str, AttributeType]:
-        types = {name: TYPES[type_name] for name, type_name in self.attributes.items()}
-        types |= {
-            name: types[name].in_unit(unit)
-            for name, unit in self.units.items()
-            if self.attributes.get(name) == "number"
+        types = {
+            name: TYPES[type_name].spelled(name, self.units.get(name), self.notations.get(name))
+            for name, type_name in self.attributes.items()
         }
         return types | {name: types[name].of_length(size) for name, size in self.lengths.items()}
 
@@ -211,10 +209,11 @@ def invalid_schema(reason: str) -> InvalidArgument:
 
 
 def check_attribute_name(name: str) -> None:
-    if not name or name.startswith("$"):
+    # Operators and hidden columns start with $ and a letter, which "$/sqft" does not.
+    if not name or (name.startswith("$") and name[1:2].isalpha()):
         raise InvalidArgument(
             f"{show(name)} cannot be an attribute's name: a name is not empty and does not start "
-            "with $. Rename it."
+            "with $ and a letter. Rename it."
         )
 
 

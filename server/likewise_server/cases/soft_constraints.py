@@ -13,6 +13,7 @@ from likewise_server.errors import InvalidArgument, listing, show
 from likewise_server.kernels.arrays import Bools, Floats
 
 _ENDS = ("$gte", "$lte")
+_REST_OF_DAY = 86_400 - 1e-6  # Measures compare times as seconds.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class SoftConstraint:
     def nearest(self, numbers: Floats) -> Floats:
         """For each of the numbers, the nearest number that satisfies this constraint."""
         if self.is_range:
-            return np.clip(numbers, self.low, self.high)
+            return np.where(numbers > self.high, self.values[-1], np.maximum(numbers, self.low))
         own = np.sort(self.values)
         return own[np.searchsorted(own[:-1] / 2 + own[1:] / 2, numbers)]
 
@@ -81,6 +82,10 @@ def soft_constraint_of(
     if not ends:
         raise refusal("that range is empty. Give $gte, $lte or both")
     if attribute_type.name in ("number", "datetime"):
+        # A date as the upper end takes in its whole day. Later times are still measured from the
+        # day's start, so that the next date is one day away.
+        if high is not None and attribute_type.is_whole_day(given["$lte"]):
+            ends, high = (*ends[:-1], max(ends)), high + _REST_OF_DAY
         constraint = SoftConstraint(
             ends, -math.inf if low is None else low, math.inf if high is None else high
         )

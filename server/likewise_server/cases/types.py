@@ -54,9 +54,22 @@ class AttributeType:
             return self.unpack(payload)
         return payload / 1e6 if kind >= tag.FIRST_TIME else float(payload)
 
-    def in_unit(self, unit: str) -> "AttributeType":
-        takes = f"numbers, bare or in {show(unit)} or a unit that converts to it"
-        return replace(self, takes=takes, encode=partial(scalars.encode_amount, unit=unit))
+    def spelled(self, attribute: str, unit: str | None, notation: str | None) -> "AttributeType":
+        """The type for one attribute, which also takes text in its unit and its notation."""
+        takes = self.takes
+        if self.name == "number":
+            takes += f", bare or in {show(unit)} or a unit that converts to it" if unit else ""
+            encode = partial(scalars.encode_amount, unit=unit, notation=notation, name=attribute)
+        elif self.name == "datetime":
+            encode = partial(scalars.encode_time, notation=notation, name=attribute)
+        else:
+            return self
+        takes += f", or text in the notation {notation}" if notation else ""
+        return replace(self, takes=takes, encode=encode)
+
+    def is_whole_day(self, value: Any) -> bool:
+        """Whether a valid value is a date without a time, which as an upper bound means its end."""
+        return self.name == "datetime" and tag.MEANINGS[self.encode(value)[0]] == tag.DATE
 
     def of_length(self, length: int) -> "AttributeType":
         return replace(self, encode=partial(structures.encode_numbers, length=length))

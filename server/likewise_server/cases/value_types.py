@@ -218,6 +218,8 @@ def _spelling(schema: Schema, name: str, parts: list[Values]) -> Spelling:
     if name in schema.units:
         return Spelling("number", schema.units[name], notation)
     kinds = set().union(*map(_kinds, parts))
+    if len(kinds) > 1 and not any(type(v) is str and v.strip() for v in present(parts)):
+        kinds.discard(str)  # Forms and spreadsheets send "" for a number that is missing.
     found = {_TYPE_OF.get(kind, "json") for kind in kinds}
     if "json" in found:
         return Spelling(_structure_type(list(present(parts))))
@@ -245,7 +247,7 @@ def spelling_in(schema: Schema, name: str, counts: Mapping[str, int]) -> Spellin
     """How the attribute's texts are read. A measure that the user chose may expect them as text."""
     if schema.measured.get(name) and not all(map(parse_time, counts)):
         return None
-    return spelling_of(name, counts)
+    return spelling_of(name, counts, schema.notations.get(name))
 
 
 def _structure_type(values: list[Any]) -> str:

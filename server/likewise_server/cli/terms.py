@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
-from likewise_server.cases import units
+from likewise_server.cases.grammar import amounts, dates, numbers, units
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files import names
-from likewise_server.files.values import cells, dates, numbers
+from likewise_server.files.values import cells
 
 OPERATORS = {
     ">=": "$gte",
@@ -116,7 +116,7 @@ def _respelt(test: Any, types: Types) -> Any:
     if not isinstance(test, dict):
         return test
     respelt = {
-        names.match(key, types): _respelt(part, types) if key.startswith("$") else part
+        names.match(key, types): _respelt(part, types) if key in ("$and", "$or", "$not") else part
         for key, part in test.items()
     }
     return respelt if len(respelt) == len(test) else test
@@ -142,13 +142,27 @@ def _value(name: str, text: str, types: Types) -> Any:
     form = cells.form_of(types.get(name, "text"))
     if form == "text":
         return normalize("NFC", text.strip()) or None
-    if form == "number" and units.split(text):
-        # Send an amount such as 8GB as text. The server converts it to the attribute's unit.
-        return text.strip()
-    # Refuse 1,500: it is 1500 to some people and 1.5 to others.
-    if not (form == "number" and "," in text):
+    if form in ("number", "datetime") and (text := text.strip()) not in cells.MISSING:
+        if (value := _number(text) if form == "number" else _date(text)) is not None:
+            return value
+    else:
         with suppress(ValueError):
-            return cells.parse(text, form, date_order=dates.only_order(text.strip()))
+            return cells.parse(text, form)
     raise InvalidArgument(
         f"{name} is {show(text)}, but the attribute holds {cells.described(form)}."
     )
+
+
+def _number(text: str) -> Any:
+    """The number, or else the text for the server, which knows the unit and the notation."""
+    number = amounts.read(text, ".") or amounts.read(text, ",")
+    if not number:
+        return text if units.split(text) or amounts.is_zero_rooms(text, "rooms") else None
+    return text if number.unit or amounts.marks_of(text) not in ("", ".") else number.value
+
+
+def _date(text: str) -> Any:
+    """The date if it is in ISO 8601, or else the text for the server, which knows the notation."""
+    if dates.ISO.fullmatch(text):
+        return dates.read(text, None)
+    return text if any(dates.read(text, order) for order in (*dates.ORDERS, "ymd")) else None

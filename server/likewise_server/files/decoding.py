@@ -9,10 +9,9 @@ from typing import IO
 from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.opening import BLOCK_BYTES, label, opened, size_of, start_of
 
-WESTERN = "Windows-1252"
 # The encodings that detection may choose. With a longer list, a small Western file is often
 # mistaken for another script.
-_DETECTED = ["ascii", "utf-8", "utf-8-sig", "cp1252"]
+_DETECTED = ["ascii", "utf-8", "utf-8-sig", "cp1252", "cp932", "gb18030", "cp949"]
 _DETECTED += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _REMEDY = Remedy("Save the file as UTF-8, or name its encoding, as in {encoding} cp1251.")
 
@@ -34,7 +33,7 @@ def read_text(path: Path) -> str:
 
 
 def encoding_of(file: IO[bytes]) -> str:
-    """Detects a file's encoding: one of Unicode's, or else `WESTERN`."""
+    """Detects a file's encoding: one of Unicode's, or else a Western or East Asian one."""
     import chardet
 
     data = start_of(file, size_of(file))

@@ -12,6 +12,7 @@ from likewise_server.files.opening import label
 from likewise_server.files.reading import for_more_cases, read_table
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import FileTable, python_values
+from likewise_server.files.values.respelling import respell
 
 
 class Target(NamedTuple):
@@ -46,6 +47,10 @@ def read_for_import(
         _check_can_sync(table, id_column, rules)
     elif target and target.case_count and id_column in table.columns and not rules.append:
         _refuse_empty_ids(table, id_column, Remedy("Give it an id, or add {append} if it is new."))
+    for name in table.columns if target else ():
+        is_new = (schema.get("attributes") or {}).get(name, "unknown") == "unknown"
+        if is_new and name not in (schema.get("units") or {}):
+            respell(table, name)
     if target and not _agrees(table.schema.get("measures"), target.schema.get("measures")):
         table.source.note("the case base keeps its own measures. For the file's, make a new one.")
     return table

@@ -55,9 +55,11 @@ def fit(schema: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
         return given | (reads or ({"attribute": fitted(name)} if fitted(name) != name else {}))
 
     result = dict(schema)
-    result |= {key: fitted(schema[key]) for key in ("id", "solution", "ignore") if key in schema}
-    if isinstance(units := schema.get("units"), dict):
-        result["units"] = {fitted(name): unit for name, unit in units.items()}
+    roles = ("id", "solution", "time", "group", "ignore")
+    result |= {key: fitted(schema[key]) for key in roles if key in schema}
+    for key in ("units", "notations"):
+        if isinstance(entries := schema.get(key), dict):
+            result[key] = {fitted(name): entry for name, entry in entries.items()}
     if isinstance(measures := schema.get("measures"), dict):
         result["measures"] = {name: fitted_measure(name, given) for name, given in measures.items()}
     return result

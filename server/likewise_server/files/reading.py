@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from itertools import accumulate, chain, count, pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -10,8 +11,10 @@ from typing import IO, Any, TypeVar
 import numpy as np
 
 from likewise._orders import with_orders
-from likewise_server.cases import units
-from likewise_server.errors import InvalidArgument, Remedy, show
+from likewise_server.cases.grammar import numbers, units
+from likewise_server.cases.meanings import unused_id_name
+from likewise_server.cases.value_types import is_history
+from likewise_server.errors import InvalidArgument, Remedy, listing, show
 from likewise_server.files import decoding, names
 from likewise_server.files.decoding import Progress
 from likewise_server.files.formats import (
@@ -27,9 +30,10 @@ from likewise_server.files.mycbr import archive, project
 from likewise_server.files.opening import label, opened, plain_name, start_of
 from likewise_server.files.schemas import with_labels_of
 from likewise_server.files.settings import AUTOMATIC, Settings
-from likewise_server.files.table import FileTable, Source, Values
+from likewise_server.files.table import FileTable, Source, Values, python_values
 from likewise_server.files.values import cells, doubts
 from likewise_server.files.values.missing import missing_by_column, note_unknown_columns
+from likewise_server.files.values.odd_cells import type_each
 from likewise_server.files.values.typed import Declared
 
 Schema = Mapping[str, Any]
@@ -81,7 +85,8 @@ def for_more_cases(stored: Schema, id_column: str) -> dict[str, Any]:
     if not stored.get("attributes"):
         return dict(stored)
     types = {id_column: "category", **stored["attributes"]}
-    return _StoredSchema(id=id_column, attributes=types, units=stored.get("units"))
+    spellings = {key: stored.get(key) for key in ("units", "notations")}
+    return _StoredSchema(id=id_column, attributes=types, **spellings)
 
 
 def _from_file(
@@ -108,7 +113,7 @@ def _from_parquet(
     reader = parquet.Reader(source, file)
     whole = [*_forms(schema), *reader.json_columns]
     found = records.collect(source, reader.records(progress), whole)
-    table = _from_records(source, found, schema, settings, guess=reader.json_columns)
+    table = _from_records(source, found, schema, settings, guess=reader.spelled)
     orders = {names.match(name, table.columns): order for name, order in reader.orders.items()}
     return replace(table, schema=with_orders(table.schema, orders))
 
@@ -118,8 +123,8 @@ def _from_text(
 ) -> FileTable:
     encoding = settings.encoding or decoding.encoding_of(file)
     blocks: Iterator[str] = decoding.decode(source.path, file, encoding, progress)
-    if encoding == decoding.WESTERN and not settings.encoding:
-        blocks = _with_note_on_letters(source, blocks)
+    if not settings.encoding and not encoding.lower().startswith(("utf", "ascii")):
+        blocks = _with_note_on_letters(source, blocks, encoding)
     start = next(blocks, "")
     blocks = chain([start], blocks)
     suffix = plain_name(source.path).suffix.lower()
@@ -138,13 +143,13 @@ def _from_text(
     return _from_records(source, found, schema, settings)
 
 
-def _with_note_on_letters(source: Source, blocks: Iterator[str]) -> Iterator[str]:
+def _with_note_on_letters(source: Source, blocks: Iterator[str], encoding: str) -> Iterator[str]:
     for block in blocks:
         if letter := re.search(r"[^\0-\x7f]", block):
             around = block[max(letter.start() - 20, 0) : letter.start() + 20]
             word = next(word for word in re.split(r'[\0- ,;"|]', around) if not word.isascii())
             source.note(
-                f"it is not Unicode, and is read as {decoding.WESTERN}, which gives {show(word)}.",
+                f"it is not Unicode, and is read as {encoding}, which gives {show(word)}.",
                 Remedy("If that is wrong, name the encoding, as in {encoding} cp1251."),
             )
             yield block
@@ -166,7 +171,7 @@ def _from_arff(
 
 def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
     source, forms = cut.source, _forms(schema)
-    texts, schema, id_column = _named(cut.named_columns(forms, settings), schema, settings)
+    texts, schema, id_column = _named(source, cut.named_columns(forms, settings), schema, settings)
     if cut.hides_percentages:
         _refuse_hidden_percentages(source, texts, schema)
     note_unknown_columns(source, texts, settings.missing)
@@ -176,16 +181,17 @@ def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
     sampled = [texts[name] for name in texts if name != id_column and forms.get(name) != "text"]
     cell_format = cut.cell_format(settings, sampled)
     source.units = {names.match(name, texts): unit for name, unit in source.units.items()}
-    typed = {}
-    for name, batches in texts.items():
-        if name == id_column:
-            typed[name] = grid_columns.type_ids(source, batches)
-        else:
-            declared = _declared(source, schema, name)
-            typed[name] = grid_columns.type_column(source, name, batches, declared, cell_format)
+
+    def typed(name: str) -> list[Values]:
         # Free each column's text as soon as it is typed, to keep the peak of memory low.
-        batches.clear()
-    return _table(source, typed, schema, id_column, settings)
+        batches = texts[name][:]
+        texts[name].clear()
+        if name == id_column:
+            return grid_columns.type_ids(source, batches)
+        own = cell_format.under((schema.get("notations") or {}).get(name))
+        return grid_columns.type_column(source, name, batches, _declared(source, schema, name), own)
+
+    return _table(source, type_each(texts, typed), schema, id_column, settings)
 
 
 def _from_records(
@@ -203,7 +209,7 @@ def _from_records(
     forms = _forms(schema)
     trimmed = {name.strip() if name.strip() not in found else name: found[name] for name in found}
     named = trimmed if len(trimmed) == len(found) else found
-    typed, schema, id_column = _named(named, schema, settings)
+    typed, schema, id_column = _named(source, named, schema, settings)
     note_unknown_columns(source, typed, settings.missing)
     for name, missing in missing_by_column(settings.missing, typed, id_column).items():
         if missing:
@@ -211,10 +217,12 @@ def _from_records(
     untyped = [n for n in typed if n != id_column and (n in forms or guess is None or n in guess)]
     sampled = [typed[name] for name in untyped if forms.get(name) not in ("text", "json")]
     cell_format = records.cell_format(settings, sampled)
-    for name in untyped:
-        declared = _declared(source, schema, name)
-        typed[name] = records.type_column(source, name, typed[name], declared, cell_format)
-    return _table(source, typed, schema, id_column, settings)
+
+    def converted(name: str) -> list[Values]:
+        own = cell_format.under((schema.get("notations") or {}).get(name))
+        return records.type_column(source, name, typed[name], _declared(source, schema, name), own)
+
+    return _table(source, typed | type_each(untyped, converted), schema, id_column, settings)
 
 
 def _refuse_hidden_percentages(source: Source, columns: Collection[str], schema: Schema) -> None:
@@ -258,11 +266,15 @@ def _declared(source: Source, schema: Schema, name: str) -> Declared:
 
 
 def _named(
-    columns: dict[str, _Batches], schema: Schema, settings: Settings
+    source: Source, columns: dict[str, _Batches], schema: Schema, settings: Settings
 ) -> tuple[dict[str, _Batches], dict[str, Any], str | None]:
     """Respells the columns and the schema to agree. Returns both, and the id column's
     name or None.
     """
+    bare = {name: name[1:] for name in columns if name[:1] == "$" and name[1:2].isalpha()}
+    if bare := {name: rest for name, rest in bare.items() if rest not in columns}:
+        source.note(f"the $ is dropped from {listing(bare)}, since only operators start so.")
+        columns = {bare.get(name, name): column for name, column in columns.items()}
     spelled = names.respell(columns, schema)
     columns = {spelled[name]: column for name, column in columns.items()}
     fitted = names.fit(schema, columns)
@@ -278,8 +290,15 @@ def _table(
     id_column: str | None,
     settings: Settings = AUTOMATIC,
 ) -> FileTable:
-    if id_column:
-        _refuse_repeated_ids(source, id_column, columns[id_column])
+    repeat = _repeated_id(source, id_column, columns[id_column]) if id_column else None
+    if id_column and repeat:
+        if schema.get("id") or not _is_history(columns, id_column):
+            raise repeat
+        source.note(
+            f"{id_column} repeats, but never at one time, so it stays an attribute and the cases "
+            f"are numbered from 1 under {show(unused_id_name(columns))}."
+        )
+        columns[id_column] = _as_whole_numbers(columns[id_column])
     types, schema = schema.get("attributes") or {}, with_labels_of(columns, schema)
     numeric = [name for name in columns if name != id_column and _holds_numbers(columns[name])]
     for name in numeric:
@@ -287,14 +306,37 @@ def _table(
             source.note(*doubt)
     if found := {name: unit for name, unit in source.units.items() if name in numeric}:
         schema["units"] = found | (schema.get("units") or {})
+    if source.notations:
+        schema["notations"] = source.notations | (schema.get("notations") or {})
     if settings.number_rows:
         columns, schema = _with_row_numbers(source, columns, schema)
-    return FileTable(source, columns, schema)
+    return FileTable(source, columns, schema, is_history=bool(repeat))
+
+
+def _is_history(columns: dict[str, list[Values]], id_column: str) -> bool:
+    """Whether the server will take the repeating ids for what the cases are about."""
+    batches = [
+        dict(zip(columns, batch, strict=True)) for batch in zip(*columns.values(), strict=True)
+    ]
+    times = (name for name in columns if isinstance(_first_value(columns[name]), date))
+    return any(is_history(batches, id_column, time) for time in times)
+
+
+def _as_whole_numbers(batches: list[Values]) -> list[Values]:
+    """Reads ids as numbers, as any other column of digits is read, unless that would change one."""
+    ids = [python_values(batch) for batch in batches]
+    texts = {value for batch in ids for value in batch if type(value) is str}
+    if not all(text.isdecimal() and not numbers.is_code(text) for text in texts):
+        return batches
+    return [[int(value) if type(value) is str else value for value in batch] for batch in ids]
+
+
+def _first_value(batches: list[Values]) -> Any:
+    return next((value for batch in batches for value in batch if value is not None), None)
 
 
 def _holds_numbers(batches: list[Values]) -> bool:
-    first = next((value for batch in batches for value in batch if value is not None), None)
-    return isinstance(first, np.number | int | float) and all(
+    return isinstance(_first_value(batches), np.number | int | float) and all(
         isinstance(batch, np.ndarray) or set(map(type, batch)) <= {int, float, type(None)}
         for batch in batches
     )
@@ -310,24 +352,26 @@ def _with_row_numbers(
     wanted = chain([schema.get("id") or "row", "row"], spare)
     name = next(name for name in wanted if names.match(name, columns) not in columns)
     ends = accumulate(map(len, source.lines), initial=1)
-    numbers: list[Values] = [np.arange(start, end) for start, end in pairwise(ends)]
-    return {name: numbers, **columns}, schema | {"id": name}
+    rows: list[Values] = [np.arange(start, end) for start, end in pairwise(ends)]
+    return {name: rows, **columns}, schema | {"id": name}
 
 
-def _refuse_repeated_ids(source: Source, name: str, batches: list[Values]) -> None:
+def _repeated_id(source: Source, name: str, batches: list[Values]) -> InvalidArgument | None:
+    """The error for the first id that repeats, or None."""
     if batches and all(isinstance(batch, np.ndarray) for batch in batches):
         ordered = np.sort(np.concatenate(batches))
         if not (ordered[1:] == ordered[:-1]).any():
-            return
+            return None
     first_lines: dict[str, int] = {}
     for line, value in source.with_lines(batches):
         if value is None:
             continue
         if (text := str(value)) in first_lines:
-            raise source.fault(
+            return source.fault(
                 line,
                 f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
                 "case needs an id of its own.",
                 Remedy("Change one of them, choose another column {id}, or give {number_rows}."),
             )
         first_lines[text] = line
+    return None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from likewise_server.cases.meanings import unused_id_name
 from likewise_server.errors import InvalidArgument, Message, Remedy
 from likewise_server.files.decoding import fault
 from likewise_server.files.opening import label
@@ -36,6 +37,8 @@ class Source:
     notes: list[Message] = field(default_factory=list)
     # The unit that the file gives for each column of numbers.
     units: dict[str, str] = field(default_factory=dict)
+    # The decimal mark or the order of dates, for each column whose cells depend on it.
+    notations: dict[str, str] = field(default_factory=dict)
     # The sheets, or myCBR concepts and case bases, that a user can choose from.
     sheets: list[str] = field(default_factory=list)
 
@@ -60,6 +63,8 @@ class FileTable:
     columns: dict[str, list[Values]]
     # The schema that the user gave, with names respelt to match the columns.
     schema: dict[str, Any] = field(default_factory=dict)
+    # True if the column named id says what each case is about. The server numbers such cases.
+    is_history: bool = False
 
     def __len__(self) -> int:
         return sum(map(len, self.source.lines))
@@ -69,6 +74,8 @@ class FileTable:
         """The id column's name in a case base made from this table. The file may lack
         that column.
         """
+        if self.is_history:
+            return unused_id_name(self.columns)
         usual = next((name for name in self.columns if name.lower() == "id"), "id")
         return str(self.schema.get("id") or usual)
 

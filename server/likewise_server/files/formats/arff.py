@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
+from likewise_server.cases.grammar.dates import strptime_format
 from likewise_server.errors import show
 from likewise_server.files.decoding import lines_of
 from likewise_server.files.formats.records import Record
 from likewise_server.files.table import Source
-from likewise_server.files.values.dates import strptime_format
 
 START = re.compile(r"(\s*%.*[\r\n])*\s*@relation\b", re.IGNORECASE)
 

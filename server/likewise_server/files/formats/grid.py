@@ -3,10 +3,9 @@
 import re
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
 
-from likewise_server.cases import units
+from likewise_server.cases.grammar import amounts, units
 from likewise_server.errors import InvalidArgument, Remedy, show
 from likewise_server.files.formats import margins
 from likewise_server.files.formats.margins import Row
@@ -31,8 +30,6 @@ class Grid:
         self.has_header = True
         # Each column's unit, if the file has a row of units under the names.
         self.units: list[str] = []
-        # The cells that a workbook stores as text although they start like decimal numbers.
-        self.written: set[str] = set()
         # True for a binary workbook, where a cell that shows 27% cannot be told from 0.27.
         self.hides_percentages = False
 
@@ -52,6 +49,7 @@ class Grid:
             return grid, first
         position = margins.header_position(source, head)
         grid = cls(source, head[position], delimiter)
+        position += margins.starts_with_remark(source, head[position + 1 :], len(grid.names))
         grid.units = margins.units_in(source, head[position + 1 :])
         return grid, position + 1 + bool(grid.units)
 
@@ -127,8 +125,7 @@ class Grid:
         """
         starts = ("".join(batches[:1]).split(SEPARATOR, SAMPLED_CELLS) for batches in typed)
         samples = (start[:SAMPLED_CELLS] for start in starts)
-        found = columns.cell_format_of(settings, samples, self.delimiter)
-        return replace(found, written=frozenset(self.written))
+        return columns.cell_format_of(settings, samples, self.delimiter)
 
     def _padded_or_cut(
         self, line: int, row: list[str], before: int, rest: Iterable[Row]
@@ -168,10 +165,15 @@ class Grid:
         if not "".join(texts).strip():
             return ""
         counting = (list(map(str, range(start, start + len(texts)))) for start in (0, 1))
-        if is_first and texts in counting:
+        has_ids = "id" in map(str.lower, self.names)
+        # pandas keeps the rows' old numbers when it filters, sorts or concatenates tables.
+        is_index = all(map(str.isdigit, texts)) and (
+            has_ids if len(set(texts)) == len(texts) else texts[:3] == ["0", "1", "2"]
+        )
+        if is_first and (texts in counting or is_index):
             self.source.note(f"column {position + 1} only counts the rows, and is left out.")
             return ""
-        if is_first and len(set(texts)) == len(texts) and "id" not in map(str.lower, self.names):
+        if is_first and len(set(texts)) == len(texts) and not has_ids:
             self.source.note(f"column {position + 1} has no name, and is taken for the ids.")
             return "id"
         raise self.source.fault(
@@ -240,7 +242,6 @@ class Grid:
 
 
 def _are_amounts_of_one_kind(*texts: str) -> bool:
-    parts = [
-        part for part in map(units.split, texts) if part and cells.looks_like(part[0]) == "number"
-    ]
-    return len(parts) == len(texts) and bool(units.shared({unit: 1 for _, unit in parts}))
+    found = [amounts.unit_of(text) or "" for text in texts]
+    # A column named 100m may hold times, so m is not taken for minutes here.
+    return all(found) and units.shared(dict.fromkeys(found, 1)) == found[0]

@@ -5,8 +5,9 @@ from itertools import chain
 
 from likewise_server.files.table import SEPARATOR, Source, Values
 from likewise_server.files.values import cells, columns, doubts
-from likewise_server.files.values.columns import CellFormat, UnreadableCell
-from likewise_server.files.values.typed import Declared, typed
+from likewise_server.files.values.columns import TEXT_MARK, CellFormat
+from likewise_server.files.values.odd_cells import OddCells
+from likewise_server.files.values.typed import Declared, typed, without_zero_fractions
 
 LARGE_ROWS = 20_000
 """From this many rows on, Arrow saves more time than it takes to load."""
@@ -23,10 +24,10 @@ def type_column(
     if _is_large(source):
         from likewise_server.files.formats import arrow
 
-        may_be_plain = form in (None, "number") and not cell_format.written
-        if may_be_plain and (
-            plain := arrow.plain_numbers(batches, _known_decimal_mark(cell_format))
-        ):
+        mark = _known_decimal_mark(batches, cell_format)
+        if form in (None, "number") and (plain := arrow.plain_numbers(batches, mark)):
+            if mark == "," and any("," in batch for batch in batches):
+                source.notations[name] = "comma"
             if not form and (doubt := doubts.about_numbers(name, batches)):
                 source.note(*doubt)
             return plain
@@ -46,8 +47,8 @@ def type_column(
         _, values = typed(
             source, name, counts, form or columns.guess_form(counts), declared, cell_format
         )
-    except UnreadableCell as unreadable:
-        raise unreadable.located(source, name, texts) from None
+    except OddCells as odd:
+        raise odd.located(source, name, texts) from None
     if all(value == cell for cell, value in values.items()):
         return list(texts)
     return [list(map(values.__getitem__, batch)) for batch in texts]
@@ -57,6 +58,9 @@ def type_ids(source: Source, batches: list[str]) -> list[Values]:
     """Reads the id column. Ids are text, but a large file's are kept as integers if that
     is exact.
     """
+    has_points = any(".0" in batch for batch in batches[:1])
+    if has_points and (whole := without_zero_fractions(SEPARATOR.join(batches).split(SEPARATOR))):
+        return [list(map(whole.get, batch.split(SEPARATOR))) for batch in batches]
     typed: list[Values] = []
     for batch in batches:
         wholes = None
@@ -72,5 +76,7 @@ def _is_large(source: Source) -> bool:
     return sum(map(len, source.lines)) >= LARGE_ROWS
 
 
-def _known_decimal_mark(cell_format: CellFormat) -> str | None:
+def _known_decimal_mark(batches: list[str], cell_format: CellFormat) -> str | None:
+    if cell_format.is_workbook:
+        return None if any(TEXT_MARK in batch for batch in batches) else "."
     return cell_format.decimal or ("." if cell_format.plain_points else None)

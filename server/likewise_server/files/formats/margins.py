@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from likewise_server.cases import units
+from likewise_server.cases.grammar import numbers, units
 from likewise_server.errors import Remedy, show
 from likewise_server.files.decoding import count_lines
 from likewise_server.files.names import fold
 from likewise_server.files.table import SEPARATOR, Source
-from likewise_server.files.values import cells, numbers
+from likewise_server.files.values import cells
 
 HEAD_ROWS = 100
 """The header must be among this many rows at the start of a file."""
@@ -76,6 +76,18 @@ def first_case_position(source: Source, rows: Sequence[Row], names: list[str]) -
     if set(looks[0]) == {"text"} and "number" in looks[-1]:
         source.note(f"{source.unit} {line} looks like a header, but is read as a case.")
     return position
+
+
+def starts_with_remark(source: Source, rows: Sequence[Row], width: int) -> bool:
+    """Whether the first row under the header is a lone sentence, such as a disclaimer."""
+    if len(rows) < 2 or width < 3:
+        return False
+    (line, (first, *rest)), below = rows[0], [row for _, row in rows[1:]]
+    # A spreadsheet pads the row with empty cells. Only its length then tells it from a case.
+    is_apart = not rest or all(2 * len(row[0]) < len(first) and _filled(row[1:]) for row in below)
+    if is_lone := len(first.split()) > 5 and not _filled(rest) and is_apart:
+        source.note(f"{source.unit} {line} ({show(first)}) is no case, and is left out.")
+    return is_lone
 
 
 def units_in(source: Source, rows: Sequence[Row]) -> list[str]:

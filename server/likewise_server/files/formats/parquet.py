@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -10,9 +11,12 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from uuid import UUID
 
+import numpy as np
 import pyarrow as arrow
 from pyarrow import parquet
 
+from likewise_server.cases.grammar import durations
+from likewise_server.cases.structures import label as label_of
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files.decoding import Progress
 from likewise_server.files.formats.records import Record
@@ -24,6 +28,10 @@ from likewise_server.files.writing import CaseRows, Types
 # Metadata that marks a column as JSON text. An export uses it for values that fit no single Parquet
 # type, so that they are read back exactly.
 _AS_JSON = {b"likewise": b"json"}
+# For each frequency of pandas' periods: numpy's unit, a period's length, and the start of period 0.
+_PERIODS: dict[str, tuple[Any, int, int]] = {unit: (unit, 1, 0) for unit in ("M", "D", "h", "s")}
+_PERIODS |= {"Y-DEC": ("Y", 1, 0), "A-DEC": ("Y", 1, 0), "Q-DEC": ("M", 3, 0)}
+_PERIODS |= {"W-SUN": ("D", 7, -10), "min": ("m", 1, 0)}
 
 
 class Reader:
@@ -47,6 +55,13 @@ class Reader:
         self.json_columns = [field.name for field in schema if field.metadata == _AS_JSON]
         self._names = [name for name in schema.names if not name.startswith("__index_level_")]
         self._index = _range_index(schema, facts.num_rows)
+        self._periods = {field.name: _frequency(field) for field in schema}
+        self._categoricals = _categoricals(schema)
+        # The columns whose values `records` gives as text that is still to be typed.
+        self.spelled = [
+            *self.json_columns,
+            *(f.name for f in schema if arrow.types.is_duration(f.type)),
+        ]
         # The categories of each ordered dictionary column. `records` fills this in as it reads.
         self.orders: dict[str, list[Any]] = {}
 
@@ -66,6 +81,8 @@ class Reader:
 
     def _values(self, name: str, column: Any) -> list[Any]:
         types = arrow.types
+        if frequency := self._periods[name]:
+            return self._starts(name, getattr(column, "storage", column), frequency)
         if types.is_timestamp(column.type):
             zone = column.type.tz and "UTC"
             return list(column.cast(arrow.timestamp("us", zone), safe=False).to_pylist())
@@ -78,9 +95,28 @@ class Reader:
         values: list[Any] = column.to_pylist(maps_as_pydicts="strict")
         if name in self.json_columns:
             return [value and json.loads(value) for value in values]
-        if types.is_integer(column.type) or types.is_floating(column.type):
+        if not (types.is_integer(column.type) or types.is_floating(column.type)):
+            return [self._plain(name, value) for value in values]
+        if name not in self._categoricals:
             return values
-        return [self._plain(name, value) for value in values]
+        # Parquet stores a Categorical of numbers as plain numbers, and loses all but their order.
+        if self._categoricals[name]:
+            labels = {*self.orders.get(name, []), *map(label_of, {*values} - {None})}
+            self.orders[name] = sorted(labels, key=float)
+        return [None if value is None else label_of(value) for value in values]
+
+    def _starts(self, name: str, numbers: Any, frequency: str) -> list[Any]:
+        """The start of each of pandas' periods, which are numbered from 1970."""
+        if frequency not in _PERIODS:
+            raise InvalidArgument(
+                f"{label(self._source.path)}: {name} holds periods of the kind {show(frequency)}. "
+                "Turn them into times with to_timestamp()."
+            )
+        unit, length, first = _PERIODS[frequency]
+        return [
+            None if number is None else np.datetime64(first + length * number, unit).item()
+            for number in numbers.to_pylist()
+        ]
 
     def _plain(self, name: str, value: Any) -> Any:
         if value is None or isinstance(value, str | int | float | date):
@@ -92,7 +128,7 @@ class Reader:
         if isinstance(value, Decimal):
             return int(value) if value.as_tuple().exponent == 0 else float(value)
         if isinstance(value, timedelta):
-            return value.total_seconds()
+            return durations.spell(value) if name in self.spelled else value.total_seconds()
         if isinstance(value, time | UUID):
             return str(value)
         raise InvalidArgument(
@@ -104,6 +140,28 @@ class Reader:
         return InvalidArgument(
             f"{label(self._source.path)} is cut off or damaged ({error}). Write it again."
         )
+
+
+def _frequency(field: Any) -> str | None:
+    """The frequency of a column of pandas' periods, or None for any other column."""
+    # Arrow knows the type only in a process that has loaded pandas. Otherwise it gives metadata.
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return str(field.type.freq)
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") != b"pandas.period":
+        return None
+    found = re.search(rb'"freq": ?"([\w-]+)"', metadata.get(b"ARROW:extension:metadata", b""))
+    return found[1].decode() if found else "unknown"
+
+
+def _categoricals(schema: Any) -> dict[str, bool]:
+    """Whether each column that was a Categorical in pandas is ordered."""
+    try:
+        described = schema.pandas_metadata["columns"]
+        found = (each for each in described if each["pandas_type"] == "categorical")
+        return {each["field_name"]: bool(each["metadata"]["ordered"]) for each in found}
+    except (TypeError, ValueError, KeyError):
+        return {}
 
 
 def _range_index(schema: Any, row_count: int) -> dict[str, range]:

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from likewise_server.cases.grammar import numbers
 from likewise_server.cases.structures import is_graph, is_location
 from likewise_server.errors import show
 from likewise_server.files import names
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, Source, Values, python_values
-from likewise_server.files.values import cells, columns, numbers
-from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat, UnreadableCell
+from likewise_server.files.values import cells, columns
+from likewise_server.files.values.columns import SAMPLED_CELLS, CellFormat
+from likewise_server.files.values.odd_cells import OddCells, wrong_form
 from likewise_server.files.values.typed import Declared, typed
 
 MOST_DEPTH = 64
@@ -205,12 +207,13 @@ def type_column(
         chosen, values = typed(source, name, texts, chosen, declared, cell_format)
         if chosen == "text" or (not texts and set(+others) <= {chosen}):
             return batches
-        return [
-            [_converted(name, value, chosen, values, bool(form)) for value in python_values(batch)]
-            for batch in batches
-        ]
-    except UnreadableCell as unreadable:
-        raise unreadable.located(source, name, batches) from None
+        given = [python_values(batch) for batch in batches]
+        odd = {repr(v): v for batch in given for v in batch if not _suits(v, chosen, bool(form))}
+        if odd:
+            raise wrong_form(name, [*odd.values()], chosen, declared=bool(form))
+        return [[_converted(value, chosen, values) for value in batch] for batch in given]
+    except OddCells as error:
+        raise error.located(source, name, batches) from None
 
 
 def _form(value: object) -> str:
@@ -225,11 +228,17 @@ def _as_text(value: object) -> str | None:
     return value if isinstance(value, str | None) else cells.spell(value)
 
 
-def _converted(name: str, value: Any, form: str, values: Mapping[str, Any], declared: bool) -> Any:
+def _suits(value: Any, form: str, declared: bool) -> bool:
+    if isinstance(value, str | None) or _form(value) == form:
+        return True
+    return (
+        type(value) is list
+        if form == "labels"
+        else declared and form == "boolean" and value in (0, 1)
+    )
+
+
+def _converted(value: Any, form: str, values: Mapping[str, Any]) -> Any:
     if type(value) is str:
         return values[value]
-    if value is None or _form(value) == form or (form == "labels" and type(value) is list):
-        return value
-    if declared and form == "boolean" and value in (0, 1):
-        return bool(value)
-    raise columns.wrong_form(name, value, form, declared=declared)
+    return bool(value) if form == "boolean" and value is not None else value

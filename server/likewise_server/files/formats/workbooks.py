@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain, islice
@@ -13,14 +13,23 @@ from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from likewise_server.cases.grammar import durations
 from likewise_server.errors import InvalidArgument, Remedy, listing, show
 from likewise_server.files import names
 from likewise_server.files.formats.grid import Grid
 from likewise_server.files.formats.margins import HEAD_ROWS, Row
-from likewise_server.files.formats.percentages import Percentages, column_number, percentages_in
+from likewise_server.files.formats.sheet_xml import (
+    MergedRows,
+    Percentages,
+    column_number,
+    merged_rows_in,
+    part_of_sheet,
+    percentages_in,
+)
 from likewise_server.files.opening import BLOCK_BYTES, check_expansion, label, size_of
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import Source
+from likewise_server.files.values.columns import TEXT_MARK
 
 MOST_CELLS = 50_000_000
 """The limit on a sheet's rows times its columns.
@@ -30,7 +39,11 @@ A sheet is read as one rectangle, so a single distant cell could otherwise use u
 
 _DAMAGE = CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, EOFError, RuntimeError
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,9})["']""")
-_MARKED = re.compile(r"\s*[-+]?\d+[.,]\d")
+_MARKED = re.compile(r"[.,]\d")
+# A formula with no result. One whose result is an empty text has the type "str".
+_UNCOMPUTED = re.compile(
+    rb"""<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>"""
+)
 _ERROR_CELL = re.compile(rb"""\st=["']e["']|:value-type=["']error["']""")
 
 
@@ -44,17 +57,19 @@ def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
         file.seek(0)
         sheet = _sheet(source, CalamineWorkbook.from_filelike(file), settings.sheet)
         percentages = percentages_in(file, sheet) if is_zip else None
+        merged = merged_rows_in(file, sheet)
+        if is_zip:
+            _refuse_uncomputed(source, file, sheet.name)
     except _DAMAGE as error:
         raise InvalidArgument(
             f"{label(source.path)} is cut off, damaged, locked or no workbook ({error}). "
             "Save it again as .xlsx, .ods or CSV; if it is a zip archive, unpack it."
         ) from None
-    written: set[str] = set()
-    rows = _rows(sheet, percentages or {}, settings.decimal or ".", written)
+    rows = _rows(sheet, percentages or {})
     head = list(islice(rows, HEAD_ROWS))
     grid, taken = Grid.under(source, head, None, settings)
-    grid.add_rows(chain(head[taken:], rows))
-    grid.written, grid.hides_percentages = written, percentages is None
+    grid.add_rows(_filled_down(source, chain(head[taken:], rows), merged))
+    grid.hides_percentages = percentages is None
     return grid
 
 
@@ -95,6 +110,18 @@ def _note_errors(source: Source, file: IO[bytes]) -> None:
         )
 
 
+def _refuse_uncomputed(source: Source, file: IO[bytes], title: str) -> None:
+    """Refuses formulas that a program wrote, and that no spreadsheet has computed since."""
+    with zipfile.ZipFile(file) as archive:
+        part = part_of_sheet(archive, title)
+        for block in _blocks(archive, part) if part in archive.namelist() else ():
+            if found := _UNCOMPUTED.search(block):
+                raise InvalidArgument(
+                    f"{label(source.path)}: cell {found[1].decode()} has a formula, but the file "
+                    "does not hold its result. Open the file in a spreadsheet, and save it again."
+                )
+
+
 def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo | str) -> Iterator[bytes]:
     with archive.open(member) as part:
         while block := part.read(BLOCK_BYTES) + part.readline(1000):
@@ -130,31 +157,41 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
     return tables[0]
 
 
-def _rows(
-    sheet: CalamineSheet, percentages: Percentages, decimal: str, written: set[str]
-) -> Iterator[Row]:
-    """Yields the rows that are not empty, as text.
-
-    It also adds to `written` each cell that is stored as text but starts like a decimal number.
-    """
+def _rows(sheet: CalamineSheet, percentages: Percentages) -> Iterator[Row]:
+    """Yields the rows that are not empty, as text."""
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
-        row = [_cell(value, decimal) for value in values]
+        row = list(map(_cell, values))
         for column, factor in percentages.get(number, {}).items():
             if column <= len(values) and type(value := values[column - 1]) in (int, float):
                 # Use Decimal, because 0.07 * 100 is not exactly 7 in floats.
-                shown = (Decimal(repr(value)) * factor).normalize()
-                row[column - 1] = f"{shown:f}%".replace(".", decimal)
-        written.update(v for v in values if isinstance(v, str) and _MARKED.match(v))
+                row[column - 1] = f"{(Decimal(repr(value)) * factor).normalize():f}%"
         if any(map(str.strip, row)):
             yield number, row
 
 
-def _cell(value: object, decimal: str) -> str:
+def _filled_down(source: Source, rows: Iterable[Row], merged: MergedRows) -> Iterator[Row]:
+    """Gives the value of a merged cell to every row that the cell spans."""
+    spans: dict[
+        int, tuple[int, str]
+    ] = {}  # For each column, a merged cell's last row and its text.
+    for number, row in rows:
+        for column, last in merged.get(number, {}).items():
+            if column <= len(row):
+                spans[column] = last, row[column - 1]
+        for column, (last, text) in spans.items():
+            if number <= last:
+                row[column - 1] = text
+        yield number, row
+    if spans:
+        source.note("a cell that is merged over several rows is read as the value of each.")
+
+
+def _cell(value: object) -> str:
     if isinstance(value, float):
-        is_whole = value.is_integer() and abs(value) < 2**53
-        return str(int(value)) if is_whole else repr(value).replace(".", decimal)
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        return _cell(value.total_seconds(), decimal)
-    return str(value).replace("\0", "")
+        return durations.spell(value)
+    text = str(value).replace("\0", "")
+    return text + TEXT_MARK if _MARKED.search(text) else text

@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from likewise_server.cases.grammar.dates import JAVA_FIELD, strptime_format
 from likewise_server.errors import show
 from likewise_server.files.mycbr.archive import is_set, text_of
 from likewise_server.files.mycbr.functions import NUMBERS
 from likewise_server.files.table import Source
-from likewise_server.files.values.dates import JAVA_FIELD, strptime_format
 
 _JAVA_DEFAULT = re.compile(r"\w{3} (\w{3} \d\d \d\d:\d\d:\d\d) \S+ (\d{4})")
 # The fields of a Java date pattern that strptime reads just as Java does.

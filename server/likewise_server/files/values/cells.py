@@ -7,15 +7,16 @@ from datetime import date
 from typing import Any
 from unicodedata import is_normalized, normalize
 
-from likewise_server.files.values import dates, numbers
+from likewise_server.cases.grammar import dates, numbers
 
-_MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)", "\\N"]
+_MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)"]
 _MARKERS += ["None", "nil", "missing", "-", "--", "\u2013", "\u2014", "?", "."]
 ERRORS = frozenset(
     {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
     | {"#WERT!", "#BEZUG!", "#ZAHL!", "#NV", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!"}
+    | {"\\N"}
 )
-"""What a spreadsheet writes for a formula that failed.
+"""What a spreadsheet writes for a formula that failed, and a database's dump for NULL.
 
 Such a cell is missing, even in a text column.
 """
@@ -28,6 +29,9 @@ MISSING = ERRORS | frozenset(
 """The cells that mean a missing value, except in a column of text."""
 
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
+# A spreadsheet writes true and false in its user's language.
+BOOLEANS |= dict.fromkeys(["wahr", "vrai", "verdadero", "vero", "waar"], True)
+BOOLEANS |= dict.fromkeys(["falsch", "faux", "falso", "onwaar"], False)
 _DECLARED_BOOLEANS = BOOLEANS | dict.fromkeys("1ty", True) | dict.fromkeys("0fn", False)
 
 FORMS = {
@@ -55,7 +59,7 @@ TOTAL = re.compile(
 # starts with one of these signs as a formula, even after white space. The apostrophe also tells
 # empty text from a missing value. The reader drops an apostrophe before a word such as Total, so
 # text that really has one there needs a second.
-_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\Z)|'+{TOTAL.pattern}\Z", re.IGNORECASE)
+_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\\N\Z|\Z)|'+{TOTAL.pattern}\Z", re.IGNORECASE)
 # A spreadsheet that splits at semicolons or tabs ignores the quotes of a comma-separated file, so
 # it can start a cell in the middle of a text. An export therefore puts two apostrophes before a
 # formula sign there. One would stop the formula, but the reader would then also strip it from
@@ -64,7 +68,10 @@ _FORMULA = r"""(?=(?:'')*[ "]*[=+\-@])"""
 _INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n]){_FORMULA}")
 _INNER_APOSTROPHES = re.compile(rf"(?<=[;\t\r\n])''{_FORMULA}")
 _FORMULA_IN_JSON = re.compile(f";{_FORMULA}")
-_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+\d{10,}|([12]\d\d\.){3}[12]\d\d")
+# An array as PostgreSQL writes it, and a list or a set of texts as Python and so pandas do.
+_ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*+)"|([^\s",{}]++)')
+_ARRAY = re.compile(rf"\{{((?:{_ARRAY_ITEM.pattern})(?:,(?!\}})|(?=\}})))*+\}}")
+_PYTHON_LIST = re.compile(r"""[\[{](?:(?:'[^'\\\n]*+'|"[^"\\\n]*+")(?:, ?|(?=[\]}])))++[\]}]""")
 _STRING = re.compile(r'"((?:[^"\\\r\n]++|\\.)*+)"')
 _SPACE_BEFORE_END = re.compile(r' "(?:[,:}\]\r\n]|\Z)')
 _NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
@@ -81,14 +88,14 @@ def looks_like(cell: str) -> str:
         try:
             _json(cell)
         except ValueError:
-            return "text"
+            return "text" if _listed(cell) is None else "labels"
         return "json"
     if dates.ISO.fullmatch(cell) or dates.DATE.fullmatch(cell):
         is_code = len(cell) == len("12-34-56") and not any(
             dates.read(cell, o) for o in dates.ORDERS
         )
         return "text" if is_code else "datetime"
-    if _CODE.fullmatch(cell) or (cell.isdecimal() and int(cell) not in numbers.INT64):
+    if numbers.is_code(cell):
         return "code"
     is_number = numbers.read(cell, ".") or numbers.read(cell, ",") or _NOT_FINITE.fullmatch(cell)
     return "number" if is_number else "text"
@@ -111,27 +118,24 @@ def form_of(attribute_type: str) -> str:
 def parse(
     cell: str,
     form: str,
-    decimal: str = ".",
-    date_order: str | None = None,
     separator: str | None = None,
 ) -> Any:
-    """The cell's value, or None if it is missing. Raises ValueError if it has another form."""
+    """The value of a cell that is no number or date, or None if it is missing.
+
+    Raises ValueError if the cell has another form.
+    """
     if form == "text":
         return text(cell)
     cell = cell.strip()
     if cell in MISSING:
         return None
     value: Any
-    if form == "number":
-        value = (number := numbers.read(cell, decimal)) and number.value
-    elif form == "datetime":
-        value = dates.read(cell, date_order)
-    elif form == "boolean":
+    if form == "boolean":
         value = _DECLARED_BOOLEANS.get(cell.lower())
     elif form == "labels" and not cell.startswith(("[", "{")):
         mark = separator or next((mark for mark in ";|" if mark in cell), ",")
         value = list(filter(None, map(text, cell.split(mark))))
-    else:
+    elif form != "labels" or (value := _listed(cell)) is None:
         value = _json(cell)
     if value is None:
         raise ValueError(cell)
@@ -197,6 +201,16 @@ def _edit_strings(text: str, edit: Callable[[str], str]) -> str:
     if '" ' not in text and not _SPACE_BEFORE_END.search(text):
         return text
     return _STRING.sub(lambda string: f'"{edit(string[1])}"', text)
+
+
+def _listed(cell: str) -> list[str] | None:
+    """The items of {a,"b c"} or of ['a', 'b c'], or None for any other cell."""
+    if "'" in cell and _PYTHON_LIST.fullmatch(cell):
+        return [single or double for single, double in re.findall("'(.*?)'|\"(.*?)\"", cell)]
+    if not _ARRAY.fullmatch(cell):
+        return None
+    found = _ARRAY_ITEM.findall(cell)
+    return [bare or re.sub(r"\\(.)", r"\1", quoted) for quoted, bare in found if bare != "NULL"]
 
 
 def _is_fragile(value: str) -> bool:

@@ -1,17 +1,16 @@
-"""From a whole column of cells to typed values. Every format's text is typed here."""
+"""What a whole column of cells holds, and how its file writes numbers and dates."""
 
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
-from likewise_server.errors import InvalidArgument, Remedy, show
+from likewise_server.cases.grammar import amounts, dates
+from likewise_server.errors import Remedy
 from likewise_server.files.settings import Settings
-from likewise_server.files.table import Source, Values
-from likewise_server.files.values import cells, dates, numbers
-from likewise_server.files.values.missing import missing_remedy
+from likewise_server.files.values import cells
+from likewise_server.files.values.odd_cells import OddCells
 
 STRAY_SHARE = 0.2
 """If at most this share of a column's cells differ from its main form, they are reported as typos.
@@ -22,9 +21,12 @@ With more, the column is read as text.
 SAMPLED_CELLS = 300
 """How many of each column's first cells are used to infer how the file writes numbers and dates."""
 
-_POINTED = re.compile(r"-?\d+\.\d+")
-_GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+TEXT_MARK = " "
+"""A workbook's text cell that has a decimal mark ends in this, which tells it from a number."""
+
 _UNIT_SIGN = re.compile(r"[^-+\d.eE%\s]")
+# A class such as 1B or A2. I and O are more likely mistyped digits, and K and M multipliers.
+_CLASS = re.compile(r"\d{1,3}[A-HJLNP-Z]?|[A-HJLNP-Z]\d{1,2}")
 
 
 @dataclass(frozen=True)
@@ -36,37 +38,22 @@ class CellFormat:
     date_order: str | None = None
     # Whether 1.234 is read with a decimal point when `decimal` is unknown.
     plain_points: bool = False
-    # True for a workbook, whose numeric cells are converted to text with decimal points.
-    stored_points: bool = False
+    # A workbook's numbers have decimal points, so `decimal` is only that of its text cells.
+    is_workbook: bool = False
     assumed: bool = False  # True if `decimal` is only a default, which no cell has confirmed.
-    # The cells that a workbook stores as text although they start like decimal numbers.
-    written: frozenset[str] = frozenset()
 
+    def is_stored_number(self, cell: str) -> bool:
+        return self.is_workbook and not cell.endswith(TEXT_MARK)
 
-class UnreadableCell(Exception):
-    """A cell that cannot be read with certainty. `problem` continues the message "price
-    is CELL, ".
-    """
-
-    def __init__(self, cell: object, problem: str, remedy: Remedy | None = None) -> None:
-        super().__init__(problem)
-        self.cell, self.remedy = cell, remedy
-
-    def located(self, source: Source, name: str, batches: Sequence[Values]) -> InvalidArgument:
-        """The error for the user, which names the first line that has this cell in the column."""
-        line = next(
-            line
-            for line, value in source.with_lines(batches)
-            if type(value) is type(self.cell) and value == self.cell
-        )
-        return source.fault(line, f"{name} is {show(self.cell)}, {self}", self.remedy)
-
-
-def proven(only: Callable[[str], str | None], texts: Iterable[str]) -> Counter[str]:
-    """Counts the cells that prove each decimal mark or date order. `only` says what a
-    cell proves.
-    """
-    return Counter(filter(None, (only(text.strip()) for text in texts)))
+    def under(self, notation: str | None) -> "CellFormat":
+        """The format of a column whose notation in the schema settles what the file leaves open."""
+        if notation not in amounts.MARKS:
+            order = "ymd" if notation == "ymd" else self.date_order or notation
+            return replace(self, date_order=order)
+        if self.assumed and notation == "comma":
+            # This may be an export, which has points whatever the notation is, so neither is sure.
+            return replace(self, decimal=None, plain_points=False, assumed=False)
+        return replace(self, decimal=self.decimal or amounts.MARKS[notation], assumed=False)
 
 
 def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None) -> str:
@@ -75,6 +62,9 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
     `counts` says how often each text cell occurs. `typed` counts, by form, the values that already
     have a type, such as JSON's numbers.
     """
+    filled = (cell for cell in map(str.strip, counts) if cell not in cells.MISSING)
+    if not typed and len(counts) < len(cells.MISSING) and {*filled} in ({"t", "f"}, {"T", "F"}):
+        return "boolean"  # PostgreSQL and R write these.
     looks = Counter(typed or {})
     most = looks.total() + sum(counts.values())
     for cell, count in counts.items():
@@ -82,14 +72,32 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
         if looks["code"] or 2 * looks["text"] > most:
             return "text"
     del looks["missing"]
+    if looks["labels"]:
+        # Single words in braces, such as GUIDs, are no lists.
+        is_list = looks["json"] or any("," in cell or "'" in cell for cell in counts)
+        return "labels" if is_list and {*looks} <= {"labels", "json"} else "text"
     if not looks.total():
         return "text"
     [(form, count)] = looks.most_common(1)
     strays = looks.total() - count
     if form == "boolean" and strays and not typed and not any(map(_is_misspelt_boolean, counts)):
         return "text"  # A column such as yes, no and maybe holds categories.
+    if form == "number" and strays and not typed and _are_classes(counts):
+        return "text"
     allowed = 0 if form == "json" else max(1, STRAY_SHARE * looks.total())
     return form if strays <= allowed and strays < count else "text"
+
+
+def _are_classes(texts: Iterable[str]) -> bool:
+    return all(cell in cells.MISSING or _CLASS.fullmatch(cell) for cell in map(str.strip, texts))
+
+
+def _is_misspelt_boolean(cell: str) -> bool:
+    word = cell.strip().lower()
+    is_stray = cells.looks_like(cell) not in ("boolean", "missing")
+    return is_stray and bool(
+        difflib.get_close_matches(word, ["true", "false", "yes", "no"], 1, 0.65)
+    )
 
 
 def cell_format_of(
@@ -104,160 +112,65 @@ def cell_format_of(
     orders: Counter[str] = Counter()
     for sample in map(Counter, samples):
         form = guess_form(sample)
-        marks += proven(numbers.only_mark, sample if form == "number" else ())
-        slashed = (cell for cell in sample if "." not in cell[:3] and form == "datetime")
-        orders += proven(dates.only_order, slashed)
+        if form == "number":
+            marks += amounts.proven_marks(c for c in sample if delimiter or c.endswith(TEXT_MARK))
+        elif form == "datetime":
+            orders += dates.proven_orders(cell for cell in sample if "." not in cell[:3])
     decimal = next(iter(marks)) if len(marks) == 1 else None
     if assumed := not marks and delimiter == ",":
         decimal = "."
-    elif decimal == "," and delimiter in (",", None):
+    elif decimal == "," and delimiter == ",":
         decimal = None
     order = next(iter(orders)) if len(orders) == 1 else None
-    is_workbook = delimiter is None
-    plain_points = is_workbook or (delimiter != ";" and "," not in marks)
+    plain_points = delimiter not in (";", None) and "," not in marks
     return CellFormat(
-        settings, settings.decimal or decimal, order, plain_points, is_workbook, assumed
+        settings, settings.decimal or decimal, order, plain_points, delimiter is None, assumed
     )
 
 
-def read_cells(
-    name: str, texts: Iterable[str], form: str, cell_format: CellFormat, *, declared: bool
-) -> dict[str, Any]:
-    """The value of each distinct cell. The first that cannot be read raises UnreadableCell."""
-    if form == "text":
-        return {cell: None if cell.strip() in cells.ERRORS else cells.text(cell) for cell in texts}
-    texts = list(texts)
-    decimal = decimal_mark(texts, cell_format) if form == "number" else "."
-    order = _date_order(texts, cell_format) if form == "datetime" else None
-    values, separator = {}, cell_format.settings.separator
-    for cell in texts:
-        try:
-            serial = declared and form == "datetime" and dates.of_serial(cell.strip())
-            values[cell] = serial or cells.parse(cell, form, decimal, order, separator)
-        except ValueError:
-            raise wrong_form(name, cell, form, declared=declared, decimal=decimal) from None
-    if form != "number":
-        return values
-    _refuse_mixed_units(values, decimal)
-    return as_one_kind(values)
-
-
-def as_one_kind(values: dict[str, Any]) -> dict[str, Any]:
-    """Converts a column's integers to floats if it also has floats, unless that would round an
-    integer.
-    """
-    wholes = [cell for cell, value in values.items() if type(value) is int]
-    if float in map(type, values.values()) and all(abs(values[cell]) < 2**53 for cell in wholes):
-        values |= {cell: float(values[cell]) for cell in wholes}
-    return values
-
-
-def wrong_form(
-    name: str, value: object, form: str, *, declared: bool, decimal: str = "."
-) -> UnreadableCell:
-    """Makes the error for a cell that does not have its column's form."""
-    lead = (
-        "Fix the cell, change the attribute's type, or give"
-        if declared
-        else "Fix the cell, or set {name}: category under attributes in {schema}. If it stands for "
-        "no value, give"
-    )
-    remedy = missing_remedy(lead, name, value)
-    return UnreadableCell(value, f"but the column holds {cells.described(form, decimal)}.", remedy)
-
-
-def _is_misspelt_boolean(cell: str) -> bool:
-    word = cell.strip().lower()
-    is_stray = cells.looks_like(cell) not in ("boolean", "missing")
-    return is_stray and bool(difflib.get_close_matches(word, cells.BOOLEANS, 1, 0.65))
-
-
-def decimal_mark(texts: list[str], cell_format: CellFormat) -> str:
+def decimal_mark(texts: Iterable[str], cell_format: CellFormat) -> str:
+    """The decimal mark of a column of numbers. Raises `OddCells` if nothing settles it."""
     if cell_format.settings.decimal:
         return cell_format.settings.decimal
     marked = [cell for cell in texts if "." in cell or "," in cell]
-    # A workbook's real numbers do not show which mark its text cells use. So a text cell such as
-    # 1.234 is ambiguous unless another text cell settles it.
-    if not proven(numbers.only_mark, cell_format.written):
-        for cell in filter(_GROUPED.fullmatch, sorted(cell_format.written.intersection(marked))):
-            raise _ambiguous(cell)
+    marked = [cell for cell in marked if not cell_format.is_stored_number(cell)]
     is_sure = cell_format.decimal == "." and not (
         cell_format.assumed and _UNIT_SIGN.search("".join(marked))
     )
     if is_sure and not any("," in cell or cell.count(".") > 1 for cell in marked):
         return "."
-    if votes := proven(numbers.only_mark, marked):
-        mark = votes.most_common(1)[0][0]
-        if mark == "," and cell_format.stored_points:
-            for cell in filter(_POINTED.fullmatch, marked):
-                raise UnreadableCell(
-                    cell, "but other cells have a decimal comma.", Remedy("Give {decimal} comma.")
-                )
-        return mark
+    if votes := amounts.proven_marks(marked):
+        return votes.most_common(1)[0][0]
     if cell_format.decimal and not cell_format.assumed:
         return cell_format.decimal
-    for cell in marked:
-        point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
-        if point and comma and not _suggests_point(cell.strip(), point.unit, cell_format):
-            raise _ambiguous(cell)
+    for cell in filter(amounts.marks_of, marked):
+        may_be_english = cell_format.assumed if "," in cell else cell_format.plain_points
+        if not (may_be_english and amounts.suggests_point(cell)):
+            point, comma = (amounts.read(cell, mark) for mark in ".,")
+            raise OddCells(
+                [cell],
+                f"which is {point and point.value} with a decimal point and "
+                f"{comma and comma.value} with a decimal comma.",
+                Remedy("Say which with {decimal} point or {decimal} comma."),
+            )
     return "."
 
 
-def _ambiguous(cell: str) -> UnreadableCell:
-    point, comma = (numbers.read(cell.strip(), mark) for mark in ".,")
-    return UnreadableCell(
-        cell,
-        f"which is {point and point.value} with a decimal point and {comma and comma.value} with a "
-        "decimal comma.",
-        Remedy("Say which with {decimal} point or {decimal} comma."),
-    )
-
-
-def _suggests_point(cell: str, unit: str, cell_format: CellFormat) -> bool:
-    """Whether to use a decimal point for a cell, such as 1.234 or 1,234, that both marks can read.
-
-    Money seldom has three decimals, so €1.234 does not suggest a point. A leading currency, as in
-    $1,234, suggests English notation.
-    """
-    is_money = unit not in ("", "%")
-    if "," in cell:
-        return cell_format.assumed and not (is_money and cell.rstrip("-)").endswith(unit))
-    return cell_format.plain_points and not is_money
-
-
-def _date_order(texts: list[str], cell_format: CellFormat) -> str | None:
-    if cell_format.settings.date_order:
-        return cell_format.settings.date_order
-    unsure = [c for c in texts if not dates.ISO.fullmatch(c) and dates.is_open(c.strip())]
-    if votes := proven(dates.only_order, unsure):
+def date_order(texts: Collection[str], cell_format: CellFormat) -> str | None:
+    """The order of a column of dates, if it needs one. Raises `OddCells` if nothing settles it."""
+    if cell_format.settings.date_order or cell_format.date_order == "ymd":
+        return cell_format.settings.date_order or "ymd"
+    unsure = [cell for cell in texts if dates.is_open(cell.strip())]
+    if votes := dates.proven_orders(unsure):
         return votes.most_common(1)[0][0]
     unsure = [cell for cell in unsure if not dates.read(cell.strip(), None)]
     if not unsure or cell_format.date_order:
         return cell_format.date_order if unsure else None
     for cell in unsure:
         if dates.read(cell.strip(), "dmy") != dates.read(cell.strip(), "mdy"):
-            raise UnreadableCell(
-                cell,
+            raise OddCells(
+                [cell],
                 "and nothing in the file tells whether the day or the month comes first.",
                 Remedy("Say which with {date_order} dmy or {date_order} mdy."),
             )
-    return "dmy"  # Every date reads the same in both orders, so either will do.
-
-
-def _refuse_mixed_units(values: Mapping[str, Any], decimal: str) -> None:
-    """Refuses a column that mixes currencies, or percentages with bare numbers such as 0.27.
-
-    Bare numbers are allowed among amounts of a single currency.
-    """
-    if all(cell[-1].isdigit() and cell[0].isdigit() for cell, value in values.items() if value):
-        return
-    first: dict[str, str] = {}
-    for cell, value in values.items():
-        if value and (number := numbers.read(cell.strip(), decimal)):
-            first.setdefault(number.unit, cell)
-    units = [unit for unit in first if unit or "%" in first]
-    if len(units) > 1:
-        raise UnreadableCell(
-            first[units[1]],
-            f"but an earlier cell is {show(first[units[0]])}. Write the column in one unit.",
-        )
+    return None  # Every date reads the same in both orders.

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
+from likewise_server.cases.grammar import dates
 from likewise_server.cases.scalars import caseless
 from likewise_server.errors import Message, Remedy, show
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import SEPARATOR, Values
-from likewise_server.files.values import cells, dates
+from likewise_server.files.values import cells
 from likewise_server.files.values.missing import missing_remedy
 
 _FEW_LABELS = 200
@@ -24,7 +26,7 @@ _DATE_NAME = re.compile(
     r"|timestamp|sold|since|start|end|on|at)\b"
 )
 _SERIALS = 15_000, 60_000  # The spreadsheet serial dates of the years 1941 to 2064.
-_MEASURED = re.compile(r"-?\d+([.,]\d+)? [^\d\s]{1,5}")
+_MEASURED = re.compile(r"-?\d+([.,]\d+)? (?![A-Z][a-z]{2})[^\d\s]{1,5}")
 _UNSIGNED = re.compile(r"e\d")  # A quick test of a whole batch, before the slower pattern below.
 _BARE_EXPONENT = re.compile(r"(?<![^\0 ])\d+[eE]\d+(?![^\0 ])")
 
@@ -83,6 +85,11 @@ def about_values(name: str, batches: list[Values]) -> Message | None:
                 f"{name} has {end:.0f}, apart from all its other values. It may mean unknown.",
                 missing_remedy("If so, give", name, int(end)),
             )
+    if least == 0 and _is_far_from_zero(numbers[numbers != 0]):
+        return Message(
+            f"{name} has 0, far below all its other values. It may mean unknown.",
+            missing_remedy("If so, give", name, 0),
+        )
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
     if _SERIALS[0] < least and greatest < _SERIALS[1] and _DATE_NAME.search(words):
         return Message(
@@ -91,6 +98,15 @@ def about_values(name: str, batches: list[Values]) -> Message | None:
             Remedy("If so, set {name}: datetime under attributes in {schema}.", name=name),
         )
     return None
+
+
+def _is_far_from_zero(numbers: NDArray[np.float64]) -> bool:
+    """Whether the numbers vary as areas or years do, and none of them comes near to 0."""
+    if len(numbers) < 5 or (least := numbers.min()) < 10:
+        return False
+    distinct = np.unique(numbers)
+    # Steps such as 0, 50, 100 and 150 reach 0 in their stride.
+    return len(distinct) >= 5 and least > max(3 * np.median(np.diff(distinct)), numbers.mean() / 10)
 
 
 def _about_dates(name: str, texts: Collection[str]) -> Message | None:
@@ -128,7 +144,7 @@ def _about_spellings(name: str, texts: Collection[str]) -> Message | None:
 
 def _about_separator(name: str, texts: Collection[str]) -> Message | None:
     """Notes a column of sets that has none of the usual separators, but may use another one."""
-    if any(mark in cell for cell in texts for mark in ";|,["):
+    if any(mark in cell for cell in texts for mark in ";|,[{"):
         return None
     for cell in texts:
         if found := _SEPARATOR.search(cell):

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.cases import units
 from likewise_server.cases.batches import Batch, Values, as_list, encode, length
 from likewise_server.cases.inference import of_rows
 from likewise_server.cases.meanings import FEWEST_CASES, counts_rows
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
+from likewise_server.cases.types import AttributeType
 from likewise_server.errors import listing
 from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.declared import Measures, attributes_of, spelled_out
@@ -100,10 +100,11 @@ def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
     return _survey(whole, batches, encode(whole, _sampled(batches)))
 
 
-def _numbers(values: Values, unit: str | None) -> Floats:
+def _numbers(values: Values, attribute_type: AttributeType) -> Floats:
     """Converts values to numbers. From Parquet or ARFF they may still be texts such as "8GB"."""
-    if unit and isinstance(values, list):
-        values = [units.number_in(v, unit) if type(v) is str else v for v in values]
+    if isinstance(values, list) and str in map(type, values):
+        read = {v: attribute_type.encode(v)[1] for v in set(values) if type(v) is str and v.strip()}
+        values = [read.get(v) if type(v) is str else v for v in values]
     return np.asarray(values, float)
 
 
@@ -116,7 +117,7 @@ def _survey(schema: Schema, batches: Sequence[Batch], sample: Table) -> Inspecti
         if type_name != "number" or not parts:
             columns.append(_column(name, type_name, parts, sample, count))
             continue
-        numbers = np.concatenate([_numbers(part, schema.units.get(name)) for part in parts])
+        numbers = np.concatenate([_numbers(part, schema.types[name]) for part in parts])
         numbers = numbers[~np.isnan(numbers)]
         columns.append(_number_column(name, numbers, count))
         for title, measure in measures.items():

@@ -1,17 +1,21 @@
-"""Numbers that are written with a unit, such as 8GB or 1.37 kg."""
+"""The units and currencies that may go with a number, and how they convert."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from fractions import Fraction
 
 CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺]|EUR|USD|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł"
+# The signs that may stand for each currency.
+_SIGNS = {"USD": "$ US$", "CAD": "$ C$", "AUD": "$ A$", "EUR": "€", "GBP": "£", "JPY": "¥"}
+_SIGNS |= {"INR": "₹", "PLN": "zł", **dict.fromkeys(["SEK", "NOK", "DKK"], "kr kr.")}
+_CURRENCIES = [{code, *signs.split()} for code, signs in _SIGNS.items()]
 
 # Things that tables often count, as in "3 rooms". They are units only in lower case, because "12
 # Bath" is more likely an address.
-_COUNTED = ["room", "bedroom", "bed", "bd", "bathroom", "bath", "door", "seat", "page", "piece"]
+_COUNTED = ["room", "bedroom bed bd", "bathroom bath ba", "door", "seat", "page", "piece"]
 # Each string is a family of units that convert into each other. A unit's number is its size
 # relative to the others in the family.
 _FAMILIES = [
@@ -39,7 +43,7 @@ _FAMILIES = [
     "kBps 1, MBps 1e3, GBps 1e6",
     "mS 1",
     "mmol 1, mol 1e3",
-    *(f"{word} 1, {word}s 1" for word in _COUNTED),
+    *(", ".join(f"{word} 1, {word}s 1" for word in words.split()) for words in _COUNTED),
     *(f"{unit} 1" for unit in ("pcs", "bpm", "mmHg", "ppm")),
     *(f"{unit} 1" for unit in ("hp", "bhp", "PS", "Nm", "rpm", "mpg", "kmpl", "psi", "kcal")),
     *(f"{unit} 1" for unit in ("px", "dpi", "ppi", "MP", "fps", "dB", "mA", "°", "°C", "°F", "%")),
@@ -53,7 +57,7 @@ _KNOWN = {
 # units that only case tells apart, such as mW and MW, and single letters, since 5G is not 5g. The
 # units in this set must also be spelt exactly: 8gb means bytes, and only 8Gb means bits.
 _RARE = {"Mb", "Gb", "Tb", "kBps", "MBps", "GBps", "mS", "mHz", "mWh", "MV", "mPa"}
-_RARE |= {word + ending for word in [*_COUNTED, "acre"] for ending in ("", "s")}
+_RARE |= {word + ending for word in " ".join([*_COUNTED, "acre"]).split() for ending in ("", "s")}
 _USUAL = [unit for unit in _KNOWN if unit not in _RARE]
 _IN_ANY_CASE = {
     unit.lower(): unit
@@ -62,8 +66,17 @@ _IN_ANY_CASE = {
 }
 _WRITTEN = re.compile(
     r"""(?P<amount>.*?[\d.])(?P<gap>\s*)(?P<unit>(?:[^\W\d_]|[°%"])[\w/°²³]{0,9})"""
+    r"(?:(?<=[^\W\d]{2})\.)?"  # An abbreviation may end in a full stop, as "mi." does.
 )
-_AMOUNT = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?")
+_SQUARE = re.compile(r"(?<=sq)\.? ?(?=(ft|m)\.?$)", re.IGNORECASE)
+# Words in a column's name that tell whether its "5m" is five minutes or five metres.
+_TIME_NAME = re.compile(
+    r"wait|durati|time|delay|elapsed|latency|minute|spent|eta\b|dauer|zeit|durée|duraci", re.I
+)
+_LENGTH_NAME = re.compile(
+    r"height|width|depth|dist|altit|elev|radius|diamet|span|front|met(er|re)|höhe|breite|tiefe",
+    re.IGNORECASE,
+)
 _NO_UNITS = re.compile(
     r"am|pm|st|nd|rd|th|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
     r"|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
@@ -83,7 +96,15 @@ def is_unit(word: str) -> bool:
     (True, True, True, False)
     """
     parts = word.split("/")
-    return bool(known(word)) or all(known(part) or re.fullmatch(CURRENCY, part) for part in parts)
+    return bool(known(word)) or all(known(part) or is_currency(part) for part in parts)
+
+
+def is_currency(word: str) -> bool:
+    return bool(re.fullmatch(CURRENCY, word))
+
+
+def _is_time(unit: str) -> bool:
+    return (own := known(unit)) is not None and _KNOWN[own][0] == _KNOWN["s"][0]
 
 
 def split(text: str) -> tuple[str, str] | None:
@@ -94,7 +115,7 @@ def split(text: str) -> tuple[str, str] | None:
     >>> split("8GB"), split("74 widgets"), split("10A"), split("1990s")
     (('8', 'GB'), ('74', 'widgets'), None, None)
     """
-    if len(text) > 64 or not (parts := _WRITTEN.fullmatch(text.strip())):
+    if len(text) > 64 or not (parts := _WRITTEN.fullmatch(_SQUARE.sub("", text.strip()))):
         return None
     amount, gap, unit = parts.groups()
     is_decade = unit == "s" and not gap and re.fullmatch(r"(\d\d)?\d0", amount)
@@ -108,8 +129,10 @@ def converted(amount: int | float, unit: str, into: str) -> int | float | None:
     >>> converted(1, "TB", "GB"), converted(1310, "g", "kg"), converted(1, "kg", "GB")
     (1000, 1.31, None)
     """
-    own, other = known(unit), known(into)
-    if unit == into or (not own and not other and _singular(unit) == _singular(into)):
+    if unit == into or any(unit in signs and into in signs for signs in _CURRENCIES):
+        return amount
+    own, other = "min" if unit == "m" and _is_time(into) else known(unit), known(into)
+    if not own and not other and _singular(unit) == _singular(into):
         return amount
     if not own or not other or _KNOWN[own][0] != _KNOWN[other][0]:
         return None
@@ -121,35 +144,26 @@ def _singular(word: str) -> str:
     return word.casefold().removesuffix("s")
 
 
-def shared(counts: Mapping[str, int]) -> str | None:
-    """The commonest word in `counts`, if it is a unit and all the other words convert to it."""
-    unit = Counter(counts).most_common(1)[0][0] if counts else ""
-    return unit if is_unit(unit) and all(converted(1, each, unit) for each in counts) else None
+def shared(counts: Mapping[str, int], name: str = "") -> str | None:
+    """The commonest word in `counts`, if it is a unit and all the other words convert to it.
 
+    The other units, or else the column's `name`, tell whether m is minutes or metres.
 
-def number_in(text: str, unit: str) -> int | float | None:
-    """Parses text such as 8GB, 8 or $8 as a number in `unit`, or returns None.
-
-    The decimal mark must be a point.
+    >>> shared({"m": 9, "h": 1}), shared({"m": 9}, "wait"), shared({"m": 9, "km": 1}, "wait")
+    ('min', 'min', 'm')
     """
-    text = text.strip()
-    bare = text.removesuffix(unit) if text.endswith(unit) else text.removeprefix(unit)
-    amount, own = (
-        (bare.strip(), unit) if _AMOUNT.fullmatch(bare.strip()) else split(text) or ("", "")
-    )
-    if not _AMOUNT.fullmatch(amount):
-        return None
-    return converted(float(amount) if "." in amount else int(amount), own, unit)
+    named = Counter(counts)
+    others = named.keys() - {"m"}
+    is_timed = _TIME_NAME.search(name) and not _LENGTH_NAME.search(name)
+    if "m" in named and (any(map(_is_time, others)) if others else is_timed):
+        named["min"] += named.pop("m")
+    unit = named.most_common(1)[0][0] if named else ""
+    # Every pair must convert, because $ may be US$ or C$, but those two are not one currency.
+    is_shared = is_unit(unit) and all(converted(1, a, b) for a in named for b in named)
+    return unit if is_shared else None
 
 
-def of_texts(texts: Mapping[str, int]) -> str | None:
-    """The unit that all the texts convert to, or None unless each is a number with a unit.
-
-    `texts` maps each distinct text to how often it occurs.
-    """
-    counts: Counter[str] = Counter()
-    for text, count in texts.items():
-        if not (parts := split(text)) or not _AMOUNT.fullmatch(parts[0]):
-            return None
-        counts[parts[1]] += count
-    return shared(counts)
+def may_not_be_metres(name: str, unit: str, texts: Collection[str]) -> bool:
+    """Whether a column of texts such as 5m could as well hold minutes, or millions."""
+    is_bare = all(re.fullmatch(r".*\dm\s*|0|\D*", text) for text in texts)
+    return unit == "m" and is_bare and not _LENGTH_NAME.search(name)

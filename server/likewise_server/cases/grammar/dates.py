@@ -1,8 +1,12 @@
 """Dates and times as people write them."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
+
+from likewise_server.cases.grammar import TwoReadings
 
 ORDERS = ("dmy", "mdy")
 """The date orders that are detected.
@@ -19,9 +23,14 @@ _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 # Hours ahead of UTC. Abbreviations with several meanings, such as CST, IST and BST, are left out.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2}
 _ZONES |= {"eest": 3, "jst": 9, "est": -5, "edt": -4, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONES |= {"cdt": -5, "mst": -7, "akst": -9, "akdt": -8, "hst": -10, "mez": 1, "mesz": 2, "msk": 3}
+_ZONES |= {"sgt": 8, "hkt": 8, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _ZONE = rf"(?:utc|gmt)?[-+][\d:]+|[a-z]+(?:/[-+\w]+)+|(?-i:[A-Z]{{2,5}})|{'|'.join(_ZONES)}"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _DAY_ZERO = datetime(1899, 12, 30)
+_LATEST = date(2049, 12, 31)
+_PAST_NAME = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento", re.I)
+_FUTURE_NAME = re.compile(r"expir|matur|until|retire|(?<![a-z])(due|end)(?![a-z])", re.IGNORECASE)
 
 DATE = re.compile(
     rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ )?
@@ -30,14 +39,21 @@ DATE = re.compile(
       | (?P<open>\d\d?[-/]\d\d?[-/]\d{{4}} | \d\d?/\d\d?/\d\d | \d\d-\d\d-\d\d)
       | (?P<day_first>{_DAY}[-/ ]?{_MONTH}[-/, ]{{0,2}}(?:\d{{4}}|\d\d))
       | (?P<month_first>{_MONTH}[- ]{_DAY}(?:,?\ |[-,])\d{{4}})
-    ) (?:(?:T|,?\ +|\ at\ )(?P<time>\d\d?:[\d:.,]*\s?(?:[ap]\.?m\b\.?)?\s?(?:{_ZONE})?))?""",
+      | (?P<year_last>{_MONTH}\ +\d\d?)(?=\ \d\d:.*\ \d{{4}}$)  # Java, C and Unix's date
+    ) (?:(?:T|,?\ +|\ at\ )(?P<time>\d\d?:[\d:.,]*\s?(?:[ap]\.?m\b\.?)?\s?(?:{_ZONE})?))?
+    (?(year_last)\ (?P<year>\d{{4}}))
+    (?:(?<=[-+]\d{{4}})\ \([\w ]+\))?  # JavaScript names the zone after its offset""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _TIME = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s?(?:([ap])\.?m\b\.?)?\s?(.*)", re.IGNORECASE
 )
 _OFFSET = re.compile(r"(?:utc|gmt)?([-+])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
-ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII)
+ISO = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?"
+    r"|[12]\d{7}T\d{4}(\d\d(\.\d+)?)?(Z|[-+]\d{4})?",
+    re.ASCII,
+)
 # One part of a Java date pattern: text in quotes, or a field, which is a run of one letter.
 JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
 # The strptime directive for a whole Java field, or else for any field of that letter.
@@ -45,21 +61,44 @@ _DIRECTIVES = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A"}
 _DIRECTIVES |= dict(zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True))
 
 
-def read(cell: str, order: str | None) -> date | None:
+def read(cell: str, order: str | None, latest: date = _LATEST) -> date | None:
     """Parses a date, or a date and time. Returns None for 03/04/2020 unless `order` is given.
+
+    A year of two digits is in this century, unless the date would then be after `latest`.
 
     >>> str(read("3 Apr 2020 6:30 pm CEST", None)), str(read("03/04/20", "mdy"))
     ('2020-04-03 18:30:00+02:00', '2020-03-04')
     """
     try:
-        if iso := ISO.fullmatch(cell):
-            return datetime.fromisoformat(cell) if iso[1] else date.fromisoformat(cell)
+        if ISO.fullmatch(cell):
+            return datetime.fromisoformat(cell) if cell[10:] else date.fromisoformat(cell)
         if not (parts := DATE.fullmatch(cell)):
             return None
-        day = _day(parts, order)
+        day = _day(parts, order, latest)
         return datetime.combine(day, _time(parts["time"])) if parts["time"] else day
     except (ValueError, KeyError, OSError):
         return None
+
+
+def latest_for(name: str) -> date:
+    """The latest date that a year of two digits can mean in the column of this name."""
+    if _PAST_NAME.search(name):
+        return date.today()
+    return date(2068, 12, 31) if _FUTURE_NAME.search(name) else _LATEST
+
+
+def date_in(text: str, notation: str | None, name: str) -> date | None:
+    """Parses one text as a value of the attribute `name`. Returns None if it is no date."""
+    text, latest = text.strip(), latest_for(name)
+    if (found := read(text, notation, latest)) or notation:
+        return found
+    day_first, month_first = (read(text, order, latest) for order in ORDERS)
+    if day_first and month_first and day_first != month_first:
+        raise TwoReadings(
+            "no text with two readings: the day or the month may come first. Write it as "
+            '2020-12-31, or set dmy or mdy for it under "notations" in the schema'
+        )
+    return day_first or month_first
 
 
 def of_serial(cell: str) -> date | None:
@@ -76,27 +115,33 @@ def of_serial(cell: str) -> date | None:
 
 def is_open(cell: str) -> bool:
     """Whether the cell is a date in digits, like 03/04/20, whose day and month could be swapped."""
-    parts = DATE.fullmatch(cell)
+    parts = not cell[:4].isdigit() and DATE.fullmatch(cell)
     return bool(parts and (parts["open"] or parts["dotted"]))
 
 
-def only_order(cell: str) -> str | None:
-    """Returns "dmy" or "mdy" if the cell is a valid date in only that order, and otherwise None."""
-    orders = [order for order in ORDERS if read(cell, order)]
-    return orders[0] if len(orders) == 1 else None
+def proven_orders(cells: Iterable[str]) -> Counter[str]:
+    """Counts the cells that are valid dates in only the order "dmy", or only "mdy"."""
+    valid = ([order for order in ORDERS if read(cell.strip(), order)] for cell in cells)
+    return Counter(orders[0] for orders in valid if len(orders) == 1)
 
 
-def _day(parts: re.Match[str], order: str | None) -> date:
-    orders = {"year_first": "ymd", "day_first": "dmy", "month_first": "mdy"}
+def notation_of(cells: Iterable[str], order: str | None) -> str | None:
+    """The order, if any of a column's cells would be read in another way without it."""
+    swappable = filter(is_open, map(str.strip, cells))
+    return order if order and any(read(c, order) != read(c, None) for c in swappable) else None
+
+
+def _day(parts: re.Match[str], order: str | None, latest: date) -> date:
+    orders = {"year_first": "ymd", "day_first": "dmy", "month_first": "mdy", "year_last": "mdy"}
     orders |= {"dotted": order or "dmy", "open": order or ""}
     shape = next(shape for shape in orders if parts[shape])
-    words = re.findall(rf"\d+|{'|'.join(_MONTHS)}", parts[shape].lower())
+    words = re.findall(rf"\d+|{'|'.join(_MONTHS)}", f"{parts[shape].lower()} {parts['year'] or ''}")
     field = dict(zip(orders[shape], words, strict=True))
-    year = int(field["y"])
-    if len(field["y"]) == 2:
-        year += 1900 if year >= 69 else 2000
     month = int(field["m"]) if field["m"].isdigit() else _MONTHS.index(field["m"]) + 1
-    return date(year, month, int(field["d"]))
+    year, day = int(field["y"]), int(field["d"])
+    if len(field["y"]) == 2:
+        year += 1900 if (2000 + year, month, day) > latest.timetuple()[:3] else 2000
+    return date(year, month, day)
 
 
 def _time(text: str) -> time:

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from likewise_server.cases.units import CURRENCY
+from likewise_server.cases.grammar.units import CURRENCY
 
 INT64 = range(-(2**63), 2**63)
 
@@ -23,26 +23,12 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-
-
-# The signs that may stand for each currency.
-_SIGNS = {"USD": "$ US$", "CAD": "$ C$", "AUD": "$ A$", "EUR": "€", "GBP": "£", "JPY": "¥"}
-_SIGNS |= {"INR": "₹", "PLN": "zł", **dict.fromkeys(["SEK", "NOK", "DKK"], "kr kr.")}
-
-
-def may_be_one_currency(one: str, other: str) -> bool:
-    """Whether two currency signs or codes can stand for the same currency.
-
-    >>> may_be_one_currency("€", "EUR"), may_be_one_currency("€", "$")
-    (True, False)
-    """
-    spellings = ({code, *signs.split()} for code, signs in _SIGNS.items())
-    return one == other or any({one, other} <= each for each in spellings)
+_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+\d{10,}|([12]\d\d\.){3}[12]\d\d")
 
 
 class Number(NamedTuple):
     value: int | float
-    unit: str  # a currency, "%" or nothing
+    unit: str  # This is empty for a bare number.
 
 
 def read(cell: str, decimal: str) -> Number | None:
@@ -69,9 +55,6 @@ def read(cell: str, decimal: str) -> Number | None:
     return Number(value, unit) if math.isfinite(value) else None
 
 
-def only_mark(cell: str) -> str | None:
-    """Returns "." or "," if the cell is a number with only that decimal mark, and
-    otherwise None.
-    """
-    marks = [mark for mark in ".," if read(cell, mark)]
-    return marks[0] if len(marks) == 1 else None
+def is_code(cell: str) -> bool:
+    """Whether digits are a label and no quantity, as 007, a telephone number or an address is."""
+    return bool(_CODE.fullmatch(cell)) or (cell.isdecimal() and int(cell) not in INT64)

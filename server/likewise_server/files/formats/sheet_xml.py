@@ -1,11 +1,11 @@
-"""Finds the cells that a workbook shows as percentages, since calamine gives no number formats."""
+"""Finds in a workbook's XML what calamine does not give: percentages and merged cells."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from typing import IO
 from xml.parsers import expat
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineSheet
 
@@ -15,6 +15,9 @@ Percentages = dict[int, dict[int, int]]
 """Maps a row and then a column, both counted from 1, to the factor that turns the cell's stored
 number into the percentage that is shown.
 """
+
+MergedRows = dict[int, dict[int, int]]
+"""Maps the row and then the column of a merged cell, counted from 1, to the last row it spans."""
 
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _PADDING = re.compile(r"[_*].|\[[^\]]*\]")
@@ -28,8 +31,26 @@ def percentages_in(file: IO[bytes], sheet: CalamineSheet) -> Percentages | None:
         if "xl/workbook.xml" in archive.namelist():
             return _in_excel(archive, sheet.name)
         if "content.xml" in archive.namelist():
-            return _in_open_document(archive, sheet)
+            found: Percentages = {}
+            for rows, columns, attributes in _open_document_cells(archive, sheet):
+                for row in rows if attributes.get("value-type") == "percentage" else ():
+                    found.setdefault(row, {}).update(dict.fromkeys(columns, 100))
+            return found
     return None
+
+
+def merged_rows_in(file: IO[bytes], sheet: CalamineSheet) -> MergedRows:
+    """Finds the cells that are merged over several rows. Those of .xlsb cannot be found."""
+    found: MergedRows = {}
+    for (top, left), (bottom, _) in (ranges := sheet.merged_cell_ranges) or ():
+        if bottom > top:
+            found.setdefault(top + 1, {})[left + 1] = bottom + 1
+    if ranges is None and is_zipfile(file):
+        with ZipFile(file) as archive:
+            for rows, columns, attributes in _open_document_cells(archive, sheet):
+                if (span := _count(attributes.get("number-rows-spanned"), 1)) > 1:
+                    found.setdefault(rows.start, {})[columns.start] = rows.start + span - 1
+    return found
 
 
 def column_number(letters: str) -> int:
@@ -46,7 +67,7 @@ def _in_excel(archive: ZipFile, title: str) -> Percentages:
     if not (factors := _factors_by_style(archive)):
         return found
     row = column = 0
-    for tag, attributes in _elements(archive, _part_of_sheet(archive, title)):
+    for tag, attributes in _elements(archive, part_of_sheet(archive, title)):
         # A row or a cell that does not state its position follows the one before it.
         if tag == "row":
             row, column = _count(attributes.get("r"), row + 1), 0
@@ -80,7 +101,8 @@ def _factors_by_style(archive: ZipFile) -> dict[str, int]:
     }
 
 
-def _part_of_sheet(archive: ZipFile, title: str) -> str:
+def part_of_sheet(archive: ZipFile, title: str) -> str:
+    """The name of the member of an .xlsx file that holds the sheet, if there is one."""
     links = {
         attributes.get("Id"): attributes.get("Target", "")
         for _, attributes in _elements(archive, "xl/_rels/workbook.xml.rels")
@@ -92,8 +114,10 @@ def _part_of_sheet(archive: ZipFile, title: str) -> str:
     return ""
 
 
-def _in_open_document(archive: ZipFile, sheet: CalamineSheet) -> Percentages:
-    found: Percentages = {}
+def _open_document_cells(
+    archive: ZipFile, sheet: CalamineSheet
+) -> Iterator[tuple[range, range, dict[str, str]]]:
+    """Yields the rows and the columns that each cell's element stands for, and its attributes."""
     height, width = (last + 1 for last in sheet.end or (-1, -1))
     is_wanted, rows, columns = False, range(1, 1), range(1, 1)
     for tag, attributes in _elements(archive, "content.xml"):
@@ -104,9 +128,7 @@ def _in_open_document(archive: ZipFile, sheet: CalamineSheet) -> Percentages:
             columns = range(1, 1)
         elif is_wanted and tag in ("table-cell", "covered-table-cell"):
             columns = _following(columns, attributes.get("number-columns-repeated"), width)
-            for row in rows if attributes.get("value-type") == "percentage" else ():
-                found.setdefault(row, {}).update(dict.fromkeys(columns, 100))
-    return found
+            yield rows, columns, attributes
 
 
 def _following(before: range, repeats: str | None, last: int) -> range:
