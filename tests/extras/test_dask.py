@@ -261,3 +261,18 @@ def test_match_starts_a_cluster_of_its_own_on_loopback(base, tmp_path):
     assert (process.returncode, hosts) == (0, {"127.0.0.1"})
     expected = rows_of(base.retrieve_many(like=TABLE.id, k=1, fields=[]), list(TABLE.id))
     assert rows_in(pd.read_parquet(tmp_path / "matches")) == expected
+
+
+def test_values_are_read_as_in_the_case_base(cluster, connected):
+    table = pd.DataFrame(
+        {
+            "rate": pd.Series([19.99, 5, 7, 8, 9], dtype="float32"),
+            "price": ["$345,660", "$900", "$1,200", "$5", "$6"],
+            "sold": ["3/12/2016", "13/1/2017", "4/2/2016", "5/2/2016", "6/2/2016"],
+            "took": pd.to_timedelta([90, 5, 6, 7, 8], "s"),
+        }
+    )
+    base = connected.create("spelled-for-dask", table)
+    index = likewise.dask.index(dd.from_pandas(table, npartitions=2), base.export_model())
+    assert rows_in(index.retrieve_many(table, k=3)) == rows_of(base.retrieve_many(table, k=3))
+    assert list(index.retrieve_many(table[:1], where={"rate": 19.99})["id"]) == ["1"]

@@ -1,7 +1,7 @@
 """Exports as people bring them: each gives its right values, and says what is doubtful."""
 
 import io
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 
 import openpyxl
@@ -435,3 +435,114 @@ def test_a_parquet_column_of_amounts_is_inspected_and_imported(command, client, 
     assert "8 to 16" in command("inspect a.parquet").out
     command(f"import a.parquet --name {name}")
     assert [case["ram"] for case in client[name].scan()] == [8, 16, None]
+
+
+EDT = timezone(timedelta(hours=-4))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values", "note"),
+    [
+        ("x", ["t", "f", "\\N"], [True, False, None], ""),
+        ("x", ["WAHR", "FALSCH"], [True, False], ""),
+        ("x", ["m", "f", "\\N"], ["m", "f", None], ""),
+        ("x", ['{a,"b c",NULL}', "{d}", "{}"], [["a", "b c"], ["d"], []], ""),
+        ("x", ["['a', \"b's\"]", "[]"], [["a", "b's"], []], ""),
+        ("x", ["{3F25-04E0}", "{9A0C-0305}"], ["{3F25-04E0}", "{9A0C-0305}"], ""),
+        ("x", [*"12412412", "1B"], [*"12412412", "1B"], 'cells such as "1B"'),
+        ("Fix Version", ["3.10", "3.1"], ["3.10", "3.1"], ""),
+        ("x", ["1,200 sq. ft.", "900.5 sq ft"], [1200, 900.5], ""),
+        ("beds", ["1", "2", "Studio", "3"], [1, 2, 0, 3], '"Studio", which is read as 0'),
+        ("x", ["2 bds"] * 10 + ["Loft"], [2] * 10 + [None], '"Loft" as missing'),
+        ("x", ["5m", "30m", "1h"], [5, 30, 60], "1 h as 60 min"),
+        ("x", ["5m", "30m"], ["5m", "30m"], "metres, minutes or millions"),
+        ("height", ["5m", "30m"], [5, 30], ""),
+        ("x", ["1 day 02:00:00", "-1 days +23:00:00", "PT1M"], [93_600, -3600, 60], ""),
+        ("x", ["12 Broadway", "7 Broadway"], ["12 Broadway", "7 Broadway"], ""),
+        ("x", ["12 Main", "7 Oak", "9 Elm"], ["12 Main", "7 Oak", "9 Elm"], ""),
+        ("x", ["a", "NA", "b"], ["a", "NA", "b"], "--missing x=NA"),
+        ("x", ["Mon May 02 00:00:00 EDT 2022"], [datetime(2022, 5, 2, tzinfo=EDT)], ""),
+        (
+            "x",
+            ["Mon May 02 2022 00:00:00 GMT-0400 (Eastern Daylight Time)"],
+            [datetime(2022, 5, 2, tzinfo=EDT)],
+            "",
+        ),
+        ("x", ["15. März 2023", "15-mars-23", "15 de marzo de 2023"], [date(2023, 3, 15)] * 3, ""),
+        ("x", ["12/31/55", "12/31/49"], [date(1955, 12, 31), date(2049, 12, 31)], ""),
+        ("expires", ["12/31/55"], [date(2055, 12, 31)], ""),
+        ("x", [0, 870, 900, 940, 1100, 1150], [0, 870, 900, 940, 1100, 1150], "--missing x=0"),
+        ("x", [0, 50, 100, 150, 200, 250], [0, 50, 100, 150, 200, 250], ""),
+    ],
+    ids=str,
+)
+def test_what_programs_and_people_write_is_read_as_they_meant_it(read, name, cells, values, note):
+    found = read(column(*cells, name=name))
+    assert found.columns[name] == values
+    assert note in found.notes if note else not found.notes
+
+
+def test_one_error_names_all_the_odd_cells(read):
+    odd = {3: "x,1 May 2020", 5: "12.ooo,1 May 2020", 7: "7,soon"}
+    rows = [odd.get(number, "1,1 May 2020") for number in range(20)]
+    with pytest.raises(InvalidArgument) as error:
+        read("\n".join(["size,{day}", *rows]))
+    first, second = str(error.value).splitlines()
+    assert 'line 5: size is "x"' in first and '"12.ooo" (line 7)' in first
+    assert 'line 9: {day} is "soon"' in second and "--missing '{day}=soon'" in second
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp932", ["東京都港区", "中古マンション", "大阪市北区の新築戸建て"]),
+        ("gb18030", ["北京市朝阳区", "二手房的价格", "上海市浦东新区的新房"]),
+        ("cp949", ["서울특별시 강남구", "아파트 매매 가격", "부산광역시 해운대구"]),
+    ],
+)
+def test_east_asian_encodings_are_detected(read, encoding, words):
+    found = read(column(*words).encode(encoding))
+    assert found.columns["x"] == words and "not Unicode" in found.notes
+
+
+@pytest.mark.parametrize("index", [(0, 1, 4, 9), (9, 4, 0, 1), (0, 1, 2, 0)])
+def test_the_index_of_a_filtered_data_frame_is_left_out(read, index):
+    found = read(pd.DataFrame({"id": [*"abcd"], "x": 1}, index).to_csv())
+    assert found.columns == {"id": [*"abcd"], "x": [1] * 4}
+
+
+def test_ids_that_pandas_wrote_as_floats_are_whole(read):
+    assert read("id,x\n1.0,a\n,b\n20.0,c\n").columns["id"] == ["1", None, "20"]
+    assert read("id,x\n1.0,a\n1.1,b\n").columns["id"] == ["1.0", "1.1"]
+
+
+def test_a_name_that_starts_like_an_operator_is_renamed(read):
+    found = read("$city,$/sqft\nBonn,5\n")
+    assert list(found.columns) == ["city", "$/sqft"] and '"$city"' in found.notes
+
+
+@pytest.mark.parametrize("padding", ["", ",,"])
+def test_a_report_s_disclaimer_and_closing_lines_are_no_cases(read, padding):
+    above = f"Some of the listings are not included in this download{padding}"
+    below = [f"{line}{padding}" for line in ("", "Deals", "Do not pass this on", "Acme")]
+    found = read("\n".join(["a,b,c", above, "x,1,2", "y,3,4", *below]))
+    assert found.columns == {"a": ["x", "y"], "b": [1, 3], "c": [2, 4]}
+    assert "line 2" in found.notes and "line 6" in found.notes
+
+
+def test_a_workbook_s_texts_share_a_decimal_mark_that_its_numbers_do_not(read):
+    found = read([["area", "price", "rate"], ["77,5", "215.000", 1.234], [54.25, "99.500", 2]])
+    assert found.columns == {"area": [77.5, 54.25], "price": [215_000, 99_500], "rate": [1.234, 2]}
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.ods"])
+def test_a_merged_cell_is_the_value_of_each_of_its_rows(read, tmp_path, name):
+    frame = pd.DataFrame({"town": ["Bonn", "Bonn", "Ulm"], "street": [*"abc"], "x": [1, 2, 3]})
+    frame.set_index(["town", "street"]).to_excel(tmp_path / name)
+    found = read((tmp_path / name).read_bytes(), name=name)
+    assert found.columns == frame.to_dict("list") and "merged" in found.notes
+
+
+def test_a_formula_without_its_result_is_refused(read):
+    with pytest.raises(InvalidArgument, match="cell B2 has a formula"):
+        read([["x", "double"], [1, "=A2*2"]])

@@ -151,7 +151,7 @@ def test_a_case_named_total_is_kept(read):
         ("a,b\naudi,1\nAudi,2\n", 'a has both "audi" and "Audi"'),
         ("a,b\n12 kg,1\n13 km,2\n", "a is read as categories"),
         ("a,b\nx,1\nTotal,1\ny,2\n", 'line 3 ("Total") is read as a case'),
-        (FILES["total.csv"], 'line 4 ("Total") is no case'),
+        (FILES["total.csv"].replace("NA", "Ulm"), 'line 4 ("Total") is no case'),
         ("a,b,c\nx,1,5\ny,2,6\n,3,11\n", "line 4 holds the sums"),
         ("a,b\nx,1\nSource: our shop,\n", 'line 3 ("Source: our shop") looks like a remark'),
         ("a,b\nx,1\n# checked,\ny,2\n", 'line 3 ("# checked") looks like a remark'),
@@ -169,7 +169,9 @@ def test_a_doubtful_reading_gets_a_note(tmp_path, content, note):
     assert note in said
 
 
-@pytest.mark.parametrize("content", [CSV, "a,b\n1,1.5e3\n2,2e-3\n3,4\n", "a\n20/04/99\n"])
+@pytest.mark.parametrize(
+    "content", [CSV.replace("NA", "Ulm"), "a,b\n1,1.5e3\n2,2e-3\n3,4\n", "a\n20/04/99\n"]
+)
 def test_a_plain_reading_gets_no_note(tmp_path, content):
     (tmp_path / "a.csv").write_text(content, encoding="utf-8")
     assert read_table(tmp_path / "a.csv").source.notes == []

@@ -74,12 +74,13 @@ def encode_label(value: Any) -> Encoded:
 def composed(text: str) -> str:
     """The text in Unicode's NFC form, in which each accented letter has a single encoding.
 
-    Text is stored as it was written, but compared in this form.
+    A no-break space becomes a plain one, since nobody can see the difference or would type it. Text
+    is stored as it was written, but compared in this form.
 
     >>> composed("cafe\\u0301") == "caf\\u00e9"
     True
     """
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
 
 
 def caseless(text: str) -> str:

@@ -10,6 +10,10 @@ from likewise_server.cases.grammar.numbers import Number
 MARKS = {"point": ".", "comma": ","}
 """The decimal mark of each notation."""
 
+# A quick test of how an amount can start, which spares most other texts the parsing.
+_START = re.compile(rf"[\W_]*+(?:\d|P[T\d])|\W*?(?:{units.CURRENCY})")
+# Texts that differ only in these digits have the same marks. A 2 or a 3 may be part of a unit.
+_SHAPE = str.maketrans("456789", "111111")
 _GROUPED = re.compile(r"\d[,'\u2019\s]\d|\d\.\d+\.\d")
 _ROOMS_NAME = re.compile(r"bed|bds?\b|room", re.IGNORECASE)
 
@@ -34,7 +38,7 @@ def read(text: str, decimal: str, unit: str | None = None) -> Number | None:
 
 def unit_of(text: str) -> str | None:
     """An amount's unit under either decimal mark: "" for a bare number, and None for no amount."""
-    number = read(text, ".") or read(text, ",")
+    number = _START.match(text) and (read(text, ".") or read(text, ","))
     return number.unit if number else None
 
 
@@ -57,7 +61,11 @@ def marks_of(text: str) -> str:
 
 def proven_marks(texts: Iterable[str]) -> Counter[str]:
     """Counts the texts that are amounts under only the one decimal mark, or only the other."""
-    return Counter(marks for marks in map(marks_of, texts) if len(marks) == 1)
+    proven = Counter[str]()
+    for shape, count in Counter(text.translate(_SHAPE) for text in texts).items():
+        if len(marks := marks_of(shape)) == 1:
+            proven[marks] += count
+    return proven
 
 
 def suggests_point(text: str) -> bool:

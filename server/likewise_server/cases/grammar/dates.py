@@ -14,7 +14,23 @@ ORDERS = ("dmy", "mdy")
 A two-digit year is read as the first part only if the user says so.
 """
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+# Each month's names in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTH_NAMES = [
+    "jan january januar jän jänner janv janvier ene enero gen gennaio janeiro januari",
+    "feb february februar févr février febrero febbraio fev fevereiro februari",
+    "mar march mär märz mrz mars marzo março mrt maart",
+    "apr april avr avril abr abril aprile",
+    "may mai mayo mag maggio maio mei",
+    "jun june juni juin junio giu giugno junho",
+    "jul july juli juil juillet julio lug luglio julho",
+    "aug august août ago agosto augustus",
+    "sep sept september septembre septiembre set settembre setembro",
+    "oct october okt oktober octobre octubre ott ottobre out outubro",
+    "nov november novembre noviembre novembro",
+    "dec december dez dezember déc décembre dic diciembre dicembre dezembro",
+]
+_MONTHS = {name: at for at, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+# Only English puts the month first, so only its names are looked for there.
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -37,7 +53,8 @@ DATE = re.compile(
     (?: (?P<year_first>\d{{4}}[-/.](?:\d\d?|{_MONTH})[-/.]\d\d?)
       | (?P<dotted>\d\d?\.\ ?\d\d?\.\ ?\d{{4}} | \d\d\.\d\d\.\d\d)
       | (?P<open>\d\d?[-/]\d\d?[-/]\d{{4}} | \d\d?/\d\d?/\d\d | \d\d-\d\d-\d\d)
-      | (?P<day_first>{_DAY}[-/ ]?{_MONTH}[-/, ]{{0,2}}(?:\d{{4}}|\d\d))
+      | (?P<day_first>{_DAY}(?:\ de)?[-/ ]?(?:{"|".join(_MONTHS)})\.?(?:\ de)?[-/, ]{{0,2}}
+                      (?:\d{{4}}|\d\d))
       | (?P<month_first>{_MONTH}[- ]{_DAY}(?:,?\ |[-,])\d{{4}})
       | (?P<year_last>{_MONTH}\ +\d\d?)(?=\ \d\d:.*\ \d{{4}}$)  # Java, C and Unix's date
     ) (?:(?:T|,?\ +|\ at\ )(?P<time>\d\d?:[\d:.,]*\s?(?:[ap]\.?m\b\.?)?\s?(?:{_ZONE})?))?
@@ -48,6 +65,7 @@ DATE = re.compile(
 _TIME = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s?(?:([ap])\.?m\b\.?)?\s?(.*)", re.IGNORECASE
 )
+_FIELD = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]{3,})")
 _OFFSET = re.compile(r"(?:utc|gmt)?([-+])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
 ISO = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?"
@@ -135,9 +153,9 @@ def _day(parts: re.Match[str], order: str | None, latest: date) -> date:
     orders = {"year_first": "ymd", "day_first": "dmy", "month_first": "mdy", "year_last": "mdy"}
     orders |= {"dotted": order or "dmy", "open": order or ""}
     shape = next(shape for shape in orders if parts[shape])
-    words = re.findall(rf"\d+|{'|'.join(_MONTHS)}", f"{parts[shape].lower()} {parts['year'] or ''}")
-    field = dict(zip(orders[shape], words, strict=True))
-    month = int(field["m"]) if field["m"].isdigit() else _MONTHS.index(field["m"]) + 1
+    words = _FIELD.findall(f"{parts[shape].lower()} {parts['year'] or ''}")
+    field = dict(zip(orders[shape], map("".join, words), strict=True))
+    month = int(field["m"]) if field["m"].isdigit() else _MONTHS[field["m"]]
     year, day = int(field["y"]), int(field["d"])
     if len(field["y"]) == 2:
         year += 1900 if (2000 + year, month, day) > latest.timetuple()[:3] else 2000

@@ -39,7 +39,7 @@ def read(cell: str, decimal: str) -> Number | None:
     """
     if (plain := _PLAIN.fullmatch(cell)) and (decimal == "." or not plain[1]):
         return Number(float(cell) if plain[1] else int(cell), "")
-    parts = _PARTS.fullmatch(cell.translate(_HALF_WIDTH))
+    parts = _PARTS.fullmatch(cell if cell.isascii() else cell.translate(_HALF_WIDTH))
     digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])
     if not parts or not digits or (parts["before"] and parts["after"]):
         return None

@@ -59,7 +59,8 @@ class Grid:
             batches.append(batch)
 
     def add_rows(self, rows: Iterable[Row]) -> None:
-        rows, width, before = iter(rows), len(self.names), self.header_line
+        width, before = len(self.names), self.header_line
+        rows = margins.without_closing_lines(self.source, rows, width)
         while True:
             flat: list[str] = []
             lines = array("q")

@@ -25,7 +25,8 @@ def type_column(
         from likewise_server.files.formats import arrow
 
         mark = _known_decimal_mark(batches, cell_format)
-        if form in (None, "number") and (plain := arrow.plain_numbers(batches, mark)):
+        may_be_plain = form == "number" or not (form or columns.VERSION_NAME.search(name))
+        if may_be_plain and (plain := arrow.plain_numbers(batches, mark)):
             if mark == "," and any("," in batch for batch in batches):
                 source.notations[name] = "comma"
             if not form and (doubt := doubts.about_numbers(name, batches)):
@@ -45,7 +46,12 @@ def type_column(
     counts = Counter(shared.keys() if is_uniform else chain(*texts))
     try:
         _, values = typed(
-            source, name, counts, form or columns.guess_form(counts), declared, cell_format
+            source,
+            name,
+            counts,
+            form or columns.guess_form(counts, name=name),
+            declared,
+            cell_format,
         )
     except OddCells as odd:
         raise odd.located(source, name, texts) from None

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from likewise_server.cases.grammar import numbers, units
@@ -23,6 +23,7 @@ _UNITS_LABEL = re.compile(r"units?|einheit(en)?|[-./: ymdhs]{8,}", re.IGNORECASE
 _COMPOUND_UNIT = re.compile(r"[/°²³^µ]|^deg(ree)?s?[ _]?\w", re.IGNORECASE)
 _LONGEST_UNIT = 16
 _NEAR_ROWS = 100
+_MOST_CLOSING = 12
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
@@ -84,8 +85,9 @@ def starts_with_remark(source: Source, rows: Sequence[Row], width: int) -> bool:
         return False
     (line, (first, *rest)), below = rows[0], [row for _, row in rows[1:]]
     # A spreadsheet pads the row with empty cells. Only its length then tells it from a case.
-    is_apart = not rest or all(2 * len(row[0]) < len(first) and _filled(row[1:]) for row in below)
-    if is_lone := len(first.split()) > 5 and not _filled(rest) and is_apart:
+    lengths = [len(row[0]) for row in below if _filled(row[1:])]
+    is_apart = not rest or 2 * max(lengths, default=len(first)) < len(first)
+    if is_lone := len(first.split()) > 7 and not _filled(rest) and is_apart:
         source.note(f"{source.unit} {line} ({show(first)}) is no case, and is left out.")
     return is_lone
 
@@ -146,6 +148,29 @@ def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
         return False
     is_prose = ": " in row[0] or len(row[0].split()) > 2
     return row[0].startswith("# ") or (line > line_before + 1 and is_prose)
+
+
+def without_closing_lines(source: Source, rows: Iterable[Row], width: int) -> Iterator[Row]:
+    """Leaves out the lines of text that end a report, if an empty line sets them apart.
+
+    `drop_footer` deals with a single such line.
+    """
+    held: list[Row] = []
+    last: Row | None = None
+    for this in rows:
+        gap = this[0] - last[0] - 1 if last else 0
+        is_apart = held or (gap and last and gap > sum(map(count_lines, last[1])))
+        if is_apart and width > 2 and len(held) < _MOST_CLOSING and not _filled(this[1][1:]):
+            held.append(this)
+            continue
+        yield from held
+        held.clear()
+        yield (last := this)
+    if held[1:] and any(len(row[0].split()) > 2 for _, row in held):
+        line, row = held[0]
+        source.note(f"{source.unit} {line} ({show(row[0])}) and all below are left out.")
+    else:
+        yield from held
 
 
 def drop_footer(source: Source, columns: list[list[str]]) -> None:

@@ -198,7 +198,7 @@ def type_column(
             others.update(_form(value) for value in batch if not isinstance(value, str | None))
     if not form and others["json"]:
         return batches
-    chosen = form or columns.guess_form(texts, +others)
+    chosen = form or columns.guess_form(texts, +others, name)
     # The column is text, so its numbers and other values become text too.
     if chosen == "text" and others:
         batches = [[_as_text(value) for value in python_values(batch)] for batch in batches]

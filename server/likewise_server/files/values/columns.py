@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from likewise_server.cases.grammar import amounts, dates
+from likewise_server.cases.meanings import may_be_code
 from likewise_server.errors import Remedy
 from likewise_server.files.settings import Settings
 from likewise_server.files.values import cells
@@ -24,6 +25,7 @@ SAMPLED_CELLS = 300
 TEXT_MARK = " "
 """A workbook's text cell that has a decimal mark ends in this, which tells it from a number."""
 
+VERSION_NAME = re.compile(r"(?<![a-z])version", re.IGNORECASE)
 _UNIT_SIGN = re.compile(r"[^-+\d.eE%\s]")
 # A class such as 1B or A2. I and O are more likely mistyped digits, and K and M multipliers.
 _CLASS = re.compile(r"\d{1,3}[A-HJLNP-Z]?|[A-HJLNP-Z]\d{1,2}")
@@ -56,8 +58,10 @@ class CellFormat:
         return replace(self, decimal=self.decimal or amounts.MARKS[notation], assumed=False)
 
 
-def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None) -> str:
-    """Guesses a column's form.
+def guess_form(
+    counts: Mapping[str, int], typed: Mapping[str, int] | None = None, name: str = ""
+) -> str:
+    """Guesses the form of the column `name`.
 
     `counts` says how often each text cell occurs. `typed` counts, by form, the values that already
     have a type, such as JSON's numbers.
@@ -82,14 +86,20 @@ def guess_form(counts: Mapping[str, int], typed: Mapping[str, int] | None = None
     strays = looks.total() - count
     if form == "boolean" and strays and not typed and not any(map(_is_misspelt_boolean, counts)):
         return "text"  # A column such as yes, no and maybe holds categories.
-    if form == "number" and strays and not typed and _are_classes(counts):
+    if form == "number" and _are_labels(name, counts, has_strays=bool(strays), is_text=not typed):
         return "text"
     allowed = 0 if form == "json" else max(1, STRAY_SHARE * looks.total())
     return form if strays <= allowed and strays < count else "text"
 
 
-def _are_classes(texts: Iterable[str]) -> bool:
-    return all(cell in cells.MISSING or _CLASS.fullmatch(cell) for cell in map(str.strip, texts))
+def _are_labels(name: str, texts: Iterable[str], *, has_strays: bool, is_text: bool) -> bool:
+    """Whether a column of mostly numbers holds labels: 1B, 98103-1234, or the version 3.10."""
+    filled = (cell for cell in map(str.strip, texts) if cell not in cells.MISSING)
+    if VERSION_NAME.search(name):
+        return any("." in cell for cell in filled)
+    if has_strays and may_be_code(name):
+        return all(any(map(str.isdigit, cell)) for cell in filled)
+    return has_strays and is_text and all(map(_CLASS.fullmatch, filled))
 
 
 def _is_misspelt_boolean(cell: str) -> bool:

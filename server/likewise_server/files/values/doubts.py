@@ -46,6 +46,7 @@ def about(
             _about_spellings(name, counts)
             or _about_digits(name, counts)
             or _about_lists(name, counts)
+            or _about_gaps(name, counts)
         )
     return None
 
@@ -153,6 +154,18 @@ def _about_separator(name: str, texts: Collection[str]) -> Message | None:
                 Remedy("If it is several, give {separator} {mark}.", mark=shlex.quote(found[1])),
             )
     return None
+
+
+def _about_gaps(name: str, texts: Collection[str]) -> Message | None:
+    """Notes a category that is spelt as R or a database spells a missing value."""
+    gap = next((cell for cell in ("NA", "NULL", "null", "NaN", "#N/A") if cell in texts), None)
+    # Among codes of two letters, NA is Namibia or North America.
+    if not gap or (gap == "NA" and all(len(cell) in (0, 2) for cell in texts)):
+        return None
+    return Message(
+        f"{name} has {show(gap)}, which is read as a category.",
+        missing_remedy("If it stands for no value, give", name, gap),
+    )
 
 
 def _about_lists(name: str, texts: Collection[str]) -> Message | None:
