@@ -141,6 +141,7 @@ def _column_reader(columns: Mapping[str, Any]) -> _Reader:
 def _slice(column: Any, start: int, stop: int) -> list[Any]:
     part = getattr(column, "iloc", column)[start:stop]
     values = list(_values.from_array(part) if _values.is_array(part) else part)
+    values = _values.shortest(values, part)
     return list(map(label, values)) if _is_categorical(column) else values
 
 

@@ -2,6 +2,7 @@
 
 import json
 import reprlib
+import sys
 from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from ctypes import c_float
@@ -67,9 +68,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         start = value.start_time.to_pydatetime()
         return start.date() if value.end_time - value.start_time > timedelta(hours=23) else start
     if hasattr(value, "as_py"):
-        return plain(_shortest([value.as_py()], value)[0], depth + 1)
+        return plain(shortest([value.as_py()], value)[0], depth + 1)
     if is_array(value):
-        return plain(from_array(value), depth + 1)
+        return plain(shortest([from_array(value)], value)[0], depth + 1)
     raise ValueError(
         f"a {type(value).__name__} cannot be sent; give a number, text, boolean, date, list or dict"
     )
@@ -88,28 +89,6 @@ def is_array(value: Any) -> bool:
 
 def from_array(array: Any) -> Any:
     """The Python form of a numpy scalar, or of a numpy, pandas, polars or Arrow array."""
-    values = _listed_array(array)
-    return _shortest(values, array) if isinstance(values, list) else _shortest([values], array)[0]
-
-
-def _shortest(values: list[Any], source: Any) -> list[Any]:
-    """Gives each number of a float32 `source` its shortest spelling: 19.99, not 19.9899997711."""
-    kind = str(getattr(source, "dtype", None) or getattr(source, "type", None)).lower()
-    if kind not in ("float32", "float", "float[pyarrow]"):
-        return values
-    known = {value: _shortest_float32(value) for value in values if type(value) is float}
-    return [known[value] if type(value) is float else value for value in values]
-
-
-def _shortest_float32(number: float) -> float:
-    for digits in (6, 7, 8, 9):  # Nine digits tell any two float32 apart.
-        rounded = float(f"{number:.{digits}g}")
-        if c_float(rounded).value == number:
-            return rounded
-    return number
-
-
-def _listed_array(array: Any) -> Any:
     if hasattr(array, "to_pylist"):
         return array.to_pylist()
     if hasattr(array, "to_list"):
@@ -121,6 +100,29 @@ def _listed_array(array: Any) -> Any:
     if dtype is not None and dtype.kind in "Mm" and dtype.name.endswith(("[ns]", "[ps]")):
         array = array.astype(f"{dtype.kind}8[us]")
     return array.tolist()
+
+
+def shortest(values: list[Any], source: Any) -> list[Any]:
+    """Gives each number of a float32 `source` its shortest spelling: 19.99, not 19.9899997711.
+
+    A vector's numbers are left as they are, since nobody filters by them and they are many.
+    """
+    kind = str(getattr(source, "dtype", None) or getattr(source, "type", None)).lower()
+    if kind not in ("float32", "float", "float[pyarrow]") or getattr(source, "ndim", 1) > 1:
+        return values
+    # Arrow is ten times as fast for a column, and pandas has usually loaded it.
+    if values[1:] and (arrow := sys.modules.get("pyarrow")):
+        numbers = arrow.array(values, arrow.float32(), from_pandas=True)
+        return list(numbers.cast(arrow.string()).cast(arrow.float64()).to_pylist())
+    known = {n: _shortest_float32(n) for n in {value for value in values if type(value) is float}}
+    return [known[value] if type(value) is float else value for value in values]
+
+
+def _shortest_float32(number: float) -> float:
+    for digits in (".6g", ".7g", ".8g", ".9g"):  # Nine digits tell any two float32 apart.
+        if c_float(rounded := float(format(number, digits))).value == number:
+            return rounded
+    return number
 
 
 def _iso(moment: date) -> str:

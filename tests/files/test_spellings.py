@@ -273,3 +273,10 @@ def test_a_listing_site_s_download_is_imported_with_no_option(client, command, n
     ]
     found = command(f"query {name} $/squarefeet=590 --where $/squarefeet>560 --json")
     assert [hit["id"] for hit in json.loads(found.out)["hits"]] == ["3", "2"]
+
+
+def test_an_upload_keeps_a_new_column_s_unit(client, server, name):
+    cases = client.create(name, [{"id": 1, "x": 1}], {"extensible": True})
+    upload = {"file": ("more.csv", "id;rent\n1;1.234,5 €\n2;900 €\n".encode())}
+    Api(server)("POST", f"case-bases/{name}/cases/import", files=upload, data={"mode": "upsert"})
+    assert (cases.schema()["units"], cases.get([1])[0]["rent"]) == ({"rent": "€"}, 1234.5)
