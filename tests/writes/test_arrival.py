@@ -189,6 +189,17 @@ def test_first_values_do_not_fix_the_type_and_come_back_as_written(start_server,
     assert cases.retrieve({"x": values[0]})[0].distance == 0
 
 
+@pytest.mark.parametrize(
+    ("values", "numbers"),
+    [([*["900 km"] * 6, "1,200 km"], [*[900] * 6, 1200]), (["", 3, 4.5, 6], [None, 3, 4.5, 6])],
+)
+def test_numbers_are_read_as_one_import_would_read_them(opened, name, values, numbers):
+    cases = opened.create(name)
+    for number, value in enumerate(values):
+        cases.upsert([{"id": number, "x": value}])
+    assert [case["x"] for case in cases.scan()] == numbers
+
+
 def test_an_established_type_refuses_a_value_that_does_not_fit(opened, name):
     cases = opened.create(name)
     for day in range(1, 6):

@@ -54,8 +54,7 @@ def retyped_table(table: Table, old: Schema, new: Schema) -> Table:
 
 def lost_values(column: Columns, old: Schema, new: Schema, name: str) -> Column:
     """The attribute's values that its type in `new` does not take."""
-    stored = column(name)
-    return stored.at(stored.present & ~retyped_columns(column, old, new)(name).present)
+    return _lost(column(name), retyped_columns(column, old, new)(name))
 
 
 def as_numbers(categories: Column) -> Column | None:
@@ -63,7 +62,13 @@ def as_numbers(categories: Column) -> Column | None:
     if not np.isin(categories.tags, (tag.INTEGER_LABEL, tag.FLOAT_LABEL)).any():
         return None
     numbers = _converted(categories, TYPES["number"])
-    return numbers if (numbers.present == categories.present).all() else None
+    return None if len(_lost(categories, numbers).cells) else numbers
+
+
+def _lost(stored: Column, converted: Column) -> Column:
+    """The values that the conversion left out. An empty text is a missing number or date."""
+    lost = stored.at(stored.present & ~converted.present)
+    return lost.at(lost.sizes() > 0) if len(lost.pool) else lost
 
 
 def _converted(column: Column, attribute_type: AttributeType) -> Column:

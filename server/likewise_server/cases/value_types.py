@@ -179,15 +179,18 @@ def _whole(batches: Sequence[Batch], name: str) -> list[Any]:
 def _with_units(schema: Schema, batches: Sequence[Batch], stored: Columns) -> Schema:
     """Infers the unit or the notation of a number or a datetime whose values come as text."""
     for name, type_name in schema.attributes.items():
-        if type_name not in ("number", "datetime") or name in (*schema.units, *schema.notations):
+        if type_name not in ("number", "datetime") or name in schema.notations:
             continue
         parts = [part for part in _parts(batches, name) if isinstance(part, list)]
         if type(first := next(present(parts), None)) is not str or parse_time(first):
             continue
         spelling = spelling_of(name, Counter(v for v in present(parts) if type(v) is str))
-        # Numbers that are stored without a unit could be in any.
-        is_open = spelling and (spelling.unit is None or not stored(name).present.any())
-        if spelling and spelling.type_name == type_name and is_open:
+        if not spelling or spelling.type_name != type_name:
+            continue
+        # Numbers that are stored already keep their unit, or their lack of one.
+        is_fixed = name in schema.units or (spelling.unit and stored(name).present.any())
+        spelling = spelling._replace(unit=schema.units.get(name)) if is_fixed else spelling
+        if spelling.notation or spelling.unit != schema.units.get(name):
             schema = with_spellings(schema, {name: spelling})
     return schema
 

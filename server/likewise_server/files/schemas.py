@@ -191,7 +191,8 @@ def _tag_under(key: yaml.Node, value: yaml.Node, *, is_top: bool) -> str:
     or `tree`.
     """
     name, is_list = str(key.value).strip().lower(), isinstance(value, yaml.SequenceNode)
-    if (is_top and name in ("id", "solution", "ignore")) or (name == "attributes" and is_list):
+    is_role = is_top and name in ("id", "solution", "time", "group", "ignore")
+    if is_role or (name == "attributes" and is_list):
         return _TAG + "str"
     is_tree = (
         name == "tree"
