@@ -4,6 +4,7 @@ To cover another measure, add its formula to `GAPS`, and to `SCALED` if it has a
 """
 
 import operator
+from copy import copy
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -121,7 +122,14 @@ class Reference:
     def upsert(self, cases):
         for case in cases:
             self.cases[str(case["id"])] = present(case) | {"id": str(case["id"])}
+        self.written += len(cases)
         has_grown = any(map(has_outgrown, self.value_counts(), self.fitted_counts))
+        if self.written >= max(64, self.fitted_count / 2):
+            now, self.written = copy(self), 0
+            now.refit()
+            has_grown |= now.without_spread != self.without_spread or any(
+                not 1 / 1.5 < now.scales[name] / scale < 1.5 for name, scale in self.scales.items()
+            )
         if has_grown or any(len(set(self._values(name))) > 1 for name in self.without_spread):
             self.refit()
 
@@ -148,7 +156,11 @@ class Reference:
         }
         self.without_spread = [name for name, scale in scales.items() if scale is None]
         self.scales = {name: scale or 1.0 for name, scale in scales.items()}
-        self.fitted_counts = self.value_counts()
+        self.fitted_counts, self.fitted_count, self.written = (
+            self.value_counts(),
+            len(self.cases),
+            0,
+        )
 
     def _values(self, name):
         attribute = self.measures[name].attribute

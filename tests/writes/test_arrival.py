@@ -112,7 +112,7 @@ def test_each_column_gets_its_meaning(client, name):
     ("column", "first", "type_name"),
     [
         *((n, 30_400, "category") for n in ["ZIP CODE", "Postcode", "PLZ", "zip_code", "DeptCode"]),
-        *((n, 7, "category") for n in ["Staff No", "policy_number", "EmployeeID", "store #"]),
+        *((n, 7, "category") for n in ["Staff No", "policy_number", "patient", "schoolid"]),
         ("reference no", 4_100_200, "category"),
         *((n, 7, "number") for n in ["floor no", "number of rooms", "lines_of_code", "humid"]),
         ("postcode share", 7, "number"),
@@ -265,18 +265,19 @@ def test_an_inferred_place_can_be_given_a_weight(opened, name):
     cases.upsert(sales(200, 1))
     weights = cases.model().weights
     assert weights["place"] == pytest.approx(3 * weights["area"])
+    assert "lon" in cases.update_schema({"ignore": ["lat"]}).schema["measures"]
 
 
 def test_a_memory_takes_new_attributes_but_no_typos(opened, name):
     cases = opened.create(name, schema={"solution": "fix", "measures": {"os": "levenshtein"}})
     cases.retain({"problem": "no sound", "height": 2})
     cases.retain({"problem": "no light", "os": "linux", "fix": "reboot", "step_1": "a"})
-    cases.retain({"problem": "no power", "step_2": "b", "height": 3, "weight": 9})
+    cases.retain({"problem": "no power", "step_2": "b", "heights": 3, "height": 3, "weight": 9})
     assert cases.retrieve({"os": "linus"})[0].distance == 0.2
     for typo in ("Problem", "problme", "problems", "ID"):
         with pytest.raises(likewise.InvalidArgument, match=f'names "{typo}".* Did you mean'):
             cases.retain({typo: "no disk", "height": 2})
-    assert [*cases.schema()["attributes"]][-3:] == ["step_1", "step_2", "weight"]
+    assert cases.schema()["attributes"].keys() >= {"step_1", "step_2", "heights", "weight"}
 
 
 def test_elsewhere_a_new_attribute_is_refused_with_the_remedy(opened, name):
@@ -298,3 +299,68 @@ def test_an_erased_first_value_leaves_the_disk(start_server):
     assert "31337" not in json.dumps(cases.export_model())
     files = [file for file in server.data.iterdir() if file.is_file()]
     eventually(lambda: not any(b"31337 miles" in file.read_bytes() for file in files))
+
+
+def complaints(count, seed=0):
+    chance = random.Random(seed)
+    return [" ".join(chance.choices(WORDS, k=6)) for _ in range(count)]
+
+
+def test_weights_that_were_set_early_do_not_hold_on_to_an_early_guess(opened, name):
+    cases = opened.create(name)
+    cases.retain({"text": "Card not working"})
+    cases.set_weights({"text": 1})
+    cases.upsert({"text": (texts := complaints(50))})
+    assert cases.retrieve({"text": f"{texts[7]} again"})[0].case["text"] == texts[7]
+    assert cases.model().pinned
+
+
+@pytest.mark.parametrize("count", [30, 300])
+def test_values_that_replace_others_are_inferred_from_too(opened, name, count):
+    cases = opened.create(name, {"id": range(count), "text": ["pending", "open"] * (count // 2)})
+    cases.update({"id": range(count), "text": complaints(count)})
+    eventually(lambda: cases.schema()["attributes"] == {"text": "text"})
+
+
+def test_a_sync_that_replaces_the_cases_renews_the_scales(opened, name):
+    cases = opened.create(name, {"id": range(200), "price": range(200)})
+    rows = {"id": range(200, 400), "price": range(0, 200_000, 1000)}
+    cases.sync(rows, max_deleted=1)
+    assert cases.model().scales == opened.create(f"{name}-new", rows).model().scales
+
+
+def test_a_pinned_model_goes_on_comparing_what_comes_to_look_like_an_identifier(opened, name):
+    rows = [{"ref": f"AB-{number}", "x": number} for number in range(30)]
+    cases = opened.create(name, rows[:19])
+    weights = cases.set_weights({"ref": 8, "x": 1}).weights
+    cases.upsert(rows[19:])
+    assert cases.schema()["ignore"] == ["ref"] and cases.model().weights == weights
+    assert cases.retrieve({"ref": "AB-25"})[0].case["x"] == 25
+    assert cases.import_model(cases.export_model()).weights == pytest.approx(weights)
+    with pytest.raises(likewise.InvalidArgument, match="looks like an identifier"):
+        opened.create(f"{name}-new", rows).retrieve({"ref": "AB-25"})
+
+
+def test_a_learned_model_serves_until_it_has_learned_about_a_new_attribute(opened, name):
+    x, noise = np.random.default_rng(0).random((2, 300))
+    cases = opened.create(name, schema={"solution": "y"})
+    cases.upsert({"x": x, "noise": noise, "y": 100 * x})
+    first = cases.train("solutions").version
+    cases.retain({"x": 0.5, "y": 50, "note": "new"})
+    eventually(lambda: "note" in cases.model().weights)
+    assert {model.kind for model in cases.models() if model.version >= first} == {"solutions"}
+
+
+def test_a_new_attribute_of_a_large_case_base_leaves_the_other_measures_alone(opened, name):
+    cases = opened.create(name, {"x": range(40_000)}, {"extensible": True})
+    scale = cases.model().scales["x"]
+    for words in complaints(3):
+        cases.retain({"x": -1e6, "note": words})
+    eventually(lambda: cases.schema()["attributes"]["note"] == "text")
+    assert cases.model().scales["x"] == scale
+
+
+def test_an_upsert_s_ids_stay_ids(opened, name):
+    rows = [{"id": number // 2, "sold": date(2020, 1, 1 + number)} for number in range(4)]
+    with pytest.raises(likewise.InvalidArgument, match="is repeated"):
+        opened.create(name).upsert(rows)

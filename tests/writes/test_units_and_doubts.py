@@ -34,7 +34,7 @@ def test_a_unit_is_kept_and_taken_in_queries_filters_and_writes(client, name):
         cases.upsert([{"mass": "2 km"}])
     with pytest.raises(likewise.InvalidArgument, match='unit of "mass" cannot change'):
         cases.update_schema({"units": {"mass": "g"}})
-    with pytest.raises(likewise.InvalidArgument, match='type of "seat", which has "3B"'):
+    with pytest.raises(likewise.InvalidArgument, match="has a unit, but is no number"):
         cases.update_schema({"units": {"seat": "g"}})
 
 

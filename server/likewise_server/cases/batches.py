@@ -153,7 +153,8 @@ def _refuse_repeated(ids: Strings) -> None:
     for place in np.flatnonzero(first != given)[:1]:
         raise InvalidArgument(
             f"The id {show(ids.texts([given[place]])[0])} is repeated: cases number "
-            f"{first[place] + 1} and {given[place] + 1} of this write both have it.",
+            f"{first[place] + 1} and {given[place] + 1} of this write both have it. If the column "
+            "does not identify the cases, give it another name.",
             "cases",
         )
 

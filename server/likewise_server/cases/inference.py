@@ -1,7 +1,6 @@
 """Completes what the user stated with what the cases' values mean.
 
-The result depends on the cases, and not on the writes that brought them, so it can be inferred
-again at any time.
+It looks at all the stored cases and not at one write, so it can be run again at any time.
 """
 
 from collections.abc import Sequence
@@ -40,7 +39,7 @@ def infer(stated: Schema, stored: Schema, column: Columns) -> Schema:
     free = _free_attributes(stated, schema)
     identifiers = [n for n in free if meanings.is_identifier(n, schema.attributes[n], column(n))]
     if len(identifiers) < len(schema.compared):  # something must be left to compare
-        schema = schema.replace(ignore=[*schema.ignore, *identifiers])
+        schema = schema.replace(ignore=[*schema.ignore, *identifiers], identifiers=identifiers)
     places = _places(stated, schema, column)
     return schema.replace(
         time=_time(schema, column) if stated.time is None else stated.time,
@@ -126,7 +125,9 @@ def _type_of_numbers(schema: Schema, name: str, column: Column) -> Spelling:
 def _type_of_labels(schema: Schema, name: str, column: Column) -> Spelling:
     if not column.present.any():
         return Spelling(schema.attributes[name])
-    if numbers := as_numbers(column):
+    # Once numbers were taken for labels, a file's further numbers come as text.
+    takes_text = name == schema.solution or meanings.may_be_code(name)
+    if numbers := as_numbers(column, with_text=takes_text):
         return _type_of_numbers(schema, name, numbers)
     if spelling := _spelling(schema, name, column):
         return spelling
@@ -136,7 +137,7 @@ def _type_of_labels(schema: Schema, name: str, column: Column) -> Spelling:
     if parameters and "kind" not in parameters:  # they must suit the type's default measure
         return Spelling("category" if "ignore_case" in parameters else "text")
     # Short strings in the solution are classes, even if they look like titles.
-    texts = [str(value) for value in column.sample(prose.SAMPLE) if value is not None]
+    texts = [str(value) for value in column.filled().sample(prose.SAMPLE)]
     is_text = prose.is_prose(texts) or (name != schema.solution and prose.are_titles(name, texts))
     return Spelling("text" if is_text else "category")
 
@@ -183,7 +184,7 @@ def _time(schema: Schema, column: Columns) -> str | None:
 
 
 def _group(schema: Schema, column: Columns) -> str | None:
-    """The repeating identifier with the most values, since that is about the smallest things."""
+    """The repeating identifier that has the most values: a patient, and not a household."""
     sizes = {
         name: len(column(name).counts())
         for name, type_name in schema.attributes.items()

@@ -31,14 +31,18 @@ _THINGS = (
 _NUMBERED = f"{_THINGS}|part|item|product|record|row|phone|telephone|fax|badge|store|branch|agent"
 _NUMBER = "(number|num|no|nr|#)"
 _ID_NAME = re.compile(
-    r"(.* )?(id|identifier|uuid|guid|vin|sku|isbn|ean|upc|apn|ssn)|id .*"
+    r"(.* )?(id|identifier|[ugp]u?id|vin|sku|isbn|ean|upc|apn|ssn)|id (?!count|score|length).*"
     rf"|(.* )?({_NUMBERED}) ?(id|{_NUMBER})"
+    r"|(.* )?(school|class|child|family|hh|pat|study|site|firm|geo|group|session|movie)id"
 )
 _LOOSE_ID_NAME = re.compile(r"(.* )?(key|code|ref|serial|mls|no|nr|#)")
 _POSTCODE_NAME = re.compile(
     r"(.* )?(zip ?5?|(zip|post|postal|pin) ?code|postal|postleitzahl|plz|cep|fips|tract)"
 )
-_CODE_NAME = re.compile(rf"{_POSTCODE_NAME.pattern}|(?!.* of code)(.* )?code")
+_CODE_NAME = re.compile(
+    rf"{_POSTCODE_NAME.pattern}|(?!.* of code)(.* )?(state|county|country|area|status|error)?code"
+)
+_PERSON_NAME = re.compile(r"patient|subject|participant|person")  # a number here is no quantity
 _NUMBER_NAME = re.compile(rf".* {_NUMBER}")
 _THING_NAME = re.compile(rf"id|vin|apn|(.* )?({_THINGS})( ?(id|code|key|ref|{_NUMBER}))?")
 _COUNTER_NAME = re.compile(r"|row|rownames|index|idx|number|record|line|(unnamed|column)( \d+)?")
@@ -55,8 +59,9 @@ _OTHER_TIME_NAME = re.compile(
 )
 
 _CODE = re.compile(r"(?=.*\d)[A-Za-z\d][A-Za-z\d_-]{3,}")
-# A quantity such as 250ml, which would otherwise pass for a code.
-_QUANTITY = re.compile(r"[1-9]\d*[A-Za-z]{0,3}")
+# A quantity such as 250ml, or a period such as 2020Q1, would otherwise pass for a code.
+_QUANTITY = re.compile(r"[1-9]\d*[A-Za-z]{0,3}|(19|20)\d\d-?([QMW]\d\d?|-[01]\d)")
+_TOKEN = re.compile(r"(?=.*[\d@])\S+")
 _URL = re.compile(r"(https?://|www\.)\S+", re.IGNORECASE)
 
 
@@ -82,7 +87,9 @@ def is_typo_of(name: str, other: str) -> bool:
     # A name may end in a letter that tells it from its siblings, as size_x does.
     if words_of(name)[-2:-1] == " " and words_of(name)[:-1] == words_of(other)[:-1]:
         return own == others
-    most = 1 if max(len(own), len(others)) >= _SHORTEST_WITH_TYPO else 0
+    # Another first letter mostly makes another word, as in height and weight.
+    is_rhyme = len(own) == len(others) and own[1:] == others[1:]
+    most = 1 if max(len(own), len(others)) >= _SHORTEST_WITH_TYPO and not is_rhyme else 0
     return DamerauLevenshtein.distance(own, others, score_cutoff=most) <= most
 
 
@@ -94,7 +101,7 @@ def unused_id_name(columns: Collection[str]) -> str:
 
 def may_be_code(name: str) -> bool:
     words = words_of(name)
-    return any(pattern.fullmatch(words) for pattern in (_ID_NAME, _CODE_NAME, _NUMBER_NAME))
+    return _names_a_code(words) or bool(_NUMBER_NAME.fullmatch(words))
 
 
 def is_code(name: str, numbers: Floats) -> bool:
@@ -106,8 +113,7 @@ def is_code(name: str, numbers: Floats) -> bool:
     if not (may_be_code(name) and len(numbers) and _are_whole(numbers)):
         return False
     narrowest, widest = (len(f"{end:.0f}") for end in (numbers.min(), numbers.max()))
-    is_named = _ID_NAME.fullmatch(words := words_of(name)) or _CODE_NAME.fullmatch(words)
-    return bool(is_named) or narrowest == widest >= _NARROWEST_CODE
+    return _names_a_code(words_of(name)) or narrowest == widest >= _NARROWEST_CODE
 
 
 def is_identifier(name: str, type_name: str, column: Column) -> bool:
@@ -116,7 +122,7 @@ def is_identifier(name: str, type_name: str, column: Column) -> bool:
     is_named = bool(_ID_NAME.fullmatch(words) or _LOOSE_ID_NAME.fullmatch(words))
     present = int(column.present.sum())
     if type_name == "category" and present:
-        texts = [str(value) for value in column.sample(_SAMPLE) if value is not None]
+        texts = [str(value) for value in column.filled().sample(_SAMPLE)]
         if texts and all(map(_URL.fullmatch, texts)):
             return _hardly_repeats(column)
         is_coded = all(_is_code(text) or (is_named and " " not in text) for text in texts)
@@ -136,7 +142,10 @@ def counts_rows(numbers: Floats) -> bool:
     """Whether the numbers could be those of a table's rows, of which some may have been dropped."""
     if len(numbers) < FEWEST_CASES or not _are_whole(numbers):
         return False
-    return bool(numbers.max() * _NEARLY_ALL <= len(np.unique(numbers)) == len(numbers))
+    return bool(
+        numbers.min() >= 0
+        and numbers.max() * _NEARLY_ALL <= len(np.unique(numbers)) == len(numbers)
+    )
 
 
 def may_be_group(name: str, type_name: str) -> bool:
@@ -150,9 +159,10 @@ def is_group(name: str, column: Column) -> bool:
     if len(counts) < FEWEST_CASES // 2 or counts.max() == 1:
         return False
     # A bare "order" or "loan" may be a quantity, and a bare "customer" a kind of customer.
-    values = (value for value in column.sample(_SAMPLE) if value is not None)
+    values = column.filled().sample(_SAMPLE)
     is_coded = _ID_NAME.fullmatch(words) or all(
-        type(value) is str and re.search(r"[\d@]", value) and " " not in value for value in values
+        _TOKEN.fullmatch(value) if type(value) is str else _PERSON_NAME.fullmatch(words)
+        for value in values
     )
     most = _CASES_OF_A_THING if _THING_NAME.fullmatch(words) else _CASES_OF_ANY_GROUP
     return bool(is_coded) and bool(counts.mean() <= most)
@@ -184,11 +194,16 @@ def coordinate_pairs(names: Collection[str]) -> dict[str, tuple[str, str]]:
 
 
 def are_degrees(latitudes: Column, longitudes: Column) -> bool:
-    """Whether nearly all the numbers lie on the globe, as those of a projection do not."""
+    """Whether nearly all the numbers come in pairs that lie on the globe, unlike a projection's."""
     both = latitudes.present & longitudes.present
     north, east = latitudes.numbers()[both], longitudes.numbers()[both]
     on_globe = (np.abs(north) <= 90) & (east >= -180) & (east <= 360)
-    return bool(both.any() and on_globe.mean() >= _NEARLY_ALL)
+    either = latitudes.present | longitudes.present
+    return bool(both.any() and on_globe.sum() >= _NEARLY_ALL * either.sum())
+
+
+def may_be_time(name: str) -> bool:
+    return not _OTHER_TIME_NAME.fullmatch(words_of(name))
 
 
 def time_among(shares: dict[str, float]) -> str | None:
@@ -197,10 +212,15 @@ def time_among(shares: dict[str, float]) -> str | None:
     >>> time_among({"Created": 1, "Resolved": 1}), time_among({"date_of_birth": 1})
     ('Created', None)
     """
-    words = {name: words_of(name) for name, share in shares.items() if share >= 0.5}
-    names = [name for name in words if not _OTHER_TIME_NAME.fullmatch(words[name])]
-    names = [name for name in names if _EVENT_NAME.fullmatch(words[name])] if names[1:] else names
+    names = [name for name, share in shares.items() if share >= 0.5 and may_be_time(name)]
+    names = (
+        [name for name in names if _EVENT_NAME.fullmatch(words_of(name))] if names[1:] else names
+    )
     return names[0] if len(names) == 1 else None
+
+
+def _names_a_code(words: str) -> bool:
+    return any(pattern.fullmatch(words) for pattern in (_ID_NAME, _CODE_NAME, _PERSON_NAME))
 
 
 def _hardly_repeats(column: Column) -> bool:
@@ -209,7 +229,7 @@ def _hardly_repeats(column: Column) -> bool:
 
 
 def _are_whole(numbers: Floats) -> bool:
-    return bool(((numbers == numbers.round()) & (numbers >= 0)).all())
+    return bool((numbers == numbers.round()).all())
 
 
 def _is_code(text: str) -> bool:

@@ -57,9 +57,13 @@ def lost_values(column: Columns, old: Schema, new: Schema, name: str) -> Column:
     return _lost(column(name), retyped_columns(column, old, new)(name))
 
 
-def as_numbers(categories: Column) -> Column | None:
-    """A category's values as numbers, if some were written as numbers and the others spell one."""
-    if not np.isin(categories.tags, (tag.INTEGER_LABEL, tag.FLOAT_LABEL)).any():
+def as_numbers(categories: Column, *, with_text: bool) -> Column | None:
+    """A category's values as numbers, if they were written as numbers.
+
+    `with_text` allows that only some were, if the others are text that spells a number.
+    """
+    are_numbers = np.isin(categories.tags, (tag.INTEGER_LABEL, tag.FLOAT_LABEL))
+    if not are_numbers.any() or not (with_text or are_numbers[categories.sizes() > 0].all()):
         return None
     numbers = _converted(categories, TYPES["number"])
     return None if len(_lost(categories, numbers).cells) else numbers

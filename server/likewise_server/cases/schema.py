@@ -18,7 +18,7 @@ MODEL_KEY = "model"
 # A change of schema merges these keys entry by entry, and replaces the others whole.
 MERGED_BY_NAME = ("attributes", "measures", "lengths", "units", "notations")
 # Only inference sets these keys. Users neither write nor see them.
-HIDDEN = {"defaults", "tentative"}
+HIDDEN = {"defaults", "identifiers", "tentative"}
 # A stated `time` or `group` of None is stored as this, to tell it from one that was not stated.
 TURNED_OFF = ""
 
@@ -53,6 +53,7 @@ class Schema(BaseModel):
     notations: dict[str, Notation] = {}
     # Inferred parameters, by the name of a measure. Parameters in `measures` override them.
     defaults: dict[str, dict[str, Any]] = {}
+    identifiers: list[str] = []  # The entries of `ignore` that were inferred.
     # The attributes whose type was guessed from so few values that the next ones may overturn it.
     tentative: list[str] = []
 
@@ -118,6 +119,11 @@ class Schema(BaseModel):
             for name, type_name in self.attributes.items()
             if name not in (self.solution, *self.ignore) and type_name not in ("json", UNKNOWN)
         ]
+
+    @cached_property
+    def forbidden(self) -> set[str | None]:
+        """What the user has kept from every model. One that they pinned may read an identifier."""
+        return {self.solution, *self.ignore}.difference(self.identifiers)
 
     @cached_property
     def measured(self) -> dict[str, dict[str, Any]]:

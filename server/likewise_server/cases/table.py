@@ -28,6 +28,10 @@ class Column(NamedTuple):
     def present(self) -> Bools:
         return self.tags >= tag.FIRST_PRESENT
 
+    def filled(self) -> "Column":
+        """The rows that have a value."""
+        return self.at(self.present)
+
     def at(self, rows: Ints | Bools | slice) -> "Column":
         return Column(self.cells[rows], self.tags[rows], self.pool)
 

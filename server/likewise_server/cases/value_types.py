@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank, present
-from likewise_server.cases.meanings import is_typo_of, unused_id_name
+from likewise_server.cases.meanings import is_typo_of, may_be_time, unused_id_name
 from likewise_server.cases.scalars import parse_time
 from likewise_server.cases.schema import Schema, check_attribute_name, invalid_schema
 from likewise_server.cases.spellings import Spelling, may_be_spelled, spelling_of
@@ -35,8 +35,11 @@ _TYPE_OF: dict[type, str] = {
 }
 
 
-def for_first_write(stated: Schema, batches: Sequence[Batch]) -> Schema:
-    """The id column, and the attributes with their types, of a new case base."""
+def for_first_write(stated: Schema, batches: Sequence[Batch], *, is_new: bool = True) -> Schema:
+    """The id column, and the attributes with their types, from a case base's first cases.
+
+    `is_new` says that they are a whole table. Otherwise, as in an upsert, their ids must stay ids.
+    """
     columns = _columns_of(batches)
     usual = "id" if "id" in columns else next((c for c in columns if c.lower() == "id"), "id")
     id_column = stated.id or usual
@@ -57,7 +60,7 @@ def for_first_write(stated: Schema, batches: Sequence[Batch]) -> Schema:
     schema = _with_units(schema.replace(attributes=known), batches, lambda _: Column.blank(0))
     schema = typed(schema, batches)
     times = [name for name, type_name in schema.attributes.items() if type_name == "datetime"]
-    if not stated.id and any(is_history(batches, id_column, time) for time in times):
+    if is_new and not stated.id and any(is_history(batches, id_column, time) for time in times):
         attributes = {id_column: UNKNOWN, **schema.attributes}
         return typed(schema.replace(id=unused_id_name(attributes), attributes=attributes), batches)
     return schema
@@ -135,7 +138,7 @@ def is_history(batches: Sequence[Batch], id_column: str, time: str) -> bool:
     events = [
         (thing, moment)
         for batch in batches
-        if id_column in batch and time in batch
+        if id_column in batch and time in batch and may_be_time(time)
         for thing, moment in zip(as_list(batch[id_column]), as_list(batch[time]), strict=True)
         if not is_blank(thing) and not isinstance(thing, list | dict)
     ]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.cells import MISSING
+from likewise_server.cases.retyping import retyped_attributes
 from likewise_server.cases.schema import TURNED_OFF, Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -52,6 +53,7 @@ def whole_case_base(base: CaseBase) -> Record:
         "has_own_ids": base.has_own_ids,
         "retained": sorted(base.retained),
         "ever_created": base.cases.ever_created,
+        "case_writes": base.case_writes,
         "solved_writes": base.solved_writes,
     }
     cases, arrays = base.cases, {}
@@ -97,6 +99,7 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     # A checkpoint may have replaced the record of an erasure.
     base = replace(base, erased_at=record.revision)
     base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
+    base = replace(base, case_writes=body.get("case_writes", 0))
     base = replace(base, awaits_upgrade="stated" not in body or body["awaits_upgrade"])
     # Before format 3, a checkpoint did not say whether the user or the server chose the ids. Assume
     # the user did: new cases then get random ids, which are safe either way.
@@ -127,7 +130,9 @@ def fitted(base: CaseBase, schema: Schema, fit: Fit, stated: Schema | None = Non
     """A new or changed fit, and the schema from now on. Values follow their attribute's type."""
     schemas = {"stated": stated or base.stated, "schema": schema}
     body = {key: each.model_dump(mode="json") for key, each in schemas.items()}
-    return Record(Stream(base.uid), "fit", {**body, "fit": _fit_json(fit)})
+    # A "retype" calls for a checkpoint, so that no later release has to convert the same values.
+    kind = "retype" if retyped_attributes(base.schema.attributes, schema.attributes) else "fit"
+    return Record(Stream(base.uid), kind, {**body, "fit": _fit_json(fit)})
 
 
 def _fit(base: CaseBase, record: Record) -> CaseBase:
@@ -214,6 +219,7 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     # An update that omits the solution counts too, since the case may already be solved.
     solved = int(np.count_nonzero(table.column(base.schema.solution or "").tags != MISSING))
     next_id, solved_writes = record.body["next_id"], base.solved_writes + solved
+    base = replace(base, case_writes=base.case_writes + len(table))
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
 
 
@@ -382,6 +388,7 @@ def _change_models(profile: Profile, body: Mapping[str, Any]) -> Profile:
 _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "case_base": _restore_case_base,
     "fit": _fit,
+    "retype": _fit,
     "upgraded": lambda base, _: replace(base, awaits_upgrade=False),
     "write": _write,
     "retained": _mark_retained,
@@ -405,7 +412,7 @@ def applied(state: State, records: Iterable[Record], head: Head) -> tuple[State,
     for record in records:
         _apply(bases, record)
         streams.add(record.stream)
-        if record.kind == "fit":
+        if record.kind in ("fit", "retype"):
             refitted.add(record.stream.uid)
         elif record.kind in ("case_base", "drop"):
             uids = {}
@@ -454,6 +461,7 @@ def _fit_json(fit: Fit) -> dict[str, Any]:
         "case_count": fit.case_count,
         "types": fit.types,
         "value_counts": fit.value_counts,
+        "case_writes": fit.case_writes,
         "measures": declared.to_json(fit.measures),
         "start": fit.start.to_json(),
     }
@@ -463,7 +471,8 @@ def _fit_from_json(stored: Mapping[str, Any], schema: Schema) -> Fit:
     measures, start = declared.from_json(stored["measures"]), Model.from_json(stored["start"])
     # Before format 3, no attribute could change to a type that is stored in another way.
     types, counts = stored.get("types", schema.attributes), stored.get("value_counts")
-    return Fit(stored["number"], measures, start, stored["case_count"], types, counts)
+    writes = stored.get("case_writes", 0)
+    return Fit(stored["number"], measures, start, stored["case_count"], types, counts, writes)
 
 
 def _version_json(version: Version) -> dict[str, Any]:

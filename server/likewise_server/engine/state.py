@@ -73,6 +73,7 @@ class Fit:
     types: Mapping[str, str]  # the attributes' types at the time
     # How many cases had a value for each attribute. Releases before format 3 did not count them.
     value_counts: Mapping[str, int] | None
+    case_writes: int = 0  # the case base's `case_writes` at the time
 
     @cached_property
     def absent(self) -> list[str]:
@@ -88,11 +89,17 @@ class Fit:
         return replace(self, measures=measures) if words else self
 
     def suits(self, schema: Schema) -> bool:
-        return not retyped_attributes(self.types, schema.attributes) and all(
-            measure.accepts([schema.attributes.get(name) for name in measure.attributes])
-            and not {schema.solution, *schema.ignore}.intersection(measure.attributes)
-            for measure in self.measures.values()
-        )
+        return not self.obstacles(schema)
+
+    def obstacles(self, schema: Schema) -> list[str]:
+        """The attributes that models on this fit use, and the schema no longer lets them use so."""
+        used = [*attributes_of(self.measures), schema.solution]
+        found = [name for name in retyped_attributes(self.types, schema.attributes) if name in used]
+        for measure in self.measures.values():
+            is_accepted = measure.accepts([*map(schema.attributes.get, measure.attributes)])
+            if not is_accepted or schema.forbidden.intersection(measure.attributes):
+                found += measure.attributes
+        return found
 
 
 @dataclass(frozen=True)
@@ -153,8 +160,8 @@ class CaseBase:
     uid: str
     name: str = ""  # empty while a replay has read only the records of its profiles
     origin: str = ""
-    stated: Schema = field(default_factory=Schema)  # what the user said; it never changes by itself
-    schema: Schema = field(default_factory=Schema)  # that, and from the first fit on the inferred
+    stated: Schema = field(default_factory=Schema)  # the part of the schema that the user gave
+    schema: Schema = field(default_factory=Schema)  # the whole schema, once there is a fit
     cases: Cases = field(default_factory=Cases)
     fits: Mapping[int, Fit] = field(default_factory=dict)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
@@ -168,6 +175,7 @@ class CaseBase:
     former: FormerCases = field(default_factory=FormerCases)
     # The digests of the erased ids, from `digests_of`.
     erased_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    case_writes: int = 0  # counts the cases that were written, whether new or not
     solved_writes: int = 0  # counts the solved cases that were written, and all that were deleted
     last_version: int = 0
     last_item: int = 0
@@ -322,8 +330,8 @@ class CaseBase:
         self.check_usable(fit)
         if fit is not self.fit and not fit.suits(self.schema):
             raise FailedPrecondition(
-                f"Model {version.number} compares attributes in a way that the schema no longer "
-                "allows."
+                f"Model {version.number} uses {listing(dict.fromkeys(fit.obstacles(self.schema)))} "
+                "in a way that the schema no longer allows, since a type or a role has changed."
             )
         return Distance(self.schema, fit.measures, version.model)
 

@@ -117,7 +117,8 @@ def _reserved_for_copy(base: CaseBase, segments: Sequence[Segment]) -> AbstractC
 def _cases_need_checkpoint(base: CaseBase, backlog: Backlog) -> bool:
     """A checkpoint's cost grows with the cases, so a large case base waits longer for one."""
     cases = base.cases
-    if backlog.records > max(_MOST_RECORDS, cases.count // 200) or "erase" in backlog.sizes:
+    is_called_for = "erase" in backlog.sizes or "retype" in backlog.sizes
+    if is_called_for or backlog.records > max(_MOST_RECORDS, cases.count // 200):
         return True
     held = sum(segment.table.size for segment in cases.segments) + cases.embeddings_size
     live = held * cases.count // max(cases.starts[-1], 1)

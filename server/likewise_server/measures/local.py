@@ -39,7 +39,7 @@ def asked_of(measure: Measure, query: Comparable) -> Any:
     if measure.attributes[1:] and value and any(isinstance(part, SoftConstraint) for part in value):
         raise InvalidArgument(
             f"A measure reads {listing(measure.attributes)} together, so they take no range or "
-            "alternatives.",
+            "alternatives. To compare each alone, give each a measure in the schema.",
             "query",
         )
     return measure.in_place_of(value)

@@ -1,7 +1,7 @@
 """A model with its measures, and the measures and weights that apply to one query."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -178,11 +178,17 @@ class Distance:
             return self.model.parts(gaps) * self.model.stretch_for(places)
         return self.model.shares(gaps.local * (weights > 0), weights)
 
+    def _why_ignored(self, names: Iterable[str]) -> str:
+        found = [name for name in names if name in self.schema.identifiers]
+        remedy = "looks like an identifier; to compare it, give it a measure in the schema"
+        return f" ({show(found[0])} {remedy})" if found else ""
+
     def _nothing_compared(self, query: Comparable) -> InvalidArgument:
         compared = listing(attributes_of(self.measures))
         reason = (
             f"it has only {listing(query)}, which no measure reads" if query else "it has no value"
         )
+        reason += self._why_ignored(query)
         for measure in self.measures.values():
             lacking = [name for name in measure.attributes if name not in query]
             if 0 < len(lacking) < len(measure.attributes):
@@ -202,7 +208,10 @@ class Distance:
                 hint = suggest(name, self.measures)
                 if name in self.schema.attributes:
                     hint = f" It is an attribute; the measures are {listing(self.measures)}."
-                raise InvalidArgument(f"{field}: there is no measure {show(name)}.{hint}", field)
+                why = self._why_ignored([name])
+                raise InvalidArgument(
+                    f"{field}: there is no measure {show(name)}{why}.{hint}", field
+                )
             if not 0 <= number < math.inf:
                 raise InvalidArgument(
                     f"{field}: {show(name)} has {show(number)}, but it must be finite and not "

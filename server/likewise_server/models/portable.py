@@ -45,8 +45,12 @@ def exported(distance: Distance) -> dict[str, Any]:
         if measure.needs_fit and not scale:  # the cases all had one value, so there is no scale
             unfitted.append(name)
     whole["measures"] = declarations
-    if newer := _added_since(distance):
-        whole["ignore"] = [*schema.ignore, *newer]
+    read = declared.attributes_of(measures)  # which may include what is now an identifier
+    whole["ignore"] = [
+        name for name in [*schema.ignore, *_added_since(distance)] if name not in read
+    ]
+    if not whole["ignore"]:
+        del whole["ignore"]
     if measures.keys() != declared.measures_of(schema).keys():
         whole.pop("constraints", None)  # the constraints may name measures that the model lacks
     parameters, plain = model.parameters(), declared_model(schema.aggregation, np.ones(1))
@@ -138,7 +142,7 @@ class Imported:
             if isinstance(measure, Absent):
                 raise FailedPrecondition("The model has learned a measure that cannot be read.")
             for name in measure.attributes:
-                if name == schema.solution or name in schema.ignore:
+                if name in schema.forbidden:
                     role = "the solution" if name == schema.solution else "ignored"
                     raise FailedPrecondition(
                         f"The model compares {show(name)}, which is {role} in {whose}."

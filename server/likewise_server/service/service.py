@@ -19,8 +19,8 @@ from likewise_server.service.training.trainer import Trainer
 from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets
 from likewise_server.service.writes import embedding
+from likewise_server.service.writes.background_refits import BackgroundRefits
 from likewise_server.service.writes.former_cases import Pruner
-from likewise_server.service.writes.refitting import Refitter
 from likewise_server.store.opening import Location, open_store
 
 _MOST_LAG_SECONDS = 5
@@ -63,7 +63,7 @@ class Service:
             schedule = Schedule(journal, self.trainer, training_sets)
             tasks = [
                 Background("trainer", journal, DEBOUNCE_SECONDS, schedule.take_turn),
-                Background("refit", journal, 0.5, Refitter(journal).take_turn),
+                Background("refit", journal, 0.5, BackgroundRefits(journal).take_turn),
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
                 Background("embedding", journal, 0.1, partial(embedding.take_turn, journal)),
                 Background("former cases", journal, 1.0, Pruner(journal).take_turn),

@@ -65,7 +65,7 @@ def _lead(found: "Inspection", given: Mapping[str, Any]) -> Iterator[str]:
     light = {
         name: found.schema["measures"][name].get("weight", 1)
         for name, reads in found.reads.items()
-        if name not in chosen and reads[0] not in found.leading
+        if name in found.schema["measures"] and name not in chosen and reads[0] not in found.leading
     }
     if found.leading and min(light.values(), default=1) < 1:
         yield f"{found.lead} Feedback can raise them. To raise one yourself, write:"

@@ -54,8 +54,9 @@ class _Upgrade(Write):
         if before.fits and before.fit.value_counts is None:
             # The values are counted from now on, so that the upgrade itself changes no scale.
             counts = before.cases.value_counts(before.schema.attributes)
+            writes = before.case_writes
             latest = self._fits.get(before.fit.number, before.fit)
-            self._fits[latest.number] = replace(latest, value_counts=counts)
+            self._fits[latest.number] = replace(latest, value_counts=counts, case_writes=writes)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         if not base.awaits_upgrade:  # another process has done the upgrade

@@ -215,6 +215,8 @@ def _why_unfit(base: CaseBase, live: Version) -> str:
     """Returns why the live model must be replaced even by a worse one, or "" if it need not."""
     if live.stale:
         return f"Went live: model {live.number} had learned from feedback that was deleted."
+    if base.fits[live.fit].measures.keys() != base.fit.measures.keys():
+        return f"Went live: the schema has changed since model {live.number}."
     if (
         live.model.kind == base.fit.start.kind
         and live.fit == base.fit.number

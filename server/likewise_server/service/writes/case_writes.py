@@ -67,7 +67,7 @@ class _Create(CaseWrite):
         return self.new
 
     def prepare(self, before: CaseBase) -> None:
-        schema, table = encoded(before, self.batches)
+        schema, table = encoded(before, self.batches, is_new=True)
         if self.model and schema:
             self.model.check_suits(schema, "these cases")
             self.model = self.model.fitted_to(schema, table.column)

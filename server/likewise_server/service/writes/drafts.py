@@ -19,14 +19,14 @@ from likewise_server.engine.state import RETAINED_PREFIX, CaseBase, State
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.erasing import Erasure
 from likewise_server.service.writes.expectations import NOTHING, Expected
-from likewise_server.service.writes.refitting import Refitting
+from likewise_server.service.writes.refitting import RefitInWrite
 from likewise_server.store.log import Record
 
 _BYTES_A_CELL = 3 * 9
 
 
 def encoded(
-    base: CaseBase, batches: Sequence[Batch], merge: bool = False
+    base: CaseBase, batches: Sequence[Batch], merge: bool = False, is_new: bool = False
 ) -> tuple[Schema | None, Table]:
     """Encodes the batches as a table, and returns the schema whose types the table has.
 
@@ -34,7 +34,7 @@ def encoded(
     """
     base.check_usable()
     batches = [batch for batch in batches if length(batch)]
-    schema = _schema_for(base, batches)
+    schema = _schema_for(base, batches, is_new)
     # Indexing holds about three copies of the cells at once.
     check_memory(
         _BYTES_A_CELL * sum(map(length, batches)) * len((schema or base.schema).attributes)
@@ -44,14 +44,14 @@ def encoded(
     return schema, table
 
 
-def _schema_for(base: CaseBase, batches: Sequence[Batch]) -> Schema | None:
+def _schema_for(base: CaseBase, batches: Sequence[Batch], is_new: bool) -> Schema | None:
     if base.fits:
         cases = base.cases
         return value_types.for_later_write(
             base.schema, batches, lambda name: cases.select(cases.matching()).column(name)
         )
     has_any = batches or base.stated.attributes
-    return value_types.for_first_write(base.stated, batches) if has_any else None
+    return value_types.for_first_write(base.stated, batches, is_new=is_new) if has_any else None
 
 
 class Draft:
@@ -73,7 +73,9 @@ class Draft:
         self._before, self._table, self._gone = before, table, gone
         self._erasure, self._also = erasure, also
         self._id_column = (schema or before.schema).id_column
-        self._refitting = done = None if schema is None else Refitting(before, schema, table, gone)
+        self._refitting = done = (
+            None if schema is None else RefitInWrite(before, schema, table, gone)
+        )
         self.arrays: Mapping[str, Any] = {}
         if done and len(table):
             self.arrays = records.arrays_to_write(done.table, done.whole, done.compared)

@@ -1,13 +1,13 @@
 """Fits the measures to the cases, and converts the live models to the new fit."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from likewise_server.cases.retyping import retyped_attributes
+from likewise_server.cases.retyping import retyped_attributes, retyped_columns
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Columns
 from likewise_server.cases.types import UNKNOWN
@@ -18,11 +18,13 @@ from likewise_server.errors import InvalidArgument
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.constraints import Constraints, parse_constraints
 from likewise_server.learning.learner import registration_of
-from likewise_server.measures.declared import Measures, measures_of
+from likewise_server.measures.declared import Measures, attributes_of, measures_of
 from likewise_server.measures.local import fitted
 from likewise_server.models.model import Model, declared_model, normalised
 from likewise_server.service.training.pruning import with_version
 from likewise_server.store.log import Record
+
+LITTLE_GROWTH = 0.02  # So many more values hardly change what is fitted or inferred from them.
 
 
 def checked_measures(schema: Schema) -> Measures:
@@ -46,14 +48,24 @@ def _check_learner(name: str, schema: Schema) -> None:
         )
 
 
-def fit_measures(schema: Schema, column: Columns, base: CaseBase | None = None) -> Measures:
-    """Fits the schema's measures to the columns. For a refit, `base` is the case base so far."""
+def fit_measures(
+    schema: Schema, column: Columns, base: CaseBase | None = None, settled: Collection[str] = ()
+) -> Measures:
+    """Fits the schema's measures to the columns. For a refit, `base` is the case base so far.
+
+    A measure that is declared as before, and reads only `settled` attributes, keeps its fit.
+    """
     earlier = base.fit.measures if base and base.fits else {}
-    declared = {n: m.succeeding(earlier.get(n, m)) for n, m in checked_measures(schema).items()}
-    return {
-        name: fitted(m, schema, [column(a) for a in m.attributes]) if m.needs_fit else m
-        for name, m in declared.items()
-    }
+    as_before = measures_of(base.schema) if base and settled else {}
+    measures = {}
+    for name, declared in checked_measures(schema).items():
+        measure = declared.succeeding(earlier.get(name, declared))
+        if as_before.get(name) == declared and {*declared.attributes} <= {*settled}:
+            measure = earlier[name]
+        if measure.needs_fit:
+            measure = fitted(measure, schema, [*map(column, measure.attributes)])
+        measures[name] = measure
+    return measures
 
 
 def starting_model(schema: Schema, measures: Measures) -> Model:
@@ -76,31 +88,56 @@ def check_same_fit(before: CaseBase, base: CaseBase) -> None:
 
 @dataclass(frozen=True)
 class Refit:
-    """A schema that was inferred from some cases, with its measures fitted to them."""
+    """A schema with its measures fitted to the cases, ready to be committed."""
 
     stated: Schema
     schema: Schema
-    measures: Measures
-    case_count: int
-    value_counts: Mapping[str, int]
+    fit: Fit
 
     @classmethod
     def of(
-        cls, base: CaseBase, stated: Schema, schema: Schema, column: Columns, case_count: int
+        cls, base: CaseBase, stated: Schema, schema: Schema, cases: "CasesToFit", *, whole: bool
     ) -> Self:
-        measures = fit_measures(schema, column, base)
-        counts = {name: int(column(name).present.sum()) for name in schema.attributes}
-        return cls(stated, schema, measures, case_count, counts)
+        """Unless it is `whole`, the refit skips the attributes that have gained few values."""
+        column = retyped_columns(cases.column, cases.schema, schema)
+        then = {} if whole else base.fit.value_counts or {}
+        settled = {
+            name: count
+            for name, count in then.items()
+            if cases.value_counts.get(name, 0) <= (1 + LITTLE_GROWTH) * count
+        }
+        measures = fit_measures(schema, column, base, settled)
+        number, start = max(base.fits, default=0) + 1, starting_model(schema, measures)
+        counts = dict.fromkeys(schema.attributes, 0) | cases.value_counts | settled
+        writes = base.fit.case_writes if settled else cases.case_writes
+        fit = Fit(number, measures, start, cases.case_count, schema.attributes, counts, writes)
+        return cls(stated, schema, fit)
 
     def records(self, before: CaseBase, base: CaseBase) -> list[Record]:
         """The records of the new fit and its models, if the work on `before` holds for `base`."""
         check_same_fit(before, base)
         if retyped_attributes(base.schema.attributes, self.schema.attributes):
-            check_same_cases(before, base)  # or a case's value might not fit its new type
+            check_same_cases(before, base)  # A case written since might not fit the new type.
         changes = _refit(base, self)
         if base.fits and _learning_depends_on(self.schema) != _learning_depends_on(base.schema):
             changes += retraining(base, self.schema)
         return changes
+
+
+class CasesToFit(NamedTuple):
+    """The cases as they will be when a refit is committed."""
+
+    schema: Schema  # the schema whose types the columns have
+    column: Columns
+    case_count: int
+    value_counts: dict[str, int]
+    case_writes: int
+
+    @classmethod
+    def of(cls, base: CaseBase) -> Self:
+        live = base.cases.select(base.cases.matching())
+        counts = base.cases.value_counts(base.schema.attributes)
+        return cls(base.schema, live.column, live.count, counts, base.case_writes)
 
 
 def check_same_cases(before: CaseBase, base: CaseBase) -> None:
@@ -121,14 +158,12 @@ def _refit(base: CaseBase, refit: Refit) -> list[Record]:
 
     A pinned model keeps its old fit for as long as that fit suits the schema.
     """
-    schema, measures, case_count = refit.schema, refit.measures, refit.case_count
-    number, start = max(base.fits, default=0) + 1, starting_model(schema, measures)
-    fit = Fit(number, measures, start, case_count, schema.attributes, refit.value_counts)
+    schema, fit, measures = refit.schema, refit.fit, refit.fit.measures
     rules = schema.aggregation, schema.constraints
     same_rules = rules == (base.schema.aggregation, base.schema.constraints)
     is_same = base.fits and same_rules and [*measures.items()] == [*base.fit.measures.items()]
     if is_same and base.fit.suits(schema):
-        return [records.fitted(base, schema, replace(fit, number=number - 1), refit.stated)]
+        return [records.fitted(base, schema, replace(fit, number=base.fit.number), refit.stated)]
     changes = [records.fitted(base, schema, fit, refit.stated)]
     if not base.fits:
         reason = "The schema's weights."
@@ -142,23 +177,23 @@ def _refit(base: CaseBase, refit: Refit) -> list[Record]:
             continue
         live = base.version(profile.name)
         old = base.fits[live.fit]
-        types_settled = any(
-            base.schema.attributes.get(name) == UNKNOWN != schema.attributes[name]
-            for measure in old.measures.values()
-            for name in measure.attributes
-        )
-        if profile.pinned and old.case_count > 0 and old.suits(schema) and not types_settled:
+        converted = carried(live, old, fit, constraints)
+        loses_kind = bool(live.learner) and converted.model.kind != live.model.kind
+        # What was learned serves better than its bare weights until it has been trained again.
+        can_wait = loses_kind and refit.stated == base.stated
+        is_held = profile.pinned and old.case_count > 0 and not _guessed_early(old, refit)
+        if (is_held or (can_wait and not profile.pinned)) and old.suits(schema):
             continue
         number += 1
         version = replace(
-            carried(live, old, fit, constraints),
+            converted,
             number=number,
             profile=profile.name,
             created=time.time(),
-            reason=f"Model {live.number}, with its measures fitted to {case_count:,} cases.",
+            reason=f"Model {live.number}, with its measures fitted to {fit.case_count:,} cases.",
         )
         settings = {}
-        if live.learner and version.model.kind != live.model.kind:
+        if loses_kind:
             # The learned model's kind did not carry over, so unpin it and have it retrained.
             version = replace(
                 version, reason=f"The weights of model {live.number}, until it is retrained."
@@ -166,6 +201,16 @@ def _refit(base: CaseBase, refit: Refit) -> list[Record]:
             settings = {"pinned": False, "changes": profile.changes + 1, "relearn_at": 0}
         changes.append(with_version(base, profile, version, **settings))
     return changes
+
+
+def _guessed_early(old: Fit, refit: Refit) -> bool:
+    """Whether the fit compares an attribute by a guess that more values have since overturned."""
+    for name in attributes_of(old.measures):
+        was, now = old.types.get(name), refit.schema.attributes[name]
+        is_prose = (was, now) == ("category", "text") and not refit.stated.has_type_for(name)
+        if was == UNKNOWN != now or (is_prose and old.number > 0):  # an imported fit is no guess
+            return True
+    return False
 
 
 def retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
@@ -195,7 +240,8 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
     learned = version.origin == "learned"
     ratios = _scale_ratios(old.measures, new.measures)
     model, intervals = version.model.refitted(ratios), None
-    is_retyped = retyped_attributes(old.types, new.types)
+    used = {*attributes_of(old.measures), version.model.learned_solution}
+    is_retyped = used.intersection(retyped_attributes(old.types, new.types))
     are_same_measures = list(old.measures) == list(new.measures) and not is_retyped
     if not are_same_measures or old.start.parameters() != start.parameters():
         known = dict(zip(old.measures, weights_for(start, model), strict=True))
@@ -204,7 +250,9 @@ def carried(version: Version, old: Fit, new: Fit, constraints: Constraints) -> V
             if name not in known and all(part in known for part in measure.attributes):
                 known[name] = sum(known[part] for part in measure.attributes)
         pairs = zip(new.measures, start.weights, strict=True)
-        model = start.with_weights(np.array([known.get(n, w * learned) for n, w in pairs]))
+        # Weights that were set by hand leave a new measure out. A learner has yet to judge it.
+        weights = [known.get(name, weight if learned else 0) for name, weight in pairs]
+        model = start.with_weights(np.array(weights))
     elif version.intervals:
         ratios = version.model.own_growth(ratios)
         factors = ratios / (ratios @ version.model.weights)

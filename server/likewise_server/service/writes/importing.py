@@ -89,7 +89,7 @@ class _Import(CaseWrite):
 def _draft_import(
     batches: Sequence[Batch], rules: ImportRules, base: CaseBase
 ) -> tuple[Draft, Reply]:
-    schema, table = encoded(base, batches, merge=True)
+    schema, table = encoded(base, batches, merge=True, is_new=rules.mode in ("insert", "upsert"))
     attributes = (schema or base.schema).attributes
     if _lacks_ids(base, schema or base.schema, table, rules):
         _refuse_unless_stored(base, table)

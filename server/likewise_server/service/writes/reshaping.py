@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from likewise_server.cases.inference import infer, with_types_of
-from likewise_server.cases.retyping import lost_values, retyped_attributes, retyped_columns
+from likewise_server.cases.retyping import lost_values, retyped_attributes
 from likewise_server.cases.schema import MERGED_BY_NAME, MODEL_KEY, Schema, invalid_schema
 from likewise_server.cases.table import Columns
 from likewise_server.cases.value_types import check_size
@@ -50,16 +50,14 @@ class _Reshape(Write):
         expectations.check_schema(self.expected, reads.schema_of(before))
         if not before.fits:
             return
-        old, live = before.schema, before.cases.select(before.cases.matching())
-        stated = _changed(before, self.changes)
+        stated, cases = _changed(before, self.changes), fitting.CasesToFit.of(before)
         if self.changes:
-            _check_types(before, with_types_of(stated, old), live.column)
-            schema = infer(stated, old, live.column)
+            _check_types(before, with_types_of(stated, before.schema), cases.column)
+            schema = infer(stated, before.schema, cases.column)
         else:
-            schema = inferred_again(before, old, live.column)
+            schema = inferred_again(before, cases)
         check_stored_lengths(schema, fitting.checked_measures(schema), before)
-        column = retyped_columns(live.column, old, schema)
-        self._refit = fitting.Refit.of(before, stated, schema, column, live.count)
+        self._refit = fitting.Refit.of(before, stated, schema, cases, whole=True)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         fitting.check_same_fit(before, base)
@@ -95,6 +93,13 @@ def _changed(base: CaseBase, changes: Mapping[str, Any]) -> Schema:
                 measures |= {part: {} for part in parts if part not in measures}
         if given is not None and name not in base.schema.measures:
             _refuse_if_still_ignored(name, old, stated)
+    for name, inferred in base.schema.measures.items():
+        # A weight that was stated for an inferred place goes with that place.
+        is_inferred = inferred != old.measures.get(name) and name not in (
+            changes.get("measures") or ()
+        )
+        if is_inferred and stated.forbidden.intersection(attributes_read(name, inferred)):
+            measures.pop(name, None)
     kept = {
         name: parameters if stated.attributes.get(name) == old.attributes[name] else {}
         for name, parameters in old.defaults.items()
