@@ -38,6 +38,8 @@ def split(source: Source, blocks: Iterator[str], settings: Settings) -> Grid:
     if not head:
         # If a stray quote is why no row was found, this raises an error that says so.
         any(_rows(source, [text], delimiter, 1))
+    if delimiter == "\t" and _is_from_write_table(text, head):
+        head[0][1].insert(0, "")
     grid, taken = Grid.under(source, head, delimiter, settings)
     line, row = head[taken - 1] if taken else (0, [])
     lines_done = line + sum(map(count_lines, row))
@@ -47,6 +49,15 @@ def split(source: Source, blocks: Iterator[str], settings: Settings) -> Grid:
         blocks, lines_done = _add_regular_blocks(grid, blocks, delimiter, lines_done)
     grid.add_rows(_rows(source, blocks, delimiter, lines_done + 1))
     return grid
+
+
+def _is_from_write_table(text: str, head: list[Row]) -> bool:
+    """Whether each row starts with a quoted name for which the header has no cell, as from R."""
+    rows = [row for _, row in head]
+    if len(rows) < 3 or len(rows[0]) < 2 or not re.match(r'"[^\n]*"\r?\n"', text):
+        return False
+    is_titled = all(looks_like(cell) == "text" for cell in rows[1])
+    return not is_titled and all(len(row) == len(rows[0]) + 1 and row[-1] for row in rows[1:])
 
 
 def _add_regular_blocks(

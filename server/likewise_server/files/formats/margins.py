@@ -21,6 +21,7 @@ _TOTAL_WORD = re.compile("total|totaal|summe|gesamt|итого|合計|合计")
 _REMARK = re.compile(r"#\s|(sources?|notes?|quellen?|fuente|fonte|bron)\s?:", re.IGNORECASE)
 _UNITS_LABEL = re.compile(r"units?|einheit(en)?|[-./: ymdhs]{8,}", re.IGNORECASE)
 _COMPOUND_UNIT = re.compile(r"[/°²³^µ]|^deg(ree)?s?[ _]?\w", re.IGNORECASE)
+_ROW_COUNT = re.compile(r"\(\d+ (rows?( affected)?|Zeilen?|lignes?|filas?)\)\s*")
 _LONGEST_UNIT = 16
 _NEAR_ROWS = 100
 _MOST_CLOSING = 12
@@ -38,14 +39,25 @@ def header_position(source: Source, rows: Sequence[Row]) -> int:
     width = max(len(_filled(row)) for _, row in rows if len(row) == length)
     # Whether the table has numbers or dates. Only then does a row of text stand out as the header.
     typed = any(cells.looks_like(cell) != "text" for cell in _filled(rows[-1][1]))
-    position = 0
-    for this, following in pairwise(rows):
+    position = _after_preamble(rows, width) if typed else 0
+    for this, following in pairwise(rows[position:]):
         if not _is_title(this, following, length, width, typed=typed):
             break
         position += 1
     if position:
         source.note(f"the names are on {source.unit} {rows[position][0]}; all above is left out.")
     return position
+
+
+def _after_preamble(rows: Sequence[Row], width: int) -> int:
+    """The index of a full row of names under short rows and an empty line, as banks write, or 0."""
+    for position, ((before, above), (line, row)) in enumerate(pairwise(rows), 1):
+        if 2 * len(_filled(above)) > width:
+            break
+        looks = [*map(cells.looks_like, _filled(row))]
+        if line > before + 1 + sum(map(count_lines, above)) and looks == ["text"] * width:
+            return position
+    return 0
 
 
 def first_case_position(source: Source, rows: Sequence[Row], names: list[str]) -> int:
@@ -80,7 +92,10 @@ def first_case_position(source: Source, rows: Sequence[Row], names: list[str]) -
 
 
 def starts_with_remark(source: Source, rows: Sequence[Row], width: int) -> bool:
-    """Whether the first row under the header is a lone sentence, such as a disclaimer."""
+    """Whether the first row under the header is a line of dashes, or a lone sentence."""
+    if rows and _is_rule(rows[0][1]):
+        source.note(f"{source.unit} {rows[0][0]} only underlines the names, and is left out.")
+        return True
     if len(rows) < 2 or width < 3:
         return False
     (line, (first, *rest)), below = rows[0], [row for _, row in rows[1:]]
@@ -90,6 +105,11 @@ def starts_with_remark(source: Source, rows: Sequence[Row], width: int) -> bool:
     if is_lone := len(first.split()) > 7 and not _filled(rest) and is_apart:
         source.note(f"{source.unit} {line} ({show(first)}) is no case, and is left out.")
     return is_lone
+
+
+def _is_rule(row: list[str]) -> bool:
+    """Whether the row is drawn with dashes. Cells such as - and -- alone are missing values."""
+    return "---" in (joined := "|".join(row)) and not joined.strip("-+:| ")
 
 
 def units_in(source: Source, rows: Sequence[Row]) -> list[str]:
@@ -147,7 +167,8 @@ def is_remark(line: int, row: list[str], line_before: int, width: int) -> bool:
     if width < 2 or len(filled) != 1 or not row[0].strip():
         return False
     is_prose = ": " in row[0] or len(row[0].split()) > 2
-    return row[0].startswith("# ") or (line > line_before + 1 and is_prose)
+    is_marked = row[0].startswith("# ") or _ROW_COUNT.fullmatch(row[0])
+    return bool(is_marked) or (line > line_before + 1 and is_prose)
 
 
 def without_closing_lines(source: Source, rows: Iterable[Row], width: int) -> Iterator[Row]:
