@@ -22,6 +22,7 @@ COLUMNS = {
     "mass": (["1.234,5 kg", "900 kg", "2.000 kg"], [1234.5, 900, 2000], "kg", "comma"),
     "ram": (["8GB", "16GB", "1TB"], [8, 16, 1000], "GB", None),
     "beds": (["Studio", "2 bds", "3 bds"], [0, 2, 3], "bds", None),
+    "bedrooms": (["1", "Studio", "2"], [1, 0, 2], None, None),
     "wait": (["5m", "30m", "45m"], [5, 30, 45], "min", None),
     "spent": (["27:45:10", "0 days 00:00:30", "1h 30m"], [99_910, 30, 5400], "s", None),
     "sold": (

@@ -4,12 +4,13 @@ Each pattern is matched against the words of a name, in lower case and with sing
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import chain, count
 
 import numpy as np
 from rapidfuzz.distance import DamerauLevenshtein
 
+from likewise_server.cases.grammar import dates
 from likewise_server.cases.table import Column
 from likewise_server.kernels.arrays import Floats
 
@@ -31,31 +32,43 @@ _THINGS = (
 _NUMBERED = f"{_THINGS}|part|item|product|record|row|phone|telephone|fax|badge|store|branch|agent"
 _NUMBER = "(number|num|no|nr|#)"
 _ID_NAME = re.compile(
-    r"(.* )?(id|identifier|[ugp]u?id|vin|sku|isbn|ean|upc|apn|ssn)|id (?!count|score|length).*"
+    r"(.* )?(id|identifier|[ugp]u?id|vin|sku|isbn|ean|upc|apn|ssn|zpid)"
+    r"|id (?!count|score|length).*"
     rf"|(.* )?({_NUMBERED}) ?(id|{_NUMBER})"
-    r"|(.* )?(school|class|child|family|hh|pat|study|site|firm|geo|group|session|movie)id"
+    r"|(.* )?(school|class|child|family|hh|pat|study|site|firm|geo|group|session|movie|cust|emp)id"
+    r"|(.* )?(konto|kunden|personal|artikel|auftrags|bestell|rechnungs|vertrags) ?(nummer|nr)"
 )
 _LOOSE_ID_NAME = re.compile(r"(.* )?(key|code|ref|serial|mls|no|nr|#)")
 _POSTCODE_NAME = re.compile(
-    r"(.* )?(zip ?5?|(zip|post|postal|pin) ?code|postal|postleitzahl|plz|cep|fips|tract)"
+    r"(.* )?(zip( cd)?|(zip|post|postal|pin) ?code|postal|postleitzahl|plz|cep|fips|tract)"
+    r"( ?\d)?"
 )
 _CODE_NAME = re.compile(
     rf"{_POSTCODE_NAME.pattern}|(?!.* of code)(.* )?(state|county|country|area|status|error)?code"
+    r"|(.* )?(blz|bankleitzahl|naics|mcc)|code (insee|commune|client)"
 )
 _PERSON_NAME = re.compile(r"patient|subject|participant|person")  # a number here is no quantity
-_NUMBER_NAME = re.compile(rf".* {_NUMBER}")
+_NUMBER_NAME = re.compile(rf".* {_NUMBER}|.+(nummer|nr)|(.* )?((tele)?phone|telefon)")
+# A figure about things is a quantity, although its name ends as the things' own does.
+_FIGURE_NAME = re.compile(
+    r"(.* )?(per|avg|average|mean|median|distinct|population|income) .*|(n|count|total|sum) .*"
+)
 _THING_NAME = re.compile(rf"id|vin|apn|(.* )?({_THINGS})( ?(id|code|key|ref|{_NUMBER}))?")
+_VERSION_NAME = re.compile(r"(.* )?(version( ?s)?|firmware)")
 _COUNTER_NAME = re.compile(r"|row|rownames|index|idx|number|record|line|(unnamed|column)( \d+)?")
-_LATITUDE = re.compile(r"(.* )?(?:lat|latt?itude|latitud|breitengrad)( .*)?")
-_LONGITUDE = re.compile(r"(.* )?(?:lon|lng|long|longt?itude|longitud|längengrad)( .*)?")
+_LATITUDE = re.compile(r"(.* )?(?:lat|latt?itude?|latitudine|breitengrad)( .*|\d)?")
+_LONGITUDE = re.compile(r"(.* )?(?:lon|lng|long|longt?itude?|longitudine|längengrad)( .*|\d)?")
+# These are errors or differences of coordinates, or else lateral and longitudinal motion.
+_NO_PLACE = re.compile(
+    r"\b(err|error|accuracy|std|sd|delta|diff|offset|acc|accel\w*|vel|velocity|speed|force|g)\b"
+)
 _EVENT_NAME = re.compile(
-    r"date|time|datetime|timestamp|datum|fecha|(.* )?(created|creation|opened|reported|submitted"
-    r"|filed|received|sold|sale|saledate|transaction|order|ordered|visit|event)( .*)?"
+    r"date|time|datetime|timestamp|datum|buchungstag|fecha|(.* )?(created|creation|opened|reported"
+    r"|submitted|filed|received|sold|sale|saledate|transaction|order|ordered|visit|event)( .*)?"
 )
 # Times that belong to a case, but do not say when it happened.
 _OTHER_TIME_NAME = re.compile(
-    r".*(birth|expir|deadline|updat|modif|renew|regist|manufactur).*"
-    r"|(.* )?(born|dob|due|until|end|next|last|built|valid)( .*)?"
+    r".*(deadline|updat|modif|renew|regist|manufactur).*|(.* )?(next|last|built|valid)( .*)?"
 )
 
 _CODE = re.compile(r"(?=.*\d)[A-Za-z\d][A-Za-z\d_-]{3,}")
@@ -101,7 +114,14 @@ def unused_id_name(columns: Collection[str]) -> str:
 
 def may_be_code(name: str) -> bool:
     words = words_of(name)
-    return _names_a_code(words) or bool(_NUMBER_NAME.fullmatch(words))
+    is_named = _names_a_code(words) or _NUMBER_NAME.fullmatch(words)
+    return bool(is_named) and not _FIGURE_NAME.fullmatch(words)
+
+
+def only_look_like_dates(name: str, texts: Iterable[str]) -> bool:
+    """Whether texts such as 10.12.14 or 20-11-12 are versions or codes, and so no dates."""
+    is_named = may_be_code(name) or _VERSION_NAME.fullmatch(words_of(name))
+    return bool(is_named) and all(len(text.strip()) <= len("10.12.14") for text in texts)
 
 
 def is_code(name: str, numbers: Floats) -> bool:
@@ -126,6 +146,8 @@ def is_identifier(name: str, type_name: str, column: Column) -> bool:
         if texts and all(map(_URL.fullmatch, texts)):
             return _hardly_repeats(column)
         is_coded = all(_is_code(text) or (is_named and " " not in text) for text in texts)
+    elif type_name == "number" and _FIGURE_NAME.fullmatch(words):
+        return False
     elif type_name == "number" and (is_named or may_be_code(name)):
         numbers = column.numbers()[column.present]
         is_coded = is_code(name, numbers) or (is_named and _are_whole(numbers))
@@ -150,7 +172,8 @@ def counts_rows(numbers: Floats) -> bool:
 
 def may_be_group(name: str, type_name: str) -> bool:
     is_named = _THING_NAME.fullmatch(words := words_of(name)) or _ID_NAME.fullmatch(words)
-    return bool(is_named) and type_name in ("number", "category")
+    is_figure = type_name == "number" and _FIGURE_NAME.fullmatch(words)
+    return bool(is_named) and not is_figure and type_name in ("number", "category")
 
 
 def is_group(name: str, column: Column) -> bool:
@@ -185,7 +208,9 @@ def coordinate_pairs(names: Collection[str]) -> dict[str, tuple[str, str]]:
         for pattern in (_LATITUDE, _LONGITUDE)
     )
     pairs = {
-        rest: (name, longitudes[rest]) for rest, name in latitudes.items() if rest in longitudes
+        rest: (name, longitudes[rest])
+        for rest, name in latitudes.items()
+        if rest in longitudes and not _NO_PLACE.search(rest)
     }
     return {
         "_".join([*(rest.split() if len(pairs) > 1 else ()), "place"]): pair
@@ -203,7 +228,8 @@ def are_degrees(latitudes: Column, longitudes: Column) -> bool:
 
 
 def may_be_time(name: str) -> bool:
-    return not _OTHER_TIME_NAME.fullmatch(words_of(name))
+    words = words_of(name)
+    return not (_OTHER_TIME_NAME.fullmatch(words) or dates.is_birth_or_expiry(words))
 
 
 def time_among(shares: dict[str, float]) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple, cast
 
 from likewise_server.cases.grammar import amounts, dates, units
+from likewise_server.cases.meanings import only_look_like_dates
 from likewise_server.cases.scalars import LONGEST_SPELLING, parse_time
 from likewise_server.cases.schema import Notation
 
@@ -41,6 +42,8 @@ def spelling_of(
     filled = {text: count for text, count in counts.items() if text.strip()}
     if not filled or any(len(text) > LONGEST_SPELLING for text in filled):
         return None
+    if only_look_like_dates(name, filled):
+        return _of_amounts(name, filled, notation)
     return _of_dates(filled, notation) or _of_amounts(name, filled, notation)
 
 
@@ -71,7 +74,7 @@ def _of_amounts(name: str, counts: Mapping[str, int], notation: str | None) -> S
         is_sure = unit and (units.is_currency(unit) or not has_bare)
         if not is_sure or units.may_not_be_metres(name, unit or "", counts):
             return None
-    elif not notation and all(_PLAIN.fullmatch(text.strip()) for text in counts):
+    elif not (notation or others) and all(_PLAIN.fullmatch(text.strip()) for text in counts):
         return None
     marks = [amounts.MARKS.get(notation)] if notation else [*amounts.proven_marks(counts)]
     if not marks and all(amounts.suggests_point(t) for t in counts if amounts.marks_of(t)):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from likewise_server.cases.grammar import TwoReadings
@@ -35,7 +35,13 @@ _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?"
+_WEEKDAY = (
+    r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-z]{3,7}tag|mittwoch|[a-z]{3,6}di|dimanche"
+    r"|lunes|martes|miércoles|jueves|viernes|sábado|domingo"
+)
+# Browsers and Java put a narrow no-break space before AM and PM.
+_SPACE = r"[\s\u00a0\u202f]"
 # Hours ahead of UTC. Abbreviations with several meanings, such as CST, IST and BST, are left out.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2}
 _ZONES |= {"eest": 3, "jst": 9, "est": -5, "edt": -4, "mdt": -6, "pst": -8, "pdt": -7}
@@ -43,27 +49,35 @@ _ZONES |= {"cdt": -5, "mst": -7, "akst": -9, "akdt": -8, "hst": -10, "mez": 1, "
 _ZONES |= {"sgt": 8, "hkt": 8, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _ZONE = rf"(?:utc|gmt)?[-+][\d:]+|[a-z]+(?:/[-+\w]+)+|(?-i:[A-Z]{{2,5}})|{'|'.join(_ZONES)}"
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
+_COMPACT = re.compile(r"((?:19|20)\d{6})(?:\.0)?", re.ASCII)
+_UNIX = re.compile(r"(1\d{9})(\d{3})?(?:\.0)?")
 _DAY_ZERO = datetime(1899, 12, 30)
 _LATEST = date(2049, 12, 31)
-_PAST_NAME = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento", re.I)
-_FUTURE_NAME = re.compile(r"expir|matur|until|retire|(?<![a-z])(due|end)(?![a-z])", re.IGNORECASE)
+_PAST_NAME = re.compile(
+    r"birth|(?<!air)born|(?<![a-z])(dob|bday)(?![a-z])|geburt|naissance|nacimiento", re.IGNORECASE
+)
+_FUTURE_NAME = re.compile(
+    r"expir|matur|until|retire|(?<![a-z])(due|end)(?![a-z])|ablauf|fällig|échéance|vencimiento",
+    re.IGNORECASE,
+)
 
 DATE = re.compile(
-    rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ )?
-    (?: (?P<year_first>\d{{4}}[-/.](?:\d\d?|{_MONTH})[-/.]\d\d?)
+    rf"""(?:(?:{_WEEKDAY})\.?,?\ )?
+    (?: (?P<year_first>\d{{4}}[-/.](?:\d\d?|{_MONTH})[-/.]\d\d? | \d{{4}}年\d\d?月\d\d?日)
       | (?P<dotted>\d\d?\.\ ?\d\d?\.\ ?\d{{4}} | \d\d\.\d\d\.\d\d)
       | (?P<open>\d\d?[-/]\d\d?[-/]\d{{4}} | \d\d?/\d\d?/\d\d | \d\d-\d\d-\d\d)
       | (?P<day_first>{_DAY}(?:\ de)?[-/ ]?(?:{"|".join(_MONTHS)})\.?(?:\ de)?[-/, ]{{0,2}}
                       (?:\d{{4}}|\d\d))
-      | (?P<month_first>{_MONTH}[- ]{_DAY}(?:,?\ |[-,])\d{{4}})
+      | (?P<month_first>{_MONTH}(?:-|\ +){_DAY}(?:,?\ |[-,])\d{{4}})
       | (?P<year_last>{_MONTH}\ +\d\d?)(?=\ \d\d:.*\ \d{{4}}$)  # Java, C and Unix's date
-    ) (?:(?:T|,?\ +|\ at\ )(?P<time>\d\d?:[\d:.,]*\s?(?:[ap]\.?m\b\.?)?\s?(?:{_ZONE})?))?
+    ) (?:(?:[T:]|,?\ +|\ at\ )
+         (?P<time>\d\d?(?::|\.\d\d\.)[\d:.,]*{_SPACE}?(?:[ap]\.?m\b\.?)?\s?(?:{_ZONE})?)(?:\ Uhr)?)?
     (?(year_last)\ (?P<year>\d{{4}}))
     (?:(?<=[-+]\d{{4}})\ \([\w ]+\))?  # JavaScript names the zone after its offset""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _TIME = re.compile(
-    r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s?(?:([ap])\.?m\b\.?)?\s?(.*)", re.IGNORECASE
+    r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?\s?(?:([ap])\.?m\b\.?)?\s?(.*)", re.IGNORECASE
 )
 _FIELD = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]{3,})")
 _OFFSET = re.compile(r"(?:utc|gmt)?([-+])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
@@ -105,6 +119,10 @@ def latest_for(name: str) -> date:
     return date(2068, 12, 31) if _FUTURE_NAME.search(name) else _LATEST
 
 
+def is_birth_or_expiry(name: str) -> bool:
+    return latest_for(name) != _LATEST
+
+
 def date_in(text: str, notation: str | None, name: str) -> date | None:
     """Parses one text as a value of the attribute `name`. Returns None if it is no date."""
     text, latest = text.strip(), latest_for(name)
@@ -119,12 +137,21 @@ def date_in(text: str, notation: str | None, name: str) -> date | None:
     return day_first or month_first
 
 
-def of_serial(cell: str) -> date | None:
-    """Parses a spreadsheet's serial date, which counts the days since the end of 1899.
+def of_number(cell: str) -> date | None:
+    """Parses a date that is written as one number. Its width tells which kind it is.
 
-    >>> str(of_serial("43831")), str(of_serial("43831.75"))
-    ('2020-01-01', '2020-01-01 18:00:00')
+    A spreadsheet counts the days since the end of 1899, and Unix the seconds or milliseconds since
+    1970.
+
+    >>> [str(of_number(cell)) for cell in ("43831.75", "20200101", "1577836800")]
+    ['2020-01-01 18:00:00', '2020-01-01', '2020-01-01 00:00:00+00:00']
     """
+    if parts := _COMPACT.fullmatch(cell):
+        return read(f"{cell[:4]}-{cell[4:6]}-{cell[6:8]}", None)
+    if parts := _UNIX.fullmatch(cell):
+        return datetime.fromtimestamp(int(parts[1]), UTC) + timedelta(
+            milliseconds=int(parts[2] or 0)
+        )
     if not (parts := _SERIAL.fullmatch(cell)):
         return None
     moment = _DAY_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))

@@ -9,11 +9,18 @@ from likewise_server.cases.grammar.units import CURRENCY
 INT64 = range(-(2**63), 2**63)
 
 _PARTS = re.compile(
-    rf"""(?P<open>\()? (?P<sign>[-+\u2212\u2013])? (?:(?P<before>{CURRENCY})\s?)?
-         (?P<inner>[-\u2212(])? (?P<digits>[.,]?\d(?:[\d.,'\u2019\s]*[\d.])?)
+    rf"""(?P<open>\()? (?:(?P<sign>[-+\u2212\u2013])\s?)? (?:(?P<before>{CURRENCY})\s*)?
+         (?P<inner>[-+\u2212(])? (?P<digits>[.,]?\d(?:[\d.,'\u2019\s]*[\d.])?)
          (?P<exponent>[eE][-+]?\d+)? (?:\s?(?P<after>%|{CURRENCY}))? (?P<close>[-)])?""",
     re.VERBOSE,
 )
+# A dash stands for zeros: for the cents in 300.- and 300,- €, and for the whole amount in the $ -
+# and - € of a spreadsheet's accounting format.
+_DASH = re.compile(
+    rf"(?<=\d[.,])[-\u2013\u2014]{{1,2}}(?=\D*$)|^-\s*(?=(?:{CURRENCY})$)"
+    rf"|^(?P<currency>{CURRENCY})\s*-$"
+)
+_LONGEST_DASHED = 40
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _DIGITS = {
@@ -23,7 +30,7 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+\d{10,}|([12]\d\d\.){3}[12]\d\d")
+_CODE = re.compile(r"[-+]?(0\d+(\.\d+)?|\d{20,})|\+( ?\d){10,}|(10|[12]\d\d)(\.[12]\d\d){3}")
 
 
 class Number(NamedTuple):
@@ -39,6 +46,8 @@ def read(cell: str, decimal: str) -> Number | None:
     """
     if (plain := _PLAIN.fullmatch(cell)) and (decimal == "." or not plain[1]):
         return Number(float(cell) if plain[1] else int(cell), "")
+    if len(cell) <= _LONGEST_DASHED:
+        cell = _DASH.sub(r"\g<currency>0", cell)
     parts = _PARTS.fullmatch(cell if cell.isascii() else cell.translate(_HALF_WIDTH))
     digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])
     if not parts or not digits or (parts["before"] and parts["after"]):

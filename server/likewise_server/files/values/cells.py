@@ -11,6 +11,7 @@ from likewise_server.cases.grammar import dates, numbers
 
 _MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)"]
 _MARKERS += ["None", "nil", "missing", "-", "--", "\u2013", "\u2014", "?", "."]
+_MARKERS += ["0000-00-00", "0000-00-00 00:00:00"]  # MySQL writes these for no date.
 ERRORS = frozenset(
     {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
     | {"#WERT!", "#BEZUG!", "#ZAHL!", "#NV", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!"}
@@ -72,6 +73,7 @@ _FORMULA_IN_JSON = re.compile(f";{_FORMULA}")
 _ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*+)"|([^\s",{}]++)')
 _ARRAY = re.compile(rf"\{{((?:{_ARRAY_ITEM.pattern})(?:,(?!\}})|(?=\}})))*+\}}")
 _PYTHON_LIST = re.compile(r"""[\[{](?:(?:'[^'\\\n]*+'|"[^"\\\n]*+")(?:, ?|(?=[\]}])))++[\]}]""")
+_KEPT_DIGITS = re.compile(r'="[\w-]*"')  # This formula keeps a spreadsheet from dropping zeros.
 _STRING = re.compile(r'"((?:[^"\\\r\n]++|\\.)*+)"')
 _SPACE_BEFORE_END = re.compile(r' "(?:[,:}\]\r\n]|\Z)')
 _NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
@@ -147,6 +149,8 @@ def text(cell: str) -> str | None:
     adds.
     """
     cell = cell.strip()
+    if cell.startswith('="') and _KEPT_DIGITS.fullmatch(cell):
+        return cell[2:-1] or None
     if "''" in cell:
         cell = _INNER_APOSTROPHES.sub("", cell)
     if cell.startswith("'"):

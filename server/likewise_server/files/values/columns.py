@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from likewise_server.cases.grammar import amounts, dates
-from likewise_server.cases.meanings import may_be_code
+from likewise_server.cases.meanings import may_be_code, only_look_like_dates
 from likewise_server.errors import Remedy
 from likewise_server.files.settings import Settings
 from likewise_server.files.values import cells
@@ -72,10 +72,12 @@ def guess_form(
     looks = Counter(typed or {})
     most = looks.total() + sum(counts.values())
     for cell, count in counts.items():
-        looks[cells.looks_like(cell)] += count
+        looks["zero" if amounts.is_zero_rooms(cell, name) else cells.looks_like(cell)] += count
         if looks["code"] or 2 * looks["text"] > most:
             return "text"
     del looks["missing"]
+    if zeros := looks.pop("zero", 0):
+        looks["number" if looks["number"] else "text"] += zeros
     if looks["labels"]:
         # Single words in braces, such as GUIDs, are no lists.
         is_list = looks["json"] or any("," in cell or "'" in cell for cell in counts)
@@ -87,6 +89,8 @@ def guess_form(
     if form == "boolean" and strays and not typed and not any(map(_is_misspelt_boolean, counts)):
         return "text"  # A column such as yes, no and maybe holds categories.
     if form == "number" and _are_labels(name, counts, has_strays=bool(strays), is_text=not typed):
+        return "text"
+    if form == "datetime" and not typed and only_look_like_dates(name, counts):
         return "text"
     allowed = 0 if form == "json" else max(1, STRAY_SHARE * looks.total())
     return form if strays <= allowed and strays < count else "text"
@@ -120,19 +124,22 @@ def cell_format_of(
     """
     marks: Counter[str] = Counter()
     orders: Counter[str] = Counter()
+    # Where dates are written 31.12.2020, 215.000 is mostly a whole number.
+    has_dotted_dates = False
     for sample in map(Counter, samples):
         form = guess_form(sample)
         if form == "number":
             marks += amounts.proven_marks(c for c in sample if delimiter or c.endswith(TEXT_MARK))
         elif form == "datetime":
             orders += dates.proven_orders(cell for cell in sample if "." not in cell[:3])
+            has_dotted_dates |= any("." in cell[:3] and cell[:1].isdigit() for cell in sample)
     decimal = next(iter(marks)) if len(marks) == 1 else None
-    if assumed := not marks and delimiter == ",":
+    if assumed := not marks and delimiter == "," and not has_dotted_dates:
         decimal = "."
     elif decimal == "," and delimiter == ",":
         decimal = None
     order = next(iter(orders)) if len(orders) == 1 else None
-    plain_points = delimiter not in (";", None) and "," not in marks
+    plain_points = delimiter not in (";", None) and "," not in marks and not has_dotted_dates
     return CellFormat(
         settings, settings.decimal or decimal, order, plain_points, delimiter is None, assumed
     )

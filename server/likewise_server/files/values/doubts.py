@@ -25,7 +25,7 @@ _DATE_NAME = re.compile(
     r"date|datum|fecha|created|updated|closed|resolved|opened|born|birth|\b(dob|due|day|time"
     r"|timestamp|sold|since|start|end|on|at)\b"
 )
-_SERIALS = 15_000, 60_000  # The spreadsheet serial dates of the years 1941 to 2064.
+_YEARS = range(1941, 2065)
 _MEASURED = re.compile(r"-?\d+([.,]\d+)? (?![A-Z][a-z]{2})[^\d\s]{1,5}")
 _UNSIGNED = re.compile(r"e\d")  # A quick test of a whole batch, before the slower pattern below.
 _BARE_EXPONENT = re.compile(r"(?<![^\0 ])\d+[eE]\d+(?![^\0 ])")
@@ -92,10 +92,11 @@ def about_values(name: str, batches: list[Values]) -> Message | None:
             missing_remedy("If so, give", name, 0),
         )
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    if _SERIALS[0] < least and greatest < _SERIALS[1] and _DATE_NAME.search(words):
+    first, last = (dates.of_number(f"{end:.0f}") for end in (least, greatest))
+    are_dates = first and last and first.year in _YEARS and last.year in _YEARS
+    if are_dates and greatest < 5 * least and _DATE_NAME.search(words):
         return Message(
-            f"{name} is read as numbers, but may count a spreadsheet's days: {least:.0f} is "
-            f"{dates.of_serial(f'{least:.0f}')}.",
+            f"{name} is read as numbers, but may hold dates: {least:.0f} is {first}.",
             Remedy("If so, set {name}: datetime under attributes in {schema}.", name=name),
         )
     return None

@@ -97,7 +97,7 @@ def _date(cell: str, order: str | None, latest: date, *, declared: bool) -> date
     if (cell := cell.strip()) in cells.MISSING:
         return None
     # Without an order, the only dates left open are those like 1/1/2020, where either will do.
-    found = (declared and dates.of_serial(cell)) or dates.read(cell, order or "dmy", latest)
+    found = (declared and dates.of_number(cell)) or dates.read(cell, order or "dmy", latest)
     if not found:
         raise ValueError(cell)
     return found
