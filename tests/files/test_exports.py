@@ -1,7 +1,7 @@
 """Exports as people bring them: each gives its right values, and says what is doubtful."""
 
 import io
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from pathlib import Path
 
 import openpyxl
@@ -453,6 +453,8 @@ EDT = timezone(timedelta(hours=-4))
         ("Fix Version", ["3.10", "3.1"], ["3.10", "3.1"], ""),
         ("x", ["1,200 sq. ft.", "900.5 sq ft"], [1200, 900.5], ""),
         ("beds", ["1", "2", "Studio", "3"], [1, 2, 0, 3], '"Studio", which is read as 0'),
+        ("beds", ["1", "Studio", "Studio", "3"], [1, 0, 0, 3], "which is read as 0"),
+        ("room type", ["Studio", "Studio"], ["Studio", "Studio"], ""),
         ("x", ["2 bds"] * 10 + ["Loft"], [2] * 10 + [None], '"Loft" as missing'),
         ("x", ["5m", "30m", "1h"], [5, 30, 60], "1 h as 60 min"),
         ("x", ["5m", "30m"], ["5m", "30m"], "metres, minutes or millions"),
@@ -472,6 +474,20 @@ EDT = timezone(timedelta(hours=-4))
         ("x", ["12/31/55", "12/31/49"], [date(1955, 12, 31), date(2049, 12, 31)], ""),
         ("expires", ["12/31/55"], [date(2055, 12, 31)], ""),
         ("x", [0, 870, 900, 940, 1100, 1150], [0, 870, 900, 940, 1100, 1150], "--missing x=0"),
+        ("x", ["CHF 300.-", "CHF 1'200.\u2013", "CHF -4.50"], [300, 1200, -4.5], ""),
+        ("x", ["300,- €", "1.200,-- €", "-   €", "4,50 €"], [300, 1200, 0, 4.5], ""),
+        ("x", [" $1,200.00 ", " $-   ", " $  (3.00)", "-"], [1200, 0, -3, None], ""),
+        ("x", ["1.200.-", "1.300.-"], ["1.200.-", "1.300.-"], ""),
+        ("x", ["+ 12,50", "- 3,00", "4,00-"], [12.5, -3, -4], ""),
+        ("x", ["+33 612 345 678", "+33 612 345 679"], ["+33 612 345 678", "+33 612 345 679"], ""),
+        ("x", ["10.100.200.123"], ["10.100.200.123"], ""),
+        ("x", ['="01234"', '=""', "=A1"], ["01234", None, "=A1"], ""),
+        ("x", ["2024-03-12", "0000-00-00"], [date(2024, 3, 12), None], ""),
+        ("firmware", ["10.12.14", "10.11.13"], ["10.12.14", "10.11.13"], ""),
+        ("Sort Code", ["20-11-12", "30-10-09"], ["20-11-12", "30-10-09"], ""),
+        ("version date", ["31.12.14"], [date(2014, 12, 31)], "with the year last"),
+        ("sold", [20240312, 20231231], [20240312, 20231231], "20231231 is 2023-12-31"),
+        ("created", [1710258300], [1710258300], "1710258300 is 2024-03-12 15:45"),
         ("x", [0, 50, 100, 150, 200, 250], [0, 50, 100, 150, 200, 250], ""),
     ],
     ids=str,
@@ -546,3 +562,64 @@ def test_a_merged_cell_is_the_value_of_each_of_its_rows(read, tmp_path, name):
 def test_a_formula_without_its_result_is_refused(read):
     with pytest.raises(InvalidArgument, match="cell B2 has a formula"):
         read([["x", "double"], [1, "=A2*2"]])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Mar 2, 2024, 3:45\u202fPM",
+        "Mar  2 2024  3:45PM",
+        "02-MAR-24 03.45.00.000000 PM",
+        "02MAR2024:15:45:00",
+        "Samstag, 2. März 2024 15:45 Uhr",
+        "samedi 2 mars 2024 15:45",
+        "2024年3月2日 15:45",
+    ],
+)
+def test_times_as_databases_and_spreadsheets_write_them(read, cell):
+    assert read(column(cell)).columns["x"] == [datetime(2024, 3, 2, 15, 45)]
+
+
+def test_a_date_in_one_number_is_read_if_it_is_declared(read):
+    declared = {"attributes": {"x": "datetime"}}
+    moment = datetime(2024, 3, 12, 15, 45, tzinfo=UTC)
+    found = read(column(20240312, 1710258300), declared)
+    assert found.columns["x"] == [date(2024, 3, 12), moment]
+    assert read('{"x": 1710258300000}', declared, "a.jsonl").columns["x"] == [moment]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_point_is_not_assumed_beside_dotted_dates(read, delimiter):
+    text = "price day\n215.000 13.03.2024\n950 14.03.2024\n".replace(" ", delimiter)
+    with pytest.raises(InvalidArgument, match="215000 with a decimal comma"):
+        read(text)
+    assert read(text.replace("950", "9.5")).columns["price"] == [215, 9.5]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " id | name | n \n----+------+---\n  1 | Ann  | 3\n  2 | Bob  | 4\n(2 rows)\n\n",
+        "id,name,n\n--,----,-\n1,Ann,3\n2,Bob,4\n\n(2 rows affected)\n",
+        "| id | name | n |\n|---|---|--:|\n| 1 | Ann | 3 |\n| 2 | Bob | 4 |\n",
+        '"name"\t"n"\n"1"\t"Ann"\t3\n"5"\t"Bob"\t4\n',
+    ],
+    ids=["psql", "sqlcmd", "markdown", "write.table"],
+)
+def test_a_table_as_a_program_prints_it(read, text):
+    found = read(text).columns
+    assert [*found] == ["id", "name", "n"]
+    assert (found["name"], found["n"]) == (["Ann", "Bob"], [3, 4])
+
+
+def test_a_header_that_lacks_its_last_name_shifts_no_column(read):
+    with pytest.raises(InvalidArgument, match="the number of cells is 3"):
+        read("key\tname\n1\tAnn\t3\n5\tBob\t4\n")
+
+
+@pytest.mark.parametrize("is_padded", [False, True])
+def test_a_bank_s_preamble_of_uneven_rows_is_left_out(read, is_padded):
+    above = ["Bank;Nord", "Zeitraum;März", "Saldo;12,50;EUR", "", "Alle Umsätze", ""]
+    above = [row + ";" * (5 - row.count(";")) * is_padded for row in above]
+    found = read("\n".join([*above, "Tag;Wer;Was;Art;Ort;Betrag", *["1.3.2024;a;b;c;d;-1,50"] * 6]))
+    assert found.columns["Betrag"] == [-1.5] * 6
