@@ -209,3 +209,9 @@ def test_yes_and_no_in_a_schema_file_are_values(tmp_path):
     file.write_text("measures: {a: {kind: ordinal, order: [no, maybe, yes, NO], cyclic: true}}")
     measure = read_schema(file)["measures"]["a"]
     assert (measure["order"], measure["cyclic"]) == (["no", "maybe", "yes", "NO"], True)
+
+
+def test_the_odd_cells_of_several_columns_are_reported_on_a_line_each(command):
+    write(price=[*range(100, 129), "12.ooo"], area=["1o0", *range(50, 79)])
+    first, second, *_ = command("inspect t.csv", 1).err.splitlines()
+    assert "12.ooo" in first + second and "1o0" in first + second and "\\n" not in first

@@ -267,6 +267,11 @@ def test_a_workbook_s_percentages_are_read_as_shown(read, number_format, stored,
     assert found.columns["share"] == [0.5] * 5 and found.schema["units"] == {"rate": "%"}
 
 
+def test_a_postcode_that_a_workbook_pads_with_zeros_keeps_them(read):
+    found = read(excel_with_percentages([2134, 98101], "00000"))
+    assert found.columns["rate"] == ["02134", "98101"]
+
+
 def test_an_open_document_s_percentages_are_read_as_shown(read):
     def row(*cells, repeats=1):
         element = TableRow(numberrowsrepeated=repeats)

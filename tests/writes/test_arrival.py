@@ -364,3 +364,16 @@ def test_an_upsert_s_ids_stay_ids(opened, name):
     rows = [{"id": number // 2, "sold": date(2020, 1, 1 + number)} for number in range(4)]
     with pytest.raises(likewise.InvalidArgument, match="is repeated"):
         opened.create(name).upsert(rows)
+
+
+@pytest.mark.parametrize("size", [1, 30])
+@pytest.mark.parametrize("marker", ["N/A", "-", "#DIV/0!"])
+def test_a_marker_among_amounts_and_dates_is_missing_as_in_a_file(opened, name, marker, size):
+    rows = [{"cost": f"${n},500", "sold": f"2020-01-{n:02}", "area": 10 * n} for n in range(1, 30)]
+    rows.insert(0, dict.fromkeys(rows[0], marker))
+    cases = opened.create(name)
+    for start in range(0, len(rows), size):
+        cases.upsert(rows[start : start + size])
+    cases.refit()
+    assert cases.schema()["attributes"] == {"cost": "number", "sold": "datetime", "area": "number"}
+    assert [case.get("cost") for case in cases.scan()][:2] == [None, 1500]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise_server.cases import cells as tag
+from likewise_server.cases.grammar.markers import is_marker
 from likewise_server.cases.scalars import UnfitValue, encode_label, is_missing
 from likewise_server.cases.schema import Schema, refusal
 from likewise_server.cases.strings import Strings
@@ -186,7 +187,8 @@ def _encode_column(
         try:
             encoded.append(attribute_type.encode(value))
         except UnfitValue as unfit:
-            if type(value) is str and not value.strip():  # Only a text can be empty.
+            is_scalar = attribute_type.name in ("number", "datetime")
+            if is_marker(value) and (is_scalar or not value.strip()):
                 encoded.append((tag.MISSING, 0))
                 continue
             row = next(row for row, other in enumerate(values) if other is value)

@@ -9,10 +9,12 @@ import numpy as np
 
 from likewise_server.cases import cells as tag
 from likewise_server.cases.batches import column_of
+from likewise_server.cases.grammar.markers import MISSING
 from likewise_server.cases.scalars import Encoded, UnfitValue
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Columns, Table
 from likewise_server.cases.types import TYPES, AttributeType, are_stored_alike, written_column
+from likewise_server.kernels.arrays import Bools
 
 # A number that gives the same text back, as 007 and 1.50 do not.
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?(0|[1-9][0-9]{0,7})\.[0-9]{0,6}[1-9]")
@@ -63,16 +65,24 @@ def as_numbers(categories: Column, *, with_text: bool) -> Column | None:
     `with_text` allows that only some were, if the others are text that spells a number.
     """
     are_numbers = np.isin(categories.tags, (tag.INTEGER_LABEL, tag.FLOAT_LABEL))
-    if not are_numbers.any() or not (with_text or are_numbers[categories.sizes() > 0].all()):
+    if not are_numbers.any() or not (
+        with_text or (are_numbers | _are_markers(categories))[categories.present].all()
+    ):
         return None
     numbers = _converted(categories, TYPES["number"])
     return None if len(_lost(categories, numbers).cells) else numbers
 
 
 def _lost(stored: Column, converted: Column) -> Column:
-    """The values that the conversion left out. An empty text is a missing number or date."""
+    """The values that the conversion left out. A marker is a missing number or date."""
     lost = stored.at(stored.present & ~converted.present)
-    return lost.at(lost.sizes() > 0) if len(lost.pool) else lost
+    return lost.at(~_are_markers(lost))
+
+
+def _are_markers(column: Column) -> Bools:
+    codes = [column.pool.find(marker.encode()) for marker in MISSING]
+    found: Bools = (column.tags == tag.TEXT) & np.isin(column.cells, codes)
+    return found
 
 
 def _converted(column: Column, attribute_type: AttributeType) -> Column:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple, cast
 
 from likewise_server.cases.grammar import amounts, dates, units
+from likewise_server.cases.grammar.markers import is_marker
 from likewise_server.cases.meanings import only_look_like_dates
 from likewise_server.cases.scalars import LONGEST_SPELLING, parse_time
 from likewise_server.cases.schema import Notation
@@ -26,7 +27,7 @@ def may_be_spelled(text: str) -> bool:
     if len(text := text.strip()) > LONGEST_SPELLING:
         return False
     is_amount = amounts.unit_of(text) is not None or amounts.is_zero_rooms(text, "rooms")
-    return not text or is_amount or bool(dates.DATE.fullmatch(text)) or _is_iso(text)
+    return is_marker(text) or is_amount or bool(dates.DATE.fullmatch(text)) or _is_iso(text)
 
 
 def spelling_of(
@@ -34,12 +35,13 @@ def spelling_of(
 ) -> Spelling | None:
     """How the texts are read, or None if they stay text. `counts` says how often each occurs.
 
-    A `notation` that the user stated settles what the texts leave open. Empty texts are missing.
+    A `notation` that the user stated settles what the texts leave open. Markers such as N/A are
+    missing.
 
     >>> spelling_of("sold", {"3/12/2016": 1}), spelling_of("sold", {"3/12/2016": 1, "13/1/2017": 1})
     (None, Spelling(type_name='datetime', unit=None, notation='dmy'))
     """
-    filled = {text: count for text, count in counts.items() if text.strip()}
+    filled = {text: count for text, count in counts.items() if not is_marker(text)}
     if not filled or any(len(text) > LONGEST_SPELLING for text in filled):
         return None
     if only_look_like_dates(name, filled):

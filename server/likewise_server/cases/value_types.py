@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.batches import Batch, Omitted, Values, as_list, is_blank, present
+from likewise_server.cases.grammar.markers import is_marker
 from likewise_server.cases.meanings import is_typo_of, may_be_time, unused_id_name
 from likewise_server.cases.scalars import parse_time
 from likewise_server.cases.schema import Schema, check_attribute_name, invalid_schema
@@ -224,8 +225,9 @@ def _spelling(schema: Schema, name: str, parts: list[Values]) -> Spelling:
     if name in schema.units:
         return Spelling("number", schema.units[name], notation)
     kinds = set().union(*map(_kinds, parts))
-    if len(kinds) > 1 and not any(type(v) is str and v.strip() for v in present(parts)):
-        kinds.discard(str)  # Forms and spreadsheets send "" for a number that is missing.
+    texts = (value for value in present(parts) if type(value) is str)
+    if len(kinds) > 1 and all(is_marker(v) and (bool not in kinds or not v.strip()) for v in texts):
+        kinds.discard(str)  # Forms and spreadsheets send "" or "N/A" for a number that is missing.
     found = {_TYPE_OF.get(kind, "json") for kind in kinds}
     if "json" in found:
         return Spelling(_structure_type(list(present(parts))))

@@ -121,5 +121,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    note(f"Error: {message}")
+    for line in f"Error: {message}".split("\n"):
+        note(line)
     sys.exit(1)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
-from likewise_server.cases.grammar import amounts, dates, numbers, units
+from likewise_server.cases.grammar import amounts, dates, markers, numbers, units
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files import names
 from likewise_server.files.values import cells
@@ -142,7 +142,7 @@ def _value(name: str, text: str, types: Types) -> Any:
     form = cells.form_of(types.get(name, "text"))
     if form == "text":
         return normalize("NFC", text.strip()) or None
-    if form in ("number", "datetime") and (text := text.strip()) not in cells.MISSING:
+    if form in ("number", "datetime") and (text := text.strip()) not in markers.MISSING:
         if (value := _number(text) if form == "number" else _date(text)) is not None:
             return value
     else:

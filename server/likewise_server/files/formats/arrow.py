@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from likewise_server.cases.grammar import markers
 from likewise_server.files.decoding import count_lines
 from likewise_server.files.table import SEPARATOR, Values
-from likewise_server.files.values import cells
 from likewise_server.kernels.arrays import Ints
 
 _EXACT = 2**53
-_MISSING = pa.array(sorted(cells.MISSING))
+_MISSING = pa.array(sorted(markers.MISSING))
 _MINUS, _ZERO, _NINE = b"-09"
 
 

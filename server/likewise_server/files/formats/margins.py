@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from likewise_server.cases.grammar import numbers, units
+from likewise_server.cases.grammar import markers, numbers, units
 from likewise_server.errors import Remedy, show
 from likewise_server.files.decoding import count_lines
 from likewise_server.files.names import fold
@@ -242,7 +242,9 @@ def _note_remark(source: Source, columns: list[list[str]]) -> None:
 def _ends_in_bare_sums(columns: list[list[str]]) -> bool:
     """Whether the last row has no label, and each of its numbers is the sum of the column above."""
     tails = [SEPARATOR.join(c[-2:]).rsplit(SEPARATOR, _NEAR_ROWS)[-_NEAR_ROWS:] for c in columns]
-    filled = [at for at, tail in enumerate(tails) if tail and tail[-1].strip() not in cells.MISSING]
+    filled = [
+        at for at, tail in enumerate(tails) if tail and tail[-1].strip() not in markers.MISSING
+    ]
     if not filled or len(columns) < 2 or len(tails[0]) < 3:
         return False
     # A sum is at least as large as the sum of the last few rows. That test rules out most tables

@@ -1,8 +1,10 @@
-"""Finds in a workbook's XML what calamine does not give: percentages and merged cells."""
+"""Finds in a workbook's XML what calamine does not give: number formats and merged cells."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import partial
 from typing import IO
 from xml.parsers import expat
 from zipfile import ZipFile, is_zipfile
@@ -11,9 +13,9 @@ from python_calamine import CalamineSheet
 
 from likewise_server.files.opening import BLOCK_BYTES
 
-Percentages = dict[int, dict[int, int]]
-"""Maps a row and then a column, both counted from 1, to the factor that turns the cell's stored
-number into the percentage that is shown.
+Spellers = dict[int, dict[int, Callable[[float], str]]]
+"""Maps a row and then a column, both counted from 1, to what spells the cell's number as it is
+shown. Only formats that change the meaning are listed: percentages, and codes padded with zeros.
 """
 
 MergedRows = dict[int, dict[int, int]]
@@ -25,16 +27,16 @@ _LITERAL = re.compile(r'"[^"]*"|\\.')
 _REFERENCE = re.compile(r"([A-Z]{1,3})(\d{1,9})")
 
 
-def percentages_in(file: IO[bytes], sheet: CalamineSheet) -> Percentages | None:
-    """Finds the percentage cells of a zipped workbook. Returns None for .xlsb, which is not XML."""
+def spellers_in(file: IO[bytes], sheet: CalamineSheet) -> Spellers | None:
+    """Finds such cells in a zipped workbook. Returns None for .xlsb, which is not XML."""
     with ZipFile(file) as archive:
         if "xl/workbook.xml" in archive.namelist():
             return _in_excel(archive, sheet.name)
         if "content.xml" in archive.namelist():
-            found: Percentages = {}
+            found: Spellers = {}
             for rows, columns, attributes in _open_document_cells(archive, sheet):
                 for row in rows if attributes.get("value-type") == "percentage" else ():
-                    found.setdefault(row, {}).update(dict.fromkeys(columns, 100))
+                    found.setdefault(row, {}).update(dict.fromkeys(columns, _as_percentage))
             return found
     return None
 
@@ -62,9 +64,9 @@ def column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _in_excel(archive: ZipFile, title: str) -> Percentages:
-    found: Percentages = {}
-    if not (factors := _factors_by_style(archive)):
+def _in_excel(archive: ZipFile, title: str) -> Spellers:
+    found: Spellers = {}
+    if not (spellers := _spellers_by_style(archive)):
         return found
     row = column = 0
     for tag, attributes in _elements(archive, part_of_sheet(archive, title)):
@@ -76,12 +78,12 @@ def _in_excel(archive: ZipFile, title: str) -> Percentages:
             row, column = (
                 (int(stated[2]), column_number(stated[1])) if stated else (row, column + 1)
             )
-            if factor := factors.get(attributes.get("s", "0")):
-                found.setdefault(row, {})[column] = factor
+            if speller := spellers.get(attributes.get("s", "0")):
+                found.setdefault(row, {})[column] = speller
     return found
 
 
-def _factors_by_style(archive: ZipFile) -> dict[str, int]:
+def _spellers_by_style(archive: ZipFile) -> dict[str, Callable[[float], str]]:
     formats, section = dict(_BUILT_IN_FORMATS), ""
     styles: list[str] = []
     for tag, attributes in _elements(archive, "xl/styles.xml"):
@@ -92,13 +94,22 @@ def _factors_by_style(archive: ZipFile) -> dict[str, int]:
         elif (section, tag) == ("cellXfs", "xf"):
             styles.append(attributes.get("numFmtId", "0"))
     codes = (_PADDING.sub("", formats.get(style, "")) for style in styles)
-    # A percent sign in a format multiplies the number by 100. A sign in quotes is only printed, so
-    # its factor is 1.
-    return {
-        str(position): 100 if "%" in _LITERAL.sub("", code) else 1
-        for position, code in enumerate(codes)
-        if "%" in _LITERAL.sub("", code) or code.replace('"', "").endswith("%")
-    }
+    return {str(place): each for place, code in enumerate(codes) if (each := _speller(code))}
+
+
+def _speller(code: str) -> Callable[[float], str] | None:
+    if "%" in _LITERAL.sub("", code):
+        return _as_percentage
+    if code.replace('"', "").endswith("%"):  # A sign in quotes is only printed.
+        return partial(_as_percentage, factor=1)
+    if re.fullmatch("0{4,20}", code):  # as for the postcode 02134
+        return lambda number: f"{number:0{len(code)}.0f}" if number % 1 == 0 else repr(number)
+    return None
+
+
+def _as_percentage(number: float, factor: int = 100) -> str:
+    # Use Decimal, because 0.07 * 100 is not exactly 7 in floats.
+    return f"{(Decimal(repr(number)) * factor).normalize():f}%"
 
 
 def part_of_sheet(archive: ZipFile, title: str) -> str:

@@ -5,10 +5,9 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import date, time, timedelta
-from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -20,11 +19,11 @@ from likewise_server.files.formats.grid import Grid
 from likewise_server.files.formats.margins import HEAD_ROWS, Row
 from likewise_server.files.formats.sheet_xml import (
     MergedRows,
-    Percentages,
+    Spellers,
     column_number,
     merged_rows_in,
     part_of_sheet,
-    percentages_in,
+    spellers_in,
 )
 from likewise_server.files.opening import BLOCK_BYTES, check_expansion, label, size_of
 from likewise_server.files.settings import Settings
@@ -56,7 +55,7 @@ def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
             _note_errors(source, file)
         file.seek(0)
         sheet = _sheet(source, CalamineWorkbook.from_filelike(file), settings.sheet)
-        percentages = percentages_in(file, sheet) if is_zip else None
+        spellers = spellers_in(file, sheet) if is_zip else None
         merged = merged_rows_in(file, sheet)
         if is_zip:
             _refuse_uncomputed(source, file, sheet.name)
@@ -65,11 +64,11 @@ def split(source: Source, file: IO[bytes], settings: Settings) -> Grid:
             f"{label(source.path)} is cut off, damaged, locked or no workbook ({error}). "
             "Save it again as .xlsx, .ods or CSV; if it is a zip archive, unpack it."
         ) from None
-    rows = _rows(sheet, percentages or {})
+    rows = _rows(sheet, spellers or {})
     head = list(islice(rows, HEAD_ROWS))
     grid, taken = Grid.under(source, head, None, settings)
     grid.add_rows(_filled_down(source, chain(head[taken:], rows), merged))
-    grid.hides_percentages = percentages is None
+    grid.hides_percentages = spellers is None
     return grid
 
 
@@ -157,14 +156,13 @@ def _sheet(source: Source, workbook: CalamineWorkbook, wanted: str | None) -> Ca
     return tables[0]
 
 
-def _rows(sheet: CalamineSheet, percentages: Percentages) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, spellers: Spellers) -> Iterator[Row]:
     """Yields the rows that are not empty, as text."""
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
         row = list(map(_cell, values))
-        for column, factor in percentages.get(number, {}).items():
+        for column, spell in spellers.get(number, {}).items():
             if column <= len(values) and type(value := values[column - 1]) in (int, float):
-                # Use Decimal, because 0.07 * 100 is not exactly 7 in floats.
-                row[column - 1] = f"{(Decimal(repr(value)) * factor).normalize():f}%"
+                row[column - 1] = spell(cast(float, value))
         if any(map(str.strip, row)):
             yield number, row
 

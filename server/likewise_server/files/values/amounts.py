@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from likewise_server.cases.grammar import amounts, units
+from likewise_server.cases.grammar import amounts, markers, units
 from likewise_server.cases.grammar.numbers import Number
 from likewise_server.errors import Message, Remedy, listing, show
 from likewise_server.files.table import Source
@@ -18,7 +18,7 @@ _FEWEST_BESIDE_WORDS = 10
 
 def are_amounts(name: str, counts: Mapping[str, int]) -> tuple[bool, Message | None]:
     """Whether a column that is not mostly bare numbers holds amounts, and if not, a note on why."""
-    filled = {cell: count for cell, count in counts.items() if cell.strip() not in cells.MISSING}
+    filled = {cell: count for cell, count in counts.items() if cell.strip() not in markers.MISSING}
     named, others = amounts.units_in(filled)
     bare = [cell for cell in filled if amounts.unit_of(cell) == ""] if named.pop("", 0) else []
     unit = units.shared(named, name)
@@ -55,7 +55,7 @@ def read(
 
     If `unit` is given, every cell must convert to it. Otherwise the cells' commonest unit is used.
     """
-    filled = [cell for cell in counts if cell.strip() not in cells.MISSING]
+    filled = [cell for cell in counts if cell.strip() not in markers.MISSING]
     mark = columns.decimal_mark(filled, cell_format)
     found: dict[str, Number] = {}
     named, others = Counter[str](), Counter[str]()
@@ -109,7 +109,7 @@ def _is_sign(unit: str) -> bool:
 
 def _lacks_amount(cell: str, named: Collection[str]) -> bool:
     """Whether the cell is a unit with a missing amount, such as "null kg" or "kg"."""
-    return any(cell.strip().removesuffix(unit).strip() in cells.MISSING for unit in named)
+    return any(cell.strip().removesuffix(unit).strip() in markers.MISSING for unit in named)
 
 
 def _stray_words(others: Counter[str], named: Counter[str]) -> list[str]:

@@ -7,27 +7,7 @@ from datetime import date
 from typing import Any
 from unicodedata import is_normalized, normalize
 
-from likewise_server.cases.grammar import dates, numbers
-
-_MARKERS = ["", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "NaT", "null", "(null)"]
-_MARKERS += ["None", "nil", "missing", "-", "--", "\u2013", "\u2014", "?", "."]
-_MARKERS += ["0000-00-00", "0000-00-00 00:00:00"]  # MySQL writes these for no date.
-ERRORS = frozenset(
-    {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
-    | {"#WERT!", "#BEZUG!", "#ZAHL!", "#NV", "#VALEUR!", "#NOMBRE!", "#¡DIV/0!", "#¡VALOR!"}
-    | {"\\N"}
-)
-"""What a spreadsheet writes for a formula that failed, and a database's dump for NULL.
-
-Such a cell is missing, even in a text column.
-"""
-
-MISSING = ERRORS | frozenset(
-    spelling
-    for marker in _MARKERS
-    for spelling in (marker, marker.lower(), marker.upper(), marker.title())
-)
-"""The cells that mean a missing value, except in a column of text."""
+from likewise_server.cases.grammar import dates, markers, numbers
 
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False}
 # A spreadsheet writes true and false in its user's language.
@@ -82,7 +62,7 @@ _NOT_FINITE = re.compile(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", re.IGNORECASE)
 def looks_like(cell: str) -> str:
     """Guesses a cell's form: a key of FORMS, or "missing", or "code" for digits such as 007."""
     cell = cell.strip()
-    if cell in MISSING:
+    if cell in markers.MISSING:
         return "missing"
     if cell.lower() in BOOLEANS:
         return "boolean"
@@ -129,7 +109,7 @@ def parse(
     if form == "text":
         return text(cell)
     cell = cell.strip()
-    if cell in MISSING:
+    if cell in markers.MISSING:
         return None
     value: Any
     if form == "boolean":

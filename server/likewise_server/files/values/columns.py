@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from likewise_server.cases.grammar import amounts, dates
+from likewise_server.cases.grammar import amounts, dates, markers
 from likewise_server.cases.meanings import may_be_code, only_look_like_dates
 from likewise_server.errors import Remedy
 from likewise_server.files.settings import Settings
@@ -66,8 +66,8 @@ def guess_form(
     `counts` says how often each text cell occurs. `typed` counts, by form, the values that already
     have a type, such as JSON's numbers.
     """
-    filled = (cell for cell in map(str.strip, counts) if cell not in cells.MISSING)
-    if not typed and len(counts) < len(cells.MISSING) and {*filled} in ({"t", "f"}, {"T", "F"}):
+    filled = (cell for cell in map(str.strip, counts) if cell not in markers.MISSING)
+    if not typed and len(counts) < len(markers.MISSING) and {*filled} in ({"t", "f"}, {"T", "F"}):
         return "boolean"  # PostgreSQL and R write these.
     looks = Counter(typed or {})
     most = looks.total() + sum(counts.values())
@@ -98,7 +98,7 @@ def guess_form(
 
 def _are_labels(name: str, texts: Iterable[str], *, has_strays: bool, is_text: bool) -> bool:
     """Whether a column of mostly numbers holds labels: 1B, 98103-1234, or the version 3.10."""
-    filled = (cell for cell in map(str.strip, texts) if cell not in cells.MISSING)
+    filled = (cell for cell in map(str.strip, texts) if cell not in markers.MISSING)
     if VERSION_NAME.search(name):
         return any("." in cell for cell in filled)
     if has_strays and may_be_code(name):

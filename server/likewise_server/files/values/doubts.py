@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise_server.cases.grammar import dates
+from likewise_server.cases.grammar import dates, markers
 from likewise_server.cases.scalars import caseless
 from likewise_server.errors import Message, Remedy, show
 from likewise_server.files.settings import Settings
@@ -114,7 +114,7 @@ def _is_far_from_zero(numbers: NDArray[np.float64]) -> bool:
 def _about_dates(name: str, texts: Collection[str]) -> Message | None:
     example = None
     for cell in map(str.strip, texts):
-        if cell in cells.MISSING:
+        if cell in markers.MISSING:
             continue
         if not dates.is_open(cell) or not (year_first := dates.read(cell, "ymd")):
             return None

@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
 
-from likewise_server.cases.grammar import dates
+from likewise_server.cases.grammar import dates, markers
 from likewise_server.cases.meanings import may_be_code
 from likewise_server.files.table import Source
 from likewise_server.files.values import amounts, cells, columns, doubts
@@ -44,7 +44,7 @@ def typed(
         are_amounts, doubt = amounts.are_amounts(name, counts)
         form = "number" if are_amounts else form
     if form == "text":
-        values = {c: None if c.strip() in cells.ERRORS else cells.text(c) for c in counts}
+        values = {c: None if c.strip() in markers.ERRORS else cells.text(c) for c in counts}
         # The server takes such numbers for codes or classes, so they must match those it has.
         if is_declared and (may_be_code(name) or counts.keys() <= {"0.0", "1.0", ""}):
             values |= without_zero_fractions(counts)
@@ -94,7 +94,7 @@ def _parsed(
 
 
 def _date(cell: str, order: str | None, latest: date, *, declared: bool) -> date | None:
-    if (cell := cell.strip()) in cells.MISSING:
+    if (cell := cell.strip()) in markers.MISSING:
         return None
     # Without an order, the only dates left open are those like 1/1/2020, where either will do.
     found = (declared and dates.of_number(cell)) or dates.read(cell, order or "dmy", latest)
