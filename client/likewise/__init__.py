@@ -27,7 +27,7 @@ from likewise._errors import (
     Unauthenticated,
     Unavailable,
 )
-from likewise._evaluation import Miss, Report
+from likewise._evaluation import Miss, Ratios, Report
 from likewise._feedback import FeedbackIds, LeftOut, Pair, Pick, Question, Ranking, Triplet
 from likewise._hits import Contribution, Hit, Result
 from likewise._in_process import open as open
@@ -73,6 +73,7 @@ __all__ = [
     "Profile",
     "Question",
     "Ranking",
+    "Ratios",
     "Redundant",
     "Report",
     "ResourceExhausted",

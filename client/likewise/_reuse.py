@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from likewise import _columns, _rows
@@ -25,6 +25,9 @@ class Prediction:
     With a `coverage`, a number has an `interval` and a vote has `candidates`, which hold the truth
     that often. `novelty` is the share of the solved cases that lie nearer to their own nearest.
     With too few solved cases to tell, the three are None.
+
+    `tied` cases are as near as the last hit. They all count, so there may be more than k hits.
+    `outliers` has the ids of the hits that count little, for being far off the others.
     """
 
     value: Any
@@ -37,6 +40,8 @@ class Prediction:
     interval: tuple[float, float] | None = None
     candidates: list[Any] | None = None
     novelty: float | None = None
+    tied: int = 0
+    outliers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +81,8 @@ def predict(
     """The solution of the k nearest cases that have one. The options are those of `retrieve`.
 
     A model from `train("solutions")` has its own k, weights and adjustments. Under any other,
-    numbers give their mean weighted by 1 / distance, and other solutions a vote. `coverage`, such
-    as 0.9, asks for an interval or for candidates.
+    numbers give their mean weighted by 1 / distance, classes a vote weighted so, and prose comes
+    from the nearest case. `coverage`, such as 0.9, asks for an interval or for candidates.
     """
     call = rpc_on(
         self,
@@ -138,7 +143,7 @@ def _prediction(reply: pb.PredictResponse) -> Prediction:
     return Prediction(
         value=decode(reply.value),
         method=reply.method,
-        shares={_key(decode(vote.value)): vote.share for vote in reply.votes},
+        shares={as_key(vote.value): vote.share for vote in reply.votes},
         spread=reply.spread if reply.HasField("spread") else None,
         hits=list(hits_in(reply.hits)),
         model_version=reply.model_version,
@@ -146,11 +151,14 @@ def _prediction(reply: pb.PredictResponse) -> Prediction:
         interval=(reply.interval.low, reply.interval.high) if reply.HasField("interval") else None,
         candidates=[decode(one) for one in reply.candidates] or None,
         novelty=reply.novelty if reply.HasField("novelty") else None,
+        tied=reply.tied,
+        outliers=reply.outliers[:],
     )
 
 
-def _key(value: Any) -> Hashable:
-    return value if isinstance(value, Hashable) else json.dumps(value)
+def as_key(sent: Any) -> Hashable:
+    """Decodes a value for use as a key. A list or a dict becomes its JSON text."""
+    return value if isinstance(value := decode(sent), Hashable) else json.dumps(value)
 
 
 def next_attributes(

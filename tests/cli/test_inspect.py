@@ -166,7 +166,7 @@ def test_the_commands_take_a_place_a_code_and_two_classes(command, client, name)
     assert 'lacks "lon"' in command(f"query {name} lat=47.1", 1).err
     assert '"place" is not compared' in command(f"predict {name} lat=47.1 area=90").err
     assert not command(f"query {name} --like 1 lat=47.1").err
-    assert "flooded: 1, by the vote" in command(f"predict {name} lat=47.29 lon=-122.1").out
+    assert "flooded: 1, by the weighted vote" in command(f"predict {name} lat=47.29 lon=-122.1").out
     assert "Wrong answers" in command(f"evaluate {name}").out
     assert {"lat", "lon"} <= {*command(f"next-attributes {name} area=90").out.split()}
     assert "lon" in command(f"next-attributes {name} area=90 lat=47.1").out.split()

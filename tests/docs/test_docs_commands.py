@@ -23,7 +23,17 @@ TABLES = {
         "office,p{make},2024-01-{n:02},closed,{town}",
     ),
 }
-PAGES = ("cli", "files", "health", "help-desk", "http", "operations", "reuse", "scaling")
+PAGES = (
+    "cli",
+    "evaluation",
+    "files",
+    "health",
+    "help-desk",
+    "http",
+    "operations",
+    "reuse",
+    "scaling",
+)
 
 
 def commands_of(page):
@@ -63,7 +73,9 @@ def test_the_commands_of_a_page_run(page, start_server, tmp_path, monkeypatch, c
         {"district": "Old_Town", "area": 900 + n, "built": 1900 + n, "price": 1000 * n}
         for n in range(30)
     ]
+    rows = [row | {"price_per_m2": row["price"] / row["area"]} for row in rows]
     server.client.create("houses", rows, {"solution": "price"})
+    (tmp_path / "later.csv").write_text("area,built,price\n1500,1925,25000\n")
     (tmp_path / "new.csv").write_text("area,built\n1500,1925\n")
     (tmp_path / "known.csv").write_text("area,built,answers\n1500,1925,4;9\n")
     cars = server.client["cars"]

@@ -16,14 +16,14 @@ class Builds:
     """Counts the calibrations that are begun, and holds each up until it `may_go_on`."""
 
     def __init__(self, monkeypatch):
-        self.count, self.may_go_on, build = 0, threading.Event(), Calibrations._calibration
+        self.count, self.may_go_on, build = 0, threading.Event(), Calibrations._bands
 
         def counted(*arguments):
             self.count += 1
             assert self.may_go_on.wait(60)
             return build(*arguments)
 
-        monkeypatch.setattr(Calibrations, "_calibration", counted)
+        monkeypatch.setattr(Calibrations, "_bands", counted)
 
 
 @pytest.fixture

@@ -19,7 +19,11 @@ EQUAL = pytest.approx(dict.fromkeys("xyz", 1 / 3))
 def weights_from(base, items, learner="bayes"):
     """The weights that these items alone teach."""
     profile = base.profile(f"p{len(base.profiles())}")
-    profile.feedback(items)
+    # One source's repeated pick would count only once.
+    profile.feedback(
+        replace(item, source=f"s{n}") if type(item) is Pick else item
+        for n, item in enumerate(items)
+    )
     return profile.train(learner).weights
 
 

@@ -122,7 +122,7 @@ def test_json_has_what_the_sdk_has(appraiser, server):
 
 def test_weights_of_the_caller_s_own_replace_the_model_whole(appraiser):
     own, first = (appraiser.predict(QUERY, weights={"area": 1}, model=m) for m in (None, 1))
-    assert (own.method, own.value, len(own.hits)) == ("mean", first.value, 10)
+    assert (own.method, own.value, own.hits) == ("mean", first.value, first.hits)
     with pytest.raises(likewise.FailedPrecondition, match="learner solutions"):
         appraiser.predict(QUERY, method="learned", model=1)
 

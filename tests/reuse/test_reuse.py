@@ -23,14 +23,14 @@ def repairs(client, name):
 
 
 def test_a_vote_skips_unsolved_cases_and_gives_the_shares(repairs):
-    found = repairs.predict({"noise": 1.9}, k=3)
+    found = repairs.predict({"noise": 1.9}, k=3, method="vote")
     assert (found.value, found.shares) == ("pump", pytest.approx({"pump": 2 / 3, "belt": 1 / 3}))
     assert [hit.id for hit in found.hits] == ["1", "3", "4"]
 
 
 def test_a_tied_vote_goes_to_the_nearer_case(repairs):
-    assert repairs.predict({"noise": 1}, k=2).value == "belt"
-    assert repairs.predict({"noise": 2.9}, k=4).value == "pump"
+    assert repairs.predict({"noise": 1}, k=2, method="vote").value == "belt"
+    assert repairs.predict({"noise": 2.9}, k=4, method="vote").value == "pump"
 
 
 def test_like_and_filters_leave_cases_out_of_a_prediction(repairs):

@@ -82,7 +82,7 @@ def test_it_finds_the_measure_that_tells_among_every_kind(client, name, telling)
     schema = schema_of(names, chance)
     schema["measures"][telling]["weight"] = 0.5
     schema["attributes"]["kind"] = "category"
-    cases = client.create(name, rows, schema | {"solution": "kind"})
+    cases = client.create(name, rows, schema | {"solution": "kind", "time": None})
     weights = cases.train("solutions").weights
     assert max(weights, key=weights.get) == telling
     assert cases.evaluate().error < 0.05

@@ -1,5 +1,7 @@
 """Seeded tables whose solutions follow known rules."""
 
+from datetime import date, timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -22,6 +24,17 @@ def houses(count, seed=0):
     return table.assign(price=worth + random.normal(0, 4000, count))
 
 
+def dated_houses(count, seed=0):
+    """Sales of three years in their order, in a market that rises and wanders."""
+    table, random = houses(count, seed), np.random.default_rng(seed)
+    days = np.sort(random.integers(1095, size=count))
+    level = np.exp(
+        random.normal(0.0002, 0.001, 1095).cumsum()[days] + random.normal(0, 0.05, count)
+    )
+    sold = [date(2020, 1, 1) + timedelta(int(day)) for day in days]
+    return table.assign(sold=sold, price=table.price * level)
+
+
 def loans(count, seed=0):
     """With the true chance of each `outcome`, of which "late" is the rarer."""
     random = np.random.default_rng(seed)
@@ -34,3 +47,8 @@ def loans(count, seed=0):
 
 def mean_error(predictions, truths):
     return np.abs(np.array([each.value for each in predictions]) - truths).mean()
+
+
+def held(predictions, truths):
+    pairs = zip(predictions, truths, strict=True)
+    return np.mean([each.interval[0] <= truth <= each.interval[1] for each, truth in pairs])

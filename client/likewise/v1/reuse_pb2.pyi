@@ -103,7 +103,8 @@ class PredictRequest(_message.Message):
     """As in RetrieveRequest."""
     method: _builtins.str
     """"learned", "vote", "weighted_vote", "mean", "median" or "nearest". By default "learned" under
-    a model of the kind "solutions"; otherwise the mean of numbers, or else a vote.
+    a model of the kind "solutions"; otherwise the mean of numbers, the nearest prose, or else a
+    weighted vote.
     """
     explain: _builtins.bool
     """As in RetrieveRequest."""
@@ -232,6 +233,8 @@ class PredictResponse(_message.Message):
     INTERVAL_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     NOVELTY_FIELD_NUMBER: _builtins.int
+    TIED_FIELD_NUMBER: _builtins.int
+    OUTLIERS_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method that was used."""
     spread: _builtins.float
@@ -242,6 +245,8 @@ class PredictResponse(_message.Message):
     """The store's revision that was read."""
     novelty: _builtins.float
     """With `coverage`: the share of the solved cases that lie nearer to their own nearest case."""
+    tied: _builtins.int
+    """How many cases are as near as the last hit, that one included. At most 500 of them are hits."""
     @_builtins.property
     def value(self) -> _cases_pb2.Value:
         """The solution; missing if no solved case matches."""
@@ -252,7 +257,7 @@ class PredictResponse(_message.Message):
 
     @_builtins.property
     def hits(self) -> _retrieval_pb2.HitColumns:
-        """The cases, nearest first."""
+        """The cases, nearest first. They are more than k if others tie with the last."""
 
     @_builtins.property
     def interval(self) -> Global___Interval:
@@ -261,6 +266,10 @@ class PredictResponse(_message.Message):
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Value]:
         """For a vote, with `coverage`: the fewest solutions that hold the truth that often, likeliest first."""
+
+    @_builtins.property
+    def outliers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the hits that count little, because their solutions are far off the others."""
 
     def __init__(
         self,
@@ -275,10 +284,12 @@ class PredictResponse(_message.Message):
         interval: Global___Interval | None = ...,
         candidates: _abc.Iterable[_cases_pb2.Value] | None = ...,
         novelty: _builtins.float | None = ...,
+        tied: _builtins.int = ...,
+        outliers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "hits", b"hits", "interval", b"interval", "novelty", b"novelty", "spread", b"spread", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "revision", b"revision", "spread", b"spread", "value", b"value", "votes", b"votes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "outliers", b"outliers", "revision", b"revision", "spread", b"spread", "tied", b"tied", "value", b"value", "votes", b"votes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__interval: _TypeAlias = _typing.Literal["interval"]  # noqa: Y015
     _WhichOneofArgType__interval: _TypeAlias = _typing.Literal["_interval", b"_interval"]  # noqa: Y015
@@ -611,6 +622,8 @@ class EvaluateRequest(_message.Message):
     K_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
     WITH_PREDICTIONS_FIELD_NUMBER: _builtins.int
+    CASES_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     profile: _builtins.str
@@ -625,6 +638,8 @@ class EvaluateRequest(_message.Message):
     """On queries: a filter in JSON, which applies before the top k is cut."""
     with_predictions: _builtins.bool
     """On solved cases: also reply with every prediction that was scored."""
+    by: _builtins.str
+    """On solved cases: an attribute, for each of whose values or months to give the figures too."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
         """The queries, one by one."""
@@ -636,6 +651,10 @@ class EvaluateRequest(_message.Message):
     @_builtins.property
     def relevant(self) -> _containers.RepeatedCompositeFieldContainer[Global___Relevant]:
         """For each query, the cases that it should find."""
+
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
+        """Solved cases to score in place of held-out ones. They are not stored."""
 
     def __init__(
         self,
@@ -650,10 +669,12 @@ class EvaluateRequest(_message.Message):
         k: _builtins.int | None = ...,
         where: _builtins.str = ...,
         with_predictions: _builtins.bool = ...,
+        cases: _abc.Iterable[_cases_pb2.Column] | None = ...,
+        by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "coverage", b"coverage", "k", b"k", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "case_base", b"case_base", "columns", b"columns", "coverage", b"coverage", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "relevant", b"relevant", "where", b"where", "with_predictions", b"with_predictions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "by", b"by", "case_base", b"case_base", "cases", b"cases", "columns", b"columns", "coverage", b"coverage", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "relevant", b"relevant", "where", b"where", "with_predictions", b"with_predictions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -731,6 +752,102 @@ class Miss(_message.Message):
 Global___Miss: _TypeAlias = Miss  # noqa: Y015
 
 @_typing.final
+class Ratios(_message.Message):
+    """An assessor's ratio study, of the predicted over the true values."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEDIAN_FIELD_NUMBER: _builtins.int
+    COD_FIELD_NUMBER: _builtins.int
+    PRD_FIELD_NUMBER: _builtins.int
+    PRB_FIELD_NUMBER: _builtins.int
+    WITHIN_10_FIELD_NUMBER: _builtins.int
+    median: _builtins.float
+    """The median ratio."""
+    cod: _builtins.float
+    """The coefficient of dispersion: the mean deviation from the median ratio, in percent of it."""
+    prd: _builtins.float
+    """The price-related differential. Above 1, dear cases are valued too low beside cheap ones."""
+    prb: _builtins.float
+    """The price-related bias: the share by which the ratio changes when the value doubles."""
+    within_10: _builtins.float
+    """The share of the predictions that are within 10% of the truth."""
+    def __init__(
+        self,
+        *,
+        median: _builtins.float = ...,
+        cod: _builtins.float = ...,
+        prd: _builtins.float = ...,
+        prb: _builtins.float = ...,
+        within_10: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cod", b"cod", "median", b"median", "prb", b"prb", "prd", b"prd", "within_10", b"within_10"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ratios: _TypeAlias = Ratios  # noqa: Y015
+
+@_typing.final
+class ClassCoverage(_message.Message):
+    """How often the candidates held one class."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    coverage: _builtins.float
+    """The share of its cases for which it was a candidate."""
+    @_builtins.property
+    def value(self) -> _cases_pb2.Value:
+        """The class."""
+
+    def __init__(
+        self,
+        *,
+        value: _cases_pb2.Value | None = ...,
+        coverage: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClassCoverage: _TypeAlias = ClassCoverage  # noqa: Y015
+
+@_typing.final
+class Segment(_message.Message):
+    """The scores on those cases that share a value of the attribute `by`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def value(self) -> _cases_pb2.Value:
+        """That value, a month such as "2024-03", or a range of numbers. Missing for the cases without."""
+
+    @_builtins.property
+    def report(self) -> Global___EvaluateResponse:
+        """Their scores."""
+
+    def __init__(
+        self,
+        *,
+        value: _cases_pb2.Value | None = ...,
+        report: Global___EvaluateResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Segment: _TypeAlias = Segment  # noqa: Y015
+
+@_typing.final
 class EvaluateResponse(_message.Message):
     """The scores on solved cases, or those on queries; the others are absent."""
 
@@ -757,6 +874,13 @@ class EvaluateResponse(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     PREDICTIONS_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    RELATIVE_ERROR_FIELD_NUMBER: _builtins.int
+    LEAKS_FIELD_NUMBER: _builtins.int
+    ERROR_WITHOUT_LEAKS_FIELD_NUMBER: _builtins.int
+    RATIOS_FIELD_NUMBER: _builtins.int
+    COVERAGE_BY_CLASS_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
     metric: _builtins.str
     """"mae", the mean absolute error, for numbers; otherwise "error_rate", from 0 to 1."""
     error: _builtins.float
@@ -772,7 +896,7 @@ class EvaluateResponse(_message.Message):
     first model, or "unclear". Without a solution, it is the model's verdict on the feedback.
     """
     summary: _builtins.str
-    """The verdict as a sentence, and which sources are discounted."""
+    """The verdict as a sentence, any leak, and which sources are discounted."""
     recall: _builtins.float
     """The mean share of a query's relevant cases that are among its hits."""
     mrr: _builtins.float
@@ -793,6 +917,12 @@ class EvaluateResponse(_message.Message):
     """The store's revision that was read."""
     evidence: _builtins.float
     """How sure it is that the profile's feedback is more than chance, if it has any."""
+    split: _builtins.str
+    """How the cases were held out: "time", "group" or "random". Absent if they were given."""
+    relative_error: _builtins.float
+    """The mean of |error| / truth, if all the solutions are positive."""
+    error_without_leaks: _builtins.float
+    """If there are any, the error of a model that ignores them."""
     @_builtins.property
     def by_k(self) -> _containers.RepeatedCompositeFieldContainer[Global___ErrorAtK]:
         """The model's error with other numbers of cases to go by."""
@@ -808,6 +938,22 @@ class EvaluateResponse(_message.Message):
     @_builtins.property
     def predictions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Miss]:
         """Every held-out case's prediction, right or wrong, if that was asked for."""
+
+    @_builtins.property
+    def leaks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The attributes that seem to give the solution away."""
+
+    @_builtins.property
+    def ratios(self) -> Global___Ratios:
+        """The ratio study, if all the solutions are positive."""
+
+    @_builtins.property
+    def coverage_by_class(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClassCoverage]:
+        """The coverage for each class, the commonest first."""
+
+    @_builtins.property
+    def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
+        """With `by`, the scores of each segment."""
 
     def __init__(
         self,
@@ -833,10 +979,17 @@ class EvaluateResponse(_message.Message):
         evidence: _builtins.float | None = ...,
         sources: _abc.Iterable[_feedback_pb2.Source] | None = ...,
         predictions: _abc.Iterable[Global___Miss] | None = ...,
+        split: _builtins.str | None = ...,
+        relative_error: _builtins.float | None = ...,
+        leaks: _abc.Iterable[_builtins.str] | None = ...,
+        error_without_leaks: _builtins.float | None = ...,
+        ratios: Global___Ratios | None = ...,
+        coverage_by_class: _abc.Iterable[Global___ClassCoverage] | None = ...,
+        segments: _abc.Iterable[Global___Segment] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "recall", b"recall", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_recall", b"_recall", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "error", b"error", "evidence", b"evidence", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "recall", b"recall", "revision", b"revision", "sources", b"sources", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "coverage_by_class", b"coverage_by_class", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "leaks", b"leaks", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "revision", b"revision", "segments", b"segments", "sources", b"sources", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
     _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
@@ -844,6 +997,8 @@ class EvaluateResponse(_message.Message):
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
     _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
     _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    _WhichOneofReturnType__error_without_leaks: _TypeAlias = _typing.Literal["error_without_leaks"]  # noqa: Y015
+    _WhichOneofArgType__error_without_leaks: _TypeAlias = _typing.Literal["_error_without_leaks", b"_error_without_leaks"]  # noqa: Y015
     _WhichOneofReturnType__evidence: _TypeAlias = _typing.Literal["evidence"]  # noqa: Y015
     _WhichOneofArgType__evidence: _TypeAlias = _typing.Literal["_evidence", b"_evidence"]  # noqa: Y015
     _WhichOneofReturnType__metric: _TypeAlias = _typing.Literal["metric"]  # noqa: Y015
@@ -852,8 +1007,14 @@ class EvaluateResponse(_message.Message):
     _WhichOneofArgType__mrr: _TypeAlias = _typing.Literal["_mrr", b"_mrr"]  # noqa: Y015
     _WhichOneofReturnType__ndcg: _TypeAlias = _typing.Literal["ndcg"]  # noqa: Y015
     _WhichOneofArgType__ndcg: _TypeAlias = _typing.Literal["_ndcg", b"_ndcg"]  # noqa: Y015
+    _WhichOneofReturnType__ratios: _TypeAlias = _typing.Literal["ratios"]  # noqa: Y015
+    _WhichOneofArgType__ratios: _TypeAlias = _typing.Literal["_ratios", b"_ratios"]  # noqa: Y015
     _WhichOneofReturnType__recall: _TypeAlias = _typing.Literal["recall"]  # noqa: Y015
     _WhichOneofArgType__recall: _TypeAlias = _typing.Literal["_recall", b"_recall"]  # noqa: Y015
+    _WhichOneofReturnType__relative_error: _TypeAlias = _typing.Literal["relative_error"]  # noqa: Y015
+    _WhichOneofArgType__relative_error: _TypeAlias = _typing.Literal["_relative_error", b"_relative_error"]  # noqa: Y015
+    _WhichOneofReturnType__split: _TypeAlias = _typing.Literal["split"]  # noqa: Y015
+    _WhichOneofArgType__split: _TypeAlias = _typing.Literal["_split", b"_split"]  # noqa: Y015
     _WhichOneofReturnType__starting_error: _TypeAlias = _typing.Literal["starting_error"]  # noqa: Y015
     _WhichOneofArgType__starting_error: _TypeAlias = _typing.Literal["_starting_error", b"_starting_error"]  # noqa: Y015
     _WhichOneofReturnType__starting_mrr: _TypeAlias = _typing.Literal["starting_mrr"]  # noqa: Y015
@@ -873,6 +1034,8 @@ class EvaluateResponse(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error_without_leaks) -> _WhichOneofReturnType__error_without_leaks | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__evidence) -> _WhichOneofReturnType__evidence | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__metric) -> _WhichOneofReturnType__metric | None: ...
@@ -881,7 +1044,13 @@ class EvaluateResponse(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ndcg) -> _WhichOneofReturnType__ndcg | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ratios) -> _WhichOneofReturnType__ratios | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__recall) -> _WhichOneofReturnType__recall | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__relative_error) -> _WhichOneofReturnType__relative_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__split) -> _WhichOneofReturnType__split | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_error) -> _WhichOneofReturnType__starting_error | None: ...
     @_typing.overload

@@ -8,11 +8,17 @@ from likewise_server.audit.editing import Competence
 from likewise_server.audit.neighbourhoods import Neighbourhoods
 from likewise_server.errors import FailedPrecondition
 from likewise_server.kernels.arrays import Bools
-from likewise_server.learning.solved_cases import FEWEST_CASES
+from likewise_server.learning.splits import FEWEST_CASES, Split
 from likewise_server.reuse.evaluation import Evaluation
-from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances, original_cases
+from likewise_server.reuse.held_out import (
+    HeldOut,
+    Solved,
+    affordable,
+    fold_distances,
+    original_cases,
+)
 from likewise_server.reuse.methods import is_numeric
-from likewise_server.search.request import Options, Snapshot
+from likewise_server.search.request import Snapshot
 
 _FOLDS = 10
 _HELD_OUT = 3000
@@ -86,22 +92,22 @@ class _Folds:
         whole = self._evaluation(
             np.any(self.each, axis=0), np.ones(len(keys), np.bool_), self._most
         )
-        self.metric, self.baseline_error = whole.metric, whole.mean(whole.baseline.errors)
-        self._mean, self.size = whole.mean, 0
+        self.metric, self.baseline_error, self.size = whole.baseline.metric, whole.baseline.error, 0
 
     def error(self, findable: list[Bools]) -> float:
         """The mean error on the held-out cases.
 
         `findable` masks the cases that may predict each fold.
         """
-        distances, errors = fold_distances(self._snapshot.distance), []
+        distances, scores = fold_distances(self._snapshot.distance), []
         for fold, known in zip(self.each, findable, strict=True):
             evaluation = self._evaluation(fold, known, self._most // len(self.each))
-            errors.append(evaluation.scored(distances).errors)
-        self.size = sum(map(len, errors))
-        return self._mean(np.concatenate(errors))
+            scores += [evaluation.scores(distances)] if len(evaluation.held_out) else []
+        self.size = sum(len(each.errors) for each in scores)
+        return sum(each.error * (len(each.errors) / self.size) for each in scores)
 
     def _evaluation(self, fold: Bools, findable: Bools, count: int) -> Evaluation:
-        wanted = self._snapshot.cases.oldest_first(self._positions[fold])
-        held_out = HeldOut(self._snapshot, wanted, self._positions[findable], count, Options())
-        return Evaluation(held_out)
+        wanted = Solved(self._snapshot.cases, self._positions[fold], Split())
+        return Evaluation(
+            HeldOut.of(self._snapshot, wanted, count).among(self._positions[findable])
+        )

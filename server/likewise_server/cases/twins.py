@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
-from likewise_server.kernels.arrays import Bools, Ints
+from likewise_server.kernels.arrays import Bools
 
 # The number of cross-validation folds. Stored models depend on which fold each case is in, so
-# neither this number nor `folds_of` may change.
+# neither this number nor `digests` may change.
 FOLDS = 4
 
 Fingerprints = NDArray[np.uint64]
@@ -30,21 +31,22 @@ _FEW_SOLUTIONS = 0.05
 _SAMPLE = 20_000
 
 
-def folds_of(ids: Iterable[str]) -> Ints:
-    """Each case's fold, from a hash of its id.
-
-    So the fold survives edits and is equal on all replicas.
-    """
-    return np.array([_digest(case_id.encode()) % FOLDS for case_id in ids], np.int64)
+def digests(items: Strings) -> Fingerprints:
+    """A hash of each item, which is equal on all replicas and in all releases."""
+    return items.derived.get("digests", lambda: np.array([*map(_digest, items.items())], np.uint64))
 
 
 def fingerprints(table: Table, attributes: Iterable[str]) -> Fingerprints:
     """For each case, a hash of its values of the given attributes."""
     total = np.zeros(len(table), np.uint64)
     for name in set(attributes):
-        column = table.composed.column(name)
-        total += _mixed(_bits(column) ^ np.uint64(_digest(name.encode()))) * column.present
+        total += value_keys(table.composed.column(name), name)
     return total
+
+
+def value_keys(column: Column, name: str) -> Fingerprints:
+    """For each row, a hash of its value and the attribute's name, or 0 if it has no value."""
+    return _mixed(_bits(column) ^ np.uint64(_digest(name.encode()))) * column.present
 
 
 def solution_keys(table: Table, schema: Schema) -> Fingerprints:
@@ -98,10 +100,7 @@ def _bits(column: Column) -> Fingerprints:
     if not len(pool):
         # Adding 0 turns -0.0 into 0.0, so that the two hash alike.
         return (column.numbers() + 0.0).view(np.uint64)
-    digests = pool.derived.get(
-        "digests", lambda: np.array([*map(_digest, pool.items())], np.uint64)
-    )
-    return digests[column.cells * column.present]
+    return digests(pool)[column.cells * column.present]
 
 
 def _digest(item: bytes) -> int:

@@ -78,6 +78,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "weights": models.weights,
     "profiles": profiles.profiles,
     "list": case_bases.list_case_bases,
+    "ignore": case_bases.ignore,
     "drop": case_bases.drop,
     "export": export.export,
     "backup": backups.backup,

@@ -82,6 +82,6 @@ def learn(
         # The import has succeeded, so a failure to learn is only reported.
         tell_wrapped(str(error))
         return None
-    for line in evaluations.error_lines(report, solution):
+    for line in evaluations.error_lines(report, solution, cases.name, server):
         tell(line)
     return report

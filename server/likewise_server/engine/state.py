@@ -316,13 +316,30 @@ class CaseBase:
         return Snapshot(self.name, self.cases, self.distance(version))
 
     def distance(self, version: Version) -> Distance:
-        known = self._distances.get(version.number)
+        key = version.number, version.model.prediction_weights  # `predicting` keeps the number
+        known = self._distances.get(key)
         if known is None:
-            known = self._distances[version.number] = self._distance(version)
+            known = self._distances[key] = self._distance(version)
         return known
 
+    def predicting(self, version: Version) -> Version:
+        """The version with the model that makes its predictions."""
+        if not (weights := version.model.prediction_weights):
+            return version
+        start = self.fits[version.fit].start.model_copy(update={"weights": weights})
+        return replace(version, model=version.model.base_model() or start)
+
     @cached_property
-    def _distances(self) -> dict[int, Distance]:
+    def starting_version(self) -> Version:
+        """The schema's own model on the latest fit. Its number is 0, as it may not be stored."""
+        return Version(0, DEFAULT_PROFILE, self.fit.number, self.fit.start, "schema", 0, "")
+
+    @property
+    def starting_distance(self) -> Distance:
+        return self.distance(self.starting_version)
+
+    @cached_property
+    def _distances(self) -> dict[tuple[int, tuple[float, ...]], Distance]:
         return {}
 
     def _distance(self, version: Version) -> Distance:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise_server.kernels.arrays import Floats, Ints, Singles
-from likewise_server.learning.solved_cases import FEWEST_CASES, SolvedCases
+from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.splits import FEWEST_CASES
 from likewise_server.learning.validation import Gain
 from likewise_server.measures.projections import Projection
 from likewise_server.measures.vector_index import COSINE, of_unit_length

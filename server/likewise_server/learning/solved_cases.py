@@ -9,13 +9,12 @@ import numpy as np
 
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Table
+from likewise_server.cases.twins import Fingerprints, digests
 from likewise_server.embeddings.stored import Run
 from likewise_server.kernels.arrays import Ints
 from likewise_server.learning.splits import Split
 from likewise_server.measures.declared import Measures
 from likewise_server.models.model import Model
-
-FEWEST_CASES = 20  # the fewest cases to learn from, or to score a model on
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class SolvedCases:
     arrays: Mapping[str, Any]  # the cases' table, in a form that can be sent to another process
     ages: Ints  # each case's place in the order of creation, by which a search breaks ties
     split: Split
+    total: int  # the number of solved cases in the case base
     # The embeddings of the cases' texts. A measure can look an embedding up only while something
     # holds a reference to it, as this field does.
     embeddings: Sequence[Run] = ()
@@ -38,8 +38,17 @@ class SolvedCases:
         return Table.from_arrays(self.arrays)
 
     @cached_property
+    def groups(self) -> Fingerprints:
+        return self.split.groups(self.table.column, digests(self.table.ids), np.arange(len(self)))
+
+    @cached_property
     def folds(self) -> Ints:
-        return self.split(self.table)
+        return self.split.folds(self.table.column, self.groups)
+
+    def rows_to_learn_from(self) -> list[Ints]:
+        """For each fold, the rows of the model that is tested on that fold."""
+        folds = range(self.split.fold_count)
+        return [np.flatnonzero(self.split.may_teach(self.folds, fold)) for fold in folds]
 
     @property
     def is_numeric(self) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise_server.kernels.arrays import Floats
+from likewise_server.learning import repeats
 from likewise_server.learning.learner import (
     Learned,
     Learner,
@@ -148,3 +149,4 @@ def warm_up() -> None:
     for each in registrations():
         each.learner.warm_up(training_set)
     features.warm_up()
+    repeats.warm_up()

@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from likewise_server.cases.schema import Schema, describe
-from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.measures import declared
@@ -47,6 +46,9 @@ class Model(BaseModel):
     weights: tuple[float, ...]
     # For each of the schema's measures, the JSON of a learned measure to use instead, or None.
     replacements: list[dict[str, Any] | None] = []
+    # If feedback would make predictions worse, the weights from before it. Predictions then use
+    # the base model, or else the schema's aggregation with these weights.
+    prediction_weights: tuple[float, ...] = ()
 
     def distances(self, local: Floats, weights: Floats) -> Floats:
         return self.shares(local, weights).sum(axis=-1)  # type: ignore[no-any-return]
@@ -106,8 +108,8 @@ class Model(BaseModel):
         return None
 
     def fold_models(self) -> "list[Model]":
-        """For each fold of the solved cases, the model as learned without that fold."""
-        return [self] * FOLDS
+        """For each fold of the solved cases, the model as learned without it; or one for all."""
+        return [self]
 
     def linearised(self, local: Floats) -> Floats:
         return local
@@ -144,6 +146,8 @@ class Model(BaseModel):
         count = len(self.weights)
         if len(self.replacements) not in (0, count):
             raise ValueError("it has replacements for other measures")
+        if len(others := self.prediction_weights) not in (0, count) or min(others, default=0) < 0:
+            raise ValueError("its weights for predictions are wrong")
         local, weights = np.ones((2, count)), np.array(self.weights)
         with np.errstate(all="ignore"):
             margins = self.margins(Gaps(0 * local, 0 * local), Gaps(local, local), weights)
@@ -160,7 +164,9 @@ class Model(BaseModel):
                 raise ValueError("a learned measure does not suit its attribute")
 
     def to_json(self) -> dict[str, Any]:
-        unused = set() if self.replacements else {"replacements"}
+        unused = {
+            name for name in ("replacements", "prediction_weights") if not getattr(self, name)
+        }
         return {"kind": self.kind, **self.model_dump(mode="json", exclude=unused)}
 
     def parameters(self) -> dict[str, Any]:
@@ -241,7 +247,7 @@ def declared_model(aggregation: Mapping[str, Any] | str | None, weights: Floats)
     if kind not in AGGREGATIONS:
         hint = suggest(str(kind), AGGREGATIONS) or f" The kinds are {', '.join(AGGREGATIONS)}."
         raise InvalidArgument(f"Aggregation: there is no kind {show(kind)}.{hint}", "schema")
-    if given.keys() & {"weights", "replacements"}:
+    if given.keys() & {"weights", "replacements", "prediction_weights"}:
         raise InvalidArgument("Aggregation: weights belong to measures.", "schema")
     try:
         return MODELS[kind].model_validate({**given, "weights": normalised(weights)})

@@ -33,7 +33,7 @@ class Solutions(Mean):
         super().check()
         self.effects.check()
         counts = {len(each.weights) for each in (self, *self.folds)} | {len(self.solved_weights)}
-        if len(counts) > 1 or len(self.folds) not in (0, FOLDS) or min(self.k, self.reach) <= 0:
+        if len(counts) > 1 or len(self.folds) > FOLDS or min(self.k, self.reach) <= 0:
             raise ValueError("its k, its reach or its folds are wrong")
         for fold in self.folds:
             fold.check()
@@ -61,12 +61,12 @@ class Solutions(Mean):
         return self.effects.attributes
 
     def base_model(self) -> Self:
-        return self.model_copy(update={"weights": self.solved_weights})
+        return self.model_copy(update={"weights": self.solved_weights, "prediction_weights": ()})
 
     def fold_models(self) -> list[Model]:
         """Returns the folds' models, each changed by the factors that feedback applied here."""
         moved = np.array(self.weights) / np.maximum(self.solved_weights, 1e-300)
-        return [fold.with_weights(moved * fold.weights) for fold in self.folds] or [self] * FOLDS
+        return [fold.with_weights(moved * fold.weights) for fold in self.folds] or [self]
 
     def refitted(self, growth: Floats) -> Self:
         factors = self.own_growth(growth)

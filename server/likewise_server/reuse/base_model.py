@@ -4,30 +4,40 @@
 user's report.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from likewise_server.cases.twins import FOLDS
+from likewise_server.cases.summary import Summary
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run
 from likewise_server.errors import listing, show
+from likewise_server.kernels.arrays import Ints
 from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.inside_vectors import solved_vectors
 from likewise_server.learning.learner import Learned
-from likewise_server.learning.solved_cases import FEWEST_CASES, SolvedCases
+from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.splits import FEWEST_CASES
 from likewise_server.learning.supervised.features import affordable_count
 from likewise_server.learning.supervised.fitting import fit
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.measures.declared import attributes_of
 from likewise_server.models.distance import Distance
+from likewise_server.models.effects import Effects
+from likewise_server.models.mean import Mean
 from likewise_server.models.model import Model
-from likewise_server.reuse.evaluation import CASES, KS, Evaluation
-from likewise_server.reuse.held_out import HeldOut, affordable, fold_distances
+from likewise_server.models.solutions import Solutions
+from likewise_server.reuse.evaluation import CASES, KS, Evaluation, best_k
+from likewise_server.reuse.held_out import HeldOut, Solved, affordable, fold_distances
+from likewise_server.reuse.outliers import FEWEST_WITH_NOMINAL
+from likewise_server.reuse.scores import Scores
 from likewise_server.search.index.cases import Cases
-from likewise_server.search.request import Options, Snapshot
+from likewise_server.search.request import Snapshot
 
 _FEWEST_TO_CALL_UNIQUE = 5
+_MANY = 200
+_FORESEEN = 0.2
 
 
 def obstacle(cases: SolvedCases | None) -> str:
@@ -45,40 +55,86 @@ def obstacle(cases: SolvedCases | None) -> str:
     )
 
 
-def fit_base_model(cases: SolvedCases | None, start: Model, constraints: Constraints) -> Learned:
+def fit_base_model(
+    cases: SolvedCases | None, start: Model, constraints: Constraints, ks: Sequence[int] = KS
+) -> Learned:
     """Fits a base model. If it is no better than `start`, returns `start` with a note why."""
     if cases is None or obstacle(cases):
         return Learned(start, note=f"It cannot learn from solutions: {obstacle(cases)}")
     vectors = dict(solved_vectors(cases))
-    cases = cases.only(np.arange(affordable_count(cases)))
+    if (count := affordable_count(cases)) < len(cases):
+        cases = cases.only(np.arange(count))
     evaluation = _evaluation(cases)
-    if evaluation is None or np.bincount(cases.folds).max() > len(cases) - 2:
+    if evaluation is None or not _has_enough_groups(cases, cases.rows_to_learn_from()):
         reason = f"It takes {FEWEST_CASES} solved cases that differ from each other to learn from."
         return Learned(start, note=reason)
-    sample, first = Sample.of(cases, vectors), evaluation.held_out.snapshot.distance
-    others = (np.flatnonzero(cases.folds != fold) for fold in range(FOLDS))
-    folds = [fit(sample, rows, constraints).model(constraints) for rows in others]
-    by_k = evaluation.by_k(fold_distances(first, folds), KS)
-    k, source = evaluation.best_k(by_k), f"{len(cases):,} solved cases"
-    learned, starting = by_k[k], evaluation.scored(fold_distances(first))
-    beats_baseline = learned.beats(evaluation.baseline)
-    if not beats_baseline and not starting.beats(evaluation.baseline):
+    first, baseline = evaluation.held_out.snapshot.distance, evaluation.baseline
+    sample, numbers = Sample.of(cases, vectors), cases.table.column(cases.solution).numbers()
+    folds = [
+        fit(sample, rows, constraints).model(constraints) for rows in cases.rows_to_learn_from()
+    ]
+    if (usual := Summary.of(numbers) if cases.is_numeric else Summary()).nominal_count:
+        ks = [k for k in ks if k >= FEWEST_WITH_NOMINAL]
+    by_k, _ = evaluation.by_k(fold_distances(first, folds), ks)
+    learned = by_k[k := best_k(by_k)]
+    # Sales for $0 only spoil the fit, but claims that paid nothing may be there to be predicted.
+    if usual.nominal_count and _are_unforeseen(learned, evaluation.held_out.truths, usual):
+        rest = cases.only(np.flatnonzero(numbers > usual.nominal))
+        return fit_base_model(rest, start, constraints, ks)
+    starting = evaluation.scores([first])
+    source = (
+        f"{len(sample):,} " + f"of {cases.total:,} " * (len(sample) < cases.total) + "solved cases"
+    )
+    beats_baseline = learned.beats(baseline)
+    if not beats_baseline and not starting.beats(baseline):
         note = (
             f"Nothing was learned from {source}: on held-out ones, neighbours predict "
-            f"{show(cases.solution)} no better than {evaluation.guess} does."
+            f"{show(cases.solution)} no better than {baseline.guess} does."
         )
+        if starting.gain_over(baseline).clearly_worse and type(start) is Mean:
+            note += f" So that it does no worse, it goes by as many as {_MANY} cases."
+            return Learned(_cautious(start, cases.solution), note=note)
         return Learned(start, note=note)
-    has_less_loss = evaluation.mean(learned.losses) < evaluation.mean(starting.losses)
-    if not (beats_baseline and has_less_loss) or learned.gain_over(starting).mean < 0:
+    if (
+        not (beats_baseline and learned.loss < starting.loss)
+        or learned.gain_over(starting).mean < 0
+    ):
         note = f"What it learned from {source} was no better than the first model on held-out ones."
         return Learned(start, note=note)
-    whole, names = fit(sample, np.arange(len(cases)), constraints), [*cases.measures]
+    whole, names = fit(sample, np.arange(len(sample)), constraints), [*cases.measures]
     note = f"It learned from {source}, and predicts from the nearest {k}."
     if whole.mapped:
         note += f" It learned a map inside {listing(names[place] for place in whole.mapped)}."
     chosen = {"k": k, "folds": [fold.model_copy(update={"k": k}) for fold in folds]}
-    model = whole.model(constraints).model_copy(update={**chosen, "case_count": len(cases)})
+    model = whole.model(constraints).model_copy(update={**chosen, "case_count": len(sample)})
     return Learned(model, note=note)
+
+
+def _are_unforeseen(scores: Scores, truths: Sequence[float], usual: Summary) -> bool:
+    """Whether hardly any held-out case with a nominal solution was predicted to have one."""
+    values, is_nominal = (
+        np.array([each.value for each in scores.estimates]),
+        np.array(truths) <= usual.nominal,
+    )
+    are_low = values[is_nominal] < np.median(truths) / 10
+    return bool(are_low.sum() <= _FORESEEN * len(are_low))
+
+
+def _has_enough_groups(cases: SolvedCases, rows: list[Ints]) -> bool:
+    return all(len(np.unique(cases.groups[own])) > 1 for own in rows)
+
+
+def _cautious(start: Model, solution: str) -> Solutions:
+    """The starting weights, with so many equal hits that the answer stays near the baseline's."""
+    return Solutions(
+        weights=start.weights,
+        solved_weights=start.weights,
+        solution=solution,
+        k=_MANY,
+        reach=1,
+        sharpness=0,
+        effects=Effects(),
+    )
 
 
 def _evaluation(solved: SolvedCases) -> Evaluation | None:
@@ -93,7 +149,8 @@ def _evaluation(solved: SolvedCases) -> Evaluation | None:
     for run in solved.embeddings:
         embeddings.setdefault(run.recipe, []).append(run)
     cases = replace(cases, embeddings=embeddings)
-    everyone, count = cases.oldest_first(cases.matching()), affordable(CASES, cases, [distance])
-    snapshot = Snapshot("", cases, distance)
-    held_out = HeldOut(snapshot, everyone, everyone, count, Options(), solved.split)
+    everyone = Solved(cases, cases.oldest_first(cases.matching()), solved.split)
+    held_out = HeldOut.of(
+        Snapshot("", cases, distance), everyone, affordable(CASES, cases, [distance])
+    )
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None

@@ -1,7 +1,7 @@
 """Predicts solved cases from the others, each under a model that did not learn from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from likewise_server.cases import twins
 from likewise_server.kernels.arrays import Bools, Floats, Ints
-from likewise_server.learning.splits import Split, random_split
+from likewise_server.learning.splits import Split
 from likewise_server.measures.declared import are_quick, attributes_of
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
+from likewise_server.reuse.calibration import Vicinity, vicinity_size
 from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, is_numeric
 from likewise_server.reuse.neighbours import Neighbours
@@ -27,63 +28,124 @@ _SLOW_COUNT = 200  # the most cases to predict if a measure is slow
 # the number of cases to predict even if that exceeds the budget.
 _WITH_INDEX = 5_000_000_000, 400
 _WITH_SCANS = 100_000_000, 100
-_BYTES_A_CASE, _BYTES_A_VALUE, _BYTES_AN_ESTIMATE, _BYTES_A_VOTE = 100, 60, 600, 200
+_BYTES_A_CASE, _BYTES_A_VALUE, _BYTES_AN_ESTIMATE, _BYTES_A_VOTE = 200, 60, 600, 200
+_BYTES_A_RANK = 16  # in the search for near repeats
+
+
+class Solved(NamedTuple):
+    """The solved cases that are no copies of others, the oldest first, and how they are split."""
+
+    cases: Cases
+    positions: Ints
+    split: Split
+
+    @classmethod
+    def of(cls, cases: Cases, distance: Distance) -> "Solved":
+        schema, compared = distance.schema, attributes_of(distance.measures)
+        kept = original_cases(cases, compared, schema.solution or "")
+        chosen, count = cases.select(kept), len(cases.solved(schema.solution or ""))
+        return cls(
+            cases, kept, Split.of(schema, compared, chosen.column, chosen.id_digests(), count)
+        )
+
+
+class Round(NamedTuple):
+    """Held-out cases that are predicted by the same fold's model, from the same other cases."""
+
+    fold: int
+    cases: Ints  # their indexes in the sample
+    findable: Ints  # the positions that may be their hits
+    # As `findable`, but with the later cases too. Only a split by time makes a difference.
+    findable_in_hindsight: Ints
 
 
 class Trial(NamedTuple):
-    """One held-out case's hits, and the weights that the method gives them."""
+    """One held-out case's nearest cases, and the weights that the method gives them."""
 
     case: int  # the case's index in the sample
     neighbours: Neighbours
     weighted: WeightedHits
+    vicinity: Vicinity
 
 
+@dataclass(frozen=True)
 class HeldOut:
-    """Cases to predict: a seeded sample of `count` of the positions `wanted`.
+    """A sample of solved cases to predict, none from its own group or from a later period."""
 
-    Their hits are searched among the positions `findable`.
-    """
-
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        wanted: Ints,
-        findable: Ints,
-        count: int,
-        options: Options,
-        split: Split = random_split,
-    ) -> None:
-        self.snapshot, self._findable, cases = snapshot, findable, snapshot.cases
-        self.solution = snapshot.distance.schema.solution or ""
-        where = cases.passing(cases.marked(findable))
-        self._options = options._replace(where=where)
-        askable = wanted[self._can_be_asked()[wanted]]
-        self.positions = np.random.default_rng(0).permutation(askable)[:count]
-        self._split, self.folds = split, split(cases.select(self.positions).table())
+    snapshot: Snapshot
+    options: Options
+    solved: Solved
+    positions: Ints
+    rounds: list[Round]
+    omitted: Sequence[Sequence[str]] = ()  # for each case, the attributes that its query lacks
 
     @classmethod
-    def of_originals(
-        cls, snapshot: Snapshot, count: int, options: Options, split: Split
+    def of(
+        cls,
+        snapshot: Snapshot,
+        solved: Solved,
+        count: int,
+        options: Options = Options(),  # noqa: B008
+        of_each_class: int = 0,
     ) -> "HeldOut":
-        """Samples the solved cases, leaving duplicates out of both the sample and the hits.
+        """Samples `count` cases, and up to as many more so that there are `of_each_class`."""
+        cases, positions, split = solved
+        chosen = cases.select(positions)
+        ids = chosen.id_digests()
+        is_wanted = _has_values(snapshot, options)[positions].any(axis=1)
+        if split.time:
+            is_wanted &= split.folds(chosen.column, ids) < split.fold_count
+        rows = np.flatnonzero(is_wanted)[np.argsort(ids[is_wanted])]
+        if of_each_class and len(rest := rows[count:]):
+            classes = cases.fingerprints([snapshot.distance.schema.solution or ""])[positions]
+            ranks = _ranks_in_class(classes[rows])[count:]
+            more = np.argsort(ranks, kind="stable")[: min(count, (ranks < of_each_class).sum())]
+            rows, count = np.append(rows[:count], rest[more]), count + len(more)
+        rows = rows[:count]
+        groups = split.groups(chosen.column, ids, rows)
+        folds, rounds = split.folds(chosen.column, groups), []
+        _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        # A group is hidden while any of its cases is asked for. To hide few at once, a fold takes
+        # several rounds.
+        turns = folds[rows] * twins.FOLDS + (groups[rows] % np.uint64(twins.FOLDS)).astype(int)
+        for turn in np.unique(turns).tolist():
+            own, fold = np.flatnonzero(turns == turn), turn // twins.FOLDS
+            is_seen = ~np.isin(codes, codes[rows[own]]) | (sizes[codes] == 1)
+            is_earlier = split.may_teach(folds, fold) if split.time else True
+            rounds.append(Round(fold, own, positions[is_seen & is_earlier], positions[is_seen]))
+        return cls(snapshot, options, solved, positions[rows], rounds)
 
-        With `snapshot.example_attributes`, the queries have only those attributes, and only cases
-        that have them all are sampled.
-        """
-        cases, distance = snapshot.cases, snapshot.distance
-        solution = distance.schema.solution or ""
-        kept = original_cases(cases, attributes_of(distance.measures), solution)
-        return cls(snapshot, kept, kept, count, options, split)
+    def among(self, findable: Ints) -> "HeldOut":
+        """The same cases, to be predicted from those at the given positions."""
+        return replace(
+            self, rounds=[Round(fold, own, findable, findable) for fold, own, _, _ in self.rounds]
+        )
 
-    def of_the_rest(self, count: int) -> "HeldOut":
-        """Samples the duplicates that `of_originals` left out. Any solved case can be their hit."""
-        cases = self.snapshot.cases
-        solved = cases.solved(self.solution)
-        rest = cases.oldest_first(np.setdiff1d(solved, self._findable))
-        return HeldOut(self.snapshot, rest, solved, count, self._options, self._split)
+    def in_hindsight(self) -> "HeldOut":
+        """The same cases, to be predicted from later cases too."""
+        rounds = [each._replace(findable=each.findable_in_hindsight) for each in self.rounds]
+        return replace(self, rounds=rounds)
+
+    def with_gaps(self, times: int) -> "HeldOut":
+        """The same cases so many `times`, each asked for with a random part of its values."""
+        random, measures = np.random.default_rng(0), [*self.snapshot.distance.measures.values()]
+        positions, omitted = np.tile(self.positions, times), []
+        for has in _has_values(self.snapshot, self.options)[positions]:
+            own = random.permutation(np.flatnonzero(has))
+            # Squaring makes queries of a few values common, however many attributes there are.
+            count = 1 + int(random.random() ** 2 * (len(own) - 1))
+            kept = {name for place in own[:count] for name in measures[place].attributes}
+            omitted.append([n for measure in measures for n in measure.attributes if n not in kept])
+        starts = len(self) * np.arange(times)[:, None]
+        rounds = [each._replace(cases=(starts + each.cases).ravel()) for each in self.rounds]
+        return replace(self, positions=positions, rounds=rounds, omitted=omitted)
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def solution(self) -> str:
+        return self.snapshot.distance.schema.solution or ""
 
     @cached_property
     def ids(self) -> list[str]:
@@ -94,40 +156,65 @@ class HeldOut:
         return self.snapshot.cases.select(self.positions).values(self.solution)
 
     def trials(self, method: Method, k: int, distances: Sequence[Distance]) -> Iterator[Trial]:
-        """Yields each sampled case's hits under its fold's distance in `distances`.
-
-        Every case has a hit, because the sample has at least two cases.
-        """
+        """Yields the nearest cases of each sampled case that has any, under its fold's distance."""
         cases = self.snapshot.cases
-        for fold, distance in enumerate(distances):
-            own, names = np.flatnonzero(self.folds == fold), method.attributes(distance)
-            for chunk in np.array_split(own, min(len(own) * k // _HITS, len(own)) + 1):
+        for fold, own, findable, _ in self.rounds:
+            # A model has fewer folds than the split if one model serves them all.
+            distance = distances[min(fold, len(distances) - 1)]
+            snapshot, names = self.snapshot._replace(distance=distance), method.attributes(distance)
+            options, latest = (
+                self._options_for(findable)._replace(k=k, vicinity=vicinity_size(distance)),
+                None,
+            )
+            if time := self.solved.split.time:
+                times = cases.select(findable).column(time).numbers()
+                latest = None if np.isnan(times).all() else float(np.nanmax(times))
+            for chunk in np.array_split(own, min(len(own) * k // _HITS, len(own) - 1) + 1):
                 deadlines.check()
-                snapshot = self.snapshot._replace(distance=distance)
-                options = self._options._replace(k=k)
                 results = search(snapshot, self._queries(chunk), options, keep_queries=True)
-                columns = cases.select(results.hits.positions).all_values([self.solution, *names])
-                each = Neighbours.of_each(cases, results, columns)
+                assert results.vicinity
+                found = cases.select(results.vicinity.positions)
+                each = Neighbours.of_each(cases, results, found.all_values([self.solution, *names]))
                 for case, neighbours in zip(chunk.tolist(), each, strict=True):
-                    yield Trial(case, neighbours, method.weigh(neighbours))
+                    if len(neighbours.positions):
+                        weighted = method.weigh(neighbours)
+                        yield Trial(
+                            case, neighbours, weighted, Vicinity.of(neighbours, weighted, latest)
+                        )
 
-    def nearest_distances(self) -> Floats:
-        """Returns each case's distance to its nearest other case, under the whole model."""
-        return nearest_distances(self.snapshot, self._queries(np.arange(len(self))), self._options)
+    def nearest_distances(self, most: int) -> Floats:
+        """The first cases' distances to their nearest of another group, under the whole model."""
+        distances = np.full(min(len(self), most), np.inf)
+        for _, own, _, findable in self.rounds:
+            queries = self._queries(own := own[own < most])
+            distances[own] = nearest_distances(self.snapshot, queries, self._options_for(findable))
+        return distances
+
+    def _options_for(self, findable: Ints) -> Options:
+        cases = self.snapshot.cases
+        return self.options._replace(where=cases.passing(cases.marked(findable)))
 
     def _queries(self, places: Ints) -> list[Query]:
-        return [Query({}, [self.ids[place]]) for place in places]
+        return [
+            Query(dict.fromkeys(self.omitted[place]) if self.omitted else {}, [self.ids[place]])
+            for place in places
+        ]
 
-    def _can_be_asked(self) -> Bools:
-        """For each position, whether its case would be a valid query."""
-        cases, options = self.snapshot.cases, self._options
-        if self.snapshot.example_attributes is not None:
-            return cases.has_all(self.snapshot.example_attributes)
-        found = np.zeros(cases.starts[-1], np.bool_)
-        for name, measure in self.snapshot.distance.measures.items():
-            if (options.boost or {}).get(name, 1) and (options.weights or {name: 1}).get(name):
-                found |= cases.has_all(measure.attributes)
-        return found
+
+def _has_values(snapshot: Snapshot, options: Options) -> Bools:
+    """For each position and measure, whether the case has a value by which a query could ask."""
+    found = np.zeros((snapshot.cases.starts[-1], len(snapshot.distance.measures)), np.bool_)
+    for place, (name, measure) in enumerate(snapshot.distance.measures.items()):
+        if (options.boost or {}).get(name, 1) and (options.weights or {name: 1}).get(name):
+            found[:, place] = snapshot.cases.has_all(measure.attributes)
+    return found
+
+
+def _ranks_in_class(classes: twins.Fingerprints) -> Ints:
+    """How many earlier entries have the same class as each entry."""
+    order, ranks = np.argsort(classes, kind="stable"), np.empty(len(classes), np.int64)
+    ranks[order] = np.arange(len(order)) - classes[order].searchsorted(classes[order])
+    return ranks
 
 
 def original_cases(cases: Cases, compared: Sequence[str], solution: str) -> Ints:
@@ -162,18 +249,21 @@ def bytes_needed(snapshot: Snapshot, count: int, ks: Sequence[int]) -> int:
         votes = sum(min(k, class_count) for k in ks)
     hit_values = max(_HITS, *ks) * (len(distance.measures) + 4)
     estimates = count * (_BYTES_AN_ESTIMATE * len(ks) + _BYTES_A_VOTE * votes)
-    return _BYTES_A_CASE * cases.starts[-1] + _BYTES_A_VALUE * hit_values + estimates
+    each_case = _BYTES_A_CASE + _BYTES_A_RANK * len(distance.measures)
+    return each_case * cases.starts[-1] + _BYTES_A_VALUE * hit_values + estimates
 
 
 def fold_distances(distance: Distance, models: Sequence[Model] | None = None) -> list[Distance]:
     """Returns a distance for each fold, with `models` or else with the model's own fold models."""
     if models is None and distance.has_learned_solution:
         models = distance.model.fold_models()
-    return [replace(distance, model=model) for model in models or [distance.model] * twins.FOLDS]
+    return [replace(distance, model=model) for model in models] if models else [distance]
 
 
 def nearest_distances(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Floats:
-    """Returns the distance to the nearest hit, for each query that has a hit."""
+    """Returns each query's distance to its nearest hit, or infinity if it has no hit."""
     snapshot = snapshot._replace(distance=snapshot.distance.measurable())
-    options = options._replace(k=1, explain=False)
-    return search(snapshot, queries, options).hits.distances
+    hits = search(snapshot, queries, options._replace(k=1, explain=False, vicinity=None)).hits
+    distances = np.full(len(queries), np.inf)
+    distances[hits.counts > 0] = hits.distances
+    return distances

@@ -1,20 +1,25 @@
-"""One query's solved hits, as a method of prediction sees them."""
+"""One query's nearest solved cases, as a method of prediction sees them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from likewise_server.cases.summary import Summary
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
+from likewise_server.models.effects import class_name
 from likewise_server.models.mean import Mean
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.request import Results
 
 
-class Neighbours(NamedTuple):
+@dataclass
+class Neighbours:
     cases: Cases
     distance: Distance
     anchors: Sequence[Comparable]  # the query's values, or those of each of its example cases
@@ -26,13 +31,12 @@ class Neighbours(NamedTuple):
     def of_each(
         cls, cases: Cases, results: Results, columns: Mapping[str, list[Any]]
     ) -> Iterator["Neighbours"]:
-        """Yields each query's hits.
+        """Yields each query's vicinity, which begins with its hits.
 
-        The search must have run with `keep_queries`, and `columns` must hold the values of all its
-        hits.
+        The search must have run with `keep_queries` and a `vicinity`, whose values `columns` holds.
         """
-        assert results.distance
-        (counts, distances, positions), end = results.hits, 0
+        assert results.distance and results.vicinity
+        (counts, distances, positions), end = results.vicinity, 0
         for query, count in zip(results.queries, counts.tolist(), strict=True):
             own = slice(end, end := end + count)
             values = {n: v[own] for n, v in columns.items()} if len(counts) > 1 else columns
@@ -42,16 +46,37 @@ class Neighbours(NamedTuple):
     def solutions(self) -> list[Any]:
         return self.columns[self.distance.schema.solution or ""]
 
-    def exact_or_all(self) -> Floats:
-        """Weighs each hit by 1 or, if some hits match the query exactly, only those hits."""
-        if self.distance.model.has_distance and self.distances.min() == 0:
-            return 1.0 * (self.distances == 0)  # type: ignore[no-any-return]
-        return np.ones(len(self.distances))
+    @cached_property
+    def numbers(self) -> Floats:
+        return np.array(self.solutions, float)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        kind = self.distance.schema.types[self.distance.schema.solution or ""]
+        return [class_name(solution, kind) for solution in self.solutions]
+
+    @property
+    def usual(self) -> Summary:
+        """The figures of all the case base's solutions, which must be numbers."""
+        return self.cases.summary(self.distance.schema.solution or "")
+
+    def gap_counts(self) -> Ints:
+        """For each case, how many of the query's values it lacks, and so is not adjusted for."""
+        names = [n for n in self.distance.model.adjusted_attributes if n in self.anchors[0]]
+        gaps = [[value is None for value in self.columns[n]] for n in names if n in self.columns]
+        return np.sum(gaps or [[False] * len(self.distances)], axis=0)  # type: ignore[no-any-return]
+
+    def count_with_ties(self, k: int) -> int:
+        """How many of these cases are as near as the k-th."""
+        last = self.distances[min(k, len(self.distances)) - 1]
+        return int(self.distances.searchsorted(last, "right"))
 
     def by_inverse_distance(self) -> Floats:
-        if self.distance.model.has_distance and self.distances.min() > 0:
+        """An exact match weighs infinitely much."""
+        if not self.distance.model.has_distance:
+            return np.ones(len(self.distances))
+        with np.errstate(divide="ignore"):
             return 1 / self.distances
-        return self.exact_or_all()
 
     def have_anything_in_common(self) -> Bools:
         """False for a hit that, by every measure, has no value or is as far away as is possible."""

@@ -22,6 +22,7 @@ from likewise_server.search.explanation import explained
 from likewise_server.search.planning import SearchPlan, plan_for
 from likewise_server.search.request import Hits, Options, Query, Results, Snapshot
 from likewise_server.search.sifting import sifted
+from likewise_server.search.ties import with_ties
 from likewise_server.search.validation import Admit, CheckedQuery
 
 _THREAD_COUNT = os.cpu_count() or 1
@@ -69,6 +70,8 @@ def search(
         [explanation for part in parts for explanation in part.explanations],
         plan.request.distance,
         [query for part in parts for query in part.queries],
+        merge.end_to_end([part.vicinity for part in parts if part.vicinity]),
+        [count for part in parts for count in part.tied],
         [page for part in parts for page in part.next_pages],
     )
 
@@ -101,13 +104,17 @@ def _answer(plan: SearchPlan, admit: Admit | None, keep_queries: bool, start: in
         pairs = zip(queries, merge.split(hits), strict=True)
         hits = merge.end_to_end([reranker.rerank(request, *pair) for pair in pairs])
     has_more = [count > request.k for count in hits.counts.tolist()]
-    if any(has_more):
+    vicinity, tied = None, list[int]()
+    if request.options.vicinity is not None:
+        hits, vicinity, tied = with_ties(plan, queries, hits, partial(_collect, scanned=scanned))
+    elif any(has_more):
         hits = merge.first(hits, request.k)
     truncated = has_more if request.wants_all else [False] * len(queries)
     request.check_hit_count(len(hits.positions))
     if admit:
         admit(hits, ([a.given for a in query.anchors] for query in queries))
     results = Results(hits, truncated, scanned.item(), distance=request.distance)
+    results.vicinity, results.tied = vicinity, tied
     if keep_queries:
         results.queries = [[anchor.values for anchor in query.anchors] for query in queries]
     if request.options.after:

@@ -20,8 +20,10 @@ class SearchPlan(NamedTuple):
 
 def plan_for(request: CheckedRequest, executor: Executor | None = None) -> SearchPlan:
     rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
-    # One hit more than k shows whether the result is truncated, or has a next page.
+    # One hit more shows whether the result is truncated, has a next page, or ends in a tie.
     candidates = request.k + (request.wants_all or request.options.after is not None)
+    if request.options.vicinity is not None:
+        candidates = max(request.k, request.options.vicinity) + 1
     for reranker in rerankers:
         candidates = max(candidates, reranker.candidates(request))
     segments = SegmentView.of_each(request.cases, request.where)

@@ -98,6 +98,9 @@ class Options(NamedTuple):
     diversity: float = 0.0
     # Asks for the page of hits that follows this rank, and for where the next page begins.
     after: Rank | None = None
+    # A prediction sets this. The hits then include the cases that tie with the last of them, and
+    # `Results.vicinity` has at least this many cases.
+    vicinity: int | None = None
     # The service reads these three: it picks the model before a search, and reads the fields after.
     profile: str = ""
     model: int | None = None
@@ -134,6 +137,10 @@ class Results:
     distance: Distance | None = None  # with the options' weights and boost
     # With `keep_queries`, each query's checked values: one set for each case that it is like.
     queries: list[list[Comparable]] = field(default_factory=list)
+    # With `Options.vicinity`, the hits followed by the next nearest cases, and for each query how
+    # many cases are as near as its last hit.
+    vicinity: Hits | None = None
+    tied: list[int] = field(default_factory=list)
     # With `after`, the rank of each query's last hit and the query's examples, from which its next
     # page goes on. A query that has no more hits has None.
     next_pages: list[tuple[Rank, Examples] | None] = field(default_factory=list)

@@ -12,6 +12,7 @@ from likewise_server.runtime import log
 from likewise_server.runtime.limits import Limits
 from likewise_server.service.admin.upgrading import upgrade
 from likewise_server.service.admin.warming import Warming
+from likewise_server.service.training.comparing import Comparer
 from likewise_server.service.training.evaluating import Evaluator
 from likewise_server.service.training.questions import QuestionSelector
 from likewise_server.service.training.schedule import DEBOUNCE_SECONDS, Schedule
@@ -59,6 +60,7 @@ class Service:
             training_sets = TrainingSets()
             self.question_selector = QuestionSelector(training_sets)
             self.evaluator = Evaluator(training_sets, processes)
+            self.comparer = Comparer(training_sets, processes)
             self.trainer = Trainer(journal, training_sets, processes)
             schedule = Schedule(journal, self.trainer, training_sets)
             tasks = [

@@ -39,7 +39,7 @@ _ANSWER_NAMES = {number: name for name, number in _ANSWERS.items()}
 class FeedbackCalls:
     def __init__(self, service: Service) -> None:
         self._journal, self._question_selector = service.journal, service.question_selector
-        self._evaluator = service.evaluator
+        self._comparer = service.comparer
 
     def Feedback(self, request: pb.FeedbackRequest) -> pb.FeedbackResponse:
         statements = [_statement(item, number) for number, item in enumerate(request.items, 1)]
@@ -92,7 +92,7 @@ class FeedbackCalls:
         state, after = self._journal.state, request.page_token
         if after[:1] not in ("", "="):
             raise paging.foreign_token()
-        found = self._evaluator.sources(state.case_base(request.case_base), request.profile).each
+        found = self._comparer.sources(state.case_base(request.case_base), request.profile).each
         # A source's name may be empty but a page token may not, so a token is "=" and the name.
         remaining = (source for source in found if f"={source.name}" > after)
         page, token = paging.first_page(request, remaining, lambda source: f"={source.name}")

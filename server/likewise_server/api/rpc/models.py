@@ -28,7 +28,7 @@ from likewise_server.service.writes.remaining import RemainingCases
 class ModelCalls:
     def __init__(self, service: Service, draining: threading.Event) -> None:
         self._journal, self._trainer, self._draining = service.journal, service.trainer, draining
-        self._evaluator = service.evaluator
+        self._comparer = service.comparer
 
     def Train(self, request: pb.TrainRequest) -> pb.TrainResponse:
         name, profile = request.case_base, request.profile
@@ -51,7 +51,7 @@ class ModelCalls:
 
     def CompareLearners(self, request: pb.CompareLearnersRequest) -> pb.CompareLearnersResponse:
         state = self._journal.state
-        found = self._evaluator.compare(state.case_base(request.case_base), request.profile)
+        found = self._comparer.compare(state.case_base(request.case_base), request.profile)
         response = pb.CompareLearnersResponse(
             data=found.data,
             starting_score=found.starting_score,

@@ -7,16 +7,27 @@ from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc.feedback import source_message
 from likewise_server.api.rpc.hits import write_hit_columns
 from likewise_server.api.rpc.retrieval import Values, read_options, read_queries, read_query
-from likewise_server.api.values import optional, read_json, read_values, write_columns, write_value
+from likewise_server.api.values import (
+    optional,
+    read_batch,
+    read_json,
+    read_values,
+    write_columns,
+    write_value,
+)
+from likewise_server.cases.batches import as_list
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
+from likewise_server.reuse.report import Report
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.dialogue import next_attributes
-from likewise_server.service.queries.prediction import Prediction, predict
+from likewise_server.service.queries.prediction import Prediction, predict, solution_of
+from likewise_server.service.queries.reads import as_rows
+from likewise_server.service.queries.relevance import on_queries
 from likewise_server.service.service import Service
 from likewise_server.service.training import verdicts
-from likewise_server.service.training.evaluating import Report, on_queries
+from likewise_server.service.training.evaluating import on_given
 from likewise_server.service.training.sources import Sources
 
 _DEFAULT_COVERAGE = 0.9
@@ -26,6 +37,7 @@ _MOST_SOURCES = 1000
 class ReuseCalls:
     def __init__(self, service: Service) -> None:
         self._journal, self._evaluator = service.journal, service.evaluator
+        self._comparer = service.comparer
 
     def Predict(
         self, request: pb.PredictRequest, values: Values | None = None
@@ -55,6 +67,10 @@ class ReuseCalls:
         queries, state = read_queries(request), self._journal.state
         base, model = state.case_base(request.case_base), optional(request, "model")
         if queries or request.relevant:
+            if request.cases or request.by:
+                raise InvalidArgument(
+                    "cases and by are not for an evaluation on queries.", "queries"
+                )
             options = _filter_and_model(request, optional(request, "k"))
             relevant = [each.ids for each in request.relevant]
             version, found, starting = on_queries(base, queries, relevant, options)
@@ -69,13 +85,17 @@ class ReuseCalls:
         coverage = optional(request, "coverage", _DEFAULT_COVERAGE)
         response = pb.EvaluateResponse(revision=state.revision)
         has_answers = base.profile(request.profile).answer_count > 0
-        if base.schema.solution or not has_answers:
-            report = self._evaluator.on_solutions(base, request.profile, model, coverage)
-            _write_report(
-                response, report if request.with_predictions else report._replace(predictions=[])
-            )
+        if base.schema.solution or request.cases or request.by or not has_answers:
+            solution_of(base)
+            scored = base.version(request.profile, model)
+            if request.cases:
+                columns = {name: as_list(each) for name, each in read_batch(request.cases).items()}
+                report = on_given(base, scored, as_rows(columns), coverage, request.by)
+            else:
+                report = self._evaluator.on_held_out(base, scored, coverage, request.by)
+            _write_report(response, report, request.with_predictions)
         if has_answers:
-            sources = self._evaluator.sources(base, request.profile)
+            sources = self._comparer.sources(base, request.profile)
             _write_feedback(response, base, base.version(request.profile, model), sources)
         return response
 
@@ -95,18 +115,38 @@ def _filter_and_model(request: Any, k: int | None = None) -> Options:
     return Options(k=k, where=where, profile=request.profile, model=model)
 
 
-def _write_report(response: pb.EvaluateResponse, report: Report) -> None:
-    fields = report._asdict()
-    by_k, count = map(fields.pop, ("by_k", "case_count"))
-    cases = {name: fields.pop(name) for name in ("worst", "predictions")}
-    response.MergeFrom(pb.EvaluateResponse(**fields, count=count))
-    for k, error in by_k.items():
-        response.by_k.add(k=k, error=error)
-    for name, listed in cases.items():
-        for case_id, solution, predicted in listed:
-            message = getattr(response, name).add(id=case_id)
+def _write_report(response: pb.EvaluateResponse, report: Report, with_predictions: bool) -> None:
+    (verdict, summary), ratios = report.verdict, report.ratios
+    figures = pb.EvaluateResponse(
+        model_version=report.model_version,
+        count=len(report.ids),
+        split=report.split,
+        metric=report.live.metric,
+        error=report.live.error,
+        starting_error=report.start.error,
+        baseline_error=report.baseline.error,
+        relative_error=report.relative_error,
+        ratios=ratios and pb.Ratios(**ratios._asdict()),
+        leaks=report.leaks,
+        error_without_leaks=report.without_leaks.error if report.without_leaks else None,
+        by_k=[pb.ErrorAtK(k=k, error=error) for k, error in report.by_k.items()],
+        coverage=report.coverage,
+        verdict=verdict,
+        summary=" ".join([summary, *report.remarks]),
+    )
+    response.MergeFrom(figures)
+    for value, coverage in report.coverage_by_class:
+        write_value(response.coverage_by_class.add(coverage=coverage).value, value)
+    listed = report.predictions if with_predictions else []
+    for messages, cases in ((response.worst, report.worst), (response.predictions, listed)):
+        for case_id, solution, predicted in cases:
+            message = messages.add(id=case_id)
             write_value(message.solution, solution)
             write_value(message.predicted, predicted)
+    for value, own in report.segments:
+        segment = response.segments.add()
+        write_value(segment.value, value)
+        _write_report(segment.report, own, False)
 
 
 def _write_feedback(
@@ -130,7 +170,8 @@ def predictions(
 
 
 def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
-    method, hits, weighted, estimate, (interval, candidates, novelty) = found
+    method, hits, weighted, estimate, (interval, candidates, novelty), response.tied = found
+    response.outliers.extend(hits.ids[place] for place in estimate.outliers)
     response.method, response.model_version = method, hits.model_version
     write_value(response.value, estimate.value)
     for value, share in estimate.shares.values():

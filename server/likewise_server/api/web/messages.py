@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import fields
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from itertools import islice
 from typing import Any, NamedTuple
@@ -74,10 +74,14 @@ class Object:
 
     def __init__(self, descriptor: Descriptor, without: Collection[str] = ()) -> None:
         self._descriptor, self.message = descriptor, GetMessageClass(descriptor)
-        self.members = {
+        self._without = {*without, *_HIDDEN_IN_ALL_MESSAGES}
+
+    @cached_property  # not made at once, because a message may contain its own type
+    def members(self) -> dict[str, Member]:
+        return {
             _name(field): Member(field, _form(field))
-            for field in descriptor.fields
-            if _key(field) not in _HIDDEN and field.name not in {*without, *_HIDDEN_IN_ALL_MESSAGES}
+            for field in self._descriptor.fields
+            if _key(field) not in _HIDDEN and field.name not in self._without
         }
 
     def read(self, value: Any, place: str) -> Any:
@@ -122,7 +126,9 @@ class Object:
     def schema(self, context: SchemaContext) -> JsonSchema:
         name = self._descriptor.name
         name += "Input" if context.is_request and not name.endswith("Request") else ""
-        context.named[name] = self.whole_schema(context)
+        if context.named.get(name) != {}:
+            context.named[name] = {}  # marks it as under way, since it may contain its own type
+            context.named[name] = self.whole_schema(context)
         return {"$ref": f"#/components/schemas/{name}"}
 
     def whole_schema(self, context: SchemaContext) -> JsonSchema:

@@ -1,6 +1,7 @@
-"""`likewise list` and `likewise drop`."""
+"""`likewise list`, `likewise ignore` and `likewise drop`."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 from likewise_server.cli import options
 from likewise_server.cli.connection import connected
@@ -13,7 +14,7 @@ from likewise_server.cli.terminal.output import (
     say_outcome,
     say_table,
 )
-from likewise_server.errors import show
+from likewise_server.errors import listing, show
 
 
 def list_case_bases(
@@ -37,6 +38,22 @@ def list_case_bases(
                 if each.done < each.total:
                     done = f"{each.done:,} of {each.total:,} texts"
                     say(f"{show(info.name)} has embedded {done} for {show(measure)}.")
+
+
+def ignore(
+    name: options.CaseBaseName,
+    attributes: Annotated[list[str], options.argument("ATTRIBUTE...", "Those not to compare.")],
+    server: options.Server = options.DEFAULT_SERVER,
+    as_json: options.Json = False,
+) -> None:
+    """Stop comparing some attributes, such as one that gives the solution away."""
+    with connected(server) as client:
+        cases = client[name]
+        before = cases.schema().get("ignore", [])
+        ignored = [*dict.fromkeys([*before, *attributes])]
+        cases.update_schema({"ignore": ignored}, expected={"ignore": before} if before else None)
+    done = f"{show(name)} no longer compares {listing(attributes)}, but keeps the values."
+    say_outcome(as_json, {"ignore": ignored}, f"{done} A learned model is being trained again.")
 
 
 def drop(

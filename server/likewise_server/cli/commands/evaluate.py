@@ -3,8 +3,9 @@
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
+from pathlib import Path
 from statistics import mean
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -43,6 +44,12 @@ def evaluate(
         str | None, option("--relevant COLUMN", "The file's column of the ids to be found.")
     ] = None,
     k: Annotated[int | None, option("-k N", "The hits of each query to score: 10.")] = None,
+    test: Annotated[
+        Path | None, option("--test FILE", "Score these solved cases, which are not stored.")
+    ] = None,
+    by: Annotated[
+        str | None, option("--by COLUMN", "Give the figures for each of its values, or months.")
+    ] = None,
     coverage: Annotated[
         float, option("--coverage SHARE", "That of the intervals or candidates to check.")
     ] = options.DEFAULT_COVERAGE,
@@ -57,6 +64,8 @@ def evaluate(
             "To score queries, give their --file, and as --relevant its column of the ids that "
             "each should find."
         )
+    if file and (test or by):
+        raise InvalidArgument("--test and --by score solved cases, and do not go with --file.")
     with connected(server) as client:
         default = client[name]
         cases = default.profile(profile) if profile else default
@@ -64,16 +73,53 @@ def evaluate(
             k = _DEFAULT_K if k is None else k
             report = query_files.evaluate(cases, file, relevant, k, settings)
             if as_json:
-                say_json({"k": k, "report": asdict(report)})
+                say_json({"k": k, "report": _report_json(report)})
             else:
                 evaluations.say_relevance(report, k)
+            return
+        if test or by:
+            _say_solved(cases, test, by, coverage, settings, server, as_json)
             return
         followed = None if profile in (None, "default") else default.model()
         if as_json:
             say_json(_as_json(cases, followed, coverage))
         else:
             target = [name, "--profile", profile] if profile else [name]
-            _say_all(cases, followed, coverage, command_line("train", *target, server=server))
+            _say_all(
+                cases, followed, coverage, command_line("train", *target, server=server), server
+            )
+
+
+def _say_solved(
+    cases: "likewise.CaseBase",
+    test: Path | None,
+    by: str | None,
+    coverage: float,
+    settings: Settings,
+    server: str,
+    as_json: bool,
+) -> None:
+    """Prints only the report on solved cases: those of the file `test`, or else held-out ones."""
+    info = cases.info()
+    rows = query_files.solved_cases(info, test, settings) if test else None
+    with progress("Predicting"):
+        report = cases.evaluate(cases=rows, by=by, coverage=coverage)
+    if as_json:
+        say_json({"report": _report_json(report)})
+        return
+    evaluations.say_report(report, info.schema["solution"], coverage, cases.name, server)
+    if by:
+        say()
+        evaluations.say_segments(report, by)
+
+
+def _report_json(report: "likewise.Report") -> dict[str, Any]:
+    """JSON's keys must be text, so what is keyed by a value becomes a list."""
+    classes, segments = report.coverage_by_class.items(), report.segments.items()
+    return asdict(replace(report, segments={})) | {
+        "coverage_by_class": [{"value": value, "coverage": held} for value, held in classes],
+        "segments": [{"value": value, "report": _report_json(own)} for value, own in segments],
+    }
 
 
 def _as_json(
@@ -92,12 +138,16 @@ def _as_json(
         "starting_weights": _starting_weights(cases, followed),
         "model": asdict(live),
         "learners": comparison and asdict(comparison),
-        "report": report and asdict(report),
+        "report": report and _report_json(report),
     }
 
 
 def _say_all(
-    cases: "likewise.CaseBase", followed: "likewise.Model | None", coverage: float, train: str
+    cases: "likewise.CaseBase",
+    followed: "likewise.Model | None",
+    coverage: float,
+    train: str,
+    server: str,
 ) -> None:
     """Prints the evaluation part by part, so that most of it shows before the slow last part.
 
@@ -106,7 +156,7 @@ def _say_all(
     info, live = cases.info(), cases.model()
     solution = info.schema.get("solution")
     if solution:
-        _say_report(cases, live, solution, coverage)
+        _say_report(cases, live, solution, coverage, server)
         say()
     _say_live(live, _rejected(cases, live))
     if info.answer_count or live.feedback_count or not solution:
@@ -127,7 +177,7 @@ def _say_all(
 
 
 def _say_report(
-    cases: "likewise.CaseBase", live: "likewise.Model", solution: str, coverage: float
+    cases: "likewise.CaseBase", live: "likewise.Model", solution: str, coverage: float, server: str
 ) -> None:
     import likewise
 
@@ -137,7 +187,7 @@ def _say_report(
     except likewise.FailedPrecondition as error:  # There are too few solved cases to evaluate.
         say_paragraph(str(error))
     else:
-        evaluations.say_report(report, solution, coverage)
+        evaluations.say_report(report, solution, coverage, cases.name, server)
 
 
 def _say_live(live: "likewise.Model", rejected: "list[likewise.Model]") -> None:

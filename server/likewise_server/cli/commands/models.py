@@ -55,7 +55,7 @@ def train(
         if not model.feedback_count:  # Without feedback, the reason says what the model came from.
             say_paragraph(model.reason)
         if model.solved_count:
-            _say_errors(cases, model)
+            _say_errors(cases, model, server)
     _say_weights(model)
 
 
@@ -225,14 +225,14 @@ def _state(model: "likewise.Model") -> str:
     return ", ".join(state for state, holds in states.items() if holds)
 
 
-def _say_errors(cases: "likewise.CaseBase", model: "likewise.Model") -> None:
+def _say_errors(cases: "likewise.CaseBase", model: "likewise.Model", server: str) -> None:
     import likewise
 
     with suppress(likewise.FailedPrecondition):  # there are too few solved cases
         with progress("Evaluating"):
             report = cases.evaluate(model=model.version)
         say()
-        for line in evaluations.error_lines(report, cases.schema()["solution"]):
+        for line in evaluations.error_lines(report, cases.schema()["solution"], cases.name, server):
             say(line)
 
 

@@ -29,6 +29,16 @@ def read(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> "File
     return table
 
 
+def solved_cases(info: "likewise.CaseBaseInfo", path: Path, settings: Settings) -> list[Query]:
+    """Reads a file of cases to score. One without an id is named by its place in the file."""
+    table, solution = read(info, path, settings), info.schema.get("solution")
+    if solution and solution not in table.columns:
+        raise InvalidArgument(f"{label(path)} has no column {show(solution)} to score against.")
+    if not len(table):
+        raise InvalidArgument(f"{label(path)} has no cases.")
+    return [{info.id_column: f"{table.source.unit} {line}"} | row for line, row in table.rows()]
+
+
 def answers(
     table: "FileTable", ask: Callable[..., list[_Answer]], how: dict[str, Any]
 ) -> Iterator[tuple[int, Query, _Answer]]:

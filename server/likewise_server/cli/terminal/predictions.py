@@ -15,6 +15,7 @@ from likewise_server.cli.terminal.output import (
     say_paragraph,
     say_table,
 )
+from likewise_server.errors import listing
 
 if TYPE_CHECKING:
     import likewise
@@ -51,10 +52,14 @@ def say_prediction(
         say_paragraph(f"{title}: {_uncertainty(found, rounding) or lacking}.")
     if found.spread and not found.interval:
         say(f"The cases spread by ± {rounding.shown(found.spread)}.")
+    if found.tied > (listed := sum(hit.distance == found.hits[-1].distance for hit in found.hits)):
+        say(f"{found.tied:,} cases tie for the last place. A sample of {listed:,} stands for them.")
+    if found.outliers:
+        say_paragraph(f"Far off the others, and so counting little: {_cases(found.outliers)}.")
     if _is_unusual(found):
         say_paragraph(
-            "Warning: this query is unlike the solved cases. Nearly all of them have a nearer "
-            "neighbour than it has, so the answer may be further off than usual."
+            "Warning: this query is unlike the solved cases. It lies far from them, beyond their "
+            "values or long after them, so the answer may be further off than usual."
         )
     if found.shares:
         say()
@@ -96,7 +101,7 @@ def say_predictions(
 
 def _basis(found: "likewise.Prediction") -> str:
     if found.method == "nearest":
-        return "the nearest case"
+        return f"the nearest, {_cases([hit.id for hit in found.hits if hit.weight])},"
     if found.method == "median":
         return f"the median of {counted(len(found.hits), 'case')}"
     counting = [hit for hit in found.hits if hit.weight]
@@ -109,6 +114,10 @@ def _basis(found: "likewise.Prediction") -> str:
     if not any(hit.distance for hit in counting):
         cases += " that matches exactly," if len(counting) == 1 else " that match exactly,"
     return f"the {how} of {cases}"
+
+
+def _cases(ids: Sequence[str]) -> str:
+    return f"case{'s' * (len(ids) > 1)} {listing(ids)}"
 
 
 def _uncertainty_title(coverage: float, is_numeric: bool) -> str:

@@ -56,7 +56,7 @@ def bases_for(sample: Sample, rows: Ints) -> list[Basis]:
     segments = min(_SEGMENTS, max(len(rows) // 10, 1))
     found = [
         *(_of_numbers(name, values, rows, segments) for name, values in sample.numbers.items()),
-        *(_of_labels(name, *coded, rows) for name, coded in sample.labels.items()),
+        *(_of_labels(name, sample, rows) for name in sample.labels),
     ]
     bases = [basis for basis in found if basis]
     targets = sample.solutions[rows, None]
@@ -89,9 +89,10 @@ def _of_numbers(name: str, values: Floats, rows: Ints, segments: int) -> Basis |
     return _basis(name, values, rows, knots, [], blocks, designs)
 
 
-def _of_labels(name: str, labels: list[str], codes: Ints, rows: Ints) -> Basis | None:
-    """An offset for each label that more than one case has."""
-    counts = np.bincount(codes[rows] + 1, minlength=len(labels) + 1)[1:]
+def _of_labels(name: str, sample: Sample, rows: Ints) -> Basis | None:
+    """An offset for each label that more than one group of cases has."""
+    labels, codes = sample.labels[name]
+    counts = sample.group_counts(codes, rows, len(labels))
     common = np.argsort(-counts, kind="stable")[:_MOST_LABELS]
     common = np.sort(common[counts[common] > 1])
     if not len(common) or np.count_nonzero(counts) < 2:

@@ -146,15 +146,17 @@ def _queries(measure: Measure, schema: Schema, columns: Sequence[Column]) -> lis
 
 def warm_up() -> None:
     rows, features = np.arange(2), Features.of([Feature(GAP, np.zeros(2), 1.0)])
-    between(features, rows, nearest(features, np.ones(1), rows, rows, 1))
+    between(features, rows, nearest(features, np.ones(1), rows, rows, rows, 1))
 
 
-def nearest(features: Features, weights: Floats, anchors: Ints, among: Ints, count: int) -> Ints:
-    """Returns each anchor's `count` nearest other cases in `among`, the nearest first."""
+def nearest(
+    features: Features, weights: Floats, anchors: Ints, among: Ints, groups: Ints, count: int
+) -> Ints:
+    """Returns each anchor's `count` nearest cases of other groups in `among`, the nearest first."""
     values, found = np.ascontiguousarray(features.values[:, among]), []
     for chunk in np.array_split(anchors, len(anchors) // 128 + 1):
         distances = _distances(features, weights.astype(np.float32), chunk, values)
-        distances[chunk[:, None] == among] = np.inf
+        distances[groups[chunk, None] == groups[among]] = np.inf
         near = np.argpartition(distances, count - 1, axis=1)[:, :count]
         order = np.take_along_axis(distances, near, axis=1).argsort(axis=1, kind="stable")
         found.append(among[np.take_along_axis(near, order, axis=1)])

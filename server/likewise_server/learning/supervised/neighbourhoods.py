@@ -37,7 +37,7 @@ class Parameters(NamedTuple):
 
 @dataclass
 class AnchorNeighbours:
-    """Some cases, the anchors, each with its nearest other cases."""
+    """Some cases, the anchors, each with its nearest cases of other groups."""
 
     sample: Sample
     anchors: Ints
@@ -51,7 +51,8 @@ class AnchorNeighbours:
     def of(
         cls, sample: Sample, features: Features, weights: Floats, anchors: Ints, among: Ints
     ) -> "AnchorNeighbours":
-        neighbours = nearest(features, weights, anchors, among, min(NEIGHBOURS, len(among) - 1))
+        count = min(NEIGHBOURS, len(among) - np.bincount(sample.groups[among]).max())
+        neighbours = nearest(features, weights, anchors, among, sample.groups, count)
         local = between(features, anchors, neighbours).reshape(len(weights), -1)
         used = 1.0 * ~np.isnan(features.values[:, anchors])
         return cls(sample, anchors, neighbours, local, used, np.zeros(neighbours.shape))

@@ -77,9 +77,10 @@ def _of_labels(
     labels, codes = sample.labels[measure.attributes[0]]
     rows = rows[codes[rows] >= 0]
     counts = np.bincount(codes[rows], minlength=len(labels))
-    if not 3 <= np.count_nonzero(counts > 1) <= SET_SIZE:
+    is_shared = sample.group_counts(codes, rows, len(labels)) > 1
+    if not 3 <= is_shared.sum() <= SET_SIZE:
         return None
-    listed, solutions = np.flatnonzero(counts > 1), sample.solutions[rows]
+    listed, solutions = np.flatnonzero(is_shared), sample.solutions[rows]
     sums = np.zeros((len(labels), max(len(sample.classes), 1)))
     if sample.classes:
         np.add.at(sums, (codes[rows], solutions.astype(int)), 1)
@@ -88,7 +89,7 @@ def _of_labels(
     means = (sums - counts[:, None] * sums.sum(axis=0) / len(rows)) / (counts + _SHRINKAGE)[:, None]
     # With several classes, use the one direction in which the labels differ most.
     direction = np.linalg.svd(means[listed] * counts[listed, None] ** 0.5, False)[2][0]
-    positions = means @ direction * (counts > 1)
+    positions = means @ direction * is_shared
     if not (scale := typical_gap(positions[codes[rows]])):
         return None
 

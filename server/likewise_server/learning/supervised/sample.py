@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,16 @@ class Sample:
                 features[place] = features[place]._replace(values=codes, table=table)
                 measures[place] = mapped.measure
         return replace(self, features=features), measures
+
+    @cached_property
+    def groups(self) -> Ints:
+        return np.unique(self.cases.groups, return_inverse=True)[1]
+
+    def group_counts(self, codes: Ints, rows: Ints, label_count: int) -> Ints:
+        """How many groups have each label. A label of one group only would give that group away."""
+        rows = rows[codes[rows] >= 0]
+        pairs = np.unique(self.groups[rows] * label_count + codes[rows])
+        return np.bincount(pairs % max(label_count, 1), minlength=label_count)
 
     def __len__(self) -> int:
         return len(self.solutions)

@@ -32,8 +32,10 @@ class Method:
         raise NotImplementedError
 
     def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
-        schema = neighbours.distance.schema
-        return Estimate.of(weighted, neighbours.solutions, schema.types[schema.solution or ""])
+        """Combines the first of the neighbours, as many as `weighted` has."""
+        if weighted.adjusted is None:
+            return Estimate.by_vote(weighted.weights, neighbours)
+        return Estimate.by_robust_mean(weighted.weights, weighted.adjusted, neighbours)
 
     def reported(self, estimate: Estimate) -> Estimate:
         """Returns the part of the estimate that is shown to the caller."""
@@ -56,7 +58,8 @@ def method(name: str) -> Callable[[_M], _M]:
 def method_for(distance: Distance, name: str = "") -> Method:
     """The method of that name, or the default one under this model."""
     if not name:
-        plain = "mean" if is_numeric(distance) else "vote"
+        kind = distance.schema.attributes[distance.schema.solution or ""]
+        plain = {"number": "mean", "text": "nearest"}.get(kind, "weighted_vote")
         name = "learned" if distance.has_learned_solution else plain
     if name not in METHODS:
         hint = suggest(name, METHODS) or f" The methods are {', '.join(METHODS)}."

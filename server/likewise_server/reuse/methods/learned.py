@@ -15,7 +15,7 @@ from likewise_server.errors import FailedPrecondition
 from likewise_server.kernels.arrays import Floats
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
-from likewise_server.models.effects import Effects, class_name, readable
+from likewise_server.models.effects import Effects, readable
 from likewise_server.models.solutions import Solutions
 from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, is_numeric, method
@@ -35,17 +35,21 @@ class LearnedMethod(Method):
         return distance.model.adjusted_attributes
 
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        model, schema = cast(Solutions, neighbours.distance.model), neighbours.distance.schema
+        model = cast(Solutions, neighbours.distance.model)
         effects, logs = model.effects, model.log_closeness(neighbours.distances)
-        numbers = np.array(neighbours.solutions, float) if is_numeric(neighbours.distance) else None
+        numbers = neighbours.numbers if is_numeric(neighbours.distance) else None
         weighted = WeightedHits(logs, numbers)
         if effects.effects and numbers is not None:
             amounts = _amounts(effects, numbers, _differences(effects, neighbours)[:, :, 0])
-            weighted = WeightedHits(
-                logs, numbers + amounts.sum(axis=1), effects.attributes, amounts
-            )
+            adjusted = numbers + amounts.sum(axis=1)
+            if adjusted.min() < 0 <= neighbours.usual.least:
+                # No solution is negative, so the adjustments shrink until they end at 0.
+                below = adjusted < 0
+                amounts[below] *= (numbers[below] / (numbers - adjusted)[below])[:, None]
+                adjusted[below] = 0
+            weighted = WeightedHits(logs, adjusted, effects.attributes, amounts)
         elif effects.effects:
-            names = [class_name(s, schema.types[model.solution]) for s in neighbours.solutions]
+            names = neighbours.classes
             is_own = np.array([[name == other for other in effects.classes] for name in names])
             shifts = (_differences(effects, neighbours) * is_own[:, None]).sum(axis=2)
             logs = logs + shifts.sum(axis=1)

@@ -1,7 +1,5 @@
 """The mean, weighted by 1 / distance. If some hits match exactly, only they count."""
 
-import numpy as np
-
 from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, method
 from likewise_server.reuse.neighbours import Neighbours
@@ -12,4 +10,4 @@ class WeightedMean(Method):
     needs_numbers = True
 
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        return WeightedHits(neighbours.by_inverse_distance(), np.array(neighbours.solutions, float))
+        return WeightedHits(neighbours.by_inverse_distance(), neighbours.numbers)

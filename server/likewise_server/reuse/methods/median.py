@@ -12,13 +12,13 @@ class Median(Method):
     needs_numbers = True
 
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        numbers = np.array(neighbours.solutions, float)
-        count, weights = len(numbers), np.zeros(len(numbers))
-        weights[np.argsort(numbers, kind="stable")[[(count - 1) // 2, count // 2]]] = 1
-        return WeightedHits(weights, numbers)
+        return WeightedHits(np.ones(len(neighbours.distances)), neighbours.numbers)
 
     def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
-        found = super().estimate(neighbours, weighted)
+        count = len(weighted.weights)
+        numbers, weights = neighbours.numbers[:count], np.zeros(count)
+        weights[np.argsort(numbers, kind="stable")[[(count - 1) // 2, count // 2]]] = 1
+        found = Estimate.by_mean(weights, numbers)
         # Quartered, so that no difference overflows.
-        quarters = np.array(neighbours.solutions, float) / 4
-        return found._replace(spread=finite(4 * float(np.median(abs(quarters - found.value / 4)))))
+        quarter = float(np.median(abs(numbers / 4 - found.value / 4)))
+        return found._replace(spread=finite(4 * quarter))

@@ -15,6 +15,7 @@ from likewise_server.cases.filters import Filter
 from likewise_server.cases.retyping import retyped_table
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
+from likewise_server.cases.summary import Summary
 from likewise_server.cases.table import Column, Table
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run
@@ -54,6 +55,17 @@ class Cases:
     def embeddings_size(self) -> int:
         """The bytes of memory that the embeddings take."""
         return sum(run.vectors.nbytes for runs in self.embeddings.values() for run in runs)
+
+    def summary(self, name: str) -> Summary:
+        """The figures of the live cases' numbers, or seconds, for that attribute."""
+        if name not in self._summaries:
+            each = [s.table.column(name).numbers()[s.live(self.revision)] for s in self.segments]
+            self._summaries[name] = Summary.of(np.concatenate([np.zeros(0), *each]))
+        return self._summaries[name]
+
+    @cached_property
+    def _summaries(self) -> dict[str, Summary]:
+        return {}
 
     def find(self, ids: Strings) -> Ints:
         """The position of each id, or -1."""
@@ -242,6 +254,12 @@ class Selection:
         """The same as `ids`, but without making a Python object for each id."""
         parts = Strings.concat([segment.table.ids.take(rows) for segment, rows, _ in self.parts])
         return parts.take(self._order) if len(self.parts) > 1 else parts
+
+    def id_digests(self) -> twins.Fingerprints:
+        digests = np.empty(self.count, np.uint64)
+        for segment, rows, places in self.parts:
+            digests[places] = twins.digests(segment.table.ids)[rows]
+        return digests
 
     def values(self, name: str) -> list[Any]:
         return self._arranged([s.table.column(name).at(rows).values() for s, rows, _ in self.parts])

@@ -1,21 +1,22 @@
 """Prediction: the solution that the nearest solved cases suggest."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise_server.cases.soft_constraints import SoftConstraint
-from likewise_server.engine.state import CaseBase
+from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
-from likewise_server.reuse.calibration import Uncertainty
+from likewise_server.reuse.calibration import Uncertainty, vicinity_size
 from likewise_server.reuse.estimates import Estimate, WeightedHits
 from likewise_server.reuse.held_out import nearest_distances
 from likewise_server.reuse.methods import default_k, method_for
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.runtime.pacing import paced
 from likewise_server.search import merge
-from likewise_server.search.request import Options, Query, Results
+from likewise_server.search.request import Options, Query, Results, Snapshot
 from likewise_server.service.queries.calibrations import Calibrations
 from likewise_server.service.queries.retrieval import Retrieved, retrieve
 
@@ -28,6 +29,7 @@ class Prediction(NamedTuple):
     weighted: WeightedHits
     estimate: Estimate
     uncertainty: Uncertainty
+    tied: int  # how many cases are as near as the last hit
 
 
 def solution_of(base: CaseBase) -> str:
@@ -51,12 +53,16 @@ def predict(
     options: Options,
     method_name: str = "",
     coverage: float | None = None,
+    version: Version | None = None,
 ) -> Iterator[Prediction]:
-    """Yields a prediction for each query, all from one snapshot and one model."""
+    """Yields a prediction for each query, all from one snapshot and one model.
+
+    That is `version` or, without one, the model that `options` name.
+    """
     solved = {solution_of(base): {"$exists": True}}
     if coverage is not None:
         check_coverage(coverage)
-    version = base.version(options.profile, options.model)
+    version = base.predicting(version or base.version(options.profile, options.model))
     snapshot = base.snapshot(version)
     if options.weights is not None:
         snapshot = snapshot._replace(distance=snapshot.distance.with_weights(options.weights))
@@ -65,25 +71,46 @@ def predict(
     if options.k is None and options.radius is None:
         options = options._replace(k=default_k(snapshot.distance))
     where = solved if options.where is None else {"$and": [solved, options.where]}
-    options = options._replace(where=where)
+    options = options._replace(
+        where=where, vicinity=vicinity_size(snapshot.distance) if coverage else 0
+    )
     found = retrieve(base, queries, options, version, keep_queries=True)
-    each = Neighbours.of_each(base.cases, found.results, found.cases)
-    for query, neighbours, hits in paced(zip(queries, each, _split(found), strict=True)):
-        (weighted, estimate), uncertainty = _NO_HITS, Uncertainty()
-        if hits.ids:
-            weighted = method.weigh(neighbours)
-            estimate = method.estimate(neighbours, weighted)
-        anchors = neighbours.anchors
-        if hits.ids and coverage and (calibration := calibrations.for_query(anchors, method_name)):
-            nearest = neighbours.distances
-            constrained = [n for n, value in anchors[0].items() if type(value) is SoftConstraint]
-            if constrained or not snapshot.distance.model.has_distance:
-                query = query._replace(
-                    values={**query.values, **dict.fromkeys(constrained)}, unlike=()
-                )
-                nearest = nearest_distances(snapshot, [query], options)
-            uncertainty = calibration.uncertainty(estimate, float(nearest.min()), coverage)
-        yield Prediction(method.name, hits, weighted, method.reported(estimate), uncertainty)
+    results, columns = found.results, found.cases
+    if coverage and results.vicinity:
+        names = [solution_of(base), *method.attributes(snapshot.distance)]
+        columns = base.cases.select(results.vicinity.positions).all_values(names)
+    each = zip(
+        queries,
+        Neighbours.of_each(base.cases, results, columns),
+        _split(found),
+        results.tied,
+        strict=True,
+    )
+    for query, neighbours, hits, tied in paced(each):
+        if not hits.ids:
+            yield Prediction(method.name, hits, *_NO_HITS, Uncertainty(), 0)
+            continue
+        in_vicinity, uncertainty = method.weigh(neighbours), Uncertainty()
+        weighted = in_vicinity.first(len(hits.ids))
+        estimate = method.estimate(neighbours, weighted)
+        if coverage:
+            nearest = _nearest_distance(snapshot, query, options, neighbours)
+            uncertainty = calibrations.uncertainty(
+                neighbours, in_vicinity, estimate, nearest, method_name, coverage
+            )
+        yield Prediction(method.name, hits, weighted, method.reported(estimate), uncertainty, tied)
+
+
+def _nearest_distance(
+    snapshot: Snapshot, query: Query, options: Options, neighbours: Neighbours
+) -> float:
+    """The distance that novelty goes by: a real number, and without the soft constraints."""
+    constrained = [n for n, value in neighbours.anchors[0].items() if type(value) is SoftConstraint]
+    if constrained or not snapshot.distance.model.has_distance:
+        query = query._replace(values={**query.values, **dict.fromkeys(constrained)}, unlike=())
+        with suppress(InvalidArgument):  # The query may have nothing but soft constraints.
+            return float(nearest_distances(snapshot, [query], options)[0])
+    return float(neighbours.distances[0])
 
 
 def _split(found: Retrieved) -> Iterator[Retrieved]:

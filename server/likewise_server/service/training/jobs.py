@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likewise_server.cases.twins import FOLDS
+from likewise_server.learning.constraints import Constraints
 from likewise_server.learning.learner import Learned, learner_named, registration_of
 from likewise_server.learning.pairs import ranked_right, solved_pairs
 from likewise_server.learning.solved_cases import SolvedCases
@@ -48,19 +48,28 @@ def fold_models(job: Job) -> tuple[list[Model], float]:
     """
     cases, scores = job.solved, []
     if cases is None:
-        return [job.feedback.start] * FOLDS, 0.5
+        return [job.feedback.start], 0.5
     if registration_of(job.learner).has_base_model:
-        models = _base_model(job).model.fold_models()
+        models = (job.earlier or _base_model(job).model).fold_models()
     else:
-        models = [_from_pairs(job, cases, fold) for fold in range(FOLDS)]
-    for fold, model in enumerate(models):
-        if len((own := cases.only(np.flatnonzero(cases.folds == fold))).solution_counts) > 1:
+        models = [_from_pairs(job, cases.only(rows)) for rows in cases.rows_to_learn_from()]
+    for fold in range(cases.split.fold_count):
+        model, own = (
+            models[min(fold, len(models) - 1)],
+            cases.only(np.flatnonzero(cases.folds == fold)),
+        )
+        if len(own.solution_counts) > 1:
             scores += ranked_right(model, solved_pairs(own, model.own_measures(own.measures)))
     return models, float(np.mean(scores)) if scores else 0.5
 
 
-def _from_pairs(job: Job, cases: SolvedCases, held_out_fold: int) -> Model:
-    others = cases.only(np.flatnonzero(cases.folds != held_out_fold))
-    if len(others.solution_counts) < 2:
+def _from_pairs(job: Job, cases: SolvedCases) -> Model:
+    if len(cases.solution_counts) < 2:
         return job.feedback.start
-    return learner_named(job.learner).fit(replace(job.feedback, solved=others)).model
+    return learner_named(job.learner).fit(replace(job.feedback, solved=cases)).model
+
+
+def base_fold_models(cases: SolvedCases) -> list[Model]:
+    """The folds' models of a base model that starts from the cases' own starting model."""
+    constraints = Constraints.none(len(cases.measures))
+    return fit_base_model(cases, cases.start, constraints).model.fold_models()

@@ -17,8 +17,8 @@ from likewise_server.learning.screening import may_be_random
 from likewise_server.learning.training import Incumbent, TrainingResult
 from likewise_server.reuse.base_model import obstacle
 from likewise_server.runtime import deadlines, log
-from likewise_server.service.queries import calibrations
 from likewise_server.service.training import jobs
+from likewise_server.service.training.going_live import prepared
 from likewise_server.service.training.jobs import Job
 from likewise_server.service.training.pruning import with_version
 from likewise_server.service.training.training_process import BACKGROUND, TrainingProcesses
@@ -29,6 +29,7 @@ from likewise_server.service.writes.remaining import RemainingCases
 
 # Once this share of the solved cases has been written, the base model is fitted again.
 _TURNOVER = 0.2
+_ONLY_RANKS = "The feedback would make predictions worse, so it changes only the ranking of hits."
 
 
 class Trainer:
@@ -100,16 +101,14 @@ class Trainer:
             )
         with self._counted():
             result = self._processes.run(name, jobs.run, job, time.monotonic() - started)
-        created = _calibrated(began, profile, result)
+        draft = prepared(began, profile, result)
 
         def decide(state: State) -> Change:
             base = state.case_base(name)
             now = base.profile(profile_name)
             if base.incarnation is not began.incarnation:
                 raise FailedPrecondition(f"Case base {show(name)} was replaced during training.")
-            version = _version(
-                began, profile, base, learner, result, created, "Trained on request."
-            )
+            version = _version(began, profile, base, learner, result, draft, "Trained on request.")
             settings = {
                 "learner": learner,
                 **_progress(began, profile, job),
@@ -140,7 +139,7 @@ class Trainer:
             with self._counted():
                 result = self._processes.run(BACKGROUND, jobs.run, job, time.monotonic() - started)
         progress = _progress(began, profile, job)
-        created = _calibrated(began, profile, result) if result else 0
+        draft = prepared(began, profile, result) if result else None
 
         def decide(state: State) -> Change:
             base = state.by_uid.get(began.uid)
@@ -152,10 +151,10 @@ class Trainer:
             was_trained = now.trained_changes != profile.trained_changes
             if now.pinned or now.overrides != profile.overrides or was_trained:
                 return Change(reply={"result": "dropped"})
-            if result is None:
+            if result is None or draft is None:
                 kept = None if follows else now.live
                 return Change([records.models_changed(base, now, None, (), live=kept, **progress)])
-            version = _version(began, profile, base, profile.learner, result, created, unfit)
+            version = _version(began, profile, base, profile.learner, result, draft, unfit)
             reply = {"result": "accepted" if version.accepted else "rejected"}
             record = with_version(base, now, version, **progress)
             return Change([record], {**reply, "version": version.number, "reason": version.reason})
@@ -232,25 +231,13 @@ def _incumbent(base: CaseBase, profile: Profile, live: Version) -> Incumbent:
     return Incumbent(model, live.learner, live.last_item if live.profile == profile.name else 0)
 
 
-def _calibrated(base: CaseBase, profile: Profile, result: TrainingResult) -> float:
-    """Prepares the new model's calibrations, and returns the time to store as its `created`.
-
-    The calibrations are cached under that time, since the version has no number yet.
-    """
-    created, model = time.time(), result.learned.model
-    if result.accepted:
-        version = Version(0, profile.name, base.fit.number, model, "learned", created, "")
-        calibrations.prepare(base, version)
-    return created
-
-
 def _version(
     began: CaseBase,
     profile: Profile,
     base: CaseBase,
     learner: str,
     result: TrainingResult,
-    created: float,
+    draft: Version,
     reason: str,
 ) -> Version:
     """Turns the result into the next version.
@@ -259,13 +246,15 @@ def _version(
     converted if the measures were refitted in between.
     """
     intervals, start = result.learned.intervals, inherited(began, profile)
-    model, feedback = result.learned.model, profile.feedback if result.used_feedback else ()
+    model, created = draft.model, draft.created
+    feedback = profile.feedback if result.used_feedback else ()
     # Keep the inherited model. It gets a new `created`, since the calibrations under the old time
     # were made for the learned model.
     if start and _keeps_inherited(start, began, result):
         model, intervals, created = fitting.on_latest_fit(began, start), None, time.time()
     if base.erased_at != began.erased_at:
         model = model.without_erased(RemainingCases(base))
+    remarks = [*_remarks(result.learned, began), _ONLY_RANKS * bool(model.prediction_weights)]
     version = Version(
         number=base.last_version + 1,
         profile=profile.name,
@@ -273,7 +262,7 @@ def _version(
         model=model,
         origin="learned",
         created=created,
-        reason=" ".join(filter(None, [reason or result.verdict, *_remarks(result.learned, began)])),
+        reason=" ".join(filter(None, [reason or result.verdict, *remarks])),
         accepted=result.accepted,
         learner=learner,
         feedback_count=profile.answer_count if feedback else 0,

@@ -21,10 +21,9 @@ from likewise_server.errors import InvalidArgument, ResourceExhausted
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.learner import registration_of
 from likewise_server.learning.solved_cases import SolvedCases
-from likewise_server.learning.splits import random_split
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
-from likewise_server.measures.declared import Measures, are_quick, attributes_of
+from likewise_server.measures.declared import Measures, are_quick
 from likewise_server.measures.local import (
     Comparable,
     asked_of,
@@ -33,12 +32,12 @@ from likewise_server.measures.local import (
     value_of,
 )
 from likewise_server.models.model import Model
-from likewise_server.reuse.held_out import original_cases
+from likewise_server.reuse.held_out import Solved
 from likewise_server.runtime import deadlines
 from likewise_server.search.index.embedded import check_ready, embeddings_among
 from likewise_server.service.queries import reads
 from likewise_server.service.training.comparisons import Locals, comparisons_of
-from likewise_server.service.training.window import STRIDE, fair_share
+from likewise_server.service.training.window import STRIDE, fair_share, without_repeats
 from likewise_server.service.writes import fitting
 
 # A profile is evicted from the cache only when both of these limits are exceeded.
@@ -124,7 +123,7 @@ class TrainingSets:
         chosen_from, items = known.window
         if chosen_from != wanted:
             known.window = wanted, (items := fair_share(feedback[:count]))
-        return [*items, *(item for item in feedback[count:] if item.is_answer)]
+        return without_repeats([*items, *(item for item in feedback[count:] if item.is_answer)])
 
     def _locals(
         self, base: CaseBase, profile: Profile, items: Sequence[Item], until: float = math.inf
@@ -148,14 +147,17 @@ class TrainingSets:
         return local
 
 
-def solved_cases(base: CaseBase) -> SolvedCases | None:
+def solved_cases(base: CaseBase, solved: Solved | None = None) -> SolvedCases | None:
     """Returns a seeded sample of the solved cases, or None unless their solutions differ."""
     solution, fit = base.schema.solution, base.fit
     if solution is None or not base.solved_count:
         return None
     count = np.clip(_SOLVED_CELLS // max(len(fit.measures), 1), *_SOLVED_CASES)
-    originals = original_cases(base.cases, attributes_of(fit.measures), solution)
-    ages = np.random.default_rng(0).permutation(len(originals))[:count]
+    _, originals, split = solved or Solved.of(base.cases, base.starting_distance)
+    chosen = base.cases.select(originals)
+    # Sorted by id first, so that the sample does not depend on the order in which the cases came.
+    by_id = np.lexsort((chosen.id_digests(), chosen.id_strings().whole_numbers()))
+    ages = np.random.default_rng(0).permutation(by_id)[:count]
     check_ready(base.name, base.cases, fit.measures)
     table = base.cases.select(originals[ages]).table().composed
     runs = [
@@ -163,7 +165,15 @@ def solved_cases(base: CaseBase) -> SolvedCases | None:
         for measure in embeddings_among(fit.measures.values())
     ]
     cases = SolvedCases(
-        base.schema, fit.measures, fit.start, solution, table.to_arrays(), ages, random_split, runs
+        base.schema,
+        fit.measures,
+        fit.start,
+        solution,
+        table.to_arrays(),
+        ages,
+        split,
+        base.solved_count,
+        runs,
     )
     return cases if len(cases.solution_counts) > 1 else None
 

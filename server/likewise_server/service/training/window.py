@@ -31,3 +31,18 @@ def fair_share(feedback: Sequence[Item]) -> list[Item]:
             taken[is_pick] += size
             window.append(item)
     return sorted(window, key=lambda item: item.id)
+
+
+def without_repeats(items: Sequence[Item]) -> list[Item]:
+    """Keeps only the first time that a source picked the same hits from the same list.
+
+    People click a hit again after going back to the list, which is no further evidence.
+    """
+    firsts: dict[object, Item] = {}
+    for item in items:
+        key: object = item.id
+        if isinstance(said := item.judgement, Pick):
+            shown = frozenset(zip(item.cases, item.seen[1:], strict=True))
+            key = item.source, item.anchor, item.seen[0], frozenset(said.picked), shown
+        firsts.setdefault(key, item)
+    return [*firsts.values()]
