@@ -73,3 +73,8 @@ def test_a_strong_predictor_is_no_leak(opened, name, package, table, solution):
 def test_noise_leaks_nothing(opened, name, count):
     table = parts(count, 15).assign(y=np.random.default_rng(1).lognormal(0, 2, count))
     assert opened.create(name, table, {"solution": "y"}).evaluate().leaks == []
+
+
+def test_unique_texts_are_no_leak_in_a_file_that_is_sorted_by_its_solution(opened, name):
+    rows = {"note": [f"the note of case {n}" for n in range(200)], "team": ["a"] * 99 + ["b"] * 101}
+    assert opened.create(name, rows, {"solution": "team"}).evaluate().leaks == []

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise_server.cases.meanings import words_of
+from likewise_server.cases.table import Column
+from likewise_server.cases.twins import digests
 from likewise_server.errors import show
 from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.learning.solved_cases import SolvedCases
@@ -51,7 +53,7 @@ def leaks_in(cases: SolvedCases) -> list[Leak]:
     solutions, found = table.column(cases.solution).numbers(), list[Leak]()
     solutions = solutions / (np.abs(solutions).max() or 1)
     names = [name for name in attributes_of(cases.measures) if types[name].is_single]
-    columns = {name: table.column(name).numbers() for name in names}
+    columns = {name: _in_order(table.column(name)) for name in names}
     for name in [name for name in names if name != cases.schema.time]:
         # Whether a value is there at all may be what gives the solution away.
         results = np.nan_to_num(columns[name], nan=np.nanmin(columns[name], initial=0) * 2 - 1)
@@ -73,6 +75,13 @@ def leaks_in(cases: SolvedCases) -> list[Leak]:
         found.append(Leak(best.text, _derived(best.attributes, cases.solution)))
         numbers = {name: each for name, each in numbers.items() if name not in found[-1].attributes}
     return found
+
+
+def _in_order(column: Column) -> Floats:
+    """Labels are sorted by a hash, since the order in which they came may follow the solution."""
+    if not len(column.pool):
+        return column.numbers()
+    return np.where(column.present, digests(column.pool)[column.cells * column.present], np.nan)
 
 
 def _best(numbers: Mapping[str, Floats], solutions: Floats) -> _Formula | None:

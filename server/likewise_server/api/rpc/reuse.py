@@ -22,12 +22,12 @@ from likewise_server.reuse.report import Report
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.dialogue import next_attributes
+from likewise_server.service.queries.given_cases import on_given
 from likewise_server.service.queries.prediction import Prediction, predict, solution_of
 from likewise_server.service.queries.reads import as_rows
 from likewise_server.service.queries.relevance import on_queries
 from likewise_server.service.service import Service
 from likewise_server.service.training import verdicts
-from likewise_server.service.training.evaluating import on_given
 from likewise_server.service.training.sources import Sources
 
 _DEFAULT_COVERAGE = 0.9

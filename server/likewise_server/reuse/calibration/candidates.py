@@ -37,6 +37,7 @@ class Candidates:
         self._values = {name: own[0].truth for name, own in by_class.items()}
         # A case does not count for its own class, or a class that never recurs would look likely.
         self._frequencies = {name: (len(own) - 1) / self._count for name, own in by_class.items()}
+        self._recurring = {name for name, own in by_class.items() if own[1:]}
         scores = {
             name: np.sort([self._score(estimate, vicinity, name) for estimate, vicinity, _ in own])
             for name, own in by_class.items()
@@ -57,10 +58,13 @@ class Candidates:
         near = {name: value for name, (value, _) in (vicinity.shares | estimate.shares).items()}
         values: dict[str, Any] = self._values | near
         first, others = next(iter(estimate.shares)), []
-        for name in values.keys() - {first}:
+        rare_limit = limit_of(self._rare_scores, coverage)
+        # Of many classes that occur once, only those in the vicinity can be offered.
+        names = values.keys() if rare_limit == math.inf else near.keys() | self._recurring
+        for name in names - {first}:
             score = self._score(estimate, vicinity, name)
-            limit = limit_of(self._scores.get(name, self._rare_scores), coverage)
-            if score <= limit and (score < 1 or limit == math.inf):
+            limit = limit_of(self._scores[name], coverage) if name in self._scores else rare_limit
+            if score <= limit:
                 others.append((score, name))
         return Uncertainty(candidates=[values[first], *(values[n] for _, n in sorted(others))])
 

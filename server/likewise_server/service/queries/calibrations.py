@@ -1,8 +1,8 @@
-"""Makes a calibration for each kind of prediction, and caches it until many cases change."""
+"""Finds each query's calibration, which is cached until many cases change."""
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,57 +11,27 @@ from likewise_server.cases.summary import Summary
 from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
-from likewise_server.kernels.arrays import Floats
-from likewise_server.learning.splits import FEWEST_CASES, Split
+from likewise_server.learning.splits import FEWEST_CASES
 from likewise_server.measures.declared import attributes_of
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.models.distance import Distance
+from likewise_server.reuse.calibrating import Band, Kind, bands_for, weight_of
 from likewise_server.reuse.calibration import (
-    Calibration,
-    HeldOutPrediction,
     Uncertainty,
     Vicinity,
-    calibrated,
 )
 from likewise_server.reuse.estimates import Estimate, WeightedHits
-from likewise_server.reuse.evaluation import CASES
-from likewise_server.reuse.held_out import HeldOut, Solved, affordable, bytes_needed, fold_distances
-from likewise_server.reuse.methods import default_k, is_numeric, method_for
+from likewise_server.reuse.held_out import bytes_needed
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.search.request import Options, Snapshot
 
-_FEWEST_FOR_A_LARGE_K = 100
-_HITS = 2_000_000  # limits held-out cases * k, unless that would leave too few cases
-_OF_EACH_CLASS = 50
 _OUTDATED = 0.1  # A calibration is made again once this share of the solved cases has been written.
 # A query counts as complete if the weight of its attributes is within _NEARLY of what stored cases
 # have. The share _EMPTIEST of the cases, those with the most missing values, is ignored.
 _NEARLY, _EMPTIEST = 0.05, 0.05
-# Queries with gaps are calibrated in up to so many bands, by the weight of what they have.
-_BANDS, _CASES_A_BAND, _CASES_WITH_GAPS = 3, 200, 1000
-_MOST_PATTERNS = 3  # A small case base asks for each case with up to so many patterns of gaps.
-_CASES_FOR_NOVELTY = 1000
-_FAR_AHEAD = 1.5  # A time is novel if it lies so many times farther ahead than any that was tried.
 _MOST_PREPARED = 3  # the most calibrations to make before a model goes live
 
 _T = TypeVar("_T")
-
-
-class _Kind(NamedTuple):
-    """A kind of prediction, as it was asked for. The defaults are the model's own."""
-
-    method: str = ""
-    k: int | None = None
-    has_gaps: bool = False  # whether the query has far fewer values than the cases
-    is_past: bool = False  # whether some cases are later than the query
-    has_twin: bool = False  # whether a case has the very values of the query
-
-
-class _Band(NamedTuple):
-    most_weight: float
-    calibration: Calibration
-    nearest: Floats  # the held-out cases' distances to their nearest case, in ascending order
-    horizon: float  # the longest time ahead for which any of them was predicted
 
 
 class Calibrations:
@@ -93,23 +63,13 @@ class Calibrations:
         """
         distance, (first, *others) = self._snapshot.distance, neighbours.anchors
         query = {name: v for name, v in first.items() if not isinstance(v, SoftConstraint)}
-        is_used = [value_of(measure, query) is not None for measure in distance.measures.values()]
-        asked, boost = self._options.weights, self._options.boost or {}
-        used = (name for name, has in zip(distance.measures, is_used, strict=True) if has)
-        if others or not any((not asked or asked.get(n)) and boost.get(n, 1) for n in used):
+        if others or not self._can_be_judged(query):
             return Uncertainty()
-        weight = float(np.dot(distance.model.weights, is_used))
-        # A new thing's group matches no case, so to leave it out is no gap.
-        lacks_group = [
-            (distance.schema.group,) == m.attributes and not has
-            for m, has in zip(distance.measures.values(), is_used, strict=True)
-        ]
-        least = self._remembered("usual weight", self._usual_weight) - _NEARLY
-        has_gaps = weight + float(np.dot(distance.model.weights, lacks_group)) < least
+        weight, has_gaps = weight_of(query, distance), self._has_gaps(query)
         time = distance.schema.time or ""
         latest = self._snapshot.cases.summary(time).greatest if time in query else None
         is_past = latest is not None and query[time] < latest
-        bands = self.of_kind(_Kind(method, self._options.k, has_gaps, is_past))
+        bands = self.of_kind(Kind(method, self._options.k, has_gaps, is_past))
         if not bands:
             return Uncertainty()
         band = next((each for each in bands if weight <= each.most_weight + 1e-9), bands[-1])
@@ -119,74 +79,39 @@ class Calibrations:
         # The query leans on its twin, but twins can have different solutions. So it is offered at
         # least what the case base's own twins need.
         if nearest == 0 and not has_gaps:
-            for twins in self.of_kind(_Kind(method, self._options.k, has_twin=True)):
+            for twins in self.of_kind(Kind(method, self._options.k, has_twin=True)):
                 wide = twins.calibration.uncertainty(estimate, vicinity, coverage, is_unusual)
                 found = max(found, wide, key=Uncertainty.size)
-        if is_unusual or vicinity.horizon > _FAR_AHEAD * band.horizon > 0:
-            return found._replace(novelty=1.0)
-        return found._replace(
-            novelty=float(band.nearest.searchsorted(nearest)) / (len(band.nearest) or 1)
-        )
+        novelty = 1.0 if is_unusual else band.novelty(nearest, vicinity.horizon)
+        return found._replace(novelty=novelty)
 
-    def of_kind(self, kind: _Kind) -> list[_Band]:
+    def of_kind(self, kind: Kind) -> list[Band]:
         return self._remembered(kind, lambda: self._bands(kind))
 
-    def kinds_in_use(self) -> list[_Kind]:
+    def kinds_in_use(self) -> list[Kind]:
         keys = self._base.shared.keys()
-        return [key[1] for key in keys if key[0] == self._key and isinstance(key[1], _Kind)]
+        return [key[1] for key in keys if key[0] == self._key and isinstance(key[1], Kind)]
 
-    def _bands(self, kind: _Kind) -> list[_Band]:
-        cases, distance = self._snapshot.cases, self._snapshot.distance
-        k = min(kind.k or default_k(distance), cases.count)
-        most = _CASES_WITH_GAPS if kind.has_gaps else CASES
-        count = affordable(min(most, max(_HITS // k, _FEWEST_FOR_A_LARGE_K)), cases, [distance])
+    def _bands(self, kind: Kind) -> list[Band]:
+        count, k = kind.size(self._snapshot)
         reserve(bytes_needed(self._snapshot, count, [k]), "The calibration for a coverage")
-        held_out = self._held_out(kind, count)
-        if len(held_out) < FEWEST_CASES:
-            return []
-        method, predictions, weights = method_for(distance, kind.method), {}, {}
-        for case, near, weighted, vicinity in held_out.trials(method, k, fold_distances(distance)):
-            estimate = method.estimate(near, weighted.first(near.count_with_ties(k)))
-            # Drop the hits' weights, which for a large k would take most of the memory.
-            estimate = estimate._replace(weights=np.zeros(0))
-            predictions[case] = HeldOutPrediction(estimate, vicinity, held_out.truths[case])
-            has = [
-                value_of(each, near.anchors[0]) is not None for each in distance.measures.values()
-            ]
-            weights[case] = float(np.dot(distance.model.weights, has))
-        nearest, solution_type = (
-            held_out.nearest_distances(_CASES_FOR_NOVELTY),
-            distance.schema.types[held_out.solution],
-        )
-        band_count = min(_BANDS, len(weights) // _CASES_A_BAND) if kind.has_gaps else 1
-        lightest_first = sorted(weights, key=weights.__getitem__)
-        return [
-            _Band(
-                weights[own[-1]],
-                calibrated([predictions[case] for case in own], solution_type),
-                np.sort(nearest[own[own < len(nearest)]]),
-                max(predictions[case].vicinity.horizon for case in own),
-            )
-            for own in np.array_split(np.array(lightest_first, int), band_count or 1)
-            if len(own)
-        ]
+        options = Options(boost=self._options.boost, weights=self._options.weights)
+        return bands_for(kind, self._snapshot, options)
 
-    def _held_out(self, kind: _Kind, count: int) -> HeldOut:
-        snapshot, options = (
-            self._snapshot,
-            Options(boost=self._options.boost, weights=self._options.weights),
+    def _can_be_judged(self, query: Comparable) -> bool:
+        """Whether the query has a value for any measure that the options give weight."""
+        asked, boost = self._options.weights, self._options.boost or {}
+        return any(
+            (not asked or asked.get(name)) and boost.get(name, 1)
+            for name, measure in self._snapshot.distance.measures.items()
+            if value_of(measure, query) is not None
         )
-        solved = Solved.of(snapshot.cases, snapshot.distance)
-        if kind.has_twin:
-            everyone = snapshot.cases.solved(snapshot.distance.schema.solution or "")
-            copies = Solved(snapshot.cases, np.setdiff1d(everyone, solved.positions), Split())
-            return HeldOut.of(snapshot, copies, count, options).among(everyone)
-        of_each_class = 0 if is_numeric(snapshot.distance) else _OF_EACH_CLASS
-        held_out = HeldOut.of(snapshot, solved, count, options, of_each_class)
-        held_out = held_out.in_hindsight() if kind.is_past else held_out
-        if kind.has_gaps and len(held_out) >= FEWEST_CASES:
-            return held_out.with_gaps(min(max(count // len(held_out), 1), _MOST_PATTERNS))
-        return held_out
+
+    def _has_gaps(self, query: Comparable) -> bool:
+        distance = self._snapshot.distance
+        # A new thing's group matches no case, so to leave the group out is no gap.
+        weight = weight_of({distance.schema.group or "": "", **query}, distance)
+        return weight < self._remembered("usual weight", self._usual_weight) - _NEARLY
 
     def _is_unusual(self, query: Comparable) -> bool:
         """Whether any of the query's numbers lies far outside those of the cases."""
@@ -226,7 +151,7 @@ def prepare(base: CaseBase, version: Version) -> None:
     distance = Distance(base.schema, base.fits[version.fit].measures, version.model)
     snapshot = Snapshot(base.name, base.cases, distance)
     kinds = Calibrations(base, live, snapshot, Options()).kinds_in_use()[-_MOST_PREPARED:]
-    for kind in kinds or ([_Kind(), _Kind(has_gaps=True)] if distance.has_learned_solution else []):
+    for kind in kinds or ([Kind(), Kind(has_gaps=True)] if distance.has_learned_solution else []):
         # A prediction will report the same error.
         with suppress(FailedPrecondition, InvalidArgument, ResourceExhausted):
             Calibrations(base, version, snapshot, Options()).of_kind(kind)
