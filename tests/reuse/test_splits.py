@@ -80,6 +80,34 @@ def test_a_house_that_is_listed_twice_is_not_predicted_from_itself(opened, name,
     assert mean_error(found, new.price) < 29_000
 
 
+def test_a_house_that_is_listed_forty_times_is_not_predicted_from_itself(opened, name):
+    table = pd.concat([noisy_houses(40, 0)] * 40, ignore_index=True)
+    jitter = np.random.default_rng(0).normal(1, 0.002, (2, len(table)))
+    table = table.assign(area=table.area * jitter[0], price=table.price * jitter[1])
+    report = opened.create(name, table, {"solution": "price"}).evaluate()
+    assert (report.split, report.leaks) == ("group", []) and report.error > 20_000
+
+
+def test_in_a_panel_a_customers_own_past_is_used(opened, name):
+    random = np.random.default_rng(0)
+    usual, months = random.uniform(100, 1000, 40), pd.date_range("2020", periods=37, freq="MS")
+    table = pd.DataFrame(
+        {"customer": f"C{n:03}", "month": month, "spent": level + random.normal(0, 20)}
+        for month in months
+        for n, level in enumerate(usual)
+    )
+    cases = opened.create(name, table[:-40], {"solution": "spent"})
+    cases.train("solutions")
+    assert cases.schema()["group"] == "customer"
+    assert cases.evaluate().error < 25 and cases.evaluate(cases=table[-40:]).error < 25
+
+
+def test_cases_that_share_their_only_value_by_chance_all_count(opened, name):
+    random = np.random.default_rng(0)
+    rows = {"age": random.integers(20, 70, 200), "wage": random.normal(100, 10, 200)}
+    assert opened.create(name, rows, {"solution": "wage"}).evaluate().count == 200
+
+
 def test_a_few_large_groups_are_each_held_out_whole(opened, name):
     random = np.random.default_rng(0)
     sites = np.repeat(np.arange(5), 40)
@@ -167,7 +195,11 @@ def test_given_cases_may_have_gaps_and_are_refused_with_a_reason(market):
 
 
 def test_scoring_the_stored_cases_again_is_pointed_out(market):
-    assert "equal a stored case" in market[0].evaluate(cases=dated_houses(1500)[:30]).summary
+    cases, later = market
+    mixed = pd.concat([dated_houses(1500)[:30], later])
+    assert "A stored case equals 30 of the 255 given" in cases.evaluate(cases=mixed).summary
+    assert "stored case" not in cases.evaluate(cases=later[["district", "price"]]).summary
+    assert "So few cases cannot tell" in cases.evaluate(cases=later[:1]).summary
 
 
 def test_the_command_line_scores_a_file_by_segment(market, command, tmp_path):

@@ -24,7 +24,7 @@ Fingerprints = NDArray[np.uint64]
 # combinations of values.
 _CROWDED = 0.1
 # With only one varying attribute, the cases always cover every combination. Twins then count as
-# coincidences if there are more than this many cases for each distinct value.
+# coincidences if most differ in their solution, or each value has over this many cases.
 _CASES_A_VALUE = 5
 # If two random cases share a solution more often than this, a shared solution is no sign of a copy.
 _FEW_SOLUTIONS = 0.05
@@ -72,20 +72,21 @@ def originals(
     _, kept = np.unique(values, return_index=True)
     if len(kept) < len(values):
         sample = kept[:_SAMPLE]  # `kept` is sorted by hash, so its start is a random sample.
-        if _by_chance(
-            [_agreement(hashed([name])[sample]) for name in attributes], len(kept), len(values)
-        ):
-            solutions = hashed([solution])
+        agreements = [_agreement(hashed([name])[sample]) for name in attributes]
+        solutions = hashed([solution])
+        _, differing = np.unique(values + solutions, return_index=True)
+        if _by_chance(agreements, len(kept), len(differing), len(values)):
             if _agreement(solutions) > _FEW_SOLUTIONS:
                 return np.ones(len(values), np.bool_)
-            _, kept = np.unique(values + solutions, return_index=True)
+            kept = differing
     return np.bincount(kept, minlength=len(values)) > 0
 
 
-def _by_chance(agreements: Sequence[float], distinct: int, count: int) -> bool:
+def _by_chance(agreements: Sequence[float], distinct: int, with_solution: int, count: int) -> bool:
+    """Of `count` cases, `distinct` differ in their values, and more do `with_solution`."""
     varying = [agreement for agreement in agreements if agreement < 1 - 1e-9]
     if len(varying) < 2:
-        return count > _CASES_A_VALUE * distinct
+        return count > _CASES_A_VALUE * distinct or with_solution > (distinct + count) / 2
     return bool(distinct * np.prod(varying) >= _CROWDED)
 
 

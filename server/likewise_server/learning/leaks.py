@@ -72,7 +72,9 @@ def leaks_in(cases: SolvedCases) -> list[Leak]:
     }
     solutions = solutions[:_CASES_FOR_FORMULAS]
     while cases.is_numeric and len(found) < _MOST_LEAKS and (best := _best(numbers, solutions)):
-        found.append(Leak(best.text, _derived(best.attributes, cases.solution)))
+        # A new case has its time, whatever was computed from it.
+        suspects = tuple(name for name in best.attributes if name != cases.schema.time)
+        found.append(Leak(best.text, _derived(suspects, cases.solution)))
         numbers = {name: each for name, each in numbers.items() if name not in found[-1].attributes}
     return found
 

@@ -16,7 +16,7 @@ from likewise_server.kernels.arrays import Bools, Floats, Ints, Singles, compile
 from likewise_server.runtime import deadlines
 
 _MOST_ATTRIBUTES = 40  # The product of more chances could underflow.
-_CANDIDATES = 25
+_CANDIDATES = 25, 120  # how many rows are tried as a row's repeats: a tenth, within these limits
 _SAMPLE = 200
 _CELLS_AT_ONCE = 200_000_000
 # A gap in the logarithm of the chance must exceed a number, and a share of the next row's
@@ -71,7 +71,8 @@ class Ranked(NamedTuple):
 
     def _likeliest(self, asked: Ints) -> tuple[Ints, Floats]:
         """Returns each row's likeliest repeats, and minus the logarithms of their chances."""
-        count, found = min(_CANDIDATES, self.ranks.shape[1] - 1), []
+        others, found = self.ranks.shape[1] - 1, []
+        count = min(int(np.clip(others // 10, *_CANDIDATES)), others)
         for chunk in np.array_split(asked, len(asked) * self.ranks.size // _CELLS_AT_ONCE + 1):
             deadlines.check()
             found.append(_least_likely(self.ranks, self.shares, chunk, count))

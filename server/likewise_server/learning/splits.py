@@ -19,6 +19,7 @@ _ENOUGH_HELD_OUT = 400  # Earlier periods are held out too, until they have this
 _LEAST_EARLIER = 0.25  # the share of the dated cases that must come before every held-out period
 _FEW_GROUPS = 40
 _MANY_COPIES = 0.05
+_LONG_PAST, _NEARLY_ALL = 8, 0.85  # In a panel, this share of the cases have so many earlier ones.
 
 
 @dataclass(frozen=True)
@@ -32,28 +33,43 @@ class Split:
     time: str | None = None
     starts: tuple[float, ...] = ()  # when each held-out period begins, the latest first
     group: str | None = None
-    # If many rows nearly repeat, the attributes that show it, with the solution last.
-    repeating: tuple[str, ...] = ()
+    repeating: tuple[str, ...] = ()  # if many rows nearly repeat, the attributes that show it
+    solution: str = ""
     has_copies: bool = False  # whether many exact copies were left out beforehand
 
     @classmethod
     def of(
-        cls, schema: Schema, compared: Sequence[str], column: Columns, ids: Fingerprints, of: int
+        cls, schema: Schema, compared: Sequence[str], column: Columns, ids: Fingerprints, total: int
     ) -> "Split":
-        """Chooses the split for the cases that remain `of` so many once copies are left out."""
+        """Chooses the split for the cases that remain of `total` once copies are left out."""
         if len(ids) < FEWEST_CASES:
             return cls()
         starts = _starts(column(schema.time).numbers()) if schema.time else ()
         sizes = column(schema.group).counts() if schema.group else np.zeros(0)
         solution = schema.solution or ""
-        has_repeats = compared[1:] and Ranked.of(column, compared, solution).has_repeats(ids)
-        return cls(
+        has_repeats = len(compared) > 1 and Ranked.of(column, compared, solution).has_repeats(ids)
+        split = cls(
             schema.time if starts else None,
             starts,
             schema.group if len(sizes) > 1 and sizes.max() > 1 else None,
-            (*compared, solution) if has_repeats else (),
-            len(ids) < (1 - _MANY_COPIES) * of,
+            tuple(compared) if has_repeats else (),
+            solution,
+            len(ids) < (1 - _MANY_COPIES) * total,
         )
+        return cls(split.time, starts) if split._is_panel(column, ids) else split
+
+    def _is_panel(self, column: Columns, ids: Fingerprints) -> bool:
+        """Whether the same things come again and again, as customers do month by month.
+
+        A future case will then have a past of its own, so that past is not hidden.
+        """
+        if not (self.time and (self.group or self.repeating)):
+            return False
+        is_latest = self.folds(column, ids) == 0
+        asked = np.flatnonzero(is_latest)[np.argsort(ids[is_latest])][:_ENOUGH_HELD_OUT]
+        codes = np.unique(self.groups(column, ids, asked), return_inverse=True)[1]
+        earlier = np.bincount(codes, ~is_latest)[codes[asked]]
+        return bool((earlier >= _LONG_PAST).mean() >= _NEARLY_ALL)
 
     @property
     def kind(self) -> str:
@@ -78,7 +94,7 @@ class Split:
                 own = (distinct.searchsorted(own) + 1).astype(np.uint64) * (own > 0)
             keys = np.where(own > 0, own, ids)
         if self.repeating and len(asked) and len(ids) > 2:
-            ranked = Ranked.of(column, self.repeating[:-1], self.repeating[-1])
+            ranked = Ranked.of(column, self.repeating, self.solution)
             keys = _joined(keys, *ranked.links(asked))
         return keys
 

@@ -10,6 +10,7 @@ import numpy as np
 from likewise_server.cases.types import AttributeType
 from likewise_server.errors import show
 from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.learning.splits import FEWEST_CASES
 from likewise_server.models.effects import class_name
 from likewise_server.reuse.scores import Scores
 
@@ -138,8 +139,13 @@ class Report:
         """The verdict as a word and as a sentence. Only two standard errors make a difference."""
         guess, number = f"always answering {self.live.guess}", self.model_version
         predicts = f"model {number} predicts {show(self.solution)}"
+        if not self.live.beats(self.baseline) and len(self.ids) < FEWEST_CASES:
+            return "unclear", f"So few cases cannot tell whether {predicts} better than {guess}."
         if not self.live.beats(self.baseline):
-            return "nothing", f"Nothing was learned: {predicts} no better than {guess}."
+            return "nothing", (
+                f"{'Nothing was learned:' if self.split else 'On these cases,'} {predicts} no "
+                f"better than {guess}."
+            )
         if self.start is self.live and not self.live.gain_over(self.baseline).clearly_better:
             return "unclear", (
                 f"With the starting weights, model {number} errs about as often as {guess} "

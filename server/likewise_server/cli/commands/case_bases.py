@@ -9,12 +9,13 @@ from likewise_server.cli.terminal.output import (
     command_line,
     confirm,
     counted,
+    progress,
     say,
     say_json,
     say_outcome,
     say_table,
 )
-from likewise_server.errors import listing, show
+from likewise_server.errors import InvalidArgument, listing, show
 
 
 def list_case_bases(
@@ -49,11 +50,18 @@ def ignore(
     """Stop comparing some attributes, such as one that gives the solution away."""
     with connected(server) as client:
         cases = client[name]
-        before = cases.schema().get("ignore", [])
+        schema, live = cases.schema(), cases.model()
+        if (solution := schema.get("solution")) in attributes:
+            raise InvalidArgument(f"{show(solution)} is the solution, which is never compared.")
+        before = schema.get("ignore", [])
         ignored = [*dict.fromkeys([*before, *attributes])]
         cases.update_schema({"ignore": ignored}, expected={"ignore": before} if before else None)
-    done = f"{show(name)} no longer compares {listing(attributes)}, but keeps the values."
-    say_outcome(as_json, {"ignore": ignored}, f"{done} A learned model is being trained again.")
+        done = f"{show(name)} no longer compares {listing(attributes)}, but keeps the values."
+        # The server would train by itself, but an evaluation right now would score a stopgap.
+        if live.solved_count and not live.pinned:
+            with progress("Learning"):
+                done += f" Model {cases.train().version} has learned without them."
+    say_outcome(as_json, {"ignore": ignored}, done)
 
 
 def drop(

@@ -24,7 +24,10 @@ _CLASSES = 10
 _HELD_OUT = {
     "time": "The latest cases were held out, and predicted from earlier ones.",
     "group": "Cases that repeat, or are about one thing, were held out together.",
-    "random": "The cases were held out at random.",
+    "random": (
+        "The cases were held out at random. If new ones will be later, or about other things than "
+        "these, state the schema's time or group."
+    ),
 }
 
 
@@ -56,7 +59,7 @@ def spelt(errors: Iterable[float], metric: str | None) -> list[str]:
     errors = list(errors)
     if metric != "mae":
         return [f"{error:.1%}" for error in errors]
-    return list(map(Rounding.of([min(errors)]).shown, errors))
+    return list(map(Rounding.of([max(min(errors), max(errors) / 100)]).shown, errors))
 
 
 def say_report(

@@ -27,5 +27,6 @@ def calibrated(predictions: Sequence[HeldOutPrediction], kind: AttributeType) ->
 def holds(offered: Uncertainty, truth: Any, kind: AttributeType) -> bool:
     """Whether the interval or the candidates contain the truth."""
     if offered.interval:
-        return bool(offered.interval[0] <= truth <= offered.interval[1])
+        rounding = 1e-12 * abs(truth)  # A mean of equal numbers may differ from them by this.
+        return bool(offered.interval[0] - rounding <= truth <= offered.interval[1] + rounding)
     return class_name(truth, kind) in (class_name(each, kind) for each in offered.candidates or ())

@@ -7,6 +7,7 @@ import numpy as np
 
 from likewise_server.cases.batches import batch_of, encode, is_blank
 from likewise_server.cases.table import Table
+from likewise_server.cases.twins import fingerprints
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.reuse.calibration import holds
@@ -22,6 +23,7 @@ from likewise_server.service.queries.prediction import check_coverage, predict, 
 from likewise_server.service.queries.reports import in_segments, is_start, on_nominal_solutions
 
 _AT_ONCE = 500
+_MANY_STORED = 0.05
 
 
 def on_given(
@@ -44,12 +46,15 @@ def on_given(
     )
 
     given = _Given(base, queries, truths, guess)
-    live, held, matched = given.scored(version, coverage)
+    live, held = given.scored(version, coverage)
     ids = [rows[place].get(schema.id_column) for place in places.tolist()]
     remarks = [*on_nominal_solutions(base)]
-    if matched > len(truths) / 2:
+    names = [*schema.compared, solution]
+    known = np.isin(fingerprints(table, names), base.cases.fingerprints(names)[stored])
+    if known.mean() >= _MANY_STORED:
         remarks.append(
-            f"{matched:,} of these cases equal a stored case, so they say little about new ones."
+            f"A stored case equals {known.sum():,} of the {len(known):,} given. If they are the "
+            "same cases, these figures are too good."
         )
     report = Report(
         version.number,
@@ -74,23 +79,22 @@ class _Given(NamedTuple):
     truths: Sequence[Any]
     guess: Estimate  # the answer for a case that the model cannot answer
 
-    def scored(self, version: Version, coverage: float | None) -> tuple[Scores, list[bool], int]:
-        """Returns the scores, whether each interval held, and how many cases equal a stored one."""
+    def scored(self, version: Version, coverage: float | None) -> tuple[Scores, list[bool]]:
+        """Returns the scores, and whether each interval held."""
         base, queries, truths, guess = self
         kind, held = base.schema.types[solution_of(base)], {}
-        estimates, matched = [guess] * len(truths), 0
+        estimates = [guess] * len(truths)
         askable = [place for place, query in enumerate(queries) if _can_ask(base, version, query)]
         for start in range(0, len(askable), _AT_ONCE):
             some = askable[start : start + _AT_ONCE]
             found = predict(base, [queries[p] for p in some], Options(), "", coverage, version)
-            for place, (_, hits, _, estimate, offered, _) in zip(some, found, strict=True):
+            for place, (_, _, _, estimate, offered, _) in zip(some, found, strict=True):
                 if estimate.value is not None:
                     estimates[place] = estimate._replace(weights=np.zeros(0))
-                    matched += not hits.results.hits.distances[0]
                 if offered.interval or offered.candidates:
                     held[place] = holds(offered, truths[place], kind)
         each = [held.get(place, False) for place in range(len(truths))] if held else []
-        return Scores.of(estimates, truths, kind), each, matched
+        return Scores.of(estimates, truths, kind), each
 
 
 def _queries(table: Table, base: CaseBase) -> list[Query]:

@@ -1,6 +1,6 @@
 """Reports how well a model predicts held-out cases, with and without any leak."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from likewise_server.engine.memory import reserve
@@ -25,6 +25,8 @@ from likewise_server.service.training.jobs import Job
 from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets, solved_cases
 from likewise_server.service.writes.fitting import starting_model
+
+_SUSPICIOUS, _FEWEST_TO_SUSPECT = 0.05, 100  # a share of the baseline's error; held-out cases
 
 
 class Evaluator:
@@ -82,14 +84,14 @@ class Evaluator:
         )
         cases = solved_cases(base, held_out.solved)
         if cases is None or not (leaks := leaks_in(cases)):
-            return report
+            return replace(report, remarks=[*_on_perfection(report, distances[0]), *report.remarks])
         names = [name for leak in leaks for name in leak.attributes]
         scores = self._without(names, base, cases, evaluation, distances[0].has_learned_solution)
         formulas, them = ", and from ".join(leak.formula for leak in leaks), listing(names)
-        errors = (_spelt(each) for each in (scores, report.live))
         remark = (
             f"But {show(solution)} can be all but read off from {formulas}. If a new case will not "
-            f"have {them}, expect an error of {' and not '.join(errors)}."
+            f"have {them}, expect an error of {_spelt(scores)}"
+            + (f" and not {_spelt(report.live)}." if scores.error > report.live.error else ".")
         )
         return replace(report, leaks=names, without_leaks=scores, remarks=[remark, *report.remarks])
 
@@ -121,6 +123,17 @@ def evaluation_of(
     reserve(bytes_needed(snapshot, count, [*KS, default_k(distances[0])]), "The evaluation")
     held_out = HeldOut.of(snapshot, Solved.of(base.cases, base.starting_distance), count)
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
+
+
+def _on_perfection(report: Report, distance: Distance) -> Iterator[str]:
+    """Warns of a leak by a rule that is none of the formulas that are tried."""
+    is_judged = report.baseline.error > 0 and len(report.ids) >= _FEWEST_TO_SUSPECT
+    if is_judged and report.live.error < _SUSPICIOUS * report.baseline.error:
+        by_weight = sorted(zip(distance.model.weights, distance.measures, strict=True))[::-1]
+        yield (
+            "The error is unusually small. Check that a new case will have what counts most, such "
+            f"as {listing(name for _, name in by_weight[:3])}."
+        )
 
 
 def _spelt(scores: Scores) -> str:
