@@ -102,6 +102,7 @@ def _held_out(kind: Kind, snapshot: Snapshot, options: Options, count: int) -> H
     of_each_class = 0 if is_numeric(snapshot.distance) else _OF_EACH_CLASS
     held_out = HeldOut.of(snapshot, solved, count, options, of_each_class)
     held_out = held_out.in_hindsight() if kind.is_past else held_out
+    held_out = held_out.with_copies() if solved.split.has_copies else held_out
     if kind.has_gaps and len(held_out) >= FEWEST_CASES:
         return held_out.with_gaps(min(max(count // len(held_out), 1), _MOST_PATTERNS))
     return held_out

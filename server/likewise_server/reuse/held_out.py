@@ -126,6 +126,17 @@ class HeldOut:
         rounds = [each._replace(findable=each.findable_in_hindsight) for each in self.rounds]
         return replace(self, rounds=rounds)
 
+    def with_copies(self) -> "HeldOut":
+        """The same cases, to be predicted from the other cases' copies too, as a new query is."""
+        cases, rounds = self.snapshot.cases, []
+        keys = cases.fingerprints(attributes_of(self.snapshot.distance.measures))
+        copies = np.setdiff1d(cases.solved(self.solution), self.solved.positions)
+        for each in self.rounds:
+            others = np.setdiff1d(keys[each.findable], keys[self.positions[each.cases]])
+            findable = np.append(each.findable, copies[np.isin(keys[copies], others)])
+            rounds.append(each._replace(findable=findable))
+        return replace(self, rounds=rounds)
+
     def with_gaps(self, times: int) -> "HeldOut":
         """The same cases so many `times`, each asked for with a random part of its values."""
         random, measures = np.random.default_rng(0), [*self.snapshot.distance.measures.values()]
