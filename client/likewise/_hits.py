@@ -30,7 +30,8 @@ class Hit:
 
     In a prediction, a hit counts by its `weight`. A number is `adjusted`: the solution plus the
     `adjustments`, an amount for each attribute in which the case differs from the query. In a vote,
-    such differences are `factors` of the weight.
+    such differences are `factors` of the weight. If the cases have a place and a time, the hit lies
+    `kilometres` from the query and `days` before it.
     """
 
     id: str
@@ -41,10 +42,28 @@ class Hit:
     adjusted: float | None = None
     adjustments: dict[str, float] | None = None
     factors: dict[str, float] | None = None
+    kilometres: float | None = None
+    days: float | None = None
 
     @property
     def similarity(self) -> float:
         return max(0.0, 1.0 - self.distance)
+
+    @property
+    def net(self) -> float | None:
+        """The adjustments' sum, as a share of the solution; None in a vote, or if that is 0."""
+        return self._share(sum((self.adjustments or {}).values()))
+
+    @property
+    def gross(self) -> float | None:
+        """Like `net`, for the sum of the adjustments' sizes."""
+        return self._share(sum(map(abs, (self.adjustments or {}).values())))
+
+    def _share(self, amount: float) -> float | None:
+        if self.adjusted is None:
+            return None
+        size = abs(self.adjusted - sum((self.adjustments or {}).values()))
+        return amount / size if size > 1e-12 * abs(self.adjusted) else None
 
 
 class Origin(NamedTuple):
@@ -148,10 +167,14 @@ def _with_weights(hits: Iterator[Hit], columns: pb.HitColumns) -> Iterator[Hit]:
     """Adds to each hit of a prediction its weight and its adjustments."""
     names, adjusted = columns.adjusted_attributes[:], iter(columns.adjusted[:])
     amounts, factors = iter(columns.adjustments[:]), iter(columns.factors[:])
+    kilometres, days = iter(columns.kilometres[:]), iter(columns.days[:])
     for hit, weight in zip(hits, columns.weights[:], strict=True):
         hit.weight, hit.adjusted = weight, next(adjusted, None)
         hit.adjustments = {n: amount for n, amount in zip(names, amounts, strict=False) if amount}
         hit.factors = {n: factor for n, factor in zip(names, factors, strict=False) if factor != 1}
+        # NaN, which stands for a missing value, is not equal to itself.
+        hit.kilometres = gap if (gap := next(kilometres, None)) == gap else None
+        hit.days = gap if (gap := next(days, None)) == gap else None
         yield hit
 
 

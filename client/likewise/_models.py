@@ -8,7 +8,7 @@ from typing import Any
 
 from likewise._errors import warn_of_notes
 from likewise._plans import Listing, Plan, Scope, all_pages, as_dataclass, rpc, rpc_on
-from likewise._values import Values, json_text
+from likewise._values import Values, decode, json_text
 from likewise.v1 import models_pb2 as pb
 
 
@@ -29,6 +29,8 @@ class Model:
     `evidence` is how sure it is that the feedback is more than chance; up to 0.5 it stays near
     the starting weights. `verdict` is "untrained", "unscored", "nothing", "better", "worse" or
     "unclear", and `summary` says in a sentence what the feedback has done.
+
+    `time_index` is the market's path as the model adjusts for it, in pairs of a time and a level.
     """
 
     version: int
@@ -55,6 +57,7 @@ class Model:
     evidence: float | None = None
     verdict: str = ""
     summary: str = ""
+    time_index: list[tuple[Any, float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +122,7 @@ def _model(sent: pb.Model) -> Model:
         weights=weights_of(sent.weights),
         intervals=intervals_of(sent.weights),
         scales={one.measure: one.scale for one in sent.weights if one.HasField("scale")},
+        time_index=[(decode(each.time), each.level) for each in sent.time_index],
         created=sent.create_time.ToDatetime(UTC),
         measures={
             one.measure: json.loads(one.learned_measure)

@@ -28,6 +28,9 @@ def retrieve(
     unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
+    earlier: bool = False,
+    within: Values | None = None,
+    exclude: Ids | None = None,
     boost: Mapping[str, float] | None = None,
     weights: Mapping[str, float] | None = None,
     model: int | None = None,
@@ -49,6 +52,10 @@ def retrieve(
     is cut. `boost` multiplies some of the live weights, `weights` replaces them, and `model` names
     a version to use. `fields` are the attributes to return: `[]` gives ids and distances only.
     `exact=False` lets vectors be searched by an HNSW graph.
+
+    `earlier` keeps the cases from before the query's time, and `within` those that differ from the
+    query by at most so much: a number, kilometres for a place, or a timedelta. `exclude` has the
+    ids of cases to leave out.
     """
     call = rpc_on(
         self,
@@ -65,6 +72,7 @@ def retrieve(
         after=after,
         columnar=True,
         **options_of(where, boost, weights, fields),
+        **rules_of(earlier, within, exclude),
     )
     call.query = query
     reply = yield call
@@ -82,6 +90,9 @@ def retrieve_many(
     unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
+    earlier: bool = False,
+    within: Values | None = None,
+    exclude: Ids | None = None,
     boost: Mapping[str, float] | None = None,
     weights: Mapping[str, float] | None = None,
     model: int | None = None,
@@ -110,6 +121,7 @@ def retrieve_many(
         explain=explain,
         approximate=not exact,
         **options_of(where, boost, weights, fields),
+        **rules_of(earlier, within, exclude),
     )
     reply = yield call
     return reply.results if isinstance(reply, BatchResults) else results_in(reply)
@@ -160,6 +172,15 @@ def queries_of(queries: _rows.Rows, like: Any, unlike: Ids | None = None) -> dic
     if each and all(len(ids) == 1 and ids[0].isascii() for ids in each):
         return fields | {"columns": [{"name": "$like", "texts": [ids[0] for ids in each]}]}
     return fields | {"queries": [message(pb.Query, **examples_of(ids)) for ids in each]}
+
+
+def rules_of(earlier: bool, within: Values | None, exclude: Ids | None) -> dict[str, Any]:
+    rules: dict[str, Any] = {"earlier": True} if earlier else {}
+    if within is not None:
+        rules["within"] = json_text(within, "within")
+    if exclude is not None:
+        rules["exclude"] = id_texts(exclude)
+    return rules
 
 
 def options_of(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from likewise import _columns, _rows
 from likewise._hits import Hit, hits_in
 from likewise._plans import Plan, Scope, rpc_on
-from likewise._retrieval import examples_of, options_of, queries_of
+from likewise._retrieval import examples_of, options_of, queries_of, rules_of
 from likewise._values import Ids, Values, decode, json_text
 from likewise.v1 import reuse_pb2 as pb
 
@@ -28,6 +28,7 @@ class Prediction:
 
     `tied` cases are as near as the last hit. They all count, so there may be more than k hits.
     `outliers` has the ids of the hits that count little, for being far off the others.
+    `time` is when it is for: the query's time or, under a learned model, else the latest case's.
     """
 
     value: Any
@@ -42,6 +43,7 @@ class Prediction:
     novelty: float | None = None
     tied: int = 0
     outliers: list[str] = field(default_factory=list)
+    time: Any = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,9 @@ def predict(
     unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
+    earlier: bool = False,
+    within: Values | None = None,
+    exclude: Ids | None = None,
     boost: Mapping[str, float] | None = None,
     weights: Mapping[str, float] | None = None,
     model: int | None = None,
@@ -96,6 +101,7 @@ def predict(
         explain=explain,
         coverage=coverage,
         **options_of(where, boost, weights, None),
+        **rules_of(earlier, within, exclude),
     )
     call.query = query
     return _prediction((yield call))
@@ -111,6 +117,9 @@ def predict_many(
     unlike: Ids | None = None,
     radius: float | None = None,
     where: Values | None = None,
+    earlier: bool = False,
+    within: Values | None = None,
+    exclude: Ids | None = None,
     boost: Mapping[str, float] | None = None,
     weights: Mapping[str, float] | None = None,
     model: int | None = None,
@@ -134,6 +143,7 @@ def predict_many(
         explain=explain,
         coverage=coverage,
         **options_of(where, boost, weights, None),
+        **rules_of(earlier, within, exclude),
     )
     reply = yield call
     return [_prediction(one) for one in reply.predictions]
@@ -143,6 +153,7 @@ def _prediction(reply: pb.PredictResponse) -> Prediction:
     return Prediction(
         value=decode(reply.value),
         method=reply.method,
+        time=decode(reply.time),
         shares={as_key(vote.value): vote.share for vote in reply.votes},
         spread=reply.spread if reply.HasField("spread") else None,
         hits=list(hits_in(reply.hits)),

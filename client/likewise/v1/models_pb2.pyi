@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from likewise.v1 import cases_pb2 as _cases_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -135,6 +136,7 @@ class Model(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
+    TIME_INDEX_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """Unique within the case base, over all its profiles."""
     profile: _builtins.str
@@ -187,6 +189,10 @@ class Model(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
 
+    @_builtins.property
+    def time_index(self) -> _containers.RepeatedCompositeFieldContainer[Global___MarketLevel]:
+        """The market's path, as the model adjusts for it. Empty if it does not adjust a number for time."""
+
     def __init__(
         self,
         *,
@@ -211,10 +217,11 @@ class Model(_message.Message):
         evidence: _builtins.float | None = ...,
         verdict: _builtins.str = ...,
         summary: _builtins.str = ...,
+        time_index: _abc.Iterable[Global___MarketLevel] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "evidence", b"evidence", "k", b"k", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "evidence", b"evidence", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "summary", b"summary", "verdict", b"verdict", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "evidence", b"evidence", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "summary", b"summary", "time_index", b"time_index", "verdict", b"verdict", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__evidence: _TypeAlias = _typing.Literal["evidence"]  # noqa: Y015
     _WhichOneofArgType__evidence: _TypeAlias = _typing.Literal["_evidence", b"_evidence"]  # noqa: Y015
@@ -234,6 +241,34 @@ class Model(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_score) -> _WhichOneofReturnType__starting_score | None: ...
 
 Global___Model: _TypeAlias = Model  # noqa: Y015
+
+@_typing.final
+class MarketLevel(_message.Message):
+    """The level of the market at one time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    LEVEL_FIELD_NUMBER: _builtins.int
+    level: _builtins.float
+    """What a typical case was then worth, or the level that the schema's time_index gives."""
+    @_builtins.property
+    def time(self) -> _cases_pb2.Value:
+        """The time."""
+
+    def __init__(
+        self,
+        *,
+        time: _cases_pb2.Value | None = ...,
+        level: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarketLevel: _TypeAlias = MarketLevel  # noqa: Y015
 
 @_typing.final
 class Profile(_message.Message):

@@ -159,6 +159,9 @@ class RetrieveRequest(_message.Message):
     DIVERSITY_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -195,6 +198,12 @@ class RetrieveRequest(_message.Message):
     def columnar_explanations(self, value: _builtins.bool) -> None:
         """Ignored."""
 
+    earlier: _builtins.bool
+    """Keeps only the cases whose time is before the query's."""
+    within: _builtins.str
+    """In JSON, the greatest difference from the query by attribute, such as {"area": 300}. A place
+    takes kilometres, and a datetime a length of time such as "180d".
+    """
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare. Attributes that are left out do not count. In place of a value may
@@ -222,6 +231,10 @@ class RetrieveRequest(_message.Message):
     def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Drops every case that is nearer to one of these than to the query, or to any case in `like`."""
 
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of cases to leave out."""
+
     def __init__(
         self,
         *,
@@ -245,10 +258,13 @@ class RetrieveRequest(_message.Message):
         diversity: _builtins.float = ...,
         after: _builtins.str = ...,
         columnar_explanations: _builtins.bool = ...,
+        earlier: _builtins.bool = ...,
+        within: _builtins.str = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "columnar_explanations", b"columnar_explanations", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "columnar_explanations", b"columnar_explanations", "distinct", b"distinct", "diversity", b"diversity", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
     _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
@@ -431,6 +447,9 @@ class BatchRetrieveRequest(_message.Message):
     DISTINCT_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
     COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -461,6 +480,10 @@ class BatchRetrieveRequest(_message.Message):
     def columnar_explanations(self, value: _builtins.bool) -> None:
         """Ignored."""
 
+    earlier: _builtins.bool
+    """As in RetrieveRequest."""
+    within: _builtins.str
+    """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Query]:
         """The queries, one by one."""
@@ -485,6 +508,10 @@ class BatchRetrieveRequest(_message.Message):
     def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For all the queries, besides their own."""
 
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
     def __init__(
         self,
         *,
@@ -505,10 +532,13 @@ class BatchRetrieveRequest(_message.Message):
         distinct: _builtins.str | None = ...,
         diversity: _builtins.float = ...,
         columnar_explanations: _builtins.bool = ...,
+        earlier: _builtins.bool = ...,
+        within: _builtins.str = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
     _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
@@ -795,6 +825,8 @@ class Hit(_message.Message):
     ADJUSTED_FIELD_NUMBER: _builtins.int
     ADJUSTMENTS_FIELD_NUMBER: _builtins.int
     FACTORS_FIELD_NUMBER: _builtins.int
+    KILOMETRES_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The case's id."""
     distance: _builtins.float
@@ -805,6 +837,10 @@ class Hit(_message.Message):
     """In a prediction, how much the case counts. The weights of its hits sum to 1, or are all 0."""
     adjusted: _builtins.float
     """In a prediction of a number, the case's solution plus its adjustments."""
+    kilometres: _builtins.float
+    """In a prediction, how far the case's place lies from the query's."""
+    days: _builtins.float
+    """In a prediction, how long before the query's time the case happened."""
     @_builtins.property
     def case(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The case's values."""
@@ -833,15 +869,21 @@ class Hit(_message.Message):
         adjusted: _builtins.float | None = ...,
         adjustments: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         factors: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        kilometres: _builtins.float | None = ...,
+        days: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_distance", b"_distance", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "distance", b"distance", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_days", b"_days", "_distance", b"_distance", "_kilometres", b"_kilometres", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "days", b"days", "distance", b"distance", "kilometres", b"kilometres", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_distance", b"_distance", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "adjustments", b"adjustments", "case", b"case", "distance", b"distance", "explanation", b"explanation", "factors", b"factors", "id", b"id", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_days", b"_days", "_distance", b"_distance", "_kilometres", b"_kilometres", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "adjustments", b"adjustments", "case", b"case", "days", b"days", "distance", b"distance", "explanation", b"explanation", "factors", b"factors", "id", b"id", "kilometres", b"kilometres", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adjusted: _TypeAlias = _typing.Literal["adjusted"]  # noqa: Y015
     _WhichOneofArgType__adjusted: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted"]  # noqa: Y015
+    _WhichOneofReturnType__days: _TypeAlias = _typing.Literal["days"]  # noqa: Y015
+    _WhichOneofArgType__days: _TypeAlias = _typing.Literal["_days", b"_days"]  # noqa: Y015
     _WhichOneofReturnType__distance: _TypeAlias = _typing.Literal["distance"]  # noqa: Y015
     _WhichOneofArgType__distance: _TypeAlias = _typing.Literal["_distance", b"_distance"]  # noqa: Y015
+    _WhichOneofReturnType__kilometres: _TypeAlias = _typing.Literal["kilometres"]  # noqa: Y015
+    _WhichOneofArgType__kilometres: _TypeAlias = _typing.Literal["_kilometres", b"_kilometres"]  # noqa: Y015
     _WhichOneofReturnType__similarity: _TypeAlias = _typing.Literal["similarity"]  # noqa: Y015
     _WhichOneofArgType__similarity: _TypeAlias = _typing.Literal["_similarity", b"_similarity"]  # noqa: Y015
     _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
@@ -849,7 +891,11 @@ class Hit(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted) -> _WhichOneofReturnType__adjusted | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__days) -> _WhichOneofReturnType__days | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__distance) -> _WhichOneofReturnType__distance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__kilometres) -> _WhichOneofReturnType__kilometres | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__similarity) -> _WhichOneofReturnType__similarity | None: ...
     @_typing.overload
@@ -873,6 +919,8 @@ class HitColumns(_message.Message):
     ADJUSTMENTS_FIELD_NUMBER: _builtins.int
     FACTORS_FIELD_NUMBER: _builtins.int
     EXPLAINED_FIELD_NUMBER: _builtins.int
+    KILOMETRES_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The cases' ids."""
@@ -914,6 +962,14 @@ class HitColumns(_message.Message):
     def explained(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExplanationColumns]:
         """The explanations, if they were asked for: one for each query."""
 
+    @_builtins.property
+    def kilometres(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In a prediction, the distances between places; NaN where one is unknown. Empty without a place."""
+
+    @_builtins.property
+    def days(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Likewise the days from each case's time to the query's."""
+
     def __init__(
         self,
         *,
@@ -927,10 +983,12 @@ class HitColumns(_message.Message):
         adjustments: _abc.Iterable[_builtins.float] | None = ...,
         factors: _abc.Iterable[_builtins.float] | None = ...,
         explained: _abc.Iterable[Global___ExplanationColumns] | None = ...,
+        kilometres: _abc.Iterable[_builtins.float] | None = ...,
+        days: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "distances", b"distances", "explained", b"explained", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "days", b"days", "distances", b"distances", "explained", b"explained", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "kilometres", b"kilometres", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -89,6 +89,9 @@ class PredictRequest(_message.Message):
     MORE_LIKE_FIELD_NUMBER: _builtins.int
     UNLIKE_FIELD_NUMBER: _builtins.int
     COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -122,6 +125,10 @@ class PredictRequest(_message.Message):
     def columnar_explanations(self, value: _builtins.bool) -> None:
         """Ignored."""
 
+    earlier: _builtins.bool
+    """As in RetrieveRequest."""
+    within: _builtins.str
+    """As in RetrieveRequest."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare."""
@@ -140,6 +147,10 @@ class PredictRequest(_message.Message):
 
     @_builtins.property
     def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in RetrieveRequest."""
 
     def __init__(
@@ -161,10 +172,13 @@ class PredictRequest(_message.Message):
         more_like: _abc.Iterable[_builtins.str] | None = ...,
         unlike: _abc.Iterable[_builtins.str] | None = ...,
         columnar_explanations: _builtins.bool = ...,
+        earlier: _builtins.bool = ...,
+        within: _builtins.str = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "coverage", b"coverage", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "coverage", b"coverage", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -235,6 +249,7 @@ class PredictResponse(_message.Message):
     NOVELTY_FIELD_NUMBER: _builtins.int
     TIED_FIELD_NUMBER: _builtins.int
     OUTLIERS_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method that was used."""
     spread: _builtins.float
@@ -271,6 +286,10 @@ class PredictResponse(_message.Message):
     def outliers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of the hits that count little, because their solutions are far off the others."""
 
+    @_builtins.property
+    def time(self) -> _cases_pb2.Value:
+        """The time that the prediction is for: the query's or, if it is given none, the latest case's."""
+
     def __init__(
         self,
         *,
@@ -286,10 +305,11 @@ class PredictResponse(_message.Message):
         novelty: _builtins.float | None = ...,
         tied: _builtins.int = ...,
         outliers: _abc.Iterable[_builtins.str] | None = ...,
+        time: _cases_pb2.Value | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "hits", b"hits", "interval", b"interval", "novelty", b"novelty", "spread", b"spread", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "hits", b"hits", "interval", b"interval", "novelty", b"novelty", "spread", b"spread", "time", b"time", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "outliers", b"outliers", "revision", b"revision", "spread", b"spread", "tied", b"tied", "value", b"value", "votes", b"votes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "outliers", b"outliers", "revision", b"revision", "spread", b"spread", "tied", b"tied", "time", b"time", "value", b"value", "votes", b"votes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__interval: _TypeAlias = _typing.Literal["interval"]  # noqa: Y015
     _WhichOneofArgType__interval: _TypeAlias = _typing.Literal["_interval", b"_interval"]  # noqa: Y015
@@ -373,6 +393,9 @@ class BatchPredictRequest(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     UNLIKE_FIELD_NUMBER: _builtins.int
     COLUMNAR_EXPLANATIONS_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -401,6 +424,10 @@ class BatchPredictRequest(_message.Message):
     def columnar_explanations(self, value: _builtins.bool) -> None:
         """Ignored."""
 
+    earlier: _builtins.bool
+    """As in RetrieveRequest."""
+    within: _builtins.str
+    """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
         """The queries, one by one."""
@@ -421,6 +448,10 @@ class BatchPredictRequest(_message.Message):
     def unlike(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For all the queries, besides their own."""
 
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in RetrieveRequest."""
+
     def __init__(
         self,
         *,
@@ -439,10 +470,13 @@ class BatchPredictRequest(_message.Message):
         coverage: _builtins.float | None = ...,
         unlike: _abc.Iterable[_builtins.str] | None = ...,
         columnar_explanations: _builtins.bool = ...,
+        earlier: _builtins.bool = ...,
+        within: _builtins.str = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "coverage", b"coverage", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "coverage", b"coverage", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015

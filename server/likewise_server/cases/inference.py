@@ -41,12 +41,16 @@ def infer(stated: Schema, stored: Schema, column: Columns) -> Schema:
     if len(identifiers) < len(schema.compared):  # something must be left to compare
         schema = schema.replace(ignore=[*schema.ignore, *identifiers], identifiers=identifiers)
     places = _places(stated, schema, column)
-    return schema.replace(
-        time=_time(schema, column) if stated.time is None else stated.time,
+    # The user's index is for the time that the cases had when it was given.
+    time = (stated.time_index and stored.time) or _time(schema, column)
+    schema = schema.replace(
+        time=time if stated.time is None else stated.time,
         group=_group(schema, column) if stated.group is None else stated.group,
         measures=schema.measures | places,
         defaults=prose.defaults(schema, column, places) | stated.defaults,
     )
+    _check_adjustments(schema)
+    return schema
 
 
 def with_types_of(stated: Schema, stored: Schema) -> Schema:
@@ -88,6 +92,23 @@ def _check_roles(schema: Schema) -> None:
                     f"the {role} is {show(name)}, of type {found}, but it must be a "
                     f"{types[0]} or a {types[1]}."
                 )
+
+
+def _check_adjustments(schema: Schema) -> None:
+    if not (schema.monotone or schema.time_index):
+        return
+    if schema.attributes.get(schema.solution or "") not in ("number", UNKNOWN):
+        raise invalid_schema("monotone and time_index need a solution that is a number.")
+    for name in schema.monotone:
+        kind = schema.type_of(name, "The schema's monotone", "schema").name
+        if kind not in ("number", "datetime", "boolean", UNKNOWN) and not schema.order_of(name):
+            raise invalid_schema(f"monotone names {show(name)}, a {kind} with no order.")
+    if schema.time_index and not schema.time:
+        raise invalid_schema("time_index needs a time. Name that attribute as time.")
+    if len({time for time, _ in schema.market}) < len(schema.market):
+        raise invalid_schema("time_index has one time twice.")
+    if len(schema.time_index) == 1:
+        raise invalid_schema("time_index needs two times or more.")
 
 
 def _types(stated: Schema, schema: Schema, column: Columns) -> dict[str, Spelling]:

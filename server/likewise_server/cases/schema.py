@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
 from likewise_server.cases.scalars import UnfitValue, is_missing
 from likewise_server.cases.soft_constraints import is_soft_constraint, soft_constraint_of
@@ -16,15 +17,25 @@ from likewise_server.errors import InvalidArgument, show, suggest
 # An exported model is a schema with one extra key, which holds what a schema cannot express.
 MODEL_KEY = "model"
 # A change of schema merges these keys entry by entry, and replaces the others whole.
-MERGED_BY_NAME = ("attributes", "measures", "lengths", "units", "notations")
+MERGED_BY_NAME = ("attributes", "measures", "lengths", "units", "notations", "monotone")
 # Only inference sets these keys. Users neither write nor see them.
 HIDDEN = {"defaults", "identifiers", "tentative"}
 # A stated `time` or `group` of None is stored as this, to tell it from one that was not stated.
 TURNED_OFF = ""
 
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of Python's datetimes
 _ON_EVERY_MEASURE = ("attribute", "attributes", "weight", "missing")
 
 Notation = Literal["point", "comma", "dmy", "mdy", "ymd"]
+_Level = Annotated[float, Field(gt=1e-100, lt=1e100)]
+
+
+def _dated(given: Any) -> Any:
+    """Takes a mapping as well as pairs, and dates as well as their text."""
+    pairs = [*given.items()] if isinstance(given, Mapping) else given
+    if not isinstance(pairs, list) or not all(isinstance(p, list | tuple) and p for p in pairs):
+        return given
+    return [(str(time), *rest) for time, *rest in pairs]
 
 
 class Schema(BaseModel):
@@ -46,6 +57,9 @@ class Schema(BaseModel):
     aggregation: dict[str, Any] | str | None = None
     learner: str | None = None  # The learner of the default profile.
     constraints: list[str] = []
+    monotone: dict[str, Literal["up", "down"]] = {}  # An adjustment never goes the other way.
+    # The market's level at some times, to adjust by in place of the learned one.
+    time_index: Annotated[list[tuple[str, _Level]], BeforeValidator(_dated)] = []
     lengths: dict[str, PositiveInt] = {}  # The length of each vector attribute.
     # The unit of each number attribute that has one.
     units: dict[str, Annotated[str, Field(min_length=1, max_length=32)]] = {}
@@ -139,6 +153,22 @@ class Schema(BaseModel):
             for name in several if type(several) is list else [parameters.get("attribute", title)]:
                 found[str(name)] = found.get(str(name), {}) | own
         return found
+
+    @cached_property
+    def market(self) -> list[tuple[float, float]]:
+        """The `time_index` with its times in seconds, in order; empty until there is a time."""
+        if self.attributes.get(self.time or "", UNKNOWN) == UNKNOWN:
+            return []
+        seconds = partial(self._comparable, "The schema's time_index", self.time or "")
+        return sorted((seconds(time), level) for time, level in self.time_index)
+
+    def time_at(self, number: float) -> datetime | float:
+        """A value of the `time` attribute, from the number by which it is compared."""
+        if self.attributes[self.time or ""] == "number":
+            return number
+        return datetime(1970, 1, 1) + timedelta(
+            seconds=min(max(number, _FIRST_SECOND), _LAST_SECOND)
+        )
 
     def has_type_for(self, name: str) -> bool:
         """Whether the schema gives the attribute's type, or a unit that implies it."""

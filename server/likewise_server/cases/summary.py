@@ -22,6 +22,7 @@ class Summary(NamedTuple):
     nominal: float = -math.inf
     nominal_count: int = 0
     nominal_share: float = 0.0
+    size: int = 0  # how many numbers there are
 
     @classmethod
     def of(cls, numbers: Floats) -> "Summary":
@@ -36,10 +37,12 @@ class Summary(NamedTuple):
         median = float(numbers[len(numbers) // 2])
         # The numbers are quartered, so that no difference overflows.
         deviation = 4 * SIGMAS_A_MAD * float(np.median(np.abs(numbers / 4 - median / 4)))
-        found = cls(float(numbers[0]), float(numbers[-1]), deviation)
+        found = cls(float(numbers[0]), float(numbers[-1]), deviation, size=len(numbers))
         count = int(numbers.searchsorted(_NOMINAL * median, "right"))
         if found.least >= 0 and median > 0 and count and _are_far_from_zero(numbers[count:]):
-            return cls(*found[:3], float(numbers[count - 1]), count, count / len(numbers))
+            return cls(
+                *found[:3], float(numbers[count - 1]), count, count / len(numbers), len(numbers)
+            )
         return found
 
     def is_far_beyond(self, number: float) -> bool:

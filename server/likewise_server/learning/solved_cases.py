@@ -32,6 +32,8 @@ class SolvedCases:
     # The embeddings of the cases' texts. A measure can look an embedding up only while something
     # holds a reference to it, as this field does.
     embeddings: Sequence[Run] = ()
+    # If these cases are a sample, far more of them, with only the attributes that trees read.
+    everyone: "SolvedCases | None" = None
 
     @cached_property
     def table(self) -> Table:
@@ -61,6 +63,11 @@ class SolvedCases:
 
     def only(self, rows: Ints) -> "SolvedCases":
         return replace(self, arrays=self.table.take(rows).to_arrays(), ages=self.ages[rows])
+
+    def above(self, least: float) -> "SolvedCases":
+        """The cases whose solution is greater than that number."""
+        rows = np.flatnonzero(self.table.column(self.solution).numbers() > least)
+        return replace(self.only(rows), everyone=self.everyone and self.everyone.above(least))
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves the cached properties out of the pickle, since the trainer can compute them."""

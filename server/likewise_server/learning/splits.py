@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ FEWEST_CASES = 20  # the fewest cases to learn from, or to score a model on
 _PERIOD = 0.15  # the share of the dated cases in each held-out period
 _ENOUGH_HELD_OUT = 400  # Earlier periods are held out too, until they have this many cases.
 _LEAST_EARLIER = 0.25  # the share of the dated cases that must come before every held-out period
+_ENOUGH_NUMBERS, _ENOUGH_CLASSES = 2000, 20_000  # A rare class must be among the held-out cases.
 _FEW_GROUPS = 40
 _MANY_COPIES = 0.05
 _LONG_PAST, _NEARLY_ALL = 8, 0.85  # In a panel, this share of the cases have so many earlier ones.
@@ -36,6 +37,7 @@ class Split:
     repeating: tuple[str, ...] = ()  # if many rows nearly repeat, the attributes that show it
     solution: str = ""
     has_copies: bool = False  # whether many exact copies were left out beforehand
+    tested: int = FOLDS  # Among many cases, the first folds alone have enough to test a model on.
 
     @classmethod
     def of(
@@ -56,6 +58,9 @@ class Split:
             solution,
             len(ids) < (1 - _MANY_COPIES) * total,
         )
+        if not (split.time or split.group or split.repeating):
+            enough = _ENOUGH_NUMBERS if schema.attributes[solution] == "number" else _ENOUGH_CLASSES
+            return replace(split, tested=min(math.ceil(FOLDS * enough / len(ids)), FOLDS))
         return cls(split.time, starts) if split._is_panel(column, ids) else split
 
     def _is_panel(self, column: Columns, ids: Fingerprints) -> bool:
@@ -79,7 +84,7 @@ class Split:
 
     @property
     def fold_count(self) -> int:
-        return len(self.starts) or FOLDS
+        return len(self.starts) or self.tested
 
     def groups(self, column: Columns, ids: Fingerprints, asked: Ints) -> Fingerprints:
         """Returns a key for each row, which the rows of one group share.

@@ -1,15 +1,15 @@
 """Measures on places."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from likewise_server.cases.table import Table
+from likewise_server.cases.table import Columns, Table
 from likewise_server.cases.types import coordinate_columns
 from likewise_server.kernels.arrays import Floats
 from likewise_server.measures import sphere, terms
-from likewise_server.measures.measure import measure
+from likewise_server.measures.measure import Measure, measure
 from likewise_server.measures.scales import Scaled
 
 
@@ -36,7 +36,7 @@ class GreatCircle(Scaled):
         return True
 
     def term(self, query: tuple[float, float], table: Table) -> terms.Term:
-        names = self.attributes if self.attributes[1:] else coordinate_columns(self.attributes[0])
+        names = _columns_of(self.attributes)
         # The table was written before the attribute had a type, so all its values are missing.
         if not all(name in table.slots for name in names):
             return terms.Term(terms.CONSTANT)
@@ -44,3 +44,24 @@ class GreatCircle(Scaled):
         return terms.Term(
             terms.ARC, lat_slot, query[0], self.divisor, np.array([lon_slot, query[1]])
         )
+
+
+def places_among(measures: Mapping[str, Measure]) -> dict[str, tuple[str, ...]]:
+    """The attributes of each measure of a place, by the measure's name."""
+    return {n: tuple(each.attributes) for n, each in measures.items() if type(each) is GreatCircle}
+
+
+def coordinates_of(attributes: Sequence[str], column: Columns) -> list[Floats]:
+    """The latitudes and the longitudes of a location, or of a pair of attributes."""
+    return [column(name).numbers() for name in _columns_of(attributes)]
+
+
+def _columns_of(attributes: Sequence[str]) -> Sequence[str]:
+    return attributes if attributes[1:] else coordinate_columns(attributes[0])
+
+
+def place_in(values: Mapping[str, Any], attributes: Sequence[str]) -> tuple[float, float] | None:
+    """A query's latitude and longitude, unless it lacks either or gives a range or alternatives."""
+    place: Any = tuple(map(values.get, attributes)) if attributes[1:] else values.get(attributes[0])
+    is_one = type(place) is tuple and all(type(degrees) is float for degrees in place)
+    return place if is_one else None

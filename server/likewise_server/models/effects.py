@@ -3,6 +3,7 @@
 A hit's solution is adjusted by the difference between the query's effects and the hit's.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress, repeat
@@ -16,6 +17,7 @@ from likewise_server.cases.types import AttributeType
 from likewise_server.errors import show
 from likewise_server.kernels.arrays import Floats, Ints, compiled
 from likewise_server.measures.measure import Label, Remaining
+from likewise_server.models.trees import Trees, inputs_of
 
 # The trend is followed for at most this many times the span of the knots. A value that lies farther
 # out is probably a mistake.
@@ -39,6 +41,10 @@ class Effect(BaseModel):
     heights: list[list[float]]  # [knot or label, output]
     trend: float = 0.0
 
+    def scaled(self, inside: float, beyond: float) -> "Effect":
+        heights = [[_short(inside * height) for height in row] for row in self.heights]
+        return self.model_copy(update={"heights": heights, "trend": _short(beyond * self.trend)})
+
     def without_erased(self, remaining: Remaining) -> "Effect | None":
         """Drops the labels that no remaining case has. Returns None if no label is left."""
         kept = [remaining.has_label(self.attribute, label) for label in self.labels]
@@ -60,17 +66,35 @@ class _Tables(NamedTuple):
 
 
 class Effects(BaseModel):
-    """An additive model: of a number, of its logarithm, or of each class's log-odds."""
+    """A model of a number, of its logarithm, or of each class's log-odds.
+
+    It is the sum of an effect for each attribute, and perhaps of trees.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     effects: list[Effect] = []
     logarithmic: bool = False
     classes: list[Label] = []  # one output for each class; empty for a number, which has one output
+    trees: Trees | None = None
+    places: dict[str, list[str]] = {}  # the attributes that share one adjustment, by its name
+    typical: float = 0.0  # the median solution
 
     @cached_property
     def attributes(self) -> list[str]:
         return [effect.attribute for effect in self.effects]
+
+    @cached_property
+    def all_attributes(self) -> list[str]:
+        """Those that the effects or the trees read."""
+        terms = self.trees.terms if self.trees else []
+        return [*dict.fromkeys([*self.attributes, *(n for term in terms for n in term.attributes)])]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the adjustments."""
+        terms = self.trees.terms if self.trees else []
+        return [*dict.fromkeys([*self._owners.values(), *(term.name for term in terms)])]
 
     def check(self) -> None:
         for effect in self.effects:
@@ -79,12 +103,17 @@ class Effects(BaseModel):
                 raise ValueError("an adjustment's heights do not fit its knots or labels")
             if not np.isfinite([*effect.knots, *np.ravel(effect.heights), effect.trend]).all():
                 raise ValueError("an adjustment is not finite")
+        if self.trees:
+            self.trees.check(len(self.classes))
 
     def check_reads(self, types: Mapping[str, AttributeType]) -> None:
         for effect in self.effects:
             kind = types.get(effect.attribute)
             if not kind or not (kind.is_label if effect.labels else not kind.unpack):
                 raise ValueError(f"it cannot adjust for {show(effect.attribute)}")
+        for term in self.trees.terms if self.trees else ():
+            if not term.accepts([*map(types.get, term.attributes)]):
+                raise ValueError(f"it cannot adjust for {show(term.name)}")
 
     def at(self, columns: Mapping[str, Sequence[Any]]) -> Floats:
         """Returns the heights [attribute, case, output] at values that `readable` has converted.
@@ -98,6 +127,24 @@ class Effects(BaseModel):
         ]
         return _heights(np.array(values, float), *tables[:4], self.logarithmic)
 
+    def differences(self, columns: Mapping[str, Sequence[Any]], outputs: Ints) -> Floats:
+        """What each adjustment adds on the way from each hit to the query, as [hit, name].
+
+        `columns` has the query's value and then the hits', and `outputs` each hit's class or 0.
+        """
+        (to_names, of_terms), hits = self._layout, np.arange(1, len(outputs) + 1)
+        found = np.zeros((len(outputs), len(self.names)))
+        if self.effects:
+            heights = self.at(columns)
+            with np.errstate(invalid="ignore"):
+                each = heights[:, 0, outputs] - heights[:, hits, outputs]
+            found += np.where(np.isfinite(each), each, 0.0).T @ to_names
+        if self.trees:
+            inputs, is_pair = inputs_of(self.trees.terms, columns), len(self.classes) == 2
+            each = self.trees.differences(inputs[0], inputs[1:], outputs * (not is_pair))
+            found[:, of_terms] += each * (outputs - 0.5)[:, None] if is_pair else each
+        return found
+
     def without_erased(self, remaining: Remaining, solution: str) -> "Effects":
         """Drops the labels that no remaining case has.
 
@@ -106,20 +153,46 @@ class Effects(BaseModel):
         """
         effects = [kept for effect in self.effects if (kept := effect.without_erased(remaining))]
         classes = [name if remaining.has_label(solution, name) else "" for name in self.classes]
-        if (effects, classes) == (self.effects, self.classes):
+        trees = self.trees and self.trees.without_erased(remaining)
+        if (effects, classes) == (self.effects, self.classes) and trees is self.trees:
             return self
-        return Effects(effects=effects, logarithmic=self.logarithmic, classes=classes)
+        return self.changed(effects=effects, classes=classes, trees=trees)
 
-    def scaled(self, factor: float) -> "Effects":
-        effects = [
-            Effect(
-                **effect.model_dump(exclude={"heights", "trend"}),
-                heights=[[_short(factor * height) for height in row] for row in effect.heights],
-                trend=_short(factor * effect.trend),
+    def scaled(self, inside: float, beyond: float, time: str | None) -> "Effects":
+        """Multiplies the effects among the cases, and their trends. The time's stays whole."""
+        effects = [e if e.attribute == time else e.scaled(inside, beyond) for e in self.effects]
+        return self.changed(effects=effects)
+
+    def changed(self, **changes: Any) -> "Effects":
+        """Unlike `model_copy`, this leaves the cached properties behind."""
+        return Effects(**{name: getattr(self, name) for name in Effects.model_fields} | changes)
+
+    def levels(self, time: str | None) -> list[tuple[float, float]]:
+        """What a typical case is worth at each knot of the time's effect."""
+        return [
+            (
+                knot,
+                (self.typical or 1) * math.exp(height)
+                if self.logarithmic
+                else self.typical + height,
             )
             for effect in self.effects
+            if effect.attribute == time and not self.classes
+            for knot, (height,) in zip(effect.knots, effect.heights, strict=True)
         ]
-        return Effects(effects=effects, logarithmic=self.logarithmic, classes=self.classes)
+
+    @cached_property
+    def _owners(self) -> dict[str, str]:
+        """The name of each attribute's adjustment."""
+        in_places = {each: name for name, parts in self.places.items() for each in parts}
+        return {name: in_places.get(name, name) for name in self.all_attributes}
+
+    @cached_property
+    def _layout(self) -> tuple[Floats, Ints]:
+        """A matrix that sums the effects by adjustment, and the adjustment of each of the terms."""
+        owners = [self.names.index(self._owners[name]) for name in self.attributes]
+        terms = [self.names.index(term.name) for term in (self.trees.terms if self.trees else ())]
+        return np.eye(len(self.names))[owners], np.array(terms, np.int64)
 
     @cached_property
     def _tables(self) -> _Tables:

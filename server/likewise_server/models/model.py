@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from likewise_server.cases.schema import Schema, describe
+from likewise_server.cases.twins import FOLDS
 from likewise_server.errors import InvalidArgument, show, suggest
 from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.measures import declared
@@ -101,6 +102,15 @@ class Model(BaseModel):
 
     @property
     def adjusted_attributes(self) -> list[str]:
+        return []
+
+    @property
+    def fold_count(self) -> int:
+        """How many of the folds of the solved cases can test this model."""
+        return FOLDS
+
+    def time_index(self, schema: Schema) -> list[tuple[float, float]]:
+        """The market's level at some times in seconds, if the model adjusts for time."""
         return []
 
     def base_model(self) -> "Model | None":

@@ -58,7 +58,14 @@ class Solutions(Mean):
 
     @property
     def adjusted_attributes(self) -> list[str]:
-        return self.effects.attributes
+        return self.effects.all_attributes
+
+    @property
+    def fold_count(self) -> int:
+        return len(self.folds) or FOLDS
+
+    def time_index(self, schema: Schema) -> list[tuple[float, float]]:
+        return schema.market or self.effects.levels(schema.time)
 
     def base_model(self) -> Self:
         return self.model_copy(update={"weights": self.solved_weights, "prediction_weights": ()})

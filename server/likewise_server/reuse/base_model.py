@@ -6,6 +6,7 @@ user's report.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from likewise_server.learning.inside_vectors import solved_vectors
 from likewise_server.learning.learner import Learned
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.splits import FEWEST_CASES
+from likewise_server.learning.supervised import boosting
 from likewise_server.learning.supervised.features import affordable_count
-from likewise_server.learning.supervised.fitting import fit
+from likewise_server.learning.supervised.fitting import Fitted, fit
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.measures.declared import attributes_of
 from likewise_server.models.distance import Distance
@@ -38,6 +40,8 @@ from likewise_server.search.request import Snapshot
 _FEWEST_TO_CALL_UNIQUE = 5
 _MANY = 200
 _FORESEEN = 0.2
+_AS_GOOD = 0.995  # Trees are kept only if they leave less than this share of the loss.
+_FEWEST_WITH_TREES, _SHARPNESS_WITH_TREES = 8, 0.45
 
 
 def obstacle(cases: SolvedCases | None) -> str:
@@ -61,53 +65,101 @@ def fit_base_model(
     """Fits a base model. If it is no better than `start`, returns `start` with a note why."""
     if cases is None or obstacle(cases):
         return Learned(start, note=f"It cannot learn from solutions: {obstacle(cases)}")
-    vectors = dict(solved_vectors(cases))
+    given, vectors = cases, dict(solved_vectors(cases))
     if (count := affordable_count(cases)) < len(cases):
         cases = cases.only(np.arange(count))
     evaluation = _evaluation(cases)
     if evaluation is None or not _has_enough_groups(cases, cases.rows_to_learn_from()):
         reason = f"It takes {FEWEST_CASES} solved cases that differ from each other to learn from."
         return Learned(start, note=reason)
-    first, baseline = evaluation.held_out.snapshot.distance, evaluation.baseline
     sample, numbers = Sample.of(cases, vectors), cases.table.column(cases.solution).numbers()
-    folds = [
-        fit(sample, rows, constraints).model(constraints) for rows in cases.rows_to_learn_from()
-    ]
+    fits = [fit(sample, rows, constraints) for rows in cases.rows_to_learn_from()]
     if (usual := Summary.of(numbers) if cases.is_numeric else Summary()).nominal_count:
         ks = [k for k in ks if k >= FEWEST_WITH_NOMINAL]
-    by_k, _ = evaluation.by_k(fold_distances(first, folds), ks)
-    learned = by_k[k := best_k(by_k)]
+    tried = _Tried.of([each.model(constraints) for each in fits], evaluation, ks)
     # Sales for $0 only spoil the fit, but claims that paid nothing may be there to be predicted.
-    if usual.nominal_count and _are_unforeseen(learned, evaluation.held_out.truths, usual):
-        rest = cases.only(np.flatnonzero(numbers > usual.nominal))
-        return fit_base_model(rest, start, constraints, ks)
-    starting = evaluation.scores([first])
-    source = (
-        f"{len(sample):,} " + f"of {cases.total:,} " * (len(sample) < cases.total) + "solved cases"
+    if usual.nominal_count and _are_unforeseen(tried.scores, evaluation.held_out.truths, usual):
+        return fit_base_model(given.above(usual.nominal), start, constraints, ks)
+    everyone, remark = given.everyone or given, ""
+    if boosting.applies_to(everyone) and not (remark := boosting.obstacle()):
+        tried = _with_trees_if_better(tried, everyone, fits, evaluation, ks)
+    count = len(everyone) if tried.rounds else len(sample)
+    source = f"{count:,} " + f"of {cases.total:,} " * (count < cases.total) + "solved cases"
+    if instead := _if_no_better(tried.scores, evaluation, start, source):
+        return instead
+    whole, names = fit(sample, np.arange(len(sample)), constraints), [*cases.measures]
+    model = whole.model(constraints)
+    note = f"It learned from {source}, and predicts from the nearest {tried.k}."
+    if tried.rounds:
+        model = _with_trees(model, boosting.boost(everyone, whole.effects, tried.rounds))
+        note += " Its adjustments depend on each other."
+    if whole.mapped:
+        note += f" It learned a map inside {listing(names[place] for place in whole.mapped)}."
+    folds = [fold.model_copy(update={"k": tried.k}) for fold in tried.folds]
+    model = model.model_copy(update={"k": tried.k, "folds": folds, "case_count": count})
+    return Learned(model, note=f"{note} {remark}".strip())
+
+
+class _Tried(NamedTuple):
+    """The folds' models, with the k that suits them and their scores at that k."""
+
+    folds: list[Solutions]
+    k: int
+    scores: Scores
+    rounds: int = 0  # of boosting
+
+    @classmethod
+    def of(
+        cls, folds: list[Solutions], evaluation: Evaluation, ks: Sequence[int], rounds: int = 0
+    ) -> "_Tried":
+        first = evaluation.held_out.snapshot.distance
+        by_k, _ = evaluation.by_k(fold_distances(first, folds), ks)
+        k = best_k(by_k, is_strict=rounds > 0)
+        return cls(folds, k, by_k[k], rounds)
+
+
+def _with_trees_if_better(
+    simple: _Tried,
+    cases: SolvedCases,
+    fits: list[Fitted],
+    evaluation: Evaluation,
+    ks: Sequence[int],
+) -> _Tried:
+    if not (boosted := boosting.boost_folds(cases, [each.effects for each in fits])):
+        return simple
+    folds = [*map(_with_trees, simple.folds, boosted.folds)]
+    richer = _Tried.of(
+        folds, evaluation, [k for k in ks if k >= _FEWEST_WITH_TREES], boosted.rounds
     )
+    return richer if richer.scores.loss < _AS_GOOD * simple.scores.loss else simple
+
+
+def _with_trees(model: Solutions, effects: Effects) -> Solutions:
+    """Better adjustments make farther hits of use, so the weights fall off more slowly."""
+    sharpness = _SHARPNESS_WITH_TREES * model.sharpness
+    return model.model_copy(update={"effects": effects, "sharpness": sharpness})
+
+
+def _if_no_better(
+    learned: Scores, evaluation: Evaluation, start: Model, source: str
+) -> Learned | None:
+    """Returns what to use instead, if learning did not beat the baseline and the first model."""
+    baseline, solution = evaluation.baseline, evaluation.held_out.solution
+    starting = evaluation.scores([evaluation.held_out.snapshot.distance])
     beats_baseline = learned.beats(baseline)
     if not beats_baseline and not starting.beats(baseline):
         note = (
             f"Nothing was learned from {source}: on held-out ones, neighbours predict "
-            f"{show(cases.solution)} no better than {baseline.guess} does."
+            f"{show(solution)} no better than {baseline.guess} does."
         )
         if starting.gain_over(baseline).clearly_worse and type(start) is Mean:
             note += f" So that it does no worse, it goes by as many as {_MANY} cases."
-            return Learned(_cautious(start, cases.solution), note=note)
+            return Learned(_cautious(start, solution), note=note)
         return Learned(start, note=note)
-    if (
-        not (beats_baseline and learned.loss < starting.loss)
-        or learned.gain_over(starting).mean < 0
-    ):
-        note = f"What it learned from {source} was no better than the first model on held-out ones."
-        return Learned(start, note=note)
-    whole, names = fit(sample, np.arange(len(sample)), constraints), [*cases.measures]
-    note = f"It learned from {source}, and predicts from the nearest {k}."
-    if whole.mapped:
-        note += f" It learned a map inside {listing(names[place] for place in whole.mapped)}."
-    chosen = {"k": k, "folds": [fold.model_copy(update={"k": k}) for fold in folds]}
-    model = whole.model(constraints).model_copy(update={**chosen, "case_count": len(sample)})
-    return Learned(model, note=note)
+    if beats_baseline and learned.loss < starting.loss and learned.gain_over(starting).mean >= 0:
+        return None
+    note = f"What it learned from {source} was no better than the first model on held-out ones."
+    return Learned(start, note=note)
 
 
 def _are_unforeseen(scores: Scores, truths: Sequence[float], usual: Summary) -> bool:

@@ -94,7 +94,7 @@ def bands_for(kind: Kind, snapshot: Snapshot, options: Options) -> list[Band]:
 
 
 def _held_out(kind: Kind, snapshot: Snapshot, options: Options, count: int) -> HeldOut:
-    solved = Solved.of(snapshot.cases, snapshot.distance)
+    solved = Solved.of(snapshot.cases, snapshot.distance, snapshot.distance.model.fold_count)
     if kind.has_twin:
         everyone = snapshot.cases.solved(snapshot.distance.schema.solution or "")
         copies = Solved(snapshot.cases, np.setdiff1d(everyone, solved.positions), Split())

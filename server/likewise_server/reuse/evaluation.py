@@ -23,6 +23,7 @@ CASES = 2000  # the most cases that are held out
 # factor of the best. A vote has the stricter factor, since it needs more hits for its shares to be
 # good probabilities.
 _AS_GOOD, _AS_GOOD_IN_A_VOTE = 1.02, 1.01
+_STRICTLY = 1.004  # for a model with trees, which was itself chosen for a small gain
 
 
 class Evaluation:
@@ -84,7 +85,9 @@ class Evaluation:
         return found
 
 
-def best_k(by_k: Mapping[int, Scores]) -> int:
+def best_k(by_k: Mapping[int, Scores], *, is_strict: bool) -> int:
     best = min(by_k.values(), key=lambda scores: scores.loss)
-    acceptable = best.loss * (_AS_GOOD if best.is_numeric else _AS_GOOD_IN_A_VOTE)
+    acceptable = best.loss * (
+        _STRICTLY if is_strict else _AS_GOOD if best.is_numeric else _AS_GOOD_IN_A_VOTE
+    )
     return min(k for k, scores in by_k.items() if scores.loss <= max(acceptable, best.loss))

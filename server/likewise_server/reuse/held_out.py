@@ -40,13 +40,13 @@ class Solved(NamedTuple):
     split: Split
 
     @classmethod
-    def of(cls, cases: Cases, distance: Distance) -> "Solved":
+    def of(cls, cases: Cases, distance: Distance, most_folds: int = twins.FOLDS) -> "Solved":
+        """`most_folds` are all that a model has if it learned when there were more cases."""
         schema, compared = distance.schema, attributes_of(distance.measures)
         kept = original_cases(cases, compared, schema.solution or "")
         chosen, count = cases.select(kept), len(cases.solved(schema.solution or ""))
-        return cls(
-            cases, kept, Split.of(schema, compared, chosen.column, chosen.id_digests(), count)
-        )
+        split = Split.of(schema, compared, chosen.column, chosen.id_digests(), count)
+        return cls(cases, kept, replace(split, tested=min(split.tested, most_folds)))
 
 
 class Round(NamedTuple):
@@ -93,7 +93,7 @@ class HeldOut:
         chosen = cases.select(positions)
         ids = chosen.id_digests()
         is_wanted = _has_values(snapshot, options)[positions].any(axis=1)
-        if split.time:
+        if split.time or split.tested < twins.FOLDS:
             is_wanted &= split.folds(chosen.column, ids) < split.fold_count
         rows = np.flatnonzero(is_wanted)[np.argsort(ids[is_wanted])]
         if of_each_class and len(rest := rows[count:]):
@@ -141,11 +141,15 @@ class HeldOut:
         """The same cases so many `times`, each asked for with a random part of its values."""
         random, measures = np.random.default_rng(0), [*self.snapshot.distance.measures.values()]
         positions, omitted = np.tile(self.positions, times), []
+        # Under a learned model, a query without a time is given one.
+        distance = self.snapshot.distance
+        timed = (distance.has_learned_solution and distance.schema.time) or ""
         for has in _has_values(self.snapshot, self.options)[positions]:
             own = random.permutation(np.flatnonzero(has))
             # Squaring makes queries of a few values common, however many attributes there are.
             count = 1 + int(random.random() ** 2 * (len(own) - 1))
             kept = {name for place in own[:count] for name in measures[place].attributes}
+            kept |= {timed}
             omitted.append([n for measure in measures for n in measure.attributes if n not in kept])
         starts = len(self) * np.arange(times)[:, None]
         rounds = [each._replace(cases=(starts + each.cases).ravel()) for each in self.rounds]

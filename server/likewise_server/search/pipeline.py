@@ -134,6 +134,8 @@ def _answer(plan: SearchPlan, admit: Admit | None, keep_queries: bool, start: in
 
 
 def _collect(plan: SearchPlan, queries: Sequence[CheckedQuery], scanned: Ints) -> Hits:
+    if plan.request.rules:
+        return merge.end_to_end([_collect(plan.under_rules(q), [q], scanned) for q in queries])
     if plan.request.options.distinct is None and (
         plan.request.is_plain or not any(query.unlike for query in queries)
     ):

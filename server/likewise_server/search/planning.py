@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from likewise_server.search.executors import Executor, SegmentView, batch, keywords, scan, single
 from likewise_server.search.rerankers import RERANKERS, Reranker
-from likewise_server.search.validation import CheckedRequest
+from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 _MOST_BATCHED_HITS = 2000  # the batch executor makes room for all of each query's candidates
 
@@ -16,6 +16,11 @@ class SearchPlan(NamedTuple):
     segments: Sequence[SegmentView]
     rerankers: Sequence[Reranker]
     candidates: int  # the hits to collect for each query, of which k are kept
+
+    def under_rules(self, query: CheckedQuery) -> "SearchPlan":
+        """The plan for one query alone, with its own filters in place of the rules."""
+        segments = [view.narrowed(query.filters) for view in self.segments]
+        return self._replace(request=self.request._replace(rules=()), segments=segments)
 
 
 def plan_for(request: CheckedRequest, executor: Executor | None = None) -> SearchPlan:

@@ -90,6 +90,9 @@ class Options(NamedTuple):
     k: int | None = None  # by default 10, or with a radius all that lie within it
     radius: float | None = None
     where: Any = None  # a filter, either as the user wrote it or as a compiled `Filter`
+    earlier: bool = False  # only cases from before the query's time
+    within: Any = None  # the greatest difference from the query, by attribute or place
+    exclude: Sequence[str] = ()  # the ids of cases that must not be hits
     boost: Mapping[str, float] | None = None
     weights: Mapping[str, float] | None = None
     explain: bool = False

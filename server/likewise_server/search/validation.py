@@ -11,7 +11,7 @@ from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.kernels.arrays import Floats
+from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.local import Comparable
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
@@ -28,6 +28,7 @@ from likewise_server.search.request import (
     Query,
     Snapshot,
 )
+from likewise_server.search.rules import Rule, rules_of
 
 # Is called with each chunk's hits and queries, before any of the hits' values are read. It raises
 # an error to stop the search.
@@ -51,6 +52,7 @@ class CheckedQuery(NamedTuple):
     unlike: Sequence[Anchor] = ()
     left_out: Sequence[int] = ()  # the positions of the cases that must not be hits
     examples: Examples = {}
+    filters: Sequence[Filter] = ()  # those of `earlier` and `within`
 
 
 class CheckedRequest(NamedTuple):
@@ -64,6 +66,7 @@ class CheckedRequest(NamedTuple):
     k: int
     radius: float
     where: Filter | None
+    rules: Sequence[Rule]
     after: tuple[float, int]  # a `Rank` as a plain tuple, which is what the kernel takes
     queries: Sequence[Query]
     is_plain: bool  # whether `Query.is_plain` holds for every query
@@ -117,6 +120,8 @@ def checked_request(
     (name, cases, distance, attributes), where = snapshot, options.where
     if where is not None and not callable(where):
         where = compile_filter(where, distance.schema)
+    if options.exclude:
+        where = _without(cases.positions_of(options.exclude, name, "exclude"), where, cases)
     is_plain = check_options(options, queries, limits)
     if options.distinct is not None:
         _check_distinct(distance.schema, options.distinct)
@@ -139,11 +144,19 @@ def checked_request(
         k,
         radius,
         where,
+        rules_of(options.earlier, options.within, distance)
+        if options.earlier or options.within
+        else (),
         after,
         queries,
         is_plain,
         limits,
     )
+
+
+def _without(positions: Ints, where: Filter | None, cases: Cases) -> Filter:
+    is_kept = cases.passing(~cases.marked(positions))
+    return (lambda table: is_kept(table) & where(table)) if where else is_kept
 
 
 def _check_distinct(schema: Schema, name: str) -> None:
@@ -168,6 +181,10 @@ def checked_queries(
                 checked.append(_with_examples(request, query, stored))
             else:
                 checked.append(CheckedQuery([request.anchor(query.values, query.include_missing)]))
+            if request.rules:
+                own = checked[-1].anchors
+                filters = [rule.for_query(a.values) for rule in request.rules for a in own]
+                checked[-1] = checked[-1]._replace(filters=filters)
         except InvalidArgument as error:
             raise (
                 error.about_item("Query number", number) if len(request.queries) > 1 else error

@@ -9,7 +9,7 @@ from likewise.v1 import models_pb2 as pb
 from likewise_server.api.access import caller
 from likewise_server.api.rpc import paging
 from likewise_server.api.rpc.retries import identity
-from likewise_server.api.values import optional, read_json
+from likewise_server.api.values import optional, read_json, write_value
 from likewise_server.cases.scalars import date_text
 from likewise_server.engine.journal import Reply
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Version
@@ -187,6 +187,8 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
     model.create_time.FromMicroseconds(int(version.created * 1e6))
     measures = base.fits[version.fit].measures
     write_weights(model.weights, base, measures, version.model, version.intervals)
+    for time, level in version.model.time_index(base.schema):
+        write_value(model.time_index.add(level=level).time, base.schema.time_at(time))
     return model
 
 

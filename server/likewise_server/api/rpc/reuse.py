@@ -170,7 +170,8 @@ def predictions(
 
 
 def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
-    method, hits, weighted, estimate, (interval, candidates, novelty), response.tied = found
+    method, hits, weighted, estimate, (interval, candidates, novelty), response.tied, *_ = found
+    write_value(response.time, found.time)
     response.outliers.extend(hits.ids[place] for place in estimate.outliers)
     response.method, response.model_version = method, hits.model_version
     write_value(response.value, estimate.value)
@@ -192,6 +193,8 @@ def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
         (columns.adjusted, weighted.adjusted),
         (columns.adjustments, weighted.adjustments),
         (columns.factors, weighted.factors),
+        (columns.kilometres, found.separations.kilometres),
+        (columns.days, found.separations.days),
     ]:
         if numbers is not None:
             field.extend(numbers.ravel().tolist())

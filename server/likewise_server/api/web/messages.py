@@ -43,6 +43,7 @@ _RENAMED = {"RetrieveResponse.columns": "hits", "CreateCaseBaseRequest.case_base
 _IDS = {
     "like",
     "unlike",
+    "exclude",
     "id",
     "ids",
     "anchor",
@@ -101,7 +102,7 @@ class Object:
                 _refuse_other_selection(value)
             if item is not None:
                 field, form = self.members[name]
-                if name == "unlike" and not isinstance(item, list):
+                if name in ("unlike", "exclude") and not isinstance(item, list):
                     item = [item]
                 if name in _EXAMPLES and isinstance(item, list):
                     examples = ListOf(form).read(item, within + name)
@@ -185,6 +186,7 @@ def _hit_object(hit: Hit) -> dict[str, Any]:
     names = ["id", "distance", "similarity", "case"]
     if hit.weight is not None:  # The hit is part of a prediction.
         names += ["weight", "adjusted", "adjustments", "factors"]
+        names += [name for name in ("kilometres", "days") if getattr(hit, name) is not None]
     written = {name: getattr(hit, name) for name in names}
     if hit.explanation is not None:
         written["explanation"] = [
@@ -263,7 +265,7 @@ def _form(field: FieldDescriptor) -> JsonForm:
         form = form_of(inner)
     elif field.enum_type:
         form = forms.choice(field.enum_type)
-    elif field.name in ("where", "schema", "learned_measure", "exported", "expected"):
+    elif field.name in ("where", "within", "schema", "learned_measure", "exported", "expected"):
         form = forms.OBJECT
     elif field.name in _IDS and field.type == field.TYPE_STRING:
         form = forms.ID

@@ -12,7 +12,8 @@ import numpy as np
 from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.supervised.bases import Basis, bases_for
 from likewise_server.learning.supervised.sample import Sample
-from likewise_server.models.effects import Effects
+from likewise_server.measures.places import places_among
+from likewise_server.models.effects import Effect, Effects
 
 MOST_CLASSES = 12  # with more classes, each has too few cases and the fit takes too long
 
@@ -54,8 +55,13 @@ class Additive(NamedTuple):
 
 def fit_additive(sample: Sample, rows: Ints) -> Additive:
     bases = bases_for(sample, rows) if len(sample.classes) <= MOST_CLASSES else []
+    blank = Effects(
+        classes=sample.classes if len(sample.classes) <= MOST_CLASSES else [],
+        places={name: [*parts] for name, parts in places_among(sample.cases.measures).items()},
+        typical=0 if sample.classes else sample.unit * float(np.median(sample.solutions[rows])),
+    )
     if not bases:
-        return Additive(Effects(), np.zeros((0, 0), np.float32))
+        return Additive(blank, np.zeros((0, 0), np.float32))
     design = np.hstack([np.ones((len(sample), 1), np.float32), *(b.design for b in bases)])
     offsets = np.cumsum([0, *(basis.groups.max() + 1 for basis in bases)])
     groups = np.concatenate([b.groups + offset for b, offset in zip(bases, offsets, strict=False)])
@@ -78,8 +84,20 @@ def fit_additive(sample: Sample, rows: Ints) -> Additive:
         bases[i].effect(fitted.coefficients[ends[i] : ends[i + 1]], to_outputs, rows, residuals)
         for i in kept
     ]
-    found = Effects(effects=effects, logarithmic=logarithmic, classes=sample.classes)
+    effects = [_monotone(e, sample.cases.schema.monotone.get(e.attribute)) for e in effects]
+    found = blank.changed(effects=effects, logarithmic=logarithmic)
     return Additive(found, design, fitted, rows, to_outputs)
+
+
+def _monotone(effect: Effect, direction: str | None) -> Effect:
+    """The nearest effect that only goes "up" or "down"."""
+    if not (direction and effect.knots):
+        return effect
+    from scipy.optimize import isotonic_regression  # slow to import
+
+    heights = isotonic_regression(np.ravel(effect.heights), increasing=direction == "up").x
+    trend = (max if direction == "up" else min)(effect.trend, 0.0)
+    return effect.model_copy(update={"heights": heights[:, None].tolist(), "trend": trend})
 
 
 def _of_numbers(

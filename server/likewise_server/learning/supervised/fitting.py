@@ -70,7 +70,8 @@ class Fitted:
             share = float(weight / by_measure[placement.place])
             replacements[placement.place] = placement.blended(share)
         weights = tuple(constraints.enforced(by_measure / by_measure.sum()).tolist())
-        strength = self.parameters.strength
+        strength, time = self.parameters.strength, self.sample.cases.schema.time
+        effects = self.effects.scaled(strength, strength, time)
         return Solutions(
             weights=weights,
             solved_weights=weights,
@@ -78,7 +79,7 @@ class Fitted:
             k=NEIGHBOURS,  # a placeholder, until the evaluation has chosen k
             reach=1 / float(by_measure.sum()),
             sharpness=self.parameters.sharpness,
-            effects=self.effects.scaled(strength) if strength >= _LEAST_STRENGTH else Effects(),
+            effects=effects if strength >= _LEAST_STRENGTH else Effects(),
         ).with_replacements(replacements)
 
 

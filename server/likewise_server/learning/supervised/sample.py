@@ -16,7 +16,7 @@ from likewise_server.measures.measure import Measure
 from likewise_server.models.effects import class_name, readable
 
 _HUGE = 1e90  # sums of squares of larger numbers could overflow
-_WITH_EFFECTS = ("number", "datetime", "boolean", "category", "ordinal")
+WITH_EFFECTS = ("number", "datetime", "boolean", "category", "ordinal")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Sample:
         features = [feature_of(measure, schema, table) for measure in cases.measures.values()]
         columns, numbers, labels = {}, {}, {}
         for name in attributes_of(cases.measures):
-            if schema.attributes[name] not in _WITH_EFFECTS:
+            if schema.attributes[name] not in WITH_EFFECTS:
                 continue
             columns[name] = values = readable(table.column(name).values(), schema.types[name])
             if schema.types[name].unpack:

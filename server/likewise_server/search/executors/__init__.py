@@ -30,6 +30,10 @@ class SegmentView(NamedTuple):
             for segment, start in zip(cases.segments, cases.starts, strict=False)
         ]
 
+    def narrowed(self, filters: Sequence[Filter]) -> "SegmentView":
+        allowed = np.logical_and.reduce([each(self.segment.table) for each in filters])
+        return self._replace(allowed=allowed & self.allowed if len(self.allowed) else allowed)
+
 
 class SegmentSearch(NamedTuple):
     """One job for an executor: to find each query's k nearest cases in one segment.

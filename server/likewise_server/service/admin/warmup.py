@@ -14,6 +14,7 @@ from likewise_server.measures.local import paired_distances
 from likewise_server.measures.positions import Piecewise
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import Effect, Effects
+from likewise_server.models.trees import NODE, Term, Trees
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.tree import BLOCK, GROUP
 from likewise_server.search.pipeline import search
@@ -67,4 +68,6 @@ def _measures() -> None:
     Piecewise(points=[(0, 0), (1, 1)]).distances(0.0, np.zeros(1))
     postings.warm_up()
     position(np.arange(4.0), 0.0)
-    Effects(effects=[Effect(attribute="x", knots=[0, 1], heights=[[0], [1]])]).at({"x": [0.0]})
+    line, leaf = Effect(attribute="x", knots=[0, 1], heights=[[0], [1]]), np.zeros(1, NODE)
+    trees = Trees.of([Term(name="x", attributes=["x"])], 1, [leaf])
+    Effects(effects=[line], trees=trees).differences({"x": [0.0, 1.0]}, np.zeros(1, np.int64))

@@ -45,7 +45,8 @@ class Calibrations:
         # `erased_at`, because an erasure may remove a class that a calibration names.
         model = version.profile, version.created, version.fit, str(options.weights)
         roles = base.schema.solution, base.schema.time, base.schema.group
-        self._key = model, str(options.boost), roles, base.erased_at
+        rules = str(base.schema.monotone), str(base.schema.time_index)
+        self._key = model, str(options.boost), roles, rules, base.erased_at
 
     def uncertainty(
         self,

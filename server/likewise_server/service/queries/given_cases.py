@@ -88,7 +88,7 @@ class _Given(NamedTuple):
         for start in range(0, len(askable), _AT_ONCE):
             some = askable[start : start + _AT_ONCE]
             found = predict(base, [queries[p] for p in some], Options(), "", coverage, version)
-            for place, (_, _, _, estimate, offered, _) in zip(some, found, strict=True):
+            for place, (_, _, _, estimate, offered, *_) in zip(some, found, strict=True):
                 if estimate.value is not None:
                     estimates[place] = estimate._replace(weights=np.zeros(0))
                 if offered.interval or offered.candidates:

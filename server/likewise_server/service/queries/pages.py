@@ -55,8 +55,9 @@ def _order_of_hits(base: CaseBase, options: Options) -> tuple[object, ...]:
     It leaves out k, the fields and `explain`, which may change between pages.
     """
     profile = options.profile or DEFAULT_PROFILE
-    maps = map(in_order, (options.boost, options.weights, options.where))
-    return base.uid, profile, options.radius, options.distinct, *maps
+    maps = map(in_order, (options.boost, options.weights, options.where, options.within))
+    rules = options.earlier, options.exclude
+    return base.uid, profile, options.radius, options.distinct, *rules, *maps
 
 
 def _digest(search: tuple[object, ...], query: Query) -> str:

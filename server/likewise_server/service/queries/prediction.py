@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
@@ -19,6 +20,7 @@ from likewise_server.search import merge
 from likewise_server.search.request import Options, Query, Results, Snapshot
 from likewise_server.service.queries.calibrations import Calibrations
 from likewise_server.service.queries.retrieval import Retrieved, retrieve
+from likewise_server.service.queries.separations import Separations
 
 _NO_HITS = WeightedHits(np.zeros(0)), Estimate(None, np.zeros(0), {})
 
@@ -30,6 +32,8 @@ class Prediction(NamedTuple):
     estimate: Estimate
     uncertainty: Uncertainty
     tied: int  # how many cases are as near as the last hit
+    time: Any  # the time that it is for, if any
+    separations: Separations
 
 
 def solution_of(base: CaseBase) -> str:
@@ -74,6 +78,11 @@ def predict(
     options = options._replace(
         where=where, vicinity=vicinity_size(snapshot.distance) if coverage else 0
     )
+    has_rules = options.earlier or (
+        type(options.within) is dict and base.schema.time in options.within
+    )
+    if snapshot.distance.has_learned_solution or has_rules:
+        queries = _dated(base, queries)
     found = retrieve(base, queries, options, version, keep_queries=True)
     results, columns = found.results, found.cases
     if coverage and results.vicinity:
@@ -86,9 +95,13 @@ def predict(
         results.tied,
         strict=True,
     )
+    separations, end = Separations.of(snapshot, results), 0
     for query, neighbours, hits, tied in paced(each):
+        time = neighbours.anchors[0].get(base.schema.time or "")
+        time = base.schema.time_at(time) if type(time) is float and not query.like[1:] else None
+        apart = separations.at(slice(end, end := end + len(hits.ids)))
         if not hits.ids:
-            yield Prediction(method.name, hits, *_NO_HITS, Uncertainty(), 0)
+            yield Prediction(method.name, hits, *_NO_HITS, Uncertainty(), 0, time, apart)
             continue
         in_vicinity, uncertainty = method.weigh(neighbours), Uncertainty()
         weighted = in_vicinity.first(len(hits.ids))
@@ -98,7 +111,24 @@ def predict(
             uncertainty = calibrations.uncertainty(
                 neighbours, in_vicinity, estimate, nearest, method_name, coverage
             )
-        yield Prediction(method.name, hits, weighted, method.reported(estimate), uncertainty, tied)
+        estimate = method.reported(estimate)
+        yield Prediction(method.name, hits, weighted, estimate, uncertainty, tied, time, apart)
+
+
+def _dated(base: CaseBase, queries: Sequence[Query]) -> Sequence[Query]:
+    """Gives the latest case's time to each query that asks for something, but has no time."""
+    schema, time = base.schema, base.schema.time
+    if not time or not (usual := base.cases.summary(time)).size:
+        return queries
+    latest = schema.time_at(usual.greatest)
+
+    def is_undated(query: Query) -> bool:
+        if query.like:
+            return time in query.values and is_missing(query.values[time])
+        given = (name for name, value in query.values.items() if not is_missing(value))
+        return is_missing(query.values.get(time)) and any(n in schema.compared for n in given)
+
+    return [q._replace(values={**q.values, time: latest}) if is_undated(q) else q for q in queries]
 
 
 def _nearest_distance(

@@ -61,7 +61,7 @@ def most_at_once(base: CaseBase, queries: Sequence[Query], options: Options) -> 
     """How many of these queries can share one batch without delaying each other noticeably."""
     is_quick = (
         (options.k <= _FEW_HITS if options.k else options.radius is None)
-        and not (options.distinct or options.diversity)
+        and not (options.distinct or options.diversity or options.earlier or options.within)
         and all(query.is_plain for query in queries)
         and base.distance(base.version(options.profile, options.model)).has_fixed_terms
     )

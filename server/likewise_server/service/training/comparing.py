@@ -69,7 +69,7 @@ class Comparer:
                 standing = Standing(each.name, score, time.monotonic() - began)
                 tried[standing] = fold_distances(start, models)
         every = [distance for distances in tried.values() for distance in distances]
-        if not (evaluation := evaluation_of(base, [start, *every])):
+        if not (evaluation := evaluation_of(base, [start, *every], live.model.fold_count)):
             return found
         starting_error = evaluation.scores([start]).error
         standings, best, least = [], "", starting_error * (1 - 1e-9)

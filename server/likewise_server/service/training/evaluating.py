@@ -23,7 +23,7 @@ from likewise_server.service.queries.reports import in_segments, is_start, on_no
 from likewise_server.service.training import jobs
 from likewise_server.service.training.jobs import Job
 from likewise_server.service.training.training_process import TrainingProcesses
-from likewise_server.service.training.training_sets import TrainingSets, solved_cases
+from likewise_server.service.training.training_sets import TrainingSets, solved_cases, with_everyone
 from likewise_server.service.writes.fitting import starting_model
 
 _SUSPICIOUS, _FEWEST_TO_SUSPECT = 0.05, 100  # a share of the baseline's error; held-out cases
@@ -60,7 +60,7 @@ class Evaluator:
 
     def _report(self, base: CaseBase, version: Version, coverage: float) -> Report:
         solution, distances = solution_of(base), self.fold_distances(base, version)
-        evaluation = evaluation_of(base, distances)
+        evaluation = evaluation_of(base, distances, version.model.fold_count)
         if evaluation is None:
             raise FailedPrecondition(
                 f"An evaluation takes {FEWEST_CASES} different cases that have a {show(solution)}, "
@@ -109,19 +109,23 @@ class Evaluator:
             return evaluation.baseline
         start, models = starting_model(base.schema, measures), None
         if is_learned:
-            rest = replace(cases, measures=measures, start=start)
+            everyone = with_everyone(cases, evaluation.held_out.solved).everyone
+            everyone = everyone and replace(everyone, measures=measures)
+            rest = replace(cases, measures=measures, start=start, everyone=everyone)
             models = self._processes.run(base.name, jobs.base_fold_models, rest)
         return evaluation.scores(fold_distances(Distance(base.schema, measures, start), models))
 
 
 def evaluation_of(
-    base: CaseBase, distances: Sequence[Distance], most: int = CASES
+    base: CaseBase, distances: Sequence[Distance], most_folds: int, most: int = CASES
 ) -> Evaluation | None:
     """Holds out as many cases as the slowest of the distances allows. None if they are too few."""
     snapshot = Snapshot(base.name, base.cases, distances[0])
     count = affordable(most, base.cases, [base.starting_distance, *distances])
     reserve(bytes_needed(snapshot, count, [*KS, default_k(distances[0])]), "The evaluation")
-    held_out = HeldOut.of(snapshot, Solved.of(base.cases, base.starting_distance), count)
+    held_out = HeldOut.of(
+        snapshot, Solved.of(base.cases, base.starting_distance, most_folds), count
+    )
     return Evaluation(held_out) if len(held_out) >= FEWEST_CASES else None
 
 

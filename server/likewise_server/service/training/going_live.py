@@ -37,6 +37,10 @@ def _is_worse(base: CaseBase, model: Model, without: Model) -> bool:
     moved, unmoved = (
         fold_distances(Distance(base.schema, base.fit.measures, each)) for each in (model, without)
     )
-    if not (evaluation := evaluation_of(base, [*moved, *unmoved], _CASES_TO_JUDGE_HARM)):
+    if not (
+        evaluation := evaluation_of(
+            base, [*moved, *unmoved], model.fold_count, _CASES_TO_JUDGE_HARM
+        )
+    ):
         return False
     return evaluation.scores(moved).loss > _HARM * evaluation.scores(unmoved).loss

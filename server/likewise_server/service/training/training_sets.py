@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Table
+from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings import encoders
 from likewise_server.engine.feedback_items import Item, Pair
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, Version
@@ -21,9 +23,10 @@ from likewise_server.errors import InvalidArgument, ResourceExhausted
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.learner import registration_of
 from likewise_server.learning.solved_cases import SolvedCases
+from likewise_server.learning.supervised.tree_inputs import READ_BY_TREES
 from likewise_server.learning.training_set import TrainingSet
 from likewise_server.learning.validation import FEWEST_TO_JUDGE
-from likewise_server.measures.declared import Measures, are_quick
+from likewise_server.measures.declared import Measures, are_quick, attributes_of
 from likewise_server.measures.local import (
     Comparable,
     asked_of,
@@ -46,6 +49,7 @@ _ITEMS_AT_ONCE = 250
 _SAMPLED_PAIRS, _SAMPLED_PAIRS_IF_SLOW = 500, 20
 _SOLVED_CELLS = 400_000  # limits solved cases * measures, within the bounds below
 _SOLVED_CASES = (5000, 20_000)
+_MOST_FOR_TREES, _CELLS_FOR_TREES = 1_000_000, 25_000_000
 
 
 @dataclass
@@ -97,7 +101,10 @@ class TrainingSets:
         # Enough pairs judged by people take the place of pairs made from the solutions.
         said = [i.judgement for i in self._window(base, profile) if isinstance(i.judgement, Pair)]
         has_pairs = min(sum(p.similar == s for p in said) for s in (True, False)) >= FEWEST_TO_JUDGE
-        return None if use is None or (use == "pairs" and has_pairs) else solved_cases(base)
+        if use is None or (use == "pairs" and has_pairs) or not base.solved_count:
+            return None
+        cases = solved_cases(base, solved := Solved.of(base.cases, base.starting_distance))
+        return with_everyone(cases, solved) if cases and use == "base model" else cases
 
     def without_feedback(self, base: CaseBase) -> TrainingSet:
         return replace(self.of(base, Profile("")), start=base.fit.start)
@@ -176,6 +183,24 @@ def solved_cases(base: CaseBase, solved: Solved | None = None) -> SolvedCases | 
         runs,
     )
     return cases if len(cases.solution_counts) > 1 else None
+
+
+def with_everyone(sample: SolvedCases, solved: Solved) -> SolvedCases:
+    """Adds the many more cases that trees can learn from.
+
+    Near repeats are found by comparing all pairs, so a table that has them keeps to the sample.
+    """
+    schema, (cases, originals, split) = sample.schema, solved
+    if len(sample) == len(originals) or split.repeating:
+        return sample
+    names = [n for n in attributes_of(sample.measures) if schema.attributes[n] in READ_BY_TREES]
+    count = min(_MOST_FOR_TREES, _CELLS_FOR_TREES // (len(names) + 1))
+    names += [sample.solution, *filter(None, [schema.time, schema.group])]
+    ages = np.argsort(cases.select(originals).id_digests())[: max(count, len(sample))]
+    chosen, kept = cases.select(originals[ages]), with_coordinates(names)
+    columns = {name: chosen.column(name).composed() for name in sample.table.names if name in kept}
+    arrays = Table.of(chosen.id_strings(), columns).to_arrays()
+    return replace(sample, everyone=replace(sample, arrays=arrays, ages=ages, embeddings=()))
 
 
 def built_on_base(base: CaseBase, profile: Profile) -> Model | None:
