@@ -127,10 +127,11 @@ class Effects(BaseModel):
         ]
         return _heights(np.array(values, float), *tables[:4], self.logarithmic)
 
-    def differences(self, columns: Mapping[str, Sequence[Any]], outputs: Ints) -> Floats:
+    def differences(self, columns: Mapping[str, Sequence[Any]], outputs: Ints, is_split: bool = True) -> Floats:
         """What each adjustment adds on the way from each hit to the query, as [hit, name].
 
         `columns` has the query's value and then the hits', and `outputs` each hit's class or 0.
+        Unless `is_split`, only each hit's sum is right, which is quicker.
         """
         (to_names, of_terms), hits = self._layout, np.arange(1, len(outputs) + 1)
         found = np.zeros((len(outputs), len(self.names)))
@@ -141,8 +142,8 @@ class Effects(BaseModel):
             found += np.where(np.isfinite(each), each, 0.0).T @ to_names
         if self.trees:
             inputs, is_pair = inputs_of(self.trees.terms, columns), len(self.classes) == 2
-            each = self.trees.differences(inputs[0], inputs[1:], outputs * (not is_pair))
-            found[:, of_terms] += each * (outputs - 0.5)[:, None] if is_pair else each
+            each = self.trees.differences(inputs[0], inputs[1:], outputs * (not is_pair), is_split)
+            found[:, of_terms[: each.shape[1]]] += each * (outputs - 0.5)[:, None] if is_pair else each
         return found
 
     def without_erased(self, remaining: Remaining, solution: str) -> "Effects":
@@ -161,6 +162,18 @@ class Effects(BaseModel):
     def scaled(self, inside: float, beyond: float, time: str | None) -> "Effects":
         """Multiplies the effects among the cases, and their trends. The time's stays whole."""
         effects = [e if e.attribute == time else e.scaled(inside, beyond) for e in self.effects]
+        return self.changed(effects=effects)
+
+    def extended_to(self, ranges: Mapping[str, tuple[float, float]]) -> "Effects":
+        """Nearly the same effects, with knots out to the ends of those ranges."""
+        effects = []
+        for effect in self.effects:
+            if effect.attribute in ranges:
+                low, high = ranges[effect.attribute]
+                knots = sorted({min(low, effect.knots[0]), *effect.knots, max(high, effect.knots[-1])})
+                alone = self.changed(effects=[effect]).at({effect.attribute: knots})[0]
+                effect = effect.model_copy(update={"knots": knots, "heights": alone.tolist()})
+            effects.append(effect)
         return self.changed(effects=effects)
 
     def changed(self, **changes: Any) -> "Effects":
@@ -213,6 +226,8 @@ def readable(values: Sequence[Any], attribute_type: AttributeType) -> Sequence[A
     """Stored values as effects read them: dates in seconds, and labels as text."""
     kinds = set(map(type, values))
     if attribute_type.unpack and kinds <= _LABELS:
+        if "".join(filter(None, values)).isascii():
+            return values
         return [value and composed(value) for value in values]
     if not attribute_type.unpack and kinds <= _NUMERIC:
         return values

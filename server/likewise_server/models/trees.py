@@ -125,12 +125,14 @@ class Trees(BaseModel):
         if not are_sound.all() or self.output_count != (class_count if class_count > 2 else 1):
             raise ValueError("its trees are wrong")
 
-    def differences(self, query: Singles, hits: Singles, outputs: Ints) -> Floats:
+    def differences(self, query: Singles, hits: Singles, outputs: Ints, is_split: bool) -> Floats:
         """What each term adds on the way from each hit to the query, as [hit, term].
 
         `outputs` has the output to read for each hit. A term that either lacks adds nothing.
+        Unless `is_split`, all the terms count as one.
         """
-        return _differences(*self._forest, self.output_count, query, hits, outputs)
+        nodes, roots, owners = self._forest
+        return _differences(nodes, roots, owners * is_split, self.output_count, query, hits, outputs)
 
     def without_erased(self, remaining: Remaining) -> "Trees":
         terms = [term.without_erased(remaining) for term in self.terms]
@@ -177,9 +179,9 @@ def _differences(
                     at, limit, missing_left = node["input"], node["value"], node["missing_left"] > 0
                     own, goal = hits[hit, at], goals[hit, at]
                     is_right = (own > limit) | ((own != own) & (not missing_left))
-                    if owners[at] < changed and (own > limit) != (goal > limit):
-                        is_right, parting = not is_right, max(parting, owners[at])
-                    node = nodes[root + node["left"] + is_right]
+                    parts = (owners[at] < changed) & ((own > limit) != (goal > limit))
+                    parting = max(parting, owners[at] if parts else -1)
+                    node = nodes[root + node["left"] + (is_right ^ parts)]
                 if changed < term_count:
                     found[hit, changed] += before - node["value"]
                 changed, before = parting, float(node["value"])

@@ -58,23 +58,24 @@ def _market(time: str, *levels: tuple[float, float]) -> Effects:
 
 def _differences(effects: Effects, neighbours: Neighbours, outputs: Ints) -> Floats:
     """Returns the mean difference from the query's anchors; 0 where either has no value."""
-    schema, columns = neighbours.distance.schema, neighbours.columns
-    hits = {name: readable(columns[name], schema.types[name]) for name in effects.all_attributes}
-    each = [_from_one(anchor, effects, hits, outputs, schema) for anchor in neighbours.anchors]
+    hits = {name: neighbours.readable(name) for name in effects.all_attributes}
+    each = [_from_one(anchor, effects, hits, outputs, neighbours) for anchor in neighbours.anchors]
     return sum(each[1:], each[0]) / len(each)
 
 
 def _from_one(
-    query: Comparable, effects: Effects, hits: _Columns, outputs: Ints, schema: Schema
+    query: Comparable, effects: Effects, hits: _Columns, outputs: Ints, neighbours: Neighbours
 ) -> Floats:
     """If the query gives a range or alternatives, a hit that satisfies them is not adjusted for it.
 
     Any other hit gets the smallest adjustment to an alternative or to an end of the range.
     """
+    schema = neighbours.distance.schema
+    is_split = neighbours.is_shown or bool(schema.monotone)
     asked, each = {name: values_of(query.get(name)) for name in hits}, []
     for turn in range(max(map(len, asked.values()), default=1)):
         columns = {name: [own[turn % len(own)], *hits[name]] for name, own in asked.items()}
-        each.append(effects.differences(columns, outputs))
+        each.append(effects.differences(columns, outputs, is_split))
         for name in schema.monotone.keys() & effects.names & columns.keys():
             _keep_direction(each[-1][:, effects.names.index(name)], name, columns[name], schema)
     found = each[0]

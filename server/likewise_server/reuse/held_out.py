@@ -189,10 +189,11 @@ class HeldOut:
                 results = search(snapshot, self._queries(chunk), options, keep_queries=True)
                 assert results.vicinity
                 found = cases.select(results.vicinity.positions)
-                each = Neighbours.of_each(cases, results, found.all_values([self.solution, *names]))
+                columns = found.all_values([self.solution, *names])
+                each = Neighbours.of_each(cases, results, columns, is_shown=False)
                 for case, neighbours in zip(chunk.tolist(), each, strict=True):
                     if len(neighbours.positions):
-                        weighted = method.weigh(neighbours)
+                        weighted = method.weigh_vicinity(neighbours, neighbours.count_with_ties(k))
                         yield Trial(
                             case, neighbours, weighted, Vicinity.of(neighbours, weighted, latest)
                         )

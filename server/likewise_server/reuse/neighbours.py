@@ -1,7 +1,7 @@
 """One query's nearest solved cases, as a method of prediction sees them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from likewise_server.cases.summary import Summary
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
-from likewise_server.models.effects import class_name
+from likewise_server.models.effects import class_name, readable
 from likewise_server.models.mean import Mean
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.index.cases import Cases
@@ -26,10 +26,11 @@ class Neighbours:
     positions: Ints
     distances: Floats
     columns: Mapping[str, list[Any]]  # the hits' values, by attribute
+    is_shown: bool = True  # If not, nobody reads the adjustments one by one.
 
     @classmethod
     def of_each(
-        cls, cases: Cases, results: Results, columns: Mapping[str, list[Any]]
+        cls, cases: Cases, results: Results, columns: Mapping[str, list[Any]], *, is_shown: bool
     ) -> Iterator["Neighbours"]:
         """Yields each query's vicinity, which begins with its hits.
 
@@ -40,7 +41,7 @@ class Neighbours:
         for query, count in zip(results.queries, counts.tolist(), strict=True):
             own = slice(end, end := end + count)
             values = {n: v[own] for n, v in columns.items()} if len(counts) > 1 else columns
-            yield cls(cases, results.distance, query, positions[own], distances[own], values)
+            yield cls(cases, results.distance, query, positions[own], distances[own], values, is_shown)
 
     @property
     def solutions(self) -> list[Any]:
@@ -53,7 +54,21 @@ class Neighbours:
     @cached_property
     def classes(self) -> list[str]:
         kind = self.distance.schema.types[self.distance.schema.solution or ""]
+        if kind.is_label and {*map(type, self.solutions)} == {str}:
+            return [*readable(self.solutions, kind)]
         return [class_name(solution, kind) for solution in self.solutions]
+
+    def readable(self, name: str) -> Sequence[Any]:
+        """The hits' values as effects read them."""
+        kind = self.distance.schema.types[name]
+        if kind.name == "datetime":  # Its stored seconds spare converting each value.
+            return self.cases.select(self.positions).column(name).numbers().tolist()  # type: ignore[no-any-return]
+        return readable(self.columns[name], kind)
+
+    def first(self, count: int) -> "Neighbours":
+        columns = {name: values[:count] for name, values in self.columns.items()}
+        positions, distances = self.positions[:count], self.distances[:count]
+        return replace(self, positions=positions, distances=distances, columns=columns)
 
     @property
     def usual(self) -> Summary:

@@ -113,6 +113,7 @@ class _Run:
     additive: Effects
     design: Design
     time: str | None
+    ranges: dict[str, tuple[float, float]]  # of the numbers that the trees have seen
     unit: float
     most_rounds: int
     truths: Floats  # of the held-out cases
@@ -155,9 +156,14 @@ class _Run:
         if len(held_out):
             booster.add_valid(dataset(held_out, reference=known), "held out")
         design = design._replace(inputs=design.inputs[:0])  # LightGBM has its own copy now.
-        time = cases.schema.time
+        time, numbers = cases.schema.time, [e.attribute for e in additive.effects if e.knots]
+        ranges = {
+            name: (float(np.nanmin(own)), float(np.nanmax(own)))
+            for name in numbers
+            if name != time and not np.isnan(own := cases.table.column(name).numbers()[taught]).all()
+        }
         return cls(
-            booster, additive, design, time, unit, most_rounds, targets[held_out], plain[held_out]
+            booster, additive, design, time, ranges, unit, most_rounds, targets[held_out], plain[held_out]
         )
 
     @property
@@ -187,7 +193,7 @@ class _Run:
         nodes = [_nodes(each["tree_structure"], _SHARE_OF_TREES * self.unit) for each in dumped]
         trees = Trees.of(self.design.terms, self.plain.shape[1], nodes)
         # Trees are level beyond the cases, so there the trends stay whole.
-        kept = self.additive.scaled(1 - _SHARE_OF_TREES * (1 - _HEAD_START), 1, self.time)
+        kept = self.additive.extended_to(self.ranges).scaled(1 - _SHARE_OF_TREES * (1 - _HEAD_START), 1, self.time)
         return kept.changed(trees=trees)
 
     def _loss(self, scores: Floats) -> float:

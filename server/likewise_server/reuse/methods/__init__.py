@@ -31,6 +31,10 @@ class Method:
         """Gives each hit a weight, and perhaps an adjusted solution. There is at least one hit."""
         raise NotImplementedError
 
+    def weigh_vicinity(self, neighbours: Neighbours, count: int) -> WeightedHits:
+        """Weighs at least the first `count`. An interval needs the others' adjusted numbers too."""
+        return self.weigh(neighbours if is_numeric(neighbours.distance) else neighbours.first(count))
+
     def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
         """Combines the first of the neighbours, as many as `weighted` has."""
         if weighted.adjusted is None:

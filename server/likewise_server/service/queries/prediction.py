@@ -90,7 +90,7 @@ def predict(
         columns = base.cases.select(results.vicinity.positions).all_values(names)
     each = zip(
         queries,
-        Neighbours.of_each(base.cases, results, columns),
+        Neighbours.of_each(base.cases, results, columns, is_shown=True),
         _split(found),
         results.tied,
         strict=True,
@@ -103,7 +103,7 @@ def predict(
         if not hits.ids:
             yield Prediction(method.name, hits, *_NO_HITS, Uncertainty(), 0, time, apart)
             continue
-        in_vicinity, uncertainty = method.weigh(neighbours), Uncertainty()
+        in_vicinity, uncertainty = method.weigh_vicinity(neighbours, len(hits.ids)), Uncertainty()
         weighted = in_vicinity.first(len(hits.ids))
         estimate = method.estimate(neighbours, weighted)
         if coverage:
