@@ -86,13 +86,13 @@ def _measured(client: likewise.Client, task: Task, seed: int) -> dict[str, objec
         three = queries[_three_measures(cases, random)].dropna()
         found = cases.predict_many(three, coverage=COVERAGE)
         partial.append(_held(found, new.loc[three.index, task.solution]))
-    report = cases.evaluate()
+    report, is_numeric = cases.evaluate(), truths.dtype.kind in "if"
     client.drop("table")
     return {
-        "is_numeric": truths.dtype.kind in "if",
-        "boosting": _error(_boosted(table, task.solution, len(new)), truths),
-        "before": _error(before, truths),
-        "after": _error([found.value for found in after], truths),
+        "is_numeric": is_numeric,
+        "boosting": error_of(_boosted(table, task.solution, len(new)), truths, is_numeric),
+        "before": error_of(before, truths, is_numeric),
+        "after": error_of([found.value for found in after], truths, is_numeric),
         "reported": report.error,
         "report": report,
         "predictions": after,
@@ -122,8 +122,8 @@ def _boosted(table: pd.DataFrame, solution: str, new_count: int) -> np.ndarray:
     return model.predict(inputs[:new_count])
 
 
-def _error(predicted: list | np.ndarray, truths: np.ndarray) -> float:
-    if truths.dtype.kind in "if":
+def error_of(predicted: list | np.ndarray, truths: np.ndarray, is_numeric: bool) -> float:
+    if is_numeric:
         return float(np.abs(np.array(predicted) - truths).mean())
     return float((np.array(predicted) != truths).mean())
 

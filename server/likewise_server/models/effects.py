@@ -127,7 +127,9 @@ class Effects(BaseModel):
         ]
         return _heights(np.array(values, float), *tables[:4], self.logarithmic)
 
-    def differences(self, columns: Mapping[str, Sequence[Any]], outputs: Ints, is_split: bool = True) -> Floats:
+    def differences(
+        self, columns: Mapping[str, Sequence[Any]], outputs: Ints, is_split: bool = True
+    ) -> Floats:
         """What each adjustment adds on the way from each hit to the query, as [hit, name].
 
         `columns` has the query's value and then the hits', and `outputs` each hit's class or 0.
@@ -143,7 +145,9 @@ class Effects(BaseModel):
         if self.trees:
             inputs, is_pair = inputs_of(self.trees.terms, columns), len(self.classes) == 2
             each = self.trees.differences(inputs[0], inputs[1:], outputs * (not is_pair), is_split)
-            found[:, of_terms[: each.shape[1]]] += each * (outputs - 0.5)[:, None] if is_pair else each
+            found[:, of_terms[: each.shape[1]]] += (
+                each * (outputs - 0.5)[:, None] if is_pair else each
+            )
         return found
 
     def without_erased(self, remaining: Remaining, solution: str) -> "Effects":
@@ -170,7 +174,9 @@ class Effects(BaseModel):
         for effect in self.effects:
             if effect.attribute in ranges:
                 low, high = ranges[effect.attribute]
-                knots = sorted({min(low, effect.knots[0]), *effect.knots, max(high, effect.knots[-1])})
+                knots = sorted(
+                    {min(low, effect.knots[0]), *effect.knots, max(high, effect.knots[-1])}
+                )
                 alone = self.changed(effects=[effect]).at({effect.attribute: knots})[0]
                 effect = effect.model_copy(update={"knots": knots, "heights": alone.tolist()})
             effects.append(effect)

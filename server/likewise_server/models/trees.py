@@ -132,7 +132,9 @@ class Trees(BaseModel):
         Unless `is_split`, all the terms count as one.
         """
         nodes, roots, owners = self._forest
-        return _differences(nodes, roots, owners * is_split, self.output_count, query, hits, outputs)
+        return _differences(
+            nodes, roots, owners * is_split, self.output_count, query, hits, outputs
+        )
 
     def without_erased(self, remaining: Remaining) -> "Trees":
         terms = [term.without_erased(remaining) for term in self.terms]

@@ -10,7 +10,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.soft_constraints import SoftConstraint, values_of
 from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.measures.local import Comparable
-from likewise_server.models.effects import Effect, Effects, readable
+from likewise_server.models.effects import Effect, Effects
 from likewise_server.reuse.neighbours import Neighbours
 
 _Columns = Mapping[str, Sequence[Any]]

@@ -40,8 +40,8 @@ from likewise_server.search.request import Snapshot
 _FEWEST_TO_CALL_UNIQUE = 5
 _MANY = 200
 _FORESEEN = 0.2
-_AS_GOOD = 0.995  # Trees are kept only if they leave less than this share of the loss.
-_FEWEST_WITH_TREES, _SHARPNESS_WITH_TREES = 8, 0.45
+_LARGE_GAIN = 0.1
+_FEWEST_WITH_TREES, _SHARPNESS_WITH_TREES = 12, 0.55
 
 
 def obstacle(cases: SolvedCases | None) -> str:
@@ -131,7 +131,10 @@ def _with_trees_if_better(
     richer = _Tried.of(
         folds, evaluation, [k for k in ks if k >= _FEWEST_WITH_TREES], boosted.rounds
     )
-    return richer if richer.scores.loss < _AS_GOOD * simple.scores.loss else simple
+    # The few held-out predictions need only not contradict a large gain on many more cases.
+    if boosted.gain > _LARGE_GAIN and not simple.scores.beats(richer.scores):
+        return richer
+    return richer if richer.scores.loss < simple.scores.loss else simple
 
 
 def _with_trees(model: Solutions, effects: Effects) -> Solutions:

@@ -41,7 +41,9 @@ class Neighbours:
         for query, count in zip(results.queries, counts.tolist(), strict=True):
             own = slice(end, end := end + count)
             values = {n: v[own] for n, v in columns.items()} if len(counts) > 1 else columns
-            yield cls(cases, results.distance, query, positions[own], distances[own], values, is_shown)
+            yield cls(
+                cases, results.distance, query, positions[own], distances[own], values, is_shown
+            )
 
     @property
     def solutions(self) -> list[Any]:

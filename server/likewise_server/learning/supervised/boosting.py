@@ -27,7 +27,7 @@ _HEAD_START = 0.5  # the share of the additive effects that the trees start from
 _SHARE_OF_TREES = 0.75  # in the mix
 _ROUNDS, _MOST_TREES = 300, 600  # Every tree makes each prediction slower.
 _PATIENCE = 25  # Boosting stops after so many rounds without a gain on the held-out cases.
-_LEAST_GAIN = 0.01  # of the loss; trees that gain less over the additive effects are dropped
+_LEAST_GAIN = 0.02  # of the loss; trees that gain less over the additive effects are dropped
 _MOST_HELD_OUT = 20_000
 _CASES_A_LEAF, _LEAVES = 1000, (31, 127)
 _CELLS_FOR_THREADS, _MOST_THREADS = 1_000_000, 8
@@ -50,6 +50,7 @@ class Boosted(NamedTuple):
 
     folds: list[Effects]
     rounds: int
+    gain: float  # the share of the additive effects' held-out loss that the trees remove
 
 
 def obstacle() -> str:
@@ -86,9 +87,12 @@ def boost_folds(cases: SolvedCases, additives: Sequence[Effects]) -> Boosted | N
     runs, losses = [run for run in made if run], list[float]()
     while len(losses) < runs[0].most_rounds and len(losses) - _best(losses) < _PATIENCE:
         losses.append(sum(run.step() for run in runs))
-    if min(losses) > (1 - _LEAST_GAIN) * sum(run.additive_loss for run in runs):
+    before = sum(run.additive_loss for run in runs)
+    if min(losses) >= (1 - _LEAST_GAIN) * before:
         return None
-    return Boosted([run.effects(_best(losses)) for run in runs], _best(losses))
+    return Boosted(
+        [run.effects(_best(losses)) for run in runs], _best(losses), 1 - min(losses) / before
+    )
 
 
 def boost(cases: SolvedCases, additive: Effects, rounds: int) -> Effects:
@@ -160,10 +164,19 @@ class _Run:
         ranges = {
             name: (float(np.nanmin(own)), float(np.nanmax(own)))
             for name in numbers
-            if name != time and not np.isnan(own := cases.table.column(name).numbers()[taught]).all()
+            if name != time
+            and not np.isnan(own := cases.table.column(name).numbers()[taught]).all()
         }
         return cls(
-            booster, additive, design, time, ranges, unit, most_rounds, targets[held_out], plain[held_out]
+            booster,
+            additive,
+            design,
+            time,
+            ranges,
+            unit,
+            most_rounds,
+            targets[held_out],
+            plain[held_out],
         )
 
     @property
@@ -193,7 +206,9 @@ class _Run:
         nodes = [_nodes(each["tree_structure"], _SHARE_OF_TREES * self.unit) for each in dumped]
         trees = Trees.of(self.design.terms, self.plain.shape[1], nodes)
         # Trees are level beyond the cases, so there the trends stay whole.
-        kept = self.additive.extended_to(self.ranges).scaled(1 - _SHARE_OF_TREES * (1 - _HEAD_START), 1, self.time)
+        kept = self.additive.extended_to(self.ranges).scaled(
+            1 - _SHARE_OF_TREES * (1 - _HEAD_START), 1, self.time
+        )
         return kept.changed(trees=trees)
 
     def _loss(self, scores: Floats) -> float:

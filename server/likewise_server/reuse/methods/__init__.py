@@ -33,7 +33,9 @@ class Method:
 
     def weigh_vicinity(self, neighbours: Neighbours, count: int) -> WeightedHits:
         """Weighs at least the first `count`. An interval needs the others' adjusted numbers too."""
-        return self.weigh(neighbours if is_numeric(neighbours.distance) else neighbours.first(count))
+        return self.weigh(
+            neighbours if is_numeric(neighbours.distance) else neighbours.first(count)
+        )
 
     def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
         """Combines the first of the neighbours, as many as `weighted` has."""
