@@ -11,6 +11,10 @@ RUN /opt/likewise/bin/likewise compile
 
 FROM python:3.11-slim
 COPY --from=build /opt/likewise /opt/likewise
+# LightGBM needs OpenMP.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 RUN install -d -o 10001 -g 10001 /data /cache
 ENV PATH=/opt/likewise/bin:$PATH \
     NUMBA_CPU_NAME=x86-64-v3 \

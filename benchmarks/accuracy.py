@@ -61,8 +61,8 @@ def main() -> None:
             row = pd.DataFrame(splits).mean()
             ratios.append(row.ours / row.theirs)
             print(
-                f"| {name} | {row.cases:,.0f} | {row.theirs:,.6g} | {row.ours:,.6g} | {ratios[-1]:.3f} "
-                f"| {row.our_time:.0f} s, {row.our_time / row.their_time:.1f} "
+                f"| {name} | {row.cases:,.0f} | {row.theirs:,.6g} | {row.ours:,.6g} "
+                f"| {ratios[-1]:.3f} | {row.our_time:.0f} s, {row.our_time / row.their_time:.1f} "
                 f"| {row.first_month if given.forward else row.trees:.3g} |",
                 flush=True,
             )

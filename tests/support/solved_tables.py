@@ -52,3 +52,19 @@ def mean_error(predictions, truths):
 def held(predictions, truths):
     pairs = zip(predictions, truths, strict=True)
     return np.mean([each.interval[0] <= truth <= each.interval[1] for each, truth in pairs])
+
+
+def town(count, seed=0):
+    """Dated sales whose attributes act together, in a market that rises by 10% a year."""
+    random = np.random.default_rng(seed)
+    days, kind = random.integers(0, 730, count), random.choice(["flat", "terrace", "villa"], count)
+    area, age = random.integers(40, 250, count), random.integers(0, 100, count)
+    north, east = random.uniform(0, 0.1, (2, count)).round(4)
+    by_the_lake = np.hypot(north - 0.03, east - 0.06) < 0.03
+    factor = (1 + 0.4 * by_the_lake * (kind == "villa") + 0.2 * by_the_lake) * (
+        1 + abs(age - 70) / 200
+    )
+    price = 3000 * area * factor * np.exp(0.1 * days / 365 + random.normal(0, 0.03, count))
+    sold = [date(2021, 1, 1) + timedelta(int(day)) for day in days]
+    values = {"area": area, "age": age, "kind": kind, "lat": 50 + north, "lon": 8 + east}
+    return pd.DataFrame(values | {"sold": sold, "price": price.round()})

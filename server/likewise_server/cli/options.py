@@ -93,6 +93,17 @@ QueryFile = Annotated[
     Path | None, option("--file QUERIES", "A table with one query a row, or - for stdin.")
 ]
 ModelVersion = Annotated[int | None, option("--model VERSION", "Use this model, not the live one.")]
+Earlier = Annotated[bool, option("--earlier", "Only cases from before the query's time.")]
+Within = Annotated[
+    list[str] | None,
+    repeatable(
+        "--within NAME=LIMIT",
+        "Only cases so near the query, such as area=300, place=1.6km or sold=180d. Repeatable.",
+    ),
+]
+Exclude = Annotated[
+    list[str] | None, repeatable("--exclude ID", "Leave this case out. Repeatable.")
+]
 Where = Annotated[
     list[str] | None,
     repeatable(

@@ -61,6 +61,17 @@ def parse_filter(tests: list[str] | None, types: Types) -> dict[str, Any] | None
     return {"$and": filters} if len(filters) > 1 else next(iter(filters), None)
 
 
+def parse_within(terms: list[str] | None, schema: Mapping[str, Any]) -> dict[str, str] | None:
+    """Parses NAME=LIMIT terms. The server reads the limits, since it knows the units."""
+    known, limits = {*schema.get("attributes", ()), *schema.get("measures", ())}, dict[str, str]()
+    for term in terms or ():
+        name, _, limit = (part.strip() for part in term.rpartition("="))
+        if not (name and limit) or (name := names.match(name, known)) in limits:
+            raise InvalidArgument(f"--within takes each NAME=LIMIT once, and has {show(term)}.")
+        limits[name] = limit
+    return limits or None
+
+
 def parse_weights(
     terms: list[str] | None, measures: Collection[str] = ()
 ) -> dict[str, float] | None:

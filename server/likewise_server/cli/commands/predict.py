@@ -1,19 +1,21 @@
 """`likewise predict`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli import options, terms
 from likewise_server.cli.commands.query import as_asked, check_one_query, note_idle_values
 from likewise_server.cli.connection import opened
-from likewise_server.cli.files import case_files, prediction_files, query_files
+from likewise_server.cli.files import appraisal_pages, case_files, prediction_files, query_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import predictions
+from likewise_server.cli.terminal.comparables import Comparables
 from likewise_server.cli.terminal.output import (
     confirm_replacing,
     counted,
+    note,
     progress,
     say,
     say_json,
@@ -38,6 +40,9 @@ def predict(
     output: Annotated[
         Path | None, option("--output CSV", "Write the rows of --file with their answers.")
     ] = None,
+    report: Annotated[
+        Path | None, option("--report FOLDER", "Write a printable page for each query.")
+    ] = None,
     coverage: Annotated[
         float,
         option(
@@ -51,6 +56,9 @@ def predict(
     ] = None,
     show_all: Annotated[bool, option("--all", "Show every adjustment of every case.")] = False,
     where: options.Where = None,
+    earlier: options.Earlier = False,
+    within: options.Within = None,
+    exclude: options.Exclude = None,
     model: options.ModelVersion = None,
     settings: Settings = AUTOMATIC,
     profile: options.Profile = None,
@@ -67,6 +75,8 @@ def predict(
         raise InvalidArgument("--output writes the answers to a --file of queries, to a .csv file.")
     if output and file and output.exists() and file.exists() and output.samefile(file):
         raise InvalidArgument("--output would replace the --file of queries. Name another file.")
+    if report and report.exists() and not report.is_dir():
+        raise InvalidArgument(f"--report takes a folder, and {report} is a file.")
     with opened(server, name, profile) as cases:
         info = cases.info()
         types, solution = case_files.types_of(info), info.schema.get("solution")
@@ -80,29 +90,40 @@ def predict(
             "unlike": unlike,
             "method": method,
             "where": terms.parse_filter(where, types),
+            "earlier": earlier,
+            "within": terms.parse_within(within, info.schema),
+            "exclude": exclude,
             "model": model,
             "coverage": coverage or None,
         }
         if file:
             table = query_files.read(info, file, settings)
             if not yes:
-                confirm_replacing(output)
-            _answer_file(cases, info, table, how, output, as_json)
+                confirm_replacing(output, *(_pages_in(report) if report else ()))
+            _answer_file(cases, info, table, how, output, report, as_json)
             return
         asked = terms.parse_query(values or [], types, info.schema)
         with progress("Predicting"):
             found = cases.predict(asked or None, like=like, **how)
         note_idle_values(cases, info, asked, like)
-        if as_json:
-            say_json(_as_json(found))
-            return
         is_one_case = len(like or ()) < 2 and dict not in map(type, asked.values())
         if like:
             asked = as_asked(cases, asked, like) | {info.id_column: None}
         asked = {attribute: value for attribute, value in asked.items() if value is not None}
-        predictions.say_prediction(
-            found, asked, solution, how["coverage"], show_all=show_all, is_one_case=is_one_case
-        )
+        if report:
+            if not yes:
+                confirm_replacing(report / "query.html")
+            page, subject = (
+                report / "query.html",
+                f"case {', '.join(like)}" if like else "the subject",
+            )
+            _write_page(page, info, subject, asked, found, how["coverage"], is_one_case=is_one_case)
+            note(f"Wrote {page}.")
+        if as_json:
+            say_json(_as_json(found))
+        else:
+            comparables = Comparables(found, asked, info.schema, show_all)
+            predictions.say_prediction(comparables, how["coverage"], is_one_case=is_one_case)
 
 
 def _answer_file(
@@ -111,13 +132,21 @@ def _answer_file(
     table: "FileTable",
     how: dict[str, Any],
     output: Path | None,
+    report: Path | None,
     as_json: bool,
 ) -> None:
-    answers = query_files.answers(table, cases.predict_many, how)
+    def answers() -> "Iterator[tuple[int, dict[str, Any], likewise.Prediction]]":
+        for line, asked, found in query_files.answers(table, cases.predict_many, how):
+            if report:
+                own = asked.get(info.id_column)
+                title = f"{table.source.unit} {line}" if own is None else str(own)
+                page = report / f"query-{line}.html"
+                _write_page(page, info, title, asked, found, how["coverage"], is_one_case=True)
+            yield line, asked, found
 
     def with_progress() -> "Iterator[tuple[int, dict[str, Any], likewise.Prediction]]":
         with progress("Predicting", len(table)) as advance:
-            for done, answer in enumerate(answers):
+            for done, answer in enumerate(answers()):
                 advance(done)
                 yield answer
 
@@ -126,7 +155,7 @@ def _answer_file(
         done = f"Wrote {counted(count, 'prediction')} to {output}."
         say_outcome(as_json, {"file": str(output), "count": count}, done)
     elif as_json:
-        for line, asked, found in answers:
+        for line, asked, found in answers():
             say_json({"line": line, "query": asked} | _as_json(found))
     elif len(table):
         unit, solution = table.source.unit, info.schema["solution"]
@@ -135,8 +164,35 @@ def _answer_file(
         )
     else:
         say(f"{label(table.source.path)} has no queries.")
+    if report and len(table):
+        note(f"Wrote {counted(len(table), 'page')} to {report}.")
+
+
+def _pages_in(folder: Path) -> list[Path]:
+    """A few of the pages that an earlier run left, to ask about before any is replaced."""
+    return sorted(folder.glob("query-*.html"))[:3]
+
+
+def _write_page(
+    path: Path,
+    info: "likewise.CaseBaseInfo",
+    subject: str,
+    asked: dict[str, Any],
+    found: "likewise.Prediction",
+    coverage: float | None,
+    *,
+    is_one_case: bool,
+) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A file of queries may have the true solutions, which had no part in the answers.
+    unasked = info.id_column, info.schema["solution"]
+    given = {n: value for n, value in asked.items() if value is not None and n not in unasked}
+    comparables = Comparables(found, given, info.schema, show_all=True, weight_format=".5f")
+    title = f"The {info.schema['solution']} of {subject}"
+    appraisal_pages.write(path, info.name, title, comparables, coverage, is_one_case=is_one_case)
 
 
 def _as_json(found: "likewise.Prediction") -> dict[str, Any]:
     shares = [{"value": value, "share": share} for value, share in found.shares.items()]
-    return asdict(found) | {"shares": shares}
+    hits = [asdict(hit) | {"net": hit.net, "gross": hit.gross} for hit in found.hits]
+    return asdict(replace(found, hits=[])) | {"shares": shares, "hits": hits}

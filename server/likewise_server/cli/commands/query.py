@@ -32,6 +32,9 @@ def query(
     k: Annotated[int | None, option("-k N", "The most hits: 10, or all within --radius.")] = None,
     radius: Annotated[float | None, option("--radius R", "The greatest distance of a hit.")] = None,
     where: options.Where = None,
+    earlier: options.Earlier = False,
+    within: options.Within = None,
+    exclude: options.Exclude = None,
     distinct: Annotated[
         str | None, option("--distinct ATTRIBUTE", "One hit for each of its values.")
     ] = None,
@@ -79,6 +82,9 @@ def query(
             "k": k,
             "radius": radius,
             "where": terms.parse_filter(where, types),
+            "earlier": earlier,
+            "within": terms.parse_within(within, info.schema),
+            "exclude": exclude,
             "boost": terms.parse_weights(boost, measures),
             "weights": terms.parse_weights(weights, measures),
             "model": model,

@@ -1,6 +1,6 @@
 """A prediction in words: the answer, how it came about, and how far to trust it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from likewise_server.cli.terminal.amounts import Rounding
@@ -24,50 +24,53 @@ _UNUSUAL = 0.99  # A query with at least this novelty gets a warning.
 _SHOWN_CANDIDATES = 8
 
 
-def say_prediction(
-    found: "likewise.Prediction",
-    query: Mapping[str, Any],
-    solution: str,
-    coverage: float | None,
-    *,
-    show_all: bool,
-    is_one_case: bool,
-) -> None:
+def say_prediction(comparables: Comparables, coverage: float | None, *, is_one_case: bool) -> None:
     """Prints the answer to one query, and the cases behind it."""
-    if not found.hits:
-        say(f"No case that has a {solution} matches.")
-        return
-    if found.value is None:
-        say_paragraph(
-            f"No answer: no case with a {solution} has anything in common with the query."
-        )
-        return
-    numbers = [hit.case[solution] for hit in found.hits if hit.adjusted is not None]
-    rounding = Rounding.of(numbers)
-    value = rounding.shown(found.value) if numbers else brief(found.value)
-    say_paragraph(f"{solution}: {value}, by {_basis(found)} under model {found.model_version}.")
-    if coverage:
-        title = _uncertainty_title(coverage, bool(numbers))
-        lacking = "too few solved cases to tell" if is_one_case else "none for such a query"
-        say_paragraph(f"{title}: {_uncertainty(found, rounding) or lacking}.")
-    if found.spread and not found.interval:
-        say(f"The cases spread by ± {rounding.shown(found.spread)}.")
-    if found.tied > (listed := sum(hit.distance == found.hits[-1].distance for hit in found.hits)):
-        say(f"{found.tied:,} cases tie for the last place. A sample of {listed:,} stands for them.")
-    if found.outliers:
-        say_paragraph(f"Far off the others, and so counting little: {_cases(found.outliers)}.")
-    if _is_unusual(found):
-        say_paragraph(
-            "Warning: this query is unlike the solved cases. It lies far from them, beyond their "
-            "values or long after them, so the answer may be further off than usual."
-        )
+    found = comparables.found
+    for sentence in sentences(comparables, coverage, is_one_case=is_one_case):
+        say_paragraph(sentence)
     if found.shares:
         say()
         say_table(
-            [solution, "share", ""],
+            [comparables.solution, "share", ""],
             ([brief(v), f"{share:.1%}", bar(share)] for v, share in found.shares.items()),
         )
-    Comparables(found.hits, query, solution, rounding, show_all).say()
+    if found.value is not None:
+        comparables.say()
+
+
+def sentences(
+    comparables: Comparables, coverage: float | None, *, is_one_case: bool
+) -> Iterator[str]:
+    """The answer, and how far to trust it."""
+    found, solution, rounding = comparables.found, comparables.solution, comparables.rounding
+    if not found.hits:
+        yield f"No case that has a {solution} matches."
+        return
+    if found.value is None:
+        yield f"No answer: no case with a {solution} has anything in common with the query."
+        return
+    is_numeric = found.hits[0].adjusted is not None
+    value = rounding.shown(found.value) if is_numeric else brief(found.value)
+    yield f"{solution}: {value}, by {_basis(found)} under model {found.model_version}."
+    if coverage:
+        lacking = "too few solved cases to tell" if is_one_case else "none for such a query"
+        offered = _uncertainty(found, rounding) or lacking
+        yield f"{_uncertainty_title(coverage, is_numeric)}: {offered}."
+    for time in comparables.query.keys() - comparables.given.keys():
+        yield f"It is as of {comparables.value(comparables.query, time)}, the latest case's time."
+    if found.spread and not found.interval:
+        yield f"The cases spread by ± {rounding.shown(found.spread)}."
+    if found.tied > (listed := sum(hit.distance == found.hits[-1].distance for hit in found.hits)):
+        sample = f"A sample of {listed:,} stands for them."
+        yield f"{found.tied:,} cases tie for the last place. {sample}"
+    if found.outliers:
+        yield f"Far off the others, and so counting little: {_cases(found.outliers)}."
+    if _is_unusual(found):
+        yield (
+            "Warning: this query is unlike the solved cases. It lies far from them, beyond their "
+            "values or long after them, so the answer may be further off than usual."
+        )
 
 
 def say_predictions(

@@ -85,8 +85,23 @@ def fit_additive(sample: Sample, rows: Ints) -> Additive:
         for i in kept
     ]
     effects = [_monotone(e, sample.cases.schema.monotone.get(e.attribute)) for e in effects]
+    if logarithmic:
+        effects = [e if e.attribute == sample.cases.schema.time else _tapered(e) for e in effects]
     found = blank.changed(effects=effects, logarithmic=logarithmic)
     return Additive(found, design, fitted, rows, to_outputs)
+
+
+def _tapered(effect: Effect) -> Effect:
+    """Gives a logarithmic effect the trend of a straight line in the solution itself.
+
+    The logarithm of a price that is in proportion to the area rises far less at the largest areas
+    than it does on average.
+    """
+    if not effect.trend:
+        return effect
+    span = effect.knots[-1] - effect.knots[0]
+    trend = -np.expm1(-abs(effect.trend) * span) / span
+    return effect.model_copy(update={"trend": float(np.sign(effect.trend) * trend)})
 
 
 def _monotone(effect: Effect, direction: str | None) -> Effect:

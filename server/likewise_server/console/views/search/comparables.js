@@ -88,7 +88,9 @@ function attributesOf(base, hits, values) {
     sum(
       hits.map((hit) => hit.weight * Math.abs(amountOf(hit, name) + Math.log(factorOf(hit, name)))),
     );
-  const names = [...base.types.keys()].filter(
+  // A place has one adjustment, which is named after its measure and not after an attribute.
+  const adjusted = hits.flatMap((hit) => Object.keys({ ...hit.adjustments, ...hit.factors }));
+  const names = [...new Set([...base.types.keys(), ...adjusted])].filter(
     (name) => Object.hasOwn(values, name) || effect(name) > 0,
   );
   return names.length > ATTRIBUTES_SHOWN + 1
@@ -98,6 +100,7 @@ function attributesOf(base, hits, values) {
 
 function grid(base, hits, values, names, others, rounded) {
   const text = (of, name) => cut(base.text(of, name), LONGEST_CELL);
+  const own = (hit, name) => (base.types.has(name) ? text(hit.case, name) : "");
   const effect = (hit, some) => {
     const amount = sum(some.map((name) => amountOf(hit, name)));
     const factor = some.reduce((product, name) => product * factorOf(hit, name), 1);
@@ -115,8 +118,8 @@ function grid(base, hits, values, names, others, rounded) {
   const rows = [
     row("tr.total", base.solution, "", (hit) => text(hit.case, base.solution)),
     names.map((name) =>
-      row("tr", name, text(values, name), (hit) => [
-        h("span", {}, breakable(text(hit.case, name))),
+      row("tr", name, base.types.has(name) ? text(values, name) : "", (hit) => [
+        h("span", {}, breakable(own(hit, name))),
         effect(hit, [name]),
       ]),
     ),
