@@ -60,6 +60,7 @@ def hits_of(result):
         {"id": hit.id, "distance": hit.distance, "similarity": hit.similarity, "case": hit.case}
         | ({"explanation": [*map(asdict, hit.explanation)]} if hit.explanation else {})
         | ({name: getattr(hit, name) for name in WEIGHING} if hit.weight is not None else {})
+        | {n: getattr(hit, n) for n in ("kilometres", "days") if getattr(hit, n) is not None}
         for hit in result
     ]
     return as_json(hits)

@@ -16,8 +16,8 @@ from likewise_server.reuse.neighbours import Neighbours
 _Columns = Mapping[str, Sequence[Any]]
 
 
-def amounts_for(effects: Effects, neighbours: Neighbours) -> tuple[list[str], Floats]:
-    """The names of the adjustments, and the amounts [hit, name] to add to the hits' numbers."""
+def adjusted_numbers(effects: Effects, neighbours: Neighbours) -> tuple[Floats, list[str], Floats]:
+    """The hits' adjusted numbers, the names of the adjustments, and the amounts [hit, name]."""
     schema, numbers = neighbours.distance.schema, neighbours.numbers
     names, outputs = effects.names, np.zeros(len(numbers), np.int64)
     differences = _differences(effects, neighbours, outputs)
@@ -39,7 +39,8 @@ def amounts_for(effects: Effects, neighbours: Neighbours) -> tuple[list[str], Fl
         # No solution is negative, so the adjustments shrink until they end at 0.
         below = adjusted < 0
         amounts[below] *= (numbers[below] / (numbers - adjusted)[below])[:, None]
-    return names, amounts
+        adjusted[below] = 0
+    return adjusted, names, amounts
 
 
 def shifts_for(effects: Effects, neighbours: Neighbours) -> Floats:

@@ -5,6 +5,7 @@ user's report.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.splits import FEWEST_CASES
 from likewise_server.learning.supervised import boosting
 from likewise_server.learning.supervised.features import affordable_count
-from likewise_server.learning.supervised.fitting import Fitted, fit
+from likewise_server.learning.supervised.fitting import fit
 from likewise_server.learning.supervised.sample import Sample
 from likewise_server.measures.declared import attributes_of
 from likewise_server.models.distance import Distance
@@ -73,28 +74,39 @@ def fit_base_model(
         reason = f"It takes {FEWEST_CASES} solved cases that differ from each other to learn from."
         return Learned(start, note=reason)
     sample, numbers = Sample.of(cases, vectors), cases.table.column(cases.solution).numbers()
-    fits = [fit(sample, rows, constraints) for rows in cases.rows_to_learn_from()]
     if (usual := Summary.of(numbers) if cases.is_numeric else Summary()).nominal_count:
         ks = [k for k in ks if k >= FEWEST_WITH_NOMINAL]
-    tried = _Tried.of([each.model(constraints) for each in fits], evaluation, ks)
-    # Sales for $0 only spoil the fit, but claims that paid nothing may be there to be predicted.
-    if usual.nominal_count and _are_unforeseen(tried.scores, evaluation.held_out.truths, usual):
-        return fit_base_model(given.above(usual.nominal), start, constraints, ks)
-    everyone, remark = given.everyone or given, ""
-    if boosting.applies_to(everyone) and not (remark := boosting.obstacle()):
-        tried = _with_trees_if_better(tried, everyone, fits, evaluation, ks)
-    count = len(everyone) if tried.rounds else len(sample)
-    source = f"{count:,} " + f"of {cases.total:,} " * (count < cases.total) + "solved cases"
-    if instead := _if_no_better(tried.scores, evaluation, start, source):
-        return instead
-    whole, names = fit(sample, np.arange(len(sample)), constraints), [*cases.measures]
-    model = whole.model(constraints)
+    everyone = given.everyone or given
+    has_trees = boosting.applies_to(everyone)
+    remark = boosting.obstacle() if has_trees else ""
+    # Fitting and boosting leave the GIL free, so they go on beside the evaluations, which do not.
+    with ThreadPoolExecutor(1) as beside:
+        whole = beside.submit(fit, sample, np.arange(len(sample)), constraints)
+        fits = [fit(sample, rows, constraints) for rows in cases.rows_to_learn_from()]
+        additives, richer = [each.effects for each in fits], None
+        boosted = (
+            beside.submit(boosting.boost_folds, everyone, additives)
+            if has_trees and not remark
+            else None
+        )
+        tried = _Tried.of([each.model(constraints) for each in fits], evaluation, ks)
+        # Sales for $0 only spoil the fit, but claims that paid nothing may be worth predicting.
+        if usual.nominal_count and _are_unforeseen(tried.scores, evaluation.held_out.truths, usual):
+            return fit_base_model(given.above(usual.nominal), start, constraints, ks)
+        if boosted and (found := boosted.result()):
+            richer = beside.submit(boosting.boost, everyone, whole.result().effects, found.rounds)
+            tried = _with_trees_if_better(tried, found, evaluation, ks)
+        count = len(everyone) if tried.has_trees else len(sample)
+        source = f"{count:,} " + f"of {cases.total:,} " * (count < cases.total) + "solved cases"
+        if instead := _if_no_better(tried.scores, evaluation, start, source):
+            return instead
+    model, names = whole.result().model(constraints), [*cases.measures]
     note = f"It learned from {source}, and predicts from the nearest {tried.k}."
-    if tried.rounds:
-        model = _with_trees(model, boosting.boost(everyone, whole.effects, tried.rounds))
+    if richer and tried.has_trees:
+        model = _with_trees(model, richer.result())
         note += " Its adjustments depend on each other."
-    if whole.mapped:
-        note += f" It learned a map inside {listing(names[place] for place in whole.mapped)}."
+    if mapped := whole.result().mapped:
+        note += f" It learned a map inside {listing(names[place] for place in mapped)}."
     folds = [fold.model_copy(update={"k": tried.k}) for fold in tried.folds]
     model = model.model_copy(update={"k": tried.k, "folds": folds, "case_count": count})
     return Learned(model, note=f"{note} {remark}".strip())
@@ -106,31 +118,21 @@ class _Tried(NamedTuple):
     folds: list[Solutions]
     k: int
     scores: Scores
-    rounds: int = 0  # of boosting
+    has_trees: bool
 
     @classmethod
-    def of(
-        cls, folds: list[Solutions], evaluation: Evaluation, ks: Sequence[int], rounds: int = 0
-    ) -> "_Tried":
-        first = evaluation.held_out.snapshot.distance
+    def of(cls, folds: list[Solutions], evaluation: Evaluation, ks: Sequence[int]) -> "_Tried":
+        first, has_trees = evaluation.held_out.snapshot.distance, bool(folds[0].effects.trees)
         by_k, _ = evaluation.by_k(fold_distances(first, folds), ks)
-        k = best_k(by_k, is_strict=rounds > 0)
-        return cls(folds, k, by_k[k], rounds)
+        k = best_k(by_k, is_strict=has_trees)
+        return cls(folds, k, by_k[k], has_trees)
 
 
 def _with_trees_if_better(
-    simple: _Tried,
-    cases: SolvedCases,
-    fits: list[Fitted],
-    evaluation: Evaluation,
-    ks: Sequence[int],
+    simple: _Tried, boosted: boosting.Boosted, evaluation: Evaluation, ks: Sequence[int]
 ) -> _Tried:
-    if not (boosted := boosting.boost_folds(cases, [each.effects for each in fits])):
-        return simple
     folds = [*map(_with_trees, simple.folds, boosted.folds)]
-    richer = _Tried.of(
-        folds, evaluation, [k for k in ks if k >= _FEWEST_WITH_TREES], boosted.rounds
-    )
+    richer = _Tried.of(folds, evaluation, [k for k in ks if k >= _FEWEST_WITH_TREES])
     # The few held-out predictions need only not contradict a large gain on many more cases.
     if boosted.gain > _LARGE_GAIN and not simple.scores.beats(richer.scores):
         return richer

@@ -12,7 +12,7 @@ import numpy as np
 from likewise_server.errors import FailedPrecondition
 from likewise_server.models.distance import Distance
 from likewise_server.models.solutions import Solutions
-from likewise_server.reuse.adjustments import amounts_for, shifts_for
+from likewise_server.reuse.adjustments import adjusted_numbers, shifts_for
 from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, is_numeric, method
 from likewise_server.reuse.neighbours import Neighbours
@@ -37,11 +37,7 @@ class LearnedMethod(Method):
         numbers = neighbours.numbers if is_numeric(neighbours.distance) else None
         weighted = WeightedHits(logs, numbers)
         if numbers is not None and self.attributes(neighbours.distance):
-            names, amounts = amounts_for(effects, neighbours)
-            adjusted = numbers + amounts.sum(axis=1)
-            if adjusted.min() < 0 <= neighbours.usual.least:  # by a rounding error
-                adjusted = adjusted.clip(0)
-            weighted = WeightedHits(logs, adjusted, names, amounts)
+            weighted = WeightedHits(logs, *adjusted_numbers(effects, neighbours))
         elif effects.names:
             shifts = shifts_for(effects, neighbours)
             logs = logs + shifts.sum(axis=1)
