@@ -116,7 +116,7 @@ def _measured(
         "theirs": error_of(theirs, truths[cut:], is_numeric),
         "our_time": our_time,
         "their_time": their_time,
-        "trees": "depend on each other" in model.reason,
+        "trees": "boosted trees" in model.reason,
         "first_month": first_month,
     }
 

@@ -78,6 +78,7 @@ def test_a_location_is_a_place_too(opened, name):
     ("rules", "words"),
     [
         ({"within": {"sold": 180}}, "a length of time"),
+        ({"within": {"sold": "6m"}}, "a length of time"),
         ({"within": {"age": -1}}, "0 or more"),
         ({"within": {"age": None}}, "0 or more"),
         ({"within": {"kind": 1}}, "use where"),
@@ -137,4 +138,5 @@ def test_a_prediction_can_be_redone_from_its_page(cases, command, tmp_path):
     assert count == len(found.hits) == page.count("<circle")
     assert all(f"{each:,.0f}" in page for each in (found.value, *found.interval))
     assert tables_in(page)[0][0][-4:] == ["km away", "days old", "net", "gross"]
+    assert "at most: place 6km" in page
     assert "&lt;b&gt;a" in page and not re.search(r"<[bi]>|<script|src=|href=|url\(", page)

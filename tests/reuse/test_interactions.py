@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 import likewise
-from support.solved_tables import houses, mean_error, town
+from support.solved_tables import held, houses, mean_error, town
 
 WHOLE = {"area": 150, "age": 20, "kind": "flat", "lat": 50.03, "lon": 8.04}
 
@@ -16,7 +16,7 @@ WHOLE = {"area": 150, "age": 20, "kind": "flat", "lat": 50.03, "lon": 8.04}
 @pytest.fixture(scope="module")
 def cases(client):
     cases = client.create("town", town(1200), {"solution": "price"})
-    assert "depend on each other" in cases.train("solutions").reason
+    assert "boosted trees" in cases.train("solutions").reason
     return cases
 
 
@@ -74,6 +74,25 @@ def test_a_query_without_a_date_is_valued_as_of_the_latest_case(cases):
     assert [hit.days for hit in found.hits] == [(latest - h.case["sold"]).days for h in found.hits]
 
 
+def test_neither_a_listing_nor_a_mistyped_year_is_the_latest_case(opened, name):
+    cases = opened.create(name, town(60), {"solution": "price"})
+    cases.upsert(
+        [WHOLE | {"sold": date(2023, 6, 1)}, WHOLE | {"sold": date(2202, 1, 1), "price": 1e6}]
+    )
+    assert cases.predict(WHOLE, earlier=True).time.date() == town(60).sold.max()
+
+
+def test_intervals_hold_under_trees_that_have_learned_from_every_hit(client, name):
+    def noisy(table):
+        noise = np.random.default_rng(len(table)).lognormal(0, 0.08, len(table))
+        return table.assign(price=table.price * noise).drop(columns="sold")
+
+    cases, new = client.create(name, noisy(town(1000)), {"solution": "price"}), noisy(town(1500, 1))
+    assert "boosted trees" in cases.train("solutions").reason
+    found = cases.predict_many(new.drop(columns="price"), coverage=0.9)
+    assert held(found, new.price) == pytest.approx(0.9, abs=0.03)
+
+
 def test_the_market_index_follows_the_market(cases):
     (first, low), *_, (last, high) = cases.model().time_index
     assert np.log(high / low) == pytest.approx(0.1 * (last - first).days / 365, abs=0.04)
@@ -88,8 +107,8 @@ def test_the_users_own_index_replaces_it(opened, name):
     later = {n: v for n, v in case.items() if n != "price"} | {
         "sold": case["sold"] + timedelta(365)
     }
-    (hit,) = cases.predict(later, where={"id": 1}).hits
-    assert hit.adjusted / case["price"] == pytest.approx(0.5 ** (365 / 1461))
+    (hit,) = cases.predict(later | {"area": 500}, where={"id": 1}).hits
+    assert hit.adjustments["sold"] / case["price"] == pytest.approx(0.5 ** (365 / 1461) - 1)
 
 
 def test_monotone_adjustments_never_go_the_other_way(opened, name):
@@ -104,10 +123,20 @@ def test_monotone_adjustments_never_go_the_other_way(opened, name):
             assert hit.adjustments.get("age", 0) * (query["age"] - hit.case["age"]) <= 0
 
 
+def test_an_ordinal_can_be_monotone_too(opened, name):
+    table, order = town(400), ["flat", "villa", "terrace"]
+    schema = {"measures": {"kind": {"order": order}}, "attributes": {"kind": "ordinal"}}
+    cases = opened.create(name, table, schema | {"solution": "price", "monotone": {"kind": "up"}})
+    cases.train("solutions")
+    adjusted = [cases.predict(WHOLE | {"kind": k}, where={"id": 1}).value for k in order]
+    assert adjusted == sorted(adjusted)
+
+
 @pytest.mark.parametrize(
     ("schema", "words"),
     [
         ({"monotone": {"aera": "up"}}, 'Did you mean "area"'),
+        ({"monotone": {"price": "up"}}, "that is the solution"),
         ({"monotone": {"kind": "up"}}, "no order"),
         ({"monotone": {"area": "upwards"}}, "'up' or 'down'"),
         ({"monotone": {"area": "up"}, "solution": "kind"}, "a solution that is a number"),
@@ -139,7 +168,7 @@ def test_the_simple_model_is_kept_where_it_is_as_good_and_noise_gets_no_trees(op
     noise = table.assign(price=np.random.default_rng(0).permutation(table.price))
     for number, rows in enumerate([table, noise]):
         cases = opened.create(f"{name}-{number}", rows, {"solution": "price"})
-        assert "depend on each other" not in cases.train("solutions").reason
+        assert "boosted trees" not in cases.train("solutions").reason
 
 
 def test_trees_travel_with_an_exported_model_and_damaged_ones_are_refused(client, cases, name):

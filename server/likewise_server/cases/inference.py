@@ -103,6 +103,16 @@ def _check_adjustments(schema: Schema) -> None:
         kind = schema.type_of(name, "The schema's monotone", "schema").name
         if kind not in ("number", "datetime", "boolean", UNKNOWN) and not schema.order_of(name):
             raise invalid_schema(f"monotone names {show(name)}, a {kind} with no order.")
+        is_indexed = name == schema.time and schema.time_index
+        if (
+            is_indexed
+            or name == schema.solution
+            or schema.measured.get(name, {}).get("kind") == "great_circle"
+        ):
+            raise invalid_schema(
+                f"monotone names {show(name)}, but that is the solution, part of a place, or "
+                "adjusted by time_index."
+            )
     if schema.time_index and not schema.time:
         raise invalid_schema("time_index needs a time. Name that attribute as time.")
     if len({time for time, _ in schema.market}) < len(schema.market):
@@ -181,6 +191,7 @@ def _free_attributes(stated: Schema, schema: Schema) -> list[str]:
         name
         for name in schema.compared
         if name not in stated.measured and name not in stated.defaults
+        if name not in stated.monotone
         if not any(name in constraint for constraint in stated.constraints)
     ]
 

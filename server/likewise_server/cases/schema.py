@@ -27,7 +27,7 @@ _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of Python's da
 _ON_EVERY_MEASURE = ("attribute", "attributes", "weight", "missing")
 
 Notation = Literal["point", "comma", "dmy", "mdy", "ymd"]
-_Level = Annotated[float, Field(gt=1e-100, lt=1e100)]
+_Level = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def _dated(given: Any) -> Any:

@@ -12,6 +12,7 @@ SIGMAS_A_MAD = 1.48  # turns a median absolute deviation into a normal distribut
 _NOMINAL = 0.01  # the greatest share of the median that a nominal number may be
 _FEW_NEAR_ZERO = 0.05
 _STEPS_FROM_ZERO = 10
+_FEWEST_FOR_A_BULK = 20
 
 
 class Summary(NamedTuple):
@@ -22,7 +23,6 @@ class Summary(NamedTuple):
     nominal: float = -math.inf
     nominal_count: int = 0
     nominal_share: float = 0.0
-    size: int = 0  # how many numbers there are
 
     @classmethod
     def of(cls, numbers: Floats) -> "Summary":
@@ -37,12 +37,10 @@ class Summary(NamedTuple):
         median = float(numbers[len(numbers) // 2])
         # The numbers are quartered, so that no difference overflows.
         deviation = 4 * SIGMAS_A_MAD * float(np.median(np.abs(numbers / 4 - median / 4)))
-        found = cls(float(numbers[0]), float(numbers[-1]), deviation, size=len(numbers))
+        found = cls(float(numbers[0]), float(numbers[-1]), deviation)
         count = int(numbers.searchsorted(_NOMINAL * median, "right"))
         if found.least >= 0 and median > 0 and count and _are_far_from_zero(numbers[count:]):
-            return cls(
-                *found[:3], float(numbers[count - 1]), count, count / len(numbers), len(numbers)
-            )
+            return cls(*found[:3], float(numbers[count - 1]), count, count / len(numbers))
         return found
 
     def is_far_beyond(self, number: float) -> bool:
@@ -51,6 +49,19 @@ class Summary(NamedTuple):
         return number < 0 <= self.least or not (
             self.least - margin <= number <= self.greatest + margin
         )
+
+
+def greatest_usual(numbers: Floats) -> float | None:
+    """The greatest number, but for any that lie beyond the bulk by more than the bulk's own span.
+
+    >>> greatest_usual(np.array([*range(2000, 2020), 2023, 2091.0]))
+    2023.0
+    """
+    if not len(numbers := np.sort(numbers[~np.isnan(numbers)])):
+        return None
+    few = len(numbers) // 100 + 1 if len(numbers) >= _FEWEST_FOR_A_BULK else 0
+    low, high = float(numbers[few]), float(numbers[-1 - few])
+    return float(numbers[numbers <= high + (high - low or math.inf)][-1])
 
 
 def _are_far_from_zero(ascending: Floats) -> bool:

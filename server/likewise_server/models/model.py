@@ -105,6 +105,10 @@ class Model(BaseModel):
         return []
 
     @property
+    def has_trees(self) -> bool:
+        return False
+
+    @property
     def fold_count(self) -> int:
         """How many of the folds of the solved cases can test this model."""
         return FOLDS

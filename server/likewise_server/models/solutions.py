@@ -61,6 +61,10 @@ class Solutions(Mean):
         return self.effects.all_attributes
 
     @property
+    def has_trees(self) -> bool:
+        return self.effects.trees is not None
+
+    @property
     def fold_count(self) -> int:
         return len(self.folds) or FOLDS
 

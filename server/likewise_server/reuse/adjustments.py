@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.soft_constraints import SoftConstraint, values_of
-from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.local import Comparable
 from likewise_server.models.effects import Effect, Effects
 from likewise_server.reuse.neighbours import Neighbours
@@ -21,18 +21,15 @@ def adjusted_numbers(effects: Effects, neighbours: Neighbours) -> tuple[Floats, 
     schema, numbers = neighbours.distance.schema, neighbours.numbers
     names, outputs = effects.names, np.zeros(len(numbers), np.int64)
     differences = _differences(effects, neighbours, outputs)
-    if schema.market and schema.time:
-        growth = _differences(_market(schema.time, *schema.market), neighbours, outputs)[:, 0]
-        if schema.time not in names:
-            names, differences = [*names, schema.time], np.column_stack([differences, growth])
-        own = growth if effects.logarithmic else np.abs(numbers) * np.expm1(growth)
-        differences[:, names.index(schema.time)] = own
     with np.errstate(all="ignore"):
+        if schema.market and schema.time:
+            growth = _differences(_market(schema.time, *schema.market), neighbours, outputs)[:, 0]
+            if schema.time not in names:
+                names, differences = [*names, schema.time], np.column_stack([differences, growth])
+            own = growth if effects.logarithmic else np.abs(numbers) * np.expm1(growth)
+            differences[:, names.index(schema.time)] = own
         if effects.logarithmic:
-            # These effects multiply the solution. Its whole change is split in their proportions.
-            totals = differences.sum(axis=1)
-            growth = np.where(totals != 0, np.expm1(totals) / totals, 1)
-            differences = differences * (np.abs(numbers) * growth)[:, None]
+            differences = _as_amounts(differences, np.abs(numbers), np.array(names) == schema.time)
         is_finite = np.isfinite(numbers + np.abs(differences).sum(axis=1))
     amounts = np.where(is_finite[:, None], differences, 0.0)
     if (adjusted := numbers + amounts.sum(axis=1)).min() < 0 <= neighbours.usual.least:
@@ -48,6 +45,19 @@ def shifts_for(effects: Effects, neighbours: Neighbours) -> Floats:
     places = {name: place for place, name in enumerate(effects.classes)}
     outputs = np.array([places.get(name, -1) for name in neighbours.classes])
     return _differences(effects, neighbours, outputs.clip(0)) * (outputs >= 0)[:, None]
+
+
+def _as_amounts(growths: Floats, sizes: Floats, is_time: Bools) -> Floats:
+    """Turns logarithms of factors, [hit, name], into amounts.
+
+    The time's factor comes first, so that its amount can be read off the market index. The rest of
+    the change is split in proportion to the other logarithms.
+    """
+    by_time, others = growths[:, is_time].sum(axis=1), growths[:, ~is_time].sum(axis=1)
+    each = sizes * np.exp(by_time) * np.where(others != 0, np.expm1(others) / others, 1)
+    amounts: Floats = growths * each[:, None]
+    amounts[:, is_time] = (sizes * np.expm1(by_time))[:, None]
+    return amounts
 
 
 @lru_cache(32)
@@ -89,7 +99,7 @@ def _from_one(
 
 
 def _keep_direction(differences: Floats, name: str, values: Sequence[Any], schema: Schema) -> None:
-    """Zeroes what goes against `monotone`, for an ordinal or under a model that predates it."""
+    """Zeroes what goes against `monotone`, for a rare label or under a model that predates it."""
     if order := schema.order_of(name):
         values = [order.index(value) if value in order else None for value in values]
     numbers, sign = np.array(values, float), 1 if schema.monotone[name] == "up" else -1

@@ -104,7 +104,7 @@ def fit_base_model(
     note = f"It learned from {source}, and predicts from the nearest {tried.k}."
     if richer and tried.has_trees:
         model = _with_trees(model, richer.result())
-        note += " Its adjustments depend on each other."
+        note += " Its adjustments use boosted trees."
     if mapped := whole.result().mapped:
         note += f" It learned a map inside {listing(names[place] for place in mapped)}."
     folds = [fold.model_copy(update={"k": tried.k}) for fold in tried.folds]
@@ -122,7 +122,7 @@ class _Tried(NamedTuple):
 
     @classmethod
     def of(cls, folds: list[Solutions], evaluation: Evaluation, ks: Sequence[int]) -> "_Tried":
-        first, has_trees = evaluation.held_out.snapshot.distance, bool(folds[0].effects.trees)
+        first, has_trees = evaluation.held_out.snapshot.distance, folds[0].has_trees
         by_k, _ = evaluation.by_k(fold_distances(first, folds), ks)
         k = best_k(by_k, is_strict=has_trees)
         return cls(folds, k, by_k[k], has_trees)

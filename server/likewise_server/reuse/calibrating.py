@@ -1,5 +1,6 @@
 """Makes the calibration for one kind of prediction, by predicting held-out cases in that way."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,12 @@ from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.splits import FEWEST_CASES, Split
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.models.distance import Distance
-from likewise_server.reuse.calibration import Calibration, HeldOutPrediction, calibrated
+from likewise_server.reuse.calibration import Calibration, HeldOutPrediction, Vicinity, calibrated
+from likewise_server.reuse.estimates import Estimate
 from likewise_server.reuse.evaluation import CASES
 from likewise_server.reuse.held_out import HeldOut, Solved, affordable, fold_distances
-from likewise_server.reuse.methods import default_k, is_numeric, method_for
+from likewise_server.reuse.methods import Method, default_k, is_numeric, method_for
+from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.search.request import Options, Snapshot
 
 _FEWEST_FOR_A_LARGE_K = 100
@@ -72,6 +75,8 @@ def bands_for(kind: Kind, snapshot: Snapshot, options: Options) -> list[Band]:
     method, predictions, weights = method_for(distance, kind.method), {}, {}
     for case, near, weighted, vicinity in held_out.trials(method, k, fold_distances(distance)):
         estimate = method.estimate(near, weighted.first(near.count_with_ties(k)))
+        if method.name == "learned" and distance.model.has_trees and vicinity.numbers is not None:
+            vicinity = _as_live(vicinity, replace(near, distance=distance), method, k, estimate)
         # Drop the hits' weights, which for a large k would take most of the memory.
         estimate = estimate._replace(weights=np.zeros(0))
         predictions[case] = HeldOutPrediction(estimate, vicinity, held_out.truths[case])
@@ -91,6 +96,24 @@ def bands_for(kind: Kind, snapshot: Snapshot, options: Options) -> list[Band]:
         for own in np.array_split(lightest_first, band_count or 1)
         if len(own)
     ]
+
+
+def _as_live(
+    vicinity: Vicinity, near: Neighbours, method: Method, k: int, estimate: Estimate
+) -> Vicinity:
+    """Gives a held-out case the spread of adjusted solutions that the live model would see.
+
+    The live trees have learned from every hit, so under them the hits agree better than under a
+    fold's. An interval that was calibrated on the wider spread would be too narrow.
+    """
+    weighted = method.weigh(near)
+    own = method.estimate(near, weighted.first(near.count_with_ties(k))).value
+    if own is None or estimate.value is None or weighted.adjusted is None:
+        return vicinity
+    assert vicinity.numbers is not None
+    return vicinity._replace(
+        numbers=weighted.adjusted[: len(vicinity.numbers)] + (estimate.value - own)
+    )
 
 
 def _held_out(kind: Kind, snapshot: Snapshot, options: Options, count: int) -> HeldOut:

@@ -176,7 +176,8 @@ class HeldOut:
         for fold, own, findable, _ in self.rounds:
             # A model has fewer folds than the split if one model serves them all.
             distance = distances[min(fold, len(distances) - 1)]
-            snapshot, names = self.snapshot._replace(distance=distance), method.attributes(distance)
+            snapshot = self.snapshot._replace(distance=distance)
+            names = {*method.attributes(distance), *method.attributes(self.snapshot.distance)}
             options, latest = (
                 self._options_for(findable)._replace(k=k, vicinity=vicinity_size(distance)),
                 None,

@@ -1,7 +1,8 @@
 """The options `earlier` and `within`, which give each query a filter of its own."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from likewise_server.cases.filters import Filter
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import TYPES
-from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.kernels.arrays import Bools
 from likewise_server.measures import sphere
 from likewise_server.measures.local import Comparable
@@ -21,6 +22,7 @@ from likewise_server.measures.scales import seconds
 from likewise_server.models.distance import Distance
 
 _LEAST_KM_A_DEGREE = 111  # of latitude
+_CLEAR_LENGTH = re.compile(r"(?![\d. ]*[mM]$).*[A-Za-z]")
 _KILOMETRES = TYPES["number"].spelled("within", "km", None)
 _SECONDS = TYPES["number"].spelled("within", "s", None)
 
@@ -67,9 +69,7 @@ def rules_of(earlier: bool, within: Any, distance: Distance) -> list[Rule]:
     for name, given in (within or {}).items():
         kind = "place" if name in places else schema.attributes.get(name)
         if kind not in ("place", "number", "datetime"):
-            hint = (
-                f" It is a {kind}: use where." if kind else suggest(name, [*places, *schema.types])
-            )
+            hint = f" It is a {kind}: use where." if kind else _hint(name, places, schema.types)
             raise InvalidArgument(
                 f"within names {show(name)}, which is no number, time or place.{hint}", "within"
             )
@@ -78,11 +78,17 @@ def rules_of(earlier: bool, within: Any, distance: Distance) -> list[Rule]:
     return rules
 
 
+def _hint(name: str, places: Collection[str], attributes: Collection[str]) -> str:
+    if name == "place" and places:
+        return f" Name {listing(places)}."
+    return suggest(name, [*places, *attributes])
+
+
 def _limit(name: str, given: Any, kind: str, distance: Distance) -> float:
     """The limit in the attribute's own unit, in kilometres or in seconds."""
     unit = {"place": _KILOMETRES, "datetime": _SECONDS}.get(kind) or distance.schema.types[name]
-    # A bare number could mean days as well as seconds.
-    is_unclear = kind == "datetime" and not (type(given) is str and given[-1:].isalpha())
+    # A bare number could mean days as well as seconds, and 6m months as well as minutes.
+    is_unclear = kind == "datetime" and not _CLEAR_LENGTH.fullmatch(str(given))
     with suppress(UnfitValue):
         limit = unit.comparable(seconds(given) if kind == "datetime" else given)
         if 0 <= limit < math.inf and not is_unclear:

@@ -117,7 +117,7 @@ def predict(
                 report / "query.html",
                 f"case {', '.join(like)}" if like else "the subject",
             )
-            _write_page(page, info, subject, asked, found, how["coverage"], is_one_case=is_one_case)
+            _write_page(page, info, subject, asked, found, how, is_one_case=is_one_case)
             note(f"Wrote {page}.")
         if as_json:
             say_json(_as_json(found))
@@ -139,9 +139,9 @@ def _answer_file(
         for line, asked, found in query_files.answers(table, cases.predict_many, how):
             if report:
                 own = asked.get(info.id_column)
-                title = f"{table.source.unit} {line}" if own is None else str(own)
+                title = f"the query of {table.source.unit} {line}" if own is None else str(own)
                 page = report / f"query-{line}.html"
-                _write_page(page, info, title, asked, found, how["coverage"], is_one_case=True)
+                _write_page(page, info, title, asked, found, how, is_one_case=True)
             yield line, asked, found
 
     def with_progress() -> "Iterator[tuple[int, dict[str, Any], likewise.Prediction]]":
@@ -179,7 +179,7 @@ def _write_page(
     subject: str,
     asked: dict[str, Any],
     found: "likewise.Prediction",
-    coverage: float | None,
+    how: dict[str, Any],
     *,
     is_one_case: bool,
 ) -> None:
@@ -189,7 +189,7 @@ def _write_page(
     given = {n: value for n, value in asked.items() if value is not None and n not in unasked}
     comparables = Comparables(found, given, info.schema, show_all=True, weight_format=".5f")
     title = f"The {info.schema['solution']} of {subject}"
-    appraisal_pages.write(path, info.name, title, comparables, coverage, is_one_case=is_one_case)
+    appraisal_pages.write(path, info.name, title, comparables, how, is_one_case=is_one_case)
 
 
 def _as_json(found: "likewise.Prediction") -> dict[str, Any]:

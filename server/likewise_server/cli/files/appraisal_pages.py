@@ -1,10 +1,11 @@
 """Writes a prediction as a page to print and hand over, which loads nothing from elsewhere."""
 
 import math
+from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from likewise_server.cli.terminal import predictions
 from likewise_server.cli.terminal.comparables import Comparables
@@ -37,7 +38,7 @@ def write(
     case_base: str,
     title: str,
     comparables: Comparables,
-    coverage: float | None,
+    how: Mapping[str, Any],
     *,
     is_one_case: bool,
 ) -> None:
@@ -51,7 +52,8 @@ def write(
         case_base=case_base,
         today=date.today(),
         found=found,
-        sentences=[*predictions.sentences(comparables, coverage, is_one_case=is_one_case)],
+        sentences=[*predictions.sentences(comparables, how["coverage"], is_one_case=is_one_case)],
+        choices=[*_choices(how, comparables.schema)],
         subject={name: comparables.value(comparables.query, name) for name in comparables.query},
         units=comparables.schema.get("units", {}),
         shares={brief(value): f"{share:.1%}" for value, share in found.shares.items()},
@@ -63,6 +65,28 @@ def write(
     )
     with writing.replacing(path) as file:
         file.write(page)
+
+
+def _choices(how: Mapping[str, Any], schema: Mapping[str, Any]) -> Iterator[str]:
+    """What the user chose, which a reader of the page has to be told."""
+    if how["earlier"]:
+        yield "Only cases from before the subject's time were used."
+    if within := how["within"]:
+        limits = ", ".join(f"{name} {limit}" for name, limit in within.items())
+        yield f"The comparables differ from the subject by at most: {limits}."
+    if how["where"]:
+        yield f"The comparables pass the filter {brief(how['where'])}."
+    if how["exclude"]:
+        yield f"Left out on request: case {', case '.join(how['exclude'])}."
+    if how["unlike"]:
+        yield f"Left out on request: what is more like case {', or case '.join(how['unlike'])}."
+    if (
+        any(how[name] for name in ("earlier", "within", "where", "exclude", "unlike"))
+        and how["coverage"]
+    ):
+        yield "The coverage was measured without these restrictions."
+    if schema.get("time_index"):
+        yield "Adjustments for time follow the market index that the case base states."
 
 
 def _plot(comparables: Comparables) -> _Plot | None:

@@ -1,6 +1,7 @@
 """Lays out the hits behind a prediction, so that a person can redo the calculation by hand."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -72,6 +73,14 @@ class Comparables:
         }
 
     @cached_property
+    def _importances(self) -> Counter[str]:
+        """How much each adjustment moves the hits, which orders the rows of every grid alike."""
+        found = Counter[str]()
+        for hit in self.hits:
+            found.update({name: _weight(hit) * size for name, size in _sizes(hit).items()})
+        return found
+
+    @cached_property
     def is_adjusted(self) -> bool:
         return any(map(_sizes, self.hits))
 
@@ -101,7 +110,7 @@ class Comparables:
             and any(hit.case.get(name) != value for hit in hits)
         ]
         names = list(dict.fromkeys([*differing, *adjusted]))
-        names.sort(key=lambda name: -sum(_weight(hit) * _sizes(hit).get(name, 0) for hit in hits))
+        names.sort(key=lambda name: -self._importances[name])
         shown, others = self._split(names, _GRID_ATTRIBUTES)
 
         def total(title: str, spell: "Callable[[likewise.Hit], str]") -> Row:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.schema import Schema
 from likewise_server.kernels.arrays import Floats, Ints, Singles
 from likewise_server.learning.supervised.bases import Basis, bases_for
 from likewise_server.learning.supervised.sample import Sample
@@ -84,7 +85,10 @@ def fit_additive(sample: Sample, rows: Ints) -> Additive:
         bases[i].effect(fitted.coefficients[ends[i] : ends[i + 1]], to_outputs, rows, residuals)
         for i in kept
     ]
-    effects = [_monotone(e, sample.cases.schema.monotone.get(e.attribute)) for e in effects]
+    # Prices do not go on rising to the north of the cases, so a place has no trend.
+    level = {part for parts in blank.places.values() for part in parts}
+    effects = [e.model_copy(update={"trend": 0.0}) if e.attribute in level else e for e in effects]
+    effects = [_monotone(effect, sample.cases.schema) for effect in effects]
     if logarithmic:
         effects = [e if e.attribute == sample.cases.schema.time else _tapered(e) for e in effects]
     found = blank.changed(effects=effects, logarithmic=logarithmic)
@@ -104,15 +108,19 @@ def _tapered(effect: Effect) -> Effect:
     return effect.model_copy(update={"trend": float(np.sign(effect.trend) * trend)})
 
 
-def _monotone(effect: Effect, direction: str | None) -> Effect:
-    """The nearest effect that only goes "up" or "down"."""
-    if not (direction and effect.knots):
+def _monotone(effect: Effect, schema: Schema) -> Effect:
+    """The nearest effect that only goes the way that the schema's `monotone` says."""
+    if not (direction := schema.monotone.get(effect.attribute)):
         return effect
     from scipy.optimize import isotonic_regression  # slow to import
 
-    heights = isotonic_regression(np.ravel(effect.heights), increasing=direction == "up").x
+    ordered = [label for label in schema.order_of(effect.attribute) or () if label in effect.labels]
+    rows = [*map(effect.labels.index, ordered)] if effect.labels else range(len(effect.knots))
+    heights = np.array(effect.heights)
+    if rows:
+        heights[rows, 0] = isotonic_regression(heights[rows, 0], increasing=direction == "up").x
     trend = (max if direction == "up" else min)(effect.trend, 0.0)
-    return effect.model_copy(update={"heights": heights[:, None].tolist(), "trend": trend})
+    return effect.model_copy(update={"heights": heights.tolist(), "trend": trend})
 
 
 def _of_numbers(

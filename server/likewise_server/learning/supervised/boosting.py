@@ -227,7 +227,7 @@ def _settings(
     leaves = int(np.clip(count // _CASES_A_LEAF, *_LEAVES))
     directions = {"up": 1, "down": -1, None: 0}
     constraints = [
-        directions[cases.schema.monotone.get(term.name)] * (term.positions is None)
+        directions[cases.schema.monotone.get(term.name)]
         for term in design.terms
         for _ in range(term.width)
     ]

@@ -41,7 +41,9 @@ def design_of(cases: SolvedCases, targets: Floats, taught: Ints) -> Design:
         if name in apart or schema.attributes[name] not in WITH_EFFECTS:
             continue
         positions = None
-        if schema.types[name].unpack:
+        if name in schema.monotone and (order := schema.order_of(name)):
+            positions = {label: float(place) for place, label in enumerate(order)}
+        elif schema.types[name].unpack:
             positions, own = _label_means(cases, name, targets, taught)
             if not positions:
                 continue

@@ -15,7 +15,7 @@ from likewise_server.cases.filters import Filter
 from likewise_server.cases.retyping import retyped_table
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
-from likewise_server.cases.summary import Summary
+from likewise_server.cases.summary import Summary, greatest_usual
 from likewise_server.cases.table import Column, Table
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run
@@ -62,6 +62,17 @@ class Cases:
             each = [s.table.column(name).numbers()[s.live(self.revision)] for s in self.segments]
             self._summaries[name] = Summary.of(np.concatenate([np.zeros(0), *each]))
         return self._summaries[name]
+
+    def latest(self, time: str, solution: str) -> float | None:
+        """The latest time of a solved case, leaving out a few that lie far beyond all the rest."""
+        if (time, solution) not in self._latest:
+            times = self.select(self.solved(solution)).column(time).numbers()
+            self._latest[time, solution] = greatest_usual(times)
+        return self._latest[time, solution]
+
+    @cached_property
+    def _latest(self) -> dict[tuple[str, str], float | None]:
+        return {}
 
     @cached_property
     def _summaries(self) -> dict[str, Summary]:

@@ -68,7 +68,11 @@ class Calibrations:
             return Uncertainty()
         weight, has_gaps = weight_of(query, distance), self._has_gaps(query)
         time = distance.schema.time or ""
-        latest = self._snapshot.cases.summary(time).greatest if time in query else None
+        latest = (
+            self._snapshot.cases.latest(time, distance.schema.solution or "")
+            if time in query
+            else None
+        )
         is_past = latest is not None and query[time] < latest
         bands = self.of_kind(Kind(method, self._options.k, has_gaps, is_past))
         if not bands:

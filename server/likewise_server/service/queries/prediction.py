@@ -118,9 +118,9 @@ def predict(
 def _dated(base: CaseBase, queries: Sequence[Query]) -> Sequence[Query]:
     """Gives the latest case's time to each query that asks for something, but has no time."""
     schema, time = base.schema, base.schema.time
-    if not time or not (usual := base.cases.summary(time)).size:
+    if not time or (number := base.cases.latest(time, solution_of(base))) is None:
         return queries
-    latest = schema.time_at(usual.greatest)
+    latest = schema.time_at(number)
 
     def is_undated(query: Query) -> bool:
         if query.like:

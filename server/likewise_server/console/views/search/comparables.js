@@ -33,6 +33,8 @@ export function comparablesGrid(base, signal) {
 
   function of(predicted, hits, values) {
     redraw = () => of(predicted, hits, values);
+    // A query without a time is valued as of the latest case, and the grid must say so.
+    if (predicted.time != null) values = { [base.schema.time]: predicted.time, ...values };
     const names = attributesOf(base, hits, values);
     const has = (member) => hits.some((hit) => Object.keys(hit[member] ?? {}).length);
     const count =
