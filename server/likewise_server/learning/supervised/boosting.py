@@ -17,8 +17,9 @@ from likewise_server.cases.summary import SIGMAS_A_MAD
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.supervised.additive import MOST_CLASSES
-from likewise_server.learning.supervised.tree_inputs import Design, chunks_of, design_of
-from likewise_server.models.effects import Effects, class_name
+from likewise_server.learning.supervised.tree_inputs import Design, design_of
+from likewise_server.learning.supervised.tree_targets import additive_scores, centred, targets_of
+from likewise_server.models.effects import Effects
 from likewise_server.models.trees import NODE, Trees
 
 FEWEST_CASES = 300
@@ -129,7 +130,7 @@ class _Run:
     ) -> "_Run | None":
         import lightgbm  # slow to import
 
-        targets, (market, rest) = _targets(cases, additive), _heights(cases, additive)
+        targets, (market, rest) = targets_of(cases, additive), additive_scores(cases, additive)
         taught, held_out = (
             np.flatnonzero(m & ~np.isnan(targets)) for m in (is_taught, is_held_out)
         )
@@ -142,7 +143,7 @@ class _Run:
             unit = max(SIGMAS_A_MAD * float(np.median(deviations)), deviations.mean() / 2) or 1.0
             targets, market, rest = targets / unit, market / unit, rest / unit
         start, plain = (
-            _centred(market + share * rest, targets, taught, cases.is_numeric)
+            centred(market + share * rest, targets, taught, cases.is_numeric)
             for share in (_HEAD_START, 1)
         )
         design = design_of(cases, targets - market[:, 0] * cases.is_numeric, taught)
@@ -240,48 +241,6 @@ def _settings(
         "monotone_constraints": constraints if any(constraints) else [],
         "num_threads": min(os.cpu_count() or 1, _MOST_THREADS) if is_large else 1,
     }
-
-
-def _targets(cases: SolvedCases, additive: Effects) -> Floats:
-    """Each case's number, its logarithm or its class's place; NaN if it has none of these."""
-    column = cases.table.column(cases.solution)
-    if cases.is_numeric:
-        numbers = column.numbers()
-        return np.log(np.where(numbers > 0, numbers, np.nan)) if additive.logarithmic else numbers
-    _, firsts, codes = np.unique(column.numbers(), return_index=True, return_inverse=True)
-    places, kind = (
-        {n: i for i, n in enumerate(additive.classes)},
-        cases.schema.types[cases.solution],
-    )
-    return np.array([places.get(class_name(v, kind), np.nan) for v in column.at(firsts).values()])[
-        codes
-    ]
-
-
-def _heights(cases: SolvedCases, additive: Effects) -> tuple[Floats, Floats]:
-    """The effect of the time, and the sum of the others, as [case, output]."""
-    market, rest = np.zeros((2, len(cases), len(additive.classes) or 1))
-    is_time = np.array(additive.attributes) == cases.schema.time
-    for rows, columns in chunks_of(cases, additive.attributes) if additive.effects else ():
-        heights = np.nan_to_num(additive.at(columns))
-        market[rows], rest[rows] = heights[is_time].sum(axis=0), heights[~is_time].sum(axis=0)
-    if len(additive.classes) == 2:
-        return 2 * market[:, 1:], 2 * rest[:, 1:]
-    return market, rest
-
-
-def _centred(scores: Floats, targets: Floats, rows: Ints, is_numeric: bool) -> Floats:
-    """Adds the constant that effects lack, since only their differences count in an adjustment."""
-    if is_numeric:
-        return scores + np.median(targets[rows] - scores[rows, 0])  # type: ignore[no-any-return]
-    every = scores if scores.shape[1] > 1 else np.column_stack([0 * scores, scores])
-    rows, offsets = rows[:_MOST_HELD_OUT], np.zeros(every.shape[1])
-    counts = np.bincount(targets[rows].astype(int), minlength=len(offsets)) + 0.5
-    for _ in range(20):  # iterative scaling, until each class is predicted as often as it occurs
-        logs = every[rows] + offsets
-        expected = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)).sum(axis=0)
-        offsets += np.log(counts / (expected + 0.5))
-    return scores + (offsets if scores.shape[1] > 1 else offsets[1] - offsets[0])
 
 
 def _nodes(root: Mapping[str, Any], factor: float) -> NDArray[Any]:
