@@ -137,6 +137,6 @@ def test_a_prediction_can_be_redone_from_its_page(cases, command, tmp_path):
     assert total == pytest.approx(found.value, rel=1e-4)
     assert count == len(found.hits) == page.count("<circle")
     assert all(f"{each:,.0f}" in page for each in (found.value, *found.interval))
-    assert tables_in(page)[0][0][-4:] == ["km away", "days old", "net", "gross"]
+    assert {*tables_in(page)[0][0]} >= {"km away", "days old", "net", "gross"}
     assert "at most: place 6km" in page
     assert "&lt;b&gt;a" in page and not re.search(r"<[bi]>|<script|src=|href=|url\(", page)

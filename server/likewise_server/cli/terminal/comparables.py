@@ -20,12 +20,8 @@ _GRID_ATTRIBUTES = 6
 _LISTED_HITS = 10
 _WIDEST = 18
 # What an appraiser judges a comparable by: each figure's title, and its field and format.
-_FIGURES = {
-    "km away": ("kilometres", ",.2f"),
-    "days old": ("days", "z,.0f"),
-    "net": ("net", "+z.1%"),
-    "gross": ("gross", ".1%"),
-}
+_HOW_FAR = {"km away": ("kilometres", ",.2f"), "days old": ("days", "z,.0f")}
+_HOW_ADJUSTED = {"net": ("net", "+z.1%"), "gross": ("gross", ".1%")}
 
 _T = TypeVar("_T")
 
@@ -126,7 +122,8 @@ class Comparables:
             rows.append(total("adjusted", lambda hit: self.rounding.shown(hit.adjusted)))
         rows.append(total("weight", lambda hit: format(_weight(hit), self.weight_format)))
         return rows + [
-            Row(title, "", [("", cell) for cell in cells]) for title, *cells in self._figures(hits)
+            Row(title, "", [("", cell) for cell in cells])
+            for title, *cells in _figures(hits, _HOW_FAR)
         ]
 
     def columns(self) -> tuple[list[PrintedColumn], list[PrintedColumn]]:
@@ -145,12 +142,13 @@ class Comparables:
             [self.solution, *map(self._solution, shown)],
         ]
         if is_sum and self.is_adjusted:
+            needed += _figures(shown, _HOW_ADJUSTED)
             needed.append(["adjusted", *(self.rounding.shown(hit.adjusted) for hit in shown)])
         weights = (sum(map(_weight, group)) for group in groups)
         needed.append(["weight", *(format(weight, self.weight_format) for weight in weights)])
         if is_sum:
             needed.append(["product", *(self.rounding.shown(_part(group)) for group in groups)])
-        further = self._figures(shown) + [
+        further = _figures(shown, _HOW_FAR) + [
             [name, *(self.value(hit.case, name) for hit in shown)]
             for name in ([] if self.is_adjusted else self.query)
             if name != self.solution and name in hits[0].case
@@ -167,7 +165,6 @@ class Comparables:
         say()
         (ids, *needed), further = self.columns()
         needed, further = ([[*map(_cut, one)] for one in each] for each in (needed, further))
-        further = [c for c in further if not (self.is_adjusted and c[0] in ("net", "gross"))]
         say_what_fits([[cut(id_, 24) for id_ in ids], *needed[:-1]], [needed[-1], *further])
         if not self.show_all and (self.is_adjusted or len(self.hits) > _LISTED_HITS + 1):
             say("--all shows every case in full.")
@@ -182,14 +179,6 @@ class Comparables:
         fixed = [["", *(_cut(r.title) for r in rows)], ["query", *(_cut(r.asked) for r in rows)]]
         while columns := say_what_fits(fixed, columns):
             say()
-
-    def _figures(self, hits: "list[likewise.Hit]") -> list[PrintedColumn]:
-        found = []
-        for title, (field, spec) in _FIGURES.items():
-            values = [getattr(hit, field) for hit in hits]
-            if {*values} != {None} and (self.is_adjusted or field not in ("net", "gross")):
-                found.append([title, *("-" if v is None else format(v, spec) for v in values)])
-        return found
 
     def _effect(self, hit: "likewise.Hit", names: list[str]) -> str:
         amounts, factors = hit.adjustments or {}, hit.factors or {}
@@ -207,6 +196,17 @@ class Comparables:
     def _solution(self, hit: "likewise.Hit") -> str:
         value = hit.case[self.solution]
         return brief(value) if hit.adjusted is None else self.rounding.shown(value)
+
+
+def _figures(
+    hits: "list[likewise.Hit]", figures: Mapping[str, tuple[str, str]]
+) -> list[PrintedColumn]:
+    """A column for each of the figures that any hit has."""
+    found = []
+    for title, (field, spec) in figures.items():
+        if {*(values := [getattr(hit, field) for hit in hits])} != {None}:
+            found.append([title, *("-" if v is None else format(v, spec) for v in values)])
+    return found
 
 
 def _sizes(hit: "likewise.Hit") -> dict[str, float]:

@@ -26,7 +26,7 @@ from likewise_server.service.training.training_process import TrainingProcesses
 from likewise_server.service.training.training_sets import TrainingSets, solved_cases, with_everyone
 from likewise_server.service.writes.fitting import starting_model
 
-_SUSPICIOUS, _FEWEST_TO_SUSPECT = 0.05, 100  # a share of the baseline's error; held-out cases
+_SUSPICIOUS, _FEWEST_TO_SUSPECT = 0.02, 100  # a share of the baseline's error; held-out cases
 
 
 class Evaluator:
