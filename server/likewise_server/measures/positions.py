@@ -29,6 +29,10 @@ class Positions(Measure):
     positions: dict[Label, Moderate]
     least: NonNegative = 0.0
 
+    @property
+    def has_fixed_term(self) -> bool:
+        return True
+
     def distances(self, query: str, values: list[str]) -> Floats:
         own, position = self.positions.get(query, 0.0), self.positions.get
         return np.array(

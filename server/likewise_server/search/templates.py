@@ -15,9 +15,10 @@ from likewise_server.kernels.arrays import Floats, Ints, compiled_inline, compil
 from likewise_server.measures.curves import position
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
-from likewise_server.measures.places import GreatCircle
+from likewise_server.measures.places import GreatCircle, places_among
+from likewise_server.measures.positions import Positions
 from likewise_server.measures.targets import Missing
-from likewise_server.measures.terms import ARC, CONSTANT, PIECEWISE, Term
+from likewise_server.measures.terms import ARC, CONSTANT, LOOKUP, PIECEWISE, Term
 from likewise_server.models.distance import Distance, Part
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.terms import SegmentArrays, Terms, local_distance, packed
@@ -34,11 +35,12 @@ class Template(NamedTuple):
     attributes: list[str]
     pools: list[tuple[int, Strings]]  # the terms whose query is a place in a pool of texts
     arcs: list[tuple[int, Measure]]  # the terms whose query is a latitude and a longitude
+    lookups: list[tuple[int, Positions]]  # the terms whose table is filled in for each query
 
     def row(self, query: Comparable) -> Sequence[float]:
         """The query's number for each term, or NaN where the query has no value.
 
-        The longitudes of the `arcs` follow at the end.
+        The longitudes of the `arcs` follow at the end, and then the positions of the `lookups`.
         """
         numbers = [query.get(attribute, nan) for attribute in self.attributes]
         for place, pool in self.pools:
@@ -47,7 +49,9 @@ class Template(NamedTuple):
         for place, measure in self.arcs:
             numbers[place], longitude = value_of(measure, query) or (nan, nan)
             numbers.append(longitude)
-        return numbers
+        return numbers + [
+            m.positions.get(query.get(self.attributes[p], ""), 0.0) for p, m in self.lookups
+        ]
 
 
 def template_of(segment: Segment, distance: Distance) -> Template:
@@ -65,6 +69,8 @@ def template_of(segment: Segment, distance: Distance) -> Template:
 
 def _template(table: Table, distance: Distance) -> Template:
     parts, terms, attributes, pools, arcs = [], [], [], [], list[tuple[int, Measure]]()
+    lookups = list[tuple[int, Positions]]()
+    width = len(distance.measures) + len(places_among(distance.measures))
     for place, (name, measure) in enumerate(distance.measures.items()):
         attributes.append(attribute := measure.attributes[0])
         parts.append(Part(place, name, measure, Missing(), 0.0))
@@ -75,8 +81,23 @@ def _template(table: Table, distance: Distance) -> Template:
             arcs.append((place, measure))
         elif distance.schema.types[attribute].unpack:
             pools.append((place, table.composed.column(attribute).pool))
-        terms.append((attribute in table.slots and measure.term(blank, table)) or Term(CONSTANT))
-    return Template(*packed(parts, terms), attributes, pools, arcs)
+        term = measure.term(blank, table) if attribute in table.slots else None
+        if isinstance(measure, Positions) and len(pool := pools[-1][1]):
+            term = _lookup(measure, table.slots[attribute], pool, width + len(lookups))
+            lookups.append((place, measure))
+        terms.append(term or Term(CONSTANT))
+    records, parameters = packed(parts, terms)
+    records["size"][records["kind"] == LOOKUP] //= 2  # The kernel reads only the table.
+    return Template(records, parameters, attributes, pools, arcs, lookups)
+
+
+def _lookup(measure: Positions, slot: int, pool: Strings, index: int) -> Term:
+    """A term with room for a distance to each label, followed by their positions and `least`.
+
+    In place of a query, it holds the `index` of the query's position in a query's row.
+    """
+    positions = [measure.positions.get(label.decode(), 0.0) for label in pool.items()]
+    return Term(LOOKUP, slot, index, 1.0, np.array([*positions, *positions, measure.least]))
 
 
 def local_distances(segment: Segment, distance: Distance, query: Comparable, rows: Ints) -> Floats:
@@ -91,11 +112,19 @@ def fill_in(term: Any, parameters: Floats, row: Floats, place: int) -> None:
     """Puts a query's values into copies of the template's term and parameters."""
     if term.kind == ARC:
         parameters[term.start + 1] = row[int(term.query)]
+    own = row[int(term.query)] if term.kind == LOOKUP else 0.0
     term.query = query = row[place]
     if query != query:
         term.kind = CONSTANT
     elif term.kind == PIECEWISE:
         term.scale = position(parameters[term.start : term.start + term.size], query)
+    elif term.kind == LOOKUP:
+        start, size, nearest = term.start, term.size, np.inf
+        for code in range(size):
+            gap = parameters[start + 2 * size] + abs(parameters[start + size + code] - own)
+            parameters[start + code] = 0.0 if code == query else gap
+            nearest = min(nearest, parameters[start + code])
+        term.query = nearest
 
 
 @compiled_meanwhile
