@@ -73,6 +73,11 @@ def give_way() -> None:
         os.nice(10)
 
 
+def niceness() -> int:
+    """How far the calling thread has given way. The threads that it starts inherit that."""
+    return os.nice(0) if sys.platform == "linux" else 0
+
+
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
     """Blocks SIGINT (Ctrl+C) for the length of the block. A child started in it stays blocked."""

@@ -15,6 +15,7 @@ from likewise_server.runtime import deadlines
 from likewise_server.runtime.daemons import Daemons
 from likewise_server.runtime.limits import Limits
 from likewise_server.runtime.pacing import paced
+from likewise_server.runtime.processes import niceness
 from likewise_server.runtime.turns import Turns
 from likewise_server.search import collection, merge, validation
 from likewise_server.search.executors import Executor
@@ -29,10 +30,11 @@ _THREAD_COUNT = os.cpu_count() or 1
 
 
 @cache
-def _threads_of(process_id: int) -> tuple[Daemons, Turns]:
+def _threads_of(process_id: int, niceness: int) -> tuple[Daemons, Turns]:
     """The threads for batches, and the turns that case bases take at their short queue.
 
-    They are cached by process id, because a forked process does not inherit threads.
+    They are cached by process id, because a forked process does not inherit threads. Work that
+    has given way gets threads of its own, so that it keeps its low priority.
     """
     turns = Turns(2 * _THREAD_COUNT, most_each=_THREAD_COUNT + 1)
     return Daemons(_THREAD_COUNT, "batch"), turns
@@ -78,7 +80,7 @@ def search(
 
 def _answer_in_chunks(plan: SearchPlan, answer: Callable[[int], Results]) -> Iterator[Results]:
     size, name, queued = plan.executor.queries_at_once, plan.request.name, deque[Future[Results]]()
-    threads, turns = _threads_of(os.getpid())
+    threads, turns = _threads_of(os.getpid(), niceness())
     for start in range(0, len(plan.request.queries), size):
         if size == 1 or plan.request.options.explain:  # Such work holds the GIL: no use in threads.
             yield answer(start)
