@@ -32,7 +32,8 @@ class SolvedCases:
     # The embeddings of the cases' texts. A measure can look an embedding up only while something
     # holds a reference to it, as this field does.
     embeddings: Sequence[Run] = ()
-    # If these cases are a sample, far more of them, with only the attributes that trees read.
+    # Set if these cases are only a sample: up to a million of the solved cases for the trees to
+    # learn from, with just the attributes that trees read.
     everyone: "SolvedCases | None" = None
 
     @cached_property

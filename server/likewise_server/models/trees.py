@@ -20,14 +20,16 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from likewise_server.cases.types import AttributeType
 from likewise_server.kernels.arrays import Floats, Ints, Singles, compiled
 from likewise_server.measures.measure import Label, Remaining
+from likewise_server.measures.places import GreatCircle
 
 # A node sends a case to the node `left` of its tree if the input is at most `value`, and else to
 # the one after that. In a leaf `left` is 0, and `value` is what the tree gives.
 NODE = np.dtype([("value", "<f4"), ("input", "<u2"), ("left", "u1"), ("missing_left", "u1")])
 
 _MOST_BYTES = 8_000_000
-_GREATEST = 1e30  # Greater numbers would overflow as float32.
-# Trees cut across one input at a time, so a place is given along several bearings.
+GREATEST_INPUT = 1e30  # Greater numbers would overflow as float32.
+# A tree splits on one input at a time. With only a latitude and a longitude it could draw no
+# slanting border, so a place's position along each of these compass directions is an input.
 _BEARINGS = np.radians(np.arange(0, 180, 30))
 
 
@@ -48,9 +50,9 @@ class Term(BaseModel):
         return 1 if self.narrowing is None else len(_BEARINGS)
 
     def accepts(self, types: Sequence[AttributeType | None]) -> bool:
-        names = [kind and kind.name for kind in types]
+        names = [kind.name if kind else None for kind in types]
         if self.narrowing is not None:
-            return names in (["location"], ["number", "number"])
+            return GreatCircle.accepts(names)
         if len(types) != 1 or types[0] is None:
             return False
         return not types[0].unpack if self.positions is None else types[0].is_label
@@ -85,7 +87,9 @@ class Term(BaseModel):
 def inputs_of(terms: Sequence[Term], columns: Mapping[str, Sequence[Any]]) -> Singles:
     """The trees' inputs, [case, input], from values that `readable` has converted."""
     rows = [row for term in terms for row in term.inputs(columns)]
-    return np.array(rows, float).T.clip(-_GREATEST, _GREATEST).astype(np.float32, order="C")
+    return (
+        np.array(rows, float).T.clip(-GREATEST_INPUT, GREATEST_INPUT).astype(np.float32, order="C")
+    )
 
 
 class _Forest(NamedTuple):

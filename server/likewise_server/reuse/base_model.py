@@ -77,8 +77,8 @@ def fit_base_model(
     if (usual := Summary.of(numbers) if cases.is_numeric else Summary()).nominal_count:
         ks = [k for k in ks if k >= FEWEST_WITH_NOMINAL]
     everyone = given.everyone or given
-    has_trees = boosting.applies_to(everyone)
-    remark = boosting.obstacle() if has_trees else ""
+    may_boost = boosting.applies_to(everyone)
+    remark = boosting.obstacle() if may_boost else ""
     # Fitting and boosting leave the GIL free, so they go on beside the evaluations, which do not.
     with ThreadPoolExecutor(1) as beside:
         whole = beside.submit(fit, sample, np.arange(len(sample)), constraints)
@@ -86,7 +86,7 @@ def fit_base_model(
         additives, richer = [each.effects for each in fits], None
         boosted = (
             beside.submit(boosting.boost_folds, everyone, additives)
-            if has_trees and not remark
+            if may_boost and not remark
             else None
         )
         tried = _Tried.of([each.model(constraints) for each in fits], evaluation, ks)
@@ -118,14 +118,17 @@ class _Tried(NamedTuple):
     folds: list[Solutions]
     k: int
     scores: Scores
-    has_trees: bool
 
     @classmethod
     def of(cls, folds: list[Solutions], evaluation: Evaluation, ks: Sequence[int]) -> "_Tried":
-        first, has_trees = evaluation.held_out.snapshot.distance, folds[0].has_trees
+        first = evaluation.held_out.snapshot.distance
         by_k, _ = evaluation.by_k(fold_distances(first, folds), ks)
-        k = best_k(by_k, is_strict=has_trees)
-        return cls(folds, k, by_k[k], has_trees)
+        k = best_k(by_k, is_strict=folds[0].has_trees)
+        return cls(folds, k, by_k[k])
+
+    @property
+    def has_trees(self) -> bool:
+        return self.folds[0].has_trees
 
 
 def _with_trees_if_better(

@@ -87,7 +87,6 @@ class Evaluation:
 
 def best_k(by_k: Mapping[int, Scores], *, is_strict: bool) -> int:
     best = min(by_k.values(), key=lambda scores: scores.loss)
-    acceptable = best.loss * (
-        _STRICTLY if is_strict else _AS_GOOD if best.is_numeric else _AS_GOOD_IN_A_VOTE
-    )
+    usual = _AS_GOOD if best.is_numeric else _AS_GOOD_IN_A_VOTE
+    acceptable = best.loss * (_STRICTLY if is_strict else usual)
     return min(k for k, scores in by_k.items() if scores.loss <= max(acceptable, best.loss))

@@ -74,7 +74,7 @@ def give_way() -> None:
 
 
 def niceness() -> int:
-    """How far the calling thread has given way. The threads that it starts inherit that."""
+    """The calling thread's nice value, which `give_way` raises. New threads inherit it."""
     return os.nice(0) if sys.platform == "linux" else 0
 
 

@@ -15,7 +15,7 @@ from likewise_server.kernels.arrays import Floats, Ints, compiled_inline, compil
 from likewise_server.measures.curves import position
 from likewise_server.measures.local import Comparable, value_of
 from likewise_server.measures.measure import Measure
-from likewise_server.measures.places import GreatCircle, places_among
+from likewise_server.measures.places import GreatCircle
 from likewise_server.measures.positions import Positions
 from likewise_server.measures.targets import Missing
 from likewise_server.measures.terms import ARC, CONSTANT, LOOKUP, PIECEWISE, Term
@@ -70,7 +70,8 @@ def template_of(segment: Segment, distance: Distance) -> Template:
 def _template(table: Table, distance: Distance) -> Template:
     parts, terms, attributes, pools, arcs = [], [], [], [], list[tuple[int, Measure]]()
     lookups = list[tuple[int, Positions]]()
-    width = len(distance.measures) + len(places_among(distance.measures))
+    longitude_count = sum(isinstance(each, GreatCircle) for each in distance.measures.values())
+    width = len(distance.measures) + longitude_count
     for place, (name, measure) in enumerate(distance.measures.items()):
         attributes.append(attribute := measure.attributes[0])
         parts.append(Part(place, name, measure, Missing(), 0.0))

@@ -20,7 +20,7 @@ from likewise_server.learning.supervised.additive import MOST_CLASSES
 from likewise_server.learning.supervised.tree_inputs import Design, design_of
 from likewise_server.learning.supervised.tree_targets import additive_scores, centred, targets_of
 from likewise_server.models.effects import Effects
-from likewise_server.models.trees import NODE, Trees
+from likewise_server.models.trees import GREATEST_INPUT, NODE, Term, Trees
 
 FEWEST_CASES = 300
 
@@ -32,7 +32,6 @@ _LEAST_GAIN = 0.02  # of the loss; trees that gain less over the additive effect
 _MOST_HELD_OUT = 20_000
 _CASES_A_LEAF, _LEAVES = 1000, (31, 127)
 _CELLS_FOR_THREADS, _MOST_THREADS = 1_000_000, 8
-_HUGE = 1e30
 _SETTINGS = {
     "min_data_in_leaf": 5,
     "feature_fraction": 0.5,
@@ -47,7 +46,7 @@ _SETTINGS = {
 
 
 class Boosted(NamedTuple):
-    """For each fold the effects with their trees, and how many rounds that took."""
+    """Each fold's additive effects with trees added, and the best number of boosting rounds."""
 
     folds: list[Effects]
     rounds: int
@@ -70,12 +69,12 @@ def applies_to(cases: SolvedCases) -> bool:
     if len(cases) < FEWEST_CASES:
         return False
     if cases.is_numeric:
-        return bool(np.abs(cases.table.column(cases.solution).numbers()).max() < _HUGE)
+        return bool(np.abs(cases.table.column(cases.solution).numbers()).max() < GREATEST_INPUT)
     return len(cases.solution_counts) <= MOST_CLASSES
 
 
 def boost_folds(cases: SolvedCases, additives: Sequence[Effects]) -> Boosted | None:
-    """Boosts each fold's effects in step. None if that does not help the held-out cases.
+    """Adds trees to each fold's additive effects. None if that does not help the held-out cases.
 
     All the folds stop at the same round, so that none is tuned to its own held-out cases.
     """
@@ -116,7 +115,7 @@ class _Run:
 
     booster: Any
     additive: Effects
-    design: Design
+    terms: list[Term]
     time: str | None
     ranges: dict[str, tuple[float, float]]  # of the numbers that the trees have seen
     unit: float
@@ -160,7 +159,6 @@ class _Run:
         booster = lightgbm.Booster(settings, known := dataset(taught, params=settings))
         if len(held_out):
             booster.add_valid(dataset(held_out, reference=known), "held out")
-        design = design._replace(inputs=design.inputs[:0])  # LightGBM has its own copy now.
         time, numbers = cases.schema.time, [e.attribute for e in additive.effects if e.knots]
         ranges = {
             name: (float(np.nanmin(own)), float(np.nanmax(own)))
@@ -171,7 +169,7 @@ class _Run:
         return cls(
             booster,
             additive,
-            design,
+            design.terms,
             time,
             ranges,
             unit,
@@ -205,7 +203,7 @@ class _Run:
     def effects(self, rounds: int) -> Effects:
         dumped = self.booster.dump_model(num_iteration=rounds)["tree_info"]
         nodes = [_nodes(each["tree_structure"], _SHARE_OF_TREES * self.unit) for each in dumped]
-        trees = Trees.of(self.design.terms, self.plain.shape[1], nodes)
+        trees = Trees.of(self.terms, self.plain.shape[1], nodes)
         # Trees are level beyond the cases, so there the trends stay whole.
         kept = self.additive.extended_to(self.ranges).scaled(
             1 - _SHARE_OF_TREES * (1 - _HEAD_START), 1, self.time
@@ -251,7 +249,7 @@ def _nodes(root: Mapping[str, Any], factor: float) -> NDArray[Any]:
             nodes.append((factor * node["leaf_value"], 0, 0, 0))
             continue
         # The inputs are float32, so the next float32 down parts them as the threshold does.
-        limit = np.float32(min(node["threshold"], 2 * _HUGE))
+        limit = np.float32(min(node["threshold"], 2 * GREATEST_INPUT))
         limit = np.nextafter(limit, -np.inf) if float(limit) > node["threshold"] else limit
         missing_left = node["default_left"] if node["missing_type"] == "NaN" else limit >= 0
         nodes.append((limit, node["split_feature"], len(waiting), missing_left))
