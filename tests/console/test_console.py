@@ -28,6 +28,31 @@ from support.solved_files import sales
 from support.waiting import eventually
 
 
+def test_a_late_reply_does_not_disturb_typing(start_server, visit, tmp_path):
+    (tmp_path / "states.csv").write_text("id,state\n1,poor\n2,good\n3,fair\n4,good\n")
+    server, held = start_server(), []
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / "states.csv")
+    page.get_by_label("Type of state").select_option("ordinal")
+    order = page.get_by_label("Order of state")
+    order.fill("fair, poor, good")
+    page.route("**/v1/inspect", lambda route: held.append(route), times=1)
+    order.blur()
+    expect(page.get_by_text("Checking…")).to_be_visible()
+    order.fill("poor, fair, good or so")
+    for _ in " or so":
+        page.keyboard.press("Shift+ArrowLeft")
+
+    held[0].continue_()
+    expect(page.get_by_text("Checking…")).to_be_hidden()
+    page.keyboard.press("Delete")
+
+    expect(order).to_have_value("poor, fair, good")
+    press(page, "Import")
+    expect(page.get_by_text("Imported 4 cases")).to_be_visible()
+    assert server.client["states"].schema()["measures"]["state"]["order"][0] == "poor"
+
+
 def test_from_a_file_to_a_learned_model_and_back(start_server, visit, tmp_path):
     with (tmp_path / "My houses.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, houses()[0])

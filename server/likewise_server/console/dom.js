@@ -32,10 +32,29 @@ export function setStyle(element, style) {
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
 }
 
-/** Replaces the children. The focus goes to the new element that has the same data-key. */
+/**
+ * Replaces the children. The focus stays, or goes to the new element that has the same data-key,
+ * with whatever the user was typing.
+ */
 export function show(parent, ...children) {
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  const selection = [focused?.selectionStart, focused?.selectionEnd, focused?.selectionDirection];
   parent.replaceChildren(...nodes(children));
+  const key = focused?.dataset.key;
   const keyed = key ? [...parent.querySelectorAll("[data-key]")] : [];
-  keyed.find((element) => element.dataset.key === key)?.focus({ preventScroll: true });
+  const heir = keyed.find((element) => element.dataset.key === key) ?? focused;
+  if (!heir?.isConnected) return;
+  heir.focus({ preventScroll: true });
+  carryTyping(focused, heir, selection);
+}
+
+function carryTyping(from, to, selection) {
+  const isText = (element) => typeof element.selectionStart === "number";
+  if (!isText(from) || !isText(to)) return;
+  if (to.value !== from.value) {
+    to.value = from.value;
+    // A browser reports no change for text that a script has put in.
+    to.addEventListener("blur", () => to.dispatchEvent(new Event("change")), { once: true });
+  }
+  to.setSelectionRange(...selection);
 }
