@@ -146,7 +146,9 @@ def _report(reply: pb.EvaluateResponse) -> Report:
         worst=[Miss(one.id, decode(one.solution), decode(one.predicted)) for one in reply.worst],
         sources=[as_dataclass(Source, one) for one in reply.sources],
         leaks=reply.leaks[:],
-        coverage_by_class={as_key(one.value): one.coverage for one in reply.coverage_by_class},
-        segments={as_key(one.value): _report(one.report) for one in reply.segments},
+        coverage_by_class={
+            as_key(decode(one.value)): one.coverage for one in reply.coverage_by_class
+        },
+        segments={as_key(decode(one.value)): _report(one.report) for one in reply.segments},
         **scores,
     )

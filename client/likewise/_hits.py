@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from itertools import chain, cycle, islice, repeat, starmap
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 from likewise import _columns
+from likewise._lazy import lazy
 from likewise._plans import as_dataclass
 from likewise._values import decode, decode_map
 from likewise.v1 import retrieval_pb2 as pb
@@ -24,6 +26,7 @@ class Contribution:
     share: float
 
 
+@lazy("explanation")
 @dataclass(slots=True)
 class Hit:
     """A case near the query. `explanation` is None unless it was asked for.
@@ -74,6 +77,7 @@ class Origin(NamedTuple):
     approximate: bool
 
 
+@lazy("cursor")
 class Result(list[Hit]):
     """The hits by ascending distance, with the model and the store's revision that gave them.
 
@@ -84,13 +88,13 @@ class Result(list[Hit]):
 
     __slots__ = ("approximate", "cursor", "model_version", "revision", "truncated")
 
-    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool, cursor: str | None = None):
+    def __init__(self, hits: Iterable[Hit], reply: Any, truncated: bool, cursor: Any = None):
         super().__init__(hits)
         self.model_version: int = reply.model_version
         self.revision: int = reply.revision
         self.approximate: bool = reply.approximate
         self.truncated = truncated
-        self.cursor = cursor
+        self.cursor: str | None = cursor
 
     def to_pandas(self) -> Any:
         """A DataFrame of id, distance, similarity and the cases' attributes.
@@ -113,10 +117,10 @@ class Result(list[Hit]):
         return pandas.DataFrame(table)
 
 
-class BatchResults(NamedTuple):
-    """The reply to BatchRetrieve from a service in this process, which needs no decoding."""
+class Batch(NamedTuple):
+    """The reply to a batch from a service in this process, which needs no decoding."""
 
-    results: list[Result]
+    results: list[Any]
     revision: int
 
 
@@ -124,13 +128,19 @@ def make_hits(
     ids: list[str],
     distances: list[float],
     cases: dict[str, list[Any]],
-    explanations: Iterable[Sequence[Any]],
+    explanations: Sequence[Sequence[Any]],
 ) -> Iterator[Hit]:
     """Makes hits of plain columns.
 
-    `explanations` is empty, or has for each query the arguments of `_contributions`.
+    `explanations` is empty, or has for each query the last arguments of `_contributions`.
     """
-    explained = chain(chain.from_iterable(starmap(_contributions, explanations)), repeat(None))
+    explained: Any = repeat(None)
+    if explanations:
+        explained = [
+            partial(_contributions, hit, *each)
+            for each in explanations
+            for hit in range(len(each[2][0]))
+        ]
     return map(Hit, ids, distances, _columns.as_cases(cases) or [{} for _ in ids], explained)
 
 
@@ -148,9 +158,9 @@ def results_in(reply: pb.BatchRetrieveResponse) -> list[Result]:
 
 def hits_in(columns: pb.HitColumns) -> Iterator[Hit]:
     cases = {column.name: _columns.decode(column) for column in columns.cases}
-    explanations = _explanations_in(columns, cases) if columns.explained else ()
+    explanations = [*_explanations_in(columns, cases)] if columns.explained else ()
     hits = make_hits(columns.ids[:], columns.distances[:], cases, explanations)
-    return _with_weights(hits, columns) if columns.weights else hits
+    return with_weights(hits, columns) if columns.weights else hits
 
 
 def hit_of(hit: pb.Hit) -> Hit:
@@ -163,8 +173,8 @@ def hit_of(hit: pb.Hit) -> Hit:
     return Hit(hit.id, hit.distance, decode_map(hit.case), explanation)
 
 
-def _with_weights(hits: Iterator[Hit], columns: pb.HitColumns) -> Iterator[Hit]:
-    """Adds to each hit of a prediction its weight and its adjustments."""
+def with_weights(hits: Iterator[Hit], columns: Any) -> Iterator[Hit]:
+    """Adds to each hit of a prediction its weight and its adjustments, from HitColumns."""
     names, adjusted = columns.adjusted_attributes[:], iter(columns.adjusted[:])
     amounts, factors = iter(columns.adjustments[:]), iter(columns.factors[:])
     kilometres, days = iter(columns.kilometres[:]), iter(columns.days[:])
@@ -192,15 +202,19 @@ def _explanations_in(columns: pb.HitColumns, cases: dict[str, list[Any]]) -> Ite
 
 
 def _contributions(
+    hit: int,
     measures: list[str],
     query_values: list[Any],
     case_values: list[list[Any]],
     weights: list[float],
-    distances: list[float],
-    shares: list[float],
-) -> Iterator[list[Contribution]]:
-    """Splits one query's explanation by hit. The arguments are as in ExplanationColumns."""
-    asked, count = (cycle(measures), cycle(query_values)), len(measures)
-    values = chain.from_iterable(zip(*case_values, strict=True))
-    parts = [*map(Contribution, *asked, values, distances, cycle(weights), shares)]
-    return (parts[first : first + count] for first in range(0, len(parts), count))
+    distances: Sequence[float],
+    shares: Sequence[float],
+) -> list[Contribution]:
+    """One hit's part of its query's explanation. The arguments are as in ExplanationColumns."""
+    own, values = (
+        slice(hit * len(measures), (hit + 1) * len(measures)),
+        [v[hit] for v in case_values],
+    )
+    return [
+        *map(Contribution, measures, query_values, values, distances[own], weights, shares[own])
+    ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from likewise import _rows
 from likewise._errors import InvalidArgument
-from likewise._hits import BatchResults, Hit, Result, hit_of, hits_in, results_in
+from likewise._hits import Batch, Hit, Result, hit_of, hits_in, results_in
 from likewise._plans import Plan, Scope, message, rpc_on
 from likewise._values import (
     Id,
@@ -124,7 +124,7 @@ def retrieve_many(
         **rules_of(earlier, within, exclude),
     )
     reply = yield call
-    return reply.results if isinstance(reply, BatchResults) else results_in(reply)
+    return reply.results if isinstance(reply, Batch) else results_in(reply)
 
 
 def compare(

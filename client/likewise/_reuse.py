@@ -1,12 +1,13 @@
 """Plans that predict a solution and that cluster cases, and their results."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from likewise import _columns, _rows
-from likewise._hits import Hit, hits_in
+from likewise._hits import Batch, Hit, hits_in
+from likewise._lazy import lazy
 from likewise._plans import Plan, Scope, rpc_on
 from likewise._retrieval import examples_of, options_of, queries_of, rules_of
 from likewise._values import Ids, Values, decode, json_text
@@ -15,6 +16,7 @@ from likewise.v1 import reuse_pb2 as pb
 Method = Literal["vote", "mean", "median", "nearest", "weighted_vote", "learned"]
 
 
+@lazy("hits")
 @dataclass(frozen=True, slots=True)
 class Prediction:
     """The solution that the nearest solved cases, `hits`, suggest; None if there are none.
@@ -104,7 +106,8 @@ def predict(
         **rules_of(earlier, within, exclude),
     )
     call.query = query
-    return _prediction((yield call))
+    reply = yield call
+    return reply if isinstance(reply, Prediction) else _prediction(reply)
 
 
 def predict_many(
@@ -125,17 +128,20 @@ def predict_many(
     model: int | None = None,
     explain: bool = False,
     coverage: float | None = None,
+    hits: bool = True,
     timeout: float | None = None,
 ) -> Plan[list[Prediction]]:
     """One prediction for each query, or for each id in `like`, from one snapshot and one model.
 
-    The queries take any form that rows do. The options are those of `predict`.
+    The queries take any form that rows do. The options are those of `predict`. With `hits=False`
+    the predictions have no hits, which is much quicker.
     """
     call = rpc_on(
         self,
         "BatchPredict",
         timeout,
         **queries_of(queries, like, unlike),
+        hits=None if hits else False,
         k=k,
         radius=radius,
         model=model,
@@ -146,7 +152,7 @@ def predict_many(
         **rules_of(earlier, within, exclude),
     )
     reply = yield call
-    return [_prediction(one) for one in reply.predictions]
+    return reply.results if isinstance(reply, Batch) else [*map(_prediction, reply.predictions)]
 
 
 def _prediction(reply: pb.PredictResponse) -> Prediction:
@@ -154,9 +160,9 @@ def _prediction(reply: pb.PredictResponse) -> Prediction:
         value=decode(reply.value),
         method=reply.method,
         time=decode(reply.time),
-        shares={as_key(vote.value): vote.share for vote in reply.votes},
+        shares={as_key(decode(vote.value)): vote.share for vote in reply.votes},
         spread=reply.spread if reply.HasField("spread") else None,
-        hits=list(hits_in(reply.hits)),
+        hits=[*hits_in(columns)] if (columns := reply.hits).ids else [],
         model_version=reply.model_version,
         revision=reply.revision,
         interval=(reply.interval.low, reply.interval.high) if reply.HasField("interval") else None,
@@ -167,9 +173,9 @@ def _prediction(reply: pb.PredictResponse) -> Prediction:
     )
 
 
-def as_key(sent: Any) -> Hashable:
-    """Decodes a value for use as a key. A list or a dict becomes its JSON text."""
-    return value if isinstance(value := decode(sent), Hashable) else json.dumps(value)
+def as_key(value: Any) -> Any:
+    """A value for use as a key. A list or a dict becomes its JSON text."""
+    return json.dumps(value) if isinstance(value, list | dict) else value
 
 
 def next_attributes(

@@ -31,7 +31,7 @@ from likewise._values import Values
 __all__ = ["LikewiseClassifier", "LikewiseRegressor", "NeighborsTransformer"]
 
 _ID, _SOLUTION = "likewise_row", "likewise_target"
-_QUERIES_A_CALL = 2000
+_QUERIES_A_CALL = 5000
 _DEFAULT_K = 10
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _SHUFFLED_CELLS, _SHUFFLED_ROWS = 10_000, (50, 500)
@@ -222,7 +222,9 @@ class _Predictor(_Estimator):
         some = rows.iloc[random.permutation(len(rows))[:count]]
 
         def loss(changes: dict[str, Any]) -> float:
-            found = cases.predict_many({"$like": some[_ID], **changes}, self.n_neighbors)
+            found = cases.predict_many(
+                {"$like": some[_ID], **changes}, self.n_neighbors, hits=False
+            )
             return sum(map(self._loss, found, some[self.model_["solution"]]))
 
         def shuffled(name: str) -> dict[str, Any]:
@@ -242,7 +244,9 @@ class _Predictor(_Estimator):
     def _predictions(self, X: Any) -> list[Prediction | None]:
         """Predicts each row. It gives None if no training row has anything in common with it."""
         rows, cases = self._frame(X), self.case_base_
-        found = self._answers(rows, lambda some: cases.predict_many(some, self.n_neighbors))
+        found = self._answers(
+            rows, lambda some: cases.predict_many(some, self.n_neighbors, hits=False)
+        )
         return [None if each is None or each.value is None else each for each in found]
 
 

@@ -396,6 +396,7 @@ class BatchPredictRequest(_message.Message):
     EARLIER_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
+    HITS_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -428,6 +429,8 @@ class BatchPredictRequest(_message.Message):
     """As in RetrieveRequest."""
     within: _builtins.str
     """As in RetrieveRequest."""
+    hits: _builtins.bool
+    """If false, the predictions come without their hits, which is much quicker. By default true."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[_retrieval_pb2.Query]:
         """The queries, one by one."""
@@ -473,13 +476,16 @@ class BatchPredictRequest(_message.Message):
         earlier: _builtins.bool = ...,
         within: _builtins.str = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
+        hits: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_hits", b"_hits", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "hits", b"hits", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "coverage", b"coverage", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_hits", b"_hits", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "coverage", b"coverage", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "hits", b"hits", "k", b"k", "method", b"method", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__hits: _TypeAlias = _typing.Literal["hits"]  # noqa: Y015
+    _WhichOneofArgType__hits: _TypeAlias = _typing.Literal["_hits", b"_hits"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
@@ -488,6 +494,8 @@ class BatchPredictRequest(_message.Message):
     _WhichOneofArgType__radius: _TypeAlias = _typing.Literal["_radius", b"_radius"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hits) -> _WhichOneofReturnType__hits | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload

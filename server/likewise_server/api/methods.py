@@ -10,6 +10,7 @@ from likewise_server.api.rpc.backup import BackupCalls
 from likewise_server.api.rpc.cases import CaseCalls
 from likewise_server.api.rpc.feedback import FeedbackCalls
 from likewise_server.api.rpc.models import ModelCalls
+from likewise_server.api.rpc.prediction import PredictionCalls
 from likewise_server.api.rpc.retrieval import RetrievalCalls
 from likewise_server.api.rpc.reuse import ReuseCalls
 from likewise_server.engine import memory
@@ -24,6 +25,7 @@ def methods_of(service: Service, draining: threading.Event, *more: object) -> di
     adapters = [
         CaseCalls(service),
         RetrievalCalls(service),
+        PredictionCalls(service),
         BackupCalls(service),
         ReuseCalls(service),
         AuditCalls(service),

@@ -13,9 +13,9 @@ from likewise_server.reuse.methods import is_numeric
 from likewise_server.runtime import deadlines
 from likewise_server.search.merge import ranks
 from likewise_server.search.pipeline import search
-from likewise_server.search.request import Options, Query, Snapshot
+from likewise_server.search.request import Options, QueryColumns, Snapshot
 
-_HITS = 20_000  # About how many hits one search returns.
+_HITS = 50_000  # About how many hits one search returns.
 _BYTES_A_CASE = 400  # An estimate of the memory for a case's neighbours and the audit's results.
 
 
@@ -61,7 +61,7 @@ class Neighbourhoods:
         for start in range(0, len(asking), size):
             deadlines.check()
             chunk = asking[start : start + size]
-            queries = [Query({}, [case_id]) for case_id in self.cases.select(chunk).ids()]
+            queries = QueryColumns({}, self.cases.select(chunk).ids())
             hits = search(snapshot, queries, options).hits
             found = Nearest(chunk, np.full((len(chunk), k), -1), np.full((len(chunk), k), np.inf))
             places = np.arange(len(chunk)).repeat(hits.counts), ranks(hits.counts)

@@ -43,12 +43,12 @@ class Summary(NamedTuple):
             return cls(*found[:3], float(numbers[count - 1]), count, count / len(numbers))
         return found
 
-    def is_far_beyond(self, number: float) -> bool:
-        """Whether the number has a sign that no case has, or lies well outside their range."""
+    @property
+    def usual_range(self) -> tuple[float, float]:
+        """A number beyond this lies well outside the cases' range, or has a sign that none has."""
         margin = self.deviation or self.greatest - self.least
-        return number < 0 <= self.least or not (
-            self.least - margin <= number <= self.greatest + margin
-        )
+        low = self.least - margin
+        return low if self.least < 0 else max(low, 0.0), self.greatest + margin
 
 
 def greatest_usual(numbers: Floats) -> float | None:

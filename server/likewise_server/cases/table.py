@@ -250,6 +250,14 @@ class Table:
             return Column.blank(len(self))
         return Column(self.cells[slot], self.tags[slot], self.pools[slot])
 
+    def numbers(self, name: str, rows: Ints) -> Floats:
+        """As `Column.numbers` for some rows, but quicker if the column has one kind of number."""
+        slot = self.slots.get(name)
+        if slot is None or (only := self.only_tags[slot]) not in (tag.FLOAT, tag.INTEGER):
+            return self.column(name).at(rows).numbers()
+        cells = self.cells[slot][rows]
+        return cells.view(np.float64) if only == tag.FLOAT else cells.astype(float)  # type: ignore[no-any-return]
+
     def few_values(self, rows: Ints, names: Sequence[str]) -> dict[str, list[Any]]:
         """The values of the named attributes in a few rows.
 

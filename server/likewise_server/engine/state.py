@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -50,6 +50,9 @@ RETAINED_PREFIX = "retained-"
 caller_sees: ContextVar[Callable[[str], bool]] = ContextVar("caller_sees", default=lambda _: True)
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+_MOST_PLANS = 16  # A plan with a filter takes a byte for each case.
+
+_T = TypeVar("_T")
 
 
 def checked_name(name: str, what: str) -> str:
@@ -337,6 +340,18 @@ class CaseBase:
     @property
     def starting_distance(self) -> Distance:
         return self.distance(self.starting_version)
+
+    def planned(self, key: Hashable, plan: Callable[[], _T]) -> _T:
+        """What `plan` gives, which is kept for this snapshot and must not refer to it."""
+        if (found := self._plans.get(key)) is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            found = self._plans[key] = plan()
+        return found
+
+    @cached_property
+    def _plans(self) -> dict[Hashable, Any]:
+        return {}
 
     @cached_property
     def _distances(self) -> dict[tuple[int, tuple[float, ...]], Distance]:

@@ -14,35 +14,22 @@ from pathlib import Path
 from typing import Any
 
 from likewise._errors import Refusal
-from likewise._hits import BatchResults, Origin, Result, make_hits, split_results
-from likewise.v1.retrieval_pb2 import RetrieveRequest
 from likewise_server.api.access import ANYONE, caller
 from likewise_server.api.methods import Method, carried_out, methods_of
+from likewise_server.api.rpc.prediction import PredictionCalls
 from likewise_server.api.rpc.retrieval import RetrievalCalls
 from likewise_server.api.statuses import code_of, failure_of
 from likewise_server.embeddings.sources import models_in
 from likewise_server.engine.memory import usable_memory
 from likewise_server.errors import FailedPrecondition
+from likewise_server.hosting.sdk_results import as_predictions, as_results
 from likewise_server.runtime import deadlines, log
 from likewise_server.runtime.daemons import Daemons
 from likewise_server.runtime.limits import Limits, limits_in_force
-from likewise_server.service.queries.pages import Pages
 from likewise_server.service.service import Service
 from likewise_server.store.opening import DATABASE_SCHEMES, Location
 
 IsAwaited = Callable[[], bool]
-
-
-def _as_results(pages: Pages, request: object) -> Result | BatchResults:
-    """Makes the SDK's own objects of the hits, since they need no encoding within one process."""
-    (version, results, ids, cases), revision, cursors = pages
-    explanations = (explanation[:-1] for explanation in results.explanations)
-    hits = make_hits(ids, results.hits.distances.tolist(), cases, explanations)
-    origin = Origin(version, revision, results.approximate)
-    if isinstance(request, RetrieveRequest):
-        return Result(hits, origin, results.truncated[0], cursors[0] or None)
-    counts = results.hits.counts.tolist()
-    return BatchResults(split_results(hits, counts, origin, results.truncated), revision)
 
 
 def start(
@@ -68,7 +55,8 @@ class InProcess:
     def __init__(self, service: Service, on_close: Callable[[], object] = lambda: None) -> None:
         self._on_close = on_close
         self._closing, self._process_id = threading.Event(), os.getpid()
-        self._methods = methods_of(service, self._closing, RetrievalCalls(service, _as_results))
+        own = RetrievalCalls(service, as_results), PredictionCalls(service, as_predictions)
+        self._methods = methods_of(service, self._closing, *own)
         self._threads = Daemons(service.limits.calls_in_flight, "likewise")
         self._under_way: dict[object, int] = {}  # the id of the thread that runs each step
         self._context = Context()

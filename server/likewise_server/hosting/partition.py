@@ -36,7 +36,8 @@ from likewise_server.search.index import embedded
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.tree import Tree
-from likewise_server.search.pipeline import search
+from likewise_server.search.pipeline import run
+from likewise_server.search.planning import plan_for
 from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries.reads import as_rows
@@ -86,7 +87,7 @@ def read_model(model: str) -> Imported:
 
 def check_search(k: int | None, radius: float | None) -> None:
     with _as_the_sdk_fails():
-        check_options(Options(k, radius), (), _LIMITS)
+        check_options(Options(k, radius), _LIMITS)
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,9 @@ class Partition:
                 return Found(np.zeros(len(asked), np.int64), np.zeros(0), [])
             distance = Distance(schema, imported.measures, imported.model)
             options = Options(k, radius, json.loads(where) if where else None)
-            results = search(Snapshot("partition", self.cases, distance), asked, options, _LIMITS)
+            results = run(
+                plan_for(Snapshot("partition", self.cases, distance), options, _LIMITS), asked
+            )
             if any(results.truncated):
                 raise _LIMITS.refusal(
                     "range_hits",

@@ -8,7 +8,7 @@ gaps, and the points' distances.
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, compiled, compiled_step
+from likewise_server.kernels.arrays import Floats, compiled, compiled_inline, compiled_step
 from likewise_server.measures.terms import FARTHEST
 
 SHAPES = ("linear", "constant", "step", "exponential", "sigmoid", "polynomial", "smooth", "points")
@@ -98,22 +98,22 @@ def _shaped(side: Floats, gap: float) -> float:
     return lower
 
 
-@compiled_step
+@compiled_inline
 def along(points: Floats, x: float) -> float:
     """The height at x of a rising line through given points, extended straight beyond its ends.
 
     `points` holds all the points' x values, followed by all their heights.
     """
     count, right = len(points) // 2, 1
-    while right < count - 1 and x > points[right]:
-        right += 1
+    for point in range(1, count - 1):  # Counting has no branch that the processor could mispredict.
+        right += x > points[point]
     low, high = points[count + right - 1], points[count + right]
     height = low + (high - low) / (points[right] - points[right - 1]) * (x - points[right - 1])
     # Cap the height at the segment's end, so that rounding cannot make the line fall there.
     return float(height if right == count - 1 else min(height, high))
 
 
-@compiled_step
+@compiled_inline
 def position(points: Floats, x: float) -> float:
     """Like `along`, but clipped to a finite number, so that two positions can be subtracted."""
     return min(max(along(points, x), -FARTHEST), FARTHEST)

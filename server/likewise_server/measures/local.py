@@ -11,6 +11,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column
+from likewise_server.cases.types import AttributeType
 from likewise_server.errors import InvalidArgument, listing
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.measure import Measure, Prepared
@@ -189,14 +190,18 @@ def _present(columns: Sequence[Column]) -> Bools:
     return present
 
 
+def comparable_column(attribute_type: AttributeType, column: Column) -> Floats | list[Any]:
+    """Stored values in the form that measures compare. A missing one is NaN or None."""
+    if not (unpack := attribute_type.unpack):
+        return column.numbers()
+    codes, places = np.unique(np.where(column.present, column.cells, -1), return_inverse=True)
+    distinct = [None] * int((codes < 0).sum())
+    distinct += map(unpack, column.pool.items(codes[len(distinct) :].tolist()))
+    return [*map(distinct.__getitem__, places.tolist())]
+
+
 def _values(measure: Measure, schema: Schema, columns: Sequence[Column], rows: Bools) -> Any:
     """The values of the given rows in the form that the measure compares. None may be missing."""
-    each: list[Any] = []
-    for attribute, column in zip(measure.attributes, columns, strict=True):
-        if unpack := schema.types[attribute].unpack:
-            codes, places = np.unique(column.cells[rows], return_inverse=True)
-            distinct = [unpack(item) for item in column.pool.items(codes.tolist())]
-            each.append([distinct[place] for place in places.tolist()])
-        else:
-            each.append(column.at(rows).numbers())
+    pairs = zip(measure.attributes, columns, strict=True)
+    each = [comparable_column(schema.types[name], column.at(rows)) for name, column in pairs]
     return each[0] if len(each) == 1 else list(zip(*each, strict=True))

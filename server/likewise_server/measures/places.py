@@ -36,7 +36,7 @@ class GreatCircle(Scaled):
         return True
 
     def term(self, query: tuple[float, float], table: Table) -> terms.Term:
-        names = _columns_of(self.attributes)
+        names = coordinate_names(self.attributes)
         # The table was written before the attribute had a type, so all its values are missing.
         if not all(name in table.slots for name in names):
             return terms.Term(terms.CONSTANT)
@@ -53,10 +53,10 @@ def places_among(measures: Mapping[str, Measure]) -> dict[str, tuple[str, ...]]:
 
 def coordinates_of(attributes: Sequence[str], column: Columns) -> list[Floats]:
     """The latitudes and the longitudes of a location, or of a pair of attributes."""
-    return [column(name).numbers() for name in _columns_of(attributes)]
+    return [column(name).numbers() for name in coordinate_names(attributes)]
 
 
-def _columns_of(attributes: Sequence[str]) -> Sequence[str]:
+def coordinate_names(attributes: Sequence[str]) -> Sequence[str]:
     return attributes if attributes[1:] else coordinate_columns(attributes[0])
 
 

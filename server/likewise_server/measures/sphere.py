@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, compiled, compiled_step
+from likewise_server.kernels.arrays import Floats, compiled, compiled_inline, compiled_step
 
 _DIAMETER = 2 * 6371.0088
 
@@ -28,7 +28,7 @@ def arc(lat: float, lon: float, other_lat: float, other_lon: float) -> float:
     return _haversine(other_lat - lat, other_lon % 360 - lon % 360, _cos(lat) * _cos(other_lat))
 
 
-@compiled_step
+@compiled_inline
 def arc_lower_bound(
     lat: float, lon: float, south: float, north: float, west: float, east: float
 ) -> float:
@@ -37,10 +37,42 @@ def arc_lower_bound(
     Each term of the haversine formula is given the least value that it has in the box.
     """
     lat, south, north = _on_earth(lat), _on_earth(south), _on_earth(north)
-    eastwards = (west % 360 - lon % 360) % 360
-    lon_gap = max(min(eastwards, 360 - eastwards - (east - west)) - 1e-9, 0.0)
-    narrowing = _cos(lat) * min(_cos(south), _cos(north))
-    return _haversine(max(south - lat, lat - north, 0.0), lon_gap, narrowing) * (1 - 1e-7)
+    lon_gap = max(west - lon, lon - east, 0.0)
+    if max(abs(west - lon), abs(east - lon), abs(lon)) > 180:
+        eastwards = (west % 360 - lon % 360) % 360
+        lon_gap = min(eastwards, 360 - eastwards - (east - west))
+    upward = _least_sine(max(south - lat, lat - north, 0.0) / 2)
+    across = _least_sine(max(lon_gap - 1e-9, 0.0) / 2)
+    chord = np.sqrt(upward**2 + _least_narrowing(lat, south, north) * across**2)
+    return float(_DIAMETER * (chord + chord**3 / 6) * (1 - 1e-7))
+
+
+@compiled_inline
+def least_degrees(
+    lat: float, lon: float, south: float, north: float, west: float, east: float
+) -> tuple[float, float]:
+    """Lengths for a degree of latitude and of longitude, on a flat map of a place and a box.
+
+    On that map, the way from the place into the box is never longer than on the Earth.
+    """
+    upward = max(abs(south - lat), abs(north - lat), 1e-9) / 2
+    across = max(abs(west - lon), abs(east - lon), 1e-9) / 2
+    if max(abs(lat), abs(south), abs(north), across, abs(lon) / 4) > 90:
+        return 0.0, 0.0
+    radius, narrowing = _DIAMETER / 2 * (1 - 1e-5), np.sqrt(_least_narrowing(lat, south, north))
+    return radius * _least_sine(upward) / upward, radius * narrowing * _least_sine(across) / across
+
+
+@compiled_inline
+def _least_narrowing(lat: float, south: float, north: float) -> float:
+    return _least_sine(90 - abs(lat)) * _least_sine(90 - max(abs(south), abs(north)))
+
+
+@compiled_inline
+def _least_sine(degrees: float) -> float:
+    """A little less than the sine of up to 90 degrees, and much quicker to compute."""
+    x = degrees * (np.pi / 180)
+    return x * (1 - x * x * (1 / 6 - x * x * (1 / 120 - x * x * (1 / 5040))))
 
 
 @compiled_step
@@ -49,7 +81,7 @@ def _haversine(lat_gap: float, lon_gap: float, narrowing: float) -> float:
     return float(_DIAMETER * np.arcsin(np.sqrt(min(chord, 1.0))))
 
 
-@compiled_step
+@compiled_inline
 def _on_earth(lat: float) -> float:
     return min(max(lat, -90.0), 90.0)
 

@@ -21,6 +21,7 @@ CURVE: Final = 5  # `curves.curve(parameters, value - query, scale)`
 ARC: Final = 6
 # `|curves.position(parameters, value) - scale|`, where `scale` holds the query's position.
 PIECEWISE: Final = 7
+EARLIER: Final = 8  # 0 if the value is below `query`. Otherwise 1.
 
 # For a pool of up to this size, each node of the index keeps the set of pool positions that occur
 # in it.

@@ -11,7 +11,7 @@ import numpy as np
 
 from likewise_server.cases.schema import Schema
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show, suggest
-from likewise_server.kernels.arrays import Floats
+from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.local import Comparable, asked_of
@@ -51,6 +51,11 @@ class Distance:
     @cached_property
     def measures(self) -> Measures:
         return self.model.own_measures(self.fitted)
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        """Those that the measures read."""
+        return [*attributes_of(self.measures)]
 
     @cached_property
     def measure_ids(self) -> tuple[int, ...]:
@@ -118,6 +123,26 @@ class Distance:
     def weights_for(self, query: Comparable, include_missing: bool = False) -> Floats:
         """Each measure's weight in this query. Refuses a query that leaves nothing to compare."""
         return self._shape_of(query, include_missing)[0]
+
+    def weights_of_each(self, present: Bools) -> Floats:
+        """`weights_for`, as [query, measure], given which of the `attributes` each query has."""
+        if present.all():
+            shapes, places = present.T[:1], np.zeros(present.shape[1], np.int64)
+        else:
+            shapes, places = np.unique(present.T, axis=0, return_inverse=True)
+        queries = (dict.fromkeys(compress(self.attributes, shape), 0.0) for shape in shapes)
+        return np.array([*map(self.weights_for, queries)])[places.ravel()]
+
+    def measures_with(self, present: Bools) -> Bools:
+        """[query, measure]: whether a query has all that the measure reads, given the same."""
+        return ~(~present.T @ self._reads)
+
+    @cached_property
+    def _reads(self) -> Bools:
+        measures = self.measures.values()
+        return np.array(
+            [[name in each.attributes for each in measures] for name in self.attributes]
+        )
 
     def used_by(self, query: Comparable, include_missing: bool = False) -> list[int]:
         """The places of the measures that make the query's `parts`."""

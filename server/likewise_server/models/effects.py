@@ -6,7 +6,7 @@ A hit's solution is adjusted by the difference between the query's effects and t
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,10 @@ from pydantic import BaseModel, ConfigDict
 from likewise_server.cases.scalars import composed
 from likewise_server.cases.types import AttributeType
 from likewise_server.errors import show
-from likewise_server.kernels.arrays import Floats, Ints, compiled
+from likewise_server.kernels.arrays import Floats, Ints, compiled, compiled_inline
 from likewise_server.measures.measure import Label, Remaining
-from likewise_server.models.trees import Trees, inputs_of
+from likewise_server.models.inputs import Input, numbers_of
+from likewise_server.models.trees import Pairs, Trees
 
 # The trend is followed for at most this many times the span of the knots. A value that lies farther
 # out is probably a mistake.
@@ -61,8 +62,6 @@ class _Tables(NamedTuple):
     knots: Floats
     heights: Floats
     trends: Floats
-    # For each effect, the row of each label. None for an effect of a number.
-    rows: list[dict[str | None, float] | None]
 
 
 class Effects(BaseModel):
@@ -96,6 +95,10 @@ class Effects(BaseModel):
         terms = self.trees.terms if self.trees else []
         return [*dict.fromkeys([*self._owners.values(), *(term.name for term in terms)])]
 
+    @cached_property
+    def class_places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.classes)}
+
     def check(self) -> None:
         for effect in self.effects:
             shape = len(effect.knots or effect.labels), len(self.classes) or 1
@@ -115,40 +118,59 @@ class Effects(BaseModel):
             if not term.accepts([*map(types.get, term.attributes)]):
                 raise ValueError(f"it cannot adjust for {show(term.name)}")
 
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """One for each effect, and then those that the trees read."""
+        own = [
+            Input(e.attribute)
+            if e.knots
+            else Input.of_labels(e.attribute, {v: row for row, v in enumerate(e.labels)}, -1)
+            for e in self.effects
+        ]
+        return own + [
+            each for term in (self.trees.terms if self.trees else ()) for each in term.reads
+        ]
+
     def at(self, columns: Mapping[str, Sequence[Any]]) -> Floats:
         """Returns the heights [attribute, case, output] at values that `readable` has converted.
 
         A missing value gives NaN.
         """
-        tables = self._tables
-        values = [
-            columns[name] if rows is None else list(map(rows.get, columns[name], repeat(-1)))
-            for name, rows in zip(self.attributes, tables.rows, strict=True)
-        ]
-        return _heights(np.array(values, float), *tables[:4], self.logarithmic)
+        numbers = numbers_of(self.inputs[: len(self.effects)], columns)
+        return _heights(numbers, *self._tables, self.logarithmic)
 
-    def differences(
-        self, columns: Mapping[str, Sequence[Any]], outputs: Ints, is_split: bool = True
-    ) -> Floats:
-        """What each adjustment adds on the way from each hit to the query, as [hit, name].
-
-        `columns` has the query's value and then the hits', and `outputs` each hit's class or 0.
-        Unless `is_split`, only each hit's sum is right, which is quicker.
-        """
-        (to_names, of_terms), hits = self._layout, np.arange(1, len(outputs) + 1)
-        found = np.zeros((len(outputs), len(self.names)))
-        if self.effects:
-            heights = self.at(columns)
-            with np.errstate(invalid="ignore"):
-                each = heights[:, 0, outputs] - heights[:, hits, outputs]
-            found += np.where(np.isfinite(each), each, 0.0).T @ to_names
+    def differences(self, pairs: Pairs) -> Floats:
+        """What each adjustment adds on the way from each hit to its query, as [hit, name]."""
+        of_effects, of_terms = self._layout
+        found = self._of_effects(pairs, of_effects, len(self.names))
         if self.trees:
-            inputs, is_pair = inputs_of(self.trees.terms, columns), len(self.classes) == 2
-            each = self.trees.differences(inputs[0], inputs[1:], outputs * (not is_pair), is_split)
-            found[:, of_terms[: each.shape[1]]] += (
-                each * (outputs - 0.5)[:, None] if is_pair else each
-            )
+            own, factors = self._for_trees(pairs)
+            found[:, of_terms] += (self.trees.differences(own).T * factors).T
         return found
+
+    def sums(self, pairs: Pairs, time: str | None, known: Floats) -> Floats:
+        """The same in two columns, for the time and for all the rest, which is much quicker.
+
+        `known` is as for `Trees.changes`.
+        """
+        found = self._of_effects(pairs, np.array([a != time for a in self.attributes], np.int64), 2)
+        if self.trees:
+            own, factors = self._for_trees(pairs)
+            found[:, 1] += self.trees.changes(own, known) * factors
+        return found
+
+    def _of_effects(self, pairs: Pairs, columns: Ints, width: int) -> Floats:
+        found = np.zeros((len(pairs.owners), width))
+        if self.effects:
+            _add_differences(*pairs, *self._tables, self.logarithmic, columns, found)
+        return found
+
+    def _for_trees(self, pairs: Pairs) -> tuple[Pairs, Any]:
+        """Two classes share one output of the trees, of which each gets half, with its own sign."""
+        (asked, hits, owners, outputs), first = pairs, len(self.effects)
+        if len(self.classes) == 2:
+            return Pairs(asked[first:], hits[first:], owners, 0 * outputs), outputs - 0.5
+        return Pairs(asked[first:], hits[first:], owners, outputs), 1.0
 
     def without_erased(self, remaining: Remaining, solution: str) -> "Effects":
         """Drops the labels that no remaining case has.
@@ -207,11 +229,11 @@ class Effects(BaseModel):
         return {name: in_places.get(name, name) for name in self.all_attributes}
 
     @cached_property
-    def _layout(self) -> tuple[Floats, Ints]:
-        """A matrix that sums the effects by adjustment, and the adjustment of each of the terms."""
+    def _layout(self) -> tuple[Ints, Ints]:
+        """The adjustment of each of the effects, and of each of the trees' terms."""
         owners = [self.names.index(self._owners[name]) for name in self.attributes]
         terms = [self.names.index(term.name) for term in (self.trees.terms if self.trees else ())]
-        return np.eye(len(self.names))[owners], np.array(terms, np.int64)
+        return np.array(owners, np.int64), np.array(terms, np.int64)
 
     @cached_property
     def _tables(self) -> _Tables:
@@ -221,10 +243,6 @@ class Effects(BaseModel):
             np.concatenate([e.knots or np.full(len(e.labels), np.nan) for e in effects]),
             np.vstack([effect.heights for effect in effects]),
             np.array([effect.trend for effect in effects]),
-            [
-                None if e.knots else {None: np.nan} | {v: row for row, v in enumerate(e.labels)}
-                for e in effects
-            ],
         )
 
 
@@ -257,28 +275,64 @@ def _short(number: float) -> float:
 def _heights(
     values: Floats, starts: Ints, knots: Floats, heights: Floats, trends: Floats, logarithmic: bool
 ) -> Floats:
-    """Evaluates the effects. A category's value is its label's index, or -1 if unlisted."""
-    found = np.zeros((values.shape[0], values.shape[1], heights.shape[1]))
+    found = np.empty((values.shape[0], values.shape[1], heights.shape[1]))
     for effect in range(len(values)):
-        first, last = starts[effect], starts[effect + 1] - 1
+        own = slice(starts[effect], starts[effect + 1])
         for case, x in enumerate(values[effect]):
-            left, share, beyond = first, 0.0, 0.0
-            if x != x:
-                beyond = np.nan
-            elif knots[first] != knots[first]:
-                if x < 0:
-                    continue
-                left += int(x)
-            else:
-                inside = min(max(x, knots[first]), knots[last])
-                while left < last - 1 and inside > knots[left + 1]:
-                    left += 1
-                share = (inside - knots[left]) / (knots[left + 1] - knots[left])
-                farthest = _MOST_SPANS * (knots[last] - knots[first])
-                beyond = min(max(x - inside, -farthest), farthest) * trends[effect]
-                if logarithmic:  # extrapolate the solution linearly, not its logarithm
-                    beyond = np.sign(beyond) * np.log1p(abs(beyond))
             for output in range(heights.shape[1]):
-                low, high = heights[left, output], heights[min(left + 1, last), output]
-                found[effect, case, output] = low + share * (high - low) + beyond
+                found[effect, case, output] = _height(
+                    x, knots[own], heights[own], output, trends[effect], logarithmic
+                )
     return found
+
+
+@compiled
+def _add_differences(
+    asked: Floats,
+    hits: Floats,
+    owners: Ints,
+    outputs: Ints,
+    starts: Ints,
+    knots: Floats,
+    heights: Floats,
+    trends: Floats,
+    logarithmic: bool,
+    columns: Ints,
+    found: Floats,
+) -> None:
+    """Adds each effect's height at the query, less that at the hit, to its column of `found`."""
+    for effect, column in enumerate(columns):
+        own, trend, goal = slice(starts[effect], starts[effect + 1]), trends[effect], 0.0
+        its_knots, its_heights = knots[own], heights[own]
+        for hit, query in enumerate(owners):
+            output = outputs[hit]
+            if not hit or query != owners[hit - 1] or output != outputs[hit - 1]:
+                goal = _height(
+                    asked[effect, query], its_knots, its_heights, output, trend, logarithmic
+                )
+            gap = goal - _height(
+                hits[effect, hit], its_knots, its_heights, output, trend, logarithmic
+            )
+            found[hit, column] += gap if np.isfinite(gap) else 0.0
+
+
+@compiled_inline
+def _height(
+    x: float, knots: Floats, heights: Floats, output: int, trend: float, logarithmic: bool
+) -> float:
+    """Evaluates one effect. A category's value is its label's index, or -1 if unlisted."""
+    if x != x:
+        return np.nan
+    if knots[0] != knots[0]:
+        return float(heights[int(x), output]) if x >= 0 else 0.0
+    inside, left = min(max(x, knots[0]), knots[-1]), 0
+    for knot in range(1, len(knots) - 1):
+        left += inside > knots[knot]
+    right = min(left + 1, len(knots) - 1)
+    share = (inside - knots[left]) / (knots[right] - knots[left]) if right else 0.0
+    farthest = _MOST_SPANS * (knots[-1] - knots[0])
+    beyond = min(max(x - inside, -farthest), farthest) * trend
+    if logarithmic and beyond:  # extrapolate the solution linearly, not its logarithm
+        beyond = np.sign(beyond) * np.log1p(abs(beyond))
+    low, high = heights[left, output], heights[right, output]
+    return float(low + share * (high - low) + beyond)

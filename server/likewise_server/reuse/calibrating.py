@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats
+from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.learning.splits import FEWEST_CASES, Split
-from likewise_server.measures.local import Comparable, value_of
 from likewise_server.models.distance import Distance
 from likewise_server.reuse.calibration import Calibration, HeldOutPrediction, Vicinity, calibrated
 from likewise_server.reuse.estimates import Estimate
@@ -55,16 +54,14 @@ class Band(NamedTuple):
     nearest: Floats  # the held-out cases' distances to their nearest case, in ascending order
     horizon: float  # the longest time ahead for which any of them was predicted
 
-    def novelty(self, nearest: float, horizon: float) -> float:
-        if horizon > _FAR_AHEAD * self.horizon > 0:
-            return 1.0
-        return float(self.nearest.searchsorted(nearest)) / (len(self.nearest) or 1)
+    def novelties(self, nearest: Floats, horizons: Floats) -> Floats:
+        shares = self.nearest.searchsorted(nearest) / (len(self.nearest) or 1)
+        return np.where(horizons > (_FAR_AHEAD * self.horizon or np.inf), 1.0, shares)
 
 
-def weight_of(query: Comparable, distance: Distance) -> float:
-    """The share of the model's weight that the query has values for."""
-    has = [value_of(measure, query) is not None for measure in distance.measures.values()]
-    return float(np.dot(distance.model.weights, has))
+def weights_of(present: Bools, distance: Distance) -> Floats:
+    """The share of the model's weight that each query has values for, given which it has."""
+    return (distance.measures_with(present) * distance.model.weights).sum(axis=1)  # type: ignore[no-any-return]
 
 
 def bands_for(kind: Kind, snapshot: Snapshot, options: Options) -> list[Band]:
@@ -72,15 +69,18 @@ def bands_for(kind: Kind, snapshot: Snapshot, options: Options) -> list[Band]:
     distance, (count, k) = snapshot.distance, kind.size(snapshot)
     if len(held_out := _held_out(kind, snapshot, options, count)) < FEWEST_CASES:
         return []
-    method, predictions, weights = method_for(distance, kind.method), {}, {}
-    for case, near, weighted, vicinity in held_out.trials(method, k, fold_distances(distance)):
-        estimate = method.estimate(near, weighted.first(near.count_with_ties(k)))
-        if method.name == "learned" and distance.model.has_trees and vicinity.numbers is not None:
-            vicinity = _as_live(vicinity, replace(near, distance=distance), method, k, estimate)
-        # Drop the hits' weights, which for a large k would take most of the memory.
-        estimate = estimate._replace(weights=np.zeros(0))
-        predictions[case] = HeldOutPrediction(estimate, vicinity, held_out.truths[case])
-        weights[case] = weight_of(near.anchors[0], distance)
+    method = method_for(distance, kind.method)
+    predictions, weights = dict[int, HeldOutPrediction](), dict[int, float]()
+    for cases, near, weighted, vicinities in held_out.trials(method, k, fold_distances(distance)):
+        estimates = method.estimate(near, weighted).each
+        if method.name == "learned" and distance.model.has_trees and is_numeric(distance):
+            vicinities = _as_live(vicinities, estimates, near, distance, method)
+        truths = map(held_out.truths.__getitem__, cases)
+        predictions.update(
+            zip(cases, map(HeldOutPrediction, estimates, vicinities, truths), strict=True)
+        )
+        present = near.queries.present(distance.attributes)
+        weights.update(zip(cases, weights_of(present, distance).tolist(), strict=True))
     nearest = held_out.nearest_distances(_CASES_FOR_NOVELTY)
     band_count = min(_BANDS, len(weights) // _CASES_A_BAND) if kind.has_gaps else 1
     lightest_first = np.array(sorted(weights, key=weights.__getitem__), int)
@@ -99,21 +99,26 @@ def bands_for(kind: Kind, snapshot: Snapshot, options: Options) -> list[Band]:
 
 
 def _as_live(
-    vicinity: Vicinity, near: Neighbours, method: Method, k: int, estimate: Estimate
-) -> Vicinity:
-    """Gives a held-out case the spread of adjusted solutions that the live model would see.
+    vicinities: list[Vicinity],
+    estimates: list[Estimate],
+    hits: Neighbours,
+    live: Distance,
+    method: Method,
+) -> list[Vicinity]:
+    """Gives held-out cases the spread of adjusted solutions that the live model would see.
 
     The live trees have learned from every hit, so under them the hits agree better than under a
     fold's. An interval that was calibrated on the wider spread would be too narrow.
     """
-    weighted = method.weigh(near)
-    own = method.estimate(near, weighted.first(near.count_with_ties(k))).value
-    if own is None or estimate.value is None or weighted.adjusted is None:
-        return vicinity
-    assert vicinity.numbers is not None
-    return vicinity._replace(
-        numbers=weighted.adjusted[: len(vicinity.numbers)] + (estimate.value - own)
-    )
+    assert hits.source
+    near, found = replace(hits.source[0], distance=live), []
+    weighted, adjusted = method.weigh_vicinity(hits := near.first(hits.hits.counts))
+    each = method.estimate(hits, weighted).each, Vicinity.of_each(near, adjusted, None)
+    for vicinity, estimate, own, seen in zip(vicinities, estimates, *each, strict=True):
+        if own.value is not None and estimate.value is not None:
+            vicinity = vicinity._replace(numbers=seen.numbers + (estimate.value - own.value))
+        found.append(vicinity)
+    return found
 
 
 def _held_out(kind: Kind, snapshot: Snapshot, options: Options, count: int) -> HeldOut:

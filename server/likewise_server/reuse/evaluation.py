@@ -56,15 +56,15 @@ class Evaluation:
         Also returns, by the case's index, the predictions that the model's own k gave.
         """
         method, truths, predictions = method_for(distances[0]), self.held_out.truths, {}
+        own_k = default_k(distances[0])
         estimates = {k: list(self.baseline.estimates) for k in sorted(ks)}
-        for case, neighbours, hits, vicinity in self.held_out.trials(method, max(ks), distances):
-            last_count = 0
+        for cases, near, weighted, vicinities in self.held_out.trials(method, max(ks), distances):
             for k, own in estimates.items():
-                if (count := neighbours.count_with_ties(k)) > last_count:
-                    estimate, last_count = method.estimate(neighbours, hits.first(count)), count
-                own[case] = own[case] if estimate.value is None else estimate
-                if k == default_k(distances[0]):
-                    predictions[case] = HeldOutPrediction(estimate, vicinity, truths[case])
+                each = method.estimate(first := near.nearest(k), weighted.of(first)).each
+                for case, estimate, vicinity in zip(cases, each, vicinities, strict=True):
+                    own[case] = own[case] if estimate.value is None else estimate
+                    if k == own_k:
+                        predictions[case] = HeldOutPrediction(estimate, vicinity, truths[case])
         return {k: Scores.of(own, truths, self._kind) for k, own in estimates.items()}, predictions
 
     def held(self, predictions: Mapping[int, HeldOutPrediction], coverage: float) -> list[bool]:
@@ -78,10 +78,13 @@ class Evaluation:
             calibration = calibrated([predictions[case] for case in known], self._kind)
             if not calibration.suffices_for(coverage):
                 return []
-            for case in new:
-                estimate, vicinity, truth = predictions[case]
-                offered = calibration.uncertainty(estimate, vicinity, coverage)
-                found[case] = holds(offered, truth, self._kind)
+            estimates = [predictions[case].estimate for case in new]
+            vicinities = [predictions[case].vicinity for case in new]
+            each = calibration.uncertainties(
+                estimates, vicinities, coverage, np.zeros(len(new), bool)
+            )
+            for case, offered in zip(new, each, strict=True):
+                found[case] = holds(offered, predictions[case].truth, self._kind)
         return found
 
 

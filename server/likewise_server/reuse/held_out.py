@@ -1,6 +1,6 @@
 """Predicts solved cases from the others, each under a model that did not learn from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise_server.cases import twins
+from likewise_server.cases.batches import OMITTED
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.learning.splits import Split
 from likewise_server.measures.declared import are_quick, attributes_of
@@ -17,12 +18,12 @@ from likewise_server.reuse.calibration import Vicinity, vicinity_size
 from likewise_server.reuse.estimates import WeightedHits
 from likewise_server.reuse.methods import Method, is_numeric
 from likewise_server.reuse.neighbours import Neighbours
-from likewise_server.runtime import deadlines
 from likewise_server.search.index.cases import Cases
-from likewise_server.search.pipeline import search
-from likewise_server.search.request import Options, Query, Snapshot
+from likewise_server.search.pipeline import in_chunks, search
+from likewise_server.search.planning import plan_for
+from likewise_server.search.request import Options, Queries, QueryColumns, Snapshot
 
-_HITS = 5000  # the most hits that one search fetches
+_HITS = 50_000  # about the most hits that are in memory at once
 _SLOW_COUNT = 200  # the most cases to predict if a measure is slow
 # One search costs about cases * measures. Each constant below is a total budget in those units, and
 # the number of cases to predict even if that exceeds the budget.
@@ -60,12 +61,12 @@ class Round(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """One held-out case's nearest cases, and the weights that the method gives them."""
+    """Some held-out cases' nearest cases, and the weights that the method gives them."""
 
-    case: int  # the case's index in the sample
+    cases: list[int]  # their indexes in the sample
     neighbours: Neighbours
     weighted: WeightedHits
-    vicinity: Vicinity
+    vicinities: list[Vicinity]
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class HeldOut:
     solved: Solved
     positions: Ints
     rounds: list[Round]
-    omitted: Sequence[Sequence[str]] = ()  # for each case, the attributes that its query lacks
+    omitted: Sequence[Collection[str]] = ()  # for each case, the attributes that its query lacks
 
     @classmethod
     def of(
@@ -150,7 +151,7 @@ class HeldOut:
             count = 1 + int(random.random() ** 2 * (len(own) - 1))
             kept = {name for place in own[:count] for name in measures[place].attributes}
             kept |= {timed}
-            omitted.append([n for measure in measures for n in measure.attributes if n not in kept])
+            omitted.append({*distance.attributes} - kept)
         starts = len(self) * np.arange(times)[:, None]
         rounds = [each._replace(cases=(starts + each.cases).ravel()) for each in self.rounds]
         return replace(self, positions=positions, rounds=rounds, omitted=omitted)
@@ -171,33 +172,26 @@ class HeldOut:
         return self.snapshot.cases.select(self.positions).values(self.solution)
 
     def trials(self, method: Method, k: int, distances: Sequence[Distance]) -> Iterator[Trial]:
-        """Yields the nearest cases of each sampled case that has any, under its fold's distance."""
+        """Yields the nearest cases of the sampled cases that have any, each under its fold."""
         cases = self.snapshot.cases
         for fold, own, findable, _ in self.rounds:
             # A model has fewer folds than the split if one model serves them all.
-            distance = distances[min(fold, len(distances) - 1)]
-            snapshot = self.snapshot._replace(distance=distance)
-            names = {*method.attributes(distance), *method.attributes(self.snapshot.distance)}
-            options, latest = (
-                self._options_for(findable)._replace(k=k, vicinity=vicinity_size(distance)),
-                None,
-            )
+            distance, latest = distances[min(fold, len(distances) - 1)], None
+            options = self._options_for(findable)._replace(k=k, vicinity=vicinity_size(distance))
+            plan = plan_for(self.snapshot._replace(distance=distance), options)
             if time := self.solved.split.time:
-                times = cases.select(findable).column(time).numbers()
+                times = cases.select(findable).numbers(time)
                 latest = None if np.isnan(times).all() else float(np.nanmax(times))
-            for chunk in np.array_split(own, min(len(own) * k // _HITS, len(own) - 1) + 1):
-                deadlines.check()
-                results = search(snapshot, self._queries(chunk), options, keep_queries=True)
+            for queries, results in in_chunks(plan, self._queries(own)):
                 assert results.vicinity
-                found = cases.select(results.vicinity.positions)
-                columns = found.all_values([self.solution, *names])
-                each = Neighbours.of_each(cases, results, columns, is_shown=False)
-                for case, neighbours in zip(chunk.tolist(), each, strict=True):
-                    if len(neighbours.positions):
-                        weighted = method.weigh_vicinity(neighbours, neighbours.count_with_ties(k))
-                        yield Trial(
-                            case, neighbours, weighted, Vicinity.of(neighbours, weighted, latest)
-                        )
+                chunk, own = own[: len(queries)], own[len(queries) :]
+                near, places = Neighbours.of(
+                    cases, plan.request.distance, queries, results.vicinity
+                )
+                if near:
+                    weighted, adjusted = method.weigh_vicinity(hits := near.nearest(k))
+                    vicinities = Vicinity.of_each(near, adjusted, latest)
+                    yield Trial(chunk[places].tolist(), hits, weighted, vicinities)
 
     def nearest_distances(self, most: int) -> Floats:
         """The first cases' distances to their nearest of another group, under the whole model."""
@@ -211,11 +205,13 @@ class HeldOut:
         cases = self.snapshot.cases
         return self.options._replace(where=cases.passing(cases.marked(findable)))
 
-    def _queries(self, places: Ints) -> list[Query]:
-        return [
-            Query(dict.fromkeys(self.omitted[place]) if self.omitted else {}, [self.ids[place]])
-            for place in places
-        ]
+    def _queries(self, places: Ints) -> QueryColumns:
+        omitted = [self.omitted[place] for place in places.tolist()] if self.omitted else []
+        changes = {
+            name: [None if name in own else OMITTED for own in omitted]
+            for name in sorted(set().union(*omitted))
+        }
+        return QueryColumns(changes, [self.ids[place] for place in places.tolist()])
 
 
 def _has_values(snapshot: Snapshot, options: Options) -> Bools:
@@ -277,7 +273,7 @@ def fold_distances(distance: Distance, models: Sequence[Model] | None = None) ->
     return [replace(distance, model=model) for model in models] if models else [distance]
 
 
-def nearest_distances(snapshot: Snapshot, queries: Sequence[Query], options: Options) -> Floats:
+def nearest_distances(snapshot: Snapshot, queries: Queries, options: Options) -> Floats:
     """Returns each query's distance to its nearest hit, or infinity if it has no hit."""
     snapshot = snapshot._replace(distance=snapshot.distance.measurable())
     hits = search(snapshot, queries, options._replace(k=1, explain=False, vicinity=None)).hits

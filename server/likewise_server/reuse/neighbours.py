@@ -1,11 +1,12 @@
-"""One query's nearest solved cases, as a method of prediction sees them."""
+"""Some queries' nearest solved cases, as a method of prediction sees them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likewise_server.cases.summary import Summary
 from likewise_server.kernels.arrays import Bools, Floats, Ints
@@ -13,102 +14,146 @@ from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import class_name, readable
 from likewise_server.models.mean import Mean
+from likewise_server.search import merge
 from likewise_server.search.gaps import gaps_to
-from likewise_server.search.index.cases import Cases
-from likewise_server.search.request import Results
+from likewise_server.search.index.cases import Cases, Selection
+from likewise_server.search.queries import CheckedQueries
+from likewise_server.search.request import Hits
+from likewise_server.search.ties import counts_with_ties
+
+_FARTHEST = 1 - 1e-9  # in a measure whose distances end at 1
+
+
+class Classes(NamedTuple):
+    names: list[str]  # in alphabetical order
+    codes: Ints  # each hit's place in `names`
+    solutions: NDArray[Any]  # each hit's solution, as it was written
 
 
 @dataclass
 class Neighbours:
+    """Every query has a hit. An array with an entry for each hit has the queries' end to end."""
+
     cases: Cases
     distance: Distance
-    anchors: Sequence[Comparable]  # the query's values, or those of each of its example cases
-    positions: Ints
-    distances: Floats
-    columns: Mapping[str, list[Any]]  # the hits' values, by attribute
-    is_shown: bool = True  # If not, nobody reads the adjustments one by one.
+    queries: CheckedQueries
+    hits: Hits
+    # If these are the first of other neighbours, those and which of their hits.
+    source: tuple["Neighbours", Bools | slice] | None = None
 
     @classmethod
-    def of_each(
-        cls, cases: Cases, results: Results, columns: Mapping[str, list[Any]], *, is_shown: bool
-    ) -> Iterator["Neighbours"]:
-        """Yields each query's vicinity, which begins with its hits.
+    def of(
+        cls, cases: Cases, distance: Distance, queries: CheckedQueries, hits: Hits
+    ) -> tuple["Neighbours | None", Ints]:
+        """Leaves out the queries that have no hit, and also returns the places of the others."""
+        places = hits.counts.nonzero()[0]
+        if not len(places):
+            return None, places
+        if len(places) < len(hits.counts):
+            queries, hits = queries.only(places), hits._replace(counts=hits.counts[places])
+        return cls(cases, distance, queries, hits), places
 
-        The search must have run with `keep_queries` and a `vicinity`, whose values `columns` holds.
-        """
-        assert results.distance and results.vicinity
-        (counts, distances, positions), end = results.vicinity, 0
-        for query, count in zip(results.queries, counts.tolist(), strict=True):
-            own = slice(end, end := end + count)
-            values = {n: v[own] for n, v in columns.items()} if len(counts) > 1 else columns
-            yield cls(
-                cases, results.distance, query, positions[own], distances[own], values, is_shown
-            )
+    def first(self, counts: Ints) -> "Neighbours":
+        """The first of each query's neighbours, as many as it has in `counts`."""
+        kept = merge.firsts(self.hits.counts, counts)
+        hits = Hits(counts, self.hits.distances[kept], self.hits.positions[kept])
+        return Neighbours(self.cases, self.distance, self.queries, hits, (self, kept))
 
-    @property
-    def solutions(self) -> list[Any]:
-        return self.columns[self.distance.schema.solution or ""]
+    def nearest(self, k: int) -> "Neighbours":
+        """Each query's first k, and those that are as near as the k-th."""
+        return self.first(counts_with_ties(self.hits.counts, self.hits.distances, k)[0])
+
+    @cached_property
+    def selection(self) -> Selection:
+        return self.cases.select(self.hits.positions)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each hit's query."""
+        return merge.owners(self.hits.counts)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each query's first hit."""
+        return self.hits.counts.cumsum() - self.hits.counts  # type: ignore[no-any-return]
+
+    def slices(self, queries: Ints) -> Iterator[slice]:
+        starts = self.starts[queries]
+        return map(slice, starts.tolist(), (starts + self.hits.counts[queries]).tolist())
+
+    def queries_with(self, hits: Bools) -> Ints:
+        """The queries that have any of those hits."""
+        return np.unique(self.owners[hits]) if hits.any() else np.zeros(0, np.int64)
 
     @cached_property
     def numbers(self) -> Floats:
-        return np.array(self.solutions, float)
+        """The hits' solutions, which must be numbers."""
+        if self.source:
+            return self.source[0].numbers[self.source[1]]
+        return self.selection.numbers(self.distance.schema.solution or "")
 
     @cached_property
-    def classes(self) -> list[str]:
-        kind = self.distance.schema.types[self.distance.schema.solution or ""]
-        if kind.is_label and {*map(type, self.solutions)} == {str}:
-            return [*readable(self.solutions, kind)]
-        return [class_name(solution, kind) for solution in self.solutions]
-
-    def readable(self, name: str) -> Sequence[Any]:
-        """The hits' values as effects read them."""
-        kind = self.distance.schema.types[name]
-        if kind.name == "datetime":  # Its stored seconds spare converting each value.
-            return self.cases.select(self.positions).column(name).numbers().tolist()  # type: ignore[no-any-return]
-        return readable(self.columns[name], kind)
-
-    def first(self, count: int) -> "Neighbours":
-        columns = {name: values[:count] for name, values in self.columns.items()}
-        positions, distances = self.positions[:count], self.distances[:count]
-        return replace(self, positions=positions, distances=distances, columns=columns)
+    def classes(self) -> Classes:
+        if self.source:
+            (names, codes, solutions), kept = self.source[0].classes, self.source[1]
+            return Classes(names, codes[kept], solutions[kept])
+        solution = self.distance.schema.solution or ""
+        kind, values = self.distance.schema.types[solution], self.selection.values(solution)
+        if kind.is_label and {*map(type, values)} == {str}:
+            each = readable(values, kind)
+        else:
+            each = [class_name(value, kind) for value in values]
+        places = {name: place for place, name in enumerate(sorted({*each}))}
+        codes = np.fromiter(map(places.__getitem__, each), np.int64, len(each))
+        return Classes([*places], codes, np.fromiter(values, object, len(values)))
 
     @property
     def usual(self) -> Summary:
         """The figures of all the case base's solutions, which must be numbers."""
         return self.cases.summary(self.distance.schema.solution or "")
 
+    @cached_property
     def gap_counts(self) -> Ints:
-        """For each case, how many of the query's values it lacks, and so is not adjusted for."""
-        names = [n for n in self.distance.model.adjusted_attributes if n in self.anchors[0]]
-        gaps = [[value is None for value in self.columns[n]] for n in names if n in self.columns]
-        return np.sum(gaps or [[False] * len(self.distances)], axis=0)  # type: ignore[no-any-return]
-
-    def count_with_ties(self, k: int) -> int:
-        """How many of these cases are as near as the k-th."""
-        last = self.distances[min(k, len(self.distances)) - 1]
-        return int(self.distances.searchsorted(last, "right"))
+        """For each hit, how many of its query's values it lacks, and so is not adjusted for."""
+        if self.source:
+            return self.source[0].gap_counts[self.source[1]]
+        counts, names = (
+            np.zeros(len(self.owners), np.int64),
+            self.distance.model.adjusted_attributes,
+        )
+        for name, asked in zip(names, self.queries.columns(names), strict=True):
+            if not (present := self.selection.present(name)).all():
+                is_asked = np.array([value is not None and value == value for value in asked])
+                counts += is_asked[self.owners] & ~present
+        return counts
 
     def by_inverse_distance(self) -> Floats:
         """An exact match weighs infinitely much."""
         if not self.distance.model.has_distance:
-            return np.ones(len(self.distances))
+            return np.ones(len(self.hits.distances))
         with np.errstate(divide="ignore"):
-            return 1 / self.distances
+            return 1 / self.hits.distances
 
     def have_anything_in_common(self) -> Bools:
         """False for a hit that, by every measure, has no value or is as far away as is possible."""
-        model = self.distance.model
-        if isinstance(model, Mean) and model.has_distance and self.distances.max() < 1 - 1e-9:
-            return np.ones(len(self.distances), np.bool_)
-        return np.any([*map(self._have_in_common_with, self.anchors)], axis=0)  # type: ignore[no-any-return]
+        model, distances = self.distance.model, self.hits.distances
+        found: Bools = distances < (
+            _FARTHEST if isinstance(model, Mean) and model.has_distance else 0
+        )
+        if found.all():
+            return found
+        unsure = self.queries_with(~found)
+        for query, own in zip(self.queries.only(unsure), self.slices(unsure), strict=True):
+            hits = self.cases.select(self.hits.positions[own])
+            found[own] = np.any([self._in_common(a.values, hits) for a in query.anchors], axis=0)
+        return found
 
-    def _have_in_common_with(self, anchor: Comparable) -> Bools:
+    def _in_common(self, anchor: Comparable, hits: Selection) -> Bools:
         parts = [part for part in self.distance.parts(anchor) if part.weight]
-        hits = self.cases.select(self.positions)
         local, found = gaps_to(self.distance, parts, hits).local, np.zeros(hits.count, np.bool_)
         for place, _, measure, _, _ in parts:
-            found |= local[:, place] < 1 - 1e-9
+            found |= local[:, place] < _FARTHEST
             # An unbounded measure has no farthest distance, so any value counts.
             if not measure.is_bounded:
-                found |= np.all([hits.column(a).present for a in measure.attributes], axis=0)
+                found |= np.all([*map(hits.present, measure.attributes)], axis=0)
         return found

@@ -3,7 +3,7 @@
 import numpy as np
 
 from likewise_server.cases.summary import SIGMAS_A_MAD, Summary
-from likewise_server.kernels.arrays import Bools, Floats
+from likewise_server.kernels.arrays import Bools, Floats, Ints, compiled
 
 _FEWEST_HITS = 5  # Among fewer, it is not clear which are the others.
 # A hit is far off if it lies this many of the hits' deviations from their middle. A few hits may
@@ -35,11 +35,28 @@ def are_nominal(solutions: Floats, usual: Summary) -> Bools:
     return found & (not is_pattern and middle > _DEVIATIONS_FROM_ZERO * deviation)
 
 
-def discounts(numbers: Floats, weights: Floats, usual: Summary) -> Floats | None:
-    """Returns a factor of at most 1 for each hit's weight, or None if no hit is far off."""
-    counted, least_limit = numbers[weights > 0], _USUAL_DEVIATIONS * usual.deviation
-    if len(counted) < _FEWEST_HITS or float(counted.max()) - float(counted.min()) <= least_limit:
-        return None
+def scattered(counts: Ints, numbers: Floats, weights: Floats, usual: Summary) -> Ints:
+    """The queries, with `counts` hits each, whose hits differ so much that one may be far off."""
+    return _scattered(counts, numbers, weights, _USUAL_DEVIATIONS * usual.deviation)
+
+
+@compiled
+def _scattered(counts: Ints, numbers: Floats, weights: Floats, limit: float) -> Ints:
+    """No hit is far off if the greatest is at most twice the least, or within `limit` of it."""
+    found, found_count, end = np.empty_like(counts), 0, 0
+    for query, count in enumerate(counts):
+        start, end, counted, low, high = end, end + count, 0, np.inf, -np.inf
+        for hit in range(start, end):
+            if weights[hit] > 0:
+                counted, low, high = counted + 1, min(low, numbers[hit]), max(high, numbers[hit])
+        if counted >= _FEWEST_HITS and high - low > max(limit, low):
+            found[found_count], found_count = query, found_count + 1
+    return found[:found_count]
+
+
+def discounts(numbers: Floats, weights: Floats, usual: Summary) -> Floats:
+    """Returns a factor of at most 1 for the weight of each of one query's hits."""
+    least_limit = _USUAL_DEVIATIONS * usual.deviation
     # The roots give the nearer hits more say, but seldom let one of them outvote all the others.
     middle, deviation = _middle_and_deviation(numbers, np.sqrt(weights))
     gaps, limit = np.abs(numbers / 2 - middle / 2), max(_OWN_DEVIATIONS * deviation, least_limit)

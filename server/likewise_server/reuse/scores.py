@@ -76,11 +76,11 @@ class Scores:
 def baseline_of(solutions: Sequence[Any], kind: AttributeType) -> Estimate:
     """Predicts without neighbours, by the median or the commonest of the solutions."""
     if kind.name == "number":
-        return Estimate(sorted(solutions)[len(solutions) // 2], np.zeros(0), {})
+        return Estimate(sorted(solutions)[len(solutions) // 2], {})
     names = [class_name(solution, kind) for solution in solutions]
     values, counts = dict(zip(names, solutions, strict=True)), Counter(sorted(names))
     shares = {name: (values[name], count / len(names)) for name, count in counts.most_common()}
-    return Estimate(next(iter(shares.values()))[0], np.zeros(0), shares)
+    return Estimate(next(iter(shares.values()))[0], shares)
 
 
 def _gain(gains: Floats) -> Gain:

@@ -1,84 +1,98 @@
 """Explains each hit's distance, measure by measure."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from likewise_server.kernels.arrays import Floats, StillCompiling
-from likewise_server.models.model import Gaps, rescaled
-from likewise_server.search import templates
+from likewise_server.models.model import rescaled
+from likewise_server.runtime.pacing import paced
+from likewise_server.search import merge, templates
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.index.cases import Selection
+from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Explanation, Hits
-from likewise_server.search.validation import Anchor, CheckedQuery, CheckedRequest
+from likewise_server.search.validation import Anchor, CheckedRequest
 
 
-def explained(request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Explanation:
-    """Explains one query's hits.
+def explained(request: CheckedRequest, queries: CheckedQueries, hits: Hits) -> list[Explanation]:
+    """Explains each query's hits.
 
     For a query with several examples, the numbers are means over the examples, and each query value
     is a list with one entry for each example.
     """
-    distance, anchors = request.distance, query.anchors
-    selection = request.cases.select(hits.positions)
-    used = [distance.used_by(anchor.values, anchor.include_missing) for anchor in anchors]
-    each = [
-        _from_anchor(request, anchor, places, selection, hits)
-        for anchor, places in zip(anchors, used, strict=True)
-    ]
-    (local, shares), weights, places = each[0], anchors[0].weights, used[0]
-    if each[1:]:
-        local, weights, shares = _means(anchors, used, each)
-        places = sorted({place for own in used for place in own})
+    distance, found, end = request.distance, [], 0
     names, measures = [*distance.measures], [*distance.measures.values()]
-    read = [measures[place].attributes for place in places]
-    asked = [
-        [_value_in(anchor.given, attributes) if place in own else None
-         for place, attributes in zip(places, read, strict=True)]
-        for anchor, own in zip(anchors, used, strict=True)
-    ]  # fmt: skip
-    columns = selection.all_values([name for attributes in read for name in attributes])
-    return Explanation(
-        [names[place] for place in places],
-        [*map(_listed, zip(*asked, strict=True))] if asked[1:] else asked[0],
-        [_values_in(columns, attributes) for attributes in read],
-        weights.take(places).tolist(),
-        local.take(places, axis=1).ravel().tolist(),
-        shares.take(places, axis=1).ravel().tolist(),
-        read,
-    )
+    used = [[distance.used_by(a.values, a.include_missing) for a in q.anchors] for q in queries]
+    selection = request.cases.select(hits.positions)
+    read = {p: measures[p].attributes for p in {*chain.from_iterable(chain.from_iterable(used))}}
+    columns = selection.all_values([*{*chain.from_iterable(read.values())}])
+    values = {place: _values_in(columns, attributes) for place, attributes in read.items()}
+    together = _by_kernel(request, queries, selection, hits)
+    for query, each, count in paced(zip(queries, used, hits.counts.tolist(), strict=True)):
+        own, anchors = slice(end, end := end + count), query.anchors
+        places = sorted({*chain.from_iterable(each)}) if each[1:] else each[0]
+        if together:
+            local, weights, shares = together[0][own], anchors[0].weights, together[1][own]
+        else:
+            lone = Hits(np.array([count]), hits.distances[own], hits.positions[own])
+            local, weights, shares = _by_numpy(request, anchors, each, lone)
+        if len(places) < len(names):
+            local, weights, shares = local[:, places], weights[places], shares[:, places]
+        asked = [
+            [_value_in(anchor.given, read[place]) for place in its]
+            if len(its) == len(places)
+            else [_value_in(anchor.given, read[p]) if p in its else None for p in places]
+            for anchor, its in zip(anchors, each, strict=True)
+        ]
+        explanation = Explanation(
+            [*map(names.__getitem__, places)],
+            [*map(_listed, zip(*asked, strict=True))] if asked[1:] else asked[0],
+            [values[place][own] for place in places],
+            weights.tolist(),
+            local,
+            shares,
+            [*map(read.__getitem__, places)],
+        )
+        found.append(explanation)
+    return found
 
 
-def _from_anchor(
-    request: CheckedRequest,
-    anchor: Anchor,
-    places: list[int],
-    selection: Selection,
-    hits: Hits,
-) -> tuple[Floats, Floats]:
-    """The local distances and the shares, each [hit, measure]."""
-    gaps = _gaps(request, anchor, selection)
-    shares = request.distance.shares(places, anchor.weights, gaps)
-    # Such a model reports a hit's rank as its distance, so the shares must sum to that.
-    if not request.distance.model.has_distance:
-        shares[:, places] += 1e-12
-        shares *= (hits.distances / shares.sum(axis=1))[:, None]
-    return gaps.local, shares
-
-
-def _gaps(request: CheckedRequest, anchor: Anchor, selection: Selection) -> Gaps:
-    """Computes the local distances, in the kernel if possible: numpy is slow for a few hits."""
+def _by_kernel(
+    request: CheckedRequest, queries: CheckedQueries, selection: Selection, hits: Hits
+) -> tuple[Floats, Floats] | None:
+    """All the hits' local distances and shares, as [hit, measure], if the kernel gives them."""
     distance = request.distance
-    if request.is_plain and distance.has_fixed_terms and not anchor.include_missing:
-        gaps = Gaps(*np.zeros((2, selection.count, len(distance.measures))))
-        with suppress(StillCompiling):
-            for segment, rows, at in selection.parts:
-                gaps.local[at] = templates.local_distances(segment, distance, anchor.values, rows)
-            return gaps
-    return gaps_to(distance, request.parts(anchor), selection)
+    is_simple = queries.is_plain and distance.has_fixed_terms and distance.model.has_distance
+    if not is_simple or any(query.anchors[0].include_missing for query in queries):
+        return None
+    local, owners = np.zeros((selection.count, len(distance.measures))), merge.owners(hits.counts)
+    try:
+        for segment, rows, at in selection.parts:
+            local[at] = templates.local_distances_of(segment, distance, queries, owners[at], rows)
+    except StillCompiling:
+        return None
+    weights = queries.weights()[owners]
+    return local, distance.model.shares(local * (weights > 0), weights)
+
+
+def _by_numpy(
+    request: CheckedRequest, anchors: Sequence[Anchor], used: list[list[int]], hits: Hits
+) -> tuple[Floats, Floats, Floats]:
+    """One query's local distances, weights and shares."""
+    distance, selection, each = request.distance, request.cases.select(hits.positions), []
+    for anchor, places in zip(anchors, used, strict=True):
+        gaps = gaps_to(distance, request.parts(anchor), selection)
+        shares = distance.shares(places, anchor.weights, gaps)
+        # Such a model reports a hit's rank as its distance, so the shares must sum to that.
+        if not distance.model.has_distance:
+            shares[:, places] += 1e-12
+            shares *= (hits.distances / shares.sum(axis=1))[:, None]
+        each.append((gaps.local, shares))
+    return _means(anchors, used, each) if each[1:] else (gaps.local, anchor.weights, shares)
 
 
 def _means(

@@ -23,10 +23,11 @@ def nearest_of(cases: Cases, some: Hits, others: Hits, k: int) -> Hits:
     return first(Hits(some.counts + others.counts, distances[order], positions[order]), k)
 
 
-def narrow(radii: Floats, hits: Hits, k: int) -> None:
+def narrowed(radii: Floats, hits: Hits, k: int) -> Floats:
     """Shrinks the radius of each query that has k hits to the distance of its last hit."""
-    full = hits.counts == k
+    full, radii = hits.counts == k, radii.copy()
     radii[full] = hits.distances[hits.counts.cumsum()[full] - 1]
+    return radii
 
 
 def come_after(rank: tuple[float, int], distances: Floats, created: Ints) -> Bools:
@@ -37,18 +38,37 @@ def rank_at(cases: Cases, hits: Hits, place: int) -> Rank:
     return Rank(hits.distances.item(place), cases.created_at(hits.positions.item(place)))
 
 
-def first(hits: Hits, k: int) -> Hits:
-    """The first k hits of each query."""
-    if len(hits.counts) == 1:
-        return Hits(np.minimum(hits.counts, k), hits.distances[:k], hits.positions[:k])
-    kept: Bools = ranks(hits.counts) < k
-    return Hits(np.minimum(hits.counts, k), hits.distances[kept], hits.positions[kept])
+def first(hits: Hits, k: int | Ints) -> Hits:
+    """The first k hits of each query. `k` may differ from query to query."""
+    counts = np.minimum(hits.counts, k)
+    kept = firsts(hits.counts, counts)
+    return Hits(counts, hits.distances[kept], hits.positions[kept])
+
+
+def firsts(counts: Ints, wanted: Ints) -> Bools | slice:
+    """Picks from the hits of queries with `counts` hits the first of each, as many as `wanted`."""
+    return slice(wanted.item()) if len(counts) == 1 else ranks(counts) < wanted.repeat(counts)
 
 
 def only(hits: Hits, kept: Bools) -> Hits:
-    queries = np.arange(len(hits.counts)).repeat(hits.counts)
-    counts = np.bincount(queries[kept], minlength=len(hits.counts))
+    counts = np.bincount(owners(hits.counts)[kept], minlength=len(hits.counts))
     return Hits(counts, hits.distances[kept], hits.positions[kept])
+
+
+def replaced(hits: Hits, places: Ints, others: Hits) -> Hits:
+    """Gives the queries at `places`, which ascend, the `others` in place of their hits."""
+    counts, is_new = hits.counts.copy(), np.zeros(len(hits.counts), np.bool_)
+    counts[places], is_new[places] = others.counts, True
+    kept, new = ~is_new.repeat(hits.counts), is_new.repeat(counts)
+    found = Hits(counts, np.empty(len(new)), np.empty(len(new), np.int64))
+    found.distances[new], found.distances[~new] = others.distances, hits.distances[kept]
+    found.positions[new], found.positions[~new] = others.positions, hits.positions[kept]
+    return found
+
+
+def owners(counts: Ints) -> Ints:
+    """Each hit's query."""
+    return np.arange(len(counts)).repeat(counts)
 
 
 def ranks(counts: Ints) -> Ints:

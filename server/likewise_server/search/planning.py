@@ -1,47 +1,50 @@
-"""The planner: chooses how a search runs, before any of it does."""
+"""The planner: chooses how a search runs. One plan serves any number of calls."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from likewise_server.runtime.limits import Limits
 from likewise_server.search.executors import Executor, SegmentView, batch, keywords, scan, single
+from likewise_server.search.request import Options, Queries, Query, Snapshot
 from likewise_server.search.rerankers import RERANKERS, Reranker
-from likewise_server.search.validation import CheckedQuery, CheckedRequest
-
-_MOST_BATCHED_HITS = 2000  # the batch executor makes room for all of each query's candidates
+from likewise_server.search.validation import CheckedRequest, checked_request
 
 
 class SearchPlan(NamedTuple):
     request: CheckedRequest
-    executor: Executor
+    executor: Executor  # for plain queries, until the plan is `suited_to` others
     segments: Sequence[SegmentView]
     rerankers: Sequence[Reranker]
     candidates: int  # the hits to collect for each query, of which k are kept
 
-    def under_rules(self, query: CheckedQuery) -> "SearchPlan":
-        """The plan for one query alone, with its own filters in place of the rules."""
-        segments = [view.narrowed(query.filters) for view in self.segments]
-        return self._replace(request=self.request._replace(rules=()), segments=segments)
+    def suited_to(self, queries: Queries, elaborate: Sequence[Query]) -> "SearchPlan":
+        """`elaborate` are those of the queries that are not plain."""
+        for reranker in self.rerankers:
+            reranker.check(self.request, elaborate)
+        if self.executor is batch.EXECUTOR:
+            if elaborate and not batch.serves(self.request.distance, elaborate):
+                return self._replace(executor=single.EXECUTOR)
+        elif (
+            self.executor is single.EXECUTOR
+            and not elaborate
+            and keywords.serves(self.request, queries)
+        ):
+            return self._replace(executor=keywords.EXECUTOR)
+        return self
 
 
-def plan_for(request: CheckedRequest, executor: Executor | None = None) -> SearchPlan:
+def plan_for(snapshot: Snapshot, options: Options, limits: Limits | None = None) -> SearchPlan:
+    """A search for a user has `limits`."""
+    request = checked_request(snapshot, options, limits)
     rerankers = [reranker for reranker in RERANKERS if reranker.applies_to(request)]
     # One hit more shows whether the result is truncated, has a next page, or ends in a tie.
-    candidates = request.k + (request.wants_all or request.options.after is not None)
-    if request.options.vicinity is not None:
-        candidates = max(request.k, request.options.vicinity) + 1
+    candidates = request.k + (request.wants_all or options.after is not None)
+    if options.vicinity is not None:
+        candidates = max(request.k, options.vicinity) + 1
     for reranker in rerankers:
         candidates = max(candidates, reranker.candidates(request))
-    segments = SegmentView.of_each(request.cases, request.where)
-    executor = executor or _executor(request, candidates)
-    return SearchPlan(request, executor, segments, rerankers, candidates)
-
-
-def _executor(request: CheckedRequest, candidates: int) -> Executor:
+    executor = batch.EXECUTOR if request.distance.has_fixed_terms else single.EXECUTOR
     if not request.distance.model.indexed:
-        return scan.EXECUTOR
-    if candidates <= _MOST_BATCHED_HITS and request.is_plain:
-        if request.distance.has_fixed_terms:
-            return batch.EXECUTOR
-        if request.options.distinct is None and keywords.serves(request):
-            return keywords.EXECUTOR
-    return single.EXECUTOR
+        executor = scan.EXECUTOR
+    segments = SegmentView.of_each(request.cases, request.where)
+    return SearchPlan(request, executor, segments, rerankers, candidates)

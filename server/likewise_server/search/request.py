@@ -1,15 +1,16 @@
 """What a search is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NamedTuple
 
-from likewise_server.cases.batches import id_text
+from likewise_server.cases.batches import OMITTED, Batch, as_list, id_text, length
 from likewise_server.cases.scalars import is_missing
 from likewise_server.kernels.arrays import Floats, Ints
-from likewise_server.measures.local import Comparable
 from likewise_server.models.distance import Distance
 from likewise_server.runtime.limits import Limits
+from likewise_server.runtime.pacing import paced
 from likewise_server.search.index.cases import Cases
 
 DEFAULT_K = 10
@@ -66,6 +67,43 @@ class Query(NamedTuple):
         lists = [value.get("$in") for value in self.values.values() if type(value) is dict]
         count = sum(len(each) for each in lists if type(each) is list) * (len(self.like) or 1)
         limits.check("alternatives", count, "A query has {} alternatives over its examples")
+
+
+@dataclass(frozen=True)
+class QueryColumns:
+    """Many plain queries by attribute, which can be checked and searched without a loop over them.
+
+    With `like`, each query is that case, and `values` are changes to it.
+    """
+
+    values: Batch
+    like: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.like) or length(self.values)
+
+    def __getitem__(self, rows: slice) -> "QueryColumns":
+        values = {name: column[rows] for name, column in self.values.items()}
+        return QueryColumns(values, self.like[rows])
+
+    def __iter__(self) -> Iterator[Query]:
+        rows = zip(*map(as_list, self.values.values()), strict=True) if self.values else repeat(())
+        for place, row in zip(range(len(self)), rows, strict=False):
+            values = {n: v for n, v in zip(self.values, row, strict=True) if v is not OMITTED}
+            yield Query(values, self.like[place : place + 1])
+
+
+Queries = Sequence[Query] | QueryColumns
+
+
+def queries_in(batch: Batch, unlike: Sequence[str] = ()) -> Queries:
+    """The queries of some columns, which stay in columns if all are plain."""
+    values = {name: column for name, column in batch.items() if name != LIKE}
+    like = as_list(batch.get(LIKE, []))
+    is_plain = not unlike and UNLIKE not in batch and {*map(type, like)} <= {str, int}
+    if is_plain and not any(type(c) is list and dict in map(type, c) for c in values.values()):
+        return QueryColumns(values, [id_text(one, LIKE) for one in like])
+    return [Query.of(query.values, (), unlike) for query in paced(QueryColumns(batch))]
 
 
 def _ids(values: Mapping[str, Any], key: str) -> list[str]:
@@ -125,8 +163,8 @@ class Explanation(NamedTuple):
     query_values: list[Any]  # [measure]
     case_values: list[list[Any]]  # [measure][hit]
     weights: list[float]  # [measure]
-    distances: list[float]  # the first hit's local distance in each measure, then the second's
-    shares: list[float]  # in the same order as `distances`
+    distances: Floats  # [hit, measure]: the local distances
+    shares: Floats  # [hit, measure]
     attributes: Sequence[Sequence[str]]  # [measure]: the attributes that the measure reads
 
 
@@ -137,9 +175,6 @@ class Results:
     scanned: int = 0  # cases that were read
     approximate: bool = False
     explanations: list[Explanation] = field(default_factory=list)  # for each query
-    distance: Distance | None = None  # with the options' weights and boost
-    # With `keep_queries`, each query's checked values: one set for each case that it is like.
-    queries: list[list[Comparable]] = field(default_factory=list)
     # With `Options.vicinity`, the hits followed by the next nearest cases, and for each query how
     # many cases are as near as its last hit.
     vicinity: Hits | None = None

@@ -1,27 +1,24 @@
-"""The options `earlier` and `within`, which give each query a filter of its own."""
+"""The options `earlier` and `within`, which keep each query's hits close to its own values."""
 
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise_server.cases.filters import Filter
 from likewise_server.cases.scalars import UnfitValue
 from likewise_server.cases.table import Table
 from likewise_server.cases.types import TYPES
 from likewise_server.errors import InvalidArgument, listing, show, suggest
-from likewise_server.kernels.arrays import Bools
-from likewise_server.measures import sphere
 from likewise_server.measures.local import Comparable
-from likewise_server.measures.places import coordinates_of, place_in, places_among
+from likewise_server.measures.places import coordinate_names, place_in, places_among
 from likewise_server.measures.scales import seconds
+from likewise_server.measures.terms import ARC, EARLIER, LINEAR
 from likewise_server.models.distance import Distance
+from likewise_server.search.index.terms import TERM, Rules
 
-_LEAST_KM_A_DEGREE = 111  # of latitude
 _CLEAR_LENGTH = re.compile(r"(?![\d. ]*[mM]$).*[A-Za-z]")
 _KILOMETRES = TYPES["number"].spelled("within", "km", None)
 _SECONDS = TYPES["number"].spelled("within", "s", None)
@@ -33,28 +30,34 @@ class Rule(NamedTuple):
     limit: float | None  # the greatest difference from the query, or None for `earlier`
     is_place: bool = False
 
-    def for_query(self, values: Comparable) -> Filter:
-        """A case that lacks the value does not pass."""
+    def asked(self, values: Comparable) -> tuple[float, float]:
+        """A query's value for this rule, and then a place's longitude or else 0."""
         if self.is_place and (place := place_in(values, self.attributes)):
-            return partial(self._near, place)
+            return place
         if self.is_place or type(own := values.get(self.name)) is not float:
             option = "earlier" if self.limit is None else "within"
             raise InvalidArgument(f"{option} needs one value of {show(self.name)}.", "query")
-        return partial(self._close, own)
+        return own, 0.0
 
-    def _close(self, own: float, table: Table) -> Bools:
-        numbers = table.column(self.name).numbers()
-        with np.errstate(over="ignore"):
-            return numbers < own if self.limit is None else np.abs(numbers - own) <= self.limit
 
-    def _near(self, place: tuple[float, float], table: Table) -> Bools:
-        latitudes, longitudes = coordinates_of(self.attributes, table.column)
-        gaps = np.abs(latitudes.clip(-90, 90) - np.clip(place[0], -90, 90))
-        passes: Bools = gaps * _LEAST_KM_A_DEGREE <= (self.limit or 0)
-        ends = np.column_stack([latitudes[passes], longitudes[passes]])
-        arcs = sphere.arcs(np.tile(place, (len(ends), 1)), ends)
-        passes[passes] = (arcs <= (self.limit or 0)) & ~np.isnan(ends[:, 1])
-        return passes
+def terms_of(rules: Sequence[Rule], asked: Sequence[tuple[float, float]], table: Table) -> Rules:
+    """The kernel's terms for what was `asked` of the rules, in turn. A case needs their values."""
+    own, slots = np.zeros(len(rules), TERM), []
+    for term, rule in zip(own, rules, strict=True):
+        names = coordinate_names(rule.attributes) if rule.is_place else rule.attributes
+        kind = ARC if rule.is_place else EARLIER if rule.limit is None else LINEAR
+        if table.slots.keys() >= {*names}:
+            term["kind"], term["slot"], term["weight"] = (
+                kind,
+                table.slots[names[0]],
+                rule.limit or 0,
+            )
+        slots.append(table.slots.get(names[-1], 0))
+    terms, parameters = np.tile(own, len(asked) // len(rules)), np.array(asked)
+    terms["query"], terms["start"] = parameters[:, 0], np.arange(0, parameters.size, 2)
+    terms["scale"], terms["missing"], terms["median"], terms["size"] = 1, np.inf, np.nan, 2
+    parameters[:, 0] = slots * (len(asked) // len(rules))
+    return Rules(terms, parameters.ravel())
 
 
 def rules_of(earlier: bool, within: Any, distance: Distance) -> list[Rule]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from likewise_server.cases.filters import compile_filter
 from likewise_server.cases.schema import Schema
-from likewise_server.kernels.arrays import Bools, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.runtime import deadlines
 from likewise_server.search import collection, merge
 from likewise_server.search.executors import SegmentView
 from likewise_server.search.gaps import distances_to
 from likewise_server.search.index.cases import Selection
 from likewise_server.search.planning import SearchPlan
+from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import FIRST_PAGE, Hits, Rank
 from likewise_server.search.validation import Anchor, CheckedQuery, CheckedRequest
 
@@ -23,7 +24,8 @@ _GROWTH = 4
 _MOST_AT_ONCE = 20_000
 
 
-def sifted(plan: SearchPlan, query: CheckedQuery, scanned: Ints) -> Hits:
+def sifted(plan: SearchPlan, lone: CheckedQueries, radii: Floats, scanned: Ints) -> Hits:
+    (query,) = lone
     request, wanted, kept = plan.request, plan.candidates, [merge.no_hits(1)]
     name = request.options.distinct
     seen = None if name is None else _SeenValues(request.distance.schema, name)
@@ -32,8 +34,8 @@ def sifted(plan: SearchPlan, query: CheckedQuery, scanned: Ints) -> Hits:
     while True:
         deadlines.check()
         size = min(_GROWTH * size, max(_MOST_AT_ONCE, wanted))
-        hits = found = collection.nearest(step._replace(candidates=size), [query], scanned)
-        if query.unlike:
+        hits = found = collection.nearest(step._replace(candidates=size), lone, radii, scanned)
+        if query.unlike and not plan.executor.drops_unlike:
             hits = merge.only(hits, _are_nearer_to_like(request, query, hits))
         if seen:
             hits = merge.only(hits, seen.take(request.cases.select(hits.positions)))

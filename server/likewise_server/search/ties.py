@@ -1,51 +1,79 @@
 """Adds the cases that tie with a query's last hit, so that the cases' order decides nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from likewise_server.kernels.arrays import Floats, Ints, compiled
 from likewise_server.search import merge
+from likewise_server.search.index.cases import Cases
 from likewise_server.search.planning import SearchPlan
+from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery
 
 MOST_TIED = 500  # If more cases tie, a sample of this many stands for them.
 
-Collect = Callable[[SearchPlan, Sequence[CheckedQuery]], Hits]
+Collect = Callable[[SearchPlan, CheckedQueries, Floats], Hits]
 
 
 def with_ties(
-    plan: SearchPlan, queries: Sequence[CheckedQuery], hits: Hits, collect: Collect
+    plan: SearchPlan, queries: CheckedQueries, hits: Hits, collect: Collect
 ) -> tuple[Hits, Hits, list[int]]:
     """Returns the hits, the vicinity, and for each query how many cases tie with its last hit.
 
     `hits` has at least one candidate more than is wanted, which shows whether a tie goes on.
     """
-    k, widest = plan.request.k, max(plan.request.k, plan.request.options.vicinity or 0)
-    firsts, vicinities, counts = [], [], []
-    for query, own in zip(queries, merge.split(hits), strict=True):
-        distances = own.distances
-        goes_on = len(distances) > widest and distances[widest] == distances[widest - 1]
-        if goes_on and not plan.rerankers:  # A reranker's distances are ranks, not a radius.
-            request = plan.request._replace(radius=distances.item(widest))
-            own = collect(plan._replace(request=request, candidates=request.cases.count), [query])
-        first, count = _first(plan, own, k)
-        firsts.append(first)
-        vicinities.append(first if widest == k else _first(plan, own, widest)[0])
-        counts.append(count)
-    return merge.end_to_end(firsts), merge.end_to_end(vicinities), counts
+    cases, k = plan.request.cases, plan.request.k
+    widest, most = max(k, plan.request.options.vicinity or 0), cases.count + 1
+    counts, tied, radii = counts_with_ties(hits.counts, hits.distances, widest)
+    # A reranker's distances are ranks, not a radius.
+    if len(places := (counts > widest).nonzero()[0]) and not plan.rerankers:
+        most = widest + MOST_TIED
+        more = collect(plan._replace(candidates=most), queries.only(places), radii[places])
+        hits = merge.replaced(hits, places, more)
+        counts, tied, _ = counts_with_ties(hits.counts, hits.distances, widest)
+    firsts = vicinity = merge.first(hits, counts)
+    if k < widest:
+        counts, tied, _ = counts_with_ties(hits.counts, hits.distances, k)
+        firsts = merge.first(hits, counts)
+    if len(vicinity.positions) <= MOST_TIED or vicinity.counts.max() <= MOST_TIED:
+        return firsts, vicinity, tied.tolist()
+    each = [*zip(merge.split(firsts), merge.split(vicinity), strict=True)]
+    for place in np.flatnonzero(vicinity.counts > MOST_TIED).tolist():
+        if len((own := each[place][1]).positions) == most:
+            own = collect(
+                plan._replace(candidates=cases.count), queries.only([place]), radii[[place]]
+            )
+        first, tied[place] = _sampled(cases, own, k)
+        each[place] = first, first if widest == k else _sampled(cases, own, widest)[0]
+    firsts, vicinity = map(merge.end_to_end, zip(*each, strict=True))
+    return firsts, vicinity, tied.tolist()
 
 
-def _first(plan: SearchPlan, hits: Hits, k: int) -> tuple[Hits, int]:
-    """Returns one query's first k hits with their ties, and the size of the last tie."""
-    _, distances, positions = hits
-    if not len(distances):
-        return hits, 0
-    last = distances[min(k, len(distances)) - 1]
-    start, end = int(distances.searchsorted(last)), int(distances.searchsorted(last, "right"))
-    size = max(MOST_TIED, k - start)
-    if end - start <= size:
-        return merge.first(hits, end), end - start
-    digests = plan.request.cases.select(positions[start:end]).id_digests()
+@compiled
+def counts_with_ties(counts: Ints, distances: Floats, k: int) -> tuple[Ints, Ints, Floats]:
+    """For each query, how many hits are no farther than its k-th, how many of them are just as far,
+    and that distance.
+    """
+    kept, tied, last = np.zeros_like(counts), np.zeros_like(counts), np.zeros(len(counts))
+    start = 0
+    for query, count in enumerate(counts):
+        if count:
+            last[query] = distances[start + min(k, count) - 1]
+        for distance in distances[start : start + count]:
+            kept[query] += distance <= last[query]
+            tied[query] += distance == last[query]
+        start += count
+    return kept, tied, last
+
+
+def _sampled(cases: Cases, hits: Hits, k: int) -> tuple[Hits, int]:
+    """One query's first k hits with a sample of their ties, and the size of the last tie."""
+    counts, distances, positions = hits
+    end, tied, _ = (int(each[0]) for each in counts_with_ties(counts, distances, k))
+    start = end - tied
+    if tied <= (size := max(MOST_TIED, k - start)):
+        return merge.first(hits, end), tied
+    digests = cases.select(positions[start:end]).id_digests()
     kept = np.append(np.arange(start), start + np.sort(np.argpartition(digests, size)[:size]))
-    return Hits(np.array([len(kept)]), distances[kept], positions[kept]), end - start
+    return Hits(np.array([len(kept)]), distances[kept], positions[kept]), tied

@@ -18,7 +18,7 @@ def response_to(pages: Pages, request: Any) -> pb.RetrieveResponse | pb.BatchRet
         model_version=found.model_version,
         approximate=found.results.approximate,
         truncated=found.results.truncated[0],
-        cursor=cursor or None,
+        cursor=cursor and cursor(),
         revision=revision,
     )
     if request.columnar:
@@ -70,18 +70,17 @@ def _write_explanation(
         else:
             write_column(message.case_values.add(), values)
     message.weights.extend(explanation.weights)
-    message.distances.extend(explanation.distances)
-    message.shares.extend(explanation.shares)
+    message.distances.extend(explanation.distances.ravel().tolist())
+    message.shares.extend(explanation.shares.ravel().tolist())
 
 
 def _write_contributions(messages: Any, explanation: Explanation, hit: int) -> None:
-    first = hit * len(explanation.measures)
     for place, measure in enumerate(explanation.measures):
         message = messages.add(
             measure=measure,
-            distance=explanation.distances[first + place],
+            distance=explanation.distances.item(hit, place),
             weight=explanation.weights[place],
-            share=explanation.shares[first + place],
+            share=explanation.shares.item(hit, place),
         )
         write_value(message.query_value, explanation.query_values[place])
         write_value(message.case_value, explanation.case_values[place][hit])

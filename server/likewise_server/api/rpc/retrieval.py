@@ -7,14 +7,13 @@ from likewise.v1 import retrieval_pb2 as pb
 from likewise.v1.reuse_pb2 import BatchPredictRequest, EvaluateRequest, PredictRequest
 from likewise_server.api.rpc.hits import hit_messages, response_to
 from likewise_server.api.values import optional, read_batch, read_json, read_values
-from likewise_server.cases.batches import OMITTED, as_list
+from likewise_server.engine.state import CaseBase
 from likewise_server.errors import InvalidArgument
 from likewise_server.runtime.limits import current_limits
 from likewise_server.runtime.pacing import paced
-from likewise_server.search.request import FIRST_PAGE, Options, Query, Rank
-from likewise_server.service.queries.pages import Pages, pages
-from likewise_server.service.queries.reads import as_rows
-from likewise_server.service.queries.retrieval import compare, retrieve
+from likewise_server.search.request import FIRST_PAGE, Options, Queries, Query, Rank, queries_in
+from likewise_server.service.queries.pages import Pages, first_pages, next_page
+from likewise_server.service.queries.retrieval import Retrieval, compare, retrieve
 from likewise_server.service.service import Service
 
 Values = Mapping[str, Any]
@@ -28,9 +27,13 @@ class RetrievalCalls:
 
     def Retrieve(self, request: pb.RetrieveRequest, values: Values | None = None) -> Any:
         """A caller in this process may pass `values` instead of encoding them as the query."""
-        query = read_query(request, request.unlike, values)
-        options = read_retrieval_options(request, FIRST_PAGE)
-        found = pages(self._journal, request.case_base, [query], options, request.after)
+        query, state = read_query(request, request.unlike, values), self._journal.state
+        if request.after:
+            options = read_retrieval_options(request)
+            found = next_page(self._journal, request.case_base, query, options, request.after)
+        else:
+            base = state.case_base(request.case_base)
+            found = first_pages(base, state.revision, retrieval_for(base, request), [query])
         return self._encode(found, request)
 
     def BatchRetrieve(self, request: pb.BatchRetrieveRequest, include_missing: bool = False) -> Any:
@@ -52,33 +55,43 @@ class RetrievalCalls:
         )
 
 
+def retrieval_for(base: CaseBase, request: pb.RetrieveRequest) -> Retrieval:
+    def plan() -> Retrieval:
+        return Retrieval.of(base, read_retrieval_options(request, FIRST_PAGE))
+
+    return base.planned(options_key(request), plan)
+
+
+def options_key(request: Any) -> tuple[type, bytes]:
+    """A key that is equal for requests that differ only in their queries."""
+    options = type(request)()
+    options.CopyFrom(request)
+    for name in ("query", "like", "more_like"):
+        options.ClearField(name)
+    return type(request), options.SerializeToString(deterministic=True)
+
+
 def read_query(
     message: pb.Query | pb.RetrieveRequest | pb.CompareRequest | PredictRequest,
     unlike: Sequence[str] = (),
     values: Values | None = None,
 ) -> Query:
     like = [message.like] if message.HasField("like") else []
-    values = read_values(message.query) if values is None else values
+    # The values are copied, since the caller may change them before it asks for a cursor.
+    values = read_values(message.query) if values is None else {**values}
     return Query.of(values, like + message.more_like[:], unlike[:])
 
 
 def read_queries(
     request: pb.BatchRetrieveRequest | BatchPredictRequest | EvaluateRequest,
     unlike: Sequence[str] = (),
-) -> list[Query]:
+) -> Queries:
     if request.queries and request.columns:
         raise InvalidArgument("Give either queries or columns, not both.", "columns")
     current_limits().check("examples", len(unlike := [*unlike]), "A query has {} examples")
-    columns = {name: as_list(values) for name, values in read_batch(request.columns).items()}
-    rows = as_rows(columns)
-    if any(column.omitted for column in request.columns):
-        rows = [
-            {name: value for name, value in row.items() if value is not OMITTED} for row in rows
-        ]
-    return [
-        *(read_query(each, each.unlike[:] + unlike) for each in paced(request.queries)),
-        *(Query.of(row, (), unlike) for row in paced(rows)),
-    ]
+    if request.columns:
+        return queries_in(read_batch(request.columns), unlike)
+    return [read_query(each, each.unlike[:] + unlike) for each in paced(request.queries)]
 
 
 def read_options(request: Any, **more: Any) -> Options:

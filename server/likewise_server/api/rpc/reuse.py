@@ -1,12 +1,10 @@
-"""The calls that put retrieval to use: prediction, its evaluation, and clustering."""
+"""The calls that put retrieval to use: dialogue, evaluation and clustering."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc.feedback import source_message
-from likewise_server.api.rpc.hits import write_hit_columns
-from likewise_server.api.rpc.retrieval import Values, read_options, read_queries, read_query
+from likewise_server.api.rpc.retrieval import read_queries
 from likewise_server.api.values import (
     optional,
     read_batch,
@@ -23,7 +21,7 @@ from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.dialogue import next_attributes
 from likewise_server.service.queries.given_cases import on_given
-from likewise_server.service.queries.prediction import Prediction, predict, solution_of
+from likewise_server.service.queries.prediction import solution_of
 from likewise_server.service.queries.reads import as_rows
 from likewise_server.service.queries.relevance import on_queries
 from likewise_server.service.service import Service
@@ -38,23 +36,6 @@ class ReuseCalls:
     def __init__(self, service: Service) -> None:
         self._journal, self._evaluator = service.journal, service.evaluator
         self._comparer = service.comparer
-
-    def Predict(
-        self, request: pb.PredictRequest, values: Values | None = None
-    ) -> pb.PredictResponse:
-        state, query = self._journal.state, read_query(request, request.unlike, values)
-        base = state.case_base(request.case_base)
-        (found,) = predictions(base, [query], request)
-        response = pb.PredictResponse(revision=state.revision)
-        write_prediction(response, found)
-        return response
-
-    def BatchPredict(self, request: pb.BatchPredictRequest) -> pb.BatchPredictResponse:
-        queries, state = read_queries(request, request.unlike), self._journal.state
-        response = pb.BatchPredictResponse(revision=state.revision)
-        for found in predictions(state.case_base(request.case_base), queries, request):
-            write_prediction(response.predictions.add(revision=state.revision), found)
-        return response
 
     def NextAttributes(self, request: pb.NextAttributesRequest) -> pb.NextAttributesResponse:
         state, query = self._journal.state, Query.of(read_values(request.query))
@@ -160,41 +141,3 @@ def _write_feedback(
     response.evidence = sources.evidence
     worst_first = sorted(sources.each, key=lambda source: source.reliability)
     response.sources.extend(map(source_message, worst_first[:_MOST_SOURCES]))
-
-
-def predictions(
-    base: CaseBase, queries: list[Query], request: pb.PredictRequest | pb.BatchPredictRequest
-) -> Iterator[Prediction]:
-    coverage = optional(request, "coverage")
-    return predict(base, queries, read_options(request), request.method, coverage)
-
-
-def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
-    method, hits, weighted, estimate, (interval, candidates, novelty), response.tied, *_ = found
-    write_value(response.time, found.time)
-    response.outliers.extend(hits.ids[place] for place in estimate.outliers)
-    response.method, response.model_version = method, hits.model_version
-    write_value(response.value, estimate.value)
-    for value, share in estimate.shares.values():
-        write_value(response.votes.add(share=share).value, value)
-    if estimate.spread is not None:
-        response.spread = estimate.spread
-    if interval:
-        response.interval.low, response.interval.high = interval
-    for value in candidates or ():
-        write_value(response.candidates.add(), value)
-    if novelty is not None:
-        response.novelty = novelty
-    columns = response.hits
-    write_hit_columns(columns, hits)
-    columns.adjusted_attributes.extend(weighted.attributes)
-    for field, numbers in [
-        (columns.weights, estimate.weights),
-        (columns.adjusted, weighted.adjusted),
-        (columns.adjustments, weighted.adjustments),
-        (columns.factors, weighted.factors),
-        (columns.kilometres, found.separations.kilometres),
-        (columns.days, found.separations.days),
-    ]:
-        if numbers is not None:
-            field.extend(numbers.ravel().tolist())

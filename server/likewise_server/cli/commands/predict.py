@@ -1,7 +1,8 @@
 """`likewise predict`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,6 +56,9 @@ def predict(
         str | None, option("--method NAME", "Such as vote, weighted_vote, mean or median.")
     ] = None,
     show_all: Annotated[bool, option("--all", "Show every adjustment of every case.")] = False,
+    no_hits: Annotated[
+        bool, option("--no-hits", "Leave the cases out of a --file's answers, which is quicker.")
+    ] = False,
     where: options.Where = None,
     earlier: options.Earlier = False,
     within: options.Within = None,
@@ -100,7 +104,8 @@ def predict(
             table = query_files.read(info, file, settings)
             if not yes:
                 confirm_replacing(output, *(_pages_in(report) if report else ()))
-            _answer_file(cases, info, table, how, output, report, as_json)
+            ask = partial(cases.predict_many, hits=bool(report or not (output or no_hits)))
+            _answer_file(ask, info, table, how, output, report, as_json)
             return
         asked = terms.parse_query(values or [], types, info.schema)
         with progress("Predicting"):
@@ -127,7 +132,7 @@ def predict(
 
 
 def _answer_file(
-    cases: "likewise.CaseBase",
+    ask: "Callable[..., list[likewise.Prediction]]",
     info: "likewise.CaseBaseInfo",
     table: "FileTable",
     how: dict[str, Any],
@@ -136,7 +141,7 @@ def _answer_file(
     as_json: bool,
 ) -> None:
     def answers() -> "Iterator[tuple[int, dict[str, Any], likewise.Prediction]]":
-        for line, asked, found in query_files.answers(table, cases.predict_many, how):
+        for line, asked, found in query_files.answers(table, ask, how):
             if report:
                 own = asked.get(info.id_column)
                 title = f"the query of {table.source.unit} {line}" if own is None else str(own)

@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from likewise_server.cases.types import AttributeType
+from likewise_server.kernels.arrays import Bools
 from likewise_server.models.effects import class_name
 from likewise_server.reuse.calibration.conformal import (
     HeldOutPrediction,
@@ -16,11 +16,13 @@ from likewise_server.reuse.calibration.conformal import (
     limit_of,
 )
 from likewise_server.reuse.estimates import Estimate
+from likewise_server.runtime.pacing import paced
 
 _OWN_LIMIT = 19  # the fewest held-out cases from which a class gets a limit of its own
 # What a class's share of the vicinity, and then its frequency, add to its share of the vote. They
 # tell apart the classes that have few votes or none.
 _BY_VICINITY, _BY_FREQUENCY = 0.1, 1e-9
+_NO_SHARE = None, 0.0
 
 
 class Candidates:
@@ -49,27 +51,39 @@ class Candidates:
     def suffices_for(self, coverage: float) -> bool:
         return limit_of(np.zeros(self._count), coverage) < math.inf
 
-    def uncertainty(
-        self, estimate: Estimate, vicinity: Vicinity, coverage: float, is_unusual: bool = False
-    ) -> Uncertainty:
-        """Returns the classes that score within their limits, always the predicted class first."""
-        if estimate.value is None or not self.suffices_for(coverage):
-            return Uncertainty()
-        near = {name: value for name, (value, _) in (vicinity.shares | estimate.shares).items()}
-        values: dict[str, Any] = self._values | near
-        first, others = next(iter(estimate.shares)), []
-        rare_limit = limit_of(self._rare_scores, coverage)
+    def uncertainties(
+        self,
+        estimates: Sequence[Estimate],
+        vicinities: Sequence[Vicinity],
+        coverage: float,
+        are_unusual: Bools,
+    ) -> list[Uncertainty]:
+        """Offers the classes that score within their limits, always the predicted class first."""
+        if not self.suffices_for(coverage):
+            return [Uncertainty()] * len(estimates)
+        limits = {name: limit_of(own, coverage) for name, own in self._scores.items()}
+        rare_limit, found = limit_of(self._rare_scores, coverage), []
         # Of many classes that occur once, only those in the vicinity can be offered.
-        names = values.keys() if rare_limit == math.inf else near.keys() | self._recurring
-        for name in names - {first}:
-            score = self._score(estimate, vicinity, name)
-            limit = limit_of(self._scores[name], coverage) if name in self._scores else rare_limit
-            if score <= limit:
-                others.append((score, name))
-        return Uncertainty(candidates=[values[first], *(values[n] for _, n in sorted(others))])
+        without_votes = [
+            name
+            for name in (self._values if rare_limit == math.inf else self._recurring)
+            if 1 - _BY_FREQUENCY * self._frequencies[name] <= limits.get(name, rare_limit)
+        ]
+        for estimate, vicinity in paced(zip(estimates, vicinities, strict=True)):
+            near, first = vicinity.shares | estimate.shares, [*estimate.shares][:1]
+            others = sorted(
+                (score, name)
+                for name in {*near, *without_votes}.difference(first)
+                if (score := self._score(estimate, vicinity, name)) <= limits.get(name, rare_limit)
+            )
+            names = [*first, *(name for _, name in others)]
+            values = [near[name][0] if name in near else self._values[name] for name in names]
+            found.append(Uncertainty(candidates=values if first else None))
+        return found
 
     def _score(self, estimate: Estimate, vicinity: Vicinity, name: str) -> float:
         share, near = (
-            each.get(name, (None, 0.0))[1] for each in (estimate.shares, vicinity.shares)
+            estimate.shares.get(name, _NO_SHARE)[1],
+            vicinity.shares.get(name, _NO_SHARE)[1],
         )
         return 1 - share - _BY_VICINITY * near - _BY_FREQUENCY * self._frequencies.get(name, 0)

@@ -5,13 +5,14 @@ solution that would score no worse than the share `coverage` of the held-out pre
 """
 
 import math
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise_server.kernels.arrays import Floats
 from likewise_server.models.distance import Distance
-from likewise_server.reuse.estimates import Estimate, Shares, WeightedHits, shares_of
+from likewise_server.reuse.estimates import Estimate, Shares, shares_of
 from likewise_server.reuse.methods import is_numeric
 from likewise_server.reuse.neighbours import Neighbours
 
@@ -33,16 +34,26 @@ class Vicinity(NamedTuple):
     shares: Shares  # in a vote, each class's share of them
 
     @classmethod
-    def of(cls, neighbours: Neighbours, weighted: WeightedHits, latest: float | None) -> "Vicinity":
-        count = neighbours.count_with_ties(vicinity_size(distance := neighbours.distance))
-        nearest = neighbours.distances.item(0) if distance.model.has_distance else 0.0
-        time = neighbours.anchors[0].get(distance.schema.time or "")
-        horizon = (
-            max(time - latest, 0) if latest is not None and isinstance(time, float | int) else 0
-        )
-        if weighted.adjusted is None:
-            return cls(nearest, horizon, None, shares_of(np.ones(count), neighbours))
-        return cls(nearest, horizon, weighted.adjusted[:count].copy(), {})
+    def of_each(
+        cls, neighbours: Neighbours, adjusted: Floats | None, latest: float | None
+    ) -> list["Vicinity"]:
+        """`latest` is the time of the latest case, if there is one."""
+        distance, count = neighbours.distance, len(neighbours.starts)
+        near = neighbours.nearest(vicinity_size(distance))
+        nearest = neighbours.hits.distances[neighbours.starts] * distance.model.has_distance
+        horizons = np.zeros(count)
+        if latest is not None:
+            horizons = np.fmax(
+                neighbours.queries.numbers([distance.schema.time or ""])[0] - latest, 0
+            )
+        both = nearest.tolist(), horizons.tolist()
+        if adjusted is None:
+            return [*map(cls, *both, repeat(None), shares_of(np.ones(len(near.owners)), near))]
+        assert near.source
+        numbers = adjusted[near.source[1]].copy()
+        return [
+            *map(cls, *both, map(numbers.__getitem__, near.slices(np.arange(count))), repeat({}))
+        ]
 
 
 class HeldOutPrediction(NamedTuple):

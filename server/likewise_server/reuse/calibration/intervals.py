@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.reuse.calibration.conformal import (
     HeldOutPrediction,
     Uncertainty,
     Vicinity,
     limit_of,
 )
-from likewise_server.reuse.estimates import Estimate, finite
+from likewise_server.reuse.estimates import GREATEST, Estimate
+from likewise_server.search import merge
 
 # The deviations are averaged in this power. With 1, an interval is too wide for a noisy kind of
 # case that a filter picks out from calmer ones, and with 2 it is too narrow.
@@ -47,11 +49,9 @@ class Intervals:
         distances = np.array([each.nearest for each in vicinities])
         self._distance, self._farthest = _typical(distances), float(distances.max()) or math.inf
         self._horizon = max(each.horizon for each in vicinities)
-        self._deviation = _typical(np.array([*map(self._deviations, estimates, vicinities)])[:, 0])
-        widths, features = map(
-            np.array, zip(*map(self._features, estimates, vicinities), strict=True)
-        )
         values = np.array([each.value for each in estimates], float)
+        self._deviation = _typical(self._deviations(values, vicinities)[0])
+        widths, features = self._features(values, vicinities)
         errors = np.abs(self._scaled(np.array(known, float)) - self._scaled(values)) / widths
         self._slopes = _slopes(features, errors)
         self._slopes[-1] = max(self._slopes[-1], _LEAST_AGEING)
@@ -62,23 +62,39 @@ class Intervals:
     def suffices_for(self, coverage: float) -> bool:
         return limit_of(self._scores, coverage) < math.inf
 
-    def uncertainty(
-        self, estimate: Estimate, vicinity: Vicinity, coverage: float, is_unusual: bool = False
-    ) -> Uncertainty:
-        if estimate.value is None or not self.suffices_for(coverage):
-            return Uncertainty()
-        width, features = self._features(estimate, vicinity)
-        width *= limit_of(self._scores, coverage) * math.exp(np.dot(features, self._slopes))
-        # Beyond what was tried, the error is taken to grow as that of a random walk does.
-        ageing = math.sqrt(max(vicinity.horizon / (self._horizon or math.inf), 1))
-        remoteness = min(vicinity.nearest / self._farthest, 1e4) ** 0.25
-        width *= max(ageing, remoteness, _UNUSUAL if is_unusual else 1)
-        value = float(estimate.value)
+    def uncertainties(
+        self,
+        estimates: Sequence[Estimate],
+        vicinities: Sequence[Vicinity],
+        coverage: float,
+        are_unusual: Bools,
+    ) -> list[Uncertainty]:
+        if not estimates or not self.suffices_for(coverage):
+            return [Uncertainty()] * len(estimates)
+        values = np.array([each.value for each in estimates], float)
+        nearest, horizons = np.array([each[:2] for each in vicinities]).T
+        with np.errstate(all="ignore"):
+            widths, features = self._features(values, vicinities)
+            widths *= limit_of(self._scores, coverage) * np.exp(
+                (features * self._slopes).sum(axis=1)
+            )
+            # Beyond what was tried, the error is taken to grow as that of a random walk does.
+            ageing = np.sqrt(np.maximum(horizons / (self._horizon or math.inf), 1))
+            remoteness = np.minimum(nearest / self._farthest, 1e4) ** 0.25
+            widths *= np.maximum(np.maximum(ageing, remoteness), _UNUSUAL * are_unusual)
+            lows, highs = (np.clip(end, -GREATEST, GREATEST) for end in self._ends(values, widths))
+        ends = zip(lows.tolist(), highs.tolist(), strict=True)
+        return [
+            Uncertainty(None if each.value is None else interval)
+            for each, interval in zip(estimates, ends, strict=True)
+        ]
+
+    def _ends(self, values: Floats, widths: Floats) -> tuple[Floats, Floats]:
         if self._least > 0:
-            middle, factor = max(value, self._least / 10), math.exp(min(width, 700))
-            return Uncertainty((min(middle / factor, value), finite(middle * factor)))
-        low, high = finite(value - width * self._unit), finite(value + width * self._unit)
-        return Uncertainty((low if self._least < 0 else max(low, min(value, 0.0)), high))
+            middles, factors = np.maximum(values, self._least / 10), np.exp(np.minimum(widths, 700))
+            return np.minimum(middles / factors, values), middles * factors
+        lows, highs = values - widths * self._unit, values + widths * self._unit
+        return lows if self._least < 0 else np.maximum(lows, np.minimum(values, 0.0)), highs
 
     def _scaled(self, numbers: Floats) -> Floats:
         if self._least > 0:
@@ -86,24 +102,27 @@ class Intervals:
         with np.errstate(over="ignore"):
             return (numbers / self._unit).clip(-1e100, 1e100)
 
-    def _deviations(self, estimate: Estimate, vicinity: Vicinity) -> tuple[float, int]:
-        assert vicinity.numbers is not None
-        scaled = self._scaled(np.append(vicinity.numbers, float(estimate.value)))
-        return float((np.abs(scaled[:-1] - scaled[-1]) ** _POWER).mean()), len(vicinity.numbers)
+    def _deviations(self, values: Floats, vicinities: Sequence[Vicinity]) -> tuple[Floats, Ints]:
+        """Each vicinity's mean deviation from its value, and its number of cases."""
+        each: list[Any] = [vicinity.numbers for vicinity in vicinities]
+        counts = np.array([*map(len, each)])
+        gaps = np.abs(self._scaled(np.concatenate(each)) - self._scaled(values).repeat(counts))
+        return np.bincount(merge.owners(counts), gaps**_POWER) / counts, counts
 
-    def _features(self, estimate: Estimate, vicinity: Vicinity) -> tuple[float, list[float]]:
-        """Returns the uncorrected width, and what the correction depends on."""
-        deviation, count = self._deviations(estimate, vicinity)
-        total = count * deviation + _PRIOR_CASES * self._deviation
-        width = (total / (count + _PRIOR_CASES)) ** (1 / _POWER)
-        ends = (self._values.searchsorted(estimate.value, side) for side in ("left", "right"))
-        rank = sum(ends) / (2 * len(self._values))
-        return width, [
-            1.0,
-            *np.maximum(1 - np.abs(rank - _KNOTS) / _KNOTS[1], 0),
-            math.log(min(vicinity.nearest / self._distance, 10) + 0.2),
-            min(vicinity.horizon / (self._horizon or math.inf), 1),
-        ]
+    def _features(self, values: Floats, vicinities: Sequence[Vicinity]) -> tuple[Floats, Floats]:
+        """Returns the uncorrected widths, and what their corrections depend on."""
+        deviations, counts = self._deviations(values, vicinities)
+        totals = counts * deviations + _PRIOR_CASES * self._deviation
+        ends = self._values.searchsorted(values) + self._values.searchsorted(values, "right")
+        ranks, features = (
+            ends[:, None] / (2 * len(self._values)),
+            np.ones((len(values), len(_KNOTS) + 3)),
+        )
+        nearest, horizons = np.array([each[:2] for each in vicinities]).T
+        features[:, 1:-2] = np.maximum(1 - np.abs(ranks - _KNOTS) / _KNOTS[1], 0)
+        features[:, -2] = np.log(np.minimum(nearest / self._distance, 10) + 0.2)
+        features[:, -1] = np.minimum(horizons / (self._horizon or math.inf), 1)
+        return (totals / (counts + _PRIOR_CASES)) ** (1 / _POWER), features
 
 
 def _slopes(features: Floats, errors: Floats) -> Floats:

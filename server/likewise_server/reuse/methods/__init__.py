@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from likewise_server.errors import InvalidArgument, show, suggest
+from likewise_server.kernels.arrays import Floats
 from likewise_server.models.distance import Distance
-from likewise_server.reuse.estimates import Estimate, WeightedHits
+from likewise_server.reuse.estimates import Estimate, Estimates, WeightedHits
 from likewise_server.reuse.neighbours import Neighbours
 from likewise_server.runtime.registration import import_members
 from likewise_server.search.request import DEFAULT_K
@@ -23,29 +24,25 @@ class Method:
                 f"The {self.name} needs numbers, which {solution} is not.", "method"
             )
 
-    def attributes(self, distance: Distance) -> list[str]:
-        """Returns the attributes of the hits that the method reads, besides the solution."""
-        return []
-
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        """Gives each hit a weight, and perhaps an adjusted solution. There is at least one hit."""
+        """Gives each hit a weight, and perhaps an adjusted solution."""
         raise NotImplementedError
 
-    def weigh_vicinity(self, neighbours: Neighbours, count: int) -> WeightedHits:
-        """Weighs at least the first `count`. An interval needs the others' adjusted numbers too."""
-        return self.weigh(
-            neighbours if is_numeric(neighbours.distance) else neighbours.first(count)
-        )
-
-    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
-        """Combines the first of the neighbours, as many as `weighted` has."""
+    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimates:
         if weighted.adjusted is None:
-            return Estimate.by_vote(weighted.weights, neighbours)
-        return Estimate.by_robust_mean(weighted.weights, weighted.adjusted, neighbours)
+            return Estimates.by_vote(weighted.weights, neighbours)
+        return Estimates.by_robust_mean(weighted.weights, weighted.adjusted, neighbours)
 
     def reported(self, estimate: Estimate) -> Estimate:
         """Returns the part of the estimate that is shown to the caller."""
         return estimate
+
+    def weigh_vicinity(self, hits: Neighbours) -> tuple[WeightedHits, Floats | None]:
+        """Weighs the first of a vicinity, and returns the adjusted numbers of all of it too."""
+        if not hits.source or not is_numeric(hits.distance):
+            return (weighted := self.weigh(hits)), weighted.adjusted
+        weighted = self.weigh(hits.source[0])
+        return weighted.of(hits), weighted.adjusted
 
 
 METHODS: dict[str, Method] = {}

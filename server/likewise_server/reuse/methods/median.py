@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from likewise_server.reuse.estimates import Estimate, WeightedHits, finite
+from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.reuse.estimates import Estimates, WeightedHits, finite
 from likewise_server.reuse.methods import Method, method
 from likewise_server.reuse.neighbours import Neighbours
 
@@ -12,13 +13,19 @@ class Median(Method):
     needs_numbers = True
 
     def weigh(self, neighbours: Neighbours) -> WeightedHits:
-        return WeightedHits(np.ones(len(neighbours.distances)), neighbours.numbers)
+        return WeightedHits(np.ones(len(neighbours.numbers)), neighbours.numbers)
 
-    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimate:
-        count = len(weighted.weights)
-        numbers, weights = neighbours.numbers[:count], np.zeros(count)
-        weights[np.argsort(numbers, kind="stable")[[(count - 1) // 2, count // 2]]] = 1
-        found = Estimate.by_mean(weights, numbers)
+    def estimate(self, neighbours: Neighbours, weighted: WeightedHits) -> Estimates:
+        numbers, weights = neighbours.numbers, np.zeros(len(weighted.weights))
+        weights[_middles(numbers, neighbours)] = 1
+        each, weights = Estimates.by_mean(weights, numbers, neighbours)
         # Quartered, so that no difference overflows.
-        quarter = float(np.median(abs(numbers / 4 - found.value / 4)))
-        return found._replace(spread=finite(4 * quarter))
+        gaps = abs(numbers / 4 - np.array([one.value for one in each])[neighbours.owners] / 4)
+        pairs = zip(each, gaps[_middles(gaps, neighbours)].mean(axis=0).tolist(), strict=True)
+        return Estimates([one._replace(spread=finite(4 * gap)) for one, gap in pairs], weights)
+
+
+def _middles(numbers: Floats, neighbours: Neighbours) -> Ints:
+    """Each query's two hits with the middle numbers, which may be the same, as [2, query]."""
+    order, counts = np.lexsort((numbers, neighbours.owners)), neighbours.hits.counts
+    return order[neighbours.starts + np.array([(counts - 1) // 2, counts // 2])]  # type: ignore[no-any-return]

@@ -1,6 +1,6 @@
 """The ways to collect the nearest cases of one segment. The planner chooses among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,11 @@ from likewise_server.cases.filters import Filter
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.segment import Segment
+from likewise_server.search.index.terms import NO_RULES, Rules
+from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Hits
-from likewise_server.search.validation import CheckedQuery, CheckedRequest
+from likewise_server.search.rules import terms_of
+from likewise_server.search.validation import CheckedRequest
 
 EVERY_ROW = np.zeros(0, np.bool_)
 
@@ -21,18 +24,15 @@ class SegmentView(NamedTuple):
     segment: Segment
     start: int  # the position of its first row
     revision: int
-    allowed: Bools  # the rows that pass the filter; empty if there is no filter
+    allowed: Bools  # the rows that pass the filter; empty if all do
 
     @classmethod
     def of_each(cls, cases: Cases, where: Filter | None) -> list["SegmentView"]:
+        masks = (where(each.table) if where else EVERY_ROW for each in cases.segments)
         return [
-            cls(segment, start, cases.revision, where(segment.table) if where else EVERY_ROW)
-            for segment, start in zip(cases.segments, cases.starts, strict=False)
+            cls(segment, start, cases.revision, EVERY_ROW if mask.all() else mask)
+            for segment, start, mask in zip(cases.segments, cases.starts, masks, strict=False)
         ]
-
-    def narrowed(self, filters: Sequence[Filter]) -> "SegmentView":
-        allowed = np.logical_and.reduce([each(self.segment.table) for each in filters])
-        return self._replace(allowed=allowed & self.allowed if len(self.allowed) else allowed)
 
 
 class SegmentSearch(NamedTuple):
@@ -43,15 +43,21 @@ class SegmentSearch(NamedTuple):
 
     request: CheckedRequest
     view: SegmentView
-    queries: Sequence[CheckedQuery]
+    queries: CheckedQueries
     k: int
     radii: Floats
     scanned: Ints  # The executor adds the number of rows that it reads to the one entry.
 
     def of_query(self, place: int) -> "SegmentSearch":
         """The same job for one of the queries alone."""
-        own = slice(place, place + 1)
-        return self._replace(queries=self.queries[own], radii=self.radii[own])
+        return self._replace(queries=self.queries.only([place]), radii=self.radii[[place]])
+
+    def rules(self) -> Rules:
+        """The terms for `earlier` and `within`, one query's after another's."""
+        if not self.request.rules:
+            return NO_RULES
+        asked = [each for query in self.queries for each in query.ruled]
+        return terms_of(self.request.rules, asked, self.view.segment.table)
 
 
 class Executor(NamedTuple):
@@ -59,3 +65,4 @@ class Executor(NamedTuple):
 
     collect: Callable[[SegmentSearch], Hits]
     queries_at_once: int = 1  # If this is more than 1, a large batch is spread over threads.
+    drops_unlike: bool = False  # Otherwise the hits are sifted afterwards.

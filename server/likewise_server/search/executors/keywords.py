@@ -14,21 +14,21 @@ from likewise_server.models.forms import combine
 from likewise_server.search import merge
 from likewise_server.search.executors import Executor, SegmentSearch, single
 from likewise_server.search.index.terms import packed
-from likewise_server.search.request import FIRST_PAGE, Hits
+from likewise_server.search.request import FIRST_PAGE, Hits, Queries
 from likewise_server.search.validation import CheckedRequest
 
 _SPARE = 10  # So many matches more than k are fetched, to allow for ties and deleted cases.
 
 
-def serves(request: CheckedRequest) -> bool:
+def serves(request: CheckedRequest, queries: Queries) -> bool:
     measures = [*request.distance.measures.values()]
-    if request.where or request.after != FIRST_PAGE:
+    if request.where or request.rules or request.options.distinct or request.after != FIRST_PAGE:
         return False
     has_words = any(isinstance(measure, OnWords) for measure in measures)
-    if not has_words or any(query.include_missing for query in request.queries):
+    if not has_words or any(query.include_missing for query in queries):
         return False
-    if not any(query.like for query in request.queries):
-        named = set().union(*(query.values for query in request.queries))
+    if not any(query.like for query in queries):
+        named = set().union(*(query.values for query in queries))
         measures = [
             measure
             for measure in measures
@@ -40,8 +40,8 @@ def serves(request: CheckedRequest) -> bool:
 def _collect(search: SegmentSearch) -> Hits:
     (hits, bounds), k, radii = _best_matches(search), search.k, search.radii
     within = hits.distances <= radii.repeat(hits.counts)
-    hits, limits = merge.first(merge.only(hits, within), k), radii.copy()
-    merge.narrow(limits, hits, k)
+    hits = merge.first(merge.only(hits, within), k)
+    limits = merge.narrowed(radii, hits, k)
     if (limits < bounds).all():
         return hits
     each = list(merge.split(hits))
@@ -56,7 +56,7 @@ EXECUTOR = Executor(_collect, queries_at_once=20)
 def _best_matches(search: SegmentSearch) -> tuple[Hits, Floats]:
     """Each query's best matches, nearest first, and a lower bound for all its other cases."""
     request, view, queries, k, _, scanned = search
-    (part,), segment = request.parts(queries[0].anchors[0]), view.segment
+    (part,), segment = request.parts(queries.each[0].anchors[0]), view.segment
     measure: Any = part.measure
     (attribute,) = measure.attributes
     pool, numbers = segment.table.column(attribute).pool, np.arange(len(queries))

@@ -11,7 +11,7 @@ from likewise_server.models.distance import Part
 from likewise_server.models.forms import Form
 from likewise_server.search.index import kernel
 from likewise_server.search.index.segment import Segment
-from likewise_server.search.index.terms import packed
+from likewise_server.search.index.terms import NO_RULES, Rules, packed
 from likewise_server.search.request import FIRST_PAGE
 
 Found = tuple[Floats, Ints]  # distances and rows, nearest first
@@ -29,6 +29,7 @@ class Probe:
     form: Form
     parts: Sequence[Part]
     scanned: Ints
+    rules: Rules = NO_RULES
 
     def terms(self) -> list[Term | None]:
         """The kernel's term for each part, or None if its measure is too costly for every case."""
@@ -50,7 +51,7 @@ class Probe:
         segment, (records, parameters) = self.segment, packed(self.parts, terms)
         return kernel.nearest(
             segment.tree, segment.rows, self.revision, self.allowed, after,
-            self.form, records, parameters, k, radius, self.scanned,
+            self.form, records, parameters, self.rules, kernel.NO_RIVALS, k, radius, self.scanned,
         )  # fmt: skip
 
     def lookup(self, part: Part, distances: Floats | None = None) -> Term:

@@ -23,7 +23,7 @@ from likewise_server.models.forms import combine
 from likewise_server.search import merge
 from likewise_server.search.executors.probe import Found, Probe
 from likewise_server.search.index import kernel
-from likewise_server.search.index.terms import packed
+from likewise_server.search.index.terms import each_keeps_to, packed
 
 _FIRST_TRIES = 32
 # If more than this share of the cases keep a chance, one pass over all values is quicker.
@@ -51,7 +51,8 @@ class Refinement:
         seeded = self._seed_from_postings()
         seeded |= not exact and self._seed_from_graphs()
         # With no other measure and no filter, nothing could rule a case out.
-        if seeded or len(self._costly) < len(self._terms) or len(self._probe.allowed):
+        is_filtered = len(self._probe.allowed) or len(self._probe.rules.terms)
+        if seeded or len(self._costly) < len(self._terms) or is_filtered:
             if self._settled_by(first_tries):
                 return self._best
             limit = int(count * share) + first_tries
@@ -172,6 +173,8 @@ class Refinement:
         rows, _ = self._table.rows_with(part.measure.attributes[0], values)
         keep = probe.segment.deleted_at[rows] > probe.revision
         keep &= probe.allowed[rows] if len(probe.allowed) else True
+        if len(probe.rules.terms):
+            keep &= each_keeps_to(probe.segment.rows, rows, probe.rules)
         if len(rows := rows[keep & ~self._scored[rows]]):
             self._score(rows)
         self._terms[place] = self._flat(part, lower_bound)

@@ -6,6 +6,7 @@ from likewise_server.runtime import deadlines
 from likewise_server.search import merge
 from likewise_server.search.executors import Executor, SegmentSearch
 from likewise_server.search.gaps import distances_to
+from likewise_server.search.index.terms import each_keeps_to
 from likewise_server.search.request import Hits
 
 # A chunk has at most so many cases and local distances. That limits its memory, and the time
@@ -17,6 +18,8 @@ def _collect(search: SegmentSearch) -> Hits:
     request, (segment, start, revision, allowed), (query,), k, radii, scanned = search
     radius, distance = radii[0], request.distance
     rows = np.flatnonzero(segment.live(revision) & (allowed if len(allowed) else True))
+    if request.rules:
+        rows = rows[each_keeps_to(segment.rows, rows, search.rules())]
     scanned += len(rows)
     distances = np.empty(len(rows))
     size = min(_MOST_CASES, _MOST_CELLS // len(distance.measures) + 1)

@@ -17,9 +17,8 @@ def _collect(search: SegmentSearch) -> Hits:
     each = [[part for part in request.parts(anchor) if part.weight] for anchor in query.anchors]
     forms = [request.distance.model.form([part.place for part in parts]) for parts in each]
     form, parts = examples.mean_of(forms, each) if each[1:] else (forms[0], each[0])
-    probe = Probe(
-        segment, revision, allowed, request.after, request.distance.schema, form, parts, scanned
-    )
+    schema, rules = request.distance.schema, search.rules()
+    probe = Probe(segment, revision, allowed, request.after, schema, form, parts, scanned, rules)
     terms: Any = probe.terms()
     if each[1:] and form.kind == SUM:
         terms = examples.bounded_together(parts, terms)

@@ -20,7 +20,7 @@ from likewise_server.cases.table import Column, Table
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run
 from likewise_server.errors import NotFound, show
-from likewise_server.kernels.arrays import Bools, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.search.index.segment import NEVER, Segment
 
 # A write copies the tail while both together have at most this many rows.
@@ -288,6 +288,19 @@ class Selection:
         for segment, rows, places in self.parts:
             created[places] = segment.created[rows]
         return created
+
+    def numbers(self, name: str) -> Floats:
+        """As `Column.numbers`, for an attribute without a pool."""
+        numbers = np.empty(self.count)
+        for segment, rows, places in self.parts:
+            numbers[places] = segment.table.numbers(name, rows)
+        return numbers
+
+    def present(self, name: str) -> Bools:
+        present = np.empty(self.count, np.bool_)
+        for segment, rows, places in self.parts:
+            present[places] = segment.table.column(name).at(rows).present
+        return present
 
     def column(self, name: str) -> Column:
         parts = [segment.table.column(name).at(rows) for segment, rows, _ in self.parts]

@@ -7,7 +7,7 @@ that are left are scored on the stored values.
 """
 
 import heapq
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from likewise_server.kernels.arrays import (
 )
 from likewise_server.models.forms import SUM, Form, combine
 from likewise_server.search.index.blocks import (
+    Rough,
     add_other_terms,
     add_rough_terms,
     bound_roughly,
@@ -35,16 +36,29 @@ from likewise_server.search.index.blocks import (
 )
 from likewise_server.search.index.terms import (
     JOINT_MARGIN,
+    NO_TERMS,
+    Rules,
     SegmentArrays,
     Terms,
-    local_distance,
+    keeps_to,
+    local_distances,
     local_lower_bounds,
-    prefetch_row,
+    prefetch_rows,
 )
-from likewise_server.search.index.tree import BLOCK, CLIP, GROUP, Tree
+from likewise_server.search.index.tree import BLOCK, GROUP, Tree
 
 # This is a constant because `iinfo` inside a kernel would import SciPy at every start.
 _GREATEST = np.iinfo(np.int64).max
+
+
+class Rivals(NamedTuple):
+    """The terms of a query's `unlike` cases, end to end. A hit is no nearer to any of them."""
+
+    terms: Terms
+    ends: Ints  # where the first one's terms start, and then where each one's end
+
+
+NO_RIVALS = Rivals(NO_TERMS, np.zeros(0, np.int64))
 
 
 @compiled_meanwhile
@@ -57,6 +71,8 @@ def nearest(
     form: Form,
     terms: Terms,
     parameters: Floats,
+    rules: Rules,
+    rivals: Rivals,
     k: int,
     radius: float,
     scanned: Ints,
@@ -73,16 +89,18 @@ def nearest(
     # have been searched or ruled out.
     groups, leaves = np.zeros(-(-group_count // GROUP) * GROUP), np.empty(GROUP)
     groups[group_count:] = np.nan
-    local, scores = np.empty((len(terms) + 1, BLOCK)), np.empty(BLOCK)
-    sums = np.empty(BLOCK, np.float32)
-    # The terms that bound nodes roughly, and those that do so exactly.
-    bounding = (rough, rest) if form.kind == SUM else (rough[:0], terms)
+    local, scores = np.empty((max(len(terms), len(rivals.terms)) + 2, BLOCK)), np.empty(BLOCK)
+    sums, chosen = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.int64)
+    steps = len(terms) + len(rough.pieces)
+    # Whether the rough terms bound nodes, and the terms that do so exactly.
+    bounding = (True, rough, rest, steps) if form.kind == SUM else (False, rough, terms, steps)
     # A case is a hit if (distance, created) is at most `worst`. The top of `hits` is the worst.
     worst, has_ties = (radius, _GREATEST), False
     hits = [(0.0, 0, 0) for _ in range(0)]
     for first in range(0, group_count, GROUP):
         tier, bounds = group_count + first // GROUP, groups[first : min(first + GROUP, group_count)]
         _bound(tree, tier, block_count + first, form, bounding, parameters, local, sums, bounds)
+        _rule_out(tree, block_count + first, rules, local, bounds)
     for turn in range(group_count):
         group = _take_node(groups, tree.earliest[block_count:], worst, True)
         if group < 0:
@@ -91,6 +109,7 @@ def nearest(
         bounds, earliest = leaves[: min(GROUP, block_count - first)], tree.earliest[first:]
         bounds[:], leaves[len(bounds) :] = 0, np.nan
         _bound(tree, group, first, form, bounding, parameters, local, sums, bounds)
+        _rule_out(tree, first, rules, local, bounds)
         # The first group's blocks are read nearest first, since their hits set the limit. The
         # blocks of later groups are read in the order in which they lie in memory.
         following = _take_node(leaves, earliest, worst, turn == 0)
@@ -103,35 +122,32 @@ def nearest(
             if not _open(sums, count, allowed[start : start + count]):
                 continue
             scanned[0] += count
-            limit = loosened(worst[0], len(terms))
+            limit = loosened(worst[0], steps)
             if form.kind == SUM:
-                if not add_rough_terms(tree, first + leaf, rough, limit, sums):
+                if not add_rough_terms(tree, first + leaf, rough, terms, parameters, limit, sums):
                     continue
-                if len(rest):
-                    add_other_terms(rows, start, terms, rough, parameters, limit, sums)
-            else:
-                _score(rows, start, form, terms, parameters, local, scores[:count])
-                for place in range(count):
-                    sums[place] += min(scores[place], CLIP)
-            for _ in range(count):
-                row = start + _take_least(sums, limit)
-                if row < start:
-                    break
-                prefetch_row(rows, row, terms)
-                if rows.deleted_at[row] <= revision:
-                    continue
-                _score(rows, row, form, terms, parameters, local, scores[:1])
-                has_ties |= scores[0] == worst[0]
-                if after < (scores[0], rows.created[row]) <= worst:
-                    heapq.heappush(hits, (-scores[0], -rows.created[row], row))
-                    if len(hits) > k:
-                        heapq.heappop(hits)
+                if len(rough.terms) < len(terms):
+                    add_other_terms(rows, start, terms, parameters, limit, sums)
+            count = _choose(rows, start, at_most(sums, 0, limit), revision, rules, chosen)
+            if not count:
+                continue
+            prefetch_rows(rows, chosen[:count], terms)
+            _score(rows, chosen[:count], form, terms, parameters, local, scores[:count])
+            if len(rivals.ends) > 1:
+                _drop_lost(rows, chosen[:count], form, rivals, parameters, local, scores)
+            for place in range(count):
+                score, row = scores[place], chosen[place]
+                has_ties |= score == worst[0]
+                if score <= worst[0] and after < (score, rows.created[row]) <= worst:
+                    if len(hits) < k:
+                        heapq.heappush(hits, (-score, -rows.created[row], row))
+                    else:
+                        heapq.heapreplace(hits, (-score, -rows.created[row], row))
                     if len(hits) == k:
                         worst = (-hits[0][0], -hits[0][1])
-                        limit = loosened(worst[0], len(terms))
             # Only an exact bound can rule out a node whose cases would lose a tie.
-            if has_ties and len(bounding[0]):
-                bounding = rough[:0], terms
+            if has_ties and bounding[0]:
+                bounding = False, rough, terms, steps
                 _bound(tree, group, first, form, bounding, parameters, local, sums, bounds)
     distances, found = np.empty(len(hits)), np.empty(len(hits), np.int64)
     for place in range(len(hits) - 1, -1, -1):
@@ -145,8 +161,7 @@ def local_matrix(rows: SegmentArrays, chosen: Ints, terms: Terms, parameters: Fl
     """Local distances [term, chosen row]."""
     local = np.empty((len(terms), len(chosen)))
     for t, term in enumerate(terms):
-        for i, row in enumerate(chosen):
-            local[t, i] = local_distance(rows, row, term, parameters)
+        local_distances(rows, chosen, term, parameters, local[t])
     return local
 
 
@@ -156,23 +171,63 @@ def _bound(
     tier: int,
     first: int,
     form: Form,
-    bounding: tuple[Terms, Terms],
+    bounding: tuple[bool, Rough, Terms, int],
     parameters: Floats,
     local: Floats,
     sums: Singles,
     bounds: Floats,
 ) -> None:
     """Raises the bounds of a tier's nodes, of which `first` is the first."""
-    (rough, exact), found = bounding, local[-1, : len(bounds)]
+    (is_rough, rough, exact, steps), found = bounding, local[-1, : len(bounds)]
     found[:] = 0
     if len(exact):
         _bound_exactly(tree, first, form, exact, parameters, local, found)
-    if len(rough):
+    if is_rough:
         bound_roughly(tree, tier, first, rough, sums)
         for i in range(len(bounds)):
-            found[i] = tightened(found[i] + sums[i], len(local))
+            found[i] = tightened(found[i] + sums[i], steps)
     for i in range(len(bounds)):
         bounds[i] = found[i] if found[i] > bounds[i] else bounds[i]
+
+
+@compiled_step
+def _rule_out(tree: Tree, first: int, rules: Rules, local: Floats, bounds: Floats) -> None:
+    """Marks as done the nodes under which no case can keep to the rules."""
+    for term in rules.terms:
+        local_lower_bounds(tree, first, term, rules.parameters, local[0, : len(bounds)], local[1])
+        for i in range(len(bounds)):
+            bounds[i] = np.nan if local[0, i] > term.weight else bounds[i]
+
+
+@compiled_inline
+def _choose(
+    rows: SegmentArrays, start: int, within: int, revision: int, rules: Rules, chosen: Ints
+) -> int:
+    """Lists the live rows that have a bit in `within` and keep to the rules. Returns how many."""
+    count = 0
+    while within:
+        row, within = start + lowest_bit(within), within & (within - 1)
+        if rows.deleted_at[row] > revision and (not len(rules.terms) or keeps_to(rows, row, rules)):
+            chosen[count], count = row, count + 1
+    return count
+
+
+@compiled_step
+def _drop_lost(
+    rows: SegmentArrays,
+    chosen: Ints,
+    form: Form,
+    rivals: Rivals,
+    parameters: Floats,
+    local: Floats,
+    scores: Floats,
+) -> None:
+    """Puts NaN for the score of each chosen row that is nearer to a rival than to the query."""
+    terms, ends, theirs = rivals.terms, rivals.ends, local[-1, : len(chosen)]
+    for rival in range(1, len(ends)):
+        _score(rows, chosen, form, terms[ends[rival - 1] : ends[rival]], parameters, local, theirs)
+        for place in range(len(chosen)):
+            scores[place] = np.nan if theirs[place] < scores[place] else scores[place]
 
 
 @compiled_step
@@ -199,7 +254,7 @@ def _bound_exactly(
 @compiled_step
 def _score(
     rows: SegmentArrays,
-    start: int,
+    chosen: Ints,
     form: Form,
     terms: Terms,
     parameters: Floats,
@@ -207,8 +262,7 @@ def _score(
     scores: Floats,
 ) -> None:
     for t, term in enumerate(terms):
-        for i in range(len(scores)):
-            local[t, i] = local_distance(rows, start + i, term, parameters)
+        local_distances(rows, chosen, term, parameters, local[t])
     combine(form, terms, local, scores)
 
 
@@ -243,16 +297,3 @@ def _open(sums: Singles, count: int, allowed: Bools) -> bool:
         sums[place] = np.float32(0) if allowed[place] else np.float32(np.nan)
         anything |= allowed[place]
     return anything
-
-
-@compiled_inline
-def _take_least(sums: Singles, limit: Any) -> int:
-    """Marks as done and returns the row with the least sum within the limit, or else -1."""
-    best, least, within = -1, limit, at_most(sums, 0, limit)
-    while within:
-        place, within = lowest_bit(within), within & (within - 1)
-        if sums[place] <= least:
-            best, least = place, sums[place]
-    if best >= 0:
-        sums[best] = np.nan
-    return best

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from likewise_server.cases.derived import Derived
 from likewise_server.cases.table import Table
 from likewise_server.kernels.arrays import Bools, Ints
 from likewise_server.search.index import tree
@@ -30,7 +31,8 @@ class Segment:
     tree: Tree
     rows: SegmentArrays
     split_on: frozenset[str]
-    derived: dict[Any, Any] = field(default_factory=dict)  # what search works out once, and keeps
+    templates: dict[Any, Any] = field(default_factory=dict)
+    by_model: Derived = field(default_factory=Derived)  # what predictions work out once, and keep
 
     @classmethod
     def of(
@@ -67,8 +69,8 @@ class Segment:
 
     @property
     def derived_size(self) -> int:
-        """The bytes of memory that measures have cached for this segment's values."""
-        return sum(pool.derived_size for pool in self.table.pools)
+        """The bytes of memory that measures and models have cached for this segment's values."""
+        return self.by_model.size + sum(pool.derived_size for pool in self.table.pools)
 
     def live(self, revision: int) -> Bools:
         return self.deleted_at > revision

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from likewise_server.cases.cells import FIRST_POOLED, FIRST_PRESENT, FIRST_TIME, FLOAT
 from likewise_server.kernels.arrays import (
+    Bools,
     Bytes,
     Floats,
     Ints,
+    compiled,
     compiled_inline,
     compiled_step,
     prefetch,
@@ -21,6 +23,7 @@ from likewise_server.measures.terms import (
     ARC,
     CONSTANT,
     CURVE,
+    EARLIER,
     EQUAL,
     FARTHEST,
     FLAT,
@@ -32,7 +35,7 @@ from likewise_server.measures.terms import (
 from likewise_server.models.distance import Part
 from likewise_server.search.index.tree import Tree
 
-_TERM = np.dtype(
+TERM = np.dtype(
     [
         *[("kind", "i8"), ("slot", "i8"), ("query", "f8"), ("scale", "f8")],
         *[("weight", "f8"), ("missing", "f8"), ("start", "i8"), ("size", "i8")],
@@ -59,6 +62,17 @@ class SegmentArrays(NamedTuple):
     deleted_at: Ints
 
 
+class Rules(NamedTuple):
+    """Terms that a hit must keep to: its local distance in each is at most the term's weight."""
+
+    terms: Terms
+    parameters: Floats
+
+
+NO_TERMS: Terms = np.zeros(0, TERM)
+NO_RULES = Rules(NO_TERMS, _NO_PARAMETERS)
+
+
 def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]:
     """The terms as records, and their parameters end to end."""
     records, arrays, end = [], [], 0
@@ -79,7 +93,7 @@ def packed(parts: Sequence[Part], terms: Sequence[Term]) -> tuple[Terms, Floats]
             each = [(choice.query, choice.scale, placed(choice.parameters)) for choice in choices]
             choices_start = placed(np.append(between, each))
         records.append((*own, median, heavier, len(choices), choices_start))
-    return np.array(records, _TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
+    return np.array(records, TERM), np.concatenate(arrays) if arrays else _NO_PARAMETERS
 
 
 @compiled_inline
@@ -88,7 +102,54 @@ def local_distance(rows: SegmentArrays, row: int, term: Any, parameters: Floats)
         return float(term.missing)
     if term.choices:
         return _from_nearest_choice(rows, row, term, parameters)
-    return _from_query(rows, row, term, parameters, term.query, term.scale, term.start)
+    return _from_query(term.kind, rows, row, term, parameters, term.query, term.scale, term.start)
+
+
+@compiled_step
+def local_distances(
+    rows: SegmentArrays, chosen: Ints, term: Any, parameters: Floats, local: Floats
+) -> None:
+    """Sets `local` for the chosen rows. The compiler makes a tight loop for each common kind."""
+    kind = CONSTANT if term.choices else term.kind
+    if kind == LINEAR:
+        _of_kind(LINEAR, rows, chosen, term, parameters, local)
+    elif kind == EQUAL:
+        _of_kind(EQUAL, rows, chosen, term, parameters, local)
+    elif kind == LOOKUP:
+        _of_kind(LOOKUP, rows, chosen, term, parameters, local)
+    elif kind == PIECEWISE:
+        _of_kind(PIECEWISE, rows, chosen, term, parameters, local)
+    else:
+        for i, row in enumerate(chosen):
+            local[i] = local_distance(rows, row, term, parameters)
+
+
+@compiled_inline
+def _of_kind(
+    kind: int, rows: SegmentArrays, chosen: Ints, term: Any, parameters: Floats, local: Floats
+) -> None:
+    tags, query, scale, start = rows.tags[term.slot], term.query, term.scale, term.start
+    for i, row in enumerate(chosen):
+        if tags[row] < FIRST_PRESENT:
+            local[i] = term.missing
+        else:
+            local[i] = _from_query(kind, rows, row, term, parameters, query, scale, start)
+
+
+@compiled_step
+def keeps_to(rows: SegmentArrays, row: int, rules: Rules) -> bool:
+    for term in rules.terms:
+        if local_distance(rows, row, term, rules.parameters) > term.weight:
+            return False
+    return True
+
+
+@compiled
+def each_keeps_to(rows: SegmentArrays, chosen: Ints, rules: Rules) -> Bools:
+    found = np.empty(len(chosen), np.bool_)
+    for place, row in enumerate(chosen):
+        found[place] = keeps_to(rows, row, rules)
+    return found
 
 
 @compiled_step
@@ -102,7 +163,7 @@ def _from_nearest_choice(rows: SegmentArrays, row: int, term: Any, parameters: F
         first, end = (0, 1) if value < low else (end - 1, end)
     for choice in range(first, end):
         query, scale, start = _choice(term, parameters, choice)
-        least = min(least, _from_query(rows, row, term, parameters, query, scale, start))
+        least = min(least, _from_query(term.kind, rows, row, term, parameters, query, scale, start))
     return least
 
 
@@ -114,6 +175,7 @@ def _choice(term: Any, parameters: Floats, number: int) -> tuple[float, float, i
 
 @compiled_inline
 def _from_query(
+    kind: int,
     rows: SegmentArrays,
     row: int,
     term: Any,
@@ -123,18 +185,20 @@ def _from_query(
     start: int,
 ) -> float:
     value = number_at(rows, term.slot, row)
-    if term.kind == LINEAR:
+    if kind == LINEAR:
         local = abs(value - query) / scale
-    elif term.kind == EQUAL:
+    elif kind == EQUAL:
         local = 0.0 if value == query else 1.0
-    elif term.kind == FLAT:
+    elif kind == FLAT:
         local = query
-    elif term.kind == LOOKUP:
+    elif kind == LOOKUP:
         local = parameters[start + int(value)]
-    elif term.kind == PIECEWISE:
+    elif kind == PIECEWISE:
         local = abs(position(parameters[start : start + term.size], value) - scale)
-    elif term.kind == CURVE:
+    elif kind == CURVE:
         local = curve(parameters[start:], value - query, scale)
+    elif kind == EARLIER:
+        local = 0.0 if value < query else 1.0
     else:
         lon_slot, lon = int(parameters[start]), parameters[start + 1]
         if rows.tags[lon_slot, row] < FIRST_PRESENT:
@@ -154,15 +218,18 @@ def number_at(rows: SegmentArrays, slot: int, row: int) -> float:
 
 
 @compiled_inline
-def prefetch_row(rows: SegmentArrays, row: int, terms: Terms) -> None:
-    """Prefetches all of a case's values, which lie far apart, to wait for memory only once."""
-    prefetch(rows.created, row)
+def prefetch_rows(rows: SegmentArrays, chosen: Ints, terms: Terms) -> None:
+    """Prefetches some cases' values, which lie far apart, to wait for memory only once."""
+    for row in chosen:
+        prefetch(rows.created, row)
     for term in terms:
-        prefetch(rows.cells[term.slot], row)
-        prefetch(rows.tags[term.slot], row)
+        cells = rows.cells[term.slot]
+        prefetch(rows.tags[term.slot], chosen[0])
+        for row in chosen:
+            prefetch(cells, row)
 
 
-@compiled_inline
+@compiled_step
 def local_lower_bounds(
     tree: Tree, first: int, term: Any, parameters: Floats, lower_bounds: Floats, spare: Floats
 ) -> None:
@@ -229,6 +296,9 @@ def _bounds_from_query(
             lower_bounds[i] = max(
                 position(own, lows[i]) - scale, scale - position(own, highs[i]), 0.0
             )
+    elif term.kind == EARLIER:
+        for i in range(count):
+            lower_bounds[i] = 0.0 if lows[i] < query else 1.0
     elif term.kind == ARC:
         wests, easts = tree.lows[int(own[0]), first:], tree.highs[int(own[0]), first:]
         lon_gaps = tree.gaps[int(own[0]), first:]

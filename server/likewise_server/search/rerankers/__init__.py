@@ -1,9 +1,10 @@
 """Rerankers put a query's candidates in their final order. Each file here registers one."""
 
+from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from likewise_server.runtime.registration import import_members
-from likewise_server.search.request import Hits
+from likewise_server.search.request import Hits, Query
 from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
 
@@ -12,8 +13,11 @@ class Reranker(Protocol):
 
     def applies_to(self, request: CheckedRequest) -> bool: ...
 
+    def check(self, request: CheckedRequest, elaborate: Sequence[Query]) -> None:
+        """Raises if it cannot serve the request, or those of its queries that are not plain."""
+
     def candidates(self, request: CheckedRequest) -> int:
-        """How many nearest cases the reranker needs. Raises if it cannot serve the request."""
+        """How many nearest cases the reranker needs."""
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:
         """One query's hits in their new order. The first k are kept."""

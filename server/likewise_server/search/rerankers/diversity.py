@@ -1,5 +1,6 @@
 """Picks hits that are near the query and far from each other, by maximal marginal relevance."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +11,7 @@ from likewise_server.measures.declared import attributes_of
 from likewise_server.runtime.pacing import paced
 from likewise_server.search.gaps import distances_to
 from likewise_server.search.index.cases import Selection
-from likewise_server.search.request import Hits
+from likewise_server.search.request import Hits, Query
 from likewise_server.search.rerankers import reranker
 from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
@@ -24,12 +25,14 @@ class Diversity:
     def applies_to(self, request: CheckedRequest) -> bool:
         return request.options.diversity > 0
 
-    def candidates(self, request: CheckedRequest) -> int:
+    def check(self, request: CheckedRequest, elaborate: Sequence[Query]) -> None:
         if request.wants_all:
             raise InvalidArgument(
                 "diversity chooses some hits, but a radius alone asks for all. Give k too.",
                 "diversity",
             )
+
+    def candidates(self, request: CheckedRequest) -> int:
         return max(_FEWEST_CANDIDATES, _CANDIDATES_A_HIT * request.k)
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:

@@ -1,5 +1,6 @@
 """Under a pairwise model, its classifier orders the cases that its weights find nearest."""
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import cast
 
@@ -8,7 +9,7 @@ import numpy as np
 from likewise_server.errors import FailedPrecondition
 from likewise_server.models.machines import Pairwise
 from likewise_server.search.gaps import gaps_to
-from likewise_server.search.request import Hits
+from likewise_server.search.request import Hits, Query
 from likewise_server.search.rerankers import reranker
 from likewise_server.search.validation import CheckedQuery, CheckedRequest
 
@@ -22,14 +23,14 @@ class PairwiseOrder:
     def applies_to(self, request: CheckedRequest) -> bool:
         return type(request.distance.model) is Pairwise
 
-    def candidates(self, request: CheckedRequest) -> int:
-        options, queries = request.options, request.queries
+    def check(self, request: CheckedRequest, elaborate: Sequence[Query]) -> None:
+        options = request.options
         needs_distances = {
             "radius": options.radius is not None,
             "distinct": options.distinct is not None,
             "diversity": options.diversity,
-            "unlike": any(query.unlike for query in queries),
-            "like": any(query.like[1:] for query in queries),
+            "unlike": any(query.unlike for query in elaborate),
+            "like": any(query.like[1:] for query in elaborate),
         }
         if field := next(compress(needs_distances, needs_distances.values()), None):
             asked = "like with several cases" if field == "like" else field
@@ -38,6 +39,8 @@ class PairwiseOrder:
                 "Leave that out, or use another model.",
                 field,
             )
+
+    def candidates(self, request: CheckedRequest) -> int:
         return _CANDIDATES
 
     def rerank(self, request: CheckedRequest, query: CheckedQuery, hits: Hits) -> Hits:

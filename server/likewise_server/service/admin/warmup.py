@@ -15,9 +15,14 @@ from likewise_server.measures.positions import Piecewise
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import Effect, Effects
 from likewise_server.models.trees import NODE, Term, Trees
+from likewise_server.reuse.adjustments import adjusted_numbers
+from likewise_server.reuse.estimates import Estimates
+from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.search.executors import scan
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.tree import BLOCK, GROUP
-from likewise_server.search.pipeline import search
+from likewise_server.search.pipeline import in_chunks, search
+from likewise_server.search.planning import plan_for
 from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.writes.fitting import fit_measures, starting_model
 
@@ -35,6 +40,7 @@ _SAMPLES = {
 
 
 def warm_up_the_rest() -> None:
+    _predictions()
     _measures()
     training.warm_up()
     editing.warm_up()
@@ -50,7 +56,11 @@ def warm_up_search() -> None:
     cases, number = Cases().written(table, 1, measures), {"x": measures["x"]}
     for each in (number, measures):  # each set of measures selects a different executor
         snapshot = Snapshot("", cases, Distance(schema, each, starting_model(schema, each)))
-        search(snapshot, [Query({"x": 1.0, "y": "a", "z": "1"})], Options(k=1, explain=True))
+        search(
+            snapshot,
+            [Query({"x": 1.0, "y": "a", "z": "1"})],
+            Options(k=1, explain=True, within={"x": 9}),
+        )
     table.ids.whole_numbers()
     table.ids.compared_with(b"1")
     table.ids.containing(b"1")
@@ -68,6 +78,25 @@ def _measures() -> None:
     Piecewise(points=[(0, 0), (1, 1)]).distances(0.0, np.zeros(1))
     postings.warm_up()
     position(np.arange(4.0), 0.0)
+
+
+def _predictions() -> None:
+    schema, table = of_rows(
+        Schema(solution="y"), [{"id": [1, 2], "x": [1.5, 2.5], "y": [1.5, 9.5]}]
+    )
     line, leaf = Effect(attribute="x", knots=[0, 1], heights=[[0], [1]]), np.zeros(1, NODE)
     trees = Trees.of([Term(name="x", attributes=["x"])], 1, [leaf])
-    Effects(effects=[line], trees=trees).differences({"x": [0.0, 1.0]}, np.zeros(1, np.int64))
+    effects, measures = Effects(effects=[line], trees=trees), fit_measures(schema, table.column)
+    effects.at({"x": [0.0]})
+    cases, distance = (
+        Cases().written(table, 1, measures),
+        Distance(schema, measures, starting_model(schema, measures)),
+    )
+    plan = plan_for(Snapshot("", cases, distance), Options(vicinity=0))
+    # The scan needs no kernel, so this does not wait for those of search.
+    ((queries, results),) = in_chunks(plan._replace(executor=scan.EXECUTOR), [Query({"x": 1.0})])
+    neighbours, weights = Neighbours(cases, distance, queries, results.hits), np.ones(2)
+    adjusted, grid_of = adjusted_numbers(effects, neighbours)
+    grid_of(0, 2)
+    Estimates.by_robust_mean(weights, adjusted, neighbours)
+    Estimates.by_vote(weights, neighbours)

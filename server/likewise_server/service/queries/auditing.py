@@ -22,7 +22,7 @@ class Audit:
         self._positions = base.cases.matching(reads.filter_of(base, where))
 
     def duplicates(self, radius: float) -> list[duplicates.Group]:
-        check_options(Options(radius=radius), ())
+        check_options(Options(radius=radius))
         return duplicates.duplicates(Neighbourhoods(self._snapshot, self._positions), radius)
 
     def suspects(self, limit: int) -> list[suspects.Suspect]:

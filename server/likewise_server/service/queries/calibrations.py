@@ -1,28 +1,28 @@
 """Finds each query's calibration, which is cached until many cases change."""
 
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 
-from likewise_server.cases.soft_constraints import SoftConstraint
-from likewise_server.cases.summary import Summary
 from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
+from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.learning.splits import FEWEST_CASES
-from likewise_server.measures.declared import attributes_of
-from likewise_server.measures.local import Comparable, value_of
 from likewise_server.models.distance import Distance
-from likewise_server.reuse.calibrating import Band, Kind, bands_for, weight_of
+from likewise_server.reuse.calibrating import Band, Kind, bands_for, weights_of
 from likewise_server.reuse.calibration import (
     Uncertainty,
     Vicinity,
 )
-from likewise_server.reuse.estimates import Estimate, WeightedHits
+from likewise_server.reuse.estimates import Estimate
 from likewise_server.reuse.held_out import bytes_needed
 from likewise_server.reuse.neighbours import Neighbours
+from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Options, Snapshot
 
 _OUTDATED = 0.1  # A calibration is made again once this share of the solved cases has been written.
@@ -48,47 +48,52 @@ class Calibrations:
         rules = str(base.schema.monotone), str(base.schema.time_index)
         self._key = model, str(options.boost), roles, rules, base.erased_at
 
-    def uncertainty(
+    def uncertainties(
         self,
         neighbours: Neighbours,
-        weighted: WeightedHits,
-        estimate: Estimate,
-        nearest: float,
+        adjusted: Floats | None,
+        estimates: Sequence[Estimate],
+        nearest: Floats,
         method: str,
         coverage: float,
-    ) -> Uncertainty:
-        """Returns what can be said of one prediction, which may be nothing.
+    ) -> list[Uncertainty]:
+        """Returns what can be said of each prediction, which may be nothing.
 
         A soft constraint may say almost nothing, so it counts as a missing value. A query with
         several example cases gets nothing, since it has no single true solution.
         """
-        distance, (first, *others) = self._snapshot.distance, neighbours.anchors
-        query = {name: v for name, v in first.items() if not isinstance(v, SoftConstraint)}
-        if others or not self._can_be_judged(query):
-            return Uncertainty()
-        weight, has_gaps = weight_of(query, distance), self._has_gaps(query)
-        time = distance.schema.time or ""
-        latest = (
-            self._snapshot.cases.latest(time, distance.schema.solution or "")
-            if time in query
-            else None
-        )
-        is_past = latest is not None and query[time] < latest
-        bands = self.of_kind(Kind(method, self._options.k, has_gaps, is_past))
-        if not bands:
-            return Uncertainty()
-        band = next((each for each in bands if weight <= each.most_weight + 1e-9), bands[-1])
-        vicinity = Vicinity.of(neighbours, weighted, latest)
-        is_unusual = self._is_unusual(query)
-        found = band.calibration.uncertainty(estimate, vicinity, coverage, is_unusual)
-        # The query leans on its twin, but twins can have different solutions. So it is offered at
-        # least what the case base's own twins need.
-        if nearest == 0 and not has_gaps:
-            for twins in self.of_kind(Kind(method, self._options.k, has_twin=True)):
-                wide = twins.calibration.uncertainty(estimate, vicinity, coverage, is_unusual)
-                found = max(found, wide, key=Uncertainty.size)
-        novelty = 1.0 if is_unusual else band.novelty(nearest, vicinity.horizon)
-        return found._replace(novelty=novelty)
+        (_, cases, distance, _), queries = self._snapshot, neighbours.queries
+        schema, present = distance.schema, queries.present(distance.attributes)
+        latest = cases.latest(schema.time, schema.solution or "") if schema.time else None
+        vicinities = Vicinity.of_each(neighbours, adjusted, latest)
+        weights, are_unusual = weights_of(present, distance), self._are_unusual(queries)
+        found, horizons = [Uncertainty()] * len(queries), np.array([v.horizon for v in vicinities])
+
+        def offered(band: Band, own: list[int]) -> list[Uncertainty]:
+            each = [estimates[place] for place in own], [vicinities[place] for place in own]
+            return band.calibration.uncertainties(*each, coverage, are_unusual[own])
+
+        for (has_gaps, is_past), places in self._by_kind(queries, present, latest).items():
+            bands = self.of_kind(Kind(method, self._options.k, has_gaps, is_past))
+            limits = np.array([band.most_weight + 1e-9 for band in bands[:-1]])
+            numbers = limits.searchsorted(weights[places])
+            for number, band in enumerate(bands):
+                own = [*compress(places, numbers == number)]
+                novelties = np.where(
+                    are_unusual[own], 1, band.novelties(nearest[own], horizons[own])
+                )
+                for place, one, novelty in zip(
+                    own, offered(band, own), novelties.tolist(), strict=True
+                ):
+                    found[place] = Uncertainty(one.interval, one.candidates, novelty)
+            # A query leans on its twin, but twins can have different solutions. So it is offered
+            # at least what the case base's own twins need.
+            if bands and not has_gaps and (own := [*compress(places, nearest[places] == 0)]):
+                for twins in self.of_kind(Kind(method, self._options.k, has_twin=True)):
+                    for place, wide in zip(own, offered(twins, own), strict=True):
+                        if wide.size() > found[place].size():
+                            found[place] = wide._replace(novelty=found[place].novelty)
+        return found
 
     def of_kind(self, kind: Kind) -> list[Band]:
         return self._remembered(kind, lambda: self._bands(kind))
@@ -103,32 +108,44 @@ class Calibrations:
         options = Options(boost=self._options.boost, weights=self._options.weights)
         return bands_for(kind, self._snapshot, options)
 
-    def _can_be_judged(self, query: Comparable) -> bool:
-        """Whether the query has a value for any measure that the options give weight."""
-        asked, boost = self._options.weights, self._options.boost or {}
-        return any(
-            (not asked or asked.get(name)) and boost.get(name, 1)
-            for name, measure in self._snapshot.distance.measures.items()
-            if value_of(measure, query) is not None
-        )
-
-    def _has_gaps(self, query: Comparable) -> bool:
-        distance = self._snapshot.distance
+    def _by_kind(
+        self, queries: CheckedQueries, present: Bools, latest: float | None
+    ) -> dict[tuple[bool, bool], list[int]]:
+        """The queries that can be judged, by whether they have gaps and whether they are past."""
+        distance, asked, boost = self._snapshot.distance, self._options.weights, self._options.boost
+        counts = [
+            (not asked or asked.get(n, 0)) and (boost or {}).get(n, 1) for n in distance.measures
+        ]
+        is_judged = distance.measures_with(present) @ np.array(counts, bool)
+        if not queries.is_plain:
+            is_judged &= [len(query.anchors) == 1 for query in queries]
         # A new thing's group matches no case, so to leave the group out is no gap.
-        weight = weight_of({distance.schema.group or "": "", **query}, distance)
-        return weight < self._remembered("usual weight", self._usual_weight) - _NEARLY
+        is_group = np.array([name == distance.schema.group for name in distance.attributes])
+        usual = self._remembered("usual weight", self._usual_weight)
+        has_gaps = weights_of(present | is_group[:, None], distance) < usual - _NEARLY
+        is_past = np.zeros(len(queries), bool)
+        if latest is not None:
+            is_past = queries.numbers([distance.schema.time or ""])[0] < latest
+        found = defaultdict(list)
+        for place, kind in enumerate(zip(has_gaps.tolist(), is_past.tolist(), strict=True)):
+            if is_judged[place]:
+                found[kind].append(place)
+        return found
 
-    def _is_unusual(self, query: Comparable) -> bool:
-        """Whether any of the query's numbers lies far outside those of the cases."""
-        usual = self._remembered("summaries", self._summaries)
-        return any(each.is_far_beyond(query[name]) for name, each in usual.items() if name in query)
+    def _are_unusual(self, queries: CheckedQueries) -> Bools:
+        """Whether any of a query's numbers lies far outside those of the cases."""
+        names, lows, highs = self._remembered("usual ranges", self._usual_ranges)
+        numbers = queries.numbers(names).T
+        return ((numbers < lows) | (numbers > highs)).any(axis=1)  # type: ignore[return-value]
 
-    def _summaries(self) -> dict[str, Summary]:
+    def _usual_ranges(self) -> tuple[list[str], Floats, Floats]:
         cases, distance = self._snapshot.cases, self._snapshot.distance
-        names = [name for name in attributes_of(distance.measures) if name != distance.schema.time]
+        names = [name for name in distance.attributes if name != distance.schema.time]
         numeric = [n for n in names if distance.schema.attributes[n] in ("number", "datetime")]
         counts = cases.value_counts(numeric)
-        return {name: cases.summary(name) for name in numeric if counts[name] >= FEWEST_CASES}
+        names = [name for name in numeric if counts[name] >= FEWEST_CASES]
+        lows, highs = np.reshape([cases.summary(name).usual_range for name in names], (-1, 2)).T
+        return names, lows, highs
 
     def _usual_weight(self) -> float:
         """Returns the total weight of non-missing attributes that nearly all cases reach."""

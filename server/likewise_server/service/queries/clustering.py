@@ -15,7 +15,8 @@ from likewise_server.runtime import deadlines
 from likewise_server.search.executors import scan
 from likewise_server.search.index.cases import Cases
 from likewise_server.search.index.embedded import check_ready
-from likewise_server.search.pipeline import search
+from likewise_server.search.pipeline import run
+from likewise_server.search.planning import plan_for
 from likewise_server.search.request import Options, Query, Snapshot
 from likewise_server.service.queries import reads
 
@@ -87,10 +88,11 @@ def _matrix(base: CaseBase, distance: Distance, queries: list[Query], positions:
     deadlines.check()
     check_ready(base.name, base.cases, distance.measures)
     cases = Cases().written(base.cases.select(positions).table(), 1, compared=())
+    plan = plan_for(Snapshot(base.name, cases, distance), Options(k=len(positions)))
     # The kernel is quicker for many queries on few cases, and a scan for the opposite.
-    executor = scan.EXECUTOR if len(queries) < len(positions) else None
-    snapshot, options = Snapshot(base.name, cases, distance), Options(k=len(positions))
-    hits = search(snapshot, queries, options, executor=executor).hits
+    if len(queries) < len(positions):
+        plan = plan._replace(executor=scan.EXECUTOR)
+    hits = run(plan, queries).hits
     matrix = np.empty((len(queries), len(positions)))
     rows = np.repeat(np.arange(len(queries)), hits.counts)
     matrix[rows, cases.select(hits.positions).created()] = hits.distances

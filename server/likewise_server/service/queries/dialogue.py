@@ -6,7 +6,9 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.measures.local import asked_of
 from likewise_server.reuse import dialogue
 from likewise_server.runtime.limits import current_limits
-from likewise_server.search.pipeline import search
+from likewise_server.search.pipeline import in_chunks
+from likewise_server.search.planning import plan_for
+from likewise_server.search.queries import elaborate_among
 from likewise_server.search.request import Options, Query
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
@@ -17,7 +19,8 @@ def next_attributes(base: CaseBase, query: Query, options: Options) -> list[str]
 
     An attribute that the query gives as missing has been asked for already, and is left out.
     """
-    check_options(options, [query], current_limits())
+    check_options(options, current_limits())
+    elaborate_among([query], current_limits())
     if not base.fits:
         return []
     snapshot = base.snapshot(base.version(options.profile, options.model))
@@ -25,8 +28,10 @@ def next_attributes(base: CaseBase, query: Query, options: Options) -> list[str]
     known, values = {*query.values}, base.schema.comparable(query.values)
     if query.like or any(asked_of(m, values) is not None for m in distance.measures.values()):
         nearest = Options(k=dialogue.CASES, where=where)
-        found = search(snapshot._replace(distance=distance), [query], nearest, keep_queries=True)
-        (_, distances, positions), known = found.hits, known.union(*found.queries[0])
+        plan = plan_for(snapshot._replace(distance=distance), nearest)
+        (((checked,), found),) = in_chunks(plan, [query])
+        _, distances, positions = found.hits
+        known = known.union(*(anchor.values for anchor in checked.anchors))
     else:
         positions = base.cases.oldest_first(base.cases.matching(where))
         positions = np.random.default_rng(0).permutation(positions)[: dialogue.CASES]

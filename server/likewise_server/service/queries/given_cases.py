@@ -19,10 +19,9 @@ from likewise_server.reuse.scores import Scores, baseline_of
 from likewise_server.reuse.segments import attribute_for
 from likewise_server.runtime.limits import current_limits
 from likewise_server.search.request import Options, Query
-from likewise_server.service.queries.prediction import check_coverage, predict, solution_of
+from likewise_server.service.queries.prediction import Predictor, check_coverage, solution_of
 from likewise_server.service.queries.reports import in_segments, is_start, on_nominal_solutions
 
-_AT_ONCE = 500
 _MANY_STORED = 0.05
 
 
@@ -85,14 +84,13 @@ class _Given(NamedTuple):
         kind, held = base.schema.types[solution_of(base)], {}
         estimates = [guess] * len(truths)
         askable = [place for place, query in enumerate(queries) if _can_ask(base, version, query)]
-        for start in range(0, len(askable), _AT_ONCE):
-            some = askable[start : start + _AT_ONCE]
-            found = predict(base, [queries[p] for p in some], Options(), "", coverage, version)
-            for place, (_, _, _, estimate, offered, *_) in zip(some, found, strict=True):
-                if estimate.value is not None:
-                    estimates[place] = estimate._replace(weights=np.zeros(0))
-                if offered.interval or offered.candidates:
-                    held[place] = holds(offered, truths[place], kind)
+        predictor = Predictor.of(base, Options(), "", coverage, version)
+        found = predictor.predict(base, [queries[place] for place in askable], hits=False)
+        for place, (_, _, estimate, offered, *_) in zip(askable, found, strict=True):
+            if estimate.value is not None:
+                estimates[place] = estimate
+            if offered.interval or offered.candidates:
+                held[place] = holds(offered, truths[place], kind)
         each = [held.get(place, False) for place in range(len(truths))] if held else []
         return Scores.of(estimates, truths, kind), each
 

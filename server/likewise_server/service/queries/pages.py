@@ -1,7 +1,8 @@
 """A query's hits, a page at a time."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase
@@ -9,7 +10,7 @@ from likewise_server.errors import FailedPrecondition, InvalidArgument, NotFound
 from likewise_server.measures.declared import attributes_of
 from likewise_server.search.request import Options, Query
 from likewise_server.service.queries.cursors import Cursor, digest, in_order
-from likewise_server.service.queries.retrieval import Retrieved, retrieve
+from likewise_server.service.queries.retrieval import Retrieval, Retrieved
 
 
 class Pages(NamedTuple):
@@ -17,26 +18,16 @@ class Pages(NamedTuple):
 
     found: Retrieved
     revision: int
-    cursors: Sequence[str] = ()  # For each query's next page; empty after its last page.
+    # For each query, what makes the cursor of its next page when it is wanted; None after the last.
+    cursors: Sequence[Callable[[], str] | None] = ()
 
 
-def pages(
-    journal: Journal, name: str, queries: Sequence[Query], options: Options, after: str = ""
+def first_pages(
+    base: CaseBase, revision: int, retrieval: Retrieval, queries: Sequence[Query]
 ) -> Pages:
-    """Gives each query's first page or, for one query, the page that follows the cursor `after`.
-
-    `options.after` must be `FIRST_PAGE`. A cursor replaces it.
-    """
-    state, cursor = journal.state, Cursor.parse(after) if after else None
-    if cursor and cursor.revision > state.revision:  # The cursor is from a replica that is ahead.
-        state = journal.catch_up()
-    base = state.case_base(name)
-    if cursor:
-        _check(base, queries[0], options, cursor)
-        queries = [queries[0]._replace(examples=cursor.examples)]
-        options = options._replace(after=cursor.after, model=cursor.model)
-    found = retrieve(base, queries, options)
-    cursors, search = [""] * len(queries), _order_of_hits(base, options)
+    """The retrieval's `options.after` is `FIRST_PAGE`, unless it goes on from a cursor."""
+    found, options = retrieval.answer(base, queries), retrieval.options
+    cursors: list[Callable[[], str] | None] = [None] * len(queries)
     for place, next_page in enumerate(found.results.next_pages):
         if next_page:
             (rank, examples), query = next_page, queries[place]
@@ -44,23 +35,34 @@ def pages(
                 version = base.version(options.profile, found.model_version)
                 read = attributes_of(base.fits[version.fit].measures)
                 examples = {id_: {n: values[n] for n in read} for id_, values in examples.items()}
-            seen = found.model_version, state.revision
-            cursors[place] = Cursor(_digest(search, query), *seen, rank, examples).text()
-    return Pages(found, state.revision, cursors)
+            seen = found.model_version, revision, rank, examples
+            cursors[place] = partial(_cursor, base.uid, options, query, *seen)
+    return Pages(found, revision, cursors)
 
 
-def _order_of_hits(base: CaseBase, options: Options) -> tuple[object, ...]:
-    """Everything besides the query and the model that decides the order of the hits.
+def next_page(journal: Journal, name: str, query: Query, options: Options, after: str) -> Pages:
+    state, cursor = journal.state, Cursor.parse(after)
+    if cursor.revision > state.revision:  # The cursor is from a replica that is ahead.
+        state = journal.catch_up()
+    base = state.case_base(name)
+    _check(base, query, options, cursor)
+    retrieval = Retrieval.of(base, options._replace(after=cursor.after, model=cursor.model))
+    return first_pages(base, state.revision, retrieval, [query._replace(examples=cursor.examples)])
+
+
+def _cursor(uid: str, options: Options, query: Query, *seen: Any) -> str:
+    return Cursor(_digest(uid, options, query), *seen).text()
+
+
+def _digest(uid: str, options: Options, query: Query) -> str:
+    """A hash of everything besides the model that decides the order of the hits.
 
     It leaves out k, the fields and `explain`, which may change between pages.
     """
     profile = options.profile or DEFAULT_PROFILE
-    maps = map(in_order, (options.boost, options.weights, options.where, options.within))
-    rules = options.earlier, options.exclude
-    return base.uid, profile, options.radius, options.distinct, *rules, *maps
-
-
-def _digest(search: tuple[object, ...], query: Query) -> str:
+    maps = options.boost, options.weights, options.where, options.within
+    rules = options.earlier, options.exclude, *(each and in_order(each) for each in maps)
+    search = uid, profile, options.radius, options.distinct, *rules
     return digest(search, in_order(query.values), query.like, query.unlike)
 
 
@@ -72,7 +74,7 @@ def _check(base: CaseBase, query: Query, options: Options, cursor: Cursor) -> No
             "after",
         )
     is_same_model = options.model in (None, cursor.model)
-    if not is_same_model or cursor.search != _digest(_order_of_hits(base, options), query):
+    if not is_same_model or cursor.search != _digest(base.uid, options, query):
         raise InvalidArgument(
             "after is the cursor of another query. Send the same query and options, but for k, "
             "fields and explain.",

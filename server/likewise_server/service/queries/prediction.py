@@ -1,39 +1,42 @@
 """Prediction: the solution that the nearest solved cases suggest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.batches import OMITTED, as_list, is_blank
 from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
+from likewise_server.kernels.arrays import Floats
 from likewise_server.reuse.calibration import Uncertainty, vicinity_size
-from likewise_server.reuse.estimates import Estimate, WeightedHits
+from likewise_server.reuse.estimates import NO_ESTIMATE, Estimate
 from likewise_server.reuse.held_out import nearest_distances
-from likewise_server.reuse.methods import default_k, method_for
+from likewise_server.reuse.methods import Method, default_k, method_for
 from likewise_server.reuse.neighbours import Neighbours
-from likewise_server.runtime.pacing import paced
-from likewise_server.search import merge
-from likewise_server.search.request import Options, Query, Results, Snapshot
+from likewise_server.search.pipeline import in_chunks
+from likewise_server.search.queries import CheckedQueries
+from likewise_server.search.request import Options, Queries, Query, QueryColumns, Results, Snapshot
 from likewise_server.service.queries.calibrations import Calibrations
-from likewise_server.service.queries.retrieval import Retrieved, retrieve
-from likewise_server.service.queries.separations import Separations
-
-_NO_HITS = WeightedHits(np.zeros(0)), Estimate(None, np.zeros(0), {})
+from likewise_server.service.queries.comparables import Cited, Comparables
+from likewise_server.service.queries.replies import ReplySize
+from likewise_server.service.queries.retrieval import Retrieval, count_search
 
 
 class Prediction(NamedTuple):
     method: str
-    hits: Retrieved
-    weighted: WeightedHits
-    estimate: Estimate
-    uncertainty: Uncertainty
-    tied: int  # how many cases are as near as the last hit
-    time: Any  # the time that it is for, if any
-    separations: Separations
+    model_version: int
+    estimate: Estimate = NO_ESTIMATE
+    uncertainty: Uncertainty = Uncertainty()
+    tied: int = 0  # how many cases are as near as the last hit
+    time: Any = None  # the time that it is for, if any
+    outliers: Sequence[str] = ()  # the ids of the hits that count little
+    hits: Callable[[], Cited] | None = None  # None if there are none, or they are not wanted
 
 
 def solution_of(base: CaseBase) -> str:
@@ -51,71 +54,132 @@ def check_coverage(coverage: float) -> None:
         )
 
 
-def predict(
-    base: CaseBase,
-    queries: Sequence[Query],
-    options: Options,
-    method_name: str = "",
-    coverage: float | None = None,
-    version: Version | None = None,
-) -> Iterator[Prediction]:
-    """Yields a prediction for each query, all from one snapshot and one model.
+class Predictor(NamedTuple):
+    """All that predictions with the same options share, on one snapshot of a case base."""
 
-    That is `version` or, without one, the model that `options` name.
-    """
-    solved = {solution_of(base): {"$exists": True}}
-    if coverage is not None:
-        check_coverage(coverage)
-    version = base.predicting(version or base.version(options.profile, options.model))
-    snapshot = base.snapshot(version)
-    if options.weights is not None:
-        snapshot = snapshot._replace(distance=snapshot.distance.with_weights(options.weights))
-    method = method_for(snapshot.distance, method_name)
-    calibrations = Calibrations(base, version, snapshot, options)
-    if options.k is None and options.radius is None:
-        options = options._replace(k=default_k(snapshot.distance))
-    where = solved if options.where is None else {"$and": [solved, options.where]}
-    options = options._replace(
-        where=where, vicinity=vicinity_size(snapshot.distance) if coverage else 0
-    )
-    has_rules = options.earlier or (
-        type(options.within) is dict and base.schema.time in options.within
-    )
-    if snapshot.distance.has_learned_solution or has_rules:
-        queries = _dated(base, queries)
-    found = retrieve(base, queries, options, version, keep_queries=True)
-    results, columns = found.results, found.cases
-    if coverage and results.vicinity:
-        names = [solution_of(base), *method.attributes(snapshot.distance)]
-        columns = base.cases.select(results.vicinity.positions).all_values(names)
-    each = zip(
-        queries,
-        Neighbours.of_each(base.cases, results, columns, is_shown=True),
-        _split(found),
-        results.tied,
-        strict=True,
-    )
-    separations, end = Separations.of(snapshot, results), 0
-    for query, neighbours, hits, tied in paced(each):
-        time = neighbours.anchors[0].get(base.schema.time or "")
-        time = base.schema.time_at(time) if type(time) is float and not query.like[1:] else None
-        apart = separations.at(slice(end, end := end + len(hits.ids)))
-        if not hits.ids:
-            yield Prediction(method.name, hits, *_NO_HITS, Uncertainty(), 0, time, apart)
-            continue
-        in_vicinity, uncertainty = method.weigh_vicinity(neighbours, len(hits.ids)), Uncertainty()
-        weighted = in_vicinity.first(len(hits.ids))
-        estimate = method.estimate(neighbours, weighted)
-        if coverage:
-            nearest = _nearest_distance(snapshot, query, options, neighbours)
-            uncertainty = calibrations.uncertainty(
-                neighbours, in_vicinity, estimate, nearest, method_name, coverage
+    options: Options  # as they were given
+    method_name: str
+    coverage: float | None
+    version: Version
+    snapshot: Snapshot
+    method: Method
+    retrieval: Retrieval
+
+    @classmethod
+    def of(
+        cls,
+        base: CaseBase,
+        options: Options,
+        method_name: str = "",
+        coverage: float | None = None,
+        version: Version | None = None,
+    ) -> "Predictor":
+        """Plans under the model `version` or, without one, under the model that `options` name."""
+        solved = {solution_of(base): {"$exists": True}}
+        if coverage is not None:
+            check_coverage(coverage)
+        version = base.predicting(version or base.version(options.profile, options.model))
+        snapshot = base.snapshot(version)
+        if options.weights is not None:
+            snapshot = snapshot._replace(distance=snapshot.distance.with_weights(options.weights))
+        method = method_for(snapshot.distance, method_name)
+        search = options._replace(
+            k=default_k(snapshot.distance) if options.k is options.radius is None else options.k,
+            where=solved if options.where is None else {"$and": [solved, options.where]},
+            vicinity=vicinity_size(snapshot.distance) if coverage else 0,
+        )
+        retrieval = Retrieval.of(base, search, version)
+        return cls(options, method_name, coverage, version, snapshot, method, retrieval)
+
+    def predict(self, base: CaseBase, queries: Queries, hits: bool = True) -> Iterator[Prediction]:
+        """Yields a prediction for each query. They are computed on arrays, a chunk at a time."""
+        options, (_, _, plan, fields, explained) = self.options, self.retrieval
+        assert plan
+        has_rules = options.earlier or (
+            type(options.within) is dict and base.schema.time in options.within
+        )
+        if base.schema.time and (self.snapshot.distance.has_learned_solution or has_rules):
+            queries = _dated(base, queries)
+        if not hits:  # The reply has no hits to limit or explain.
+            plan = plan._replace(request=plan.request.without_hits())
+        admit, start = ReplySize(base, fields, explained).add_hits if hits else None, 0
+        for checked, results in in_chunks(plan, queries, admit):
+            count_search(base, results)
+            given = queries[start : (start := start + len(checked))]
+            yield from self._of_chunk(base, given, checked, results, hits)
+
+    def _of_chunk(
+        self, base: CaseBase, given: Queries, queries: CheckedQueries, results: Results, cites: bool
+    ) -> list[Prediction]:
+        assert results.vicinity and self.retrieval.plan
+        method, distance = self.method, self.retrieval.plan.request.distance
+        whose, times = (method.name, self.version.number), _times(base, queries)
+        vicinity, places = Neighbours.of(base.cases, distance, queries, results.vicinity)
+        unanswered = [Prediction(*whose, time=time) for time in times if len(places) < len(times)]
+        if not vicinity:
+            return unanswered
+        hits = (
+            vicinity
+            if results.hits is results.vicinity
+            else vicinity.first(results.hits.counts[places])
+        )
+        weighted, adjusted = method.weigh_vicinity(hits)
+        estimates, weights = method.estimate(hits, weighted)
+        doubts = [Uncertainty()] * len(places)
+        if self.coverage:
+            calibrations = Calibrations(base, self.version, self.snapshot, self.options)
+            nearest = self._nearest_distances(given, places.tolist(), vicinity)
+            doubts = calibrations.uncertainties(
+                vicinity, adjusted, estimates, nearest, self.method_name, self.coverage
             )
-        estimate = method.reported(estimate)
-        yield Prediction(method.name, hits, weighted, estimate, uncertainty, tied, time, apart)
+        cited: Any = repeat(None)
+        if cites:
+            retrieved = self.retrieval.with_cases(base, results)
+            comparables = Comparables.of(retrieved, hits, places, weighted, weights)
+            cited = (partial(comparables.of_query, number) for number in range(len(places)))
+        found = [
+            Prediction(*whose, estimate, doubt, results.tied[place], times[place], (), own)
+            for place, estimate, doubt, own in zip(
+                places.tolist(), map(method.reported, estimates), doubts, cited, strict=False
+            )
+        ]
+        for number, estimate in enumerate(estimates):
+            if estimate.outliers:
+                positions = hits.hits.positions[hits.starts[number] + np.array(estimate.outliers)]
+                found[number] = found[number]._replace(outliers=base.cases.select(positions).ids())
+        for place, prediction in zip(places.tolist(), found if unanswered else (), strict=False):
+            unanswered[place] = prediction
+        return unanswered or found
+
+    def _nearest_distances(self, given: Queries, places: list[int], near: Neighbours) -> Floats:
+        """The distances that novelty goes by: real numbers, and without the soft constraints."""
+        found, has_distance = near.hits.distances[near.starts], near.distance.model.has_distance
+        if near.queries.is_plain and has_distance:
+            return found
+        for number, (place, checked) in enumerate(zip(places, near.queries, strict=True)):
+            soft = [n for n, v in checked.anchors[0].values.items() if type(v) is SoftConstraint]
+            if soft or not has_distance:
+                (query,) = given[place : place + 1]
+                query = query._replace(values={**query.values, **dict.fromkeys(soft)}, unlike=())
+                with suppress(InvalidArgument):  # The query may have nothing but soft constraints.
+                    (found[number],) = nearest_distances(
+                        self.snapshot, [query], self.retrieval.options
+                    )
+        return found
 
 
-def _dated(base: CaseBase, queries: Sequence[Query]) -> Sequence[Query]:
+def _times(base: CaseBase, queries: CheckedQueries) -> list[Any]:
+    """The time that each prediction is for, or None."""
+    schema = base.schema
+    if schema.attributes.get(schema.time or "") not in ("number", "datetime"):
+        return [None] * len(queries)
+    numbers = queries.numbers([schema.time or ""])[0]
+    if not queries.is_plain:
+        numbers[[len(query.anchors) > 1 for query in queries]] = np.nan
+    return [schema.time_at(number) if number == number else None for number in numbers.tolist()]
+
+
+def _dated(base: CaseBase, queries: Queries) -> Queries:
     """Gives the latest case's time to each query that asks for something, but has no time."""
     schema, time = base.schema, base.schema.time
     if not time or (number := base.cases.latest(time, solution_of(base))) is None:
@@ -128,30 +192,10 @@ def _dated(base: CaseBase, queries: Sequence[Query]) -> Sequence[Query]:
         given = (name for name, value in query.values.items() if not is_missing(value))
         return is_missing(query.values.get(time)) and any(n in schema.compared for n in given)
 
+    if isinstance(queries, QueryColumns):
+        times = as_list(queries.values.get(time, [OMITTED] * len(queries)))
+        if not any(map(is_missing if queries.like else is_blank, times)):
+            return queries
+        times = [latest if is_undated(q) else own for q, own in zip(queries, times, strict=True)]
+        return QueryColumns({**queries.values, time: times}, queries.like)
     return [q._replace(values={**q.values, time: latest}) if is_undated(q) else q for q in queries]
-
-
-def _nearest_distance(
-    snapshot: Snapshot, query: Query, options: Options, neighbours: Neighbours
-) -> float:
-    """The distance that novelty goes by: a real number, and without the soft constraints."""
-    constrained = [n for n, value in neighbours.anchors[0].items() if type(value) is SoftConstraint]
-    if constrained or not snapshot.distance.model.has_distance:
-        query = query._replace(values={**query.values, **dict.fromkeys(constrained)}, unlike=())
-        with suppress(InvalidArgument):  # The query may have nothing but soft constraints.
-            return float(nearest_distances(snapshot, [query], options)[0])
-    return float(neighbours.distances[0])
-
-
-def _split(found: Retrieved) -> Iterator[Retrieved]:
-    """Splits the answer to a batch into one answer for each query."""
-    results, end = found.results, 0
-    if len(results.truncated) == 1:
-        yield found
-        return
-    for place, hits in enumerate(merge.split(results.hits)):
-        own = slice(end, end := end + len(hits.positions))
-        part = Results(hits, [results.truncated[place]])
-        part.explanations = results.explanations[place : place + 1]
-        cases = {name: values[own] for name, values in found.cases.items()}
-        yield Retrieved(found.model_version, part, found.ids[own], cases)

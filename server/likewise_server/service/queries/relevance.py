@@ -7,7 +7,7 @@ from typing import NamedTuple
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.reuse.relevance import Relevance
-from likewise_server.search.request import DEFAULT_K, Options, Query
+from likewise_server.search.request import DEFAULT_K, Options, Queries
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.retrieval import retrieve
 
@@ -19,7 +19,7 @@ class RelevanceReport(NamedTuple):
 
 
 def on_queries(
-    base: CaseBase, queries: Sequence[Query], relevant: Sequence[Sequence[str]], asked: Options
+    base: CaseBase, queries: Queries, relevant: Sequence[Sequence[str]], asked: Options
 ) -> RelevanceReport:
     if len(queries) != len(relevant) or not queries:
         raise InvalidArgument(

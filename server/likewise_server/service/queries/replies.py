@@ -1,7 +1,7 @@
 """Sizes a reply from the stored cases, so that too large a one is refused before it is built."""
 
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from likewise_server.engine.memory import reserve
 from likewise_server.engine.state import CaseBase
 from likewise_server.kernels.arrays import Ints
 from likewise_server.runtime.limits import current_limits
+from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Hits
 
 PAGE_BYTES = 3 << 20  # A page of a list ends early once it has so many bytes.
@@ -41,14 +42,12 @@ class ReplySize:
     def __init__(self, base: CaseBase, fields: Sequence[str], explained: Sequence[str] = ()):
         self._base, self._names, self._explained_count = base, [*fields, *explained], len(explained)
         self._text = self._other = 0
-        self._lock = threading.Lock()  # a batch adds its chunks from several threads
 
-    def add_hits(self, hits: Hits, queries: Iterable[object]) -> None:
+    def add_hits(self, hits: Hits, queries: CheckedQueries) -> None:
         repeated = 0
         if self._explained_count:  # Each hit's explanation repeats the query's values.
-            sizes = [
-                len(str(query)) + _CONTRIBUTION_BYTES * self._explained_count for query in queries
-            ]
+            fixed = _CONTRIBUTION_BYTES * self._explained_count
+            sizes = [fixed + sum(_size(each.given) for each in query.anchors) for query in queries]
             repeated = int(hits.counts @ sizes)
         self.add(hits.positions, repeated)
 
@@ -56,15 +55,18 @@ class ReplySize:
         limits, widest = current_limits(), self._base.cases.widest_case
         # Most replies are so small that a bound on their size will do.
         bound = len(positions) * (2 * widest + _NUMBER_BYTES * len(self._names)) + more
-        with self._lock:
-            if self._text + self._other + bound < min(_NEGLIGIBLE_BYTES, limits.reply_bytes // 100):
-                self._text += bound
-                return
-            text, other = case_sizes(self._base, positions, self._names)
-            self._text += int(text.sum())
-            self._other += int(other.sum()) + more
-            what = "Ask for fewer cases or fields. The reply would have {} or more bytes"
-            limits.check("reply_bytes", self._text + self._other, what)
-            if self._text + self._other >= _NEGLIGIBLE_BYTES:
-                size = _COPIES_OF_TEXT * self._text + _COPIES_OF_NUMBERS * self._other
-                reserve(size, "Ask for fewer cases or fields. The reply")
+        if self._text + self._other + bound < min(_NEGLIGIBLE_BYTES, limits.reply_bytes // 100):
+            self._text += bound
+            return
+        text, other = case_sizes(self._base, positions, self._names)
+        self._text += int(text.sum())
+        self._other += int(other.sum()) + more
+        what = "Ask for fewer cases or fields. The reply would have {} or more bytes"
+        limits.check("reply_bytes", self._text + self._other, what)
+        if self._text + self._other >= _NEGLIGIBLE_BYTES:
+            size = _COPIES_OF_TEXT * self._text + _COPIES_OF_NUMBERS * self._other
+            reserve(size, "Ask for fewer cases or fields. The reply")
+
+
+def _size(values: Mapping[str, Any]) -> int:
+    return sum([_NUMBER_BYTES if type(v) is float else len(str(v)) for v in values.values()])

@@ -7,8 +7,10 @@ from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.runtime.limits import current_limits
 from likewise_server.search.merge import no_hits
-from likewise_server.search.pipeline import search
-from likewise_server.search.request import Options, Query, Results
+from likewise_server.search.pipeline import run
+from likewise_server.search.planning import SearchPlan, plan_for
+from likewise_server.search.queries import elaborate_among
+from likewise_server.search.request import Options, Queries, Query, Results
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.replies import ReplySize
@@ -30,38 +32,62 @@ class Retrieved(NamedTuple):
     cases: reads.Columns
 
 
+class Retrieval(NamedTuple):
+    """All that searches with the same options share, on one snapshot of a case base."""
+
+    options: Options
+    model_version: int = 0
+    plan: SearchPlan | None = None  # None until the case base has a schema
+    fields: Sequence[str] = ()
+    explained: Sequence[str] = ()  # the attributes that each hit's explanation shows
+
+    @classmethod
+    def of(cls, base: CaseBase, options: Options, version: Version | None = None) -> "Retrieval":
+        """Plans under the model `version` or, without one, under the model that `options` name."""
+        if not base.fits:
+            check_options(options, current_limits())
+            return cls(options)
+        version = version or base.version(options.profile, options.model)
+        snapshot, fields = base.snapshot(version), _fields(base, options.fields)
+        measures = snapshot.distance.measures.values() if options.explain else ()
+        explained = [name for measure in measures for name in measure.attributes]
+        plan = plan_for(snapshot, options, current_limits())
+        return cls(options, version.number, plan, fields, explained)
+
+    def answer(self, base: CaseBase, queries: Queries) -> Retrieved:
+        if not self.plan:
+            elaborate_among(queries, current_limits())
+            return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
+        size = ReplySize(base, self.fields, self.explained)
+        results = run(self.plan, queries, size.add_hits)
+        count_search(base, results)
+        return self.with_cases(base, results)
+
+    def with_cases(self, base: CaseBase, results: Results) -> Retrieved:
+        selection = base.cases.select(results.hits.positions)
+        ids, cases = selection.ids(), selection.all_values(self.fields)
+        if base.schema.id_column in cases:
+            cases[base.schema.id_column] = ids
+        return Retrieved(self.model_version, results, ids, cases)
+
+
 def retrieve(
-    base: CaseBase,
-    queries: Sequence[Query],
-    options: Options,
-    version: Version | None = None,
-    keep_queries: bool = False,
+    base: CaseBase, queries: Queries, options: Options, version: Version | None = None
 ) -> Retrieved:
-    """Searches under the model `version` or, without one, under the model that `options` name."""
-    limits = current_limits()
-    if not base.fits:
-        check_options(options, queries, limits)
-        return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
-    version = version or base.version(options.profile, options.model)
-    snapshot, fields = base.snapshot(version), _fields(base, options.fields)
-    measures = snapshot.distance.measures.values() if options.explain else ()
-    size = ReplySize(base, fields, [name for measure in measures for name in measure.attributes])
-    results = search(snapshot, queries, options, limits, size.add_hits, keep_queries=keep_queries)
-    searched = len(queries) * base.cases.count
+    return Retrieval.of(base, options, version).answer(base, queries)
+
+
+def count_search(base: CaseBase, results: Results) -> None:
+    searched = len(results.truncated) * base.cases.count
     base.activity["searched_cases"] += searched
     base.activity["scanned_cases"] += min(results.scanned, searched)
-    selection = base.cases.select(results.hits.positions)
-    ids, cases = selection.ids(), selection.all_values(fields)
-    if base.schema.id_column in cases:
-        cases[base.schema.id_column] = ids
-    return Retrieved(version.number, results, ids, cases)
 
 
 def most_at_once(base: CaseBase, queries: Sequence[Query], options: Options) -> int:
     """How many of these queries can share one batch without delaying each other noticeably."""
     is_quick = (
         (options.k <= _FEW_HITS if options.k else options.radius is None)
-        and not (options.distinct or options.diversity or options.earlier or options.within)
+        and not (options.distinct or options.diversity)
         and all(query.is_plain for query in queries)
         and base.distance(base.version(options.profile, options.model)).has_fixed_terms
     )
