@@ -22,6 +22,9 @@ _SMALL_WRITES = {
 }
 
 
+_PAGE = 5000  # The server ends a page of large cases early.
+
+
 @dataclass(frozen=True, slots=True)
 class Synced:
     """How many cases a sync or an import has added, changed, deleted and left as they were.
@@ -245,7 +248,7 @@ def scan(
     self: Scope, where: Values | None = None, *, timeout: float | None = None
 ) -> Listing[dict[str, Any]]:
     """Iterates over the cases in the order of their creation, a page at a time."""
-    call = rpc_on(self, "ListCases", timeout, where=json_text(where, "where"))
+    call = rpc_on(self, "ListCases", timeout, where=json_text(where, "where"), page_size=_PAGE)
     return Listing(call, lambda reply: decode_cases(reply.columns))
 
 

@@ -11,7 +11,7 @@ from likewise import _bundles, _plans
 from likewise_server.embeddings import encoders
 from likewise_server.measures import postings, vector_index
 from likewise_server.search import explanation
-from likewise_server.search.executors import batch, probe
+from likewise_server.search.executors import batch, keywords, probe
 from likewise_server.service.admin.warming import compile_now
 from likewise_server.service.admin.warmup import warm_up_search
 from support.burdens import texts
@@ -71,7 +71,7 @@ def test_a_batch_takes_one_call_of_the_kernel_for_many_queries(client, name, wat
 def test_keywords_are_answered_by_the_inverted_index_alone(client, name, watch):
     notes = [text for words in range(5, 25) for text in texts(200, words, seed=words)]
     cases = client.create(name, {"text": notes}, {"measures": {"text": "bm25"}})
-    looked_up, alone = watch(postings.Index, "best"), watch(probe.Probe, "terms")
+    looked_up, alone = watch(keywords, "best_matches"), watch(probe.Probe, "terms")
     assert len(cases.retrieve_many({"text": texts(30, 3, seed=1)})) == 30
     assert len(looked_up) == 30 and len(alone) < 5  # Many ties leave a query to the general search.
 

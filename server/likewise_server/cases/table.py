@@ -279,21 +279,22 @@ class Table:
                 values[name] = Column(cells[slot], self.tags[slot][rows], self.pools[slot]).values()
         return values
 
-    def rows_with(self, name: str, codes: Ints) -> tuple[Ints, Ints]:
-        """Finds the rows that have given values of an attribute. `codes` are positions in its pool.
-
-        Returns the rows grouped by code, and the number of rows for each code.
-        """
+    def by_code(self, name: str) -> tuple[Ints, Ints]:
+        """The rows that have a value, grouped by its place in the pool, and each group's start."""
         if name not in self._by_code:
             column = self.column(name)
             rows = np.flatnonzero(column.present)
             rows = rows[np.argsort(column.cells[rows], kind="stable")]
             starts = column.cells[rows].searchsorted(np.arange(len(column.pool) + 1))
             self._by_code[name] = rows, starts
-        rows, starts = self._by_code[name]
+        return self._by_code[name]
+
+    def rows_with(self, name: str, codes: Ints) -> Ints:
+        """The rows that have given values of an attribute. `codes` are positions in its pool."""
+        rows, starts = self.by_code(name)
         counts = starts[codes + 1] - starts[codes]
         firsts = np.repeat(starts[codes] + counts - counts.cumsum(), counts)
-        return rows[firsts + np.arange(len(firsts))], counts
+        return rows[firsts + np.arange(len(firsts))]  # type: ignore[no-any-return]
 
     @cached_property
     def _by_code(self) -> dict[str, tuple[Ints, Ints]]:

@@ -7,36 +7,12 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from likewise_server.cli.commands import (
-    audit,
-    backups,
-    case_bases,
-    cluster,
-    compare,
-    compiling,
-    delete,
-    evaluate,
-    export,
-    feedback,
-    importing,
-    inspect,
-    match,
-    measures,
-    models,
-    next_attributes,
-    predict,
-    profiles,
-    query,
-    retain,
-    serve,
-    sources,
-    teach,
-)
 from likewise_server.cli.connection import with_credentials
 from likewise_server.cli.terminal.output import note, say
 from likewise_server.errors import Error
@@ -52,41 +28,49 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-COMMANDS: dict[str, Callable[..., None]] = {
-    "serve": serve.serve,
-    "inspect": inspect.inspect,
-    "measures": measures.measures,
-    "import": importing.import_file,
-    "query": query.query,
-    "compare": compare.compare,
-    "next-attributes": next_attributes.next_attributes,
-    "predict": predict.predict,
-    "cluster": cluster.cluster,
-    "match": match.match,
-    "retain": retain.retain,
-    "delete": delete.delete,
-    "audit": audit.audit,
-    "teach": teach.teach,
-    "feedback": feedback.feedback,
-    "sources": sources.sources,
-    "train": models.train,
-    "learners": models.learners,
-    "evaluate": evaluate.evaluate,
-    "models": models.models,
-    "activate": models.activate,
-    "keep": models.keep,
-    "weights": models.weights,
-    "profiles": profiles.profiles,
-    "list": case_bases.list_case_bases,
-    "ignore": case_bases.ignore,
-    "drop": case_bases.drop,
-    "export": export.export,
-    "backup": backups.backup,
-    "restore": backups.restore,
-    "compile": compiling.compile_kernels,
+# Each command's module in `commands`, and its function.
+COMMANDS = {
+    "serve": "serve.serve",
+    "inspect": "inspect.inspect",
+    "measures": "measures.measures",
+    "import": "importing.import_file",
+    "query": "query.query",
+    "compare": "compare.compare",
+    "next-attributes": "next_attributes.next_attributes",
+    "predict": "predict.predict",
+    "cluster": "cluster.cluster",
+    "match": "match.match",
+    "retain": "retain.retain",
+    "delete": "delete.delete",
+    "audit": "audit.audit",
+    "teach": "teach.teach",
+    "feedback": "feedback.feedback",
+    "sources": "sources.sources",
+    "train": "models.train",
+    "learners": "models.learners",
+    "evaluate": "evaluate.evaluate",
+    "models": "models.models",
+    "activate": "models.activate",
+    "keep": "models.keep",
+    "weights": "models.weights",
+    "profiles": "profiles.profiles",
+    "list": "case_bases.list_case_bases",
+    "ignore": "case_bases.ignore",
+    "drop": "case_bases.drop",
+    "export": "export.export",
+    "backup": "backups.backup",
+    "restore": "backups.restore",
+    "compile": "compiling.compile_kernels",
 }
-for name, command in COMMANDS.items():
-    app.command(name)(with_credentials(command))
+
+
+def _load_commands(asked: Sequence[str]) -> None:
+    """Loads only the command that was asked for, if there is one, since all take a while."""
+    app.registered_commands.clear()
+    for name in COMMANDS.keys() & asked[:1] or COMMANDS:
+        module, function = COMMANDS[name].split(".")
+        command = getattr(import_module(f"likewise_server.cli.commands.{module}"), function)
+        app.command(name)(with_credentials(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -111,6 +95,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # Python's last collection would walk all objects, to no purpose.
+    _load_commands(sys.argv[1:])
     try:
         app(prog_name="likewise")
     except Error as error:

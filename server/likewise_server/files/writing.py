@@ -3,16 +3,20 @@
 import csv
 import gzip
 import io
+import math
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, TextIO
 
 from likewise_server.errors import InvalidArgument, show
-from likewise_server.files.values.cells import form_of, label_of_sums, spell, to_json
+from likewise_server.files.values.cells import TOTAL, form_of, label_of_sums, spell, to_json
+
+_ROWS_AT_ONCE = 5000
 
 CaseRows = Iterable[Mapping[str, Any]]
 Types = Mapping[str, str]
@@ -23,20 +27,12 @@ def write_csv(file: TextIO, types: Types, rows: CaseRows, header: bool = True) -
     """Writes the rows, with no cell that a spreadsheet would run, and returns their number."""
     forms = {name: form_of(kind) for name, kind in types.items()}
     if header:
-        _write_row(file, [spell(name) for name in forms])
-    count = 0
-    for row in rows:
-        cells = [spell(row.get(name), form) for name, form in forms.items()]
-        if "\0" in "".join(cells):
-            raise InvalidArgument(
-                f"Case {show(cells[0])} holds a NUL character, which CSV cannot carry. "
-                "Export JSON Lines instead."
-            )
-        # Escape the label, or the reader would take this case for a row of sums.
-        if label := label_of_sums(cells):
-            cells[cells.index(label)] = f"'{label}"
-        _write_row(file, cells)
-        count += 1
+        _write_rows(file, [[spell(name)] for name in forms])
+    count, remaining = 0, iter(rows)
+    while some := [*islice(remaining, _ROWS_AT_ONCE)]:
+        columns = [_cells([row.get(name) for row in some], form) for name, form in forms.items()]
+        _write_rows(file, columns, escapes_sums=True)
+        count += len(some)
     return count
 
 
@@ -92,9 +88,38 @@ def check_folder(path: Path) -> None:
         raise InvalidArgument(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
-def _write_row(file: TextIO, cells: list[str]) -> None:
-    # Quote every cell if the row contains another common delimiter, so that a program that guesses
-    # the delimiter does not split there.
-    text = "".join(cells)
-    risky = ";" in text or "\t" in text or "|" in text
-    csv.writer(file, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL).writerow(cells)
+def _cells(values: list[Any], form: str) -> list[str]:
+    """Spells a column's values. Numbers and texts that repeat take a short cut."""
+    kinds = {*map(type, values)} - {type(None)}
+    if kinds <= {int, float} and math.isfinite(sum(filter(None, values), 0.0)):
+        return ["" if value is None else repr(value) for value in values]
+    if kinds == {str}:
+        return [*map({text: spell(text, form) for text in {*values}}.__getitem__, values)]
+    return [spell(value, form) for value in values]
+
+
+def _write_rows(file: TextIO, columns: list[list[str]], escapes_sums: bool = False) -> None:
+    plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_ALL)
+    distinct = {*chain.from_iterable(columns)}
+    # Most tables have no cell that calls for a look at each row.
+    if not _needs_care("".join(distinct)) and not any(
+        map(TOTAL.fullmatch, map(str.strip, distinct))
+    ):
+        return plain.writerows(zip(*columns, strict=True))
+    for cells in map(list, zip(*columns, strict=True)):
+        if "\0" in (text := "".join(cells)):
+            raise InvalidArgument(
+                f"Case {show(cells[0])} holds a NUL character, which CSV cannot carry. "
+                "Export JSON Lines instead."
+            )
+        # Escape the label, or the reader would take this case for a row of sums.
+        if escapes_sums and (label := label_of_sums(cells)):
+            cells[cells.index(label)] = f"'{label}"
+        (quoting if _needs_care(text) else plain).writerow(cells)
+
+
+def _needs_care(text: str) -> bool:
+    """A row with another common delimiter is quoted whole, so that a program that guesses the
+    delimiter does not split there. One with a NUL is refused.
+    """
+    return ";" in text or "\t" in text or "|" in text or "\0" in text

@@ -31,7 +31,6 @@ _STRIDE = 16
 # Weak tokens are skipped while together they can add at most this share of the score that a value
 # must beat. Skipping more would leave too many values to check by binary search.
 _WEAK = 0.5
-_ROUNDING = 1 + 1e-12  # Adding a sum's terms in another order changes it by at most this factor.
 
 Places = NDArray[np.int32]
 
@@ -159,42 +158,28 @@ class Index(NamedTuple):
         return self.lists.weights.nbytes + 2 * self.lists.maxima.nbytes
 
     def scores(self, query: Mapping[str, float], places: Ints) -> Floats:
-        return _scores(self.lists, *self._known(query), places)
-
-    def best(self, query: Mapping[str, float], count: int) -> tuple[Ints, Floats]:
-        """The positions and scores of the `count` best values, or of fewer if fewer match.
-
-        The scores have one extra element at the end, which is an upper bound on the score of every
-        other value.
-        """
-        return _best(self.lists, *self._known(query), count)
+        return scores_at(self.lists, *self.known(query), places)
 
     def holders(self, tokens: Iterable[str], most: int) -> Ints | None:
         """The positions of the values that have any of the tokens, or None if they may exceed
         `most`.
         """
-        numbers, _ = self._known(dict.fromkeys(tokens, 1.0))
+        numbers, _ = self.known(dict.fromkeys(tokens, 1.0))
         starts, ends = self.lists.starts[numbers], self.lists.starts[numbers + 1]
         if (ends - starts).sum() > most:
             return None
         each = [self.lists.places[start:end] for start, end in zip(starts, ends, strict=True)]
         return np.unique(np.concatenate([np.zeros(0, np.int64), *each]))
 
-    def _known(self, query: Mapping[str, float]) -> tuple[Ints, Floats]:
+    def known(self, query: Mapping[str, float]) -> tuple[Ints, Floats]:
+        """The numbers of those of the query's tokens that the index has, and their factors."""
         known = [token for token in query if token in self.tokens]
         numbers = np.array([self.tokens[token] for token in known], np.int64)
         return numbers, np.array([query[token] for token in known], float)
 
 
-def warm_up() -> None:
-    """Runs the kernels once to load them. It avoids `Postings`, which would import SciPy."""
-    one = np.ones(1)
-    index = Index({"a": 0}, Lists(np.arange(2), np.zeros(1, np.int32), one, one))
-    index.scores({"a": 1.0}, index.best({"a": 1.0}, 1)[0])
-
-
 @compiled
-def _scores(lists: Lists, tokens: Ints, factors: Floats, wanted: Ints) -> Floats:
+def scores_at(lists: Lists, tokens: Ints, factors: Floats, wanted: Ints) -> Floats:
     """The scores of the values at the positions `wanted`.
 
     It either searches the postings for each wanted value or adds up all postings in their span,
@@ -224,64 +209,70 @@ def _scores(lists: Lists, tokens: Ints, factors: Floats, wanted: Ints) -> Floats
     return scores
 
 
-@compiled
-def _best(lists: Lists, tokens: Ints, factors: Floats, count: int) -> tuple[Ints, Floats]:
-    """Finds the best values by MaxScore (Turtle and Flood, 1995), a window of values at a time.
+class Sweep(NamedTuple):
+    """A pass over the values by MaxScore (Turtle and Flood, 1995), a window of them at a time.
 
     The weakest tokens have the longest postings. Once these tokens together cannot lift a value
     among the best, their postings are no longer read in full. They are only searched for the values
-    that stronger tokens have found.
+    that stronger tokens have found. The first four arrays have the tokens from the weakest on.
     """
-    starts, places, weights, maxima = lists
-    bounds = np.empty(len(tokens))
-    cursors, ends = np.empty(len(tokens), np.int64), np.empty(len(tokens), np.int64)
-    ranked = [(factors[t] * maxima[tokens[t]], t) for t in range(len(tokens))]
+
+    bounds: Floats  # the most that the tokens up to this one can add to a score
+    factors: Floats
+    cursors: Ints
+    ends: Ints
+    sums: Floats
+    places: Ints  # the values that `advance` has found
+    scores: Floats  # and their scores, but for rounding
+
+
+@compiled
+def sweep_of(lists: Lists, tokens: Ints, factors: Floats) -> Sweep:
+    count, total = len(tokens), 0.0
+    bounds, ranked_factors = np.empty(count), np.empty(count)
+    cursors, ends = np.empty(count, np.int64), np.empty(count, np.int64)
+    ranked = [(factors[t] * lists.maxima[tokens[t]], t) for t in range(count)]
     heapq.heapify(ranked)
-    ranked_factors, total = np.empty(len(tokens)), 0.0
-    # Rank the tokens from weakest to strongest. `bounds[rank]` is the most that the tokens up to
-    # that rank can add to a score.
-    for rank in range(len(tokens)):
+    for rank in range(count):
         most, t = heapq.heappop(ranked)
         total += most
         bounds[rank], ranked_factors[rank] = total, factors[t]
-        cursors[rank], ends[rank] = starts[tokens[t]], starts[tokens[t] + 1]
-    sums, open_, scores = np.zeros(_WINDOW), np.empty(_WINDOW, np.int64), np.empty(_WINDOW)
-    best, least, weak = [(0.0, 0) for _ in range(0)], 0.0, 0
-    while True:
-        low = 1 << 62
-        for rank in range(weak, len(tokens)):
-            low = min(low, places[cursors[rank]]) if cursors[rank] < ends[rank] else low
-        if low == 1 << 62:
-            break
-        needed, passing = max(least - (bounds[weak - 1] if weak else 0.0), 0.0), 0
-        for rank in range(weak, len(tokens)):
-            start, factor = cursors[rank], ranked_factors[rank]
-            end = cursors[rank] = _first_from(places, start, ends[rank], low + _WINDOW)
-            passing += _add(places[start:end], weights[start:end], factor, low, sums, needed)
-        left = _take_above(sums, needed, low, open_, scores) if passing else 0
-        sums[:] = 0
-        for rank in range(weak - 1, -1, -1):
-            kept, needed = 0, least - (bounds[rank - 1] if rank else 0.0)
-            for i in range(left):
-                at = cursors[rank] = _first_from(places, cursors[rank], ends[rank], open_[i])
-                has = at < ends[rank] and places[at] == open_[i]
-                score = scores[i] + (ranked_factors[rank] * weights[at] if has else 0.0)
-                open_[kept], scores[kept] = open_[i], score
-                kept += score > needed
-            left = kept
+        cursors[rank], ends[rank] = lists.starts[tokens[t]], lists.starts[tokens[t] + 1]
+    sums, places, scores = np.zeros(_WINDOW), np.empty(_WINDOW, np.int64), np.empty(_WINDOW)
+    return Sweep(bounds, ranked_factors, cursors, ends, sums, places, scores)
+
+
+@compiled_step
+def advance(lists: Lists, sweep: Sweep, least: float) -> int:
+    """Finds the next window's values that may score above `least`, which must never fall.
+
+    Returns how many there are, or -1 at the end.
+    """
+    (_, places, weights, _), (bounds, factors, cursors, ends, sums, open_, scores) = lists, sweep
+    weak, low = 0, 1 << 62
+    while weak < len(bounds) and bounds[weak] <= least * _WEAK:
+        weak += 1
+    for rank in range(weak, len(bounds)):
+        low = min(low, places[cursors[rank]]) if cursors[rank] < ends[rank] else low
+    if low == 1 << 62:
+        return -1
+    needed, passing = max(least - (bounds[weak - 1] if weak else 0.0), 0.0), 0
+    for rank in range(weak, len(bounds)):
+        start, factor = cursors[rank], factors[rank]
+        end = cursors[rank] = _first_from(places, start, ends[rank], low + _WINDOW)
+        passing += _add(places[start:end], weights[start:end], factor, low, sums, needed)
+    left = _take_above(sums, needed, low, open_, scores) if passing else 0
+    sums[:] = 0
+    for rank in range(weak - 1, -1, -1):
+        kept, needed = 0, least - (bounds[rank - 1] if rank else 0.0)
         for i in range(left):
-            if scores[i] > least:
-                heapq.heappush(best, (scores[i], open_[i]))
-                if len(best) > count:
-                    least = heapq.heappop(best)[0]
-        while weak < len(tokens) and bounds[weak] <= least * _WEAK:
-            weak += 1
-    found, exact = np.empty(len(best), np.int64), np.full(len(best) + 1, least * _ROUNDING)
-    for i in range(len(best)):
-        found[i] = best[i][1]
-    for i, score in enumerate(_scores(lists, tokens, factors, found)):
-        exact[i] = score
-    return found, exact
+            at = cursors[rank] = _first_from(places, cursors[rank], ends[rank], open_[i])
+            has = at < ends[rank] and places[at] == open_[i]
+            score = scores[i] + (factors[rank] * weights[at] if has else 0.0)
+            open_[kept], scores[kept] = open_[i], score
+            kept += score > needed
+        left = kept
+    return left
 
 
 @compiled_step

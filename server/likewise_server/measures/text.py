@@ -90,14 +90,6 @@ class OnWords(OnTokens):
             return np.isin(places, prepared.lists.places).astype(float)
         return self.of_scores(prepared.scores(self.factors(counts), places))
 
-    def best(self, query: Any, prepared: Index, count: int) -> tuple[Ints, Floats]:
-        """The positions and scores of up to `count` nearest values, as `Index.best`
-        returns them.
-        """
-        if not (counts := Counter(self.tokens(query))):
-            return np.zeros(0, np.int64), np.full(1, np.inf)
-        return prepared.best(self.factors(counts), count)
-
 
 @measure("tfidf", types=_TYPES)
 class Tfidf(OnWords):

@@ -66,10 +66,10 @@ class Distance:
     def has_fixed_terms(self) -> bool:
         """Whether queries differ only in their values, so the kernel can run them as a batch."""
         has_fixed_form = self.model.kind in AGGREGATIONS or isinstance(self.model, Mean)
-        return has_fixed_form and all(
-            measure.has_fixed_term and self.schema.types[measure.attributes[0]].is_single
-            for measure in self.measures.values()
-        )
+        return has_fixed_form and all(map(self.is_fixed, self.measures.values()))
+
+    def is_fixed(self, measure: Measure) -> bool:
+        return measure.has_fixed_term and self.schema.types[measure.attributes[0]].is_single
 
     @cached_property
     def has_embeddings(self) -> bool:

@@ -5,6 +5,7 @@ A template is made once for each segment. A query is then only some numbers to f
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
-from likewise_server.kernels.arrays import Floats, Ints, compiled_meanwhile, compiled_step
+from likewise_server.kernels.arrays import Floats, Ints, compiled, compiled_meanwhile, compiled_step
 from likewise_server.measures.curves import position
 from likewise_server.measures.places import GreatCircle
 from likewise_server.measures.positions import Positions
@@ -52,6 +53,15 @@ class Template(NamedTuple):
             ]
         return np.array(columns, float)
 
+    def filled(
+        self, numbers: Floats, query: int, places: Ints, weights: Floats
+    ) -> tuple[Terms, Floats]:
+        """One query's terms for the measures at `places`, and their parameters."""
+        terms, parameters = self.terms[places], self.parameters.copy()
+        terms["weight"] = weights[places]
+        _fill_each(terms, parameters, numbers, NO_RANGES, places, query)
+        return terms, parameters
+
     def without_ranges(self, columns: Sequence[Sequence[Any]]) -> tuple[list[list[Any]], Floats]:
         """Puts each range's first end in its place.
 
@@ -68,7 +78,7 @@ class Template(NamedTuple):
 
 
 def template_of(segment: Segment, distance: Distance) -> Template:
-    """The segment's cached template for a distance that `has_fixed_terms`."""
+    """The segment's cached template. A measure that is not fixed counts as not asked for."""
     entry = segment.templates.get(distance.measure_ids)
     if entry is None:
         if len(segment.templates) >= _MOST_TEMPLATES:
@@ -87,12 +97,14 @@ def _template(table: Table, distance: Distance) -> Template:
         attribute, pool = attributes[place], table.composed.column(attributes[place]).pool
         parts.append(Part(place, name, measure, Missing(), 0.0))
         blank: Any = 0.0
-        if isinstance(measure, GreatCircle):
+        if not (is_fixed := distance.is_fixed(measure)):
+            labels.append((place, lambda _: nan))
+        elif isinstance(measure, GreatCircle):
             blank = len(attributes), 0.0
             attributes.append(measure.attributes[1])
         elif distance.schema.types[attribute].unpack:
             labels.append((place, partial(_code, pool)))
-        term = measure.term(blank, table) if attribute in table.slots else None
+        term = measure.term(blank, table) if is_fixed and attribute in table.slots else None
         if isinstance(measure, Positions) and len(pool):
             term = _lookup(measure, table.slots[attribute], pool, len(attributes))
             labels.append((len(attributes), partial(_position, measure.positions)))
@@ -167,6 +179,14 @@ def fill_in(
         spare[2], spare[3], spare[4] = own, term.scale, start
         spare[5], spare[6], spare[7] = last, scale, start
     return True
+
+
+@compiled
+def _fill_each(
+    terms: Terms, parameters: Floats, numbers: Floats, ranges: Floats, places: Ints, query: int
+) -> None:
+    for number, place in enumerate(places):
+        fill_in(terms[number], parameters, numbers, ranges, place, query)
 
 
 @compiled_meanwhile

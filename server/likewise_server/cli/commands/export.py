@@ -48,9 +48,6 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write the cases to a file that `import` reads back."""
-    from likewise_server.files.formats import parquet
-    from likewise_server.files.schemas import write_schema
-
     file = None if file == Path("-") else file
     kind = chosen_format or _format_for(file, as_json)
     if kind == Format.PARQUET and not file:
@@ -67,12 +64,16 @@ def export(
         with bar as report:
             rows = _reporting(cases.scan(where=passing), report)
             if file and kind == Format.PARQUET:
+                from likewise_server.files.formats import parquet
+
                 with writing.replacing_bytes(file) as binary:
                     count = parquet.write(binary, types, rows)
             else:
                 with writing.replacing(file) if file else _stdout() as stream:
                     count = WRITERS[kind](stream, types, rows)
     if save_schema:
+        from likewise_server.files.schemas import write_schema
+
         write_schema(save_schema, info.schema)
     if file and as_json:
         say_json({"file": str(file), "case_count": count})

@@ -146,6 +146,8 @@ def spell(value: object, form: str = "text") -> str:
     if value is None:
         return ""
     if isinstance(value, str) and form != "json":
+        if value.isascii() and value.isalnum():
+            return value
         cell = _INNER_FORMULA.sub("''", value)
         if _is_fragile(value):
             return f"'{cell}'"

@@ -23,6 +23,7 @@ from likewise_server.models.forms import combine
 from likewise_server.search import merge
 from likewise_server.search.executors.probe import Found, Probe
 from likewise_server.search.index import kernel
+from likewise_server.search.index.matches import Holders, best_matches
 from likewise_server.search.index.terms import each_keeps_to, packed
 
 _FIRST_TRIES = 32
@@ -134,8 +135,11 @@ class Refinement:
             if (holders := measure.holders(query, prepared, most)) is not None:
                 self._seed(place, holders, 1.0)
             elif isinstance(measure, OnWords) and breadth < most:
-                values, scores = measure.best(query, prepared, breadth)
-                self._seed(place, values, float(measure.of_scores(scores)[-1]))
+                probe, (attribute,) = self._probe, measure.attributes
+                texts = Holders.of(probe.segment, attribute, probe.revision, probe.allowed)
+                rows, _, bound = best_matches(measure, query, prepared, texts, breadth, probe.rules)
+                values = np.unique(self._table.column(attribute).cells[rows])
+                self._seed(place, values, measure.of_scores(np.array([bound])).item())
             else:
                 continue
             seeded = True
@@ -170,7 +174,7 @@ class Refinement:
         Every other case gets `lower_bound` as its bound for that measure.
         """
         probe, part = self._probe, self._probe.parts[place]
-        rows, _ = self._table.rows_with(part.measure.attributes[0], values)
+        rows = self._table.rows_with(part.measure.attributes[0], values)
         keep = probe.segment.deleted_at[rows] > probe.revision
         keep &= probe.allowed[rows] if len(probe.allowed) else True
         if len(probe.rules.terms):

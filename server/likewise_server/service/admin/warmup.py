@@ -7,23 +7,26 @@ from likewise_server.cases.batches import Batch
 from likewise_server.cases.inference import of_rows
 from likewise_server.cases.schema import Schema
 from likewise_server.learning import training
-from likewise_server.measures import postings
 from likewise_server.measures.curves import position
 from likewise_server.measures.declared import measures_of
 from likewise_server.measures.local import paired_distances
 from likewise_server.measures.positions import Piecewise
+from likewise_server.measures.postings import Index, Lists
+from likewise_server.measures.text import Bm25
 from likewise_server.models.distance import Distance
 from likewise_server.models.effects import Effect, Effects
 from likewise_server.models.trees import NODE, Term, Trees
 from likewise_server.reuse.adjustments import adjusted_numbers
 from likewise_server.reuse.estimates import Estimates
 from likewise_server.reuse.neighbours import Neighbours
-from likewise_server.search.executors import scan
+from likewise_server.search.executors import EVERY_ROW, scan
 from likewise_server.search.index.cases import Cases
+from likewise_server.search.index.matches import Holders, best_matches
 from likewise_server.search.index.tree import BLOCK, GROUP
 from likewise_server.search.pipeline import in_chunks, search
 from likewise_server.search.planning import plan_for
 from likewise_server.search.request import Options, Query, Snapshot
+from likewise_server.search.templates import template_of
 from likewise_server.service.writes.fitting import fit_measures, starting_model
 
 _GRAPH = {"nodes": {"1": "a", "2": "b"}, "edges": [["1", "2"]]}
@@ -42,6 +45,7 @@ _SAMPLES = {
 def warm_up_the_rest() -> None:
     _predictions()
     _measures()
+    _words()
     training.warm_up()
     editing.warm_up()
 
@@ -76,7 +80,6 @@ def _measures() -> None:
     for measure in measures_of(schema).values():
         paired_distances(measure, schema, first, second)
     Piecewise(points=[(0, 0), (1, 1)]).distances(0.0, np.zeros(1))
-    postings.warm_up()
     position(np.arange(4.0), 0.0)
 
 
@@ -100,3 +103,15 @@ def _predictions() -> None:
     grid_of(0, 2)
     Estimates.by_robust_mean(weights, adjusted, neighbours)
     Estimates.by_vote(weights, neighbours)
+
+
+def _words() -> None:
+    """It avoids `Postings`, which would import SciPy."""
+    schema, table = of_rows(Schema(), [{"id": [1, 2], "text": ["a", "b"], "x": [1.5, 2.5]}])
+    measures, one = fit_measures(schema, table.column), np.ones(1)
+    (segment,) = Cases().written(table, 1, measures).segments
+    template = template_of(segment, Distance(schema, measures, starting_model(schema, measures)))
+    costs = template.filled(np.ones((2, 1)), 0, np.arange(1), one)
+    index = Index({"a": 0}, Lists(np.arange(2), np.zeros(1, np.int32), one, one))
+    best_matches(Bm25(), "a", index, Holders.of(segment, "text", 1, EVERY_ROW), 1, costs=costs)
+    index.scores({"a": 1.0}, np.arange(1))
