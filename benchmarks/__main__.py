@@ -29,7 +29,7 @@ BENCHMARKS = [
     "audit",
     "isolation",
 ]
-ON_REQUEST = ["huge", "largest", "cluster"]
+ON_REQUEST = ["interfaces", "huge", "largest", "cluster"]
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""What one call costs its caller, in this process and through a server, and many at once."""
+"""What one call through a server costs its caller and the server, and many at once."""
 
 import asyncio
 import multiprocessing
@@ -8,21 +8,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import faiss
 import grpc
-import numpy as np
 import psutil
 
 import likewise
-from benchmarks import peers
-from benchmarks.report import Row, faster, medians, within
+from benchmarks.report import Row, medians, within
 from benchmarks.serving import read
-from benchmarks.tables import as_numbers, diamonds, flights, queries_near
+from benchmarks.tables import diamonds, queries_near
 from likewise._server_process import ServerProcess
 
 _PROCESSES = multiprocessing.get_context("spawn")
@@ -31,27 +27,6 @@ _CALLERS = 32
 
 
 def run() -> Iterator[Row]:
-    faiss.omp_set_num_threads(1)
-    yield from in_process()
-    yield from through_a_server()
-
-
-def in_process() -> Iterator[Row]:
-    for name, table, target in (("diamonds", diamonds(), 2), ("flights", flights(), 10)):
-        numbers, queries = as_numbers(table), queries_near(table, 3000)
-        index = peers.flat_index(numbers)
-        vectors = numbers[:: len(numbers) // 300, None] + np.float32(0.01)
-        with likewise.open() as client:
-            cases = client.create(name, table)
-            time.sleep(3)  # for the checkpoint that follows an import
-            ours, theirs = medians(
-                (lambda q, cases=cases: read(cases.retrieve(q)), queries),
-                (partial(index.search, k=10), vectors),
-            )
-        yield faster(f"in-process, {name}, 10 whole cases", ours, "faiss", theirs, target)
-
-
-def through_a_server() -> Iterator[Row]:
     table = diamonds()
     queries = queries_near(table, 3000)
     with tempfile.TemporaryDirectory() as folder:
@@ -72,7 +47,7 @@ def _beside_an_empty_call(cases: likewise.CaseBase, queries: list[dict], pid: in
     def retrieve(query: dict) -> None:
         read(cases.retrieve(query))
 
-    with _bare_server() as (empty_call, bare_pid):
+    with bare_server() as (empty_call, bare_pid):
         nothing = [b""] * len(queries)
         ours, empty = medians((retrieve, queries), (empty_call, nothing))
         yield within("one call, diamonds", ours, "an empty grpcio call", empty, 2)
@@ -154,7 +129,7 @@ def _by_like(cases: likewise.CaseBase, rows: list[dict]) -> Row:
 
 
 @contextmanager
-def _bare_server() -> Iterator[Any]:
+def bare_server() -> Iterator[Any]:
     ours, theirs = _PROCESSES.Pipe()
     process = _PROCESSES.Process(target=_serve_nothing, args=(theirs,))
     process.start()

@@ -61,10 +61,11 @@ def _keywords(tweets: np.ndarray) -> Iterator[Row]:
         ("with a category and a number", {"queue": "a", "age": 0.5}, None),
     ]:
         queries = [{"text": text, **more} for text in whole[:_QUERIES]]
-        each = times(
-            lambda q, where=where: engine.nearest(engine.distance, q, where=where), queries
+        spent = medians(
+            (lambda q, where=where: engine.nearest(engine.distance, q, where=where), queries),
+            (lambda query: theirs([query["text"]]), queries),
         )
-        yield faster(f"a tweet {work}", statistics.median(each), "bm25s, words alone", spent[1])
+        yield faster(f"one tweet {work}", spent[0], "bm25s, words alone", spent[1], 1)
 
 
 def _write_and_query(tweets: np.ndarray) -> Row:

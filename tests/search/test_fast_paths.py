@@ -14,6 +14,7 @@ from likewise_server.search import explanation
 from likewise_server.search.executors import batch, keywords, probe
 from likewise_server.service.admin.warming import compile_now
 from likewise_server.service.admin.warmup import warm_up_search
+from likewise_server.service.queries import retrieval
 from support.burdens import texts
 from support.embedding_models import random_texts, write_model
 from support.waiting import eventually
@@ -83,7 +84,8 @@ def test_words_beside_other_measures_are_scored_for_few_cases(client, name, watc
     cases = client.create(name, rows, {"measures": {"text": "bm25"}})
     cases.set_weights({"text": 100, "x": 1})
     scored = watch(postings.Index, "scores")
-    cases.retrieve({"text": " ".join(notes[0].split()[:words]), "x": 0.5}, k=1)
+    # Alternatives keep the query from the executor `keywords`.
+    cases.retrieve({"text": " ".join(notes[0].split()[:words]), "x": {"$in": [0.5]}}, k=1)
     assert 0 < sum(len(call.args[-1]) for call in scored) < COUNT / 10
 
 
@@ -164,3 +166,30 @@ def test_a_batch_of_places_runs_in_the_kernel_and_finds_the_nearest(client, name
     assert [int(hits[0].id) for hits in found] == [*kilometres.argmin(axis=1) + 1]
     local = [hits[0].explanation[0].distance * cases.model().scales["place"] for hits in found]
     assert local == pytest.approx(kilometres.min(axis=1))
+
+
+@pytest.mark.parametrize("where", [None, {"queue": "a"}])
+def test_keywords_beside_a_filter_and_other_measures_have_the_hits_of_a_scan(
+    client, name, watch, where
+):
+    notes, random = texts(3000, 12), np.random.default_rng(0)
+    rows = {"text": notes, "queue": random.choice([*"abc"], 3000), "x": random.random(3000)}
+    cases = client.create(name, rows, {"measures": {"text": {"kind": "bm25", "weight": 20}}})
+    cases.delete([str(number) for number in range(1, 3000, 7)])
+    queries = [{"text": note, "queue": "b", "x": 0.5} for note in notes[:20]]
+    options = {"where": where, "within": {"x": 0.4}, "fields": []}
+    everything = cases.retrieve_many(queries, 3000, **options)
+    alone = watch(probe.Probe, "terms")
+    assert cases.retrieve_many(queries, 3, **options) == [hits[:3] for hits in everything]
+    assert len(alone) < 5
+
+
+def test_calls_with_the_same_options_share_a_plan_until_a_write(client, name, watch):
+    cases, planned = client.create(name, points(100)), watch(retrieval, "plan_for")
+
+    def nearest():
+        return [cases.retrieve({"x": n / 9}, 1, where={"y": {"$gt": 0.5}})[0].id for n in range(9)]
+
+    assert "new" not in nearest() and len(planned) < 4  # Background work may make a new snapshot.
+    cases.upsert([{"id": "new", "x": 0.0, "y": 0.6}])
+    assert nearest()[0] == "new"
