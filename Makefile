@@ -130,5 +130,5 @@ $(BIN)/uv: | $(BIN)/pip
 .venv/.dev: pyproject.toml $(LOCK) | $(BIN)/uv
 	@echo "Installing Likewise and its development tools into .venv"
 	@$(BIN)/uv pip install --quiet --system-certs --python .venv $(VERSIONS) \
-		--editable '.[dask,demo,dev,embeddings,postgresql,sklearn]'
+		--editable '.[dask,demo,dev,embeddings,mcp,postgresql,sklearn]'
 	@touch $@ .venv/.demo

@@ -28,7 +28,7 @@ from likewise._errors import (
     Unavailable,
 )
 from likewise._evaluation import Miss, Ratios, Report
-from likewise._feedback import FeedbackIds, LeftOut, Pair, Pick, Question, Ranking, Triplet
+from likewise._feedback import FeedbackIds, LeftOut, Outcome, Pair, Pick, Question, Ranking, Triplet
 from likewise._hits import Contribution, Hit, Result
 from likewise._in_process import open as open
 from likewise._models import Comparison, Model, Profile, Standing
@@ -65,6 +65,7 @@ __all__ = [
     "Model",
     "Neighbour",
     "NotFound",
+    "Outcome",
     "Pair",
     "PermissionDenied",
     "Pick",

@@ -34,6 +34,9 @@ class Suspect:
     """A case that has one `solution`, where its `neighbours` have `suggested` another.
 
     `score`, from 0 to 1, is how strongly they contradict it. It is no probability.
+
+    A case that does not help is a suspect too: it was `tried` so often, and `helped` so often. If
+    only that speaks against it, nothing is suggested and it has no neighbours.
     """
 
     id: str
@@ -41,6 +44,8 @@ class Suspect:
     suggested: Any
     score: float
     neighbours: list[Neighbour]
+    tried: int = 0
+    helped: int = 0
 
 
 class Redundant(list[str]):
@@ -83,7 +88,7 @@ def suspects(
     model: int | None = None,
     timeout: float | None = None,
 ) -> Plan[list[Suspect]]:
-    """The cases whose solution their neighbours contradict, the most doubtful first."""
+    """The cases whose solution their neighbours or outcomes contradict, the most doubtful first."""
     text = json_text(where, "where")
     call = rpc_on(self, "FindSuspects", timeout, where=text, model=model, limit=limit)
     return [
@@ -93,6 +98,8 @@ def suspects(
             decode(one.suggested),
             one.score,
             [Neighbour(near.id, near.distance, decode(near.solution)) for near in one.neighbours],
+            one.tried,
+            one.helped,
         )
         for one in (yield call).suspects
     ]

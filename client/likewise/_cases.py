@@ -150,13 +150,21 @@ def import_rows(
 
 
 def retain(
-    self: Scope, case: Values, unless_within: float = 0.0, *, timeout: float | None = None
+    self: Scope,
+    case: Values,
+    unless_within: float = 0.0,
+    *,
+    where: Values | None = None,
+    timeout: float | None = None,
 ) -> Plan[str | None]:
     """Keeps a case and returns its id, or None if a case that near has the same solution.
 
     Without an id, it gets a random one that starts with "retained-". It never replaces a case.
+    With `where`, only the cases that pass it, such as one customer's, can stand in for it.
     """
-    call = rpc_on(self, "RetainCase", timeout, unless_within=unless_within)
+    call = rpc_on(
+        self, "RetainCase", timeout, unless_within=unless_within, where=json_text(where, "where")
+    )
     encode_map(case, call.request.case, "The case")
     warn_of_notes(reply := (yield call))
     return reply.id or None

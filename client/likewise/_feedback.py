@@ -86,7 +86,19 @@ class Pair(_Item):
     similar: bool = True
 
 
-Item = Triplet | Pick | Ranking | Pair
+@dataclass(frozen=True)
+class Outcome(_Item):
+    """`case` was tried on the anchor's problem, and `helped` or did not.
+
+    A case that helps less often than other hits as near moves down, until its solution is edited.
+    """
+
+    anchor: Id | Values
+    case: Id
+    helped: bool
+
+
+Item = Triplet | Pick | Ranking | Pair | Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -246,8 +258,14 @@ def _encode(item: Item, source: str | None) -> pb.FeedbackItem:
             if similar not in (True, False):
                 raise InvalidArgument(f"similar is True or False, not {similar!r}.")
             said = {"pair": message(pb.Pair, a=id_text(a), b=id_text(b), similar=bool(similar))}
+        case Outcome(anchor, case, helped):
+            if helped not in (True, False):
+                raise InvalidArgument(f"helped is True or False, not {helped!r}.")
+            fields = {"case": id_text(case), "helped": bool(helped)}
+            said = {"outcome": _anchored(pb.CaseOutcome, anchor, **fields)}
         case _:
-            raise InvalidArgument(f"{reprlib.repr(item)} is no Triplet, Pick, Ranking or Pair.")
+            kinds = "Triplet, Pick, Ranking, Pair or Outcome"
+            raise InvalidArgument(f"{reprlib.repr(item)} is no {kinds}.")
     sent = message(pb.FeedbackItem, source=source if item.source is None else item.source, **said)
     if item.time is not None:
         sent.time.FromDatetime(_moment(item.time))
@@ -287,6 +305,8 @@ def _decode(sent: pb.FeedbackItem) -> Item:
     if kind == "pick":
         chosen = said.all_chosen.ids[:] if said.HasField("all_chosen") else said.chosen
         return Pick(anchor, chosen, said.shown[:], **about)
+    if kind == "outcome":
+        return Outcome(anchor, said.case, said.helped, **about)
     if kind == "ranking":
         return Ranking(anchor, said.order[:], **about)
     answer = _ANSWER_NAMES.get(said.answer, "closer")

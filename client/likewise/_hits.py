@@ -35,6 +35,8 @@ class Hit:
     `adjustments`, an amount for each attribute in which the case differs from the query. In a vote,
     such differences are `factors` of the weight. If the cases have a place and a time, the hit lies
     `kilometres` from the query and `days` before it.
+
+    With `max_novelty`, `novelty` is the share of the cases that lie nearer to their own nearest.
     """
 
     id: str
@@ -47,6 +49,7 @@ class Hit:
     factors: dict[str, float] | None = None
     kilometres: float | None = None
     days: float | None = None
+    novelty: float | None = None
 
     @property
     def similarity(self) -> float:
@@ -129,6 +132,7 @@ def make_hits(
     distances: list[float],
     cases: dict[str, list[Any]],
     explanations: Sequence[Sequence[Any]],
+    novelties: Sequence[float],
 ) -> Iterator[Hit]:
     """Makes hits of plain columns.
 
@@ -141,7 +145,13 @@ def make_hits(
             for each in explanations
             for hit in range(len(each[2][0]))
         ]
-    return map(Hit, ids, distances, _columns.as_cases(cases) or [{} for _ in ids], explained)
+    hits = map(Hit, ids, distances, _columns.as_cases(cases) or [{} for _ in ids], explained)
+    return map(_with_novelty, hits, novelties) if novelties else hits
+
+
+def _with_novelty(hit: Hit, novelty: float) -> Hit:
+    hit.novelty = novelty
+    return hit
 
 
 def split_results(
@@ -159,7 +169,7 @@ def results_in(reply: pb.BatchRetrieveResponse) -> list[Result]:
 def hits_in(columns: pb.HitColumns) -> Iterator[Hit]:
     cases = {column.name: _columns.decode(column) for column in columns.cases}
     explanations = [*_explanations_in(columns, cases)] if columns.explained else ()
-    hits = make_hits(columns.ids[:], columns.distances[:], cases, explanations)
+    hits = make_hits(columns.ids[:], columns.distances[:], cases, explanations, columns.novelties)
     return with_weights(hits, columns) if columns.weights else hits
 
 

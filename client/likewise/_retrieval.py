@@ -27,6 +27,7 @@ def retrieve(
     like: Ids | None = None,
     unlike: Ids | None = None,
     radius: float | None = None,
+    max_novelty: float | None = None,
     where: Values | None = None,
     earlier: bool = False,
     within: Values | None = None,
@@ -56,6 +57,9 @@ def retrieve(
     `earlier` keeps the cases from before the query's time, and `within` those that differ from the
     query by at most so much: a number, kilometres for a place, or a timedelta. `exclude` has the
     ids of cases to leave out.
+
+    `max_novelty` drops the hits that are too far to be a match, so there may be none. 0.8 answers 8
+    in 10 ordinary queries, under any model. Each hit then has a `novelty`.
     """
     call = rpc_on(
         self,
@@ -64,6 +68,7 @@ def retrieve(
         **examples_of(like, unlike),
         k=k,
         radius=radius,
+        max_novelty=max_novelty,
         model=model,
         explain=explain,
         approximate=not exact,
@@ -89,6 +94,7 @@ def retrieve_many(
     like: Ids | Iterable[Ids] | None = None,
     unlike: Ids | None = None,
     radius: float | None = None,
+    max_novelty: float | None = None,
     where: Values | None = None,
     earlier: bool = False,
     within: Values | None = None,
@@ -117,6 +123,7 @@ def retrieve_many(
         diversity=diversity,
         k=k,
         radius=radius,
+        max_novelty=max_novelty,
         model=model,
         explain=explain,
         approximate=not exact,

@@ -68,3 +68,16 @@ def test_no_hits_through_a_server(server, client, name, run, tmp_path):
     for found in (by_json, [*map(json.loads, lines)]):
         assert [each["value"] for each in found] == pytest.approx([e.value for e in expected])
         assert all(each["hits"] == [] for each in found)
+
+
+def test_a_batch_names_the_query_whose_example_is_unknown(learned):
+    cases, _ = learned
+    for ask in (cases.retrieve_many, cases.predict_many):
+        with pytest.raises(likewise.NotFound, match=r'Query number 2: .* no case "zz"'):
+            ask(like=[1, "zz"])
+
+
+def test_half_a_place_is_not_made_a_query_by_the_date_that_is_filled_in(opened, name):
+    cases = opened.create(name, town(300), {"solution": "price"})
+    with pytest.raises(likewise.InvalidArgument, match='lacks "lon"'):
+        cases.predict({"lat": 50.05}, earlier=True)

@@ -198,7 +198,7 @@ Global___Neighbour: _TypeAlias = Neighbour  # noqa: Y015
 
 @_typing.final
 class Suspect(_message.Message):
-    """A case whose solution its neighbours contradict."""
+    """A case whose solution its neighbours contradict, or that does not help."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -207,17 +207,25 @@ class Suspect(_message.Message):
     SUGGESTED_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    TRIED_FIELD_NUMBER: _builtins.int
+    HELPED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its id."""
     score: _builtins.float
     """From 0 to 1: how strongly they contradict it. It is no probability."""
+    tried: _builtins.int
+    """If outcomes speak against the case, their number; otherwise 0."""
+    helped: _builtins.int
+    """How many of those say that it helped."""
     @_builtins.property
     def solution(self) -> _cases_pb2.Value:
         """The solution that it has."""
 
     @_builtins.property
     def suggested(self) -> _cases_pb2.Value:
-        """The neighbours' solution: the winner of their vote, or their median."""
+        """The neighbours' solution: the winner of their vote, or their median. Missing if only outcomes
+        speak against the case.
+        """
 
     @_builtins.property
     def neighbours(self) -> _containers.RepeatedCompositeFieldContainer[Global___Neighbour]:
@@ -231,10 +239,12 @@ class Suspect(_message.Message):
         suggested: _cases_pb2.Value | None = ...,
         score: _builtins.float = ...,
         neighbours: _abc.Iterable[Global___Neighbour] | None = ...,
+        tried: _builtins.int = ...,
+        helped: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["solution", b"solution", "suggested", b"suggested"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "neighbours", b"neighbours", "score", b"score", "solution", b"solution", "suggested", b"suggested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["helped", b"helped", "id", b"id", "neighbours", b"neighbours", "score", b"score", "solution", b"solution", "suggested", b"suggested", "tried", b"tried"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1184,6 +1184,7 @@ class RetainCaseRequest(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ALWAYS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     unless_within: _builtins.float
@@ -1194,6 +1195,8 @@ class RetainCaseRequest(_message.Message):
     """Any text that is unique to this write. A retry with the same text takes effect once."""
     always: _builtins.bool
     """Keeps the case even if another has the same solution, whatever `unless_within` says."""
+    where: _builtins.str
+    """A filter in JSON. Only the cases that pass it can stand in for this one."""
     @_builtins.property
     def case(self) -> _containers.MessageMap[_builtins.str, Global___Value]:
         """The case. Without an id, it gets a random one that starts with "retained-"."""
@@ -1207,10 +1210,11 @@ class RetainCaseRequest(_message.Message):
         profile: _builtins.str = ...,
         request_id: _builtins.str = ...,
         always: _builtins.bool = ...,
+        where: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["always", b"always", "case", b"case", "case_base", b"case_base", "profile", b"profile", "request_id", b"request_id", "unless_within", b"unless_within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["always", b"always", "case", b"case", "case_base", b"case_base", "profile", b"profile", "request_id", b"request_id", "unless_within", b"unless_within", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

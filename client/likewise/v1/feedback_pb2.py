@@ -27,7 +27,7 @@ from likewise.v1 import cases_pb2 as likewise_dot_v1_dot_cases__pb2
 from likewise.v1 import models_pb2 as likewise_dot_v1_dot_models__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alikewise/v1/feedback.proto\x12\x0blikewise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17likewise/v1/cases.proto\x1a\x18likewise/v1/models.proto\"\xd1\x01\n\x07Triplet\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12.\n\x05query\x18\x02 \x03(\x0b\x32\x1f.likewise.v1.Triplet.QueryEntry\x12\x0e\n\x06\x63loser\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61rther\x18\x04 \x01(\t\x12#\n\x06\x61nswer\x18\x05 \x01(\x0e\x32\x13.likewise.v1.Answer\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x15\n\x06\x43hosen\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\xcd\x01\n\x04Pick\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12+\n\x05query\x18\x02 \x03(\x0b\x32\x1c.likewise.v1.Pick.QueryEntry\x12\x0e\n\x06\x63hosen\x18\x03 \x01(\t\x12\r\n\x05shown\x18\x04 \x03(\t\x12\'\n\nall_chosen\x18\x05 \x01(\x0b\x32\x13.likewise.v1.Chosen\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x9a\x01\n\x07Ranking\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12.\n\x05query\x18\x02 \x03(\x0b\x32\x1f.likewise.v1.Ranking.QueryEntry\x12\r\n\x05order\x18\x03 \x03(\t\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\">\n\x04Pair\x12\t\n\x01\x61\x18\x01 \x01(\t\x12\t\n\x01\x62\x18\x02 \x01(\t\x12\x14\n\x07similar\x18\x03 \x01(\x08H\x00\x88\x01\x01\x42\n\n\x08_similar\"\xf6\x02\n\x0c\x46\x65\x65\x64\x62\x61\x63kItem\x12\'\n\x07triplet\x18\x01 \x01(\x0b\x32\x14.likewise.v1.TripletH\x00\x12!\n\x04pick\x18\x02 \x01(\x0b\x32\x11.likewise.v1.PickH\x00\x12\'\n\x07ranking\x18\x03 \x01(\x0b\x32\x14.likewise.v1.RankingH\x00\x12!\n\x04pair\x18\x04 \x01(\x0b\x32\x11.likewise.v1.PairH\x00\x12\x0e\n\x06source\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\x04seen\x18\x07 \x03(\x0b\x32#.likewise.v1.FeedbackItem.SeenEntry\x12\n\n\x02id\x18\x08 \x01(\x03\x12\r\n\x05token\x18\t \x01(\t\x1a>\n\tSeenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.likewise.v1.Case:\x02\x38\x01\x42\x06\n\x04kind\"s\n\x0f\x46\x65\x65\x64\x62\x61\x63kRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12(\n\x05items\x18\x02 \x03(\x0b\x32\x19.likewise.v1.FeedbackItem\x12\x0f\n\x07profile\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"5\n\x07LeftOut\x12\r\n\x05index\x18\x01 \x01(\x05\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\x0e\n\x06stored\x18\x03 \x01(\x08\"i\n\x10\x46\x65\x65\x64\x62\x61\x63kResponse\x12\x0b\n\x03ids\x18\x01 \x03(\x03\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12&\n\x08left_out\x18\x04 \x03(\x0b\x32\x14.likewise.v1.LeftOut\"\x80\x01\n\x13ListFeedbackRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x13\n\x06source\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\tB\t\n\x07_source\"k\n\x14ListFeedbackResponse\x12(\n\x05items\x18\x01 \x03(\x0b\x32\x19.likewise.v1.FeedbackItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\"|\n\x15\x44\x65leteFeedbackRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x0b\n\x03ids\x18\x03 \x03(\x03\x12\x13\n\x06source\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x05 \x01(\tB\t\n\x07_source\"N\n\x16\x44\x65leteFeedbackResponse\x12\x12\n\nitem_count\x18\x01 \x01(\x03\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\x03\"_\n\x12ListSourcesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"N\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\x12\x13\n\x0breliability\x18\x03 \x01(\x01\x12\x12\n\ndiscounted\x18\x04 \x01(\x08\"f\n\x13ListSourcesResponse\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\"H\n\x13NextQuestionRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\r\n\x05where\x18\x03 \x01(\t\"\xcf\x01\n\x14NextQuestionResponse\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12\x0c\n\x04left\x18\x02 \x01(\t\x12\r\n\x05right\x18\x03 \x01(\t\x12\"\n\x05\x63\x61ses\x18\x04 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x0f\n\x07settled\x18\x05 \x01(\x01\x12+\n\x07weights\x18\x06 \x03(\x0b\x32\x1a.likewise.v1.MeasureWeight\x12\x16\n\x0e\x66\x65\x65\x64\x62\x61\x63k_count\x18\x07 \x01(\x03\x12\x10\n\x08revision\x18\x08 \x01(\x03*U\n\x06\x41nswer\x12\x16\n\x12\x41NSWER_UNSPECIFIED\x10\x00\x12\x11\n\rANSWER_CLOSER\x10\x01\x12\x0f\n\x0b\x41NSWER_SAME\x10\x02\x12\x0f\n\x0b\x41NSWER_SKIP\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alikewise/v1/feedback.proto\x12\x0blikewise.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17likewise/v1/cases.proto\x1a\x18likewise/v1/models.proto\"\xd1\x01\n\x07Triplet\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12.\n\x05query\x18\x02 \x03(\x0b\x32\x1f.likewise.v1.Triplet.QueryEntry\x12\x0e\n\x06\x63loser\x18\x03 \x01(\t\x12\x0f\n\x07\x66\x61rther\x18\x04 \x01(\t\x12#\n\x06\x61nswer\x18\x05 \x01(\x0e\x32\x13.likewise.v1.Answer\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x15\n\x06\x43hosen\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\xcd\x01\n\x04Pick\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12+\n\x05query\x18\x02 \x03(\x0b\x32\x1c.likewise.v1.Pick.QueryEntry\x12\x0e\n\x06\x63hosen\x18\x03 \x01(\t\x12\r\n\x05shown\x18\x04 \x03(\t\x12\'\n\nall_chosen\x18\x05 \x01(\x0b\x32\x13.likewise.v1.Chosen\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\"\x9a\x01\n\x07Ranking\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12.\n\x05query\x18\x02 \x03(\x0b\x32\x1f.likewise.v1.Ranking.QueryEntry\x12\r\n\x05order\x18\x03 \x03(\t\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\">\n\x04Pair\x12\t\n\x01\x61\x18\x01 \x01(\t\x12\t\n\x01\x62\x18\x02 \x01(\t\x12\x14\n\x07similar\x18\x03 \x01(\x08H\x00\x88\x01\x01\x42\n\n\x08_similar\"\xc1\x01\n\x0b\x43\x61seOutcome\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12\x32\n\x05query\x18\x02 \x03(\x0b\x32#.likewise.v1.CaseOutcome.QueryEntry\x12\x0c\n\x04\x63\x61se\x18\x03 \x01(\t\x12\x13\n\x06helped\x18\x04 \x01(\x08H\x00\x88\x01\x01\x1a@\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.likewise.v1.Value:\x02\x38\x01\x42\t\n\x07_helped\"\xa3\x03\n\x0c\x46\x65\x65\x64\x62\x61\x63kItem\x12\'\n\x07triplet\x18\x01 \x01(\x0b\x32\x14.likewise.v1.TripletH\x00\x12!\n\x04pick\x18\x02 \x01(\x0b\x32\x11.likewise.v1.PickH\x00\x12\'\n\x07ranking\x18\x03 \x01(\x0b\x32\x14.likewise.v1.RankingH\x00\x12!\n\x04pair\x18\x04 \x01(\x0b\x32\x11.likewise.v1.PairH\x00\x12+\n\x07outcome\x18\n \x01(\x0b\x32\x18.likewise.v1.CaseOutcomeH\x00\x12\x0e\n\x06source\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\x04seen\x18\x07 \x03(\x0b\x32#.likewise.v1.FeedbackItem.SeenEntry\x12\n\n\x02id\x18\x08 \x01(\x03\x12\r\n\x05token\x18\t \x01(\t\x1a>\n\tSeenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.likewise.v1.Case:\x02\x38\x01\x42\x06\n\x04kind\"s\n\x0f\x46\x65\x65\x64\x62\x61\x63kRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12(\n\x05items\x18\x02 \x03(\x0b\x32\x19.likewise.v1.FeedbackItem\x12\x0f\n\x07profile\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"5\n\x07LeftOut\x12\r\n\x05index\x18\x01 \x01(\x05\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12\x0e\n\x06stored\x18\x03 \x01(\x08\"i\n\x10\x46\x65\x65\x64\x62\x61\x63kResponse\x12\x0b\n\x03ids\x18\x01 \x03(\x03\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12&\n\x08left_out\x18\x04 \x03(\x0b\x32\x14.likewise.v1.LeftOut\"\x80\x01\n\x13ListFeedbackRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x13\n\x06source\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\tB\t\n\x07_source\"k\n\x14ListFeedbackResponse\x12(\n\x05items\x18\x01 \x03(\x0b\x32\x19.likewise.v1.FeedbackItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\"|\n\x15\x44\x65leteFeedbackRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x0b\n\x03ids\x18\x03 \x03(\x03\x12\x13\n\x06source\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x05 \x01(\tB\t\n\x07_source\"N\n\x16\x44\x65leteFeedbackResponse\x12\x12\n\nitem_count\x18\x01 \x01(\x03\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\x03\"_\n\x12ListSourcesRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"N\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\x12\x13\n\x0breliability\x18\x03 \x01(\x01\x12\x12\n\ndiscounted\x18\x04 \x01(\x08\"f\n\x13ListSourcesResponse\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.likewise.v1.Source\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\x03\"H\n\x13NextQuestionRequest\x12\x11\n\tcase_base\x18\x01 \x01(\t\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\r\n\x05where\x18\x03 \x01(\t\"\xcf\x01\n\x14NextQuestionResponse\x12\x0e\n\x06\x61nchor\x18\x01 \x01(\t\x12\x0c\n\x04left\x18\x02 \x01(\t\x12\r\n\x05right\x18\x03 \x01(\t\x12\"\n\x05\x63\x61ses\x18\x04 \x03(\x0b\x32\x13.likewise.v1.Column\x12\x0f\n\x07settled\x18\x05 \x01(\x01\x12+\n\x07weights\x18\x06 \x03(\x0b\x32\x1a.likewise.v1.MeasureWeight\x12\x16\n\x0e\x66\x65\x65\x64\x62\x61\x63k_count\x18\x07 \x01(\x03\x12\x10\n\x08revision\x18\x08 \x01(\x03*U\n\x06\x41nswer\x12\x16\n\x12\x41NSWER_UNSPECIFIED\x10\x00\x12\x11\n\rANSWER_CLOSER\x10\x01\x12\x0f\n\x0b\x41NSWER_SAME\x10\x02\x12\x0f\n\x0b\x41NSWER_SKIP\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,10 +40,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PICK_QUERYENTRY']._serialized_options = b'8\001'
   _globals['_RANKING_QUERYENTRY']._loaded_options = None
   _globals['_RANKING_QUERYENTRY']._serialized_options = b'8\001'
+  _globals['_CASEOUTCOME_QUERYENTRY']._loaded_options = None
+  _globals['_CASEOUTCOME_QUERYENTRY']._serialized_options = b'8\001'
   _globals['_FEEDBACKITEM_SEENENTRY']._loaded_options = None
   _globals['_FEEDBACKITEM_SEENENTRY']._serialized_options = b'8\001'
-  _globals['_ANSWER']._serialized_start=2458
-  _globals['_ANSWER']._serialized_end=2543
+  _globals['_ANSWER']._serialized_start=2699
+  _globals['_ANSWER']._serialized_end=2784
   _globals['_TRIPLET']._serialized_start=128
   _globals['_TRIPLET']._serialized_end=337
   _globals['_TRIPLET_QUERYENTRY']._serialized_start=273
@@ -60,32 +62,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RANKING_QUERYENTRY']._serialized_end=337
   _globals['_PAIR']._serialized_start=727
   _globals['_PAIR']._serialized_end=789
-  _globals['_FEEDBACKITEM']._serialized_start=792
-  _globals['_FEEDBACKITEM']._serialized_end=1166
-  _globals['_FEEDBACKITEM_SEENENTRY']._serialized_start=1096
-  _globals['_FEEDBACKITEM_SEENENTRY']._serialized_end=1158
-  _globals['_FEEDBACKREQUEST']._serialized_start=1168
-  _globals['_FEEDBACKREQUEST']._serialized_end=1283
-  _globals['_LEFTOUT']._serialized_start=1285
-  _globals['_LEFTOUT']._serialized_end=1338
-  _globals['_FEEDBACKRESPONSE']._serialized_start=1340
-  _globals['_FEEDBACKRESPONSE']._serialized_end=1445
-  _globals['_LISTFEEDBACKREQUEST']._serialized_start=1448
-  _globals['_LISTFEEDBACKREQUEST']._serialized_end=1576
-  _globals['_LISTFEEDBACKRESPONSE']._serialized_start=1578
-  _globals['_LISTFEEDBACKRESPONSE']._serialized_end=1685
-  _globals['_DELETEFEEDBACKREQUEST']._serialized_start=1687
-  _globals['_DELETEFEEDBACKREQUEST']._serialized_end=1811
-  _globals['_DELETEFEEDBACKRESPONSE']._serialized_start=1813
-  _globals['_DELETEFEEDBACKRESPONSE']._serialized_end=1891
-  _globals['_LISTSOURCESREQUEST']._serialized_start=1893
-  _globals['_LISTSOURCESREQUEST']._serialized_end=1988
-  _globals['_SOURCE']._serialized_start=1990
-  _globals['_SOURCE']._serialized_end=2068
-  _globals['_LISTSOURCESRESPONSE']._serialized_start=2070
-  _globals['_LISTSOURCESRESPONSE']._serialized_end=2172
-  _globals['_NEXTQUESTIONREQUEST']._serialized_start=2174
-  _globals['_NEXTQUESTIONREQUEST']._serialized_end=2246
-  _globals['_NEXTQUESTIONRESPONSE']._serialized_start=2249
-  _globals['_NEXTQUESTIONRESPONSE']._serialized_end=2456
+  _globals['_CASEOUTCOME']._serialized_start=792
+  _globals['_CASEOUTCOME']._serialized_end=985
+  _globals['_CASEOUTCOME_QUERYENTRY']._serialized_start=273
+  _globals['_CASEOUTCOME_QUERYENTRY']._serialized_end=337
+  _globals['_FEEDBACKITEM']._serialized_start=988
+  _globals['_FEEDBACKITEM']._serialized_end=1407
+  _globals['_FEEDBACKITEM_SEENENTRY']._serialized_start=1337
+  _globals['_FEEDBACKITEM_SEENENTRY']._serialized_end=1399
+  _globals['_FEEDBACKREQUEST']._serialized_start=1409
+  _globals['_FEEDBACKREQUEST']._serialized_end=1524
+  _globals['_LEFTOUT']._serialized_start=1526
+  _globals['_LEFTOUT']._serialized_end=1579
+  _globals['_FEEDBACKRESPONSE']._serialized_start=1581
+  _globals['_FEEDBACKRESPONSE']._serialized_end=1686
+  _globals['_LISTFEEDBACKREQUEST']._serialized_start=1689
+  _globals['_LISTFEEDBACKREQUEST']._serialized_end=1817
+  _globals['_LISTFEEDBACKRESPONSE']._serialized_start=1819
+  _globals['_LISTFEEDBACKRESPONSE']._serialized_end=1926
+  _globals['_DELETEFEEDBACKREQUEST']._serialized_start=1928
+  _globals['_DELETEFEEDBACKREQUEST']._serialized_end=2052
+  _globals['_DELETEFEEDBACKRESPONSE']._serialized_start=2054
+  _globals['_DELETEFEEDBACKRESPONSE']._serialized_end=2132
+  _globals['_LISTSOURCESREQUEST']._serialized_start=2134
+  _globals['_LISTSOURCESREQUEST']._serialized_end=2229
+  _globals['_SOURCE']._serialized_start=2231
+  _globals['_SOURCE']._serialized_end=2309
+  _globals['_LISTSOURCESRESPONSE']._serialized_start=2311
+  _globals['_LISTSOURCESRESPONSE']._serialized_end=2413
+  _globals['_NEXTQUESTIONREQUEST']._serialized_start=2415
+  _globals['_NEXTQUESTIONREQUEST']._serialized_end=2487
+  _globals['_NEXTQUESTIONRESPONSE']._serialized_start=2490
+  _globals['_NEXTQUESTIONRESPONSE']._serialized_end=2697
 # @@protoc_insertion_point(module_scope)

@@ -291,6 +291,68 @@ class Pair(_message.Message):
 Global___Pair: _TypeAlias = Pair  # noqa: Y015
 
 @_typing.final
+class CaseOutcome(_message.Message):
+    """"This case helped with that problem", or "did not". Give `anchor` or `query`.
+
+    A case that helps less often than other hits as near moves down in searches.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class QueryEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _cases_pb2.Value: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _cases_pb2.Value | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ANCHOR_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    CASE_FIELD_NUMBER: _builtins.int
+    HELPED_FIELD_NUMBER: _builtins.int
+    anchor: _builtins.str
+    """The id of the anchor case."""
+    case: _builtins.str
+    """The id of the case that was tried."""
+    helped: _builtins.bool
+    """Whether it helped. Required."""
+    @_builtins.property
+    def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
+        """The anchor as a query, which may be partial."""
+
+    def __init__(
+        self,
+        *,
+        anchor: _builtins.str = ...,
+        query: _abc.Mapping[_builtins.str, _cases_pb2.Value] | None = ...,
+        case: _builtins.str = ...,
+        helped: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_helped", b"_helped", "helped", b"helped"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_helped", b"_helped", "anchor", b"anchor", "case", b"case", "helped", b"helped", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__helped: _TypeAlias = _typing.Literal["helped"]  # noqa: Y015
+    _WhichOneofArgType__helped: _TypeAlias = _typing.Literal["_helped", b"_helped"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__helped) -> _WhichOneofReturnType__helped | None: ...
+
+Global___CaseOutcome: _TypeAlias = CaseOutcome  # noqa: Y015
+
+@_typing.final
 class FeedbackItem(_message.Message):
     """One thing that a user said about cases."""
 
@@ -321,6 +383,7 @@ class FeedbackItem(_message.Message):
     PICK_FIELD_NUMBER: _builtins.int
     RANKING_FIELD_NUMBER: _builtins.int
     PAIR_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     SEEN_FIELD_NUMBER: _builtins.int
@@ -349,6 +412,10 @@ class FeedbackItem(_message.Message):
         """Two cases are similar, or are not."""
 
     @_builtins.property
+    def outcome(self) -> Global___CaseOutcome:
+        """A case helped, or did not."""
+
+    @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it was said; the time of the call if left out."""
 
@@ -365,17 +432,18 @@ class FeedbackItem(_message.Message):
         pick: Global___Pick | None = ...,
         ranking: Global___Ranking | None = ...,
         pair: Global___Pair | None = ...,
+        outcome: Global___CaseOutcome | None = ...,
         source: _builtins.str = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         seen: _abc.Mapping[_builtins.str, _cases_pb2.Case] | None = ...,
         id: _builtins.int = ...,
         token: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "time", b"time", "triplet", b"triplet"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "outcome", b"outcome", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "time", b"time", "triplet", b"triplet"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "seen", b"seen", "source", b"source", "time", b"time", "token", b"token", "triplet", b"triplet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "outcome", b"outcome", "pair", b"pair", "pick", b"pick", "ranking", b"ranking", "seen", b"seen", "source", b"source", "time", b"time", "token", b"token", "triplet", b"triplet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["triplet", "pick", "ranking", "pair"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["triplet", "pick", "ranking", "pair", "outcome"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -162,6 +162,7 @@ class RetrieveRequest(_message.Message):
     EARLIER_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
+    MAX_NOVELTY_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -204,6 +205,8 @@ class RetrieveRequest(_message.Message):
     """In JSON, the greatest difference from the query by attribute, such as {"area": 300}. A place
     takes kilometres, and a datetime a length of time such as "180d".
     """
+    max_novelty: _builtins.float
+    """From 0 to 1: the greatest novelty of a hit. 0.8 answers 8 in 10 ordinary queries, under any model."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare. Attributes that are left out do not count. In place of a value may
@@ -261,10 +264,11 @@ class RetrieveRequest(_message.Message):
         earlier: _builtins.bool = ...,
         within: _builtins.str = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
+        max_novelty: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_max_novelty", b"_max_novelty", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "like", b"like", "max_novelty", b"max_novelty", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "columnar_explanations", b"columnar_explanations", "distinct", b"distinct", "diversity", b"diversity", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_like", b"_like", "_max_novelty", b"_max_novelty", "_model", b"_model", "_radius", b"_radius", "after", b"after", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar", b"columnar", "columnar_explanations", b"columnar_explanations", "distinct", b"distinct", "diversity", b"diversity", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "fields", b"fields", "k", b"k", "like", b"like", "max_novelty", b"max_novelty", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
     _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
@@ -272,6 +276,8 @@ class RetrieveRequest(_message.Message):
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__like: _TypeAlias = _typing.Literal["like"]  # noqa: Y015
     _WhichOneofArgType__like: _TypeAlias = _typing.Literal["_like", b"_like"]  # noqa: Y015
+    _WhichOneofReturnType__max_novelty: _TypeAlias = _typing.Literal["max_novelty"]  # noqa: Y015
+    _WhichOneofArgType__max_novelty: _TypeAlias = _typing.Literal["_max_novelty", b"_max_novelty"]  # noqa: Y015
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
@@ -282,6 +288,8 @@ class RetrieveRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__like) -> _WhichOneofReturnType__like | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_novelty) -> _WhichOneofReturnType__max_novelty | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
     @_typing.overload
@@ -450,6 +458,7 @@ class BatchRetrieveRequest(_message.Message):
     EARLIER_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
+    MAX_NOVELTY_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     k: _builtins.int
@@ -483,6 +492,8 @@ class BatchRetrieveRequest(_message.Message):
     earlier: _builtins.bool
     """As in RetrieveRequest."""
     within: _builtins.str
+    """As in RetrieveRequest."""
+    max_novelty: _builtins.float
     """As in RetrieveRequest."""
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Query]:
@@ -535,15 +546,18 @@ class BatchRetrieveRequest(_message.Message):
         earlier: _builtins.bool = ...,
         within: _builtins.str = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
+        max_novelty: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_max_novelty", b"_max_novelty", "_model", b"_model", "_radius", b"_radius", "distinct", b"distinct", "fields", b"fields", "k", b"k", "max_novelty", b"max_novelty", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "fields", b"fields", "k", b"k", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_distinct", b"_distinct", "_k", b"_k", "_max_novelty", b"_max_novelty", "_model", b"_model", "_radius", b"_radius", "approximate", b"approximate", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "columns", b"columns", "distinct", b"distinct", "diversity", b"diversity", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "fields", b"fields", "k", b"k", "max_novelty", b"max_novelty", "model", b"model", "profile", b"profile", "queries", b"queries", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__distinct: _TypeAlias = _typing.Literal["distinct"]  # noqa: Y015
     _WhichOneofArgType__distinct: _TypeAlias = _typing.Literal["_distinct", b"_distinct"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    _WhichOneofReturnType__max_novelty: _TypeAlias = _typing.Literal["max_novelty"]  # noqa: Y015
+    _WhichOneofArgType__max_novelty: _TypeAlias = _typing.Literal["_max_novelty", b"_max_novelty"]  # noqa: Y015
     _WhichOneofReturnType__model: _TypeAlias = _typing.Literal["model"]  # noqa: Y015
     _WhichOneofArgType__model: _TypeAlias = _typing.Literal["_model", b"_model"]  # noqa: Y015
     _WhichOneofReturnType__radius: _TypeAlias = _typing.Literal["radius"]  # noqa: Y015
@@ -552,6 +566,8 @@ class BatchRetrieveRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__distinct) -> _WhichOneofReturnType__distinct | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_novelty) -> _WhichOneofReturnType__max_novelty | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__model) -> _WhichOneofReturnType__model | None: ...
     @_typing.overload
@@ -827,6 +843,7 @@ class Hit(_message.Message):
     FACTORS_FIELD_NUMBER: _builtins.int
     KILOMETRES_FIELD_NUMBER: _builtins.int
     DAYS_FIELD_NUMBER: _builtins.int
+    NOVELTY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The case's id."""
     distance: _builtins.float
@@ -841,6 +858,8 @@ class Hit(_message.Message):
     """In a prediction, how far the case's place lies from the query's."""
     days: _builtins.float
     """In a prediction, how long before the query's time the case happened."""
+    novelty: _builtins.float
+    """With `max_novelty`: the share of the cases that lie nearer than this to their own nearest case."""
     @_builtins.property
     def case(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The case's values."""
@@ -871,10 +890,11 @@ class Hit(_message.Message):
         factors: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         kilometres: _builtins.float | None = ...,
         days: _builtins.float | None = ...,
+        novelty: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_days", b"_days", "_distance", b"_distance", "_kilometres", b"_kilometres", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "days", b"days", "distance", b"distance", "kilometres", b"kilometres", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_days", b"_days", "_distance", b"_distance", "_kilometres", b"_kilometres", "_novelty", b"_novelty", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "days", b"days", "distance", b"distance", "kilometres", b"kilometres", "novelty", b"novelty", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_days", b"_days", "_distance", b"_distance", "_kilometres", b"_kilometres", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "adjustments", b"adjustments", "case", b"case", "days", b"days", "distance", b"distance", "explanation", b"explanation", "factors", b"factors", "id", b"id", "kilometres", b"kilometres", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted", "_days", b"_days", "_distance", b"_distance", "_kilometres", b"_kilometres", "_novelty", b"_novelty", "_similarity", b"_similarity", "_weight", b"_weight", "adjusted", b"adjusted", "adjustments", b"adjustments", "case", b"case", "days", b"days", "distance", b"distance", "explanation", b"explanation", "factors", b"factors", "id", b"id", "kilometres", b"kilometres", "novelty", b"novelty", "similarity", b"similarity", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adjusted: _TypeAlias = _typing.Literal["adjusted"]  # noqa: Y015
     _WhichOneofArgType__adjusted: _TypeAlias = _typing.Literal["_adjusted", b"_adjusted"]  # noqa: Y015
@@ -884,6 +904,8 @@ class Hit(_message.Message):
     _WhichOneofArgType__distance: _TypeAlias = _typing.Literal["_distance", b"_distance"]  # noqa: Y015
     _WhichOneofReturnType__kilometres: _TypeAlias = _typing.Literal["kilometres"]  # noqa: Y015
     _WhichOneofArgType__kilometres: _TypeAlias = _typing.Literal["_kilometres", b"_kilometres"]  # noqa: Y015
+    _WhichOneofReturnType__novelty: _TypeAlias = _typing.Literal["novelty"]  # noqa: Y015
+    _WhichOneofArgType__novelty: _TypeAlias = _typing.Literal["_novelty", b"_novelty"]  # noqa: Y015
     _WhichOneofReturnType__similarity: _TypeAlias = _typing.Literal["similarity"]  # noqa: Y015
     _WhichOneofArgType__similarity: _TypeAlias = _typing.Literal["_similarity", b"_similarity"]  # noqa: Y015
     _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
@@ -896,6 +918,8 @@ class Hit(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__distance) -> _WhichOneofReturnType__distance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__kilometres) -> _WhichOneofReturnType__kilometres | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__novelty) -> _WhichOneofReturnType__novelty | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__similarity) -> _WhichOneofReturnType__similarity | None: ...
     @_typing.overload
@@ -921,6 +945,7 @@ class HitColumns(_message.Message):
     EXPLAINED_FIELD_NUMBER: _builtins.int
     KILOMETRES_FIELD_NUMBER: _builtins.int
     DAYS_FIELD_NUMBER: _builtins.int
+    NOVELTIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The cases' ids."""
@@ -970,6 +995,10 @@ class HitColumns(_message.Message):
     def days(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Likewise the days from each case's time to the query's."""
 
+    @_builtins.property
+    def novelties(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """With `max_novelty`, the hits' novelties."""
+
     def __init__(
         self,
         *,
@@ -985,10 +1014,11 @@ class HitColumns(_message.Message):
         explained: _abc.Iterable[Global___ExplanationColumns] | None = ...,
         kilometres: _abc.Iterable[_builtins.float] | None = ...,
         days: _abc.Iterable[_builtins.float] | None = ...,
+        novelties: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "days", b"days", "distances", b"distances", "explained", b"explained", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "kilometres", b"kilometres", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted", b"adjusted", "adjusted_attributes", b"adjusted_attributes", "adjustments", b"adjustments", "cases", b"cases", "days", b"days", "distances", b"distances", "explained", b"explained", "explanations", b"explanations", "factors", b"factors", "ids", b"ids", "kilometres", b"kilometres", "novelties", b"novelties", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

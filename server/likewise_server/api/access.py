@@ -7,6 +7,7 @@ import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ class _RateLimiter:
 class Caller:
     name: str
     role: Role
-    case_bases: frozenset[str] | None = None  # None stands for all
+    case_bases: frozenset[str] | None = None  # names, in which * stands for any text; None for all
     rate_limiter: _RateLimiter | None = field(default=None, compare=False)
 
     @property
@@ -79,7 +80,11 @@ class Caller:
         return {call: role.name.lower() for call, role in ROLES.items() if role > self.role}
 
     def sees(self, case_base: str) -> bool:
-        return self.case_bases is None or case_base in self.case_bases
+        return self.case_bases is None or case_base in self.case_bases or self._owns(case_base)
+
+    def _owns(self, case_base: str) -> bool:
+        """Whether a pattern covers the name. No name has a sign that `fnmatch` would read."""
+        return any("*" in each and fnmatchcase(case_base, each) for each in self.case_bases or ())
 
     def allow(self, count: int) -> int:
         """Counts calls against the token's rate limit. A negative count gives calls back."""
@@ -93,8 +98,10 @@ class Caller:
         """Raises unless the caller may make the call on that case base.
 
         A call that names no case base, such as a backup, needs a token that covers all of them.
+        A token that may write may also create the case bases that its patterns cover.
         """
-        if self.role < ROLES[call]:
+        creates_own = call == "CreateCaseBase" and self._owns(case_base or "")
+        if self.role < (Role.WRITE if creates_own else ROLES[call]):
             raise PermissionDenied(
                 f"{call} needs the role {ROLES[call].name.lower()}, but the token "
                 f"{show(self.name)} has {self.role.name.lower()}."
@@ -102,7 +109,7 @@ class Caller:
         if (
             self.case_bases is not None
             and call not in ("ListCaseBases", "InspectFile")
-            and case_base not in self.case_bases
+            and (case_base is None or not self.sees(case_base))
         ):
             what = "all case bases" if case_base is None else f"case base {show(case_base)}"
             raise PermissionDenied(f"The token {show(self.name)} does not cover {what}.")

@@ -32,6 +32,8 @@ class Suspect(NamedTuple):
     suggested: Any
     score: float
     neighbours: list[Neighbour]
+    tried: int = 0  # If outcomes speak against the case, how many it has, and how often it helped.
+    helped: int = 0
 
 
 def suspects(near: Neighbourhoods, limit: int) -> list[Suspect]:

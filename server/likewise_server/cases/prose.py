@@ -10,7 +10,7 @@ from typing import Any
 
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Column, Columns
-from likewise_server.cases.words import words
+from likewise_server.cases.words import whole_words
 
 SAMPLE = 1000  # How many of a column's values are looked at.
 
@@ -21,6 +21,9 @@ _TITLE_NAME = re.compile(r"(.*[\W_])?(title|subject|summary|headline)", re.IGNOR
 # From this mean number of words, repeated words are damped so that they do not drown the rest.
 _LONG = 20
 _FEWEST_TO_SEE_VARIETY = 20
+# An embedding catches nearly all that a short text says, and few of its words match by more than
+# chance. So beside an embedding, words weigh in proportion to the text's length, up to this many.
+_WORDS_TO_EQUAL_MEANING, _LEAST = 100, 0.05
 
 # Prose gets most of the weight if it has more words than the other attributes are worth together.
 # This is each type's worth in words. Dates and categories are worth little, since they usually just
@@ -98,7 +101,21 @@ def defaults(
                 found[name]["weight"] = weight
             if types.get(name) == "datetime":
                 found[name] |= _FADING
+    for name in lengths.keys() & _embedded(schema):
+        share = min(statistics.median(lengths[name]) / _WORDS_TO_EQUAL_MEANING, 1)
+        found[name]["weight"] = float(f"{found[name].get('weight', 1) * max(share, _LEAST):.2g}")
     return {name: parameters for name, parameters in found.items() if parameters}
+
+
+def _embedded(schema: Schema) -> set[str]:
+    """The attributes that an embedding reads beside a measure of their own name."""
+    return {
+        str(attribute)
+        for name, given in schema.measures.items()
+        if isinstance(given, dict) and given.get("kind") == "embedding"
+        for attribute in [given.get("attribute", name)]
+        if attribute != name
+    }
 
 
 def _prose_leads(
@@ -153,4 +170,4 @@ def _word_count(text: str, only_lettered: bool = False) -> int:
 
 
 def _unspaced_words(part: str) -> int:
-    return max(len(words(part)) - len(re.findall(r"[!-/:-@]+", part)), 1)
+    return max(len(whole_words(part)) - len(re.findall(r"[!-/:-@]+", part)), 1)

@@ -3,12 +3,14 @@
 When a model is scored on held-out cases, a case must not be predicted from its own twin.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
 
+from likewise_server.cases.scalars import caseless, composed
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Column, Table
@@ -29,6 +31,12 @@ _CASES_A_VALUE = 5
 # If two random cases share a solution more often than this, a shared solution is no sign of a copy.
 _FEW_SOLUTIONS = 0.05
 _SAMPLE = 20_000
+_APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
+# Marks that change nothing in an answer. Those in 1.5, a.txt, -1, --force and != do.
+_PUNCTUATION = re.compile(
+    r"[,.:;!?](?![\w=/])|(?<=[^\W\d])[,;!?](?=\w)|[\"'`‘’“”„«»()¡¿…\u2013—。、\uff0c\uff01\uff1f\uff1a\uff1b]"
+    r"|(?<=[^\W\d])-(?=[^\W\d])|(?<!\S)-+(?!\S)"
+)
 
 
 def digests(items: Strings) -> Fingerprints:
@@ -50,12 +58,36 @@ def value_keys(column: Column, name: str) -> Fingerprints:
 
 
 def solution_keys(table: Table, schema: Schema) -> Fingerprints:
-    """For each case, a hash of its solution, or 0 if it has none. A set's order does not count."""
+    """For each case, a hash of its solution, or 0 if it has none.
+
+    A set's order does not count, nor does the letter case or punctuation of prose.
+    """
     name = schema.solution or ""
+    if name in schema.types and schema.types[name].is_label:
+        column, is_text = table.column(name), schema.attributes[name] == "text"
+        keys = column.pool.derived.get(
+            ("solution keys", is_text), lambda: _prose_keys(column.pool, is_text)
+        )
+        return keys[np.where(column.present, column.cells, -1)]
     if schema.attributes.get(name) != "set":
         return fingerprints(table, [name])
     sets = (items and sorted({*map(str, items)}) for items in table.composed.column(name).values())
     return np.array([0 if one is None else _digest(repr(one).encode()) for one in sets], np.uint64)
+
+
+def _prose_keys(pool: Strings, is_text: bool) -> Fingerprints:
+    """A hash for each of the pool's texts, and then 0. A category of one word is a code."""
+    texts = (composed(item.decode()) for item in pool.items())
+    plain = (_without_punctuation(t) if is_text or " " in t else t for t in texts)
+    return np.array([*(_digest(text.encode()) for text in plain), 0], np.uint64)
+
+
+def _without_punctuation(text: str) -> str:
+    """
+    >>> _without_punctuation("Don't restart: set x=-1.5, then run `ls -l`!")
+    'dont restart set x=-1.5 then run ls -l'
+    """
+    return " ".join(_PUNCTUATION.sub(" ", _APOSTROPHE.sub("", caseless(text))).split()) or text
 
 
 def originals(

@@ -42,6 +42,7 @@ COMMANDS = {
     "match": "match.match",
     "retain": "retain.retain",
     "delete": "delete.delete",
+    "mcp": "mcp.mcp",
     "audit": "audit.audit",
     "teach": "teach.teach",
     "feedback": "feedback.feedback",

@@ -93,7 +93,25 @@ class Pair:
         return []  # a pair becomes a comparison only when it is matched with another pair
 
 
-Judgement = Triplet | Pick | Ranking | Pair
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Whether a case helped with the anchor's problem."""
+
+    kind: ClassVar = "outcome"
+    case: str
+    helped: bool
+    # From the anchor, under the starting weights, so that learning does not move the scale.
+    distance: float = 0.0
+
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return (self.case,)
+
+    def choices(self) -> Choices:
+        return []  # as for a pair
+
+
+Judgement = Triplet | Pick | Ranking | Pair | Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +199,7 @@ def items_from_json(stored: Mapping[str, Any]) -> tuple[Item, ...]:
     return tuple(items)
 
 
-def _stored_answer(judgement: Judgement) -> str | tuple[str, ...]:
+def _stored_answer(judgement: Judgement) -> str | tuple[Any, ...]:
     """Returns the "answer" field of a stored row, which every kind of judgement has."""
     match judgement:
         case Triplet():
@@ -192,6 +210,8 @@ def _stored_answer(judgement: Judgement) -> str | tuple[str, ...]:
             return ""
         case Pair():
             return "similar" if judgement.similar else "dissimilar"
+        case Outcome():
+            return judgement.helped, judgement.distance
 
 
 def _stored_judgement(kind: str, cases: tuple[str, ...], answer: Any) -> Judgement:
@@ -204,4 +224,6 @@ def _stored_judgement(kind: str, cases: tuple[str, ...], answer: Any) -> Judgeme
             return Ranking(cases)
         case Pair.kind:
             return Pair(cases[0], answer == "similar")
+        case Outcome.kind:
+            return Outcome(cases[0], *answer)
     raise ValueError(f"unknown kind of feedback: {kind}")

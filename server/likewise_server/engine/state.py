@@ -16,7 +16,7 @@ from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings.recipes import Recipe
-from likewise_server.engine.feedback_items import Item
+from likewise_server.engine.feedback_items import Item, Outcome
 from likewise_server.engine.former import FormerCases
 from likewise_server.engine.shared_work import SharedWork
 from likewise_server.errors import (
@@ -152,6 +152,15 @@ class Profile:
     def answer_count(self) -> int:
         """The number of the profile's feedback items, not counting skipped questions."""
         return sum(item.is_answer for item in self.feedback)
+
+    @cached_property
+    def outcomes(self) -> list[Item]:
+        return [item for item in self.feedback if type(item.judgement) is Outcome]
+
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """What has been worked out from this profile's feedback, and goes when that changes."""
+        return {}
 
     @cached_property
     def has_query_anchors(self) -> bool:

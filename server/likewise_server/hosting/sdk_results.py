@@ -37,10 +37,10 @@ def as_predictions(
 def _hits(found: Retrieved) -> Iterator[Hit]:
     _, results, ids, cases = found
     explanations = [
-        (*each[:4], each.distances.ravel().data, each.shares.ravel().data)
-        for each in results.explanations
+        (measures, asked, values, weights, local.ravel().data, shares.ravel().data)
+        for measures, asked, values, weights, local, shares, _ in results.explanations
     ]
-    return make_hits(ids, results.hits.distances.tolist(), cases, explanations)
+    return make_hits(ids, results.hits.distances.tolist(), cases, explanations, results.novelties)
 
 
 def _cited(make: Callable[[], Cited]) -> list[Hit]:
@@ -49,17 +49,19 @@ def _cited(make: Callable[[], Cited]) -> list[Hit]:
 
 
 def _prediction(found: Prediction, revision: int) -> likewise.Prediction:
-    method, version, (value, shares, spread, _), doubt, tied, time, outliers, hits = found
+    estimate, uncertainty = found.estimate, found.uncertainty
     return likewise.Prediction(
-        value,
-        method,
-        {as_key(solution): share for solution, share in shares.values()} if shares else {},
-        spread,
-        partial(_cited, hits) if hits else [],  # type: ignore[arg-type]
-        version,
-        revision,
-        *doubt,
-        tied,
-        [*outliers],
-        time,
+        value=estimate.value,
+        method=found.method,
+        shares={as_key(solution): share for solution, share in estimate.shares.values()},
+        spread=estimate.spread,
+        hits=partial(_cited, found.hits) if found.hits else [],  # type: ignore[arg-type]
+        model_version=found.model_version,
+        revision=revision,
+        interval=uncertainty.interval,
+        candidates=uncertainty.candidates,
+        novelty=uncertainty.novelty,
+        tied=found.tied,
+        outliers=[*found.outliers],
+        time=found.time,
     )

@@ -63,5 +63,5 @@ def coordinate_names(attributes: Sequence[str]) -> Sequence[str]:
 def place_in(values: Mapping[str, Any], attributes: Sequence[str]) -> tuple[float, float] | None:
     """A query's latitude and longitude, unless it lacks either or gives a range or alternatives."""
     place: Any = tuple(map(values.get, attributes)) if attributes[1:] else values.get(attributes[0])
-    is_one = type(place) is tuple and all(type(degrees) is float for degrees in place)
+    is_one = type(place) is tuple and all(isinstance(degrees, float) for degrees in place)
     return place if is_one else None

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.kernels.arrays import Floats, StillCompiling
+from likewise_server.kernels.arrays import Floats, Ints, StillCompiling
 from likewise_server.models.model import rescaled
 from likewise_server.runtime.pacing import paced
-from likewise_server.search import merge, templates
+from likewise_server.search import merge, penalties, templates
 from likewise_server.search.gaps import gaps_to
 from likewise_server.search.index.cases import Selection
 from likewise_server.search.queries import CheckedQueries
@@ -57,8 +57,28 @@ def explained(request: CheckedRequest, queries: CheckedQueries, hits: Hits) -> l
             shares,
             [*map(read.__getitem__, places)],
         )
-        found.append(explanation)
+        found.append(
+            _with_penalties(explanation, request, hits.positions[own])
+            if request.penalties
+            else explanation
+        )
     return found
+
+
+def _with_penalties(plain: Explanation, request: CheckedRequest, positions: Ints) -> Explanation:
+    """If any of the hits has a penalty, adds that as one more measure, which has no weight."""
+    assert request.penalties
+    if not (amounts := request.penalties.at(positions)).any():
+        return plain
+    return Explanation(
+        [*plain.measures, penalties.NAME],
+        [*plain.query_values, None],
+        [*plain.case_values, request.penalties.notes_at(positions)],
+        [*plain.weights, 0.0],
+        np.column_stack([plain.distances, amounts]),
+        np.column_stack([plain.shares, amounts]),
+        [*plain.attributes, [penalties.NAME]],
+    )
 
 
 def _by_kernel(

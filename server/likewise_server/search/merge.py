@@ -1,6 +1,7 @@
 """Joins, splits and cuts lists of hits. The hits of segments are merged here and nowhere else."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def narrowed(radii: Floats, hits: Hits, k: int) -> Floats:
     return radii
 
 
-def come_after(rank: tuple[float, int], distances: Floats, created: Ints) -> Bools:
+def come_after(rank: tuple[Any, Any], distances: Floats, created: Ints) -> Bools:
     return (distances > rank[0]) | ((distances == rank[0]) & (created > rank[1]))  # type: ignore[no-any-return]
 
 

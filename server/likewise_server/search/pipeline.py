@@ -1,4 +1,4 @@
-"""The one way through a search: plan, validate, collect, merge, sift, rerank, explain."""
+"""The one way through a search: plan, check, collect, merge, sift, rerank, explain."""
 
 import os
 import time
@@ -35,9 +35,9 @@ _MOST_SEARCHED, _MOST_HITS, _FEWEST_AT_ONCE = 20_000_000, 100_000, 50
 _MOST_SCANNED = 5_000_000
 
 Chunk = tuple[CheckedQueries, Results]
-# Is called with each chunk's hits and queries, before any of the hits' values are read. It raises
-# an error to stop the search.
-Admit = Callable[[Hits, CheckedQueries], None]
+# Is called with each chunk's results and queries, before any of the hits' values are read. It may
+# drop hits, or raise an error to stop the search.
+Admit = Callable[[Results, CheckedQueries], None]
 
 
 @cache
@@ -68,6 +68,7 @@ def run(plan: SearchPlan, queries: Queries, admit: Admit | None = None) -> Resul
         any(part.approximate for part in parts),
         [explanation for part in parts for explanation in part.explanations],
         next_pages=[page for part in parts for page in part.next_pages],
+        novelties=[novelty for part in parts for novelty in part.novelties],
     )
 
 
@@ -87,7 +88,7 @@ def in_chunks(plan: SearchPlan, queries: Queries, admit: Admit | None = None) ->
         total += len(results.hits.positions)
         request.check_hit_count(total)
         if admit:
-            admit(results.hits, checked)
+            admit(results, checked)
         if request.options.explain:
             results.explanations = explained(request, checked, results.hits)
         yield checked, results

@@ -12,7 +12,7 @@ from likewise_server.cases.batches import OMITTED, Values, as_list
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.cases.strings import Strings
-from likewise_server.errors import InvalidArgument, show
+from likewise_server.errors import InvalidArgument, NotFound, show
 from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.measures.local import comparable_column
 from likewise_server.runtime.limits import Limits
@@ -158,9 +158,14 @@ def checked_queries(
     distance, options = request.distance, request.options
     if isinstance(queries, QueryColumns):
         if distance.has_fixed_terms and not (options.explain or request.rules):
-            like = queries.like and request.cases.positions_of(queries.like, request.name, "like")
-            with suppress(InvalidArgument):  # One by one, the error can name the query at fault.
-                return _CheckedColumns(request, queries, like if queries.like else None)  # type: ignore[arg-type]
+            # One by one, an error can name the query at fault.
+            with suppress(InvalidArgument, NotFound):
+                like = (
+                    request.cases.positions_of(queries.like, request.name, "like")
+                    if queries.like
+                    else None
+                )
+                return _CheckedColumns(request, queries, like)
         queries = [*queries]
     checked = _one_by_one(request, queries, start)
     if distance.has_embeddings and checked:
@@ -185,7 +190,7 @@ def _one_by_one(
                 ruled = [rule.asked(each.values) for each in own.anchors for rule in request.rules]
                 own = own._replace(ruled=ruled)
             checked.append(own)
-    except InvalidArgument as error:
+    except (InvalidArgument, NotFound) as error:
         if start is None:
             raise
         raise error.about_item("Query number", start + len(checked) + 1) from None
@@ -202,6 +207,8 @@ def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> Ch
     if examples:  # A cursor has the examples' values, so paging survives a change to those cases.
         positions = request.cases.find(Strings.of([id_.encode() for id_ in ids])).tolist()
     else:
+        if not stored.keys() >= {*ids}:
+            request.cases.positions_of(ids, request.name, "like")  # raises NotFound
         positions, examples = [stored[id_][0] for id_ in ids], {id_: stored[id_][1] for id_ in ids}
 
     def anchor(id_: str, changes: Mapping[str, Any]) -> Anchor:
@@ -220,7 +227,8 @@ def _with_examples(request: CheckedRequest, query: Query, stored: _Stored) -> Ch
 
 
 def _stored(request: CheckedRequest, ids: Sequence[str]) -> _Stored:
-    positions = request.cases.positions_of(ids, request.name, "like")
+    positions = request.cases.find(Strings.of([id_.encode() for id_ in ids]))
+    ids, positions = [*compress(ids, positions >= 0)], positions[positions >= 0]
     names = request.example_attributes or request.distance.schema.attributes
     columns = request.cases.select(positions).all_values(list(names))
     cases = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

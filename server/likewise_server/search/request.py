@@ -142,10 +142,11 @@ class Options(NamedTuple):
     # A prediction sets this. The hits then include the cases that tie with the last of them, and
     # `Results.vicinity` has at least this many cases.
     vicinity: int | None = None
-    # The service reads these three: it picks the model before a search, and reads the fields after.
+    # The service reads these four: it picks the model before a search, and the rest come after it.
     profile: str = ""
     model: int | None = None
     fields: Sequence[str] | None = None
+    max_novelty: float | None = None
 
 
 class Hits(NamedTuple):
@@ -182,3 +183,4 @@ class Results:
     # With `after`, the rank of each query's last hit and the query's examples, from which its next
     # page goes on. A query that has no more hits has None.
     next_pages: list[tuple[Rank, Examples] | None] = field(default_factory=list)
+    novelties: list[float] = field(default_factory=list)  # with `max_novelty`, one for each hit

@@ -13,6 +13,7 @@ from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance, Part
 from likewise_server.runtime.limits import Limits
 from likewise_server.search.index.cases import Cases
+from likewise_server.search.penalties import Penalties
 from likewise_server.search.request import (
     DEFAULT_K,
     FIRST_PAGE,
@@ -57,6 +58,7 @@ class CheckedRequest(NamedTuple):
     after: tuple[float, int]  # a `Rank` as a plain tuple, which is what the kernel takes
     limits: Limits | None  # None for the searches that the server makes for itself
     replies_with_hits: bool = True
+    penalties: Penalties | None = None
 
     @property
     def wants_all(self) -> bool:
@@ -94,6 +96,10 @@ def check_options(options: Options, limits: Limits | None = None) -> None:
     if not 0 <= options.diversity <= 1:
         raise InvalidArgument(
             f"diversity is {options.diversity}, but it must be from 0 to 1.", "diversity"
+        )
+    if (novelty := options.max_novelty) is not None and not 0 <= novelty <= 1:
+        raise InvalidArgument(
+            f"max_novelty is {novelty}, but it must be from 0 to 1, as 0.8 is.", "max_novelty"
         )
     if limits:
         limits.check("k", k or 0, "k is {}")

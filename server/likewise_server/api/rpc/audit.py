@@ -26,7 +26,9 @@ class AuditCalls:
         audit, basis = self._audit(request)
         response = pb.FindSuspectsResponse(**basis)
         for suspect in paced(audit.suspects(optional(request, "limit", _DEFAULT_LIMIT))):
-            message = response.suspects.add(id=suspect.id, score=suspect.score)
+            message = response.suspects.add(
+                id=suspect.id, score=suspect.score, tried=suspect.tried, helped=suspect.helped
+            )
             write_value(message.solution, suspect.solution)
             write_value(message.suggested, suspect.suggested)
             for case_id, distance, solution in suspect.neighbours:

@@ -18,7 +18,7 @@ from likewise_server.api.rpc.retrieval import (
 from likewise_server.engine.journal import Journal
 from likewise_server.errors import Error
 from likewise_server.search.request import Query
-from likewise_server.service.queries.pages import first_pages
+from likewise_server.service.queries.pages import pages_of
 from likewise_server.service.queries.retrieval import most_at_once
 
 
@@ -57,7 +57,7 @@ def answer(journal: Journal, batch: Batch, request: Any) -> Sequence[pb.Outcome 
     kind, places, queries = batch
     base = (state := journal.state).case_base(request.case_base)
     if kind == "retrieve":
-        found = first_pages(base, state.revision, retrieval_for(base, request), queries)
+        found = pages_of(base, state.revision, retrieval_for(base, request), queries)
         cursors = [cursor() if cursor else "" for cursor in found.cursors]
         return [pb.BatchOutcome(places=places, batch=batch_response(found), cursors=cursors)]
     outcomes = [

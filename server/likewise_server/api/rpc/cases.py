@@ -135,8 +135,8 @@ class CaseCalls:
     def RetainCase(self, request: pb.RetainCaseRequest) -> pb.RetainCaseResponse:
         name, case = request.case_base, dict(sorted(read_values(request.case).items()))
         radius = None if request.always else request.unless_within
-        once = identity(request)
-        reply = retaining.retain(self._journal, name, case, radius, request.profile, once)
+        once, where = identity(request), read_json(request.where, "where")
+        reply = retaining.retain(self._journal, name, case, radius, where, request.profile, once)
         warnings = notes.on_write(self._journal.state, name, [batch_of([case])])
         return pb.RetainCaseResponse(**reply, notes=warnings)
 

@@ -13,6 +13,7 @@ from likewise_server.engine.feedback_items import (
     Answer,
     Item,
     Judgement,
+    Outcome,
     Pair,
     Pick,
     Ranking,
@@ -142,8 +143,12 @@ def _statement(item: pb.FeedbackItem, number: int) -> Statement:
             if not item.pair.HasField("similar"):
                 raise invalid("the pair does not say whether it is similar.")
             judgement = Pair(item.pair.b, item.pair.similar)
+        case "outcome":
+            if not item.outcome.HasField("helped"):
+                raise invalid("the outcome does not say whether the case helped.")
+            judgement = Outcome(item.outcome.case, item.outcome.helped)
         case None:
-            raise invalid("it has no triplet, pick, ranking or pair.")
+            raise invalid("it has no triplet, pick, ranking, pair or outcome.")
     said = getattr(item, kind)
     anchor, query = (
         (said.a, {}) if kind == "pair" else (said.anchor or None, read_values(said.query))
@@ -175,6 +180,8 @@ def _write_item(message: pb.FeedbackItem, item: Item) -> None:
             message.ranking.CopyFrom(pb.Ranking(anchor=anchor, order=order))
         case Pair(other, similar):
             message.pair.CopyFrom(pb.Pair(a=anchor, b=other, similar=similar))
+        case Outcome(case, helped):
+            message.outcome.CopyFrom(pb.CaseOutcome(anchor=anchor, case=case, helped=helped))
     if item.anchor is None:
         values, examples = item.query
         query = values | ({LIKE: [*examples]} if examples else {})

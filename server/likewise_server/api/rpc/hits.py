@@ -44,6 +44,8 @@ def batch_response(pages: Pages) -> pb.BatchRetrieveResponse:
 def write_hit_columns(message: pb.HitColumns, found: Retrieved) -> None:
     message.ids.extend(found.ids)
     message.distances.extend(found.results.hits.distances.tolist())
+    if found.results.novelties:
+        message.novelties.extend(found.results.novelties)
     write_columns(message.cases, found.cases)
     for explanation in found.results.explanations:
         _write_explanation(message.explained.add(), explanation, found)
@@ -53,6 +55,8 @@ def hit_messages(found: Retrieved) -> Iterator[pb.Hit]:
     """Yields a message for each hit of a single query."""
     for place, distance in enumerate(found.results.hits.distances.tolist()):
         hit = pb.Hit(id=found.ids[place], distance=distance, similarity=max(0, 1 - distance))
+        if found.results.novelties:
+            hit.novelty = found.results.novelties[place]
         write_values(hit.case, {name: values[place] for name, values in found.cases.items()})
         for explanation in found.results.explanations:
             _write_contributions(hit.explanation, explanation, place)

@@ -66,7 +66,8 @@ def _predictor(base: CaseBase, request: Request) -> Predictor:
 
 
 def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:
-    response.method, response.model_version, estimate, doubt, response.tied, *_ = found
+    response.method, response.model_version = found.method, found.model_version
+    response.tied, estimate, doubt = found.tied, found.estimate, found.uncertainty
     write_value(response.value, estimate.value)
     for value, share in estimate.shares.values():
         write_value(response.votes.add(share=share).value, value)

@@ -12,7 +12,7 @@ from likewise_server.errors import InvalidArgument
 from likewise_server.runtime.limits import current_limits
 from likewise_server.runtime.pacing import paced
 from likewise_server.search.request import FIRST_PAGE, Options, Queries, Query, Rank, queries_in
-from likewise_server.service.queries.pages import Pages, first_pages, next_page
+from likewise_server.service.queries.pages import Pages, next_page, pages_of
 from likewise_server.service.queries.retrieval import Retrieval, compare, retrieve
 from likewise_server.service.service import Service
 
@@ -33,7 +33,7 @@ class RetrievalCalls:
             found = next_page(self._journal, request.case_base, query, options, request.after)
         else:
             base = state.case_base(request.case_base)
-            found = first_pages(base, state.revision, retrieval_for(base, request), [query])
+            found = pages_of(base, state.revision, retrieval_for(base, request), [query])
         return self._encode(found, request)
 
     def BatchRetrieve(self, request: pb.BatchRetrieveRequest, include_missing: bool = False) -> Any:
@@ -63,7 +63,7 @@ def retrieval_for(base: CaseBase, request: pb.RetrieveRequest) -> Retrieval:
 
 
 def options_key(request: Any) -> tuple[type, bytes]:
-    """A key that is equal for requests that differ only in their queries."""
+    """A key that is equal for requests that differ only in their query's values and `like`."""
     options = type(request)()
     options.CopyFrom(request)
     for name in ("query", "like", "more_like"):
@@ -117,6 +117,7 @@ def read_retrieval_options(request: Any, after: Rank | None = None) -> Options:
         exact=not request.approximate,
         distinct=optional(request, "distinct"),
         diversity=request.diversity,
+        max_novelty=optional(request, "max_novelty"),
         after=after,
     )
 

@@ -187,6 +187,7 @@ def _hit_object(hit: Hit) -> dict[str, Any]:
     if hit.weight is not None:  # The hit is part of a prediction.
         names += ["weight", "adjusted", "adjustments", "factors"]
         names += [name for name in ("kilometres", "days") if getattr(hit, name) is not None]
+    names += [] if hit.novelty is None else ["novelty"]
     written = {name: getattr(hit, name) for name in names}
     if hit.explanation is not None:
         written["explanation"] = [

@@ -1,5 +1,6 @@
 """`likewise audit`."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -71,6 +72,9 @@ def _findings(
                 found.redundant = cases.redundant(**asked)
         except (likewise.FailedPrecondition, likewise.ResourceExhausted) as reason:
             found.why_no_redundant = str(reason)
+    else:
+        with suppress(likewise.FailedPrecondition):  # It has no outcomes either.
+            found.suspects = cases.suspects(limit, **asked)
     return found
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from likewise_server.cli import options
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, feedback_files
-from likewise_server.cli.files.feedback_files import Item
 from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import (
     brief,
@@ -26,6 +25,7 @@ from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
+    from likewise._feedback import Item
 
 _NOTES_SHOWN = 10
 
@@ -37,7 +37,7 @@ def feedback(
         list[str] | None,
         argument(
             "FILE",
-            "Triplets, picks, rankings and pairs, in any format that `import` reads; "
+            "Triplets, picks, rankings, pairs and outcomes, in any format that `import` reads; "
             "or after --delete, items' ids.",
         ),
     ] = None,
@@ -48,6 +48,12 @@ def feedback(
         str | None, option("--closer ID", "The case that is more like the anchor.")
     ] = None,
     farther: Annotated[str | None, option("--farther ID", "The case that is less like it.")] = None,
+    helped: Annotated[
+        str | None, option("--helped ID", "A case that helped with the anchor's problem.")
+    ] = None,
+    failed: Annotated[
+        str | None, option("--failed ID", "A case that did not help with it.")
+    ] = None,
     source: Annotated[
         str | None, option("--source NAME", "Who says so; or whose items to list or export.")
     ] = None,
@@ -76,12 +82,12 @@ def feedback(
 
     ids = _item_ids(arguments or []) if delete else None
     files = [] if delete else list(map(Path, arguments or []))
-    triplet = (anchor, closer, farther)
-    tasks = [*files, any(triplet), list_items, export, delete, delete_source is not None]
-    if sum(map(bool, tasks)) != 1 or any(triplet) != all(triplet):
+    is_said = bool(anchor) and bool(closer) == bool(farther) != bool(helped or failed)
+    tasks = [*files, is_said, list_items, export, delete, delete_source is not None]
+    if sum(map(bool, tasks)) != 1 or is_said != any((anchor, closer, farther, helped, failed)):
         raise InvalidArgument(
-            "Give one of: a FILE; all of --anchor, --closer and --farther; --list; --export; "
-            "--delete; --delete-source."
+            "Give one of: a FILE; all of --anchor, --closer and --farther; --anchor with --helped "
+            "or --failed; --list; --export; --delete; --delete-source."
         )
     with opened(server, name, profile) as cases:
         if list_items:
@@ -91,9 +97,13 @@ def feedback(
             _export(cases.list_feedback(source), export, yes=yes, as_json=as_json)
             return
         result: dict[str, object]
-        if anchor and closer and farther:
-            item = likewise.Triplet({"$like": anchor} if anchor[1:] else anchor[0], closer, farther)
-            result, done = {"ids": cases.feedback(item, source)}, "Stored 1 triplet."
+        if anchor:
+            asked = {"$like": anchor} if anchor[1:] else anchor[0]
+            tried = [(helped, True), (failed, False)]
+            items: list[Item] = [likewise.Outcome(asked, *each) for each in tried if each[0]]  # type: ignore[arg-type]
+            items += [likewise.Triplet(asked, closer, farther)] if closer and farther else []
+            kinds = counted(len(items), type(items[0]).__name__.lower())
+            result, done = {"ids": cases.feedback(items, source)}, f"Stored {kinds}."
         elif files:
             stored, kinds = _store_file(cases, files[0], source, settings)
             result, done = {"ids": stored}, f"Stored {kinds}."
@@ -171,7 +181,7 @@ def _store_file(
     return ids, ", ".join(counted(count, kind) for kind, count in kinds.items()) or "nothing"
 
 
-def _export(items: list[Item], path: Path, *, yes: bool, as_json: bool) -> None:
+def _export(items: "list[Item]", path: Path, *, yes: bool, as_json: bool) -> None:
     feedback_files.refuse_to_replace_other_files(path)
     if not yes:
         confirm_replacing(path)
@@ -180,7 +190,7 @@ def _export(items: list[Item], path: Path, *, yes: bool, as_json: bool) -> None:
     say_outcome(as_json, {"file": str(path), "item_count": len(items)}, done)
 
 
-def _list(items: list[Item], *, as_json: bool) -> None:
+def _list(items: "list[Item]", *, as_json: bool) -> None:
     if as_json:
         say_json(
             [{"id": item.id, "token": item.token} | feedback_files.as_row(item) for item in items]
@@ -192,11 +202,11 @@ def _list(items: list[Item], *, as_json: bool) -> None:
         say_table(["id", "time (UTC)", "source", "feedback"], rows, wrap=True)
 
 
-def _sender(item: Item) -> str:
+def _sender(item: "Item") -> str:
     return f"{item.source or '-'}{f' (token {item.token})' if item.token else ''}"
 
 
-def _in_words(item: Item) -> str:
+def _in_words(item: "Item") -> str:
     import likewise
 
     if isinstance(item, likewise.Pair):
@@ -204,6 +214,8 @@ def _in_words(item: Item) -> str:
     if isinstance(item, likewise.Pick):
         chosen = " and ".join(item.chosen) if isinstance(item.chosen, list) else item.chosen
         said = f"picked {chosen or 'none'} from {', '.join(map(str, item.shown))}"
+    elif isinstance(item, likewise.Outcome):
+        said = f"{item.case} {'helped' if item.helped else 'did not help'}"
     elif isinstance(item, likewise.Ranking):
         said = f"ranked {', '.join(map(str, item.order))}"
     else:

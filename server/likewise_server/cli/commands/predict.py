@@ -79,6 +79,8 @@ def predict(
         raise InvalidArgument("--output writes the answers to a --file of queries, to a .csv file.")
     if output and file and output.exists() and file.exists() and output.samefile(file):
         raise InvalidArgument("--output would replace the --file of queries. Name another file.")
+    if no_hits and not file:
+        raise InvalidArgument("--no-hits is for a --file of queries.")
     if report and report.exists() and not report.is_dir():
         raise InvalidArgument(f"--report takes a folder, and {report} is a file.")
     with opened(server, name, profile) as cases:
@@ -165,7 +167,12 @@ def _answer_file(
     elif len(table):
         unit, solution = table.source.unit, info.schema["solution"]
         predictions.say_predictions(
-            list(with_progress()), unit, info.id_column, solution, how["coverage"]
+            list(with_progress()),
+            unit,
+            info.id_column,
+            solution,
+            how["coverage"],
+            is_number=info.schema["attributes"][solution] == "number",
         )
     else:
         say(f"{label(table.source.path)} has no queries.")

@@ -31,6 +31,10 @@ def query(
     file: options.QueryFile = None,
     k: Annotated[int | None, option("-k N", "The most hits: 10, or all within --radius.")] = None,
     radius: Annotated[float | None, option("--radius R", "The greatest distance of a hit.")] = None,
+    max_novelty: Annotated[
+        float | None,
+        option("--max-novelty SHARE", "Drop hits that are no match: 0.8 answers 8 in 10 queries."),
+    ] = None,
     where: options.Where = None,
     earlier: options.Earlier = False,
     within: options.Within = None,
@@ -81,6 +85,7 @@ def query(
         how: dict[str, Any] = {
             "k": k,
             "radius": radius,
+            "max_novelty": max_novelty,
             "where": terms.parse_filter(where, types),
             "earlier": earlier,
             "within": terms.parse_within(within, info.schema),
@@ -195,6 +200,7 @@ def _note_if_unknown(cases: "likewise.CaseBase", asked: dict[str, Any], attribut
 
 def hit_as_json(hit: "likewise.Hit") -> dict[str, Any]:
     found = {"id": hit.id, "distance": hit.distance, "similarity": hit.similarity, "case": hit.case}
+    found |= {} if hit.novelty is None else {"novelty": hit.novelty}
     return found | ({"explanation": [*map(asdict, hit.explanation)]} if hit.explanation else {})
 
 

@@ -19,6 +19,7 @@ def retain(
             "--unless-within DISTANCE", "Do not keep it if a case this near has the same solution."
         ),
     ] = 0.0,
+    where: options.Where = None,
     profile: options.Profile = None,
     server: options.Server = options.DEFAULT_SERVER,
     as_json: options.Json = False,
@@ -29,8 +30,9 @@ def retain(
     """
     with opened(server, name, profile) as cases:
         info = cases.info()
-        case = terms.parse_query(values, case_files.types_of(info), info.schema)
-        kept = cases.retain(case, unless_within)
+        types = case_files.types_of(info)
+        case = terms.parse_query(values, types, info.schema)
+        kept = cases.retain(case, unless_within, where=terms.parse_filter(where, types))
     if as_json:
         say_json({"id": kept})
     elif kept:

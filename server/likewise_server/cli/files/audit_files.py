@@ -57,7 +57,8 @@ def _in_order(found: Findings) -> Iterator[Finding]:
     for one in found.suspects:
         nearest = [neighbour.id for neighbour in one.neighbours]
         cells = {"suggested": one.suggested, "score": round(one.score, 3), "neighbours": nearest}
-        yield one.id, {"finding": "suspect", **cells}
+        record = f", helped {one.helped} of {one.tried}" if one.tried else ""
+        yield one.id, {"finding": f"suspect{record}", **cells}
     yield from _duplicates(found, "duplicate", disagrees=False)
     for case_id in found.redundant or ():
         yield case_id, {"finding": "redundant"}

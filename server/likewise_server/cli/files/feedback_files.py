@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from likewise_server.errors import Error, InvalidArgument, show, suggest
 from likewise_server.files import writing
@@ -12,10 +12,8 @@ from likewise_server.files.opening import label, plain_name
 from likewise_server.files.values.cells import to_json
 
 if TYPE_CHECKING:
-    import likewise
+    from likewise._feedback import Item
     from likewise_server.files.table import FileTable
-
-Item: TypeAlias = "likewise.Triplet | likewise.Pick | likewise.Ranking | likewise.Pair"
 
 COLUMNS = {
     "kind": "category",
@@ -30,6 +28,8 @@ COLUMNS = {
     "a": "category",
     "b": "category",
     "similar": "boolean",
+    "case": "category",
+    "helped": "boolean",
     "source": "category",
     "time": "datetime",
     "seen": "json",
@@ -40,11 +40,12 @@ NEEDED = {
     "pick": ["anchor", "chosen", "shown"],
     "ranking": ["anchor", "order"],
     "pair": ["a", "b", "similar"],
+    "outcome": ["anchor", "case", "helped"],
 }
 _EXPECTED = "Feedback has the columns " + "; or ".join(map(", ".join, NEEDED.values())) + "."
 
 
-def items_of(table: "FileTable") -> list[tuple[int, Item]]:
+def items_of(table: "FileTable") -> "list[tuple[int, Item]]":
     """The line number and the feedback item of each row. The table must have been read
     with SCHEMA.
     """
@@ -65,7 +66,7 @@ def items_of(table: "FileTable") -> list[tuple[int, Item]]:
     return items
 
 
-def _item(row: dict[str, Any]) -> Item:
+def _item(row: dict[str, Any]) -> "Item":
     import likewise
 
     if "query" in row:
@@ -110,7 +111,7 @@ def _kind_of(row: dict[str, Any]) -> str:
     return max(NEEDED, key=lambda kind: len(row.keys() & NEEDED[kind][1:]))
 
 
-def as_row(item: Item) -> dict[str, Any]:
+def as_row(item: "Item") -> dict[str, Any]:
     """The row for a feedback item, in the form that `items_of` reads back."""
     row = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(row.get("anchor"), dict):
@@ -118,7 +119,7 @@ def as_row(item: Item) -> dict[str, Any]:
     return {name: row[name] for name in COLUMNS if row.get(name) is not None}
 
 
-def write(path: Path, items: Iterable[Item]) -> None:
+def write(path: Path, items: "Iterable[Item]") -> None:
     """Writes CSV if the name ends in .csv, and else JSON Lines."""
     rows: Iterator[dict[str, Any]] = map(as_row, items)
     with writing.replacing(path) as file:

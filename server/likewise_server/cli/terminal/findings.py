@@ -27,6 +27,8 @@ def say_all(found: Findings) -> None:
     say()
     _say_duplicates(found)
     say()
+    if not found.solution and found.suspects:
+        return _say_suspects(found)
     if not found.solution:
         say_paragraph("The case base has no solution, so no case can be suspect or redundant.")
         return
@@ -65,15 +67,25 @@ def _say_suspects(found: Findings) -> None:
     cases = (
         f"the first {counted(count, 'case')}" if count == found.limit else counted(count, "case")
     )
+    reasons = [f"whose {found.solution} the neighbours contradict"] if found.solution else []
+    reasons += ["that seldom helped"] * any(suspect.tried for suspect in found.suspects)
     say_paragraph(
-        f"Suspects: {cases} whose {found.solution} the neighbours contradict. An unusual case "
-        "is listed as well as a wrong one."
+        f"Suspects: {cases} {' or '.join(reasons)}. An unusual case is listed as well as a "
+        "wrong one."
     )
     rows = []
     for suspect in found.suspects[:_ROWS]:
         solutions = brief(suspect.solution), brief(suspect.suggested)
         nearest = _first([neighbour.id for neighbour in suspect.neighbours])
-        rows.append([suspect.id, *solutions, f"{suspect.score:.2f}", nearest])
+        record = f"helped {suspect.helped} of {suspect.tried}" if suspect.tried else ""
+        rows.append(
+            [
+                suspect.id,
+                *solutions,
+                f"{suspect.score:.2f}",
+                "; ".join(filter(None, [record, nearest])),
+            ]
+        )
     say_table(["id", "has", "suggested", "score", "nearest"], rows)
 
 

@@ -47,7 +47,10 @@ def say_hits(
         + [_cut(brief(hit.case.get(name))) for hit in result]
         for name in names
     ]
-    rest = say_what_fits([ids, distances], columns)
+    fixed = [ids, distances]
+    if result[0].novelty is not None:
+        fixed.append(["novelty", "", *(f"{hit.novelty:.2f}" for hit in result)])
+    rest = say_what_fits(fixed, columns)
     while show_all and rest:
         say()
         rest = say_what_fits([ids], rest)

@@ -79,12 +79,12 @@ def say_predictions(
     id_column: str,
     solution: str,
     coverage: float | None,
+    *,
+    is_number: bool,
 ) -> None:
     """Prints a row for each query of a file, with as many of its values as fit."""
     lines, queries, found = zip(*answers, strict=True)
-    is_numeric = any(each.spread is not None for each in found) or any(
-        hit.adjusted is not None for each in found for hit in each.hits
-    )
+    is_numeric = is_number and not any(each.shares for each in found)
     rounding = Rounding.of(each.value for each in found)
     shown = rounding.shown if is_numeric else lambda value: cut(brief(value), 24)
     columns = [["predicted", *(shown(each.value) for each in found)]]

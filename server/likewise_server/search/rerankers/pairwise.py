@@ -27,6 +27,7 @@ class PairwiseOrder:
         options = request.options
         needs_distances = {
             "radius": options.radius is not None,
+            "max_novelty": options.max_novelty is not None,
             "distinct": options.distinct is not None,
             "diversity": options.diversity,
             "unlike": any(query.unlike for query in elaborate),

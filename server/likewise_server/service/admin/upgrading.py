@@ -4,6 +4,7 @@ The fits change in place, so every model keeps its number and what it has learne
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -24,6 +25,8 @@ from likewise_server.service.writes import fitting
 # A scale this many times too large was fitted on a wild value. One such value stretches a scale at
 # least this much, even among two million cases.
 _STRETCHED = 100
+# Earlier releases found other words in text that is not ASCII, or has names such as a_b or C#.
+_SPLIT_ANEW = re.compile(rb"[\x80-\xff_#]|\+\+|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 
 def upgrade(journal: Journal) -> None:
@@ -76,8 +79,7 @@ def _corrected(base: CaseBase, fit: Fit, name: str, column: Callable[[str], Colu
     if fit.number < 0 or measure.needs_fit or not fit.suits(base.schema) or base.fit.absent:
         return measure
     columns = [column(attribute) for attribute in measure.attributes]
-    if isinstance(measure, OnWords) and columns[0].pool.array.max(initial=0) > 127:
-        # Earlier releases split non-ASCII text into words wrongly.
+    if isinstance(measure, OnWords) and _SPLIT_ANEW.search(columns[0].pool.data):
         return fitted(measure, base.schema, columns)
     declared = measures_of(base.schema).get(name)
     if isinstance(measure, Scaled) and type(declared) is type(measure) and declared.needs_fit:

@@ -62,7 +62,7 @@ class Calibrations:
         A soft constraint may say almost nothing, so it counts as a missing value. A query with
         several example cases gets nothing, since it has no single true solution.
         """
-        (_, cases, distance, _), queries = self._snapshot, neighbours.queries
+        cases, distance, queries = self._snapshot.cases, self._snapshot.distance, neighbours.queries
         schema, present = distance.schema, queries.present(distance.attributes)
         latest = cases.latest(schema.time, schema.solution or "") if schema.time else None
         vicinities = Vicinity.of_each(neighbours, adjusted, latest)

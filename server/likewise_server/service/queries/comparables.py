@@ -32,21 +32,25 @@ class Separations(NamedTuple):
         time = schema.time if schema.attributes.get(schema.time or "") == "datetime" else None
         if not (places or time):
             return cls()
-        queries = [{} if q.anchors[1:] else q.anchors[0].values for q in neighbours.queries]
-        numbers, counts = neighbours.selection.numbers, neighbours.hits.counts
+        queries, numbers = neighbours.queries, neighbours.selection.numbers
+        is_one = [True] * len(queries) if queries.is_plain else [not q.anchors[1:] for q in queries]
         kilometres = days = None
         if attributes := next(iter(places.values()), None):
-            own = np.array([place_in(query, attributes) or (np.nan,) * 2 for query in queries])
-            starts, ends = (
-                own.repeat(counts, axis=0),
-                np.column_stack([*map(numbers, coordinate_names(attributes))]),
+            rows = (
+                dict(zip(attributes, row, strict=True))
+                for row in zip(*queries.columns(attributes), strict=True)
             )
+            own = np.array([place_in(row, attributes) or (np.nan, np.nan) for row in rows])
+            starts = np.where(is_one, own.T, np.nan).T[neighbours.owners]
+            ends = np.column_stack([*map(numbers, coordinate_names(attributes))])
             kilometres = np.where(
-                np.isnan(starts + ends).any(axis=1), np.nan, sphere.arcs(starts, ends)
+                np.isnan(starts + ends).any(axis=1),
+                np.nan,
+                sphere.arcs(np.ascontiguousarray(starts), ends),
             )
         if time:
-            times = [at if type(at := query.get(time)) is float else np.nan for query in queries]
-            days = (np.repeat(times, counts) - numbers(time)) / _DAY
+            times = np.where(is_one, queries.numbers([time])[0], np.nan)
+            days = (times[neighbours.owners] - numbers(time)) / _DAY
         return cls(kilometres, days)
 
 
@@ -74,17 +78,6 @@ class Comparables(NamedTuple):
     weighted: WeightedHits
     weights: Floats
     separations: Separations
-
-    @classmethod
-    def of(
-        cls,
-        found: Retrieved,
-        hits: Neighbours,
-        places: Ints,
-        weighted: WeightedHits,
-        weights: Floats,
-    ) -> "Comparables":
-        return cls(found, places, hits.starts, weighted, weights, Separations.of(hits))
 
     def of_query(self, number: int) -> Cited:
         """`number` counts only the queries that have hits."""

@@ -86,7 +86,8 @@ class _Given(NamedTuple):
         askable = [place for place, query in enumerate(queries) if _can_ask(base, version, query)]
         predictor = Predictor.of(base, Options(), "", coverage, version)
         found = predictor.predict(base, [queries[place] for place in askable], hits=False)
-        for place, (_, _, estimate, offered, *_) in zip(askable, found, strict=True):
+        for place, prediction in zip(askable, found, strict=True):
+            estimate, offered = prediction.estimate, prediction.uncertainty
             if estimate.value is not None:
                 estimates[place] = estimate
             if offered.interval or offered.candidates:

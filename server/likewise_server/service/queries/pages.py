@@ -22,7 +22,7 @@ class Pages(NamedTuple):
     cursors: Sequence[Callable[[], str] | None] = ()
 
 
-def first_pages(
+def pages_of(
     base: CaseBase, revision: int, retrieval: Retrieval, queries: Sequence[Query]
 ) -> Pages:
     """The retrieval's `options.after` is `FIRST_PAGE`, unless it goes on from a cursor."""
@@ -47,7 +47,7 @@ def next_page(journal: Journal, name: str, query: Query, options: Options, after
     base = state.case_base(name)
     _check(base, query, options, cursor)
     retrieval = Retrieval.of(base, options._replace(after=cursor.after, model=cursor.model))
-    return first_pages(base, state.revision, retrieval, [query._replace(examples=cursor.examples)])
+    return pages_of(base, state.revision, retrieval, [query._replace(examples=cursor.examples)])
 
 
 def _cursor(uid: str, options: Options, query: Query, *seen: Any) -> str:

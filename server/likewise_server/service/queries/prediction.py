@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
-from likewise_server.kernels.arrays import Floats
+from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.models.distance import Distance
 from likewise_server.reuse.calibration import Uncertainty, vicinity_size
 from likewise_server.reuse.estimates import NO_ESTIMATE, Estimate
 from likewise_server.reuse.held_out import nearest_distances
@@ -23,7 +23,7 @@ from likewise_server.search.pipeline import in_chunks
 from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Options, Queries, Query, QueryColumns, Results, Snapshot
 from likewise_server.service.queries.calibrations import Calibrations
-from likewise_server.service.queries.comparables import Cited, Comparables
+from likewise_server.service.queries.comparables import Cited, Comparables, Separations
 from likewise_server.service.queries.replies import ReplySize
 from likewise_server.service.queries.retrieval import Retrieval, count_search
 
@@ -31,10 +31,10 @@ from likewise_server.service.queries.retrieval import Retrieval, count_search
 class Prediction(NamedTuple):
     method: str
     model_version: int
+    tied: int  # how many cases are as near as the last hit
+    time: Any  # the time that it is for, if any
     estimate: Estimate = NO_ESTIMATE
     uncertainty: Uncertainty = Uncertainty()
-    tied: int = 0  # how many cases are as near as the last hit
-    time: Any = None  # the time that it is for, if any
     outliers: Sequence[str] = ()  # the ids of the hits that count little
     hits: Callable[[], Cited] | None = None  # None if there are none, or they are not wanted
 
@@ -93,63 +93,76 @@ class Predictor(NamedTuple):
 
     def predict(self, base: CaseBase, queries: Queries, hits: bool = True) -> Iterator[Prediction]:
         """Yields a prediction for each query. They are computed on arrays, a chunk at a time."""
-        options, (_, _, plan, fields, explained) = self.options, self.retrieval
+        options, (_, _, plan, fields, explained, _) = self.options, self.retrieval
         assert plan
         has_rules = options.earlier or (
             type(options.within) is dict and base.schema.time in options.within
         )
         if base.schema.time and (self.snapshot.distance.has_learned_solution or has_rules):
-            queries = _dated(base, queries)
+            queries = _dated(base, self.snapshot.distance, queries)
         if not hits:  # The reply has no hits to limit or explain.
             plan = plan._replace(request=plan.request.without_hits())
         admit, start = ReplySize(base, fields, explained).add_hits if hits else None, 0
         for checked, results in in_chunks(plan, queries, admit):
             count_search(base, results)
             given = queries[start : (start := start + len(checked))]
-            yield from self._of_chunk(base, given, checked, results, hits)
+            yield from self._of_chunk(base, given, checked, results, with_hits=hits)
 
     def _of_chunk(
-        self, base: CaseBase, given: Queries, queries: CheckedQueries, results: Results, cites: bool
-    ) -> list[Prediction]:
+        self,
+        base: CaseBase,
+        given: Queries,
+        queries: CheckedQueries,
+        results: Results,
+        *,
+        with_hits: bool,
+    ) -> Iterator[Prediction]:
         assert results.vicinity and self.retrieval.plan
-        method, distance = self.method, self.retrieval.plan.request.distance
-        whose, times = (method.name, self.version.number), _times(base, queries)
+        distance, version = self.retrieval.plan.request.distance, self.version.number
         vicinity, places = Neighbours.of(base.cases, distance, queries, results.vicinity)
-        unanswered = [Prediction(*whose, time=time) for time in times if len(places) < len(times)]
-        if not vicinity:
-            return unanswered
-        hits = (
-            vicinity
-            if results.hits is results.vicinity
-            else vicinity.first(results.hits.counts[places])
+        answers = (
+            self._answers(base, given, results, vicinity, places, with_hits) if vicinity else ()
         )
+        by_place = dict(zip(places.tolist(), answers, strict=True))
+        for place, time in enumerate(_times(base, queries)):
+            yield Prediction(
+                self.method.name, version, results.tied[place], time, *by_place.get(place, ())
+            )
+
+    def _answers(
+        self,
+        base: CaseBase,
+        given: Queries,
+        results: Results,
+        vicinity: Neighbours,
+        places: Ints,
+        with_hits: bool,
+    ) -> Iterator[tuple[Estimate, Uncertainty, Sequence[str], Callable[[], Cited] | None]]:
+        """The last fields of a `Prediction`, for the queries at `places`, which have hits."""
+        method, hits = self.method, vicinity
+        if results.hits is not results.vicinity:
+            hits = vicinity.first(results.hits.counts[places])
         weighted, adjusted = method.weigh_vicinity(hits)
         estimates, weights = method.estimate(hits, weighted)
-        doubts = [Uncertainty()] * len(places)
+        uncertainties, comparables = [Uncertainty()] * len(places), None
         if self.coverage:
             calibrations = Calibrations(base, self.version, self.snapshot, self.options)
             nearest = self._nearest_distances(given, places.tolist(), vicinity)
-            doubts = calibrations.uncertainties(
+            uncertainties = calibrations.uncertainties(
                 vicinity, adjusted, estimates, nearest, self.method_name, self.coverage
             )
-        cited: Any = repeat(None)
-        if cites:
-            retrieved = self.retrieval.with_cases(base, results)
-            comparables = Comparables.of(retrieved, hits, places, weighted, weights)
-            cited = (partial(comparables.of_query, number) for number in range(len(places)))
-        found = [
-            Prediction(*whose, estimate, doubt, results.tied[place], times[place], (), own)
-            for place, estimate, doubt, own in zip(
-                places.tolist(), map(method.reported, estimates), doubts, cited, strict=False
+        if with_hits:
+            found = self.retrieval.with_cases(base, results)
+            comparables = Comparables(
+                found, places, hits.starts, weighted, weights, Separations.of(hits)
             )
-        ]
         for number, estimate in enumerate(estimates):
+            outliers = []
             if estimate.outliers:
-                positions = hits.hits.positions[hits.starts[number] + np.array(estimate.outliers)]
-                found[number] = found[number]._replace(outliers=base.cases.select(positions).ids())
-        for place, prediction in zip(places.tolist(), found if unanswered else (), strict=False):
-            unanswered[place] = prediction
-        return unanswered or found
+                own = hits.starts[number] + np.array(estimate.outliers)
+                outliers = base.cases.select(hits.hits.positions[own]).ids()
+            cited = comparables and partial(comparables.of_query, number)
+            yield method.reported(estimate), uncertainties[number], outliers, cited
 
     def _nearest_distances(self, given: Queries, places: list[int], near: Neighbours) -> Floats:
         """The distances that novelty goes by: real numbers, and without the soft constraints."""
@@ -179,18 +192,18 @@ def _times(base: CaseBase, queries: CheckedQueries) -> list[Any]:
     return [schema.time_at(number) if number == number else None for number in numbers.tolist()]
 
 
-def _dated(base: CaseBase, queries: Queries) -> Queries:
+def _dated(base: CaseBase, distance: Distance, queries: Queries) -> Queries:
     """Gives the latest case's time to each query that asks for something, but has no time."""
     schema, time = base.schema, base.schema.time
     if not time or (number := base.cases.latest(time, solution_of(base))) is None:
         return queries
-    latest = schema.time_at(number)
+    latest, reads = schema.time_at(number), [each.attributes for each in distance.measures.values()]
 
     def is_undated(query: Query) -> bool:
         if query.like:
             return time in query.values and is_missing(query.values[time])
-        given = (name for name, value in query.values.items() if not is_missing(value))
-        return is_missing(query.values.get(time)) and any(n in schema.compared for n in given)
+        given = {name for name, value in query.values.items() if not is_missing(value)}
+        return time not in given and any(given.issuperset(each) for each in reads)
 
     if isinstance(queries, QueryColumns):
         times = as_list(queries.values.get(time, [OMITTED] * len(queries)))

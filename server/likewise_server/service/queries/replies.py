@@ -10,7 +10,7 @@ from likewise_server.engine.state import CaseBase
 from likewise_server.kernels.arrays import Ints
 from likewise_server.runtime.limits import current_limits
 from likewise_server.search.queries import CheckedQueries
-from likewise_server.search.request import Hits
+from likewise_server.search.request import Results
 
 PAGE_BYTES = 3 << 20  # A page of a list ends early once it has so many bytes.
 
@@ -43,8 +43,8 @@ class ReplySize:
         self._base, self._names, self._explained_count = base, [*fields, *explained], len(explained)
         self._text = self._other = 0
 
-    def add_hits(self, hits: Hits, queries: CheckedQueries) -> None:
-        repeated = 0
+    def add_hits(self, results: Results, queries: CheckedQueries) -> None:
+        hits, repeated = results.hits, 0
         if self._explained_count:  # Each hit's explanation repeats the query's values.
             fixed = _CONTRIBUTION_BYTES * self._explained_count
             sizes = [fixed + sum(_size(each.given) for each in query.anchors) for query in queries]

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Floats
 from likewise_server.runtime.limits import current_limits
-from likewise_server.search.merge import no_hits
+from likewise_server.search.merge import no_hits, only
 from likewise_server.search.pipeline import run
 from likewise_server.search.planning import SearchPlan, plan_for
-from likewise_server.search.queries import elaborate_among
+from likewise_server.search.queries import CheckedQueries, elaborate_among
 from likewise_server.search.request import Options, Queries, Query, Results
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
+from likewise_server.service.queries.outcomes import penalties_for
 from likewise_server.service.queries.replies import ReplySize
+from likewise_server.service.queries.spacing import Spacing
 
 _FEW_HITS = 100
 # So many cases are searched in about 10 ms, even if the index rules none out.
@@ -40,6 +45,7 @@ class Retrieval(NamedTuple):
     plan: SearchPlan | None = None  # None until the case base has a schema
     fields: Sequence[str] = ()
     explained: Sequence[str] = ()  # the attributes that each hit's explanation shows
+    version: Version | None = None
 
     @classmethod
     def of(cls, base: CaseBase, options: Options, version: Version | None = None) -> "Retrieval":
@@ -52,14 +58,23 @@ class Retrieval(NamedTuple):
         measures = snapshot.distance.measures.values() if options.explain else ()
         explained = [name for measure in measures for name in measure.attributes]
         plan = plan_for(snapshot, options, current_limits())
-        return cls(options, version.number, plan, fields, explained)
+        if penalties := penalties_for(base, version, options):
+            plan = plan._replace(request=plan.request._replace(penalties=penalties))
+        return cls(options, version.number, plan, fields, explained, version)
 
     def answer(self, base: CaseBase, queries: Queries) -> Retrieved:
         if not self.plan:
             elaborate_among(queries, current_limits())
             return Retrieved(0, Results(no_hits(len(queries)), [False] * len(queries)), [], {})
         size = ReplySize(base, self.fields, self.explained)
-        results = run(self.plan, queries, size.add_hits)
+
+        def admit(results: Results, checked: CheckedQueries) -> None:
+            if (most := self.options.max_novelty) is not None and self.version:
+                spacing = Spacing.of(base, self.version, self.options)
+                _drop_novel(results, spacing.novelties(checked, results.hits), most)
+            size.add_hits(results, checked)
+
+        results = run(self.plan, queries, admit)
         count_search(base, results)
         return self.with_cases(base, results)
 
@@ -77,6 +92,16 @@ def retrieve(
     return Retrieval.of(base, options, version).answer(base, queries)
 
 
+def _drop_novel(results: Results, novelties: Floats, most: float) -> None:
+    """Novelty rises with distance, so a query that loses a hit has no more to come."""
+    counts, is_kept = results.hits.counts, novelties <= most
+    results.hits, results.novelties = only(results.hits, is_kept), novelties[is_kept].tolist()
+    for place in np.flatnonzero(results.hits.counts < counts).tolist():
+        results.truncated[place] = False
+        if results.next_pages:
+            results.next_pages[place] = None
+
+
 def count_search(base: CaseBase, results: Results) -> None:
     searched = len(results.truncated) * base.cases.count
     base.activity["searched_cases"] += searched
@@ -87,7 +112,7 @@ def most_at_once(base: CaseBase, queries: Sequence[Query], options: Options) -> 
     """How many of these queries can share one batch without delaying each other noticeably."""
     is_quick = (
         (options.k <= _FEW_HITS if options.k else options.radius is None)
-        and not (options.distinct or options.diversity)
+        and not (options.distinct or options.diversity or options.max_novelty)
         and all(query.is_plain for query in queries)
         and base.distance(base.version(options.profile, options.model)).has_fixed_terms
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from likewise_server.engine.feedback_items import Item, Pair, Pick, Triplet
+from likewise_server.engine.feedback_items import Item, Outcome, Pair, Pick, Triplet
 from likewise_server.kernels.arrays import Floats
 from likewise_server.learning.training_set import ANSWER, PICK, SAME
 
@@ -35,6 +35,7 @@ def comparisons_of(
     found = [
         *(each for item in items for each in _within(item, local[item.id])),
         *_between_pairs(items, local, random_pairs),
+        *_between_outcomes(items, local),
         *_against_refusals(items, local, random_pairs),
     ]
     return sorted(found, key=lambda each: each.item)
@@ -67,6 +68,17 @@ def _between_pairs(
         yield Comparison(
             item.id, item.source, ANSWER, *((own, other) if is_similar else (other, own))
         )
+
+
+def _between_outcomes(items: Sequence[Item], local: Locals) -> Iterator[Comparison]:
+    """Takes a case that helped to be nearer than one that did not.
+
+    Outcomes that are all alike teach nothing: even a hit that failed is nearer than a random case.
+    """
+    said = [(i, i.judgement.helped) for i in items if isinstance(i.judgement, Outcome)]
+    for item, helped, rival in _matched(said):
+        pair = local[item.id][0], local[rival.id][0]
+        yield Comparison(item.id, item.source, ANSWER, *(pair if helped else pair[::-1]))
 
 
 def _matched(pairs: list[tuple[Item, bool]]) -> Iterator[tuple[Item, bool, Item]]:

@@ -7,7 +7,7 @@ from likewise_server.learning.training import TrainingResult
 from likewise_server.models.distance import Distance
 from likewise_server.models.model import Model
 from likewise_server.reuse.held_out import fold_distances
-from likewise_server.service.queries import calibrations
+from likewise_server.service.queries import calibrations, spacing
 from likewise_server.service.training.evaluating import evaluation_of
 
 _CASES_TO_JUDGE_HARM = 500
@@ -27,6 +27,7 @@ def prepared(base: CaseBase, profile: Profile, result: TrainingResult) -> Versio
     version = Version(0, profile.name, base.fit.number, model, "learned", time.time(), "")
     if result.accepted:
         calibrations.prepare(base, version)
+        spacing.prepare(base, version)
     return version
 
 

@@ -147,7 +147,7 @@ class TrainingSets:
         new = [item for item in items if item.id not in local]
         size = _ITEMS_AT_ONCE if are_quick(base.fit.measures) else 1
         for start in range(0, len(new), size):
-            local |= _computed(base.schema, base.fit.measures, new[start : start + size])
+            local |= locals_of(base.schema, base.fit.measures, new[start : start + size])
             deadlines.check()
             if time.monotonic() > until:
                 break
@@ -233,7 +233,7 @@ def _starting_model(base: CaseBase, profile: Profile) -> Model:
     return base.fit.start
 
 
-def _computed(schema: Schema, measures: Measures, items: Sequence[Item]) -> Locals:
+def locals_of(schema: Schema, measures: Measures, items: Sequence[Item]) -> Locals:
     def comparable(seen: Mapping[str, Any]) -> Comparable:
         """A value that the schema has since stopped taking counts as missing."""
         values: dict[str, Any] = {}

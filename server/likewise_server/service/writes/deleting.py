@@ -14,7 +14,7 @@ from likewise_server.engine.journal import Change, Journal, Outdated, Reply, Req
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import InvalidArgument
 from likewise_server.kernels.arrays import Bools, Ints
-from likewise_server.service.writes.erasing import Erasure
+from likewise_server.service.writes.erasing import Erasure, labels_named
 from likewise_server.service.writes.expectations import NOTHING, Expected
 
 
@@ -57,7 +57,9 @@ class _Erase(_Delete):
         if self.where is None or not before.fits:
             self._erasure = Erasure.of_ids(before, self.ids)
         else:
-            self._erasure = Erasure.of_filter(before, _filter(before, self.ids, self.where))
+            passes = _filter(before, self.ids, self.where)
+            labels = {} if len(self.ids) else labels_named(self.where, before.schema)
+            self._erasure = Erasure.of_filter(before, passes, labels)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         erasure, selected = self._erasure, _selected(base, self.ids, self.where)

@@ -1,7 +1,7 @@
 """Erases what else reveals erased cases: feedback on them, and their words and labels in models."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from likewise_server.cases.batches import batch_of, encode
 from likewise_server.cases.cells import MISSING, OMITTED
 from likewise_server.cases.filters import Filter
+from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
 from likewise_server.engine import records
@@ -41,17 +42,19 @@ class Erasure:
         ids: set[str],
         sightings: set[_Sighting],
         passes: Filter | None = None,
+        labels: Mapping[str, Any] | None = None,
     ) -> None:
         """Prepares to erase the cases at `positions`, and every trace of the cases with `ids`.
 
         For cases that stay, it erases the feedback that shows the `sightings`, and the former
-        values that the filter `passes` accepts.
+        values that the filter `passes` accepts. It also erases the feedback on queries that have
+        all the `labels`.
         """
         self._base, self._positions, self._passes = base, positions, passes
         self.live_ids = base.cases.select(positions).id_strings()
         self._ids = ids | {*self.live_ids.texts(range(len(positions)))}
         self._id_strings = Strings.of([case_id.encode() for case_id in self._ids])
-        self._sightings = sightings
+        self._sightings, self._labels = sightings, labels
         self._remaining = RemainingCases(base, positions)
         self._descriptions = Descriptions(base.schema, self._erased_values(), self._remaining)
         # Results by the id() of their subject, which is held too so that its id is not reused.
@@ -70,7 +73,7 @@ class Erasure:
         return cls(base, positions[positions >= 0], {*ids.texts(range(len(ids)))}, set())
 
     @classmethod
-    def of_filter(cls, base: CaseBase, passes: Filter) -> Self:
+    def of_filter(cls, base: CaseBase, passes: Filter, labels: Mapping[str, Any]) -> Self:
         """Erases the matching cases, and any matching earlier values that are still stored."""
         sightings, former = [*_sightings_in(base)], base.former.table()
         seen = _table_of(base, sightings)
@@ -79,7 +82,7 @@ class Erasure:
             is_deleted = passes(table) & (base.cases.find(table.ids) < 0)
             deleted.update(table.ids.texts(np.flatnonzero(is_deleted).tolist()))
         passing = {sightings[row] for row in np.flatnonzero(passes(seen))} if sightings else set()
-        return cls(base, base.cases.matching(passes), deleted, passing, passes)
+        return cls(base, base.cases.matching(passes), deleted, passing, passes, labels)
 
     def profile_records(self, base: CaseBase) -> list[Record]:
         profiles = list(base.profiles.values())
@@ -127,8 +130,13 @@ class Erasure:
             return True
         return item.anchor is None and self._once(
             item.seen[0],
-            lambda _: next(self._descriptions.described_by(item.query[0]), None) is not None,
+            lambda _: self._is_about_erased(item.query[0]),
         )
+
+    def _is_about_erased(self, query: dict[str, Any]) -> bool:
+        if self._labels and self._labels.items() <= _labels_in(query, self._base.schema).items():
+            return True
+        return next(self._descriptions.described_by(query), None) is not None
 
     def _is_of_erased(self, sighting: _Sighting) -> bool:
         return sighting[0] in self._ids or sighting in self._sightings
@@ -139,6 +147,17 @@ class Erasure:
         yield from rows_of(base.cases.select(self._positions).table(), base.schema)
         yield from rows_of(self._former_erased, base.schema)
         yield from (json.loads(s[1]) for s in _sightings_in(base) if self._is_of_erased(s))
+
+
+def labels_named(where: Mapping[str, Any], schema: Schema) -> dict[str, bytes]:
+    """The labels that a filter such as {"customer": "acme"} names, if it tests nothing else."""
+    labels = _labels_in(where, schema)
+    return labels if len(labels) == len(where) else {}
+
+
+def _labels_in(values: Mapping[str, Any], schema: Schema) -> dict[str, bytes]:
+    valid = valid_values(schema, values).items()
+    return {n: schema.types[n].compared(v) for n, v in valid if schema.types[n].is_label}
 
 
 def _sightings_in(base: CaseBase) -> set[_Sighting]:

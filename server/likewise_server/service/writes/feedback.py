@@ -14,6 +14,7 @@ from likewise_server.engine import records
 from likewise_server.engine.feedback_items import (
     Item,
     Judgement,
+    Outcome,
     Pair,
     Pick,
     Ranking,
@@ -25,10 +26,12 @@ from likewise_server.engine.memory import check_memory
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument, PermissionDenied, show
 from likewise_server.measures.measure import Aligning
+from likewise_server.models.model import rescaled
 from likewise_server.runtime.limits import current_limits
 from likewise_server.runtime.pacing import paced
 from likewise_server.search.request import Query
 from likewise_server.service.queries import reads
+from likewise_server.service.training.training_sets import locals_of
 from likewise_server.service.writes import fitting
 from likewise_server.service.writes.leaving_out import without
 
@@ -97,7 +100,11 @@ class _AddFeedback(Write):
                     continue
                 unknown = {id_ for id_ in said.ids if id_ not in current and id_ not in said.seen}
                 kept: Statement | None = said
-                if unknown and may_leave_out and isinstance(said.judgement, Pick | Ranking):
+                if (
+                    unknown
+                    and may_leave_out
+                    and isinstance(said.judgement, Pick | Ranking | Outcome)
+                ):
                     gone = [place for place, id_ in enumerate(said.ids) if id_ in unknown]
                     has_anchor = unknown.isdisjoint(said.anchor_ids)
                     rest = without(said.judgement, unknown) if has_anchor else None
@@ -107,6 +114,7 @@ class _AddFeedback(Write):
                     self._items.append(_item(before, kept, current))
             except Error as error:
                 raise error.about_item("Feedback item", index + 1, "items") from None
+        self._items = _with_distances(before, self._items)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:
         fitting.check_same_fit(before, base)
@@ -114,6 +122,21 @@ class _AddFeedback(Write):
         items = [replace(item, id=number) for number, item in enumerate(self._items, first_id)]
         reply = {"first_id": first_id, "pinned": profile.pinned, "left_out": self._left_out}
         return Change([records.feedback_added(base, profile, items)] if items else [], reply)
+
+
+def _with_distances(base: CaseBase, items: list[Item]) -> list[Item]:
+    """Gives each outcome the distance of its case."""
+    said = {n: item.judgement for n, item in enumerate(items) if type(item.judgement) is Outcome}
+    if not said or not base.fit.measures:
+        return items
+    local = locals_of(base.schema, base.fit.measures, [replace(items[n], id=n) for n in said])
+    gaps = np.vstack([*local.values()])[:, : len(base.fit.measures)]
+    weights = rescaled(np.array(base.fit.start.weights), ~np.isnan(gaps))
+    for (n, outcome), distance in zip(
+        said.items(), (np.nan_to_num(gaps) * weights).sum(axis=1).tolist(), strict=True
+    ):
+        items[n] = replace(items[n], judgement=replace(outcome, distance=distance))
+    return items
 
 
 def _showing_erased(base: CaseBase, said: Statement, erased: set[str]) -> list[int]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Container
 
-from likewise_server.engine.feedback_items import Judgement, Pick, Ranking
+from likewise_server.engine.feedback_items import Judgement, Outcome, Pick, Ranking
 
 
-def without(judgement: Pick | Ranking, gone: Container[str]) -> Judgement | None:
+def without(judgement: Pick | Ranking | Outcome, gone: Container[str]) -> Judgement | None:
     """Removes the cases in `gone`. None if what is left says nothing, or changes the meaning.
 
     >>> without(Pick(("a", "b", "c"), "c"), {"a"})
     Pick(cases=('b', 'c'), chosen='c')
     >>> without(Pick(("a", "b", "c"), ("c",)), {"c"})  # which is not "none would do"
     """
+    if isinstance(judgement, Outcome):
+        return None
     cases = tuple(case for case in judgement.cases if case not in gone)
     if isinstance(judgement, Ranking):
         return Ranking(cases) if len(cases) > 1 else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from likewise_server.cases.batches import id_text, is_blank
+from likewise_server.cases.filters import Filter, compile_filter
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -14,6 +15,7 @@ from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import RETAINED_PREFIX, CaseBase
 from likewise_server.errors import InvalidArgument
+from likewise_server.kernels.arrays import Bools
 from likewise_server.search.pipeline import search
 from likewise_server.search.request import Options, Query
 from likewise_server.service.writes.case_writes import check_none_exists
@@ -26,12 +28,14 @@ def retain(
     name: str,
     case: dict[str, Any],
     unless_within: float | None,
+    where: Any,
     profile: str,
     request: Request | None,
 ) -> Reply:
     """The reply has the new case's `id`, or that of the case that it is `covered_by`.
 
-    If `unless_within` is None, the case is kept however near another is.
+    If `unless_within` is None, the case is kept however near another is. Only the cases that pass
+    `where` can cover it.
     """
     if unless_within is not None and not 0 <= unless_within < math.inf:
         raise InvalidArgument(
@@ -39,7 +43,7 @@ def retain(
             "unless_within",
         )
     journal.catch_up()
-    reply = journal.run(_Retain(name, case, unless_within, profile), request)
+    reply = journal.run(_Retain(name, case, unless_within, where, profile), request)
     if id_column := reply.pop("id_column", None):
         reply["id"] = id_text(case[id_column], id_column)
     return reply
@@ -55,6 +59,7 @@ class _Retain(CaseWrite):
 
     case: dict[str, Any]
     radius: float | None
+    where: Any
     profile: str
 
     def prepare(self, before: CaseBase) -> None:
@@ -64,7 +69,8 @@ class _Retain(CaseWrite):
             raise InvalidArgument(
                 "The case has no value, other than a solution, to find it by.", "case"
             )
-        if near := _covering(before, schema, table, self.radius, self.profile):
+        passes = compile_filter({} if self.where is None else self.where, schema)
+        if near := _covering(before, schema, table, self.radius, passes, self.profile):
             self.draft, self._reply = Draft.of_nothing(before), {"covered_by": near}
             return
         check_none_exists(before, table)
@@ -83,7 +89,7 @@ class _Retain(CaseWrite):
 
 
 def _covering(
-    base: CaseBase, schema: Schema, table: Table, radius: float | None, profile: str
+    base: CaseBase, schema: Schema, table: Table, radius: float | None, passes: Filter, profile: str
 ) -> str | None:
     """Returns the id of the nearest case within `radius` that has the same solution, or None.
 
@@ -97,6 +103,10 @@ def _covering(
     snapshot = snapshot._replace(distance=snapshot.distance.between_cases())
     values = {name: table.column(name).values()[0] for name in schema.attributes}
     wanted = solution_keys(table, schema)
-    options = Options(k=1, radius=radius, where=lambda each: solution_keys(each, schema) == wanted)
+
+    def may_cover(each: Table) -> Bools:
+        return passes(each) & (solution_keys(each, schema) == wanted)  # type: ignore[no-any-return]
+
+    options = Options(k=1, radius=radius, where=may_cover)
     hits = search(snapshot, [Query(values)], options).hits
     return next(iter(base.cases.select(hits.positions).ids()), None)

@@ -19,12 +19,12 @@ export async function suspects(base, signal) {
   const rows = found
     .filter(({ id }) => cases.has(id))
     .map((one) => suspect(base, one, cases.get(one.id)));
-  const advice = `Their neighbours have another ${base.solution}. An unusual case is listed as well as a wrong one, so look first.`;
+  const advice = `Their neighbours have another ${base.solution}, or they seldom help. An unusual case is listed as well as a wrong one, so look first.`;
   const noun = found.length === LIMIT ? "that are most doubtful" : "suspects";
   return [h("p.muted", {}, advice), folding(h("ol.findings", {}, rows), SHOWN, noun).element];
 }
 
-function suspect(base, { id, suggested, neighbours }, values) {
+function suspect(base, { id, suggested, neighbours, tried, helped }, values) {
   const shown = (value) => valueView(value, base.types.get(base.solution), { most: 120 });
   const actions = h("div.row.end");
   const keyed = (text) => ({ "aria-label": `${text}: case ${id}`, "data-key": "action" });
@@ -40,7 +40,8 @@ function suspect(base, { id, suggested, neighbours }, values) {
   const offer = () =>
     show(
       actions,
-      may("UpdateCases") &&
+      neighbours.length > 0 &&
+        may("UpdateCases") &&
         button("button", "Use the suggested", set(suggested, mended), keyed("Use the suggested")),
       may("DeleteCases") && button("button.quiet", "Delete", remove, keyed("Delete")),
     );
@@ -71,10 +72,10 @@ function suspect(base, { id, suggested, neighbours }, values) {
         caseLink(base, id, base.title(values)),
         " has ",
         solution,
-        ". Suggested: ",
-        h("b", {}, shown(suggested)),
+        tried > 0 && `. It helped in ${helped} of ${tried} tries`,
+        neighbours.length > 0 && [". Suggested: ", h("b", {}, shown(suggested))],
       ),
-      h("p.muted.small.evidence", {}, "Nearest: ", evidence),
+      neighbours.length > 0 && h("p.muted.small.evidence", {}, "Nearest: ", evidence),
     ),
     actions,
   );

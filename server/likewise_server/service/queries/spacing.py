@@ -1,0 +1,147 @@
+"""How far apart the cases lie under a model, by which any model's distances can be judged."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise_server.cases import twins
+from likewise_server.engine.state import CaseBase, Version
+from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
+from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.learning.splits import FEWEST_CASES
+from likewise_server.models.distance import Distance
+from likewise_server.reuse.held_out import affordable
+from likewise_server.search.pipeline import search
+from likewise_server.search.queries import CheckedQueries
+from likewise_server.search.request import Hits, Options, QueryColumns, Snapshot
+
+_OUTDATED = 0.1  # The cases are sampled again once this share of them has been written or deleted.
+_CASES_FOR_NOVELTY = 1000
+# The full penalty is the usual distance from a case to its tenth nearest, among so many cases.
+_RANK_FOR_PENALTY, _CASES_FOR_PENALTY = 10, 50
+_NEARLY_UNRELATED = 1 - 1e-9
+_MOST_PREPARED = 3
+
+
+class _Sample(NamedTuple):
+    size: int
+    rank: int
+    places: tuple[int, ...]  # the measures that the cases are asked by
+
+
+class Spacing(NamedTuple):
+    base: CaseBase
+    key: Hashable
+    distance: Distance
+    options: Options  # only a boost and weights
+
+    @classmethod
+    def of(
+        cls, base: CaseBase, version: Version, options: Options, distance: Distance | None = None
+    ) -> "Spacing":
+        # The key uses `created`, because a version has no number until it is stored.
+        model = version.profile, version.created, version.fit, version.model.weights
+        key = "spacing", model, str(options.weights), str(options.boost)
+        own = Options(boost=options.boost, weights=options.weights)
+        return cls(base, key, distance or base.distance(version), own)
+
+    def novelties(self, queries: CheckedQueries, hits: Hits) -> Floats:
+        """For each hit, the share of the cases that lie nearer than that to their own nearest case.
+
+        The cases are asked by the same measures as the hit's query.
+        """
+        found = np.empty(len(hits.distances))
+        shapes, numbers = np.unique(_used(queries), axis=0, return_inverse=True)
+        for number, shape in enumerate(shapes):
+            own = (numbers.ravel() == number).repeat(hits.counts)
+            if own.any():
+                usual = self._distances(
+                    _Sample(_CASES_FOR_NOVELTY, 1, (*np.flatnonzero(shape).tolist(),))
+                )
+                found[own] = usual.searchsorted(hits.distances[own]) / len(usual)
+        return found
+
+    def full_penalty(self) -> float:
+        """It is rounded to a power of the root of 2, so that a few more cases seldom change it."""
+        every = (*range(len(self.distance.measures)),)
+        usual = self._distances(_Sample(_CASES_FOR_PENALTY, _RANK_FOR_PENALTY, every))
+        middle = np.median(usual[usual > 0]) if usual.any() else 1.0
+        return float(2 ** (np.round(2 * np.log2(middle)) / 2))
+
+    def _distances(self, sample: _Sample) -> Floats:
+        cases = self.base.cases
+        changes = self.base.case_writes + cases.ever_created - cases.count
+
+        def made() -> tuple[Floats, int]:
+            return self._sampled(sample), changes + int(_OUTDATED * cases.count)
+
+        return self.base.shared.result((self.key, sample), made, lambda kept: changes <= kept[1])[0]
+
+    def _sampled(self, sample: _Sample) -> Floats:
+        """Some cases' distances to their neighbour of that rank, in ascending order.
+
+        Copies of a case count once. A lone case has no neighbour, so whatever has anything in
+        common with it counts as near.
+        """
+        cases, distance = self.base.cases, self.distance
+        measures = [[*distance.measures.values()][place] for place in sample.places]
+        live = cases.oldest_first(cases.matching())
+        solution = self.base.schema.solution or ""
+        live = live[
+            twins.originals(lambda n: cases.fingerprints(n)[live], distance.attributes, solution)
+        ]
+        asking = self._able(live, [m.attributes for m in measures if not m.is_preference])
+        count = affordable(sample.size, cases, [distance])
+        asking = asking[np.argsort(cases.select(asking).id_digests())[:count]]
+        read = {name for measure in measures for name in measure.attributes}
+        others = {name: [None] * len(asking) for name in distance.attributes if name not in read}
+        snapshot = Snapshot(self.base.name, cases, distance, frozenset(distance.attributes))
+        options = self.options._replace(k=sample.rank, where=cases.passing(cases.marked(live)))
+        hits = search(snapshot, QueryColumns(others, cases.select(asking).ids()), options).hits
+        found = np.sort(hits.distances[hits.counts.cumsum()[hits.counts > 0] - 1])
+        is_bounded = all(measure.is_bounded for measure in measures)
+        found = np.minimum(found, _NEARLY_UNRELATED) if is_bounded else found
+        return found if len(found) else np.array([_NEARLY_UNRELATED])
+
+    def _able(self, live: Ints, reads: Sequence[Sequence[str]]) -> Ints:
+        """The cases that have values for all the measures or, if those are few, for any."""
+        asked, boost = self.options.weights, self.options.boost or {}
+        counted = [
+            m.attributes
+            for n, m in self.distance.measures.items()
+            if (not asked or asked.get(n)) and boost.get(n, 1)
+        ]
+        has = [self.base.cases.has_all(names)[live] for names in reads if names in counted]
+        complete = np.all([np.ones(len(live), bool), *has], axis=0)
+        return (
+            live[complete if complete.sum() >= FEWEST_CASES else np.any(has, axis=0)]
+            if has
+            else live[:0]
+        )
+
+
+def _used(queries: CheckedQueries) -> Floats:
+    """[query, measure]: whether the measure counts for any of the query's anchors."""
+    if queries.is_plain:
+        return queries.weights() > 0  # type: ignore[return-value]
+    return np.array([np.any([a.weights > 0 for a in query.anchors], axis=0) for query in queries])
+
+
+def prepare(base: CaseBase, version: Version) -> None:
+    """Takes the samples that callers of the live model use, before another goes live."""
+    distance = Distance(base.schema, base.fits[version.fit].measures, version.model)
+    live = base.version(version.profile)
+    if live.fit != version.fit or not version.model.has_distance:
+        return
+    old, new = (
+        Spacing.of(base, live, Options(), distance),
+        Spacing.of(base, version, Options(), distance),
+    )
+    keys = base.shared.keys()
+    in_use = [key[1] for key in keys if key[0] == old.key]
+    for sample in in_use[-_MOST_PREPARED:]:
+        # A search will report the same error.
+        with suppress(FailedPrecondition, InvalidArgument, ResourceExhausted):
+            new._distances(sample)
