@@ -49,6 +49,7 @@ _ON_BOTH = {
     "test_asking",
     "test_reuse",
     "test_concurrency",
+    "test_no_match",
 }
 # These are about logic that no transport changes, so they run in-process only.
 _IN_PROCESS = {
@@ -65,6 +66,8 @@ _IN_PROCESS = {
     "test_keeping",
     "test_expected",
     "test_audits",
+    "test_outcomes",
+    "test_tenants",
 }
 # A test that has one of these fixtures needs a server.
 _OF_A_SERVER = {"server", "start_server", "command"}

@@ -17,7 +17,7 @@ from support.web import Api
 
 @pytest.fixture(scope="module", params=["numbers", "classes"])
 def learned(request, opened):
-    table = town(1560) if request.param == "numbers" else loans(660)
+    table = town(1560) if request.param == "numbers" else loans(660)[0]
     cases = opened.create(request.param, table[60:], {"solution": table.columns[-1]})
     cases.train("solutions")
     queries = table[:60].iloc[:, :-1].astype(object)

@@ -22,8 +22,8 @@ _TITLE_NAME = re.compile(r"(.*[\W_])?(title|subject|summary|headline)", re.IGNOR
 _LONG = 20
 _FEWEST_TO_SEE_VARIETY = 20
 # An embedding catches nearly all that a short text says, and few of its words match by more than
-# chance. So beside an embedding, words weigh in proportion to the text's length, up to this many.
-_WORDS_TO_EQUAL_MEANING, _LEAST = 100, 0.05
+# chance. So beside an embedding, words weigh less unless a case's prose has this many.
+_WORDS_TO_EQUAL_MEANING, _LEAST = 32, 0.05
 
 # Prose gets most of the weight if it has more words than the other attributes are worth together.
 # This is each type's worth in words. Dates and categories are worth little, since they usually just
@@ -101,8 +101,9 @@ def defaults(
                 found[name]["weight"] = weight
             if types.get(name) == "datetime":
                 found[name] |= _FADING
+    usual_words = sum(statistics.median(each) for each in lengths.values())
+    share = min(usual_words / _WORDS_TO_EQUAL_MEANING, 1) ** 2
     for name in lengths.keys() & _embedded(schema):
-        share = min(statistics.median(lengths[name]) / _WORDS_TO_EQUAL_MEANING, 1)
         found[name]["weight"] = float(f"{found[name].get('weight', 1) * max(share, _LEAST):.2g}")
     return {name: parameters for name, parameters in found.items() if parameters}
 

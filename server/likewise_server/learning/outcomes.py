@@ -20,7 +20,7 @@ _CLEAR = np.log(100)  # how much likelier the outcomes must be with faulty cases
 # One source's outcomes on one case count as at most so many, and give at most so much evidence.
 _MOST_COUNTED, _MOST_EVIDENCE = 10, 6.0
 # The full penalty takes so many failures, of which one source can give only a part.
-_FAILURES_FOR_ALL, _FAILURES_A_SOURCE = 6, 3
+_FAILURES_FOR_ALL, _FAILURES_A_SOURCE = 4, 2
 _LEAST_CHANCE = 0.2
 
 

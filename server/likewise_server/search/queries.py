@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.batches import OMITTED, Values, as_list
+from likewise_server.cases.scalars import is_missing
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.soft_constraints import SoftConstraint
 from likewise_server.cases.strings import Strings
@@ -121,7 +122,7 @@ def columns_of(anchors: Sequence[Anchor], names: Sequence[str]) -> Sequence[Sequ
 def _present(column: Any) -> Any:
     if isinstance(column, np.ndarray):
         return column == column
-    return [v is not None and v == v and type(v) is not SoftConstraint for v in column]
+    return [not is_missing(v) and type(v) is not SoftConstraint for v in column]
 
 
 def _taken(column: Values, rows: Ints) -> Values:

@@ -11,8 +11,9 @@ from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
 from likewise_server.kernels.arrays import Floats, Ints
 from likewise_server.learning.splits import FEWEST_CASES
+from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance
-from likewise_server.reuse.held_out import affordable
+from likewise_server.reuse.held_out import HeldOut, Solved, affordable, fold_distances
 from likewise_server.search.pipeline import search
 from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Hits, Options, QueryColumns, Snapshot
@@ -93,17 +94,38 @@ class Spacing(NamedTuple):
             twins.originals(lambda n: cases.fingerprints(n)[live], distance.attributes, solution)
         ]
         asking = self._able(live, [m.attributes for m in measures if not m.is_preference])
-        count = affordable(sample.size, cases, [distance])
-        asking = asking[np.argsort(cases.select(asking).id_digests())[:count]]
         read = {name for measure in measures for name in measure.attributes}
-        others = {name: [None] * len(asking) for name in distance.attributes if name not in read}
-        snapshot = Snapshot(self.base.name, cases, distance, frozenset(distance.attributes))
         options = self.options._replace(k=sample.rank, where=cases.passing(cases.marked(live)))
-        hits = search(snapshot, QueryColumns(others, cases.select(asking).ids()), options).hits
-        found = np.sort(hits.distances[hits.counts.cumsum()[hits.counts > 0] - 1])
+        each = [np.zeros(0)]
+        for own, some in self._chosen(asking, affordable(sample.size, cases, [distance])):
+            others = {name: [None] * len(some) for name in distance.attributes if name not in read}
+            snapshot = Snapshot(self.base.name, cases, own, frozenset(distance.attributes))
+            hits = search(snapshot, QueryColumns(others, cases.select(some).ids()), options).hits
+            each.append(hits.distances[hits.counts.cumsum()[hits.counts > 0] - 1])
+        found = np.sort(np.concatenate(each))
         is_bounded = all(measure.is_bounded for measure in measures)
         found = np.minimum(found, _NEARLY_UNRELATED) if is_bounded else found
         return found if len(found) else np.array([_NEARLY_UNRELATED])
+
+    def _chosen(self, able: Ints, count: int) -> list[tuple[Distance, Ints]]:
+        """A sample of the cases, in parts with the distance to ask each by.
+
+        A map that was learned inside a vector has drawn its own cases closer together than new ones
+        will be. So under such a model, each case is asked by the fold that did not learn from it.
+        """
+        cases, distance = self.base.cases, self.distance
+        has_map = any(isinstance(m, OnVectors) and m.projection for m in distance.measures.values())
+        if has_map and distance.has_learned_solution and self.base.solved_count >= FEWEST_CASES:
+            solved, folds = (
+                Solved.of(cases, distance, distance.model.fold_count),
+                fold_distances(distance),
+            )
+            held_out = HeldOut.of(Snapshot(self.base.name, cases, distance), solved, count)
+            return [
+                (folds[min(fold, len(folds) - 1)], np.intersect1d(held_out.positions[own], able))
+                for fold, own, _, _ in held_out.rounds
+            ]
+        return [(distance, able[np.argsort(cases.select(able).id_digests())[:count]])]
 
     def _able(self, live: Ints, reads: Sequence[Sequence[str]]) -> Ints:
         """The cases that have values for all the measures or, if those are few, for any."""
