@@ -54,7 +54,7 @@ def test_the_manuals_configuration_gives_an_agent_a_memory_that_lasts(tmp_path):
         assert (await result(client, "predict", query=query))["value"] is None
         kept = (await result(client, "retain", case=JAM))["id"]
         assert (await result(client, "retain", case=JAM))["id"] is None
-        await result(client, "report_outcome", query=query, id=kept, helped=True)
+        assert "solution" in await refusal(client, "retain", case=query)
         assert "Did you mean" in await refusal(client, "retrieve", querry=query)
         assert "problem (text)" in await refusal(client, "retrieve", query="printer")
         assert "problem (text)" in await refusal(client, "retrieve", query={"problme": "printer"})
@@ -67,6 +67,10 @@ def test_the_manuals_configuration_gives_an_agent_a_memory_that_lasts(tmp_path):
         assert (await result(client, "predict", query=query))["value"] == JAM["solution"]
         unknown = await result(client, "retrieve", query={"problem": "VPN down"})
         assert "new problem" in unknown["note"]
+        for _ in range(9):
+            await result(client, "report_outcome", query=query, id=kept, helped=False)
+        found = await result(client, "retrieve", query=query)
+        assert found["hits"][0]["outcomes"] == "helped 0 of 9"
 
     kept = session(server, first)
     session(server, later)

@@ -55,6 +55,20 @@ def test_a_memory_says_no_match_from_its_first_case(client, name):
     assert memory.retrieve({"problem": "VPN down"}, max_novelty=0.8) == []
 
 
+def test_one_shared_word_is_no_match_for_a_lone_case(client, name):
+    memory = client.create(name, schema={"attributes": {"problem": "text"}})
+    memory.retain({"problem": "The printer on the second floor is jammed"})
+    assert memory.retrieve({"problem": "My chair is squeaky"}, max_novelty=0.8) == []
+
+
+def test_a_filter_is_judged_by_the_cases_that_pass_it(client, name):
+    owned = [row | {"customer": f"c{n % 5}"} for n, row in enumerate(rows(STORED))]
+    shared, alone = client.create(name, owned, PLAIN), client.create(f"{name}-", owned[::5], PLAIN)
+    found = shared.retrieve_many(rows(NEW), 1, where={"customer": "c0"}, max_novelty=1)
+    expected = alone.retrieve_many(rows(NEW), 1, max_novelty=1)
+    assert [hits[0].novelty for hits in found] == [hits[0].novelty for hits in expected]
+
+
 def test_copies_of_a_case_do_not_make_every_query_novel(client, name):
     cases = client.create(name, rows(STORED) * 3, PLAIN)
     assert np.mean([*map(bool, cases.retrieve_many(rows(NEW), 1, max_novelty=0.8))]) > 0.7

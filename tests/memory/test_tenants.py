@@ -27,6 +27,10 @@ def test_one_customers_case_does_not_stand_in_for_anothers(client, name):
         ("Set the offset to -1.5 now", "Set the offset to 1.5 now", False),
         ("Install the C# compiler first", "Install the C compiler first", False),
         ("A+", "A-", False),
+        ("run ls -R now", "run ls -r now", False),
+        ("run rm $f", 'run rm "$f"', False),
+        ("run cd ..", "run cd", False),
+        ("Run `ls -R`.", "run `ls -R`", True),
     ],
 )
 def test_prose_solutions_may_differ_in_case_and_punctuation(client, name, stored, new, is_same):
@@ -34,12 +38,24 @@ def test_prose_solutions_may_differ_in_case_and_punctuation(client, name, stored
     assert (memory.retain(CASE | {"fix": new}) is None) == is_same
 
 
-def test_one_call_forgets_a_customer(client, name):
+def test_a_new_customer_has_no_hits_and_gets_the_cases_that_it_retains(client, name):
+    memory = client.create(name, schema={"attributes": {"problem": "text"}, "extensible": True})
+    memory.retain({"problem": "Door open"})
+    acme = {"customer": "acme"}
+    assert memory.retrieve({"problem": "door"}, where=acme, max_novelty=0.8) == []
+    kept = memory.retain({"problem": "Door stuck"}, where=acme)
+    assert [hit.id for hit in memory.retrieve({"problem": "door"}, where=acme)] == [kept]
+    with pytest.raises(likewise.InvalidArgument, match="Did you mean"):
+        memory.retrieve({"problem": "door"}, where={"custmer": "acme"})
+
+
+@pytest.mark.parametrize("test", ["acme", {"$eq": "acme"}, {"$in": ["acme", "gone"]}])
+def test_one_call_forgets_a_customer(client, name, test):
     rows = [CASE | {"id": "a"}, CASE | {"id": "b", "customer": "bolt"}]
     memory = client.create(name, rows, SCHEMA | {"ignore": []})
     asked = [({"customer": c, "problem": "jam"}, n) for c in ("acme", "bolt") for n in "ab"]
     memory.feedback([Outcome(query, case, True) for query, case in asked])
-    assert memory.delete(where={"customer": "acme"}, erase=True) == 1
+    assert memory.delete(where={"customer": test}, erase=True) == 1
     assert [(item.anchor, item.case) for item in memory.list_feedback()] == asked[3:]
 
 

@@ -35,6 +35,8 @@ def apart(text):
         ("pointer", "A NullPointerException", "An appointer"),
         ("nullpointerexception", "A NullPointerException", "A null pointer"),
         ("C++", "Install the C++ compiler", "Install the C# or C compiler"),
+        ("decode", "utf8Decode fails", "utf8 fails"),
+        ("c#", "C#10 compiler", "C compiler"),
         ("c#", "Install the C# compiler", "Install the C++ or C compiler"),
         ("istanbul", "İstanbul ofisi", "Ankara ofisi"),
         ("ılık", "ILIK su", "soğuk su"),

@@ -100,17 +100,20 @@ class Caller:
         A call that names no case base, such as a backup, needs a token that covers all of them.
         A token that may write may also create the case bases that its patterns cover.
         """
-        creates_own = call == "CreateCaseBase" and self._owns(case_base or "")
+        is_covered = (
+            self.case_bases is None
+            or call in ("ListCaseBases", "InspectFile")
+            or (case_base is not None and self.sees(case_base))
+        )
+        # Where a pattern could cover a new name, the name is what is wrong, and not the role.
+        may_create = call == "CreateCaseBase" and any("*" in each for each in self.case_bases or ())
+        creates_own = may_create and (self._owns(case_base or "") or not is_covered)
         if self.role < (Role.WRITE if creates_own else ROLES[call]):
             raise PermissionDenied(
                 f"{call} needs the role {ROLES[call].name.lower()}, but the token "
                 f"{show(self.name)} has {self.role.name.lower()}."
             )
-        if (
-            self.case_bases is not None
-            and call not in ("ListCaseBases", "InspectFile")
-            and (case_base is None or not self.sees(case_base))
-        ):
+        if not is_covered:
             what = "all case bases" if case_base is None else f"case base {show(case_base)}"
             raise PermissionDenied(f"The token {show(self.name)} does not cover {what}.")
 

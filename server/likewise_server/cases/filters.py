@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,12 +64,47 @@ class _Subject(NamedTuple):
             raise refusal("The filter", self.name, value, self.type, unfit, "where") from None
 
 
+_MOST_COMBINATIONS = 100_000
+
+
 def compile_filter(where: object, schema: Schema, depth: int = 0) -> Filter:
     _check_depth(depth)
     if not isinstance(where, Mapping):
         raise _invalid(f"expected a mapping of attributes to tests, not {show(where)}.")
     parts = [_clause(key, operand, schema, depth + 1) for key, operand in where.items()]
     return _combined(operator.and_, parts or [lambda table: np.ones(len(table), np.bool_)])
+
+
+def named_values(where: object) -> list[dict[str, Any]]:
+    """The combinations of values that a filter asks for, or none if it has any other test.
+
+    >>> named_values({"customer": {"$in": ["acme", "bolt"]}, "$and": [{"site": {"$eq": 1}}]})
+    [{'customer': 'acme', 'site': 1}, {'customer': 'bolt', 'site': 1}]
+    >>> named_values({"customer": "acme", "year": {"$gt": 2020}})
+    []
+    """
+
+    def choices(key: str, operand: Any) -> list[dict[str, Any]]:
+        match key, operand:
+            case "$and", [*parts]:
+                return joined([*map(named_values, parts)])
+            case "$or", [*parts]:
+                return [each for part in parts for each in named_values(part)]
+            case _, {"$in": [*values], **rest} if not rest:
+                return [each for value in values for each in choices(key, value)]
+            case _, {"$eq": value, **rest} if not rest:
+                return choices(key, value)
+        is_value = isinstance(operand, str | int | float) and not key.startswith("$")
+        return [{key: operand}] if is_value else []
+
+    def joined(parts: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
+        combinations = islice(product(*parts), _MOST_COMBINATIONS)
+        merged = ((each, {k: v for one in each for k, v in one.items()}) for each in combinations)
+        return [both for each, both in merged if all(one.items() <= both.items() for one in each)]
+
+    if not isinstance(where, Mapping) or not where:
+        return []
+    return joined([choices(*item) for item in where.items()])
 
 
 def _clause(key: str, operand: Any, schema: Schema, depth: int) -> Filter:

@@ -31,6 +31,7 @@ _CASES_A_VALUE = 5
 # If two random cases share a solution more often than this, a shared solution is no sign of a copy.
 _FEW_SOLUTIONS = 0.05
 _SAMPLE = 20_000
+_CODE = re.compile(r"^-+\w|^\.\.?$|[$/\\=_*~]")
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 # Marks that change nothing in an answer. Those in 1.5, a.txt, -1, --force and != do.
 _PUNCTUATION = re.compile(
@@ -83,11 +84,18 @@ def _prose_keys(pool: Strings, is_text: bool) -> Fingerprints:
 
 
 def _without_punctuation(text: str) -> str:
+    """Words that look like code stay as they are, since `ls -R` is not `ls -r`.
+
+    >>> _without_punctuation("Don't restart: set x=-1.5, then run `ls -R ..`!")
+    'dont restart set x=-1.5 then run ls -R ..'
     """
-    >>> _without_punctuation("Don't restart: set x=-1.5, then run `ls -l`!")
-    'dont restart set x=-1.5 then run ls -l'
-    """
-    return " ".join(_PUNCTUATION.sub(" ", _APOSTROPHE.sub("", caseless(text))).split()) or text
+
+    def plain(word: str) -> list[str]:
+        if _CODE.search(bare := word.strip("`,;!?")):
+            return [re.sub(r"(?<=\w)`?\.$", "", bare)]
+        return _PUNCTUATION.sub(" ", _APOSTROPHE.sub("", caseless(word))).split()
+
+    return " ".join(part for word in text.split() for part in plain(word)) or text
 
 
 def originals(

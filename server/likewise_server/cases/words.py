@@ -22,10 +22,10 @@ _ACCENTS = re.compile("(?<=[a-zα-ωе])[\u0300-\u036f]+|[\u05b0-\u05bc\u064b-\u
 # NFKC takes apart a vowel of Thai and one of Lao, which ICU's dictionaries know only whole.
 _WHOLE_VOWELS = {"\u0e4d\u0e32": "\u0e33", "\u0ecd\u0eb2": "\u0eb3"}
 # The signs of C# and C++, which are spelt out so that both differ from C.
-_SHARP, _PLUSES = re.compile(r"\b([^\W\d_])[#♯](?!\w)"), re.compile(r"\b([^\W\d_])\+\+")
+_SHARP, _PLUSES = re.compile(r"\b([^\W\d_])[#♯](?![^\W\d])"), re.compile(r"\b([^\W\d_])\+\+")
 # Where snake_case, camelCase and HTTPServer come apart.
-_SEAM = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_MAY_HAVE_SEAM = re.compile(r"_|[A-Za-z][A-Z]")
+_SEAM = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")
+_MAY_HAVE_SEAM = re.compile(r"_|[A-Za-z\d][A-Z]")
 _HANGUL = re.compile("[가-힣]{2,}")
 _PARTICLES = "이가은는을를에의도만와과로"  # Korean writes these onto the end of a noun.
 _STROKED = str.maketrans("øđłħ", "odlh")
@@ -85,7 +85,7 @@ def whole_words(text: str, plain: Callable[[str], str] = caseless) -> list[str]:
     """The words without their parts, and without a word for text that has none."""
     simple = plain(unicodedata.normalize("NFKC", text))
     if "#" in simple or "++" in simple or "♯" in simple:
-        simple = _PLUSES.sub(r"\1plusplus ", _SHARP.sub(r"\1sharp", simple))
+        simple = _PLUSES.sub(r"\1plusplus ", _SHARP.sub(r"\1sharp ", simple))
     # For ASCII, a regular expression finds the same words as ICU, many times as fast.
     if simple.isascii():
         return _WORD.findall(simple)

@@ -196,10 +196,11 @@ class CaseBase:
     # A cache key that is new each time the case base is loaded. Version and item numbers alone
     # would not do, since a restored store may reuse them.
     incarnation: object = field(default_factory=object)
-    # Unlike the other fields, `activity` and `shared` are mutable, and all snapshots share them.
+    # Unlike the other fields, the rest are mutable, and all snapshots share them.
     # Counts for the metrics, since the load.
     activity: Counter[str] = field(default_factory=Counter)
     shared: SharedWork = field(default_factory=SharedWork)  # calibrations and evaluations
+    shared_by_filter: SharedWork = field(default_factory=SharedWork)
 
     @property
     def fit(self) -> Fit:

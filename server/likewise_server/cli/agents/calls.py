@@ -46,6 +46,7 @@ class Hit(BaseModel):
         float | None, Field(description="From 0 to 1. Above 0.9 it is probably another problem.")
     ]
     case: dict[str, Any]
+    outcomes: Annotated[str | None, Field(description="Given if it seldom helps.")] = None
 
 
 class Retrieved(BaseModel):

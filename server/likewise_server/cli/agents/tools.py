@@ -12,20 +12,21 @@ from pydantic import BaseModel, ValidationError
 
 import likewise
 from likewise_server.cli.agents import calls
-from likewise_server.errors import listing, suggest
+from likewise_server.errors import listing, show, suggest
 
 _INSTRUCTIONS = (
     "A memory of solved problems. Call retrieve before you work on a problem. After you have tried "
     "a case, call report_outcome. When you have solved a problem in a new way, call retain."
 )
 _NO_MATCH = "No stored case is a close match, so this is probably a new problem."
-_NOVEL, _COVERAGE = 0.9, 0.9
+_TOO_FEW = "The memory has too few cases to judge a match, so check that the problem is the same."
+_NOVEL, _COVERAGE, _FEWEST_TO_JUDGE = 0.9, 0.9, 50
 _LONGEST_TEXT, _LONGEST_LIST, _CITED = 500, 20, 3
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Each method is a tool. An agent reads its docstring."""
+    """Each public method is a tool. An agent reads its docstring."""
 
     cases: likewise.CaseBase
     source: str
@@ -33,11 +34,7 @@ class Memory:
 
     def retrieve(self, asked: calls.Retrieve) -> calls.Retrieved:
         """Finds the stored cases that are most similar to a problem, with their solutions."""
-        most: float | None = self.max_novelty if asked.max_novelty is None else asked.max_novelty
-        info = self.cases.info()
-        if most == 1 and info.case_count and self.cases.model().kind == "pairwise":
-            most = None  # Such a model has no distances to judge by.
-        found = self.cases.retrieve(asked.query, asked.k, where=asked.where, max_novelty=most)
+        info, found = self.cases.info(), self._found(asked)
         hits = [
             calls.Hit(
                 id=hit.id,
@@ -50,34 +47,37 @@ class Memory:
                     for name, value in hit.case.items()
                     if value is not None and name != info.id_column
                 },
+                outcomes=_outcomes_of(hit),
             )
             for hit in found
         ]
-        is_match = hits and (hits[0].novelty or 0) <= _NOVEL
-        return calls.Retrieved(hits=hits, note=None if is_match else _NO_MATCH)
+        return calls.Retrieved(hits=hits, note=self._doubt(found, asked.where))
 
     def predict(self, asked: calls.Predict) -> calls.Predicted:
         """Suggests one solution for a problem, from the most similar solved cases."""
-        if not self.cases.count():
+        nearest = self._found(calls.Retrieve(query=asked.query, where=asked.where, k=1))
+        if not nearest:
             return calls.Predicted(value=None, cases=[], note=_NO_MATCH)
         found = self.cases.predict(asked.query, where=asked.where, coverage=_COVERAGE)
-        counting = sorted(
-            (hit for hit in found.hits if hit.weight), key=lambda hit: -(hit.weight or 0)
-        )
+        solution, is_vote = self.cases.schema()["solution"], bool(found.shares)
+        behind = (h for h in found.hits if not is_vote or h.case.get(solution) == found.value)
+        counting = sorted((hit for hit in behind if hit.weight), key=lambda hit: -(hit.weight or 0))
         # Prose has no candidates worth reading, since nearly every solution is unique.
         candidates = found.candidates if len(found.candidates or ()) <= _CITED else None
-        is_match = found.value is not None and (found.novelty or 0) <= _NOVEL
         return calls.Predicted(
             value=found.value,
             interval=found.interval and [*found.interval],
             candidates=candidates,
-            novelty=found.novelty and round(found.novelty, 3),
+            novelty=nearest[0].novelty and round(nearest[0].novelty, 3),
             cases=[hit.id for hit in counting[:_CITED]],
-            note=None if is_match else _NO_MATCH,
+            note=self._doubt(nearest, asked.where),
         )
 
     def retain(self, asked: calls.Retain) -> calls.Retained:
         """Stores a solved problem, unless the memory has it already. It replaces nothing."""
+        solution = self.cases.schema().get("solution")
+        if solution and asked.case.get(solution) in (None, ""):
+            raise likewise.InvalidArgument(f"The case needs a value for {show(solution)}.")
         kept = self.cases.retain(asked.case, asked.unless_within, where=asked.where)
         note = None if kept else "Not stored: a case that near has the same solution."
         return calls.Retained(id=kept, note=note)
@@ -90,6 +90,24 @@ class Memory:
     def delete(self, asked: calls.Delete) -> calls.Deleted:
         """Deletes cases for good."""
         return calls.Deleted(deleted=self.cases.delete(asked.ids))
+
+    def _found(self, asked: calls.Retrieve) -> list[likewise.Hit]:
+        most: float | None = self.max_novelty if asked.max_novelty is None else asked.max_novelty
+        if most == 1 and self.cases.count() and self.cases.model().kind == "pairwise":
+            most = None  # Such a model has no distances to judge by.
+        query, where = asked.query, asked.where
+        return self.cases.retrieve(query, asked.k, where=where, max_novelty=most, explain=True)
+
+    def _doubt(self, hits: list[likewise.Hit], where: dict[str, Any] | None) -> str | None:
+        if not hits or (hits[0].novelty or 0) > _NOVEL:
+            return _NO_MATCH
+        is_sure = hits[0].distance == 0 or self.cases.count(where=where) >= _FEWEST_TO_JUDGE
+        return None if is_sure else _TOO_FEW
+
+
+def _outcomes_of(hit: likewise.Hit) -> str | None:
+    penalties = (each for each in hit.explanation or () if each.measure == "$outcomes")
+    return next((each.case_value for each in penalties), None)
 
 
 class _Tool(NamedTuple):
@@ -160,14 +178,9 @@ def _called(
         return _failure(str(error), cases)
     except likewise.Error as error:
         return _failure(str(error))
-    unset = {
-        name
-        for name, field in type(result).model_fields.items()
-        if not field.is_required() and getattr(result, name) is None
-    }
     return types.CallToolResult(
-        content=[types.TextContent(text=result.model_dump_json(exclude=unset))],
-        structured_content=result.model_dump(mode="json", exclude=unset),
+        content=[types.TextContent(text=result.model_dump_json(exclude_defaults=True))],
+        structured_content=result.model_dump(mode="json", exclude_defaults=True),
     )
 
 

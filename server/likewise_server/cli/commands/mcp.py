@@ -12,14 +12,15 @@ from likewise_server.cli.connection import connected, sdk_errors
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal.output import note
-from likewise_server.errors import FailedPrecondition, InvalidArgument
+from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
 
     import likewise
 
-_NEW_MEMORY = {"attributes": {"problem": "text"}, "solution": "solution", "extensible": True}
+_ATTRIBUTES = {"problem": "text", "solution": "text"}
+_NEW_MEMORY = {"attributes": _ATTRIBUTES, "solution": "solution", "extensible": True}
 
 
 def mcp(
@@ -59,6 +60,10 @@ def mcp(
 
     given = case_files.given_schema(schema) if schema else {**_NEW_MEMORY}
     with _client(data, server) as client:
+        if schema and name in client:
+            note(f"Note: {show(name)} exists and keeps its own schema, so --schema is not used.")
+        if not schema and name not in client and {*(embed or ())} - {"problem"}:
+            raise InvalidArgument("A new memory can --embed problem. For others, give a --schema.")
         cases = _opened_or_created(client, name, given, embed or [], embed_model)
         memory = Memory(cases.profile(profile) if profile else cases, source, max_novelty)
         tools = server_for(memory, may_delete=allow_delete)

@@ -1,12 +1,14 @@
 """Retrieval: a search under a profile's model, and the values of its hits."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.filters import named_values
+from likewise_server.cases.schema import Schema
 from likewise_server.engine.state import CaseBase, Version
-from likewise_server.errors import InvalidArgument
+from likewise_server.errors import InvalidArgument, suggest
 from likewise_server.kernels.arrays import Floats
 from likewise_server.runtime.limits import current_limits
 from likewise_server.search.merge import no_hits, only
@@ -54,6 +56,8 @@ class Retrieval(NamedTuple):
             check_options(options, current_limits())
             return cls(options)
         version = version or base.version(options.profile, options.model)
+        if base.schema.extensible and _asks_for_the_unseen(options.where, base.schema):
+            options = options._replace(where={base.schema.id_column: ""})  # No case has this id.
         snapshot, fields = base.snapshot(version), _fields(base, options.fields)
         measures = snapshot.distance.measures.values() if options.explain else ()
         explained = [name for measure in measures for name in measure.attributes]
@@ -70,7 +74,9 @@ class Retrieval(NamedTuple):
 
         def admit(results: Results, checked: CheckedQueries) -> None:
             if (most := self.options.max_novelty) is not None and self.version:
-                spacing = Spacing.of(base, self.version, self.options)
+                spacing = Spacing.of(base, self.version, self.options)._replace(
+                    where=self.options.where
+                )
                 _drop_novel(results, spacing.novelties(checked, results.hits), most)
             size.add_hits(results, checked)
 
@@ -90,6 +96,15 @@ def retrieve(
     base: CaseBase, queries: Queries, options: Options, version: Version | None = None
 ) -> Retrieved:
     return Retrieval.of(base, options, version).answer(base, queries)
+
+
+def _asks_for_the_unseen(where: Any, schema: Schema) -> bool:
+    """Whether a filter needs a value for an attribute that is still to come, and is no typo."""
+    known, each = [*schema.attributes, schema.id_column], named_values(where)
+    return bool(each) and all(
+        any(name not in known and not suggest(name, known, 0.8) for name in values)
+        for values in each
+    )
 
 
 def _drop_novel(results: Results, novelties: Floats, most: float) -> None:

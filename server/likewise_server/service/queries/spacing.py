@@ -2,14 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise_server.cases import twins
+from likewise_server.cases.filters import compile_filter
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
-from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.kernels.arrays import Bools, Floats, Ints
 from likewise_server.learning.splits import FEWEST_CASES
 from likewise_server.measures.vectors import OnVectors
 from likewise_server.models.distance import Distance
@@ -19,7 +20,7 @@ from likewise_server.search.queries import CheckedQueries
 from likewise_server.search.request import Hits, Options, QueryColumns, Snapshot
 
 _OUTDATED = 0.1  # The cases are sampled again once this share of them has been written or deleted.
-_CASES_FOR_NOVELTY = 1000
+_CASES_FOR_NOVELTY, _CASES_FOR_A_FILTER = 1000, 250
 # The full penalty is the usual distance from a case to its tenth nearest, among so many cases.
 _RANK_FOR_PENALTY, _CASES_FOR_PENALTY = 10, 50
 _NEARLY_UNRELATED = 1 - 1e-9
@@ -37,6 +38,7 @@ class Spacing(NamedTuple):
     key: Hashable
     distance: Distance
     options: Options  # only a boost and weights
+    where: Any = None  # If there is a filter, only the cases that pass it are sampled.
 
     @classmethod
     def of(
@@ -53,15 +55,23 @@ class Spacing(NamedTuple):
 
         The cases are asked by the same measures as the hit's query.
         """
-        found = np.empty(len(hits.distances))
-        shapes, numbers = np.unique(_used(queries), axis=0, return_inverse=True)
+        return self.novelties_at(_used(queries).repeat(hits.counts, axis=0), hits.distances)
+
+    def novelties_at(self, used: Bools, distances: Floats) -> Floats:
+        """`used` says for each distance which measures its query had.
+
+        A case that has nothing in common with any other does not show how near a match would be,
+        so it counts by the distance itself. Otherwise one shared word would seem a perfect match.
+        """
+        found = np.empty(len(distances))
+        size = _CASES_FOR_A_FILTER if self.where else _CASES_FOR_NOVELTY
+        shapes, numbers = np.unique(used, axis=0, return_inverse=True)
         for number, shape in enumerate(shapes):
-            own = (numbers.ravel() == number).repeat(hits.counts)
-            if own.any():
-                usual = self._distances(
-                    _Sample(_CASES_FOR_NOVELTY, 1, (*np.flatnonzero(shape).tolist(),))
-                )
-                found[own] = usual.searchsorted(hits.distances[own]) / len(usual)
+            own, places = numbers.ravel() == number, (*np.flatnonzero(shape).tolist(),)
+            usual = self._distances(_Sample(size, 1, places))
+            related = usual[usual != _NEARLY_UNRELATED]
+            by_distance = (len(usual) - len(related)) * distances[own].clip(max=1)
+            found[own] = (related.searchsorted(distances[own]) + by_distance) / len(usual)
         return found
 
     def full_penalty(self) -> float:
@@ -76,19 +86,23 @@ class Spacing(NamedTuple):
         changes = self.base.case_writes + cases.ever_created - cases.count
 
         def made() -> tuple[Floats, int]:
-            return self._sampled(sample), changes + int(_OUTDATED * cases.count)
+            passes = compile_filter(self.where, self.base.schema) if self.where else None
+            live = cases.matching(passes)
+            return self._sampled(sample, live), changes + int(_OUTDATED * len(live))
 
-        return self.base.shared.result((self.key, sample), made, lambda kept: changes <= kept[1])[0]
+        # Each customer may have a filter, and so many must not push the calibrations out.
+        shared = self.base.shared_by_filter if self.where else self.base.shared
+        key = self.key, sample, str(self.where)
+        return shared.result(key, made, lambda kept: changes <= kept[1])[0]
 
-    def _sampled(self, sample: _Sample) -> Floats:
+    def _sampled(self, sample: _Sample, live: Ints) -> Floats:
         """Some cases' distances to their neighbour of that rank, in ascending order.
 
-        Copies of a case count once. A lone case has no neighbour, so whatever has anything in
-        common with it counts as near.
+        Copies of a case count once. A lone case counts as unrelated to any other.
         """
         cases, distance = self.base.cases, self.distance
         measures = [[*distance.measures.values()][place] for place in sample.places]
-        live = cases.oldest_first(cases.matching())
+        live = cases.oldest_first(live)
         solution = self.base.schema.solution or ""
         live = live[
             twins.originals(lambda n: cases.fingerprints(n)[live], distance.attributes, solution)
@@ -120,7 +134,8 @@ class Spacing(NamedTuple):
                 Solved.of(cases, distance, distance.model.fold_count),
                 fold_distances(distance),
             )
-            held_out = HeldOut.of(Snapshot(self.base.name, cases, distance), solved, count)
+            enough = count * cases.count // max(len(able), 1)
+            held_out = HeldOut.of(Snapshot(self.base.name, cases, distance), solved, enough)
             return [
                 (folds[min(fold, len(folds) - 1)], np.intersect1d(held_out.positions[own], able))
                 for fold, own, _, _ in held_out.rounds
@@ -144,10 +159,10 @@ class Spacing(NamedTuple):
         )
 
 
-def _used(queries: CheckedQueries) -> Floats:
+def _used(queries: CheckedQueries) -> Bools:
     """[query, measure]: whether the measure counts for any of the query's anchors."""
     if queries.is_plain:
-        return queries.weights() > 0  # type: ignore[return-value]
+        return queries.weights() > 0
     return np.array([np.any([a.weights > 0 for a in query.anchors], axis=0) for query in queries])
 
 

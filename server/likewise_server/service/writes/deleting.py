@@ -58,7 +58,7 @@ class _Erase(_Delete):
             self._erasure = Erasure.of_ids(before, self.ids)
         else:
             passes = _filter(before, self.ids, self.where)
-            labels = {} if len(self.ids) else labels_named(self.where, before.schema)
+            labels = [] if len(self.ids) else labels_named(self.where, before.schema)
             self._erasure = Erasure.of_filter(before, passes, labels)
 
     def commit(self, before: CaseBase, base: CaseBase) -> Change:

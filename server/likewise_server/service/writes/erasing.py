@@ -9,7 +9,7 @@ import numpy as np
 
 from likewise_server.cases.batches import batch_of, encode
 from likewise_server.cases.cells import MISSING, OMITTED
-from likewise_server.cases.filters import Filter
+from likewise_server.cases.filters import Filter, named_values
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -42,13 +42,13 @@ class Erasure:
         ids: set[str],
         sightings: set[_Sighting],
         passes: Filter | None = None,
-        labels: Mapping[str, Any] | None = None,
+        labels: Sequence[Mapping[str, bytes]] = (),
     ) -> None:
         """Prepares to erase the cases at `positions`, and every trace of the cases with `ids`.
 
         For cases that stay, it erases the feedback that shows the `sightings`, and the former
         values that the filter `passes` accepts. It also erases the feedback on queries that have
-        all the `labels`.
+        all of any one set of `labels`.
         """
         self._base, self._positions, self._passes = base, positions, passes
         self.live_ids = base.cases.select(positions).id_strings()
@@ -73,7 +73,9 @@ class Erasure:
         return cls(base, positions[positions >= 0], {*ids.texts(range(len(ids)))}, set())
 
     @classmethod
-    def of_filter(cls, base: CaseBase, passes: Filter, labels: Mapping[str, Any]) -> Self:
+    def of_filter(
+        cls, base: CaseBase, passes: Filter, labels: Sequence[Mapping[str, bytes]]
+    ) -> Self:
         """Erases the matching cases, and any matching earlier values that are still stored."""
         sightings, former = [*_sightings_in(base)], base.former.table()
         seen = _table_of(base, sightings)
@@ -134,7 +136,8 @@ class Erasure:
         )
 
     def _is_about_erased(self, query: dict[str, Any]) -> bool:
-        if self._labels and self._labels.items() <= _labels_in(query, self._base.schema).items():
+        own = _labels_in(query, self._base.schema).items() if self._labels else {}.items()
+        if any(labels.items() <= own for labels in self._labels):
             return True
         return next(self._descriptions.described_by(query), None) is not None
 
@@ -149,10 +152,10 @@ class Erasure:
         yield from (json.loads(s[1]) for s in _sightings_in(base) if self._is_of_erased(s))
 
 
-def labels_named(where: Mapping[str, Any], schema: Schema) -> dict[str, bytes]:
+def labels_named(where: Mapping[str, Any], schema: Schema) -> list[dict[str, bytes]]:
     """The labels that a filter such as {"customer": "acme"} names, if it tests nothing else."""
-    labels = _labels_in(where, schema)
-    return labels if len(labels) == len(where) else {}
+    each = ((values, _labels_in(values, schema)) for values in named_values(where))
+    return [labels for values, labels in each if len(labels) == len(values)]
 
 
 def _labels_in(values: Mapping[str, Any], schema: Schema) -> dict[str, bytes]:

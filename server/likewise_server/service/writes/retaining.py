@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from likewise_server.cases.batches import id_text, is_blank
-from likewise_server.cases.filters import Filter, compile_filter
+from likewise_server.cases.filters import Filter, compile_filter, named_values
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
@@ -42,6 +42,9 @@ def retain(
             f"unless_within is {unless_within}, but it must be finite and 0 or more.",
             "unless_within",
         )
+    if len(named := named_values(where)) == 1:
+        # Without its customer, a case could be neither found nor erased by that filter.
+        case = case | {n: value for n, value in named[0].items() if is_blank(case.get(n))}
     journal.catch_up()
     reply = journal.run(_Retain(name, case, unless_within, where, profile), request)
     if id_column := reply.pop("id_column", None):
