@@ -74,9 +74,8 @@ class Retrieval(NamedTuple):
 
         def admit(results: Results, checked: CheckedQueries) -> None:
             if (most := self.options.max_novelty) is not None and self.version:
-                spacing = Spacing.of(base, self.version, self.options)._replace(
-                    where=self.options.where
-                )
+                spacing = Spacing.of(base, self.version, self.options)
+                spacing = spacing._replace(where=self.options.where)
                 _drop_novel(results, spacing.novelties(checked, results.hits), most)
             size.add_hits(results, checked)
 

@@ -1,7 +1,7 @@
 """Erases what else reveals erased cases: feedback on them, and their words and labels in models."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
