@@ -89,6 +89,7 @@ def sync(
     max_deleted: float | None = None,
     erase: bool = False,
     replace: bool = False,
+    changed: str | None = None,
     progress: Progress | None = None,
     timeout: float | None = None,
 ) -> Plan[Synced]:
@@ -97,7 +98,7 @@ def sync(
     Retained cases stay, and so do the attributes that no row has, unless `replace`. Only cases that
     pass `where` may be deleted, and once more than 20 would go, only the share `max_deleted` of
     them: 0.5 by default. `erase` is as for `delete`. A `dry_run` counts, and changes nothing. No
-    rows at all are refused, unless `allow_empty`.
+    rows at all are refused, unless `allow_empty`. `changed` is as for `import_rows`.
     """
     call = rpc_on(
         self,
@@ -110,6 +111,7 @@ def sync(
         max_deleted=max_deleted,
         erase=erase,
         replace=replace,
+        changed=changed,
     )
     call.request = Import(call.request, rows, progress)
     warn_of_notes(done := (yield call).synced)
@@ -125,6 +127,7 @@ def import_rows(
     replace: bool = False,
     append: bool = False,
     only_new: bool = False,
+    changed: str | None = None,
     progress: Progress | None = None,
     timeout: float | None = None,
 ) -> Plan[Synced]:
@@ -132,6 +135,7 @@ def import_rows(
 
     A missing value leaves the stored one alone, unless `clear_empty`; `replace` replaces cases
     whole. Rows without ids need `append`. With `only_new`, a taken id raises AlreadyExists.
+    If `changed` names the time of each row's last change, no older row replaces a newer case.
     """
     call = rpc_on(
         self,
@@ -141,6 +145,7 @@ def import_rows(
         dry_run=dry_run,
         clear_empty=clear_empty,
         replace=replace,
+        changed=changed,
         append=append,
         only_new=only_new,
     )

@@ -40,6 +40,22 @@ class Ratios:
 
 
 @dataclass(frozen=True, slots=True)
+class Live:
+    """The scores of the latest `count` solved cases, each predicted just before it was stored.
+
+    `expected_error` is that of the same models on held-out cases, and `is_high` says that `error`
+    is clearly above it. `coverage` is that of the 90% intervals or candidates.
+    """
+
+    count: int
+    error: float | None
+    baseline_error: float | None
+    coverage: float | None
+    expected_error: float | None
+    is_high: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     """A model's scores on `count` solved cases or queries. Those of the other kind are None.
 
@@ -54,7 +70,8 @@ class Report:
     that seem to give the solution away, and `error_without_leaks` is the error if they are ignored.
     If all solutions are positive, there are `ratios`, and `relative_error` is the mean of
     |error| / truth. Classes have `coverage_by_class`. With `by`, `segments` has a report for each
-    value.
+    value. Held-out cases come with the `live` scores, and with the attributes that have `moved` in
+    the latest cases or queries, each with its shift from 0 to 1.
 
     On queries, there are `recall`, `mrr` and `ndcg` at k, and the first model's beside them.
 
@@ -88,6 +105,8 @@ class Report:
     ratios: Ratios | None = None
     coverage_by_class: dict[Any, float] = field(default_factory=dict)
     segments: dict[Any, "Report"] = field(default_factory=dict)
+    live: Live | None = None
+    moved: dict[str, float] = field(default_factory=dict)
 
 
 def evaluate(
@@ -139,6 +158,8 @@ def _report(reply: pb.EvaluateResponse) -> Report:
     scores = {field.name: value for field, value in reply.ListFields() if field.has_presence}
     if "ratios" in scores:
         scores["ratios"] = as_dataclass(Ratios, reply.ratios)
+    if "live" in scores:
+        scores["live"] = as_dataclass(Live, reply.live)
     return Report(
         model_version=reply.model_version,
         count=reply.count,
@@ -150,5 +171,6 @@ def _report(reply: pb.EvaluateResponse) -> Report:
             as_key(decode(one.value)): one.coverage for one in reply.coverage_by_class
         },
         segments={as_key(decode(one.value)): _report(one.report) for one in reply.segments},
+        moved={one.attribute: one.shift for one in reply.moved},
         **scores,
     )

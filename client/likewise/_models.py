@@ -31,6 +31,7 @@ class Model:
     "unclear", and `summary` says in a sentence what the feedback has done.
 
     `time_index` is the market's path as the model adjusts for it, in pairs of a time and a level.
+    The live model's `training_failure` says why the latest training failed, if it did.
     """
 
     version: int
@@ -58,6 +59,7 @@ class Model:
     verdict: str = ""
     summary: str = ""
     time_index: list[tuple[Any, float]] = field(default_factory=list)
+    training_failure: str = ""
 
 
 @dataclass(frozen=True, slots=True)

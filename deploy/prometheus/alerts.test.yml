@@ -289,3 +289,80 @@ tests:
   - eval_time: 25m
     alertname: LikewiseWorkersDie
     exp_alerts: []
+- name: LikewiseLiveErrorHigh fires
+  interval: 1m
+  input_series:
+  - series: likewise_live_error_high{case_base="cars"}
+    values: '1x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseLiveErrorHigh
+    exp_alerts:
+    - exp_labels:
+        severity: ticket
+        case_base: cars
+      exp_annotations:
+        summary: New cases are predicted clearly worse than expected.
+- name: LikewiseLiveErrorHigh stays quiet
+  interval: 1m
+  input_series:
+  - series: likewise_live_error_high{case_base="cars"}
+    values: '0x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseLiveErrorHigh
+    exp_alerts: []
+- name: LikewiseNovelQueries fires
+  interval: 1m
+  input_series:
+  - series: likewise_watched_queries_total{case_base="cars"}
+    values: '0+20x30'
+  - series: likewise_novel_queries_total{case_base="cars"}
+    values: '0+15x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseNovelQueries
+    exp_alerts:
+    - exp_labels:
+        severity: ticket
+        case_base: cars
+      exp_annotations:
+        summary: Most queries are unlike any case.
+- name: LikewiseNovelQueries stays quiet
+  interval: 1m
+  input_series:
+  - series: likewise_watched_queries_total{case_base="cars"}
+    values: '0+20x30'
+  - series: likewise_novel_queries_total{case_base="cars"}
+    values: '0+1x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseNovelQueries
+    exp_alerts: []
+- name: LikewiseUnknownCategories fires
+  interval: 1m
+  input_series:
+  - series: likewise_watched_queries_total{case_base="cars"}
+    values: '0+20x30'
+  - series: likewise_unknown_category_queries_total{case_base="cars"}
+    values: '0+15x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseUnknownCategories
+    exp_alerts:
+    - exp_labels:
+        severity: ticket
+        case_base: cars
+      exp_annotations:
+        summary: Many queries have a category that no case has.
+- name: LikewiseUnknownCategories stays quiet
+  interval: 1m
+  input_series:
+  - series: likewise_watched_queries_total{case_base="cars"}
+    values: '0+20x30'
+  - series: likewise_unknown_category_queries_total{case_base="cars"}
+    values: '0+1x30'
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: LikewiseUnknownCategories
+    exp_alerts: []

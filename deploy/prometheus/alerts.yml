@@ -78,6 +78,26 @@ groups:
       severity: ticket
     annotations:
       summary: New feedback mostly contradicts the live model.
+  - alert: LikewiseLiveErrorHigh
+    expr: max by (case_base) (likewise_live_error_high) == 1
+    labels:
+      severity: ticket
+    annotations:
+      summary: New cases are predicted clearly worse than expected.
+  - alert: LikewiseNovelQueries
+    expr: sum by (case_base) (increase(likewise_novel_queries_total[6h])) / (sum by (case_base)
+      (increase(likewise_watched_queries_total[6h])) > 100) > 0.5
+    labels:
+      severity: ticket
+    annotations:
+      summary: Most queries are unlike any case.
+  - alert: LikewiseUnknownCategories
+    expr: sum by (case_base) (increase(likewise_unknown_category_queries_total[6h])) / (sum by (case_base)
+      (increase(likewise_watched_queries_total[6h])) > 100) > 0.25
+    labels:
+      severity: ticket
+    annotations:
+      summary: Many queries have a category that no case has.
   - alert: LikewiseTokensBroken
     expr: likewise_tokens_broken == 1
     for: 2m

@@ -17,6 +17,7 @@ import yaml
 import likewise
 from support.database import free_port
 from support.programs import program
+from support.solved_tables import houses
 from support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -86,14 +87,16 @@ def scraped(start_server, tmp_path):
 def test_every_query_of_the_dashboard_and_the_alerts_has_data(scraped):
     server, query = scraped
     cases = server.client.create("cars", [{"x": n, "y": n % 7} for n in range(5000)])
+    sales = server.client.create("sales", houses(200), {"solution": "price"})
+    sales.upsert(houses(50, seed=1))
     for round_ in range(2):  # a rate needs a series that was scraped, and then rose
         cases.retrieve({"x": 1})
         with pytest.raises(likewise.NotFound):
             cases.retrieve(like="absent")
         cases.feedback([likewise.Triplet(n, n + 7, n + 700) for n in range(1, 26)])
-        eventually(lambda n=25 * (round_ + 1): query("likewise_checked_answers_total") == [n])
+        eventually(lambda n=25 * (round_ + 1): query("sum(likewise_checked_answers_total)") == [n])
         cases.train()
-    assert query("likewise_agreed_answers_total") == [50]
+    assert query("sum(likewise_agreed_answers_total)") == [50]
     panels = json.loads((DEPLOY / "grafana" / "likewise.json").read_text())["panels"]
     for expression in [target["expr"] for panel in panels for target in panel["targets"]]:
         expression = expression.replace("$__rate_interval", "1m")
@@ -102,7 +105,9 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(scraped):
         m for alert in ALERTS for m in re.findall(r"(?:likewise|process)_\w+", alert["expr"])
     }:
         assert query(metric), metric
-    assert 0 < query("likewise_scanned_cases_total / likewise_searched_cases_total")[0] < 0.2
-    assert query("likewise_swaps_total")[0] >= 2
+    assert (
+        0 < query("sum(likewise_scanned_cases_total) / sum(likewise_searched_cases_total)")[0] < 0.2
+    )
+    assert query("max(likewise_swaps_total)")[0] >= 2
     server.client.drop("cars")
     eventually(lambda: query('{case_base="cars"}') == [], seconds=20)

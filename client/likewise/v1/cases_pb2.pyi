@@ -1285,6 +1285,7 @@ class ImportCasesRequest(_message.Message):
     APPEND_FIELD_NUMBER: _builtins.int
     ONLY_NEW_FIELD_NUMBER: _builtins.int
     EXPECTED_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     mode: Global___ImportMode.ValueType
@@ -1313,6 +1314,10 @@ class ImportCasesRequest(_message.Message):
     """With IMPORT_MODE_MERGE: cases without ids are added, even if the case base has cases."""
     only_new: _builtins.bool
     """With IMPORT_MODE_MERGE: if any id is taken, fail with ALREADY_EXISTS."""
+    changed: _builtins.str
+    """With IMPORT_MODE_SYNC or IMPORT_MODE_MERGE: a number or a datetime that says when each case was
+    last changed. A row that is older than its stored case leaves that case alone.
+    """
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """The next run of cases. Runs need not have the same columns."""
@@ -1340,10 +1345,11 @@ class ImportCasesRequest(_message.Message):
         append: _builtins.bool = ...,
         only_new: _builtins.bool = ...,
         expected: _abc.Iterable[Global___Case] | None = ...,
+        changed: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "max_deleted", b"max_deleted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "allow_empty", b"allow_empty", "append", b"append", "case_base", b"case_base", "clear_empty", b"clear_empty", "columns", b"columns", "dry_run", b"dry_run", "erase", b"erase", "expected", b"expected", "last", b"last", "max_deleted", b"max_deleted", "mode", b"mode", "only_new", b"only_new", "replace", b"replace", "request_id", b"request_id", "schema", b"schema", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted", "allow_empty", b"allow_empty", "append", b"append", "case_base", b"case_base", "changed", b"changed", "clear_empty", b"clear_empty", "columns", b"columns", "dry_run", b"dry_run", "erase", b"erase", "expected", b"expected", "last", b"last", "max_deleted", b"max_deleted", "mode", b"mode", "only_new", b"only_new", "replace", b"replace", "request_id", b"request_id", "schema", b"schema", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_deleted: _TypeAlias = _typing.Literal["max_deleted"]  # noqa: Y015
     _WhichOneofArgType__max_deleted: _TypeAlias = _typing.Literal["_max_deleted", b"_max_deleted"]  # noqa: Y015

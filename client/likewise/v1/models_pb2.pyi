@@ -137,6 +137,7 @@ class Model(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     TIME_INDEX_FIELD_NUMBER: _builtins.int
+    TRAINING_FAILURE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """Unique within the case base, over all its profiles."""
     profile: _builtins.str
@@ -181,6 +182,8 @@ class Model(_message.Message):
     """
     summary: _builtins.str
     """The verdict as a sentence."""
+    training_failure: _builtins.str
+    """For the live model: why the latest training failed, if it did."""
     @_builtins.property
     def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeasureWeight]:
         """The weights, in measure order."""
@@ -218,10 +221,11 @@ class Model(_message.Message):
         verdict: _builtins.str = ...,
         summary: _builtins.str = ...,
         time_index: _abc.Iterable[Global___MarketLevel] | None = ...,
+        training_failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "create_time", b"create_time", "evidence", b"evidence", "k", b"k", "score", b"score", "starting_score", b"starting_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "evidence", b"evidence", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "summary", b"summary", "time_index", b"time_index", "verdict", b"verdict", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_evidence", b"_evidence", "_k", b"_k", "_score", b"_score", "_starting_score", b"_starting_score", "accepted", b"accepted", "active", b"active", "create_time", b"create_time", "evidence", b"evidence", "feedback_count", b"feedback_count", "indexed", b"indexed", "k", b"k", "kept", b"kept", "kind", b"kind", "learner", b"learner", "pinned", b"pinned", "profile", b"profile", "reason", b"reason", "score", b"score", "solved_count", b"solved_count", "stale", b"stale", "starting_score", b"starting_score", "summary", b"summary", "time_index", b"time_index", "training_failure", b"training_failure", "verdict", b"verdict", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__evidence: _TypeAlias = _typing.Literal["evidence"]  # noqa: Y015
     _WhichOneofArgType__evidence: _TypeAlias = _typing.Literal["_evidence", b"_evidence"]  # noqa: Y015

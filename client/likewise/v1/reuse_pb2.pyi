@@ -923,6 +923,8 @@ class EvaluateResponse(_message.Message):
     RATIOS_FIELD_NUMBER: _builtins.int
     COVERAGE_BY_CLASS_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
+    MOVED_FIELD_NUMBER: _builtins.int
     metric: _builtins.str
     """"mae", the mean absolute error, for numbers; otherwise "error_rate", from 0 to 1."""
     error: _builtins.float
@@ -997,6 +999,14 @@ class EvaluateResponse(_message.Message):
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
         """With `by`, the scores of each segment."""
 
+    @_builtins.property
+    def live(self) -> Global___Live:
+        """On held-out cases: how the default profile's live models did on the latest solved cases."""
+
+    @_builtins.property
+    def moved(self) -> _containers.RepeatedCompositeFieldContainer[Global___Shift]:
+        """On held-out cases: the attributes in which the latest cases or queries have moved most."""
+
     def __init__(
         self,
         *,
@@ -1028,10 +1038,12 @@ class EvaluateResponse(_message.Message):
         ratios: Global___Ratios | None = ...,
         coverage_by_class: _abc.Iterable[Global___ClassCoverage] | None = ...,
         segments: _abc.Iterable[Global___Segment] | None = ...,
+        live: Global___Live | None = ...,
+        moved: _abc.Iterable[Global___Shift] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "live", b"live", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "coverage_by_class", b"coverage_by_class", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "leaks", b"leaks", "metric", b"metric", "model_version", b"model_version", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "revision", b"revision", "segments", b"segments", "sources", b"sources", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "coverage_by_class", b"coverage_by_class", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "leaks", b"leaks", "live", b"live", "metric", b"metric", "model_version", b"model_version", "moved", b"moved", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "revision", b"revision", "segments", b"segments", "sources", b"sources", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
     _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
@@ -1107,6 +1119,89 @@ class EvaluateResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__verdict) -> _WhichOneofReturnType__verdict | None: ...
 
 Global___EvaluateResponse: _TypeAlias = EvaluateResponse  # noqa: Y015
+
+@_typing.final
+class Live(_message.Message):
+    """The scores of up to 500 solved cases, each of which was predicted just before it was stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    BASELINE_ERROR_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    EXPECTED_ERROR_FIELD_NUMBER: _builtins.int
+    IS_HIGH_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """The number of cases. With none, the figures are absent."""
+    error: _builtins.float
+    """Their mean absolute error, or their error rate."""
+    baseline_error: _builtins.float
+    """The error of answering with the median, or the commonest solution."""
+    coverage: _builtins.float
+    """The share of them that the 90% intervals or candidates held."""
+    expected_error: _builtins.float
+    """The error that the models which predicted them had on held-out cases."""
+    is_high: _builtins.bool
+    """The error is clearly above the expected one."""
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+        error: _builtins.float | None = ...,
+        baseline_error: _builtins.float | None = ...,
+        coverage: _builtins.float | None = ...,
+        expected_error: _builtins.float | None = ...,
+        is_high: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_expected_error", b"_expected_error", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "expected_error", b"expected_error"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_expected_error", b"_expected_error", "baseline_error", b"baseline_error", "count", b"count", "coverage", b"coverage", "error", b"error", "expected_error", b"expected_error", "is_high", b"is_high"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
+    _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
+    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    _WhichOneofReturnType__expected_error: _TypeAlias = _typing.Literal["expected_error"]  # noqa: Y015
+    _WhichOneofArgType__expected_error: _TypeAlias = _typing.Literal["_expected_error", b"_expected_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__baseline_error) -> _WhichOneofReturnType__baseline_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_error) -> _WhichOneofReturnType__expected_error | None: ...
+
+Global___Live: _TypeAlias = Live  # noqa: Y015
+
+@_typing.final
+class Shift(_message.Message):
+    """How far an attribute's recent values are from its usual ones."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTRIBUTE_FIELD_NUMBER: _builtins.int
+    SHIFT_FIELD_NUMBER: _builtins.int
+    attribute: _builtins.str
+    """The attribute's name."""
+    shift: _builtins.float
+    """The greatest change in the share that has one category, or that lies below one number."""
+    def __init__(
+        self,
+        *,
+        attribute: _builtins.str = ...,
+        shift: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attribute", b"attribute", "shift", b"shift"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Shift: _TypeAlias = Shift  # noqa: Y015
 
 @_typing.final
 class ClusterRequest(_message.Message):

@@ -23,6 +23,7 @@ class ImportRules:
     append: bool = False  # rows without ids are added, even if the case base has cases
     clear_empty: bool = False  # an empty cell empties the stored value, as it does in a sync
     replace: bool = False  # cases are replaced whole, so what the rows lack is emptied
+    changed: str = ""  # a row is left out if this attribute is less than in its stored case
     # The remaining fields apply only to a sync.
     where: Any = None  # only the cases that pass this filter may be deleted
     allow_empty: bool = False

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from likewise_server.cli.options import Command, option, with_options
-from likewise_server.cli.terminal.output import note
-from likewise_server.errors import Error
+from likewise_server.cli.terminal.output import note_once
+from likewise_server.errors import Error, Unavailable
 
 if TYPE_CHECKING:
     import likewise
@@ -49,7 +49,8 @@ def sdk_errors() -> Iterator[None]:
     try:
         yield
     except likewise.Error as error:
-        raise Error(str(error)) from None
+        is_outage = isinstance(error, likewise.Unavailable | likewise.DeadlineExceeded)
+        raise (Unavailable if is_outage else Error)(str(error)) from None
 
 
 @contextmanager
@@ -65,7 +66,7 @@ def connected(server: str) -> Iterator["likewise.Client"]:
             # The commands report these two situations in their own words.
             warnings.simplefilter("ignore", warning)
         warnings.simplefilter("always", likewise.DoubtWarning)
-        warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
+        warnings.showwarning = lambda message, *_, **__: note_once(f"Note: {message}")
         yield client
 
 

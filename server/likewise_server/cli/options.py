@@ -59,10 +59,16 @@ def _variable(flag: str) -> str:
 
 
 CaseBaseName = Annotated[str, argument("NAME", "The case base.")]
-TableFile = Annotated[
-    Path,
-    argument("FILE", "A CSV, Excel, ODS, JSON, YAML, ARFF, Parquet or myCBR file, or - for stdin."),
+TableSource = Annotated[
+    str,
+    argument(
+        "FILE",
+        "A CSV, Excel, ODS, JSON, YAML, ARFF, Parquet or myCBR file, or - for stdin. With --table "
+        "or --query, an SQLite file or a postgresql:// URL.",
+    ),
 ]
+Table = Annotated[str | None, option("--table NAME", "The database's table or view to read.")]
+Select = Annotated[str | None, option("--query SQL", "A SELECT whose rows are to be read.")]
 
 Server = Annotated[
     str, option("--server HOST:PORT", "The server's address, or several with commas.")

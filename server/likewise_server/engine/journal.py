@@ -83,6 +83,7 @@ class Journal:
         self._attempted = Head()
         self._announce: Callable[[int], None] = lambda revision: None
         self._listeners: list[Callable[[Iterable[str]], None]] = []
+        self._committed: Callable[[CaseBase, CaseBase], None] = lambda before, after: None
         self._writing, self._applying = Turns(), threading.Lock()
         self._changed = threading.Condition()
         self._each_case_base = Turns(places=sys.maxsize)
@@ -116,7 +117,10 @@ class Journal:
                     tables.remember(name, request.id, {**reply, "digest": request.digest})
                 # Hold `_applying` past the commit, or the follower could apply the same records.
                 after_commit.enter_context(deadlines.holding(self._applying))
+            before = self.state.find(name)
             self._apply(self.state, committed, tables.head)
+            if before and (after := self.state.by_uid.get(before.uid)):
+                self._committed(before, after)
             return reply
 
     def run(self, write: Write, request: Request | None = None) -> Reply:
@@ -184,6 +188,10 @@ class Journal:
         with self._applying:
             self._listeners.append(listener)
             listener(self.state.by_uid)
+
+    def on_commit(self, listener: Callable[[CaseBase, CaseBase], None]) -> None:
+        """Gives the listener a case base before and after each commit of this process."""
+        self._committed = listener
 
     def rearrange(self, uid: str, arrange: Callable[[Cases], Cases]) -> None:
         """Changes how a case base's cases are laid out in memory. No answer changes as a result."""

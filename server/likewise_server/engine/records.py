@@ -19,6 +19,7 @@ from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run, appended
 from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
 from likewise_server.engine.former import FormerCases
+from likewise_server.engine.live_scores import LiveScores
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
 from likewise_server.kernels.arrays import Ints
 from likewise_server.measures import declared
@@ -55,6 +56,7 @@ def whole_case_base(base: CaseBase) -> Record:
         "ever_created": base.cases.ever_created,
         "case_writes": base.case_writes,
         "solved_writes": base.solved_writes,
+        "scores": base.scores.to_json(),
     }
     cases, arrays = base.cases, {}
     if cases.count:
@@ -100,6 +102,7 @@ def _restore_case_base(base: CaseBase, record: Record) -> CaseBase:
     base = replace(base, erased_at=record.revision)
     base = replace(base, cases=cases, next_id=body["next_id"], solved_writes=solved_writes)
     base = replace(base, case_writes=body.get("case_writes", 0))
+    base = replace(base, scores=LiveScores.from_json(body.get("scores", {})))
     base = replace(base, awaits_upgrade="stated" not in body or body["awaits_upgrade"])
     # Before format 3, a checkpoint did not say whether the user or the server chose the ids. Assume
     # the user did: new cases then get random ids, which are safe either way.
@@ -223,6 +226,20 @@ def _write(base: CaseBase, record: Record) -> CaseBase:
     return replace(base, cases=cases, next_id=next_id, solved_writes=solved_writes)
 
 
+def scored(base: CaseBase, scores: LiveScores) -> Record:
+    """More live scores. If they are clearly too high, the model and its calibrations are due."""
+    is_due = base.scores.with_more(scores).calls_for_training
+    body = {"scores": scores.to_json(), "outdated": base.solved_count * is_due}
+    return Record(Stream(base.uid), "scores", body)
+
+
+def _add_scores(base: CaseBase, record: Record) -> CaseBase:
+    scores = base.scores.with_more(LiveScores.from_json(record.body["scores"]))
+    if outdated := record.body["outdated"]:
+        scores = replace(scores, fresh=0)
+    return replace(base, scores=scores, solved_writes=base.solved_writes + outdated)
+
+
 def marked_retained(base: CaseBase, ids: Collection[str], is_retained: bool) -> Record:
     """Marks cases that have user-given ids as retained, or unmarks them once a sync has them."""
     return Record(Stream(base.uid), "retained", {"ids": sorted(ids), "is_retained": is_retained})
@@ -303,6 +320,7 @@ _STORED_KEYS = {
     "trained_changes": "trained",
     "relearn_at": "relearn_at",
     "overrides": "directed",
+    "failure": "failure",
 }
 
 
@@ -391,6 +409,7 @@ _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "retype": _fit,
     "upgraded": lambda base, _: replace(base, awaits_upgrade=False),
     "write": _write,
+    "scores": _add_scores,
     "retained": _mark_retained,
     "former": _keep_former,
     "embeddings": _add_embeddings,

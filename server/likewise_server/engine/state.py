@@ -18,6 +18,8 @@ from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.engine.feedback_items import Item, Outcome
 from likewise_server.engine.former import FormerCases
+from likewise_server.engine.live_scores import LiveScores
+from likewise_server.engine.recent_queries import RecentQueries
 from likewise_server.engine.shared_work import SharedWork
 from likewise_server.errors import (
     FailedPrecondition,
@@ -147,6 +149,7 @@ class Profile:
     # Learning from solutions is due again once the case base's `solved_writes` reaches this.
     relearn_at: int = 0
     overrides: int = 0  # counts the manual changes, each of which cancels a training under way
+    failure: str = ""  # why the latest training failed, if it did
 
     @cached_property
     def answer_count(self) -> int:
@@ -188,7 +191,10 @@ class CaseBase:
     # The digests of the erased ids, from `digests_of`.
     erased_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     case_writes: int = 0  # counts the cases that were written, whether new or not
-    solved_writes: int = 0  # counts the solved cases that were written, and all that were deleted
+    # Counts the solved cases that were written, and all that were deleted. Models and calibrations
+    # are renewed by it, so a high live error adds to it as if every case had been rewritten.
+    solved_writes: int = 0
+    scores: LiveScores = field(default_factory=LiveScores)
     last_version: int = 0
     last_item: int = 0
     # The revision of the latest erasure. Anything derived before it may hold erased values.
@@ -201,6 +207,8 @@ class CaseBase:
     activity: Counter[str] = field(default_factory=Counter)
     shared: SharedWork = field(default_factory=SharedWork)  # calibrations and evaluations
     shared_by_filter: SharedWork = field(default_factory=SharedWork)
+
+    recent_queries: RecentQueries = field(default_factory=RecentQueries)
 
     @property
     def fit(self) -> Fit:
@@ -263,6 +271,15 @@ class CaseBase:
     @cached_property
     def solved_count(self) -> int:
         return len(self.cases.solved(self.schema.solution)) if self.schema.solution else 0
+
+    @property
+    def predicted(self) -> str:
+        """The solution with its type. Errors can be compared only while this stays the same."""
+        return f"{self.schema.solution} {self.schema.attributes.get(self.schema.solution or '')}"
+
+    @property
+    def live(self) -> LiveScores:
+        return self.scores if self.scores.solution == self.predicted else LiveScores()
 
     def has_own_ids_with(self, ids: Strings) -> bool:
         """What `has_own_ids` becomes once `ids` are written.

@@ -1,6 +1,7 @@
 """Reads a file to be imported, for the command line, `serve` and the upload alike."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -37,11 +38,23 @@ def read_for_import(
 
     If `target` is None, the file will create a case base with the `given` schema.
     """
+    read = partial(read_table, path, progress=progress, settings=settings, content=content)
+    return checked_for_import(read, target, given, settings, rules)
+
+
+def checked_for_import(
+    read: Callable[[Mapping[str, Any]], FileTable],
+    target: Target | None,
+    given: Mapping[str, Any],
+    settings: Settings,
+    rules: ImportRules,
+) -> FileTable:
+    """As `read_for_import`, for any table that `read` gives under a schema."""
     rules.check()
     if target:
         _check_suits(target, given, settings)
     schema = for_more_cases(target.schema, target.id_column) if target else given
-    table = read_table(path, schema, progress, settings, content)
+    table = read(schema)
     id_column = target.id_column if target and target.schema.get("attributes") else table.id_column
     if rules.mode == "sync":
         _check_can_sync(table, id_column, rules)

@@ -100,6 +100,11 @@ def _from_file(
         from likewise_server.files.formats import workbooks
 
         return _from_grid(workbooks.split(source, file, settings), schema, settings)
+    if start_of(file, 16) == b"SQLite format 3\0":
+        raise InvalidArgument(
+            f"{label(source.path)} is an SQLite database. Read it with `likewise import` and "
+            "--table or --query."
+        )
     if start == b"PAR1\x15":
         return _from_parquet(source, file, schema, settings, progress)
     return _from_text(source, file, schema, settings, progress)
@@ -113,7 +118,7 @@ def _from_parquet(
     reader = parquet.Reader(source, file)
     whole = [*_forms(schema), *reader.json_columns]
     found = records.collect(source, reader.records(progress), whole)
-    table = _from_records(source, found, schema, settings, guess=reader.spelled)
+    table = from_records(source, found, schema, settings, guess=reader.spelled)
     orders = {names.match(name, table.columns): order for name, order in reader.orders.items()}
     return replace(table, schema=with_orders(table.schema, orders))
 
@@ -140,7 +145,7 @@ def _from_text(
     else:
         cases = json_files.read(source, blocks, by_line=kind == "lines")
     found = records.collect(source, cases, _forms(schema))
-    return _from_records(source, found, schema, settings)
+    return from_records(source, found, schema, settings)
 
 
 def _with_note_on_letters(source: Source, blocks: Iterator[str], encoding: str) -> Iterator[str]:
@@ -166,7 +171,7 @@ def _from_arff(
     types = {n: kind for n, kind in reader.types.items() if kind and names.fold(n) not in taken}
     found = records.collect(source, reader.records(), ())
     schema = {**schema, "attributes": types | given}
-    return _from_records(source, found, schema, replace(settings, decimal="."), guess=())
+    return from_records(source, found, schema, replace(settings, decimal="."), guess=())
 
 
 def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
@@ -194,7 +199,7 @@ def _from_grid(cut: grid.Grid, schema: Schema, settings: Settings) -> FileTable:
     return _table(source, type_each(texts, typed), schema, id_column, settings)
 
 
-def _from_records(
+def from_records(
     source: Source,
     found: dict[str, list[Values]],
     schema: Schema,

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from likewise_server.api.access import Tokens
 from likewise_server.engine.state import CaseBase
+from likewise_server.service.monitoring.queries import count_queries
 from likewise_server.service.service import Service
 
 _GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
@@ -36,11 +37,34 @@ _GAUGES: dict[str, tuple[str, Callable[[CaseBase], float | None]]] = {
         "How sure that model is that its feedback is more than chance, if it has any.",
         lambda base: base.version().evidence if base.fits else None,
     ),
+    "live_error": (
+        "The error on the latest solved cases, each predicted before it was stored.",
+        lambda base: base.live.mean("error"),
+    ),
+    "live_expected_error": (
+        "The error that the models which predicted them had on held-out cases.",
+        lambda base: base.live.mean("expected"),
+    ),
+    "live_baseline_error": (
+        "The error of answering them all with the median or the commonest solution.",
+        lambda base: base.live.mean("baseline_error"),
+    ),
+    "live_coverage": (
+        "The share of them that their 90% intervals or candidates held.",
+        lambda base: base.live.mean("held"),
+    ),
+    "live_error_high": (
+        "1 while the live error is clearly above the expected one.",
+        lambda base: base.live.is_high if base.live.scores else None,
+    ),
 }
 # Each is a key of a case base's `activity`.
 _COUNTERS = {
     "searched_cases": "The cases that queries would have read without the index.",
     "scanned_cases": "The cases that queries did read.",
+    "watched_queries": "Queries that were checked for the next two counts.",
+    "novel_queries": "Those that lay farther from any case than 99% of cases do from another.",
+    "unknown_category_queries": "Those with a category that no case has.",
     "swaps": "Changes of a profile's live model.",
     "checked_answers": "New comparisons, set against the live model before it learned them.",
     "agreed_answers": "Those of them that it got right.",
@@ -60,6 +84,8 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         journal, trainer = self._service.journal, self._service.trainer
         state = journal.state
+        with self._service.limits.in_force():
+            count_queries(state.by_uid.values())
         for name, (text, read) in _GAUGES.items():
             gauge = GaugeMetricFamily(f"likewise_{name}", text, labels=["case_base"])
             for base in state.by_name.values():

@@ -49,6 +49,11 @@ class Scores:
         return self._mean(self.errors)
 
     @property
+    def each(self) -> list[float]:
+        """Each case's error, in the units of `error`."""
+        return [finite(2 * error) if self.is_numeric else error for error in self.errors.tolist()]
+
+    @property
     def loss(self) -> float:
         return self._mean(self.losses)
 

@@ -12,6 +12,7 @@ from likewise_server.runtime import log
 from likewise_server.runtime.limits import Limits
 from likewise_server.service.admin.upgrading import upgrade
 from likewise_server.service.admin.warming import Warming
+from likewise_server.service.monitoring.scoring import Scorer
 from likewise_server.service.training.comparing import Comparer
 from likewise_server.service.training.evaluating import Evaluator
 from likewise_server.service.training.questions import QuestionSelector
@@ -66,6 +67,7 @@ class Service:
             tasks = [
                 Background("trainer", journal, DEBOUNCE_SECONDS, schedule.take_turn),
                 Background("refit", journal, 0.5, BackgroundRefits(journal).take_turn),
+                Background("scoring", journal, 0.5, Scorer(journal).take_turn),
                 Background("merge", journal, 0.1, partial(upkeep.merge_segments, journal)),
                 Background("embedding", journal, 0.1, partial(embedding.take_turn, journal)),
                 Background("former cases", journal, 1.0, Pruner(journal).take_turn),

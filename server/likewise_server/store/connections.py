@@ -132,6 +132,20 @@ class Connection:
         return self.raw.execute(statement.replace("?", "%s"), parameters, binary=True)
 
 
+def parameters_in(url: str, what: str) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        # The error is not shown, because its text may quote the password.
+        given = None
+    if given is None or "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
+        raise InvalidArgument(
+            f"{what} is not a valid URL, such as postgresql://user:password@host/database. "
+            "In a password, write @ as %40, / as %2F and % as %25."
+        )
+    return given
+
+
 class Connections:
     """Keeps one connection for each purpose, such as "read" or "write". Threads take
     turns at it.
@@ -139,16 +153,7 @@ class Connections:
 
     def __init__(self, url: str, suffix: str, frozen_seconds: int) -> None:
         """`suffix` is added to the application name, to tell these connections from a server's."""
-        try:
-            given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
-            # The error is not shown, because its text may quote the password.
-            given = None
-        if given is None or "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
-            raise InvalidArgument(
-                "--store is not a valid URL, such as postgresql://user:password@host/database. "
-                "In a password, write @ as %40, / as %2F and % as %25."
-            )
+        given = parameters_in(url, "--store")
         # Without client_encoding, a database that was created under the C locale returns text as
         # bytes.
         self._parameters = _DEFAULTS | given | {"client_encoding": "utf8"}

@@ -224,6 +224,7 @@ def _rules(request: pb.SyncCasesRequest | pb.ImportCasesRequest, mode: ImportMod
         append=getattr(request, "append", False),
         clear_empty=getattr(request, "clear_empty", False),
         replace=request.replace,
+        changed=getattr(request, "changed", ""),
         where=read_json(request.where, "where"),
         allow_empty=request.allow_empty,
         max_deleted=optional(request, "max_deleted"),

@@ -183,6 +183,7 @@ def _described(base: CaseBase, profile_name: str, version: Version) -> pb.Model:
         evidence=version.evidence if version.feedback_count else 0,
         verdict=verdict,
         summary=summary,
+        training_failure=base.profile(profile_name).failure if active else "",
     )
     model.create_time.FromMicroseconds(int(version.created * 1e6))
     measures = base.fits[version.fit].measures

@@ -18,6 +18,7 @@ from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument
 from likewise_server.reuse.report import Report
 from likewise_server.search.request import Options, Query
+from likewise_server.service.monitoring.shifts import moved_attributes
 from likewise_server.service.queries.clustering import cluster
 from likewise_server.service.queries.dialogue import next_attributes
 from likewise_server.service.queries.given_cases import on_given
@@ -75,6 +76,8 @@ class ReuseCalls:
             else:
                 report = self._evaluator.on_held_out(base, scored, coverage, request.by)
             _write_report(response, report, request.with_predictions)
+            if not request.cases:
+                _write_live(response, base)
         if has_answers:
             sources = self._comparer.sources(base, request.profile)
             _write_feedback(response, base, base.version(request.profile, model), sources)
@@ -128,6 +131,23 @@ def _write_report(response: pb.EvaluateResponse, report: Report, with_prediction
         segment = response.segments.add()
         write_value(segment.value, value)
         _write_report(segment.report, own, False)
+
+
+def _write_live(response: pb.EvaluateResponse, base: CaseBase) -> None:
+    live = base.live
+    figures = pb.Live(
+        count=len(live.scores),
+        error=live.mean("error"),
+        baseline_error=live.mean("baseline_error"),
+        coverage=live.mean("held"),
+        expected_error=live.mean("expected"),
+        is_high=live.is_high,
+    )
+    response.live.CopyFrom(figures)
+    for name, shift in moved_attributes(base).items():
+        response.moved.add(attribute=name, shift=shift)
+    if live.is_high:
+        response.summary += " But on the latest solved cases, the error was clearly higher."
 
 
 def _write_feedback(

@@ -10,7 +10,9 @@ from likewise_server.files.settings import AUTOMATIC, Settings
 
 @options.reads_files
 def inspect(
-    file: options.TableFile,
+    file: options.TableSource,
+    table_name: options.Table = None,
+    query: options.Select = None,
     schema: options.Schema = None,
     id_column: options.Id = None,
     solution: options.Solution = None,
@@ -21,14 +23,13 @@ def inspect(
     settings: Settings = AUTOMATIC,
     as_json: options.Json = False,
 ) -> None:
-    """Describe a file's columns, and print the schema that it would get. Needs no server."""
+    """Describe a table's columns, and print the schema that it would get. Needs no server."""
     from likewise_server.files.schemas import schema_text
     from likewise_server.service.admin import inspection
 
     given = case_files.given_schema(schema, id=id_column, solution=solution, time=time, group=group)
-    table = case_files.read(
-        file, embedding.with_measures(given, embed or (), embed_model), settings
-    )
+    given = embedding.with_measures(given, embed or (), embed_model)
+    table = case_files.read(case_files.source_of(file, table_name, query), given, settings)
     found = inspection.inspect(table.schema or None, table.batches())
     for doubt in found.notes:
         note(f"Note: {doubt}")
@@ -40,7 +41,7 @@ def inspect(
             note(line)
         say_json(found.schema)
         return
-    say(f"# {label(file)}: {counted(found.case_count, 'case')}.")
+    say(f"# {label(table.source.path)}: {counted(found.case_count, 'case')}.")
     for line in report.lines(found, table):
         say(f"# {line}")
     say("#")

@@ -1,24 +1,46 @@
 """What the commands that read files share: a file's table, its schema and its name."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likewise_server.cases.import_rules import ImportRules
-from likewise_server.cli.terminal.output import note, progress
+from likewise_server.cli.terminal.output import note_once, progress
+from likewise_server.errors import InvalidArgument
 from likewise_server.files.opening import STDIN, label
 from likewise_server.files.settings import AUTOMATIC, Settings
 
 if TYPE_CHECKING:
     import likewise
+    from likewise_server.cli.databases.tables import Database
     from likewise_server.files.table import FileTable
+
+_URL = re.compile(r"[\w+:]{2,}:/")
 
 
 def check_exists(path: Path) -> None:
     """Checks the path early, so that a misspelt name fails before anything slow starts."""
+    if _URL.match(str(path)):  # It may hold a password, so it is not shown.
+        raise InvalidArgument(
+            "A database is read by `likewise import` or `inspect`, from a postgresql:// URL or an "
+            "SQLite file, with --table or --query."
+        )
     if path != STDIN:
         path.stat()
+
+
+def source_of(given: str, table: str | None, query: str | None) -> "Path | Database":
+    if table and query:
+        raise InvalidArgument("Give either --table or --query, not both.")
+    if not (table or query) or not given.startswith(("postgresql://", "postgres://")):
+        check_exists(Path(given))
+    if not (table or query):
+        return Path(given)
+    from likewise_server.cli.databases.tables import Database
+
+    return Database(given, table, query)
 
 
 def given_schema(path: Path | None, **roles: str | None) -> dict[str, Any]:
@@ -37,35 +59,51 @@ def types_of(info: "likewise.CaseBaseInfo") -> dict[str, str]:
 
 
 def read_for_import(
-    path: Path,
+    source: "Path | Database",
     info: "likewise.CaseBaseInfo | None",
     given: Mapping[str, Any],
     settings: Settings,
     rules: ImportRules,
+    since: Any = None,
 ) -> "FileTable":
-    """Reads a file to import into the case base that `info` describes, or a new one if it
-    is None.
+    """Reads a table to import into the case base that `info` describes, or else into a new one.
+
+    `since` is the least value of the column `rules.changed` that a database's rows must have.
     """
     from likewise_server.files import importing
 
     target = None
     if info:
         target = importing.Target(info.name, info.schema, info.id_column, info.case_count)
-    return _shown(path, partial(importing.read_for_import, path, target, given, settings, rules))
+    if isinstance(source, Path):
+        read = partial(importing.read_for_import, source, target, given, settings, rules)
+        return _shown(source, read)
+    is_closed = info and info.schema.get("attributes") and not info.schema.get("extensible")
+    known = types_of(info) if info and is_closed else {}
+    rows = partial(source.read, settings=settings, known=known, changed=rules.changed, since=since)
+    return _with_notes(importing.checked_for_import(rows, target, given, settings, rules))
 
 
-def read(path: Path, schema: Mapping[str, Any], settings: Settings = AUTOMATIC) -> "FileTable":
+def read(
+    source: "Path | Database", schema: Mapping[str, Any], settings: Settings = AUTOMATIC
+) -> "FileTable":
     from likewise_server.files.reading import read_table
 
-    return _shown(path, partial(read_table, path, schema, settings=settings))
+    if isinstance(source, Path):
+        return _shown(source, partial(read_table, source, schema, settings=settings))
+    return _with_notes(source.read(schema, settings))
 
 
 def _shown(path: Path, read: Callable[..., "FileTable"]) -> "FileTable":
     """Runs `read` under a progress bar, and then prints the reader's notes about the file."""
     with progress(f"Reading {label(path)}", 100) as report:
         table = read(progress=report)
+    return _with_notes(table)
+
+
+def _with_notes(table: "FileTable") -> "FileTable":
     for remark in table.source.notes:
-        note(f"Note: {remark}")
+        note_once(f"Note: {remark}")
     return table
 
 

@@ -73,6 +73,7 @@ def say_report(
     _say_coverage(
         report, solution, f"{100 * coverage:g}% {'intervals' if is_numeric else 'candidates'}"
     )
+    _say_live(report)
     if (ratios := report.ratios) and report.relative_error is not None:
         say()
         say_paragraph(
@@ -96,6 +97,23 @@ def say_report(
             ["case", solution, "predicted"],
             ([miss.id, shown(miss.solution), shown(miss.predicted)] for miss in misses),
         )
+
+
+def _say_live(report: "likewise.Report") -> None:
+    if (live := report.live) and live.count:
+        errors = live.error, live.expected_error, live.baseline_error
+        error, expected, baseline = spelt((each or 0.0 for each in errors), report.metric)
+        held = "" if live.coverage is None else f" Their coverage was {live.coverage:.0%}, of 90%."
+        say()
+        say_paragraph(
+            f"On the latest {counted(live.count, 'case')}, each predicted as it arrived, the error "
+            f"was {error} where {expected} was expected. The baseline's was {baseline}.{held}"
+        )
+    if report.moved:
+        say()
+        say("What has moved most in the latest cases or queries:")
+        rows = ([name, f"{shift:.0%}", bar(shift)] for name, shift in report.moved.items())
+        say_table(["attribute", "shift", ""], rows)
 
 
 def _say_coverage(report: "likewise.Report", solution: str, offered: str) -> None:

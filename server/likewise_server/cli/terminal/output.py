@@ -11,6 +11,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +30,9 @@ GAP = 2
 """The space between a table's columns."""
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+given_notes = ContextVar[set[str]]("given_notes")
 
 
 def say(line: str = "") -> None:
@@ -73,6 +77,13 @@ def confirm_replacing(*paths: Path | None) -> None:
 def note(line: str) -> None:
     """Prints one line that is not part of the result, on stderr."""
     print(printable(line), file=sys.stderr, flush=True)
+
+
+def note_once(line: str) -> None:
+    """A command that repeats its work would otherwise give the same note in every round."""
+    if line not in (given := given_notes.get(set())):
+        given.add(line)
+        note(line)
 
 
 def say_json(value: object) -> None:

@@ -67,9 +67,9 @@ def meter(share: float) -> str:
 
 
 def say_flags(model: "likewise.Model") -> None:
-    """Prints a warning if the live model is pinned or stale, and so does not follow the
-    feedback.
-    """
+    """Prints a warning for whatever keeps the live model from following the feedback."""
+    if model.training_failure:
+        say_paragraph(f"The latest training failed. {model.training_failure}")
     if model.pinned:
         say(f"Model {model.version} is pinned: feedback changes nothing until `likewise train`.")
     if model.stale:

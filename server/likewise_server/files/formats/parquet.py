@@ -4,22 +4,19 @@ import json
 import pickle
 import re
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import datetime
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as arrow
 from pyarrow import parquet
 
-from likewise_server.cases.grammar import durations
 from likewise_server.cases.structures import label as label_of
 from likewise_server.errors import InvalidArgument, show
 from likewise_server.files.decoding import Progress
-from likewise_server.files.formats.records import Record
+from likewise_server.files.formats.records import Record, plain
 from likewise_server.files.opening import check_expansion, label, size_of
 from likewise_server.files.table import BATCH_ROWS, Source
 from likewise_server.files.values.cells import to_json
@@ -96,7 +93,7 @@ class Reader:
         if name in self.json_columns:
             return [value and json.loads(value) for value in values]
         if not (types.is_integer(column.type) or types.is_floating(column.type)):
-            return [self._plain(name, value) for value in values]
+            return [plain(self._source, name, value, name in self.spelled) for value in values]
         if name not in self._categoricals:
             return values
         # Parquet stores a Categorical of numbers as plain numbers, and loses all but their order.
@@ -117,24 +114,6 @@ class Reader:
             None if number is None else np.datetime64(first + length * number, unit).item()
             for number in numbers.to_pylist()
         ]
-
-    def _plain(self, name: str, value: Any) -> Any:
-        if value is None or isinstance(value, str | int | float | date):
-            return value
-        if isinstance(value, list):
-            return [self._plain(name, item) for item in value]
-        if isinstance(value, dict):
-            return {str(key): self._plain(name, item) for key, item in value.items()}
-        if isinstance(value, Decimal):
-            return int(value) if value.as_tuple().exponent == 0 else float(value)
-        if isinstance(value, timedelta):
-            return durations.spell(value) if name in self.spelled else value.total_seconds()
-        if isinstance(value, time | UUID):
-            return str(value)
-        raise InvalidArgument(
-            f"{label(self._source.path)}: {name} holds {type(value).__name__}, which a case "
-            "cannot. Remove the column, or turn it into text."
-        )
 
     def _damaged(self, error: Exception) -> InvalidArgument:
         return InvalidArgument(

@@ -4,16 +4,19 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from likewise_server.cases.grammar import numbers
+from likewise_server.cases.grammar import durations, numbers
 from likewise_server.cases.structures import is_graph, is_location
-from likewise_server.errors import show
+from likewise_server.errors import InvalidArgument, show
 from likewise_server.files import names
+from likewise_server.files.opening import label
 from likewise_server.files.settings import Settings
 from likewise_server.files.table import BATCH_ROWS, Source, Values, python_values
 from likewise_server.files.values import cells, columns
@@ -73,6 +76,26 @@ def _is_by_id(mapping: dict[str, Any]) -> bool:
 
 def _is_column(value: dict[str, Any], first: dict[str, Any]) -> bool:
     return value.keys() == first.keys() and all(map(str.isdigit, value))
+
+
+def plain(source: Source, name: str, value: Any, spells_durations: bool) -> Any:
+    """Converts a value from a format that has types of its own, such as Parquet."""
+    if value is None or isinstance(value, str | int | float | date):
+        return value
+    if isinstance(value, list):
+        return [plain(source, name, item, False) for item in value]
+    if isinstance(value, dict):
+        return {str(key): plain(source, name, item, False) for key, item in value.items()}
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, timedelta):
+        return durations.spell(value) if spells_durations else value.total_seconds()
+    if isinstance(value, time | UUID):
+        return str(value)
+    raise InvalidArgument(
+        f"{label(source.path)}: {name} holds {type(value).__name__}, which a case cannot. Remove "
+        "the column, or turn it into text."
+    )
 
 
 def collect(

@@ -39,12 +39,7 @@ def on_given(
         lacking = "None of the given cases" if base.solved_count else "No stored case"
         raise InvalidArgument(f"{lacking} has a {show(solution)}.", "cases")
     table, stored = table.take(places), base.cases.solved(solution)
-    truths, queries = table.column(solution).values(), _queries(table, base)
-    guess = baseline_of(
-        base.cases.select(stored[:: len(stored) // CASES + 1]).values(solution), kind
-    )
-
-    given = _Given(base, queries, truths, guess)
+    given = Given.of(base, table, usual_solution(base))
     live, held = given.scored(version, coverage)
     ids = [rows[place].get(schema.id_column) for place in places.tolist()]
     remarks = [*on_nominal_solutions(base)]
@@ -61,10 +56,10 @@ def on_given(
         kind,
         None,
         [str(p + 1 if is_blank(id_) else id_) for p, id_ in zip(places, ids, strict=True)],
-        truths,
+        given.truths,
         live,
         live if is_start(base, version) else given.scored(base.starting_version, None)[0],
-        Scores.of([guess] * len(truths), truths, kind),
+        given.baseline,
         held,
         {default_k(base.distance(base.predicting(version))): live.error},
         remarks=remarks,
@@ -72,11 +67,29 @@ def on_given(
     return in_segments(report, table.column(name).values(), name, base) if name else report
 
 
-class _Given(NamedTuple):
+def usual_solution(base: CaseBase) -> Estimate:
+    """The median or the commonest of a sample of the stored solutions."""
+    stored = base.cases.solved(solution := solution_of(base))
+    sample = base.cases.select(stored[:: len(stored) // CASES + 1])
+    return baseline_of(sample.values(solution), base.schema.types[solution])
+
+
+class Given(NamedTuple):
+    """Solved cases that are not among those of `base`."""
+
     base: CaseBase
     queries: Sequence[Query]
     truths: Sequence[Any]
     guess: Estimate  # the answer for a case that the model cannot answer
+
+    @classmethod
+    def of(cls, base: CaseBase, table: Table, guess: Estimate) -> "Given":
+        return cls(base, _queries(table, base), table.column(solution_of(base)).values(), guess)
+
+    @property
+    def baseline(self) -> Scores:
+        kind = self.base.schema.types[solution_of(self.base)]
+        return Scores.of([self.guess] * len(self.truths), self.truths, kind)
 
     def scored(self, version: Version, coverage: float | None) -> tuple[Scores, list[bool]]:
         """Returns the scores, and whether each interval held."""
@@ -85,7 +98,7 @@ class _Given(NamedTuple):
         estimates = [guess] * len(truths)
         askable = [place for place, query in enumerate(queries) if _can_ask(base, version, query)]
         predictor = Predictor.of(base, Options(), "", coverage, version)
-        found = predictor.predict(base, [queries[place] for place in askable], hits=False)
+        found = predictor.predict(base, [queries[n] for n in askable], hits=False, is_watched=False)
         for place, prediction in zip(askable, found, strict=True):
             estimate, offered = prediction.estimate, prediction.uncertainty
             if estimate.value is not None:

@@ -91,7 +91,9 @@ class Predictor(NamedTuple):
         retrieval = Retrieval.of(base, search, version)
         return cls(options, method_name, coverage, version, snapshot, method, retrieval)
 
-    def predict(self, base: CaseBase, queries: Queries, hits: bool = True) -> Iterator[Prediction]:
+    def predict(
+        self, base: CaseBase, queries: Queries, hits: bool = True, *, is_watched: bool = True
+    ) -> Iterator[Prediction]:
         """Yields a prediction for each query. They are computed on arrays, a chunk at a time."""
         options, (_, _, plan, fields, explained, _) = self.options, self.retrieval
         assert plan
@@ -104,7 +106,9 @@ class Predictor(NamedTuple):
             plan = plan._replace(request=plan.request.without_hits())
         admit, start = ReplySize(base, fields, explained).add_hits if hits else None, 0
         for checked, results in in_chunks(plan, queries, admit):
-            count_search(base, results)
+            if is_watched:
+                count_search(base, results)
+                self.retrieval.watch(base, checked, results.hits)
             given = queries[start : (start := start + len(checked))]
             yield from self._of_chunk(base, given, checked, results, with_hits=hits)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from likewise_server.cases.filters import named_values
 from likewise_server.cases.schema import Schema
+from likewise_server.engine.recent_queries import WATCHED_TYPES, Asked
 from likewise_server.engine.state import CaseBase, Version
 from likewise_server.errors import InvalidArgument, suggest
 from likewise_server.kernels.arrays import Floats
@@ -15,7 +16,7 @@ from likewise_server.search.merge import no_hits, only
 from likewise_server.search.pipeline import run
 from likewise_server.search.planning import SearchPlan, plan_for
 from likewise_server.search.queries import CheckedQueries, elaborate_among
-from likewise_server.search.request import Options, Queries, Query, Results
+from likewise_server.search.request import FIRST_PAGE, Hits, Options, Queries, Query, Results
 from likewise_server.search.validation import check_options
 from likewise_server.service.queries import reads
 from likewise_server.service.queries.outcomes import penalties_for
@@ -73,6 +74,7 @@ class Retrieval(NamedTuple):
         size = ReplySize(base, self.fields, self.explained)
 
         def admit(results: Results, checked: CheckedQueries) -> None:
+            self.watch(base, checked, results.hits)
             if (most := self.options.max_novelty) is not None and self.version:
                 spacing = Spacing.of(base, self.version, self.options)
                 spacing = spacing._replace(where=self.options.where)
@@ -82,6 +84,22 @@ class Retrieval(NamedTuple):
         results = run(self.plan, queries, admit)
         count_search(base, results)
         return self.with_cases(base, results)
+
+    def watch(self, base: CaseBase, queries: CheckedQueries, hits: Hits) -> None:
+        """Notes plain queries for the metrics. Later pages or other weights would look novel."""
+        options = self.options
+        is_later = options.after and options.after != FIRST_PAGE
+        if is_later or options.boost or options.weights or not queries.is_plain:
+            return
+        if base.recent_queries.wants_more():
+            names = base.planned("watched attributes", lambda: _watched(base.schema))
+            if len(queries) == 1:  # NumPy is slow for so few.
+                nearest = hits.distances[:1] if len(hits.distances) else np.full(1, np.nan)
+            else:
+                firsts = np.where(hits.counts > 0, hits.counts.cumsum() - hits.counts, -1)
+                nearest = np.append(hits.distances, np.nan)[firsts]
+            values = dict(zip(names, queries.columns(names), strict=True))
+            base.recent_queries.add(Asked(self.version, queries.weights(), nearest.copy(), values))
 
     def with_cases(self, base: CaseBase, results: Results) -> Retrieved:
         selection = base.cases.select(results.hits.positions)
@@ -104,6 +122,10 @@ def _asks_for_the_unseen(where: Any, schema: Schema) -> bool:
         any(name not in known and not suggest(name, known, 0.8) for name in values)
         for values in each
     )
+
+
+def _watched(schema: Schema) -> list[str]:
+    return [name for name in schema.compared if schema.attributes[name] in WATCHED_TYPES]
 
 
 def _drop_novel(results: Results, novelties: Floats, most: float) -> None:

@@ -75,9 +75,10 @@ class Schedule:
                 return True
             # Someone else is training this profile. Look again soon, in case they fail.
             round_.due_at = time.monotonic() + DEBOUNCE_SECONDS
-        except Exception:
+        except Exception as error:
             deadlines.check()  # if the server is stopping, this raises and logs no failure
             log.exception("training failed", case_base=base.name, profile=name)
+            self._trainer.note_failure(uid, name, error)
             backoff = min(0.25 * 2 ** min(round_.failures, 10), _LONGEST_BACKOFF_SECONDS)
             round_.due_at, round_.spent = time.monotonic() + backoff, 0
             round_.failures += 1

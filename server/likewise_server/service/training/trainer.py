@@ -3,15 +3,16 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from likewise_server.engine import records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
-from likewise_server.errors import DeadlineExceeded, FailedPrecondition, show
+from likewise_server.errors import DeadlineExceeded, Error, FailedPrecondition, Unavailable, show
 from likewise_server.learning.learner import Learned, registration_of
 from likewise_server.learning.screening import may_be_random
 from likewise_server.learning.training import Incumbent, TrainingResult
@@ -60,7 +61,11 @@ class Trainer:
             await_progress(self._journal, name)
             base = self._journal.state.case_base(name)
         with self._lock(base.uid, base.profile(profile_name).name):
-            return self._train_now(name, profile_name, learner, request)
+            try:
+                return self._train_now(name, profile_name, learner, request)
+            except Unavailable as error:  # The trainer died or ran out of time.
+                self.note_failure(base.uid, base.profile(profile_name).name, error)
+                raise
 
     def train_if_due(self, uid: str, profile_name: str, spent: float) -> bool:
         """Runs a background round if one is due. False if someone else is already training."""
@@ -71,6 +76,21 @@ class Trainer:
             if is_ours and (base := _due_in(self._journal.catch_up(), uid, profile_name)):
                 self._train_guarded(base, base.profiles[profile_name], spent)
         return is_ours
+
+    def note_failure(self, uid: str, profile_name: str, error: Exception) -> None:
+        """Stores why a training failed, until one succeeds. A bug's text could quote a case."""
+        failure = str(error) if isinstance(error, Error) else "The server's log says why."
+
+        def decide(state: State) -> Change:
+            base = state.by_uid.get(uid)
+            profile = base.profiles.get(profile_name) if base else None
+            if not base or not profile or profile.failure == failure:
+                return Change()
+            return Change([records.models_changed(base, profile, failure=failure)])
+
+        if (base := self._journal.state.by_uid.get(uid)) and decide(self._journal.state).records:
+            with suppress(Error):  # The store may be what failed.
+                self._journal.commit(base.name, None, decide)
 
     @contextmanager
     def preparing(self, spent: float = 0) -> Iterator[None]:
@@ -202,9 +222,9 @@ def _solved_cases_changed(base: CaseBase, profile: Profile) -> bool:
     return base.solved_writes >= profile.relearn_at
 
 
-def _progress(began: CaseBase, profile: Profile, job: Job) -> dict[str, int]:
+def _progress(began: CaseBase, profile: Profile, job: Job) -> dict[str, Any]:
     """Returns the profile settings that record which feedback and cases this round has seen."""
-    progress = {"trained_changes": profile.changes}
+    progress = {"trained_changes": profile.changes, "failure": ""}
     if job.earlier is None:
         progress["relearn_at"] = began.solved_writes + int(_TURNOVER * began.solved_count) + 1
     return progress

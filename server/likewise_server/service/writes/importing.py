@@ -98,6 +98,8 @@ def _draft_import(
     positions = base.cases.find(table.ids)
     was_blank = table.tags == MISSING
     _mark_what_stays(table, positions, rules)
+    if rules.changed:
+        table.tags[:, _are_older(base, table, positions, rules.changed)] = OMITTED
     is_same, values = _compared(base.cases, table, positions, was_blank, attributes)
     gone, doubts = NO_STRINGS, list[str]()
     if rules.mode == "sync":
@@ -162,6 +164,17 @@ def _refuse_unless_stored(base: CaseBase, table: Table) -> None:
             cases=f"{cases.count:,}",
         ),
     )
+
+
+def _are_older(base: CaseBase, table: Table, positions: Ints, name: str) -> Bools:
+    if base.schema.attributes.get(name, "unknown") not in ("number", "datetime", "unknown"):
+        raise InvalidArgument(f"{show(name)} is neither a number nor a datetime.", "changed")
+    if len(table) and name not in table.names:
+        raise InvalidArgument(f"The rows have no column {show(name)}.", "changed")
+    found, given = np.zeros(len(table), np.bool_), table.column(name).numbers()
+    for rows, stored in base.cases.columns_at(positions, name):
+        found[rows] = given[rows] < stored.numbers()
+    return found
 
 
 def _mark_what_stays(table: Table, positions: Ints, rules: ImportRules) -> None:

@@ -1,0 +1,54 @@
+"""Decides from which time on `--changed` reads a table's rows."""
+
+import time
+from collections import deque
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from likewise_server.errors import InvalidArgument, show
+
+if TYPE_CHECKING:
+    import likewise
+
+# A transaction may commit long after the time that it wrote into a row. So rows are read again
+# until the case base has been past them for this long.
+_OVERLAP_SECONDS = 300
+
+
+class Changes:
+    """It goes by the stored cases, so it also holds after a restart or a restore of either side."""
+
+    def __init__(self) -> None:
+        self._marks = deque[tuple[float, Any]]()
+
+    def since(self, cases: "likewise.CaseBase", column: str) -> Any:
+        """A number or a datetime, or None if all rows must be read."""
+        if (latest := _latest(cases, column)) is None:
+            self._marks.clear()
+            return None
+        self._marks.append((now := time.monotonic(), latest))
+        while len(self._marks) > 1 and self._marks[1][0] < now - _OVERLAP_SECONDS:
+            self._marks.popleft()
+        return min(mark for _, mark in self._marks)
+
+
+def _latest(cases: "likewise.CaseBase", column: str) -> Any:
+    described = cases.describe().get(column)
+    if not described or described.type == "unknown":
+        return None
+    if described.type not in ("number", "datetime"):
+        raise InvalidArgument(f"--changed needs a number or a time, and {show(column)} is neither.")
+    if described.greatest is None:
+        return None
+    # That is the greatest of a sample, so a few cases may be later.
+    later = [case[column] for case in cases.scan(where={column: {"$gt": described.greatest}})]
+    if described.type == "number":
+        return max([described.greatest, *later])
+    latest = max(map(_in_utc, [described.greatest, *later]))
+    # One row with a time far in the future would hide all other changes.
+    return latest if latest < _in_utc(datetime.now(UTC)) + timedelta(days=1) else None
+
+
+def _in_utc(value: date | str) -> datetime:
+    moment = datetime.fromisoformat(str(value))
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

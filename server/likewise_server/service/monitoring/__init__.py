@@ -1,0 +1,1 @@
+"""Tells whether the model still fits the cases and the queries that arrive."""
