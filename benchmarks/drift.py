@@ -103,7 +103,7 @@ class Shop:
         root = psutil.Process(self._server.process.pid)
 
         def used() -> float:
-            return sum(each.cpu_times().user for each in [root, *root.children()])
+            return sum(each.cpu_times().user for each in [root, *root.children(recursive=True)])
 
         while True:
             before = used()

@@ -103,8 +103,7 @@ def test_odd_queries_are_counted_and_what_moved_is_named(server, client, name, r
 
 def test_models_shows_a_training_that_ran_out_of_time(start_server, command):
     server = start_server(None, "--training-timeout", "0.1")
-    cases = server.client.create("houses", houses(100), SCHEMA)
-    cases.feedback([likewise.Triplet(1, 2, 3)])
+    cases = server.client.create("houses", houses(200), SCHEMA | {"learner": "solutions"})
     assert "took more than" in eventually(lambda: cases.model().training_failure)
     assert "training failed" in command(f"models houses --server {server.address}").out
     server.kill()
