@@ -61,7 +61,7 @@ class Shop:
         self, url: str, server: ServerProcess, client: likewise.Client, like: pd.DataFrame
     ) -> None:
         self._url, self._server, self.client = url, server, client
-        self._edits = itertools.count()
+        self._edits = itertools.count(1)
         types = {name: _SQL_TYPES[kind.kind] for name, kind in like.dtypes.items()}
         types |= {"id": "bigint PRIMARY KEY", "arrival_date": "date", "edit": "integer"}
         with psycopg.connect(url) as db:

@@ -100,6 +100,48 @@ def test_only_changed_rows_are_read_and_none_goes_back(imported, shop, client, n
     assert prices(cases) == {"1": 1, "3": 7, "4": 44}
 
 
+@pytest.mark.parametrize(("first", "edit"), [("1", "2"), ("'2024-01-01'", "'2024-01-02'")])
+def test_a_count_of_own_edits_or_a_future_time_hides_no_edit(
+    imported, shop, client, name, first, edit
+):
+    kind, ahead = ("integer", "2") if first == "1" else ("date", "'2999-01-01'")
+    shop.run(f"ALTER TABLE stays ADD v {kind}; UPDATE stays SET v = {first}")
+    shop.run(f"UPDATE stays SET v = {ahead} WHERE ref = 3")
+    imported("--table stays --changed v")
+    shop.run(f"UPDATE stays SET price = 1; UPDATE stays SET v = {edit} WHERE ref > 1")
+    imported("--table stays --changed v")
+    assert prices(client[name]) == {"1": 1, "2": 1, "3": 1}
+
+
+def test_a_refused_sync_changes_nothing(imported, shop, client, name):
+    shop.run(f"INSERT INTO stays (ref) VALUES {', '.join(f'({n})' for n in range(10, 60))}")
+    imported(options := "--table stays --sync --changed edited")
+    shop.run("DELETE FROM stays WHERE ref >= 10; UPDATE stays SET price = 1")
+    assert "Nothing was changed" in imported(options, 1)
+    assert prices(client[name])["3"] == 120
+
+
+def test_a_table_may_start_empty(imported, shop, client, name):
+    shop.run("DELETE FROM stays")
+    imported(options := "--table stays --solution price --changed edited --sync --allow-empty")
+    imported(options)
+    shop.run("INSERT INTO stays (ref, room, price, edited) VALUES (1, 'a', 9, '2024-01-01')")
+    imported(options)
+    assert (prices(client[name]), client[name].schema()["solution"]) == ({"1": 9}, "price")
+
+
+def test_types_that_only_postgresql_has(postgresql, command, client, name):
+    shop = Shop(postgresql.create())
+    shop.run("""
+        CREATE TYPE mood AS ENUM ('a', 'b');
+        CREATE TABLE t (id int PRIMARY KEY, moods mood[], code char(5), until timestamptz, n int);
+        INSERT INTO t VALUES (1, '{a,b}', 'a1', 'infinity', 1), (2, '{a}', 'b2', now(), 2)
+    """)
+    command(f"import {shop.location} --table t --name {name}")
+    (case,) = client[name].get([1])
+    assert [case.get(key) for key in ("moods", "code", "until")] == [["a", "b"], "a1", None]
+
+
 def test_a_key_of_two_columns_is_joined(imported, shop, client, name):
     shop.run("CREATE TABLE parts (a text, b text, n integer, PRIMARY KEY (a, b))")
     shop.run("INSERT INTO parts VALUES ('x/y', 'z', 1), ('x', 'y/z', 2)")
@@ -118,6 +160,7 @@ def test_a_query_is_read_and_cannot_write(imported, client, name):
 
 def test_mistakes_are_named(imported):
     assert "stais" in imported("--table stais", 1)
+    assert "cannot be the id" in imported("--table stays --changed ref", 1)
     assert "--table" in imported("", 1)
     assert 'Did you mean "edited"' in imported("--table stays --changed editd", 1)
 
@@ -128,6 +171,7 @@ def test_mistakes_are_named(imported):
         "import postgresql://u:se@cret@127.0.0.1/shop --table t",
         "import postgresql://u:cret%@127.0.0.1/shop --table t",
         "import postgresql+psycopg://u:cret@127.0.0.1/shop --table t",
+        "inspect 'host=127.0.0.1 password=cret' --table t",
         "serve postgresql://u:cret@127.0.0.1/shop",
     ],
 )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from likewise_server.errors import InvalidArgument
 
 DEFAULT_MAX_DELETED = 0.5
+FREELY_DELETED = 20  # a sync may always delete this many cases, whatever `max_deleted` says
 
 ImportMode = Literal["insert", "upsert", "update", "sync"]
 

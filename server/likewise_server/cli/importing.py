@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from likewise_server.cases.import_rules import ImportRules
+from likewise_server.cases.import_rules import FREELY_DELETED, ImportRules
 from likewise_server.cli import embedding, learning, terms
 from likewise_server.cli.connection import connected
 from likewise_server.cli.databases.changes import Changes
@@ -113,26 +113,27 @@ class Import:
             table
         ):  # The latest case's own row is gone, so the table may have been replaced.
             return None
-        done = _send(cases, table, merging)
         if rules.mode != "sync":
-            return done
+            return self._sent(cases, table, merging)
         ids = self.source.read_ids({"id": info.id_column}, self.settings)
         deleting = dataclasses.replace(rules, changed="", replace=False)
-        planned = _send(cases, ids, dataclasses.replace(deleting, dry_run=True))
-        if planned.added:  # A row has come with an old time, or in the last moment.
-            whole = case_files.read_for_import(self.source, info, self.schema, self.settings, rules)
-            rest = self._sent(cases, whole, rules)
-        else:
-            rest = self._sent(cases, ids, deleting) if planned.deleted else planned
-        added, changed = done.added + rest.added, done.changed + rest.changed
-        unchanged = max(len(ids) - added - changed, 0)
-        return dataclasses.replace(
-            done, added=added, changed=changed, deleted=rest.deleted, unchanged=unchanged
-        )
+        planned = _plan(cases, ids, deleting)
+        # Only a whole sync can be refused as one write, or bring in a new row that has an old time.
+        if planned.deleted > FREELY_DELETED or planned.added != _plan(cases, table, merging).added:
+            return None
+        done = self._sent(cases, table, merging)
+        deleted = self._sent(cases, ids, deleting).deleted if planned.deleted else 0
+        unchanged = max(len(ids) - done.added - done.changed, 0)
+        return dataclasses.replace(done, deleted=deleted, unchanged=unchanged)
 
     def _check_has_ids(self, table: "FileTable", id_column: str) -> None:
         if self.rules.changed and id_column not in table.columns:
             raise InvalidArgument("--changed needs rows with ids. Name their column with --id.")
+        if self.rules.changed == id_column:
+            raise InvalidArgument(
+                "--changed cannot be the id. Give it a second name in a --query, as in "
+                '"SELECT *, id AS number FROM ...".'
+            )
 
     def _sent(
         self, cases: "likewise.CaseBase", table: "FileTable", rules: ImportRules
@@ -206,13 +207,17 @@ def _send(cases: "likewise.CaseBase", table: "FileTable", rules: ImportRules) ->
         )
 
 
+def _plan(cases: "likewise.CaseBase", table: "FileTable", rules: ImportRules) -> "likewise.Synced":
+    """A dry run whose notes are hidden, because the real import gives the same ones."""
+    with warnings.catch_warnings(action="ignore"):
+        return _send(cases, table, dataclasses.replace(rules, dry_run=True))
+
+
 def _confirm_losses(cases: "likewise.CaseBase", table: "FileTable", rules: ImportRules) -> None:
     """On a terminal, makes a dry run and asks the user before cases or values would be lost."""
     if not can_ask() or not (rules.mode == "sync" or rules.replace or rules.clear_empty):
         return
-    # Hide the dry run's notes, because the real import gives the same ones.
-    with warnings.catch_warnings(action="ignore"):
-        planned = _send(cases, table, dataclasses.replace(rules, dry_run=True))
+    planned = _plan(cases, table, rules)
     if planned.deleted or planned.emptied:
         confirm(f"This would give: {_counts(planned)} Go on?", "Nothing was imported.")
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from likewise_server.errors import InvalidArgument, show
@@ -43,12 +43,16 @@ def _latest(cases: "likewise.CaseBase", column: str) -> Any:
     # That is the greatest of a sample, so a few cases may be later.
     later = [case[column] for case in cases.scan(where={column: {"$gt": described.greatest}})]
     if described.type == "number":
-        return max([described.greatest, *later])
-    latest = max(map(_in_utc, [described.greatest, *later]))
-    # One row with a time far in the future would hide all other changes.
-    return latest if latest < _in_utc(datetime.now(UTC)) + timedelta(days=1) else None
+        # Rows that each count their own edits stay below the number of rows, and must all be read.
+        latest = max([described.greatest, *later])
+        return latest if latest >= cases.count() else None
+    moment = max(
+        (datetime.fromisoformat(str(v)) for v in [described.greatest, *later]), key=_in_utc
+    )
+    # One row with a time in the future would hide all other changes. Local times may look so.
+    ahead = timedelta(minutes=1) if moment.tzinfo else timedelta(hours=14)
+    return _in_utc(moment) if _in_utc(moment) < _in_utc(datetime.now(UTC)) + ahead else None
 
 
-def _in_utc(value: date | str) -> datetime:
-    moment = datetime.fromisoformat(str(value))
+def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -17,6 +17,7 @@ _DEFAULTS = {
     "keepalives_idle": "30",
     "tcp_user_timeout": "60000",
 }
+_TRIMMED = "bpchar", "date", "timestamp", "timestamptz"
 
 
 class Connection(Protocol):
@@ -71,7 +72,7 @@ def _sqlite(path: Path) -> Iterator[Connection]:
     for name in ("BOOL", "BOOLEAN"):
         sqlite3.register_converter(name, lambda v: {b"0": False, b"1": True}.get(v, v.decode()))
     for name in ("DATE", "TIMESTAMP"):  # The module's own converters lose a time zone.
-        sqlite3.register_converter(name, lambda v: int(v) if v.isdigit() else v.decode())
+        sqlite3.register_converter(name, _number_or_text)
     sqlite3.register_converter("JSON", json.loads)
     try:
         address = f"{path.absolute().as_uri()}?mode=ro"
@@ -83,6 +84,10 @@ def _sqlite(path: Path) -> Iterator[Connection]:
     except (sqlite3.Error, json.JSONDecodeError) as error:
         is_busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
         raise (Unavailable if is_busy else InvalidArgument)(f"{path}: {error}.") from None
+
+
+def _number_or_text(stored: bytes) -> float | str:
+    return float(stored) if stored.replace(b".", b"", 1).isdigit() else stored.decode()
 
 
 class _Postgresql:
@@ -130,8 +135,38 @@ def _postgresql(url: str) -> Iterator[Connection]:
         with closing(_Postgresql(db)) as connection:
             db.read_only, db.isolation_level = True, psycopg.IsolationLevel.REPEATABLE_READ
             db.execute("SET LOCAL TIME ZONE 'UTC'")
+            _add_loaders(db)
             yield connection
     except psycopg.Error as error:
         kind = Unavailable if isinstance(error, psycopg.OperationalError) else InvalidArgument
         reason = error.diag.message_primary or str(error).partition("\n")[0]
         raise kind(f"The database says: {reason.rstrip('.')}.") from None
+
+
+def _add_loaders(db: Any) -> None:
+    """Reads arrays of enums as lists, an infinite time as missing, and char(n) without padding."""
+    from psycopg.adapt import Loader
+    from psycopg.pq import Format
+
+    def loader_of(name: str, *, as_array: bool = False) -> Any:
+        kind = db.adapters.types[name]
+        return db.adapters.get_loader(kind.array_oid if as_array else kind.oid, Format.TEXT)
+
+    usual = {db.adapters.types[name].oid: loader_of(name) for name in _TRIMMED}
+
+    class Trimmed(Loader):
+        def __init__(self, oid: int, context: Any = None) -> None:
+            super().__init__(oid, context)
+            self._usual, self._is_text = (
+                usual[oid](oid, context),
+                oid == db.adapters.types["bpchar"].oid,
+            )
+
+        def load(self, data: Any) -> Any:
+            is_infinite = not self._is_text and bytes(data).endswith(b"infinity")
+            return None if is_infinite else self._usual.load(bytes(data).rstrip(b" "))
+
+    for oid in usual:
+        db.adapters.register_loader(oid, Trimmed)
+    for (oid,) in db.execute("SELECT typarray FROM pg_type WHERE typtype = 'e'"):
+        db.adapters.register_loader(oid, loader_of("text", as_array=True))

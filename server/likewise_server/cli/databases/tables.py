@@ -119,8 +119,11 @@ def _table(
                 yield row
 
     each = rows()
+    schema = {"id": id_column, **schema} if key and not settings.number_rows else schema
     if (first := next(each, None)) is None:
-        return FileTable(source, {name: [] for name in [*columns, *[id_column] * bool(key)]})
+        return FileTable(
+            source, {name: [] for name in [*columns, *[id_column] * bool(key)]}, {**schema}
+        )
     found = records.collect(source, enumerate(chain([first], each), 1), columns)
     for name in sorted(binary.difference(key)):
         source.note(f"{name} is binary, so it is left out.")
@@ -129,7 +132,6 @@ def _table(
     codes.pop(id_column, None)
     stated = {names.match(n, found): kind for n, kind in (schema.get("attributes") or {}).items()}
     schema = {**schema, "attributes": codes | stated} if codes.keys() - stated.keys() else schema
-    schema = {"id": id_column, **schema} if key and not settings.number_rows else schema
     return from_records(source, found, schema, settings, guess=durations)
 
 

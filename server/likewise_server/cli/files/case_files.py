@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from likewise_server.cli.databases.tables import Database
     from likewise_server.files.table import FileTable
 
-_URL = re.compile(r"[\w+:]{2,}:/")
+_DATABASE = re.compile(r"^[\w+:]{2,}:/|\bpassword\s*=")
 
 
 def check_exists(path: Path) -> None:
     """Checks the path early, so that a misspelt name fails before anything slow starts."""
-    if _URL.match(str(path)):  # It may hold a password, so it is not shown.
+    if _DATABASE.search(str(path)):  # It may hold a password, so it is not shown.
         raise InvalidArgument(
             "A database is read by `likewise import` or `inspect`, from a postgresql:// URL or an "
             "SQLite file, with --table or --query."

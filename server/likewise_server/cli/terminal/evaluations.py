@@ -103,7 +103,8 @@ def _say_live(report: "likewise.Report") -> None:
     if (live := report.live) and live.count:
         errors = live.error, live.expected_error, live.baseline_error
         error, expected, baseline = spelt((each or 0.0 for each in errors), report.metric)
-        held = "" if live.coverage is None else f" Their coverage was {live.coverage:.0%}, of 90%."
+        offered = "intervals" if report.metric == "mae" else "candidates"
+        held = "" if live.coverage is None else f" The 90% {offered} held {live.coverage:.0%}."
         say()
         say_paragraph(
             f"On the latest {counted(live.count, 'case')}, each predicted as it arrived, the error "

@@ -3,6 +3,7 @@
 The command line, `serve`, the upload and `sync` all come here, so that they keep the same rules.
 """
 
+import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import numpy as np
 from likewise_server.cases.batches import Batch, length
 from likewise_server.cases.cells import MISSING, OMITTED
 from likewise_server.cases.filters import compile_filter
-from likewise_server.cases.import_rules import DEFAULT_MAX_DELETED, ImportRules
+from likewise_server.cases.import_rules import DEFAULT_MAX_DELETED, FREELY_DELETED, ImportRules
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import NO_STRINGS, Strings
 from likewise_server.cases.table import Table
@@ -31,7 +32,6 @@ from likewise_server.service.writes.expectations import NOTHING, Expected
 from likewise_server.service.writes.fitting import check_same_cases
 
 COUNTS = ("added", "changed", "deleted", "unchanged", "emptied", "kept")
-_FREELY_DELETED = 20  # a sync may always delete this many cases, whatever `max_deleted` says
 
 
 def import_new(
@@ -98,12 +98,18 @@ def _draft_import(
     positions = base.cases.find(table.ids)
     was_blank = table.tags == MISSING
     _mark_what_stays(table, positions, rules)
-    if rules.changed:
-        table.tags[:, _are_older(base, table, positions, rules.changed)] = OMITTED
+    older = np.flatnonzero(
+        _are_older(base, table, positions, rules.changed) if rules.changed else ()
+    )
+    table.tags[:, older] = OMITTED
     is_same, values = _compared(base.cases, table, positions, was_blank, attributes)
     gone, doubts = NO_STRINGS, list[str]()
     if rules.mode == "sync":
         gone, doubts = _to_delete(base, schema, positions, rules, has_rows=bool(len(table)))
+    if len(older):
+        doubts.append(
+            f"{len(older):,} of the rows were older than their cases, which stay as they are."
+        )
     added, unchanged = int(np.count_nonzero(positions < 0)), int(np.count_nonzero(is_same))
     reply = {
         "added": added,
@@ -172,8 +178,10 @@ def _are_older(base: CaseBase, table: Table, positions: Ints, name: str) -> Bool
     if len(table) and name not in table.names:
         raise InvalidArgument(f"The rows have no column {show(name)}.", "changed")
     found, given = np.zeros(len(table), np.bool_), table.column(name).numbers()
+    # A stored time that lies days ahead was a mistake, which a row must be able to correct.
+    most = time.time() + 86_400 if base.schema.attributes.get(name) == "datetime" else np.inf
     for rows, stored in base.cases.columns_at(positions, name):
-        found[rows] = given[rows] < stored.numbers()
+        found[rows] = (given[rows] < stored.numbers()) & (stored.numbers() < most)
     return found
 
 
@@ -217,7 +225,7 @@ def _to_delete(
     # A caller who allows a sync with no rows has asked for all the cases to be deleted.
     usual = DEFAULT_MAX_DELETED if has_rows else 1.0
     share = usual if rules.max_deleted is None else rules.max_deleted
-    if len(gone) <= _FREELY_DELETED or len(gone) / deletable <= share:
+    if len(gone) <= FREELY_DELETED or len(gone) / deletable <= share:
         return gone, []
     excess = (
         f"The sync would delete {len(gone):,} of {deletable:,} cases, as a truncated export would, "
