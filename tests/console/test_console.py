@@ -154,10 +154,10 @@ def test_teaching_a_new_profile_by_tap_on_a_phone(server, client, name, visit):
     rows = [{f"attribute_{n}": chance.randint(0, 2) for n in range(80)} for _ in range(60)]
     experts = client.create(name, rows).profile("experts")
     page = visit(server, f"#/{name}/teach", **PHONE)
-    page.get_by_label("Profile").select_option(label="New profile…")
+    page.get_by_label("Profile", exact=True).select_option(label="New profile…")
     page.get_by_label("Name").fill("experts")
     press(page, "Switch to it")
-    expect(page.get_by_label("Profile")).to_have_value("experts")
+    expect(page.get_by_label("Profile", exact=True)).to_have_value("experts")
     questions = []
     for count, choice in enumerate(["Left", "Right", "Same", "Skip"]):
         expect_answers(page, count)

@@ -26,11 +26,11 @@ class RecentQueries:
     def __init__(self) -> None:
         self._lock, self._calls = threading.Lock(), deque[Asked]()
         self._size = self._uncounted = 0  # in queries, and in calls
-        self._added_at = 0.0
+        self.added_at = 0.0
 
     def wants_more(self) -> bool:
         is_full = self._size >= MOST_QUERIES and self._uncounted == len(self._calls)
-        return not is_full or time.monotonic() > self._added_at + _PAUSE_SECONDS
+        return not is_full or time.monotonic() > self.added_at + _PAUSE_SECONDS
 
     def add(self, asked: Asked) -> None:
         with self._lock:
@@ -39,7 +39,7 @@ class RecentQueries:
             while self._size - len(self._calls[0].nearest) >= MOST_QUERIES:
                 self._size -= len(self._calls.popleft().nearest)
             self._uncounted = min(self._uncounted + 1, len(self._calls))
-            self._added_at = time.monotonic()
+            self.added_at = time.monotonic()
 
     def calls(self) -> list[Asked]:
         with self._lock:

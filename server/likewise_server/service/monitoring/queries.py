@@ -21,12 +21,13 @@ from likewise_server.search.request import Options
 from likewise_server.service.queries.spacing import Spacing
 
 _NOVEL = 0.99
-_SECONDS = 0.5  # A scrape waits no longer than this. What is left is counted by the next one.
+_SECONDS = 0.25  # A scrape waits no longer than this. What is left is counted by the next one.
 
 
 def count_queries(bases: Iterable[CaseBase]) -> None:
     with suppress(Unavailable), deadlines.within(_SECONDS, Unavailable("")):
-        for base in bases:
+        # The latest first, so that a backlog of idle case bases does not hold up a busy one.
+        for base in sorted(bases, key=lambda each: -each.recent_queries.added_at):
             if calls := base.recent_queries.take_uncounted():
                 try:
                     novel, unknown = _novel_count(base, calls), _unknown_count(base, calls)
