@@ -90,6 +90,9 @@ class Shop:
     def gauge(self, name: str, case_base: str) -> float:
         return metric(self._server, f'{name}{{case_base="{case_base}"}}')  # type: ignore[no-any-return]
 
+    def trainings(self) -> float:
+        return metric(self._server, 'trainings_total{result="accepted"}')  # type: ignore[no-any-return]
+
     def sync_and_score(self, name: str) -> bool:
         """Returns whether the alert fires once the new cases are scored."""
         before = self.gauge("live_error", name)
@@ -128,13 +131,13 @@ def _by_month(shop: Shop, hotels: pd.DataFrame) -> None:
         # The pin keeps it from training by itself, which would only take time.
         by_hand.activate(by_hand.train("solutions").version)
         errors.append([_error(alone, rows), _error(by_hand, rows), len(rows)])
-        learned_from = alone.model().solved_count
+        trainings = shop.trainings()
         shop.add(rows)
         fires = shop.sync_and_score("alone")
         shop.sync("by-hand")
         shop.wait_until_idle()
-        expected, trained = shop.gauge("live_expected_error", "alone"), alone.model().solved_count
-        flags = " | ".join("yes" * each for each in (fires, trained > learned_from))
+        expected = shop.gauge("live_expected_error", "alone")
+        flags = " | ".join("yes" * each for each in (fires, shop.trainings() > trainings))
         print(
             f"| {month} | {expected:.1f} | {errors[-1][0]:.1f} | {flags} | {errors[-1][1]:.1f} |",
             flush=True,
