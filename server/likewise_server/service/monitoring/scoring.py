@@ -26,7 +26,7 @@ from likewise_server.service.training.evaluating import evaluation_of
 _COVERAGE = 0.9
 _MOST_WAITING = 256  # Each write that waits keeps a snapshot in memory, so older ones are dropped.
 # While writes go on, a turn is followed by a rest that is so many times as long.
-_TURN_SECONDS, _REST = 0.1, 9
+_TURN_SECONDS, _REST = 0.1, 19
 _HELD_OUT_CASES = 1000
 # An error may be this many times the expected one, and above that by this share of the baseline's.
 _TOLERATED, _NEGLIGIBLE = 1.25, 0.01
@@ -41,6 +41,7 @@ class Scorer:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._waiting: dict[str, deque[tuple[CaseBase, CaseBase]]] = {}
+        self._rests_until = 0.0
         journal.on_commit(self._notice)
 
     def take_turn(self, uid: str) -> float | None:
@@ -49,6 +50,8 @@ class Scorer:
             if not began:
                 self._waiting.pop(uid, None)
             return None
+        if started < self._rests_until:
+            return self._rests_until - started
         solution, guess, scores = began.predicted, None, list[Score]()
         while waiting and time.monotonic() < started + _TURN_SECONDS:
             before, after = waiting.popleft()
@@ -60,7 +63,10 @@ class Scorer:
         is_busy = self._journal.state.by_uid.get(uid, began).case_writes != began.case_writes
         if scores:
             self._store(began, LiveScores(solution, (*scores,), len(scores)))
-        return _REST * (time.monotonic() - started) * is_busy if waiting else None
+        if is_busy:  # A first turn also calibrates, which must not put the next one off for long.
+            now = time.monotonic()
+            self._rests_until = now + _REST * min(now - started, 2 * _TURN_SECONDS)
+        return 0 if waiting else None
 
     def _notice(self, before: CaseBase, after: CaseBase) -> None:
         """It runs under the write lock, so it only takes note."""
