@@ -179,6 +179,12 @@ def test_a_wrong_url_does_not_show_its_password(run, line):
     assert "cret" not in run(line, 1)
 
 
+def test_a_misplaced_url_does_not_show_its_password(run):
+    said = run("import stays postgresql://u:cret@127.0.0.1/shop --table t", 2)
+    assert "postgresql://..." in said
+    assert "cret" not in said
+
+
 def test_a_running_sync_survives_outages_and_stops_cleanly(postgresql, start_server, tmp_path):
     shop, server = Shop(postgresql.create()), start_server()
     shop.run(TABLE)

@@ -6,12 +6,14 @@ Commands import numpy, gRPC and the server only when they run, so that `--help` 
 import atexit
 import gc
 import io
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from likewise_server.cli.connection import with_credentials
 from likewise_server.cli.terminal.output import note, say
@@ -65,13 +67,24 @@ COMMANDS = {
 }
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A usage error quotes a misplaced argument, which may be a URL with a password."""
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if message := getattr(error, "message", None):
+                vars(error)["message"] = re.sub(r"://\S*[@=]\S*", "://...", message)
+            raise
+
+
 def _load_commands(asked: Sequence[str]) -> None:
     """Loads only the command that was asked for, if there is one, since all take a while."""
     app.registered_commands.clear()
     for name in COMMANDS.keys() & asked[:1] or COMMANDS:
         module, function = COMMANDS[name].split(".")
         command = getattr(import_module(f"likewise_server.cli.commands.{module}"), function)
-        app.command(name)(with_credentials(command))
+        app.command(name, cls=_Command)(with_credentials(command))
 
 
 def _show_version(asked: bool) -> None:
