@@ -99,7 +99,7 @@ class Import:
     def _changed_rows(
         self, cases: "likewise.CaseBase", info: "likewise.CaseBaseInfo", rules: ImportRules
     ) -> "likewise.Synced | None":
-        """Imports only the rows that changed, and for a sync all the ids. None if all must go."""
+        """Imports only the rows that changed. Returns None if the whole table must be read."""
         if isinstance(self.source, Path) or not rules.changed or rules.dry_run:
             return None
         if (since := self.changes.since(cases, rules.changed)) is None:
@@ -109,9 +109,8 @@ class Import:
             self.source, info, self.schema, self.settings, merging, since
         )
         self._check_has_ids(table, info.id_column)
-        if not len(
-            table
-        ):  # The latest case's own row is gone, so the table may have been replaced.
+        # Even the latest case's own row is gone, so the table may have been replaced.
+        if not len(table):
             return None
         if rules.mode != "sync":
             return self._sent(cases, table, merging)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from likewise_server.cli.connection import sdk_errors
 from likewise_server.cli.terminal.output import given_notes, note
 from likewise_server.errors import Error, Unavailable
 
@@ -22,8 +21,7 @@ def repeat(work: Callable[[], None], seconds: float) -> None:
         for number in count():
             due = time.monotonic() + seconds
             try:
-                with sdk_errors():
-                    work()
+                work()
             except (Error, OSError) as error:
                 if not number and not isinstance(error, Unavailable):
                     raise

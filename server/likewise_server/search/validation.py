@@ -44,7 +44,7 @@ class CheckedQuery(NamedTuple):
 
 
 class CheckedRequest(NamedTuple):
-    """A search whose options have been checked. It holds for any queries."""
+    """A search's checked options, without its queries, so that many calls can share them."""
 
     name: str
     cases: Cases

@@ -1,4 +1,4 @@
-"""Decides from which time on `--changed` reads a table's rows."""
+"""Finds the latest edit that a case base has, so that `--changed` can skip older rows."""
 
 import time
 from collections import deque

@@ -40,9 +40,12 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def is_url(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
 def connected_to(location: str) -> AbstractContextManager[Connection]:
-    is_url = location.startswith(("postgresql://", "postgres://"))
-    return _postgresql(location) if is_url else _sqlite(Path(location))
+    return _postgresql(location) if is_url(location) else _sqlite(Path(location))
 
 
 class _Sqlite:

@@ -47,8 +47,7 @@ class Database:
         If the attributes are `known`, other columns are left out.
         """
         with connected_to(self.location) as db:
-            source, everything = Source(self.label, "row"), f"SELECT * FROM {self._relation(db)}"
-            columns = [each[0] for each in db.rows(f"{everything} LIMIT 0").description]
+            source, columns = Source(self.label, "row"), self._columns(db)
             _check_names(columns, changed)
             key = self._key(db, schema, columns)
             others = [name for name in columns if name not in key] if known else []
@@ -58,7 +57,7 @@ class Database:
                     "it in, state its type in the schema."
                 )
                 columns = [name for name in columns if name not in new]
-            statement = f"SELECT {', '.join(map(quoted, columns))} FROM {self._relation(db)}"
+            statement = self._select(db, columns)
             if changed and since is not None:
                 test = db.at_least(quoted(changed), since)
                 statement += f" WHERE {test} OR {quoted(changed)} IS NULL"
@@ -66,12 +65,17 @@ class Database:
 
     def read_ids(self, schema: Mapping[str, Any], settings: Settings) -> FileTable:
         with connected_to(self.location) as db:
-            relation = self._relation(db)
-            columns = [each[0] for each in db.rows(f"SELECT * FROM {relation} LIMIT 0").description]
-            key = self._key(db, schema, columns)
-            rows = db.rows(f"SELECT {', '.join(map(quoted, key))} FROM {relation}")
+            key = self._key(db, schema, self._columns(db))
+            rows = db.rows(self._select(db, key))
             table = _table(Source(self.label, "row"), rows, key, key, schema, settings)
         return replace(table, columns={table.id_column: table.columns[table.id_column]})
+
+    def _columns(self, db: Connection) -> list[str]:
+        no_rows = db.rows(f"SELECT * FROM {self._relation(db)} LIMIT 0")
+        return [each[0] for each in no_rows.description]
+
+    def _select(self, db: Connection, columns: list[str]) -> str:
+        return f"SELECT {', '.join(map(quoted, columns))} FROM {self._relation(db)}"
 
     def _relation(self, db: Connection) -> str:
         if self.table:

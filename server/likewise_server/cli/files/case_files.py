@@ -34,12 +34,14 @@ def check_exists(path: Path) -> None:
 def source_of(given: str, table: str | None, query: str | None) -> "Path | Database":
     if table and query:
         raise InvalidArgument("Give either --table or --query, not both.")
-    if not (table or query) or not given.startswith(("postgresql://", "postgres://")):
-        check_exists(Path(given))
     if not (table or query):
+        check_exists(Path(given))
         return Path(given)
+    from likewise_server.cli.databases.connections import is_url
     from likewise_server.cli.databases.tables import Database
 
+    if not is_url(given):
+        check_exists(Path(given))
     return Database(given, table, query)
 
 

@@ -14,7 +14,7 @@ class Reranker(Protocol):
     def applies_to(self, request: CheckedRequest) -> bool: ...
 
     def check(self, request: CheckedRequest, elaborate: Sequence[Query]) -> None:
-        """Raises if it cannot serve the request, or those of its queries that are not plain."""
+        """Refuses options or queries that it cannot rerank. `elaborate` omits plain queries."""
 
     def candidates(self, request: CheckedRequest) -> int:
         """How many nearest cases the reranker needs."""

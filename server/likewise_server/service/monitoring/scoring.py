@@ -25,7 +25,8 @@ from likewise_server.service.training.evaluating import evaluation_of
 
 _COVERAGE = 0.9
 _MOST_WAITING = 256  # Each write that waits keeps a snapshot in memory, so older ones are dropped.
-# While writes go on, a turn is followed by a rest that is so many times as long.
+# Scoring works for a short turn. If writes go on, it then rests `_REST` times as long, so that it
+# hardly slows them.
 _TURN_SECONDS, _REST = 0.1, 19
 _HELD_OUT_CASES = 1000
 # An error may be this many times the expected one, and above that by this share of the baseline's.
@@ -46,9 +47,10 @@ class Scorer:
 
     def take_turn(self, uid: str) -> float | None:
         began, started = self._journal.state.by_uid.get(uid), time.monotonic()
-        if not began or not (waiting := self._waiting.get(uid)):
-            if not began:
-                self._waiting.pop(uid, None)
+        if not began:
+            self._waiting.pop(uid, None)
+            return None
+        if not (waiting := self._waiting.get(uid)):
             return None
         if started < self._rests_until:
             return self._rests_until - started

@@ -14,9 +14,8 @@ from likewise_server.service.monitoring.queries import asked_values
 
 _MOST_NAMED, _EARLIER_CASES, _LATEST_QUERIES, _FEWEST = 5, 5000, 500, 20
 _LEAST_SHIFT = 0.1
-_BEYOND_CHANCE = (
-    2  # Kolmogorov's statistic exceeds this in one of 1,500 attributes that are steady.
-)
+# Kolmogorov's statistic exceeds this in one of 1,500 attributes that are steady.
+_BEYOND_CHANCE = 2
 
 
 def moved_attributes(base: CaseBase) -> dict[str, float]:
@@ -44,7 +43,7 @@ def moved_attributes(base: CaseBase) -> dict[str, float]:
 
 
 def _shift(usual: Sequence[Any], recent: Sequence[Any], is_label: bool) -> float:
-    """The greatest change in the share that has one label, or that lies below one number.
+    """How much the share of values with some label, or below some number, changed at most.
 
     It is 0 if it could be chance. Labels that the usual values lack count as one.
     """

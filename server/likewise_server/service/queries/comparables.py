@@ -55,7 +55,7 @@ class Separations(NamedTuple):
 
 
 class Weighing(NamedTuple):
-    """One prediction's numbers for each of its hits, named as in the message HitColumns."""
+    """The weights and adjustments of one prediction's hits, as the proto HitColumns has them."""
 
     adjusted_attributes: Sequence[str]
     weights: list[float]
