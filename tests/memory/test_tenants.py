@@ -49,6 +49,15 @@ def test_a_new_customer_has_no_hits_and_gets_the_cases_that_it_retains(client, n
         memory.retrieve({"problem": "door"}, where={"custmer": "acme"})
 
 
+def test_one_alternative_of_a_filter_does_not_stand_for_all(client, name):
+    memory = client.create(name, [CASE], SCHEMA | {"extensible": True})
+    other = {"problem": {"$icontains": "printer"}}
+    with pytest.raises(likewise.InvalidArgument, match="no such attribute"):
+        memory.retrieve({"problem": "printer"}, where={"$or": [{"region": "eu"}, other]})
+    kept = memory.retain({"problem": "No printer"}, where={"$or": [{"customer": "bolt"}, other]})
+    assert memory.get([kept])[0].get("customer") is None
+
+
 @pytest.mark.parametrize("test", ["acme", {"$eq": "acme"}, {"$in": ["acme", "gone"]}])
 def test_one_call_forgets_a_customer(client, name, test):
     rows = [CASE | {"id": "a"}, CASE | {"id": "b", "customer": "bolt"}]

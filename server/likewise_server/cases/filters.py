@@ -75,8 +75,10 @@ def compile_filter(where: object, schema: Schema, depth: int = 0) -> Filter:
     return _combined(operator.and_, parts or [lambda table: np.ones(len(table), np.bool_)])
 
 
-def named_values(where: object) -> list[dict[str, Any]]:
+def named_values(where: object, *, partly: bool = False) -> list[dict[str, Any]]:
     """The combinations of values that a filter asks for, or none if it has any other test.
+
+    With `partly`, an alternative that has another test is skipped, and the others still count.
 
     >>> named_values({"customer": {"$in": ["acme", "bolt"]}, "$and": [{"site": {"$eq": 1}}]})
     [{'customer': 'acme', 'site': 1}, {'customer': 'bolt', 'site': 1}]
@@ -87,15 +89,18 @@ def named_values(where: object) -> list[dict[str, Any]]:
     def choices(key: str, operand: Any) -> list[dict[str, Any]]:
         match key, operand:
             case "$and", [*parts]:
-                return joined([*map(named_values, parts)])
+                return joined([named_values(part, partly=partly) for part in parts])
             case "$or", [*parts]:
-                return [each for part in parts for each in named_values(part)]
+                return any_of([named_values(part, partly=partly) for part in parts])
             case _, {"$in": [*values], **rest} if not rest:
-                return [each for value in values for each in choices(key, value)]
+                return any_of([choices(key, value) for value in values])
             case _, {"$eq": value, **rest} if not rest:
                 return choices(key, value)
         is_value = isinstance(operand, str | int | float) and not key.startswith("$")
         return [{key: operand}] if is_value else []
+
+    def any_of(parts: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
+        return [each for part in parts for each in part] if partly or all(parts) else []
 
     def joined(parts: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
         combinations = islice(product(*parts), _MOST_COMBINATIONS)

@@ -26,7 +26,7 @@ from likewise_server.service.writes import fitting
 # least this much, even among two million cases.
 _STRETCHED = 100
 # Earlier releases found other words in text that is not ASCII, or has names such as a_b or C#.
-_SPLIT_ANEW = re.compile(rb"[\x80-\xff_#]|\+\+|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_SPLIT_ANEW = re.compile(rb"[\x80-\xff_#]|\+\+|[a-z][A-Z]|[A-Z\d][A-Z][a-z]{2}")
 
 
 def upgrade(journal: Journal) -> None:

@@ -154,7 +154,7 @@ class Erasure:
 
 def labels_named(where: Mapping[str, Any], schema: Schema) -> list[dict[str, bytes]]:
     """The labels that a filter such as {"customer": "acme"} names, if it tests nothing else."""
-    each = ((values, _labels_in(values, schema)) for values in named_values(where))
+    each = ((values, _labels_in(values, schema)) for values in named_values(where, partly=True))
     return [labels for values, labels in each if len(labels) == len(values)]
 
 
