@@ -280,6 +280,7 @@ def test_a_write_that_was_given_up_on_does_not_land_later(database, start_server
 def test_replicas_follow_a_database_that_went_back_in_time(database, start_replicas):
     first, second = start_replicas(url := database.create(), 2)
     base = first.client.create("cars", ROWS, SCHEMA)
+    eventually(lambda: "cars" in second.client)
     database.kill()
     database.copy("earlier")
     database.start()
@@ -313,6 +314,7 @@ def test_replicas_follow_a_database_that_went_back_in_time(database, start_repli
 def test_one_replica_trains_and_another_takes_over(database, start_replicas):
     replicas = start_replicas(url := database.create(), 2, "--no-lazy-trainer")
     base = replicas[0].client.create("cars", ROWS, SCHEMA)
+    eventually(lambda: "cars" in replicas[1].client)
     for turn in range(1, 4):
         base.feedback([Triplet(turn, turn + 17, turn + 1)])
         eventually(lambda n=turn: replicas[1].client["cars"].model().feedback_count == n)
