@@ -27,7 +27,7 @@ from likewise._errors import (
     Unauthenticated,
     Unavailable,
 )
-from likewise._evaluation import Live, Miss, Ratios, Report
+from likewise._evaluation import Live, LiveRun, Miss, Ratios, Report
 from likewise._feedback import FeedbackIds, LeftOut, Outcome, Pair, Pick, Question, Ranking, Triplet
 from likewise._hits import Contribution, Hit, Result
 from likewise._in_process import open as open
@@ -62,6 +62,7 @@ __all__ = [
     "LeftOut",
     "LeftOutWarning",
     "Live",
+    "LiveRun",
     "Miss",
     "Model",
     "Neighbour",

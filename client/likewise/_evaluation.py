@@ -40,11 +40,22 @@ class Ratios:
 
 
 @dataclass(frozen=True, slots=True)
+class LiveRun:
+    """The scores of `count` cases that arrived one after another, up to `time` in Unix seconds."""
+
+    time: float
+    count: int
+    error: float
+    expected_error: float
+
+
+@dataclass(frozen=True, slots=True)
 class Live:
     """The scores of the latest `count` solved cases, each predicted just before it was stored.
 
     `expected_error` is that of the same models on held-out cases, and `is_high` says that `error`
-    is clearly above it. `coverage` is that of the 90% intervals or candidates.
+    is clearly above it. `coverage` is that of the 90% intervals or candidates. `history` has
+    the same cases in up to 20 runs, the oldest first.
     """
 
     count: int
@@ -53,6 +64,7 @@ class Live:
     coverage: float | None
     expected_error: float | None
     is_high: bool
+    history: list[LiveRun]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +78,9 @@ class Report:
     learned that beats the baseline, and otherwise "better" or "worse" than the first model, or
     "unclear"; `summary` says so in a sentence.
 
-    `split` says how the cases were held out: "time", "group" or "random". `leaks` are attributes
-    that seem to give the solution away, and `error_without_leaks` is the error if they are ignored.
+    `split` says how the cases were held out: "time", "group" or "random"; `split_summary` says
+    so in a sentence. `leaks` are attributes that seem to give the solution away, and
+    `error_without_leaks` is the error if they are ignored.
     If all solutions are positive, there are `ratios`, and `relative_error` is the mean of
     |error| / truth. Classes have `coverage_by_class`. With `by`, `segments` has a report for each
     value. Held-out cases come with the `live` scores, and with the attributes that have `moved` in
@@ -107,6 +120,7 @@ class Report:
     segments: dict[Any, "Report"] = field(default_factory=dict)
     live: Live | None = None
     moved: dict[str, float] = field(default_factory=dict)
+    split_summary: str | None = None
 
 
 def evaluate(
@@ -159,7 +173,8 @@ def _report(reply: pb.EvaluateResponse) -> Report:
     if "ratios" in scores:
         scores["ratios"] = as_dataclass(Ratios, reply.ratios)
     if "live" in scores:
-        scores["live"] = as_dataclass(Live, reply.live)
+        history = [as_dataclass(LiveRun, run) for run in reply.live.history]
+        scores["live"] = as_dataclass(Live, reply.live, history=history)
     return Report(
         model_version=reply.model_version,
         count=reply.count,

@@ -130,7 +130,8 @@ class Question:
     """Is the anchor more like the left case or the right one?
 
     `cases` holds the three cases by id. `weights` and `intervals` are those that all feedback so
-    far suggests, and `settled` says how settled they are, from 0 to 1.
+    far suggests, and `settled` says how settled they are, from 0 to 1. `is_enough` says that more
+    answers would add little, and `advice` says in a sentence whether to go on.
     """
 
     anchor: str
@@ -141,6 +142,8 @@ class Question:
     weights: dict[str, float]
     intervals: dict[str, tuple[float, float]]
     feedback_count: int
+    is_enough: bool = False
+    advice: str = ""
 
     def answer(self, choice: Literal["left", "right", "same", "skip"]) -> Triplet:
         """The triplet that gives this answer, to be passed to `feedback`."""
@@ -223,6 +226,8 @@ def ask(
         weights=weights_of(reply.weights),
         intervals=intervals_of(reply.weights),
         feedback_count=reply.feedback_count,
+        is_enough=reply.is_enough,
+        advice=reply.advice,
     )
 
 

@@ -107,7 +107,7 @@ def predict(
     )
     call.query = query
     reply = yield call
-    return reply if isinstance(reply, Prediction) else _prediction(reply)
+    return reply if isinstance(reply, Prediction) else prediction_in(reply)
 
 
 def predict_many(
@@ -152,10 +152,10 @@ def predict_many(
         **rules_of(earlier, within, exclude),
     )
     reply = yield call
-    return reply.results if isinstance(reply, Batch) else [*map(_prediction, reply.predictions)]
+    return reply.results if isinstance(reply, Batch) else [*map(prediction_in, reply.predictions)]
 
 
-def _prediction(reply: pb.PredictResponse) -> Prediction:
+def prediction_in(reply: pb.PredictResponse) -> Prediction:
     return Prediction(
         value=decode(reply.value),
         method=reply.method,

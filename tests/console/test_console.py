@@ -82,8 +82,7 @@ def test_from_a_file_to_a_learned_model_and_back(start_server, visit, tmp_path):
     page.get_by_role("spinbutton", name="built").fill("1950")
     query = {"area": 120, "built": 1950}
     expect_hits(page, base.retrieve(query))
-    predicted = float(f"{base.predict(query).value:.4g}")
-    expect(page.locator(".prediction .value")).to_contain_text(f"{predicted:,.0f}")
+    expect(page.locator(".prediction .value")).to_contain_text(f"{base.predict(query).value:,.0f}")
 
     go_to(page, "Teach")
     for count in range(20):  # a simulated expert, who goes by the area alone
@@ -136,15 +135,18 @@ def test_searching(server, client, name, visit):
     expect_hits(page, by_area)
     expect_hits(visit(server, page.url[page.url.index("#") :]), by_area)
 
-    page.get_by_role("button", name="This one is better").nth(1).dblclick(delay=60)
-    expect(page.locator(".toast")).to_contain_text("this list goes by your own weights")
+    better = page.get_by_role("button", name="This one is better").nth(1)
+    better.dblclick(delay=60)
+    expect(page.locator(".hit").nth(2)).to_contain_text("this list goes by your own weights")
     (pick,) = eventually(lambda: list(base.list_feedback()))
     assert isinstance(pick, Pick) and (pick.anchor, pick.chosen) == ("57", by_area[2].id)
-    press(page, "Undo")
+    expect(better).not_to_have_attribute("aria-busy", "true")
+    better.click()
     eventually(lambda: not list(base.list_feedback()))
     press(page, "Make live…")
     press(page, "Make live")
     eventually(lambda: base.model().weights["area"] == 1)
+    expect(page.locator("h1 small")).to_have_text(f"by model {base.model().version}")
     page.get_by_role("link", name="More like this").first.click()
     expect_hits(page, base.retrieve(like=by_area[0].id, where=where))
 
@@ -320,7 +322,7 @@ def test_a_damaged_link_and_a_changed_schema_are_no_dead_end(server, client, nam
     page = visit(server, f"#/{name}/cases?filters=5")
     expect(page.get_by_role("alert")).to_contain_text("This link is damaged")
     page.goto(page.url.replace("cases?filters=5", 'search?query={"gone":1}'))
-    page.get_by_role("link", name="New search").click()
+    expect(page.get_by_text("Not compared, so it plays no part: gone.")).to_be_visible()
     expect(page.get_by_text("Search 9 cases")).to_be_visible()
     base.update_schema({"attributes": {"rooms": "number"}})
     expect(page.get_by_role("spinbutton", name="rooms")).to_be_visible()
@@ -343,9 +345,8 @@ def test_a_model_learned_from_solutions_is_described_truly(visit, server, client
     base = client.create(name, sales(), {"solution": "price"})
     model = base.train("solutions")
     page = visit(server, f"#/{name}/search?like=1")
-    basis = f"The weighted mean of the {model.k} nearest solved case"
+    basis = f"By the weighted mean of {model.k} adjusted cases under model {model.version}."
     expect(page.locator(".prediction")).to_contain_text(basis)
-    expect(page.locator(".prediction")).to_contain_text("adjusted for their differences")
     go_to(page, "Models")
     expect(page.locator(".versions li").first).to_contain_text("solutions · 200 solved cases")
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import likewise
@@ -13,6 +12,7 @@ from support.console import (
     PHONE,
     agree,
     excuse_refusals,
+    expect_accessible,
     expect_answers,
     expect_hits,
     follow,
@@ -41,13 +41,19 @@ def test_from_a_file_to_an_answer_and_a_kept_case(server, client, name, visit, t
     assert base.model().learner == "solutions"
     expect_hits(page, base.retrieve({"area": 77.7}))
     expect(page.locator(".doubt")).to_contain_text("90% interval")
-    predicted = float(f"{base.predict({'area': 77.7}).value:.4g}")
+    predicted = round(base.predict({"area": 77.7}).value)
     follow(page, "Keep this as a new case")
     page.get_by_role("button", name="Use the predicted").click()
     press(page, "Save")
     expect(page.locator("h1")).to_contain_text("Case retained-")
     (kept,) = base.scan({"area": 77.7})
     assert (kept["price"], kept["district"]) == (predicted, None)
+    page.go_back()
+    follow(page, "Keep this as a new case")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text(f"Case {kept['id']} already matches")
+    agree(page, "Cancel")
+    assert base.count() == 101
     go_to(page, "Teach")
     expect_answers(page, 0)
     page.keyboard.press("ArrowLeft")
@@ -94,8 +100,6 @@ def test_a_case_is_shown_whole_changed_added_and_deleted(server, client, name, v
     page.get_by_label("id", exact=True).fill("new")
     page.get_by_label("x", exact=True).fill("2")
     press(page, "Save")
-    expect(page.get_by_role("dialog")).to_contain_text("Case 2 already matches")
-    agree(page, "Keep it")
     expect(page.locator("h1")).to_have_text("Case new")
     assert base.count() == 2
     base.sync([{"id": 2, "x": 2}])  # the source has no copy of the new case
@@ -186,6 +190,7 @@ def test_repeated_ids_a_stray_cell_and_sheets_have_controls(server, client, name
     press(page, "Import")
     expect(page.get_by_text("Search 31 cases")).to_be_visible()
     assert client[name].get([31]) == [{"row": "31", "id": 99, "code": "ask", "x": None}]
+    assert "id" not in client[name].model().weights
     excuse_refusals(page)
 
 
@@ -209,6 +214,7 @@ def test_quality_shows_the_errors_and_mends_cases(server, client, name, visit):
         press(page, f"{button}: case 5")
         eventually(lambda price=price: base.get([5])[0]["price"] == price)
     expect(page.get_by_text("disagree on price", exact=True)).to_be_visible()
+    expect(page.locator("section[aria-busy]")).to_have_count(0)
     press(page, "Keep only this: case 121")
     agree(page, "Delete")
     eventually(lambda: base.get([9]) == [None] and base.count() == 120)
@@ -228,12 +234,7 @@ def test_every_view_is_accessible_and_fits(server, client, name, visit, tmp_path
 
     def check(ready):
         expect(page.locator(ready).first).to_be_visible()
-        expect(page.locator(".state.loading, [aria-busy]")).to_have_count(0)
-        if not page.evaluate("'axe' in window"):
-            page.evaluate(Axe().axe_script)
-        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
-        assert [v for v in found if v["impact"] in ("serious", "critical")] == [], page.url
-        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+        expect_accessible(page)
 
     check("h1")
     page.set_input_files("input[type=file]", write(tmp_path / "new.csv", faults(30)))

@@ -18,9 +18,9 @@ def dialog_cells(page):
 
 
 def apply(page):
-    form = page.locator("form.narrow").element_handle()
     press(page, "Apply")
-    form.wait_for_element_state("hidden")
+    expect(page.locator(".toast")).to_contain_text("The schema is changed")
+    press(page, "Dismiss")
 
 
 def test_two_people_who_keep_different_twins_do_not_delete_both(server, client, name, visit):
@@ -29,10 +29,10 @@ def test_two_people_who_keep_different_twins_do_not_delete_both(server, client, 
     press(first, "Keep only this: case 1")
     press(second, "Keep only this: case 3")
     agree(first, "Delete")
-    expect(first.get_by_text("Kept Case 1")).to_be_visible()
+    expect(first.get_by_text("Kept case 1")).to_be_visible()
     agree(second, "Delete")
-    expect(second.get_by_role("alert")).to_contain_text("Someone else has deleted case 3")
-    expect(second.locator(".group tbody th")).to_have_text(["Case 1"])
+    expect(second.locator(".toast")).to_contain_text("Someone else has deleted case 3")
+    expect(second.locator(".group")).to_have_count(0)
     assert [case["id"] for case in base.scan()] == ["1", "2"]
     excuse_refusals(second)
 

@@ -20,10 +20,6 @@ from support.solved_files import sales
 from support.waiting import eventually
 
 
-def amount(text):
-    return float(text.replace(",", "").replace("\N{MINUS SIGN}", "-"))
-
-
 def test_ranges_alternatives_examples_variety_and_pages(server, client, name, visit):
     base = client.create(name, houses(), {"solution": "price"})
     page = visit(server, search(name))
@@ -67,44 +63,34 @@ def test_ranges_alternatives_examples_variety_and_pages(server, client, name, vi
     assert len(eventually(base.list_feedback)) == 1
 
 
-def test_the_grid_of_comparables_sums_to_the_answer_on_paper_too(server, client, name, visit):
+def test_the_answer_warns_of_an_unusual_case_and_names_its_conditions(server, client, name, visit):
     base = client.create(name, sales(), {"solution": "price"})
     base.train("solutions")
     query = {"district": "lake", "area": 151}
     found, page = base.predict(query, coverage=0.9), visit(server, search(name, query=query))
-    ends = [f"{float(f'{end:.4g}'):,.0f}" for end in found.interval]
-    expect(page.locator(".doubt")).to_have_text(f"90% interval: {ends[0]} to {ends[1]}")
-    page.emulate_media(media="print")
-    expect(page.locator(".grid:visible thead a")).to_have_text([f"Case {h.id}" for h in found.hits])
-    expect(page.locator(".hit:visible, button:visible")).to_have_count(0)
-
-    def row(title):
-        cells = page.get_by_role("row", name=re.compile(f"^{title}")).locator(".cell")
-        return [*map(amount, cells.all_inner_texts())]
-
-    assert row("adjusted") == [round(hit.adjusted) for hit in found.hits]
-    total = sum(a * w for a, w in zip(row("adjusted"), row("weight"), strict=True))
-    assert total == pytest.approx(found.value, rel=0.01)
-    amounts = map(amount, page.locator(".grid small").all_inner_texts())
-    assert sum(amounts) == pytest.approx(sum(row("adjusted")) - sum(row("price")), abs=30)
-    page.emulate_media(media="screen")
+    low, high = found.interval
+    expect(page.locator(".doubt")).to_have_text(f"90% interval: {low:,.0f} to {high:,.0f}.")
     expect(page.locator(".notice:visible")).to_have_count(0)
     page.get_by_label("area", exact=True).fill("380")
-    expect(page.get_by_text("unlike the solved ones")).to_be_visible()
+    expect(page.get_by_text("unlike the solved cases")).to_be_visible()
     page.get_by_label("area", exact=True).fill("9000")
-    expect(page.get_by_text("Nothing is similar")).to_be_visible()
-    expect(page.locator(".doubt")).to_be_empty()
+    expect(page.get_by_text("Nothing is similar enough")).to_be_visible()
+    page.get_by_text("Variety").click()
+    page.get_by_label("Hide weak matches").select_option(label="the poor ones")
+    expect(page.locator(".hit, .answer")).to_have_count(0)
+    expect(page.get_by_role("heading", name="Nothing is similar enough")).to_be_visible()
+    press(page, "Show the nearest all the same")
+    expect_hits(page, base.retrieve(query | {"area": 9000}))
     page = visit(server, search(name, like="7", filters=[["price", "$gte", 200_000]]))
-    conditions = "For a case like 7. Only from cases where price is at least 200,000."
-    expect(page.locator(".prediction")).to_contain_text(conditions)
+    expect(page.locator(".choices")).to_contain_text("where price is at least 200000")
 
 
 def test_one_exact_match_is_called_that(server, client, name, visit):
     client.create(name, [{"x": n, "y": 100_001 + n} for n in range(12)], {"solution": "y"})
     page = visit(server, search(name, query={"x": 3}))
     expect(page.locator(".prediction .value")).to_have_text("100,004")
-    expect(page.locator(".prediction")).to_contain_text("the one solved case that matches exactly")
-    expect(page.locator(".doubt")).to_contain_text("no telling")
+    expect(page.locator(".prediction")).to_contain_text("1 case that matches exactly")
+    expect(page.locator(".doubt")).to_contain_text("too few solved cases to tell")
 
 
 def test_all_of_a_long_ticket_can_be_read(server, client, name, visit):
@@ -118,6 +104,9 @@ def test_all_of_a_long_ticket_can_be_read(server, client, name, visit):
         first.get_by_role("button", name="Show all").first.click()
     whole = [rows[6]["body"], rows[6]["answer"]]
     assert first.locator(".texts .whole-text").all_inner_texts() == whole
+    page.emulate_media(media="print")
+    expect(page.locator(".headline")).to_contain_text(rows[6]["answer"])
+    page.emulate_media(media="screen")
     page.get_by_label("body", exact=True).fill("zebra")
     expect(page.get_by_text("Nothing is similar")).to_be_visible()
     go_to(page, "Teach")

@@ -19,8 +19,10 @@ from support.console import (
     houses,
     press,
     sign_in,
+    tickets,
 )
 from support.waiting import eventually
+from support.web import Api
 
 
 @pytest.fixture
@@ -51,32 +53,27 @@ def test_a_double_click_is_one_answer(server, base, visit):
     assert [item.answer for item in base.list_feedback()] == ["closer", "skip"]
 
 
-def test_after_a_lost_reply_a_question_has_one_answer(server, base, visit):
+def test_an_unsent_answer_is_shown_outlasts_a_reload_and_is_stored_once(server, base, visit):
     page = teaching(visit, server, base)
     first = asked(page)
-    lose_replies(page)
+    page.route("**/feedback", lambda route: route.abort())
     page.keyboard.press("l")
-    expect(page.locator(".saved")).to_contain_text("left, may not be saved yet")
-    page.keyboard.press("r")
-    page.unroute_all(behavior="wait")
-    expect(page.locator(".saved")).to_contain_text("Saved after all: left")
-    page.keyboard.press("r")
-    expect_answers(page, 1)
-    assert [[i.closer, i.anchor, i.farther] for i in base.list_feedback()] == [first]
-
-    second = asked(page)
-    lose_replies(page)
-    page.keyboard.press("r")
-    expect(page.locator(".saved")).to_contain_text("right, may not be saved yet")
-    page.unroute_all(behavior="wait")
-    expect(page.locator(".saved")).to_contain_text("Saved after all: right")
+    expect(page.locator(".saved")).to_have_text("Not saved yet: left.")
     go_to(page, "Models")
-    go_to(page, "Teach")
-    expect_answers(page, 2)
-    press(page, "Undo")
-    expect(page.locator(".saved")).to_have_text("Taken back.")
-    assert asked(page) == second
+    page.reload()
+    expect(page.locator("#notices")).to_contain_text(f"Not sent yet: 1 answer for {base.name}")
+    assert base.list_feedback() == []
+    lose_replies(page)
+    with page.expect_event("requestfailed"), page.expect_request("**/feedback"):
+        pass
+    page.unroute_all(behavior="wait")
+    expect(page.locator("#notices")).not_to_contain_text("Not sent yet")
     assert [[i.closer, i.anchor, i.farther] for i in base.list_feedback()] == [first]
+    go_to(page, "Teach")
+    expect_answers(page, 1)
+    press(page, "Undo")
+    expect_answers(page, 0)
+    assert (asked(page), base.list_feedback()) == (first, [])
     excuse_refusals(page)
 
 
@@ -87,12 +84,56 @@ def test_undo_after_a_lost_reply_takes_that_answer_back(server, base, visit):
     (kept,) = base.list_feedback()
     lose_replies(page)
     page.keyboard.press("l")
-    expect(page.locator(".saved")).to_contain_text("may not be saved yet")
-    page.unroute_all(behavior="wait")
+    expect_answers(page, 2)
     press(page, "Undo")
+    expect(page.locator(".saved")).to_have_text("Not taken back yet.")
+    page.unroute_all(behavior="wait")
     expect(page.locator(".saved")).to_have_text("Taken back.")
     assert base.list_feedback() == [kept]
     excuse_refusals(page)
+
+
+def test_a_pick_and_an_outcome_keep_their_marks_and_can_be_taken_back(server, base, visit):
+    page, hits = visit(server, f"#/{base.name}/search?like=1"), base.retrieve(like=1)
+    base.set_weights(base.model().weights)  # pinned, so that the hits stay as they are
+    third = page.locator(".hit").filter(has=page.get_by_text(f"Case {hits[2].id}", exact=True))
+
+    def choose(text, stored):
+        third.get_by_role("button", name=text, exact=True).click()
+        eventually(lambda: [getattr(i, "helped", "pick") for i in base.list_feedback()] == stored)
+        expect(page.locator("[aria-busy]")).to_have_count(0)
+
+    choose("This one is better", ["pick"])
+    choose("Did not help", ["pick", False])
+    assert (base.list_feedback()[1].anchor, base.list_feedback()[1].case) == ("1", hits[2].id)
+    go_to(page, "Cases")
+    page.go_back()
+    page.reload()
+    marked = third.get_by_role("button", pressed=True)
+    expect(marked).to_have_text(["Did not help", "This one is better"])
+    choose("Helped", ["pick", True])
+    choose("This one is better", [True])
+    expect(marked).to_have_text(["Helped"])
+
+
+def test_the_words_on_progress_are_the_server_s(server, client, name, visit):
+    base = client.create(name, [{"x": n * n} for n in range(30)])
+    page = teaching(visit, server, base)
+    expect(page.locator(".advice")).to_have_text(base.ask().advice)
+    assert "no answer can move" in base.ask().advice
+    base.feedback([Triplet(1, 2, 3)])
+    model = eventually(lambda: (live := base.model()).feedback_count and live)
+    go_to(page, "Models")
+    expect(page.locator(".heading")).to_contain_text(model.summary)
+
+
+def test_on_a_phone_the_titles_neither_cover_the_text_nor_answer(server, client, name, visit):
+    base = client.create(name, tickets(), {"attributes": {"body": "text"}})
+    page = teaching(visit, server, base, **PHONE)
+    page.locator(".comparison thead th").first.tap()
+    page.locator(".comparison .prose td").last.scroll_into_view_if_needed()
+    expect(page.locator(".comparison thead")).not_to_be_in_viewport()
+    assert base.list_feedback() == []
 
 
 def test_the_page_says_when_the_server_is_hung_gone_or_back(start_server, visit):
@@ -208,8 +249,13 @@ def test_roles_and_signing_in_later(start_server, visit, tmp_path):
         agree(page, "Cancel")
         expect(page.locator("#notices")).to_contain_text("not signed in")
         model = base.set_weights({"area": 1})
+        page.keyboard.press("l")
+        expect(page.locator("#notices")).to_contain_text("Not sent yet: 1 answer")
         tokens("teach", "admin")
+        header = {"Authorization": "Bearer teach-0123456789abcdef"}
+        eventually(lambda: Api(server).send("GET", "/v1/case-bases", headers=header).ok)
         press(page, "Sign in")
         sign_in(page, "teach-0123456789abcdef")
         expect(page.get_by_text(f"Model {model.version} is live")).to_be_visible()
+        assert [item.source for item in eventually(base.list_feedback)] == ["teach-token"]
     excuse_refusals(page)

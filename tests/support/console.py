@@ -5,6 +5,7 @@ import random
 import re
 from urllib.parse import urlencode
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -85,3 +86,13 @@ def agree(page, name):
 def sign_in(page, token):
     page.get_by_role("dialog").locator("input").fill(token)
     page.keyboard.press("Enter")
+
+
+def expect_accessible(page):
+    """It must not be wider than the window either."""
+    expect(page.locator(".state.loading, [aria-busy]")).to_have_count(0)
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
+    assert [v for v in found if v["impact"] in ("serious", "critical")] == [], page.url
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

@@ -2,6 +2,7 @@
 
 import csv
 import random
+from datetime import date, timedelta
 
 PREMIUMS = {"north": 0, "south": 5_000, "lake": 60_000, "hill": 65_000}
 
@@ -35,3 +36,21 @@ def write(path, rows):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def dated_sales(count=240):
+    """Sales with a place and a date, in a market that rises by about half."""
+    chance, rows = random.Random(3), []
+    for number in range(count):
+        north, east, area = chance.random(), chance.random(), chance.randint(40, 300)
+        price = (60_000 + 1000 * area + 50_000 * north) * (1 + number / count / 2)
+        rows.append(
+            {
+                "sold": date(2020, 1, 1) + timedelta(days=3 * number),
+                "lat": round(47 + north / 10, 5),
+                "lon": round(-122 - east / 10, 5),
+                "area": area,
+                "price": round(price * chance.uniform(0.95, 1.05)),
+            }
+        )
+    return rows

@@ -849,6 +849,8 @@ class NextQuestionResponse(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     FEEDBACK_COUNT_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    IS_ENOUGH_FIELD_NUMBER: _builtins.int
+    ADVICE_FIELD_NUMBER: _builtins.int
     anchor: _builtins.str
     """The id of the anchor case."""
     left: _builtins.str
@@ -863,6 +865,10 @@ class NextQuestionResponse(_message.Message):
     """The number of answers that the question takes into account. A skip is none."""
     revision: _builtins.int
     """The store's revision that was read."""
+    is_enough: _builtins.bool
+    """More answers would add little."""
+    advice: _builtins.str
+    """Whether to go on, as a sentence."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[_cases_pb2.Column]:
         """The anchor, the left and the right case, in this order. The id column comes first."""
@@ -882,10 +888,12 @@ class NextQuestionResponse(_message.Message):
         weights: _abc.Iterable[_models_pb2.MeasureWeight] | None = ...,
         feedback_count: _builtins.int = ...,
         revision: _builtins.int = ...,
+        is_enough: _builtins.bool = ...,
+        advice: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "cases", b"cases", "feedback_count", b"feedback_count", "left", b"left", "revision", b"revision", "right", b"right", "settled", b"settled", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "anchor", b"anchor", "cases", b"cases", "feedback_count", b"feedback_count", "is_enough", b"is_enough", "left", b"left", "revision", b"revision", "right", b"right", "settled", b"settled", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -92,6 +92,7 @@ class PredictRequest(_message.Message):
     EARLIER_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
+    WITH_REPORT_FIELD_NUMBER: _builtins.int
     case_base: _builtins.str
     """The case base's name."""
     like: _builtins.str
@@ -129,6 +130,8 @@ class PredictRequest(_message.Message):
     """As in RetrieveRequest."""
     within: _builtins.str
     """As in RetrieveRequest."""
+    with_report: _builtins.bool
+    """Also reply with the `report`."""
     @_builtins.property
     def query(self) -> _containers.MessageMap[_builtins.str, _cases_pb2.Value]:
         """The values to compare."""
@@ -175,10 +178,11 @@ class PredictRequest(_message.Message):
         earlier: _builtins.bool = ...,
         within: _builtins.str = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
+        with_report: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "coverage", b"coverage", "k", b"k", "like", b"like", "model", b"model", "radius", b"radius", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "coverage", b"coverage", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "_like", b"_like", "_model", b"_model", "_radius", b"_radius", "boost", b"boost", "case_base", b"case_base", "columnar_explanations", b"columnar_explanations", "coverage", b"coverage", "earlier", b"earlier", "exclude", b"exclude", "explain", b"explain", "k", b"k", "like", b"like", "method", b"method", "model", b"model", "more_like", b"more_like", "profile", b"profile", "query", b"query", "radius", b"radius", "unlike", b"unlike", "weights", b"weights", "where", b"where", "with_report", b"with_report", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
     _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
@@ -250,6 +254,7 @@ class PredictResponse(_message.Message):
     TIED_FIELD_NUMBER: _builtins.int
     OUTLIERS_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method that was used."""
     spread: _builtins.float
@@ -262,6 +267,8 @@ class PredictResponse(_message.Message):
     """With `coverage`: the share of the solved cases that lie nearer to their own nearest case."""
     tied: _builtins.int
     """How many cases are as near as the last hit, that one included. At most 500 of them are hits."""
+    report: _builtins.str
+    """If it was asked for, in JSON: the sentences, tables and map of `likewise predict --report`."""
     @_builtins.property
     def value(self) -> _cases_pb2.Value:
         """The solution; missing if no solved case matches."""
@@ -306,21 +313,26 @@ class PredictResponse(_message.Message):
         tied: _builtins.int = ...,
         outliers: _abc.Iterable[_builtins.str] | None = ...,
         time: _cases_pb2.Value | None = ...,
+        report: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "hits", b"hits", "interval", b"interval", "novelty", b"novelty", "spread", b"spread", "time", b"time", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_report", b"_report", "_spread", b"_spread", "hits", b"hits", "interval", b"interval", "novelty", b"novelty", "report", b"report", "spread", b"spread", "time", b"time", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "outliers", b"outliers", "revision", b"revision", "spread", b"spread", "tied", b"tied", "time", b"time", "value", b"value", "votes", b"votes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_novelty", b"_novelty", "_report", b"_report", "_spread", b"_spread", "candidates", b"candidates", "hits", b"hits", "interval", b"interval", "method", b"method", "model_version", b"model_version", "novelty", b"novelty", "outliers", b"outliers", "report", b"report", "revision", b"revision", "spread", b"spread", "tied", b"tied", "time", b"time", "value", b"value", "votes", b"votes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__interval: _TypeAlias = _typing.Literal["interval"]  # noqa: Y015
     _WhichOneofArgType__interval: _TypeAlias = _typing.Literal["_interval", b"_interval"]  # noqa: Y015
     _WhichOneofReturnType__novelty: _TypeAlias = _typing.Literal["novelty"]  # noqa: Y015
     _WhichOneofArgType__novelty: _TypeAlias = _typing.Literal["_novelty", b"_novelty"]  # noqa: Y015
+    _WhichOneofReturnType__report: _TypeAlias = _typing.Literal["report"]  # noqa: Y015
+    _WhichOneofArgType__report: _TypeAlias = _typing.Literal["_report", b"_report"]  # noqa: Y015
     _WhichOneofReturnType__spread: _TypeAlias = _typing.Literal["spread"]  # noqa: Y015
     _WhichOneofArgType__spread: _TypeAlias = _typing.Literal["_spread", b"_spread"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__interval) -> _WhichOneofReturnType__interval | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__novelty) -> _WhichOneofReturnType__novelty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__report) -> _WhichOneofReturnType__report | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spread) -> _WhichOneofReturnType__spread | None: ...
 
@@ -925,6 +937,7 @@ class EvaluateResponse(_message.Message):
     SEGMENTS_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     MOVED_FIELD_NUMBER: _builtins.int
+    SPLIT_SUMMARY_FIELD_NUMBER: _builtins.int
     metric: _builtins.str
     """"mae", the mean absolute error, for numbers; otherwise "error_rate", from 0 to 1."""
     error: _builtins.float
@@ -967,6 +980,8 @@ class EvaluateResponse(_message.Message):
     """The mean of |error| / truth, if all the solutions are positive."""
     error_without_leaks: _builtins.float
     """If there are any, the error of a model that ignores them."""
+    split_summary: _builtins.str
+    """The split as a sentence."""
     @_builtins.property
     def by_k(self) -> _containers.RepeatedCompositeFieldContainer[Global___ErrorAtK]:
         """The model's error with other numbers of cases to go by."""
@@ -1040,10 +1055,11 @@ class EvaluateResponse(_message.Message):
         segments: _abc.Iterable[Global___Segment] | None = ...,
         live: Global___Live | None = ...,
         moved: _abc.Iterable[Global___Shift] | None = ...,
+        split_summary: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "live", b"live", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_split_summary", b"_split_summary", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "live", b"live", "metric", b"metric", "mrr", b"mrr", "ndcg", b"ndcg", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "split", b"split", "split_summary", b"split_summary", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "coverage_by_class", b"coverage_by_class", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "leaks", b"leaks", "live", b"live", "metric", b"metric", "model_version", b"model_version", "moved", b"moved", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "revision", b"revision", "segments", b"segments", "sources", b"sources", "split", b"split", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_error_without_leaks", b"_error_without_leaks", "_evidence", b"_evidence", "_metric", b"_metric", "_mrr", b"_mrr", "_ndcg", b"_ndcg", "_ratios", b"_ratios", "_recall", b"_recall", "_relative_error", b"_relative_error", "_split", b"_split", "_split_summary", b"_split_summary", "_starting_error", b"_starting_error", "_starting_mrr", b"_starting_mrr", "_starting_ndcg", b"_starting_ndcg", "_starting_recall", b"_starting_recall", "_summary", b"_summary", "_verdict", b"_verdict", "baseline_error", b"baseline_error", "by_k", b"by_k", "count", b"count", "coverage", b"coverage", "coverage_by_class", b"coverage_by_class", "error", b"error", "error_without_leaks", b"error_without_leaks", "evidence", b"evidence", "leaks", b"leaks", "live", b"live", "metric", b"metric", "model_version", b"model_version", "moved", b"moved", "mrr", b"mrr", "ndcg", b"ndcg", "predictions", b"predictions", "ratios", b"ratios", "recall", b"recall", "relative_error", b"relative_error", "revision", b"revision", "segments", b"segments", "sources", b"sources", "split", b"split", "split_summary", b"split_summary", "starting_error", b"starting_error", "starting_mrr", b"starting_mrr", "starting_ndcg", b"starting_ndcg", "starting_recall", b"starting_recall", "summary", b"summary", "verdict", b"verdict", "worst", b"worst"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
     _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
@@ -1069,6 +1085,8 @@ class EvaluateResponse(_message.Message):
     _WhichOneofArgType__relative_error: _TypeAlias = _typing.Literal["_relative_error", b"_relative_error"]  # noqa: Y015
     _WhichOneofReturnType__split: _TypeAlias = _typing.Literal["split"]  # noqa: Y015
     _WhichOneofArgType__split: _TypeAlias = _typing.Literal["_split", b"_split"]  # noqa: Y015
+    _WhichOneofReturnType__split_summary: _TypeAlias = _typing.Literal["split_summary"]  # noqa: Y015
+    _WhichOneofArgType__split_summary: _TypeAlias = _typing.Literal["_split_summary", b"_split_summary"]  # noqa: Y015
     _WhichOneofReturnType__starting_error: _TypeAlias = _typing.Literal["starting_error"]  # noqa: Y015
     _WhichOneofArgType__starting_error: _TypeAlias = _typing.Literal["_starting_error", b"_starting_error"]  # noqa: Y015
     _WhichOneofReturnType__starting_mrr: _TypeAlias = _typing.Literal["starting_mrr"]  # noqa: Y015
@@ -1106,6 +1124,8 @@ class EvaluateResponse(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__split) -> _WhichOneofReturnType__split | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__split_summary) -> _WhichOneofReturnType__split_summary | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_error) -> _WhichOneofReturnType__starting_error | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__starting_mrr) -> _WhichOneofReturnType__starting_mrr | None: ...
@@ -1132,6 +1152,7 @@ class Live(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     EXPECTED_ERROR_FIELD_NUMBER: _builtins.int
     IS_HIGH_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     """The number of cases. With none, the figures are absent."""
     error: _builtins.float
@@ -1144,6 +1165,10 @@ class Live(_message.Message):
     """The error that the models which predicted them had on held-out cases."""
     is_high: _builtins.bool
     """The error is clearly above the expected one."""
+    @_builtins.property
+    def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveRun]:
+        """The same cases in up to 20 runs, the oldest first."""
+
     def __init__(
         self,
         *,
@@ -1153,10 +1178,11 @@ class Live(_message.Message):
         coverage: _builtins.float | None = ...,
         expected_error: _builtins.float | None = ...,
         is_high: _builtins.bool = ...,
+        history: _abc.Iterable[Global___LiveRun] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_expected_error", b"_expected_error", "baseline_error", b"baseline_error", "coverage", b"coverage", "error", b"error", "expected_error", b"expected_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_expected_error", b"_expected_error", "baseline_error", b"baseline_error", "count", b"count", "coverage", b"coverage", "error", b"error", "expected_error", b"expected_error", "is_high", b"is_high"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error", "_coverage", b"_coverage", "_error", b"_error", "_expected_error", b"_expected_error", "baseline_error", b"baseline_error", "count", b"count", "coverage", b"coverage", "error", b"error", "expected_error", b"expected_error", "history", b"history", "is_high", b"is_high"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_error: _TypeAlias = _typing.Literal["baseline_error"]  # noqa: Y015
     _WhichOneofArgType__baseline_error: _TypeAlias = _typing.Literal["_baseline_error", b"_baseline_error"]  # noqa: Y015
@@ -1176,6 +1202,40 @@ class Live(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_error) -> _WhichOneofReturnType__expected_error | None: ...
 
 Global___Live: _TypeAlias = Live  # noqa: Y015
+
+@_typing.final
+class LiveRun(_message.Message):
+    """The scores of solved cases that arrived one after another."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    EXPECTED_ERROR_FIELD_NUMBER: _builtins.int
+    time: _builtins.float
+    """When the last of them was scored, in seconds since 1970."""
+    count: _builtins.int
+    """The number of cases."""
+    error: _builtins.float
+    """Their mean absolute error, or their error rate."""
+    expected_error: _builtins.float
+    """The error that the models which predicted them had on held-out cases."""
+    def __init__(
+        self,
+        *,
+        time: _builtins.float = ...,
+        count: _builtins.int = ...,
+        error: _builtins.float = ...,
+        expected_error: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "error", b"error", "expected_error", b"expected_error", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LiveRun: _TypeAlias = LiveRun  # noqa: Y015
 
 @_typing.final
 class Shift(_message.Message):

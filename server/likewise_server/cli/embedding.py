@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from likewise_server.cli.options import DEFAULT_EMBED_MODEL
-from likewise_server.cli.terminal.output import counted, progress
+from likewise_server.cli.terminal.output import progress
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import names
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise

@@ -13,18 +13,11 @@ from likewise_server.cli.connection import connected
 from likewise_server.cli.databases.changes import Changes
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
-from likewise_server.cli.terminal.output import (
-    can_ask,
-    confirm,
-    counted,
-    note,
-    progress,
-    say,
-    say_json,
-)
+from likewise_server.cli.terminal.output import can_ask, confirm, note, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, InvalidArgument, listing, show
 from likewise_server.files.opening import label
 from likewise_server.files.settings import Settings
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise

@@ -1,9 +1,8 @@
 // Calls to the JSON API, with the token if the server asks for one.
 
-import { h } from "./dom.js";
+import { h, redraw } from "./dom.js";
+import { field, problem } from "./parts/controls.js";
 import { ask } from "./parts/dialogs.js";
-import { field } from "./parts/controls.js";
-import { notice, showConnection } from "./parts/notices.js";
 
 export class ApiError extends Error {
   constructor(status, message, { field, remedy } = {}) {
@@ -18,40 +17,38 @@ const TOKEN = `token ${location.pathname}`;
 export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 export const forgetToken = () => sessionStorage.removeItem(TOKEN);
 
-let asking = null;
-let hasDeclined = false;
+/** After `isSignedOut`, the user has declined to give a token, so no call is made unasked. */
+export const connection = { problem: "", recoveries: 0, backAt: 0, isSignedOut: false, signIns: 0 };
+export const BACK_MILLISECONDS = 6000;
 
-/** True once the user has declined to give a token, so that no call should be made unasked. */
-export const isSignedOut = () => hasDeclined;
-
-/** True if a token was entered. Calls that fail together share one dialog. */
-export function askForToken(problem = "") {
-  const input = h("input", {
-    type: "password",
-    autocomplete: "off",
-    required: true,
-    pattern: "\\s*[!-~]+\\s*",
-  });
-  asking ??= ask("This server needs a token", "Continue", [
-    h("p.muted", {}, "Whoever runs the server can give you one. It is kept until this tab closes."),
-    problem && h("p.problem", { role: "alert" }, problem),
-    field("Token", input),
-  ]).then((agreed) => {
-    if (agreed) sessionStorage.setItem(TOKEN, input.value.trim());
-    asking = null;
-    if (agreed) {
-      setDeclined(false);
-      dispatchEvent(new Event("token"));
-    }
-    return agreed;
-  });
-  return asking;
+function report(problem) {
+  if (problem === connection.problem) return;
+  connection.problem = problem;
+  if (!problem) {
+    Object.assign(connection, { recoveries: connection.recoveries + 1, backAt: Date.now() });
+    setTimeout(redraw, BACK_MILLISECONDS + 100);
+  }
+  redraw();
 }
 
-function setDeclined(declined) {
-  hasDeclined = declined;
-  const signIn = h("button", { onclick: () => askForToken() }, "Sign in");
-  notice("token", declined && ["You are not signed in, so this page is not up to date.", signIn]);
+let asking = null;
+
+/** True if a token was entered. Calls that fail together share one dialog. */
+export function askForToken(fault = "") {
+  const rules = { autocomplete: "off", required: true, pattern: "\\s*[!-~]+\\s*" };
+  asking ??= ask("This server needs a token", "Continue", [
+    h("p.muted", {}, "Whoever runs the server can give you one. It is kept until this tab closes."),
+    fault && problem(fault),
+    field("Token", h("input", { type: "password", name: "token", ...rules })),
+  ]).then((given) => {
+    asking = null;
+    if (!given) return false;
+    sessionStorage.setItem(TOKEN, given.token.trim());
+    Object.assign(connection, { isSignedOut: false, signIns: connection.signIns + 1 });
+    redraw();
+    return true;
+  });
+  return asking;
 }
 
 // A whole number past 2^53 would be rounded, so it is kept as the server wrote it.
@@ -61,6 +58,8 @@ const exactly = (_, value, { source } = {}) =>
     : value;
 
 export const parse = (text) => JSON.parse(text, exactly);
+
+export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 // The last that a reply named. Sent along, it makes any replica show this page its own writes.
 let revision = 0;
@@ -82,7 +81,7 @@ function send(method, path, body, token, { onProgress, seconds = 0, signal }) {
     if (typeof body === "string") request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     const fail = (problem) => {
-      showConnection(problem);
+      report(problem);
       reject(new ApiError("UNAVAILABLE", problem));
     };
     request.onload = () => resolve(request);
@@ -99,7 +98,7 @@ async function call(method, path, body, options = {}) {
   const demanded = revision;
   const { status, responseText } = await send(method, path, body, token, options);
   const error = status !== 200 && errorOf(status, responseText);
-  showConnection(error.status === "UNAVAILABLE" && error.message);
+  report(error.status === "UNAVAILABLE" ? error.message : "");
   if (!error) {
     const reply = parse(responseText);
     // Less than was sent means that the store was replaced by an older one.
@@ -108,10 +107,11 @@ async function call(method, path, body, options = {}) {
   }
   if (status === 401) {
     const isNewer = sessionStorage.getItem(TOKEN) !== token;
-    if (isNewer || (await askForToken(token ? error.message : ""))) {
+    if (isNewer || (!connection.isSignedOut && (await askForToken(token ? error.message : "")))) {
       return call(method, path, body, options);
     }
-    setDeclined(true);
+    connection.isSignedOut = true;
+    redraw();
     error.message = "This server needs a token.";
   }
   throw error;
@@ -147,11 +147,19 @@ export const post = (path, body, options) => call("POST", path, JSON.stringify(b
 export const patch = (path, body) => call("PATCH", path, JSON.stringify(body));
 export const remove = (path) => call("DELETE", path);
 
-export function upload(path, file, fields, onProgress) {
+export async function upload(path, file, fields, options) {
+  // A browser refuses to send a file that has changed on disk, just as if the server were gone.
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      const message = `${file.name} has changed or moved since you chose it. Choose it again.`;
+      throw new ApiError("INVALID_ARGUMENT", message);
+    });
   const form = new FormData();
   for (const [name, text] of Object.entries(fields)) if (text) form.append(name, text);
   form.append("file", file);
-  return call("POST", path, form, { onProgress });
+  return call("POST", path, form, options);
 }
 
 /** Every entry of a paged list. */
@@ -166,13 +174,10 @@ export async function all(path, member, parameters = {}) {
   return entries;
 }
 
-/** Gives the same id whenever the same write is tried again, and another for any other. */
-export function requestIds() {
-  const ids = new Map();
-  return (write) => {
-    const key = JSON.stringify(write);
-    return ids.get(key) ?? ids.set(key, requestId()).get(key);
-  };
+/** Gives the same id whenever the `draft` tries the same write again, and another for any other. */
+export function requestIdIn(draft, write) {
+  draft.requestIds ??= {};
+  return (draft.requestIds[JSON.stringify(write)] ??= requestId());
 }
 
 /** An id for a write, so that sending it again takes effect once. */

@@ -1,14 +1,18 @@
-// Shows the view that the address names.
+// Draws the view that the address names. A view is a function of the address (place.js), the
+// server's data (data.js) and the user's drafts, and keeps nothing of its own.
 
-import { caller, demand, identify } from "./caller.js";
-import { CaseBase } from "./case_base.js";
-import { h, show } from "./dom.js";
-import { toast } from "./parts/dialogs.js";
-import { showHeader } from "./parts/header.js";
-import { followLearning } from "./parts/learning.js";
-import { failed, loading } from "./parts/states.js";
-import { currentPlace, rememberProfile } from "./place.js";
-import { poll } from "./timing.js";
+import { ApiError } from "./api.js";
+import { demand, identify } from "./caller.js";
+import { caseBaseOf } from "./case_base.js";
+import { cancelUnasked } from "./data.js";
+import { h, mount, redraw } from "./dom.js";
+import { flush } from "./outbox.js";
+import { dialogs, toasts } from "./parts/dialogs.js";
+import { header } from "./parts/header.js";
+import { resumeLearning } from "./parts/learning.js";
+import { notices } from "./parts/notices.js";
+import { failed, shown } from "./parts/states.js";
+import { arrivals, currentPlace, followHistory, rememberProfile } from "./place.js";
 import { caseBasesView } from "./views/case_bases.js";
 import { addFileView } from "./views/cases/add_file.js";
 import { caseView } from "./views/cases/case.js";
@@ -21,7 +25,7 @@ import { qualityView } from "./views/quality/quality.js";
 import { searchView } from "./views/search/search.js";
 import { teachView } from "./views/teach/teach.js";
 
-// `call` is what a view is of no use without. A form is not built anew while someone may be typing.
+// `call` is what a view is of no use without. A form is of use before there are any cases.
 const VIEWS = new Map([
   ["search", { view: searchView }],
   ["teach", { view: teachView, call: "NextQuestion" }],
@@ -35,64 +39,46 @@ const VIEWS = new Map([
   ["schema", { view: schemaView, call: "UpdateCaseBase", isForm: true }],
 ]);
 
-const SCHEMA_SECONDS = 3;
+let hasBegun = false;
 
-const main = document.getElementById("view");
-let leaving = null;
-
-async function navigate() {
-  const isFirst = !leaving;
-  leaving?.abort();
-  const { signal } = (leaving = new AbortController());
+function page() {
+  followHistory();
   const place = currentPlace();
   document.title = place.name ? `${place.name}: ${place.view} · Likewise` : "Likewise";
-  showHeader(place);
-  show(main, loading());
-  let content;
-  try {
-    await identify();
-    if (signal.aborted) return;
-    showHeader(place);
-    content = await (place.name ? viewOf(place, signal) : caseBasesView(signal));
-  } catch (error) {
-    content = failed(
-      error,
-      navigate,
-      place.name && h("a.button", { href: "#/" }, "All case bases"),
-    );
+  const who = identify();
+  if (who.value && !hasBegun) {
+    hasBegun = true;
+    flush();
   }
-  if (signal.aborted) return;
-  show(main, content);
-  scrollTo(0, 0);
-  if (!isFirst && document.activeElement === document.body) main.focus({ preventScroll: true });
+  const base =
+    who.value && place.name && caseBaseOf(place.name, place.parameters.get("profile") ?? "");
+  const home = place.name && h("a.button", { href: "#/" }, "All case bases");
+  const content = shown(base || who, () => viewOf(place, base?.value, home), { wayOut: home });
+  cancelUnasked();
+  return [
+    header(place, base?.value),
+    notices(),
+    h("main", { id: "view", tabindex: -1 }, h("div", { key: arrivals }, content)),
+    toasts(),
+    dialogs(),
+  ];
 }
 
-async function viewOf(place, signal) {
-  const { view, call, isForm } = VIEWS.get(place.view) ?? {};
-  if (!view) throw new Error(`There is no page "${place.view}".`);
-  if (call) demand(call);
-  const base = await CaseBase.load(place.name, place.parameters.get("profile") ?? "");
-  if (signal.aborted) return null;
-  rememberProfile(base);
-  showHeader(place, base);
-  followLearning(base);
-  poll(signal, () => followSchema(base, signal, isForm), SCHEMA_SECONDS);
-  return base.caseCount || isForm ? view(base, place.parameters, signal) : noCases(base);
+function viewOf(place, base, home) {
+  try {
+    if (!base) return caseBasesView(place.parameters);
+    const { view, call, isForm } = VIEWS.get(place.view) ?? {};
+    if (!view) throw new ApiError("INVALID_ARGUMENT", `There is no page "${place.view}".`);
+    if (call) demand(call);
+    rememberProfile(base);
+    resumeLearning(base);
+    return (base.caseCount && base.model) || isForm ? view(base, place.parameters) : noCases(base);
+  } catch (error) {
+    if (!(error instanceof ApiError)) reportError(error);
+    return failed(error, null, home);
+  }
 }
 
-/** Every view is built from the schema, so it is built anew when that changes. */
-async function followSchema(base, signal, isForm) {
-  if (!(await base.isOutdated()) || signal.aborted || isForm) return;
-  toast("This case base has changed, and the page with it.");
-  navigate();
-}
-
-async function followCaller() {
-  const before = JSON.stringify(caller);
-  await identify().catch(() => {}); // the call that needed the token will say why
-  if (JSON.stringify(caller) !== before) navigate();
-}
-
-addEventListener("hashchange", navigate);
-addEventListener("token", followCaller);
-navigate();
+addEventListener("hashchange", redraw);
+addEventListener("popstate", redraw);
+mount(page);

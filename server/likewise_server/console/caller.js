@@ -1,11 +1,14 @@
 // Who is signed in, and what their role allows. The server decides; this only hides what it would refuse.
 
 import { ApiError, get } from "./api.js";
+import { fetched } from "./data.js";
 
 export let caller = { name: "", role: "", refused: null };
 
-export async function identify() {
-  caller = (await get("case-bases", { page_size: 1 })).caller;
+export function identify() {
+  const found = fetched("caller", {}, () => get("case-bases", { page_size: 1 }));
+  caller = found.value?.caller ?? caller;
+  return found;
 }
 
 /** `call` is a name from the API's contract, such as "Train". */

@@ -1,17 +1,18 @@
 // One case base as a view sees it: its schema, and calls on it under the chosen profile.
 
 import * as api from "./api.js";
+import { fetched, writes, written } from "./data.js";
 import { naturallySorted, valueText } from "./format.js";
 import { link } from "./place.js";
 
+const PULSE_SECONDS = 1.5;
 const FIRST_CASES = 50;
 const FEWEST_TO_TELL = 20; // among fewer cases, any attribute may happen never to repeat
+const MOST_SAMPLED = 5000;
 const LONGEST_NAME = 160;
 
 /** An attribute may have a name such as "constructor". */
 export const valueIn = (values, name) => (Object.hasOwn(values, name) ? values[name] : null);
-
-export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** The attributes that each measure reads. An ignored attribute may keep a measure for later. */
 export const readsOf = (schema) =>
@@ -22,26 +23,39 @@ export const readsOf = (schema) =>
     ]),
   );
 
-export class CaseBase {
-  static async load(name, profile) {
-    const path = `case-bases/${encodeURIComponent(name)}`;
-    const { case_base } = await api.get(path);
+/** The case base as `fetched` data. It follows other people's changes to its schema and model. */
+export function caseBaseOf(name, profile) {
+  const [path, inputs] = [`case-bases/${encodeURIComponent(name)}`, [name, profile]];
+  const pulse = fetched("pulse", { inputs, after: writes, every: PULSE_SECONDS }, async () => {
+    const { case_base } = await api.get(path, {}, api.QUICK);
+    const live =
+      case_base.model_version && (await api.get(`${path}/model`, { profile }, api.QUICK));
+    return { described: case_base, model: live.model };
+  });
+  if (!pulse.value) return pulse;
+  const { described, model } = pulse.value;
+  const after = [described.schema, described.case_count > 0, writes.cases];
+  const found = fetched("case base", { inputs, after }, async () => {
     const [summaries, profiles, { cases }, { learners }] = await Promise.all([
       api.get(`${path}/attributes`),
       api.all(`${path}/profiles`, "profiles"),
       api.get(`${path}/cases`, { page_size: FIRST_CASES }),
       api.get(`${path}/learners`),
     ]);
-    return new CaseBase(case_base, summaries, cases, { path, profiles, profile, learners });
-  }
+    return new CaseBase(described, summaries, cases, { path, profiles, profile, learners });
+  });
+  const isStale = pulse.isStale || found.isStale;
+  if (found.value) Object.assign(found.value, { model, isStale, caseCount: described.case_count });
+  return found;
+}
 
+class CaseBase {
   constructor(described, { attributes, sampled_count }, firstCases, more) {
-    const { name, schema, id_column, case_count } = described;
+    const { name, schema, id_column } = described;
     Object.assign(this, { name, schema, attributes, firstCases }, more);
     this.idColumn = id_column;
     this.firstIds = firstCases.map((values) => values[id_column]);
-    this.caseCount = case_count;
-    this.isSampledWhole = sampled_count === case_count;
+    this.isSampledWhole = sampled_count < MOST_SAMPLED;
     this.solution = schema.solution ?? null;
     this.types = new Map(attributes.map((each) => [each.name, each.type]));
     this.reads = readsOf(schema);
@@ -70,11 +84,12 @@ export class CaseBase {
     return (await api.get(this.path)).case_base.schema;
   }
 
-  /** True once it has another schema, or its first cases. */
-  async isOutdated() {
-    const { schema, case_count } = (await api.get(this.path, {}, api.QUICK)).case_base;
-    const isFilled = case_count > 0 && !this.caseCount;
-    return isFilled || !isSame(schema, this.schema);
+  /** Like `fetched`, for data that depends on the cases and on the topics that it `follows`. */
+  fetched(name, { inputs, follows = [], every }, load) {
+    const { version, pinned } = this.model ?? {};
+    const stamps = { feedback: writes.feedback, model: version, models: [writes.models, pinned] };
+    const after = [writes.cases, this.schema, follows.map((topic) => stamps[topic])];
+    return fetched(name, { inputs: [this.name, this.profile, inputs], after, every }, load);
   }
 
   get(path, parameters, options) {
@@ -89,10 +104,12 @@ export class CaseBase {
     return api.get(`${this.path}/cases`, parameters);
   }
 
-  async case(id) {
-    const values = (await this.casesById([id])).get(id);
-    if (values) return values;
-    throw new api.ApiError("NOT_FOUND", `There is no case "${id}". It may have been deleted.`);
+  case(id) {
+    return this.fetched("case", { inputs: id }, async () => {
+      const values = (await this.casesById([id])).get(id);
+      if (values) return values;
+      throw new api.ApiError("NOT_FOUND", `There is no case "${id}". It may have been deleted.`);
+    });
   }
 
   /** Those that exist, by id. */
@@ -106,19 +123,26 @@ export class CaseBase {
   /** Changes only those values, if the case still has the `expected` ones. A null clears one. */
   update(values, expected) {
     const cases = [{ ...values, [this.idColumn]: expected[this.idColumn] }];
-    return api.patch(`${this.path}/cases`, { cases, expected: [expected] });
+    return written("cases", api.patch(`${this.path}/cases`, { cases, expected: [expected] }));
   }
 
   delete(ids, expected, erase) {
-    return api.post(`${this.path}/cases/delete`, { ids, expected, erase });
+    return written("cases", api.post(`${this.path}/cases/delete`, { ids, expected, erase }));
   }
 
-  async model() {
-    return (await this.get("model", {}, api.QUICK)).model;
+  changeModels(path, body) {
+    return written("models", this.post(path, body));
   }
 
   models() {
     return api.all(`${this.path}/models`, "models", { profile: this.profile });
+  }
+
+  /** The attributes of each place, by its measure's name. */
+  get places() {
+    return new Map(
+      [...this.reads].filter(([name]) => this.schema.measures[name].kind === "great_circle"),
+    );
   }
 
   /** False for the default profile's model, which another uses until it has its own. */
@@ -128,19 +152,6 @@ export class CaseBase {
 
   learnerOf(model) {
     return this.learners.find(({ name }) => name === model.learner);
-  }
-
-  /** `shown` are the item's cases as the user saw them, which may since have changed or gone. */
-  teach(item, shown, request_id) {
-    const seen = Object.fromEntries(
-      shown.map(({ [this.idColumn]: id, ...values }) => [id, values]),
-    );
-    const items = [{ ...item, seen, source: "console" }];
-    return this.post("feedback", { items, request_id }, api.QUICK);
-  }
-
-  forget(ids) {
-    return this.post("feedback/delete", { ids }, api.QUICK);
   }
 
   link(view, parameters) {

@@ -1,18 +1,94 @@
-// Where the user is. It is all in the address, so any view can be bookmarked or shared:
-// #/houses/search?profile=dealers&like=17
+// Where the user is. The address has what can be bookmarked or shared, as in
+// #/houses/search?profile=dealers&like=17. The rest is remembered for each entry of the history.
 
-import { ApiError, parse } from "./api.js";
+import { ApiError, parse, requestId } from "./api.js";
+import { afterDrawing, redraw } from "./dom.js";
+
+const EMPTY = ["null", "false", "{}", "[]"];
+const MOST_VISITS = 100;
+// Browsers refuse to change the address much more often than this, as a dragged slider would.
+const [MOST_CHANGES, WITHIN_MILLISECONDS] = [80, 10_000];
+
+const visits = new Map();
+let visit = null;
+let recentChanges = 0;
+
+/** How often the user has come to a page, a return included. */
+export let arrivals = 0;
+
+history.scrollRestoration = "manual";
+
+/** Notices that the user has gone to another entry of the history. Back restores its place. */
+export function followHistory() {
+  if (visit && history.state?.id === visit.id) return;
+  const main = document.querySelector("main");
+  if (visit)
+    Object.assign(visit, {
+      scroll: scrollY,
+      focus: elementsIn(main).indexOf(document.activeElement),
+    });
+  const id = history.state?.id ?? requestId();
+  visit = visits.get(id) ?? { id, address: location.hash, memory: new Map(), scroll: 0 };
+  history.replaceState({ id }, "", visit.address || undefined);
+  visits.set(id, visit);
+  if (visits.size > MOST_VISITS) visits.delete(visits.keys().next().value);
+  arrivals++;
+  afterDrawing(() => {
+    (elementsIn(main)[visit.focus] ?? main)?.focus({ preventScroll: true });
+    scrollTo(0, visit.scroll);
+  });
+}
+
+const elementsIn = (parent) => [...(parent?.querySelectorAll("*") ?? [])];
 
 export function currentPlace() {
-  const [path, query] = location.hash.slice(1).split(/\?(.*)/s);
+  const [path, query] = visit.address.slice(1).split(/\?(.*)/s);
   const [, name = "", view = ""] = path.split("/");
-  return { name, view: view || "search", parameters: new URLSearchParams(query) };
+  const parameters = new URLSearchParams(query);
+  return { name, view: view || "search", parameters, address: visit.address };
 }
+
+/** Changes some of the address's parameters, and stays on the page. */
+export function changePlace(changes) {
+  const { name, view, parameters } = currentPlace();
+  visit.address = link(name, view, { ...Object.fromEntries(parameters), ...changes });
+  writeAddress();
+  redraw();
+}
+
+function writeAddress() {
+  if (recentChanges >= MOST_CHANGES || history.state?.id !== visit.id) return;
+  if (location.hash === visit.address) return;
+  history.replaceState(history.state, "", visit.address);
+  recentChanges++;
+  setTimeout(() => {
+    recentChanges--;
+    writeAddress();
+  }, WITHIN_MILLISECONDS);
+}
+
+/** An object for what the user has opened or typed on this page. It is still there after Back. */
+export function remembered(name, initial = {}) {
+  if (!visit.memory.has(name)) visit.memory.set(name, initial);
+  return visit.memory.get(name);
+}
+
+const drafts = new Map();
+
+/** Like `remembered`, but for a form's unsaved work, which any way back to the form finds. */
+export function draftOf(name, initial = {}) {
+  if (!drafts.has(name)) drafts.set(name, initial);
+  return drafts.get(name);
+}
+
+export const dropDraft = (name) => drafts.delete(name);
 
 export function link(name, view, parameters = {}) {
   const given = Object.entries(parameters)
     .map(([key, value]) => [key, typeof value === "string" ? value : JSON.stringify(value)])
-    .filter(([, text]) => text && !["null", "{}", "[]"].includes(text));
+    .filter(
+      ([key, text]) => text && (typeof parameters[key] === "string" || !EMPTY.includes(text)),
+    );
   return `#/${name}/${view}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
 }
 
@@ -34,6 +110,3 @@ const profileKey = (name) => `profile ${location.pathname} ${name}`;
 export const lastProfile = (name) => sessionStorage.getItem(profileKey(name)) ?? "";
 export const rememberProfile = ({ name, profile }) =>
   sessionStorage.setItem(profileKey(name), profile);
-
-/** Builds the view anew, from what the server has now. */
-export const reload = () => dispatchEvent(new Event("hashchange"));

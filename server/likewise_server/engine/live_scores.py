@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ MOST_SCORES = 500
 # An error is judged on all the scores, and on the latest alone so that a change shows sooner.
 _LATEST, _FEWEST = 100, 30
 _STANDARD_ERRORS = 3
+_RUNS, _FEWEST_IN_A_RUN = 20, 10
 
 
 class Score(NamedTuple):
@@ -22,6 +24,7 @@ class Score(NamedTuple):
     held: bool | None  # whether the 90% interval or candidates held the truth, if there were any
     expected: float  # the model's error on held-out cases
     tolerated: float  # the greatest mean error that is still in keeping with that
+    time: float = 0.0  # when it was scored, in seconds since 1970
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,13 @@ class LiveScores:
     def mean(self, field: str) -> float | None:
         values = [value for score in self.scores if (value := getattr(score, field)) is not None]
         return finite(sum(value / len(values) for value in values)) if values else None
+
+    def runs(self) -> list["LiveScores"]:
+        """The scores cut into parts of about equal length, the oldest first."""
+        total = len(self.scores)
+        count = min(max(total // _FEWEST_IN_A_RUN, 1), _RUNS, total)
+        ends = np.linspace(0, total, count + 1).astype(int)
+        return [LiveScores(self.solution, self.scores[a:b]) for a, b in pairwise(ends)]
 
     @property
     def is_high(self) -> bool:

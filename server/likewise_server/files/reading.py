@@ -376,7 +376,10 @@ def _repeated_id(source: Source, name: str, batches: list[Values]) -> InvalidArg
                 line,
                 f"{name} is {show(text)}, as on {source.unit} {first_lines[text]}, but every "
                 "case needs an id of its own.",
-                Remedy("Change one of them, choose another column {id}, or give {number_rows}."),
+                Remedy(
+                    "Change one of them, choose another column {id}, or give {number_rows}.",
+                    name=name,
+                ),
             )
         first_lines[text] = line
     return None

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise_server.cases.meanings import words_of
-from likewise_server.cases.table import Column
-from likewise_server.cases.twins import digests
+from likewise_server.cases.schema import Schema
+from likewise_server.cases.table import Column, Table
+from likewise_server.cases.twins import Fingerprints, digests
 from likewise_server.errors import show
 from likewise_server.kernels.arrays import Bools, Floats
 from likewise_server.learning.solved_cases import SolvedCases
 from likewise_server.learning.splits import FEWEST_CASES
-from likewise_server.measures.declared import attributes_of
+from likewise_server.measures.declared import Measures, attributes_of
 from likewise_server.runtime import deadlines
 
 # A formula leaks if its error is below this share of the error of a random order. A diamond's
@@ -38,6 +39,9 @@ class Leak(NamedTuple):
     formula: str
     attributes: tuple[str, ...]  # those to ignore, which may be only some of the formula's
 
+    def finding(self, solution: str) -> str:
+        return f"{show(solution)} can be all but read off from {self.formula}."
+
 
 class _Formula(NamedTuple):
     text: str
@@ -46,21 +50,26 @@ class _Formula(NamedTuple):
 
 
 def leaks_in(cases: SolvedCases) -> list[Leak]:
-    """Tries single attributes first, then pairs, then triples."""
+    return leaks_among(cases.table, cases.groups, cases.schema, cases.measures)
+
+
+def leaks_among(
+    table: Table, groups: Fingerprints, schema: Schema, measures: Measures
+) -> list[Leak]:
+    """Tries single attributes first, then pairs, then triples, on solved cases in random order."""
     # A repeat would give its own solution away under any formula, so each group has one case here.
-    rows = np.sort(np.unique(cases.groups, return_index=True)[1])[:_CASES]
-    table, types = cases.table.take(rows), cases.schema.types
-    solutions, found = table.column(cases.solution).numbers(), list[Leak]()
+    table = table.take(np.sort(np.unique(groups, return_index=True)[1])[:_CASES])
+    types, solution = schema.types, schema.solution or ""
+    is_numeric = schema.attributes[solution] == "number"
+    solutions, found = table.column(solution).numbers(), list[Leak]()
     solutions = solutions / (np.abs(solutions).max() or 1)
-    names = [name for name in attributes_of(cases.measures) if types[name].is_single]
+    names = [name for name in attributes_of(measures) if types[name].is_single]
     columns = {name: _in_order(table.column(name)) for name in names}
-    for name in [name for name in names if name != cases.schema.time]:
+    for name in [name for name in names if name != schema.time]:
         # Whether a value is there at all may be what gives the solution away.
         results = np.nan_to_num(columns[name], nan=np.nanmin(columns[name], initial=0) * 2 - 1)
         if (
-            min(
-                _error_share(each, solutions, cases.is_numeric) for each in (results, columns[name])
-            )
+            min(_error_share(each, solutions, is_numeric) for each in (results, columns[name]))
             < _LEAKING
         ):
             found.append(Leak(show(name), (name,)))
@@ -71,10 +80,10 @@ def leaks_in(cases: SolvedCases) -> list[Leak]:
         if types[name].name in ("number", "datetime") and len(np.unique(values)) > 1
     }
     solutions = solutions[:_CASES_FOR_FORMULAS]
-    while cases.is_numeric and len(found) < _MOST_LEAKS and (best := _best(numbers, solutions)):
+    while is_numeric and len(found) < _MOST_LEAKS and (best := _best(numbers, solutions)):
         # A new case has its time, whatever was computed from it.
-        suspects = tuple(name for name in best.attributes if name != cases.schema.time)
-        found.append(Leak(best.text, _derived(suspects, cases.solution)))
+        suspects = tuple(name for name in best.attributes if name != schema.time)
+        found.append(Leak(best.text, _derived(suspects, solution)))
         numbers = {name: each for name, each in numbers.items() if name not in found[-1].attributes}
     return found
 

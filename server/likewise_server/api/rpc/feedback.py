@@ -24,6 +24,7 @@ from likewise_server.errors import InvalidArgument
 from likewise_server.runtime import log
 from likewise_server.search.request import LIKE, Query
 from likewise_server.service.service import Service
+from likewise_server.service.training import verdicts
 from likewise_server.service.training.sources import Source
 from likewise_server.service.writes import feedback
 from likewise_server.service.writes.feedback import Statement
@@ -107,6 +108,9 @@ class FeedbackCalls:
         cases, asked, feedback_count = self._question_selector.ask(base, request.profile, where)
         response = pb.NextQuestionResponse(
             settled=asked.settled, feedback_count=feedback_count, revision=state.revision
+        )
+        response.is_enough, response.advice = verdicts.on_progress(
+            base, asked.settled, feedback_count
         )
         response.anchor, response.left, response.right = cases[base.schema.id_column]
         write_columns(response.cases, cases)

@@ -1,8 +1,10 @@
 """The calls that predict a solution."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from likewise._reuse import prediction_in
 from likewise.v1 import reuse_pb2 as pb
 from likewise_server.api.rpc.hits import write_hit_columns
 from likewise_server.api.rpc.retrieval import (
@@ -14,7 +16,10 @@ from likewise_server.api.rpc.retrieval import (
 )
 from likewise_server.api.values import optional, write_value
 from likewise_server.engine.state import CaseBase
+from likewise_server.reports.appraisals import appraisal, as_asked
 from likewise_server.runtime.pacing import paced
+from likewise_server.search.request import Query
+from likewise_server.service.queries import reads
 from likewise_server.service.queries.prediction import Prediction, Predictor
 from likewise_server.service.service import Service
 
@@ -48,7 +53,10 @@ class PredictionCalls:
         state, query = self._journal.state, read_query(request, request.unlike, values)
         base = state.case_base(request.case_base)
         found = predictor_for(base, request).predict(base, [query])
-        return self._encode(found, state.revision, request)
+        reply = self._encode(found, state.revision, request)
+        if request.with_report:
+            reply.report = json.dumps(_report(base, request, query, reply))
+        return reply
 
     def BatchPredict(self, request: pb.BatchPredictRequest) -> Any:
         queries, state = read_queries(request, request.unlike), self._journal.state
@@ -63,6 +71,20 @@ def predictor_for(base: CaseBase, request: pb.PredictRequest) -> Predictor:
 
 def _predictor(base: CaseBase, request: Request) -> Predictor:
     return Predictor.of(base, read_options(request), request.method, optional(request, "coverage"))
+
+
+def _report(
+    base: CaseBase, request: pb.PredictRequest, query: Query, reply: pb.PredictResponse
+) -> dict[str, Any]:
+    """It is made from the reply as the SDK reads it, which is what the command line has too."""
+    examples = reads.as_rows(reads.get(base, query.like))
+    how = read_options(request)._asdict() | {
+        "like": query.like,
+        "unlike": query.unlike,
+        "coverage": optional(request, "coverage"),
+    }
+    asked = as_asked(query.values, examples)
+    return appraisal(prediction_in(reply), base.name, reads.schema_of(base), asked, how)
 
 
 def write_prediction(response: pb.PredictResponse, found: Prediction) -> None:

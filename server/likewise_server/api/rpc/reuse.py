@@ -105,6 +105,7 @@ def _write_report(response: pb.EvaluateResponse, report: Report, with_prediction
         model_version=report.model_version,
         count=len(report.ids),
         split=report.split,
+        split_summary=verdicts.ON_SPLITS.get(report.split or ""),
         metric=report.live.metric,
         error=report.live.error,
         starting_error=report.start.error,
@@ -143,6 +144,13 @@ def _write_live(response: pb.EvaluateResponse, base: CaseBase) -> None:
         expected_error=live.mean("expected"),
         is_high=live.is_high,
     )
+    for run in live.runs():
+        figures.history.add(
+            time=run.scores[-1].time,
+            count=len(run.scores),
+            error=run.mean("error"),
+            expected_error=run.mean("expected"),
+        )
     response.live.CopyFrom(figures)
     for name, shift in moved_attributes(base).items():
         response.moved.add(attribute=name, shift=shift)

@@ -55,6 +55,7 @@ _IDS = {
     "a",
     "b",
 }
+_JSON_TEXTS = {"where", "within", "schema", "learned_measure", "exported", "expected", "report"}
 # If one of these members is a list of ids, the list goes into the query as $like.
 _EXAMPLES = ("like", "anchor")
 _CONTRIBUTION = [field.name for field in fields(Contribution)]
@@ -266,7 +267,7 @@ def _form(field: FieldDescriptor) -> JsonForm:
         form = form_of(inner)
     elif field.enum_type:
         form = forms.choice(field.enum_type)
-    elif field.name in ("where", "within", "schema", "learned_measure", "exported", "expected"):
+    elif field.name in _JSON_TEXTS:
         form = forms.OBJECT
     elif field.name in _IDS and field.type == field.TYPE_STRING:
         form = forms.ID

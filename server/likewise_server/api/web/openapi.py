@@ -27,6 +27,7 @@ _FORM = {
     "group": "The column that cases about one thing have in common. It overrides the schema's.",
     "mode": "insert, the default, changes no case. upsert also merges values into cases that "
     "exist, and update does only that. sync also deletes the cases that the file lacks.",
+    "option_names": "JSON: by field, what a message should call it, such as your page's label.",
     "dry_run": "true counts what would change, and changes nothing.",
     "clear_empty": "true lets empty cells empty the stored values.",
     "replace": "true replaces cases whole, and so empties what the file lacks.",

@@ -1,6 +1,5 @@
 """The calls that take a file, which only HTTP has."""
 
-import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from likewise_server.cases.import_rules import ImportRules
 from likewise_server.cases.schema import Schema, describe
 from likewise_server.engine.journal import Request
 from likewise_server.engine.memory import check_memory
-from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show, suggest
+from likewise_server.errors import AlreadyExists, Error, InvalidArgument, OptionWords, show, suggest
 from likewise_server.files.importing import Target, read_for_import
 from likewise_server.files.opening import BLOCK_BYTES, name_for
 from likewise_server.files.settings import DESCRIPTIONS, Settings, setting
@@ -29,6 +28,7 @@ from likewise_server.service.writes import importing
 
 _SHOWN_CASES = 5
 _RULES = TypeAdapter(ImportRules)
+_OPTION_NAMES = TypeAdapter(dict[str, str])
 _ROLES = ("solution", "time", "group")
 _SWITCHES = ("dry_run", "clear_empty", "replace", "append", "allow_empty", "erase")
 
@@ -36,7 +36,7 @@ _SWITCHES = ("dry_run", "clear_empty", "replace", "append", "allow_empty", "eras
 def fields_of(call: str) -> list[str]:
     """The names of the fields in the call's form, apart from `file`."""
     own = ["mode", *_SWITCHES, "max_deleted", "request_id"]
-    return [*(own if call == "AddFile" else ["schema", *_ROLES]), *DESCRIPTIONS]
+    return [*(own if call == "AddFile" else ["schema", *_ROLES]), *DESCRIPTIONS, "option_names"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Upload:
         settings = Settings(**{name: self._setting(name) for name in DESCRIPTIONS})
         check_memory()
         path, rules = Path(self.file_name), self.rules()
-        with _in_words_of_the_form():
+        with self.in_own_words():
             return read_for_import(path, target, schema, settings, rules, None, self.content)
 
     def rules(self) -> ImportRules:
@@ -91,22 +91,27 @@ class Upload:
                 f"{name} is {show(self.options[name])}, but {error}", name
             ) from None
 
+    @contextmanager
+    def in_own_words(self) -> Iterator[None]:
+        words = self._option_words()
+        try:
+            yield
+        except Error as error:
+            raise error.worded(words) from None
 
-@contextmanager
-def _in_words_of_the_form() -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        raise error.worded(_as_form_field) from None
+    def notes(self, table: FileTable) -> list[str]:
+        return [note.worded(self._option_words()) for note in table.source.notes]
 
-
-def _as_form_field(option: str) -> str:
-    """Names an option in a remedy for an upload, where the id is set through the schema."""
-    return {"schema": "the schema", "id": "as the id"}.get(option, show(option))
-
-
-def _notes(table: FileTable) -> list[str]:
-    return [note.worded(_as_form_field) for note in table.source.notes]
+    def _option_words(self) -> OptionWords:
+        """A remedy names an option as the caller's own page does, or else as the form does."""
+        try:
+            own = _OPTION_NAMES.validate_json(self.options.get("option_names") or "{}")
+        except ValidationError:
+            raise InvalidArgument(
+                "option_names takes a JSON object of texts.", "option_names"
+            ) from None
+        names = {"schema": "the schema", "id": "as the id"} | own
+        return lambda option: names.get(option, show(option))
 
 
 class InspectedColumn(BaseModel):
@@ -122,6 +127,17 @@ class InspectedColumn(BaseModel):
     outliers: int = Field(description="Values so far out that the others all look alike.")
 
 
+class Decision(BaseModel):
+    finding: str
+    alternative: str = Field(description='What undoing it gives, such as "For no time".')
+    undoing: dict[str, Any] = Field(description="The part of a schema that undoes it.")
+
+
+class Leak(BaseModel):
+    finding: str
+    attributes: list[str] = Field(description="Those to ignore, if a new case will not have them.")
+
+
 class InspectFileResponse(BaseModel):
     """What a case base made of the file would be."""
 
@@ -131,7 +147,9 @@ class InspectFileResponse(BaseModel):
     id_column: str | None = Field(description="Null if the cases would be numbered from 1.")
     columns: list[InspectedColumn]
     cases: list[dict[str, Any]] = Field(description="The first few.")
-    notes: list[str] = Field(description="What the reader and inference decided on their own.")
+    notes: list[str] = Field(description="What the reader decided on its own.")
+    decisions: list[Decision] = Field(description="What the columns were taken to mean.")
+    leaks: list[Leak] = Field(description="What seems to give the solution away.")
     sheets: list[str] = Field(description="What the field `sheet` may be.")
 
 
@@ -167,12 +185,6 @@ class UploadCalls:
         table = upload.table()
         found = inspection.inspect(table.schema or None, table.batches())
         schema = Schema.parse(found.schema)
-        decided = [
-            f"{finding} {alternative}, add {json.dumps(undoing, ensure_ascii=False)} to the schema."
-            for finding, alternative, undoing in decisions(
-                found.schema, table.schema, table.batches()
-            )
-        ]
         return InspectFileResponse(
             name=name_for(Path(upload.file_name))[:128],
             case_count=found.case_count,
@@ -180,7 +192,15 @@ class UploadCalls:
             id_column=schema.id_column if schema.id_column in table.columns else None,
             columns=[_described(column, found, schema, table) for column in found.columns],
             cases=[case for _, case in islice(table.rows(), _SHOWN_CASES)],
-            notes=_notes(table) + found.notes + decided + ([found.lead] if found.leading else []),
+            notes=upload.notes(table) + found.notes + ([found.lead] if found.leading else []),
+            decisions=[
+                Decision(**each._asdict())
+                for each in decisions(found.schema, table.schema, table.batches())
+            ],
+            leaks=[
+                Leak(attributes=[*leak.attributes], finding=leak.finding(schema.solution or ""))
+                for leak in inspection.leaks_of(found)
+            ],
             sheets=table.source.sheets,
         )
 
@@ -191,16 +211,16 @@ class UploadCalls:
             raise AlreadyExists(f"There is already a case base {show(name)}.")
         table = upload.table()
         reply = importing.import_new(self._journal, name, table.schema or None, table.batches())
-        return ImportFileResponse(**reply | {"notes": _notes(table) + reply["notes"]})
+        return ImportFileResponse(**reply | {"notes": upload.notes(table) + reply["notes"]})
 
     def AddFile(self, upload: Upload) -> AddFileResponse:
         """Imports a file into a case base, all or none. A row without an id is a new case."""
         base, once = self._journal.state.case_base(upload.case_base or ""), upload.identity()
         target = Target(base.name, reads.schema_of(base), base.schema.id_column, base.cases.count)
         table, rules = upload.table(target), upload.rules()
-        with _in_words_of_the_form():
+        with upload.in_own_words():
             reply = importing.import_cases(self._journal, base.name, table.batches(), rules, once)
-        notes = _notes(table) + reply["notes"]
+        notes = upload.notes(table) + reply["notes"]
         return AddFileResponse(**reply | {"case_count": len(table), "notes": notes})
 
 

@@ -11,8 +11,9 @@ from likewise_server.cli.files import audit_files, case_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import findings
 from likewise_server.cli.terminal.findings import Findings
-from likewise_server.cli.terminal.output import confirm_replacing, counted, progress, say, say_json
+from likewise_server.cli.terminal.output import confirm_replacing, progress, say, say_json
 from likewise_server.errors import InvalidArgument
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise

@@ -10,12 +10,12 @@ from likewise_server.cli.connection import connected
 from likewise_server.cli.terminal.output import (
     command_line,
     confirm_replacing,
-    counted,
     progress,
     say,
     say_json,
     say_outcome,
 )
+from likewise_server.reports.formatting import counted
 
 File = Annotated[Path, options.argument("FILE", "The backup.")]
 

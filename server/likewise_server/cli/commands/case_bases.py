@@ -8,7 +8,6 @@ from likewise_server.cli.connection import connected
 from likewise_server.cli.terminal.output import (
     command_line,
     confirm,
-    counted,
     progress,
     say,
     say_json,
@@ -16,6 +15,7 @@ from likewise_server.cli.terminal.output import (
     say_table,
 )
 from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.reports.formatting import counted
 
 
 def list_case_bases(

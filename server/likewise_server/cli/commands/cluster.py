@@ -6,7 +6,8 @@ from typing import Annotated
 from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
-from likewise_server.cli.terminal.output import brief, progress, say_json, say_table
+from likewise_server.cli.terminal.output import progress, say_json, say_table
+from likewise_server.reports.formatting import brief
 
 _SHOWN_ATTRIBUTES = 4
 

@@ -8,8 +8,9 @@ from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import argument, option
-from likewise_server.cli.terminal.output import confirm, counted, say, say_json
+from likewise_server.cli.terminal.output import confirm, say, say_json
 from likewise_server.errors import InvalidArgument, show
+from likewise_server.reports.formatting import counted
 
 
 def delete(

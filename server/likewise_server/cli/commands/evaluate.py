@@ -14,17 +14,11 @@ from likewise_server.cli.connection import connected
 from likewise_server.cli.files import query_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import evaluations, learners, verdicts
-from likewise_server.cli.terminal.output import (
-    command_line,
-    counted,
-    progress,
-    say,
-    say_json,
-    say_paragraph,
-)
+from likewise_server.cli.terminal.output import command_line, progress, say, say_json, say_paragraph
 from likewise_server.cli.terminal.weights import say_weights
 from likewise_server.errors import InvalidArgument
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise
@@ -223,7 +217,7 @@ def _say_teaching(
     if question:
         say("How much of a top ten all weights that fit the feedback agree on:")
         say(f"  settled           {verdicts.meter(question.settled)}")
-        say(f"  {verdicts.advice(question.settled, question.feedback_count)}")
+        say(f"  {question.advice}")
 
 
 def _rejected(cases: "likewise.CaseBase", live: "likewise.Model") -> "list[likewise.Model]":

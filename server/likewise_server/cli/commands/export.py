@@ -12,11 +12,12 @@ from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import argument, option
-from likewise_server.cli.terminal.output import confirm_replacing, counted, progress, say, say_json
+from likewise_server.cli.terminal.output import confirm_replacing, progress, say, say_json
 from likewise_server.errors import InvalidArgument
 from likewise_server.files import writing
 from likewise_server.files.decoding import Progress
 from likewise_server.files.opening import plain_name
+from likewise_server.reports.formatting import counted
 
 
 class Format(StrEnum):

@@ -10,10 +10,8 @@ from likewise_server.cli.connection import opened
 from likewise_server.cli.files import case_files, feedback_files
 from likewise_server.cli.options import argument, option
 from likewise_server.cli.terminal.output import (
-    brief,
     command_line,
     confirm_replacing,
-    counted,
     note,
     say,
     say_json,
@@ -22,6 +20,7 @@ from likewise_server.cli.terminal.output import (
 )
 from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.reports.formatting import brief, counted
 
 if TYPE_CHECKING:
     import likewise

@@ -3,9 +3,10 @@
 from likewise_server.cli import embedding, options
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
-from likewise_server.cli.terminal.output import counted, note, say, say_json
+from likewise_server.cli.terminal.output import note, say, say_json
 from likewise_server.files.opening import label
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.reports.formatting import counted
 
 
 @options.reads_files

@@ -11,10 +11,11 @@ from likewise_server.cli import options, terms
 from likewise_server.cli.connection import sdk_errors
 from likewise_server.cli.files import case_files
 from likewise_server.cli.options import argument, option
-from likewise_server.cli.terminal.output import counted, note, progress, say, say_json
+from likewise_server.cli.terminal.output import note, progress, say, say_json
 from likewise_server.errors import FailedPrecondition, InvalidArgument, Unavailable, listing
 from likewise_server.files import writing
 from likewise_server.files.names import match as match_name
+from likewise_server.reports.formatting import counted
 
 
 def match(

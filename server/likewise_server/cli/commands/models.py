@@ -15,7 +15,6 @@ from likewise_server.cli.terminal import evaluations, verdicts
 from likewise_server.cli.terminal.output import (
     bar,
     confirm_replacing,
-    counted,
     progress,
     say,
     say_json,
@@ -24,6 +23,7 @@ from likewise_server.cli.terminal.output import (
 )
 from likewise_server.cli.terminal.weights import say_weights
 from likewise_server.errors import InvalidArgument
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise

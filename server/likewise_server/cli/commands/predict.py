@@ -12,10 +12,8 @@ from likewise_server.cli.connection import opened
 from likewise_server.cli.files import appraisal_pages, case_files, prediction_files, query_files
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import predictions
-from likewise_server.cli.terminal.comparables import Comparables
 from likewise_server.cli.terminal.output import (
     confirm_replacing,
-    counted,
     note,
     progress,
     say,
@@ -25,6 +23,9 @@ from likewise_server.cli.terminal.output import (
 from likewise_server.errors import FailedPrecondition, InvalidArgument, show
 from likewise_server.files.opening import label, plain_name
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.reports.appraisals import appraisal, is_one_case
+from likewise_server.reports.comparables import Comparables
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise
@@ -113,24 +114,20 @@ def predict(
         with progress("Predicting"):
             found = cases.predict(asked or None, like=like, **how)
         note_idle_values(cases, info, asked, like)
-        is_one_case = len(like or ()) < 2 and dict not in map(type, asked.values())
-        if like:
-            asked = as_asked(cases, asked, like) | {info.id_column: None}
+        asked = as_asked(cases, asked, like) | {info.id_column: None}
         asked = {attribute: value for attribute, value in asked.items() if value is not None}
         if report:
             if not yes:
                 confirm_replacing(report / "query.html")
-            page, subject = (
-                report / "query.html",
-                f"case {', '.join(like)}" if like else "the subject",
-            )
-            _write_page(page, info, subject, asked, found, how, is_one_case=is_one_case)
-            note(f"Wrote {page}.")
+            said = appraisal(found, info.name, info.schema, asked, how | {"like": like})
+            appraisal_pages.write(report / "query.html", said)
+            note(f"Wrote {report / 'query.html'}.")
         if as_json:
             say_json(_as_json(found))
         else:
             comparables = Comparables(found, asked, info.schema, show_all)
-            predictions.say_prediction(comparables, how["coverage"], is_one_case=is_one_case)
+            is_one = is_one_case(asked, like or ())
+            predictions.say_prediction(comparables, how["coverage"], is_one_case=is_one)
 
 
 def _answer_file(
@@ -147,8 +144,8 @@ def _answer_file(
             if report:
                 own = asked.get(info.id_column)
                 title = f"the query of {table.source.unit} {line}" if own is None else str(own)
-                page = report / f"query-{line}.html"
-                _write_page(page, info, title, asked, found, how, is_one_case=True)
+                said = appraisal(found, info.name, info.schema, asked, how, title)
+                appraisal_pages.write(report / f"query-{line}.html", said)
             yield line, asked, found
 
     def with_progress() -> "Iterator[tuple[int, dict[str, Any], likewise.Prediction]]":
@@ -183,25 +180,6 @@ def _answer_file(
 def _pages_in(folder: Path) -> list[Path]:
     """A few of the pages that an earlier run left, to ask about before any is replaced."""
     return sorted(folder.glob("query-*.html"))[:3]
-
-
-def _write_page(
-    path: Path,
-    info: "likewise.CaseBaseInfo",
-    subject: str,
-    asked: dict[str, Any],
-    found: "likewise.Prediction",
-    how: dict[str, Any],
-    *,
-    is_one_case: bool,
-) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A file of queries may have the true solutions, which had no part in the answers.
-    unasked = info.id_column, info.schema["solution"]
-    given = {n: value for n, value in asked.items() if value is not None and n not in unasked}
-    comparables = Comparables(found, given, info.schema, show_all=True, weight_format=".5f")
-    title = f"The {info.schema['solution']} of {subject}"
-    appraisal_pages.write(path, info.name, title, comparables, how, is_one_case=is_one_case)
 
 
 def _as_json(found: "likewise.Prediction") -> dict[str, Any]:

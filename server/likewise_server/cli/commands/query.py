@@ -13,6 +13,7 @@ from likewise_server.cli.terminal.output import note, say, say_json
 from likewise_server.errors import InvalidArgument, listing, show, suggest
 from likewise_server.files.names import match
 from likewise_server.files.settings import AUTOMATIC, Settings
+from likewise_server.reports import appraisals
 
 if TYPE_CHECKING:
     import likewise
@@ -126,9 +127,7 @@ def check_one_query(values: list[str] | None, like: list[str] | None, file: Path
 def as_asked(
     cases: "likewise.CaseBase", asked: dict[str, Any], like: list[str] | None
 ) -> dict[str, Any]:
-    """The query's own values, together with the values on which all its `like` cases agree."""
-    first, *others = [case or {} for case in cases.get(like)] if like else [{}]
-    return {n: v for n, v in first.items() if all(v == case.get(n) for case in others)} | asked
+    return appraisals.as_asked(asked, [case or {} for case in cases.get(like)] if like else [])
 
 
 def note_idle_values(

@@ -9,7 +9,8 @@ from likewise_server.cli import options, terms
 from likewise_server.cli.connection import opened
 from likewise_server.cli.options import option
 from likewise_server.cli.terminal import keys, questions
-from likewise_server.cli.terminal.output import command_line, counted, new_screen, say, say_json
+from likewise_server.cli.terminal.output import command_line, new_screen, say, say_json
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise

@@ -10,10 +10,11 @@ from likewise_server.cases.import_rules import ImportRules
 from likewise_server.cli import learning
 from likewise_server.cli.files import case_files
 from likewise_server.cli.terminal import report
-from likewise_server.cli.terminal.output import command_line, counted, note, progress
+from likewise_server.cli.terminal.output import command_line, note, progress
 from likewise_server.errors import AlreadyExists, Error, InvalidArgument, show
 from likewise_server.files.opening import STDIN, fingerprint, label, name_for
 from likewise_server.files.settings import AUTOMATIC, Settings, as_flags
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     from likewise_server.service.service import Service

@@ -3,32 +3,22 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from likewise_server.cli.terminal.amounts import Rounding
 from likewise_server.cli.terminal.output import (
     bar,
-    brief,
     command_line,
-    counted,
     say,
     say_paragraph,
     say_table,
     wrapped,
 )
 from likewise_server.errors import show
+from likewise_server.reports.formatting import Rounding, brief, counted
 
 if TYPE_CHECKING:
     import likewise
 
 _MISSES = 5
 _CLASSES = 10
-_HELD_OUT = {
-    "time": "The latest cases were held out, and predicted from earlier ones.",
-    "group": "Cases that repeat, or are about one thing, were held out together.",
-    "random": (
-        "The cases were held out at random. If new ones will be later, or about other things than "
-        "these, state the schema's time or group."
-    ),
-}
 
 
 def error_lines(report: "likewise.Report", solution: str, name: str, server: str) -> Iterator[str]:
@@ -48,7 +38,7 @@ def error_lines(report: "likewise.Report", solution: str, name: str, server: str
     texts, greatest = spelt(errors.values(), report.metric), max(errors.values()) or 1
     for (label, error), text in zip(errors.items(), texts, strict=True):
         yield f"  {label:<22}{text:>{max(map(len, texts))}}  {bar(error / greatest)}".rstrip()
-    yield from wrapped(_HELD_OUT.get(report.split or "", ""))
+    yield from wrapped(report.split_summary or "")
     yield from wrapped(report.summary or "")
     if report.leaks:
         yield f"To do without: {command_line('ignore', name, *report.leaks, server=server)}"

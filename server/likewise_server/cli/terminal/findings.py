@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from likewise_server.cli.terminal.amounts import Rounding
-from likewise_server.cli.terminal.output import brief, counted, say, say_paragraph, say_table
+from likewise_server.cli.terminal.output import say, say_paragraph, say_table
+from likewise_server.reports.formatting import Rounding, brief, counted
 
 if TYPE_CHECKING:
     import likewise

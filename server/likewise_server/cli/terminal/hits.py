@@ -3,25 +3,15 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from likewise_server.cli.terminal.output import (
-    GAP,
-    brief,
-    counted,
-    cut,
-    say,
-    say_table,
-    screen_width,
-    text_width,
-)
+from likewise_server.cli.terminal.output import GAP, cut, say, say_table, screen_width, text_width
+from likewise_server.reports.comparables import PrintedColumn
+from likewise_server.reports.formatting import brief, counted
 
 if TYPE_CHECKING:
     import likewise
 
 WIDEST_VALUE = 24
 EXPLAINED_MEASURES = 12
-
-PrintedColumn = list[str]
-"""One column of a printed table: its title, followed by its cells."""
 
 
 def say_hits(

@@ -12,7 +12,6 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,6 @@ import typer
 from likewise_server.cli.options import DEFAULT_SERVER
 from likewise_server.errors import Error
 from likewise_server.files.decoding import Progress
-from likewise_server.files.values.cells import to_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -104,30 +102,10 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def counted(count: int, noun: str) -> str:
-    """A count with its noun, such as "1 case" or "2,930 cases"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def command_line(*words: object, server: str = DEFAULT_SERVER) -> str:
     """A `likewise` command to paste into a shell."""
     address = [] if server == DEFAULT_SERVER else ["--server", server]
     return shlex.join(["likewise", *map(str, words), *address])
-
-
-def brief(value: object) -> str:
-    """Formats a value for a table's cell."""
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, dict) and isinstance(value.get("$in"), list):
-        return " or ".join(map(brief, value["$in"]))
-    if isinstance(value, dict) and value and {*value} <= {"$gte", "$lte"}:
-        return "..".join(brief(value[end]) if end in value else "" for end in ("$gte", "$lte"))
-    return value if isinstance(value, str) else to_json(value)
 
 
 def cut(text: str, width: int) -> str:

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 from likewise_server.cli.terminal import keys, verdicts
 from likewise_server.cli.terminal.output import (
     GAP,
-    brief,
-    counted,
     cut,
     say,
     say_table,
@@ -16,6 +14,7 @@ from likewise_server.cli.terminal.output import (
     text_width,
 )
 from likewise_server.cli.terminal.weights import Weights, say_weights
+from likewise_server.reports.formatting import brief, counted
 
 if TYPE_CHECKING:
     import likewise
@@ -79,8 +78,7 @@ def say_question(
 def say_progress(question: "likewise.Question", before: Weights | None) -> None:
     """Prints the weights that the answers so far suggest, and how settled they are."""
     say_weights("measure", question.weights, question.intervals, before, _WEIGHT_ROWS)
-    advice = verdicts.advice(question.settled, question.feedback_count)
-    say(f"Settled {verdicts.meter(question.settled)}  {advice}")
+    say(f"Settled {verdicts.meter(question.settled)}  {question.advice}")
 
 
 def _marked(case: Mapping[str, Any], anchor: Mapping[str, Any], name: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from likewise_server.cli.terminal.output import brief, counted, cut, text_width
+from likewise_server.cli.terminal.output import cut, text_width
 from likewise_server.errors import Error, listing, show
+from likewise_server.reports.formatting import brief, counted
 
 if TYPE_CHECKING:
     from likewise_server.files.table import FileTable

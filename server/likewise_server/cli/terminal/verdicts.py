@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from likewise_server.cli.terminal.output import bar, counted, say, say_paragraph, say_table
+from likewise_server.cli.terminal.output import bar, say, say_paragraph, say_table
+from likewise_server.reports.formatting import counted
 
 if TYPE_CHECKING:
     import likewise
-
-_FEWEST_ANSWERS = 20
-_NEAR_TIES = 0.7
-_SETTLED = 0.9
-_NEARLY_SETTLED = 0.8
 
 
 def origin(model: "likewise.Model") -> str:
@@ -32,11 +28,6 @@ def say_score(model: "likewise.Model") -> None:
     say(f"Held-out answers predicted, from {counted(model.feedback_count, 'feedback item')}:")
     say(f"  learned weights   {meter(model.score)}")
     say(f"  starting weights  {meter(model.starting_score)}")
-    if model.score < _NEAR_TIES:
-        say_paragraph(
-            "If the server chose the questions, as in `teach`, a low score is no failure: they "
-            "are near-ties, on which any model gets little over 50%. Go by how settled it is."
-        )
 
 
 def say_sources(sources: "Sequence[likewise.Source]") -> None:
@@ -50,15 +41,6 @@ def say_sources(sources: "Sequence[likewise.Source]") -> None:
             "A discounted source gives feedback that could be chance, or is contrary to the "
             "others'. Learning leaves out all or most of it, and judges it anew each time."
         )
-
-
-def advice(settled: float, feedback_count: int) -> str:
-    """Advises the user on whether to go on answering questions."""
-    if feedback_count < _FEWEST_ANSWERS or settled < _NEARLY_SETTLED:
-        return f"Go on until it stays at {_SETTLED:.0%} or more."
-    if settled < _SETTLED:
-        return f"Nearly there: stop when it stays at {_SETTLED:.0%}."
-    return "If it stays here, you can stop."
 
 
 def meter(share: float) -> str:

@@ -1,8 +1,8 @@
 // Changing and deleting stored cases. Each write says what the user saw, and the server refuses it
 // if someone else has changed that since. The user then sees the new values, and decides again.
 
-import { ApiError, isConflict } from "../api.js";
-import { isSame, valueIn } from "../case_base.js";
+import { ApiError, isConflict, isSame } from "../api.js";
+import { valueIn } from "../case_base.js";
 import { h } from "../dom.js";
 import { counted } from "../format.js";
 import { checkbox, table } from "./controls.js";
@@ -42,13 +42,14 @@ export async function deleteCases(base, cases, kept = []) {
   const idOf = (values) => values[base.idColumn];
   const ids = cases.map(idOf);
   const what = ids.length === 1 ? `case ${ids[0]}` : counted(ids.length, "case");
-  const erase = checkbox("Also erase the answers that show this data");
+  const erase = checkbox("Also erase the answers that show this data", { name: "erase" });
   const listed = ids.length > 1 ? `They are ${ids.join(", ")}. ` : "";
   const content = [h("p", {}, `${listed}This cannot be undone.`), erase];
-  if (!(await ask(`Delete ${what}?`, "Delete", content, { isDangerous: true }))) return false;
+  const agreed = await ask(`Delete ${what}?`, "Delete", content, { isDangerous: true });
+  if (!agreed) return false;
   for (let expected = [...kept, ...cases]; ;) {
     try {
-      await base.delete(ids, expected, erase.control.checked);
+      await base.delete(ids, expected, "erase" in agreed);
       toast(`Deleted ${what}.`);
       return true;
     } catch (error) {

@@ -1,18 +1,20 @@
 // Small controls that every view uses.
 
-import { h, show } from "../dom.js";
+import { h } from "../dom.js";
 import { percent } from "../format.js";
-import { toastFailure } from "./dialogs.js";
+import { toast } from "./dialogs.js";
 
 export const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
 
 /** `choices` are [value, text] pairs. */
 export function select(choices, chosen, properties) {
   const options = choices.map(([value, text]) =>
-    h("option", { value, selected: String(value) === String(chosen) }, text),
+    h("option", { key: value, value, selected: String(value) === String(chosen) }, text),
   );
   return h("select", properties, options);
 }
+
+export const pairs = (names) => names.map((name) => [name, name]);
 
 export const checkbox = (label, properties) =>
   h("label.inline", {}, h("input", { type: "checkbox", ...properties }), h("span", {}, label));
@@ -22,37 +24,52 @@ export const isRepeat = (event) => event.detail > 1;
 
 /** A button that is busy while its action runs, and says so if that fails. */
 export function button(selector, text, action, { mayRepeat, ...properties } = {}) {
-  const element = h(selector, { type: "button", ...properties }, text);
-  element.addEventListener("click", async (event) => {
-    if (element.ariaBusy || (isRepeat(event) && !mayRepeat)) return;
+  const onclick = async (event) => {
+    const element = event.currentTarget;
+    if (element.ariaBusy || element.ariaDisabled === "true" || (isRepeat(event) && !mayRepeat))
+      return;
     element.ariaBusy = "true";
     try {
-      await action();
+      await action(element);
     } catch (error) {
-      toastFailure(error);
-    }
-    element.ariaBusy = null;
-  });
-  return element;
-}
-
-/** A form that is submitted once at a time. `status` says why, if that fails. */
-export function form(selector, status, action, ...children) {
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    if (element.ariaBusy) return;
-    element.ariaBusy = "true";
-    show(status);
-    try {
-      await action();
-    } catch (error) {
-      show(status, problem(error.message));
+      toast(error.message, true);
     }
     element.ariaBusy = null;
   };
-  const element = h(selector, { onsubmit }, children);
-  return element;
+  return h(selector, { type: "button", onclick, ...properties }, text);
 }
+
+/** A form that is submitted once at a time. If that fails, `status` gets the `error`. */
+export function form(selector, status, action, ...children) {
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (status.isBusy) return;
+    Object.assign(status, { isBusy: true, error: null });
+    try {
+      await action();
+    } catch (error) {
+      status.error = error;
+    }
+    status.isBusy = false;
+  };
+  return h(selector, { onsubmit, "aria-busy": status.isBusy && "true" }, children);
+}
+
+/** The properties of a control whose value is that member of a draft. */
+export const bound = (draft, member, event = "oninput") => ({
+  value: draft[member],
+  [event]: ({ target }) => (draft[member] = target.value),
+});
+
+export const ticked = (draft, member) => ({
+  checked: draft[member],
+  onchange: ({ target }) => (draft[member] = target.checked),
+});
+
+export const dock = (status, ...actions) =>
+  h("div.dock", {}, h("div.status", { role: "status" }, status), actions);
+
+export const notice = (...content) => h("p.notice", {}, content);
 
 export const problem = (text) => h("p.problem", { role: "alert" }, text);
 
@@ -66,15 +83,6 @@ export const sharePart = (share, most = 1) =>
 
 export const card = (title, ...children) => h("section.card", {}, h("h2", {}, title), children);
 
-/** A card that starts folded on a narrow screen, unless it is in use. */
-export const sideCard = (title, isInUse, content) =>
-  h(
-    "details.card",
-    { open: isInUse || matchMedia("(width >= 900px)").matches },
-    h("summary", {}, title),
-    content,
-  );
-
 export const heading = (title, subtitle, ...actions) =>
   h(
     "div.heading",
@@ -85,7 +93,9 @@ export const heading = (title, subtitle, ...actions) =>
 
 /** A table that scrolls sideways on its own. A title is text, or an element. */
 export function table(selector, label, titles, rows) {
-  const cells = titles.map((title) => (title.nodeType ? title : h("th", { scope: "col" }, title)));
+  const cells = titles.map((title) =>
+    typeof title === "string" ? h("th", { scope: "col" }, title) : title,
+  );
   return h(
     "div.scroll",
     { tabindex: 0, role: "region", "aria-label": label },

@@ -1,34 +1,71 @@
 // What appears over the page: questions, and short notices.
 
-import { h, show } from "../dom.js";
+import { h, redraw } from "../dom.js";
 
-/** True if the user agreed. */
+const TOAST_MILLISECONDS = 9000;
+
+const questions = new Set();
+let [lastKey, latestToast] = [0, null];
+
+/** Gives the values of the content's named controls if the user agrees, and otherwise null. */
 export function ask(title, agreement, content, { isDangerous = false } = {}) {
-  const refuse = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const agree = h(isDangerous ? "button.danger" : "button.primary", {}, agreement);
+  redraw();
+  return new Promise((resolve) =>
+    questions.add({ key: ++lastKey, title, agreement, content, isDangerous, resolve }),
+  );
+}
+
+export const dialogs = () => [...questions].map(dialog);
+
+function dialog(question) {
+  const { key, title, agreement, content, isDangerous, resolve } = question;
+  const end = ({ target }, values = null) => {
+    target.closest("dialog").close(); // which gives the focus back
+    questions.delete(question);
+    resolve(values);
+  };
   const onsubmit = (event) => {
     event.preventDefault();
-    dialog.close("yes");
+    end(event, Object.fromEntries(new FormData(event.target)));
   };
-  const actions = h("div.row.end", {}, refuse, agree);
+  const after = (element) => {
+    if (!question.wasOpened) element.showModal();
+    question.wasOpened = true;
+  };
+  const actions = h(
+    "div.row.end",
+    {},
+    h("button", { type: "button", onclick: end }, "Cancel"),
+    h(isDangerous ? "button.danger" : "button.primary", {}, agreement),
+  );
   const form = h("form.stack", { onsubmit }, h("h2", {}, title), content, actions);
-  const dialog = h("dialog", { "aria-label": title }, form);
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    });
-  });
+  return h("dialog", { key, "aria-label": title, onclose: end, after }, form);
 }
 
-export function toast(text, action, selector = "div.toast") {
-  const close = () => element.remove();
-  const dismiss = h("button.quiet", { "aria-label": "Dismiss", onclick: close }, "×");
-  const element = h(selector, {}, h("span", {}, text), action, dismiss);
-  show(document.getElementById("toasts"), element);
-  setTimeout(() => element.matches(":hover, :focus-within") || close(), 9000);
+/** It goes by itself, so it holds no action. A failure stays until it is dismissed or replaced. */
+export function toast(text, isFailure = false) {
+  const own = (latestToast = { key: ++lastKey, text, isFailure });
+  const close = () => {
+    if (latestToast === own && !document.querySelector(".toast:is(:hover, :focus-within)"))
+      latestToast = null;
+    redraw();
+  };
+  if (!isFailure) setTimeout(close, TOAST_MILLISECONDS);
+  redraw();
 }
 
-export const toastFailure = (error) => toast(error.message, null, "div.toast.failure");
+export function toasts() {
+  const { key, text, isFailure } = latestToast ?? {};
+  const dismiss = { "aria-label": "Dismiss", onclick: () => (latestToast = null) };
+  return h(
+    "div",
+    { id: "toasts", role: "status" },
+    text &&
+      h(
+        isFailure ? "div.toast.failure" : "div.toast",
+        { key },
+        h("span", {}, text),
+        h("button.quiet", dismiss, "×"),
+      ),
+  );
+}

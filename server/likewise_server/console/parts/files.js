@@ -1,15 +1,75 @@
 // What the pages that take a file share: where to drop it, how to read it, and its progress.
 
-import { h, show } from "../dom.js";
+import { requestId, upload } from "../api.js";
+import { h, listen, redraw } from "../dom.js";
 import { percent } from "../format.js";
-import { button, field, problem, select } from "./controls.js";
+import { remembered } from "../place.js";
+import { button, field, pairs, problem, select } from "./controls.js";
+import { foldingCard, foldOf } from "./folding.js";
 
-/** The whole window takes the file, or a near miss would make the browser open it. */
-export function dropZone(onFile, signal) {
-  const zone = h(
-    "label.drop",
+const MORE = "More options";
+const LABELS = {
+  delimiter: "Delimiter",
+  encoding: "Encoding",
+  decimal: "Decimal mark",
+  date_order: "Date order",
+  missing: "Cells that mean no value",
+  separator: "Between a set's items",
+  columns: "Names, if it has no header",
+  sheet: "Sheet",
+};
+// The server's messages then name the controls of these pages, and not the fields of its API.
+const OPTION_NAMES = JSON.stringify({
+  ...Object.fromEntries(Object.entries(LABELS).map(([name, label]) => [name, `"${label}"`])),
+  id: 'under "Id column"',
+  number_rows: '"number the rows" there',
+  schema: `the JSON under "${MORE}"`,
+});
+
+/** `progress` is an object that gets the `share` that has been sent. */
+export async function sendFile(path, file, fields, { progress, signal } = {}) {
+  const onProgress = (share) => {
+    progress.share = share;
+    redraw();
+  };
+  try {
+    const options = { signal, onProgress: progress && onProgress };
+    return await upload(path, file, { ...fields, option_names: OPTION_NAMES }, options);
+  } finally {
+    delete progress?.share;
+  }
+}
+
+export const progressOf = ({ share }) =>
+  share !== undefined && [
+    h("progress", { key: share < 1, "aria-label": "Import", ...(share < 1 && { value: share }) }),
+    h("span.muted", {}, share < 1 ? `Sending: ${percent(share)}` : "Reading and indexing…"),
+  ];
+
+/** `onFile` gets the file, and an id that tells this choice of it from any other. */
+export function fileInput(onFile) {
+  const take = ([file]) => file && onFile(file, requestId());
+  const drag = remembered("drag");
+  // The whole window takes the file, or a near miss would make the browser open it.
+  const onDrag = (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    drag.isOver = event.type === "dragover";
+    if (event.type === "drop") take(event.dataTransfer.files);
+  };
+  for (const type of ["dragover", "dragleave", "drop"]) listen(type, onDrag);
+  const onchange = ({ target }) => {
+    take(target.files);
+    target.value = ""; // or choosing the same file again would be no change
+  };
+  return h("input.unseen", { type: "file", onchange });
+}
+
+export const dropZone = (onFile) =>
+  h(
+    remembered("drag").isOver ? "label.drop.dragging" : "label.drop",
     {},
-    h("input.unseen", { type: "file", onchange: ({ target }) => take(target.files) }),
+    fileInput(onFile),
     h("strong", {}, "Drop a table here, or ", h("span.choose", {}, "choose a file")),
     h(
       "span.muted",
@@ -17,108 +77,70 @@ export function dropZone(onFile, signal) {
       "CSV, Excel, ODS, JSON, YAML or Parquet with a case in each row, or a myCBR project",
     ),
   );
-  const take = ([file]) => file && onFile(file);
-  const onDrag = (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    zone.classList.toggle("dragging", event.type === "dragover");
-    if (event.type === "drop") take(event.dataTransfer.files);
-  };
-  for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, onDrag, { signal });
-  return zone;
-}
 
 /** `settings` are the fields of an upload's form. `onChange` gets the name of the one that changed. */
-export function readingOptions(onChange, ...more) {
-  const settings = {};
+function controlsFor(settings, onChange) {
   const onchange = ({ target }) => {
     settings[target.name] = target.value;
-    return onChange(target.name);
+    onChange?.(target.name);
   };
-  const typed = (name, placeholder) => h("input", { name, placeholder, onchange });
-  const chosen = (name, choices) =>
-    select([["", "automatic"], ...choices], settings[name], { name, onchange, "data-key": name });
-  const missing = h("textarea", {
-    name: "missing",
-    rows: 1,
-    placeholder: "text, or column=text",
-    onchange,
-  });
-  const fields = h(
-    "div.fields",
-    {},
-    field("Delimiter", typed("delimiter", "automatic")),
-    field("Encoding", typed("encoding", "automatic")),
-    field(
-      "Decimal mark",
-      chosen("decimal", Object.entries({ point: "point: 1.5", comma: "comma: 1,5" })),
-    ),
-    field(
-      "Date order",
-      chosen(
-        "date_order",
-        Object.entries({ dmy: "dmy: 31/12/20", mdy: "mdy: 12/31/20", ymd: "ymd: 20/12/31" }),
-      ),
-    ),
-    field("Cells that mean no value", missing),
-    field("Between a set's items", typed("separator", "; or |")),
-    field("Names, if it has no header", typed("columns", "a,b,…")),
-  );
-  const element = h(
-    "details.card",
-    {},
-    h("summary", {}, "More options"),
-    h("div.stack", {}, fields, more),
-  );
-  const sheets = h("section.card.fields", { hidden: true });
-
-  function offerSheets(names) {
-    sheets.hidden = names.length < 2;
-    show(
-      sheets,
+  return {
+    typed: (name, placeholder, tag = "input") =>
       field(
-        "Sheet",
-        chosen(
-          "sheet",
-          names.map((name) => [name, name]),
-        ),
+        LABELS[name],
+        h(tag, {
+          name,
+          placeholder,
+          rows: tag === "textarea" && 1,
+          value: settings[name],
+          onchange,
+        }),
       ),
-    );
-  }
-
-  /** Why the file was refused, with the controls that can mend that. */
-  function refusal({ message, remedy = { options: [] } }) {
-    const { options, choices, name, cell = "" } = remedy;
-    if (options.includes("sheet")) offerSheets(choices);
-    else
-      element.open ||= options.some(
-        (option) => option !== "missing" && fields.querySelector(`[name=${option}]`),
-      );
-    const treatAsMissing = () => {
-      const entry = `${name}=${JSON.parse(cell)}`.replace(/\s+/g, " "); // each has one line
-      missing.value = `${missing.value}\n${entry}`.trim();
-      return onchange({ target: missing });
-    };
-    const mayBeMissing = options.includes("missing") && cell && !cell.endsWith("...");
-    return [
-      problem(mayBeMissing ? remedy.cause : message),
-      mayBeMissing && button("button", "Treat as missing", treatAsMissing),
-    ];
-  }
-
-  return { element, sheets, settings, offerSheets, refusal };
+    chosen: (name, choices) =>
+      field(
+        LABELS[name],
+        select([["", "automatic"], ...choices], settings[name] ?? "", { name, onchange }),
+      ),
+  };
 }
 
-/** Gives what an upload reports its progress to. */
-export function showProgress(status) {
-  const [bar, stage] = [
-    h("progress", { "aria-label": "Import", max: 1, value: 0 }),
-    h("span.muted"),
+export function readingOptions(settings, onChange, ...more) {
+  const { typed, chosen } = controlsFor(settings, onChange);
+  const orders = { dmy: "dmy: 31/12/20", mdy: "mdy: 12/31/20", ymd: "ymd: 20/12/31" };
+  const fields = [
+    typed("delimiter", "automatic"),
+    typed("encoding", "automatic"),
+    chosen("decimal", Object.entries({ point: "point: 1.5", comma: "comma: 1,5" })),
+    chosen("date_order", Object.entries(orders)),
+    typed("missing", "text, or column=text", "textarea"),
+    typed("separator", "; or |"),
+    typed("columns", "a,b,…"),
   ];
-  show(status, bar, stage);
-  return (share) => {
-    stage.textContent = share < 1 ? `Sending: ${percent(share)}` : "Reading and indexing…";
-    if (share < 1) bar.value = share;
-    else bar.removeAttribute("value");
+  return foldingCard(MORE, false, h("div.stack", {}, h("div.fields", {}, fields), more));
+}
+
+export const sheetMenu = (sheets, settings, onChange) =>
+  sheets?.length > 1 &&
+  h("section.card.fields", {}, controlsFor(settings, onChange).chosen("sheet", pairs(sheets)));
+
+/** For a refused file: keeps its sheets in the draft, or opens the options that can mend it. */
+export function offerRemedy(draft, { remedy = { options: [] } }) {
+  if (remedy.options.includes("sheet")) draft.sheets = remedy.choices;
+  else if (remedy.options.some((option) => option in LABELS && option !== "missing"))
+    foldOf(MORE).isOpen = true;
+}
+
+/** Why the file was refused. `onChange` is called if the user mends that here. */
+export function refusal({ message, remedy = { options: [] } }, settings, onChange) {
+  const { options, name, cell = "" } = remedy;
+  const treatAsMissing = () => {
+    const entry = `${name}=${JSON.parse(cell)}`.replace(/\s+/g, " "); // each has one line
+    settings.missing = `${settings.missing ?? ""}\n${entry}`.trim();
+    onChange?.("missing");
   };
+  const mayBeMissing = options.includes("missing") && cell && !cell.endsWith("...");
+  return [
+    problem(mayBeMissing ? remedy.cause : message),
+    mayBeMissing && button("button", "Treat as missing", treatAsMissing),
+  ];
 }

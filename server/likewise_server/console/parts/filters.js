@@ -1,9 +1,8 @@
 // An editor of filters. A filter is [attribute, operator, value], and a case must pass them all.
 
-import { h, show } from "../dom.js";
-import { valueText } from "../format.js";
+import { afterDrawing, h } from "../dom.js";
 import { jsonParameter } from "../place.js";
-import { button, select } from "./controls.js";
+import { button, pairs, select } from "./controls.js";
 import { valueInput } from "./value_input.js";
 
 const PRESENCE = { present: "has a value", missing: "has no value" };
@@ -35,66 +34,48 @@ export function whereOf(base, filters) {
   return tests.length ? { $and: tests } : null;
 }
 
-/** The complete filters in words, such as "price is at least 9000". */
-export function filtersText(base, filters) {
-  const inWords = ([name, operator, value]) => {
-    const test = OPERATORS[base.types.get(name) ?? "category"]?.[operator] ?? operator;
-    return `${name} ${PRESENCE[operator] ?? `${test} ${valueText(value, base.types.get(name))}`}`;
-  };
-  return filters
-    .filter((filter) => whereOf(base, [filter]))
-    .map(inWords)
-    .join(", and ");
-}
-
-/** Changes `filters` in place, and calls `onChange` after each change. */
+/** `onChange` gets the new filters. */
 export function filterEditor(base, filters, onChange) {
   const id = { name: base.idColumn, type: "category", least: null, common: [] };
   const attributes = new Map([...base.attributes, id].map((each) => [each.name, each]));
   const operatorsOf = (name) => ({ ...OPERATORS[attributes.get(name)?.type], ...PRESENCE });
   const fresh = (name) => [name, Object.keys(operatorsOf(name))[0], null];
-  const element = h("div.filters");
-  const change = (start, count, ...added) => {
-    filters.splice(start, count, ...added);
-    render();
-    onChange();
+  const focusLast = (control, selector) => {
+    const editor = control.closest(".filters");
+    afterDrawing(() => [...editor.querySelectorAll(selector)].at(-1).focus());
   };
 
   function row([name, operator, value], place) {
-    const names = [...new Set([...attributes.keys(), name])].map((each) => [each, each]);
-    const keyed = (label) => ({ "aria-label": label, "data-key": `${label} ${place}` });
     const attribute = attributes.get(name) ?? id;
     const entered = operator in PARTS ? { ...attribute, type: "member" } : attribute;
-    const onValue = (given) => {
-      filters[place][2] = given;
-      onChange();
-    };
-    const remove = () => {
-      change(place, 1);
-      element.lastChild.focus();
+    const change = (filter) => onChange(filters.with(place, filter));
+    const remove = (control) => {
+      focusLast(control, "button");
+      onChange(filters.toSpliced(place, 1));
     };
     return h(
       "div.filter",
       {},
-      select(names, name, {
-        ...keyed("Filter attribute"),
-        onchange: ({ target }) => change(place, 1, fresh(target.value)),
+      select(pairs([...new Set([...attributes.keys(), name])]), name, {
+        "aria-label": "Filter attribute",
+        onchange: ({ target }) => change(fresh(target.value)),
       }),
       select(Object.entries(operatorsOf(name)), operator, {
-        ...keyed("Filter test"),
-        onchange: ({ target }) => change(place, 1, [name, target.value, filters[place][2]]),
+        "aria-label": "Filter test",
+        onchange: ({ target }) => change([name, target.value, value]),
       }),
-      !(operator in PRESENCE) && valueInput(base, entered, value, onValue, keyed("Filter value")),
-      button("button.quiet", "×", remove, keyed("Remove the filter")),
+      !(operator in PRESENCE) &&
+        valueInput(base, entered, value, (given) => change([name, operator, given]), {
+          name: `filter ${place} ${name}`,
+          "aria-label": "Filter value",
+        }),
+      button("button.quiet", "×", remove, { "aria-label": "Remove the filter" }),
     );
   }
 
-  function render() {
-    const add = () => change(filters.length, 0, fresh([...attributes.keys()][0]));
-    const key = { "data-key": `Filter attribute ${filters.length}` };
-    show(element, filters.map(row), button("button.link", "+ Add a filter", add, key));
-  }
-
-  render();
-  return element;
+  const add = (control) => {
+    focusLast(control, ".filter > :first-child");
+    onChange([...filters, fresh([...attributes.keys()][0])]);
+  };
+  return h("div.filters", {}, filters.map(row), button("button.link", "+ Add a filter", add));
 }

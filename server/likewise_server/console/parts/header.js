@@ -2,9 +2,9 @@
 
 import { forgetToken, hasToken } from "../api.js";
 import { caller, may } from "../caller.js";
-import { h, show } from "../dom.js";
+import { h } from "../dom.js";
 import { currentPlace, link } from "../place.js";
-import { badge, button, field, select } from "./controls.js";
+import { badge, button, field, pairs, select } from "./controls.js";
 import { ask } from "./dialogs.js";
 
 const TABS = {
@@ -25,7 +25,7 @@ export const NAME_RULE = {
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 
-export function showHeader({ name, view, parameters }, base) {
+export function header({ name, view, parameters }, base) {
   const profile = parameters.get("profile") ?? "";
   const current = view in TABS ? view : "cases";
   const tabs = Object.entries(TABS)
@@ -38,8 +38,9 @@ export function showHeader({ name, view, parameters }, base) {
       ),
     );
   const icon = h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 });
-  show(
-    document.getElementById("top"),
+  return h(
+    "header",
+    { id: "top" },
     h(
       "a.brand",
       { href: "#/", title: "All case bases", "aria-label": "Likewise" },
@@ -64,7 +65,7 @@ export function showHeader({ name, view, parameters }, base) {
 function profileSwitch(base) {
   const current = base.profile || "default";
   const names = new Set([...base.profiles.map((profile) => profile.name), current]);
-  const choices = [...names].map((name) => [name, name]);
+  const choices = pairs([...names]);
   if (may("Feedback")) choices.push([NEW_PROFILE, "New profile…"]);
   const onchange = async ({ target }) => {
     const chosen = target.value === NEW_PROFILE ? await askForName() : target.value;
@@ -79,12 +80,14 @@ function profileSwitch(base) {
 }
 
 async function askForName() {
-  const input = h("input", NAME_RULE);
   const explanation =
     "A profile has its own answers and models, for an audience that sees similarity its own " +
     "way. It starts from the default profile's model, and exists from its first answer on.";
-  const content = [h("p.muted", {}, explanation), field("Name", input)];
-  return (await ask("New profile", "Switch to it", content)) && input.value;
+  const content = [
+    h("p.muted", {}, explanation),
+    field("Name", h("input", { name: "name", ...NAME_RULE })),
+  ];
+  return (await ask("New profile", "Switch to it", content))?.name;
 }
 
 function signOut() {

@@ -1,61 +1,73 @@
 // Learning from the solved cases, with its progress on whatever page the user goes to.
 
-import { isInDoubt } from "../api.js";
-import { h } from "../dom.js";
+import { h, redraw } from "../dom.js";
 import { counted, errorText } from "../format.js";
+import { arrivals } from "../place.js";
 import { button } from "./controls.js";
-import { notice } from "./notices.js";
 
-const stages = new Map(); // "running" or "told", of the learning that this page has begun
-const keyOf = (base) => `learning ${location.pathname} ${base.name} ${base.profile}`;
+const runs = new Map(); // the latest of each profile
+const keyOf = ({ name, profile }) => `learning ${location.pathname} ${name} ${profile}`;
 
 /** It begins with the first view of that case base. */
-export function learnOnArrival(name) {
-  const key = keyOf({ name, profile: "" });
-  stages.delete(key);
-  sessionStorage.setItem(key, "due");
+export const learnOnArrival = (name) => sessionStorage.setItem(keyOf({ name, profile: "" }), "new");
+
+/** Begins what the user asked for, or what a reload cut off, unless the model has changed since. */
+export function resumeLearning(base) {
+  const [key, { version, pinned, solved_count } = {}] = [keyOf(base), base.model];
+  const askedAt = sessionStorage.getItem(key);
+  if (!askedAt || runs.get(key)?.isRunning) return;
+  sessionStorage.removeItem(key);
+  if (!pinned && (askedAt === "new" ? !solved_count : askedAt === String(version)))
+    learnFromSolutions(base);
 }
 
-/** For each new view. It takes an outcome away, and begins again what a reload has cut off. */
-export function followLearning(base) {
-  const name = keyOf(base);
-  if (stages.get(name) === "told") notice(name);
-  else if (!stages.has(name) && sessionStorage.getItem(name)) learnFromSolutions(base);
-}
-
-/** When the model is live, the window gets the event "learned". */
 export async function learnFromSolutions(base) {
-  const name = keyOf(base);
-  stages.set(name, "running");
-  sessionStorage.setItem(name, "due");
-  const [began, clock] = [Date.now(), h("span", { "aria-hidden": "true" })];
-  const tick = () => (clock.textContent = `${Math.round((Date.now() - began) / 1000)} s`);
-  const ticking = setInterval(tick, 1000);
-  const step = (text) =>
-    notice(name, [h("progress", { "aria-label": "Learning" }), text, clock], "good");
-  const dismiss = button("button.quiet", "×", () => notice(name), { "aria-label": "Dismiss" });
+  const [key, run] = [keyOf(base), { base, began: Date.now(), isRunning: true }];
+  if (runs.get(key)?.isRunning) return;
+  runs.set(key, run);
+  sessionStorage.setItem(key, base.model.version);
+  const ticking = setInterval(redraw, 1000);
+  redraw();
   try {
-    step(
-      `1 of 2: learning to predict ${base.solution} in ${base.name}. You can search meanwhile; keep this tab open.`,
-    );
+    run.text = `1 of 2: learning to predict ${base.solution} in ${base.name}. You can search meanwhile; keep this tab open.`;
     const learner = base.learners.find((each) => each.builds_on_solutions).name;
-    await base.post("train", { learner });
-    sessionStorage.removeItem(name);
-    dispatchEvent(new Event("learned"));
-    step("2 of 2: trying the new model on cases that it did not learn from.");
-    const more = h("a", { href: base.link("quality") }, "See more");
-    notice(name, [outcome(await base.post("evaluate")), more, dismiss], "good");
+    await base.changeModels("train", { learner });
+    sessionStorage.removeItem(key);
+    run.text = `2 of 2: trying the new model of ${base.name} on cases that it did not learn from.`;
+    run.text = outcome(base, await base.post("evaluate"));
   } catch (error) {
-    if (!isInDoubt(error)) sessionStorage.removeItem(name);
-    notice(name, [`Learning in ${base.name} stopped. ${error.message}`, dismiss]);
+    sessionStorage.removeItem(key);
+    Object.assign(run, {
+      hasFailed: true,
+      text: `Learning in ${base.name} stopped. ${error.message}`,
+    });
   }
   clearInterval(ticking);
-  stages.set(name, "told");
+  Object.assign(run, { isRunning: false, arrivals });
+  redraw();
 }
 
-function outcome({ model_version, metric, error, starting_error, count, summary }) {
+/** A result stays until the user goes to another page. */
+export function learningBars(bar) {
+  for (const [key, run] of runs) if (!run.isRunning && run.arrivals !== arrivals) runs.delete(key);
+  return [...runs].map(([key, { base, began, isRunning, hasFailed, text }]) => {
+    const clock = h(
+      "span",
+      { "aria-hidden": "true" },
+      `${Math.round((Date.now() - began) / 1000)} s`,
+    );
+    if (isRunning) return bar("good", h("progress", { "aria-label": "Learning" }), text, clock);
+    const dismiss = button("button.quiet", "×", () => runs.delete(key), {
+      "aria-label": "Dismiss",
+    });
+    const more = h("a", { href: base.link("quality") }, "See Quality");
+    return bar(hasFailed ? "warning" : "good", text, more, dismiss);
+  });
+}
+
+function outcome(base, { model_version, metric, error, starting_error, count, summary }) {
   const [now, before] = [error, starting_error].map((each) => errorText(each, metric));
   const what = metric === "mae" ? "Mean error" : "Wrong answers";
   const cases = counted(count, "held-out case");
-  return `Learned model ${model_version}. ${what} on ${cases}: ${now}; at the start ${before}. ${summary}`;
+  return `Learned model ${model_version} of ${base.name}. ${what} on ${cases}: ${now}; at the start ${before}. ${summary}`;
 }

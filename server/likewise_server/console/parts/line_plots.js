@@ -2,7 +2,7 @@
 
 import { h, svg } from "../dom.js";
 import { compact } from "../format.js";
-import { folding } from "./folding.js";
+import { foldingList } from "./folding.js";
 
 const along = (value, [least, greatest]) => ((value - least) / (greatest - least || 1)) * 100;
 
@@ -42,6 +42,13 @@ export function plot(label, lines, xTicks, yTicks, xText, yText) {
   );
 }
 
+export const legend = (lines) =>
+  h(
+    "figcaption.legend",
+    {},
+    lines.map(({ kind, name }) => h(`span.key.${kind}`, {}, name)),
+  );
+
 /** For each measure, what a gap adds to the distance. All share one vertical scale. */
 export function shapePlots(weights) {
   const curves = weights
@@ -57,5 +64,5 @@ export function shapePlots(weights) {
     const drawn = plot(`The curve of ${measure}`, lines, gaps, heights, compact, compact);
     return h("figure", {}, h("figcaption.name", {}, measure), drawn);
   });
-  return folding(h("div.shapes", {}, figures), 8, "curves").element;
+  return foldingList("div.shapes", figures, 8, "curves");
 }

@@ -9,7 +9,8 @@ export function learnedFrom({ solved_count, feedback_count }) {
 }
 
 /** Why answers change nothing for now; empty if they do. */
-export function whyAnswersWait(base, model) {
+export function whyAnswersWait(base) {
+  const { model } = base;
   const kept = "answers are kept, but change nothing until";
   if (model.pinned) return `Model ${model.version} is pinned: ${kept} learning is resumed.`;
   const { learns_from_solutions, builds_on_solutions } = base.learnerOf(model) ?? {};

@@ -1,7 +1,7 @@
 // What stands in place of content that is on its way, absent or failed.
 
 import { askForToken } from "../api.js";
-import { h, show } from "../dom.js";
+import { h } from "../dom.js";
 import { button } from "./controls.js";
 
 export const loading = (text = "Loading…") =>
@@ -10,20 +10,14 @@ export const loading = (text = "Loading…") =>
 export const empty = (title, text, ...actions) =>
   h("div.state", {}, h("h2", {}, title), h("p.muted", {}, text), h("div.row", {}, actions));
 
-/** Shows that work is under way in the element, and then its result or why it failed. */
-export async function fill(element, text, work) {
-  show(element, loading(text));
-  try {
-    show(element, await work());
-  } catch (error) {
-    const isBeyondUs = error.status === "FAILED_PRECONDITION";
-    const again = () => fill(element, text, work);
-    show(element, isBeyondUs ? h("p.muted", {}, error.message) : failed(error, again));
-  }
+/** What `draw` makes of `fetched` data, or else that it is on its way, or why it failed. */
+export function shown({ value, error, retry }, draw, { text, wayOut } = {}) {
+  if (error?.status === "FAILED_PRECONDITION") return h("p.muted", {}, error.message);
+  if (error) return failed(error, retry, wayOut);
+  return value === undefined ? loading(text) : [draw(value)];
 }
 
 export function failed(error, retry, wayOut) {
-  const changeToken = async () => (await askForToken()) && retry();
   return h(
     "div.state.failed",
     { role: "alert" },
@@ -32,8 +26,9 @@ export function failed(error, retry, wayOut) {
     h(
       "div.row",
       {},
-      error.status !== "INVALID_ARGUMENT" && button("button", "Try again", retry),
-      error.status === "PERMISSION_DENIED" && button("button", "Use another token", changeToken),
+      retry && error.status !== "INVALID_ARGUMENT" && button("button", "Try again", retry),
+      error.status === "PERMISSION_DENIED" &&
+        button("button", "Use another token", () => askForToken()),
       wayOut,
     ),
   );

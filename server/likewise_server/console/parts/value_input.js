@@ -1,9 +1,10 @@
 // The control in which a value of an attribute is entered, chosen by its type.
 
-import { parse } from "../api.js";
-import { h, show } from "../dom.js";
+import { isSame, parse } from "../api.js";
+import { h } from "../dom.js";
 import { summary } from "../format.js";
 import { plainNumber, toNumber, typedNumber } from "../numbers.js";
+import { remembered } from "../place.js";
 import { select } from "./controls.js";
 
 const MOST_IN_A_MENU = 30;
@@ -39,6 +40,7 @@ function step(event) {
 function type(input, text) {
   input.value = text;
   input.dispatchEvent(new Event("input"));
+  input.focus();
 }
 
 const WITH_TIME = { placeholder: "2024-03-01 16:00, in UTC" };
@@ -78,63 +80,77 @@ let controls = 0;
 
 /**
  * `onChange` gets the value, or undefined while the control is empty or its text is unfit. It also
- * gets the text, or null for half a date. Text that was `typed` earlier takes the value's place.
- * For a value that `isStored`, a category need not be one that is known.
+ * gets the text, or null for half a date. Text that was `typed` on an earlier visit takes the
+ * value's place. For a value that `isStored`, a category need not be one that is known.
  */
-export function valueInput(base, attribute, value, onChange, options = {}) {
-  const { isStored, typed, ...properties } = options;
-  const { read = (text) => text, hint, input } = TYPES[attribute.type] ?? {};
-  const [text, id] = [typed ?? written(value, attribute.type), `control-${++controls}`];
-  const problem = h("span.fault", { id: `${id}-fault`, role: "status" });
-  const check = (control) => {
-    let entered, fault;
-    try {
-      entered = control.value.trim() ? read(control.value, attribute) : undefined;
-    } catch (error) {
-      fault = error;
-    }
-    control.setCustomValidity(fault?.message ?? "");
-    show(problem, fault?.message, fault?.readings?.map(offer(control)));
-    return entered;
+export function valueInput(base, attribute, value, onChange, options) {
+  const { name, isStored, typed, ...properties } = options;
+  const { hint, input } = TYPES[attribute.type] ?? {};
+  const usual = typed ?? written(value, attribute.type);
+  // The first text chooses the kind of control, which must not change while someone types in it.
+  const draft = remembered(`input ${attribute.type} ${name}`, {
+    id: `control-${++controls}`,
+    first: usual,
+  });
+  // The user's own spelling stays for as long as it means this value.
+  const text =
+    draft.text !== undefined && isSame(draft.value ?? null, value ?? null) ? draft.text : usual;
+  const { fault } = text === written(value, attribute.type) ? {} : reading(text, attribute);
+  const oninput = ({ target }) => {
+    Object.assign(draft, { text: target.value, value: reading(target.value, attribute).value });
+    return onChange(draft.value, target.validity.badInput ? null : target.value);
   };
-  const oninput = ({ target }) =>
-    onChange(check(target), target.validity.badInput ? null : target.value);
-  const checked = (control) => {
-    if (typed) check(control);
-    return control;
-  };
-  const shared = { oninput, "aria-describedby": problem.id, ...properties };
   const menu = menuOf(base, attribute, text, isStored);
-  if (menu) return select([["", isStored ? "no value" : "any"], ...menu], text, shared);
-  const placeholder = hint ?? summary(attribute);
-  if (attribute.type === "text" || text.length > LONGEST_LINE || text.includes("\n")) {
-    return [checked(h("textarea.prose", { rows: 3, placeholder, ...shared }, text)), problem];
-  }
+  if (menu)
+    return select([["", isStored ? "no value" : "any"], ...menu], text, { oninput, ...properties });
+  const offer = ([clear, meaning]) => {
+    const onclick = () => type(document.getElementById(draft.id), clear);
+    return h("button", { type: "button", onclick }, meaning);
+  };
+  const faultId = `${draft.id}-fault`;
+  const problem = h(
+    "span.fault",
+    { id: faultId, role: "status" },
+    fault?.message,
+    fault?.readings?.map(offer),
+  );
+  const shared = {
+    id: draft.id,
+    value: text,
+    placeholder: hint ?? summary(attribute),
+    "aria-describedby": faultId,
+    oninput,
+    after: (control) => control.setCustomValidity(fault?.message ?? ""),
+  };
+  if (attribute.type === "text" || draft.first.length > LONGEST_LINE || draft.first.includes("\n"))
+    return [h("textarea.prose", { rows: 3, ...shared, ...properties }), problem];
   const choices = attribute.type === "number" ? [] : base.choices(attribute);
-  const offered = choices.map((choice) => h("option", { value: choice }));
-  const list = offered.length > 0 && h("datalist", { id: `${id}-choices` }, offered);
+  const list = choices.length > 0 && `${draft.id}-choices`;
   // A date control would drop the time of day.
   const hasTimes = () =>
-    !/^(\d{4,}-\d\d-\d\d)?$/.test(text) ||
-    value?.length > 10 ||
+    !/^(\d{4,}-\d\d-\d\d)?$/.test(draft.first) ||
     (isStored && /T(?!00:00:00)/.test(attribute.greatest));
   const kind = attribute.type === "datetime" && hasTimes() ? WITH_TIME : input;
   return [
-    checked(h("input", { value: text, placeholder, ...kind, list: list.id, ...shared })),
-    list,
+    h("input", { ...shared, ...kind, list, ...properties }),
+    list &&
+      h(
+        "datalist",
+        { id: list },
+        choices.map((choice) => h("option", { value: choice })),
+      ),
     problem,
   ];
 }
 
-const offer =
-  (input) =>
-  ([text, meaning]) => {
-    const onclick = () => {
-      type(input, text);
-      input.focus();
-    };
-    return h("button", { type: "button", onclick }, meaning);
-  };
+function reading(text, attribute) {
+  const { read = (whole) => whole } = TYPES[attribute.type] ?? {};
+  try {
+    return { value: text.trim() ? read(text, attribute) : undefined };
+  } catch (fault) {
+    return { fault };
+  }
+}
 
 function menuOf(base, attribute, current, isStored) {
   if (attribute.type === "boolean") return Object.entries({ true: "yes", false: "no" });

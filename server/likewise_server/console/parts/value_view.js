@@ -1,8 +1,9 @@
 // A value on the page. What is too long for its place is folded, and never lost.
 
 import { valueIn } from "../case_base.js";
-import { breakable, h, show } from "../dom.js";
+import { breakable, h } from "../dom.js";
 import { cut, valueText, wholeText } from "../format.js";
+import { foldOf, toggle } from "./folding.js";
 import { marked, startOfMatches } from "./matches.js";
 
 const CHARACTERS_A_LINE = 60;
@@ -12,29 +13,24 @@ export const isProse = (value) =>
   typeof value === "string" && (value.length > LONGEST_LABEL || value.includes("\n"));
 
 /** It shows about `most` characters at first, and marks the `words`. */
-export function valueView(value, type, { most = 300, words } = {}) {
+export function valueView(value, type, { most = 300, words, key } = {}) {
   const whole = wholeText(value, type);
   const short = isProse(value) ? excerpt(whole, most, words) : valueText(value, type);
   const drawn = (text) => (words?.size ? marked(text, words) : breakable(text));
   if (short === whole || most === Infinity) return h("span.whole-text", {}, drawn(whole));
   if (typeof value === "number") return h("span", { title: whole }, short);
-  const body = h("span.whole-text", {}, drawn(short));
-  const onclick = ({ target }) => {
-    const isOpen = target.ariaExpanded !== "true";
-    show(body, drawn(isOpen ? whole : short));
-    target.ariaExpanded = String(isOpen);
-    target.textContent = isOpen ? "Show less" : "Show all";
-  };
-  const toggle = h(
-    "button.link.more",
-    { type: "button", onclick, "aria-expanded": "false" },
-    "Show all",
-  );
-  return [body, " ", toggle];
+  const fold = foldOf(`value ${key ?? whole}`);
+  return [
+    h("span.whole-text", {}, drawn(fold.isOpen ? whole : short)),
+    " ",
+    toggle("button.link.more", fold, "Show all", "Show less"),
+  ];
 }
 
-export const attributeView = (base, values, name, options) =>
-  valueView(valueIn(values, name), base.types.get(name), options);
+export function attributeView(base, values, name, options) {
+  const key = JSON.stringify([values[base.idColumn] ?? valueIn(values, name), name]);
+  return valueView(valueIn(values, name), base.types.get(name), { key, ...options });
+}
 
 export const caseLink = (base, id, text = `Case ${id}`) =>
   h("a", { href: base.link("case", { id }) }, text);

@@ -2,37 +2,35 @@
 
 import * as api from "../api.js";
 import { may } from "../caller.js";
-import { h, show } from "../dom.js";
+import { fetched, writes, written } from "../data.js";
+import { h } from "../dom.js";
 import { counted } from "../format.js";
+import { discard } from "../outbox.js";
 import { button, heading } from "../parts/controls.js";
 import { ask, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/files.js";
+import { shown } from "../parts/states.js";
 import { lastProfile, link } from "../place.js";
-import { importView } from "./import/import.js";
+import { beginImport, importView, isImporting } from "./import/import.js";
 
-const IMPORTING = "#/?import";
-
-export async function caseBasesView(signal) {
-  const page = h("div.stack.narrow");
-  const begin = (file) => {
-    // An address of its own, so that Back leads to the list and not out of the console.
-    if (location.hash !== IMPORTING) history.pushState(null, "", IMPORTING);
-    show(page, importView(file));
-  };
-  const drop = may("ImportFile") && dropZone(begin, signal);
-
-  async function list() {
-    const bases = await api.all("case-bases", "case_bases");
-    if (!bases.length) return show(page, welcome(), drop, drop && steps());
-    const cards = bases.map((base) => baseCard(base, list));
-    show(page, heading("Case bases"), h("ul.bases", {}, cards), drop);
-  }
-
-  await list();
-  return page;
+export function caseBasesView(parameters) {
+  if (parameters.has("import") && isImporting()) return h("div.narrow", {}, importView());
+  const drop = may("ImportFile") && dropZone(beginImport);
+  const list = fetched("case bases", { after: writes.cases }, () =>
+    api.all("case-bases", "case_bases"),
+  );
+  return shown(list, (bases) =>
+    h(
+      "div.stack.narrow",
+      {},
+      bases.length ? [heading("Case bases"), h("ul.bases", {}, bases.map(baseCard))] : welcome(),
+      drop,
+      drop && !bases.length && steps(),
+    ),
+  );
 }
 
-function baseCard({ name, schema, case_count, answer_count, model_version }, onDeleted) {
+function baseCard({ name, schema, case_count, answer_count, model_version }) {
   const attributes = Object.keys(schema.attributes ?? {});
   const profile = lastProfile(name);
   const to = (view) => ({ href: link(name, view, { profile }) });
@@ -46,13 +44,13 @@ function baseCard({ name, schema, case_count, answer_count, model_version }, onD
   const remove = async () => {
     const loss = `Its ${facts[0]}, ${facts[2]} and models are deleted. This cannot be undone.`;
     if (!(await ask(`Delete ${name}?`, "Delete", h("p", {}, loss), { isDangerous: true }))) return;
-    await api.remove(`case-bases/${name}`);
+    await written("cases", api.remove(`case-bases/${name}`));
+    discard((entry) => entry.name === name);
     toast(`Deleted ${name}.`);
-    await onDeleted();
   };
   return h(
     "li.card",
-    {},
+    { key: name },
     h("h2", {}, h("a", to("search"), name)),
     h("p.muted", {}, facts.filter(Boolean).join(" · ")),
     h(

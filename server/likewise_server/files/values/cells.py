@@ -40,7 +40,11 @@ TOTAL = re.compile(
 # starts with one of these signs as a formula, even after white space. The apostrophe also tells
 # empty text from a missing value. The reader drops an apostrophe before a word such as Total, so
 # text that really has one there needs a second.
-_NEEDS_APOSTROPHE = re.compile(rf"'*([=+\-@#\s\ufeff]|\\N\Z|\Z)|'+{TOTAL.pattern}\Z", re.IGNORECASE)
+# Text such as the version 2.10 gets an apostrophe too, since as a number it would change.
+_SPELT_NUMBER = r"\d+(\.\d*0|,\d+)"
+_NEEDS_APOSTROPHE = re.compile(
+    rf"'*([=+\-@#\s\ufeff]|\\N\Z|\Z|{_SPELT_NUMBER}\Z)|'+{TOTAL.pattern}\Z", re.IGNORECASE
+)
 # A spreadsheet that splits at semicolons or tabs ignores the quotes of a comma-separated file, so
 # it can start a cell in the middle of a text. An export therefore puts two apostrophes before a
 # formula sign there. One would stop the formula, but the reader would then also strip it from
@@ -77,7 +81,7 @@ def looks_like(cell: str) -> str:
             dates.read(cell, o) for o in dates.ORDERS
         )
         return "text" if is_code else "datetime"
-    if numbers.is_code(cell):
+    if numbers.is_code(cell) or re.fullmatch(f"'{_SPELT_NUMBER}", cell):
         return "code"
     is_number = numbers.read(cell, ".") or numbers.read(cell, ",") or _NOT_FINITE.fullmatch(cell)
     return "number" if is_number else "text"

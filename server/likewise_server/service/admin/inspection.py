@@ -1,11 +1,13 @@
 """Describes the case base that some rows would make, without creating it."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server.cases import twins
 from likewise_server.cases.batches import Batch, Values, as_list, encode, length
 from likewise_server.cases.inference import of_rows
 from likewise_server.cases.meanings import FEWEST_CASES, counts_rows
@@ -14,6 +16,8 @@ from likewise_server.cases.table import Table
 from likewise_server.cases.types import AttributeType
 from likewise_server.errors import listing
 from likewise_server.kernels.arrays import Floats, Ints
+from likewise_server.learning.leaks import Leak, leaks_among
+from likewise_server.learning.splits import Split
 from likewise_server.measures.declared import Measures, attributes_of, spelled_out
 from likewise_server.measures.embeddings import Embedding
 from likewise_server.measures.installed import load_plugins
@@ -63,6 +67,7 @@ class Inspection(NamedTuple):
     outliers: list[Outliers]
     leading: list[str]  # the text attributes that outweigh all the other attributes
     notes: list[str]  # the notes that writing the cases would give
+    sample: Table
 
     @property
     def lead(self) -> str:
@@ -100,6 +105,24 @@ def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
     return _survey(whole, batches, encode(whole, _sampled(batches)))
 
 
+def leaks_of(found: Inspection) -> list[Leak]:
+    """The attributes that seem to give the solution away, as an evaluation would find them."""
+    schema, random = Schema.parse(found.schema), np.random.default_rng(0)
+    measures, solution = checked_measures(schema), schema.solution
+    if not solution or not schema.types[solution].is_single:
+        return []
+    compared, rows = attributes_of(measures), np.flatnonzero(found.sample.column(solution).present)
+    if len(rows) < FEWEST_CASES or not compared:
+        return []
+    solved = found.sample.take(random.permutation(rows))
+    are_first = twins.originals(partial(twins.fingerprints, solved), compared, solution)
+    solved = solved.take(np.flatnonzero(are_first))
+    ids = random.integers(2**63, size=len(solved), dtype=np.uint64)  # The rows may have none yet.
+    split = Split.of(schema, compared, solved.column, ids, len(rows))
+    groups = split.groups(solved.column, ids, np.arange(len(solved)))
+    return leaks_among(solved, groups, schema, measures)
+
+
 def _numbers(values: Values, attribute_type: AttributeType) -> Floats:
     """Converts values to numbers. From Parquet or ARFF they may still be texts such as "8GB"."""
     if isinstance(values, list) and str in map(type, values):
@@ -126,7 +149,7 @@ def _survey(schema: Schema, batches: Sequence[Batch], sample: Table) -> Inspecti
     reads = {name: measure.attributes for name, measure in measures.items()}
     shares = _shares(schema, measures, sample)
     whole, leading = spelled_out(schema, measures), _leading(measures)
-    return Inspection(whole, count, columns, reads, shares, outliers, leading, [])
+    return Inspection(whole, count, columns, reads, shares, outliers, leading, [], sample)
 
 
 def _leading(measures: Measures) -> list[str]:

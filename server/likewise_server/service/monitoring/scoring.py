@@ -115,7 +115,7 @@ def _scored(before: CaseBase, after: CaseBase, positions: Ints, guess: Estimate)
     given = Given.of(before, after.cases.select(positions).table(), guess)
     scores, held = given.scored(before.version(), _COVERAGE)
     each = zip(scores.each, given.baseline.each, held or repeat(None), strict=False)
-    return [Score(*own, expected.error, expected.tolerated) for own in each]
+    return [Score(*own, expected.error, expected.tolerated, time.time()) for own in each]
 
 
 def _expectation(base: CaseBase) -> _Expectation | None:

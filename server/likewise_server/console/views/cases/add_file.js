@@ -1,12 +1,32 @@
 // Adds a file's cases to a case base that exists, after a dry run has shown what that will do.
 
-import { isInDoubt, requestIds, upload } from "../../api.js";
-import { h, show } from "../../dom.js";
+import { isInDoubt, requestIdIn } from "../../api.js";
+import { written } from "../../data.js";
+import { h } from "../../dom.js";
 import { counted } from "../../format.js";
-import { checkbox, field, heading, problem, select } from "../../parts/controls.js";
+import {
+  checkbox,
+  dock,
+  field,
+  form,
+  heading,
+  notice,
+  problem,
+  select,
+  ticked,
+} from "../../parts/controls.js";
 import { ask, toast } from "../../parts/dialogs.js";
-import { dropZone, readingOptions, showProgress } from "../../parts/files.js";
+import {
+  dropZone,
+  offerRemedy,
+  progressOf,
+  readingOptions,
+  refusal,
+  sendFile,
+  sheetMenu,
+} from "../../parts/files.js";
 import { empty } from "../../parts/states.js";
+import { currentPlace, remembered } from "../../place.js";
 
 const MODES = {
   insert: "new cases: store nothing if an id is taken",
@@ -18,85 +38,88 @@ const MANY = "It may delete more than half of the cases";
 const AS_IN_FILE =
   "Retained cases stay. Otherwise the cases become as the file has them, so an empty cell erases the stored value.";
 
-export function addFileView(base, _, signal) {
-  const status = h("div.status", { role: "status" });
-  const submit = h("button.primary", { disabled: true }, "Add the cases");
-  const clearEmpty = checkbox("An empty cell erases the stored value");
-  const deleteMany = checkbox(MANY);
-  const ofSync = h("p.muted", {}, AS_IN_FILE);
-  const onchange = () => {
-    clearEmpty.hidden = ["insert", "sync"].includes(mode.value);
-    deleteMany.hidden = ofSync.hidden = mode.value !== "sync";
-  };
-  const mode = select(Object.entries(MODES), "insert", { onchange });
-  const ready = () => show(status, file && h("span", {}, file.name));
-  const options = readingOptions(ready);
-  let [file, idOf] = [null, null];
-  let inDoubt = null; // the id of a write that the user confirmed, and that got no reply
-  onchange();
-
-  function choose(chosen) {
-    [file, idOf] = [chosen, requestIds()];
-    submit.disabled = false;
-    ready();
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      await add(file, {
-        ...options.settings,
-        mode: mode.value,
-        clear_empty: isTicked(clearEmpty) && "true",
-        max_deleted: isTicked(deleteMany) && "1",
-      });
-    } catch (error) {
-      const advice = adviceOn(error, inDoubt);
-      show(status, advice ? problem(`${error.message} ${advice}`) : options.refusal(error));
-    }
-    submit.disabled = false;
-  }
-
-  async function add(file, fields) {
-    const request_id = idOf(fields);
-    const send = (more) =>
-      upload(`${base.path}/cases/import`, file, { ...fields, ...more }, showProgress(status));
-    // A dry run would judge the file against itself, if the unanswered write has stored it.
-    if (request_id !== inDoubt) {
-      const plan = await send({ dry_run: "true" });
-      if (plan.notes.some((text) => text.includes("max_deleted"))) throw tooMany(plan);
-      ready();
-      if (signal.aborted || !(await confirm(plan, file))) return;
-    }
-    const done = await send({ request_id }).catch((error) => {
-      inDoubt = isInDoubt(error) ? request_id : null;
-      throw error;
-    });
-    const browse = h("a.button.primary", { href: base.link("cases") }, "See the cases");
-    if (signal.aborted) toast(`Stored ${file.name} in ${base.name}.`);
+export function addFileView(base) {
+  const draft = remembered("file", { settings: {}, mode: "insert" });
+  const { file, settings, mode, error, done } = draft;
+  if (done) {
     const counts = effects(done).map(([title, count]) => `${title}: ${count}.`);
-    page.replaceChildren(
+    const browse = h("a.button.primary", { href: base.link("cases") }, "See the cases");
+    return h(
+      "div.stack.narrow",
+      {},
       empty(`Stored ${file.name}`, counts.join(" "), browse),
-      ...done.notes.map(note),
+      done.notes.map(note),
     );
   }
-
+  const forgetError = () => (draft.error = null);
+  const choose = (chosen, fileId) =>
+    Object.assign(draft, { file: chosen, fileId, sheets: null, error: null });
+  const onchange = ({ target }) => (draft.mode = target.value);
+  const advice = error && adviceOn(error, draft.inDoubt);
+  const status = error
+    ? advice
+      ? problem(`${error.message} ${advice}`)
+      : refusal(error, settings, forgetError)
+    : progressOf(draft) || (file && h("span", {}, file.name));
   const rules = `You see what it will change before anything is stored. A row without ${base.idColumn} is a new case.`;
-  const page = h(
+  const submit = () =>
+    add(base, draft).catch((refused) => {
+      offerRemedy(draft, refused);
+      throw refused;
+    });
+  return form(
     "form.stack.narrow",
-    { onsubmit },
+    draft,
+    submit,
     heading(`Add a file to ${base.name}`, rules),
-    dropZone(choose, signal),
-    options.sheets,
-    h("section.card.stack.tight", {}, field("The rows are", mode), clearEmpty, ofSync, deleteMany),
-    options.element,
-    h("div.dock", {}, status, h("a.button", { href: base.link("cases") }, "Cancel"), submit),
+    dropZone(choose),
+    sheetMenu(draft.sheets, settings, forgetError),
+    h(
+      "section.card.stack.tight",
+      {},
+      field("The rows are", select(Object.entries(MODES), mode, { onchange })),
+      mayClear(mode) &&
+        checkbox("An empty cell erases the stored value", ticked(draft, "clearsEmpty")),
+      mode === "sync" && [
+        h("p.muted", {}, AS_IN_FILE),
+        checkbox(MANY, ticked(draft, "deletesMany")),
+      ],
+    ),
+    readingOptions(settings, forgetError),
+    dock(
+      status,
+      h("a.button", { href: base.link("cases") }, "Cancel"),
+      h("button.primary", { disabled: !file || draft.isBusy }, "Add the cases"),
+    ),
   );
-  return page;
 }
 
-const isTicked = (box) => !box.hidden && box.control.checked;
+const mayClear = (mode) => !["insert", "sync"].includes(mode);
+
+async function add(base, draft) {
+  const { file, fileId, mode } = draft;
+  const fields = {
+    ...draft.settings,
+    mode,
+    clear_empty: mayClear(mode) && draft.clearsEmpty && "true",
+    max_deleted: mode === "sync" && draft.deletesMany && "1",
+  };
+  const [request_id, { address }] = [requestIdIn(draft, [fileId, fields]), currentPlace()];
+  const hasLeft = () => currentPlace().address !== address;
+  const send = (more) =>
+    sendFile(`${base.path}/cases/import`, file, { ...fields, ...more }, { progress: draft });
+  // A dry run would judge the file against itself, if the unanswered write has stored it.
+  if (request_id !== draft.inDoubt) {
+    const plan = await send({ dry_run: "true" });
+    if (plan.notes.some((text) => text.includes("max_deleted"))) throw tooMany(plan);
+    if (hasLeft() || !(await confirm(plan, file))) return;
+  }
+  draft.done = await written("cases", send({ request_id })).catch((error) => {
+    draft.inDoubt = isInDoubt(error) ? request_id : null;
+    throw error;
+  });
+  if (hasLeft()) toast(`Stored ${file.name} in ${base.name}.`);
+}
 
 const tooMany = ({ deleted }) =>
   new Error(
@@ -136,4 +159,4 @@ function adviceOn(error, inDoubt) {
   return isUnknown && "Remove that column, or add it to the schema first.";
 }
 
-const note = (text) => h("p.notice", {}, text);
+const note = (text) => notice(text);

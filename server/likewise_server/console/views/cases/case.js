@@ -4,13 +4,17 @@ import { may } from "../../caller.js";
 import { breakable, h } from "../../dom.js";
 import { deleteCases } from "../../parts/case_writes.js";
 import { badge, button, heading } from "../../parts/controls.js";
+import { shown } from "../../parts/states.js";
 import { titleOf } from "../../parts/value_input.js";
 import { attributeView } from "../../parts/value_view.js";
 import { lastPageOfCases } from "./cases.js";
 
-export async function caseView(base, parameters) {
+export function caseView(base, parameters) {
   const id = parameters.get("id") ?? "";
-  const values = await base.case(id);
+  return shown(base.case(id), (values) => wholeCase(base, id, values));
+}
+
+function wholeCase(base, id, values) {
   const remove = async () =>
     (await deleteCases(base, [values])) && location.replace(lastPageOfCases(base));
   return h(

@@ -4,9 +4,11 @@ import { h } from "../../dom.js";
 import { updateCase } from "../../parts/case_writes.js";
 import { heading } from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
+import { shown } from "../../parts/states.js";
+import { remembered } from "../../place.js";
 import { caseForm } from "./case_form.js";
 
-export async function editCaseView(base, parameters) {
+export function editCaseView(base, parameters) {
   const id = parameters.get("id") ?? "";
   const leave = () => location.replace(base.link("case", { id }));
 
@@ -20,6 +22,11 @@ export async function editCaseView(base, parameters) {
     return saved && id;
   }
 
-  const form = caseForm(base, await base.case(id), save, leave);
+  // If someone deletes the case, what the user has typed stays on the page.
+  const stored = base.case(id);
+  const last = remembered("edited case");
+  last.values = stored.value ?? last.values;
+  const known = last.values ? { value: last.values } : stored;
+  const form = shown(known, (values) => caseForm(base, values, save, leave));
   return h("div.stack.narrow", {}, heading(`Edit case ${id}`), form);
 }

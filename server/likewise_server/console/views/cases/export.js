@@ -11,11 +11,14 @@ const PAGE_SIZE = 10_000;
 export async function exportCases(base, where) {
   const { total_size } = await base.cases({ where, count_only: true });
   const cases = counted(total_size, "case");
-  const menu = select(Object.entries(FORMATS), "csv");
+  const menu = select(Object.entries(FORMATS), "csv", { name: "format" });
   const which = where ? "Those that pass the filters." : "All of them.";
-  if (!(await ask(`Export ${cases}`, "Export", [h("p.muted", {}, which), field("Format", menu)])))
-    return;
-  const [format, parts] = [menu.value, []];
+  const chosen = await ask(`Export ${cases}`, "Export", [
+    h("p.muted", {}, which),
+    field("Format", menu),
+  ]);
+  if (!chosen) return;
+  const [{ format }, parts] = [chosen, []];
   let page_token = "";
   do {
     const page = await base.cases({ where, format, page_size: PAGE_SIZE, page_token });
@@ -23,7 +26,7 @@ export async function exportCases(base, where) {
     page_token = page.next_page_token;
   } while (page_token);
   const [href, download] = [URL.createObjectURL(new Blob(parts)), `${base.name}.${format}`];
-  h("a", { href, download }).click();
+  Object.assign(document.createElement("a"), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   toast(`Exported ${download}.`);
 }

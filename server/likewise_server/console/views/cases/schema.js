@@ -1,10 +1,25 @@
 // The schema of a live case base. Its cases and answers stay through any change.
 
 import { h } from "../../dom.js";
-import { badge, card, field, form, heading, select, table } from "../../parts/controls.js";
+import {
+  badge,
+  bound,
+  button,
+  card,
+  dock,
+  field,
+  form,
+  heading,
+  pairs,
+  problem,
+  select,
+  table,
+} from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
+import { foldingCard } from "../../parts/folding.js";
 import { parsedSchema, TYPES } from "../../parts/schemas.js";
-import { reload } from "../../place.js";
+import { loading } from "../../parts/states.js";
+import { draftOf, dropDraft, remembered } from "../../place.js";
 import { updateSchema } from "./schema_changes.js";
 
 // Stored values can be read as another type only within such a group.
@@ -14,38 +29,49 @@ const INTERCHANGEABLE = [
 ];
 const EXAMPLE = '{"measures": {"make": "levenshtein"}}';
 
-const pairs = (names) => names.map((name) => [name, name]);
-
 export function schemaView(base) {
-  const rows = base.attributes.map((attribute) => attributeRow(base, attribute));
-  const solution = select([["", "none"], ...pairs([...base.types.keys()])], base.solution ?? "");
-  const newName = h("input", { placeholder: "its name" });
-  const newType = select(pairs(TYPES.filter((type) => type !== "ordinal")), "number");
-  const json = h("textarea", { rows: 3, placeholder: EXAMPLE });
-  const status = h("div.status");
+  const key = `schema ${base.name}`;
+  // `rows` has only what the user has changed, so all else follows the server's schema.
+  const draft = draftOf(key, { rows: new Map(), newName: "", newType: "number", json: "" });
+  // Until the schema that was just applied has come back, an edit would start from the old one.
+  const status = remembered("schema");
+  status.isBehind &&= base.isStale;
+  const isBegun = draft.rows.size || "solution" in draft || draft.newName || draft.json;
+  if (!isBegun) draft.seen = base.schema;
+  if (status.isBehind) return loading();
+  const rows = base.attributes.map((attribute) => attributeRow(base, attribute, draft.rows));
 
   async function apply() {
     const edits = {
-      rows: rows.map((row) => row.edits()).filter((row) => Object.keys(row).length > 1),
-      more: parsedSchema(json.value),
+      rows: rows.map((row) => row.edits).filter((row) => Object.keys(row).length > 1),
+      more: parsedSchema(draft.json),
     };
-    const added = newName.value.trim();
+    const added = draft.newName.trim();
+    if (added === base.idColumn)
+      throw new Error(`"${added}" holds the cases' ids. Choose another name.`);
     if (base.types.has(added)) throw new Error(`There is an attribute "${added}" already.`);
-    if (added) edits.rows.push({ name: added, type: newType.value });
-    if (solution.value !== (base.solution ?? "")) edits.solution = solution.value || null;
+    if (added) edits.rows.push({ name: added, type: draft.newType });
+    if ("solution" in draft && draft.solution !== (draft.seen.solution ?? ""))
+      edits.solution = draft.solution || null;
     if (!edits.rows.length && !("solution" in edits) && !Object.keys(edits.more).length)
       return toast("Nothing was changed.");
-    const updated = await updateSchema(base, edits);
+    const updated = await updateSchema(base, draft.seen, edits);
     if (!updated) return;
-    const { notes, case_base } = updated;
-    toast(
-      [`The schema is changed, and model ${case_base.model_version} is live.`, ...notes].join(" "),
-    );
-    reload();
+    dropDraft(key);
+    status.isBehind = true;
+    const live = `The schema is changed, and model ${updated.case_base.model_version} is live.`;
+    toast([live, ...updated.notes].join(" "));
   }
 
+  const menu = (choices, member, usual) =>
+    select(choices, draft[member] ?? usual, {
+      onchange: ({ target }) => (draft[member] = target.value),
+    });
+  const cancel = () => {
+    dropDraft(key);
+    location.hash = base.link("cases");
+  };
   const titles = ["Attribute", "Type", "Compare", "Measure"];
-  const whole = h("pre", { tabindex: 0 }, JSON.stringify(base.schema, null, 2));
   return form(
     "form.stack.narrow",
     status,
@@ -57,9 +83,12 @@ export function schemaView(base) {
     h(
       "section.card.fields",
       {},
-      field("Solution to predict", solution),
-      field("New attribute", newName),
-      field("Its type", newType),
+      field(
+        "Solution to predict",
+        menu([["", "none"], ...pairs([...base.types.keys()])], "solution", base.solution ?? ""),
+      ),
+      field("New attribute", h("input", { placeholder: "its name", ...bound(draft, "newName") })),
+      field("Its type", menu(pairs(TYPES.filter((type) => type !== "ordinal")), "newType")),
     ),
     card(
       "Attributes, and which to compare",
@@ -70,77 +99,90 @@ export function schemaView(base) {
         rows.map((row) => row.element),
       ),
     ),
-    h(
-      "details.card",
-      {},
-      h("summary", {}, "More options"),
+    foldingCard(
+      "More options",
+      false,
       h(
         "div.stack",
         {},
-        field("More changes, as JSON", json),
+        field(
+          "More changes, as JSON",
+          h("textarea", { rows: 3, placeholder: EXAMPLE, ...bound(draft, "json") }),
+        ),
         h("h3", {}, "The schema now"),
-        whole,
+        h("pre", { tabindex: 0 }, JSON.stringify(base.schema, null, 2)),
       ),
     ),
-    h(
-      "div.dock",
-      {},
-      status,
-      h("a.button", { href: base.link("cases") }, "Cancel"),
+    dock(
+      status.error && problem(status.error.message),
+      button("button", "Cancel", cancel),
       h("button.primary", {}, "Apply"),
     ),
   );
 }
 
-function attributeRow(base, attribute) {
-  const { name, type } = attribute;
+/** Gives the row's `element`, and as `edits` the name with only what the user has changed. */
+function attributeRow(base, attribute, changes) {
+  const { name } = attribute;
   const measures = [...base.reads]
     .filter(([, read]) => read.includes(name))
     .map(([title]) => title);
-  const types =
-    type === "unknown" ? [type, ...TYPES] : INTERCHANGEABLE.find((group) => group.includes(type));
   const storedOrder = base.orderOf(name);
-  // The alphabet is only offered for an attribute that is about to become an ordinal.
-  const typedOrder = (storedOrder ?? (type === "ordinal" ? [] : base.choices(attribute))).join(
-    ", ",
-  );
-  const order = h("input", { value: typedOrder, "aria-label": `Order of ${name}` });
-  const orderField = field("From lowest to highest", order);
-  const onchange = () => (orderField.hidden = menu.value !== "ordinal");
+  const stored = {
+    type: attribute.type,
+    isCompared: base.compared.includes(attribute),
+    // The alphabet is only offered for an attribute that is about to become an ordinal.
+    order: (storedOrder ?? (attribute.type === "ordinal" ? [] : base.choices(attribute))).join(
+      ", ",
+    ),
+  };
+  const { type, isCompared, order } = { ...stored, ...changes.get(name) };
+  const set =
+    (member, property) =>
+    ({ target }) =>
+      changes.set(name, { ...changes.get(name), [member]: target[property] });
+  const types =
+    stored.type === "unknown"
+      ? [stored.type, ...TYPES]
+      : INTERCHANGEABLE.find((group) => group.includes(stored.type));
   const menu = select(pairs(types ?? [type]), type, {
-    onchange,
+    onchange: set("type", "value"),
     disabled: !types,
     "aria-label": `Type of ${name}`,
   });
-  const wasCompared = base.compared.includes(attribute);
   const compare = h("input", {
     type: "checkbox",
-    checked: wasCompared,
+    checked: isCompared,
+    onchange: set("isCompared", "checked"),
     "aria-label": `Compare ${name}`,
   });
+  const orderInput = h("input", {
+    value: order,
+    oninput: set("order", "value"),
+    "aria-label": `Order of ${name}`,
+  });
   const kinds = measures.map((title) => base.schema.measures[title].kind).join(", ");
-  onchange();
+  const lacksOrder = !storedOrder && isCompared && !stored.isCompared;
+  const isOrdered = type !== stored.type || lacksOrder || order !== stored.order;
   return {
     element: h(
       "tr",
-      {},
+      { key: name },
       h("th", { scope: "row" }, name),
       h("td", {}, menu),
       h("td", {}, name === base.solution ? badge("solution", "good") : type !== "json" && compare),
-      h("td.values", {}, h("span.muted", {}, kinds), orderField),
+      h(
+        "td.values",
+        {},
+        h("span.muted", {}, kinds),
+        type === "ordinal" && field("From lowest to highest", orderInput),
+      ),
     ),
-    /** The name, and only what the user has changed. */
-    edits() {
-      const isRetyped = menu.value !== type;
-      const isCompared = compare.checked && name !== base.solution;
-      const lacksOrder = !storedOrder && isCompared && !wasCompared;
-      const isOrdered = isRetyped || lacksOrder || order.value !== typedOrder;
-      return {
-        name,
-        ...(isRetyped && { type: menu.value }),
-        ...(menu.value === "ordinal" && isOrdered && { order: order.value }),
-        ...(compare.checked !== wasCompared && { isCompared }),
-      };
+    edits: {
+      name,
+      ...(type !== stored.type && { type }),
+      ...(type === "ordinal" && isOrdered && { order }),
+      ...(isCompared !== stored.isCompared && { isCompared }),
     },
   };
 }

@@ -1,7 +1,8 @@
 // Applies a user's edits to the schema as it is now, so that other people's changes hold too.
 
-import { isConflict, patch } from "../../api.js";
-import { isSame, readsOf, valueIn } from "../../case_base.js";
+import { isConflict, isSame, patch } from "../../api.js";
+import { readsOf, valueIn } from "../../case_base.js";
+import { written } from "../../data.js";
 import { h } from "../../dom.js";
 import { cut } from "../../format.js";
 import { ask } from "../../parts/dialogs.js";
@@ -13,11 +14,12 @@ const NOUNS = { attributes: "type", measures: "measure", lengths: "length", unit
 const MOST_TRIES = 5;
 
 /**
+ * `seen` is the schema that the user began with.
  * `edits` has the changed `rows`, the `solution` if that was changed, and `more` as it was typed.
  * Gives the server's reply, or null if the user leaves someone else's change in place.
  */
-export async function updateSchema(base, edits) {
-  for (let [seen, tries] = [base.schema, 1]; ; tries++) {
+export async function updateSchema(base, seen, edits) {
+  for (let tries = 1; ; tries++) {
     const now = await base.currentSchema();
     const changes = changesOf(now, edits);
     const disputed = changes.filter(
@@ -29,7 +31,10 @@ export async function updateSchema(base, edits) {
     seen = now;
     const expected = changes.map((change) => ({ ...change, value: partOf(now, change) }));
     try {
-      return await patch(base.path, { schema: nested(changes), expected: nested(expected) });
+      return await written(
+        "cases",
+        patch(base.path, { schema: nested(changes), expected: nested(expected) }),
+      );
     } catch (error) {
       if (!isConflict(error) || tries === MOST_TRIES) throw error;
     }

@@ -1,125 +1,165 @@
 // From a file to a case base: shows what was inferred, takes corrections, and imports.
 
-import * as api from "../../api.js";
-import { h, show } from "../../dom.js";
+import { ApiError, isSame } from "../../api.js";
+import { fetched, written } from "../../data.js";
+import { h } from "../../dom.js";
 import { counted } from "../../format.js";
-import { button, checkbox, field, heading } from "../../parts/controls.js";
+import {
+  bound,
+  button,
+  checkbox,
+  dock,
+  field,
+  form,
+  heading,
+  notice,
+  ticked,
+} from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
-import { readingOptions, showProgress } from "../../parts/files.js";
+import {
+  fileInput,
+  offerRemedy,
+  progressOf,
+  readingOptions,
+  refusal,
+  sendFile,
+  sheetMenu,
+} from "../../parts/files.js";
 import { NAME_RULE } from "../../parts/header.js";
 import { learnOnArrival } from "../../parts/learning.js";
 import { loading } from "../../parts/states.js";
-import { link } from "../../place.js";
-import { inTurn } from "../../timing.js";
-import { Corrections, ROW_NUMBERS, schemaEditor } from "./schema_editor.js";
+import { draftOf, dropDraft, link } from "../../place.js";
+import { Corrections, ROW_NUMBERS } from "./corrections.js";
+import { schemaEditor } from "./schema_editor.js";
 
+// An address of its own, so that Back leads to the list and not out of the console.
+const ADDRESS = "#/?import";
+const DRAFT = "import";
+const LAYOUT = ["sheet", "delimiter", "columns"]; // the settings that decide what the columns are
 const UNSPLIT =
   "Only one column was found. If there are more, give the delimiter under More options.";
 const EXAMPLE = '{"measures": {"price": {"kind": "linear", "scale": 20000}}}';
 
-export function importView(file) {
-  const corrections = new Corrections();
-  const name = h("input", NAME_RULE);
-  const learn = checkbox("Learn the distance from the solution, once it is imported", {
-    checked: true,
-    "data-key": "learn",
-  });
-  const top = h("div", {}, heading(file.name));
-  const editor = h("div.stack", {}, loading(`Reading ${file.name}…`));
-  const status = h("div.status", { role: "status" });
-  const submit = h("button.primary", { disabled: true }, "Import");
-  const cancel = button("button", "Cancel", () => (location.hash = "#/"));
-  let found = null;
-  let whyNumbered = "";
+export const isImporting = () => Boolean(draftOf(DRAFT).file);
 
-  const fields = () => ({
-    ...options.settings,
-    number_rows: corrections.id === ROW_NUMBERS && "true",
-    schema: JSON.stringify(corrections.schema()),
-  });
+/** A mended version of the file on the page keeps the user's corrections. */
+export function beginImport(file, fileId) {
+  if (location.hash !== ADDRESS || draftOf(DRAFT).file?.name !== file.name) dropDraft(DRAFT);
+  const fresh = { settings: {}, corrections: new Corrections(), learns: true };
+  Object.assign(draftOf(DRAFT, fresh), { file, fileId, error: null });
+  if (location.hash !== ADDRESS) location.hash = ADDRESS;
+}
 
-  function report(error) {
-    // A refused file shows no columns, so the reader's remedy needs a control of its own.
-    const retype = () => {
-      corrections.types.set(error.remedy.name, "category");
-      return inspect();
-    };
-    const mayRetype = error.remedy?.name && error.message.includes("category under attributes");
-    show(
+export function importView() {
+  const draft = draftOf(DRAFT);
+  const { file, settings, corrections } = draft;
+  const inspection = inspected(draft);
+  // A file that is refused for a correction keeps its columns, so that the correction can be undone.
+  const found = isSame(draft.last?.layout, layoutOf(draft)) && draft.last.found;
+  const error = inspection.error ?? draft.error;
+  const onSetting = (setting) => LAYOUT.includes(setting) && corrections.forgetColumns();
+  const size =
+    found &&
+    `${counted(found.case_count, "case")} with ${counted(found.columns.length, "attribute")}`;
+  const name = h("input", {
+    ...NAME_RULE,
+    ...bound(draft, "name"),
+    value: draft.name ?? found?.name,
+  });
+  const learn = checkbox(
+    "Learn the distance from the solution, once it is imported",
+    ticked(draft, "learns"),
+  );
+  const json = h("textarea", {
+    rows: 3,
+    placeholder: EXAMPLE,
+    ...bound(corrections, "json", "onchange"),
+  });
+  const isUnsplit = found && found.columns.length === 1 && !found.id_column;
+  const status =
+    progressOf(draft) ||
+    (inspection.isStale && h("span.muted", {}, "Checking…")) ||
+    (error ? remedies(error, draft) : isUnsplit && notice(UNSPLIT));
+  const cancel = () => {
+    dropDraft(DRAFT);
+    location.hash = "#/";
+  };
+  return form(
+    "form.stack",
+    draft,
+    () => store(draft, found),
+    heading(
+      file.name,
+      found && `${size}. Nothing is stored until you import.`,
+      h("label.button", {}, fileInput(beginImport), "Choose a file"),
+    ),
+    h(
+      "div.stack",
+      { inert: draft.isBusy },
+      sheetMenu(draft.sheets, settings, onSetting),
+      corrections.id === ROW_NUMBERS && draft.whyNumbered && notice(draft.whyNumbered),
+      found
+        ? schemaEditor(found, corrections, field("Name", name), learn)
+        : !error && loading(`Reading ${file.name}…`),
+      readingOptions(settings, onSetting, field("More of the schema, as JSON", json)),
+    ),
+    dock(
       status,
-      options.refusal(error),
-      mayRetype && button("button", "Read it as a category", retype),
-    );
-  }
+      button("button", "Cancel", cancel, { disabled: draft.isBusy }),
+      h("button.primary", { disabled: !found || draft.isBusy }, "Import"),
+    ),
+  );
+}
 
-  /** A column that was only taken for the id, and repeats, gives way to numbers. */
-  async function read() {
-    try {
-      return await api.upload("inspect", file, fields());
-    } catch (error) {
-      if (corrections.id || !error.remedy?.options.includes("number_rows")) throw error;
-      corrections.id = ROW_NUMBERS;
-      whyNumbered = `${error.remedy.cause} So the rows are numbered, unless you choose another id column.`;
-      return read();
-    }
-  }
+const layoutOf = ({ fileId, settings }) => [fileId, LAYOUT.map((name) => settings[name] ?? "")];
 
-  const inspect = inTurn(async (isOutdated) => {
-    show(status, h("span.muted", {}, "Checking…"));
+const fieldsOf = ({ settings, corrections }) => ({
+  ...settings,
+  number_rows: corrections.id === ROW_NUMBERS && "true",
+  schema: JSON.stringify(corrections.schema()),
+});
+
+function inspected(draft) {
+  const { file, fileId, corrections } = draft;
+  let fields;
+  try {
+    fields = fieldsOf(draft);
+  } catch (error) {
+    return { error: new ApiError("INVALID_ARGUMENT", error.message) };
+  }
+  return fetched("inspection", { inputs: [fileId, fields] }, async (signal) => {
+    const layout = layoutOf(draft);
     try {
-      found = await read();
-      if (isOutdated()) return;
-      name.value ||= found.name;
-      const size = [counted(found.case_count, "case"), counted(found.columns.length, "attribute")];
-      show(top, heading(file.name, `${size.join(" with ")}. Nothing is stored until you import.`));
-      const isUnsplit = found.columns.length === 1 && !found.id_column;
-      show(status, isUnsplit && h("p.notice", {}, UNSPLIT));
-      options.offerSheets(found.sheets);
-      submit.disabled = false;
+      const found = await sendFile("inspect", file, fields, { signal });
+      Object.assign(draft, { last: { layout, found }, sheets: found.sheets, error: null });
+      return found;
     } catch (error) {
-      if (isOutdated()) return;
-      report(error);
-      options.element.open ||= !found && !error.remedy;
+      offerRemedy(draft, error);
+      // A column that was only taken for the id, and repeats, gives way to numbers.
+      if (!corrections.id && error.remedy?.options.includes("number_rows")) {
+        corrections.id = ROW_NUMBERS;
+        corrections.formerId = error.remedy.name;
+        draft.whyNumbered = `${error.remedy.cause} So the rows are numbered, unless you choose another id column.`;
+      }
+      throw error;
     }
-    show(
-      editor,
-      corrections.id === ROW_NUMBERS && whyNumbered && h("p.notice", {}, whyNumbered),
-      found && schemaEditor(found, corrections, inspect, field("Name", name), learn),
-    );
   });
+}
 
-  async function onsubmit(event) {
-    event.preventDefault();
-    const parts = [editor, options.element, options.sheets];
-    const setBusy = (isBusy) => {
-      submit.disabled = cancel.disabled = isBusy;
-      for (const part of parts) part.inert = isBusy;
-    };
-    setBusy(true);
-    await inspect.done(); // the click may have ended an edit, which is still being checked
-    try {
-      const path = `case-bases/${name.value}/import`;
-      const { case_count } = await api.upload(path, file, fields(), showProgress(status));
-      toast(`Imported ${counted(case_count, "case")} as ${name.value}.`);
-      if (found.schema.solution && learn.control.checked) learnOnArrival(name.value);
-      if (submit.isConnected) location.hash = link(name.value, "search");
-    } catch (error) {
-      report(error);
-    }
-    setBusy(false);
-  }
+function remedies(error, { settings, corrections }) {
+  // A refused file may show no columns, so the reader's remedy needs a control of its own.
+  const mayRetype = error.remedy?.name && error.message.includes("category under attributes");
+  const retype = () => corrections.types.set(error.remedy.name, "category");
+  return [refusal(error, settings), mayRetype && button("button", "Read it as a category", retype)];
+}
 
-  const onSetting = (setting) => {
-    if (["sheet", "delimiter", "columns"].includes(setting)) corrections.forgetColumns();
-    return inspect();
-  };
-  const onchange = ({ target }) => {
-    corrections.json = target.value;
-    inspect();
-  };
-  const json = h("textarea", { rows: 3, placeholder: EXAMPLE, onchange });
-  const options = readingOptions(onSetting, field("More of the schema, as JSON", json));
-  inspect();
-  const dock = h("div.dock", {}, status, cancel, submit);
-  return h("form.stack", { onsubmit }, top, options.sheets, editor, options.element, dock);
+async function store(draft, found) {
+  const [name, fields] = [draft.name ?? found.name, fieldsOf(draft)];
+  const sending = sendFile(`case-bases/${name}/import`, draft.file, fields, { progress: draft });
+  const { case_count } = await written("cases", sending);
+  toast(`Imported ${counted(case_count, "case")} as ${name}.`);
+  if ((draft.corrections.solution || found.schema.solution) && draft.learns) learnOnArrival(name);
+  if (draftOf(DRAFT) !== draft) return;
+  dropDraft(DRAFT);
+  if (location.hash === ADDRESS) location.hash = link(name, "search");
 }

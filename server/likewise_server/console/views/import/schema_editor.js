@@ -2,95 +2,107 @@
 
 import { h } from "../../dom.js";
 import { counted, naturallySorted, percent, summary, valueText } from "../../format.js";
-import { badge, card, field, select, sharePart, table } from "../../parts/controls.js";
-import { ordinalMeasure, parsedSchema, TYPES } from "../../parts/schemas.js";
+import {
+  badge,
+  button,
+  card,
+  checkbox,
+  field,
+  pairs,
+  select,
+  sharePart,
+  table,
+} from "../../parts/controls.js";
+import { TYPES } from "../../parts/schemas.js";
+import { NONE, ROW_NUMBERS } from "./corrections.js";
 
-/** In place of an id column. No attribute's name starts with $. */
-export const ROW_NUMBERS = "$rows";
-
-/** What the user has said. All else stays the server's to infer. */
-export class Corrections {
-  id = "";
-  solution = "";
-  types = new Map();
-  orders = new Map(); // of the ordinals
-  isCompared = new Map();
-  inferred = new Map(); // what the server made of each column before it was first corrected
-  json = "";
-
-  forgetColumns() {
-    Object.assign(this, new Corrections(), { json: this.json });
-  }
-
-  schema() {
-    const isFree = ([name]) => name !== this.id;
-    const ignore = [...this.isCompared].filter((entry) => !entry[1] && isFree(entry));
-    // An empty measure is the type's default. It has an identifier compared, and it replaces a
-    // measure that a myCBR project brings for the old type.
-    const isMeasured = ([name, type]) =>
-      this.isCompared.get(name) ?? (type === "ordinal" || !this.inferred.get(name)?.isIgnored);
-    const measures = [...new Set([...this.types.keys(), ...this.isCompared.keys()])]
-      .map((name) => [name, this.types.get(name)])
-      .filter((entry) => isFree(entry) && isMeasured(entry))
-      .filter(([name, type]) => name !== this.solution && type !== "json")
-      .map(([name, type]) => [
-        name,
-        type === "ordinal" ? ordinalMeasure(name, this.orders.get(name)) : {},
-      ]);
-    const more = parsedSchema(this.json);
-    return {
-      ...(this.id && this.id !== ROW_NUMBERS && { id: this.id }),
-      ...(this.solution && { solution: this.solution }),
-      ...(ignore.length && { ignore: ignore.map(([name]) => name) }),
-      ...more,
-      attributes: { ...Object.fromEntries([...this.types].filter(isFree)), ...more.attributes },
-      measures: { ...Object.fromEntries(measures), ...more.measures },
-    };
-  }
-}
-
-export function schemaEditor(found, corrections, onChange, nameField, learnField) {
-  const choices = (names) => [...new Set(names)].filter(Boolean).map((name) => [name, name]);
-  const names = found.columns.map(({ name }) => name);
-  const role = (label, member, options) => {
-    const onchange = ({ target }) => {
-      corrections[member] = target.value;
-      onChange();
-    };
-    return field(label, select(options, corrections[member], { onchange, "data-key": label }));
-  };
-  const usual = corrections.id ? "automatic" : found.id_column;
-  const ids = [
-    ...(usual ? [["", usual]] : []),
-    [usual ? ROW_NUMBERS : "", "number the rows"],
-    ...choices([corrections.id !== ROW_NUMBERS && corrections.id, ...names]),
-  ];
+export function schemaEditor(found, corrections, nameField, learnField) {
   const widest = Math.max(...found.columns.map(({ share }) => share ?? 0));
-  const rows = found.columns.map((column) => row(column, found, corrections, onChange, widest));
-  const notes = found.notes.map((note) => h("p", {}, note));
+  const rows = found.columns.map((column) => row(column, found, corrections, widest));
+  const notes = [...found.notes, ...found.decisions.map(({ finding }) => finding)];
   const titles = ["Column", "Type", "Compare", "Values", "Missing", "Part of the distance"];
   return [
-    notes.length > 0 && h("div.notice.stack.tight", {}, notes),
+    notes.length > 0 &&
+      h(
+        "div.notice.stack.tight",
+        {},
+        notes.map((note) => h("p", {}, note)),
+      ),
     h(
       "section.card.fields.roomy",
       {},
       nameField,
-      role("Id column", "id", ids),
-      role("Solution to predict", "solution", [["", "none"], ...choices(names)]),
+      roles(found, corrections),
+      placeChoice(found, corrections),
       found.schema.solution && learnField,
     ),
+    found.leaks.map((leak) => leakWarning(leak, corrections)),
     card("Columns, and which to compare", table("table.schema", "Columns", titles, rows)),
     card("The first cases", preview(found)),
   ];
 }
 
-function row(column, { schema }, corrections, onChange, widest) {
+function roles({ columns, schema, id_column }, corrections) {
+  const names = columns.map(({ name }) => name);
+  const role = (label, member, options) => {
+    const onchange = ({ target }) => {
+      if (member === "id" && !corrections.id) corrections.formerId = id_column;
+      corrections[member] = target.value;
+    };
+    return field(label, select(options, corrections[member], { onchange }));
+  };
+  const usualId = corrections.id ? "automatic" : id_column;
+  const chosenId = corrections.id !== ROW_NUMBERS && corrections.id;
+  const ids = [
+    ...(usualId ? [["", usualId]] : []),
+    [usualId ? ROW_NUMBERS : "", "number the rows"],
+    ...pairs([...new Set([chosenId, ...names])].filter(Boolean)),
+  ];
+  const inferable = (label, member, candidates) => {
+    const usual = corrections[member] ? "automatic" : `automatic: ${schema[member] ?? "none"}`;
+    return role(label, member, [["", usual], [NONE, "none"], ...pairs(candidates)]);
+  };
+  const times = names.filter((name) => ["datetime", "number"].includes(schema.attributes[name]));
+  return [
+    role("Id column", "id", ids),
+    role("Solution to predict", "solution", [["", "none"], ...pairs(names)]),
+    inferable("When it happened", "time", times),
+    inferable("What it is about", "group", names),
+  ];
+}
+
+/** Coordinates that have measures of their own are not inferred to be a place. */
+function placeChoice({ schema }, corrections) {
+  const inferred = Object.values(schema.measures ?? {}).find(
+    ({ kind, attributes }) => kind === "great_circle" && attributes?.length === 2,
+  );
+  const pair = corrections.apart ?? inferred?.attributes;
+  const onchange = ({ target }) => (corrections.apart = target.checked ? null : pair);
+  return (
+    pair &&
+    checkbox(`${pair.join(" and ")} are one place`, { checked: !corrections.apart, onchange })
+  );
+}
+
+function leakWarning({ finding, attributes }, corrections) {
+  const names = attributes.join(" and ");
+  const ignore = () => attributes.forEach((name) => corrections.isCompared.set(name, false));
+  const advice = `If a new case will not have ${names}, predictions will be far worse than they look.`;
+  return h(
+    "div.notice.row",
+    {},
+    h("p", {}, `A possible leak: ${finding} ${advice}`),
+    button("button", `Ignore ${names}`, ignore),
+  );
+}
+
+function row(column, { schema }, corrections, widest) {
   const { name } = column;
   const inferred = schema.attributes[name];
   const type = corrections.types.get(name) ?? inferred;
   const isIgnored = Boolean(schema.ignore?.includes(name));
   const isCompared = corrections.isCompared.get(name) ?? !isIgnored;
-  const keyed = (label) => ({ "aria-label": `${label} ${name}`, "data-key": `${label} ${name}` });
+  const labelled = (label) => ({ "aria-label": `${label} ${name}` });
   const uncorrected = () => {
     if (!corrections.inferred.has(name)) corrections.inferred.set(name, { type, isIgnored });
     return corrections.inferred.get(name);
@@ -101,26 +113,23 @@ function row(column, { schema }, corrections, onChange, widest) {
     if (target.value === "ordinal" && !corrections.orders.has(name)) {
       corrections.orders.set(name, naturallySorted(column.common).join(", "));
     }
-    onChange();
   };
   const onOrder = ({ target }) => {
     corrections.orders.set(name, target.value);
-    onChange();
   };
   const onCompare = ({ target }) => {
     const isUndone = target.checked !== uncorrected().isIgnored && !corrections.types.has(name);
     if (isUndone) corrections.isCompared.delete(name);
     else corrections.isCompared.set(name, target.checked);
-    onChange();
   };
-  const types = [...new Set([...TYPES, type])].map((each) => [each, each]);
+  const types = pairs([...new Set([...TYPES, type])]);
   const hasOrder = type === "ordinal" && corrections.orders.has(name);
   const orderInput = {
     value: corrections.orders.get(name),
     onchange: onOrder,
-    ...keyed("Order of"),
+    ...labelled("Order of"),
   };
-  const checkbox = { type: "checkbox", checked: isCompared, onchange: onCompare };
+  const tick = { type: "checkbox", checked: isCompared, onchange: onCompare };
   const warnings = [
     isIgnored &&
       column.unique &&
@@ -133,15 +142,15 @@ function row(column, { schema }, corrections, onChange, widest) {
   const values = summary({ ...column, type: inferred }) + (column.common.length > 3 ? ", …" : "");
   return h(
     "tr",
-    {},
+    { key: name },
     h("th", { scope: "row" }, name),
-    h("td", {}, select(types, type, { onchange: onType, ...keyed("Type of") })),
+    h("td", {}, select(types, type, { onchange: onType, ...labelled("Type of") })),
     h(
       "td",
       {},
       name === schema.solution
         ? badge("solution", "good")
-        : h("input", { ...checkbox, ...keyed("Compare") }),
+        : h("input", { ...tick, ...labelled("Compare") }),
     ),
     h(
       "td.values",

@@ -2,196 +2,164 @@
 
 import { get } from "../../api.js";
 import { may } from "../../caller.js";
-import { h, show } from "../../dom.js";
-import { counted, moment, percent } from "../../format.js";
-import { badge, button, card, heading } from "../../parts/controls.js";
-import { ask, toast, toastFailure } from "../../parts/dialogs.js";
-import { folding } from "../../parts/folding.js";
+import { h } from "../../dom.js";
+import { moment, percent } from "../../format.js";
+import { badge, button, card, heading, notice } from "../../parts/controls.js";
+import { ask, toast } from "../../parts/dialogs.js";
+import { foldingList } from "../../parts/folding.js";
 import { shapePlots } from "../../parts/line_plots.js";
 import { borrowed, learnedFrom, whyAnswersWait } from "../../parts/standing.js";
+import { shown } from "../../parts/states.js";
 import { weightsPlot } from "../../parts/weights_plot.js";
-import { inTurn, poll } from "../../timing.js";
+import { changePlace, jsonParameter } from "../../place.js";
 import { learningCurve } from "./learning_curve.js";
 import { versionComparison } from "./version_comparison.js";
 
-export async function modelsView(base, parameters, signal) {
-  const [top, learned, curve] = [h("div"), h("section.card"), learningCurve(base)];
-  const versions = h("ol.versions");
-  const folded = folding(versions, 6, "versions");
-  const comparison = versionComparison(base, parameters);
-  let models = [];
-  let chosen = null; // the version whose weights are shown; null follows the live one
+const POLL_SECONDS = 2; // A model that is turned down changes nothing else.
 
-  // These search under several models, which the rest of the page does not wait for.
-  const redraw = inTurn(() =>
-    Promise.all([
-      comparison.update(models),
-      curve.update(models.filter((model) => base.owns(model))).catch(toastFailure),
-    ]),
+export function modelsView(base, parameters) {
+  const wanted = { follows: ["model", "models", "feedback"], every: POLL_SECONDS };
+  const chosen = jsonParameter(parameters, "version");
+  return shown(
+    base.fetched("models", wanted, () => base.models()),
+    (models) => {
+      const live = models.find((model) => model.active);
+      const viewed = models.find((model) => model.version === chosen) ?? live;
+      const rows = models.toReversed().map((model) => versionRow(base, model, model === viewed));
+      const history = card("Versions", foldingList("ol.versions", rows, 6, "versions"));
+      const curve = learningCurve(
+        base,
+        models.filter((model) => base.owns(model)),
+      );
+      const plots = h(
+        "div.pair",
+        {},
+        h("section.card.what", {}, whatItLearned(viewed)),
+        card("Learning curve", curve),
+      );
+      const comparison = versionComparison(base, parameters, models);
+      const isComparing = parameters.has("like") || parameters.has("query");
+      return h(
+        "div.stack",
+        {},
+        top(base, models, live),
+        live.training_failure && notice(`The latest training failed. ${live.training_failure}`),
+        isComparing ? [comparison, plots, history] : [plots, history, comparison],
+      );
+    },
   );
+}
 
-  async function refresh() {
-    const latest = await base.models();
-    if (JSON.stringify(latest) === JSON.stringify(models)) return;
-    models = latest;
-    render();
-    redraw();
-  }
+function top(base, models, live) {
+  const earlier = models.findLast(
+    ({ accepted, stale, version }) => accepted && !stale && version < live.version,
+  );
+  const learner = base.learnerOf(live);
+  return heading(
+    [`Model ${live.version} is live `, live.pinned && badge("pinned", "warning")],
+    [
+      standing(base, live),
+      learner && h("span.learner.small", {}, h("b", {}, learner.name), `: ${learner.description}`),
+    ],
+    live.pinned &&
+      may("Train") &&
+      button("button.primary", "Resume learning", () => train(base, "")),
+    earlier &&
+      may("ActivateModel") &&
+      button("button", `Roll back to ${earlier.version}`, () => activate(base, earlier.version)),
+    may("Train") && button("button", "Train…", () => chooseAndTrain(base)),
+  );
+}
 
-  async function change(path, body) {
-    const { model } = await base.post(path, body);
-    chosen = null;
-    await refresh();
-    return model;
-  }
+async function activate(base, version) {
+  const { model } = await base.get(`models/${version}`); // an answer may just have been deleted
+  const doubt = h("p", {}, "It learned from answers that have since been deleted or taken back.");
+  if (model.stale && !(await ask(`Activate model ${version}?`, "Activate", doubt))) return;
+  await base.changeModels(`models/${version}/activate`);
+  toast(`Model ${version} is live, and pinned until you resume learning.`);
+}
 
-  async function activate(version) {
-    const { model } = await base.get(`models/${version}`); // an answer may just have been deleted
-    const doubt = h("p", {}, "It learned from answers that have since been deleted or taken back.");
-    if (model.stale && !(await ask(`Activate model ${version}?`, "Activate", doubt))) return;
-    await change(`models/${version}/activate`);
-    toast(`Model ${version} is live, and pinned until you resume learning.`);
-  }
+async function train(base, learner) {
+  toast(`Model ${(await base.changeModels("train", { learner })).model.version} is live.`);
+}
 
-  async function train(learner) {
-    toast(`Model ${(await change("train", { learner })).version} is live.`);
-  }
+async function chooseAndTrain(base) {
+  const { profiles } = await get(`${base.path}/profiles`);
+  const own =
+    profiles.find(({ name }) => name === (base.profile || "default"))?.learner ??
+    base.learners[0].name;
+  const choices = base.learners.map(({ name, description }) =>
+    h(
+      "label.option",
+      {},
+      h("input", { type: "radio", name: "learner", value: name, checked: name === own }),
+      h("span", {}, h("b", {}, name), " ", h("span.muted", {}, description)),
+    ),
+  );
+  const chosen = await ask("Train now", "Train", [
+    h(
+      "p.muted",
+      {},
+      "The new model goes live whatever its score, and its learner trains from then on.",
+    ),
+    h("div.stack.tight", { role: "radiogroup", "aria-label": "Learner" }, choices),
+  ]);
+  if (chosen) await train(base, chosen.learner);
+}
 
-  async function chooseAndTrain() {
-    const { profiles } = await get(`${base.path}/profiles`);
-    const own = profiles.find(({ name }) => name === (base.profile || "default")) ?? {
-      learner: base.learners[0].name,
-    };
-    const choices = base.learners.map(({ name, description }) =>
-      h(
-        "label.option",
-        {},
-        h("input", { type: "radio", name: "learner", value: name, checked: name === own.learner }),
-        h("span", {}, h("b", {}, name), " ", h("span.muted", {}, description)),
-      ),
-    );
-    const learners = h("div.stack.tight", { role: "radiogroup", "aria-label": "Learner" }, choices);
-    const effect =
-      "The new model goes live whatever its score, and its learner trains from then on.";
-    const content = [h("p.muted", {}, effect), learners];
-    if (await ask("Train now", "Train", content))
-      await train(learners.querySelector(":checked").value);
-  }
-
-  function render() {
-    const live = models.find((model) => model.active);
-    const earlier = models.findLast(
-      ({ accepted, stale, version }) => accepted && !stale && version < live.version,
-    );
-    const learner = base.learnerOf(live);
-    const key = (name) => ({ "data-key": name });
-    show(
-      top,
-      heading(
-        [`Model ${live.version} is live `, live.pinned && badge("pinned", "warning")],
-        [
-          standing(base, live),
-          learner &&
-            h("span.learner.small", {}, h("b", {}, learner.name), `: ${learner.description}`),
-        ],
-        live.pinned &&
-          may("Train") &&
-          button("button.primary", "Resume learning", () => train(""), key("resume")),
-        earlier &&
-          may("ActivateModel") &&
-          button(
-            "button",
-            `Roll back to ${earlier.version}`,
-            () => activate(earlier.version),
-            key("back"),
-          ),
-        may("Train") && button("button", "Train…", chooseAndTrain, key("train")),
-      ),
-    );
-    const shown = models.find((model) => model.version === chosen) ?? live;
-    show(learned, whatItLearned(shown));
-    show(
-      versions,
-      models.toReversed().map((model) => versionRow(model, model === shown)),
-    );
-    folded.update();
-  }
-
-  function versionRow(model, isShown) {
-    const { version, kept, active } = model;
-    const keyed = (what) => ({
-      "data-key": `${what} ${version}`,
-      "aria-label": `${what} model ${version}`,
-    });
-    const view = () => {
-      chosen = version;
-      render();
-      learned.scrollIntoView({ block: "nearest" });
-    };
-    const keep = () => change(`models/${version}/keep`, { release: kept });
-    const isOwn = base.owns(model);
-    const origin = [
-      !isOwn && "of the default profile",
-      model.learner,
-      learnedFrom(model),
-      moment(model.create_time),
-    ];
-    return h(
-      "li",
-      { "aria-current": isShown && "true" },
-      h(
-        "div.row",
-        {},
-        button("button.link", `Model ${version}`, view, keyed("Show")),
-        badges(model),
-      ),
-      h("p.score", {}, model.score !== null && [h("b", {}, percent(model.score)), " score"]),
-      h(
-        "div.why",
-        {},
-        h("p", {}, model.reason),
-        h("p.muted.small", {}, origin.filter(Boolean).join(" · ")),
-      ),
-      h(
-        "div.row.end",
-        {},
-        isOwn &&
-          may("KeepModel") &&
-          button("button.quiet", kept ? "Release" : "Keep", keep, {
-            ...keyed(kept ? "Release" : "Keep"),
-            title: "A kept model is never pruned.",
-          }),
-        !active &&
-          may("ActivateModel") &&
-          button("button", "Activate", () => activate(version), keyed("Activate")),
-      ),
-    );
-  }
-
-  await refresh();
-  poll(signal, refresh);
-  const history = card("Versions", folded.element);
-  const plots = h("div.pair", {}, learned, card("Learning curve", curve.element));
-  const isComparing = parameters.has("like") || parameters.has("query");
+function versionRow(base, model, isViewed) {
+  const { version, kept, active } = model;
+  const labelled = (what) => ({ "aria-label": `${what} model ${version}` });
+  const view = () => {
+    changePlace({ version });
+    document.querySelector(".what").scrollIntoView({ block: "nearest" });
+  };
+  const keep = () => base.changeModels(`models/${version}/keep`, { release: kept });
+  const [isOwn, keeping] = [base.owns(model), kept ? "Release" : "Keep"];
+  const origin = [
+    !isOwn && "of the default profile",
+    model.learner,
+    learnedFrom(model),
+    moment(model.create_time),
+  ];
   return h(
-    "div.stack",
-    {},
-    top,
-    isComparing ? [comparison.element, plots, history] : [plots, history, comparison.element],
+    "li",
+    { key: version, "aria-current": isViewed && "true" },
+    h(
+      "div.row",
+      {},
+      button("button.link", `Model ${version}`, view, labelled("Show")),
+      badges(model),
+    ),
+    h("p.score", {}, model.score !== null && [h("b", {}, percent(model.score)), " score"]),
+    h(
+      "div.why",
+      {},
+      h("p", {}, model.reason),
+      h("p.muted.small", {}, origin.filter(Boolean).join(" · ")),
+    ),
+    h(
+      "div.row.end",
+      {},
+      isOwn &&
+        may("KeepModel") &&
+        button("button.quiet", keeping, keep, {
+          ...labelled(keeping),
+          title: "A kept model is never pruned.",
+        }),
+      !active &&
+        may("ActivateModel") &&
+        button("button", "Activate", () => activate(base, version), labelled("Activate")),
+    ),
   );
 }
 
 function standing(base, model) {
-  const { feedback_count, solved_count, score, starting_score, verdict } = model;
-  const learned = `It has learned from ${learnedFrom(model)}`;
-  const why = whyAnswersWait(base, model);
-  if (why) return why;
+  const { feedback_count, solved_count, summary } = model;
+  if (whyAnswersWait(base)) return whyAnswersWait(base);
   if (!base.owns(model)) return borrowed(model);
-  if (!feedback_count) return solved_count ? `${learned}.` : "It has learned from no answers yet.";
-  if (verdict === "nothing")
-    return `It keeps the starting weights: ${counted(feedback_count, "answer")} so far could well be chance.`;
-  if (score === null || starting_score === null) return `${learned}: too few answers for a score.`;
-  return `${learned}, and predicts ${percent(score)} of held-out answers. The starting weights predict ${percent(starting_score)}.`;
+  if (!feedback_count && !solved_count) return summary;
+  return `It was trained on ${learnedFrom(model)}. ${feedback_count ? summary : ""}`;
 }
 
 const badges = ({ active, accepted, stale, kept }) => [
@@ -210,12 +178,10 @@ function whatItLearned({ version, kind, weights }) {
       shapePlots(weights),
     ];
   }
-  const plot = weightsPlot(10);
-  plot.update(weights);
   const caveat = `This model is of the kind "${kind}", so its weights tell only part of it.`;
   return [
     h("h2", {}, `Weights of model ${version}`),
-    plot.element,
+    weightsPlot(weights, 10),
     kind !== "mean" && h("p.muted.small", {}, caveat),
   ];
 }

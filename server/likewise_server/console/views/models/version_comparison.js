@@ -1,77 +1,70 @@
 // The hits of two models for one query, side by side.
 
-import { h, show } from "../../dom.js";
+import { h } from "../../dom.js";
 import { percent } from "../../format.js";
-import { badge, card, field, select } from "../../parts/controls.js";
-import { filtersIn, whereOf } from "../../parts/filters.js";
-import { failed } from "../../parts/states.js";
-import { jsonParameter } from "../../place.js";
-import { inTurn } from "../../timing.js";
-import { queryOf } from "../search/state.js";
+import { badge, bound, card, field, select } from "../../parts/controls.js";
+import { whereOf } from "../../parts/filters.js";
+import { shown } from "../../parts/states.js";
+import { remembered } from "../../place.js";
+import { queryOf, searchIn } from "../search/state.js";
 
-/** The query is the link's, or else the first case. `update` takes the models to choose from. */
-export function versionComparison(base, parameters) {
-  const query = jsonParameter(parameters, "query");
-  const where = whereOf(base, filtersIn(parameters));
-  const value = parameters.get("like") ?? (query ? "" : base.firstIds[0]);
-  const placeholder = query && "your search";
-  const like = h("input", { value, placeholder, onchange: () => compare() });
-  const [controls, results] = [h("div.fields"), h("div")];
-  const chosen = [null, null]; // null follows the oldest model, and the live one
-  let versions = [];
+const TITLE = "Compare two versions";
 
-  const compare = inTurn(async () => {
-    const subject =
-      like.value || !query ? { like: like.value } : { query: queryOf(base, { query }) };
-    try {
-      const [before, after] = await Promise.all(
-        versions.map((model) => base.post("retrieve", { ...subject, where, model })),
-      );
-      const shared = after.hits.filter(({ id }) => before.hits.some((hit) => hit.id === id));
-      show(
-        results,
-        h(
-          "p.muted",
-          {},
-          `They share ${shared.length} of their ${after.hits.length} nearest cases.`,
-        ),
-        h(
-          "div.rankings",
-          {},
-          ranking(base, before, after, "dropped"),
-          ranking(base, after, before, "new"),
-        ),
-      );
-    } catch (error) {
-      show(results, failed(error, compare));
-    }
+/** The query is the link's, or else the first case. */
+export function versionComparison(base, parameters, models) {
+  if (models.length < 2)
+    return card(TITLE, h("p.muted", {}, "There is only one model so far. Answers make more."));
+  const search = searchIn(base, parameters);
+  const hasQuery = Object.keys(search.query).length > 0;
+  // A side that the user has not chosen follows the oldest model, or the live one.
+  const draft = remembered("comparison", {
+    like: search.like ?? (hasQuery ? "" : base.firstIds[0]),
+    sides: [],
   });
-
-  function update(models) {
-    controls.hidden = models.length < 2;
-    if (controls.hidden) {
-      return show(results, h("p.muted", {}, "There is only one model so far. Answers make more."));
-    }
-    const usual = [models[0], models.find((model) => model.active)];
-    const exists = (version) => models.some((model) => model.version === version);
-    versions = chosen.map((version, side) => (exists(version) ? version : usual[side].version));
-    const choices = models.map(({ version, active }) => [
-      version,
-      `Model ${version}${active ? " (live)" : ""}`,
-    ]);
-    const menu = (label, side) => {
-      const onchange = ({ target }) => {
-        chosen[side] = versions[side] = Number(target.value);
-        compare();
-      };
-      return field(label, select(choices, versions[side], { onchange, "data-key": label }));
-    };
-    like.dataset.key = "like";
-    show(controls, field("Like case", like), menu("First model", 0), menu("Second model", 1));
-    return compare();
-  }
-
-  return { element: card("Compare two versions", h("div.stack", {}, controls, results)), update };
+  const usual = [models[0], models.find((model) => model.active)];
+  const versions = usual.map(
+    (model, side) => (models.find(({ version }) => version === draft.sides[side]) ?? model).version,
+  );
+  const query = draft.like === (search.like ?? "") ? queryOf(base, search) : {};
+  const request = { like: draft.like || null, query, where: whereOf(base, search.filters) };
+  const found = base.fetched("comparison", { inputs: [request, versions] }, () =>
+    Promise.all(versions.map((model) => base.post("retrieve", { ...request, model }))),
+  );
+  const choices = models.map(({ version, active }) => [
+    version,
+    `Model ${version}${active ? " (live)" : ""}`,
+  ]);
+  const menu = (label, side) =>
+    field(
+      label,
+      select(choices, versions[side], {
+        onchange: ({ target }) => (draft.sides[side] = Number(target.value)),
+      }),
+    );
+  const like = h("input", {
+    placeholder: hasQuery && "your search",
+    ...bound(draft, "like", "onchange"),
+  });
+  const rankings = ([before, after]) => {
+    const shared = after.hits.filter(({ id }) => before.hits.some((hit) => hit.id === id));
+    return [
+      h("p.muted", {}, `They share ${shared.length} of their ${after.hits.length} nearest cases.`),
+      h(
+        "div.rankings",
+        {},
+        ranking(base, before, after, "dropped"),
+        ranking(base, after, before, "new"),
+      ),
+    ];
+  };
+  const controls = h(
+    "div.fields",
+    {},
+    field("Like case", like),
+    menu("First model", 0),
+    menu("Second model", 1),
+  );
+  return card(TITLE, h("div.stack", {}, controls, h("div", {}, shown(found, rankings))));
 }
 
 function ranking(base, { hits, model_version }, other, absent) {

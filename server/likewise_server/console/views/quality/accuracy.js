@@ -4,41 +4,61 @@ import { may } from "../../caller.js";
 import { h } from "../../dom.js";
 import { compact, counted, cut, errorText, percent, roundingFor, valueText } from "../../format.js";
 import { button, card, meter, table } from "../../parts/controls.js";
-import { ask } from "../../parts/dialogs.js";
+import { ask, toast } from "../../parts/dialogs.js";
 import { learnFromSolutions } from "../../parts/learning.js";
 import { plot, ticksOver } from "../../parts/line_plots.js";
+import { shown } from "../../parts/states.js";
 import { caseLink, valueView } from "../../parts/value_view.js";
+import { updateSchema } from "../cases/schema_changes.js";
+import { liveCard, marketCard, movedCard } from "./over_time.js";
+import { ratiosCard, segmentsCard } from "./segments.js";
 
 const CLASSES_SHOWN = 6;
 
-export async function accuracy(base, signal) {
-  const [report, model] = await Promise.all([
+export function accuracy(base, parameters) {
+  const evaluation = base.fetched("evaluation", { follows: ["model", "feedback"] }, (signal) =>
     base.post("evaluate", { with_predictions: true }, { signal }),
-    base.model(),
-  ]);
-  const isNumeric = report.metric === "mae";
-  return [
-    h(
-      "div.pair",
-      {},
-      card(
-        isNumeric ? `Mean error in ${base.solution}` : `Wrong answers for ${base.solution}`,
-        errors(base, report, model),
+  );
+  const draw = (report) => {
+    const isNumeric = report.metric === "mae";
+    const cards = [
+      report.ratios && ratiosCard(report),
+      marketCard(base),
+      liveCard(report),
+      movedCard(report),
+    ];
+    return h(
+      "section.stack",
+      { "aria-busy": evaluation.isStale && "true" },
+      h(
+        "div.pair",
+        {},
+        card(
+          isNumeric ? `Mean error in ${base.solution}` : `Wrong answers for ${base.solution}`,
+          errors(base, report),
+        ),
+        card(
+          "Predicted against true",
+          (isNumeric ? scatter : confusions)(base, report.predictions),
+        ),
+        cards,
       ),
-      card("Predicted against true", (isNumeric ? scatter : confusions)(base, report.predictions)),
-    ),
-    report.worst.length > 0 && card("The worst misses", misses(base, report.worst, isNumeric)),
-  ];
+      segmentsCard(base, parameters),
+      report.worst.length > 0 && card("The worst misses", misses(base, report.worst, isNumeric)),
+    );
+  };
+  return shown(evaluation, draw, { text: "Predicting held-out cases…" });
 }
 
-function errors(base, report, model) {
-  const { metric, error, starting_error, baseline_error, coverage, count, summary } = report;
+function errors(base, report) {
+  const { metric, error, starting_error, baseline_error, coverage, count, summary, leaks } = report;
   const bars = [
     [`Model ${report.model_version}, live`, error],
     ["Starting weights", starting_error],
     [metric === "mae" ? "Always the median" : "Always the commonest", baseline_error],
+    ...(leaks.length ? [["Without the leak", report.error_without_leaks]] : []),
   ];
-  const greatest = Math.max(error, starting_error, baseline_error) || 1;
+  const greatest = Math.max(...bars.map(([, each]) => each)) || 1;
   const rows = bars.map(([name, each]) =>
     h(
       "li",
@@ -52,22 +72,33 @@ function errors(base, report, model) {
   const learn = async () => {
     const effect = "The new model goes live for everyone in this profile, and lifts any pin.";
     if (await ask("Learn from the solved cases?", "Learn", h("p", {}, effect)))
-      await learnFromSolutions(base);
+      learnFromSolutions(base);
   };
+  const ignore = async () => {
+    const rows = leaks.map((name) => ({ name, isCompared: false }));
+    if (await updateSchema(base, base.schema, { rows, more: {} }))
+      toast(`No longer compared: ${leaks.join(", ")}. Schema, under Cases, can undo that.`);
+  };
+  const actions = [
+    leaks.length > 0 &&
+      may("UpdateCaseBase") &&
+      button("button", `Ignore ${leaks.join(" and ")}`, ignore),
+    !base.model.solved_count &&
+      may("Train") &&
+      button("button", "Learn from the solved cases…", learn),
+  ];
   return h(
     "div.stack.tight",
     {},
     h("ul.errors", {}, rows),
-    h("p", {}, summary),
+    h(leaks.length ? "p.notice" : "p", {}, summary),
     h(
       "p.muted.small",
       {},
-      `On ${counted(count, "solved case")}, each predicted from others. Less is better. `,
+      `On ${counted(count, "solved case")}; less is better. ${report.split_summary} `,
       coverage !== null && held,
     ),
-    !model.solved_count &&
-      may("Train") &&
-      h("div.row", {}, button("button", "Learn from the solved cases…", learn)),
+    actions.some(Boolean) && h("div.row", {}, actions),
   );
 }
 
@@ -131,14 +162,14 @@ function confusions(base, predictions) {
 }
 
 function misses(base, worst, isNumeric) {
-  const shown = (value) => valueView(value, base.types.get(base.solution), { most: 120 });
+  const drawn = (value) => valueView(value, base.types.get(base.solution), { most: 120 });
   const rows = worst.map(({ id, solution, predicted }) =>
     h(
       "tr",
       {},
       h("th", { scope: "row" }, caseLink(base, id)),
-      h("td", {}, shown(solution)),
-      h("td", {}, isNumeric ? roundingFor(solution)(predicted) : shown(predicted)),
+      h("td", {}, drawn(solution)),
+      h("td", {}, isNumeric ? roundingFor(solution)(predicted) : drawn(predicted)),
       h("td", {}, h("a", { href: base.link("search", { like: id }) }, "Its neighbours")),
     ),
   );

@@ -1,57 +1,87 @@
 // The cases whose solution their neighbours contradict, each with the ways to mend it.
 
 import { may } from "../../caller.js";
-import { h, show } from "../../dom.js";
+import { h } from "../../dom.js";
 import { deleteCases, updateCase } from "../../parts/case_writes.js";
-import { badge, button } from "../../parts/controls.js";
-import { folding } from "../../parts/folding.js";
+import { badge, button, card } from "../../parts/controls.js";
+import { foldingList } from "../../parts/folding.js";
 import { caseLink, valueView } from "../../parts/value_view.js";
+import { remembered } from "../../place.js";
+import { audited, withCases } from "./audits.js";
 
 const LIMIT = 50;
 const SHOWN = 5;
 const NEIGHBOURS_SHOWN = 4;
 
-export async function suspects(base, signal) {
-  const found = (await base.post("suspects", { limit: LIMIT }, { signal })).suspects;
-  if (!found.length)
-    return h("p.muted", {}, `None. No case's neighbours contradict its ${base.solution}.`);
-  const cases = await base.casesById(found.map(({ id }) => id));
-  const rows = found
-    .filter(({ id }) => cases.has(id))
-    .map((one) => suspect(base, one, cases.get(one.id)));
-  const advice = `Their neighbours have another ${base.solution}, or they seldom help. An unusual case is listed as well as a wrong one, so look first.`;
-  const noun = found.length === LIMIT ? "that are most doubtful" : "suspects";
-  return [h("p.muted", {}, advice), folding(h("ol.findings", {}, rows), SHOWN, noun).element];
+/** Without a solution, only outcomes can speak against a case. */
+export const suspectsCard = (base) =>
+  (base.solution || base.model.feedback_count > 0) &&
+  card(
+    "Suspects",
+    h(
+      "div.stack.tight",
+      {},
+      audited(base, "suspects", { limit: LIMIT }, (reply) => listed(base, reply.suspects)),
+    ),
+  );
+
+function listed(base, suspects) {
+  // A mended case is no suspect any more, but it stays in its place for the sake of Undo.
+  const mended = remembered("mended", new Map());
+  const found = suspects.filter(({ id }) => !mended.has(id));
+  for (const { one, place } of [...mended.values()].sort((a, b) => a.place - b.place))
+    found.splice(place, 0, one);
+  if (!found.length) return h("p.muted", {}, "None.");
+  const reason = base.solution
+    ? `Their neighbours have another ${base.solution}, or they seldom help.`
+    : "They seldom help.";
+  const noun = suspects.length === LIMIT ? "that are most doubtful" : "suspects";
+  return withCases(
+    base,
+    "suspect cases",
+    found.map(({ id }) => id),
+    (cases) => {
+      const rows = found.map(
+        (one, place) => cases.has(one.id) && suspect(base, one, cases.get(one.id), mended, place),
+      );
+      return [
+        h(
+          "p.muted",
+          {},
+          `${reason} An unusual case is listed as well as a wrong one, so look first.`,
+        ),
+        foldingList("ol.findings", rows.filter(Boolean), SHOWN, noun),
+      ];
+    },
+  );
 }
 
-function suspect(base, { id, suggested, neighbours, tried, helped }, values) {
+function suspect(base, one, values, mended, place) {
+  const { id, suggested, neighbours, tried, helped } = one;
   const shown = (value) => valueView(value, base.types.get(base.solution), { most: 120 });
-  const actions = h("div.row.end");
-  const keyed = (text) => ({ "aria-label": `${text}: case ${id}`, "data-key": "action" });
-  const solution = h("b", {}, shown(values[base.solution]));
-  const set = (value, then) => async () => {
-    const saved = await updateCase(base, values, { [base.solution]: value });
-    if (!saved) return;
-    values = { ...values, [base.solution]: value };
-    show(solution, shown(value));
-    then(saved.replaced[base.solution]);
+  const isChanged = "before" in (mended.get(id) ?? {});
+  const mend = async () => {
+    const saved = await updateCase(base, values, { [base.solution]: suggested });
+    if (saved) mended.set(id, { one, place, before: saved.replaced[base.solution] });
   };
-  const remove = async () => (await deleteCases(base, [values])) && show(actions, badge("deleted"));
-  const offer = () =>
-    show(
-      actions,
-      neighbours.length > 0 &&
-        may("UpdateCases") &&
-        button("button", "Use the suggested", set(suggested, mended), keyed("Use the suggested")),
-      may("DeleteCases") && button("button.quiet", "Delete", remove, keyed("Delete")),
-    );
-  const mended = (before) =>
-    show(
-      actions,
-      badge("changed", "good"),
-      button("button", "Undo", set(before, offer), keyed("Undo")),
-    );
-  offer();
+  const undo = async () => {
+    const seen = { ...values, [base.solution]: suggested };
+    if (await updateCase(base, seen, { [base.solution]: mended.get(id).before }))
+      mended.set(id, { one, place });
+  };
+  const action = (selector, text, work) =>
+    button(selector, text, work, { "aria-label": `${text}: case ${id}` });
+  const actions = h(
+    "div.row.end",
+    {},
+    isChanged && badge("changed", "good"),
+    neighbours.length > 0 &&
+      may("UpdateCases") &&
+      (isChanged ? action("button", "Undo", undo) : action("button", "Use the suggested", mend)),
+    !isChanged &&
+      may("DeleteCases") &&
+      action("button.quiet", "Delete", () => deleteCases(base, [values])),
+  );
   const evidence = neighbours
     .slice(0, NEIGHBOURS_SHOWN)
     .map((near, place) => [
@@ -62,7 +92,7 @@ function suspect(base, { id, suggested, neighbours, tried, helped }, values) {
     ]);
   return h(
     "li",
-    {},
+    { key: id },
     h(
       "div",
       {},
@@ -70,8 +100,7 @@ function suspect(base, { id, suggested, neighbours, tried, helped }, values) {
         "p",
         {},
         caseLink(base, id, base.title(values)),
-        " has ",
-        solution,
+        base.solution && [" has ", h("b", {}, shown(values[base.solution]))],
         tried > 0 && `. It helped in ${helped} of ${tried} tries`,
         neighbours.length > 0 && [". Suggested: ", h("b", {}, shown(suggested))],
       ),

@@ -2,16 +2,16 @@
 
 import { breakable, h } from "../../dom.js";
 import { card } from "../../parts/controls.js";
-import { folding } from "../../parts/folding.js";
+import { foldingList } from "../../parts/folding.js";
 import { attributeView, caseLink } from "../../parts/value_view.js";
-import { likesOf, valuesOf, withLikes } from "./state.js";
+import { likesOf, linkTo, valuesOf, withLikes } from "./state.js";
 
 const FACTS_SHOWN = 8;
 
 export function examplesCard(base, search, examples) {
   const [likes, { unlike }] = [likesOf(search), search];
   if (!likes.length && !unlike.length) return null;
-  const changed = (changes) => base.link("search", { ...search, ...changes });
+  const changed = (changes) => linkTo(base, search, changes);
   const titleOf = (id) => (examples.has(id) ? base.title(examples.get(id)) : `Case ${id}`);
   const row = (role, id, without) =>
     h(
@@ -55,5 +55,5 @@ function facts(base, values) {
       h("dd", {}, attributeView(base, values, name, { most: 120 })),
     ),
   );
-  return folding(h("dl.facts", {}, rows), FACTS_SHOWN, "attributes").element;
+  return foldingList("dl.facts", rows, FACTS_SHOWN, "attributes");
 }

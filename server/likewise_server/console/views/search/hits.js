@@ -4,25 +4,17 @@ import { valueIn } from "../../case_base.js";
 import { breakable, h } from "../../dom.js";
 import { counted, number, percent, valueText } from "../../format.js";
 import { sharePart, table } from "../../parts/controls.js";
+import { foldOf, toggle } from "../../parts/folding.js";
 import { marked, wordsToMark } from "../../parts/matches.js";
 import { attributeView, caseLink, isProse, valueView } from "../../parts/value_view.js";
-import { likesOf, withLikes } from "./state.js";
+import { likesOf, linkTo, withLikes } from "./state.js";
 
 const COLOURS = 6; // as many as plots.css has
 const NOTABLE = 0.1; // a part of a hit's distance that is named even without a colour
-const NEARLY_ALL = 0.9; // of the weight
+const OUTCOMES = "$outcomes"; // the part of a distance that a hit has for seldom helping
 
-/** True if the nearest hit is as far as two unrelated cases are, in nearly all that counts. */
-export function isNothingSimilar([nearest]) {
-  const unrelated = nearest?.explanation.filter(({ distance }) => distance >= 1) ?? [];
-  return (
-    nearest?.similarity === 0 ||
-    unrelated.reduce((sum, { weight }) => sum + weight, 0) >= NEARLY_ALL
-  );
-}
-
-/** The texts of `asked`, a list of values, are matched. `better` makes a hit's button for feedback. */
-export function hitList(base, hits, search, asked, better) {
+/** The texts of `asked`, a list of values, are matched. `feedback` draws a hit's buttons for it. */
+export function hitList(base, hits, search, asked, feedback) {
   const colours = coloursOf(hits);
   const words = wordsByAttribute(base, asked);
   const farthest = Math.max(...hits.map((hit) => hit.distance)) || 1;
@@ -31,7 +23,7 @@ export function hitList(base, hits, search, asked, better) {
     (name === base.solution && hits.some((hit) => isProse(hit.case[name])));
   const texts = [...base.types.keys()].filter((name) => name !== base.label && isText(name));
   const items = hits.map((hit, place) => {
-    const parts = partsOf(hit, colours);
+    const [parts, details] = [partsOf(hit, colours), foldOf(`hit ${hit.id}`)];
     const title = base.title({ ...hit.case, [base.idColumn]: hit.id });
     const solution = base.solution &&
       !texts.includes(base.solution) && [
@@ -51,7 +43,7 @@ export function hitList(base, hits, search, asked, better) {
       );
     return h(
       "li.card.hit",
-      {},
+      { key: hit.id },
       h(
         "div.title",
         {},
@@ -63,7 +55,14 @@ export function hitList(base, hits, search, asked, better) {
       distanceBar(hit, parts, farthest),
       h("dl.chips", {}, chips(base, hit, parts, [...texts, base.label])),
       prose.length > 0 && h("dl.texts", {}, prose),
-      details(base, hit, [examples(base, hit.id, search), place > 0 && better && better(hit.id)]),
+      h(
+        "div.row",
+        {},
+        examples(base, hit.id, search),
+        toggle("button.quiet.last", details, "Details"),
+      ),
+      details.isOpen && wholeCase(base, hit),
+      feedback(hit, place),
     );
   });
   const legend = "A bar is a hit's distance, in parts by attribute. The shorter, the more alike.";
@@ -82,13 +81,9 @@ function wordsByAttribute(base, asked) {
 
 function examples(base, id, search) {
   const to = (text, changes, title) =>
-    h(
-      "a.button",
-      { href: base.link("search", { ...search, ...changes }), title, "data-key": `${text} ${id}` },
-      text,
-    );
+    h("a.button", { href: linkTo(base, search, changes), title }, text);
   return [
-    to("More like this", { ...withLikes([id]), query: {}, unlike: [] }),
+    to("More like this", { ...withLikes([id]), query: {}, unlike: [], exclude: [] }),
     search.like && to("Like this too", withLikes([...likesOf(search), id]), "Search by both"),
     to(
       "Not like this",
@@ -127,18 +122,21 @@ function partsOf(hit, colours) {
 function distanceBar(hit, { named, rest }, farthest) {
   const others = rest.reduce((sum, { share }) => sum + share, 0);
   const parts = named
-    .map(({ measure, share, colour }) => [measure, share, colour])
+    .map(({ measure, share, colour }) => [nameOf(measure), share, colour])
     .concat([["all others", others, "colour-other"]])
-    .filter(([, share]) => share > 0)
-    .map(([name, share, colour]) =>
-      h(`span.${colour}`, {
-        title: `${name}: ${percent(share / hit.distance)} of the distance`,
-        style: { width: `${(share / farthest) * 100}%` },
-      }),
-    );
-  const label = parts.map((part) => part.title).join(", ") || "No distance";
-  return h("div.distance", { role: "img", "aria-label": label }, parts);
+    .filter(([, share]) => share > 0);
+  const titleOf = ([name, share]) => `${name}: ${percent(share / hit.distance)} of the distance`;
+  const drawn = parts.map(([name, share, colour]) =>
+    h(`span.${colour}`, {
+      title: titleOf([name, share]),
+      style: { width: `${(share / farthest) * 100}%` },
+    }),
+  );
+  const label = parts.map(titleOf).join(", ") || "No distance";
+  return h("div.distance", { role: "img", "aria-label": label }, drawn);
 }
+
+const nameOf = (measure) => (measure === OUTCOMES ? "outcomes" : measure);
 
 /** The type of a measure's values, unless it reads several attributes. */
 function typeOf(base, measure) {
@@ -158,7 +156,7 @@ function chips(base, hit, { named, rest }, elsewhere) {
     .slice(0, Math.max(COLOURS - named.length, 0));
   return [
     named.map(({ measure, case_value, colour }) =>
-      chip(colour, measure, shown(measure, case_value)),
+      chip(colour, nameOf(measure), shown(measure, case_value)),
     ),
     rest.length > 0 && chip("colour-other", counted(rest.length, "other difference"), ""),
     context.map((name) => chip("context", name, base.text(hit.case, name))),
@@ -166,22 +164,10 @@ function chips(base, hit, { named, rest }, elsewhere) {
 }
 
 function unexplained(base, hit) {
-  const explained = new Set(hit.explanation.flatMap(({ measure }) => base.reads.get(measure)));
+  const explained = new Set(
+    hit.explanation.flatMap(({ measure }) => base.reads.get(measure) ?? []),
+  );
   return [...base.types.keys()].filter((name) => !explained.has(name));
-}
-
-/** The row of actions, and below it the whole case once that is asked for. */
-function details(base, hit, actions) {
-  const element = h("div.stack.tight");
-  const onclick = () => {
-    const isOpen = toggle.ariaExpanded === "true";
-    toggle.ariaExpanded = String(!isOpen);
-    if (isOpen) element.lastChild.remove();
-    else element.append(wholeCase(base, hit));
-  };
-  const toggle = h("button.quiet.last", { onclick, "aria-expanded": "false" }, "Details");
-  element.append(h("div.row", {}, actions, toggle));
-  return element;
 }
 
 function wholeCase(base, hit) {
@@ -199,7 +185,7 @@ function wholeCase(base, hit) {
       .toSorted((a, b) => b.share - a.share)
       .map(({ measure, query_value, case_value, share }) =>
         row(
-          measure,
+          nameOf(measure),
           shown(query_value, typeOf(base, measure)),
           shown(case_value, typeOf(base, measure)),
           share > 0 && sharePart(share / hit.distance),

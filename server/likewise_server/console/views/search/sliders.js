@@ -1,100 +1,93 @@
-// Sliders that put the user's own weights in place of the model, for this search alone.
+// Sliders that change the model's weights, for this search alone.
 
 import { may } from "../../caller.js";
-import { h, show } from "../../dom.js";
+import { valueIn } from "../../case_base.js";
+import { h } from "../../dom.js";
 import { percent } from "../../format.js";
-import { button, sideCard } from "../../parts/controls.js";
-import { folding } from "../../parts/folding.js";
+import { button } from "../../parts/controls.js";
+import { ask, toast } from "../../parts/dialogs.js";
+import { foldingCard, foldingList, isWide } from "../../parts/folding.js";
+import { changePlace } from "../../place.js";
 
 // A slider's weight grows with the square of its position, up to this many times the model's
 // greatest weight or to 1, so that one of 80 attributes can be made to decide.
 const HEADROOM = 3;
 
-/** `onChange` gets weights by measure, or null for the model's own. */
-export function weightSliders(model, given, onChange, onMakeLive) {
-  let own = given && new Map(Object.entries(given));
-  let inUse = null; // the measures that the query uses; null stands for all
-  let rows = [];
-  const list = h("div.sliders");
-  const folded = folding(list, 8, "weights");
-  const actions = h(
-    "div.row",
-    {},
-    button("button", "Reset", reset),
-    may("SetWeights") && button("button", "Make live…", onMakeLive),
+/** `own` are the user's weights by measure, if any. Only the measures `inUse` get a slider. */
+export function weightSliders(base, own, inUse) {
+  const { weights } = base.model;
+  const current = new Map(
+    weights.map(({ measure, weight }) => [measure, own ? (valueIn(own, measure) ?? 0) : weight]),
   );
-  const weights = () => own ?? new Map(model.weights.map((each) => [each.measure, each.weight]));
+  const end = Math.max(...weights.map(({ weight }) => weight * HEADROOM), ...current.values(), 1);
+  const measures = weights
+    .filter(({ measure }) => inUse?.includes(measure) ?? true)
+    .toSorted((a, b) => b.weight - a.weight)
+    .map(({ measure }) => measure);
+  const total = measures.reduce((sum, measure) => sum + current.get(measure), 0) || 1;
 
-  function render() {
-    const current = weights();
-    const end = Math.max(
-      ...model.weights.map(({ weight }) => weight * HEADROOM),
-      ...current.values(),
-      1,
-    );
-    rows = model.weights
-      .filter(({ measure }) => inUse?.includes(measure) ?? true)
-      .toSorted((a, b) => b.weight - a.weight)
-      .map(({ measure }) => row(measure, (current.get(measure) ?? 0) / end, end));
-    show(
-      list,
-      rows.map(({ element }) => element),
-    );
-    folded.update();
-    showShares();
-  }
-
-  function row(measure, part, end) {
+  function row(measure) {
     const oninput = ({ target }) => {
-      own = weights().set(measure, (target.value / 100) ** 2 * end);
-      showShares();
-      onChange(
-        Object.fromEntries([...own].map(([name, weight]) => [name, +weight.toPrecision(4)])),
-      );
+      const changed = new Map(current).set(measure, (target.value / 100) ** 2 * end);
+      changePlace({
+        weights: Object.fromEntries(
+          [...changed].map(([name, weight]) => [name, +weight.toPrecision(4)]),
+        ),
+      });
     };
-    const value = Math.round(Math.sqrt(part) * 100);
-    const input = h("input", {
+    const share = percent(current.get(measure) / total);
+    const slider = {
       type: "range",
       min: 0,
       max: 100,
-      value,
+      value: Math.round(Math.sqrt(current.get(measure) / end) * 100),
       oninput,
-      "data-key": measure,
-    });
-    input.ariaLabel = `Weight of ${measure}`;
-    const figure = h("span.figure");
-    const name = h("span.name", { title: measure }, measure);
-    return { measure, input, figure, element: h("label", {}, name, input, figure) };
+      "aria-label": `Weight of ${measure}`,
+      "aria-valuetext": share,
+    };
+    return h(
+      "label",
+      { key: measure },
+      h("span.name", { title: measure }, measure),
+      h("input", slider),
+      h("span.figure", {}, share),
+    );
   }
 
-  function showShares() {
-    const current = weights();
-    const total = rows.reduce((sum, { measure }) => sum + (current.get(measure) ?? 0), 0) || 1;
-    for (const { measure, input, figure } of rows) {
-      figure.textContent = input.ariaValueText = percent((current.get(measure) ?? 0) / total);
-    }
-    actions.hidden = !own;
-  }
+  const actions =
+    own &&
+    h(
+      "div.row",
+      {},
+      button("button", "Reset", () => changePlace({ weights: null })),
+      may("SetWeights") &&
+        button("button", "Make live…", () => makeLive(base, Object.fromEntries(current))),
+    );
+  const sliders = foldingList("div.sliders", measures.map(row), 8, "weights");
+  return foldingCard(
+    "Weights",
+    Boolean(own) || isWide(),
+    h("div.stack.tight", {}, sliders, actions),
+  );
+}
 
-  function reset() {
-    own = null;
-    render();
-    return onChange(null);
-  }
-
-  render();
-  return {
-    element: sideCard("Weights", Boolean(own), h("div.stack.tight", {}, folded.element, actions)),
-    reset,
-    version: () => model.version,
-    follow(newer) {
-      model = newer;
-      if (!own) render();
-    },
-    limitTo(measures) {
-      if (JSON.stringify(measures) === JSON.stringify(inUse)) return;
-      inUse = measures;
-      render();
-    },
-  };
+async function makeLive(base, weights) {
+  const { version, kind } = base.model;
+  const content = [
+    h(
+      "p",
+      {},
+      "Everyone who uses this profile gets these weights. They are pinned: answers change nothing until you resume learning under Models.",
+    ),
+    kind !== "mean" &&
+      h(
+        "p",
+        {},
+        `They replace all that model ${version} has learned, such as adjustments and curves, so results will differ from those that you see now.`,
+      ),
+  ];
+  if (!(await ask("Make these weights live?", "Make live", content))) return;
+  const { model } = await base.changeModels("weights", { weights });
+  toast(`Model ${model.version} is live.`);
+  changePlace({ weights: null });
 }

@@ -1,17 +1,17 @@
 // A question's three cases side by side, with the anchor in the middle.
 
+import { isSame } from "../../api.js";
 import { breakable, h } from "../../dom.js";
 import { number } from "../../format.js";
+import { foldOf, toggle } from "../../parts/folding.js";
 import { wordsToMark } from "../../parts/matches.js";
 import { attributeView, isProse } from "../../parts/value_view.js";
 
 const MOST_UNFOLDED = 12;
 const LONGEST_UNFOLDED = 1200; // characters
 
-const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-
 /** In a wide case, what can decide the answer comes first, and the rest is folded away. */
-export function comparison(base, { cases: [anchor, left, right], weights }, choose) {
+export function comparison(base, { cases: [anchor, left, right], weights }) {
   const compared = base.compared.map(({ name }) => name).filter((name) => name !== base.label);
   const others = [...base.types.keys()].filter(
     (name) => !compared.includes(name) && name !== base.label,
@@ -44,26 +44,22 @@ export function comparison(base, { cases: [anchor, left, right], weights }, choo
       candidate(right, name, isMarked),
     );
   const folded = (title, names, isMarked) => {
-    const body = h(
-      "tbody",
-      { hidden: true },
-      names.map((name) => row(name, isMarked)),
-    );
-    const onclick = ({ target }) => {
-      body.hidden = !body.hidden;
-      target.ariaExpanded = String(!body.hidden);
-    };
-    const toggle = h(
-      "button.link",
-      { onclick, "aria-expanded": "false" },
-      `${title} (${names.length})`,
-    );
+    const fold = foldOf(title);
+    const opener = toggle("button.link", fold, `${title} (${names.length})`);
     return (
-      names.length > 0 && [h("tbody.fold", {}, h("tr", {}, h("td", { colspan: 4 }, toggle))), body]
+      names.length > 0 && [
+        h("tbody.fold", {}, h("tr", {}, h("td", { colspan: 4 }, opener))),
+        fold.isOpen &&
+          h(
+            "tbody",
+            {},
+            names.map((name) => row(name, isMarked)),
+          ),
+      ]
     );
   };
-  const title = (selector, role, values, onclick) =>
-    h(selector, { scope: "col", onclick }, h("small", {}, role), base.title(values));
+  const title = (selector, role, values) =>
+    h(selector, { scope: "col" }, h("small", {}, role), base.title(values));
 
   return h(
     isWide ? "table.comparison.wide" : "table.comparison",
@@ -75,9 +71,9 @@ export function comparison(base, { cases: [anchor, left, right], weights }, choo
         "tr",
         {},
         h("td"),
-        title("th.choice", "Left", left, choose.left),
+        title("th", "Left", left),
         title("th.anchor", "The case", anchor),
-        title("th.choice", "Right", right, choose.right),
+        title("th", "Right", right),
       ),
     ),
     h(

@@ -1,16 +1,37 @@
-"""Formats numbers that are shown together with the same decimals, so that they can be added up."""
+"""Formats values, counts and amounts for people to read."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from typing import Self
 
-from likewise_server.cli.terminal.output import brief
+from likewise_server.files.values.cells import to_json
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 case" or "2,930 cases"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def brief(value: object) -> str:
+    """Formats a value for a table's cell."""
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, dict) and isinstance(value.get("$in"), list):
+        return " or ".join(map(brief, value["$in"]))
+    if isinstance(value, dict) and value and {*value} <= {"$gte", "$lte"}:
+        return "..".join(brief(value[end]) if end in value else "" for end in ("$gte", "$lte"))
+    return value if isinstance(value, str) else to_json(value)
 
 
 @dataclass(frozen=True)
 class Rounding:
-    """A number format that a group of numbers shares.
+    """A format that numbers share if they are shown together, so that they can be added up.
 
     >>> Rounding.of([129_500.4, 98_000]).shown(9_400.2, "+")
     '+9,400'

@@ -1,0 +1,1 @@
+"""Words and lays out a prediction once, for the terminal, the printed page and the console."""
