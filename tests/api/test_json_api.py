@@ -292,12 +292,12 @@ def test_a_note_names_the_form_s_field_and_quotes_the_file_as_it_is(api):
     assert note.endswith("set on --sheet {x}: category under attributes in the schema.")
 
 
-def test_an_upload_takes_roles_and_notes_what_was_inferred(api, client, name):
+def test_an_upload_takes_roles_and_says_what_was_inferred(api, client, name):
     files = {"file": ("t.csv", floods().to_csv(index=False))}
     found = api("POST", "inspect", files=files, data={"solution": "flooded", "group": "zip"})
-    titles = [note.partition(":")[0] for note in found["notes"]]
+    titles = [each["finding"].partition(":")[0] for each in found["decisions"]]
     assert titles == ["Time", "Place", "Codes", "Classes", "Not compared"]
-    assert found["notes"][0].endswith('add {"time": null} to the schema.')
+    assert found["decisions"][0]["undoing"] == {"time": None}
     form = {"schema": '{"time": "sold"}', "time": "area", "group": "zip"}
     api("POST", f"case-bases/{name}/import", files=files, data=form)
     assert (client[name].schema()["time"], client[name].schema()["group"]) == ("area", "zip")

@@ -39,7 +39,7 @@ def visit(browser):
             browser.new_context(**device).new_page(),
             root or f"http://{server.http_address}/",
         )
-        page.errors = errors = []
+        page.errors, page.excused = (errors := []), None
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("dialog", lambda dialog: errors.append(dialog.message) or dialog.dismiss())
@@ -50,6 +50,6 @@ def visit(browser):
 
     yield visit
     for page in pages:
-        errors = list(page.errors)
+        errors = [error for error in page.errors if not (page.excused and page.excused in error)]
         page.context.close()
         assert errors == []

@@ -46,6 +46,7 @@ def test_rules_choose_the_comparables_and_one_can_be_left_out(server, houses, vi
     expect_accessible(page)
     press(page, f"Leave out case {first}")
     expect_comparables(page, houses.predict(query, **rules, exclude=first))
+    expect(page.locator(".listed tbody")).to_be_focused()
     page.reload()
     press(page, f"Put back case {first}")
     expect_comparables(page, found)

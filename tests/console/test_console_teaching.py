@@ -259,3 +259,15 @@ def test_roles_and_signing_in_later(start_server, visit, tmp_path):
         expect(page.get_by_text(f"Model {model.version} is live")).to_be_visible()
         assert [item.source for item in eventually(base.list_feedback)] == ["teach-token"]
     excuse_refusals(page)
+
+
+def test_undo_does_not_reach_into_a_new_case_base_of_the_same_name(server, client, base, visit):
+    page = teaching(visit, server, base)
+    page.keyboard.press("l")
+    expect_answers(page, 1)
+    client.drop(base.name)
+    expect(page.get_by_role("alert")).to_contain_text("There is no case base")
+    client.create(base.name, houses(60)).feedback([Triplet(1, 2, 3)], source="console")
+    expect_answers(page, 1)
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+    excuse_refusals(page)

@@ -50,8 +50,8 @@ def expect_answers(page, count):
 
 
 def excuse_refusals(page):
-    """The browser itself reports each refused request."""
-    page.errors[:] = [error for error in page.errors if "Failed to load resource" not in error]
+    """The browser itself reports each refused request, and the page may go on trying."""
+    page.excused = "Failed to load resource"
 
 
 def tickets(count=30):

@@ -255,6 +255,7 @@ class CaseBase(_message.Message):
     FEEDBACK_COUNT_FIELD_NUMBER: _builtins.int
     ANSWER_COUNT_FIELD_NUMBER: _builtins.int
     EMBEDDINGS_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Matches [A-Za-z0-9][A-Za-z0-9_-]*."""
     schema: _builtins.str
@@ -269,6 +270,8 @@ class CaseBase(_message.Message):
     """The number of feedback items that are stored, over all profiles."""
     answer_count: _builtins.int
     """The number of those that are answers: all but the skips."""
+    uid: _builtins.str
+    """Tells it from an earlier case base of the same name."""
     @_builtins.property
     def embeddings(self) -> _containers.RepeatedCompositeFieldContainer[Global___EmbeddingProgress]:
         """One for each measure of the kind embedding."""
@@ -284,10 +287,11 @@ class CaseBase(_message.Message):
         feedback_count: _builtins.int = ...,
         answer_count: _builtins.int = ...,
         embeddings: _abc.Iterable[Global___EmbeddingProgress] | None = ...,
+        uid: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_count", b"answer_count", "case_count", b"case_count", "embeddings", b"embeddings", "feedback_count", b"feedback_count", "id_column", b"id_column", "model_version", b"model_version", "name", b"name", "schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_count", b"answer_count", "case_count", b"case_count", "embeddings", b"embeddings", "feedback_count", b"feedback_count", "id_column", b"id_column", "model_version", b"model_version", "name", b"name", "schema", b"schema", "uid", b"uid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

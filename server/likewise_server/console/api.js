@@ -18,14 +18,14 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 export const forgetToken = () => sessionStorage.removeItem(TOKEN);
 
 /** After `isSignedOut`, the user has declined to give a token, so no call is made unasked. */
-export const connection = { problem: "", recoveries: 0, backAt: 0, isSignedOut: false, signIns: 0 };
+export const connection = { problem: "", backAt: 0, isSignedOut: false, signIns: 0 };
 export const BACK_MILLISECONDS = 6000;
 
 function report(problem) {
   if (problem === connection.problem) return;
   connection.problem = problem;
   if (!problem) {
-    Object.assign(connection, { recoveries: connection.recoveries + 1, backAt: Date.now() });
+    connection.backAt = Date.now();
     setTimeout(redraw, BACK_MILLISECONDS + 100);
   }
   redraw();
@@ -88,7 +88,9 @@ function send(method, path, body, token, { onProgress, seconds = 0, signal }) {
     request.onerror = () => fail(GONE);
     request.ontimeout = () => fail(HUNG);
     request.onabort = () => reject(new ApiError("CANCELLED", "The call was cancelled."));
-    signal?.addEventListener("abort", () => request.abort());
+    const abort = () => request.abort();
+    signal?.addEventListener("abort", abort);
+    request.onloadend = () => signal?.removeEventListener("abort", abort);
     request.send(body);
   });
 }

@@ -25,7 +25,7 @@ import { qualityView } from "./views/quality/quality.js";
 import { searchView } from "./views/search/search.js";
 import { teachView } from "./views/teach/teach.js";
 
-// `call` is what a view is of no use without. A form is of use before there are any cases.
+// A view is offered only to a role that may make its `call`. A form works in an empty case base too.
 const VIEWS = new Map([
   ["search", { view: searchView }],
   ["teach", { view: teachView, call: "NextQuestion" }],

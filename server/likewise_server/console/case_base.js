@@ -34,7 +34,7 @@ export function caseBaseOf(name, profile) {
   });
   if (!pulse.value) return pulse;
   const { described, model } = pulse.value;
-  const after = [described.schema, described.case_count > 0, writes.cases];
+  const after = [described.uid, described.schema, described.case_count > 0, writes.cases];
   const found = fetched("case base", { inputs, after }, async () => {
     const [summaries, profiles, { cases }, { learners }] = await Promise.all([
       api.get(`${path}/attributes`),
@@ -51,8 +51,8 @@ export function caseBaseOf(name, profile) {
 
 class CaseBase {
   constructor(described, { attributes, sampled_count }, firstCases, more) {
-    const { name, schema, id_column } = described;
-    Object.assign(this, { name, schema, attributes, firstCases }, more);
+    const { name, uid, schema, id_column } = described;
+    Object.assign(this, { name, uid, schema, attributes, firstCases }, more);
     this.idColumn = id_column;
     this.firstIds = firstCases.map((values) => values[id_column]);
     this.isSampledWhole = sampled_count < MOST_SAMPLED;
@@ -74,7 +74,7 @@ class CaseBase {
       return (
         name !== this.solution &&
         ["category", "text"].includes(this.types.get(name)) &&
-        texts.size >= cases.length * 0.9 &&
+        texts.size >= cases.length * 0.98 &&
         [...texts].every((text) => text.length <= LONGEST_NAME && !text.includes("\n"))
       );
     });
@@ -87,8 +87,13 @@ class CaseBase {
   /** Like `fetched`, for data that depends on the cases and on the topics that it `follows`. */
   fetched(name, { inputs, follows = [], every }, load) {
     const { version, pinned } = this.model ?? {};
-    const stamps = { feedback: writes.feedback, model: version, models: [writes.models, pinned] };
-    const after = [writes.cases, this.schema, follows.map((topic) => stamps[topic])];
+    const stamps = {
+      count: this.caseCount,
+      feedback: writes.feedback,
+      model: version,
+      models: [writes.models, pinned],
+    };
+    const after = [this.uid, writes.cases, this.schema, follows.map((topic) => stamps[topic])];
     return fetched(name, { inputs: [this.name, this.profile, inputs], after, every }, load);
   }
 

@@ -6,6 +6,7 @@ import { redraw } from "./dom.js";
 import { arrivals } from "./place.js";
 
 const MOST_KEPT = 150;
+const RETRY_SECONDS = 2;
 
 /** How often this page has written to each. Data that lists one as `after` follows those writes. */
 export const writes = { cases: 0, feedback: 0, models: 0 };
@@ -20,7 +21,7 @@ export async function written(topic, call) {
   }
 }
 
-const results = new Map(); // by name and inputs
+const results = new Map(); // by name and inputs, the one that was read last at the end
 const requests = new Map(); // by name, those that the page shows
 const asked = new Set();
 
@@ -38,46 +39,49 @@ export function fetched(name, { inputs, after, every }, load) {
   const [request, key] = [requests.get(name), JSON.stringify([name, inputs])];
   const stamp = JSON.stringify([after, arrivals, connection.signIns]);
   const known = results.get(key);
-  const isStale = known?.stamp !== stamp;
-  const isRetried = known?.missedAt < connection.recoveries;
-  request.isBehind = isStale || isRetried;
-  if (request.isBehind && !request.isLoading) start(request, key, stamp, load, every);
-  if (known && !(known.error && isStale)) request.shown = known;
-  const retry = () => {
-    results.delete(key);
-    request.shown = null;
-  };
-  return { value: request.shown?.value, error: isStale ? undefined : known.error, isStale, retry };
+  Object.assign(request, { key, isStale: known?.stamp !== stamp });
+  if (known) keep(key, known);
+  if (request.isStale && !request.isLoading) start(request, { key, stamp, every, load });
+  if (known && !(known.error && request.isStale)) request.value = known.value;
+  const retry = () => results.delete(key);
+  const { value, isStale } = request;
+  return { value, error: isStale ? undefined : known.error, isStale, retry };
 }
 
-async function start(request, key, stamp, load, every) {
-  const [{ signal }, before] = [request.leaving, results.get(key)];
+function keep(key, result) {
+  results.delete(key);
+  results.set(key, result);
+  if (results.size > MOST_KEPT) results.delete(results.keys().next().value);
+}
+
+async function start(request, wanted) {
+  const [{ key, stamp, every, load }, { signal }] = [wanted, request.leaving];
+  const before = results.get(key);
   clearTimeout(request.timer);
   request.isLoading = true;
-  const result = await load(signal).then(
-    (value) => ({ value }),
-    (error) => failure(error, before),
-  );
+  let [result, pause] = [null, every];
+  try {
+    result = { value: await load(signal), stamp };
+  } catch (error) {
+    if (!error.status) reportError(error);
+    // A bar says that the server is out of reach, so the page keeps what it has meanwhile.
+    const isOutOfReach = ["UNAVAILABLE", "UNAUTHENTICATED"].includes(error.status);
+    result = isOutOfReach && before?.value ? { value: before.value, stamp } : { error, stamp };
+    if (isOutOfReach || every) pause = RETRY_SECONDS;
+  }
   request.isLoading = false;
   if (signal.aborted) return;
-  results.delete(key);
-  results.set(key, (request.shown = { ...result, stamp }));
-  if (results.size > MOST_KEPT) results.delete(results.keys().next().value);
-  const poll = () => {
-    if (signal.aborted) return;
-    if (document.hidden || connection.isSignedOut) request.timer = setTimeout(poll, every * 1000);
-    else start(request, key, stamp, load, every);
+  keep(key, result);
+  request.value = result.value;
+  const again = () => {
+    if (signal.aborted || request.key !== key) return;
+    if (document.hidden || connection.isSignedOut) request.timer = setTimeout(again, pause * 1000);
+    else start(request, wanted);
   };
-  if (every && !result.error) request.timer = setTimeout(poll, every * 1000);
-  if (!every || request.isBehind || !isSame(before, request.shown)) redraw();
-}
-
-/** A bar says that the server is out of reach, so the page keeps what it has until that ends. */
-function failure(error, before) {
-  if (!error.status) reportError(error);
-  if (error.status !== "UNAVAILABLE" && error.status !== "UNAUTHENTICATED") return { error };
-  const known = before?.value === undefined ? { error } : { value: before.value };
-  return { ...known, missedAt: connection.recoveries };
+  if (pause) request.timer = setTimeout(again, pause * 1000);
+  // Most polls bring no news.
+  if (request.isStale || request.key !== key || result.error || !every || !isSame(before, result))
+    redraw();
 }
 
 /** For the end of a drawing: cancels the calls whose data is no longer on the page. */

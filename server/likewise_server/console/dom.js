@@ -45,12 +45,21 @@ export function redraw() {
   queueMicrotask(() => {
     isDue = false;
     for (const type of listeners.keys()) listeners.set(type, null);
-    const focused = document.activeElement;
+    const focused = ancestry(document.activeElement);
     drawChildren(document.body, [page()]);
-    // An element loses the focus when it is moved among its siblings.
-    if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
+    if (document.activeElement === document.body) refocus(focused);
     for (const work of pending.splice(0)) work();
   });
+}
+
+const ancestry = (element) =>
+  element && element !== document.body ? [element, ...ancestry(element.parentElement)] : [];
+
+/** An element loses the focus when it is moved. If it is gone, its nearest ancestor takes over. */
+function refocus(elements) {
+  const heir = elements.find((element) => element.isConnected);
+  if (heir && heir !== elements[0] && !heir.hasAttribute("tabindex")) heir.tabIndex = -1;
+  heir?.focus({ preventScroll: true });
 }
 
 export const afterDrawing = (work) => void pending.push(work);

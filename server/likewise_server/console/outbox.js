@@ -1,7 +1,7 @@
 // Answers, picks and outcomes on their way to the server. Each keeps one request id, so it is
 // stored once however often it is sent. Sent ones stay for a while, for their marks and for Undo.
 
-import { connection, isInDoubt, parse, post, QUICK, requestId } from "./api.js";
+import { connection, get, isInDoubt, parse, post, QUICK, requestId } from "./api.js";
 import { caller } from "./caller.js";
 import { writes, written } from "./data.js";
 import { redraw } from "./dom.js";
@@ -16,16 +16,18 @@ let sending = null;
 
 const isDue = (entry) => !entry.ids || entry.isWithdrawn;
 const sourceName = () => caller.name || "console";
-const isOwn = (entry) => entry.source === sourceName();
 
 /** Those that failed at least once. One whose first try is under way is no news. */
 export const unsent = () => entries.filter((entry) => isDue(entry) && entry.hasFailed);
 
 /** What this user has said in the profile and not taken back, the oldest first. */
-export const saidIn = ({ name, profile }) =>
+export const saidIn = ({ uid, profile }) =>
   entries.filter(
     (entry) =>
-      entry.name === name && entry.profile === profile && isOwn(entry) && !entry.isWithdrawn,
+      entry.uid === uid &&
+      entry.profile === profile &&
+      entry.source === sourceName() &&
+      !entry.isWithdrawn,
   );
 
 /**
@@ -34,9 +36,10 @@ export const saidIn = ({ name, profile }) =>
  */
 export async function say(base, item, shown, about) {
   const seen = Object.fromEntries(shown.map(({ [base.idColumn]: id, ...values }) => [id, values]));
-  const { name, profile } = base;
+  const { name, uid, profile } = base;
   const entry = {
     name,
+    uid,
     profile,
     source: sourceName(),
     id: requestId(),
@@ -76,7 +79,7 @@ let timer = null;
 async function sendAll() {
   clearTimeout(timer);
   const due = () => entries.filter((entry) => isDue(entry) && !entry.refusal);
-  for (const entry of connection.isSignedOut ? [] : due().filter(isOwn)) {
+  for (const entry of connection.isSignedOut ? [] : due()) {
     try {
       await send(entry);
     } catch (error) {
@@ -94,8 +97,9 @@ async function sendAll() {
 
 /** An item whose reply was lost is sent again even to be withdrawn, since only that gives its id. */
 async function send(entry) {
-  const { name, profile, source, id, item } = entry;
-  const path = `case-bases/${encodeURIComponent(name)}/feedback`;
+  const { name, uid, profile, source, id, item } = entry;
+  const basePath = `case-bases/${encodeURIComponent(name)}`;
+  const path = `${basePath}/feedback`;
   if (!entry.ids) {
     const body = { profile, items: [{ ...item, source }], request_id: id };
     entry.ids = (await post(path, body, QUICK)).ids;
@@ -103,7 +107,9 @@ async function send(entry) {
     writes.feedback++;
   }
   if (!entry.isWithdrawn) return;
-  await written("feedback", post(`${path}/delete`, { profile, ids: entry.ids, source }, QUICK));
+  // In a new case base of the same name, these ids would be someone else's answers.
+  if ((await get(basePath, {}, QUICK)).case_base.uid === uid)
+    await written("feedback", post(`${path}/delete`, { profile, ids: entry.ids, source }, QUICK));
   discard((each) => each === entry);
 }
 

@@ -18,6 +18,10 @@ export let arrivals = 0;
 
 history.scrollRestoration = "manual";
 
+// Following a link takes the focus away before the page hears of it.
+let lastFocused = null;
+addEventListener("focusin", ({ target }) => (lastFocused = target));
+
 /** Notices that the user has gone to another entry of the history. Back restores its place. */
 export function followHistory() {
   if (visit && history.state?.id === visit.id) return;
@@ -25,7 +29,7 @@ export function followHistory() {
   if (visit)
     Object.assign(visit, {
       scroll: scrollY,
-      focus: elementsIn(main).indexOf(document.activeElement),
+      focus: elementsIn(main).indexOf(lastFocused),
     });
   const id = history.state?.id ?? requestId();
   visit = visits.get(id) ?? { id, address: location.hash, memory: new Map(), scroll: 0 };
@@ -108,5 +112,6 @@ const profileKey = (name) => `profile ${location.pathname} ${name}`;
 
 /** The front page's address has no profile, so its links go by the last one that this tab used. */
 export const lastProfile = (name) => sessionStorage.getItem(profileKey(name)) ?? "";
+
 export const rememberProfile = ({ name, profile }) =>
   sessionStorage.setItem(profileKey(name), profile);

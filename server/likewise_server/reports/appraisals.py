@@ -54,7 +54,7 @@ def appraisal(
         **wording._asdict(),
         "choices": " ".join(_choices(how, comparables)),
         "subject": [
-            (name, f"{comparables.value(comparables.query, name)} {units.get(name, '')}".strip())
+            (name, f"{_whole(comparables, name)} {units.get(name, '')}".strip())
             for name in comparables.query
         ],
         "shares": [(brief(value), f"{share:.1%}") for value, share in found.shares.items()],
@@ -78,6 +78,14 @@ def is_one_case(values: Mapping[str, Any], like: Sequence[str]) -> bool:
     return len(like) < 2 and not any(key.startswith("$") for key in keys)
 
 
+def _whole(comparables: Comparables, name: str) -> str:
+    """The subject's own numbers keep their digits, since a coordinate needs them all."""
+    value = comparables.query[name]
+    return (
+        f"{value:.12g}" if isinstance(value, float) else comparables.value(comparables.query, name)
+    )
+
+
 def _legends(*, is_vote: bool, is_adjusted: bool) -> dict[str, str]:
     if is_vote:
         listed = "A solution's share is the sum of its comparables' weights."
@@ -86,12 +94,12 @@ def _legends(*, is_vote: bool, is_adjusted: bool) -> dict[str, str]:
         )
     else:
         listed = (
-            "Each comparable's figure is multiplied by its weight, and the products add up to the "
-            "answer."
+            f"Each comparable's {'adjusted ' * is_adjusted}figure is multiplied by its weight, and "
+            "the products add up to the answer."
         )
         listed += is_adjusted * (
             " Net is the sum of its adjustments and gross the sum of their sizes, as shares of its "
-            "own figure."
+            "figure before them."
         )
         grids = "Each amount is added for one difference from the subject."
     listed += " The distance says how unlike the subject it is, from 0 for the same."

@@ -253,6 +253,7 @@ def _as_file(base: CaseBase, columns: reads.Columns, kind: str, is_first: bool) 
 
 def _described(base: CaseBase) -> pb.CaseBase:
     return pb.CaseBase(
+        uid=base.uid,
         name=base.name,
         schema=json.dumps(reads.schema_of(base), ensure_ascii=False, default=date_text),
         id_column=base.schema.id_column,

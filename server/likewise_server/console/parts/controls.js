@@ -1,6 +1,6 @@
 // Small controls that every view uses.
 
-import { h } from "../dom.js";
+import { h, listen } from "../dom.js";
 import { percent } from "../format.js";
 import { toast } from "./dialogs.js";
 
@@ -54,6 +54,9 @@ export function form(selector, status, action, ...children) {
   };
   return h(selector, { onsubmit, "aria-busy": status.isBusy && "true" }, children);
 }
+
+/** A draft does not outlast a reload, so the browser asks first. */
+export const warnOfUnsaved = () => listen("beforeunload", (event) => event.preventDefault());
 
 /** The properties of a control whose value is that member of a draft. */
 export const bound = (draft, member, event = "oninput") => ({

@@ -5,7 +5,6 @@ import { may } from "../caller.js";
 import { fetched, writes, written } from "../data.js";
 import { h } from "../dom.js";
 import { counted } from "../format.js";
-import { discard } from "../outbox.js";
 import { button, heading } from "../parts/controls.js";
 import { ask, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/files.js";
@@ -45,7 +44,6 @@ function baseCard({ name, schema, case_count, answer_count, model_version }) {
     const loss = `Its ${facts[0]}, ${facts[2]} and models are deleted. This cannot be undone.`;
     if (!(await ask(`Delete ${name}?`, "Delete", h("p", {}, loss), { isDangerous: true }))) return;
     await written("cases", api.remove(`case-bases/${name}`));
-    discard((entry) => entry.name === name);
     toast(`Deleted ${name}.`);
   };
   return h(

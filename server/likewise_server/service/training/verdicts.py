@@ -44,8 +44,7 @@ def on_feedback(base: CaseBase, version: Version) -> tuple[str, str]:
     sentence = _SENTENCES[word].format(number=version.number, it=it)
     if word != "nothing" and version.score is not None and version.score < _NEAR_TIES:
         sentence += (
-            " A low score is no failure if Likewise chose the questions: it asks what is hardest "
-            "to predict."
+            " A low score is no failure if Likewise chose the questions, since those are near-ties."
         )
     return word, sentence
 

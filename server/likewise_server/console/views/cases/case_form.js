@@ -4,7 +4,7 @@ import { isSame } from "../../api.js";
 import { valueIn } from "../../case_base.js";
 import { h } from "../../dom.js";
 import { cut, valueText } from "../../format.js";
-import { button, dock, form, notice, problem } from "../../parts/controls.js";
+import { button, dock, form, notice, problem, warnOfUnsaved } from "../../parts/controls.js";
 import { titleOf, valueInput, written } from "../../parts/value_input.js";
 import { arrivals, currentPlace, draftOf, dropDraft, remembered } from "../../place.js";
 
@@ -23,6 +23,8 @@ export function caseForm(base, values, save, leave, { isNew, predicted = null } 
     for (const [name, { text }] of edits) if (text === null) edits.delete(name);
     Object.assign(status, { arrivals, wasBegun: edits.size > 0 });
   }
+
+  if (edits.size) warnOfUnsaved();
 
   function fieldFor(attribute, more) {
     const { name, type } = attribute;

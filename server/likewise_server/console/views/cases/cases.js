@@ -23,10 +23,14 @@ export function casesView(base, parameters) {
   const pages = jsonParameter(parameters, "pages", Array.isArray) ?? []; // tokens, from the second on
   Object.assign(lastPageOf(base), { filters, pages });
   const where = whereOf(base, filters);
-  const listed = base.fetched("cases", { inputs: [where, pages] }, async () => ({
-    pages,
-    ...(await base.cases({ where, page_size: PAGE_SIZE, page_token: pages.at(-1) })),
-  }));
+  const listed = base.fetched(
+    "cases",
+    { inputs: [where, pages], follows: ["count"] },
+    async () => ({
+      pages,
+      ...(await base.cases({ where, page_size: PAGE_SIZE, page_token: pages.at(-1) })),
+    }),
+  );
   if (!listed.isStale && listed.value?.cases.length === 0 && pages.length)
     changePlace({ pages: pages.slice(0, -1) });
   const results = shown(listed, (page) =>

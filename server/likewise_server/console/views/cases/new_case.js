@@ -6,7 +6,7 @@ import { h } from "../../dom.js";
 import { heading } from "../../parts/controls.js";
 import { ask, toast } from "../../parts/dialogs.js";
 import { caseLink } from "../../parts/value_view.js";
-import { jsonParameter, remembered } from "../../place.js";
+import { arrivals, jsonParameter, remembered } from "../../place.js";
 import { caseForm } from "./case_form.js";
 
 export function newCaseView(base, parameters) {
@@ -39,7 +39,13 @@ export function newCaseView(base, parameters) {
     "div.stack.narrow",
     {},
     heading("A new case", "Fill in what you know. Any value may stay empty."),
-    caseForm(base, values, save, () => history.back(), { isNew: true, predicted }),
+    caseForm(
+      base,
+      values,
+      save,
+      () => (arrivals > 1 ? history.back() : location.replace(base.link("cases"))),
+      { isNew: true, predicted },
+    ),
   );
 }
 

@@ -14,6 +14,7 @@ import {
   problem,
   select,
   table,
+  warnOfUnsaved,
 } from "../../parts/controls.js";
 import { toast } from "../../parts/dialogs.js";
 import { foldingCard } from "../../parts/folding.js";
@@ -37,7 +38,8 @@ export function schemaView(base) {
   const status = remembered("schema");
   status.isBehind &&= base.isStale;
   const isBegun = draft.rows.size || "solution" in draft || draft.newName || draft.json;
-  if (!isBegun) draft.seen = base.schema;
+  if (isBegun) warnOfUnsaved();
+  else draft.seen = base.schema;
   if (status.isBehind) return loading();
   const rows = base.attributes.map((attribute) => attributeRow(base, attribute, draft.rows));
 

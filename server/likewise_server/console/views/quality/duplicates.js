@@ -79,7 +79,12 @@ function group(base, { ids, disagrees }, byId) {
     h(
       "tr",
       {},
-      h("th", { scope: "row" }, caseLink(base, id, base.title(byId.get(id)))),
+      h(
+        "th",
+        { scope: "row" },
+        caseLink(base, id),
+        base.label && ` ${base.text(byId.get(id), base.label)}`,
+      ),
       names.map((name) => h("td", {}, attributeView(base, byId.get(id), name, { most: 120 }))),
       h(
         "td.number",

@@ -17,7 +17,11 @@ export function ratiosCard({ ratios: { median, cod, prd, prb, within_10 }, relat
     ["Median ratio", median.toFixed(3), "of predicted to true; 1 is unbiased"],
     ["COD", cod.toFixed(1), "their spread around that, in percent"],
     ["PRD", prd.toFixed(3), "above 1, dear cases are valued too low"],
-    ["PRB", prb.toFixed(3), "how the ratio changes as the value doubles"],
+    [
+      "PRB",
+      prb.toFixed(3).replace("-0.000", "0.000"),
+      "how the ratio changes as the value doubles",
+    ],
   ].map(([title, figure, meaning]) =>
     h(
       "tr",

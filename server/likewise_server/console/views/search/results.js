@@ -26,7 +26,10 @@ export function resultsOf(base, search, values, examples) {
   const { k, distinct, diversity, max_novelty } = search;
   const options = { k, distinct, diversity, max_novelty, explain: true };
   const pages = remembered(`pages ${currentPlace().address}`, { count: 1 });
-  const wanted = { inputs: [request, options, pages.count], follows: ["model", "feedback"] };
+  const wanted = {
+    inputs: [request, options, pages.count],
+    follows: ["count", "model", "feedback"],
+  };
   const result = base.fetched("hits", wanted, async (signal) => ({
     ...(await find(base, request, options, pages.count, signal)),
     search,

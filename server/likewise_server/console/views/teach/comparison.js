@@ -12,9 +12,14 @@ const LONGEST_UNFOLDED = 1200; // characters
 
 /** In a wide case, what can decide the answer comes first, and the rest is folded away. */
 export function comparison(base, { cases: [anchor, left, right], weights }) {
-  const compared = base.compared.map(({ name }) => name).filter((name) => name !== base.label);
+  // Text that is compared needs a row of its own, where its words can be marked.
+  const isProseLabel = base.compared.some(
+    ({ name, type }) => name === base.label && type === "text",
+  );
+  const label = isProseLabel ? null : base.label;
+  const compared = base.compared.map(({ name }) => name).filter((name) => name !== label);
   const others = [...base.types.keys()].filter(
-    (name) => !compared.includes(name) && name !== base.label,
+    (name) => !compared.includes(name) && name !== label,
   );
   const isWide = compared.length > MOST_UNFOLDED;
   const decides = (name) => !isSame(left[name], right[name]);
@@ -36,7 +41,10 @@ export function comparison(base, { cases: [anchor, left, right], weights }) {
   };
   const row = (name, isMarked) =>
     h(
-      [left, anchor, right].some((values) => isProse(values[name])) ? "tr.prose" : "tr",
+      base.types.get(name) === "text" ||
+        [left, anchor, right].some((values) => isProse(values[name]))
+        ? "tr.prose"
+        : "tr",
       {},
       h("th", { scope: "row" }, breakable(name)),
       candidate(left, name, isMarked),
@@ -59,7 +67,12 @@ export function comparison(base, { cases: [anchor, left, right], weights }) {
     );
   };
   const title = (selector, role, values) =>
-    h(selector, { scope: "col" }, h("small", {}, role), base.title(values));
+    h(
+      selector,
+      { scope: "col" },
+      h("small", {}, role),
+      label ? base.title(values) : `Case ${values[base.idColumn]}`,
+    );
 
   return h(
     isWide ? "table.comparison.wide" : "table.comparison",
