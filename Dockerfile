@@ -4,7 +4,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY client client
 COPY server server
 RUN python -m venv /opt/likewise \
-    && /opt/likewise/bin/pip install --no-cache-dir ".[embeddings,postgresql]"
+    && /opt/likewise/bin/pip install --no-cache-dir ".[embeddings,mcp,postgresql]"
 # Compiled for any processor with AVX2, so that the cache holds on another machine.
 ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=""
 RUN /opt/likewise/bin/likewise compile
