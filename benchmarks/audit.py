@@ -88,7 +88,7 @@ def redundant(client: likewise.Client) -> Iterator[Row]:
             ids = [*map(int, cases.redundant())]
             shares.append(len(ids) / len(known))
             for place, gone in enumerate([[], ids, random.choice(known.index, len(ids), False)]):
-                cases.sync((kept := known.drop(gone)).assign(id=kept.index))
+                cases.sync((kept := known.drop(gone)).assign(id=kept.index), max_deleted=1)
                 values = [each.value for each in cases.predict_many(new.drop(columns=solution))]
                 right[place] += (new[solution] == values).sum() / len(table)
         share, (whole, edited, by_chance) = np.mean(shares), right

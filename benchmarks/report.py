@@ -1,4 +1,4 @@
-"""Timing, and the table that a benchmark prints."""
+"""Timing, and the table that a benchmark prints. A ratio of times is ours over the peer's."""
 
 import statistics
 import time
@@ -27,9 +27,8 @@ def duration(seconds: float) -> str:
 def faster(work: str, ours: float, peer: str, theirs: float, target: float | None = None) -> Row:
     """A row whose target is to be so many times faster than the peer."""
     ratio = theirs / ours
-    text = f"{ratio:,.1f}x faster" if ratio >= 1 else f"{1 / ratio:,.1f}x slower"
-    goal = (f"{target:,g}x faster", ratio >= target) if target else ()
-    return Row(work, duration(ours), f"{peer}: {duration(theirs)}", text, *goal)
+    goal = (f"within {1 / target:.2g}x", ratio >= target) if target else ()
+    return Row(work, duration(ours), f"{peer}: {duration(theirs)}", f"{1 / ratio:.2g}x", *goal)
 
 
 def within(work: str, ours: float, peer: str, theirs: float, target: float) -> Row:
