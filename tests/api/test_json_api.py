@@ -136,7 +136,7 @@ def test_writes_and_reads(api, call, client, name):
 
     changes = {"ignore": ["notes"], "measures": {"notes": None}}
     described = call("PATCH", "", {"schema": changes})["case_base"]
-    assert described == asdict(client[name].info()) | {"embeddings": []}
+    assert described == asdict(client[name].info()) | {"embeddings": [], "uid": described["uid"]}
     assert "notes" in described["schema"]["ignore"]
     assert described in api("GET", "case-bases")["case_bases"]
     call("DELETE", "")

@@ -129,8 +129,10 @@ def _upload(call: str, path: str, named: dict[str, JsonSchema]) -> dict[str, Any
         name: _FORM.get(name) or _sentence(DESCRIPTIONS[name])
         for name in ["file", *fields_of(call)]
     }
-    members = {name: _TEXT | {"description": text} for name, text in texts.items()}
-    members["file"]["format"] = "binary"
+    # A form sends every value as text, so the server cannot tell the number 2 from the text "2".
+    scalar = {"type": ["string", "number", "boolean"]}
+    members: JsonSchema = {name: scalar | {"description": text} for name, text in texts.items()}
+    members["file"] |= _TEXT | {"format": "binary"}
     form = {"type": "object", "properties": members, "required": ["file"]}
     content = {"multipart/form-data": {"schema": form | {"additionalProperties": False}}}
     return operation | {"requestBody": {"required": True, "content": content}}
