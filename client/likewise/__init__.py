@@ -35,7 +35,7 @@ from likewise._models import Comparison, Model, Profile, Standing
 from likewise._reuse import Clustering, Prediction
 from likewise._sources import Source
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Not `open`, which would hide the built-in one after `from likewise import *`.
 __all__ = [

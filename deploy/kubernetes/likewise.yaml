@@ -1,4 +1,4 @@
-# One server on one volume. It needs the secret likewise-tokens: see docs/operations.md.
+# One server on one volume. It needs the secret likewise-tokens: see docs/guides/production.md.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: likewise
-          image: likewise:0.2.0
+          image: likewise:0.3.0
           env:
             - {name: LIKEWISE_TOKENS, value: /tokens/tokens.yaml}
           ports:

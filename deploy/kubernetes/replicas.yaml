@@ -1,5 +1,5 @@
 # Three replicas on a PostgreSQL of yours, in place of likewise.yaml. It needs the secrets
-# likewise-tokens and likewise-store: see docs/scaling.md.
+# likewise-tokens and likewise-store: see docs/reference/scaling.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -31,7 +31,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: likewise
-          image: likewise:0.2.0
+          image: likewise:0.3.0
           env:
             - {name: LIKEWISE_TOKENS, value: /tokens/tokens.yaml}
             - name: LIKEWISE_STORE
