@@ -1,4 +1,4 @@
-# Three replicas on one PostgreSQL. It needs tokens/tokens.yaml and a password: see docs/scaling.md.
+# Three replicas on one PostgreSQL. It needs tokens/tokens.yaml and a password: see docs/reference/scaling.md.
 # Containers on its network connect to likewise:50051, which names all three.
 services:
   likewise:

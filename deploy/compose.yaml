@@ -1,4 +1,4 @@
-# Likewise with Prometheus and Grafana. It needs tokens/tokens.yaml: see docs/operations.md.
+# Likewise with Prometheus and Grafana. It needs tokens/tokens.yaml: see docs/guides/production.md.
 services:
   likewise:
     build: ..

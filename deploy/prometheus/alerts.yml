@@ -1,4 +1,4 @@
-# Each alert's remedy is in docs/operations.md.
+# Each alert's remedy is in docs/reference/operations.md.
 groups:
 - name: likewise
   rules:

@@ -153,7 +153,7 @@ def test_a_reply_of_50_mb_just_comes(client, name):
 
 
 def test_the_manual_has_every_limit_with_its_default():
-    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/operations.md").read_text("utf-8")
     stated = dict(re.findall(r"^\| `(\w+)` \| (80%|[\d,]+M?)", page, re.MULTILINE))
     values = {
         n: 0 if v == "80%" else int(v.strip("M").replace(",", "")) << 20 * v.count("M")

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "measures.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/measures.md"
 
 
 def test_every_measure_is_listed_and_the_manual_has_it_with_its_parameters(run):

@@ -37,7 +37,7 @@ def passes(name, *arguments, cwd=ROOT):
 def test_each_alert_fires_when_it_should_and_has_a_remedy():
     passes("promtool", "check", "config", "prometheus.yml", cwd=DEPLOY / "prometheus")
     passes("promtool", "test", "rules", "alerts.test.yml", cwd=DEPLOY / "prometheus")
-    for page in (DEPLOY / "prometheus" / "alerts.test.yml", ROOT / "docs" / "operations.md"):
+    for page in (DEPLOY / "prometheus" / "alerts.test.yml", ROOT / "docs/reference/operations.md"):
         assert set(re.findall(r"Likewise[A-Z]\w+", page.read_text())) == {
             a["alert"] for a in ALERTS
         }

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import likewise
+
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)]*)\)")
 
@@ -45,3 +47,24 @@ def test_the_links_of_a_page_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], link
+
+
+def named_in(page):
+    return {*re.findall(r"`([\w-]+)", (ROOT / "docs" / "reference" / page).read_text("utf-8"))}
+
+
+def test_the_reference_names_every_command(command):
+    listed = command("--help").out.partition("Commands")[2]
+    commands = {*re.findall(r"^\W{1,3}([a-z][\w-]+)  ", listed, re.MULTILINE)}
+    assert len(commands) > 25 and commands <= named_in("cli.md")
+
+
+def test_the_reference_names_every_call():
+    members = vars(likewise.CaseBase).items()
+    calls = {name for name, member in members if callable(member) and not name.startswith("_")}
+    assert len(calls) > 25 and calls <= named_in("sdk.md")
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / link for link, _ in LINK.findall((ROOT / "README.md").read_text("utf-8"))}
+    assert {*PAGES[1:]} <= linked

@@ -7,7 +7,7 @@ from pathlib import Path
 from likewise_server.api.web.routes import BASE, ROUTES
 from support.web import Api
 
-PAGE = Path(__file__).parents[2] / "docs" / "http.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "http.md"
 ROW = re.compile(r"^\| (POST|PATCH) (?:`(\S+)`|the case base) \| `(.*?)`", re.MULTILINE)
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from likewise_server.cli import main
 from support.programs import program
+from support.solved_files import dated_sales, write
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -23,17 +24,8 @@ TABLES = {
         "office,p{make},2024-01-{n:02},closed,{town}",
     ),
 }
-PAGES = (
-    "cli",
-    "evaluation",
-    "files",
-    "health",
-    "help-desk",
-    "http",
-    "operations",
-    "reuse",
-    "scaling",
-)
+# These need a database, an installed plug-in or a project, and are tested with those.
+ELSEWHERE = {"database.md", "plugins.md", "migrating.md"}
 
 
 def commands_of(page):
@@ -58,11 +50,18 @@ def needs_a_process(command):
     return re.search(r"^curl |^likewise (teach|match)|[|&;<>$`*?~#(){}\\\n]", unquoted)
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+def pages_with_commands():
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    names = [page.relative_to(ROOT).as_posix() for page in pages if page.name not in ELSEWHERE]
+    return [*filter(commands_of, names)]
+
+
+@pytest.mark.parametrize("page", pages_with_commands())
 def test_the_commands_of_a_page_run(page, start_server, tmp_path, monkeypatch, capsys):
     program("curl", "curl")
     for name in TABLES:
         write_table(name, tmp_path)
+    write(tmp_path / "sales.csv", dated_sales())
     saved = re.findall(
         r"`(\S+)`:\n\n```yaml\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
     )
@@ -83,7 +82,6 @@ def test_the_commands_of_a_page_run(page, start_server, tmp_path, monkeypatch, c
     cars.feedback([cars.ask().answer("left") for _ in range(5)], source="ann")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     settings = os.environ | {"PATH": path, "LIKEWISE_SERVER": server.address, "no_proxy": "*"}
-    assert commands_of(page)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LIKEWISE_SERVER", server.address)
     for command in commands_of(page):

@@ -1,4 +1,4 @@
-"""A real nginx on loopback, with the configuration that docs/http.md gives."""
+"""A real nginx on loopback, with the configuration that the guide to production gives."""
 
 import re
 import socket
@@ -16,7 +16,7 @@ from support.waiting import eventually
 
 NAME = "cases.localhost"  # Chromium takes it for loopback, but the server does not know it
 
-_PAGE = Path(__file__).parents[2] / "docs" / "http.md"
+_PAGE = Path(__file__).parents[2] / "docs/guides/production.md"
 # One process that needs no root, and writes only in its own folder.
 _FRAME = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
