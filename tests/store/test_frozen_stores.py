@@ -124,7 +124,7 @@ def test_an_old_schema_counts_as_stated_but_for_its_scales(store, version, start
     assert cases.set_weights({"serial": 1}).scales["serial"] != scales["serial"]
 
 
-@pytest.mark.parametrize("version", ["2-vectors", "2-imported"])
+@pytest.mark.parametrize("version", ["2-vectors", "2-imported", "3-learned"])
 def test_what_a_format_came_to_hold_later_gives_its_answers(store, version, start_server):
     assert_whole(start_server(store).client, version)
 

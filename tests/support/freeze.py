@@ -17,13 +17,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 import likewise
-from likewise import Pair, Pick, Ranking, Triplet
+from likewise import Outcome, Pair, Pick, Ranking, Triplet
 from likewise_server.service.admin.restoring import restore
 from likewise_server.store.log import FORMAT_VERSION
 from support.database import Database
 from support.programs import program
 from support.random_measures import SAMPLES, prose, schema_of, spelling, values_of
-from support.solved_tables import houses
+from support.solved_tables import houses, town
 from support.waiting import eventually
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -96,6 +96,7 @@ def _fill(client, backup):
     schema = {"solution": "kind", "measures": {"v": "euclidean"}}
     mapped = client.create("mapped", {"v": vectors, "kind": [*map(bool, kinds)]}, schema)
     mapped.activate(mapped.train("solutions").version)
+    _fill_with_trees_scores_and_outcomes(client, chance)
     client.create("dropped", {"x": [1]})
     client.drop("dropped")
     client.create("empty")
@@ -139,6 +140,23 @@ def _fill(client, backup):
     client.backup(backup)
     lacking = set(_KINDS.split()) - _kinds_in(backup)
     assert not lacking, f"The log has no {lacking}. If a checkpoint came first, run it again."
+
+
+def _fill_with_trees_scores_and_outcomes(client, chance):
+    sales = town(720).sort_values("sold")
+    dated = client.create("dated", sales[:700], {"solution": "price", "monotone": {"area": "up"}})
+    assert "trees" in dated.activate(dated.train("solutions").version).reason
+    for sale in sales[700:].to_dict("records"):
+        dated.retain(sale)
+    eventually(lambda: dated.evaluate().live.count)
+    memory = client.create("memory")
+    for number in range(30):
+        memory.retain({"id": f"m{number}", "problem": prose(chance), "zip": 30411 + number % 3})
+    memory.refit()
+    memory.activate(memory.model().version)
+    for source in range(6):
+        said = [Outcome(f"m{9 + source}", f"m{number}", number > 1) for number in range(8)]
+        memory.feedback(said, source=str(source))
 
 
 def _kinds_in(backup):
