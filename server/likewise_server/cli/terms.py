@@ -39,8 +39,8 @@ def parse_query(terms: list[str], types: Types, schema: Mapping[str, Any]) -> di
         name = max(known, key=len, default=term.partition("=")[0])
         if not known and ("=" not in term or name.endswith(("<", ">", "!"))):
             raise InvalidArgument(
-                f"{show(term)} is not ATTRIBUTE=VALUE. Put quotes around a value with spaces, "
-                "and give a test with --where."
+                f"{show(term)} is not ATTRIBUTE=VALUE. Put quotes around a name or value with "
+                "spaces, and give a test with --where."
             )
         text, adds = term[len(name) + 1 :], not known and name.endswith("+")
         name = names.match(name[: len(name) - adds], types)

@@ -76,7 +76,8 @@ def _check_suits(target: Target, given: Mapping[str, Any], settings: Settings) -
     if not _agrees(names.fit({**given, "attributes": listed, "model": None}, types), target.schema):
         raise FailedPrecondition(
             f"Case base {show(target.name)} exists with another schema. To keep that one, leave "
-            "out --schema, --id, --solution, --time and --group. Or choose a new name with --name."
+            "out --schema, --id, --solution, --time and --group. Or choose a new name with --name, "
+            "or drop the case base first."
         )
     if settings.number_rows and target.case_count:
         raise InvalidArgument(

@@ -46,9 +46,9 @@ def appraisal(
     starts = range(0, len(hits) if comparables.is_adjusted else 0, _SIDE_BY_SIDE)
     groups = [hits[start : start + _SIDE_BY_SIDE] for start in starts]
     drawn = map_of(comparables) if hits else None
-    subject = subject or (f"case {', '.join(like)}" if like else "the subject")
+    subject = subject or (f"case {', '.join(like)}" if like else "")
     return {
-        "title": f"The {solution} of {subject}",
+        "title": f"The estimated {solution}" + (f" of {subject}" if subject else ""),
         "origin": f"Case base {case_base}, at revision {found.revision}. "
         f"Model {found.model_version}. Made by Likewise on {date.today()}.",
         **wording._asdict(),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from likewise_server.errors import listing
+from likewise_server.errors import listing, show
 from likewise_server.reports.comparables import Comparables
 from likewise_server.reports.formatting import Rounding, brief, counted
 
@@ -62,7 +62,8 @@ def _remarks(comparables: Comparables) -> Iterator[str]:
         sample = f"A sample of {listed:,} stands for them."
         yield f"{found.tied:,} cases tie for the last place. {sample}"
     if found.outliers:
-        yield f"Far off the others, and so counting little: {_cases(found.outliers)}."
+        far = f"Far off the others in {show(comparables.solution)}"
+        yield f"{far}, and so counting little: {_cases(found.outliers)}."
 
 
 def _basis(found: "likewise.Prediction") -> str:

@@ -165,7 +165,8 @@ def _refuse_unless_stored(base: CaseBase, table: Table) -> None:
         "Nothing was imported.",
         remedy=Remedy(
             "{append} would add {rows} to the {cases}; a new case base would start without "
-            "feedback. To change cases and keep it, export them, edit that file and import it.",
+            "feedback. To change cases and keep it, export them, edit that file and import it. "
+            "To start again, drop the case base first.",
             rows=f"{len(table):,} new case" + "s" * (len(table) != 1),
             cases=f"{cases.count:,}",
         ),
