@@ -34,6 +34,26 @@ def test_the_import_page_states_only_what_was_changed(server, client, name, visi
     assert {"url", "place"} <= {*client[name].model().weights}
 
 
+@pytest.mark.parametrize("control", ["Compare area", "lat and lon are one place", "Type of area"])
+def test_a_late_answer_does_not_bring_an_undone_correction_back(server, visit, tmp_path, control):
+    floods().to_csv(tmp_path / "floods.csv", index=False)
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / "floods.csv")
+    box, is_type = page.get_by_label(control), control.startswith("Type")
+    expect(box).to_be_visible()
+    expect(page.get_by_text("Checking…")).to_have_count(0)
+    held = []
+    page.route("**/inspect", lambda route: held.append(route))
+    with page.expect_request("**/inspect"):
+        box.select_option("category") if is_type else box.uncheck()
+    page.get_by_label("Compare url").check()  # so that no earlier answer fits
+    box.select_option("number") if is_type else box.check()
+    with page.expect_request("**/inspect"):
+        held[0].continue_()
+    expect(page.get_by_text("Checking…")).to_be_visible()
+    expect(box).to_have_value("number") if is_type else expect(box).to_be_checked()
+
+
 def test_a_place_is_searched_by_once_it_is_whole(server, client, name, visit):
     base = client.create(name, floods().drop(columns="url"), SCHEMA)
     page = visit(server, f"#/{name}/search")

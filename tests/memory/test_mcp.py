@@ -12,7 +12,7 @@ import jsonschema
 from mcp import Client, StdioServerParameters
 
 LIKEWISE = str(Path(sys.executable).with_name("likewise"))
-PAGE = Path(__file__).parents[2] / "docs/guides/memory.md"
+PAGE = Path(__file__).parents[2] / "README.md"
 JAM = {"problem": "The printer on floor 2 is jammed", "solution": "Open tray B, and pull."}
 
 

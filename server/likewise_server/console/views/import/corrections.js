@@ -19,6 +19,7 @@ export class Corrections {
   orders = new Map(); // of the ordinals
   isCompared = new Map();
   inferred = new Map(); // what the server made of each column before it was first corrected
+  inferredPlace = null; // likewise, the coordinates that it took for one place
   json = "";
 
   forgetColumns() {

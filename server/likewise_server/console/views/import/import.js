@@ -57,6 +57,7 @@ export function importView() {
   // A file that is refused for a correction keeps its columns, so that the correction can be undone.
   const found = isSame(draft.last?.layout, layoutOf(draft)) && draft.last.found;
   const error = inspection.error ?? draft.error;
+  const isOutdated = Boolean(inspection.isStale || inspection.error);
   const onSetting = (setting) => LAYOUT.includes(setting) && corrections.forgetColumns();
   const size =
     found &&
@@ -99,7 +100,7 @@ export function importView() {
       sheetMenu(draft.sheets, settings, onSetting),
       corrections.id === ROW_NUMBERS && draft.whyNumbered && notice(draft.whyNumbered),
       found
-        ? schemaEditor(found, corrections, field("Name", name), learn)
+        ? schemaEditor(found, isOutdated, corrections, field("Name", name), learn)
         : !error && loading(`Reading ${file.name}…`),
       readingOptions(settings, onSetting, field("More of the schema, as JSON", json)),
     ),

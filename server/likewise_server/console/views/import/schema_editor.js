@@ -16,9 +16,10 @@ import {
 import { TYPES } from "../../parts/schemas.js";
 import { NONE, ROW_NUMBERS } from "./corrections.js";
 
-export function schemaEditor(found, corrections, nameField, learnField) {
+/** `isOutdated` says that `found` answers earlier corrections, some of which may be undone. */
+export function schemaEditor(found, isOutdated, corrections, nameField, learnField) {
   const widest = Math.max(...found.columns.map(({ share }) => share ?? 0));
-  const rows = found.columns.map((column) => row(column, found, corrections, widest));
+  const rows = found.columns.map((column) => row(column, found, isOutdated, corrections, widest));
   const notes = [...found.notes, ...found.decisions.map(({ finding }) => finding)];
   const titles = ["Column", "Type", "Compare", "Values", "Missing", "Part of the distance"];
   return [
@@ -33,7 +34,7 @@ export function schemaEditor(found, corrections, nameField, learnField) {
       {},
       nameField,
       roles(found, corrections),
-      placeChoice(found, corrections),
+      placeChoice(found, isOutdated, corrections),
       found.schema.solution && learnField,
     ),
     found.leaks.map((leak) => leakWarning(leak, corrections)),
@@ -72,12 +73,16 @@ function roles({ columns, schema, id_column }, corrections) {
 }
 
 /** Coordinates that have measures of their own are not inferred to be a place. */
-function placeChoice({ schema }, corrections) {
+function placeChoice({ schema }, isOutdated, corrections) {
   const inferred = Object.values(schema.measures ?? {}).find(
     ({ kind, attributes }) => kind === "great_circle" && attributes?.length === 2,
   );
-  const pair = corrections.apart ?? inferred?.attributes;
-  const onchange = ({ target }) => (corrections.apart = target.checked ? null : pair);
+  const pair =
+    corrections.apart ?? inferred?.attributes ?? (isOutdated && corrections.inferredPlace);
+  const onchange = ({ target }) => {
+    corrections.inferredPlace = pair;
+    corrections.apart = target.checked ? null : pair;
+  };
   return (
     pair &&
     checkbox(`${pair.join(" and ")} are one place`, { checked: !corrections.apart, onchange })
@@ -96,11 +101,12 @@ function leakWarning({ finding, attributes }, corrections) {
   );
 }
 
-function row(column, { schema }, corrections, widest) {
+function row(column, { schema }, isOutdated, corrections, widest) {
   const { name } = column;
   const inferred = schema.attributes[name];
-  const type = corrections.types.get(name) ?? inferred;
-  const isIgnored = Boolean(schema.ignore?.includes(name));
+  const original = isOutdated ? corrections.inferred.get(name) : undefined;
+  const type = corrections.types.get(name) ?? original?.type ?? inferred;
+  const isIgnored = original?.isIgnored ?? Boolean(schema.ignore?.includes(name));
   const isCompared = corrections.isCompared.get(name) ?? !isIgnored;
   const labelled = (label) => ({ "aria-label": `${label} ${name}` });
   const uncorrected = () => {
