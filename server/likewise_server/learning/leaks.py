@@ -56,7 +56,10 @@ def leaks_in(cases: SolvedCases) -> list[Leak]:
 def leaks_among(
     table: Table, groups: Fingerprints, schema: Schema, measures: Measures
 ) -> list[Leak]:
-    """Tries single attributes first, then pairs, then triples, on solved cases in random order."""
+    """Finds the attributes that give the solution away: alone, then in pairs, then in triples.
+
+    Only the first cases are used, so `table` must hold solved cases in random order.
+    """
     # A repeat would give its own solution away under any formula, so each group has one case here.
     table = table.take(np.sort(np.unique(groups, return_index=True)[1])[:_CASES])
     types, solution = schema.types, schema.solution or ""

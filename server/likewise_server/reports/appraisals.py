@@ -107,7 +107,7 @@ def _legends(*, is_vote: bool, is_adjusted: bool) -> dict[str, str]:
 
 
 def _choices(how: Mapping[str, Any], comparables: Comparables) -> Iterator[str]:
-    """What the user chose, which a reader of the page has to be told."""
+    """Sentences on the limits and weights that the user set, since they sway the answer."""
     if how["earlier"]:
         yield "Only cases from before the subject's time were used."
     if within := how["within"]:

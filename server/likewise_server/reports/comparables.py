@@ -47,7 +47,7 @@ class Comparables:
 
     @cached_property
     def query(self) -> Mapping[str, Any]:
-        """The given values, with the time that the prediction is for if they have none."""
+        """The query's values. If it gave no time, the one that the prediction assumed is added."""
         time, name = self.found.time, self.schema.get("time", "")
         return self.given if time is None or name in self.given else {**self.given, name: time}
 
@@ -182,7 +182,7 @@ class Comparables:
 def _figures(
     hits: "list[likewise.Hit]", figures: Mapping[str, tuple[str, str]]
 ) -> list[PrintedColumn]:
-    """A column for each of the figures that any hit has."""
+    """A column for each figure, such as the kilometres, unless all the hits lack it."""
     found = []
     for title, (field, spec) in figures.items():
         if {*(values := [getattr(hit, field) for hit in hits])} != {None}:

@@ -100,10 +100,11 @@ class Upload:
             raise error.worded(words) from None
 
     def notes(self, table: FileTable) -> list[str]:
-        return [note.worded(self._option_words()) for note in table.source.notes]
+        words = self._option_words()
+        return [note.worded(words) for note in table.source.notes]
 
     def _option_words(self) -> OptionWords:
-        """A remedy names an option as the caller's own page does, or else as the form does."""
+        """What messages call each option: the caller's `option_names`, or else the form's field."""
         try:
             own = _OPTION_NAMES.validate_json(self.options.get("option_names") or "{}")
         except ValidationError:

@@ -108,9 +108,9 @@ def inspect_imported(schema: object, batches: Sequence[Batch]) -> Inspection:
 def leaks_of(found: Inspection) -> list[Leak]:
     """The attributes that seem to give the solution away, as an evaluation would find them."""
     schema, random = Schema.parse(found.schema), np.random.default_rng(0)
-    measures, solution = checked_measures(schema), schema.solution
-    if not solution or not schema.types[solution].is_single:
+    if not (solution := schema.solution) or not schema.types[solution].is_single:
         return []
+    measures = checked_measures(schema)
     compared, rows = attributes_of(measures), np.flatnonzero(found.sample.column(solution).present)
     if len(rows) < FEWEST_CASES or not compared:
         return []
