@@ -7,6 +7,11 @@ from support.console import expect_hits, press
 from support.floods import floods
 
 SCHEMA = {"solution": "flooded"}
+CONTROLS = ["Compare area", "lat and lon are one place", "Type of area"]
+
+
+def expect_inspected(page):
+    expect(page.get_by_text("Checking…")).to_have_count(0)
 
 
 def test_the_import_page_states_only_what_was_changed(server, client, name, visit, tmp_path):
@@ -24,9 +29,12 @@ def test_the_import_page_states_only_what_was_changed(server, client, name, visi
     page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
     expect(page.get_by_text('are one measure, "place"')).to_be_visible()
     page.get_by_label("Compare url").check()
+    expect_inspected(page)
     page.get_by_label("Compare lat").uncheck()
+    expect_inspected(page)
     page.get_by_label("Compare lat").check()
     page.get_by_label("Type of area").select_option("category")
+    expect_inspected(page)
     page.get_by_label("Type of area").select_option("number")
     press(page, "Import")
     expect(page.get_by_text("Search 60 cases")).to_be_visible()
@@ -34,14 +42,39 @@ def test_the_import_page_states_only_what_was_changed(server, client, name, visi
     assert {"url", "place"} <= {*client[name].model().weights}
 
 
-@pytest.mark.parametrize("control", ["Compare area", "lat and lon are one place", "Type of area"])
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize("control", CONTROLS)
+def test_an_undone_correction_leaves_the_page_as_it_was(server, visit, tmp_path, control, is_late):
+    floods().to_csv(tmp_path / "floods.csv", index=False)
+    page = visit(server)
+    page.set_input_files("input[type=file]", tmp_path / "floods.csv")
+    box, is_type = page.get_by_label(control), control.startswith("Type")
+    expect(box).to_be_visible()
+    before = page.locator("main").aria_snapshot()
+    held = []
+    page.route("**/inspect", lambda route: held.append(route) if is_late else route.continue_())
+    with page.expect_response("**/inspect"):
+        box.select_option("category") if is_type else box.uncheck()
+        if is_late:
+            while not held:
+                page.wait_for_timeout(10)
+            box.select_option("number") if is_type else box.check()
+            held[0].continue_()
+    if not is_late:
+        expect_inspected(page)
+        box.select_option("number") if is_type else box.click()
+    page.wait_for_timeout(200)  # for the page to take the answer in
+    assert page.locator("main").aria_snapshot() == before
+
+
+@pytest.mark.parametrize("control", CONTROLS)
 def test_a_late_answer_does_not_bring_an_undone_correction_back(server, visit, tmp_path, control):
     floods().to_csv(tmp_path / "floods.csv", index=False)
     page = visit(server)
     page.set_input_files("input[type=file]", tmp_path / "floods.csv")
     box, is_type = page.get_by_label(control), control.startswith("Type")
     expect(box).to_be_visible()
-    expect(page.get_by_text("Checking…")).to_have_count(0)
+    expect_inspected(page)
     held = []
     page.route("**/inspect", lambda route: held.append(route))
     with page.expect_request("**/inspect"):

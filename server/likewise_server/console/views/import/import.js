@@ -54,10 +54,11 @@ export function importView() {
   const draft = draftOf(DRAFT);
   const { file, settings, corrections } = draft;
   const inspection = inspected(draft);
+  const isOutdated = Boolean(inspection.isStale || inspection.error);
+  if (!isOutdated) takeIn(inspection.value, draft);
   // A file that is refused for a correction keeps its columns, so that the correction can be undone.
   const found = isSame(draft.last?.layout, layoutOf(draft)) && draft.last.found;
   const error = inspection.error ?? draft.error;
-  const isOutdated = Boolean(inspection.isStale || inspection.error);
   const onSetting = (setting) => LAYOUT.includes(setting) && corrections.forgetColumns();
   const size =
     found &&
@@ -129,11 +130,8 @@ function inspected(draft) {
     return { error: new ApiError("INVALID_ARGUMENT", error.message) };
   }
   return fetched("inspection", { inputs: [fileId, fields] }, async (signal) => {
-    const layout = layoutOf(draft);
     try {
-      const found = await sendFile("inspect", file, fields, { signal });
-      Object.assign(draft, { last: { layout, found }, sheets: found.sheets, error: null });
-      return found;
+      return await sendFile("inspect", file, fields, { signal });
     } catch (error) {
       offerRemedy(draft, error);
       // A column that was only taken for the id, and repeats, gives way to numbers.
@@ -145,6 +143,13 @@ function inspected(draft) {
       throw error;
     }
   });
+}
+
+/** Not for the call to do: an undone correction has its answer already, and a late one is not it. */
+function takeIn(found, draft) {
+  if (found === draft.last?.found) return;
+  const last = { layout: layoutOf(draft), found };
+  Object.assign(draft, { last, sheets: found.sheets, error: null });
 }
 
 function remedies(error, { settings, corrections }) {
