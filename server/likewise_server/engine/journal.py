@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from likewise_server.engine.records import applied
+from likewise_server.engine.applying import applied
 from likewise_server.engine.state import CaseBase, State
 from likewise_server.errors import Error, InvalidArgument
 from likewise_server.runtime import deadlines, log

@@ -1,9 +1,9 @@
-"""The kinds of record in the log: how each is made, and what it does to a case base.
+"""The log's records about cases: how each is made, and what it does to a case base.
 
 The names and bodies of the records are the store's format, so they must not change.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +17,10 @@ from likewise_server.cases.table import Table
 from likewise_server.cases.types import with_coordinates
 from likewise_server.embeddings.recipes import Recipe
 from likewise_server.embeddings.stored import Run, appended
-from likewise_server.engine.feedback_items import Item, items_from_json, items_to_json
+from likewise_server.engine import profile_records
 from likewise_server.engine.former import FormerCases
 from likewise_server.engine.live_scores import LiveScores
-from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Profile, State, Version
+from likewise_server.engine.state import CaseBase, Fit
 from likewise_server.kernels.arrays import Ints
 from likewise_server.measures import declared
 from likewise_server.models.model import Model
@@ -30,11 +30,9 @@ from likewise_server.search.index.compaction import merged
 from likewise_server.search.index.embedded import of_live_cases
 from likewise_server.search.index.segment import Segment
 from likewise_server.search.index.tree import split_order
-from likewise_server.store.log import Head, Record, Stream
+from likewise_server.store.log import Record, Stream
 
 _FORMER = "former "  # starts the names of the arrays of former cases in a checkpoint
-
-# Records about the cases.
 
 
 def whole_case_base(base: CaseBase) -> Record:
@@ -305,105 +303,10 @@ def _erase(base: CaseBase, record: Record) -> CaseBase:
 
 def dropped(base: CaseBase, profile: str = "") -> Record:
     """Drops a case base or one profile. This record replaces all their records in the log."""
-    return Record(Stream(base.uid, profile), "drop", _counters(base))
+    return Record(Stream(base.uid, profile), "drop", profile_records.counters(base))
 
 
-# Records about one profile.
-
-# The stored key of each of a profile's settings.
-_STORED_KEYS = {
-    "learner": "learner",
-    "live": "live",
-    "pinned": "pinned",
-    "kept": "kept",
-    "changes": "taught",
-    "trained_changes": "trained",
-    "relearn_at": "relearn_at",
-    "overrides": "directed",
-    "failure": "failure",
-}
-
-
-def _settings_from_json(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: stored[key] for name, key in _STORED_KEYS.items() if key in stored}
-
-
-def whole_profile(base: CaseBase, profile: Profile) -> Record:
-    body = {
-        "settings": {key: getattr(profile, name) for name, key in _STORED_KEYS.items()},
-        "versions": [_version_json(version) for version in profile.versions.values()],
-        "feedback": items_to_json(profile.feedback),
-        **_counters(base),
-    }
-    return Record(Stream(base.uid, profile.name), "profile", body)
-
-
-def _restore_profile(profile: Profile, body: Mapping[str, Any]) -> Profile:
-    versions = {v.number: v for v in map(_version_from_json, body["versions"])}
-    feedback = items_from_json(body["feedback"])
-    return Profile(
-        profile.name, versions=versions, feedback=feedback, **_settings_from_json(body["settings"])
-    )
-
-
-def feedback_added(base: CaseBase, profile: Profile, items: list[Item]) -> Record:
-    body = {**items_to_json(items), "last_item": items[-1].id}
-    return Record(Stream(base.uid, profile.name), "feedback", body)
-
-
-def _add_feedback(profile: Profile, body: Mapping[str, Any]) -> Profile:
-    feedback = profile.feedback + items_from_json(body)
-    return replace(profile, feedback=feedback, changes=profile.changes + 1)
-
-
-def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> list[Record]:
-    """Deletes feedback items.
-
-    If they are the default profile's, other profiles' models that started from a model that learned
-    from those items are marked stale too.
-    """
-    changes = [Record(Stream(base.uid, profile.name), "forget", {"ids": ids})]
-    for other in base.profiles.values() if profile.name == DEFAULT_PROFILE else ():
-        if stale := [n for n, v in other.versions.items() if v.inherited_item >= min(ids)]:
-            changes.append(Record(Stream(base.uid, other.name), "stale", {"versions": stale}))
-    return changes
-
-
-def _mark_stale(profile: Profile, body: Mapping[str, Any]) -> Profile:
-    stale = {number: replace(profile.versions[number], stale=True) for number in body["versions"]}
-    return replace(profile, versions={**profile.versions, **stale})
-
-
-def _forget(profile: Profile, body: Mapping[str, Any]) -> Profile:
-    ids, first = set(body["ids"]), min(body["ids"])
-    stale = [number for number, version in profile.versions.items() if version.last_item >= first]
-    feedback = tuple(item for item in profile.feedback if item.id not in ids)
-    profile = replace(profile, feedback=feedback, changes=profile.changes + 1)
-    return _mark_stale(profile, {"versions": stale})
-
-
-def models_changed(
-    base: CaseBase,
-    profile: Profile,
-    added: Version | None = None,
-    pruned: Iterable[int] = (),
-    **settings: Any,
-) -> Record:
-    stored = {_STORED_KEYS[name]: value for name, value in settings.items()}
-    body: dict[str, Any] = {"settings": stored, "pruned": list(pruned)}
-    if added:
-        body |= {"added": _version_json(added), "last_version": added.number}
-    return Record(Stream(base.uid, profile.name), "models", body)
-
-
-def _change_models(profile: Profile, body: Mapping[str, Any]) -> Profile:
-    versions = {n: version for n, version in profile.versions.items() if n not in body["pruned"]}
-    if "added" in body:
-        versions[body["last_version"]] = _version_from_json(body["added"])
-    return replace(profile, versions=versions, **_settings_from_json(body["settings"]))
-
-
-_ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
+APPLIERS: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "case_base": _restore_case_base,
     "fit": _fit,
     "retype": _fit,
@@ -416,62 +319,6 @@ _ON_CASES: dict[str, Callable[[CaseBase, Record], CaseBase]] = {
     "delete": _delete,
     "erase": _erase,
 }
-_ON_PROFILE: dict[str, Callable[[Profile, Mapping[str, Any]], Profile]] = {
-    "profile": _restore_profile,
-    "feedback": _add_feedback,
-    "forget": _forget,
-    "stale": _mark_stale,
-    "models": _change_models,
-}
-
-
-def applied(state: State, records: Iterable[Record], head: Head) -> tuple[State, set[Stream]]:
-    """Applies whole commits. Returns the new state, and the streams that the records changed."""
-    bases, uids, streams, refitted = dict(state.by_uid), state.uids, set(), set()
-    for record in records:
-        _apply(bases, record)
-        streams.add(record.stream)
-        if record.kind in ("fit", "retype"):
-            refitted.add(record.stream.uid)
-        elif record.kind in ("case_base", "drop"):
-            uids = {}
-    for uid in refitted & bases.keys():
-        bases[uid] = replace(bases[uid], fits=bases[uid].fits_in_use())
-    return State(head, bases, uids or {base.name: uid for uid, base in bases.items()}), streams
-
-
-def previewed(base: CaseBase, records: Iterable[Record]) -> CaseBase:
-    """Returns the case base as it will be after these records, which are not yet committed.
-
-    They must be records about profiles. Records about cases mark rows in place, so they cannot be
-    applied a second time.
-    """
-    bases = {base.uid: base}
-    for record in records:
-        _apply(bases, record)
-    return bases[base.uid]
-
-
-def _apply(bases: dict[str, CaseBase], record: Record) -> None:
-    uid, name = record.stream
-    # The case base may not exist yet during a replay, because a checkpoint of its cases can come
-    # later in the log than the records of its profiles.
-    base = bases.get(uid) or CaseBase(uid)
-    if name:
-        profiles = dict(base.profiles)
-        profiles.pop(name, None)
-        if record.kind != "drop":
-            profiles[name] = _ON_PROFILE[record.kind](base.profile(name), record.body)
-        counters = {key: max(n, record.body.get(key, 0)) for key, n in _counters(base).items()}
-        bases[uid] = replace(base, profiles=profiles, **counters)
-    elif record.kind == "drop":
-        bases.pop(uid, None)
-    else:
-        bases[uid] = _ON_CASES[record.kind](base, record)
-
-
-def _counters(base: CaseBase) -> dict[str, Any]:
-    return {"last_version": base.last_version, "last_item": base.last_item}
 
 
 def _fit_json(fit: Fit) -> dict[str, Any]:
@@ -492,11 +339,3 @@ def _fit_from_json(stored: Mapping[str, Any], schema: Schema) -> Fit:
     types, counts = stored.get("types", schema.attributes), stored.get("value_counts")
     writes = stored.get("case_writes", 0)
     return Fit(stored["number"], measures, start, stored["case_count"], types, counts, writes)
-
-
-def _version_json(version: Version) -> dict[str, Any]:
-    return {**vars(version), "model": version.model.to_json()}
-
-
-def _version_from_json(stored: Mapping[str, Any]) -> Version:
-    return Version(**{**stored, "model": Model.from_json(stored["model"])})

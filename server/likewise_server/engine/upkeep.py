@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from likewise_server.engine import records
+from likewise_server.engine import profile_records, records
 from likewise_server.engine.journal import Journal
 from likewise_server.engine.memory import release_freed, reserved_for_task
 from likewise_server.engine.state import CaseBase, Profile, State
@@ -96,7 +96,9 @@ def _cut(store: Store, state: State, stream: Stream) -> bool:
     """Writes the stream's checkpoint. False if there is not enough memory yet."""
     base = state.by_uid.get(stream.uid)
     if base and stream.profile in base.profiles:
-        store.checkpoint(records.whole_profile(base, base.profiles[stream.profile]), state.head)
+        store.checkpoint(
+            profile_records.whole_profile(base, base.profiles[stream.profile]), state.head
+        )
     elif base and not stream.profile:
         with _reserved_for_copy(
             base, () if records.is_compact(base) else base.cases.segments

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from likewise_server.cases.schema import MODEL_KEY
-from likewise_server.engine import records
+from likewise_server.engine import applying, records
 from likewise_server.engine.journal import Change, Journal, Reply, Request, Write
 from likewise_server.engine.state import CaseBase, Fit, State, Version
 from likewise_server.errors import show
@@ -57,7 +57,7 @@ def with_model(creation: Sequence[Record], imported: Imported) -> list[Record]:
     """
     cases = [record for record in creation if record.kind == "write"]
     others = [record for record in creation if record.kind != "write"]
-    (base,) = records.applied(State(), others, Head())[0].by_uid.values()
+    (base,) = applying.applied(State(), others, Head())[0].by_uid.values()
     return [*others, *_made_live(base, "", imported), *cases]
 
 

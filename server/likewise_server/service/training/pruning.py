@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from likewise_server.engine import records
+from likewise_server.engine import profile_records
 from likewise_server.engine.state import CaseBase, Profile, Version
 from likewise_server.store.log import Record
 
@@ -19,4 +19,4 @@ def with_version(base: CaseBase, profile: Profile, version: Version, **settings:
     if version.accepted:
         settings["live"] = version.number
     pruned = [number for number in older if number not in protected]
-    return records.models_changed(base, profile, version, pruned, **settings)
+    return profile_records.models_changed(base, profile, version, pruned, **settings)

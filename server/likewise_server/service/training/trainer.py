@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise_server.engine import records
+from likewise_server.engine import profile_records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Profile, State, Version
 from likewise_server.errors import DeadlineExceeded, Error, FailedPrecondition, Unavailable, show
@@ -86,7 +86,7 @@ class Trainer:
             profile = base.profiles.get(profile_name) if base else None
             if not base or not profile or profile.failure == failure:
                 return Change()
-            return Change([records.models_changed(base, profile, failure=failure)])
+            return Change([profile_records.models_changed(base, profile, failure=failure)])
 
         if (base := self._journal.state.by_uid.get(uid)) and decide(self._journal.state).records:
             with suppress(Error):  # The store may be what failed.
@@ -173,7 +173,9 @@ class Trainer:
                 return Change(reply={"result": "dropped"})
             if result is None or draft is None:
                 kept = None if follows else now.live
-                return Change([records.models_changed(base, now, None, (), live=kept, **progress)])
+                return Change(
+                    [profile_records.models_changed(base, now, None, (), live=kept, **progress)]
+                )
             version = _version(began, profile, base, profile.learner, result, draft, unfit)
             reply = {"result": "accepted" if version.accepted else "rejected"}
             record = with_version(base, now, version, **progress)

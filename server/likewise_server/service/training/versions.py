@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from likewise_server.engine import records
+from likewise_server.engine import profile_records, records
 from likewise_server.engine.journal import Change, Journal, Reply, Request
 from likewise_server.engine.state import DEFAULT_PROFILE, State, Version
 from likewise_server.errors import InvalidArgument, NotFound, show, suggest
@@ -22,7 +22,7 @@ def activate(
         # Refuses a model that no longer suits the schema.
         base.distance(base.version(profile_name, number))
         settings = {"live": number, "pinned": True, "overrides": profile.overrides + 1}
-        record = records.models_changed(base, profile, None, (), **settings)
+        record = profile_records.models_changed(base, profile, None, (), **settings)
         return Change([record], {"version": number})
 
     return journal.commit(name, request, decide)
@@ -60,7 +60,7 @@ def keep(
         base = state.case_base(name)
         owner = base.profile(base.version(profile_name, number).profile)
         numbers = {*owner.kept, number} if kept else set(owner.kept) - {number}
-        record = records.models_changed(base, owner, kept=sorted(numbers))
+        record = profile_records.models_changed(base, owner, kept=sorted(numbers))
         return Change([record], {"version": number})
 
     return journal.commit(name, request, decide)

@@ -12,7 +12,7 @@ from likewise_server.cases.batches import Batch, encode, length
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import NO_STRINGS, Strings
 from likewise_server.cases.table import Table
-from likewise_server.engine import records
+from likewise_server.engine import applying, records
 from likewise_server.engine.journal import Change, Write
 from likewise_server.engine.memory import check_memory
 from likewise_server.engine.state import RETAINED_PREFIX, CaseBase, State
@@ -92,7 +92,7 @@ class Draft:
         changes = self._erasure.profile_records(base) if self._erasure else []
         # A refit copies the live models, so it must see them with the erasure already applied.
         if self._refitting:
-            changes += self._refitting.records(records.previewed(base, changes))
+            changes += self._refitting.records(applying.previewed(base, changes))
         if self._erasure:
             changes += self._erasure.case_records(base)
         elif len(self._gone):

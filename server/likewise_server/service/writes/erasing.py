@@ -13,7 +13,7 @@ from likewise_server.cases.filters import Filter, named_values
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.strings import Strings
 from likewise_server.cases.table import Table
-from likewise_server.engine import records
+from likewise_server.engine import profile_records, records
 from likewise_server.engine.feedback_items import Item
 from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import CaseBase, Profile, Version
@@ -92,7 +92,7 @@ class Erasure:
         for profile in profiles:
             # An item is useless without the values that the user saw, so the whole item is deleted.
             if items := [i.id for i in paced(profile.feedback) if self._shows_erased(i)]:
-                changes += records.forgotten(base, profile, items)
+                changes += profile_records.forgotten(base, profile, items)
         return changes
 
     def case_records(self, base: CaseBase) -> list[Record]:
@@ -125,7 +125,7 @@ class Erasure:
         # checkpoint of the profile removes that version from the disk.
         may_have_pruned = base.schema.solution and len(clean) >= VERSIONS_KEPT
         if may_have_pruned or any(v is not profile.versions[n] for n, v in clean.items()):
-            yield records.whole_profile(base, replace(profile, versions=clean))
+            yield profile_records.whole_profile(base, replace(profile, versions=clean))
 
     def _shows_erased(self, item: Item) -> bool:
         if any(map(self._is_of_erased, item.seen_by_id.items())):

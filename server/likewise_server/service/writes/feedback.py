@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from likewise_server.cases.soft_constraints import values_of
-from likewise_server.engine import records
+from likewise_server.engine import profile_records
 from likewise_server.engine.feedback_items import (
     Item,
     Judgement,
@@ -121,7 +121,9 @@ class _AddFeedback(Write):
         profile, first_id = base.profile(self.profile), base.last_item + 1
         items = [replace(item, id=number) for number, item in enumerate(self._items, first_id)]
         reply = {"first_id": first_id, "pinned": profile.pinned, "left_out": self._left_out}
-        return Change([records.feedback_added(base, profile, items)] if items else [], reply)
+        return Change(
+            [profile_records.feedback_added(base, profile, items)] if items else [], reply
+        )
 
 
 def _with_distances(base: CaseBase, items: list[Item]) -> list[Item]:
@@ -263,6 +265,6 @@ def delete(
                 f"{min(others)} is not. Nothing was deleted."
             )
         reply = {"item_count": len(deleted), "pinned": profile.pinned}
-        return Change(records.forgotten(base, profile, deleted) if deleted else [], reply)
+        return Change(profile_records.forgotten(base, profile, deleted) if deleted else [], reply)
 
     return journal.commit(name, request, decide)

@@ -11,7 +11,7 @@ from likewise_server.cases.retyping import retyped_attributes, retyped_columns
 from likewise_server.cases.schema import Schema
 from likewise_server.cases.table import Columns
 from likewise_server.cases.types import UNKNOWN
-from likewise_server.engine import records
+from likewise_server.engine import profile_records, records
 from likewise_server.engine.journal import Outdated
 from likewise_server.engine.state import DEFAULT_PROFILE, CaseBase, Fit, Version
 from likewise_server.errors import InvalidArgument
@@ -221,7 +221,7 @@ def retraining(base: CaseBase, schema: Schema) -> Iterator[Record]:
             learner = schema.learner or learner
         if profile.feedback or learner != profile.learner or registration_of(learner).solved_cases:
             counts = {"changes": profile.changes + 1, "overrides": profile.overrides + 1}
-            yield records.models_changed(
+            yield profile_records.models_changed(
                 base, profile, None, (), learner=learner, relearn_at=0, **counts
             )
 
