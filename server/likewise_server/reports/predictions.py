@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from likewise_server.errors import listing, show
 from likewise_server.reports.comparables import Comparables
 from likewise_server.reports.formatting import Rounding, brief, counted
+from likewise_server.reuse.novelty import UNUSUAL_NOVELTY
 
 if TYPE_CHECKING:
     import likewise
 
-_UNUSUAL = 0.99  # A query with at least this novelty gets a warning.
 _SHOWN_CANDIDATES = 8
 _WARNING = (
     "Warning: this query is unlike the solved cases. It lies far from them, beyond their values "
@@ -100,4 +100,4 @@ def uncertainty(found: "likewise.Prediction", rounding: Rounding) -> str:
 
 
 def is_unusual(found: "likewise.Prediction") -> bool:
-    return (found.novelty or 0) >= _UNUSUAL
+    return (found.novelty or 0) >= UNUSUAL_NOVELTY

@@ -16,11 +16,11 @@ from likewise_server.engine.recent_queries import Asked
 from likewise_server.engine.state import CaseBase
 from likewise_server.errors import DeadlineExceeded, Error, Unavailable
 from likewise_server.measures.local import comparable_column
+from likewise_server.reuse.novelty import UNUSUAL_NOVELTY
 from likewise_server.runtime import deadlines
 from likewise_server.search.request import Options
 from likewise_server.service.queries.spacing import Spacing
 
-_NOVEL = 0.99
 _SECONDS = 0.25  # A scrape waits no longer than this. What is left is counted by the next one.
 
 
@@ -54,7 +54,8 @@ def _novel_count(base: CaseBase, calls: Sequence[Asked]) -> int:
         nearest = np.concatenate([call.nearest for call in own])
         used = np.vstack([call.weights for call in own])[~np.isnan(nearest)] > 0
         spacing = Spacing.of(base, own[0].version, Options())
-        count += int((spacing.novelties_at(used, nearest[~np.isnan(nearest)]) >= _NOVEL).sum())
+        novelties = spacing.novelties_at(used, nearest[~np.isnan(nearest)])
+        count += int((novelties >= UNUSUAL_NOVELTY).sum())
     return count
 
 
