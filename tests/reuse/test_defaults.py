@@ -71,6 +71,17 @@ def test_sales_for_nothing_count_little_and_are_named(opened, name, nominal, lea
     assert f'In 115 of the cases, "price" is {nominal}' in cases.evaluate().summary
 
 
+def test_errors_on_sales_for_nothing_do_not_deny_what_was_learned(opened, name):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"area": random.uniform(100, 200, 60)})
+    table["price"] = (400_000 + 300 * table.area + random.normal(0, 2000, 60)) * (
+        table.index % 3 > 0
+    )
+    cases = opened.create(name, table, {"solution": "price"})
+    assert "It learned from" in cases.train("solutions").reason
+    assert cases.evaluate().summary.startswith("On these cases, model 2 predicts")
+
+
 def test_zeros_that_follow_from_the_attributes_are_predicted(opened, name):
     table, new = (t.assign(price=t.price * (t.age < 55)) for t in (houses(500), houses(200, 1)))
     cases = opened.create(name, table, {"solution": "price"})

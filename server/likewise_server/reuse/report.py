@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise_server.cases.summary import Summary
 from likewise_server.cases.types import AttributeType
 from likewise_server.errors import show
 from likewise_server.kernels.arrays import Floats, Ints
@@ -142,10 +143,10 @@ class Report:
         if not self.live.beats(self.baseline) and len(self.ids) < FEWEST_CASES:
             return "unclear", f"So few cases cannot tell whether {predicts} better than {guess}."
         if not self.live.beats(self.baseline):
-            return "nothing", (
-                f"{'Nothing was learned:' if self.split else 'On these cases,'} {predicts} no "
-                f"better than {guess}."
-            )
+            # The errors on nominal solutions can hide what was learned from the others.
+            is_telling = self.split and not self._has_nominal
+            opening = "Nothing was learned:" if is_telling else "On these cases,"
+            return "nothing", f"{opening} {predicts} no better than {guess}."
         if self.start is self.live and not self.live.gain_over(self.baseline).clearly_better:
             return "unclear", (
                 f"With the starting weights, model {number} errs about as often as {guess} "
@@ -158,6 +159,10 @@ class Report:
         if gain.clearly_worse:
             return "worse", f"Learning did harm: {predicts} worse than the first model."
         return "unclear", f"These cases cannot tell whether {predicts} better than the first model."
+
+    @property
+    def _has_nominal(self) -> bool:
+        return self.live.is_numeric and Summary.of(np.array(self.truths, float)).nominal_count > 0
 
     @property
     def _is_positive(self) -> bool:
