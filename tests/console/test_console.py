@@ -18,6 +18,7 @@ from support.console import (
     follow,
     go_to,
     houses,
+    let_through,
     press,
     sign_in,
 )
@@ -43,7 +44,7 @@ def test_a_late_reply_does_not_disturb_typing(start_server, visit, tmp_path):
     for _ in " or so":
         page.keyboard.press("Shift+ArrowLeft")
 
-    held[0].continue_()
+    let_through(page, held)
     expect(page.get_by_text("Checking…")).to_be_hidden()
     page.keyboard.press("Delete")
 

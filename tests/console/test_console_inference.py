@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.console import expect_hits, press
+from support.console import expect_hits, let_through, press
 from support.floods import floods
 
 SCHEMA = {"solution": "flooded"}
@@ -56,10 +56,8 @@ def test_an_undone_correction_leaves_the_page_as_it_was(server, visit, tmp_path,
     with page.expect_response("**/inspect"):
         box.select_option("category") if is_type else box.uncheck()
         if is_late:
-            while not held:
-                page.wait_for_timeout(10)
             box.select_option("number") if is_type else box.check()
-            held[0].continue_()
+            let_through(page, held)
     if not is_late:
         expect_inspected(page)
         box.select_option("number") if is_type else box.click()
@@ -82,7 +80,7 @@ def test_a_late_answer_does_not_bring_an_undone_correction_back(server, visit, t
     page.get_by_label("Compare url").check()  # so that no earlier answer fits
     box.select_option("number") if is_type else box.check()
     with page.expect_request("**/inspect"):
-        held[0].continue_()
+        let_through(page, held)
     expect(page.get_by_text("Checking…")).to_be_visible()
     expect(box).to_have_value("number") if is_type else expect(box).to_be_checked()
 

@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from support.waiting import eventually
+
 MARKUP = "<img src=x onerror=alert(1)>"
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -33,6 +35,11 @@ def press(page, name):
 
 def go_to(page, view):
     page.get_by_role("navigation").get_by_role("link", name=view).click()
+
+
+def let_through(page, held):
+    """Lets the first of the `held` routes go on, once the page has made its call."""
+    eventually(lambda: page.wait_for_timeout(0) or held)[0].continue_()
 
 
 def expect_hits(page, result):
