@@ -8,10 +8,10 @@ from likewise_server.engine.state import CaseBase, State
 from likewise_server.store.log import Head, Record, Stream
 
 
-def applied(state: State, commits: Iterable[Record], head: Head) -> tuple[State, set[Stream]]:
+def applied(state: State, changes: Iterable[Record], head: Head) -> tuple[State, set[Stream]]:
     """Applies whole commits. Returns the new state, and the streams that the records changed."""
     bases, uids, streams, refitted = dict(state.by_uid), state.uids, set(), set()
-    for record in commits:
+    for record in changes:
         _apply(bases, record)
         streams.add(record.stream)
         if record.kind in ("fit", "retype"):
@@ -45,10 +45,8 @@ def _apply(bases: dict[str, CaseBase], record: Record) -> None:
         profiles.pop(name, None)
         if record.kind != "drop":
             profiles[name] = profile_records.APPLIERS[record.kind](base.profile(name), record.body)
-        counters = {
-            key: max(n, record.body.get(key, 0))
-            for key, n in profile_records.counters(base).items()
-        }
+        before = profile_records.counters(base)
+        counters = {key: max(n, record.body.get(key, 0)) for key, n in before.items()}
         bases[uid] = replace(base, profiles=profiles, **counters)
     elif record.kind == "drop":
         bases.pop(uid, None)
