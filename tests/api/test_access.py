@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 
 import grpc
@@ -15,6 +16,7 @@ from likewise._server_process import ServerProcess
 from likewise.v1 import likewise_pb2
 from likewise_server.api.access import ROLES, Role
 from support.waiting import eventually
+from support.web import Api
 from support.wire import channel_to
 
 CALLS = list(likewise_pb2.DESCRIPTOR.services_by_name["Likewise"].methods)
@@ -75,6 +77,26 @@ def test_a_call_needs_a_token_with_its_role(guarded, call):
         assert denied == (role < ROLES[call.name])
     denied = status_of(guarded, call, SECRETS["cars"]) == grpc.StatusCode.PERMISSION_DENIED
     assert denied == (call.name != "ListCaseBases")
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_the_metrics_name_only_the_case_bases_that_the_token_covers(guarded, start_server, workers):
+    server = start_server(None, "--tokens", guarded.tokens, "--workers", workers)
+    with likewise.connect(server.address, token=SECRETS["admin"]) as admin:
+        for name in ("cars", "houses"):
+            admin.create(name, ROWS)
+    listed = Api(server, token=SECRETS["read"])("GET", "case-bases")["case_bases"]
+    uids = {each["name"]: each["uid"] for each in listed}
+
+    def labels(token):
+        page = Api(server, token=SECRETS.get(token)).send("GET", "/metrics").text
+        found = set(re.findall(r'case_base="(.*?)"', page))
+        return len(found) >= 2 and found  # a worker may still be catching up
+
+    assert eventually(lambda: labels("read")) == {"cars", "houses"}
+    assert eventually(lambda: labels("cars")) == {"cars", uids["houses"]}
+    assert eventually(lambda: labels(None)) == {uids["cars"], uids["houses"]}
+    assert Api(server, token="wrong-0123456789abcdef").refusal("GET", "/metrics")["code"] == 401
 
 
 def test_the_roles_are_what_their_names_say(guarded):

@@ -1,12 +1,13 @@
 """Prometheus metrics. A case base's are read at each scrape, so they vanish when it is dropped."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from likewise_server.api.access import Tokens
+from likewise_server.api.access import NOBODY, Tokens
 from likewise_server.engine.state import CaseBase
 from likewise_server.service.monitoring.queries import count_queries
 from likewise_server.service.service import Service
@@ -70,6 +71,8 @@ _COUNTERS = {
     "agreed_answers": "Those of them that it got right.",
 }
 
+_SAMPLE_OF_A_CASE_BASE = re.compile(r'^(.*\{case_base=")(.*)("\}.*\n)', re.MULTILINE)
+
 
 class Metrics(Collector):
     def __init__(self, service: Service, tokens: Tokens | None) -> None:
@@ -80,6 +83,23 @@ class Metrics(Collector):
 
     def scrape(self) -> bytes:
         return generate_latest(self.registry)
+
+    def shown_to(self, authorization: str | None, scrape: Callable[[], bytes]) -> bytes:
+        """The page, with the uid in place of each name that the scraper's token does not cover.
+
+        A name may be a customer's. The series stay, so that alerts fire without a token too.
+        """
+        if not self._tokens:
+            return scrape()
+        scraper = self._tokens.identify(authorization) if authorization else NOBODY
+        page, uids = scrape().decode(), self._service.journal.state.uids
+
+        def shown(sample: re.Match[str]) -> str:
+            before, name, after = sample.groups()
+            label = name if scraper.sees(name) else uids.get(name)  # None if dropped meanwhile
+            return f"{before}{label}{after}" if label else ""
+
+        return _SAMPLE_OF_A_CASE_BASE.sub(shown, page).encode()
 
     def collect(self) -> Iterator[Metric]:
         journal, trainer = self._service.journal, self._service.trainer
