@@ -73,7 +73,7 @@ def test_sales_for_nothing_count_little_and_are_named(opened, name, nominal, lea
 
 def test_errors_on_sales_for_nothing_do_not_deny_what_was_learned(opened, name):
     random = np.random.default_rng(0)
-    table = pd.DataFrame({"area": random.uniform(100, 200, 60)})
+    table = pd.DataFrame(random.uniform(100, 200, (60, 4)), columns=["area", "a", "b", "c"])
     table["price"] = (400_000 + 300 * table.area + random.normal(0, 2000, 60)) * (
         table.index % 3 > 0
     )
