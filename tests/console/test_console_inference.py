@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.console import expect_hits, let_through, press
+from support.console import excuse_refusals, expect_hits, let_through, press
 from support.floods import floods
+from support.waiting import eventually
 
 SCHEMA = {"solution": "flooded"}
 CONTROLS = ["Compare area", "lat and lon are one place", "Type of area"]
@@ -123,3 +124,40 @@ def test_one_coordinate_is_taken_out_of_a_place(server, client, name, visit, as_
     press(page, "Apply")
     expect(page.locator(".toast")).to_contain_text("The schema is changed")
     assert {*base.model().weights} == {"parcel", "sold", "zip", "lon", "area"}
+
+
+@pytest.mark.parametrize("label", ["Id column", "Solution to predict"])
+def test_a_choice_that_is_quickly_undone_is_not_imported(
+    server, client, name, visit, tmp_path, label
+):
+    floods().rename_axis("id").to_csv(tmp_path / f"{name}.csv")
+    page, held, trainings = visit(server), [], []
+    excuse_refusals(page)
+    page.on("request", lambda sent: sent.url.endswith("/train") and trainings.append(sent))
+    page.set_input_files("input[type=file]", tmp_path / f"{name}.csv")
+    expect(menu := page.get_by_label(label)).to_be_visible()
+    page.route("**/inspect", lambda route: held.append(route))
+    menu.select_option("flooded")
+    menu.select_option("")
+    page.get_by_label("Compare url").check()  # so that no earlier answer fits
+    let_through(page, held)
+    eventually(lambda: page.wait_for_timeout(0) or len(held) == 2)
+    press(page, "Import")
+    expect(page.get_by_text("Search 60 cases")).to_be_visible()
+    assert client[name].schema().get("id", "id") == "id"
+    assert "flooded" in client[name].model().weights and trainings == []
+
+
+def test_corrections_come_back_with_their_delimiter(server, visit, tmp_path):
+    floods().to_csv(tmp_path / "floods.csv", index=False)
+    page = visit(server)
+    excuse_refusals(page)
+    page.set_input_files("input[type=file]", tmp_path / "floods.csv")
+    page.get_by_label("Solution to predict").select_option("flooded")
+    expect_inspected(page)
+    page.get_by_text("More options", exact=True).click()
+    for delimiter in (";", ""):
+        page.get_by_label("Delimiter").fill(delimiter)
+        page.get_by_label("Delimiter").blur()
+        expect_inspected(page)
+    expect(page.get_by_label("Solution to predict")).to_have_value("flooded")

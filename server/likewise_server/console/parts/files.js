@@ -78,11 +78,11 @@ export const dropZone = (onFile) =>
     ),
   );
 
-/** `settings` are the fields of an upload's form. `onChange` gets the name of the one that changed. */
+/** `settings` are the fields of an upload's form. `onChange` is called when one has changed. */
 function controlsFor(settings, onChange) {
   const onchange = ({ target }) => {
     settings[target.name] = target.value;
-    onChange?.(target.name);
+    onChange?.();
   };
   return {
     typed: (name, placeholder, tag = "input") =>
@@ -136,7 +136,8 @@ export function refusal({ message, remedy = { options: [] } }, settings, onChang
   const treatAsMissing = () => {
     const entry = `${name}=${JSON.parse(cell)}`.replace(/\s+/g, " "); // each has one line
     settings.missing = `${settings.missing ?? ""}\n${entry}`.trim();
-    onChange?.("missing");
+    foldOf(MORE).isOpen = true; // where it can be taken back
+    onChange?.();
   };
   const mayBeMissing = options.includes("missing") && cell && !cell.endsWith("...");
   return [

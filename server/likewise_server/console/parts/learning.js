@@ -8,7 +8,7 @@ import { button } from "./controls.js";
 const runs = new Map(); // the latest of each profile
 const keyOf = ({ name, profile }) => `learning ${location.pathname} ${name} ${profile}`;
 
-/** It begins with the first view of that case base. */
+/** It begins with the first view of that case base, if that has a solution. */
 export const learnOnArrival = (name) => sessionStorage.setItem(keyOf({ name, profile: "" }), "new");
 
 /** Begins what the user asked for, or what a reload cut off, unless the model has changed since. */
@@ -17,7 +17,7 @@ export function resumeLearning(base) {
   const askedAt = sessionStorage.getItem(key);
   if (!askedAt || runs.get(key)?.isRunning) return;
   sessionStorage.removeItem(key);
-  if (!pinned && (askedAt === "new" ? !solved_count : askedAt === String(version)))
+  if (base.solution && !pinned && (askedAt === "new" ? !solved_count : askedAt === String(version)))
     learnFromSolutions(base);
 }
 

@@ -22,10 +22,6 @@ export class Corrections {
   inferredPlace = null; // likewise, the coordinates that it took for one place
   json = "";
 
-  forgetColumns() {
-    Object.assign(this, new Corrections(), { json: this.json });
-  }
-
   schema() {
     const isFree = ([name]) => name !== this.id;
     const isNumbered = this.id === ROW_NUMBERS && this.formerId;

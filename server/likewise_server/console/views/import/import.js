@@ -45,21 +45,21 @@ export const isImporting = () => Boolean(draftOf(DRAFT).file);
 /** A mended version of the file on the page keeps the user's corrections. */
 export function beginImport(file, fileId) {
   if (location.hash !== ADDRESS || draftOf(DRAFT).file?.name !== file.name) dropDraft(DRAFT);
-  const fresh = { settings: {}, corrections: new Corrections(), learns: true };
+  const fresh = { settings: {}, correctionsByLayout: {}, learns: true };
   Object.assign(draftOf(DRAFT, fresh), { file, fileId, error: null });
   if (location.hash !== ADDRESS) location.hash = ADDRESS;
 }
 
 export function importView() {
   const draft = draftOf(DRAFT);
+  draft.corrections = correctionsOf(draft);
   const { file, settings, corrections } = draft;
   const inspection = inspected(draft);
   const isOutdated = Boolean(inspection.isStale || inspection.error);
   if (!isOutdated) takeIn(inspection.value, draft);
   // A file that is refused for a correction keeps its columns, so that the correction can be undone.
-  const found = isSame(draft.last?.layout, layoutOf(draft)) && draft.last.found;
+  const found = isSame(draft.last?.source, sourceOf(draft)) && draft.last.found;
   const error = inspection.error ?? draft.error;
-  const onSetting = (setting) => LAYOUT.includes(setting) && corrections.forgetColumns();
   const size =
     found &&
     `${counted(found.case_count, "case")} with ${counted(found.columns.length, "attribute")}`;
@@ -98,12 +98,12 @@ export function importView() {
     h(
       "div.stack",
       { inert: draft.isBusy },
-      sheetMenu(draft.sheets, settings, onSetting),
+      sheetMenu(draft.sheets, settings),
       corrections.id === ROW_NUMBERS && draft.whyNumbered && notice(draft.whyNumbered),
       found
         ? schemaEditor(found, isOutdated, corrections, field("Name", name), learn)
         : !error && loading(`Reading ${file.name}…`),
-      readingOptions(settings, onSetting, field("More of the schema, as JSON", json)),
+      readingOptions(settings, null, field("More of the schema, as JSON", json)),
     ),
     dock(
       status,
@@ -113,7 +113,15 @@ export function importView() {
   );
 }
 
-const layoutOf = ({ fileId, settings }) => [fileId, LAYOUT.map((name) => settings[name] ?? "")];
+const layoutOf = (settings) => JSON.stringify(LAYOUT.map((name) => settings[name] ?? ""));
+
+/** Another layout has other columns. Its corrections are kept apart, for when the user goes back. */
+function correctionsOf({ settings, correctionsByLayout, corrections }) {
+  const own = (correctionsByLayout[layoutOf(settings)] ??= new Corrections());
+  return Object.assign(own, { json: corrections?.json ?? "" });
+}
+
+const sourceOf = ({ fileId, settings }) => [fileId, layoutOf(settings)];
 
 const fieldsOf = ({ settings, corrections }) => ({
   ...settings,
@@ -129,10 +137,13 @@ function inspected(draft) {
   } catch (error) {
     return { error: new ApiError("INVALID_ARGUMENT", error.message) };
   }
-  return fetched("inspection", { inputs: [fileId, fields] }, async (signal) => {
+  const inputs = (draft.inputs = [fileId, fields]);
+  return fetched("inspection", { inputs }, async (signal) => {
     try {
       return await sendFile("inspect", file, fields, { signal });
     } catch (error) {
+      // The user may have undone what was refused while the call was under way.
+      if (!isSame(inputs, draft.inputs)) throw error;
       offerRemedy(draft, error);
       // A column that was only taken for the id, and repeats, gives way to numbers.
       if (!corrections.id && error.remedy?.options.includes("number_rows")) {
@@ -145,10 +156,10 @@ function inspected(draft) {
   });
 }
 
-/** Not for the call to do: an undone correction has its answer already, and a late one is not it. */
+/** Keeps the answer to the present corrections, which may be older than the last one to arrive. */
 function takeIn(found, draft) {
   if (found === draft.last?.found) return;
-  const last = { layout: layoutOf(draft), found };
+  const last = { source: sourceOf(draft), found };
   Object.assign(draft, { last, sheets: found.sheets, error: null });
 }
 
@@ -164,7 +175,7 @@ async function store(draft, found) {
   const sending = sendFile(`case-bases/${name}/import`, draft.file, fields, { progress: draft });
   const { case_count } = await written("cases", sending);
   toast(`Imported ${counted(case_count, "case")} as ${name}.`);
-  if ((draft.corrections.solution || found.schema.solution) && draft.learns) learnOnArrival(name);
+  if (draft.learns) learnOnArrival(name);
   if (draftOf(DRAFT) !== draft) return;
   dropDraft(DRAFT);
   if (location.hash === ADDRESS) location.hash = link(name, "search");
