@@ -93,3 +93,15 @@ def test_queries_with_known_answers_are_scored_beside_the_starting_weights(run, 
 def test_a_file_that_cannot_be_scored_says_why(run, cars, text, options, cause):
     Path("known.csv").write_text(text)
     assert cause in run(f"evaluate {cars.name} --file known.csv {options}", status=1)
+
+
+def test_an_underscore_stands_for_a_space_in_a_schema_and_in_options(run, client, name, tmp_path):
+    rows = "".join(f"{n + 40},{'ab'[n % 2]},{n % 7},{n * 900 + 5}\n" for n in range(60))
+    (tmp_path / "sales.csv").write_text(f"Living Area,City District,Door Count,price\n{rows}")
+    (tmp_path / "schema.yaml").write_text("solution: price\nmonotone: {living_area: up}")
+    run(f"import {tmp_path}/sales.csv --name {name} --schema {tmp_path}/schema.yaml")
+    run(f"ignore {name} Door_Count")
+    schema = client[name].schema()
+    assert (schema["monotone"], schema["ignore"]) == ({"Living Area": "up"}, ["Door Count"])
+    report = json.loads(run(f"evaluate {name} --by City_District --json"))["report"]
+    assert len(report["segments"]) == 2

@@ -57,7 +57,7 @@ def fit(schema: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
     result = dict(schema)
     roles = ("id", "solution", "time", "group", "ignore")
     result |= {key: fitted(schema[key]) for key in roles if key in schema}
-    for key in ("units", "notations"):
+    for key in ("units", "notations", "monotone"):
         if isinstance(entries := schema.get(key), dict):
             result[key] = {fitted(name): entry for name, entry in entries.items()}
     if isinstance(measures := schema.get("measures"), dict):

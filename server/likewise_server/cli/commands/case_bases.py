@@ -15,6 +15,7 @@ from likewise_server.cli.terminal.output import (
     say_table,
 )
 from likewise_server.errors import InvalidArgument, listing, show
+from likewise_server.files import names
 from likewise_server.reports.formatting import counted
 
 
@@ -51,6 +52,7 @@ def ignore(
     with connected(server) as client:
         cases = client[name]
         schema, live = cases.schema(), cases.model()
+        attributes = [names.match(each, schema["attributes"]) for each in attributes]
         if (solution := schema.get("solution")) in attributes:
             raise InvalidArgument(f"{show(solution)} is the solution, which is never compared.")
         before = schema.get("ignore", [])

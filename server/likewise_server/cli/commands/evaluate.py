@@ -17,6 +17,7 @@ from likewise_server.cli.terminal import evaluations, learners, verdicts
 from likewise_server.cli.terminal.output import command_line, progress, say, say_json, say_paragraph
 from likewise_server.cli.terminal.weights import say_weights
 from likewise_server.errors import InvalidArgument
+from likewise_server.files import names
 from likewise_server.files.settings import AUTOMATIC, Settings
 from likewise_server.reports.formatting import counted
 
@@ -95,6 +96,7 @@ def _say_solved(
 ) -> None:
     """Prints only the report on solved cases: those of the file `test`, or else held-out ones."""
     info = cases.info()
+    by = by and names.match(by, info.schema.get("attributes", {}))
     rows = query_files.solved_cases(info, test, settings) if test else None
     with progress("Predicting"):
         report = cases.evaluate(cases=rows, by=by, coverage=coverage)
