@@ -6,6 +6,7 @@ import pytest
 
 import likewise
 from likewise import Outcome
+from support.web import Api
 
 SCHEMA = {"attributes": {"problem": "text"}, "solution": "fix", "ignore": ["customer"]}
 CASE = {"customer": "acme", "problem": "The printer is jammed", "fix": "Open the tray, and pull."}
@@ -83,6 +84,11 @@ def test_a_token_with_a_pattern_creates_and_sees_only_its_own(start_server, tmp_
         acme.create("acme-tickets", [CASE], SCHEMA)
         bolt.create("bolt-tickets", [CASE], SCHEMA)
         assert acme.list() == ["acme-tickets"]
+        api, files = Api(server, token=secrets["acme"]), {"file": ("a.csv", "x,y\n1,2\n3,4\n")}
+        assert "ImportFile" not in api("GET", "case-bases")["caller"]["refused"]
+        for path in ("inspect", "case-bases/acme-more/import"):
+            assert api("POST", path, files=files)["case_count"] == 2
+        assert api.refusal("POST", "case-bases/bolt-more/import", files=files)["code"] == 403
         for refused in (
             lambda: acme["bolt-tickets"].count(),
             lambda: acme.create("bolt-more", [CASE]),

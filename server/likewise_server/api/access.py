@@ -50,6 +50,7 @@ _CALLS = {
     "ImportFile",
 }
 ROLES = {call: role for role, calls in _CALLS.items() for call in calls.split()}
+_CREATING = ("CreateCaseBase", "InspectFile", "ImportFile")
 
 
 class _RateLimiter:
@@ -77,7 +78,12 @@ class Caller:
 
     @property
     def refused(self) -> dict[str, str]:
-        return {call: role.name.lower() for call, role in ROLES.items() if role > self.role}
+        needed = {call: role for call, role in ROLES.items() if not self._may_create_by(call)}
+        return {call: role.name.lower() for call, role in needed.items() if role > self.role}
+
+    def _may_create_by(self, call: str) -> bool:
+        has_pattern = any("*" in each for each in self.case_bases or ())
+        return call in _CREATING and self.role >= Role.WRITE and has_pattern
 
     def sees(self, case_base: str) -> bool:
         return self.case_bases is None or case_base in self.case_bases or self._owns(case_base)
@@ -106,9 +112,8 @@ class Caller:
             or (case_base is not None and self.sees(case_base))
         )
         # Where a pattern could cover a new name, the name is what is wrong, and not the role.
-        may_create = call == "CreateCaseBase" and any("*" in each for each in self.case_bases or ())
-        creates_own = may_create and (self._owns(case_base or "") or not is_covered)
-        if self.role < (Role.WRITE if creates_own else ROLES[call]):
+        is_only_listed = case_base is not None and is_covered and not self._owns(case_base)
+        if self.role < ROLES[call] and (is_only_listed or not self._may_create_by(call)):
             raise PermissionDenied(
                 f"{call} needs the role {ROLES[call].name.lower()}, but the token "
                 f"{show(self.name)} has {self.role.name.lower()}."
