@@ -89,14 +89,15 @@ def test_the_metrics_name_only_the_case_bases_that_the_token_covers(guarded, sta
     uids = {each["name"]: each["uid"] for each in listed}
 
     def labels(token):
-        page = Api(server, token=SECRETS.get(token)).send("GET", "/metrics").text
+        page = Api(server, token=SECRETS.get(token, token)).send("GET", "/metrics").text
         found = set(re.findall(r'case_base="(.*?)"', page))
         return len(found) >= 2 and found  # a worker may still be catching up
 
     assert eventually(lambda: labels("read")) == {"cars", "houses"}
     assert eventually(lambda: labels("cars")) == {"cars", uids["houses"]}
-    assert eventually(lambda: labels(None)) == {uids["cars"], uids["houses"]}
-    assert Api(server, token="wrong-0123456789abcdef").refusal("GET", "/metrics")["code"] == 401
+    assert eventually(lambda: labels(None)) == {*uids.values()}
+    assert eventually(lambda: labels("wrong-0123456789abcdef")) == {*uids.values()}
+    eventually(lambda: "the token of a scrape" in server.log.read_text())
 
 
 def test_the_roles_are_what_their_names_say(guarded):

@@ -18,11 +18,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from likewise_server.api.statuses import Failure, failure_of
+from likewise_server.api.statuses import Failure
 from likewise_server.api.web import openapi
 from likewise_server.api.web.json_api import JsonApi
 from likewise_server.api.web.replies import error_reply, json_reply
-from likewise_server.errors import Unauthenticated, show
+from likewise_server.errors import show
 from likewise_server.hosting.listening import Listening
 from likewise_server.hosting.same_site import SameSiteOnly
 
@@ -115,10 +115,7 @@ class HttpPort:
         return _verdict(self._why_closed())
 
     def _metrics(self, request: Request) -> Response:
-        try:
-            page = self.scrape(request.headers.get("authorization"))
-        except Unauthenticated as error:
-            return error_reply(failure_of(error))
+        page = self.scrape(request.headers.get("authorization"))
         return Response(page, media_type=CONTENT_TYPE_LATEST)
 
 

@@ -9,6 +9,8 @@ from prometheus_client.registry import Collector
 
 from likewise_server.api.access import NOBODY, Tokens
 from likewise_server.engine.state import CaseBase
+from likewise_server.errors import Unauthenticated
+from likewise_server.runtime import log
 from likewise_server.service.monitoring.queries import count_queries
 from likewise_server.service.service import Service
 
@@ -71,7 +73,7 @@ _COUNTERS = {
     "agreed_answers": "Those of them that it got right.",
 }
 
-_SAMPLE_OF_A_CASE_BASE = re.compile(r'^(.*\{case_base=")(.*)("\}.*\n)', re.MULTILINE)
+_SAMPLE_OF_A_CASE_BASE = re.compile(r'^(.*[{,]case_base=")([^"]*)(".*\n)', re.MULTILINE)
 
 
 class Metrics(Collector):
@@ -91,7 +93,11 @@ class Metrics(Collector):
         """
         if not self._tokens:
             return scrape()
-        scraper = self._tokens.identify(authorization) if authorization else NOBODY
+        try:
+            scraper = self._tokens.identify(authorization) if authorization else NOBODY
+        except Unauthenticated:  # To refuse the scrape would silence the alerts.
+            log.warning("the token of a scrape is not one of this server's")
+            scraper = NOBODY
         page, uids = scrape().decode(), self._service.journal.state.uids
 
         def shown(sample: re.Match[str]) -> str:
