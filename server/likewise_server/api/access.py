@@ -78,12 +78,22 @@ class Caller:
 
     @property
     def refused(self) -> dict[str, str]:
-        needed = {call: role for call, role in ROLES.items() if not self._may_create_by(call)}
-        return {call: role.name.lower() for call, role in needed.items() if role > self.role}
+        return {
+            call: role.name.lower()
+            for call, role in ROLES.items()
+            if self._role_for(call) > self.role
+        }
 
-    def _may_create_by(self, call: str) -> bool:
-        has_pattern = any("*" in each for each in self.case_bases or ())
-        return call in _CREATING and self.role >= Role.WRITE and has_pattern
+    def _role_for(self, call: str, case_base: str | None = None) -> Role:
+        """The role that the call needs. A token with a pattern needs only `write` to create.
+
+        A pattern gives no such right to a case base that the token lists by its own name.
+        """
+        scope = self.case_bases or ()
+        if call not in _CREATING or not any("*" in each for each in scope):
+            return ROLES[call]
+        is_only_listed = case_base in scope and not self._owns(case_base or "")
+        return ROLES[call] if is_only_listed else Role.WRITE
 
     def sees(self, case_base: str) -> bool:
         return self.case_bases is None or case_base in self.case_bases or self._owns(case_base)
@@ -111,9 +121,7 @@ class Caller:
             or call in ("ListCaseBases", "InspectFile")
             or (case_base is not None and self.sees(case_base))
         )
-        # Where a pattern could cover a new name, the name is what is wrong, and not the role.
-        is_only_listed = case_base is not None and is_covered and not self._owns(case_base)
-        if self.role < ROLES[call] and (is_only_listed or not self._may_create_by(call)):
+        if self.role < self._role_for(call, case_base):
             raise PermissionDenied(
                 f"{call} needs the role {ROLES[call].name.lower()}, but the token "
                 f"{show(self.name)} has {self.role.name.lower()}."
