@@ -86,26 +86,26 @@ class Metrics(Collector):
     def scrape(self) -> bytes:
         return generate_latest(self.registry)
 
-    def shown_to(self, authorization: str | None, scrape: Callable[[], bytes]) -> bytes:
-        """The page, with the uid in place of each name that the scraper's token does not cover.
+    def shown_to(self, authorization: str | None, page: bytes) -> bytes:
+        """Hides the names of the case bases that a token does not cover, in a page of metrics.
 
-        A name may be a customer's. The series stay, so that alerts fire without a token too.
+        A name may be a customer's. The uid takes its place, so that alerts still fire.
         """
         if not self._tokens:
-            return scrape()
+            return page
         try:
             scraper = self._tokens.identify(authorization) if authorization else NOBODY
         except Unauthenticated:  # To refuse the scrape would silence the alerts.
             log.warning("the token of a scrape is not one of this server's")
             scraper = NOBODY
-        page, uids = scrape().decode(), self._service.journal.state.uids
+        uids = self._service.journal.state.uids
 
         def shown(sample: re.Match[str]) -> str:
             before, name, after = sample.groups()
             label = name if scraper.sees(name) else uids.get(name)  # None if dropped meanwhile
             return f"{before}{label}{after}" if label else ""
 
-        return _SAMPLE_OF_A_CASE_BASE.sub(shown, page).encode()
+        return _SAMPLE_OF_A_CASE_BASE.sub(shown, page.decode()).encode()
 
     def collect(self) -> Iterator[Metric]:
         journal, trainer = self._service.journal, self._service.trainer

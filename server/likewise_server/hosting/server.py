@@ -81,7 +81,7 @@ class Server:
                 service.journal.announce_to(partial(workers.revisions.__setitem__, workers.place))
             self.metrics = Metrics(service, tokens)
             scrape = workers.scrape if workers else self.metrics.scrape
-            self._http.scrape = partial(self.metrics.shown_to, scrape=scrape)
+            self._http.scrape = lambda authorization: self.metrics.shown_to(authorization, scrape())
             revisions = workers.revisions if workers else ()
             freshness = Freshness(service.journal, service.trouble, revisions)
             # The ports stop while calls still run, so wait for them before the store closes.
