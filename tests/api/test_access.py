@@ -6,6 +6,7 @@ import re
 import time
 
 import grpc
+import psutil
 import pytest
 import trustme
 from google.protobuf import message_factory
@@ -79,7 +80,7 @@ def test_a_call_needs_a_token_with_its_role(guarded, call):
     assert denied == (call.name != "ListCaseBases")
 
 
-@pytest.mark.parametrize("workers", ["1", "2"])
+@pytest.mark.parametrize("workers", ["1", "2"] if psutil.LINUX else ["1"])  # workers need Linux
 def test_the_metrics_name_only_the_case_bases_that_the_token_covers(guarded, start_server, workers):
     server = start_server(None, "--tokens", guarded.tokens, "--workers", workers)
     with likewise.connect(server.address, token=SECRETS["admin"]) as admin:
