@@ -59,7 +59,7 @@ def _add_feedback(profile: Profile, body: Mapping[str, Any]) -> Profile:
 
 
 def forgotten(base: CaseBase, profile: Profile, ids: list[int]) -> list[Record]:
-    """Deletes feedback items.
+    """The records that delete these feedback items.
 
     If they are the default profile's, other profiles' models that started from a model that learned
     from those items are marked stale too.

@@ -143,7 +143,7 @@ class Report:
         if not self.live.beats(self.baseline) and len(self.ids) < FEWEST_CASES:
             return "unclear", f"So few cases cannot tell whether {predicts} better than {guess}."
         if not self.live.beats(self.baseline):
-            # The errors on nominal solutions can hide what was learned from the others.
+            # Sales for $0 or $1 have errors so large that they can hide what was learned.
             is_telling = self.split and not self._has_nominal
             opening = "Nothing was learned:" if is_telling else "On these cases,"
             return "nothing", f"{opening} {predicts} no better than {guess}."
